@@ -1,0 +1,188 @@
+#!/usr/bin/env bash
+# Installs what is missing of the named parts. What is on PATH already is used as it is.
+set -euo pipefail
+
+usage() {
+    cat >&2 <<'USAGE'
+usage: scripts/install.sh PART...
+  rust     checks for cargo; a C compiler, make, pkg-config, OpenSSL and zlib headers
+  python3  a Python interpreter, with no packages
+  python   a virtual environment with scripts/requirements.txt, in .tools/venv
+  ruby     Ruby with msgpack and minitest
+  dotnet   the .NET 10 SDK, in .tools/dotnet
+  kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
+  lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
+  all      all of these
+System packages come from apt-get, which needs root or a sudo that asks for no password.
+USAGE
+    exit 2
+}
+
+scripts=$(cd "$(dirname "$0")" && pwd)
+tools=$(dirname "$scripts")/.tools
+# shellcheck source=scripts/env.sh
+. "$scripts/env.sh"
+
+say() { echo "install: $*" >&2; }
+give_up() { say "$*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { printf '%s\n' "$output" | tail -n 30 >&2; return 1; }
+}
+
+# Runs a command while holding the named lock, so that concurrent calls install a thing once.
+locked() {
+    local name=$1
+    shift
+    mkdir -p "$tools/locks"
+    (flock 9 && "$@") 9>"$tools/locks/$name"
+}
+
+apt_install() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
+    have apt-get || return 1
+    if [ "$(id -u)" != 0 ]; then
+        sudo -n true 2>/dev/null || return 1
+        apt=(sudo -n "${apt[@]}")
+    fi
+    say "$* (apt-get)"
+    # One unreachable source fails the update, though the others may have all that we need.
+    quietly "${apt[@]}" update || true
+    quietly "${apt[@]}" install --yes --no-install-recommends "$@"
+}
+
+# need WHAT PACKAGES CHECK...: unless CHECK passes, installs the Debian PACKAGES that provide WHAT.
+need() {
+    local what=$1 packages
+    read -ra packages <<<"$2"
+    shift 2
+    "$@" >/dev/null 2>&1 && return
+    locked apt apt_install "${packages[@]}" ||
+        give_up "please install $what. On Debian or Ubuntu: sudo apt-get install ${packages[*]}"
+    hash -r
+    "$@" >/dev/null 2>&1 ||
+        give_up "please install $what: '$*' still fails after installing ${packages[*]}"
+}
+
+# refresh NAME RECIPE COMMAND: runs COMMAND unless .tools/NAME was made from this very RECIPE file.
+refresh() {
+    local stamp=$tools/$1/made-from recipe=$2
+    cmp -s "$recipe" "$stamp" && return
+    "$3" && cp "$recipe" "$stamp"
+}
+
+install_rust() {
+    have cargo || give_up "please install Rust 1.95 or later, with rustup: rustup toolchain install stable"
+    need "a C compiler" build-essential have cc
+    need "a C++ compiler" build-essential have c++
+    need make make have make
+    need pkg-config pkg-config have pkg-config
+    need "OpenSSL's headers" libssl-dev pkg-config --exists openssl
+    need "zlib's headers" zlib1g-dev pkg-config --exists zlib
+}
+
+install_python3() {
+    need "Python 3.11 or later" python3 python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+}
+
+# new_venv FOLDER: makes a virtual environment unless a whole one is there.
+new_venv() {
+    [ -x "$1/bin/pip" ] && return
+    install_python3
+    need "Python's venv module" python3-venv python3 -c 'import ensurepip'
+    python3 -m venv "$1"
+}
+
+fill_venv() {
+    say "Python packages (.tools/venv)"
+    new_venv "$tools/venv" && quietly "$tools/venv/bin/pip" install -r "$scripts/requirements.txt"
+}
+
+install_python() {
+    locked python refresh venv "$scripts/requirements.txt" fill_venv ||
+        give_up "please run: python3 -m venv .tools/venv && .tools/venv/bin/pip install -r scripts/requirements.txt"
+}
+
+install_ruby() {
+    need "Ruby 3.1 or later" ruby ruby -e 'exit((RUBY_VERSION.split(".").map(&:to_i) <=> [3, 1]) >= 0)'
+    need "the msgpack gem" ruby-msgpack ruby -e 'require "msgpack"'
+    need "the minitest gem" ruby-minitest ruby -e 'require "minitest"'
+}
+
+have_dotnet() { [[ $'\n'$(dotnet --list-sdks 2>/dev/null) == *$'\n'10.* ]]; }
+
+fetch_dotnet() {
+    local spec=dotnet-sdk=10 prefix=$tools/dotnet
+    [ ! -e "$tools/dotnet.partial" ] && have_dotnet && return
+    say "the .NET 10 SDK (conda-forge, into .tools/dotnet)"
+    touch "$tools/dotnet.partial"
+    rm -rf "$prefix"
+    if have micromamba; then
+        quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "$spec"
+    else
+        new_venv "$tools/rattler" &&
+            quietly "$tools/rattler/bin/pip" install py-rattler==0.30.0 &&
+            quietly "$tools/rattler/bin/python" "$scripts/conda_install.py" "$prefix" "$spec"
+    fi && hash -r && have_dotnet && rm "$tools/dotnet.partial"
+}
+
+install_dotnet() {
+    locked dotnet fetch_dotnet ||
+        give_up "please install the .NET 10 SDK and put dotnet on PATH (conda-forge's package is dotnet-sdk=10)"
+}
+
+have_java() { [[ $(java --version) =~ ^[a-z]+\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)); }
+
+fetch_kafka() {
+    need Maven maven have mvn
+    say "Apache Kafka (Maven, into .tools/kafka)"
+    rm -rf "$tools/kafka" && mkdir -p "$tools/kafka" && cp "$scripts/kafka-pom.xml" "$tools/kafka/pom.xml" &&
+        quietly mvn --batch-mode --file "$tools/kafka/pom.xml" dependency:copy-dependencies \
+            -DincludeScope=runtime -DoutputDirectory=lib
+}
+
+install_kafka() {
+    need "Java 17 or later" default-jre-headless have_java
+    locked kafka refresh kafka "$scripts/kafka-pom.xml" fetch_kafka ||
+        give_up "please put the jars that scripts/kafka-pom.xml lists in .tools/kafka/lib, and copy that file to .tools/kafka/made-from"
+}
+
+install_lint() {
+    local component rbs
+    install_rust
+    for component in rustfmt:rustfmt clippy:cargo-clippy; do
+        "${component#*:}" --version >/dev/null 2>&1 || quietly rustup component add "${component%:*}" ||
+            give_up "please install ${component%:*}: rustup component add ${component%:*}"
+    done
+    install_ruby
+    need RuboCop rubocop have rubocop
+    need ShellCheck shellcheck have shellcheck
+    need jq jq have jq
+    have rbs && return
+    # Debian names it after Ruby's version, such as rbs3.1.
+    rbs=$(command -v "rbs$(ruby -e 'print RUBY_VERSION[/\d+\.\d+/]')") || give_up "please install rbs: gem install rbs"
+    mkdir -p "$tools/bin"
+    ln -sf "$rbs" "$tools/bin/rbs"
+}
+
+install_all() {
+    install_lint
+    install_python
+    install_dotnet
+    install_kafka
+}
+
+[ $# -gt 0 ] || usage
+for part in "$@"; do
+    case $part in
+        rust | python3 | python | ruby | dotnet | kafka | lint | all) ;;
+        *) say "no part is named '$part'"; usage ;;
+    esac
+done
+have flock || give_up "please install flock. On Debian or Ubuntu: sudo apt-get install util-linux"
+for part in "$@"; do
+    "install_$part"
+done
