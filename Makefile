@@ -1,0 +1,97 @@
+# Each target installs what it lacks (scripts/install.sh). `make help` lists them.
+
+# Every recipe runs in a bash that has sourced scripts/env.sh.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c '. scripts/env.sh; eval "$$0"'
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+
+CARGO ?= cargo
+POLYBOLT := $(or $(POLYBOLT_BIN),target/release/polybolt)
+DOTNET_BUILD := dotnet build -c Release -v quiet
+# The project's own files with these names, committed or not.
+files = $(shell find . \( -name '.?*' -o -name target -o -name obj -o -name bin \) -prune -o -name '$(1)' -print | sort)
+
+.PHONY: help build demo test lint bench chaos storm-check fuzz conformance-bolts wordcount-bolts
+.PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck
+.PHONY: test-rust test-python test-ruby test-dotnet test-host
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+build: ## Build target/release/polybolt, unless POLYBOLT_BIN names a binary to use
+ifndef POLYBOLT_BIN
+	@scripts/install.sh rust
+	$(CARGO) build --release --locked
+endif
+
+demo: build need-python3 need-ruby wordcount-bolts ## Count words with Ruby, Python and C# bolts
+	$(POLYBOLT) run examples/wordcount/topology.yaml --local --feed sentences=examples/wordcount/sentences.txt
+
+test: lint test-rust test-python test-ruby test-dotnet test-host ## Run every linter and test
+
+lint: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck ## Run every linter and type checker
+
+bench: build need-all ## Measure speed and memory; options go in ARGS
+	python -m benches $(ARGS)
+
+chaos: build need-all ## Kill bolts, the host and the broker at random; options go in ARGS
+	python -m tests.chaos $(ARGS)
+
+storm-check: build need-all ## Compare the host with Apache Storm
+	python -m tests.storm.check $(ARGS)
+
+fuzz: need-rust ## Fuzz the decoders
+	fuzz/run.sh $(ARGS)
+
+rustfmt: need-lint
+	$(CARGO) fmt --check
+
+clippy: need-lint
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+
+ruff: need-python
+	ruff check .
+	ruff format --check .
+
+mypy: need-python
+	mypy adapters/python/src scripts
+	mypy -p benches -p tests.support
+	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
+
+rubocop: need-lint
+	rubocop
+
+rbs: need-lint
+	rbs -I adapters/ruby/sig validate --silent
+
+dotnet-format: need-dotnet
+	for project in $(call files,*.csproj); do dotnet format "$$project" --verify-no-changes; done
+
+shellcheck: need-lint
+	shellcheck --external-sources .ci/run $(call files,*.sh)
+
+test-rust: need-rust ## Test the host's modules, and run the simulator
+	$(CARGO) test --locked
+
+test-python: need-python ## Test the Python adapter
+	pytest adapters/python/tests
+
+test-ruby: need-ruby ## Test the Ruby adapter
+	ruby -w adapters/ruby/test/all.rb
+
+test-dotnet: need-dotnet ## Test the C# adapter
+	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Tests
+	dotnet adapters/dotnet/Polybolt.Tests/bin/Release/net10.0/Polybolt.Tests.dll
+
+test-host: build need-all conformance-bolts wordcount-bolts ## Test the binary with real bolts and Kafka; pytest's options go in ARGS
+	pytest $(ARGS)
+
+conformance-bolts: need-dotnet
+	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Conformance
+
+wordcount-bolts: need-dotnet
+	$(DOTNET_BUILD) examples/wordcount/top
+
+need-%:
+	@scripts/install.sh $*

@@ -1,0 +1,36 @@
+"""Fixtures for every test of the binary."""
+
+import contextlib
+
+import pytest
+
+from tests.support import Broker, Host, Kafka
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """One real broker for the whole run. A test that stops it must start it again."""
+    with Broker(tmp_path_factory.mktemp("broker")) as running:
+        yield running
+
+
+@pytest.fixture
+def kafka(broker):
+    return Kafka(broker.address)
+
+
+@pytest.fixture
+def start_host(tmp_path):
+    """start_host(topology, *arguments, **options) starts a Host in tmp_path for this test."""
+    with contextlib.ExitStack() as hosts:
+        yield lambda *args, **options: hosts.enter_context(Host(tmp_path, *args, **options))
+
+
+@pytest.fixture
+def run_host(start_host):
+    """Like start_host, but waits for the exit `code` and checks that no process is left."""
+
+    def run(*args, code=0, timeout=60, **options):
+        return start_host(*args, **options).finish(code, timeout)
+
+    return run

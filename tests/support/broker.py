@@ -1,0 +1,181 @@
+"""A real Apache Kafka broker on free loopback ports.
+
+`python -m tests.support.broker` runs one until Ctrl-C, for trying things by hand.
+"""
+
+import base64
+import contextlib
+import signal
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from confluent_kafka import KafkaException
+
+from tests.support.kafka import Kafka
+from tests.support.project import kafka_classpath
+from tests.support.system import DIE_WITH_PARENT, free_port, wait_until
+
+SASL_USER = "tester"
+SASL_PASSWORD = "right-horse-battery"
+
+ONE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": (
+        "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"
+    ),
+    "sasl.enabled.mechanisms": "PLAIN",
+    "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        f'user_{SASL_USER}="{SASL_PASSWORD}";'
+    ),
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "group.initial.rebalance.delay.ms": 0,
+    # Records with old timestamps must not expire under a test.
+    "log.retention.ms": -1,
+}
+
+# Makes takeovers, compaction, retention and a restart after a kill take seconds.
+QUICK_TIMEOUTS = {
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.session.timeout.ms": 6000,
+    "group.consumer.min.session.timeout.ms": 6000,
+    "group.consumer.heartbeat.interval.ms": 300,
+    "group.consumer.min.heartbeat.interval.ms": 300,
+    "log.cleaner.backoff.ms": 200,
+    "log.cleaner.dedupe.buffer.size": 8 << 20,
+    "log.retention.check.interval.ms": 500,
+    "log.initial.task.delay.ms": 500,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 300,
+}
+
+# The client's side of a quick takeover in a classic group.
+QUICK_SESSION = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
+
+# Gives up peak speed for a short start.
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+
+
+class Broker:
+    """One node that keeps its ports and its data in `folder` across restarts.
+
+    `address` is a plain listener. `sasl_address` takes SASL_USER and SASL_PASSWORD by PLAIN.
+    Topics are never made implicitly. Benchmarks pass `quick=False`, for Kafka's own timeouts and
+    the optimising compiler. The broker dies with the thread that started it.
+    """
+
+    def __init__(
+        self, folder: Path, *, quick: bool = True, settings: Mapping[str, object] | None = None
+    ) -> None:
+        self.address = f"127.0.0.1:{free_port()}"
+        self.sasl_address = f"127.0.0.1:{free_port()}"
+        self.log_file = folder / "broker.log"
+        self._data = folder / "data"
+        self._properties = folder / "server.properties"
+        self._java = ["java", "-Xmx1g", *(QUICK_JVM if quick else ()), "-cp", kafka_classpath()]
+        self._process: subprocess.Popen[bytes] | None = None
+        controller = f"127.0.0.1:{free_port()}"
+        properties = {
+            **ONE_NODE,
+            **(QUICK_TIMEOUTS if quick else {}),
+            "log.dirs": self._data,
+            "controller.quorum.voters": f"1@{controller}",
+            "listeners": (
+                f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address},"
+                f"CONTROLLER://{controller}"
+            ),
+            **(settings or {}),
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @property
+    def pid(self) -> int:
+        assert self._process, "the broker is not running"
+        return self._process.pid
+
+    def start(self) -> None:
+        """Starts the broker, and waits until it serves both partitions and groups."""
+        assert self._process is None, "the broker is running already"
+        if not self._data.exists():
+            self._format()
+        self._process = process = self._run("kafka.Kafka", str(self._properties))
+        try:
+            wait_until(lambda: self._is_ready(process), f"the broker (see {self.log_file})", 180)
+        except BaseException:
+            self.kill()
+            raise
+
+    def stop(self) -> None:
+        """Shuts the broker down in good order."""
+        self._end(signal.SIGTERM)
+
+    def kill(self) -> None:
+        self._end(signal.SIGKILL)
+
+    def restart(self) -> None:
+        """Kills the broker, and starts it again on the same ports and data."""
+        self.kill()
+        self.start()
+
+    def _end(self, how: signal.Signals) -> None:
+        if self._process:
+            self._process.send_signal(how)
+            self._process.wait(120)
+            self._process = None
+
+    def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
+        with self.log_file.open("ab") as log:
+            return subprocess.Popen(
+                [*DIE_WITH_PARENT, *self._java, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _format(self) -> None:
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        options = (f"--cluster-id={cluster}", f"--config={self._properties}")
+        if self._run("kafka.tools.StorageTool", "format", *options).wait() != 0:
+            raise self._failure("could not format its folder")
+
+    def _is_ready(self, process: subprocess.Popen[bytes]) -> bool:
+        if process.poll() is not None:
+            raise self._failure(f"exited with {process.returncode}")
+        try:
+            return Kafka(self.address).is_serving()
+        except KafkaException:
+            return False
+
+    def _failure(self, what: str) -> RuntimeError:
+        return RuntimeError(f"the broker {what}:\n{self.log_file.read_text()[-4000:]}")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
+        print(f"KAFKA_BROKERS={broker.address}", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.pause()
+
+
+if __name__ == "__main__":
+    main()
