@@ -1,0 +1,15 @@
+//! The words that the engine shares with children, sources and sinks. Plain data only.
+
+mod child;
+mod ids;
+mod sink;
+mod source;
+mod time;
+
+pub use child::{
+    Anchors, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender, Slice,
+};
+pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
+pub use sink::{DeadLetter, SinkEvent};
+pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
+pub use time::Time;

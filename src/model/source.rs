@@ -1,0 +1,118 @@
+//! What passes between the engine and a source of records: a Kafka consumer or a file reader.
+
+use std::fmt;
+
+use super::{AssignmentId, Time};
+use crate::value::Tuples;
+
+/// From a source to the engine.
+#[derive(Debug)]
+pub enum SourceEvent {
+    /// These partitions are the source's now. It takes back an earlier `Ended`.
+    Assigned(Vec<(AssignmentId, Partition)>),
+    /// Records, which use up one credit.
+    Records(Records),
+    /// These partitions are going. The engine finishes what it can of them, and answers with [`SourceCommand::Release`].
+    Revoking(Vec<AssignmentId>),
+    /// These partitions may have a new owner already: nothing more is committed for them, and there is no answer.
+    Lost(Vec<AssignmentId>),
+    /// Every record has been delivered.
+    Ended,
+    /// Trouble that waiting may cure. It is repeated, at most once a second, while it lasts.
+    Outage(String),
+    /// The answer to [`SourceCommand::Close`]: the last commit is durable.
+    Closed,
+    /// Trouble that stops the run. The source still obeys `Close` if it can.
+    Failed(String),
+}
+
+/// From the engine to a source.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SourceCommand {
+    /// Leave to send this many more [`SourceEvent::Records`]. A source starts with none.
+    Credit(usize),
+    /// Everything before these positions is finished. Only those that moved are listed.
+    Commit(Vec<Position>),
+    /// Commit these, and let the revoked partitions go.
+    Release(Vec<Position>),
+    /// Commit these, and close. It also ends a wait for `Release`.
+    Close(Vec<Position>),
+}
+
+/// A sequence of records with rising offsets.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Partition {
+    /// A topic and the number of its partition.
+    Kafka(String, i32),
+    /// A file, by the name to show. Offsets count lines from 0.
+    File(String),
+}
+
+impl Partition {
+    /// Names the record at `offset` for people.
+    pub fn record(&self, offset: i64) -> String {
+        match self {
+            Self::Kafka(..) => format!("{self} offset {offset}"),
+            Self::File(name) => format!("{name} line {}", offset + 1),
+        }
+    }
+}
+
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kafka(topic, number) => write!(f, "{topic} partition {number}"),
+            Self::File(name) => f.write_str(name),
+        }
+    }
+}
+
+/// The next offset to read in a partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    /// The partition.
+    pub assignment: AssignmentId,
+    /// The offset.
+    pub offset: i64,
+}
+
+/// Where and when a record was written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Origin {
+    /// Its partition.
+    pub assignment: AssignmentId,
+    /// Its offset.
+    pub offset: i64,
+    /// Its own timestamp, or else the time of receipt, in epoch milliseconds.
+    pub timestamp_ms: i64,
+}
+
+/// What a source read in one go, from any of its partitions, each in order. It may hold positions alone.
+#[derive(Debug, Clone, Default)]
+pub struct Records {
+    /// When they were taken, before decoding.
+    pub received_at: Time,
+    /// A tuple for each record to deliver. A field that picks `attempt` holds 1.
+    pub tuples: Tuples,
+    /// The origin of each tuple.
+    pub origins: Vec<Origin>,
+    /// For each tuple, its record as a dead letter would need it; empty if the spout has no dead letters. Opaque to the engine.
+    pub raws: Tuples,
+    /// Records that could not be decoded, and are to become dead letters.
+    pub undecodable: Vec<Undecodable>,
+    /// How many records were passed over on purpose.
+    pub skipped: u64,
+    /// How far each partition touched has now been read, past skipped records, gaps and transaction markers.
+    pub positions: Vec<Position>,
+}
+
+/// A record that gave no tuple.
+#[derive(Debug, Clone)]
+pub struct Undecodable {
+    /// Where it is.
+    pub origin: Origin,
+    /// As in [`Records::raws`].
+    pub raw: Vec<u8>,
+    /// What is wrong with it.
+    pub error: String,
+}
