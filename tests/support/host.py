@@ -165,12 +165,15 @@ class Host:
         self.signal(signal.SIGKILL)
         self.wait()
 
-    def assert_no_process_left(self, timeout: float = 10) -> None:
-        try:
+    def survivors(self, timeout: float = 5) -> list[psutil.Process]:
+        """The processes that an ended host has left, once they have had time to die."""
+        with contextlib.suppress(TimeoutError):
             wait_until(lambda: not self.children(), "the host's children to end", timeout)
-        except TimeoutError:
-            left = [f"{child.pid} {command_line(child)}" for child in self.children()]
-            raise self._failure(f"processes were left behind: {left}") from None
+        return self.children()
+
+    def assert_no_process_left(self, timeout: float = 10) -> None:
+        if left := [f"{child.pid} {command_line(child)}" for child in self.survivors(timeout)]:
+            raise self._failure(f"processes were left behind: {left}")
 
     def close(self) -> None:
         """Kills whatever is left of this host, by process id."""
