@@ -13,6 +13,12 @@ impl Tuples {
         Self { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(count) }
     }
 
+    /// Takes over tuples that lie end to end in `bytes`, with the offset after each.
+    pub fn from_parts(bytes: Vec<u8>, ends: Vec<usize>) -> Self {
+        debug_assert!(ends.is_sorted() && ends.last().unwrap_or(&0) == &bytes.len());
+        Self { bytes, ends }
+    }
+
     /// How many tuples there are.
     pub fn len(&self) -> usize {
         self.ends.len()
