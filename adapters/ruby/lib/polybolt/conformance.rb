@@ -1,0 +1,129 @@
+# frozen_string_literal: true
+
+# The subject that `polybolt conformance` tests. Loading this file runs it.
+
+require_relative "../polybolt"
+
+module Polybolt
+  # The components that protocol/conformance.md describes.
+  module Conformance
+    # `bolt` and `concurrent`: each `do` is a method.
+    class Scripted < Bolt
+      KINDS = { NilClass => "nil", TrueClass => "bool", FalseClass => "bool", Integer => "integer", Float => "float",
+                String => "text", Array => "list", Hash => "map" }.freeze
+
+      def prepare = (emit ["started"] if conf["conformance.greet"])
+      def tick = emit(["tick"])
+      def close = (emit ["closed"] if conf["conformance.farewell"])
+
+      def process(tuple)
+        return emit([identity(tuple)]) if tuple[:do] == "whoami"
+
+        send(:"do_#{tuple[:do]}", tuple[:arg])
+      end
+
+      private
+
+      def identity(tuple)
+        [component_id, task_id, tuple.source, tuple.stream, tuple.task, conf["conformance.setting"]]
+      end
+
+      def do_abilities(_arg)
+        emit [[*("msgpack" if Codecs.msgpack?), "classic", "task_ids", "concurrency", "batching", "spout", "metrics"]]
+      end
+
+      def do_echo(arg) = emit([arg])
+      def do_kind(arg) = emit([arg.is_a?(String) && arg.encoding == Encoding::BINARY ? "bytes" : KINDS[arg.class]])
+      def do_many(count) = count.times { |number| emit [number] }
+      def do_other(arg) = emit([arg], stream: :other)
+      def do_direct(task) = emit(["direct"], stream: :direct, task:)
+      def do_loose(arg) = emit([arg], anchors: [])
+      def do_task_ids(arg) = emit([emit([arg], need_task_ids: true)])
+      def do_fail(text) = raise(text.to_s)
+      def do_reject(text) = raise(Reject, text)
+      def do_fatal(text) = raise(Fatal, text)
+      def do_unencodable(_arg) = emit([2**70])
+      def do_log(text) = logger.warn(text)
+      def do_extend(milliseconds) = extend_timeout(Rational(milliseconds, 1000))
+
+      def do_print(text)
+        puts text
+        system("echo", text.to_s, exception: true)
+      end
+
+      def do_metrics(number)
+        counter :seen, number
+        gauge :level, number
+        histogram :size, number
+      end
+
+      def do_span(milliseconds)
+        emit ["enter"]
+        sleep milliseconds / 1000.0
+        emit ["leave"]
+      end
+    end
+
+    # `manual`.
+    class Manual < Bolt
+      manual_ack
+
+      def prepare
+        @kept = []
+      end
+
+      def process(tuple)
+        @kept << tuple
+        return if tuple[:do] == "keep"
+
+        tuples = @kept.slice!(0..)
+        return tuples.each { |kept| fail_tuple kept, "dropped" } if tuple[:do] == "drop"
+
+        emit [tuples.size - 1], anchors: tuples
+        tuples.each { |kept| ack kept }
+      end
+    end
+
+    # `batching`.
+    class Batches < BatchingBolt
+      def batch_size = context.key?("polybolt") ? super : 3
+      def batch_age = context.key?("polybolt") ? super : 0.05
+      def group_key(tuple) = tuple[:do]
+
+      def process_batch(key, tuples)
+        raise "the batch failed on request" if key == "fail"
+
+        emit [tuples.map { |tuple| tuple[:arg] }]
+      end
+    end
+
+    # `spout`.
+    class Numbers < Spout
+      def prepare
+        @count = conf["conformance.count"] || 0
+        @next = 0
+      end
+
+      def next_tuple
+        return finish if @next > @count
+
+        @next < @count ? emit([@next], id: "id-#{@next}") : emit(["untracked"])
+        @next += 1
+      end
+
+      def activate = emit([["activate"]], stream: :other)
+      def deactivate = emit([["deactivate"]], stream: :other)
+      def ack(id) = emit([["ack", id]], stream: :other)
+      def fail_tuple(id) = emit([["fail", id]], stream: :other)
+    end
+
+    SUBJECTS = { "bolt" => Scripted, "concurrent" => Scripted, "manual" => Manual, "batching" => Batches,
+                 "spout" => Numbers }.freeze
+
+    def self.run(name)
+      SUBJECTS.fetch(name) { abort "POLYBOLT_SUBJECT is '#{name}', not one of #{SUBJECTS.keys.join(", ")}" }.run
+    end
+  end
+end
+
+Polybolt::Conformance.run(ENV.fetch("POLYBOLT_SUBJECT", "bolt"))

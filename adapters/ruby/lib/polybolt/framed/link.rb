@@ -1,0 +1,163 @@
+# frozen_string_literal: true
+
+require_relative "../link"
+require_relative "lane"
+require_relative "report"
+
+module Polybolt
+  module Framed
+    # polybolt's own dialect: length-prefixed frames in, reports out.
+    class Link < Polybolt::Link
+      # The most that a number takes in either codec, with its comma.
+      NUMBER_BYTES = 25
+
+      def initialize(...)
+        super
+        @report = Report.new
+        @body = String.new
+        @read = @handled = @busy_us = 0
+        @stalled = 0.0
+      end
+
+      def concurrency = @setup.concurrency
+
+      def lane(hand, fallback)
+        return unless @codec.name == "msgpack" && @streams.width(Streams::DEFAULT)
+
+        @lane = Lane.new(self, @streams, hand, fallback) if @setup.max_frame_bytes >= Lane::MIN_FRAME_BYTES
+      end
+
+      # @param anchor [Integer, Array<Integer>, nil] a bolt's inputs
+      # @param id [Integer, nil] the number of a spout's tracked tuple
+      def emit(values, stream, task, anchor, id)
+        @streams.check_shape(stream, values)
+        @lock.synchronize do
+          tuple = encode(values, stream)
+          bytes = tuple.bytesize + (anchor.is_a?(Array) ? anchor.size * NUMBER_BYTES : NUMBER_BYTES)
+          make_room(bytes)
+          run = @report.run_for(stream, task, id)
+          run.parts << tuple
+          run.anchors << anchor
+          added(run.size == 1 ? bytes + ENVELOPE_BYTES : bytes)
+        end
+      end
+
+      def emit_for_task_ids(*)
+        raise EmitError, "need_task_ids works only in Storm's dialect: polybolt routes a tuple after emit returns"
+      end
+
+      def ack(ids)
+        @lock.synchronize do
+          ids.each { |id| @report.ack(id, 1) }
+          added(ids.size * NUMBER_BYTES)
+        end
+      end
+
+      def fail_ids(ids, error, reject)
+        error = clean(error)
+        @lock.synchronize do
+          @report.fail_ids(ids, error, reject)
+          added(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES)
+        end
+      end
+
+      def measure(kind, name, value)
+        @lock.synchronize do
+          @report.measure(kind, name, value)
+          added(NUMBER_BYTES)
+        end
+      end
+
+      # Written at once, so that a crash cannot lose the line that explains it.
+      def log(level, text)
+        @lock.synchronize do
+          @report.add("logs", { "level" => level, "text" => clean(text) })
+          write_out
+        end
+      end
+
+      def ready = announce("ready" => true)
+      def sync(ended) = announce(ended ? { "synced" => true, "ended" => true } : { "synced" => true })
+      def extend_timeout(milliseconds) = announce("extend_ms" => milliseconds)
+      def fatal(text) = announce("fatal" => clean(text))
+
+      private
+
+      def announce(fields)
+        @lock.synchronize do
+          fields.each { |key, value| @report.set(key, value) }
+          write_out
+        end
+        nil
+      end
+
+      def encode(values, stream)
+        @codec.encode_tuple(values)
+      rescue StandardError, SystemStackError
+        @streams.check(stream, values)
+        raise
+      end
+
+      # The lane's tuples were emitted first, so they go first. A large tuple starts a new frame.
+      def make_room(bytes)
+        @lane&.drain(@report) { |moved| @waiting_bytes += moved }
+        return if bytes < @flush_bytes
+
+        check_size(bytes)
+        write_out
+      end
+
+      def read_frame(timeout)
+        return SILENCE if timeout && !@input.wait_readable(timeout)
+
+        header = @input.read(4) or return
+        @frame_bytes = header.unpack1("N")
+        unless @frame_bytes && @input.read(@frame_bytes, @body)&.bytesize == @frame_bytes
+          raise ProtocolError, "the input ended in the middle of a frame"
+        end
+
+        @codec.decode(@body).tap { |frame| frame.is_a?(Hash) or raise ProtocolError, "a frame is not a map" }
+      end
+
+      # The lane stays shut while progress is read, so that no ack can get ahead of its tuple's emits.
+      def take_output
+        @lane ? @lane.drain(@report) { note_progress } : note_progress
+        return [] if @report.empty?
+
+        body = @report.encode(@codec)
+        @report = Report.new
+        [[body.bytesize].pack("N"), body]
+      end
+
+      def note_progress
+        progress = @runner.progress or return
+        progress.acks.each { |first, count| @report.ack(first, count) }
+        note_position(progress.read, progress.handled)
+        note_busy(progress) unless @report.empty?
+      end
+
+      def note_position(read, handled)
+        return if read == @read && handled == @handled
+
+        @report.set("read", @read = read)
+        @report.set("handled", handled) unless handled == read
+        @handled = handled
+      end
+
+      # Time that a handler spent held up by back-pressure is not its own.
+      def note_busy(progress)
+        busy_us = ((progress.busy - @stalled) * 1_000_000).round
+        @report.set("busy_us", busy_us - @busy_us) if busy_us > @busy_us
+        @busy_us = busy_us
+      end
+
+      def write(parts)
+        return super unless @handled < @read && Thread.current.name != Courier::NAME
+
+        started = Clock.seconds
+        super
+        @stalled += Clock.seconds - started
+      end
+    end
+  end
+end

@@ -1,0 +1,69 @@
+# frozen_string_literal: true
+
+module Polybolt
+  module Framed
+    # The output that waits for the next frame.
+    class Report
+      # Encoded tuples in a row with one stream and task. A part holds one tuple or several.
+      Run = Struct.new(:stream, :task, :first_id, :parts, :anchors) do
+        def size = anchors.size
+
+        def fields
+          { "stream" => stream, "task" => task, "id" => first_id, "anchors" => (anchors if anchors.any?) }.compact
+        end
+      end
+
+      attr_reader :runs
+
+      def initialize
+        @runs = []
+        @fields = {}
+        @metrics = {}
+      end
+
+      # @param id [Integer, nil] the number of a spout's tracked tuple
+      # @return [Run] the run that the next tuple belongs in
+      def run_for(stream, task, id)
+        run = @runs.last
+        return run if run && run.stream == stream && run.task == task && run.first_id.nil? == id.nil?
+
+        @runs.push(Run.new(stream, task, id, [], [])).last
+      end
+
+      def set(key, value)
+        @fields[key] = value
+      end
+
+      def add(key, entry) = (@fields[key] ||= []) << entry
+
+      def ack(first, count) = extend_ranges(@fields["acks"] ||= [], first, count)
+
+      def fail_ids(ids, error, reject)
+        ranges = ids.each_with_object([]) { |id, list| extend_ranges(list, id, 1) }
+        entry = { "ids" => ranges, "error" => error }
+        entry["reject"] = true if reject
+        add("fails", entry)
+      end
+
+      def measure(kind, name, value)
+        entry = (@metrics[kind] ||= {})[name] ||= add("metrics", { "name" => name, "kind" => kind }).last
+        case kind
+        when "counter" then entry["value"] = entry.fetch("value", 0) + value
+        when "gauge" then entry["value"] = value
+        else (entry["values"] ||= []) << value
+        end
+      end
+
+      def empty? = @runs.empty? && @fields.empty?
+
+      def encode(codec) = codec.encode_report(@fields, @runs)
+
+      private
+
+      def extend_ranges(ranges, first, count)
+        last = ranges.last
+        last && last[0] + last[1] == first ? last[1] += count : ranges << [first, count]
+      end
+    end
+  end
+end

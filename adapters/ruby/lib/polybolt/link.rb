@@ -1,0 +1,107 @@
+# frozen_string_literal: true
+
+require "io/wait"
+require_relative "courier"
+require_relative "text"
+
+module Polybolt
+  # What both dialects share: output that any thread may add to, and the rules for when it is written.
+  #
+  # A subclass turns input into frames (`read_frame`) and what is waiting into bytes (`take_output`).
+  class Link
+    FLUSH_BYTES = 256 * 1024
+    MAX_TEXT_BYTES = 32 * 1024
+
+    # Room for the keys around a tuple.
+    ENVELOPE_BYTES = 256
+
+    # What {#receive} returns when its timeout passes.
+    SILENCE = { "op" => "silence" }.freeze
+
+    # @return [Integer] the size of the last frame received
+    attr_reader :frame_bytes
+
+    def initialize(input, output, codec, setup)
+      @input = input
+      @output = output
+      @codec = codec
+      @setup = setup
+      @streams = setup.streams
+      @flush_bytes = [FLUSH_BYTES, setup.max_frame_bytes / 4].min
+      @waiting_bytes = 0
+      @lock = Mutex.new
+      @courier = Courier.new(@lock) { write_out }
+    end
+
+    # @param runner [#progress] asked at each write how far the input is handled
+    def open(runner)
+      @runner = runner
+      @courier.start
+    end
+
+    # Sends what is waiting, then waits for a frame.
+    # @return [Hash, nil] nil at the end of the input
+    def receive(timeout)
+      @lock.synchronize do
+        write_out
+        @courier.rest
+      end
+      read_frame(timeout)
+    ensure
+      @lock.synchronize { @courier.resume }
+    end
+
+    def flush
+      @lock.synchronize { write_out }
+      nil
+    end
+
+    # Has what is waiting sent soon, by another thread.
+    def nudge = @lock.synchronize { @courier.ring }
+
+    # The process is about to end, so whatever other threads still add is written at once.
+    def close
+      @flush_bytes = 0
+      flush
+    end
+
+    # @return [#emit, nil] a faster way for this thread's plain emits, if the dialect and codec have one
+    def lane(_hand, _fallback) = nil
+
+    private
+
+    # Call it with the lock held, after adding about that many bytes of output.
+    def added(bytes)
+      @waiting_bytes += bytes
+      if @waiting_bytes >= @flush_bytes then write_out
+      elsif @courier.waiting? then @courier.ring
+      end
+      nil
+    end
+
+    # A `Timeout` in user code must not leave half a frame on the wire.
+    def write_out
+      Thread.handle_interrupt(Object => :never) do
+        parts = take_output
+        @waiting_bytes = 0
+        write(parts) unless parts.empty?
+      end
+    end
+
+    def write(parts)
+      @output.write(*parts)
+    rescue Errno::EPIPE
+      @gone ? exit(1) : abort(@gone = "polybolt: the host has gone")
+    end
+
+    def check_size(bytes)
+      limit = @setup.max_frame_bytes
+      return if bytes + ENVELOPE_BYTES <= limit
+
+      raise EmitError, "a tuple of #{bytes} bytes does not fit in max_frame_bytes, which is #{limit}"
+    end
+
+    # JSON may write six bytes for one.
+    def clean(text) = Text.clean(text, [MAX_TEXT_BYTES, @setup.max_frame_bytes / 16].min)
+  end
+end

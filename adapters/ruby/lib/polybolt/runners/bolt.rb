@@ -1,0 +1,80 @@
+# frozen_string_literal: true
+
+require_relative "../delivery"
+require_relative "base"
+require_relative "hand"
+
+module Polybolt
+  module Runners
+    # `read` and `handled` as in the protocol, all the seconds spent in handlers, and ranges to ack now.
+    Progress = Struct.new(:read, :handled, :busy, :acks)
+
+    # What the runners of bolts share: anchors, answers and the kinds of frame.
+    class Bolt < Base
+      def initialize(...)
+        super
+        @auto_ack = !@component.class.manual_ack?
+        @hands = {}.compare_by_identity
+        @layouts = {}
+      end
+
+      def handle(frame)
+        case frame["op"]
+        when "tuples" then handle_tuples(frame, Delivery.new(frame, layout(frame["source"], frame["stream"])))
+        when "tick" then handle_tick(frame["id"])
+        end
+      end
+
+      def emit(values, stream: nil, anchors: nil, task: nil, need_task_ids: false)
+        anchor = anchors ? ids_of(anchors) : anchor_in_hand
+        return @link.emit_for_task_ids(values, stream_name(stream), check_task(task), anchor, nil) if need_task_ids
+
+        @link.emit(values, stream_name(stream), check_task(task), anchor, nil)
+      end
+
+      def ack(tuples)
+        ids = first_answers(tuples)
+        @link.ack(ids) unless ids.empty?
+        nil
+      end
+
+      # @param why [String, Exception]
+      def fail_tuples(tuples, why, reject: why.is_a?(Reject))
+        text = why.is_a?(Exception) && !why.is_a?(Reject) ? Text.trace(why) : why.to_s
+        ids = first_answers(tuples)
+        if ids.any? then @link.fail_ids(ids, text, reject)
+        elsif why.is_a?(Exception) then @link.log("error", "after its tuple was answered, a handler raised #{text}")
+        end
+        nil
+      end
+
+      private
+
+      def new_hand = Hand.new.tap { |hand| @hands[hand.group] = hand }
+
+      # With manual acks a handler's threads may outlive it, and by then another tuple is in hand.
+      def anchor_in_hand
+        thread = Thread.current
+        hand = @hands[thread.group]
+        hand.anchor if hand && (@auto_ack || hand.thread == thread)
+      end
+
+      def ids_of(anchors)
+        return check_tuple(anchors).id unless anchors.is_a?(Enumerable)
+
+        ids = anchors.map { |tuple| check_tuple(tuple).id }
+        ids.size > 1 ? ids : ids.first
+      end
+
+      def first_answers(tuples) = tuples.filter_map { |tuple| tuple.id if check_tuple(tuple).delivery.answer(tuple.id) }
+
+      def check_tuple(tuple)
+        tuple.is_a?(Tuple) ? tuple : raise(TypeError, "expected an input Polybolt::Tuple, not #{tuple.class}")
+      end
+
+      def layout(source, stream)
+        (@layouts[source] ||= {})[stream] ||= Delivery::Layout.of(setup.input_fields(source, stream))
+      end
+    end
+  end
+end

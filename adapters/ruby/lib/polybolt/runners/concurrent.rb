@@ -1,0 +1,28 @@
+# frozen_string_literal: true
+
+require_relative "jobs"
+
+module Polybolt
+  module Runners
+    # Up to `concurrency` tuples at once, each on a thread, with equal keys in order.
+    class Concurrent < Jobs
+      private
+
+      def handle_tuples(frame, delivery)
+        first, keys = frame.values_at("id", "keys")
+        jobs = frame["tuples"].map.with_index do |values, index|
+          Pool::Job.new([Tuple.new(values, first + index, delivery)], keys ? [keys[index]] : NO_KEYS)
+        end
+        submit(jobs)
+      end
+
+      def taken(job)
+        id = job.tuples.first.id
+        begin_job(id)
+        @read = id + 1
+      end
+
+      def call_handler(job) = @component.process(job.tuples.first)
+    end
+  end
+end

@@ -1,0 +1,70 @@
+# frozen_string_literal: true
+
+require_relative "bolt"
+
+module Polybolt
+  module Runners
+    # One tuple at a time, on the main thread. The loop only moves the hand along:
+    # acks are worked out from its position, as ranges, when a report is written.
+    class Serial < Bolt
+      attr_reader :emitter
+
+      def initialize(...)
+        super
+        @hand = new_hand
+        @emitter = @link.lane(@hand, self) || self
+        @read = @handled = 0
+        @timing = [0.0, nil]
+      end
+
+      def progress
+        current = @hand.anchor
+        handled = current || @handled
+        busy, since = @timing
+        Progress.new(current ? current + 1 : @read, handled, since ? busy + Clock.seconds - since : busy,
+                     @auto_ack && @delivery ? @delivery.sweep([handled, @delivered].min) : [])
+      end
+
+      private
+
+      def handle_tuples(frame, delivery)
+        rows = frame["tuples"]
+        @delivered = frame["id"] + rows.size
+        @delivery = delivery
+        timed { @hand.hold { process_all(rows, frame["id"], delivery) } }
+        @handled = @read = @delivered
+        @hand.anchor = nil
+      end
+
+      def process_all(rows, id, delivery)
+        bolt = @component
+        hand = @hand
+        while (values = rows.shift)
+          begin
+            bolt.process(tuple = Tuple.new(values, hand.anchor = id, delivery))
+          rescue Fatal
+            raise
+          rescue *FAILURES => e
+            fail_tuples([tuple], e)
+          end
+          id += 1
+        end
+      end
+
+      def handle_tick(id)
+        @read = id + 1
+        timed { logging_errors("tick") { @component.tick } }
+        @handled = @read
+      end
+
+      # The total and the start change together, since another thread may be reading them.
+      def timed
+        busy, = @timing
+        since = Clock.seconds
+        @timing = [busy, since]
+        yield
+        @timing = [busy + Clock.seconds - since, nil]
+      end
+    end
+  end
+end

@@ -1,0 +1,17 @@
+# frozen_string_literal: true
+
+require_relative "../polybolt"
+require_relative "testing/bolt_harness"
+require_relative "testing/spout_harness"
+
+module Polybolt
+  # Runs a component inside a test, with no host. Values pass through the real codec and the host's checks.
+  module Testing
+    # Prepares a bolt, feeds it the records, and closes it.
+    #
+    #   Polybolt::Testing.feed(Split.new, { value: "a b" }).emitted # => [["a"], ["b"]]
+    #
+    # @return [BoltHarness]
+    def self.feed(bolt, *records) = BoltHarness.new(bolt).feed(*records).close
+  end
+end

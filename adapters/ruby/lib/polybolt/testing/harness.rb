@@ -1,0 +1,72 @@
+# frozen_string_literal: true
+
+require "json"
+require_relative "clock"
+require_relative "recorder"
+
+module Polybolt
+  module Testing
+    # What the harnesses of bolts and spouts share. Making one runs the component's `prepare`.
+    class Harness
+      # @param conf [Hash] the component's `conf`; its keys become Strings
+      # @param outputs [Array, Hash, nil] field names, or those by stream, to check emits against
+      # @param codec [Symbol, nil] `:json` or `:msgpack`; by default the one that a host would get
+      # @param now [Time] where the fake clock starts
+      def initialize(component, conf: {}, outputs: nil, codec: nil, now: Time.utc(2000), offer: {})
+        outputs = { Streams::DEFAULT => outputs } if outputs.is_a?(Array)
+        context = { "componentid" => "test", "taskid" => 1, "stream->outputfields" => outputs, "polybolt" => offer }
+        @clock = Clock.new(now)
+        @setup = Setup.new(*JSON.parse(JSON.generate([conf, context])), clock: @clock)
+        @recorder = Recorder.new(find_codec(codec), @setup.streams)
+        @runner = component.polybolt_runner_class(1).new(component, @setup, @recorder)
+        @runner.start
+      end
+
+      # @return [Array<Array>] the values of each tuple emitted on the stream
+      def emitted(stream = Streams::DEFAULT) = emits.select { |emit| emit.stream == stream.to_s }.map(&:values)
+
+      # @return [Array<Emit>] every emit, in order
+      def emits = @recorder.emits.dup
+
+      # @return [Array<Log>]
+      def logs = @recorder.logs.dup
+
+      # @return [Hash{String => Numeric}] totals by name
+      def counters = @recorder.metrics["counter"].dup
+
+      # @return [Hash{String => Numeric}] latest values by name
+      def gauges = @recorder.metrics["gauge"].dup
+
+      # @return [Hash{String => Array<Numeric>}] all values by name
+      def histograms = @recorder.metrics["histogram"].transform_values(&:dup)
+
+      # @return [Array<Float>] the seconds of each `extend_timeout`
+      def extensions = @recorder.extensions.dup
+
+      # Moves the fake clock on.
+      def advance(seconds)
+        @clock.seconds += seconds.rationalize
+        self
+      end
+
+      # Ends the input: handles partial batches and runs `close`.
+      def close
+        @runner.finish
+        self
+      end
+
+      private
+
+      def find_codec(name)
+        return Codecs.find("msgpack") || Codecs.find("json") unless name
+
+        Codecs.find(name.to_s) or raise ArgumentError, "the codec is :json, or :msgpack with its gem, not #{name.inspect}"
+      end
+
+      def handle(frame)
+        @runner.handle(frame)
+        self
+      end
+    end
+  end
+end

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+module Polybolt
+  module Testing
+    # One emit. `anchors` holds the values of the inputs that it is anchored to.
+    Emit = Struct.new(:values, :stream, :task, :anchors) # rubocop:disable Lint/StructNewOverride
+
+    # One failed input: its values, the error with its trace, and whether it was rejected.
+    Failure = Struct.new(:values, :error, :rejected) # rubocop:disable Lint/StructNewOverride
+
+    # One log line.
+    Log = Struct.new(:level, :text)
+
+    # Stands where the link to a host would, makes the host's checks, and keeps everything.
+    class Recorder
+      attr_reader :inputs, :emits, :acked, :failures, :logs, :metrics, :extensions, :frame_bytes
+
+      def initialize(codec, streams)
+        @codec = codec
+        @streams = streams
+        @inputs = {}
+        @emits, @acked, @failures, @logs, @extensions = Array.new(5) { [] }
+        @metrics = { "counter" => {}, "gauge" => {}, "histogram" => {} }
+        @lock = Mutex.new
+      end
+
+      def concurrency = 1
+      def lane(_hand, _fallback) = nil
+
+      # @return [Array] the values as a bolt would receive them
+      def deliver(id, values)
+        Streams.new(nil).check("input", values)
+        @inputs[id] = carry(values)
+        carry(values)
+      end
+
+      def emit(values, stream, task, anchor, _id)
+        @streams.check(stream, values)
+        @emits << Emit.new(carry(values), stream, task, @inputs.values_at(*anchor))
+        nil
+      end
+
+      # No task receives it here, unless the emit names one.
+      def emit_for_task_ids(values, stream, task, anchor, id)
+        emit(values, stream, task, anchor, id)
+        [*task]
+      end
+
+      def ack(ids) = @acked.concat(@inputs.values_at(*ids))
+      def fail_ids(ids, error, reject) = ids.each { |id| @failures << Failure.new(@inputs[id], clean(error), reject) }
+      def log(level, text) = @logs << Log.new(level.to_sym, clean(text))
+      def extend_timeout(milliseconds) = @extensions << milliseconds.fdiv(1000)
+      def sync(_ended); end
+
+      def measure(kind, name, value)
+        @lock.synchronize do
+          table = @metrics[kind]
+          case kind
+          when "counter" then table[name] = table.fetch(name, 0) + value
+          when "gauge" then table[name] = value
+          else (table[name] ||= []) << value
+          end
+        end
+      end
+
+      private
+
+      def clean(text) = Text.clean(text, Link::MAX_TEXT_BYTES)
+
+      def carry(values)
+        @lock.synchronize do
+          bytes = @codec.encode_message("tuple" => values).delete_suffix(@codec.name == "json" ? "\nend\n" : "")
+          @frame_bytes = bytes.bytesize
+          @codec.decode(bytes)["tuple"]
+        end
+      end
+    end
+  end
+end
