@@ -1,0 +1,26 @@
+"""Write polybolt and Apache Storm components in Python."""
+
+from . import _stdio
+
+_stdio.claim_if_child()
+
+from ._tuple import Tuple  # noqa: E402
+from .bolt import BatchingBolt, Bolt, TicklessBatchingBolt  # noqa: E402
+from .component import Component  # noqa: E402
+from .exceptions import Fatal, InvalidEmit, Reject  # noqa: E402
+from .spout import ReliableSpout, Spout  # noqa: E402
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BatchingBolt",
+    "Bolt",
+    "Component",
+    "Fatal",
+    "InvalidEmit",
+    "Reject",
+    "ReliableSpout",
+    "Spout",
+    "TicklessBatchingBolt",
+    "Tuple",
+]

@@ -1,0 +1,159 @@
+"""JSON and msgpack. A tuple is encoded once, at emit, and its bytes are spliced into a message."""
+
+import json
+import math
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable, Sequence
+from json.encoder import encode_basestring
+from typing import Any, Protocol
+
+from ._values import BINARY, MAX_DEPTH, MAX_INTEGER, MIN_INTEGER
+
+Message = dict[str, Any]
+
+
+class Codec(Protocol):
+    """`pack_quickly` is safe on any thread. The other encoders need the caller's lock."""
+
+    name: str
+    pack_quickly: Callable[[list[Any]], bytes]
+    """Like `pack`, but it may refuse a value that `pack` takes."""
+
+    def pack(self, values: list[Any]) -> bytes:
+        """Encodes a tuple."""
+
+    def encode(self, message: Message) -> bytes:
+        """Encodes a message that holds no user values."""
+
+    def encode_with(self, message: Message, key: str, encoded: bytes) -> bytes:
+        """Encodes a message with one more entry, whose value is encoded already."""
+
+    def join(self, encoded: Sequence[bytes]) -> bytes:
+        """Makes a list of encoded items."""
+
+    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
+        """Decodes a message that may have a list of user values under `values_key`."""
+
+
+_TAGS = frozenset({"$bytes", "$float", "$map"})
+
+
+def _write_json(value: object, depth: int) -> str:
+    """json.dumps would turn the key 1 into "1" in silence, and knows nothing of the tags."""
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int) and MIN_INTEGER <= value <= MAX_INTEGER:
+        return int.__repr__(value)
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return float.__repr__(value)
+        return f'{{"$float":"{json.dumps(value)}"}}'
+    if isinstance(value, BINARY):
+        return f'{{"$bytes":"{b2a_base64(value, newline=False).decode()}"}}'
+    if depth < MAX_DEPTH and isinstance(value, (list, tuple)):
+        return f"[{','.join([_write_json(item, depth + 1) for item in value])}]"
+    if depth < MAX_DEPTH and isinstance(value, dict):
+        entries = ",".join(
+            [f"{encode_basestring(k)}:{_write_json(v, depth + 1)}" for k, v in value.items()]
+        )
+        looks_tagged = len(value) == 1 and not _TAGS.isdisjoint(value)
+        return f'{{"$map":{{{entries}}}}}' if looks_tagged else f"{{{entries}}}"
+    raise ValueError("outside the value model")
+
+
+def _untag(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_untag(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1:
+        # Storm's other components know no tags, so a map that only resembles one stays a map.
+        match value:
+            case {"$bytes": str(text)}:
+                try:
+                    return a2b_base64(text, strict_mode=True)
+                except ValueError:
+                    return value
+            case {"$float": "NaN" | "Infinity" | "-Infinity" as text}:
+                return float(text)
+            case {"$map": dict(wrapped)}:
+                value = wrapped
+    return {key: _untag(item) for key, item in value.items()}
+
+
+class JsonCodec:
+    name = "json"
+
+    def __init__(self) -> None:
+        self.pack_quickly: Callable[[list[Any]], bytes] = self.pack
+        self._encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+    def pack(self, values: list[Any]) -> bytes:
+        if len(values) == 1 and type(values[0]) is str:
+            return f"[{encode_basestring(values[0])}]".encode()
+        return _write_json(values, -1).encode()
+
+    def encode(self, message: Message) -> bytes:
+        return self._encode(message).encode()
+
+    def encode_with(self, message: Message, key: str, encoded: bytes) -> bytes:
+        opening = self.encode(message)[:-1] + b"," if message else b"{"
+        return b'%b"%b":%b}' % (opening, key.encode(), encoded)
+
+    def join(self, encoded: Sequence[bytes]) -> bytes:
+        return b"[%b]" % b",".join(encoded)
+
+    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
+        message = json.loads(data.decode())
+        may_have_tags = b'"$' in data or b'"\\u0024' in data
+        if may_have_tags and isinstance(message, dict) and values_key in message:
+            message[values_key] = _untag(message[values_key])
+        return message
+
+
+class MsgpackCodec:
+    name = "msgpack"
+
+    def __init__(self) -> None:
+        import msgpack
+
+        self._packer = msgpack.Packer()
+        self._unpack = msgpack.unpackb
+        self.is_native: bool = msgpack.Packer.__module__ != "msgpack.fallback"
+        # With exact types alone the C packer runs no Python code, so threads cannot interleave.
+        self.pack_quickly: Callable[[list[Any]], bytes] = (
+            msgpack.Packer(strict_types=True).pack if self.is_native else msgpack.packb
+        )
+
+    def pack(self, values: list[Any]) -> bytes:
+        data: bytes = self._packer.pack(values)
+        return data
+
+    def encode(self, message: Message) -> bytes:
+        data: bytes = self._packer.pack(message)
+        return data
+
+    def encode_with(self, message: Message, key: str, encoded: bytes) -> bytes:
+        # The last entry's value is a nil, one byte long, whose place the encoded value takes.
+        return self.encode({**message, key: None})[:-1] + encoded
+
+    def join(self, encoded: Sequence[bytes]) -> bytes:
+        return b"".join([self._packer.pack_array_header(len(encoded)), *encoded])
+
+    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
+        return self._unpack(data)
+
+
+def choose_codec(offered: Sequence[str]) -> Codec | None:
+    """Takes msgpack if its C extension is installed; without that, JSON is the faster."""
+    try:
+        packed = MsgpackCodec() if "msgpack" in offered else None
+    except ImportError:
+        packed = None
+    if packed and packed.is_native:
+        return packed
+    return JsonCodec() if "json" in offered else packed

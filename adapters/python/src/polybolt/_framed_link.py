@@ -1,0 +1,153 @@
+"""The framed dialect's output: everything gathers into the next report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ._codecs import Codec, Message
+from ._link import Outputs
+from ._report import Run, frame, ranges, small_frames
+from ._wire_link import WireLink
+from .exceptions import InvalidEmit
+
+NUMBER_BYTES = 9
+
+
+class FramedLink(WireLink):
+    def __init__(
+        self, codec: Codec, outputs: Outputs | None, descriptor: int, max_bytes: int
+    ) -> None:
+        super().__init__(codec, outputs, descriptor, max_bytes)
+        self._runs: list[Run] = []
+        self._report: Message = {}
+        self._acks: list[int] = []
+        self._metrics: dict[tuple[str, str], Message] = {}
+        self._busy_seconds = 0.0
+        self._read = 0
+        self._in_handlers: dict[int, None] = {}  # An ordered set, so the lowest id is first.
+        self._reported = (0, 0)
+
+    def emit(
+        self,
+        values: list[Any],
+        stream: str,
+        anchors: Sequence[Any],
+        task: int | None,
+        need_task_ids: bool,
+    ) -> None:
+        for anchor in anchors:
+            if type(anchor) is not int or not 0 <= anchor < 2**53:
+                raise InvalidEmit(f"an anchor is an input tuple or its id, not {anchor!r}")
+        with self.lock:
+            data = self._pack(values, stream, task)
+            self._collect()
+            run = self._runs[-1] if self._runs else None
+            if not (run and run.stream == stream and run.task == task and run.first_id is None):
+                self._runs.append(run := Run(stream, task))
+            run.tuples.append(data)
+            run.anchors.append(anchors[0] if len(anchors) == 1 else anchors or None)
+            self._gathered(len(data) + NUMBER_BYTES * len(anchors))
+
+    def emit_tracked(
+        self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
+    ) -> None:
+        with self.lock:
+            data = self._pack(values, stream, task)
+            number = self._number(message_id)
+            run = self._runs[-1] if self._runs else None
+            if not (run and run.stream == stream and run.task == task and run.first_id is not None):
+                self._runs.append(run := Run(stream, task, number))
+            run.tuples.append(data)
+            self._gathered(len(data))
+
+    def log(self, level: str, text: str) -> None:
+        with self.lock:
+            self._report.setdefault("logs", []).append({"level": level, "text": self._fit(text)})
+            self.flush()  # The last line before a crash is the one that matters.
+
+    def measure(self, kind: str, name: str, value: float) -> None:
+        with self.lock:
+            metric = self._metrics.get((kind, name))
+            if metric is None:
+                metric = self._metrics[kind, name] = {"name": self._fit(name), "kind": kind}
+            if kind == "histogram":
+                metric.setdefault("values", []).append(value)
+            else:
+                total = value + metric.get("value", 0) if kind == "counter" else value
+                metric["value"] = total if abs(total) < 2**53 else float(total)
+            self._gathered(NUMBER_BYTES if kind == "histogram" else 0)
+
+    def extend(self, milliseconds: int) -> None:
+        self._say(extend_ms=milliseconds)
+
+    def fatal(self, text: str) -> None:
+        self._say(fatal=self._fit(text))
+
+    def ready(self) -> None:
+        self._say(ready=True)
+
+    def sync(self) -> None:
+        self._say(synced=True)
+
+    def sync_ended(self) -> None:
+        self._say(synced=True, ended=True)
+
+    def take(self, tuple_id: Any) -> None:
+        with self.lock:
+            self._unanswered.add(tuple_id)
+            self._in_handlers[tuple_id] = None
+            self._read = tuple_id + 1
+
+    def take_tick(self, tick_id: Any) -> None:
+        with self.lock:
+            self._in_handlers[tick_id] = None
+            self._read = tick_id + 1
+
+    def returned(self, ids: Sequence[Any], seconds: float) -> None:
+        with self.lock:
+            for each in ids:
+                self._in_handlers.pop(each, None)
+            self._busy_seconds += seconds
+
+    def _say(self, **entries: Any) -> None:
+        with self.lock:
+            self._report.update(entries)
+            self.flush()
+
+    def _send_acks(self, ids: list[Any]) -> None:
+        self._acks += ids
+        self._gathered(len(ids))
+
+    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None:
+        failure: Message = {"ids": ranges(ids), "error": self._fit(error or "failed by the bolt")}
+        if reject:
+            failure["reject"] = True
+        self._report.setdefault("fails", []).append(failure)
+        self._gathered(len(failure["error"]))
+
+    def _collect(self) -> None:
+        """Moves emits that were made without the lock into the runs."""
+
+    def _progress(self) -> tuple[int, int]:
+        """Brings the next report up to date, and returns `read` and `handled`."""
+        return self._read, next(iter(self._in_handlers), self._read)
+
+    def _drain(self) -> bytes:
+        progress = self._progress()
+        runs, report, self._runs, self._report = self._runs, self._report, [], {}
+        if self._acks:
+            report.setdefault("acks", []).extend(ranges(self._acks))
+            self._acks = []
+        if self._metrics:
+            report["metrics"], self._metrics = list(self._metrics.values()), {}
+        # A stuck handler must be silent, so time alone is no news.
+        if not (runs or report or progress != self._reported):
+            return b""
+        if progress[0]:
+            report["read"], report["handled"] = progress
+        if busy_us := round(self._busy_seconds * 1e6):
+            report["busy_us"], self._busy_seconds = busy_us, 0.0
+        (_, handled_before), self._reported = self._reported, progress
+        data = frame(self.codec, runs, report)
+        if len(data) > self._max_bytes:
+            return small_frames(self.codec, runs, report, handled_before)
+        return data

@@ -1,0 +1,146 @@
+"""What a component says to the outside, whichever dialect or test harness is listening."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from ._codecs import Codec
+from ._tuple import TupleId
+from ._values import check_values
+from .exceptions import InvalidEmit
+
+Outputs = Mapping[str, Sequence[str]]
+
+handling: ContextVar[Sequence[TupleId]] = ContextVar("handling")
+"""The ids of the inputs that this thread or asyncio task is handling."""
+
+
+class Link(ABC):
+    """Any thread may call it. Each input gets one answer, and later ones are dropped."""
+
+    def __init__(self, codec: Codec, outputs: Outputs | None) -> None:
+        self.codec = codec
+        self.lock = threading.RLock()
+        self.fallback_anchors: Sequence[TupleId] = ()
+        """What the user's own threads anchor to: the one handler that is running, if any."""
+        self._outputs = outputs
+        self._unanswered: set[TupleId] = set()
+        self._message_ids: dict[int, Any] = {}
+        self._tracked = 0
+
+        # Bolt.emit's fast path, open only while `width` is that of the default stream.
+        self.width = -1
+        self.pack_quickly: Callable[[list[Any]], bytes] = codec.pack_quickly
+        self.quick: list[Any] = []
+        """Encoded tuples, each followed by its anchor. One `+=` adds both, with no lock."""
+        self.running: int | None = None
+        self.size = 0
+        self.limit = -1
+
+    @abstractmethod
+    def emit(
+        self,
+        values: list[Any],
+        stream: str,
+        anchors: Sequence[TupleId],
+        task: int | None,
+        need_task_ids: bool,
+    ) -> list[int] | None: ...
+
+    @abstractmethod
+    def emit_tracked(
+        self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
+    ) -> list[int] | None: ...
+
+    @abstractmethod
+    def log(self, level: str, text: str) -> None: ...
+
+    @abstractmethod
+    def measure(self, kind: str, name: str, value: float) -> None: ...
+
+    @abstractmethod
+    def extend(self, milliseconds: int) -> None: ...
+
+    @abstractmethod
+    def _send_acks(self, ids: list[Any]) -> None: ...
+
+    @abstractmethod
+    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None: ...
+
+    def error(self, text: str) -> None:
+        """Reports an error that fails no tuple."""
+        self.log("error", text)
+
+    def take(self, tuple_id: TupleId) -> None:
+        """A tuple has been taken from the input."""
+        self._unanswered.add(tuple_id)
+
+    def take_tick(self, tick_id: TupleId) -> None:  # noqa: B027
+        """A tick has been taken from the input."""
+
+    def returned(self, ids: Sequence[TupleId], seconds: float) -> None:  # noqa: B027
+        """The handler of these tuples, or of this tick, has returned."""
+
+    def sync(self) -> None:  # noqa: B027
+        """Answers a heartbeat, or a spout's command."""
+
+    def ack(self, ids: Sequence[TupleId]) -> None:
+        with self.lock:
+            if first_answers := self._answer(ids):
+                self._send_acks(first_answers)
+
+    def fail(self, ids: Sequence[TupleId], error: str | None, reject: bool = False) -> bool:
+        """Returns false if every one of them had its answer already."""
+        with self.lock:
+            if first_answers := self._answer(ids):
+                self._send_fails(first_answers, error, reject)
+            return bool(first_answers)
+
+    def current_anchors(self) -> Sequence[TupleId]:
+        unanswered = self._unanswered
+        return [each for each in handling.get(self.fallback_anchors) if each in unanswered]
+
+    def message_id(self, wire_id: Any) -> Any:
+        """The id that the spout gave a settled tuple, or None if there is no such tuple."""
+        return self._message_ids.pop(wire_id, None)
+
+    def _number(self, message_id: Any) -> int:
+        number = self._tracked
+        self._tracked += 1
+        self._message_ids[number] = message_id
+        return number
+
+    def _answer(self, ids: Sequence[TupleId]) -> list[TupleId]:
+        first_answers = [each for each in ids if each in self._unanswered]
+        self._unanswered.difference_update(first_answers)
+        return first_answers
+
+    def _fields(self, stream: str) -> Sequence[str]:
+        return (self._outputs or {}).get(stream, ())
+
+    def _pack(self, values: list[Any], stream: str, task: int | None) -> bytes:
+        """Encodes a tuple, or raises InvalidEmit having changed nothing. The lock must be held."""
+        if not isinstance(stream, str):
+            raise InvalidEmit(f"a stream's name is text, not {stream!r}")
+        if task is not None and (type(task) is not int or not 0 <= task < 2**31):
+            raise InvalidEmit(f"direct_task is a task id, not {task!r}")
+        if self._outputs is not None:
+            fields = self._outputs.get(stream)
+            if fields is None:
+                raise InvalidEmit(
+                    f"the stream {stream!r} is not declared in outputs, "
+                    f"which has {list(self._outputs)}"
+                )
+            if len(values) != len(fields):
+                raise InvalidEmit(
+                    f"the stream {stream!r} has the fields {list(fields)}, "
+                    f"but emit got {len(values)} value{'' if len(values) == 1 else 's'}"
+                )
+        try:
+            return self.codec.pack(values)
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            refusal = error
+        check_values(values, self._fields(stream))
+        raise InvalidEmit(f"cannot encode the tuple: {refusal}") from refusal

@@ -1,0 +1,104 @@
+"""A component's life, from the handshake to the exit."""
+
+import contextlib
+import gc
+import os
+import sys
+import threading
+
+from . import _serial, _spout_loop, _stdio
+from ._handshake import Connection
+from ._logging import carry_logs
+from ._outcomes import describe, has_async_hook, refuse_awaitable
+from .bolt import BatchingBolt, Bolt
+from .component import Component
+from .exceptions import Fatal, ProtocolError
+from .spout import Spout
+
+EXIT_GRACE_SECONDS = 1
+YOUNG_OBJECTS = 20_000
+
+
+def run(component: Component) -> None:
+    descriptors = _stdio.claim()
+    if not isinstance(component, (Bolt, Spout)):
+        raise TypeError(f"{type(component).__name__} must extend Bolt or Spout")
+    status = 1
+    try:
+        connection = Connection(*descriptors, "bolt" if isinstance(component, Bolt) else "spout")
+        try:
+            _serve(component, connection)
+        except Fatal as error:
+            connection.link.fatal(str(error) or describe(error))
+            raise SystemExit(1) from error
+        finally:
+            # Even at a crash: the host then has fewer tuples to suspect.
+            if os.getpid() == component.pid:
+                connection.link.idle()
+        status = 0
+    except ProtocolError as error:
+        raise SystemExit(f"polybolt: {error}") from error
+    finally:
+        _outlive_no_thread(status)
+
+
+def _serve(component: Bolt | Spout, connection: Connection) -> None:
+    link = connection.link
+    component.pid = os.getpid()
+    component._attach(link, connection.conf, connection.context)
+    carry_logs(link, connection.conf)
+
+    def on_ready() -> None:
+        _tune_collector()
+        link.ready()
+        link.idle()
+
+    link.busy()
+    if isinstance(component, Bolt) and has_async_hook(component):
+        from ._async import AsyncLoop
+
+        AsyncLoop(component, connection).serve(on_ready)
+        return
+
+    refuse_awaitable(component.initialize(connection.conf, connection.context))
+    on_ready()
+    if isinstance(component, Spout):
+        _spout_loop.serve(component, link, connection.inbox)
+    elif isinstance(link, _serial.SerialLink) and _is_simple(component, connection):
+        _serial.serve(component, link, connection.inbox, connection.layouts, connection.tick_period)
+    else:
+        from ._threaded import ThreadedLoop
+
+        ThreadedLoop(component, connection).serve()
+    link.busy()
+    refuse_awaitable(component.close())
+
+
+def _is_simple(bolt: Bolt, connection: Connection) -> bool:
+    """Whether the fast path can serve it. That path acks every tuple that it does not fail."""
+    keeps_only_failures = bolt.auto_ack and not bolt.auto_fail
+    return not (connection.concurrency > 1 or isinstance(bolt, BatchingBolt) or keeps_only_failures)
+
+
+def _tune_collector() -> None:
+    """A frame makes thousands of short-lived lists at once, each 700 of which start a search."""
+    young, *older = gc.get_threshold()
+    if young in (700, 2000):  # Python's own settings; any other is the user's choice.
+        gc.set_threshold(YOUNG_OBJECTS, *older)
+        gc.freeze()
+
+
+def _outlive_no_thread(status: int) -> None:
+    """Python would wait for ever for a thread that the user never stops."""
+    others = set(threading.enumerate()) - {threading.main_thread(), threading.current_thread()}
+    if all(thread.daemon for thread in others):
+        return
+
+    def exit_now() -> None:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(status)
+
+    timer = threading.Timer(EXIT_GRACE_SECONDS, exit_now)
+    timer.daemon = True
+    timer.start()

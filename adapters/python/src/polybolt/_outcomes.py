@@ -1,0 +1,60 @@
+"""What becomes of a handler's result or exception."""
+
+import traceback
+from collections.abc import Awaitable, Sequence
+
+from ._tuple import TupleId
+from .component import Component
+from .exceptions import Fatal, Reject
+
+_IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without the cost of importing inspect.
+_HOOKS = ("initialize", "process", "process_batch", "process_tick", "close")
+
+
+def describe(error: BaseException) -> str:
+    """The class and message on the first line, then the trace from the user's frame on."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__name__", "").startswith("polybolt._"):
+        trace = trace.tb_next
+    summary = traceback.TracebackException(type(error), error, trace)
+    headline = "".join(summary.format_exception_only()).strip()
+    return f"{headline}\n{''.join(summary.format())}".rstrip() if trace else headline
+
+
+def settle_error(component: Component, ids: Sequence[TupleId], error: BaseException) -> None:
+    """Fails the tuples that were being handled, or logs the error if there are none to fail."""
+    if isinstance(error, Fatal):
+        raise error
+    link = component._link
+    if isinstance(error, Reject) and link.fail(ids, str(error) or describe(error), reject=True):
+        return
+    text = describe(error)
+    if not (getattr(component, "auto_fail", False) and link.fail(ids, text)):
+        link.error(text)
+    if component.exit_on_exception:
+        raise SystemExit(1) from error
+
+
+def refuse_awaitable(result: object) -> None:
+    """Acking here would lose the record, since the handler's body has not run."""
+    if result is not None and isinstance(result, Awaitable):
+        getattr(result, "close", lambda: None)()
+        raise Fatal(
+            f"a hook returned {result!r}, which nothing awaits: "
+            "a bolt's hook must be declared with `async def`, and a spout's cannot be async"
+        )
+
+
+async def resolve(result: object) -> None:
+    if result is not None and isinstance(result, Awaitable):
+        await result
+
+
+def has_async_hook(component: Component) -> bool:
+    for name in _HOOKS:
+        hook = getattr(component, name, None)
+        while hook is not None:
+            if hasattr(hook, "__code__") and hook.__code__.co_flags & _IS_COROUTINE:
+                return True
+            hook = getattr(hook, "__wrapped__", None)
+    return False

@@ -1,0 +1,122 @@
+"""A link that writes down what a component says, checking each emit as the host would."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ._codecs import Codec
+from ._link import Link, Outputs
+from ._tuple import TupleId
+from ._values import check_values
+from .exceptions import InvalidEmit
+
+TICK_ID = -1
+
+
+@dataclass(frozen=True)
+class Emit:
+    """One emit in full. `anchors` holds the inputs, as they were fed."""
+
+    values: list[Any]
+    stream: str = "default"
+    anchors: list[Any] = field(default_factory=list)
+    direct_task: int | None = None
+    tup_id: Any = None
+
+
+@dataclass
+class Record:
+    """All that a component has said so far. Inputs appear as they were fed."""
+
+    emits: list[Emit] = field(default_factory=list)
+    acked: list[Any] = field(default_factory=list)
+    failed: list[Any] = field(default_factory=list)
+    rejected: list[Any] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """The reason of each failure or rejection, and each error outside a tuple's handler."""
+    logs: list[tuple[str, str]] = field(default_factory=list)
+    """The level and the text."""
+    counters: dict[str, float] = field(default_factory=dict)
+    gauges: dict[str, float] = field(default_factory=dict)
+    histograms: dict[str, list[float]] = field(default_factory=dict)
+    extensions: list[float] = field(default_factory=list)
+    """The seconds of each `extend_timeout`."""
+
+    @property
+    def emitted(self) -> list[list[Any]]:
+        """The values of each tuple emitted on the default stream."""
+        return self.emitted_on("default")
+
+    def emitted_on(self, stream: str) -> list[list[Any]]:
+        return [emit.values for emit in self.emits if emit.stream == stream]
+
+
+class RecordingLink(Link):
+    def __init__(self, codec: Codec, outputs: Outputs | None, record: Record) -> None:
+        super().__init__(codec, outputs)
+        self.inputs: dict[TupleId, Any] = {}
+        self.unsettled: list[Any] = []
+        self._record = record
+
+    def through_codec(self, data: bytes) -> list[Any]:
+        message = self.codec.decode(self.codec.encode_with({}, "tuple", data), "tuple")
+        values: list[Any] = message["tuple"]
+        return values
+
+    def emit(
+        self,
+        values: list[Any],
+        stream: str,
+        anchors: Sequence[TupleId],
+        task: int | None,
+        need_task_ids: bool,
+    ) -> None:
+        with self.lock:
+            anchors = [each for each in anchors if each != TICK_ID]
+            if finished := [each for each in anchors if each not in self._unanswered]:
+                raise InvalidEmit(f"the anchors {finished} are finished or unknown")
+            inputs = [self.inputs[each] for each in anchors]
+            delivered = self._deliver(values, stream, task)
+            self._record.emits.append(Emit(delivered, stream, inputs, task))
+
+    def emit_tracked(
+        self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
+    ) -> None:
+        with self.lock:
+            delivered = self._deliver(values, stream, task)
+            self._record.emits.append(Emit(delivered, stream, [], task, message_id))
+            self.unsettled.append(message_id)
+
+    def log(self, level: str, text: str) -> None:
+        self._record.logs.append((level, text))
+
+    def error(self, text: str) -> None:
+        self._record.errors.append(text)
+
+    def measure(self, kind: str, name: str, value: float) -> None:
+        with self.lock:
+            if kind == "counter":
+                self._record.counters[name] = self._record.counters.get(name, 0) + value
+            elif kind == "gauge":
+                self._record.gauges[name] = value
+            else:
+                self._record.histograms.setdefault(name, []).append(value)
+
+    def extend(self, milliseconds: int) -> None:
+        self._record.extensions.append(milliseconds / 1000)
+
+    def held(self) -> list[Any]:
+        return [fed for tuple_id, fed in self.inputs.items() if tuple_id in self._unanswered]
+
+    def _deliver(self, values: list[Any], stream: str, task: int | None) -> list[Any]:
+        data = self._pack(values, stream, task)
+        check_values(values, self._fields(stream))
+        return self.through_codec(data)
+
+    def _send_acks(self, ids: list[Any]) -> None:
+        self._record.acked += [self.inputs[each] for each in ids]
+
+    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None:
+        outcome = self._record.rejected if reject else self._record.failed
+        outcome += [self.inputs[each] for each in ids]
+        self._record.errors.append(error or "failed by the bolt")

@@ -1,0 +1,79 @@
+"""One report of the framed dialect, and its bytes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ._codecs import Codec, Message
+
+SPLIT_ITEMS = 16
+
+
+class Run:
+    """Consecutive emits with one destination. A spout's tracked run has `first_id`."""
+
+    __slots__ = ("anchors", "first_id", "stream", "task", "tuples")
+
+    def __init__(self, stream: str, task: int | None = None, first_id: int | None = None) -> None:
+        self.stream, self.task, self.first_id = stream, task, first_id
+        self.tuples: list[bytes] = []
+        self.anchors: list[Any] = []
+
+    def encode(self, codec: Codec) -> bytes:
+        head: Message = {"stream": self.stream}
+        if self.task is not None:
+            head["task"] = self.task
+        if self.first_id is not None:
+            head["id"] = self.first_id
+        if self.anchors != [None] * len(self.anchors):
+            head["anchors"] = self.anchors
+        return codec.encode_with(head, "tuples", codec.join(self.tuples))
+
+    def singles(self) -> Iterator["Run"]:
+        for index, data in enumerate(self.tuples):
+            first_id = None if self.first_id is None else self.first_id + index
+            single = Run(self.stream, self.task, first_id)
+            single.tuples, single.anchors = [data], self.anchors[index : index + 1]
+            yield single
+
+
+def ranges(ids: Sequence[int]) -> list[list[int]]:
+    found: list[list[int]] = []
+    following = -1
+    for each in sorted(ids):
+        if each == following:
+            found[-1][1] += 1
+        else:
+            found.append([each, 1])
+        following = each + 1
+    return found
+
+
+def frame(codec: Codec, runs: Sequence[Run], report: Message) -> bytes:
+    if runs:
+        emits = codec.join([run.encode(codec) for run in runs])
+        body = codec.encode_with(report, "emits", emits)
+    else:
+        body = codec.encode(report)
+    return len(body).to_bytes(4) + body
+
+
+def small_frames(codec: Codec, runs: Sequence[Run], report: Message, handled: int) -> bytes:
+    """Says the same in many frames, for a report over the limit. `handled` is the last one sent."""
+    progress = {"read": report["read"], "handled": handled} if "read" in report else {}
+    rest = dict(report)
+    parts: list[Message] = [
+        {key: [item]} for key in ("logs", "fails") for item in rest.pop(key, ())
+    ]
+    for metric in rest.pop("metrics", ()):
+        if "values" in metric:
+            parts += [{"metrics": [metric | {"values": few}]} for few in _chunks(metric["values"])]
+        else:
+            parts.append({"metrics": [metric]})
+    parts += [{"acks": few} for few in _chunks(rest.pop("acks", []))]
+    frames = [frame(codec, [single], progress) for run in runs for single in run.singles()]
+    frames += [frame(codec, (), part | progress) for part in parts]
+    return b"".join([*frames, frame(codec, (), rest)])
+
+
+def _chunks(items: list[Any]) -> list[list[Any]]:
+    return [items[start : start + SPLIT_ITEMS] for start in range(0, len(items), SPLIT_ITEMS)]

@@ -1,0 +1,162 @@
+"""The fast path: a framed bolt that handles one tuple at a time.
+
+For each tuple the loop stores one id, `running`, and `Bolt.emit` adds to one list. Acks, anchors
+and progress are worked out from those for a whole report, by whichever thread writes it.
+"""
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+from ._codecs import Codec
+from ._framed_link import FramedLink
+from ._link import Outputs
+from ._outcomes import refuse_awaitable, settle_error
+from ._pipes import Inbox
+from ._report import Run
+from ._tuple import Layout, Layouts, TupleId, tick_tuple
+from .bolt import Bolt
+
+
+class SerialLink(FramedLink):
+    """A FramedLink that, once `go_fast` is called, reads its progress from `running`."""
+
+    def __init__(
+        self, codec: Codec, outputs: Outputs | None, descriptor: int, max_bytes: int
+    ) -> None:
+        super().__init__(codec, outputs, descriptor, max_bytes)
+        self._fast = self._auto_ack = self._auto_anchor = False
+        self._handled = 0  # As of the start of the frame.
+        self._acked_below = 0
+        self._answered: set[int] = set()  # The gaps in the next ranges of automatic acks.
+        self._busy_since: float | None = None
+
+    def go_fast(self, *, auto_ack: bool, auto_anchor: bool) -> None:
+        with self.lock:
+            self._fast, self._auto_ack, self._auto_anchor = True, auto_ack, auto_anchor
+            if self._outputs and "default" in self._outputs:
+                self.width = len(self._outputs["default"])
+
+    def begin(self, first: int, count: int, *, is_tick: bool = False) -> None:
+        with self.lock:
+            self._handled = self._acked_below = first
+            self._read = first + is_tick
+            if is_tick and self._auto_ack:
+                self._answered.add(first)
+            elif not (is_tick or self._auto_ack):
+                self._unanswered.update(range(first, first + count))
+            self._busy_since = perf_counter()
+            self.busy()
+
+    def end(self, following: int) -> None:
+        with self.lock:
+            self._handled = self._read = following
+            self.running = None
+            self.idle()
+            self._busy_since = None
+
+    def current_anchors(self) -> Sequence[TupleId]:
+        if not self._fast:
+            return super().current_anchors()
+        running = self.running
+        return () if running is None else (running,)
+
+    def _answer(self, ids: Sequence[Any]) -> list[TupleId]:
+        if not self._auto_ack:
+            return super()._answer(ids)
+        running = self.running
+        if running is None or running not in ids or running in self._answered:
+            return []
+        self._answered.add(running)
+        return [running]
+
+    def _collect(self) -> None:
+        # Other threads may be adding to the end meanwhile, so the list is cut, never replaced.
+        if count := len(self.quick):
+            run = Run("default")
+            run.tuples = self.quick[0:count:2]
+            run.anchors = self.quick[1:count:2] if self._auto_anchor else [None] * (count // 2)
+            del self.quick[:count]
+            self._runs.append(run)
+
+    def _progress(self) -> tuple[int, int]:
+        if not self._fast:
+            return super()._progress()
+        # The loop may be moving on. What is acked is fixed before the emits are collected, so no
+        # ack overtakes an emit; `read` is fixed after, so it covers every anchor.
+        running = self.running
+        handled = self._handled if running is None else running
+        self._collect()
+        running = self.running
+        read = self._read if running is None else running + 1
+        if self._auto_ack and handled > self._acked_below:
+            self._ack_up_to(handled)
+        if self._busy_since is not None:
+            now = perf_counter()
+            self._busy_seconds += now - self._busy_since
+            self._busy_since = now
+        return read, handled
+
+    def _ack_up_to(self, handled: int) -> None:
+        first, self._acked_below = self._acked_below, handled
+        gaps = sorted(each for each in self._answered if each < handled)
+        self._answered.difference_update(gaps)
+        for gap in [*gaps, handled]:
+            if gap > first:
+                self._report.setdefault("acks", []).append([first, gap - first])
+            first = gap + 1
+
+    def _write(self, data: bytes) -> None:
+        super()._write(data)
+        if self._busy_since is not None:
+            self._busy_since = perf_counter()  # Back-pressure is not the handler's time.
+
+
+def serve(
+    bolt: Bolt, link: SerialLink, inbox: Inbox, layouts: Layouts, tick_period: float | None
+) -> None:
+    link.go_fast(auto_ack=bolt.auto_ack, auto_anchor=bolt.auto_anchor)
+    for message in inbox.messages(shared=False):
+        op = message.get("op")
+        if op == "tuples":
+            first, rows = message["id"], message["tuples"]
+            layout = layouts[message["source"], message["stream"], message["task"]]
+            link.begin(first, len(rows))
+            handle = _handle_eager if layout.wants_values else _handle_lazy
+            handle(bolt, link, layout, first, rows)
+            link.end(first + len(rows))
+        elif op == "tick":
+            link.begin(message["id"], 1, is_tick=True)
+            try:
+                refuse_awaitable(bolt.process_tick(tick_tuple(message["id"], tick_period)))
+            except Exception as error:
+                settle_error(bolt, (), error)
+            link.end(message["id"] + 1)
+
+
+def _handle_lazy(bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]) -> None:
+    process, new_tuple = bolt.process, layout.lazy
+    for tuple_id, row in enumerate(rows, first):
+        tup = new_tuple()
+        tup.id = link.running = tuple_id
+        tup._row = row
+        try:
+            if (result := process(tup)) is not None:
+                refuse_awaitable(result)
+        except Exception as error:
+            settle_error(bolt, (tuple_id,), error)
+
+
+def _handle_eager(
+    bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]
+) -> None:
+    process, new_tuple = bolt.process, layout.eager
+    for tuple_id, values in enumerate(map(layout.values_type, rows), first):
+        tup = new_tuple()
+        tup.id = link.running = tuple_id
+        tup._row = tup.values = values
+        try:
+            if (result := process(tup)) is not None:
+                refuse_awaitable(result)
+        except Exception as error:
+            settle_error(bolt, (tuple_id,), error)

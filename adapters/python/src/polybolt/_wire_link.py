@@ -1,0 +1,100 @@
+"""When to write: the part that both dialects share."""
+
+import threading
+import time
+from abc import abstractmethod
+from typing import Any
+
+from ._codecs import Codec
+from ._link import Link, Outputs
+from ._pipes import write_all
+from .exceptions import InvalidEmit
+
+FLUSH_BYTES = 256 * 1024
+FLUSH_SECONDS = 0.05
+MAX_TEXT_CHARACTERS = 64 * 1024
+ENVELOPE_BYTES = 200
+"""Room for the keys around one tuple."""
+
+
+class WireLink(Link):
+    """Gathers output while the component is busy, and writes at once while it is idle.
+
+    A thread writes what has gathered every 50 ms, so that the loops need read no clock, and a
+    handler that turns slow does not hold back the work done before it.
+    """
+
+    def __init__(
+        self, codec: Codec, outputs: Outputs | None, descriptor: int, max_bytes: int
+    ) -> None:
+        super().__init__(codec, outputs)
+        self._descriptor = descriptor
+        self._max_bytes = max_bytes
+        self._busy_limit = min(FLUSH_BYTES, max_bytes // 4)
+        self._flushing = False
+        self._pacing = threading.Event()
+        threading.Thread(target=self._pace, name="polybolt-flush", daemon=True).start()
+
+    @abstractmethod
+    def fatal(self, text: str) -> None: ...
+
+    @abstractmethod
+    def _drain(self) -> bytes:
+        """Takes all that has gathered, as bytes for the wire."""
+
+    def ready(self) -> None:
+        """The start-up hook has returned."""
+
+    def busy(self) -> None:
+        self.limit = self._busy_limit
+        if not self._pacing.is_set():
+            self._pacing.set()
+
+    def idle(self) -> None:
+        self.limit = -1
+        self.flush()
+
+    def flush(self) -> None:
+        with self.lock:
+            if self._flushing:  # A signal handler or a finalizer has logged in mid-write.
+                return
+            self._flushing = True
+            try:
+                self.size = 0
+                if data := self._drain():
+                    self._write(data)
+            finally:
+                self._flushing = False
+
+    def _write(self, data: bytes) -> None:
+        write_all(self._descriptor, data)
+
+    def _gathered(self, size: int) -> None:
+        self.size += size
+        if self.size >= self.limit:
+            self.flush()
+
+    def _pace(self) -> None:
+        while True:
+            self._pacing.wait()
+            time.sleep(FLUSH_SECONDS)
+            self._pacing.clear()
+            if self.limit >= 0:
+                self._pacing.set()
+            self.flush()
+
+    def _pack(self, values: list[Any], stream: str, task: int | None) -> bytes:
+        data = super()._pack(values, stream, task)
+        if len(data) + ENVELOPE_BYTES > self._max_bytes:
+            raise InvalidEmit(
+                f"the tuple takes {len(data)} bytes, "
+                f"too many for max_frame_bytes ({self._max_bytes})"
+            )
+        return data
+
+    def _fit(self, text: str) -> str:
+        """Makes any text safe to send. A long one keeps both ends, where a trace's news is."""
+        half = min(MAX_TEXT_CHARACTERS, self._max_bytes // 8) // 2
+        if len(text) > 2 * half:
+            text = f"{text[:half]} [{len(text) - 2 * half} characters cut] {text[-half:]}"
+        return text.encode(errors="backslashreplace").decode()

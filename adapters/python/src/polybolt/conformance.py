@@ -1,0 +1,186 @@
+"""The subject for `polybolt conformance -- python -m polybolt.conformance`.
+
+POLYBOLT_SUBJECT chooses the component. For `concurrent`, POLYBOLT_SUBJECT_ASYNC=1 tests
+`async def` handlers in place of threads.
+"""
+
+import importlib.util
+import os
+import sys
+import time
+from typing import Any
+
+from . import BatchingBolt, Bolt, Component, Fatal, Reject, Spout, Tuple
+
+ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics"]
+KINDS = {
+    type(None): "nil",
+    bool: "bool",
+    int: "integer",
+    float: "float",
+    str: "text",
+    bytes: "bytes",
+    list: "list",
+    dict: "map",
+}
+
+
+class Scripted(Bolt):
+    def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        if conf.get("conformance.greet"):
+            self.emit(["started"])
+
+    def process_tick(self, tup: Tuple) -> None:
+        self.emit(["tick"])
+
+    def close(self) -> None:
+        if self.storm_conf.get("conformance.farewell"):
+            self.emit(["closed"])
+
+    def obey(self, tup: Tuple) -> None:
+        arg = tup["arg"]
+        match tup["do"]:
+            case "abilities":
+                self.emit(
+                    [ABILITIES + (["msgpack"] if importlib.util.find_spec("msgpack") else [])]
+                )
+            case "echo":
+                self.emit([arg])
+            case "kind":
+                self.emit([KINDS[type(arg)]])
+            case "many":
+                for number in range(arg):
+                    self.emit([number])
+            case "other":
+                self.emit([arg], stream="other")
+            case "direct":
+                self.emit(["direct"], stream="direct", direct_task=arg)
+            case "loose":
+                self.emit([arg], anchors=[])
+            case "task_ids":
+                self.emit([self.emit([arg], need_task_ids=True)])
+            case "whoami":
+                place = [self.component_name, self.task_id, tup.component, tup.stream, tup.task]
+                self.emit([[*place, self.storm_conf.get("conformance.setting")]])
+            case "fail":
+                raise RuntimeError(arg)
+            case "reject":
+                raise Reject(arg)
+            case "fatal":
+                raise Fatal(arg)
+            case "unencodable":
+                self.emit([2**70])
+            case "print":
+                import subprocess
+
+                print(arg)
+                subprocess.run(["echo", arg], check=True)
+            case "log":
+                self.logger.warning("%s", arg)
+            case "metrics":
+                self.counter("seen").inc(arg)
+                self.gauge("level").set(arg)
+                self.histogram("size").observe(arg)
+            case "extend":
+                self.extend_timeout(arg / 1000)
+            case "span":
+                self.emit(["enter"])
+                time.sleep(arg / 1000)
+                self.emit(["leave"])
+            case unknown:
+                raise ValueError(f"the subject cannot do {unknown!r}")
+
+
+class Plain(Scripted):
+    def process(self, tup: Tuple) -> None:
+        self.obey(tup)
+
+
+class Awaiting(Scripted):
+    async def process(self, tup: Tuple) -> None:
+        import asyncio
+
+        if tup["do"] == "span":
+            self.emit(["enter"])
+            await asyncio.sleep(tup["arg"] / 1000)
+            self.emit(["leave"])
+        else:
+            self.obey(tup)
+
+
+class Manual(Bolt):
+    auto_ack = False
+
+    def __init__(self) -> None:
+        self.kept: list[Tuple] = []
+
+    def process(self, tup: Tuple) -> None:
+        self.kept.append(tup)
+        if tup["do"] == "keep":
+            return
+        held, self.kept = self.kept, []
+        if tup["do"] == "release":
+            self.emit([len(held) - 1], anchors=held)
+        for each in held:
+            if tup["do"] == "release":
+                self.ack(each)
+            else:
+                self.fail(each)
+
+
+class Batching(BatchingBolt):
+    def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        if "polybolt" not in context:
+            self.batch_size, self.batch_age = 3, 0.05
+
+    def group_key(self, tup: Tuple) -> Any:
+        return tup["do"]
+
+    def process_batch(self, key: Any, tups: list[Tuple]) -> None:
+        if key == "fail":
+            raise RuntimeError("this batch was told to fail")
+        self.emit([[tup["arg"] for tup in tups]])
+
+
+class Numbers(Spout):
+    number = 0
+
+    def next_tuple(self) -> None:
+        count = self.storm_conf.get("conformance.count", 0)
+        if self.number < count:
+            self.emit([self.number], tup_id=f"id-{self.number}")
+        elif self.number == count:
+            self.emit(["untracked"])
+        else:
+            self.finish()
+        self.number += 1
+
+    def activate(self) -> None:
+        self.emit([["activate"]], stream="other")
+
+    def deactivate(self) -> None:
+        self.emit([["deactivate"]], stream="other")
+
+    def ack(self, tup_id: Any) -> None:
+        self.emit([["ack", tup_id]], stream="other")
+
+    def fail(self, tup_id: Any) -> None:
+        self.emit([["fail", tup_id]], stream="other")
+
+
+def main() -> None:
+    subjects: dict[str, type[Component]] = {
+        "bolt": Plain,
+        "manual": Manual,
+        "concurrent": Awaiting if os.environ.get("POLYBOLT_SUBJECT_ASYNC") == "1" else Plain,
+        "batching": Batching,
+        "spout": Numbers,
+    }
+    name = os.environ.get("POLYBOLT_SUBJECT", "bolt")
+    if name not in subjects:
+        sys.exit(f"POLYBOLT_SUBJECT is {name!r}, which is not one of {', '.join(subjects)}")
+    subjects[name]().run()
+
+
+if __name__ == "__main__":
+    main()
