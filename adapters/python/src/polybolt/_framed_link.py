@@ -132,11 +132,13 @@ class FramedLink(WireLink):
         return self._read, next(iter(self._in_handlers), self._read)
 
     def _drain(self) -> bytes:
+        # Acks may be added without the lock. They are cut first, so none overtakes an emit.
+        acks = self._acks[:]
+        del self._acks[: len(acks)]
         progress = self._progress()
         runs, report, self._runs, self._report = self._runs, self._report, [], {}
-        if self._acks:
-            report.setdefault("acks", []).extend(ranges(self._acks))
-            self._acks = []
+        if acks:
+            report.setdefault("acks", []).extend(ranges(acks))
         if self._metrics:
             report["metrics"], self._metrics = list(self._metrics.values()), {}
         # A stuck handler must be silent, so time alone is no news.

@@ -91,6 +91,9 @@ class Link(ABC):
             if first_answers := self._answer(ids):
                 self._send_acks(first_answers)
 
+    def ack_one(self, tuple_id: TupleId) -> None:
+        self.ack((tuple_id,))
+
     def fail(self, ids: Sequence[TupleId], error: str | None, reject: bool = False) -> bool:
         """Returns false if every one of them had its answer already."""
         with self.lock:
@@ -113,8 +116,13 @@ class Link(ABC):
         return number
 
     def _answer(self, ids: Sequence[TupleId]) -> list[TupleId]:
-        first_answers = [each for each in ids if each in self._unanswered]
-        self._unanswered.difference_update(first_answers)
+        first_answers = []
+        for each in ids:
+            try:
+                self._unanswered.remove(each)
+            except KeyError:
+                continue
+            first_answers.append(each)
         return first_answers
 
     def _fields(self, stream: str) -> Sequence[str]:

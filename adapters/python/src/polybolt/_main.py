@@ -50,6 +50,7 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
 
     def on_ready() -> None:
         _tune_collector()
+        _tune_allocator()
         link.ready()
         link.idle()
 
@@ -86,6 +87,11 @@ def _tune_collector() -> None:
     if young in (700, 2000):  # Python's own settings; any other is the user's choice.
         gc.set_threshold(YOUNG_OBJECTS, *older)
         gc.freeze()
+
+
+def _tune_allocator() -> None:
+    """glibc gives each frame's buffers back to the kernel, until it has freed a larger block."""
+    bytes(4 * 1024 * 1024)
 
 
 def _outlive_no_thread(status: int) -> None:

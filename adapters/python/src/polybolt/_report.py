@@ -37,9 +37,13 @@ class Run:
 
 
 def ranges(ids: Sequence[int]) -> list[list[int]]:
+    """Takes at least one id, and none twice."""
+    ids = sorted(ids)
+    if ids[-1] - ids[0] == len(ids) - 1:
+        return [[ids[0], len(ids)]]
     found: list[list[int]] = []
     following = -1
-    for each in sorted(ids):
+    for each in ids:
         if each == following:
             found[-1][1] += 1
         else:

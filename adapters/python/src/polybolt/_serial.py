@@ -5,6 +5,7 @@ and progress are worked out from those for a whole report, by whichever thread w
 """
 
 from collections.abc import Sequence
+from sys import getrefcount
 from time import perf_counter
 from typing import Any
 
@@ -61,6 +62,16 @@ class SerialLink(FramedLink):
         running = self.running
         return () if running is None else (running,)
 
+    def ack_one(self, tuple_id: Any) -> None:
+        if self._auto_ack or self.limit < 0:
+            self.ack((tuple_id,))
+            return
+        try:
+            self._unanswered.remove(tuple_id)  # Of two threads, only one can succeed.
+        except KeyError:
+            return
+        self._acks.append(tuple_id)
+
     def _answer(self, ids: Sequence[Any]) -> list[TupleId]:
         if not self._auto_ack:
             return super()._answer(ids)
@@ -75,7 +86,9 @@ class SerialLink(FramedLink):
         if count := len(self.quick):
             run = Run("default")
             run.tuples = self.quick[0:count:2]
-            run.anchors = self.quick[1:count:2] if self._auto_anchor else [None] * (count // 2)
+            run.anchors = self.quick[1:count:2]
+            if not self._auto_anchor:  # Anchors that the bolt named itself are lists.
+                run.anchors = [each if type(each) is list else None for each in run.anchors]
             del self.quick[:count]
             self._runs.append(run)
 
@@ -135,24 +148,27 @@ def serve(
 
 
 def _handle_lazy(bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]) -> None:
-    process, new_tuple = bolt.process, layout.lazy
-    for tuple_id, row in enumerate(rows, first):
-        tup = new_tuple()
+    """Refills one Tuple for as long as nothing else refers to it, as `zip` does with its own."""
+    process, tup = bolt.process, layout.lazy()
+    unshared = getrefcount(tup)
+    for tuple_id, tup._row in enumerate(rows, first):
         tup.id = link.running = tuple_id
-        tup._row = row
         try:
             if (result := process(tup)) is not None:
                 refuse_awaitable(result)
         except Exception as error:
             settle_error(bolt, (tuple_id,), error)
+        if getrefcount(tup) != unshared:
+            tup = layout.lazy()
 
 
 def _handle_eager(
     bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]
 ) -> None:
-    process, new_tuple = bolt.process, layout.eager
+    """The same loop, for a bolt that reads `tup.values`."""
+    process, tup = bolt.process, layout.eager()
+    unshared = getrefcount(tup)
     for tuple_id, values in enumerate(map(layout.values_type, rows), first):
-        tup = new_tuple()
         tup.id = link.running = tuple_id
         tup._row = tup.values = values
         try:
@@ -160,3 +176,5 @@ def _handle_eager(
                 refuse_awaitable(result)
         except Exception as error:
             settle_error(bolt, (tuple_id,), error)
+        if getrefcount(tup) != unshared:
+            tup = layout.eager()

@@ -15,6 +15,15 @@ def _id_of(tup: Tuple | TupleId) -> TupleId:
     return tup.id if isinstance(tup, Tuple) else tup
 
 
+def _ids_of(anchors: Iterable[Tuple | TupleId]) -> Sequence[TupleId]:
+    if type(anchors) is not list and isinstance(anchors, (Tuple, int, str)):
+        return [_id_of(anchors)]
+    ids = []
+    for each in anchors:  # A comprehension costs a call in Python 3.11.
+        ids.append(each.id if isinstance(each, Tuple) else each)
+    return ids
+
+
 class Bolt(Component):
     """Override `process`. Returning acks the tuple, raising fails it, and emits are anchored to it.
 
@@ -49,7 +58,8 @@ class Bolt(Component):
         link = self._link
         if type(tup) is not list:
             tup = as_list(tup)
-        if len(tup) == link.width and stream is None and anchors is None and direct_task is None:
+        ids = None if anchors is None else _ids_of(anchors)
+        if len(tup) == link.width and stream is None and direct_task is None:
             pack = link.pack_quickly
             try:
                 data = pack(tup)
@@ -58,22 +68,22 @@ class Bolt(Component):
             else:
                 link.size = size = link.size + len(data)
                 if size < link.limit:
-                    link.quick += (data, link.running)
-                    return None
+                    quick = link.quick
+                    if ids is None:
+                        quick += (data, link.running)
+                        return None
+                    if len(ids) == 1 and type(ids[0]) is int:
+                        quick += (data, ids)
+                        return None
 
-        ids: Sequence[TupleId]
-        if anchors is None:
+        if ids is None:
             ids = link.current_anchors() if self.auto_anchor else ()
-        elif isinstance(anchors, (Tuple, int, str)):
-            ids = (_id_of(anchors),)
-        else:
-            ids = [each.id if isinstance(each, Tuple) else each for each in anchors]
         stream = "default" if stream is None else stream
         return link.emit(tup, stream, ids, direct_task, need_task_ids)
 
     def ack(self, tup: Tuple | TupleId) -> None:
         """Finishes a tuple. Only its first ack or fail counts."""
-        self._link.ack((tup.id if isinstance(tup, Tuple) else tup,))
+        self._link.ack_one(tup.id if isinstance(tup, Tuple) else tup)
 
     def fail(self, tup: Tuple | TupleId, why: str | None = None) -> None:
         """Fails a tuple, so that its record is retried."""
