@@ -1,0 +1,34 @@
+name: wordcount
+kafka:
+  brokers: ${KAFKA_BROKERS:-localhost:9092}
+config:
+  top: 10
+
+spouts:
+  sentences:
+    kafka:
+      topics: [sentences]
+
+bolts:
+  split:
+    command: [ruby, split.rb]
+    inputs: [sentences]
+    outputs: [word]
+  count:
+    command: [python3, count.py]
+    parallelism: 2
+    inputs:
+      - {from: split, grouping: {fields: [word]}}
+    outputs: [word, count]
+    tick: 1s
+  top:
+    command: [dotnet, top/bin/Release/net10.0/Top.dll]
+    inputs:
+      - {from: count, grouping: global}
+    outputs: [word, count]
+    tick: 1s
+
+sinks:
+  ranking:
+    inputs: [top]
+    file: {path: "-"}
