@@ -1,7 +1,74 @@
 //! Text in, a checked plan out. No I/O.
+//!
+//! The text becomes a tree that knows its places ([`yaml`]), variables are replaced in its strings, each component is
+//! read into a draft, and the drafts are joined into a graph. A step that finds a fault reports it and goes on with a
+//! default, so that one reading shows every error.
 
+mod checker;
+mod component;
+mod conditions;
+mod conflicts;
+mod diagnostic;
+mod document;
+mod graph;
+mod inputs;
+mod kafka;
+pub mod limits;
+mod picks;
 mod plan;
+mod process;
+mod report;
+mod secrets;
+mod sink;
 mod sources;
+mod spout;
+mod storm;
+mod substitute;
+#[cfg(test)]
+mod tests;
+mod units;
+pub mod yaml;
 
+use std::path::Path;
+
+pub use diagnostic::{Diagnostic, Place, Severity, printable};
+pub use kafka::refused_property;
+pub use limits::MAX_FILE_BYTES;
 pub use plan::*;
+pub use secrets::{is_secret_name, secrets_within};
 pub use sources::*;
+pub use storm::means_nothing_here;
+pub use units::{TimeError, parse_time};
+
+/// What `${…}` may read.
+pub trait Outside {
+    /// An environment variable.
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// A file's text. Reading may stop after one byte more than [`MAX_FILE_BYTES`].
+    fn file(&self, path: &Path) -> std::io::Result<String>;
+}
+
+/// The outcome of [`parse`].
+#[derive(Debug)]
+pub struct Parsed {
+    /// The plan, unless there is an error among the diagnostics.
+    pub plan: Option<Plan>,
+    /// Errors and warnings, in the file's order.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Checks a topology file. `folder` is the absolute path of the folder that holds it.
+pub fn parse(text: &str, folder: &Path, outside: &dyn Outside) -> Parsed {
+    let mut checker = checker::Checker { report: report::Report::default(), folder };
+    let mut secrets = secrets::Secrets::default();
+    let plan = yaml::build(text, &mut checker.report).and_then(|mut root| {
+        substitute::substitute(&mut root, outside, &mut checker, &mut secrets);
+        secrets.gather(&root);
+        checker.document(&root)
+    });
+    let secrets = secrets.into_list();
+    let failed = checker.report.has_errors();
+    let diagnostics = checker.report.finish(text, &secrets);
+    Parsed { plan: plan.filter(|_| !failed).map(|plan| Plan { secrets, ..plan }), diagnostics }
+}

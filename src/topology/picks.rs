@@ -1,0 +1,136 @@
+//! The parts of a record that a Kafka or file spout's `outputs` and `where` name.
+
+use super::checker::{Checker, Setting, Table};
+use super::component::all;
+use super::diagnostic::{Place, quote};
+use super::limits::MAX_DEPTH;
+use super::{Format, Pick, Step};
+
+const PARTS: &[(&str, Pick)] = &[
+    ("value", Pick::Value(Vec::new())),
+    ("key", Pick::Key),
+    ("topic", Pick::Topic),
+    ("partition", Pick::Partition),
+    ("offset", Pick::Offset),
+    ("timestamp", Pick::Timestamp),
+    ("headers", Pick::Headers),
+    ("attempt", Pick::Attempt),
+    ("received_at", Pick::ReceivedAt),
+];
+
+impl Checker<'_> {
+    /// The names of a source's fields, and what each holds.
+    pub fn picks(
+        &mut self,
+        table: &Table<'_>,
+        format: &Format,
+    ) -> Option<(Vec<String>, Vec<Pick>)> {
+        let Some(mut outputs) = table.get("outputs") else {
+            let default = (vec!["value".into()], vec![Pick::Value(Vec::new())]);
+            return (!table.excuses("outputs")).then_some(default);
+        };
+        if let Some([(stream, node)]) = outputs.node.entries()
+            && stream == "default"
+            && node.items().is_some()
+        {
+            outputs.node = node;
+        }
+        let wanted = outputs.each().flat_map(|item| match item.node.entries() {
+            Some(renames) => renames.iter().map(|(name, node)| (Some(name), node)).collect(),
+            None => vec![(None, item.node)],
+        });
+        let fields = all(wanted.map(|(name, node)| {
+            let text = self.or_report(node.text(), || {
+                let error = Setting { node, ..outputs }.must_be("a list of picks");
+                error.suggest("a Kafka or file spout has one stream: `[key, {uid: value.user.id}]`")
+            })?;
+            let pick = self.pick(text, node.at, format)?;
+            let name = name.cloned().unwrap_or_else(|| default_name(text, &pick));
+            Some(((name, node.key_at), pick))
+        }))?;
+        if fields.is_empty() {
+            self.report.error(outputs.node.at, "`outputs` is empty", "pick at least `value`");
+        }
+        let (named, picks) = fields.into_iter().unzip();
+        let rename = "rename one, as in `{user_id: value.user.id}`";
+        Some((self.field_names(named, outputs.node.key_at, rename)?, picks))
+    }
+
+    pub fn pick(&mut self, text: &str, at: Place, format: &Format) -> Option<Pick> {
+        let (part, path) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
+        let Some((_, pick)) = PARTS.iter().find(|(name, _)| *name == part) else {
+            let message = format!("a record has no part {}", quote(part));
+            let parts: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
+            if *format == Format::Json && super::report::nearest(part, &parts).is_none() {
+                let inside = quote(&format!("value.{text}"));
+                self.report.error(at, message, format!("did you mean {inside}?"));
+            } else {
+                self.report.unknown(at, message, part, &parts);
+            }
+            return None;
+        };
+        let (message, suggestion) = match steps(path) {
+            Some(steps) if steps.is_empty() => return Some(pick.clone()),
+            _ if part != "value" => {
+                (format!("`{part}` has no parts to pick"), format!("pick all of `{part}`"))
+            }
+            _ if *format != Format::Json => (
+                format!("{} needs a decoded value", quote(text)),
+                "set the spout's `format: json`".to_owned(),
+            ),
+            Some(steps) => {
+                let fits = self.within(steps.len(), MAX_DEPTH, "steps in this pick", at);
+                return fits.then_some(Pick::Value(steps));
+            }
+            None => (
+                format!("{} is not a path into the value", quote(text)),
+                "write it like `value.user.id`, `value.tags[0]` or `value[\"a.b\"]`".to_owned(),
+            ),
+        };
+        self.report.error(at, message, suggestion);
+        None
+    }
+}
+
+/// A pick is named after the last key in its path.
+fn default_name(text: &str, pick: &Pick) -> String {
+    let Pick::Value(steps) = pick else { return text.to_owned() };
+    let key = steps.iter().rev().find_map(|step| match step {
+        Step::Key(key) => Some(key.as_str()),
+        Step::Index(_) => None,
+    });
+    key.unwrap_or("value").to_owned()
+}
+
+fn steps(mut path: &str) -> Option<Vec<Step>> {
+    let mut steps = Vec::new();
+    while !path.is_empty() {
+        let (step, rest) = match path.strip_prefix('.') {
+            Some(rest) => {
+                let (key, rest) = rest.split_at(rest.find(['.', '[', ']']).unwrap_or(rest.len()));
+                // A space or a comma here is a list that lost its brackets.
+                let plain = !key.is_empty() && !key.contains([' ', ',']);
+                (plain.then(|| Step::Key(key.to_owned()))?, rest)
+            }
+            None => bracketed(path.strip_prefix('[')?)?,
+        };
+        steps.push(step);
+        path = rest;
+    }
+    Some(steps)
+}
+
+/// Reads `0]`, `'key']` or `"key"]`, the last with JSON's escapes.
+fn bracketed(path: &str) -> Option<(Step, &str)> {
+    if path.starts_with('"') {
+        let mut strings = serde_json::Deserializer::from_str(path).into_iter::<String>();
+        let key = strings.next()?.ok()?;
+        return Some((Step::Key(key), path.get(strings.byte_offset()..)?.strip_prefix(']')?));
+    }
+    if let Some(quoted) = path.strip_prefix('\'') {
+        let (key, rest) = quoted.split_once("']")?;
+        return Some((Step::Key(key.to_owned()), rest));
+    }
+    let (index, rest) = path.split_once(']')?;
+    Some((Step::Index(index.parse().ok()?), rest))
+}

@@ -1,0 +1,170 @@
+//! Finds what must not be shown: in a parsed file by its keys, and in a bare line by its look.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::yaml::{Node, Value};
+
+/// Masking anything shorter would garble every log line, and give the secret away by the gaps.
+const SHORTEST_SECRET: usize = 4;
+
+const SECRET_WORDS: &[&str] = &["password", "passwd", "passphrase", "secret"];
+const SECRET_ENDINGS: &[&str] = &[
+    "token",
+    "credential",
+    "credentials",
+    "authorization",
+    "apikey",
+    "accesskey",
+    "accountkey",
+    "privatekey",
+    "keypem",
+    "jaasconfig",
+    "oauthbearerconfig",
+    "userinfo",
+];
+const POINTER_ENDINGS: &[&str] = &["file", "path", "dir", "location", "name", "length"];
+
+/// `name:`, `name=` or `--name`, and what separates it from its value.
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([\w.-]+)["']?\s*[:=]\s*|--([\w.-]+)["']?[\s,]+"#));
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s:@]*:([^/\s]+)@"));
+static FIRST_WORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(?:"([^"]*)"|'([^']*)'|([^\s;&]+))"#));
+static BARE_REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^["']?\$\{(\w+|file:[^}]*)\}["']?(\s*$|[,}\]])"#));
+
+#[expect(clippy::expect_used, reason = "the patterns are constants")]
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Whether a property, setting or variable of this name holds a password or the like.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
+    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default();
+    let ends = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
+    (SECRET_WORDS.iter().any(|word| letters.contains(word)) && !ends(POINTER_ENDINGS))
+        || ends(SECRET_ENDINGS)
+        || (matches!(last_word, "pass" | "pwd") && last_word != name)
+}
+
+/// Where each value starts that follows a secret's name.
+fn labelled_values(text: &str) -> impl Iterator<Item = usize> {
+    LABEL.captures_iter(text).filter_map(|found| {
+        let name = found.get(1).or(found.get(2))?;
+        is_secret_name(name.as_str()).then_some(found.get(0)?.end())
+    })
+}
+
+fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
+    URL_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()))
+}
+
+/// The passwords inside a longer text, such as a URL or a command line.
+pub fn secrets_within(text: &str) -> Vec<Range<usize>> {
+    let words = labelled_values(text).filter_map(|start| {
+        let word = FIRST_WORD.captures(&text[start..])?.iter().skip(1).flatten().next()?;
+        Some(start + word.start()..start + word.end())
+    });
+    words.chain(url_passwords(text)).filter(|part| !part.is_empty()).collect()
+}
+
+/// What may be secret in a line that perhaps does not even parse: everything after a secret's name.
+pub(super) fn suspect_parts(line: &str) -> Vec<Range<usize>> {
+    let values = labelled_values(line).filter(|&start| !BARE_REFERENCE.is_match(&line[start..]));
+    values.map(|start| start..line.len()).chain(url_passwords(line)).collect()
+}
+
+/// All of a line that is indented under a secret's name, as the lines of a private key are.
+pub(super) fn continued_part(line: &str, above: &[&str]) -> Option<Range<usize>> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut depth = indent(line);
+    for parent in above.iter().rev().filter(|parent| !parent.trim().is_empty()) {
+        if indent(parent) < depth {
+            if labelled_values(parent).next().is_some() {
+                return Some(indent(line)..line.len());
+            }
+            depth = indent(parent);
+        }
+    }
+    None
+}
+
+pub(super) fn occurrences(text: &str, secrets: &[String]) -> Vec<Range<usize>> {
+    let found = secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+    found.map(|(start, secret)| start..start + secret.len()).collect()
+}
+
+/// The text with `***` for each run of hidden bytes.
+pub(super) fn mask(text: &str, hidden: &[Range<usize>]) -> String {
+    let mut masked = String::with_capacity(text.len());
+    let mut hiding = false;
+    for (index, character) in text.char_indices() {
+        let hide = hidden.iter().any(|part| part.contains(&index));
+        match (hide, hiding) {
+            (false, _) => masked.push(character),
+            (true, false) => masked.push_str("***"),
+            (true, true) => {}
+        }
+        hiding = hide;
+    }
+    masked
+}
+
+/// The secrets of one topology.
+#[derive(Default)]
+pub(super) struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    /// Logs are written by the line, so each line of a secret is one too.
+    pub fn add(&mut self, secret: &str) {
+        let parts = secret.lines().chain([secret]).map(str::trim);
+        self.0.extend(parts.filter(|part| part.len() >= SHORTEST_SECRET).map(str::to_owned));
+    }
+
+    pub fn gather(&mut self, root: &Node) {
+        self.walk(root, false, false);
+    }
+
+    /// Keys count only inside settings: a bolt may well be named `token`.
+    fn walk(&mut self, node: &Node, in_settings: bool, secret: bool) {
+        match &node.value {
+            Value::Scalar(scalar) => {
+                if secret && !node.is_null() && !matches!(&*scalar.text, "true" | "false") {
+                    self.add(&scalar.text);
+                }
+                for part in secrets_within(&scalar.text) {
+                    self.add(&scalar.text[part]);
+                }
+            }
+            Value::List(items) => {
+                let mut after_flag = false;
+                for item in items {
+                    self.walk(item, in_settings, secret || after_flag);
+                    after_flag = item.text().is_some_and(|word| {
+                        word.starts_with("--") && !word.contains('=') && is_secret_name(word)
+                    });
+                }
+            }
+            Value::Map(entries) => {
+                for (key, value) in entries {
+                    let settings = matches!(key.as_str(), "properties" | "config" | "env");
+                    let secret = secret || (in_settings && is_secret_name(key));
+                    self.walk(value, in_settings || settings, secret);
+                }
+            }
+        }
+    }
+
+    /// Longest first, so that masking one never leaves the rest of another.
+    pub fn into_list(self) -> Vec<String> {
+        let mut list: Vec<String> = self.0.into_iter().collect();
+        list.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        list
+    }
+}

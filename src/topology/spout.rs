@@ -1,0 +1,148 @@
+//! The three kinds of spout.
+
+use std::time::Duration;
+
+use super::checker::{Checker, Setting, Table};
+use super::component::Draft;
+use super::diagnostic::quote;
+use super::document::Shared;
+use super::limits::{MAX_COUNT, MAX_PENDING_BYTES};
+use super::{Format, Kind, LetterStore, Pending, Reader, Retry, Source, Spout, Stream};
+use super::{kafka, process, storm};
+
+const KINDS: &[&str] = &["kafka", "file", "command"];
+const SPOUT_KEYS: &[&str] = &["outputs", "max_pending", "max_pending_bytes"];
+const SOURCE_KEYS: &[&str] = &["format", "where", "on_decode_error", "retry", "dead_letters"];
+const RETRY_KEYS: &[&str] = &["attempts", "backoff", "max_backoff", "breaker"];
+const FORMATS: &[(&str, Format)] =
+    &[("text", Format::Text), ("bytes", Format::Bytes), ("json", Format::Json)];
+
+const PENDING: Pending = Pending { count: 100_000, bytes: 64 << 20 };
+const RETRY: Retry = Retry {
+    attempts: None,
+    backoff: Duration::from_millis(100),
+    max_backoff: Duration::from_secs(10),
+    breaker: 100,
+};
+
+impl Checker<'_> {
+    pub fn spout(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
+        let keys = [KINDS, SPOUT_KEYS, SOURCE_KEYS, &process::KEYS[1..]];
+        let table = self.table(draft.node, draft.what(), &keys);
+        match self.one_of(&table, KINDS) {
+            Some(kind) if kind.key == "command" => self.command_spout(&table, draft, shared),
+            kind => self.source(&table, kind, draft, shared),
+        }
+    }
+
+    fn command_spout(&mut self, table: &Table<'_>, draft: &mut Draft<'_>, shared: &Shared) {
+        let why = "a `command` spout reads, filters and retries its records itself";
+        self.misplaced(table, SOURCE_KEYS, "a Kafka or file spout", why);
+        for setting in ["concurrency", "batch"].into_iter().filter_map(|key| table.get(key)) {
+            let message = format!("`{}` has no effect on a spout", setting.key);
+            self.report.warn(setting.node.key_at, message, "remove it");
+        }
+        let config = self.config(table.get("config"), &shared.config);
+        let pending = self.pending(table, config.max_pending);
+        let mut process = self.process(table, &config, &shared.name);
+        process.conf.insert(storm::MAX_PENDING.into(), pending.count.into());
+        let default = Stream { name: "default".into(), fields: vec!["value".into()] };
+        draft.parallelism = self.parallelism(table, &config);
+        draft.outputs = self.streams(table, vec![default]);
+        draft.kind = Some(Kind::Spout(Spout { process, pending }));
+    }
+
+    /// With no `kind` the other keys are still read, for their errors.
+    fn source(
+        &mut self,
+        table: &Table<'_>,
+        kind: Option<Setting<'_>>,
+        draft: &mut Draft<'_>,
+        shared: &Shared,
+    ) {
+        let reader = kind.and_then(|kind| {
+            let why = "the host reads Kafka and files itself, with one task; set it on a bolt";
+            self.misplaced(table, &process::KEYS[1..], "a `command` spout", why);
+            match kind.key {
+                "kafka" => self.subscription(kind, shared, draft.name).map(Reader::Kafka),
+                _ => self.file(kind).map(Reader::File),
+            }
+        });
+        let format = match table.get("format") {
+            Some(format) => self.choice(format, FORMATS),
+            None => (!table.excuses("format")).then_some(Format::Text),
+        };
+        // A format that could not be read is taken to allow every pick.
+        let format = format.unwrap_or(Format::Json);
+        let outputs = kind.and_then(|_| self.picks(table, &format));
+        let (fields, picks) = outputs.unzip();
+        let conditions = self.conditions(table.get("where"), &format);
+        let skip = table
+            .get("on_decode_error")
+            .and_then(|choice| self.choice(choice, &[("dead_letter", false), ("skip", true)]));
+        let retry = table.get("retry").map_or(RETRY, |retry| self.retry(retry));
+        let pending = self.pending(table, shared.config.max_pending);
+        draft.dead_letters =
+            table.get("dead_letters").and_then(|store| self.letters(store, shared));
+        draft.outputs = fields.map(|fields| vec![Stream { name: "default".into(), fields }]);
+        draft.kind = reader.map(|reader| {
+            Kind::Source(Source {
+                reader,
+                format,
+                picks: picks.unwrap_or_default(),
+                conditions,
+                skip_undecodable: skip.unwrap_or_default(),
+                retry,
+                dead_letters: None,
+                pending,
+            })
+        });
+    }
+
+    fn misplaced(&mut self, table: &Table<'_>, keys: &[&'static str], owner: &str, why: &str) {
+        for setting in keys.iter().filter_map(|key| table.get(key)) {
+            let message = format!("only {owner} takes {}", quote(setting.key));
+            self.report.error(setting.node.key_at, message, why);
+        }
+    }
+
+    fn pending(&mut self, table: &Table<'_>, storm_count: Option<usize>) -> Pending {
+        let count = table.get("max_pending").and_then(|count| self.count(count, 1..=MAX_COUNT));
+        let bytes = table.get("max_pending_bytes").and_then(|s| self.size(s, MAX_PENDING_BYTES));
+        Pending {
+            count: count.or(storm_count).unwrap_or(PENDING.count),
+            bytes: bytes.unwrap_or(PENDING.bytes),
+        }
+    }
+
+    fn retry(&mut self, setting: Setting<'_>) -> Retry {
+        let table = self.inner(setting, &[RETRY_KEYS]);
+        let [attempts, breaker] = ["attempts", "breaker"]
+            .map(|key| table.get(key).and_then(|count| self.count(count, 1..=MAX_COUNT)));
+        let [first, longest] = ["backoff", "max_backoff"]
+            .map(|key| table.get(key).and_then(|span| self.duration(span, Duration::ZERO)));
+        // A default gives way to the one of the pair that is written.
+        let backoff = first.unwrap_or(RETRY.backoff.min(longest.unwrap_or(RETRY.backoff)));
+        let max_backoff = longest.unwrap_or(RETRY.max_backoff.max(backoff));
+        if let Some(setting) = table.get("backoff").filter(|_| backoff > max_backoff) {
+            let message = "`backoff` is longer than `max_backoff`";
+            self.report.error(setting.node.at, message, "it is the first wait, which then doubles");
+        }
+        Retry {
+            attempts: attempts.map(|attempts| attempts as u32),
+            backoff,
+            max_backoff,
+            breaker: breaker.unwrap_or(RETRY.breaker),
+        }
+    }
+
+    fn letters(&mut self, setting: Setting<'_>, shared: &Shared) -> Option<LetterStore> {
+        let table = self.inner(setting, &[&["file", "kafka"]]);
+        let store = self.one_of(&table, &["file", "kafka"])?;
+        if store.key == "file" {
+            return self.file(store).map(LetterStore::File);
+        }
+        let table = self.inner(store, &[&["topic"], kafka::CLUSTER_KEYS]);
+        self.topic(&table, shared).map(LetterStore::Kafka)
+    }
+}
