@@ -39,3 +39,8 @@ Metrics/PerceivedComplexity:
 
 Metrics/ParameterLists:
   CountKeywordArgs: false
+
+# Tests define small components in Class.new blocks.
+Lint/NestedMethodDefinition:
+  Exclude:
+    - "adapters/ruby/test/**/*"

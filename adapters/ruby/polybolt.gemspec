@@ -13,7 +13,7 @@ Gem::Specification.new do |spec|
   spec.required_ruby_version = ">= 3.1"
   spec.metadata["rubygems_mfa_required"] = "true"
 
-  spec.files = Dir.glob(%w[lib/**/*.rb sig/**/*.rbs README.md], base: __dir__)
+  spec.files = Dir.glob(%w[lib/**/*.rb sig/**/*.{rbs,yaml} README.md], base: __dir__)
   spec.bindir = "exe"
   spec.executables = ["polybolt-ruby-conformance"]
 end

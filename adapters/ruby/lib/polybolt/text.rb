@@ -5,13 +5,14 @@ module Polybolt
   module Text
     MAX_TRACE_LINES = 50
     MAX_CAUSES = 5
+    UNLABELLED = [Encoding::BINARY, Encoding::US_ASCII].freeze
     LIBRARY = File.join(__dir__, "")
 
     class << self
       # @return [String] valid UTF-8 of about `limit` bytes at most
       def clean(text, limit)
         text = text.to_s
-        text = text.dup.force_encoding(Encoding::UTF_8) if [Encoding::BINARY, Encoding::US_ASCII].include?(text.encoding)
+        text = text.dup.force_encoding(Encoding::UTF_8) if UNLABELLED.include?(text.encoding)
         text = text.encode(Encoding::UTF_8, invalid: :replace, undef: :replace).scrub
         text.bytesize > limit ? "#{text.byteslice(0, limit).scrub("")}…" : text
       end

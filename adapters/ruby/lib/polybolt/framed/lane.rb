@@ -27,7 +27,7 @@ module Polybolt
       end
 
       # No `return` inside the `begin`: there Ruby throws it, with an allocation.
-      def emit(values) # rubocop:disable Metrics/MethodLength -- each further call would cost a tenth of an emit
+      def emit(values)
         return @fallback.emit(values) unless Thread.current == @owner
 
         begin
@@ -116,9 +116,7 @@ module Polybolt
       # Opens lists and maps by hand, since the unpacker would refuse a deep value that the packer took.
       def length_of(count, packed)
         unpacker = MessagePack::Unpacker.new(allow_unknown_ext: true).feed(packed)
-        while count.positive?
-          count += step(unpacker, packed.getbyte(packed.bytesize - unpacker.buffer.size)) - 1
-        end
+        count += step(unpacker, packed.getbyte(-unpacker.buffer.size)) - 1 while count.positive?
         packed.bytesize - unpacker.buffer.size
       end
 

@@ -6,7 +6,7 @@ module Polybolt
     # Jobs that share a key run one at a time, in order.
     class Pool
       # `blockers` counts the keys for which an earlier job is still ahead.
-      Job = Struct.new(:tuples, :keys, :group, :blockers)
+      Job = Struct.new(:tuples, :order_keys, :group, :blockers)
 
       # How many jobs may wait for their keys, for each thread.
       WAITING_FACTOR = 4
@@ -51,7 +51,7 @@ module Polybolt
       def take_backlog
         while @active < @size && @waiting < WAITING_FACTOR * @size && (job = @backlog.shift)
           @on_take.call(job)
-          job.blockers = job.keys.count { |key| (@lines[key] ||= []).push(job).size > 1 }
+          job.blockers = job.order_keys.count { |key| (@lines[key] ||= []).push(job).size > 1 }
           job.blockers.zero? ? start(job) : @waiting += 1
         end
       end
@@ -73,7 +73,7 @@ module Polybolt
 
       def release(job)
         @active -= 1
-        job.keys.each { |key| advance(key) }
+        job.order_keys.each { |key| advance(key) }
         backlog = @backlog.size
         take_backlog
         @changed.signal if @backlog.empty? && (backlog.positive? || @active.zero?)

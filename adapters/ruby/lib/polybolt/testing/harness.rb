@@ -60,7 +60,7 @@ module Polybolt
       def find_codec(name)
         return Codecs.find("msgpack") || Codecs.find("json") unless name
 
-        Codecs.find(name.to_s) or raise ArgumentError, "the codec is :json, or :msgpack with its gem, not #{name.inspect}"
+        Codecs.find(name.to_s) or raise ArgumentError, "codec: takes :json, or :msgpack with its gem, not #{name}"
       end
 
       def handle(frame)

@@ -13,7 +13,7 @@ module Polybolt
 
     # Stands where the link to a host would, makes the host's checks, and keeps everything.
     class Recorder
-      attr_reader :inputs, :emits, :acked, :failures, :logs, :metrics, :extensions, :frame_bytes
+      attr_reader :emits, :acked, :failures, :logs, :metrics, :extensions, :frame_bytes
 
       def initialize(codec, streams)
         @codec = codec

@@ -1,0 +1,3 @@
+dependencies:
+  - name: logger
+  - name: monitor
