@@ -163,6 +163,7 @@ impl Checker<'_> {
             if topics[..index].contains(&topics[index]) {
                 let message = format!("the topic {} is listed twice", topic.node.shown());
                 self.report.error(topic.node.at, message, "remove one");
+                return None;
             }
         }
         self.or_report(Some(topics).filter(|topics| !topics.is_empty()), || {

@@ -134,6 +134,8 @@ impl Secrets {
     /// Keys count only inside settings: a bolt may well be named `token`.
     fn walk(&mut self, node: &Node, in_settings: bool, secret: bool) {
         match &node.value {
+            // A reference that could not be resolved is no secret.
+            Value::Scalar(scalar) if scalar.template.is_none() && scalar.text.contains("${") => {}
             Value::Scalar(scalar) => {
                 if secret && !node.is_null() && !matches!(&*scalar.text, "true" | "false") {
                     self.add(&scalar.text);
