@@ -13,6 +13,9 @@ usage: scripts/install.sh PART...
   kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
   all      all of these
+  storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
+  quix, bytewax, pathway
+           a peer that the benchmarks compare, in a virtual environment of its own under .tools
 System packages come from apt-get, which needs root or a sudo that asks for no password.
 USAGE
     exit 2
@@ -150,6 +153,39 @@ install_kafka() {
         give_up "please put the jars that scripts/kafka-pom.xml lists in .tools/kafka/lib, and copy that file to .tools/kafka/made-from"
 }
 
+fetch_storm() {
+    local jar maven=(mvn --batch-mode --file "$tools/storm/pom.xml" -DoutputDirectory=lib)
+    need Maven maven have mvn
+    say "Apache Storm (Maven, into .tools/storm)"
+    rm -rf "$tools/storm" && mkdir -p "$tools/storm" && cp "$scripts/storm-pom.xml" "$tools/storm/pom.xml" &&
+        quietly "${maven[@]}" dependency:copy-dependencies -DincludeScope=runtime || return
+    # These come as single jars: Storm's own jars hold all that they depend on.
+    for jar in flux-core flux-wrappers multilang-python multilang-ruby multilang-javascript; do
+        quietly "${maven[@]}" dependency:copy "-Dartifact=org.apache.storm:$jar:2.8.4" || return
+    done
+}
+
+install_storm() {
+    need "Java 17 or later" default-jre-headless have_java
+    locked storm refresh storm "$scripts/storm-pom.xml" fetch_storm ||
+        give_up "please put the jars that fetch_storm in scripts/install.sh names in .tools/storm/lib, and copy scripts/storm-pom.xml to .tools/storm/made-from"
+}
+
+fill_peer() {
+    say "$peer (.tools/$peer)"
+    new_venv "$tools/$peer" && quietly "$tools/$peer/bin/pip" install -r "$requirements"
+}
+
+install_peer() {
+    local peer=$1 requirements=$scripts/../benches/peers/$1.txt
+    locked "$peer" refresh "$peer" "$requirements" fill_peer ||
+        give_up "please run: python3 -m venv .tools/$peer && .tools/$peer/bin/pip install -r benches/peers/$peer.txt"
+}
+
+install_quix() { install_peer quix; }
+install_bytewax() { install_peer bytewax; }
+install_pathway() { install_peer pathway; }
+
 install_lint() {
     local component rbs
     install_rust
@@ -179,6 +215,7 @@ install_all() {
 for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | all) ;;
+        storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
 done
