@@ -42,6 +42,9 @@ impl From<JiterError> for ValueError {
         match &error.error_type {
             JiterErrorType::JsonError(JsonErrorType::InvalidUnicodeCodePoint) => Self::NotUtf8,
             JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => Self::TooDeep,
+            JiterErrorType::JsonError(JsonErrorType::NumberOutOfRange) => {
+                Self::IntegerRange("of thousands of digits".into())
+            }
             JiterErrorType::JsonError(
                 JsonErrorType::LoneLeadingSurrogateInHexEscape
                 | JsonErrorType::UnexpectedEndOfHexEscape,

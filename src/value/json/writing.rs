@@ -5,9 +5,12 @@ use super::{Mode, Tag};
 use crate::value::view::as_str;
 use crate::value::{Head, MAX_DEPTH};
 
-/// Appends a checked value, or a whole tuple, as JSON on one line.
+/// A frame, its list of tuples and the tuple lie around a value.
+const OUTER_LEVELS: usize = 3;
+
+/// Appends a checked value, or a tuple or frame of them, as JSON on one line.
 pub fn write(mut checked: &[u8], mode: Mode, out: &mut Vec<u8>) {
-    value(&mut checked, mode, out, MAX_DEPTH + 1);
+    value(&mut checked, mode, out, MAX_DEPTH + OUTER_LEVELS);
 }
 
 /// Appends a JSON string.

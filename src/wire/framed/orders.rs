@@ -1,0 +1,66 @@
+use std::ops::Range;
+
+use crate::model::{Delivery, Order, TupleId};
+use crate::topology::Plan;
+use crate::value::write;
+use crate::wire::envelope::{text_entry, uint_entry};
+use crate::wire::names;
+
+/// Appends the map of an order's frame, in msgpack.
+pub(super) fn compose(plan: &Plan, order: &Order, out: &mut Vec<u8>) {
+    match order {
+        Order::Tuples(delivery) => tuples(plan, delivery, out),
+        Order::Tick(id) => {
+            op(out, "tick", 1);
+            uint_entry(out, "id", *id);
+        }
+        Order::Flush => op(out, "flush", 0),
+        Order::Activate => op(out, "activate", 0),
+        Order::Next(count) => {
+            op(out, "next", 1);
+            uint_entry(out, "count", *count as u64);
+        }
+        Order::Settle { acks, fails } => {
+            op(out, "settle", 2);
+            ranges(out, "acks", acks);
+            ranges(out, "fails", fails);
+        }
+        Order::Deactivate => op(out, "deactivate", 0),
+        Order::Heartbeat | Order::TaskIds(_) => {}
+    }
+}
+
+fn op(out: &mut Vec<u8>, name: &str, more_keys: usize) {
+    write::map(out, 1 + more_keys);
+    text_entry(out, "op", name);
+}
+
+fn tuples(plan: &Plan, delivery: &Delivery, out: &mut Vec<u8>) {
+    let Delivery { sender, ids, slices, keys } = delivery;
+    let (source, stream) = names(plan, *sender);
+    op(out, "tuples", 5 + usize::from(!keys.is_empty()));
+    text_entry(out, "source", source);
+    text_entry(out, "stream", stream);
+    uint_entry(out, "task", sender.task.0.into());
+    uint_entry(out, "id", ids.start);
+    write::text(out, "tuples");
+    write::list(out, slices.iter().map(|slice| slice.range.len()).sum());
+    for slice in slices {
+        out.extend_from_slice(slice.bytes());
+    }
+    if !keys.is_empty() {
+        write::text(out, "keys");
+        write::list(out, keys.len());
+        keys.iter().for_each(|&key| write::uint(out, key.into()));
+    }
+}
+
+fn ranges(out: &mut Vec<u8>, key: &str, ranges: &[Range<TupleId>]) {
+    write::text(out, key);
+    write::list(out, ranges.len());
+    for range in ranges {
+        write::list(out, 2);
+        write::uint(out, range.start);
+        write::uint(out, range.end - range.start);
+    }
+}

@@ -1,0 +1,171 @@
+//! Emitted tuples, between being read and being held to their stream, whose name may come after them.
+
+use std::mem;
+
+use super::{Fault, Quote};
+use crate::model::{Anchors, Emit, Message, StreamId, TupleId};
+use crate::topology::Stream;
+use crate::value::{self, Tuples, ValueError};
+
+/// A bad tuple of one byte costs the host a whole message, so their number needs a bound.
+pub(super) const MAX_RUNS: usize = 1 << 18;
+
+/// Why one tuple cannot go to any stream.
+#[derive(Debug)]
+pub(super) enum Flaw {
+    NotList,
+    Value { field: usize, cause: ValueError },
+}
+
+/// Tuples as a reader found them, bad ones included.
+#[derive(Debug, Default)]
+pub(super) struct Run {
+    /// The msgpack of the tuples, end to end.
+    pub bytes: Vec<u8>,
+    ends: Vec<usize>,
+    /// The length of the last tuple.
+    arity: usize,
+    uneven: bool,
+    flaws: Vec<(usize, Flaw)>,
+}
+
+/// Where a run goes, and how it is tracked.
+pub(super) struct Route<'a> {
+    pub stream: &'a str,
+    pub anchors: Anchors,
+    pub direct: Option<u64>,
+    pub wants_task_ids: bool,
+}
+
+impl Run {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.ends.reserve(count);
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+        self.flaws.clear();
+        self.uneven = false;
+    }
+
+    /// Notes a tuple that ends at this offset of `bytes`.
+    #[inline(always)]
+    pub fn end_tuple(&mut self, end: usize, arity: usize) {
+        self.uneven |= arity != self.arity && !self.ends.is_empty();
+        self.arity = arity;
+        self.ends.push(end);
+    }
+
+    #[cold]
+    pub fn end_flawed(&mut self, end: usize, flaw: Flaw) -> Result<(), Fault> {
+        self.flaws.push((self.ends.len(), flaw));
+        self.ends.push(end);
+        if self.flaws.len() > MAX_RUNS { Err(Fault::TooManyRuns) } else { Ok(()) }
+    }
+
+    /// Whether every tuple can go to `stream`.
+    pub fn suits(&self, stream: &Stream) -> bool {
+        self.flaws.is_empty() && !self.uneven && self.arity == stream.fields.len()
+    }
+
+    /// Moves the tuples into `messages`, each bad one as a `BadEmit` between the runs around it.
+    /// The route has as many anchors as there are tuples.
+    pub fn deliver(
+        &mut self,
+        route: Route<'_>,
+        outputs: &[Stream],
+        messages: &mut Vec<Message>,
+    ) -> Result<(), Fault> {
+        let Route { stream: name, anchors, direct, wants_task_ids } = route;
+        let index = outputs.iter().position(|stream| stream.name == name);
+        let suits = index.is_some_and(|index| self.suits(&outputs[index]));
+        let Self { bytes, ends, flaws, .. } = mem::take(self);
+        let tuples = Tuples::from_parts(bytes, ends);
+        let stream = StreamId(index.unwrap_or_default());
+        let emit = |tuples, anchors| Emit { stream, tuples, anchors, direct, wants_task_ids };
+        if suits && !tuples.is_empty() {
+            messages.push(Message::Emit(emit(tuples, anchors)));
+            return Ok(());
+        }
+
+        let deliver_good = |from: usize, to: usize, messages: &mut Vec<Message>| {
+            if from < to {
+                let good = (from..to).map(|index| tuples.get(index)).collect();
+                messages.push(Message::Emit(emit(good, part(&anchors, from, to))));
+            }
+        };
+        let (mut flaws, mut good_from, before) = (flaws.into_iter().peekable(), 0, messages.len());
+        for (at, tuple) in tuples.iter().enumerate() {
+            let flaw = flaws.next_if(|&(flawed, _)| flawed == at).map(|(_, flaw)| flaw);
+            let error = match index {
+                Some(index) => objection(tuple, flaw, &outputs[index]),
+                None => Some(undeclared(name, outputs)),
+            };
+            let Some(error) = error else { continue };
+            deliver_good(good_from, at, messages);
+            good_from = at + 1;
+            messages.push(Message::BadEmit {
+                anchors: owners(&anchors, at),
+                error,
+                wants_task_ids,
+            });
+            if messages.len() - before > MAX_RUNS {
+                return Err(Fault::TooManyRuns);
+            }
+        }
+        deliver_good(good_from, tuples.len(), messages);
+        Ok(())
+    }
+}
+
+fn objection(tuple: &[u8], flaw: Option<Flaw>, stream: &Stream) -> Option<String> {
+    let Stream { name, fields } = stream;
+    let arity = value::fields(tuple).len();
+    Some(match flaw {
+        None if arity == fields.len() => return None,
+        None => format!(
+            "emitted {arity} value{} on the stream `{name}`, whose fields are [{}]",
+            if arity == 1 { "" } else { "s" },
+            fields.join(", ")
+        ),
+        Some(Flaw::NotList) => format!("emitted a tuple that is not a list on the stream `{name}`"),
+        Some(Flaw::Value { field, cause }) => {
+            let field =
+                fields.get(field).map_or((field + 1).to_string(), |name| format!("`{name}`"));
+            format!("emitted a bad value in the field {field} of the stream `{name}`: {cause}")
+        }
+    })
+}
+
+fn undeclared(name: &str, outputs: &[Stream]) -> String {
+    let names: Vec<_> = outputs.iter().map(|stream| stream.name.as_str()).collect();
+    format!(
+        "emitted on the stream {}, which is not among its declared `outputs` [{}]",
+        Quote::of(name.as_bytes()),
+        names.join(", ")
+    )
+}
+
+fn part(anchors: &Anchors, from: usize, to: usize) -> Anchors {
+    match anchors {
+        Anchors::None => Anchors::None,
+        Anchors::Single(ids) => Anchors::Single(ids[from..to].to_vec()),
+        Anchors::Several(lists) => Anchors::Several(lists[from..to].to_vec()),
+        Anchors::Roots(first) => Anchors::Roots(first + from as TupleId),
+    }
+}
+
+/// The ids that fail with one tuple.
+fn owners(anchors: &Anchors, at: usize) -> Vec<TupleId> {
+    match anchors {
+        Anchors::None => Vec::new(),
+        Anchors::Single(ids) => vec![ids[at]],
+        Anchors::Several(lists) => lists[at].clone(),
+        Anchors::Roots(first) => vec![first + at as TupleId],
+    }
+}
