@@ -4,7 +4,9 @@ mod child;
 mod ids;
 mod sink;
 mod source;
+mod step;
 mod time;
+mod totals;
 
 pub use child::{
     Anchors, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender, Slice,
@@ -12,4 +14,6 @@ pub use child::{
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
 pub use sink::{DeadLetter, SinkEvent};
 pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
+pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};
 pub use time::Time;
+pub use totals::{Quantiles, Totals};

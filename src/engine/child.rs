@@ -1,0 +1,290 @@
+//! The life of one task's process, bolt or spout: start, silence, close, exit and restart.
+
+use std::time::Duration;
+
+use super::backoff;
+use super::context::{Context, Halt};
+use crate::model::{Action, ComponentId, Dialect, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic};
+use crate::topology::Process;
+
+const FIRST_RESTART: Duration = Duration::from_millis(100);
+const LATEST_RESTART: Duration = Duration::from_secs(10);
+/// Starts in a row that may come to nothing before the run fails.
+const MAX_FRUITLESS_STARTS: u32 = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// No process; one starts at this time.
+    Down(Time),
+    Starting,
+    Ready,
+    /// Its input is closed.
+    Closing,
+    /// No process, for good.
+    Closed,
+}
+
+/// How a process ended, for its task to account for what it held.
+#[derive(Debug)]
+pub struct Death {
+    /// In words.
+    pub how: String,
+    /// It ended by itself, with no signal and no breach of the protocol.
+    pub voluntary: bool,
+    /// The engine had killed it.
+    pub killed: bool,
+    /// It was expected to go on.
+    pub crash: bool,
+    last_words: String,
+}
+
+/// What a crash says about the next start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Explanation {
+    /// The child gave its reason and left: start again at once.
+    Given,
+    /// A tuple was charged, and its own back-off sets the pace.
+    Culprit,
+    /// None yet.
+    Unknown,
+    /// It had no work, and the run is waiting for it to finish.
+    Fruitless,
+}
+
+#[derive(Debug)]
+pub struct Child {
+    pub task: TaskId,
+    pub component: ComponentId,
+    pub stage: Stage,
+    pub dialect: Dialect,
+    pub was_ever_ready: bool,
+    /// When it last said anything, or was given something to answer, on its own clock.
+    pub heard_at: Time,
+    timeout: Duration,
+    startup_timeout: Duration,
+    started_at: Time,
+    extended_to: Time,
+    /// Why the engine killed it.
+    killed: Option<String>,
+    /// Its last log line, if that was an error: Storm's clients die with one, and nothing on standard error.
+    last_error: Option<String>,
+    /// Its clock stands still while the host is not reading it.
+    deaf_since: Option<Time>,
+    deaf_for: Duration,
+    crashes_in_a_row: u32,
+    fruitless_starts: u32,
+}
+
+impl Child {
+    pub fn new(task: TaskId, component: ComponentId, process: &Process) -> Self {
+        Self {
+            task,
+            component,
+            stage: Stage::Down(Time(0)),
+            dialect: Dialect::Framed,
+            was_ever_ready: false,
+            heard_at: Time(0),
+            timeout: process.timeout,
+            startup_timeout: process.startup_timeout,
+            started_at: Time(0),
+            extended_to: Time(0),
+            killed: None,
+            last_error: None,
+            deaf_since: None,
+            deaf_for: Duration::ZERO,
+            crashes_in_a_row: 0,
+            fruitless_starts: 0,
+        }
+    }
+
+    /// Whether it can be given work.
+    pub fn is_ready(&self) -> bool {
+        self.stage == Stage::Ready && self.killed.is_none()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.stage == Stage::Closed
+    }
+
+    /// The time on its own clock.
+    pub fn clock(&self, cx: &Context) -> Time {
+        Time(0) + (self.deaf_since.unwrap_or(cx.now) - (Time(0) + self.deaf_for))
+    }
+
+    /// Whether `time` has come on its own clock.
+    pub fn clock_reached(&self, cx: &mut Context, time: Time) -> bool {
+        self.deaf_since.is_none() && cx.due(time + self.deaf_for)
+    }
+
+    /// Whether a timeout at `time` strikes, which an extension puts off.
+    pub fn due(&self, cx: &mut Context, time: Time) -> bool {
+        self.clock_reached(cx, time.max(self.extended_to))
+    }
+
+    /// Why it should be killed, if it has been silent for its whole `timeout`.
+    pub fn silence(&self, cx: &mut Context) -> Option<String> {
+        let limit = humantime::format_duration(self.timeout);
+        self.due(cx, self.heard_at + self.timeout).then(|| format!("it was silent for {limit} (`timeout`)"))
+    }
+
+    pub fn send(&self, cx: &mut Context, order: Order) {
+        cx.actions.push(Action::Send(self.task, order));
+    }
+
+    pub fn log(&self, cx: &mut Context, level: Level, topic: Topic, text: String) {
+        cx.log(level, topic, self.component, Some(self.task), text);
+    }
+
+    /// Takes the messages that mean the same from bolts and spouts, and hands the others back.
+    pub fn hear(&mut self, cx: &mut Context, message: Message) -> Option<Message> {
+        self.heard_at = self.clock(cx);
+        match message {
+            Message::Greeted(dialect) => self.dialect = dialect,
+            Message::Ready if self.stage == Stage::Starting => {
+                self.stage = Stage::Ready;
+                self.was_ever_ready = true;
+            }
+            Message::Extend(span) => self.extended_to = self.extended_to.max(self.heard_at + span),
+            Message::Fatal(why) => cx.fail_run(Halt::Abort, self.component, &format!("fatal error: {why}")),
+            Message::Log(level, text) => {
+                self.last_error = (level == Level::Error).then(|| text.clone());
+                self.log(cx, level, Topic::Output, text);
+            }
+            Message::Slip(text) => self.log(cx, Level::Warn, Topic::Slip, text),
+            Message::Ready | Message::Busy(_) | Message::Metric(..) => {}
+            other => return Some(other),
+        }
+        None
+    }
+
+    /// It has done useful work, so its next crash is a first one.
+    pub fn succeeded(&mut self) {
+        self.crashes_in_a_row = 0;
+        self.fruitless_starts = 0;
+        self.last_error = None;
+    }
+
+    /// Starts a process when one is due, and ends one that takes too long to start or to close.
+    pub fn supervise(&mut self, cx: &mut Context) {
+        if let Stage::Down(at) = self.stage
+            && cx.due(at)
+        {
+            cx.totals[self.component.0].restarts += u64::from(at != Time(0));
+            cx.actions.push(Action::Start(self.task));
+            (self.stage, self.started_at) = (Stage::Starting, self.clock(cx));
+        }
+        match self.stage {
+            Stage::Starting if self.due(cx, self.started_at + self.startup_timeout) => {
+                let limit = humantime::format_duration(self.startup_timeout);
+                let hint = if self.dialect == Dialect::Classic { ": it never answered a heartbeat" } else { "" };
+                self.kill(cx, format!("it was not ready after {limit} (`startup_timeout`){hint}"));
+            }
+            Stage::Closing => self.silence(cx).into_iter().for_each(|why| self.kill(cx, why)),
+            _ => {}
+        }
+    }
+
+    /// Stops or resumes reading it.
+    pub fn listen(&mut self, cx: &mut Context, listen: bool) {
+        match self.deaf_since {
+            _ if matches!(self.stage, Stage::Down(_) | Stage::Closed) => return,
+            Some(since) if listen => (self.deaf_since, self.deaf_for) = (None, self.deaf_for + (cx.now - since)),
+            None if !listen => self.deaf_since = Some(cx.now),
+            _ => return,
+        }
+        cx.actions.push(Action::Listen(self.task, listen));
+    }
+
+    pub fn kill(&mut self, cx: &mut Context, why: String) {
+        if self.killed.is_none() && !matches!(self.stage, Stage::Down(_) | Stage::Closed) {
+            self.killed = Some(why);
+            cx.actions.push(Action::Kill(self.task));
+        }
+    }
+
+    /// Asks it to finish and exit. No process follows it.
+    pub fn close(&mut self, cx: &mut Context) {
+        match self.stage {
+            Stage::Down(_) => self.stage = Stage::Closed,
+            Stage::Starting => {
+                self.kill(cx, "the run ended before it was ready".to_owned());
+                self.stage = Stage::Closing;
+            }
+            Stage::Ready => {
+                cx.actions.push(Action::CloseInput(self.task));
+                (self.stage, self.heard_at) = (Stage::Closing, self.clock(cx));
+            }
+            Stage::Closing | Stage::Closed => {}
+        }
+    }
+
+    /// Takes note of the exit. After a crash the caller goes on to [`restart`](Self::restart).
+    pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr }: Exit) -> Death {
+        let killed = self.killed.take();
+        let death = Death {
+            how: killed.as_ref().map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
+            voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
+            killed: killed.is_some(),
+            crash: self.stage != Stage::Closing,
+            last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
+        };
+        (self.deaf_since, self.deaf_for, self.extended_to) = (None, Duration::ZERO, Time(0));
+        if !death.crash {
+            self.stage = Stage::Closed;
+            self.report_close(cx, &cause, &death);
+        } else if !self.was_ever_ready && matches!(cause, ExitCause::Unstartable(_)) {
+            cx.fail_run(Halt::Abort, self.component, &death.how);
+        }
+        death
+    }
+
+    /// Plans the next process after a crash, or gives up.
+    pub fn restart(&mut self, cx: &mut Context, death: &Death, explanation: Explanation) {
+        let unready = self.stage == Stage::Starting;
+        self.fruitless_starts = if unready || explanation == Explanation::Fruitless { self.fruitless_starts + 1 } else { 0 };
+        if self.fruitless_starts >= MAX_FRUITLESS_STARTS {
+            let when = if unready { "before it was ready" } else { "while finishing" };
+            let why = format!("it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}", death.with_last_words());
+            cx.fail_run(Halt::Abort, self.component, &why);
+        }
+        if cx.halt == Some(Halt::Abort) {
+            self.stage = Stage::Closed;
+            return;
+        }
+        let wait = match explanation {
+            Explanation::Given => Duration::ZERO,
+            Explanation::Culprit => FIRST_RESTART,
+            Explanation::Unknown | Explanation::Fruitless => {
+                self.crashes_in_a_row += 1;
+                backoff(FIRST_RESTART, LATEST_RESTART, self.crashes_in_a_row)
+            }
+        };
+        let text = format!("{}; restarting in {}", death.how, humantime::format_duration(wait));
+        self.log(cx, Level::Warn, Topic::Life, text);
+        self.stage = Stage::Down(cx.now + wait);
+    }
+
+    fn report_close(&self, cx: &mut Context, cause: &ExitCause, death: &Death) {
+        // Storm's clients leave with any status at the end of their input, or not at all.
+        let classic = self.dialect == Dialect::Classic;
+        if death.voluntary && (classic || *cause == ExitCause::Status(0)) || !self.was_ever_ready {
+            return;
+        }
+        if classic || death.killed && cx.halt == Some(Halt::Abort) {
+            self.log(cx, Level::Warn, Topic::Life, format!("did not close cleanly: it {}", death.how));
+        } else {
+            let why = format!("it did not close cleanly: it {}", death.with_last_words());
+            cx.fail_run(Halt::Drain, self.component, &why);
+        }
+    }
+}
+
+impl Death {
+    /// How it ended, and its last words.
+    pub fn with_last_words(&self) -> String {
+        match self.last_words.as_str() {
+            "" => self.how.clone(),
+            words => format!("{}. Its last words:\n{words}", self.how),
+        }
+    }
+}

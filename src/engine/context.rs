@@ -1,0 +1,127 @@
+//! What every part of the engine works on during a step.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::caution::Caution;
+use super::ledger::{Ledger, Root, Tree};
+use super::router::Router;
+use crate::model::{Action, ComponentId, Level, Notice, TaskId, Time, Topic, Totals};
+use crate::topology::Plan;
+
+/// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+/// What a failure means for the records behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// The tuple failed by itself, which costs an attempt.
+    Charge,
+    /// No retry can cure it.
+    Reject,
+    /// It failed among others, and is to be tried in a smaller group.
+    Suspect(Caution),
+    /// It was in a task that died of something else.
+    Bystander,
+}
+
+/// One failure, shared by all the records that it hits.
+#[derive(Debug)]
+pub struct Blame {
+    pub at: ComponentId,
+    pub task: TaskId,
+    pub error: String,
+    pub verdict: Verdict,
+}
+
+/// How the run has been told to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Halt {
+    /// Take up nothing new, and finish the rest in order.
+    Drain,
+    /// A component is broken, so nothing can be finished.
+    Abort,
+}
+
+#[derive(Debug)]
+pub struct Context {
+    pub plan: Arc<Plan>,
+    pub now: Time,
+    pub ledger: Ledger,
+    pub router: Router,
+    pub totals: Vec<Totals>,
+    pub actions: Vec<Action>,
+    /// Roots whose trees have finished, for their spouts to hear.
+    pub finished: Vec<Root>,
+    /// Failures, and the roots that each has cut off.
+    pub failed: Vec<(Rc<Blame>, Vec<Root>)>,
+    /// The earliest time at which anything must be looked at again.
+    pub wake: Option<Time>,
+    pub halt: Option<Halt>,
+    /// Why the run has failed: the first reason.
+    pub failure: Option<String>,
+}
+
+impl Context {
+    pub fn new(plan: Arc<Plan>, now: Time) -> Self {
+        Self {
+            now,
+            ledger: Ledger::default(),
+            router: Router::new(&plan),
+            totals: vec![Totals::default(); plan.components.len()],
+            actions: Vec::new(),
+            finished: Vec::new(),
+            failed: Vec::new(),
+            wake: None,
+            halt: None,
+            failure: None,
+            plan,
+        }
+    }
+
+    pub fn name(&self, component: ComponentId) -> &str {
+        &self.plan.component(component).name
+    }
+
+    /// Whether `time` has come. If not, the engine will be woken then.
+    pub fn due(&mut self, time: Time) -> bool {
+        if time > self.now {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        time <= self.now
+    }
+
+    /// Closes a tuple.
+    #[inline]
+    pub fn release(&mut self, tree: Tree) {
+        self.ledger.release(tree, &mut self.finished);
+    }
+
+    /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
+    pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
+        blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
+        let rooted = self.ledger.rooted(trees);
+        rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
+        trees.iter().for_each(|&tree| self.release(tree));
+        if !rooted.is_empty() {
+            self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
+        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject) && trees.contains(&Tree::UNTRACKED) {
+            let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);
+            self.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
+        }
+    }
+
+    pub fn log(&mut self, level: Level, topic: Topic, component: ComponentId, task: Option<TaskId>, text: String) {
+        self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+    }
+
+    /// Ends the run with exit 1.
+    pub fn fail_run(&mut self, halt: Halt, component: ComponentId, why: &str) {
+        self.halt = self.halt.max(Some(halt));
+        if self.failure.is_none() {
+            self.failure = Some(format!("{}: {why}", self.name(component)));
+        } else {
+            self.log(Level::Error, Topic::Failure, component, None, why.to_owned());
+        }
+    }
+}

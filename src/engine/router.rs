@@ -1,0 +1,275 @@
+//! Groupings: which queues a tuple goes to, and whether they have room.
+
+use std::mem;
+
+use super::ledger::{Ledger, Tree};
+use super::queue::{Load, Queue, Span};
+use crate::model::{ComponentId, Sender, TaskId};
+use crate::topology::{Grouping, Plan};
+use crate::value::{self, Tuples};
+
+/// Keys hash to this many shards. It is part of the protocol.
+const SHARDS: u64 = 4096;
+/// What may wait for one component, shared among its tasks' queues.
+const QUEUE_BYTES: usize = 4 << 20;
+const LEAST_QUEUE_BYTES: usize = 128 << 10;
+/// A queue holds this many of its task's windows, so a slow bolt has little waiting when the run must end.
+const QUEUED_WINDOWS: usize = 4;
+const LEAST_QUEUE_TUPLES: usize = 16;
+
+#[derive(Debug, Clone)]
+struct Route {
+    to: ComponentId,
+    grouping: Grouping,
+}
+
+/// The queue of one task.
+#[derive(Debug, Default)]
+pub struct Lane {
+    pub queue: Queue,
+    /// How many unread tuples the task is given.
+    pub window: usize,
+    /// How many it got by partial key.
+    chosen: u64,
+}
+
+/// The queues in front of one component.
+#[derive(Debug)]
+pub struct Inbox {
+    /// Shuffled tuples, for whichever task has room.
+    pub shared: Queue,
+    pub lanes: Vec<Lane>,
+    first_task: TaskId,
+    /// The lane of each shard.
+    shards: Vec<u32>,
+    wants_keys: bool,
+    turn: usize,
+}
+
+impl Inbox {
+    pub fn is_empty(&self) -> bool {
+        self.shared.is_empty() && self.lanes.iter().all(|lane| lane.queue.is_empty())
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.room().tuples > 0
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lanes.iter().map(|lane| &lane.queue).chain([&self.shared]).map(|queue| queue.load().bytes).sum()
+    }
+
+    /// The trees of all that waits here.
+    pub fn trees(&self) -> impl Iterator<Item = Tree> {
+        self.shared.trees().chain(self.lanes.iter().flat_map(|lane| lane.queue.trees()))
+    }
+
+    /// Roughly what may be added; nothing if any queue is full.
+    fn room(&self) -> Load {
+        let tuples = |window: usize| (window * QUEUED_WINDOWS).max(LEAST_QUEUE_TUPLES);
+        let windows = self.lanes.iter().map(|lane| lane.window).sum();
+        let shared = Load { tuples: tuples(windows), bytes: QUEUE_BYTES }.minus(self.shared.load());
+        let count = self.lanes.len();
+        let bytes = (QUEUE_BYTES / count).max(LEAST_QUEUE_BYTES);
+        self.lanes.iter().fold(shared, |room, lane| {
+            let left = Load { tuples: tuples(lane.window), bytes }.minus(lane.queue.load());
+            room.min(Load { tuples: left.tuples * count, bytes: left.bytes * count })
+        })
+    }
+
+    fn lane_of_shard(&self, hash: u64) -> usize {
+        self.shards[(hash % SHARDS) as usize] as usize
+    }
+
+    fn lane_of_partial_key(&mut self, hash: u64) -> usize {
+        let count = self.lanes.len();
+        let first = self.lane_of_shard(hash);
+        let second = (first + 1 + (hash >> 32) as usize % (count - 1).max(1)) % count;
+        let lane = if self.lanes[second].chosen < self.lanes[first].chosen { second } else { first };
+        self.lanes[lane].chosen += 1;
+        lane
+    }
+
+    fn shortest_lane(&mut self) -> usize {
+        let count = self.lanes.len();
+        self.turn = (self.turn + 1) % count;
+        (0..count).map(|step| (self.turn + step) % count).min_by_key(|&lane| self.lanes[lane].queue.len()).unwrap_or(0)
+    }
+
+    fn lane_of_task(&self, task: u64) -> Option<usize> {
+        let lane = usize::try_from(task.checked_sub(self.first_task.0.into())?).ok()?;
+        (lane < self.lanes.len()).then_some(lane)
+    }
+}
+
+/// How an emitter addressed its tuples.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Address {
+    pub direct: Option<u64>,
+    /// Even shuffled tuples get a task at once, because the emitter waits to hear which.
+    pub bind: bool,
+}
+
+/// Why tuples cannot go where they were addressed.
+#[derive(Debug, thiserror::Error)]
+pub enum AddressError {
+    #[error("a direct emit names task {0}, which does not subscribe to the stream with the grouping `direct`")]
+    NotSubscribed(u64),
+    #[error("the stream is subscribed with the grouping `direct`, so an emit must name a task")]
+    TaskNeeded,
+}
+
+/// One task's share of a span that is being split by key.
+#[derive(Debug, Default)]
+struct Share {
+    tuples: Tuples,
+    trees: Vec<Tree>,
+    keys: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub struct Router {
+    /// By component and stream.
+    routes: Vec<Vec<Vec<Route>>>,
+    inboxes: Vec<Inbox>,
+    scratch: Vec<u8>,
+}
+
+impl Router {
+    pub fn new(plan: &Plan) -> Self {
+        let mut routes: Vec<_> = plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
+        let mut inboxes = Vec::new();
+        for (to, component) in plan.iter() {
+            for input in &component.inputs {
+                routes[input.from.0][input.stream.0].push(Route { to, grouping: input.grouping.clone() });
+            }
+            inboxes.push(Inbox {
+                shared: Queue::default(),
+                lanes: component.tasks().map(|_| Lane::default()).collect(),
+                first_task: component.first_task,
+                shards: (0..SHARDS as u32).map(|shard| shard % component.parallelism).collect(),
+                wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
+                turn: 0,
+            });
+        }
+        Self { routes, inboxes, scratch: Vec::new() }
+    }
+
+    pub fn inbox(&self, component: ComponentId) -> &Inbox {
+        &self.inboxes[component.0]
+    }
+
+    pub fn inbox_mut(&mut self, component: ComponentId) -> &mut Inbox {
+        &mut self.inboxes[component.0]
+    }
+
+    /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.
+    pub fn room(&self, from: ComponentId) -> Load {
+        let unbounded = Load { tuples: usize::MAX, bytes: usize::MAX };
+        self.routes[from.0].iter().flatten().fold(unbounded, |room, route| room.min(self.inbox(route.to).room()))
+    }
+
+    /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
+    pub fn copies(&self, sender: Sender) -> usize {
+        let copies = |route: &Route| if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 };
+        self.routes_of(sender).iter().map(copies).sum()
+    }
+
+    /// As [`copies`](Self::copies), for an emitter that may name a task.
+    pub fn copies_to(&self, sender: Sender, direct: Option<u64>) -> Result<usize, AddressError> {
+        let mut subscribers = self.routes_of(sender).iter().filter(|route| route.grouping == Grouping::Direct);
+        match direct {
+            Some(task) if subscribers.any(|route| self.inbox(route.to).lane_of_task(task).is_some()) => Ok(1),
+            Some(task) => Err(AddressError::NotSubscribed(task)),
+            None if subscribers.next().is_some() => Err(AddressError::TaskNeeded),
+            None => Ok(self.copies(sender)),
+        }
+    }
+
+    /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
+    pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
+        let mut tasks = Vec::new();
+        for route in &self.routes[span.sender.component.0][span.sender.stream.0] {
+            let inbox = &mut self.inboxes[route.to.0];
+            let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
+                tasks.extend(lane.filter(|_| address.bind).map(|lane| TaskId(inbox.first_task.0 + lane as u32)));
+                let queue = if let Some(lane) = lane { &mut inbox.lanes[lane].queue } else { &mut inbox.shared };
+                enqueue(queue, span, route.to, ledger);
+            };
+            let single = inbox.lanes.len() == 1;
+            match &route.grouping {
+                Grouping::Direct => {
+                    if let Some(lane) = address.direct.and_then(|task| inbox.lane_of_task(task)) {
+                        put(inbox, Some(lane), span.clone());
+                    }
+                }
+                Grouping::Fields(fields) if !single || inbox.wants_keys => {
+                    let keyed = inbox.wants_keys;
+                    let shares = split(span, fields, keyed, &mut self.scratch, inbox, |to, hash| to.lane_of_shard(hash));
+                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                }
+                Grouping::PartialKey(fields) if !single => {
+                    let shares = split(span, fields, false, &mut self.scratch, inbox, Inbox::lane_of_partial_key);
+                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                }
+                Grouping::Shuffle if !single => {
+                    let lane = address.bind.then(|| inbox.shortest_lane());
+                    put(inbox, lane, span.clone());
+                }
+                Grouping::All => (0..inbox.lanes.len()).for_each(|lane| put(inbox, Some(lane), span.clone())),
+                _ => put(inbox, Some(0), span.clone()),
+            }
+        }
+        tasks
+    }
+
+    fn routes_of(&self, sender: Sender) -> &[Route] {
+        &self.routes[sender.component.0][sender.stream.0]
+    }
+}
+
+/// Copies each tuple into the share of the lane that its key chooses, so that no queue pins another's tuples.
+fn split<F: FnMut(&mut Inbox, u64) -> usize>(
+    span: &Span,
+    fields: &[usize],
+    keep_keys: bool,
+    scratch: &mut Vec<u8>,
+    inbox: &mut Inbox,
+    mut choose: F,
+) -> impl Iterator<Item = (usize, Span)> + use<F> {
+    let lanes = inbox.lanes.len();
+    let (count, bytes) = (span.len() / lanes * 9 / 8, span.slice.bytes().len() / lanes * 9 / 8);
+    let mut shares: Vec<Share> = Vec::new();
+    shares.resize_with(lanes, || Share {
+        tuples: Tuples::with_capacity(count, if count > 0 { bytes } else { 0 }),
+        trees: Vec::with_capacity(count),
+        keys: Vec::new(),
+    });
+    for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
+        let hash = value::key_hash(tuple, fields, scratch);
+        let share = &mut shares[choose(inbox, hash)];
+        share.tuples.push(tuple);
+        share.trees.push(tree);
+        if keep_keys {
+            share.keys.push((hash >> 32) as u32);
+        }
+    }
+    let sender = span.sender;
+    shares.into_iter().enumerate().filter(|(_, share)| !share.trees.is_empty()).map(move |(lane, mut share)| {
+        (lane, Span::new(sender, mem::take(&mut share.tuples).into(), share.trees.into()).with_keys(share.keys))
+    })
+}
+
+/// Queues a span, cut wherever its tuples differ in being suspects at this bolt.
+fn enqueue(queue: &mut Queue, mut span: Span, to: ComponentId, ledger: &Ledger) {
+    while ledger.has_cautions()
+        && let Some(&first) = span.trees().first()
+    {
+        span.caution = ledger.caution(first, to);
+        match span.trees().iter().position(|&tree| ledger.caution(tree, to) != span.caution) {
+            Some(other) => queue.push(span.split_front(other)),
+            None => break,
+        }
+    }
+    queue.push(span);
+}

@@ -1,0 +1,74 @@
+//! Feeding a sink, and settling what it answers.
+
+use std::collections::VecDeque;
+
+use super::context::{Blame, Context, Halt, Verdict};
+use super::custody::Custody;
+use super::ledger::Tree;
+use super::queue::Load;
+use crate::model::{Action, ComponentId, Level, SinkEvent, Topic, TupleId};
+
+/// What a sink may leave unanswered. It is fixed, because a sink gains speed from large groups.
+const WINDOW: Load = Load { tuples: 65_536, bytes: 16 << 20 };
+const DELIVERY: Load = Load { tuples: 8192, bytes: 1 << 20 };
+
+#[derive(Debug)]
+pub struct Sink {
+    id: ComponentId,
+    custody: Custody,
+    /// The end of the ids and the size of each delivery, from the oldest with an unanswered tuple.
+    sizes: VecDeque<(TupleId, usize)>,
+    bytes: usize,
+}
+
+impl Sink {
+    pub fn new(cx: &mut Context, id: ComponentId) -> Self {
+        cx.router.inbox_mut(id).lanes[0].window = DELIVERY.tuples / 2;
+        Self { id, custody: Custody::default(), sizes: VecDeque::new(), bytes: 0 }
+    }
+
+    pub fn is_idle(&self, cx: &Context) -> bool {
+        self.custody.is_empty() && cx.router.inbox(self.id).is_empty()
+    }
+
+    pub fn trees(&self) -> impl Iterator<Item = Tree> {
+        self.custody.trees()
+    }
+
+    /// Returns whether anything was written.
+    pub fn hear(&mut self, cx: &mut Context, event: SinkEvent) -> bool {
+        match event {
+            SinkEvent::Durable(ranges) => {
+                let written: usize = ranges.into_iter().map(|ids| self.custody.take(ids, |tree| cx.release(tree))).sum();
+                cx.totals[self.id.0].acked += written as u64;
+                return written > 0;
+            }
+            SinkEvent::Rejected(id, error) => {
+                let task = cx.plan.component(self.id).first_task;
+                let trees = self.custody.take_trees(id..id + 1);
+                cx.totals[self.id.0].failed += trees.len() as u64;
+                cx.fail(&trees, Blame { at: self.id, task, error, verdict: Verdict::Reject });
+            }
+            SinkEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
+            SinkEvent::Failed(why) => cx.fail_run(Halt::Abort, self.id, &why),
+        }
+        false
+    }
+
+    pub fn feed(&mut self, cx: &mut Context) {
+        let oldest = self.custody.oldest();
+        while let Some((_, size)) = self.sizes.pop_front_if(|(end, _)| *end <= oldest) {
+            self.bytes -= size;
+        }
+        loop {
+            let room = WINDOW.minus(Load { tuples: self.custody.held(), bytes: self.bytes }).min(DELIVERY);
+            let spans = cx.router.inbox_mut(self.id).lanes[0].queue.pop_alike(room);
+            let Some(delivery) = self.custody.send(spans) else { return };
+            let size = self.custody.unread().bytes;
+            self.custody.advance(delivery.ids.end);
+            self.sizes.push_back((delivery.ids.end, size));
+            self.bytes += size;
+            cx.actions.push(Action::Write(self.id, delivery));
+        }
+    }
+}

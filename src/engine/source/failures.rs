@@ -1,0 +1,120 @@
+//! What follows a record's failure: a retry, a pause, a dead letter, or the end of the run.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::stragglers::{State, Straggler};
+use super::{STRAGGLERS, Source};
+use crate::engine::backoff;
+use crate::engine::context::{Blame, Context, Halt, Verdict};
+use crate::engine::ledger::Root;
+use crate::engine::queue::Span;
+use crate::model::{DeadLetter, Level, Time, Topic, Undecodable};
+use crate::value::Tuples;
+
+/// A replay that costs no attempt waits at most this long.
+const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
+
+impl Source {
+    pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
+        if let (Verdict::Suspect(_), false) = (blame.verdict, self.breaker.is_paused()) {
+            let text = format!(
+                "{} records of {} failed together, and are tried again in smaller groups at no charge: {}",
+                roots.len(),
+                cx.name(self.id),
+                blame.error
+            );
+            cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
+        }
+        for &root in roots {
+            let key = match root.shelf {
+                STRAGGLERS => root.index as usize,
+                _ => self.stragglers.insert(self.pages.extract(root.into())),
+            };
+            self.judge(cx, key, blame);
+        }
+    }
+
+    pub(super) fn undecodable(&mut self, cx: &mut Context, record: Undecodable, received_at: Time) {
+        let key = self.stragglers.insert(Straggler::new(Vec::new(), record.raw, record.origin, received_at));
+        let error = format!("it cannot be decoded: {}", record.error);
+        self.judge(cx, key, &Rc::new(Blame { at: self.id, task: self.sender.task, error, verdict: Verdict::Reject }));
+    }
+
+    fn judge(&mut self, cx: &mut Context, key: usize, blame: &Rc<Blame>) {
+        let retry = self.retry;
+        let record = self.stragglers.get(key);
+        if matches!(record.state, State::Burying(_)) {
+            self.stragglers.park(key, cx.now);
+            return cx.fail_run(Halt::Abort, blame.at, &format!("a dead letter cannot be written: {}", blame.error));
+        }
+        cx.totals[self.id.0].failed += 1;
+        record.last_failure = Some(Rc::clone(blame));
+        let origin = record.origin;
+        let mut wait = retry.backoff.min(FREE_REPLAY_WAIT);
+        match blame.verdict {
+            Verdict::Reject => {
+                record.charged = record.charged.saturating_add(1);
+                return self.give_up(cx, key, blame);
+            }
+            Verdict::Suspect(caution) => record.cautions.set(blame.at, caution),
+            Verdict::Charge if !self.breaker.is_paused() => {
+                record.charged = record.charged.saturating_add(1);
+                let attempt = record.charged;
+                let exhausted = retry.attempts.is_some_and(|attempts| attempt >= attempts);
+                if self.breaker.failed(cx.now, blame.at, origin, exhausted) {
+                    self.report_pause(cx, blame);
+                }
+                if exhausted {
+                    return self.give_up(cx, key, blame);
+                }
+                wait = backoff(retry.backoff, retry.max_backoff, attempt);
+                let of = retry.attempts.map(|attempts| format!(" of {attempts}")).unwrap_or_default();
+                let (name, wait) = (self.partitions.record(origin), humantime::format_duration(wait));
+                let text = format!("{name} failed attempt {attempt}{of}; the next is in {wait}: {}", blame.error);
+                cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
+            }
+            Verdict::Charge | Verdict::Bystander => {}
+        }
+        if self.is_revoking(origin.assignment) {
+            self.abandon(key);
+        } else {
+            self.stragglers.park(key, cx.now + wait);
+        }
+    }
+
+    fn give_up(&mut self, cx: &mut Context, key: usize, blame: &Blame) {
+        let record = self.stragglers.get(key);
+        let name = self.partitions.record(record.origin);
+        let component = cx.name(blame.at).to_owned();
+        let what = match blame.verdict {
+            Verdict::Reject if blame.at == self.id => "is bad".to_owned(),
+            Verdict::Reject => format!("was rejected by {component}"),
+            _ => format!("failed at {component} on attempt {}, its last", record.charged),
+        };
+        let Some(sink) = self.dead_letters else {
+            self.stragglers.park(key, cx.now);
+            let why = format!("{name} {what}, and the spout has no `dead_letters` to keep it: {}", blame.error);
+            return cx.fail_run(Halt::Drain, self.id, &why);
+        };
+        let (attempts, failed_at_ms) = (record.charged, cx.now.epoch_ms());
+        let letter = DeadLetter { raw: &record.raw, component: &component, error: &blame.error, attempts, failed_at_ms };
+        let tree = cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, 1);
+        let span = Span::new(self.sender, Tuples::from_iter([letter.encode()]).into(), Rc::new([tree]));
+        cx.router.inbox_mut(sink).lanes[0].queue.push(span);
+        record.state = State::Burying(tree);
+        let text = format!("{name} {what}, and goes to the dead letters: {}", blame.error);
+        cx.log(Level::Warn, Topic::DeadLetter, self.id, None, text);
+    }
+
+    fn report_pause(&self, cx: &mut Context, blame: &Blame) {
+        let text = format!(
+            "paused: {} different records failed in a row (`retry.breaker`), which looks like an outage. \
+             Probing until one succeeds; no attempt is charged meanwhile. The last failed at {}: {}",
+            self.retry.breaker,
+            cx.name(blame.at),
+            blame.error
+        );
+        cx.log(Level::Error, Topic::Life, self.id, None, text);
+    }
+}

@@ -1,0 +1,291 @@
+//! The books of a Kafka or file spout: which records are unfinished, and so what may be committed.
+
+mod breaker;
+mod failures;
+mod pages;
+mod partitions;
+mod sending;
+mod stragglers;
+
+use std::time::Duration;
+
+use self::breaker::Breaker;
+use self::pages::{Pages, Place};
+use self::partitions::Partitions;
+use self::stragglers::{State, Stragglers};
+use super::context::{Context, Halt};
+use super::latency::Latencies;
+use super::ledger::{Root, Tree};
+use super::queue::Load;
+use crate::model::{
+    Action, AssignmentId, ComponentId, Level, Origin, Position, Sender, SourceCommand, SourceEvent, StreamId, Time, Topic,
+};
+use crate::topology::{self, Pick, Retry};
+
+/// The shelf of a [`Root`] whose index is a straggler's key. Any other shelf is a page.
+const STRAGGLERS: u32 = u32::MAX;
+/// Pages that a source may have waiting here.
+const CREDIT: usize = 4;
+const COMMIT_PERIOD: Duration = Duration::from_millis(200);
+/// The whole group waits while a revoked partition's records are finished.
+const LONGEST_REVOCATION: Duration = Duration::from_secs(10);
+
+impl From<Root> for Place {
+    fn from(root: Root) -> Self {
+        Self { page: root.shelf as usize, index: root.index as usize }
+    }
+}
+
+#[derive(Debug)]
+struct Revocation {
+    assignments: Vec<AssignmentId>,
+    deadline: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Open,
+    Closing,
+    Closed,
+}
+
+/// A source's oldest unfinished record.
+#[derive(Debug)]
+pub struct Oldest {
+    pub origin: Origin,
+    pub name: String,
+    pub received_at: Time,
+    /// Its tree, or else what it waits for.
+    pub whereabouts: Result<Tree, String>,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    id: ComponentId,
+    sender: Sender,
+    retry: Retry,
+    dead_letters: Option<ComponentId>,
+    limit: Load,
+    attempt_fields: Vec<usize>,
+    pages: Pages,
+    stragglers: Stragglers,
+    partitions: Partitions,
+    breaker: Breaker,
+    revocation: Option<Revocation>,
+    /// Set when something has happened that a commit may show.
+    commit_at: Option<Time>,
+    ended: bool,
+    stage: Stage,
+    pub latencies: Latencies,
+}
+
+impl Source {
+    pub fn new(cx: &Context, id: ComponentId, settings: &topology::Source) -> Self {
+        let picks = settings.picks.iter().enumerate();
+        Self {
+            id,
+            sender: Sender { component: id, stream: StreamId(0), task: cx.plan.component(id).first_task },
+            retry: settings.retry,
+            dead_letters: settings.dead_letters,
+            limit: Load { tuples: settings.pending.count, bytes: settings.pending.bytes },
+            attempt_fields: picks.filter(|(_, pick)| **pick == Pick::Attempt).map(|(index, _)| index).collect(),
+            pages: Pages::default(),
+            stragglers: Stragglers::default(),
+            partitions: Partitions::default(),
+            breaker: Breaker::new(settings.retry.breaker),
+            revocation: None,
+            commit_at: None,
+            ended: false,
+            stage: Stage::Open,
+            latencies: Latencies::default(),
+        }
+    }
+
+    /// Lets the source begin to send records.
+    pub fn start(&self, cx: &mut Context) {
+        self.command(cx, SourceCommand::Credit(CREDIT));
+    }
+
+    pub fn hear(&mut self, cx: &mut Context, event: SourceEvent) {
+        match event {
+            SourceEvent::Assigned(partitions) => {
+                self.ended = false;
+                partitions.into_iter().for_each(|(id, partition)| self.partitions.assign(id, partition));
+            }
+            SourceEvent::Records(records) => {
+                records.positions.iter().for_each(|&position| self.partitions.advance(position));
+                self.pages.add(records);
+                self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
+            }
+            SourceEvent::Revoking(mut assignments) => {
+                self.withdraw(cx, &assignments, false);
+                assignments.extend(self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments));
+                let deadline = cx.now + cx.plan.drain_timeout.min(LONGEST_REVOCATION);
+                self.revocation = Some(Revocation { assignments, deadline });
+            }
+            SourceEvent::Lost(assignments) => {
+                self.withdraw(cx, &assignments, true);
+                self.partitions.remove(&assignments);
+                self.revocation.take_if(|pending| pending.assignments.iter().all(|id| assignments.contains(id)));
+            }
+            SourceEvent::Ended => self.ended = true,
+            SourceEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
+            SourceEvent::Closed => self.stage = Stage::Closed,
+            SourceEvent::Failed(why) => {
+                cx.fail_run(Halt::Drain, self.id, &why);
+                if self.stage == Stage::Closing {
+                    self.stage = Stage::Closed;
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn finished(&mut self, cx: &mut Context, root: Root) {
+        self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
+        let (origin, received_at) = if root.shelf == STRAGGLERS {
+            let record = self.stragglers.remove(root.index as usize);
+            if matches!(record.state, State::Burying(_)) {
+                cx.totals[self.id.0].dead += 1;
+                return;
+            }
+            (record.origin, record.received_at)
+        } else {
+            self.pages.finish(root.into())
+        };
+        cx.totals[self.id.0].acked += 1;
+        self.latencies.record(cx.now, received_at, origin.timestamp_ms);
+        self.succeeded(cx, None);
+    }
+
+    /// Notes a success at a component, or with `None` of a whole record.
+    #[inline]
+    pub fn succeeded(&mut self, cx: &mut Context, at: Option<ComponentId>) {
+        if self.breaker.succeeded(at) {
+            cx.log(Level::Info, Topic::Life, self.id, None, "a record has succeeded; the pause is over".to_owned());
+        }
+    }
+
+    /// Commits, lets revoked partitions go, and frees pages that are nearly finished.
+    pub fn supervise(&mut self, cx: &mut Context) {
+        if self.stage != Stage::Open {
+            return;
+        }
+        if let Some(Revocation { assignments, deadline }) = &self.revocation
+            && (cx.due(*deadline) || !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
+        {
+            let assignments = self.revocation.take().map(|done| done.assignments).unwrap_or_default();
+            self.withdraw(cx, &assignments, true);
+            let positions = self.positions(true);
+            self.command(cx, SourceCommand::Release(positions));
+            self.partitions.remove(&assignments);
+        }
+        if self.commit_at.take_if(|at| cx.due(*at)).is_some() {
+            let positions = self.positions(false);
+            if !positions.is_empty() {
+                self.command(cx, SourceCommand::Commit(positions));
+            }
+        }
+        for sparse in self.pages.sparse() {
+            let key = self.stragglers.insert(self.pages.extract(sparse.place));
+            self.stragglers.get(key).state = State::Flying(sparse.tree);
+            cx.ledger.reroot(sparse.tree, Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }));
+        }
+    }
+
+    /// Makes the last commit.
+    pub fn close(&mut self, cx: &mut Context) {
+        if let unfinished @ 1.. = self.load().tuples {
+            let oldest = self.oldest(cx).map(|oldest| format!("; the oldest is {}", oldest.name)).unwrap_or_default();
+            let text = format!("{unfinished} unfinished records stay uncommitted, for the next run to read{oldest}");
+            cx.log(Level::Warn, Topic::Life, self.id, None, text);
+        }
+        self.stage = Stage::Closing;
+        let positions = self.positions(true);
+        self.command(cx, SourceCommand::Close(positions));
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.stage == Stage::Closed
+    }
+
+    /// Whether it will send nothing more, unless something fails.
+    pub fn is_exhausted(&self, cx: &Context) -> bool {
+        cx.halt.is_some() || self.ended && !self.pages.has_unsent() && self.stragglers.waiting() == 0
+    }
+
+    /// Whether a rebalance waits for its records.
+    pub fn is_awaited(&self) -> bool {
+        self.revocation.is_some()
+    }
+
+    /// How many of its records are in the topology now.
+    pub fn in_flight(&self) -> usize {
+        self.load().tuples - self.stragglers.waiting()
+    }
+
+    /// The memory that its records hold.
+    pub fn footprint(&self) -> usize {
+        self.pages.pinned() + self.stragglers.load().bytes
+    }
+
+    pub fn oldest(&self, cx: &Context) -> Option<Oldest> {
+        let key = |origin: Origin, received_at| (received_at, origin.assignment, origin.offset);
+        let flying = self.flying().min_by_key(|&(origin, received_at, _)| key(origin, received_at));
+        let waiting = self.stragglers.iter().map(|(_, record)| record).filter(|record| record.tree().is_none());
+        let waiting = waiting.min_by_key(|record| key(record.origin, record.received_at)).map(|record| {
+            let failure = record.last_failure.as_ref().map(|blame| format!(" at {}: {}", cx.name(blame.at), blame.error));
+            let paused = if self.breaker.is_paused() { "the spout is paused by `retry.breaker`, and " } else { "" };
+            let why = format!("{paused}it waits for a retry, having failed{}", failure.unwrap_or_default());
+            (record.origin, record.received_at, Err(why))
+        });
+        let candidates = flying.map(|(origin, received_at, tree)| (origin, received_at, Ok(tree))).into_iter().chain(waiting);
+        let (origin, received_at, whereabouts) = candidates.min_by_key(|&(origin, received_at, _)| key(origin, received_at))?;
+        Some(Oldest { origin, name: self.partitions.record(origin), received_at, whereabouts })
+    }
+
+    fn load(&self) -> Load {
+        let (new, old) = (self.pages.load(), self.stragglers.load());
+        Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
+    }
+
+    fn flying(&self) -> impl Iterator<Item = (Origin, Time, Tree)> {
+        let new = self.pages.flying().map(|record| (record.origin, record.received_at, record.tree));
+        new.chain(self.stragglers.iter().filter_map(|(_, record)| Some((record.origin, record.received_at, record.tree()?))))
+    }
+
+    fn positions(&mut self, all: bool) -> Vec<Position> {
+        let unfinished = self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin));
+        self.partitions.positions(unfinished, all)
+    }
+
+    fn is_revoking(&self, assignment: AssignmentId) -> bool {
+        self.revocation.as_ref().is_some_and(|revocation| revocation.assignments.contains(&assignment))
+    }
+
+    /// Leaves the records of these partitions to their next owner: those that wait here, and if asked the flying ones too.
+    fn withdraw(&mut self, cx: &mut Context, assignments: &[AssignmentId], flying_too: bool) {
+        let mut dropped = self.pages.withdraw(assignments);
+        let meant = |origin: Origin| assignments.contains(&origin.assignment);
+        let flying: Vec<_> = self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
+        for record in flying {
+            cx.ledger.reroot(record.tree, None);
+            dropped.push(self.pages.finish(record.place).0);
+        }
+        dropped.into_iter().for_each(|origin| self.partitions.abandon(origin));
+        let stragglers = self.stragglers.iter().filter(|(_, record)| meant(record.origin) && (flying_too || record.tree().is_none()));
+        for (key, tree) in stragglers.map(|(key, record)| (key, record.tree())).collect::<Vec<_>>() {
+            tree.into_iter().for_each(|tree| cx.ledger.reroot(tree, None));
+            self.abandon(key);
+        }
+    }
+
+    fn abandon(&mut self, key: usize) {
+        let origin = self.stragglers.remove(key).origin;
+        self.partitions.abandon(origin);
+    }
+
+    fn command(&self, cx: &mut Context, command: SourceCommand) {
+        cx.actions.push(Action::Source(self.id, command));
+    }
+}

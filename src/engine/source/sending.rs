@@ -1,0 +1,120 @@
+//! Putting a source's records into the topology: retries first, then new ones, as far as there is room.
+
+use super::pages::Place;
+use super::stragglers::State;
+use super::{STRAGGLERS, Source};
+use crate::engine::context::Context;
+use crate::engine::ledger::Root;
+use crate::engine::queue::{Load, Span};
+use crate::engine::router::Address;
+use crate::model::{Action, SourceCommand};
+use crate::value::{self, Tuples};
+
+/// A paused spout may read this many records past `max_pending` in search of one that succeeds.
+const PROBE_HEADROOM: usize = 10_000;
+/// Routing works in pieces that stay in the cache.
+const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
+
+impl Source {
+    pub fn feed(&mut self, cx: &mut Context) {
+        if cx.halt.is_some() {
+            return;
+        }
+        if !self.breaker.is_paused() {
+            while self.send_retries(cx, usize::MAX) {}
+            while self.send_new(cx, self.limit, usize::MAX) > 0 {}
+        } else if let Some(mut unread) = self.breaker.probe(cx) {
+            self.send_retries(cx, 1);
+            let limit = Load { tuples: self.limit.tuples + PROBE_HEADROOM, bytes: self.limit.bytes.saturating_mul(2) };
+            while let sent @ 1.. = self.send_new(cx, limit, unread) {
+                unread -= sent;
+            }
+        }
+    }
+
+    /// Sends up to `most` records that have never been tried, and returns how many.
+    fn send_new(&mut self, cx: &mut Context, limit: Load, most: usize) -> usize {
+        self.turn_pages(cx);
+        if cx.halt.is_some() || !self.pages.has_unsent() {
+            return 0;
+        }
+        let room = limit.minus(self.load()).min(cx.router.room(self.id)).min(Load { tuples: most, ..PIECE }).min(PIECE);
+        let copies = cx.router.copies(self.sender);
+        let plant = |Place { page, index }| {
+            cx.ledger.plant(Root { spout: self.id, shelf: page as u32, index: index as u32 }, copies.max(1))
+        };
+        let sent = self.pages.send(room, plant).map_or(0, |(slice, trees)| {
+            let span = Span::new(self.sender, slice, trees);
+            route(cx, &span, copies);
+            span.len()
+        });
+        cx.totals[self.id.0].read += sent as u64;
+        // A page whose last records were withdrawn is only now known to be done.
+        if self.turn_pages(cx) && sent == 0 { self.send_new(cx, limit, most) } else { sent }
+    }
+
+    /// Takes up the records without tuples of each page that has been sent, while there is room for them.
+    fn turn_pages(&mut self, cx: &mut Context) -> bool {
+        let mut turned = 0;
+        while cx.halt.is_none()
+            && self.dead_letters.is_none_or(|sink| cx.router.inbox(sink).has_room())
+            && let Some(rest) = self.pages.turn()
+        {
+            let totals = &mut cx.totals[self.id.0];
+            totals.read += rest.skipped + rest.undecodable.len() as u64;
+            totals.skipped += rest.skipped;
+            rest.undecodable.into_iter().for_each(|record| self.undecodable(cx, record, rest.received_at));
+            turned += 1;
+        }
+        if turned > 0 {
+            cx.actions.push(Action::Source(self.id, SourceCommand::Credit(turned)));
+        }
+        turned > 0
+    }
+
+    /// Sends up to `most` retries that are due. They count against `max_pending` already, so it does not hold them back.
+    fn send_retries(&mut self, cx: &mut Context, most: usize) -> bool {
+        if self.stragglers.waiting() == 0 {
+            return false;
+        }
+        let room = cx.router.room(self.id).min(PIECE);
+        let copies = cx.router.copies(self.sender);
+        let (mut tuples, mut trees) = (Tuples::default(), Vec::new());
+        while trees.len() < room.tuples.min(most)
+            && tuples.size() < room.bytes
+            && let Some(key) = self.stragglers.unpark(|until| cx.due(until))
+        {
+            let record = self.stragglers.get(key);
+            let tree = cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, copies.max(1));
+            cx.ledger.set_cautions(tree, record.cautions.clone());
+            record.state = State::Flying(tree);
+            tuples.push(&with_attempt(&record.tuple, &self.attempt_fields, u64::from(record.charged) + 1));
+            trees.push(tree);
+        }
+        let sent = !trees.is_empty();
+        if sent {
+            route(cx, &Span::new(self.sender, tuples.into(), trees.into()), copies);
+        }
+        sent
+    }
+}
+
+fn route(cx: &mut Context, span: &Span, copies: usize) {
+    cx.router.route(span, Address::default(), &cx.ledger);
+    if copies == 0 {
+        span.trees().iter().for_each(|&tree| cx.release(tree));
+    }
+}
+
+fn with_attempt(tuple: &[u8], attempt_fields: &[usize], attempt: u64) -> Vec<u8> {
+    let mut rewritten = Vec::with_capacity(tuple.len() + 8);
+    value::write::list(&mut rewritten, value::fields(tuple).count());
+    for (index, field) in value::fields(tuple).enumerate() {
+        if attempt_fields.contains(&index) {
+            value::write::uint(&mut rewritten, attempt);
+        } else {
+            rewritten.extend_from_slice(field);
+        }
+    }
+    rewritten
+}

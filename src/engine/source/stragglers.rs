@@ -1,0 +1,106 @@
+//! Records that have left their page: those that failed, and those that outlived their neighbours.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use slab::Slab;
+
+use crate::engine::caution::Cautions;
+use crate::engine::context::Blame;
+use crate::engine::ledger::Tree;
+use crate::engine::queue::Load;
+use crate::model::{Origin, Time};
+
+const OVERHEAD: usize = size_of::<Straggler>();
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// For its next try, under this key.
+    Waiting(Time, u64),
+    Flying(Tree),
+    /// Its dead letter is being written.
+    Burying(Tree),
+}
+
+#[derive(Debug)]
+pub struct Straggler {
+    pub tuple: Vec<u8>,
+    pub raw: Vec<u8>,
+    pub origin: Origin,
+    pub received_at: Time,
+    /// Attempts used up.
+    pub charged: u32,
+    pub cautions: Cautions,
+    pub last_failure: Option<Rc<Blame>>,
+    pub state: State,
+}
+
+impl Straggler {
+    pub fn new(tuple: Vec<u8>, raw: Vec<u8>, origin: Origin, received_at: Time) -> Self {
+        let state = State::Flying(Tree::UNTRACKED);
+        Self { tuple, raw, origin, received_at, charged: 0, cautions: Cautions::default(), last_failure: None, state }
+    }
+
+    pub fn tree(&self) -> Option<Tree> {
+        match self.state {
+            State::Flying(tree) | State::Burying(tree) => Some(tree),
+            State::Waiting(..) => None,
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.tuple.len() + self.raw.len() + OVERHEAD
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Stragglers {
+    records: Slab<Straggler>,
+    /// By time, and then in the order in which they failed.
+    waiting: BTreeMap<(Time, u64), usize>,
+    sequence: u64,
+    bytes: usize,
+}
+
+impl Stragglers {
+    pub fn load(&self) -> Load {
+        Load { tuples: self.records.len(), bytes: self.bytes }
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Straggler)> {
+        self.records.iter()
+    }
+
+    pub fn get(&mut self, key: usize) -> &mut Straggler {
+        &mut self.records[key]
+    }
+
+    pub fn insert(&mut self, record: Straggler) -> usize {
+        self.bytes += record.size();
+        self.records.insert(record)
+    }
+
+    pub fn remove(&mut self, key: usize) -> Straggler {
+        let record = self.records.remove(key);
+        self.bytes -= record.size();
+        if let State::Waiting(until, sequence) = record.state {
+            self.waiting.remove(&(until, sequence));
+        }
+        record
+    }
+
+    pub fn park(&mut self, key: usize, until: Time) {
+        self.sequence += 1;
+        self.records[key].state = State::Waiting(until, self.sequence);
+        self.waiting.insert((until, self.sequence), key);
+    }
+
+    /// Takes the record that has waited longest, if `due` holds for its time. The caller sets its new state.
+    pub fn unpark(&mut self, due: impl FnOnce(Time) -> bool) -> Option<usize> {
+        self.waiting.first_entry().filter(|first| due(first.key().0)).map(|first| first.remove())
+    }
+}
