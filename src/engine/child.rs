@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::backoff;
 use super::context::{Context, Halt};
-use crate::model::{Action, ComponentId, Dialect, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic};
+use crate::model::{
+    Action, ComponentId, Dialect, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
+};
 use crate::topology::Process;
 
 const FIRST_RESTART: Duration = Duration::from_millis(100);
@@ -124,7 +126,8 @@ impl Child {
     /// Why it should be killed, if it has been silent for its whole `timeout`.
     pub fn silence(&self, cx: &mut Context) -> Option<String> {
         let limit = humantime::format_duration(self.timeout);
-        self.due(cx, self.heard_at + self.timeout).then(|| format!("it was silent for {limit} (`timeout`)"))
+        self.due(cx, self.heard_at + self.timeout)
+            .then(|| format!("it was silent for {limit} (`timeout`)"))
     }
 
     pub fn send(&self, cx: &mut Context, order: Order) {
@@ -145,7 +148,9 @@ impl Child {
                 self.was_ever_ready = true;
             }
             Message::Extend(span) => self.extended_to = self.extended_to.max(self.heard_at + span),
-            Message::Fatal(why) => cx.fail_run(Halt::Abort, self.component, &format!("fatal error: {why}")),
+            Message::Fatal(why) => {
+                cx.fail_run(Halt::Abort, self.component, &format!("fatal error: {why}"))
+            }
             Message::Log(level, text) => {
                 self.last_error = (level == Level::Error).then(|| text.clone());
                 self.log(cx, level, Topic::Output, text);
@@ -176,7 +181,11 @@ impl Child {
         match self.stage {
             Stage::Starting if self.due(cx, self.started_at + self.startup_timeout) => {
                 let limit = humantime::format_duration(self.startup_timeout);
-                let hint = if self.dialect == Dialect::Classic { ": it never answered a heartbeat" } else { "" };
+                let hint = if self.dialect == Dialect::Classic {
+                    ": it never answered a heartbeat"
+                } else {
+                    ""
+                };
                 self.kill(cx, format!("it was not ready after {limit} (`startup_timeout`){hint}"));
             }
             Stage::Closing => self.silence(cx).into_iter().for_each(|why| self.kill(cx, why)),
@@ -188,7 +197,9 @@ impl Child {
     pub fn listen(&mut self, cx: &mut Context, listen: bool) {
         match self.deaf_since {
             _ if matches!(self.stage, Stage::Down(_) | Stage::Closed) => return,
-            Some(since) if listen => (self.deaf_since, self.deaf_for) = (None, self.deaf_for + (cx.now - since)),
+            Some(since) if listen => {
+                (self.deaf_since, self.deaf_for) = (None, self.deaf_for + (cx.now - since))
+            }
             None if !listen => self.deaf_since = Some(cx.now),
             _ => return,
         }
@@ -222,7 +233,9 @@ impl Child {
     pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr }: Exit) -> Death {
         let killed = self.killed.take();
         let death = Death {
-            how: killed.as_ref().map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
+            how: killed
+                .as_ref()
+                .map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
             voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
             killed: killed.is_some(),
             crash: self.stage != Stage::Closing,
@@ -241,10 +254,17 @@ impl Child {
     /// Plans the next process after a crash, or gives up.
     pub fn restart(&mut self, cx: &mut Context, death: &Death, explanation: Explanation) {
         let unready = self.stage == Stage::Starting;
-        self.fruitless_starts = if unready || explanation == Explanation::Fruitless { self.fruitless_starts + 1 } else { 0 };
+        self.fruitless_starts = if unready || explanation == Explanation::Fruitless {
+            self.fruitless_starts + 1
+        } else {
+            0
+        };
         if self.fruitless_starts >= MAX_FRUITLESS_STARTS {
             let when = if unready { "before it was ready" } else { "while finishing" };
-            let why = format!("it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}", death.with_last_words());
+            let why = format!(
+                "it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}",
+                death.with_last_words()
+            );
             cx.fail_run(Halt::Abort, self.component, &why);
         }
         if cx.halt == Some(Halt::Abort) {
@@ -271,7 +291,12 @@ impl Child {
             return;
         }
         if classic || death.killed && cx.halt == Some(Halt::Abort) {
-            self.log(cx, Level::Warn, Topic::Life, format!("did not close cleanly: it {}", death.how));
+            self.log(
+                cx,
+                Level::Warn,
+                Topic::Life,
+                format!("did not close cleanly: it {}", death.how),
+            );
         } else {
             let why = format!("it did not close cleanly: it {}", death.with_last_words());
             cx.fail_run(Halt::Drain, self.component, &why);

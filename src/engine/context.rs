@@ -105,13 +105,22 @@ impl Context {
         trees.iter().for_each(|&tree| self.release(tree));
         if !rooted.is_empty() {
             self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
-        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject) && trees.contains(&Tree::UNTRACKED) {
+        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject)
+            && trees.contains(&Tree::UNTRACKED)
+        {
             let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);
             self.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
         }
     }
 
-    pub fn log(&mut self, level: Level, topic: Topic, component: ComponentId, task: Option<TaskId>, text: String) {
+    pub fn log(
+        &mut self,
+        level: Level,
+        topic: Topic,
+        component: ComponentId,
+        task: Option<TaskId>,
+        text: String,
+    ) {
         self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
     }
 

@@ -61,7 +61,9 @@ impl Custody {
 
     /// The lowest id that is unanswered or unread.
     pub fn oldest(&self) -> TupleId {
-        let first_open = |run: &Run| run.first + run.trees.iter().take_while(|tree| tree.is_none()).count() as u64;
+        let first_open = |run: &Run| {
+            run.first + run.trees.iter().take_while(|tree| tree.is_none()).count() as u64
+        };
         self.runs.front().map_or(self.read, first_open)
     }
 
@@ -71,7 +73,10 @@ impl Custody {
 
     /// The trees of all unanswered tuples.
     pub fn trees(&self) -> impl Iterator<Item = Tree> {
-        self.runs.iter().flat_map(|run| run.trees.iter().flatten().copied()).chain(self.unread.trees())
+        self.runs
+            .iter()
+            .flat_map(|run| run.trees.iter().flatten().copied())
+            .chain(self.unread.trees())
     }
 
     /// Numbers spans of one sender.
@@ -125,7 +130,12 @@ impl Custody {
     pub fn take(&mut self, ids: Range<TupleId>, mut each: impl FnMut(Tree)) -> usize {
         let before = self.held;
         let start = self.runs.partition_point(|run| run.end() <= ids.start);
-        for run in self.runs.range_mut(start..).take_while(|run| run.first < ids.end).filter(|run| run.open > 0) {
+        for run in self
+            .runs
+            .range_mut(start..)
+            .take_while(|run| run.first < ids.end)
+            .filter(|run| run.open > 0)
+        {
             let from = ids.start.saturating_sub(run.first) as usize;
             let to = (ids.end.min(run.end()) - run.first) as usize;
             for tree in run.trees[from..to.max(from)].iter_mut().filter_map(Option::take) {
@@ -159,7 +169,8 @@ impl Custody {
 
     fn keep(&mut self, mut trees: &[Tree]) {
         while !trees.is_empty() {
-            let fits = |run: &Run| run.open > 0 && run.end() == self.read && run.trees.len() < RUN_LENGTH;
+            let fits =
+                |run: &Run| run.open > 0 && run.end() == self.read && run.trees.len() < RUN_LENGTH;
             if !self.runs.back().is_some_and(fits) {
                 self.runs.push_back(Run { first: self.read, trees: Vec::new(), open: 0 });
             }

@@ -43,7 +43,8 @@ impl Ending {
                 self.phase = Phase::Aborting(cx.now + ABORT_GRACE);
             }
         }
-        if self.phase == Phase::Running && started && parts.iter().all(|part| part.is_exhausted(cx)) {
+        if self.phase == Phase::Running && started && parts.iter().all(|part| part.is_exhausted(cx))
+        {
             let records_open = parts.iter().any(|part| part.in_flight() > 0);
             if finish(cx, parts, records_open) && !records_open {
                 self.phase = Phase::Closing;
@@ -51,7 +52,9 @@ impl Ending {
         }
         let all_over = match self.phase {
             Phase::Closing => close(cx, parts),
-            Phase::Aborting(deadline) => parts.iter().all(|part| part.is_over(cx)) || cx.due(deadline),
+            Phase::Aborting(deadline) => {
+                parts.iter().all(|part| part.is_over(cx)) || cx.due(deadline)
+            }
             _ => false,
         };
         if all_over {
@@ -65,11 +68,16 @@ impl Ending {
         }
         if let Phase::Committing(deadline) = self.phase {
             let mut ids = cx.plan.iter().map(|(id, _)| id);
-            let uncommitted = ids.find(|id| matches!(&parts[id.0], Part::Source(source) if !source.is_closed()));
+            let uncommitted =
+                ids.find(|id| matches!(&parts[id.0], Part::Source(source) if !source.is_closed()));
             drop(ids);
             match uncommitted {
                 Some(_) if !cx.due(deadline) => return,
-                Some(id) => cx.fail_run(Halt::Abort, id, "the last commit was not confirmed; the next run repeats some records"),
+                Some(id) => cx.fail_run(
+                    Halt::Abort,
+                    id,
+                    "the last commit was not confirmed; the next run repeats some records",
+                ),
                 None => {}
             }
             cx.actions.push(Action::Finish(cx.failure.take()));
@@ -103,7 +111,11 @@ fn close(cx: &mut Context, parts: &mut [Part]) -> bool {
 }
 
 /// Applies `step` to each part for all of whose inputs it returned true, and returns whether it did for all.
-fn in_order(cx: &mut Context, parts: &mut [Part], mut step: impl FnMut(&mut Context, &mut Part) -> bool) -> bool {
+fn in_order(
+    cx: &mut Context,
+    parts: &mut [Part],
+    mut step: impl FnMut(&mut Context, &mut Part) -> bool,
+) -> bool {
     let mut done = Vec::with_capacity(parts.len());
     for (index, part) in parts.iter_mut().enumerate() {
         let upstream_done = cx.plan.components[index].inputs.iter().all(|input| done[input.from.0]);

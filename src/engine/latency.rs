@@ -16,7 +16,9 @@ impl Latencies {
     #[inline]
     pub fn record(&mut self, now: Time, received_at: Time, timestamp_ms: i64) {
         self.complete.record(now.0.saturating_sub(received_at.0));
-        self.end_to_end.record(now.0.saturating_sub(u64::try_from(timestamp_ms).unwrap_or(0).saturating_mul(1000)));
+        self.end_to_end.record(
+            now.0.saturating_sub(u64::try_from(timestamp_ms).unwrap_or(0).saturating_mul(1000)),
+        );
     }
 
     pub fn publish(&mut self, totals: &mut Totals) {
@@ -58,7 +60,11 @@ impl Distribution {
 
     fn quantiles(&mut self) -> Quantiles {
         self.settle();
-        let at = |quantile| Duration::from_micros(self.histogram.as_ref().map_or(0, |all| all.value_at_quantile(quantile)));
+        let at = |quantile| {
+            Duration::from_micros(
+                self.histogram.as_ref().map_or(0, |all| all.value_at_quantile(quantile)),
+            )
+        };
         Quantiles { p50: at(0.5), p99: at(0.99) }
     }
 }

@@ -66,7 +66,10 @@ impl Ledger {
             [only] => only,
             _ => {
                 let mut inherited = Cautions::default();
-                trees.iter().filter_map(|tree| self.cautions.get(tree)).for_each(|more| inherited.merge(more));
+                trees
+                    .iter()
+                    .filter_map(|tree| self.cautions.get(tree))
+                    .for_each(|more| inherited.merge(more));
                 let joined = self.insert(1, Parent::Join(trees.into()));
                 self.set_cautions(joined, inherited);
                 joined
@@ -110,7 +113,12 @@ impl Ledger {
         let mut ahead: Vec<Tree> = trees.iter().rev().copied().collect();
         let mut found = Vec::new();
         while let Some(tree) = ahead.pop() {
-            match self.nodes.get(tree.0 as usize).filter(|_| seen.insert(tree)).map(|node| &node.parent) {
+            match self
+                .nodes
+                .get(tree.0 as usize)
+                .filter(|_| seen.insert(tree))
+                .map(|node| &node.parent)
+            {
                 Some(Parent::Root(root)) => found.push((tree, *root)),
                 Some(Parent::Join(parents)) => ahead.extend(parents.iter().rev()),
                 Some(Parent::Gone) | None => {}

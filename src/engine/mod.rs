@@ -50,13 +50,25 @@ impl Engine {
     /// An engine whose first step starts the processes.
     pub fn new(plan: Arc<Plan>, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
-        let parts = plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
+        let parts =
+            plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
         let owners = plan.tasks().into_iter().map(|(_, component)| component).collect();
-        Self { cx, parts, owners, started: false, ending: Ending::default(), stalls: Stalls::default() }
+        Self {
+            cx,
+            parts,
+            owners,
+            started: false,
+            ending: Ending::default(),
+            stalls: Stalls::default(),
+        }
     }
 
     /// Applies the events, in order, and returns what is to be done. `now` must not run backwards.
-    pub fn step(&mut self, now: Time, events: impl IntoIterator<Item = Event>) -> impl Iterator<Item = Action> {
+    pub fn step(
+        &mut self,
+        now: Time,
+        events: impl IntoIterator<Item = Event>,
+    ) -> impl Iterator<Item = Action> {
         self.cx.now = now;
         for event in events {
             self.apply(event);
@@ -92,7 +104,10 @@ impl Engine {
 
     /// The bytes of the records and tuples that wait in the host, and the number of open trees.
     pub fn footprint(&self) -> (usize, usize) {
-        let records = self.parts.iter().map(|part| if let Part::Source(source) = part { source.footprint() } else { 0 });
+        let records = self
+            .parts
+            .iter()
+            .map(|part| if let Part::Source(source) = part { source.footprint() } else { 0 });
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
         (records.chain(queued).sum(), self.cx.ledger.len())
     }
@@ -100,15 +115,21 @@ impl Engine {
     fn apply(&mut self, event: Event) {
         let cx = &mut self.cx;
         let component = match &event {
-            Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => self.owners[task.index()],
+            Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
+                self.owners[task.index()]
+            }
             Event::Source(component, _) | Event::Sink(component, _) => *component,
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
         let mut succeeded = false;
         match (&mut self.parts[component.0], event) {
-            (Part::Bolt(bolt), Event::Child(task, message)) => succeeded = bolt.hear(cx, task, message),
+            (Part::Bolt(bolt), Event::Child(task, message)) => {
+                succeeded = bolt.hear(cx, task, message)
+            }
             (Part::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
-            (Part::Bolt(bolt), Event::Probed(task, input_taken)) => bolt.probed(cx, task, input_taken),
+            (Part::Bolt(bolt), Event::Probed(task, input_taken)) => {
+                bolt.probed(cx, task, input_taken)
+            }
             (Part::Spout(spout), Event::Child(task, message)) => spout.hear(cx, task, message),
             (Part::Spout(spout), Event::Exited(task, exit)) => spout.exited(cx, task, exit),
             (Part::Source(source), Event::Source(_, event)) => source.hear(cx, event),
@@ -141,7 +162,10 @@ impl Engine {
         let starting = !self.started && self.parts.iter().all(Part::has_started);
         self.started |= starting;
         let spouting = self.started && self.ending.is_running();
-        let rebalancing = self.parts.iter().any(|part| matches!(part, Part::Source(source) if source.is_awaited()));
+        let rebalancing = self
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Source(source) if source.is_awaited()));
         let cx = &mut self.cx;
         for part in &mut self.parts {
             match part {

@@ -77,7 +77,10 @@ pub struct Load {
 impl Load {
     /// What is left of this bound after `used`; nothing once either half is reached.
     pub fn minus(self, used: Self) -> Self {
-        let left = Self { tuples: self.tuples.saturating_sub(used.tuples), bytes: self.bytes.saturating_sub(used.bytes) };
+        let left = Self {
+            tuples: self.tuples.saturating_sub(used.tuples),
+            bytes: self.bytes.saturating_sub(used.bytes),
+        };
         if left.tuples == 0 || left.bytes == 0 { Self::default() } else { left }
     }
 
@@ -127,7 +130,8 @@ impl Queue {
     /// Takes up to `count` tuples of the first span.
     pub fn pop(&mut self, count: usize) -> Option<Span> {
         let front = self.spans.front_mut().filter(|_| count > 0)?;
-        let span = if count < front.len() { front.split_front(count) } else { self.spans.pop_front()? };
+        let span =
+            if count < front.len() { front.split_front(count) } else { self.spans.pop_front()? };
         self.tuples -= span.len();
         self.bytes -= span.slice.bytes().len();
         Some(span)
@@ -137,7 +141,10 @@ impl Queue {
     pub fn pop_alike(&mut self, mut room: Load) -> Vec<Span> {
         let mut taken: Vec<Span> = Vec::new();
         while let Some(next) = self.spans.front() {
-            if taken.first().is_some_and(|first| first.sender != next.sender || first.caution != next.caution) {
+            if taken
+                .first()
+                .is_some_and(|first| first.sender != next.sender || first.caution != next.caution)
+            {
                 break;
             }
             let fitting = next.slice.tuples.fitting(next.slice.range.clone(), room.bytes);

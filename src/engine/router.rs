@@ -56,7 +56,12 @@ impl Inbox {
     }
 
     pub fn bytes(&self) -> usize {
-        self.lanes.iter().map(|lane| &lane.queue).chain([&self.shared]).map(|queue| queue.load().bytes).sum()
+        self.lanes
+            .iter()
+            .map(|lane| &lane.queue)
+            .chain([&self.shared])
+            .map(|queue| queue.load().bytes)
+            .sum()
     }
 
     /// The trees of all that waits here.
@@ -85,7 +90,8 @@ impl Inbox {
         let count = self.lanes.len();
         let first = self.lane_of_shard(hash);
         let second = (first + 1 + (hash >> 32) as usize % (count - 1).max(1)) % count;
-        let lane = if self.lanes[second].chosen < self.lanes[first].chosen { second } else { first };
+        let lane =
+            if self.lanes[second].chosen < self.lanes[first].chosen { second } else { first };
         self.lanes[lane].chosen += 1;
         lane
     }
@@ -93,7 +99,10 @@ impl Inbox {
     fn shortest_lane(&mut self) -> usize {
         let count = self.lanes.len();
         self.turn = (self.turn + 1) % count;
-        (0..count).map(|step| (self.turn + step) % count).min_by_key(|&lane| self.lanes[lane].queue.len()).unwrap_or(0)
+        (0..count)
+            .map(|step| (self.turn + step) % count)
+            .min_by_key(|&lane| self.lanes[lane].queue.len())
+            .unwrap_or(0)
     }
 
     fn lane_of_task(&self, task: u64) -> Option<usize> {
@@ -113,7 +122,9 @@ pub struct Address {
 /// Why tuples cannot go where they were addressed.
 #[derive(Debug, thiserror::Error)]
 pub enum AddressError {
-    #[error("a direct emit names task {0}, which does not subscribe to the stream with the grouping `direct`")]
+    #[error(
+        "a direct emit names task {0}, which does not subscribe to the stream with the grouping `direct`"
+    )]
     NotSubscribed(u64),
     #[error("the stream is subscribed with the grouping `direct`, so an emit must name a task")]
     TaskNeeded,
@@ -137,11 +148,13 @@ pub struct Router {
 
 impl Router {
     pub fn new(plan: &Plan) -> Self {
-        let mut routes: Vec<_> = plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
+        let mut routes: Vec<_> =
+            plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
         let mut inboxes = Vec::new();
         for (to, component) in plan.iter() {
             for input in &component.inputs {
-                routes[input.from.0][input.stream.0].push(Route { to, grouping: input.grouping.clone() });
+                routes[input.from.0][input.stream.0]
+                    .push(Route { to, grouping: input.grouping.clone() });
             }
             inboxes.push(Inbox {
                 shared: Queue::default(),
@@ -166,20 +179,30 @@ impl Router {
     /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.
     pub fn room(&self, from: ComponentId) -> Load {
         let unbounded = Load { tuples: usize::MAX, bytes: usize::MAX };
-        self.routes[from.0].iter().flatten().fold(unbounded, |room, route| room.min(self.inbox(route.to).room()))
+        self.routes[from.0]
+            .iter()
+            .flatten()
+            .fold(unbounded, |room, route| room.min(self.inbox(route.to).room()))
     }
 
     /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
     pub fn copies(&self, sender: Sender) -> usize {
-        let copies = |route: &Route| if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 };
+        let copies = |route: &Route| {
+            if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 }
+        };
         self.routes_of(sender).iter().map(copies).sum()
     }
 
     /// As [`copies`](Self::copies), for an emitter that may name a task.
     pub fn copies_to(&self, sender: Sender, direct: Option<u64>) -> Result<usize, AddressError> {
-        let mut subscribers = self.routes_of(sender).iter().filter(|route| route.grouping == Grouping::Direct);
+        let mut subscribers =
+            self.routes_of(sender).iter().filter(|route| route.grouping == Grouping::Direct);
         match direct {
-            Some(task) if subscribers.any(|route| self.inbox(route.to).lane_of_task(task).is_some()) => Ok(1),
+            Some(task)
+                if subscribers.any(|route| self.inbox(route.to).lane_of_task(task).is_some()) =>
+            {
+                Ok(1)
+            }
             Some(task) => Err(AddressError::NotSubscribed(task)),
             None if subscribers.next().is_some() => Err(AddressError::TaskNeeded),
             None => Ok(self.copies(sender)),
@@ -192,8 +215,15 @@ impl Router {
         for route in &self.routes[span.sender.component.0][span.sender.stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
-                tasks.extend(lane.filter(|_| address.bind).map(|lane| TaskId(inbox.first_task.0 + lane as u32)));
-                let queue = if let Some(lane) = lane { &mut inbox.lanes[lane].queue } else { &mut inbox.shared };
+                tasks.extend(
+                    lane.filter(|_| address.bind)
+                        .map(|lane| TaskId(inbox.first_task.0 + lane as u32)),
+                );
+                let queue = if let Some(lane) = lane {
+                    &mut inbox.lanes[lane].queue
+                } else {
+                    &mut inbox.shared
+                };
                 enqueue(queue, span, route.to, ledger);
             };
             let single = inbox.lanes.len() == 1;
@@ -205,18 +235,30 @@ impl Router {
                 }
                 Grouping::Fields(fields) if !single || inbox.wants_keys => {
                     let keyed = inbox.wants_keys;
-                    let shares = split(span, fields, keyed, &mut self.scratch, inbox, |to, hash| to.lane_of_shard(hash));
+                    let shares =
+                        split(span, fields, keyed, &mut self.scratch, inbox, |to, hash| {
+                            to.lane_of_shard(hash)
+                        });
                     shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
                 }
                 Grouping::PartialKey(fields) if !single => {
-                    let shares = split(span, fields, false, &mut self.scratch, inbox, Inbox::lane_of_partial_key);
+                    let shares = split(
+                        span,
+                        fields,
+                        false,
+                        &mut self.scratch,
+                        inbox,
+                        Inbox::lane_of_partial_key,
+                    );
                     shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
                 }
                 Grouping::Shuffle if !single => {
                     let lane = address.bind.then(|| inbox.shortest_lane());
                     put(inbox, lane, span.clone());
                 }
-                Grouping::All => (0..inbox.lanes.len()).for_each(|lane| put(inbox, Some(lane), span.clone())),
+                Grouping::All => {
+                    (0..inbox.lanes.len()).for_each(|lane| put(inbox, Some(lane), span.clone()))
+                }
                 _ => put(inbox, Some(0), span.clone()),
             }
         }
@@ -255,9 +297,15 @@ fn split<F: FnMut(&mut Inbox, u64) -> usize>(
         }
     }
     let sender = span.sender;
-    shares.into_iter().enumerate().filter(|(_, share)| !share.trees.is_empty()).map(move |(lane, mut share)| {
-        (lane, Span::new(sender, mem::take(&mut share.tuples).into(), share.trees.into()).with_keys(share.keys))
-    })
+    shares.into_iter().enumerate().filter(|(_, share)| !share.trees.is_empty()).map(
+        move |(lane, mut share)| {
+            (
+                lane,
+                Span::new(sender, mem::take(&mut share.tuples).into(), share.trees.into())
+                    .with_keys(share.keys),
+            )
+        },
+    )
 }
 
 /// Queues a span, cut wherever its tuples differ in being suspects at this bolt.

@@ -39,7 +39,10 @@ impl Sink {
     pub fn hear(&mut self, cx: &mut Context, event: SinkEvent) -> bool {
         match event {
             SinkEvent::Durable(ranges) => {
-                let written: usize = ranges.into_iter().map(|ids| self.custody.take(ids, |tree| cx.release(tree))).sum();
+                let written: usize = ranges
+                    .into_iter()
+                    .map(|ids| self.custody.take(ids, |tree| cx.release(tree)))
+                    .sum();
                 cx.totals[self.id.0].acked += written as u64;
                 return written > 0;
             }
@@ -61,7 +64,8 @@ impl Sink {
             self.bytes -= size;
         }
         loop {
-            let room = WINDOW.minus(Load { tuples: self.custody.held(), bytes: self.bytes }).min(DELIVERY);
+            let room =
+                WINDOW.minus(Load { tuples: self.custody.held(), bytes: self.bytes }).min(DELIVERY);
             let spans = cx.router.inbox_mut(self.id).lanes[0].queue.pop_alike(room);
             let Some(delivery) = self.custody.send(spans) else { return };
             let size = self.custody.unread().bytes;

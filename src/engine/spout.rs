@@ -14,7 +14,10 @@ use super::latency::Latencies;
 use super::ledger::{Root, Tree};
 use super::queue::Span;
 use super::router::Address;
-use crate::model::{Anchors, ComponentId, Emit, Exit, Level, Message, Order, Sender, TaskId, Time, Topic, TupleId, push_id};
+use crate::model::{
+    Anchors, ComponentId, Emit, Exit, Level, Message, Order, Sender, TaskId, Time, Topic, TupleId,
+    push_id,
+};
 use crate::topology::{self, Pending};
 
 const MOST_TUPLES_ASKED: usize = 1024;
@@ -84,9 +87,16 @@ impl Talk {
 impl Spout {
     pub fn new(cx: &Context, id: ComponentId, settings: &topology::Spout) -> Self {
         let component = cx.plan.component(id);
-        let task = |task| Task { child: Child::new(task, id, &settings.process), talk: Talk::default() };
+        let task =
+            |task| Task { child: Child::new(task, id, &settings.process), talk: Talk::default() };
         let tasks = component.tasks().map(task).collect();
-        Self { id, first_task: component.first_task, limit: settings.pending, tasks, latencies: Latencies::default() }
+        Self {
+            id,
+            first_task: component.first_task,
+            limit: settings.pending,
+            tasks,
+            latencies: Latencies::default(),
+        }
     }
 
     pub fn children(&self) -> impl Iterator<Item = &Child> {
@@ -102,7 +112,9 @@ impl Spout {
         let task = &mut self.tasks[shelf as usize];
         match task.child.hear(cx, message) {
             Some(Message::Emit(emit)) => task.emitted(cx, shelf, emit),
-            Some(Message::BadEmit { anchors, error, wants_task_ids }) => task.refuse(cx, anchors, &error, wants_task_ids),
+            Some(Message::BadEmit { anchors, error, wants_task_ids }) => {
+                task.refuse(cx, anchors, &error, wants_task_ids)
+            }
             Some(Message::Synced { ended }) => task.synced(cx, ended),
             _ => {}
         }
@@ -133,7 +145,12 @@ impl Spout {
             talk.land(root).into_iter().for_each(|flight| push_id(&mut talk.fails, flight.id));
         }
         cx.totals[self.id.0].failed += roots.len() as u64;
-        let text = format!("failed {} of the tuples of {}: {}", roots.len(), cx.name(self.id), blame.error);
+        let text = format!(
+            "failed {} of the tuples of {}: {}",
+            roots.len(),
+            cx.name(self.id),
+            blame.error
+        );
         cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
     }
 
@@ -152,9 +169,14 @@ impl Spout {
     /// Gives each task that is free its next order.
     pub fn feed(&mut self, cx: &mut Context) {
         let room = cx.router.room(self.id).tuples.div_ceil(self.tasks.len());
-        for task in self.tasks.iter_mut().filter(|task| task.child.is_ready() && task.talk.awaited.is_none()) {
+        for task in self
+            .tasks
+            .iter_mut()
+            .filter(|task| task.child.is_ready() && task.talk.awaited.is_none())
+        {
             if let Some(order) = task.talk.next_order(cx, room, self.limit) {
-                task.talk.awaited = Some(if matches!(order, Order::Next(_)) { Asked::Next } else { Asked::Other });
+                task.talk.awaited =
+                    Some(if matches!(order, Order::Next(_)) { Asked::Next } else { Asked::Other });
                 task.child.heard_at = task.child.clock(cx);
                 task.child.send(cx, order);
             }
@@ -165,7 +187,8 @@ impl Spout {
     pub fn is_exhausted(&self, cx: &Context) -> bool {
         self.tasks.iter().all(|Task { child, talk }| {
             let quiet = talk.awaited.is_none() && !talk.has_news();
-            child.is_closed() || quiet && if cx.halt.is_some() { talk.deactivated } else { talk.ended }
+            child.is_closed()
+                || quiet && if cx.halt.is_some() { talk.deactivated } else { talk.ended }
         })
     }
 
@@ -184,7 +207,6 @@ impl Spout {
             }
         }
     }
-
 }
 
 impl Talk {
@@ -196,14 +218,18 @@ impl Talk {
             return Some(Order::Deactivate);
         }
         let count = room.min(limit.count.saturating_sub(self.flying.len())).min(MOST_TUPLES_ASKED);
-        let may_ask = count > 0 && self.flying_bytes < limit.bytes && !self.ended && !self.deactivated;
+        let may_ask =
+            count > 0 && self.flying_bytes < limit.bytes && !self.ended && !self.deactivated;
         let may_ask = may_ask && cx.due(self.idle_until);
         // The two orders take turns, so that neither starves the other.
         if self.has_news() && (self.last == Some(Asked::Next) || !may_ask) {
             if !self.fails.is_empty() {
                 (self.ended, self.idle_until) = (false, Time(0));
             }
-            return Some(Order::Settle { acks: mem::take(&mut self.acks), fails: mem::take(&mut self.fails) });
+            return Some(Order::Settle {
+                acks: mem::take(&mut self.acks),
+                fails: mem::take(&mut self.fails),
+            });
         }
         self.emitted_since_asked &= !may_ask;
         may_ask.then_some(Order::Next(count))
@@ -223,12 +249,14 @@ impl Task {
             talk.idle_rounds = 0;
         } else {
             talk.idle_rounds = talk.idle_rounds.saturating_add(1);
-            talk.idle_until = cx.now + backoff(FIRST_IDLE_WAIT, LONGEST_IDLE_WAIT, talk.idle_rounds);
+            talk.idle_until =
+                cx.now + backoff(FIRST_IDLE_WAIT, LONGEST_IDLE_WAIT, talk.idle_rounds);
         }
     }
 
     fn emitted(&mut self, cx: &mut Context, shelf: u32, emit: Emit) {
-        let sender = Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
+        let sender =
+            Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
         let first_id = if let Anchors::Roots(id) = emit.anchors { Some(id) } else { None };
         let ids = first_id.map_or(0..0, |id| id..id.saturating_add(emit.tuples.len() as u64));
         let copies = match cx.router.copies_to(sender, emit.direct) {
@@ -238,7 +266,8 @@ impl Task {
         let talk = &mut self.talk;
         let mut trees = vec![Tree::UNTRACKED; emit.tuples.len()];
         for ((id, tuple), tree) in ids.zip(emit.tuples.iter()).zip(&mut trees) {
-            let root = Root { spout: sender.component, shelf, index: talk.flying.vacant_key() as u32 };
+            let root =
+                Root { spout: sender.component, shelf, index: talk.flying.vacant_key() as u32 };
             *tree = cx.ledger.plant(root, copies + 1);
             talk.flying.insert(Flight { id, tree: *tree, bytes: tuple.len(), emitted_at: cx.now });
             talk.flying_bytes += tuple.len();
@@ -247,14 +276,24 @@ impl Task {
         talk.emitted_since_asked = true;
         cx.totals[sender.component.0].read += trees.len() as u64;
         let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
-        let tasks = cx.router.route(&Span::new(sender, emit.tuples.into(), trees.into()), address, &cx.ledger);
+        let tasks = cx.router.route(
+            &Span::new(sender, emit.tuples.into(), trees.into()),
+            address,
+            &cx.ledger,
+        );
         if emit.wants_task_ids {
             self.child.send(cx, Order::TaskIds(tasks));
         }
     }
 
     /// Drops tuples that cannot be emitted; the spout hears that the tracked ones failed.
-    fn refuse(&mut self, cx: &mut Context, ids: impl IntoIterator<Item = TupleId>, error: &str, wants_task_ids: bool) {
+    fn refuse(
+        &mut self,
+        cx: &mut Context,
+        ids: impl IntoIterator<Item = TupleId>,
+        error: &str,
+        wants_task_ids: bool,
+    ) {
         if wants_task_ids {
             self.child.send(cx, Order::TaskIds(Vec::new()));
         }

@@ -27,11 +27,20 @@ impl Stalls {
         for (index, part) in parts.iter().enumerate() {
             let Part::Source(source) = part else { continue };
             let oldest = source.oldest(cx);
-            let before = std::mem::replace(&mut self.oldest[index], oldest.as_ref().map(|oldest| oldest.origin));
-            let Some(oldest) = oldest.filter(|oldest| Some(oldest.origin) == before) else { continue };
-            let place = oldest.whereabouts.map_or_else(|waiting| waiting, |tree| holder(cx, parts, tree));
+            let before = std::mem::replace(
+                &mut self.oldest[index],
+                oldest.as_ref().map(|oldest| oldest.origin),
+            );
+            let Some(oldest) = oldest.filter(|oldest| Some(oldest.origin) == before) else {
+                continue;
+            };
+            let place =
+                oldest.whereabouts.map_or_else(|waiting| waiting, |tree| holder(cx, parts, tree));
             let age = (cx.now - oldest.received_at).as_secs();
-            let text = format!("{} has been unfinished for {age}s, and holds back the commit: {place}", oldest.name);
+            let text = format!(
+                "{} has been unfinished for {age}s, and holds back the commit: {place}",
+                oldest.name
+            );
             cx.log(Level::Warn, Topic::Life, ComponentId(index), None, text);
         }
     }
@@ -44,11 +53,15 @@ fn holder(cx: &Context, parts: &[Part], tree: Tree) -> String {
         let name = cx.name(ComponentId(index));
         match part {
             Part::Bolt(bolt) => {
-                if let Some(task) = bolt.holdings().find_map(|(task, trees)| among(trees).then_some(task)) {
+                if let Some(task) =
+                    bolt.holdings().find_map(|(task, trees)| among(trees).then_some(task))
+                {
                     return format!("{name} task {task} has not acked it");
                 }
             }
-            Part::Sink(sink) if among(sink.trees().collect()) => return format!("{name} has not written it"),
+            Part::Sink(sink) if among(sink.trees().collect()) => {
+                return format!("{name} has not written it");
+            }
             _ => {}
         }
         if among(cx.router.inbox(ComponentId(index)).trees().collect()) {

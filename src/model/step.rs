@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{ComponentId, Delivery, Level, Message, Order, SinkEvent, SourceCommand, SourceEvent, TaskId};
+use super::{
+    ComponentId, Delivery, Level, Message, Order, SinkEvent, SourceCommand, SourceEvent, TaskId,
+};
 
 /// Something that happened outside the engine.
 #[derive(Debug)]

@@ -28,7 +28,9 @@ impl Task {
             if work.ticks.finals > 0 { Explanation::Fruitless } else { Explanation::Unknown }
         } else {
             // A tuple that kills its bolt some time after it was read does so within `hold_timeout`.
-            let repeated = last_crash.replace(cx.now).is_some_and(|before| cx.now - before <= self.hold_timeout);
+            let repeated = last_crash
+                .replace(cx.now)
+                .is_some_and(|before| cx.now - before <= self.hold_timeout);
             unread_caution = Some(self.suspect(cx, &mut work, &death, repeated));
             Explanation::Unknown
         };
@@ -45,7 +47,12 @@ impl Task {
 
     /// Charges the tuple of a trial of one, if nothing else can have been the cause.
     fn charge_lone_suspect(&self, cx: &mut Context, work: &mut Work, death: &Death) -> bool {
-        let Some(ids) = work.trial.as_ref().map(|trial| trial.ids.clone()).filter(|ids| ids.end - ids.start == 1) else {
+        let Some(ids) = work
+            .trial
+            .as_ref()
+            .map(|trial| trial.ids.clone())
+            .filter(|ids| ids.end - ids.start == 1)
+        else {
             return false;
         };
         let alone = work.custody.held() + work.custody.unread().tuples == 1;
@@ -64,7 +71,9 @@ impl Task {
     fn suspect(&self, cx: &mut Context, work: &mut Work, death: &Death, repeated: bool) -> Caution {
         let unread = work.custody.unread().tuples;
         let ids = match &work.trial {
-            Some(trial) if trial.patient && unread + work.custody.count(trial.ids.clone()) > 0 => trial.ids.clone(),
+            Some(trial) if trial.patient && unread + work.custody.count(trial.ids.clone()) > 0 => {
+                trial.ids.clone()
+            }
             _ => 0..work.custody.sent(),
         };
         let kept = work.custody.count(0..work.handled) > 0;
@@ -86,10 +95,15 @@ impl Task {
     fn requeue(&self, cx: &mut Context, span: Span) {
         let mut inputs = cx.plan.component(self.child.component).inputs.iter();
         let shuffled = inputs.any(|input| {
-            (input.from, input.stream, &input.grouping) == (span.sender.component, span.sender.stream, &Grouping::Shuffle)
+            (input.from, input.stream, &input.grouping)
+                == (span.sender.component, span.sender.stream, &Grouping::Shuffle)
         });
         let inbox = cx.router.inbox_mut(self.child.component);
-        let queue = if shuffled && inbox.lanes.len() > 1 { &mut inbox.shared } else { &mut inbox.lanes[self.lane].queue };
+        let queue = if shuffled && inbox.lanes.len() > 1 {
+            &mut inbox.shared
+        } else {
+            &mut inbox.lanes[self.lane].queue
+        };
         queue.push_front(span);
     }
 }

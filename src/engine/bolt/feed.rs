@@ -52,7 +52,9 @@ impl Task {
         if sent {
             self.work.takes_shared_next = !from_shared;
             let work = &self.work;
-            if work.custody.sent() - work.heartbeat.0.max(work.custody.read()) >= work.pace.window() as u64 / 2 {
+            if work.custody.sent() - work.heartbeat.0.max(work.custody.read())
+                >= work.pace.window() as u64 / 2
+            {
                 self.heartbeat(cx);
             }
         }
@@ -67,7 +69,8 @@ impl Task {
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);
             if !self.has_tick_pending() && cx.due(next_at) {
                 // Ticks that were missed merge into this one.
-                self.work.ticks.next_at = Some(if cx.now - next_at < period { next_at } else { cx.now } + period);
+                self.work.ticks.next_at =
+                    Some(if cx.now - next_at < period { next_at } else { cx.now } + period);
                 self.send_tick(cx);
             }
         }
@@ -76,7 +79,8 @@ impl Task {
             let uncovered = covered.max(self.work.handled) < self.work.custody.sent();
             // One that is idle and answers nothing is not sent a growing pile.
             let awaited = !self.work.all_handled() || self.child.heard_at >= sent_at;
-            if uncovered && self.child.clock_reached(cx, self.child.heard_at + HEARTBEAT_AFTER_SILENCE)
+            if uncovered
+                && self.child.clock_reached(cx, self.child.heard_at + HEARTBEAT_AFTER_SILENCE)
                 || awaited && self.child.clock_reached(cx, sent_at + HEARTBEAT_PERIOD)
             {
                 self.send_heartbeat(cx);
@@ -101,13 +105,15 @@ impl Task {
         }
         self.flush(cx);
         let keeps = self.work.custody.held() > 0;
-        let keeps_for_good = keeps && self.child.clock_reached(cx, self.work.active_at + KEEPING_GRACE);
+        let keeps_for_good =
+            keeps && self.child.clock_reached(cx, self.work.active_at + KEEPING_GRACE);
         if let Some(period) = self.tick {
             if self.has_tick_pending() {
                 return false;
             }
             let ticks = &self.work.ticks;
-            let repeat_at = ticks.final_at + backoff(FIRST_TICK_REPEAT, period.min(SLOWEST_TICK_REPEAT), ticks.finals);
+            let repeat_at = ticks.final_at
+                + backoff(FIRST_TICK_REPEAT, period.min(SLOWEST_TICK_REPEAT), ticks.finals);
             let worth_repeating = keeps && (records_open || !keeps_for_good);
             if ticks.finals == 0 || worth_repeating && self.child.clock_reached(cx, repeat_at) {
                 self.work.ticks.finals += 1;
@@ -124,9 +130,11 @@ impl Task {
             return false;
         }
         let first = self.work.custody.sent();
-        let spans = self.queue(cx, from_shared).pop_alike(Load { tuples: caution.group, bytes: 1 << 20 });
+        let spans =
+            self.queue(cx, from_shared).pop_alike(Load { tuples: caution.group, bytes: 1 << 20 });
         self.send(cx, spans);
-        self.work.trial = Some(Trial { ids: first..self.work.custody.sent(), patient: caution.patient });
+        self.work.trial =
+            Some(Trial { ids: first..self.work.custody.sent(), patient: caution.patient });
         self.flush(cx);
         true
     }
@@ -135,7 +143,9 @@ impl Task {
         self.flush(cx);
         let patience = self.tick.map_or(KEEPING_GRACE, |period| KEEPING_GRACE.max(period * 3));
         self.work.all_handled()
-            && (!patient || self.work.custody.is_empty() || self.child.clock_reached(cx, self.work.active_at + patience))
+            && (!patient
+                || self.work.custody.is_empty()
+                || self.child.clock_reached(cx, self.work.active_at + patience))
     }
 
     fn queue<'a>(&self, cx: &'a mut Context, shared: bool) -> &'a mut Queue {

@@ -22,7 +22,9 @@ impl Task {
             Some(Message::Ack(ranges)) => return self.acked(cx, ranges),
             Some(Message::Emit(emit)) => self.emitted(cx, emit),
             Some(Message::Fail(failure)) => self.failed(cx, failure),
-            Some(Message::BadEmit { anchors, error, wants_task_ids }) => self.refuse(cx, &anchors, error, wants_task_ids),
+            Some(Message::BadEmit { anchors, error, wants_task_ids }) => {
+                self.refuse(cx, &anchors, error, wants_task_ids)
+            }
             Some(Message::Progress { read, handled }) => {
                 self.advance(cx, read);
                 self.work.handled = self.work.handled.max(handled.min(self.work.custody.read()));
@@ -34,7 +36,8 @@ impl Task {
 
     fn acked(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> bool {
         self.moved_on(cx);
-        let acked: usize = ranges.into_iter().map(|ids| self.answer(cx, ids, "acked", Context::release)).sum();
+        let acked: usize =
+            ranges.into_iter().map(|ids| self.answer(cx, ids, "acked", Context::release)).sum();
         cx.totals[self.child.component.0].acked += acked as u64;
         if acked > 0 {
             self.child.succeeded();
@@ -58,13 +61,23 @@ impl Task {
         match failure.error {
             Some(error) if self.is_classic() => {
                 let complete_at = cx.now + ACCUSATION_WAIT;
-                let accusation = self.work.accusation.get_or_insert(Accusation { trees: Vec::new(), error, complete_at });
+                let accusation = self.work.accusation.get_or_insert(Accusation {
+                    trees: Vec::new(),
+                    error,
+                    complete_at,
+                });
                 accusation.trees.extend(trees);
                 accusation.complete_at = complete_at;
             }
             error => {
-                let error = error.unwrap_or_else(|| "the bolt failed it and gave no reason".to_owned());
-                self.fail_together(cx, &trees, error, if failure.reject { Verdict::Reject } else { Verdict::Charge });
+                let error =
+                    error.unwrap_or_else(|| "the bolt failed it and gave no reason".to_owned());
+                self.fail_together(
+                    cx,
+                    &trees,
+                    error,
+                    if failure.reject { Verdict::Reject } else { Verdict::Charge },
+                );
             }
         }
     }
@@ -84,7 +97,12 @@ impl Task {
     /// A batch is split before anyone gets the verdict.
     fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, verdict: Verdict) {
         let several = trees.len() > 1 && cx.ledger.rooted(trees).len() > 1;
-        self.fail(cx, trees, error, if several { Verdict::Suspect(Caution::after_batch(trees.len())) } else { verdict });
+        self.fail(
+            cx,
+            trees,
+            error,
+            if several { Verdict::Suspect(Caution::after_batch(trees.len())) } else { verdict },
+        );
     }
 
     /// Takes the tuples among `ids` out of the task's custody, and returns how many they were.
@@ -106,7 +124,10 @@ impl Task {
         let unknown = ids.end - ids.start - taken as u64;
         if unknown > 0 && !self.is_excused(&ids, unknown) {
             let which = if ids.end - ids.start == 1 { "the id" } else { "a range of ids from" };
-            let text = format!("{verb} {which} {}, which it had already answered or was never sent; ignored", ids.start);
+            let text = format!(
+                "{verb} {which} {}, which it had already answered or was never sent; ignored",
+                ids.start
+            );
             self.child.log(cx, Level::Warn, Topic::Slip, text);
         }
         taken
@@ -129,13 +150,19 @@ impl Task {
 
     fn emitted(&mut self, cx: &mut Context, emit: Emit) {
         self.moved_on(cx);
-        let sender = Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
+        let sender =
+            Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
         let count = emit.tuples.len();
         let copies = match cx.router.copies_to(sender, emit.direct) {
             Ok(copies) => copies,
             Err(error) => {
                 for index in 0..count {
-                    self.refuse(cx, anchors_of(&emit.anchors, index), error.to_string(), emit.wants_task_ids);
+                    self.refuse(
+                        cx,
+                        anchors_of(&emit.anchors, index),
+                        error.to_string(),
+                        emit.wants_task_ids,
+                    );
                 }
                 return;
             }
@@ -143,11 +170,14 @@ impl Task {
         let trees: Rc<[Tree]> = match &emit.anchors {
             Anchors::Single(ids) => self.hold_single(cx, ids, copies),
             Anchors::Several(lists) => self.hold_several(cx, lists, copies),
-            Anchors::None | Anchors::Roots(_) => std::iter::repeat_n(Tree::UNTRACKED, count).collect(),
+            Anchors::None | Anchors::Roots(_) => {
+                std::iter::repeat_n(Tree::UNTRACKED, count).collect()
+            }
         };
         cx.totals[sender.component.0].emitted += count as u64;
         let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
-        let tasks = cx.router.route(&Span::new(sender, emit.tuples.into(), trees), address, &cx.ledger);
+        let tasks =
+            cx.router.route(&Span::new(sender, emit.tuples.into(), trees), address, &cx.ledger);
         if emit.wants_task_ids {
             self.child.send(cx, Order::TaskIds(tasks));
         }
@@ -163,7 +193,12 @@ impl Task {
             .collect()
     }
 
-    fn hold_several(&mut self, cx: &mut Context, lists: &[Vec<TupleId>], copies: usize) -> Rc<[Tree]> {
+    fn hold_several(
+        &mut self,
+        cx: &mut Context,
+        lists: &[Vec<TupleId>],
+        copies: usize,
+    ) -> Rc<[Tree]> {
         let mut trees = Vec::with_capacity(lists.len());
         // A batch's emits share their anchors, and so one join.
         for alike in lists.chunk_by(|a, b| a == b) {
@@ -195,7 +230,13 @@ impl Task {
     }
 
     /// Drops a tuple that cannot be emitted, and fails its anchors.
-    fn refuse(&mut self, cx: &mut Context, anchors: &[TupleId], error: String, wants_task_ids: bool) {
+    fn refuse(
+        &mut self,
+        cx: &mut Context,
+        anchors: &[TupleId],
+        error: String,
+        wants_task_ids: bool,
+    ) {
         if wants_task_ids {
             self.child.send(cx, Order::TaskIds(Vec::new()));
         }
@@ -208,7 +249,12 @@ impl Task {
         }
         cx.totals[self.child.component.0].failed += trees.len() as u64;
         if trees.is_empty() {
-            self.child.log(cx, Level::Error, Topic::Failure, format!("an emit was dropped: {error}"));
+            self.child.log(
+                cx,
+                Level::Error,
+                Topic::Failure,
+                format!("an emit was dropped: {error}"),
+            );
         }
         self.fail_together(cx, &trees, format!("it made a bad emit: {error}"), Verdict::Charge);
     }

@@ -22,7 +22,9 @@ pub struct Holds(VecDeque<Mark>);
 impl Holds {
     pub fn note(&mut self, end: TupleId, now: Time, timeout: Duration) {
         match self.0.back_mut() {
-            Some(last) if now - last.earliest < timeout / MARKS_PER_TIMEOUT => (last.end, last.latest) = (end, now),
+            Some(last) if now - last.earliest < timeout / MARKS_PER_TIMEOUT => {
+                (last.end, last.latest) = (end, now)
+            }
             _ => self.0.push_back(Mark { end, earliest: now, latest: now }),
         }
     }
@@ -34,6 +36,8 @@ impl Holds {
 
     /// The end of the ids that were read at times for which `overdue` holds.
     pub fn expire(&mut self, mut overdue: impl FnMut(Time) -> bool) -> Option<TupleId> {
-        std::iter::from_fn(|| self.0.pop_front_if(|mark| overdue(mark.latest))).last().map(|mark| mark.end)
+        std::iter::from_fn(|| self.0.pop_front_if(|mark| overdue(mark.latest)))
+            .last()
+            .map(|mark| mark.end)
     }
 }

@@ -27,7 +27,11 @@ pub struct Bolt {
 impl Bolt {
     pub fn new(cx: &Context, id: ComponentId, settings: &topology::Bolt) -> Self {
         let component = cx.plan.component(id);
-        let tasks = component.tasks().enumerate().map(|(lane, task)| Task::new(task, id, lane, settings)).collect();
+        let tasks = component
+            .tasks()
+            .enumerate()
+            .map(|(lane, task)| Task::new(task, id, lane, settings))
+            .collect();
         Self { id, first_task: component.first_task, tasks, turn: 0, last_crash: None }
     }
 

@@ -26,7 +26,13 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(concurrency: usize) -> Self {
-        Self { window: 2 * concurrency, least: 2 * concurrency, read: 0, spent: Duration::ZERO, busy_since: None }
+        Self {
+            window: 2 * concurrency,
+            least: 2 * concurrency,
+            read: 0,
+            spent: Duration::ZERO,
+            busy_since: None,
+        }
     }
 
     pub fn window(&self) -> usize {
@@ -37,7 +43,8 @@ impl Pace {
     pub fn frame(&self, unread: Load, waiting: usize) -> Load {
         let room = Load { tuples: self.window, bytes: WINDOW_BYTES }.minus(unread);
         let frame = Load { tuples: self.window.div_ceil(2), bytes: FRAME.bytes }.min(FRAME);
-        let worthwhile = room.tuples >= waiting.min(frame.tuples.div_ceil(2)) && room.bytes >= frame.bytes;
+        let worthwhile =
+            room.tuples >= waiting.min(frame.tuples.div_ceil(2)) && room.bytes >= frame.bytes;
         if worthwhile { room.min(frame) } else { Load::default() }
     }
 
@@ -56,7 +63,8 @@ impl Pace {
         if self.read < self.window && self.spent < HORIZON {
             return;
         }
-        let measured = (self.read as u128 * HORIZON.as_micros() / self.spent.as_micros().max(1)) as usize;
+        let measured =
+            (self.read as u128 * HORIZON.as_micros() / self.spent.as_micros().max(1)) as usize;
         // One short hiccup says little about the bolt.
         let lowest = if self.spent < HORIZON * 10 { self.window / 2 } else { 0 };
         self.window = measured.clamp(lowest, self.window * GROWTH).min(MOST_TUPLES).max(self.least);

@@ -176,8 +176,13 @@ impl Task {
         }
         if let Some(why) = self.child.silence(cx) {
             let only_one = work.custody.read() + 1 == work.custody.sent();
-            work.probing = only_one && work.trial.is_none() && self.child.dialect == Dialect::Framed;
-            if work.probing { cx.actions.push(Action::Probe(self.child.task)) } else { self.child.kill(cx, why) }
+            work.probing =
+                only_one && work.trial.is_none() && self.child.dialect == Dialect::Framed;
+            if work.probing {
+                cx.actions.push(Action::Probe(self.child.task))
+            } else {
+                self.child.kill(cx, why)
+            }
         } else if self.child.due(cx, work.progressed_at + self.hold_timeout) {
             // Some thread of it may be talking while the handler hangs.
             let limit = humantime::format_duration(self.hold_timeout);
@@ -188,7 +193,11 @@ impl Task {
     fn enforce_holds(&mut self, cx: &mut Context) {
         let work = &mut self.work;
         work.holds.forget(work.custody.oldest().min(work.handled));
-        let Some(expired) = work.holds.expire(|read_at| self.child.due(cx, read_at + self.hold_timeout)) else { return };
+        let Some(expired) =
+            work.holds.expire(|read_at| self.child.due(cx, read_at + self.hold_timeout))
+        else {
+            return;
+        };
         work.excused_below = work.excused_below.max(expired);
         let limit = humantime::format_duration(self.hold_timeout);
         let mut kept = work.custody.take_trees(0..expired.min(work.handled));
@@ -197,11 +206,17 @@ impl Task {
             if work.explained {
                 kept.extend(work.custody.take_trees(work.handled..expired));
             }
-            self.child.kill(cx, format!("a handler was still running after {limit} (`hold_timeout`)"));
+            self.child
+                .kill(cx, format!("a handler was still running after {limit} (`hold_timeout`)"));
         }
         // Many of Storm's bolts never ack what nobody tracks.
         kept.retain(|&tree| tree != Tree::UNTRACKED);
         cx.totals[self.child.component.0].failed += kept.len() as u64;
-        self.fail(cx, &kept, format!("it was neither acked nor failed within {limit} (`hold_timeout`)"), Verdict::Charge);
+        self.fail(
+            cx,
+            &kept,
+            format!("it was neither acked nor failed within {limit} (`hold_timeout`)"),
+            Verdict::Charge,
+        );
     }
 }

@@ -36,9 +36,23 @@ impl Source {
     }
 
     pub(super) fn undecodable(&mut self, cx: &mut Context, record: Undecodable, received_at: Time) {
-        let key = self.stragglers.insert(Straggler::new(Vec::new(), record.raw, record.origin, received_at));
+        let key = self.stragglers.insert(Straggler::new(
+            Vec::new(),
+            record.raw,
+            record.origin,
+            received_at,
+        ));
         let error = format!("it cannot be decoded: {}", record.error);
-        self.judge(cx, key, &Rc::new(Blame { at: self.id, task: self.sender.task, error, verdict: Verdict::Reject }));
+        self.judge(
+            cx,
+            key,
+            &Rc::new(Blame {
+                at: self.id,
+                task: self.sender.task,
+                error,
+                verdict: Verdict::Reject,
+            }),
+        );
     }
 
     fn judge(&mut self, cx: &mut Context, key: usize, blame: &Rc<Blame>) {
@@ -46,7 +60,11 @@ impl Source {
         let record = self.stragglers.get(key);
         if matches!(record.state, State::Burying(_)) {
             self.stragglers.park(key, cx.now);
-            return cx.fail_run(Halt::Abort, blame.at, &format!("a dead letter cannot be written: {}", blame.error));
+            return cx.fail_run(
+                Halt::Abort,
+                blame.at,
+                &format!("a dead letter cannot be written: {}", blame.error),
+            );
         }
         cx.totals[self.id.0].failed += 1;
         record.last_failure = Some(Rc::clone(blame));
@@ -69,9 +87,14 @@ impl Source {
                     return self.give_up(cx, key, blame);
                 }
                 wait = backoff(retry.backoff, retry.max_backoff, attempt);
-                let of = retry.attempts.map(|attempts| format!(" of {attempts}")).unwrap_or_default();
-                let (name, wait) = (self.partitions.record(origin), humantime::format_duration(wait));
-                let text = format!("{name} failed attempt {attempt}{of}; the next is in {wait}: {}", blame.error);
+                let of =
+                    retry.attempts.map(|attempts| format!(" of {attempts}")).unwrap_or_default();
+                let (name, wait) =
+                    (self.partitions.record(origin), humantime::format_duration(wait));
+                let text = format!(
+                    "{name} failed attempt {attempt}{of}; the next is in {wait}: {}",
+                    blame.error
+                );
                 cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
             }
             Verdict::Charge | Verdict::Bystander => {}
@@ -94,13 +117,24 @@ impl Source {
         };
         let Some(sink) = self.dead_letters else {
             self.stragglers.park(key, cx.now);
-            let why = format!("{name} {what}, and the spout has no `dead_letters` to keep it: {}", blame.error);
+            let why = format!(
+                "{name} {what}, and the spout has no `dead_letters` to keep it: {}",
+                blame.error
+            );
             return cx.fail_run(Halt::Drain, self.id, &why);
         };
         let (attempts, failed_at_ms) = (record.charged, cx.now.epoch_ms());
-        let letter = DeadLetter { raw: &record.raw, component: &component, error: &blame.error, attempts, failed_at_ms };
-        let tree = cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, 1);
-        let span = Span::new(self.sender, Tuples::from_iter([letter.encode()]).into(), Rc::new([tree]));
+        let letter = DeadLetter {
+            raw: &record.raw,
+            component: &component,
+            error: &blame.error,
+            attempts,
+            failed_at_ms,
+        };
+        let tree =
+            cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, 1);
+        let span =
+            Span::new(self.sender, Tuples::from_iter([letter.encode()]).into(), Rc::new([tree]));
         cx.router.inbox_mut(sink).lanes[0].queue.push(span);
         record.state = State::Burying(tree);
         let text = format!("{name} {what}, and goes to the dead letters: {}", blame.error);

@@ -18,7 +18,8 @@ use super::latency::Latencies;
 use super::ledger::{Root, Tree};
 use super::queue::Load;
 use crate::model::{
-    Action, AssignmentId, ComponentId, Level, Origin, Position, Sender, SourceCommand, SourceEvent, StreamId, Time, Topic,
+    Action, AssignmentId, ComponentId, Level, Origin, Position, Sender, SourceCommand, SourceEvent,
+    StreamId, Time, Topic,
 };
 use crate::topology::{self, Pick, Retry};
 
@@ -84,11 +85,18 @@ impl Source {
         let picks = settings.picks.iter().enumerate();
         Self {
             id,
-            sender: Sender { component: id, stream: StreamId(0), task: cx.plan.component(id).first_task },
+            sender: Sender {
+                component: id,
+                stream: StreamId(0),
+                task: cx.plan.component(id).first_task,
+            },
             retry: settings.retry,
             dead_letters: settings.dead_letters,
             limit: Load { tuples: settings.pending.count, bytes: settings.pending.bytes },
-            attempt_fields: picks.filter(|(_, pick)| **pick == Pick::Attempt).map(|(index, _)| index).collect(),
+            attempt_fields: picks
+                .filter(|(_, pick)| **pick == Pick::Attempt)
+                .map(|(index, _)| index)
+                .collect(),
             pages: Pages::default(),
             stragglers: Stragglers::default(),
             partitions: Partitions::default(),
@@ -110,7 +118,9 @@ impl Source {
         match event {
             SourceEvent::Assigned(partitions) => {
                 self.ended = false;
-                partitions.into_iter().for_each(|(id, partition)| self.partitions.assign(id, partition));
+                partitions
+                    .into_iter()
+                    .for_each(|(id, partition)| self.partitions.assign(id, partition));
             }
             SourceEvent::Records(records) => {
                 records.positions.iter().for_each(|&position| self.partitions.advance(position));
@@ -119,14 +129,18 @@ impl Source {
             }
             SourceEvent::Revoking(mut assignments) => {
                 self.withdraw(cx, &assignments, false);
-                assignments.extend(self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments));
+                assignments.extend(
+                    self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments),
+                );
                 let deadline = cx.now + cx.plan.drain_timeout.min(LONGEST_REVOCATION);
                 self.revocation = Some(Revocation { assignments, deadline });
             }
             SourceEvent::Lost(assignments) => {
                 self.withdraw(cx, &assignments, true);
                 self.partitions.remove(&assignments);
-                self.revocation.take_if(|pending| pending.assignments.iter().all(|id| assignments.contains(id)));
+                self.revocation.take_if(|pending| {
+                    pending.assignments.iter().all(|id| assignments.contains(id))
+                });
             }
             SourceEvent::Ended => self.ended = true,
             SourceEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
@@ -162,7 +176,13 @@ impl Source {
     #[inline]
     pub fn succeeded(&mut self, cx: &mut Context, at: Option<ComponentId>) {
         if self.breaker.succeeded(at) {
-            cx.log(Level::Info, Topic::Life, self.id, None, "a record has succeeded; the pause is over".to_owned());
+            cx.log(
+                Level::Info,
+                Topic::Life,
+                self.id,
+                None,
+                "a record has succeeded; the pause is over".to_owned(),
+            );
         }
     }
 
@@ -172,9 +192,11 @@ impl Source {
             return;
         }
         if let Some(Revocation { assignments, deadline }) = &self.revocation
-            && (cx.due(*deadline) || !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
+            && (cx.due(*deadline)
+                || !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
         {
-            let assignments = self.revocation.take().map(|done| done.assignments).unwrap_or_default();
+            let assignments =
+                self.revocation.take().map(|done| done.assignments).unwrap_or_default();
             self.withdraw(cx, &assignments, true);
             let positions = self.positions(true);
             self.command(cx, SourceCommand::Release(positions));
@@ -189,15 +211,23 @@ impl Source {
         for sparse in self.pages.sparse() {
             let key = self.stragglers.insert(self.pages.extract(sparse.place));
             self.stragglers.get(key).state = State::Flying(sparse.tree);
-            cx.ledger.reroot(sparse.tree, Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }));
+            cx.ledger.reroot(
+                sparse.tree,
+                Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }),
+            );
         }
     }
 
     /// Makes the last commit.
     pub fn close(&mut self, cx: &mut Context) {
         if let unfinished @ 1.. = self.load().tuples {
-            let oldest = self.oldest(cx).map(|oldest| format!("; the oldest is {}", oldest.name)).unwrap_or_default();
-            let text = format!("{unfinished} unfinished records stay uncommitted, for the next run to read{oldest}");
+            let oldest = self
+                .oldest(cx)
+                .map(|oldest| format!("; the oldest is {}", oldest.name))
+                .unwrap_or_default();
+            let text = format!(
+                "{unfinished} unfinished records stay uncommitted, for the next run to read{oldest}"
+            );
             cx.log(Level::Warn, Topic::Life, self.id, None, text);
         }
         self.stage = Stage::Closing;
@@ -211,7 +241,8 @@ impl Source {
 
     /// Whether it will send nothing more, unless something fails.
     pub fn is_exhausted(&self, cx: &Context) -> bool {
-        cx.halt.is_some() || self.ended && !self.pages.has_unsent() && self.stragglers.waiting() == 0
+        cx.halt.is_some()
+            || self.ended && !self.pages.has_unsent() && self.stragglers.waiting() == 0
     }
 
     /// Whether a rebalance waits for its records.
@@ -232,15 +263,34 @@ impl Source {
     pub fn oldest(&self, cx: &Context) -> Option<Oldest> {
         let key = |origin: Origin, received_at| (received_at, origin.assignment, origin.offset);
         let flying = self.flying().min_by_key(|&(origin, received_at, _)| key(origin, received_at));
-        let waiting = self.stragglers.iter().map(|(_, record)| record).filter(|record| record.tree().is_none());
-        let waiting = waiting.min_by_key(|record| key(record.origin, record.received_at)).map(|record| {
-            let failure = record.last_failure.as_ref().map(|blame| format!(" at {}: {}", cx.name(blame.at), blame.error));
-            let paused = if self.breaker.is_paused() { "the spout is paused by `retry.breaker`, and " } else { "" };
-            let why = format!("{paused}it waits for a retry, having failed{}", failure.unwrap_or_default());
-            (record.origin, record.received_at, Err(why))
-        });
-        let candidates = flying.map(|(origin, received_at, tree)| (origin, received_at, Ok(tree))).into_iter().chain(waiting);
-        let (origin, received_at, whereabouts) = candidates.min_by_key(|&(origin, received_at, _)| key(origin, received_at))?;
+        let waiting = self
+            .stragglers
+            .iter()
+            .map(|(_, record)| record)
+            .filter(|record| record.tree().is_none());
+        let waiting =
+            waiting.min_by_key(|record| key(record.origin, record.received_at)).map(|record| {
+                let failure = record
+                    .last_failure
+                    .as_ref()
+                    .map(|blame| format!(" at {}: {}", cx.name(blame.at), blame.error));
+                let paused = if self.breaker.is_paused() {
+                    "the spout is paused by `retry.breaker`, and "
+                } else {
+                    ""
+                };
+                let why = format!(
+                    "{paused}it waits for a retry, having failed{}",
+                    failure.unwrap_or_default()
+                );
+                (record.origin, record.received_at, Err(why))
+            });
+        let candidates = flying
+            .map(|(origin, received_at, tree)| (origin, received_at, Ok(tree)))
+            .into_iter()
+            .chain(waiting);
+        let (origin, received_at, whereabouts) =
+            candidates.min_by_key(|&(origin, received_at, _)| key(origin, received_at))?;
         Some(Oldest { origin, name: self.partitions.record(origin), received_at, whereabouts })
     }
 
@@ -250,31 +300,44 @@ impl Source {
     }
 
     fn flying(&self) -> impl Iterator<Item = (Origin, Time, Tree)> {
-        let new = self.pages.flying().map(|record| (record.origin, record.received_at, record.tree));
-        new.chain(self.stragglers.iter().filter_map(|(_, record)| Some((record.origin, record.received_at, record.tree()?))))
+        let new =
+            self.pages.flying().map(|record| (record.origin, record.received_at, record.tree));
+        new.chain(
+            self.stragglers.iter().filter_map(|(_, record)| {
+                Some((record.origin, record.received_at, record.tree()?))
+            }),
+        )
     }
 
     fn positions(&mut self, all: bool) -> Vec<Position> {
-        let unfinished = self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin));
+        let unfinished =
+            self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin));
         self.partitions.positions(unfinished, all)
     }
 
     fn is_revoking(&self, assignment: AssignmentId) -> bool {
-        self.revocation.as_ref().is_some_and(|revocation| revocation.assignments.contains(&assignment))
+        self.revocation
+            .as_ref()
+            .is_some_and(|revocation| revocation.assignments.contains(&assignment))
     }
 
     /// Leaves the records of these partitions to their next owner: those that wait here, and if asked the flying ones too.
     fn withdraw(&mut self, cx: &mut Context, assignments: &[AssignmentId], flying_too: bool) {
         let mut dropped = self.pages.withdraw(assignments);
         let meant = |origin: Origin| assignments.contains(&origin.assignment);
-        let flying: Vec<_> = self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
+        let flying: Vec<_> =
+            self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
         for record in flying {
             cx.ledger.reroot(record.tree, None);
             dropped.push(self.pages.finish(record.place).0);
         }
         dropped.into_iter().for_each(|origin| self.partitions.abandon(origin));
-        let stragglers = self.stragglers.iter().filter(|(_, record)| meant(record.origin) && (flying_too || record.tree().is_none()));
-        for (key, tree) in stragglers.map(|(key, record)| (key, record.tree())).collect::<Vec<_>>() {
+        let stragglers = self
+            .stragglers
+            .iter()
+            .filter(|(_, record)| meant(record.origin) && (flying_too || record.tree().is_none()));
+        for (key, tree) in stragglers.map(|(key, record)| (key, record.tree())).collect::<Vec<_>>()
+        {
             tree.into_iter().for_each(|tree| cx.ledger.reroot(tree, None));
             self.abandon(key);
         }

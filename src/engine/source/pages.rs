@@ -110,12 +110,19 @@ impl Pages {
     }
 
     /// Sends the next records of the oldest page, as many as `room` allows; the last may exceed its bytes.
-    pub fn send(&mut self, room: Load, mut plant: impl FnMut(Place) -> Tree) -> Option<(Slice, Rc<[Tree]>)> {
+    pub fn send(
+        &mut self,
+        room: Load,
+        mut plant: impl FnMut(Place) -> Tree,
+    ) -> Option<(Slice, Rc<[Tree]>)> {
         let key = *self.unsent.front()?;
         let page = &mut self.pages[key];
         page.sent += page.slots[page.sent..].iter().take_while(|&&slot| slot == Slot::Gone).count();
         let (first, mut bytes) = (page.sent, 0);
-        while page.slots.get(page.sent) == Some(&Slot::Unsent) && page.sent - first < room.tuples && bytes < room.bytes {
+        while page.slots.get(page.sent) == Some(&Slot::Unsent)
+            && page.sent - first < room.tuples
+            && bytes < room.bytes
+        {
             bytes += page.size_of(page.sent);
             page.sent += 1;
         }
@@ -138,7 +145,9 @@ impl Pages {
 
     /// Moves on from the oldest page if all its records have been sent.
     pub fn turn(&mut self) -> Option<Rest> {
-        let key = self.unsent.pop_front_if(|key| self.pages[*key].sent == self.pages[*key].slots.len())?;
+        let key = self
+            .unsent
+            .pop_front_if(|key| self.pages[*key].sent == self.pages[*key].slots.len())?;
         let rest = self.pages[key].rest.take();
         self.discard_if_spent(key);
         rest
@@ -149,7 +158,8 @@ impl Pages {
     pub fn finish(&mut self, place: Place) -> (Origin, Time) {
         let page = &mut self.pages[place.page];
         page.slots[place.index] = Slot::Gone;
-        let (bytes, about) = (page.size_of(place.index), (page.origins[place.index], page.received_at));
+        let (bytes, about) =
+            (page.size_of(place.index), (page.origins[place.index], page.received_at));
         for load in [&mut page.flying, &mut self.flying] {
             load.tuples -= 1;
             load.bytes -= bytes;
@@ -178,8 +188,9 @@ impl Pages {
                 }
             }
             for rest in page.rest.iter_mut() {
-                let (gone, kept): (Vec<_>, _) =
-                    mem::take(&mut rest.undecodable).into_iter().partition(|bad| assignments.contains(&bad.origin.assignment));
+                let (gone, kept): (Vec<_>, _) = mem::take(&mut rest.undecodable)
+                    .into_iter()
+                    .partition(|bad| assignments.contains(&bad.origin.assignment));
                 dropped.extend(gone.iter().map(|bad| bad.origin));
                 rest.undecodable = kept;
             }
@@ -200,7 +211,8 @@ impl Pages {
     /// The origins of all unfinished records, sent or not.
     pub fn unfinished(&self) -> impl Iterator<Item = Origin> {
         self.pages.iter().flat_map(|(_, page)| {
-            let open = page.slots.iter().zip(&page.origins).filter(|(slot, _)| **slot != Slot::Gone);
+            let open =
+                page.slots.iter().zip(&page.origins).filter(|(slot, _)| **slot != Slot::Gone);
             let undecodable = page.rest.iter().flat_map(|rest| &rest.undecodable);
             open.map(|(_, origin)| *origin).chain(undecodable.map(|bad| bad.origin))
         })

@@ -41,19 +41,29 @@ impl Partitions {
     /// The positions that have moved since they were last asked for; or with `all`, every known one.
     ///
     /// Offsets have gaps, so a position is the lowest unfinished offset, or else how far the source has read.
-    pub fn positions(&mut self, unfinished: impl Iterator<Item = Origin>, all: bool) -> Vec<Position> {
+    pub fn positions(
+        &mut self,
+        unfinished: impl Iterator<Item = Origin>,
+        all: bool,
+    ) -> Vec<Position> {
         let mut lowest = BTreeMap::new();
         let mut previous: Option<Origin> = None;
         for origin in unfinished {
-            if !previous.is_some_and(|before| before.assignment == origin.assignment && before.offset <= origin.offset) {
+            if !previous.is_some_and(|before| {
+                before.assignment == origin.assignment && before.offset <= origin.offset
+            }) {
                 let offset = lowest.entry(origin.assignment).or_insert(origin.offset);
                 *offset = origin.offset.min(*offset);
                 previous = Some(origin);
             }
         }
         let moved = self.0.iter_mut().filter_map(|(&assignment, owned)| {
-            let offset = owned.read_to?.min(owned.abandoned).min(lowest.get(&assignment).copied().unwrap_or(i64::MAX));
-            (owned.committed.replace(offset) != Some(offset) || all).then_some(Position { assignment, offset })
+            let offset = owned
+                .read_to?
+                .min(owned.abandoned)
+                .min(lowest.get(&assignment).copied().unwrap_or(i64::MAX));
+            (owned.committed.replace(offset) != Some(offset) || all)
+                .then_some(Position { assignment, offset })
         });
         moved.collect()
     }
@@ -61,6 +71,9 @@ impl Partitions {
     /// Names a record for people.
     pub fn record(&self, origin: Origin) -> String {
         let owned = self.0.get(&origin.assignment);
-        owned.map_or_else(|| format!("offset {}", origin.offset), |owned| owned.partition.record(origin.offset))
+        owned.map_or_else(
+            || format!("offset {}", origin.offset),
+            |owned| owned.partition.record(origin.offset),
+        )
     }
 }

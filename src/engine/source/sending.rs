@@ -25,7 +25,10 @@ impl Source {
             while self.send_new(cx, self.limit, usize::MAX) > 0 {}
         } else if let Some(mut unread) = self.breaker.probe(cx) {
             self.send_retries(cx, 1);
-            let limit = Load { tuples: self.limit.tuples + PROBE_HEADROOM, bytes: self.limit.bytes.saturating_mul(2) };
+            let limit = Load {
+                tuples: self.limit.tuples + PROBE_HEADROOM,
+                bytes: self.limit.bytes.saturating_mul(2),
+            };
             while let sent @ 1.. = self.send_new(cx, limit, unread) {
                 unread -= sent;
             }
@@ -38,10 +41,17 @@ impl Source {
         if cx.halt.is_some() || !self.pages.has_unsent() {
             return 0;
         }
-        let room = limit.minus(self.load()).min(cx.router.room(self.id)).min(Load { tuples: most, ..PIECE }).min(PIECE);
+        let room = limit
+            .minus(self.load())
+            .min(cx.router.room(self.id))
+            .min(Load { tuples: most, ..PIECE })
+            .min(PIECE);
         let copies = cx.router.copies(self.sender);
         let plant = |Place { page, index }| {
-            cx.ledger.plant(Root { spout: self.id, shelf: page as u32, index: index as u32 }, copies.max(1))
+            cx.ledger.plant(
+                Root { spout: self.id, shelf: page as u32, index: index as u32 },
+                copies.max(1),
+            )
         };
         let sent = self.pages.send(room, plant).map_or(0, |(slice, trees)| {
             let span = Span::new(self.sender, slice, trees);
@@ -63,7 +73,9 @@ impl Source {
             let totals = &mut cx.totals[self.id.0];
             totals.read += rest.skipped + rest.undecodable.len() as u64;
             totals.skipped += rest.skipped;
-            rest.undecodable.into_iter().for_each(|record| self.undecodable(cx, record, rest.received_at));
+            rest.undecodable
+                .into_iter()
+                .for_each(|record| self.undecodable(cx, record, rest.received_at));
             turned += 1;
         }
         if turned > 0 {
@@ -85,10 +97,17 @@ impl Source {
             && let Some(key) = self.stragglers.unpark(|until| cx.due(until))
         {
             let record = self.stragglers.get(key);
-            let tree = cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, copies.max(1));
+            let tree = cx.ledger.plant(
+                Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 },
+                copies.max(1),
+            );
             cx.ledger.set_cautions(tree, record.cautions.clone());
             record.state = State::Flying(tree);
-            tuples.push(&with_attempt(&record.tuple, &self.attempt_fields, u64::from(record.charged) + 1));
+            tuples.push(&with_attempt(
+                &record.tuple,
+                &self.attempt_fields,
+                u64::from(record.charged) + 1,
+            ));
             trees.push(tree);
         }
         let sent = !trees.is_empty();

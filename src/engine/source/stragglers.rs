@@ -38,7 +38,16 @@ pub struct Straggler {
 impl Straggler {
     pub fn new(tuple: Vec<u8>, raw: Vec<u8>, origin: Origin, received_at: Time) -> Self {
         let state = State::Flying(Tree::UNTRACKED);
-        Self { tuple, raw, origin, received_at, charged: 0, cautions: Cautions::default(), last_failure: None, state }
+        Self {
+            tuple,
+            raw,
+            origin,
+            received_at,
+            charged: 0,
+            cautions: Cautions::default(),
+            last_failure: None,
+            state,
+        }
     }
 
     pub fn tree(&self) -> Option<Tree> {
