@@ -12,7 +12,7 @@ module Polybolt
     # The least time between rounds, so that many threads' results share one write.
     PAUSE = 0.001
 
-    # @yield sends what is waiting, with the lock held
+    # @yield sends what is waiting; the lock is not held
     def initialize(lock, &send)
       @lock = lock
       @send = send
@@ -23,7 +23,10 @@ module Polybolt
     def start
       main = Thread.current
       thread = Thread.new do
-        sleep PAUSE while @lock.synchronize { round }
+        loop do
+          @send.call if @lock.synchronize { wait_for_round }
+          sleep PAUSE
+        end
       rescue Exception => e # rubocop:disable Lint/RescueException -- a process that cannot report must not go on
         main.raise(e)
       end
@@ -33,7 +36,7 @@ module Polybolt
     # Whether the main loop is waiting for input.
     def waiting? = @waiting
 
-    # The main loop has sent everything, and is about to wait for input.
+    # The main loop is about to send everything, and wait for input.
     def rest
       @waiting = true
       @rung = false
@@ -54,13 +57,12 @@ module Polybolt
 
     private
 
-    def round
+    # @return [Boolean] whether there may be something to send
+    def wait_for_round
       park if @waiting && !@stirred && !@rung
       @stirred = false
       @bell.wait(@lock, INTERVAL) unless @rung
-      @send.call if @rung || !@waiting
-      @rung = false
-      true
+      (@rung || !@waiting).tap { @rung = false }
     end
 
     def park

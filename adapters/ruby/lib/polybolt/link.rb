@@ -30,7 +30,8 @@ module Polybolt
       @flush_bytes = [FLUSH_BYTES, setup.max_frame_bytes / 4].min
       @waiting_bytes = 0
       @lock = Mutex.new
-      @courier = Courier.new(@lock) { write_out }
+      @write_lock = Mutex.new
+      @courier = Courier.new(@lock) { flush }
     end
 
     # @param runner [#progress] asked at each write how far the input is handled
@@ -42,17 +43,22 @@ module Polybolt
     # Sends what is waiting, then waits for a frame.
     # @return [Hash, nil] nil at the end of the input
     def receive(timeout)
-      @lock.synchronize do
-        write_out
-        @courier.rest
-      end
+      @lock.synchronize { @courier.rest }
+      flush
       read_frame(timeout)
     ensure
       @lock.synchronize { @courier.resume }
     end
 
+    # The write has a lock of its own, or every handler thread would queue behind it.
+    # Interrupts wait, since a `Timeout` in user code must not leave half a frame on the wire.
     def flush
-      @lock.synchronize { write_out }
+      @write_lock.synchronize do
+        Thread.handle_interrupt(Object => :never) do
+          parts = @lock.synchronize { take_output.tap { @waiting_bytes = 0 } }
+          write(parts) unless parts.empty?
+        end
+      end
       nil
     end
 
@@ -70,22 +76,19 @@ module Polybolt
 
     private
 
-    # Call it with the lock held, after adding about that many bytes of output.
-    def added(bytes)
-      @waiting_bytes += bytes
-      if @waiting_bytes >= @flush_bytes then write_out
-      elsif @courier.waiting? then @courier.ring
-      end
-      nil
+    # Runs the block, which adds about that many bytes of output, with the lock held and once there is room.
+    def add(bytes, &)
+      flush until @lock.synchronize { try_to_add(bytes, &) }
+      flush if @waiting_bytes >= @flush_bytes
     end
 
-    # A `Timeout` in user code must not leave half a frame on the wire.
-    def write_out
-      Thread.handle_interrupt(Object => :never) do
-        parts = take_output
-        @waiting_bytes = 0
-        write(parts) unless parts.empty?
-      end
+    def try_to_add(bytes)
+      return false unless @waiting_bytes.zero? || @waiting_bytes + bytes <= @flush_bytes
+
+      yield
+      @waiting_bytes += bytes
+      @courier.ring if @courier.waiting?
+      true
     end
 
     def write(parts)

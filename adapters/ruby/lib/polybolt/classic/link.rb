@@ -38,10 +38,13 @@ module Polybolt
         end
       end
 
-      def ack(ids) = @lock.synchronize { added(answer("ack", ids)) }
+      def ack(ids) = add(0) { answer("ack", ids) }
 
       def fail_ids(ids, error, _reject)
-        @lock.synchronize { added(post("command" => "error", "msg" => clean(error)) + answer("fail", ids)) }
+        add(0) do
+          post("command" => "error", "msg" => clean(error))
+          answer("fail", ids)
+        end
       end
 
       def log(level, text) = announce("command" => "log", "msg" => clean(text), "level" => LEVELS.fetch(level))
@@ -57,31 +60,28 @@ module Polybolt
 
       def post_emit(values, stream, anchor, fields)
         @streams.check(stream, values)
-        @lock.synchronize do
+        add(0) do
           anchors = Array(anchor).filter_map { |id| @pending[id] }
           message = { "command" => "emit", "stream" => stream, "anchors" => (anchors unless anchors.empty?) }
-          added(post(message.merge(fields, "tuple" => values).compact))
+          post(message.merge(fields, "tuple" => values).compact)
         end
       end
 
       def announce(message)
-        @lock.synchronize do
-          post(message)
-          write_out
-        end
-        nil
+        @lock.synchronize { post(message) }
+        flush
       end
 
-      # @return [Integer] the bytes added
+      # Messages are counted here, not by `add`: their size is known only once their anchors are.
       def post(message)
         bytes = @codec.encode_message(message)
         check_size(bytes.bytesize)
         @messages << bytes
-        bytes.bytesize
+        @waiting_bytes += bytes.bytesize
       end
 
       def answer(command, ids)
-        ids.sum { |id| @pending.key?(id) ? post("command" => command, "id" => @pending.delete(id)) : 0 }
+        ids.each { |id| post("command" => command, "id" => @pending.delete(id)) if @pending.key?(id) }
       end
 
       def take_output

@@ -31,14 +31,14 @@ module Polybolt
       # @param id [Integer, nil] the number of a spout's tracked tuple
       def emit(values, stream, task, anchor, id)
         @streams.check_shape(stream, values)
-        @lock.synchronize do
-          tuple = encode(values, stream)
-          bytes = tuple.bytesize + (anchor.is_a?(Array) ? anchor.size * NUMBER_BYTES : NUMBER_BYTES)
-          make_room(bytes)
+        tuple = encode(values, stream)
+        bytes = tuple.bytesize + (anchor.is_a?(Array) ? anchor.size * NUMBER_BYTES : NUMBER_BYTES)
+        check_size(bytes)
+        add(bytes) do
           run = @report.run_for(stream, task, id)
+          @waiting_bytes += ENVELOPE_BYTES if run.parts.empty?
           run.parts << tuple
           run.anchors << anchor
-          added(run.size == 1 ? bytes + ENVELOPE_BYTES : bytes)
         end
       end
 
@@ -46,34 +46,20 @@ module Polybolt
         raise EmitError, "need_task_ids works only in Storm's dialect: polybolt routes a tuple after emit returns"
       end
 
-      def ack(ids)
-        @lock.synchronize do
-          ids.each { |id| @report.ack(id, 1) }
-          added(ids.size * NUMBER_BYTES)
-        end
-      end
+      def ack(ids) = add(ids.size * NUMBER_BYTES) { ids.each { |id| @report.ack(id, 1) } }
 
       def fail_ids(ids, error, reject)
         error = clean(error)
-        @lock.synchronize do
-          @report.fail_ids(ids, error, reject)
-          added(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES)
-        end
+        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) { @report.fail_ids(ids, error, reject) }
       end
 
-      def measure(kind, name, value)
-        @lock.synchronize do
-          @report.measure(kind, name, value)
-          added(NUMBER_BYTES)
-        end
-      end
+      def measure(kind, name, value) = add(NUMBER_BYTES) { @report.measure(kind, name, value) }
 
       # Written at once, so that a crash cannot lose the line that explains it.
       def log(level, text)
-        @lock.synchronize do
-          @report.add("logs", { "level" => level, "text" => clean(text) })
-          write_out
-        end
+        text = clean(text)
+        add(text.bytesize + ENVELOPE_BYTES) { @report.add("logs", { "level" => level, "text" => text }) }
+        flush
       end
 
       def ready = announce("ready" => true)
@@ -84,27 +70,19 @@ module Polybolt
       private
 
       def announce(fields)
-        @lock.synchronize do
-          fields.each { |key, value| @report.set(key, value) }
-          write_out
-        end
-        nil
+        @lock.synchronize { fields.each { |key, value| @report.set(key, value) } }
+        flush
       end
 
+      # The lane's tuples were emitted before this one, so they move to the report first.
       def encode(values, stream)
-        @codec.encode_tuple(values)
+        @lock.synchronize do
+          @lane&.drain(@report) { |moved| @waiting_bytes += moved }
+          @codec.encode_tuple(values)
+        end
       rescue StandardError, SystemStackError
         @streams.check(stream, values)
         raise
-      end
-
-      # The lane's tuples were emitted first, so they go first. A large tuple starts a new frame.
-      def make_room(bytes)
-        @lane&.drain(@report) { |moved| @waiting_bytes += moved }
-        return if bytes < @flush_bytes
-
-        check_size(bytes)
-        write_out
       end
 
       def read_frame(timeout)

@@ -13,7 +13,8 @@ module Polybolt
         jobs = frame["tuples"].map.with_index do |values, index|
           Pool::Job.new([Tuple.new(values, first + index, delivery)], keys ? [keys[index]] : NO_KEYS)
         end
-        submit(jobs)
+        # Jobs in the backlog still count as unread, and spare the threads a wait for the next frame.
+        submit(jobs, ahead: @link.concurrency)
       end
 
       def taken(job)

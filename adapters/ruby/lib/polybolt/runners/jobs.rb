@@ -44,13 +44,13 @@ module Polybolt
         end
       end
 
-      # Returns once the jobs have run or, with a pool, have been taken.
-      def submit(jobs)
+      # Returns once the jobs have run or, with a pool, all but `ahead` have been taken.
+      def submit(jobs, ahead: 0)
         return @hand.hold { jobs.each { |job| run(job, @hand) } } unless @pool
 
         @pool.add(jobs)
         @link.nudge
-        @pool.wait_until_taken
+        @pool.wait_for_backlog(ahead)
       end
 
       def work

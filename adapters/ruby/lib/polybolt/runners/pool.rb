@@ -19,8 +19,9 @@ module Polybolt
         @worker = worker
         @backlog = []
         @lines = {}
-        @runnable = Queue.new
-        @threads = @active = @waiting = 0
+        @runnable = []
+        @handoff = Queue.new
+        @idle = @threads = @active = @waiting = 0
         @lock = Mutex.new
         @changed = ConditionVariable.new
         @owner = Thread.current
@@ -30,23 +31,35 @@ module Polybolt
         @lock.synchronize do
           @backlog.concat(jobs)
           take_backlog
+          hand_out
         end
       end
 
-      def wait_until_taken = @lock.synchronize { @changed.wait(@lock) until @backlog.empty? }
+      # Waits until at most that many jobs are still to be taken.
+      def wait_for_backlog(most) = wait_until { @backlog.size <= most }
 
-      def wait_until_idle = @lock.synchronize { @changed.wait(@lock) until @backlog.empty? && @active.zero? }
+      def wait_until_idle = wait_until { @backlog.empty? && @active.zero? }
 
-      # Yields jobs for ever. A thread that finishes one takes the next itself, with no switch to the owner.
+      # Yields jobs for ever. A thread that finishes one keeps the next for itself, which saves a thread switch.
       def work(after_each)
-        while (job = @runnable.pop)
+        job = nil
+        while (job ||= @handoff.pop)
           yield job
-          @lock.synchronize { release(job) }
+          job = @lock.synchronize { exchange(job) }
           after_each.call
         end
       end
 
       private
+
+      # The threads test the condition, so that the owner is woken only once.
+      def wait_until(&condition)
+        @lock.synchronize do
+          @awaited = condition
+          @changed.wait(@lock) until condition.call
+          @awaited = nil
+        end
+      end
 
       def take_backlog
         while @active < @size && @waiting < WAITING_FACTOR * @size && (job = @backlog.shift)
@@ -59,7 +72,20 @@ module Polybolt
       def start(job)
         @active += 1
         @runnable << job
-        spawn if @threads < @active && @threads < @size
+      end
+
+      def hand_out
+        until @runnable.empty? || (@idle.zero? && @threads == @size)
+          @idle.zero? ? spawn : @idle -= 1
+          @handoff << @runnable.shift
+        end
+      end
+
+      def exchange(finished)
+        release(finished)
+        job = @runnable.shift
+        job ? hand_out : @idle += 1
+        job
       end
 
       def spawn
@@ -74,9 +100,8 @@ module Polybolt
       def release(job)
         @active -= 1
         job.order_keys.each { |key| advance(key) }
-        backlog = @backlog.size
         take_backlog
-        @changed.signal if @backlog.empty? && (backlog.positive? || @active.zero?)
+        @changed.signal if @awaited&.call
       end
 
       def advance(key)
