@@ -31,9 +31,8 @@ class ClassicLink(WireLink):
         task: int | None,
         need_task_ids: bool,
     ) -> list[int] | None:
-        live = [anchor for anchor in anchors if anchor in self._unanswered]
         data = self._pack(values, stream, task)
-        return self._emit({"anchors": live} if live else {}, data, stream, task, need_task_ids)
+        return self._emit({"anchors": anchors}, data, stream, task, need_task_ids)
 
     def emit_tracked(
         self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
@@ -91,6 +90,8 @@ class ClassicLink(WireLink):
 
         def send() -> None:
             with self.lock:
+                if live := [a for a in message.pop("anchors", ()) if a in self._unanswered]:
+                    message["anchors"] = live
                 self._add(self.codec.encode_with(message, "tuple", data))
                 if asks:
                     self.flush()
