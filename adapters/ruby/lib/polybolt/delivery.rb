@@ -27,6 +27,7 @@ module Polybolt
       @fields = layout.fields
       @positions = layout.positions
       @swept = frame["id"]
+      @end = @swept + frame["tuples"].size
       @answered = {}
     end
 
@@ -42,6 +43,7 @@ module Polybolt
     # @return [Array<Array(Integer, Integer)>] those tuples, as ranges of first id and count
     def sweep(limit)
       first = @swept
+      limit = [limit, @end].min
       return [] if limit <= first
 
       @swept = limit

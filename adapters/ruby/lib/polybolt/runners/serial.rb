@@ -22,17 +22,17 @@ module Polybolt
         handled = current || @handled
         busy, since = @timing
         Progress.new(current ? current + 1 : @read, handled, since ? busy + Clock.seconds - since : busy,
-                     @auto_ack && @delivery ? @delivery.sweep([handled, @delivered].min) : [])
+                     @auto_ack && @delivery ? @delivery.sweep(handled) : [])
       end
 
       private
 
       def handle_tuples(frame, delivery)
-        rows = frame["tuples"]
-        @delivered = frame["id"] + rows.size
+        first, rows = frame.values_at("id", "tuples")
+        limit = first + rows.size
         @delivery = delivery
-        timed { @hand.hold { process_all(rows, frame["id"], delivery) } }
-        @handled = @read = @delivered
+        timed { @hand.hold { process_all(rows, first, delivery) } }
+        @handled = @read = limit
         @hand.anchor = nil
       end
 
