@@ -1,0 +1,98 @@
+"""Measures polybolt beside its peers, on one real broker. docs/benchmarks.md has the method."""
+
+import argparse
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from benches import setting
+from benches.publish import publish
+from benches.results import Results
+from benches.schedule import Schedule
+from benches.stage import Stage
+from benches.tables import targets_table, times_table, workload_tables
+from benches.workloads import WORKLOADS, Workload, select
+from tests.support import ROOT, Broker, Kafka
+
+PAGE = ROOT / "docs/benchmarks.md"
+LEAST_PUBLISHED_RUNS = 3
+# A deleted topic frees its pages at once, before the kernel spends time on writing them.
+BROKER_SETTINGS = {"log.segment.delete.delay.ms": 0, "log.initial.task.delay.ms": 0}
+
+
+def parser() -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(prog="python -m benches", description=__doc__)
+    add = flags.add_argument
+    add("--only", nargs="+", default=[], metavar="NAME", help="workloads and contenders, or globs")
+    add("--list", action="store_true", help="list the workloads and their contenders")
+    add("--runs", type=int, default=3, help="runs of each contender (3)")
+    add("--seconds", type=float, default=3, help="how long a backlog should last (3)")
+    add("--pathway", action="store_true", help="run Pathway too, a 1.6 GB install")
+    add("--publish", action="store_true", help="rewrite the figures in docs/benchmarks.md")
+    add(
+        "--report",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="run nothing, and report saved results; a later file's workloads replace earlier ones",
+    )
+    return flags
+
+
+def run(workloads: Sequence[Workload], runs: int, seconds: float) -> Results:
+    started = time.monotonic()
+    setting.prepare({entry.system for workload in workloads for entry in workload.entries})
+    results = Results(runs, seconds, setting.describe())
+    file = ROOT / "benches/results" / f"{time.strftime('%Y%m%d-%H%M%S')}.json"
+    print(f"Results go to {file.relative_to(ROOT)}", flush=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="polybolt-bench-") as folder,
+        Broker(Path(folder, "broker"), quick=False, settings=BROKER_SETTINGS) as broker,
+    ):
+        results.times["set-up"] = time.monotonic() - started
+        Schedule(Stage(Kafka(broker.address), Path(folder)), results, file).run(workloads)
+    return results
+
+
+def main() -> int:
+    flags = parser()
+    args = flags.parse_args()
+    if args.list:
+        for workload in WORKLOADS:
+            print(f"{workload.name}: {' '.join(entry.name for entry in workload.entries)}")
+        return 0
+    if args.runs < 1 or not 0 < args.seconds <= 600:
+        flags.error("--runs must be 1 or more, and --seconds above 0 and at most 600")
+    if args.publish and (args.only or args.runs < LEAST_PUBLISHED_RUNS):
+        flags.error(f"--publish takes no --only, and at least {LEAST_PUBLISHED_RUNS} runs")
+    try:
+        patterns = [name for names in args.only for name in names.split(",")]
+        workloads = select(patterns, pathway=args.pathway)
+        saved = [Results.load(file) for file in args.report or ()]
+    except (OSError, ValueError) as error:
+        flags.error(str(error))
+    if saved:
+        results = saved[0]
+        for later in saved[1:]:
+            results.update(later)
+        print(workload_tables(results), end="\n\n")
+    else:
+        # Unwinds as Ctrl-C does, so that the frozen JVMs and the scratch folder go.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        results = run(workloads, args.runs, args.seconds)
+    print(targets_table(results), times_table(results), sep="\n\n")
+    for where, failure in results.failures.items():
+        print(f"FAILED {where}: {failure.splitlines()[0]}")
+    if args.publish:
+        publish(results, PAGE)
+    return 1 if results.failures else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,55 @@
+"""What must hold before a run's time counts."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from benches.records import Totals
+
+
+class RunFailed(Exception):
+    """The run gives no figure."""
+
+
+def check_totals(seen: Totals, wanted: Totals) -> None:
+    if seen.items != wanted.items:
+        raise RunFailed(f"the logic counted {seen.items:,}, not {wanted.items:,}")
+    if seen.checksum != wanted.checksum:
+        raise RunFailed(f"the logic's checksum is {seen.checksum}, not {wanted.checksum}")
+
+
+def check_equal(what: str, seen: int, wanted: int) -> None:
+    if seen != wanted:
+        raise RunFailed(f"{what}: {seen:,}, not {wanted:,}")
+
+
+def check_summary(summary: Mapping[str, Any], records: int, emitted: Mapping[str, int]) -> None:
+    """polybolt acked each record at its first attempt, and its bolts emitted what they should."""
+    (spout,) = summary["spouts"].values()
+    check_equal("records read", spout["read"], records)
+    check_equal("records failed", spout["failed"], 0)
+    check_equal("records dead", spout["dead"], 0)
+    first, *_ = emitted
+    passed = summary["bolts"][first]["executed"]
+    check_equal("records handled or skipped", passed + spout["skipped"], records)
+    if spout["acked"] not in (records, passed):
+        raise RunFailed(f"records acked: {spout['acked']:,}, not {records:,}")
+    for name, wanted in emitted.items():
+        bolt = summary["bolts"][name]
+        check_equal(f"tuples that {name} acked", bolt["acked"], bolt["executed"])
+        check_equal(f"tuples that {name} emitted", bolt["emitted"], wanted)
+        check_equal(f"restarts of {name}", bolt["restarts"], 0)
+
+
+def check_arrivals(arrived: Collection[int], sent: Collection[int]) -> None:
+    """Each record's stamp arrived, once."""
+    if sorted(arrived) != sorted(sent):
+        missing = len(set(sent) - set(arrived))
+        raise RunFailed(f"{len(arrived):,} of {len(sent):,} records arrived; {missing:,} never did")
+
+
+def check_commits(committed: Mapping[int, int], start: int, handled: set[tuple[int, ...]]) -> None:
+    """No commit passes a record that was not handled."""
+    for partition, end in committed.items():
+        for offset in range(start, end):
+            if (partition, offset) not in handled:
+                raise RunFailed(f"offset {offset} of partition {partition} is committed unhandled")

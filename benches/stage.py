@@ -1,0 +1,129 @@
+"""What all runs share: the broker's topics, a scratch folder, and the librdkafka program."""
+
+import itertools
+import json
+import math
+import os
+import subprocess
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from benches.checks import RunFailed, check_equal
+from benches.programs.job import Job, Logic
+from benches.programs.logic import MARKS_VARIABLE
+from benches.records import CYCLE, Records
+from tests.support import ROOT, Kafka, wait_until
+
+PARTITIONS = 16
+MAX_BACKLOG_BYTES = 1_500_000_000
+# A topic grows by this much more than is asked, so that it seldom has to grow again.
+HEADROOM = 1.15
+
+
+@cache
+def librdkafka_program() -> str:
+    """POLYBOLT_LIBRDKAFKA_BIN, else benches/librdkafka built as the host's release is."""
+    if given := os.environ.get("POLYBOLT_LIBRDKAFKA_BIN"):
+        return str(Path(given).absolute())
+    build = ["build", "--release", "--locked", "--bench", "librdkafka"]
+    messages = subprocess.check_output(
+        [os.environ.get("CARGO", "cargo"), *build, "--message-format=json-render-diagnostics"],
+        cwd=ROOT,
+    )
+    artifacts = [
+        message for message in map(json.loads, messages.splitlines()) if "target" in message
+    ]
+    return next(str(a["executable"]) for a in artifacts if a["target"]["kind"] == ["bench"])
+
+
+def run_librdkafka(*arguments: object) -> str:
+    command = [librdkafka_program(), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    if done.returncode != 0:
+        raise RunFailed(f"librdkafka could not {arguments[0]}: {done.stderr}")
+    return done.stdout
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """What a contender needs to find its programs and write its marks."""
+    paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {MARKS_VARIABLE: str(folder), "PYTHONPATH": os.pathsep.join(paths)}
+
+
+def cycles_for(records: Records, count: float) -> int:
+    return max(1, min(math.ceil(count / CYCLE), MAX_BACKLOG_BYTES // records.cycle_bytes))
+
+
+def _backlog_topic(records_name: str, partitions: int) -> str:
+    return f"{records_name}-over-{partitions}"
+
+
+class Stage:
+    def __init__(self, kafka: Kafka, folder: Path) -> None:
+        self.kafka = kafka
+        self._folder = folder
+        self._serial = itertools.count()
+        self._cycles_loaded: dict[tuple[str, int], int] = {}
+
+    def new_folder(self) -> Path:
+        folder = self._folder / f"run-{next(self._serial)}"
+        folder.mkdir()
+        return folder
+
+    def empty_job(self, logic: Logic, partitions: int, processes: int = 1) -> Job:
+        """A job on a new topic."""
+        return self._job(logic, self.kafka.new_topic(partitions), partitions, 0, processes)
+
+    def backlog_job(
+        self, logic: Logic, records: Records, cycles: int, partitions: int, processes: int = 1
+    ) -> Job:
+        """A job on the last `cycles` of a topic that every contender shares."""
+        key = (records.name, partitions)
+        topic = _backlog_topic(*key)
+        if key not in self._cycles_loaded:
+            self.kafka.create_topic(topic, partitions)
+            self._cycles_loaded[key] = 0
+        if self._cycles_loaded[key] < cycles:
+            more = cycles_for(records, cycles * CYCLE * HEADROOM) - self._cycles_loaded[key]
+            self.load(topic, partitions, records, more)
+            self._cycles_loaded[key] += more
+            # Otherwise the kernel writes the topic out in the middle of someone's run.
+            os.sync()
+        start = (self._cycles_loaded[key] - cycles) * CYCLE // partitions
+        return self._job(logic, topic, partitions, start, processes)
+
+    def load(self, topic: str, partitions: int, records: Records, cycles: int) -> None:
+        lines = self._folder / f"{records.name}.txt"
+        if not lines.exists():
+            lines.write_text("\n".join(records.cycle))
+        before = self._size(topic)
+        run_librdkafka("load", self.kafka.address, topic, partitions, lines, cycles)
+        check_equal("records loaded", self._size(topic) - before, cycles * CYCLE)
+
+    def check_output(self, job: Job, records: Records, cycles: int) -> None:
+        """The job's output topic holds those records, and no others."""
+        count = cycles * CYCLE
+        wait_until(lambda: self._size(job.output) >= count, f"{count:,} records of output", 20)
+        check_equal("records written", self._size(job.output), count)
+        byte_sum = int(run_librdkafka("sum", job.brokers, job.output, PARTITIONS, count))
+        check_equal("the sum of the bytes written", byte_sum, records.byte_sum * cycles)
+
+    def drop_output(self, job: Job) -> None:
+        if job.output:
+            self.kafka.delete_topic(job.output)
+
+    def drop_backlogs(self, keep: set[tuple[str, int]]) -> None:
+        """Frees the disk and the page cache. `keep` holds names of records and partition counts."""
+        for key in self._cycles_loaded.keys() - keep:
+            self.kafka.delete_topic(_backlog_topic(*key))
+            del self._cycles_loaded[key]
+
+    def _job(self, logic: Logic, topic: str, partitions: int, start: int, processes: int) -> Job:
+        group = f"group-{next(self._serial)}"
+        self.kafka.commit(group, topic, dict.fromkeys(range(partitions), start))
+        job = Job(logic, self.kafka.address, topic, partitions, start, group, processes=processes)
+        return replace(job, output=self.kafka.new_topic(PARTITIONS)) if logic == "copy" else job
+
+    def _size(self, topic: str) -> int:
+        return sum(self.kafka.end_offsets(topic).values())

@@ -1,0 +1,79 @@
+"""Storm's runs. A JVM takes half a minute to start and warm up, so one serves many runs."""
+
+import time
+from contextlib import ExitStack
+
+from benches import latency
+from benches.contenders.storm import StormCluster
+from benches.marks import Marks
+from benches.measure import finish_backlog
+from benches.records import CYCLE, Records, expected
+from benches.stage import PARTITIONS, Stage, cycles_for
+from benches.watch import Figures, throughput
+from benches.workloads import Entry, Workload
+
+WARM_UP_RUNS = 7
+"""How long the warm-up is, in runs' lengths."""
+
+
+class WarmStorm:
+    """Its own topic gets each backlog while it is frozen."""
+
+    def __init__(self, stage: Stage, workload: Workload, entry: Entry, seconds: float) -> None:
+        self._stage = stage
+        paced = workload.logic == "latency"
+        partitions = latency.PARTITIONS if paced else PARTITIONS
+        self._job = stage.empty_job(workload.logic, partitions, entry.processes)
+        self._cycles_done = 0
+        self._startup: Figures = {}
+        folder = stage.new_folder()
+        self._marks = Marks(folder)
+        cycles = cycles_for(workload.records, entry.guess * seconds)
+        if not paced:
+            stage.load(self._job.topic, partitions, workload.records, cycles)
+        with ExitStack() as on_failure:
+            self._cluster = on_failure.enter_context(StormCluster(stage.kafka, self._job, folder))
+            self._pacer = latency.Pacer(stage.kafka, self._job, folder, self._cluster)
+            if paced:
+                with self._cluster.turn():
+                    self._pacer.exchange(0.1)
+                    self._pacer.exchange(seconds * WARM_UP_RUNS)
+            else:
+                self._warm_up(workload.records, cycles, seconds * WARM_UP_RUNS)
+            on_failure.pop_all()
+
+    def measure(self, workload: Workload, rate: float, seconds: float) -> Figures:
+        if workload.logic == "latency":
+            with self._cluster.turn():
+                return self._pacer.measure(seconds)
+        figures = self._run(workload.records, cycles_for(workload.records, rate * seconds))
+        # Only the JVM's first run has a start-up.
+        figures, self._startup = figures | self._startup, {}
+        return figures
+
+    def close(self) -> None:
+        self._cluster.close()
+        self._stage.drop_output(self._job)
+
+    def _warm_up(self, records: Records, cycles: int, seconds: float) -> None:
+        rate = self._drain(records, cycles)["rate"]
+        first_record = self._marks.first_time
+        self._startup = {"startup": first_record - self._cluster.started_at}
+        while (left := first_record + seconds - time.monotonic()) > seconds / 10:
+            rate = self._run(records, cycles_for(records, rate * left * 0.7))["rate"]
+
+    def _run(self, records: Records, cycles: int) -> Figures:
+        self._stage.load(self._job.topic, PARTITIONS, records, cycles)
+        return self._drain(records, cycles)
+
+    def _drain(self, records: Records, cycles: int) -> Figures:
+        # A word's count goes on from the earlier runs.
+        before = expected(self._job.logic, records.cycle, self._cycles_done)
+        self._cycles_done += cycles
+        wanted = expected(self._job.logic, records.cycle, self._cycles_done).minus(before)
+        self._marks.restart()
+        with self._cluster.turn():
+            usage = finish_backlog(self._cluster, self._marks, wanted, cycles * CYCLE)
+        if self._job.output:
+            self._stage.check_output(self._job, records, self._cycles_done)
+        return throughput(self._marks, usage, cycles * CYCLE)

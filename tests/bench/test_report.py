@@ -1,0 +1,96 @@
+"""From marks to rates, and from runs to verdicts."""
+
+from unittest.mock import Mock
+from xml.etree import ElementTree
+
+import pytest
+
+from benches import schedule
+from benches.checks import RunFailed
+from benches.marks import Marks, Point
+from benches.publish import MARKER, publish
+from benches.results import Cell, Results
+from benches.tables import number, workload_tables
+from benches.targets import TARGETS
+from benches.workloads import WORKLOADS, select
+
+
+def rates(*values):
+    return Cell([{"rate": value} for value in values])
+
+
+def verdict(text, cells):
+    target = next(target for target in TARGETS if target.text == text)
+    return target.judge(Results(3, 3, workloads={target.workload: cells}))
+
+
+def test_the_steady_part_leaves_out_the_start_and_the_tail_of_all_processes(tmp_path):
+    (tmp_path / "1.marks").write_text("1000000000 1 0\n5000000000 10 0\n7000000000 50 0\n")
+    (tmp_path / "2.marks").write_text("8000000000 46 0\n60000000000 50 0\n61000000000 5")
+    marks = Marks(tmp_path)
+    marks.update()
+    assert marks.totals.items == 100
+    assert marks.first_time == 1
+    assert marks.steady() == (Point(5, 10), Point(8, 96))
+
+
+def test_targets_compare_medians_with_the_peer_at_its_best():
+    text = "Python ÷ Quix Streams at its best"
+    cells = {"polybolt-python": rates(1, 500, 9000), "quix": rates(60), "quix-x2": rates(100)}
+    assert verdict(text, cells) == (5, "met")
+    assert verdict(text, cells | {"quix-x2": rates(125)}) == (4, "missed")
+    assert verdict(text, cells | {"quix-x2": Cell([{"rate": 1}], "lost")}) == (None, "failed")
+    assert verdict(text, {"polybolt-python": rates(500)}) == (None, "not run")
+
+
+def test_every_target_finds_its_figures_in_a_whole_run():
+    workloads = {
+        w.name: {entry.name: Cell([dict.fromkeys(w.columns, 1.0)]) for entry in w.entries}
+        for w in WORKLOADS
+    }
+    results = Results(3, 3, workloads=workloads)
+    assert {target.judge(results)[1] for target in TARGETS} == {"met", "missed"}
+
+
+def test_contenders_take_turns_and_one_that_fails_has_no_figure(tmp_path, monkeypatch):
+    turns = []
+
+    def measure(stage, workload, entry, rate, seconds):
+        turns.append(entry.name)
+        if turns.count("quix") == 2 and entry.name == "quix":
+            raise RunFailed("lost a record")
+        return {"rate": 777 if entry.name == "quix" else 100 / entry.processes}
+
+    monkeypatch.setattr(schedule, "measure", measure)
+    file = tmp_path / "results.json"
+    workloads = select(["relay", "quix", "bare*"], pathway=False)
+    schedule.Schedule(Mock(), Results(3, 3), file).run(workloads)
+
+    assert turns == ["quix", "bare", "bare-x2", "quix", "bare", "bare"]
+    saved = Results.load(file)
+    assert saved.failures == {"relay quix": "RunFailed: lost a record"}
+    assert "failed" in workload_tables(saved)
+    assert "777" not in workload_tables(saved)
+
+
+def test_publishing_keeps_the_method_and_replaces_the_figures(tmp_path):
+    page = tmp_path / "benchmarks.md"
+    page.write_text(f"The method.\n\n{MARKER}\n\nOld figures.\n")
+    publish(Results(3, 3, workloads={"relay": {"bare": rates(701_234, 650_000, 720_000)}}), page)
+    text = page.read_text()
+    assert text.startswith(f"The method.\n\n{MARKER}\n")
+    assert "Old figures" not in text
+    assert "701,000 (650,000 to 720,000)" in text
+    assert "701,000" in ElementTree.parse(page.with_suffix(".svg")).getroot().itertext()
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(0, "0"), (0.01234, "0.0123"), (-1.5, "-1.50"), (1_234_567.0, "1,230,000")]
+)
+def test_figures_have_three_significant_digits(value, text):
+    assert number(value) == text
+
+
+def test_an_unknown_name_is_refused():
+    with pytest.raises(ValueError, match="'quicks'"):
+        select(["relay", "quicks"], pathway=False)
