@@ -1,1 +1,329 @@
-//! The connectors.
+//! The sources and sinks that the host runs itself: Kafka, files, and dead letters in either.
+//!
+//! Each has a thread of its own. It takes commands through a handle that never blocks, and answers with events.
+
+mod clock;
+mod decode;
+mod error;
+mod file;
+mod inspect;
+mod kafka;
+mod letters;
+mod link;
+mod record;
+mod rows;
+#[cfg(test)]
+mod testing;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use clock::Clock;
+use decode::Batcher;
+pub use error::ConnectorError;
+use error::Result;
+use file::source::FileSource;
+pub use inspect::{check_settings, probe};
+pub use kafka::Moved;
+use kafka::source::{End, Job};
+use kafka::{LocalBroker, Member, Writer};
+pub use letters::LetterError;
+use link::{Events, Mailbox, Orders};
+use rows::Layouts;
+
+use crate::model::{ComponentId, Delivery, SinkEvent, SourceCommand, SourceEvent};
+use crate::topology::{
+    DeadLetters, File, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start, Subscription,
+    Topic,
+};
+
+/// How a run differs from the plain one.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Kafka spouts end at the last stable offsets seen at start.
+    pub until_end: bool,
+    /// Every Kafka connection goes to an in-process broker.
+    pub local: bool,
+    /// Topics of the local broker, each with a file whose lines go into it.
+    pub feeds: Vec<(String, PathBuf)>,
+    /// Each source reads its dead letters instead.
+    pub redrive: bool,
+}
+
+/// Starts a plan's sources and sinks.
+pub struct Connectors {
+    plan: Arc<Plan>,
+    options: Options,
+    clock: Clock,
+    local: Option<LocalBroker>,
+}
+
+/// A running source. Dropping it closes the source.
+#[derive(Debug)]
+pub struct SourceHandle(Mailbox<SourceCommand>);
+
+impl SourceHandle {
+    /// Passes on a command.
+    pub fn send(&self, command: SourceCommand) {
+        self.0.post(command);
+    }
+}
+
+/// A running sink. Dropping it abandons whatever is unanswered.
+#[derive(Debug)]
+pub struct SinkHandle(Mailbox<Delivery>);
+
+impl SinkHandle {
+    /// Passes on tuples. It is for the caller to bound how many are unanswered.
+    pub fn write(&self, delivery: Delivery) {
+        self.0.post(delivery);
+    }
+}
+
+impl Connectors {
+    /// Checks the options and the Kafka properties, and starts the local broker and its feeds if asked.
+    pub fn open(plan: Arc<Plan>, options: Options, clock: Clock) -> Result<Self, ConnectorError> {
+        if !options.local && !options.feeds.is_empty() {
+            return Err(ConnectorError::FeedWithoutLocal);
+        }
+        if options.redrive {
+            check_redrive(&plan)?;
+        }
+        let local = options.local.then(|| LocalBroker::start(&plan, &options.feeds)).transpose()?;
+        let connectors = Self { plan, options, clock, local };
+        let refusals =
+            inspect::check_settings_as(&connectors.plan, |kafka| connectors.cluster(kafka));
+        refusals.into_iter().next().map_or(Ok(connectors), Err)
+    }
+
+    /// Starts a Kafka or file spout. It answers `Close` with `Closed`, or with `Failed` if it cannot commit.
+    pub fn source(
+        &self,
+        id: ComponentId,
+        events: impl Fn(SourceEvent) + Send + Sync + 'static,
+    ) -> Result<SourceHandle, ConnectorError> {
+        let component = self.plan.component(id);
+        let events = Events::new(&component.name, events);
+        let started = match &component.kind {
+            Kind::Source(source) if self.options.redrive => self.redrive(id, source, events),
+            Kind::Source(source) => match &source.reader {
+                Reader::Kafka(subscription) => self.read_topics(id, source, subscription, events),
+                Reader::File(file) => {
+                    let (file, line_limit) = (file.clone(), self.plan.max_frame_bytes);
+                    self.file_source(source, events, move |reader| reader.read(file, line_limit))
+                }
+            },
+            _ => Err(ConnectorError::WrongKind("a Kafka or file spout")),
+        };
+        started.map(SourceHandle).map_err(|error| error.within(&component.name))
+    }
+
+    /// Starts a sink, or a spout's store of dead letters.
+    pub fn sink(
+        &self,
+        id: ComponentId,
+        events: impl Fn(SinkEvent) + Send + Sync + 'static,
+    ) -> Result<SinkHandle, ConnectorError> {
+        let component = self.plan.component(id);
+        let events = Events::new(&component.name, events);
+        let layouts = Layouts::new(&self.plan, id);
+        let started = match &component.kind {
+            Kind::Sink(Sink::File(file)) => {
+                write_file(file, file::sink::Content::Tuples(layouts), events)
+            }
+            Kind::Sink(Sink::Kafka { topic, key, value }) => {
+                let (key, value) = (key.clone(), value.clone());
+                self.write_topic(
+                    topic,
+                    kafka::sink::Content::Tuples { layouts, key, value },
+                    events,
+                )
+            }
+            Kind::DeadLetters(DeadLetters { spout, store }) => {
+                let spout = self.plan.component(*spout).name.clone();
+                match store {
+                    LetterStore::File(file) => {
+                        write_file(file, file::sink::Content::Letters(spout), events)
+                    }
+                    LetterStore::Kafka(topic) => {
+                        self.write_topic(topic, kafka::sink::Content::Letters(spout), events)
+                    }
+                }
+            }
+            _ => Err(ConnectorError::WrongKind("a sink")),
+        };
+        started.map(SinkHandle).map_err(|error| error.within(&component.name))
+    }
+
+    fn cluster(&self, kafka: &Kafka) -> Kafka {
+        self.local.as_ref().map_or_else(|| kafka.clone(), |local| local.redirect(kafka))
+    }
+
+    fn redrive(
+        &self,
+        id: ComponentId,
+        source: &Source,
+        events: Arc<Events<SourceEvent>>,
+    ) -> Result<Mailbox<SourceCommand>> {
+        match source.dead_letters.map(|letters| &self.plan.component(letters).kind) {
+            Some(Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(topic), .. })) => {
+                let letters = Subscription {
+                    kafka: topic.kafka.clone(),
+                    topics: vec![topic.name.clone()],
+                    group: redrive_group(&self.plan, id),
+                    start: Start::Earliest,
+                    // Letters that have expired cannot be had, and `seek` does not move this group.
+                    reset_out_of_range: true,
+                };
+                self.read_topics(id, source, &letters, events)
+            }
+            Some(Kind::DeadLetters(DeadLetters {
+                store: LetterStore::File(File::Path(path)),
+                ..
+            })) => {
+                let path = path.clone();
+                self.file_source(source, events, move |reader| reader.redrive(&path))
+            }
+            _ => self.file_source(source, events, |reader| reader.idle(SourceEvent::Ended)),
+        }
+    }
+
+    fn file_source(
+        &self,
+        source: &Source,
+        events: Arc<Events<SourceEvent>>,
+        work: impl FnOnce(FileSource<'_>) + Send + 'static,
+    ) -> Result<Mailbox<SourceCommand>> {
+        let (batcher, clock) = (Batcher::new(source), self.clock);
+        Mailbox::spawn("file source", move |inbox| {
+            work(FileSource { batcher, clock, orders: Orders::new(inbox), events: &events });
+        })
+    }
+
+    fn read_topics(
+        &self,
+        id: ComponentId,
+        source: &Source,
+        subscription: &Subscription,
+        events: Arc<Events<SourceEvent>>,
+    ) -> Result<Mailbox<SourceCommand>> {
+        let local = self.local.as_ref();
+        let subscription = local
+            .map_or_else(|| subscription.clone(), |local| local.redirect_spout(id, subscription));
+        let Options { until_end, redrive, .. } = self.options;
+        let end = match local.and_then(|local| local.feeds.clone()) {
+            Some(feeds) if !redrive => End::Fed(feeds, id),
+            _ if until_end || redrive => End::Present,
+            _ => End::Never,
+        };
+        let member =
+            Member::new(&subscription.kafka, Some(&subscription.group), &self.plan.secrets)?;
+        let job =
+            Job { subscription, end, redrive, batcher: Batcher::new(source), clock: self.clock };
+        let broker = local.map(LocalBroker::hold);
+        Mailbox::spawn("kafka source", move |inbox| {
+            kafka::source::run(member, job, Orders::new(inbox), events);
+            drop(broker);
+        })
+    }
+
+    fn write_topic(
+        &self,
+        topic: &Topic,
+        content: kafka::sink::Content,
+        events: Arc<Events<SinkEvent>>,
+    ) -> Result<Mailbox<Delivery>> {
+        let topic = Topic { kafka: self.cluster(&topic.kafka), name: topic.name.clone() };
+        let writer = Writer::new(&topic, &self.plan.secrets)?;
+        let broker = self.local.as_ref().map(LocalBroker::hold);
+        Mailbox::spawn("kafka sink", move |inbox| {
+            kafka::sink::run(writer, content, &inbox, &events)
+                .unwrap_or_else(|error| events.fail(&error));
+            drop(broker);
+        })
+    }
+}
+
+fn write_file(
+    file: &File,
+    content: file::sink::Content,
+    events: Arc<Events<SinkEvent>>,
+) -> Result<Mailbox<Delivery>> {
+    let file = file.clone();
+    Mailbox::spawn("file sink", move |inbox| {
+        file::sink::run(&file, &content, &inbox, &events)
+            .unwrap_or_else(|error| events.fail(&error));
+    })
+}
+
+/// Moves the offsets of a Kafka spout's group, which must have no live member.
+pub fn seek(plan: &Plan, spout: ComponentId, to: &Start) -> Result<Vec<Moved>, ConnectorError> {
+    let component = plan.component(spout);
+    let moved = match &component.kind {
+        Kind::Source(Source { reader: Reader::Kafka(subscription), .. }) => {
+            kafka::seek(subscription, to, &plan.secrets)
+        }
+        _ => Err(ConnectorError::WrongKind("a Kafka spout")),
+    };
+    moved.map_err(|error| error.within(&component.name))
+}
+
+fn check_redrive(plan: &Plan) -> Result<()> {
+    let mut any = false;
+    for component in &plan.components {
+        if let Kind::DeadLetters(DeadLetters { store, .. }) = &component.kind {
+            if matches!(store, LetterStore::File(File::Standard)) {
+                return Err(ConnectorError::LettersOnStdout.within(&component.name));
+            }
+            any = true;
+        }
+    }
+    if any { Ok(()) } else { Err(ConnectorError::NoDeadLetters) }
+}
+
+/// Each spout needs a group of its own, since it passes over the letters of the others.
+fn redrive_group(plan: &Plan, spout: ComponentId) -> String {
+    let groups = endpoints(plan).filter_map(|(id, endpoint)| match endpoint {
+        Endpoint::ReadsTopics(subscription) => Some((id, &subscription.group)),
+        _ => None,
+    });
+    let (own, others): (Vec<_>, Vec<_>) = groups.partition(|&(id, _)| id == spout);
+    let name = &plan.component(spout).name;
+    match own.first() {
+        None => format!("{}-{name}-redrive", plan.name),
+        Some((_, group)) if others.iter().any(|(_, other)| other == group) => {
+            format!("{group}-{name}-redrive")
+        }
+        Some((_, group)) => format!("{group}-redrive"),
+    }
+}
+
+/// What a component reads or writes outside the topology.
+#[derive(Clone, Copy)]
+enum Endpoint<'a> {
+    ReadsTopics(&'a Subscription),
+    WritesTopic(&'a Topic),
+    ReadsFile(&'a File),
+    WritesFile(&'a File),
+}
+
+fn endpoints(plan: &Plan) -> impl Iterator<Item = (ComponentId, Endpoint<'_>)> {
+    plan.iter().filter_map(|(id, component)| {
+        let endpoint = match &component.kind {
+            Kind::Source(Source { reader: Reader::Kafka(topics), .. }) => {
+                Endpoint::ReadsTopics(topics)
+            }
+            Kind::Source(Source { reader: Reader::File(file), .. }) => Endpoint::ReadsFile(file),
+            Kind::Sink(Sink::Kafka { topic, .. })
+            | Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(topic), .. }) => {
+                Endpoint::WritesTopic(topic)
+            }
+            Kind::Sink(Sink::File(file))
+            | Kind::DeadLetters(DeadLetters { store: LetterStore::File(file), .. }) => {
+                Endpoint::WritesFile(file)
+            }
+            Kind::Spout(_) | Kind::Bolt(_) => return None,
+        };
+        Some((id, endpoint))
+    })
+}

@@ -1,0 +1,143 @@
+//! Gathers decoded records into one [`Records`].
+
+use std::convert::Infallible;
+
+use super::{DecodeError, Decoder};
+use crate::connectors::record::Record;
+use crate::model::{Origin, Position, Records, Time, Undecodable};
+use crate::topology::{Pick, Source};
+use crate::value::Tuples;
+
+/// A batch is full at this many records, skipped ones included.
+pub const BATCH_RECORDS: usize = 2048;
+/// A batch is full at this size, before or after decoding.
+pub const BATCH_BYTES: usize = 512 << 10;
+
+pub struct Batcher {
+    decoder: Decoder,
+    keeps_raws: bool,
+    picks_headers: bool,
+    skips_undecodable: bool,
+    records: Records,
+    received_ms: i64,
+    count: usize,
+    bytes: usize,
+    /// The sizes of the last batch, which the next is likely to repeat.
+    room: Room,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Room {
+    count: usize,
+    tuple_bytes: usize,
+    raw_bytes: usize,
+}
+
+impl Batcher {
+    pub fn new(source: &Source) -> Self {
+        Self {
+            decoder: Decoder::new(source),
+            keeps_raws: source.dead_letters.is_some(),
+            picks_headers: source.picks.contains(&Pick::Headers),
+            skips_undecodable: source.skip_undecodable,
+            records: Records::default(),
+            received_ms: 0,
+            count: 0,
+            bytes: 0,
+            room: Room::default(),
+        }
+    }
+
+    /// If not, a source may leave them out of its records.
+    pub fn needs_headers(&self) -> bool {
+        self.keeps_raws || self.picks_headers
+    }
+
+    pub fn begin(&mut self, received_at: Time) {
+        let Room { count, tuple_bytes, raw_bytes } = self.room;
+        let roomy = |bytes: usize| (bytes + bytes / 8).min(2 * BATCH_BYTES);
+        let raw_count = if self.keeps_raws { count } else { 0 };
+        self.records = Records {
+            received_at,
+            tuples: Tuples::with_capacity(count, roomy(tuple_bytes)),
+            origins: Vec::with_capacity(count),
+            raws: Tuples::with_capacity(raw_count, roomy(raw_bytes)),
+            ..Records::default()
+        };
+        (self.received_ms, self.count, self.bytes) = (received_at.epoch_ms(), 0, 0);
+    }
+
+    pub fn received_ms(&self) -> i64 {
+        self.received_ms
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.count >= BATCH_RECORDS || self.bytes.max(self.records.tuples.size()) >= BATCH_BYTES
+    }
+
+    /// `origin` is where the source found the record: in a redrive, the place of its letter.
+    #[inline]
+    pub fn add(&mut self, origin: Origin, record: &Record<'_>) {
+        self.count += 1;
+        self.bytes += record.size();
+        match self.decode(record) {
+            Ok(true) => {
+                self.records.origins.push(origin);
+                if self.keeps_raws {
+                    let Ok(()) = self.records.raws.try_push(|out| {
+                        record.pack(out);
+                        Ok::<_, Infallible>(())
+                    });
+                }
+            }
+            Err(error) if !self.skips_undecodable => {
+                let mut raw = Vec::new();
+                record.pack(&mut raw);
+                let error = error.to_string();
+                self.records.undecodable.push(Undecodable { origin, raw, error });
+            }
+            Ok(false) | Err(_) => self.records.skipped += 1,
+        }
+    }
+
+    /// Counts a record that is left out on purpose.
+    pub fn skip(&mut self) {
+        self.pass();
+        self.records.skipped += 1;
+    }
+
+    /// Notes work spent on something that is none of this spout's records.
+    pub fn pass(&mut self) {
+        self.count += 1;
+    }
+
+    #[inline]
+    fn decode(&mut self, record: &Record<'_>) -> Result<bool, DecodeError> {
+        let admitted = self.decoder.admits(record, self.received_ms)?;
+        if admitted {
+            self.records
+                .tuples
+                .try_push(|out| self.decoder.write(record, self.received_ms, out))?;
+        }
+        Ok(admitted)
+    }
+
+    pub fn finish(&mut self, positions: Vec<Position>) -> Records {
+        let mut records = std::mem::take(&mut self.records);
+        let used = Room {
+            count: records.tuples.len(),
+            tuple_bytes: records.tuples.size(),
+            raw_bytes: records.raws.size(),
+        };
+        // The engine may hold a batch for long, so it must not pin much more than it counts.
+        if used.tuple_bytes < self.room.tuple_bytes / 2 || used.raw_bytes < self.room.raw_bytes / 2
+        {
+            records = records.clone();
+        }
+        if used.count > 0 {
+            self.room = used;
+        }
+        Records { positions, ..records }
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds the wanted parts of a JSON text in one pass, which skips the rest but still checks it.
+
+use std::ops::Range;
+
+use jiter::{Jiter, JiterError, Peek};
+
+use crate::topology::Step;
+use crate::value::ValueError;
+
+/// Names a path that was added.
+#[derive(Debug, Clone, Copy)]
+pub struct PathId(usize);
+
+/// Paths that begin alike share nodes.
+#[derive(Default)]
+struct Node {
+    keys: Vec<(String, usize)>,
+    indexes: Vec<(usize, usize)>,
+    /// Every node beneath this one.
+    below: Vec<usize>,
+}
+
+pub struct Paths {
+    /// The first is the whole value.
+    nodes: Vec<Node>,
+    /// Where each node's value lies in the text last searched; empty if it is absent.
+    spans: Vec<Range<usize>>,
+    /// The parser's room for unescaping, kept between records.
+    tape: Vec<u8>,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self { nodes: vec![Node::default()], spans: Vec::new(), tape: Vec::new() }
+    }
+}
+
+impl Paths {
+    pub fn is_empty(&self) -> bool {
+        self.nodes.len() == 1
+    }
+
+    pub fn add(&mut self, steps: &[Step]) -> PathId {
+        let mut trail = vec![0];
+        let mut at = 0;
+        for step in steps {
+            let fresh = self.nodes.len();
+            at = match step {
+                Step::Key(key) => child(&mut self.nodes[at].keys, key, fresh),
+                Step::Index(index) => child(&mut self.nodes[at].indexes, index, fresh),
+            };
+            if at == fresh {
+                self.nodes.push(Node::default());
+                trail.iter().for_each(|&above| self.nodes[above].below.push(fresh));
+            }
+            trail.push(at);
+        }
+        PathId(at)
+    }
+
+    /// Searches a record's value. In a tombstone every part is absent.
+    pub fn search(&mut self, text: Option<&[u8]>) -> Result<(), ValueError> {
+        self.spans.resize(self.nodes.len(), 0..0);
+        let Some(text) = text else { return Ok(()) };
+        // Skipping a string does not look at its encoding.
+        simdutf8::basic::from_utf8(text).map_err(|_| ValueError::NotUtf8)?;
+        let mut json = Jiter::with_tape(text, std::mem::take(&mut self.tape)).with_allow_inf_nan();
+        let searched =
+            visit(&self.nodes, 0, &mut json, &mut self.spans).and_then(|()| json.finish());
+        self.tape = json.into_tape();
+        Ok(searched?)
+    }
+
+    /// The JSON of one part of the text last searched.
+    pub fn found<'a>(&self, path: PathId, text: Option<&'a [u8]>) -> Option<&'a [u8]> {
+        text?.get(self.spans[path.0].clone()).filter(|part| !part.is_empty())
+    }
+}
+
+fn child<K: PartialEq + Clone>(children: &mut Vec<(K, usize)>, step: &K, fresh: usize) -> usize {
+    children.iter().find(|(known, _)| known == step).map(|&(_, node)| node).unwrap_or_else(|| {
+        children.push((step.clone(), fresh));
+        fresh
+    })
+}
+
+fn visit(
+    nodes: &[Node],
+    at: usize,
+    json: &mut Jiter<'_>,
+    spans: &mut [Range<usize>],
+) -> Result<(), JiterError> {
+    let node = &nodes[at];
+    // Forgets the last record, and the earlier value of a key that comes twice.
+    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    let peek = json.peek()?;
+    let start = json.current_index();
+    match peek {
+        Peek::Object if !node.keys.is_empty() => {
+            let mut next = json.known_object()?;
+            while let Some(key) = next {
+                match node.keys.iter().find(|(wanted, _)| wanted == key) {
+                    Some(&(_, child)) => visit(nodes, child, json, spans)?,
+                    None => json.next_skip()?,
+                }
+                next = json.next_key()?;
+            }
+        }
+        Peek::Array if !node.indexes.is_empty() => {
+            let (mut next, mut index) = (json.known_array()?, 0);
+            while let Some(item) = next {
+                match node.indexes.iter().find(|&&(wanted, _)| wanted == index) {
+                    Some(&(_, child)) => visit(nodes, child, json, spans)?,
+                    None => json.known_skip(item)?,
+                }
+                (next, index) = (json.array_step()?, index + 1);
+            }
+        }
+        _ => json.known_skip(peek)?,
+    }
+    spans[at] = start..json.current_index();
+    Ok(())
+}

@@ -1,0 +1,105 @@
+//! Reads text as editors save it: with a byte-order mark, CRLF, blank lines, or no last line end.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use crate::connectors::decode::{BATCH_BYTES, BATCH_RECORDS};
+use crate::connectors::error::{ConnectorError, Result, failed_to};
+use crate::topology::File;
+use crate::value::Tuples;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const READ_BYTES: usize = 256 << 10;
+
+/// Lines that were at hand together.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    texts: Tuples,
+    numbers: Vec<i64>,
+    /// The number of the next line.
+    pub end: i64,
+}
+
+impl Chunk {
+    /// Each line that is not blank, with its number counted from 0.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (i64, &[u8])> {
+        self.numbers.iter().copied().zip(self.texts.iter())
+    }
+
+    pub fn size(&self) -> usize {
+        self.texts.size()
+    }
+}
+
+/// An iterator of chunks. It waits for input only while it has no line to give.
+pub struct Lines {
+    reader: BufReader<Box<dyn Read + Send>>,
+    path: String,
+    limit: usize,
+    line: Vec<u8>,
+    number: i64,
+    /// Held back until the lines before it have been given.
+    error: Option<ConnectorError>,
+    ended: bool,
+}
+
+impl Lines {
+    pub fn new(reader: impl Read + Send + 'static, path: String, limit: usize) -> Self {
+        let reader = BufReader::with_capacity(READ_BYTES, Box::new(reader) as Box<dyn Read + Send>);
+        Self { reader, path, limit, line: Vec::new(), number: 0, error: None, ended: false }
+    }
+
+    /// Reads a file as far as it goes now, so that a topology that appends to its own input still ends.
+    pub fn open(file: &File, limit: usize) -> Result<Self> {
+        let File::Path(path) = file else {
+            return Ok(Self::new(io::stdin(), "standard input".to_owned(), limit));
+        };
+        let file = std::fs::File::open(path).map_err(failed_to("read", path.display()))?;
+        let length = file.metadata().map_err(failed_to("read", path.display()))?.len();
+        // Pipes and devices have no length.
+        let length = if length == 0 { u64::MAX } else { length };
+        Ok(Self::new(file.take(length), path.display().to_string(), limit))
+    }
+
+    fn read_into(&mut self, chunk: &mut Chunk) -> Result<()> {
+        self.line.clear();
+        let most = self.limit.saturating_add(BYTE_ORDER_MARK.len() + b"\r\n".len());
+        let read = self.reader.by_ref().take(most as u64).read_until(b'\n', &mut self.line);
+        if read.map_err(failed_to("read", &self.path))? == 0 {
+            self.ended = true;
+            return Ok(());
+        }
+        let mut text = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
+        text = text.strip_suffix(b"\r").unwrap_or(text);
+        if self.number == 0 {
+            text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        }
+        if text.len() > self.limit {
+            let (path, line, limit) = (self.path.clone(), self.number + 1, self.limit);
+            return Err(ConnectorError::LongLine { path, line, limit });
+        }
+        if !text.trim_ascii_start().is_empty() {
+            chunk.texts.push(text);
+            chunk.numbers.push(self.number);
+        }
+        self.number += 1;
+        chunk.end = self.number;
+        Ok(())
+    }
+}
+
+impl Iterator for Lines {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        let mut chunk = Chunk::default();
+        while !self.ended && chunk.numbers.len() < BATCH_RECORDS && chunk.size() < BATCH_BYTES {
+            if !chunk.numbers.is_empty() && memchr::memchr(b'\n', self.reader.buffer()).is_none() {
+                break;
+            }
+            if let Err(error) = self.read_into(&mut chunk) {
+                (self.error, self.ended) = (Some(error), true);
+            }
+        }
+        if chunk.numbers.is_empty() { self.error.take().map(Err) } else { Some(Ok(chunk)) }
+    }
+}

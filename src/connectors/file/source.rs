@@ -1,0 +1,163 @@
+//! The file spout, and the redrive of a file of dead letters.
+//!
+//! A second thread does the reading, so that a silent pipe cannot keep the source from closing.
+
+use std::path::Path;
+use std::sync::mpsc::{self, TryRecvError};
+use std::thread;
+
+use super::lines::{Chunk, Lines};
+use super::redrive::Snapshot;
+use crate::connectors::Clock;
+use crate::connectors::decode::Batcher;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::letters::line;
+use crate::connectors::link::{Events, Orders, spawn};
+use crate::connectors::record::Record;
+use crate::model::{AssignmentId, Origin, Partition, Position, SourceEvent};
+use crate::topology::File;
+
+const ASSIGNMENT: AssignmentId = AssignmentId(0);
+
+pub struct FileSource<'a> {
+    pub batcher: Batcher,
+    pub clock: Clock,
+    pub orders: Orders,
+    pub events: &'a Events<SourceEvent>,
+}
+
+impl FileSource<'_> {
+    /// Delivers each line of a file as a record.
+    pub fn read(mut self, file: File, line_limit: usize) {
+        let name = match &file {
+            File::Standard => "stdin".to_owned(),
+            File::Path(path) => name_of(path),
+        };
+        let open = move || Lines::open(&file, line_limit);
+        self.deliver(&name, open, |origin, text, batcher| {
+            let Origin { offset, timestamp_ms, .. } = origin;
+            let record = Record {
+                topic: &name,
+                offset,
+                timestamp_ms,
+                value: Some(text),
+                ..Record::default()
+            };
+            batcher.add(origin, &record);
+            Ok(())
+        });
+        self.events.send(SourceEvent::Closed);
+    }
+
+    /// Delivers the records of the spout's dead letters, and at the close removes those that were finished.
+    pub fn redrive(mut self, path: &Path) {
+        let opened = Snapshot::take(path)
+            .and_then(|taken| taken.map(|snapshot| Ok((snapshot.lines()?, snapshot))).transpose());
+        let (lines, snapshot) = match opened {
+            Ok(Some(opened)) => opened,
+            Ok(None) => return self.idle(SourceEvent::Ended),
+            Err(error) => return self.idle(SourceEvent::Failed(error.to_string())),
+        };
+        let (spout, mut reader) = (&self.events.name, line::Reader::default());
+        let finished = self.deliver(
+            &name_of(path),
+            || Ok(lines),
+            |origin, text, batcher| {
+                let letter = reader.read(text).map_err(|source| {
+                    let place = Partition::File(path.display().to_string()).record(origin.offset);
+                    ConnectorError::BadLetter { place, source }
+                })?;
+                letter.redrive(spout, origin, batcher);
+                Ok(())
+            },
+        );
+        match snapshot.remove(spout, finished) {
+            Ok(()) => self.events.send(SourceEvent::Closed),
+            Err(error) => self.events.fail(&error),
+        }
+    }
+
+    /// Says why there is nothing to read, and waits to be closed.
+    pub fn idle(mut self, why: SourceEvent) {
+        self.events.send(why);
+        self.orders.await_close();
+        self.events.send(SourceEvent::Closed);
+    }
+
+    /// Runs until told to close, and returns the number of the first unfinished line.
+    fn deliver(
+        &mut self,
+        name: &str,
+        open: impl FnOnce() -> Result<Lines> + Send + 'static,
+        mut add: impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
+    ) -> i64 {
+        let partition = Partition::File(name.to_owned());
+        self.events.send(SourceEvent::Assigned(vec![(ASSIGNMENT, partition)]));
+        let mut chunks = read_ahead(open).inspect_err(|error| self.events.fail(error)).ok();
+        let mut finished = 0;
+        loop {
+            let open = self.orders.refresh();
+            finished = self.orders.finished.drain(..).fold(finished, |_, position| position.offset);
+            if !open {
+                return finished;
+            }
+            let next =
+                chunks.as_ref().filter(|_| self.orders.credit > 0).map(mpsc::Receiver::try_recv);
+            match next {
+                None | Some(Err(TryRecvError::Empty)) => thread::park(),
+                Some(Err(TryRecvError::Disconnected)) => {
+                    chunks = None;
+                    self.events.send(SourceEvent::Ended);
+                }
+                Some(Ok(chunk)) => {
+                    if let Err(error) = chunk.and_then(|chunk| self.send(&chunk, &mut add)) {
+                        chunks = None;
+                        self.events.fail(&error);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Sends the chunk's lines, or those before the one that fails.
+    fn send(
+        &mut self,
+        chunk: &Chunk,
+        add: &mut impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
+    ) -> Result<()> {
+        self.batcher.begin(self.clock.now());
+        let timestamp_ms = self.batcher.received_ms();
+        let added = chunk.iter().try_for_each(|(offset, text)| {
+            let origin = Origin { assignment: ASSIGNMENT, offset, timestamp_ms };
+            add(origin, text, &mut self.batcher).map_err(|error| (offset, error))
+        });
+        let offset = added.as_ref().map_or_else(|&(offset, _)| offset, |()| chunk.end);
+        let records = self.batcher.finish(vec![Position { assignment: ASSIGNMENT, offset }]);
+        self.orders.credit -= 1;
+        self.events.send(SourceEvent::Records(records));
+        added.map_err(|(_, error)| error)
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Reads on a thread of its own, which wakes this one for each chunk and at the end.
+fn read_ahead(
+    open: impl FnOnce() -> Result<Lines> + Send + 'static,
+) -> Result<mpsc::Receiver<Result<Chunk>>> {
+    let (sender, chunks) = mpsc::sync_channel(1);
+    let source = thread::current();
+    spawn("file reader", move || {
+        let pass_on = |chunk| sender.send(chunk).map(|()| source.unpark());
+        // A source that has closed wants no more.
+        let _ = match open() {
+            Ok(mut lines) => lines.try_for_each(pass_on),
+            Err(error) => pass_on(Err(error)),
+        };
+        drop(sender);
+        source.unpark();
+    })?;
+    Ok(chunks)
+}

@@ -1,0 +1,144 @@
+//! What a client has heard of its connections.
+//!
+//! A call to a broker that is away only times out. The cause, with its host and port, comes separately as
+//! librdkafka's errors and log lines, and is kept here until a call needs explaining.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use crate::connectors::error::ConnectorError;
+use crate::connectors::link::lock;
+
+pub struct Health {
+    brokers: String,
+    secrets: Vec<String>,
+    heard: Mutex<Heard>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// The last failure of each `host:port`.
+    causes: BTreeMap<String, String>,
+    refusal: Option<String>,
+    is_news: bool,
+}
+
+impl Health {
+    pub fn new(brokers: &str, secrets: &[String]) -> Self {
+        Self { brokers: brokers.to_owned(), secrets: secrets.to_vec(), heard: Mutex::default() }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        redact(text, &self.secrets)
+    }
+
+    pub fn hear_log(&self, facility: &str, line: &str) {
+        tracing::debug!("librdkafka: {facility} {}", self.redact(line));
+        if facility == "FAIL" {
+            self.note(line);
+        }
+    }
+
+    pub fn hear_error(&self, error: &KafkaError, reason: &str) {
+        tracing::debug!("librdkafka: {}", self.redact(reason));
+        match error.rdkafka_error_code() {
+            Some(Code::Authentication) => self.note_refusal(reason),
+            Some(Code::SSL) if reason.contains("certificate") => self.note_refusal(reason),
+            Some(Code::BrokerTransportFailure | Code::Resolve | Code::SSL) => self.note(reason),
+            _ => lock(&self.heard).is_news = true,
+        }
+    }
+
+    fn note(&self, failure: &str) {
+        let mut heard = lock(&self.heard);
+        heard.is_news = true;
+        if let Some((address, cause)) = split_failure(failure) {
+            heard.causes.insert(address.to_owned(), self.redact(cause));
+        }
+    }
+
+    fn note_refusal(&self, failure: &str) {
+        let (address, cause) = split_failure(failure).unwrap_or((&self.brokers, failure));
+        lock(&self.heard).refusal = Some(format!("{address}: {}", self.redact(cause)));
+    }
+
+    /// Whether anything went wrong since this was last asked.
+    pub fn take_news(&self) -> bool {
+        std::mem::take(&mut lock(&self.heard).is_news)
+    }
+
+    pub fn knows_a_cause(&self) -> bool {
+        !lock(&self.heard).causes.is_empty()
+    }
+
+    /// Forgets old causes, once Kafka has answered.
+    pub fn clear(&self) {
+        let mut heard = lock(&self.heard);
+        heard.causes.clear();
+        heard.refusal = None;
+    }
+
+    /// Why Kafka does not answer, as far as is known.
+    pub fn silence(&self) -> ConnectorError {
+        let heard = lock(&self.heard);
+        if let Some(refusal) = &heard.refusal {
+            return ConnectorError::Authentication(refusal.clone());
+        }
+        let causes: Vec<_> = heard.causes.iter().map(|(at, why)| format!("{at}: {why}")).collect();
+        ConnectorError::Unreachable(if causes.is_empty() {
+            format!("{}: no answer", self.brokers)
+        } else {
+            causes.join("; and at ")
+        })
+    }
+
+    /// The error of a call that was to `action`.
+    pub fn explain(&self, action: &str, code: Code) -> ConnectorError {
+        match code {
+            Code::OperationTimedOut
+            | Code::TimedOutQueue
+            | Code::BrokerTransportFailure
+            | Code::AllBrokersDown
+            | Code::Resolve
+            | Code::SSL
+            | Code::Authentication
+            | Code::WaitingForCoordinator => self.silence(),
+            code => ConnectorError::Kafka {
+                action: action.to_owned(),
+                brokers: self.brokers.clone(),
+                code,
+            },
+        }
+    }
+
+    pub fn missing(&self, topic: &str) -> ConnectorError {
+        ConnectorError::MissingTopic { topic: topic.to_owned(), brokers: self.brokers.clone() }
+    }
+}
+
+pub fn code_of(error: &KafkaError) -> Code {
+    error.rdkafka_error_code().unwrap_or(Code::Fail)
+}
+
+pub fn redact(text: &str, secrets: &[String]) -> String {
+    let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
+}
+
+/// The address and the cause in `ssl://host:9093/1: Connect to … failed: CAUSE (after 2ms in state CONNECT)`.
+fn split_failure(failure: &str) -> Option<(&str, &str)> {
+    let (mut broker, mut cause) = failure.split_once(": ")?;
+    // A coordinator goes by its role first.
+    if !broker.contains(':') {
+        (broker, cause) = cause.split_once(": ")?;
+    }
+    let address = broker.rsplit("://").next()?.split('/').next()?;
+    address.rsplit_once(':')?.1.parse::<u16>().ok()?;
+    cause = cause.rsplit_once(" (after ").map_or(cause, |(cause, _)| cause);
+    if cause.starts_with("Connect to ") {
+        cause = cause.split_once(" failed: ").map_or(cause, |(_, cause)| cause);
+    }
+    Some((address, cause))
+}

@@ -1,0 +1,22 @@
+//! Kafka as a spout, a sink and a store of dead letters, and the broker of `--local`. `docs/kafka.md` has the behaviour.
+
+mod feed;
+mod health;
+mod local;
+mod member;
+mod native;
+mod offsets;
+mod patience;
+pub mod probe;
+mod seek;
+pub mod settings;
+pub mod sink;
+pub mod source;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use local::LocalBroker;
+pub use member::Member;
+pub use seek::{Moved, seek};
+pub use writer::Writer;

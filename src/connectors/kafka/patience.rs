@@ -1,0 +1,47 @@
+//! Asking Kafka again until it answers.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::health::Health;
+use crate::connectors::error::{ConnectorError, Result};
+
+const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
+const PAUSE: Duration = Duration::from_millis(50);
+/// Trouble shorter than this, such as a coordinator being chosen, is not worth a word.
+const QUIET_SPELL: Duration = Duration::from_millis(900);
+/// A topic that was created a moment ago, perhaps by our own asking, may not be known to every broker yet.
+const TOPIC_GRACE: Duration = Duration::from_secs(2);
+
+/// Calls `ask` with a timeout until it succeeds, fails for good, or `go_on` says no.
+///
+/// `go_on` is given the outage, once it has lasted long enough to tell of.
+pub fn persist<T>(
+    health: &Health,
+    mut ask: impl FnMut(Duration) -> Result<T>,
+    mut go_on: impl FnMut(Option<&ConnectorError>) -> bool,
+) -> Result<T> {
+    let began = Instant::now();
+    let mut timeout = FIRST_TIMEOUT;
+    let mut missing_since = None;
+    loop {
+        let error = match ask(timeout) {
+            Ok(answer) => {
+                health.clear();
+                return Ok(answer);
+            }
+            Err(error) => error,
+        };
+        let may_appear = matches!(error, ConnectorError::MissingTopic { .. })
+            && missing_since.get_or_insert_with(Instant::now).elapsed() < TOPIC_GRACE;
+        let outage = Some(&error).filter(|_| !may_appear && began.elapsed() >= QUIET_SPELL);
+        if !(may_appear || error.is_outage()) || !go_on(outage) {
+            return Err(error);
+        }
+        // Silence with no cause may be a broker that is only slow.
+        let slow = !health.knows_a_cause();
+        timeout = if slow { LONGEST_TIMEOUT.min(2 * timeout) } else { FIRST_TIMEOUT };
+        thread::sleep(PAUSE);
+    }
+}

@@ -1,0 +1,66 @@
+//! Trying a cluster without changing anything in it.
+
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use super::member::Member;
+use super::patience::persist;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::link::spawn;
+use crate::topology::Kafka;
+
+const PATIENCE: Duration = Duration::from_millis(2500);
+
+/// Tries each bootstrap address and each topic, all at once, and sends what fails.
+///
+/// A topic's trial also reaches the leaders of its partitions and the group's coordinator, at the addresses
+/// that the cluster advertises. The trials are over when every clone of `failures` has been dropped.
+pub fn start(
+    kafka: &Kafka,
+    topics: &[String],
+    group: Option<&str>,
+    secrets: &[String],
+    failures: &Sender<ConnectorError>,
+) -> Result<()> {
+    let mut kafka = kafka.clone();
+    kafka.properties.insert("allow.auto.create.topics".to_owned(), "false".to_owned());
+    for topic in topics {
+        let (topic, has_group) = ([topic.clone()], group.is_some());
+        try_with(Member::new(&kafka, group, secrets)?, failures, move |member, timeout| {
+            let places = member.places(&topic, timeout)?;
+            member.latest(&places, timeout)?;
+            if has_group { member.committed(&places, timeout).map(drop) } else { Ok(()) }
+        })?;
+    }
+    // A client settles for the first address that answers.
+    let addresses = kafka.brokers.split(',').map(str::trim).filter(|address| !address.is_empty());
+    for address in addresses.filter(|&address| address != kafka.brokers) {
+        let one = Kafka { brokers: address.to_owned(), ..kafka.clone() };
+        let topics = topics.to_vec();
+        try_with(Member::new(&one, None, secrets)?, failures, move |member, timeout| match member
+            .places(&topics, timeout)
+        {
+            Err(ConnectorError::MissingTopic { .. }) | Ok(_) => Ok(()),
+            Err(error) => Err(error),
+        })?;
+    }
+    Ok(())
+}
+
+fn try_with(
+    member: Member,
+    failures: &Sender<ConnectorError>,
+    trial: impl Fn(&Member, Duration) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    let (failures, deadline) = (failures.clone(), Instant::now() + PATIENCE);
+    let run = move || {
+        let attempt = |timeout| trial(&member, timeout);
+        if let Err(error) = persist(member.health(), attempt, |_| Instant::now() < deadline) {
+            // The caller listens until every sender has gone.
+            let _ = failures.send(error);
+        }
+        // Before the consumer, whose closing can take as long as an outage lasts.
+        drop(failures);
+    };
+    spawn("kafka probe", run).map(drop)
+}

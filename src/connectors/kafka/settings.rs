@@ -1,0 +1,143 @@
+//! librdkafka's properties: our defaults, the user's over them, and the few that the guarantees rest on.
+
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::client::{Client, DefaultClientContext};
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaType;
+
+use super::health::redact;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::topology::Kafka;
+
+const FETCH_BYTES: u64 = 2 << 20;
+const SESSION_MS: u64 = 10_000;
+const HEARTBEAT_MS: u64 = 1000;
+const DEFAULT_POLL_INTERVAL_MS: u64 = 300_000;
+
+const COMMON_DEFAULTS: &[(&str, &str)] = &[
+    ("client.id", "polybolt"),
+    ("log.thread.name", "false"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("socket.keepalive.enable", "true"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+];
+
+const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
+    ("auto.commit.interval.ms", "1000"),
+    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.wait.max.ms", "100"),
+    ("queued.max.messages.kbytes", "16384"),
+    ("queued.min.messages", "50000"),
+];
+
+/// Each with the one value that the host works with, if it can be stated, and what to do instead.
+const OWNED: &[(&str, Option<&str>, &str)] = &[
+    ("auto.offset.reset", Some("error"), "use the spout's `start` and `on_out_of_range`"),
+    ("bootstrap.servers", None, "use `brokers`"),
+    ("delivery.report.only.error", Some("false"), "a sink acks from delivery reports"),
+    ("enable.auto.commit", Some("true"), "polybolt commits what is finished"),
+    ("enable.auto.offset.store", Some("false"), "polybolt commits what is finished"),
+    ("enable.partition.eof", Some("true"), "polybolt needs to see where partitions end"),
+    ("group.id", None, "use the spout's `group`"),
+    ("metadata.broker.list", None, "use `brokers`"),
+    ("transactional.id", None, "a sink writes outside transactions"),
+];
+
+/// The properties of a consumer, which needs a group to read or commit.
+pub fn consumer(kafka: &Kafka, group: Option<&str>) -> Result<ClientConfig> {
+    let mut config = common(kafka)?;
+    CONSUMER_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
+    // librdkafka refuses a fetch size below the size of a record.
+    let fetch_bytes = FETCH_BYTES.max(number(kafka, "message.max.bytes").unwrap_or(0));
+    fill(&mut config, "fetch.max.bytes", fetch_bytes);
+    // Under the newer protocol the broker sets these, and a client may not.
+    if !config.get("group.protocol").is_some_and(|name| name.eq_ignore_ascii_case("consumer")) {
+        let poll_ms = number(kafka, "max.poll.interval.ms").unwrap_or(DEFAULT_POLL_INTERVAL_MS);
+        let session_ms = number(kafka, "session.timeout.ms").unwrap_or(SESSION_MS.min(poll_ms));
+        fill(&mut config, "session.timeout.ms", session_ms);
+        fill(&mut config, "heartbeat.interval.ms", HEARTBEAT_MS.min(session_ms.div_ceil(3)));
+    }
+    for (name, value, _) in OWNED {
+        if let Some(value) = value {
+            config.set(*name, *value);
+        }
+    }
+    if let Some(group) = group {
+        config.set("group.id", group);
+    }
+    Ok(config)
+}
+
+/// The properties of a producer.
+pub fn producer(kafka: &Kafka) -> Result<ClientConfig> {
+    let mut config = common(kafka)?;
+    let acks =
+        ["acks", "request.required.acks"].iter().find_map(|name| kafka.properties.get(*name));
+    match acks.map(String::as_str) {
+        Some("0") => {
+            let instead = "with 0, a sink would ack records that Kafka may not have";
+            return Err(ConnectorError::OwnedProperty { property: "acks", instead });
+        }
+        None | Some("all" | "-1") => fill(&mut config, "enable.idempotence", true),
+        Some(_) => {}
+    }
+    fill(&mut config, "partitioner", "murmur2_random");
+    if config.get("delivery.timeout.ms").is_none() {
+        fill(&mut config, "message.timeout.ms", 0);
+    }
+    Ok(config)
+}
+
+/// How long the group waits for a member to give up its partitions.
+pub fn rebalance_timeout(kafka: &Kafka) -> Duration {
+    Duration::from_millis(number(kafka, "max.poll.interval.ms").unwrap_or(DEFAULT_POLL_INTERVAL_MS))
+}
+
+/// Whether librdkafka takes a consumer's or a producer's properties. Nothing is connected to.
+pub fn check(mut config: ClientConfig, kind: RDKafkaType, secrets: &[String]) -> Result<()> {
+    config.remove("bootstrap.servers").remove("group.id");
+    let native = config.create_native_config();
+    let client = native.and_then(|native| Client::new(&config, native, kind, DefaultClientContext));
+    client.map(drop).map_err(|error| refusal(error, secrets))
+}
+
+/// Why a client could not be made. The crate's own text would show the property's value.
+pub fn refusal(error: KafkaError, secrets: &[String]) -> ConnectorError {
+    let why = match error {
+        KafkaError::ClientConfig(_, why, _, _) | KafkaError::ClientCreation(why) => why,
+        other => other.to_string(),
+    };
+    ConnectorError::BadProperties(redact(&why, secrets))
+}
+
+fn common(kafka: &Kafka) -> Result<ClientConfig> {
+    for &(property, needed, instead) in OWNED {
+        if kafka.properties.get(property).is_some_and(|value| Some(value.as_str()) != needed) {
+            return Err(ConnectorError::OwnedProperty { property, instead });
+        }
+    }
+    let mut config: ClientConfig = kafka.properties.clone().into_iter().collect();
+    COMMON_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
+    if let Some(first_ms) = number(kafka, "reconnect.backoff.ms")
+        && !kafka.properties.contains_key("reconnect.backoff.max.ms")
+    {
+        config.set("reconnect.backoff.max.ms", first_ms.max(2000).to_string());
+    }
+    config.set("bootstrap.servers", &kafka.brokers);
+    let debugging = kafka.properties.contains_key("debug");
+    config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
+    Ok(config)
+}
+
+fn fill(config: &mut ClientConfig, name: &str, default: impl ToString) {
+    if config.get(name).is_none() {
+        config.set(name, default.to_string());
+    }
+}
+
+fn number(kafka: &Kafka, name: &str) -> Option<u64> {
+    kafka.properties.get(name)?.parse().ok()
+}

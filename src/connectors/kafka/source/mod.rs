@@ -1,0 +1,218 @@
+//! The Kafka spout: one thread that serves the group, reads and decodes records, and commits what the engine has finished.
+//!
+//! Each turn obeys the engine, then the group, and only then reads, so that a member that has lost its
+//! partitions delivers no more of them.
+
+mod commits;
+mod ending;
+pub(super) mod held;
+mod reading;
+mod rebalance;
+mod watchdog;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use held::Held;
+use rdkafka::consumer::Consumer;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rebalance::Revocation;
+
+use super::feed::Feeds;
+use super::member::Member;
+use super::native::{Queue, RecordQueue};
+use super::offsets::{Offsets, Place};
+use super::patience::persist;
+use crate::connectors::Clock;
+use crate::connectors::decode::Batcher;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::link::{Events, Orders};
+use crate::model::{ComponentId, SourceEvent};
+use crate::topology::{Start, Subscription};
+
+/// The period of chores that no event announces.
+const TICK: Duration = Duration::from_millis(200);
+
+/// When a source ends.
+pub enum End {
+    Never,
+    /// At the ends that its topics have when it starts.
+    Present,
+    /// At the ends that its topics have when the feeds are done. It tells them how far this spout has read.
+    Fed(Arc<Feeds>, ComponentId),
+}
+
+/// What a source is to do.
+pub struct Job {
+    pub subscription: Subscription,
+    pub end: End,
+    /// Whether the records are dead letters, to be opened.
+    pub redrive: bool,
+    pub batcher: Batcher,
+    pub clock: Clock,
+}
+
+struct KafkaSource {
+    records: RecordQueue,
+    member: Member,
+    job: Job,
+    orders: Orders,
+    events: Arc<Events<SourceEvent>>,
+    held: Held,
+    /// The resolved `start`, for the topics in which the group had no offset.
+    starts: Offsets,
+    /// Starts that must be committed before anything is delivered.
+    unsaved: Offsets,
+    /// Partitions that were out of range, and are to begin again at their oldest record.
+    resets: BTreeSet<Place>,
+    /// Whether the group has said which partitions are ours, and has not begun to change its mind.
+    settled: bool,
+    revocation: Option<Revocation>,
+    ends: Option<Offsets>,
+    ended: bool,
+    /// Set when records arrive, which spares the watchdog its question.
+    busy: Arc<AtomicBool>,
+    headers: Vec<u8>,
+}
+
+/// Runs a source on the calling thread until it is closed.
+pub fn run(mut member: Member, job: Job, orders: Orders, events: Arc<Events<SourceEvent>>) {
+    member.wake_this_thread();
+    let mut source = KafkaSource {
+        records: RecordQueue::new(Queue::new(&member.consumer)),
+        member,
+        job,
+        orders,
+        events,
+        held: Held::default(),
+        starts: Offsets::new(),
+        unsaved: Offsets::new(),
+        resets: BTreeSet::new(),
+        settled: false,
+        revocation: None,
+        ends: None,
+        ended: false,
+        busy: Arc::default(),
+        headers: Vec::new(),
+    };
+    if let Err(error) = source.work() {
+        // An outage ends the work only when a close cuts the waiting short.
+        if !(source.orders.closing && error.is_outage()) {
+            source.events.fail(&error);
+        }
+        while source.orders.refresh() {
+            source.member.serve();
+            thread::park_timeout(TICK);
+        }
+    }
+    source.close();
+}
+
+impl KafkaSource {
+    fn work(&mut self) -> Result<()> {
+        if !self.survey()? {
+            self.events.send(SourceEvent::Ended);
+            self.orders.await_close();
+            return Ok(());
+        }
+        let topics = &self.job.subscription.topics;
+        self.member.subscribe(topics)?;
+        watchdog::start(&self.member, topics.clone(), self.busy.clone(), self.events.clone())?;
+        if let End::Fed(feeds, _) = &self.job.end {
+            feeds.wake_this_thread();
+        }
+        let mut ticked = Instant::now();
+        while self.orders.refresh() {
+            let is_tick = ticked.elapsed() >= TICK;
+            if is_tick {
+                ticked = Instant::now();
+            }
+            self.turn(is_tick)?;
+            if !self.may_read() || self.records.is_empty() {
+                thread::park_timeout(TICK.saturating_sub(ticked.elapsed()));
+            }
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self, is_tick: bool) -> Result<()> {
+        self.member.serve();
+        self.note_finished();
+        self.heed_errors()?;
+        self.follow_group()?;
+        if is_tick {
+            self.save_starts()?;
+            self.store();
+        }
+        if self.may_read() && !self.records.is_empty() {
+            self.read()?;
+        }
+        self.look_for_end(is_tick)
+    }
+
+    fn may_read(&self) -> bool {
+        self.orders.credit > 0 && self.revocation.is_none() && self.unsaved.is_empty()
+    }
+
+    /// Finds the topics, their ends and the start. Returns whether there is anything to join the group for.
+    fn survey(&mut self) -> Result<bool> {
+        let Subscription { topics, start, .. } = self.job.subscription.clone();
+        let until_end = matches!(self.job.end, End::Present);
+        let (starts, ends, committed) = self.persist(|member, timeout| {
+            let mut places = member.places(&topics, timeout)?;
+            let ends = until_end.then(|| member.latest(&places, timeout)).transpose()?;
+            let committed = member.committed(&places, timeout)?;
+            // Beside partitions that have an offset, one that has none is new, and starts at its beginning.
+            let begun: BTreeSet<_> = committed.keys().map(|(topic, _)| topic).collect();
+            places.retain(|(topic, _)| !begun.contains(topic) && start != Start::Earliest);
+            Ok((member.resolve(&start, &places, timeout)?, ends, committed))
+        })?;
+        (self.starts, self.ends) = (starts, ends);
+        Ok(self.ends != Some(committed))
+    }
+
+    /// Asks until Kafka answers, reporting the outage meanwhile, or until the source is told to close.
+    fn persist<T>(&mut self, mut ask: impl FnMut(&Member, Duration) -> Result<T>) -> Result<T> {
+        let go_on = |outage: Option<&ConnectorError>| {
+            outage.inspect(|error| self.events.outage(error));
+            self.orders.refresh()
+        };
+        let answer = persist(self.member.health(), |timeout| ask(&self.member, timeout), go_on)?;
+        self.events.recovered();
+        Ok(answer)
+    }
+
+    fn heed_errors(&mut self) -> Result<()> {
+        let (errors, stray_record) = {
+            let mut notes = self.member.notes();
+            (std::mem::take(&mut notes.errors), std::mem::take(&mut notes.stray_record))
+        };
+        if !errors.is_empty()
+            && let Some((_, why)) = self.member.consumer.client().fatal_error()
+        {
+            return Err(ConnectorError::ClientDead(self.member.health().redact(&why)));
+        }
+        for code in errors {
+            let action = format!("read as a member of the group {}", self.member.group);
+            match self.member.health().explain(&action, code) {
+                // The watchdog reports connections and topics, for as long as they are away.
+                ConnectorError::Unreachable(_) | ConnectorError::Authentication(_) => {}
+                _ if matches!(code, Code::UnknownTopicOrPartition | Code::UnknownPartition) => {}
+                error => self.bear(error)?,
+            }
+        }
+        if stray_record && self.settled { self.rejoin() } else { Ok(()) }
+    }
+
+    /// Reports trouble that may pass, and returns any other.
+    fn bear(&self, error: ConnectorError) -> Result<()> {
+        if !error.is_outage() && !matches!(error, ConnectorError::Authentication(_)) {
+            return Err(error);
+        }
+        self.events.outage(&error);
+        Ok(())
+    }
+}

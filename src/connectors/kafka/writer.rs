@@ -1,0 +1,129 @@
+//! A producer for one topic.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::health::{Health, code_of};
+use super::native::{Outgoing, Queue, TopicWriter};
+use super::offsets::partitions_of;
+use super::settings;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::link::lock;
+use crate::connectors::record::Headers;
+use crate::topology::Topic;
+
+/// What became of a record: its id, and its offset or why it has none.
+pub type Report = (usize, Result<i64, Code>);
+
+struct DeliveryContext {
+    health: Health,
+    reports: Mutex<Vec<Report>>,
+}
+
+impl ClientContext for DeliveryContext {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.health.hear_log(facility, line);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.health.hear_error(&error, reason);
+    }
+}
+
+impl ProducerContext for DeliveryContext {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, id: usize) {
+        let outcome = result.as_ref().map(Message::offset).map_err(|(error, _)| code_of(error));
+        lock(&self.reports).push((id, outcome));
+    }
+}
+
+pub struct Writer {
+    main: Queue,
+    writer: TopicWriter,
+    producer: Arc<BaseProducer<DeliveryContext>>,
+    topic: String,
+}
+
+impl Writer {
+    pub fn new(Topic { kafka, name }: &Topic, secrets: &[String]) -> Result<Self> {
+        let health = Health::new(&kafka.brokers, secrets);
+        let context = DeliveryContext { health, reports: Mutex::default() };
+        let producer = settings::producer(kafka)?.create_with_context(context);
+        let producer: Arc<BaseProducer<DeliveryContext>> =
+            Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
+        let writer = TopicWriter::new(&producer, name)
+            .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
+        Ok(Self { main: Queue::of_producer(&producer), writer, producer, topic: name.clone() })
+    }
+
+    pub(super) fn health(&self) -> &Health {
+        &self.producer.context().health
+    }
+
+    pub(super) fn wake_this_thread(&mut self) {
+        self.main.wake_this_thread();
+    }
+
+    /// Whether the topic is there. Call it before writing, as it loses reports.
+    pub(super) fn look_up(&self, timeout: Duration) -> Result<()> {
+        let serve = || while self.next_reports(&mut Vec::new()) {};
+        partitions_of(self.producer.client(), self.health(), &self.topic, timeout, serve).map(drop)
+    }
+
+    /// Returns the records that were not taken, which get no report.
+    pub(super) fn write<'a>(
+        &self,
+        records: impl Iterator<Item = Outgoing<'a>>,
+    ) -> Vec<(usize, Code)> {
+        self.writer.write(records)
+    }
+
+    pub(super) fn write_with_headers(
+        &self,
+        record: Outgoing<'_>,
+        headers: Headers<'_>,
+    ) -> Result<(), Code> {
+        let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        let record = BaseRecord {
+            key: record.key,
+            payload: record.value,
+            headers: Some(headers.iter().fold(OwnedHeaders::new(), add)),
+            ..BaseRecord::with_opaque_to(&self.topic, record.id)
+        };
+        self.producer.send(record).map_err(|(error, _)| code_of(&error))
+    }
+
+    /// Serves one event, if one is waiting. `reports` becomes those of one batch as the broker saw it, or none.
+    pub(super) fn next_reports(&self, reports: &mut Vec<Report>) -> bool {
+        reports.clear();
+        if self.main.is_empty() {
+            return false;
+        }
+        self.producer.poll(Duration::ZERO);
+        std::mem::swap(reports, &mut lock(&self.producer.context().reports));
+        true
+    }
+
+    /// Why nothing more can be written, if that is so.
+    pub(super) fn death(&self) -> Option<ConnectorError> {
+        let (_, why) = self.producer.client().fatal_error()?;
+        Some(ConnectorError::ClientDead(self.health().redact(&why)))
+    }
+
+    pub(super) fn explain(&self, code: Code) -> ConnectorError {
+        self.death().unwrap_or_else(|| match code {
+            Code::UnknownTopic | Code::UnknownTopicOrPartition => {
+                self.health().missing(&self.topic)
+            }
+            code => self.health().explain(&format!("write to {}", self.topic), code),
+        })
+    }
+}
