@@ -43,7 +43,7 @@ module Polybolt
       # Yields jobs for ever. A thread that finishes one keeps the next for itself, which saves a thread switch.
       def work(after_each)
         job = nil
-        while (job ||= @handoff.pop)
+        while job ||= @handoff.pop
           yield job
           job = @lock.synchronize { exchange(job) }
           after_each.call
