@@ -1,0 +1,14 @@
+// The subject of protocol/conformance.md: polybolt conformance -- dotnet Polybolt.Conformance.dll
+using Polybolt;
+using Polybolt.Conformance;
+
+Component subject = Environment.GetEnvironmentVariable("POLYBOLT_SUBJECT") switch
+{
+    null or "" or "bolt" => new ScriptedBolt(),
+    "manual" => new ManualBolt(),
+    "concurrent" => new ConcurrentBolt(),
+    "batching" => new GroupingBolt(),
+    "spout" => new CountingSpout(),
+    var other => throw new ArgumentException($"POLYBOLT_SUBJECT is \"{other}\": use bolt, manual, concurrent, batching or spout."),
+};
+await subject.RunAsync();

@@ -1,0 +1,78 @@
+using System.Diagnostics;
+using System.Numerics;
+
+namespace Polybolt.Conformance;
+
+/// <summary>What the subjects <c>bolt</c> and <c>concurrent</c> have in common.</summary>
+internal static class Script
+{
+    private static readonly string[] Abilities = ["msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics"];
+
+    public static void EmitIfSet(BoltBase bolt, string key, string text)
+    {
+        if (bolt.Conf.Get(key, false)) bolt.Emit(text);
+    }
+
+    public static void Obey(BoltBase bolt, StreamTuple tuple)
+    {
+        switch (tuple.Get<string>("do"))
+        {
+            case "abilities": bolt.Emit(Abilities); break;
+            case "echo": bolt.Emit(tuple.Get<object>("arg")); break;
+            case "kind": bolt.Emit(KindOf(tuple["arg"])); break;
+            case "many":
+                for (long i = 0, count = tuple.Get<long>("arg"); i < count; i++) bolt.Emit(i);
+                break;
+            case "other": bolt.With(stream: "other").Emit(tuple["arg"]); break;
+            case "direct": bolt.With(stream: "direct", task: tuple.Get<int>("arg")).Emit("direct"); break;
+            case "loose": bolt.With(anchors: []).Emit(tuple["arg"]); break;
+            case "task_ids": bolt.Emit(bolt.With().EmitForTaskIds(tuple["arg"])); break;
+            case "whoami": bolt.Emit(WhoAmI(bolt, tuple)); break;
+            case "fail": throw new InvalidOperationException(tuple.Get<string>("arg"));
+            case "reject": throw new RejectException(tuple.Get<string>("arg"));
+            case "fatal": throw new FatalException(tuple.Get<string>("arg"));
+            case "unencodable": bolt.Emit(BigInteger.Pow(2, 70)); break;
+            case "print": Print(tuple.Get<string>("arg")); break;
+            case "log": Trace.TraceWarning(tuple.Get<string>("arg")); break;
+            case "metrics": Measure(bolt.Metrics, tuple.Get<double>("arg")); break;
+            case "extend": bolt.ExtendTimeout(Time(tuple)); break;
+            case "span":
+                bolt.Emit("enter");
+                Thread.Sleep(Time(tuple));
+                bolt.Emit("leave");
+                break;
+            case var other: throw new InvalidOperationException($"The subject cannot do \"{other}\".");
+        }
+    }
+
+    public static TimeSpan Time(StreamTuple tuple) => TimeSpan.FromMilliseconds(tuple.Get<double>("arg"));
+
+    private static string KindOf(object? value) => value switch
+    {
+        null => "nil",
+        bool => "bool",
+        long or ulong => "integer",
+        double => "float",
+        string => "text",
+        byte[] => "bytes",
+        List<object?> => "list",
+        _ => "map",
+    };
+
+    private static List<object?> WhoAmI(BoltBase bolt, StreamTuple tuple) =>
+        [bolt.Context.ComponentId, bolt.Context.TaskId, tuple.Source, tuple.Stream, tuple.SourceTask, bolt.Conf["conformance.setting"]];
+
+    private static void Print(string text)
+    {
+        Console.WriteLine(text);
+        using var echo = Process.Start("echo", [text]);
+        echo.WaitForExit();
+    }
+
+    private static void Measure(ComponentMetrics metrics, double value)
+    {
+        metrics.Counter("seen", value);
+        metrics.Gauge("level", value);
+        metrics.Histogram("size", value);
+    }
+}

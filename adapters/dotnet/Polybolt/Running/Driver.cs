@@ -1,0 +1,115 @@
+using Polybolt.Values;
+using Polybolt.Wire;
+
+namespace Polybolt.Running;
+
+/// <summary>What a driver works with. <c>OnFatal</c> runs once the host has been told; in a real process it exits.</summary>
+internal sealed record Link(Handshake Handshake, Outbox Outbox, TimeProvider Clock, Action<FatalException> OnFatal);
+
+/// <summary>Calls a component's hooks and takes its emits. It does no reading: a session or a harness feeds it.</summary>
+internal abstract class Driver(Component component, Link link)
+{
+    // Values are encoded outside the outbox's lock: a lazy sequence is user code, which may throw, block or emit.
+    [ThreadStatic]
+    private static ByteBuffer? _spareBuffer;
+
+    private readonly Outputs _outputs = link.Handshake.Outputs;
+    private readonly Lock _asking = new();
+    private volatile bool _halted;
+
+    public Link Link { get; } = link;
+
+    public Outbox Outbox { get; } = link.Outbox;
+
+    /// <summary>Where lists of task ids come from; only the classic dialect has them.</summary>
+    public ClassicInbox? TaskIdSource { get; set; }
+
+    protected bool Halted => _halted;
+
+    public virtual Task PrepareAsync() => RunHookAsync(component.PrepareAsync);
+
+    public virtual Task CloseAsync() => RunHookAsync(component.CloseAsync);
+
+    public void Emit(in Route route, object? messageId, object?[]? arguments)
+    {
+        var values = ValueEncoder.Arguments(arguments);
+        var fields = _outputs.Check(route, values.Length);
+        ref var spare = ref _spareBuffer;
+        var buffer = spare ?? new ByteBuffer();
+        spare = null;
+        ValueEncoder.WriteTuple(buffer, values, fields);
+        Send(route, messageId, buffer.Written);
+        buffer.Clear();
+        spare = buffer;
+    }
+
+    public int[] EmitForTaskIds(Route route, object? messageId, object?[]? arguments)
+    {
+        if (route.Task is { } task)
+        {
+            Emit(route, messageId, arguments);
+            return [task];
+        }
+        if (TaskIdSource is null) throw new NotSupportedException("Only Storm's classic dialect says which tasks an emit went to.");
+        // Answers come in the order of the emits, so one thread asks at a time.
+        lock (_asking)
+        {
+            Emit(route with { AsksTaskIds = true }, messageId, arguments);
+            Outbox.Flush();
+            return TaskIdSource.ReadTaskIds();
+        }
+    }
+
+    protected virtual void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple) => Outbox.Emit(route, tuple);
+
+    /// <summary>Deals with an error from user code: it fails the tuples, or is logged if none of them is open.</summary>
+    protected void Report(Exception error, params ReadOnlySpan<StreamTuple> tuples)
+    {
+        var cause = Cause(error);
+        if (cause is FatalException fatal) Halt(fatal);
+        else if (!Outbox.Fail(tuples, cause is RejectException ? Describe(cause) : error.ToString(), cause is RejectException))
+        {
+            Outbox.Log(Severity.Error, error.ToString());
+        }
+    }
+
+    protected virtual void Halt(FatalException fatal)
+    {
+        _halted = true;
+        Outbox.Fatal(Describe(fatal));
+        Link.OnFatal(fatal);
+    }
+
+    protected void StartTiming()
+    {
+        lock (Outbox.Gate) Outbox.Busy.Start();
+    }
+
+    protected void StopTiming()
+    {
+        lock (Outbox.Gate) Outbox.Busy.Stop();
+    }
+
+    private async Task RunHookAsync(Func<Task> hook)
+    {
+        try
+        {
+            await hook().ConfigureAwait(false);
+        }
+        catch (Exception error) when (Cause(error) is FatalException fatal)
+        {
+            Halt(fatal);
+        }
+    }
+
+    // Parallel loops and Task.Wait wrap what was thrown.
+    private static Exception Cause(Exception error)
+    {
+        if (error is not AggregateException wrapper) return error;
+        var inner = wrapper.Flatten().InnerExceptions;
+        return inner.FirstOrDefault(cause => cause is FatalException) ?? inner.FirstOrDefault(cause => cause is RejectException) ?? error;
+    }
+
+    private static string Describe(Exception error) =>
+        error.InnerException is { } cause ? $"{error.Message}\n{cause}" : error.Message;
+}

@@ -1,0 +1,50 @@
+using Polybolt.Values;
+using Polybolt.Wire;
+
+namespace Polybolt.Running;
+
+/// <summary>The main loop in polybolt's own dialect. A frame with an unknown op is ignored.</summary>
+internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox outbox) : Session(driver)
+{
+    protected override void Begin() => outbox.Ready();
+
+    protected override Packed? Read()
+    {
+        // Even if more input is at hand: the host refills the window while the next frame is handled.
+        outbox.Rest();
+        return inbox.ReadFrame(Driver.Link.Handshake.Codec);
+    }
+
+    protected override void Handle(PackedMap message)
+    {
+        var op = message.At("op").As<string?>();
+        if (Driver is SpoutDriver spout) Handle(spout, op, message);
+        else Handle((BoltDriver)Driver, op, message);
+    }
+
+    private void Handle(BoltDriver bolt, string? op, PackedMap frame)
+    {
+        switch (op)
+        {
+            case "tuples": Wait(bolt.AcceptAsync(new TupleReader(frame, bolt.Link.Handshake))); break;
+            case "tick": Wait(bolt.TickAsync(frame.At("id").As<long>())); break;
+            case "flush": bolt.FlushBatches(); break;
+        }
+    }
+
+    private void Handle(SpoutDriver spout, string? op, PackedMap frame)
+    {
+        switch (op)
+        {
+            case "activate": spout.Activate(); break;
+            case "deactivate": spout.Deactivate(); break;
+            case "next": spout.Next(frame.At("count").As<long>()); break;
+            case "settle":
+                foreach (var number in frame.At("acks").RangeIds()) spout.Settle(number, acked: true);
+                foreach (var number in frame.At("fails").RangeIds()) spout.Settle(number, acked: false);
+                break;
+            default: return;
+        }
+        outbox.Sync(ended: op == "next" && spout.Ended);
+    }
+}

@@ -1,0 +1,44 @@
+using Polybolt.Wire;
+
+namespace Polybolt.Running;
+
+/// <summary>The fast path: calls a <see cref="Bolt"/> for one tuple after another, on the thread that read them.</summary>
+internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link)
+{
+    public override Task PrepareAsync()
+    {
+        if (bolt.Context.Concurrency > 1)
+        {
+            bolt.Log.Warn($"{bolt.GetType().Name} handles one tuple at a time, whatever its concurrency: derive it from AsyncBolt.");
+        }
+        return base.PrepareAsync();
+    }
+
+    public override Task AcceptAsync(TupleReader tuples)
+    {
+        StartTiming();
+        while (!Halted && tuples.Next() is { } tuple) Handle(tuple);
+        StopTiming();
+        return Task.CompletedTask;
+    }
+
+    public override async Task TickAsync(long id)
+    {
+        await RunTickAsync().ConfigureAwait(false);
+        Outbox.Progress(id + 1, id + 1);
+    }
+
+    private void Handle(StreamTuple tuple)
+    {
+        Outbox.Enter(tuple);
+        try
+        {
+            bolt.Process(tuple);
+        }
+        catch (Exception error)
+        {
+            Report(error, tuple);
+        }
+        Outbox.Leave(tuple, bolt.AutoAck);
+    }
+}

@@ -1,0 +1,32 @@
+namespace Polybolt.Testing;
+
+/// <summary>What the topology would say about the component under test.</summary>
+public sealed record HarnessOptions
+{
+    /// <summary>The fields of a bolt's input.</summary>
+    public IReadOnlyList<string> Fields { get; init; } = ["value"];
+
+    /// <summary>The fields that the input is grouped by. Tuples that agree in them run one at a time.</summary>
+    public IReadOnlyList<string> KeyFields { get; init; } = [];
+
+    /// <summary>The fields of each input stream but the one that <see cref="Fields"/> describes.</summary>
+    public Dictionary<(string Source, string Stream), string[]> OtherInputs { get; } = [];
+
+    /// <summary>The fields of each output stream. If there are none, any emit is allowed.</summary>
+    public Dictionary<string, string[]> Outputs { get; } = [];
+
+    /// <summary>The configuration.</summary>
+    public Dictionary<string, object?> Conf { get; } = [];
+
+    /// <summary>The component of each task, by task id. The one under test is task 1, and its input comes from task 2.</summary>
+    public Dictionary<int, string> Components { get; } = new() { [1] = "subject", [2] = BoltHarness.Source };
+
+    /// <summary>How many tuples, or batches, are handled at once.</summary>
+    public int Concurrency { get; init; } = 1;
+
+    /// <summary>The topology's <c>batch.size</c>.</summary>
+    public int? BatchSize { get; init; }
+
+    /// <summary>The topology's <c>batch.age</c>.</summary>
+    public TimeSpan? BatchAge { get; init; }
+}

@@ -1,0 +1,78 @@
+using System.Runtime.CompilerServices;
+using System.Text;
+
+namespace Polybolt.Values;
+
+/// <summary>Turns values into .NET objects that encode to the same values again.</summary>
+internal static class ValueDecoder
+{
+    private static readonly UTF8Encoding StrictUtf8 = new(encoderShouldEmitUTF8Identifier: false, throwOnInvalidBytes: true);
+
+    /// <summary>Reads the first value in <paramref name="data"/>. The common scalars are not boxed.</summary>
+    public static T Read<T>(ReadOnlySpan<byte> data)
+    {
+        var reader = new MsgpackReader(data);
+        var header = reader.Read();
+        if (typeof(T) == typeof(string) && header.Kind == Kind.Text)
+        {
+            var text = Text(reader.ReadBody(header));
+            return Unsafe.As<string, T>(ref text);
+        }
+        if (typeof(T) == typeof(long) && header.Kind == Kind.Integer) return (T)(object)header.Number;
+        if (typeof(T) == typeof(int) && header is { Kind: Kind.Integer, Number: >= int.MinValue and <= int.MaxValue })
+        {
+            return (T)(object)(int)header.Number;
+        }
+        if (typeof(T) == typeof(double) && header.Kind == Kind.Float) return (T)(object)header.Float;
+        return (T)Conversion.To(typeof(T), ReadObject(ref reader, header, depth: 0))!;
+    }
+
+    private static object? ReadObject(ref MsgpackReader reader, Header header, int depth) => header.Kind switch
+    {
+        Kind.Nil => null,
+        Kind.Bool => header.Number != 0,
+        Kind.Integer => header.Number,
+        Kind.Unsigned => (ulong)header.Number,
+        Kind.Float => header.Float,
+        Kind.Text => Text(reader.ReadBody(header)),
+        Kind.Bytes => reader.ReadBody(header).ToArray(),
+        Kind.List => ReadList(ref reader, header.Number, ValueEncoder.Deeper(depth)),
+        Kind.Map => ReadMap(ref reader, header.Number, ValueEncoder.Deeper(depth)),
+        _ => throw new ValueException(reader.ReadBody(header) is [MsgpackReader.UnreadableExt, .. var why]
+            ? Encoding.UTF8.GetString(why)
+            : "msgpack's ext types are not values"),
+    };
+
+    private static List<object?> ReadList(ref MsgpackReader reader, long count, int depth)
+    {
+        var list = new List<object?>();
+        for (; count > 0; count--) list.Add(ReadObject(ref reader, reader.Read(), depth));
+        return list;
+    }
+
+    private static Dictionary<string, object?> ReadMap(ref MsgpackReader reader, long count, int depth)
+    {
+        var map = new Dictionary<string, object?>();
+        for (; count > 0; count--)
+        {
+            var key = ReadObject(ref reader, reader.Read(), depth) as string ?? throw new ValueException("a map's key is not text");
+            if (!map.TryAdd(key, ReadObject(ref reader, reader.Read(), depth)))
+            {
+                throw new ValueException($"a map has the key \"{key}\" twice");
+            }
+        }
+        return map;
+    }
+
+    private static string Text(ReadOnlySpan<byte> utf8)
+    {
+        try
+        {
+            return StrictUtf8.GetString(utf8);
+        }
+        catch (DecoderFallbackException error)
+        {
+            throw new ValueException("the text is not valid UTF-8", error);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+using System.Globalization;
+using Polybolt.Values;
+
+namespace Polybolt.Wire;
+
+/// <summary>What the host said first, and the dialect and codec chosen from it.</summary>
+internal sealed class Handshake
+{
+    private const int Version = 1;
+    private const int DefaultMaxFrameBytes = 64 << 20;
+
+    private readonly Codec _spokenIn;
+    private readonly string? _pidDir;
+    private readonly Dictionary<(string Source, string Stream), string[]> _inputs = [];
+
+    public Handshake(Packed message, Codec codec)
+    {
+        var top = message.Copy().Entries();
+        var context = top.At("context").Entries();
+        var offer = context.At("polybolt").Entries();
+        var batch = offer.At("batch").Entries();
+        var chosen = Choose(offer);
+
+        _spokenIn = codec;
+        _pidDir = top.At("pidDir").As<string?>();
+        Codec = chosen ?? codec;
+        Role = offer.At("role").As<string?>();
+        MaxFrameBytes = (int)Math.Min(Number(offer, "max_frame_bytes") ?? DefaultMaxFrameBytes, Array.MaxLength);
+        BatchSize = (int?)Number(batch, "size");
+        BatchAge = Number(batch, "age_ms") is { } age ? TimeSpan.FromMilliseconds(age) : null;
+        Conf = new Conf(top.At("conf").Entries());
+
+        // Only frames carry the keys that keep concurrent handlers in order.
+        var concurrency = chosen is null ? 1 : (int)Math.Clamp(Number(offer, "concurrency") ?? 1, 1, int.MaxValue);
+        Context = new TaskContext(context, concurrency, isClassic: chosen is null);
+        Outputs = new Outputs(context, Context);
+        AddInputs(context.At("source->stream->fields"));
+        AddInputs(offer.At("inputs"));
+    }
+
+    /// <summary>The codec of everything after the handshake.</summary>
+    public Codec Codec { get; }
+
+    public string? Role { get; }
+
+    public int MaxFrameBytes { get; }
+
+    public int? BatchSize { get; }
+
+    public TimeSpan? BatchAge { get; }
+
+    public Conf Conf { get; }
+
+    public TaskContext Context { get; }
+
+    public Outputs Outputs { get; }
+
+    public Sender SenderOf(Packed source, Packed stream, Packed task)
+    {
+        var key = (Source: source.As<string?>() ?? "", Stream: stream.As<string?>() ?? Outputs.DefaultStream);
+        return new Sender(key.Source, key.Stream, task.IsNil ? 0 : task.As<int>(), _inputs.GetValueOrDefault(key) ?? []);
+    }
+
+    /// <summary>Creates the pid file and writes the answer.</summary>
+    public void Answer(Action<ReadOnlySpan<byte>> send)
+    {
+        var pid = Environment.ProcessId;
+        if (_pidDir is not null) File.WriteAllBytes(Path.Combine(_pidDir, pid.ToString(CultureInfo.InvariantCulture)), []);
+
+        var answer = new Dictionary<string, object?> { ["pid"] = pid };
+        if (!Context.IsClassic)
+        {
+            var codec = Codec == Codec.Json ? "json" : "msgpack";
+            answer["polybolt"] = new Dictionary<string, object?> { ["version"] = Version, ["codec"] = codec };
+        }
+        var bytes = new ByteBuffer();
+        ClassicOutbox.Encode(ValueEncoder.Pack(answer).Bytes, _spokenIn, bytes);
+        send(bytes.Written);
+    }
+
+    private static Codec? Choose(PackedMap offer)
+    {
+        if (!offer.At("versions").Items().Exists(version => version.Kind == Kind.Integer && version.As<long>() == Version)) return null;
+        var codecs = offer.At("codecs").Items().ConvertAll(codec => codec.As<string?>());
+        return codecs.Contains("msgpack") ? Codec.Msgpack : codecs.Contains("json") ? Codec.Json : null;
+    }
+
+    private static long? Number(PackedMap map, string key) => map.At(key).IsNil ? null : map.At(key).As<long>();
+
+    private void AddInputs(Packed fieldsBySource)
+    {
+        foreach (var (source, streams) in fieldsBySource.Entries())
+        {
+            foreach (var (stream, fields) in streams.Entries()) _inputs[(source, stream)] = Outputs.Names(fields);
+        }
+    }
+}
+
+/// <summary>Where a tuple came from, and its stream's field names. The tuples of a frame share one.</summary>
+internal sealed record Sender(string Source, string Stream, int Task, string[] Fields);
