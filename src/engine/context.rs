@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::caution::Caution;
 use super::ledger::{Ledger, Root, Tree};
 use super::router::Router;
-use crate::model::{Action, ComponentId, Level, Notice, TaskId, Time, Topic, Totals};
+use crate::model::{Action, ComponentId, Level, Notice, TaskId, Time, Topic, Totals, redact};
 use crate::topology::Plan;
 
 /// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
@@ -99,6 +99,7 @@ impl Context {
 
     /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
     pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
+        blame.error = redact(blame.error, &self.plan.secrets);
         blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
         let rooted = self.ledger.rooted(trees);
         rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));

@@ -33,9 +33,21 @@ use self::stalls::Stalls;
 use crate::model::{Action, ComponentId, Event, Time, Totals};
 use crate::topology::Plan;
 
+/// What a run is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// The topology's own work.
+    Run,
+    /// Dead letters, which only sources have; spouts that are processes are not started.
+    Redrive,
+    /// Seeing that every process gets ready; then they are closed.
+    Rehearsal,
+}
+
 /// One running topology.
 #[derive(Debug)]
 pub struct Engine {
+    mode: Mode,
     cx: Context,
     parts: Vec<Part>,
     /// The component of each task.
@@ -48,7 +60,7 @@ pub struct Engine {
 
 impl Engine {
     /// An engine whose first step starts the processes.
-    pub fn new(plan: Arc<Plan>, now: Time) -> Self {
+    pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
         let parts =
             plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
@@ -161,7 +173,10 @@ impl Engine {
         }
         let starting = !self.started && self.parts.iter().all(Part::has_started);
         self.started |= starting;
-        let spouting = self.started && self.ending.is_running();
+        if starting && self.mode == Mode::Rehearsal {
+            self.cx.halt = Some(Halt::Abort);
+        }
+        let spouting = self.started && self.ending.is_running() && self.mode != Mode::Rehearsal;
         let rebalancing = self
             .parts
             .iter()

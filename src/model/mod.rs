@@ -2,6 +2,7 @@
 
 mod child;
 mod ids;
+mod secrets;
 mod sink;
 mod source;
 mod step;
@@ -12,6 +13,7 @@ pub use child::{
     Anchors, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender, Slice,
 };
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
+pub use secrets::redact;
 pub use sink::{DeadLetter, SinkEvent};
 pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
 pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};

@@ -1,1 +1,32 @@
-//! The runtime.
+//! Joins the engine to the world: loading, the runtime folder, children, connectors and signals.
+
+mod children;
+mod connections;
+mod folder;
+mod host;
+mod load;
+
+use std::io;
+use std::path::PathBuf;
+
+pub use host::{Outcome, run};
+pub use load::{LoadError, load};
+
+use crate::connectors::ConnectorError;
+
+/// Why a run could not begin or go on.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// A source or sink could not be set up.
+    #[error(transparent)]
+    Connector(#[from] ConnectorError),
+    /// The runtime folder is unusable.
+    #[error("cannot use the runtime folder {}: {}; POLYBOLT_RUNTIME_DIR chooses another", .0.display(), .1)]
+    Folder(PathBuf, #[source] io::Error),
+    /// Two redrives would each remove the same dead letters.
+    #[error("another redrive of this topology is running")]
+    RedriveRunning,
+    /// The system refused something basic.
+    #[error("the system refused a request of the host: {0}")]
+    System(#[from] io::Error),
+}

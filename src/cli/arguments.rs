@@ -1,0 +1,86 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::topology::{self, Start};
+use crate::{conformance, import, process};
+
+/// Runs Storm-style topologies over Kafka, with bolts in any language.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 finished or stopped by a signal, 1 failed while running, 2 bad usage or topology.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The least that is logged: error, warn, info, debug or trace
+    #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
+    pub log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a topology, until its spouts end or a signal comes
+    Run {
+        /// The topology
+        file: PathBuf,
+        /// Send all Kafka connections to a broker inside this process
+        #[arg(long)]
+        local: bool,
+        /// Stream a file's lines into a topic of the local broker; the run ends when all feeds are done
+        #[arg(long, value_name = "TOPIC=FILE", requires = "local", value_parser = feed)]
+        feed: Vec<(String, PathBuf)>,
+        /// End Kafka spouts at the last stable offsets seen at start, and commit those
+        #[arg(long)]
+        until_end: bool,
+        /// Write the totals as JSON on exit
+        #[arg(long, value_name = "FILE")]
+        summary: Option<PathBuf>,
+    },
+    /// Report every error in a topology
+    Check {
+        /// The topology
+        file: PathBuf,
+        /// Also start each component and try every connection
+        #[arg(long)]
+        start: bool,
+    },
+    /// Send dead letters through the topology again
+    Redrive {
+        /// The topology
+        file: PathBuf,
+        /// Write the totals as JSON on exit
+        #[arg(long, value_name = "FILE")]
+        summary: Option<PathBuf>,
+    },
+    /// Move the offsets of a stopped topology's Kafka spout
+    Seek {
+        /// The topology
+        file: PathBuf,
+        /// The spout's name
+        spout: String,
+        /// earliest, latest, or a time such as 2026-01-31T08:00:00Z
+        #[arg(long, value_name = "PLACE", value_parser = place)]
+        to: Start,
+    },
+    /// Test an adapter against the protocol
+    Conformance(conformance::Options),
+    /// Print a Flux file or a streamparse project as a polybolt topology
+    Import(import::Options),
+    #[command(name = process::GUARD_COMMAND, hide = true)]
+    Guard,
+}
+
+fn feed(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (topic, file) = text.split_once('=').filter(|(topic, file)| !topic.is_empty() && !file.is_empty()).ok_or("write TOPIC=FILE")?;
+    Ok((topic.to_owned(), file.into()))
+}
+
+fn place(text: &str) -> Result<Start, String> {
+    match text {
+        "earliest" => Ok(Start::Earliest),
+        "latest" => Ok(Start::Latest),
+        time => topology::parse_time(time).map(Start::Time).map_err(|error| error.to_string()),
+    }
+}

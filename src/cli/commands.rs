@@ -1,0 +1,98 @@
+//! The commands that work on a topology file.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::connectors::{self, ConnectorError, Options};
+use crate::observe::{self, Log};
+use crate::runtime::{self, LoadError, RunError};
+use crate::topology::{Kind, Plan, Reader, Start};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    Connector(#[from] ConnectorError),
+    #[error("cannot make the summary {}: {}", .0.display(), .1)]
+    SummaryPath(PathBuf, #[source] io::Error),
+    #[error("cannot write the summary {}: {}", .0.display(), .1)]
+    Summary(PathBuf, #[source] io::Error),
+    #[error("the topology has no Kafka spout named `{name}`; it has: {known}")]
+    NoSuchSpout { name: String, known: String },
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl CommandError {
+    /// Whether the user must change the command or the topology, rather than something went wrong on the way.
+    pub fn is_usage(&self) -> bool {
+        match self {
+            Self::Load(_) | Self::SummaryPath(..) | Self::NoSuchSpout { .. } => true,
+            Self::Connector(error) | Self::Run(RunError::Connector(error)) => error.is_usage(),
+            Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
+        }
+    }
+}
+
+pub fn run(log: &Log, file: &Path, options: Options, summary: Option<&Path>) -> Result<(), CommandError> {
+    let plan = load(log, file)?;
+    if let Some(path) = summary {
+        // A bad path should be heard of now, not after hours of work.
+        File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
+    }
+    let outcome = runtime::run(&plan, Some(options))?;
+    observe::closing_lines(&plan, &outcome.totals).for_each(|line| tracing::info!("{line}"));
+    let written = summary.map_or(Ok(()), |path| {
+        let json = observe::summary(&plan, &outcome.totals, outcome.elapsed);
+        fs::write(path, format!("{json:#}\n")).map_err(|error| CommandError::Summary(path.to_owned(), error))
+    });
+    outcome.failure.map_or(written, |why| Err(CommandError::Failed(why)))
+}
+
+pub fn check(log: &Log, file: &Path, start: bool) -> Result<(), CommandError> {
+    let plan = load(log, file)?;
+    if report(connectors::check_settings(&plan)) > 0 {
+        return Err(LoadError::Invalid(file.to_owned()).into());
+    }
+    if start {
+        let failed = report(connectors::probe(&plan)) + report(runtime::run(&plan, None)?.failure);
+        if failed > 0 {
+            return Err(CommandError::Failed(format!("{} is valid, but would not start", file.display())));
+        }
+    }
+    print(format!("{}: ok", file.display()));
+    Ok(())
+}
+
+pub fn seek(log: &Log, file: &Path, spout: &str, to: &Start) -> Result<(), CommandError> {
+    let plan = load(log, file)?;
+    let is_kafka = |kind: &Kind| matches!(kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)));
+    let spouts: Vec<_> = plan.iter().filter(|(_, component)| is_kafka(&component.kind)).collect();
+    let Some((id, _)) = spouts.iter().find(|(_, component)| component.name == spout) else {
+        let names: Vec<_> = spouts.iter().map(|(_, component)| component.name.as_str()).collect();
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        return Err(CommandError::NoSuchSpout { name: spout.to_owned(), known });
+    };
+    connectors::seek(&plan, *id, to)?.iter().for_each(print);
+    Ok(())
+}
+
+fn load(log: &Log, file: &Path) -> Result<Arc<Plan>, LoadError> {
+    let plan = runtime::load(file)?;
+    log.hide(&plan.secrets);
+    Ok(Arc::new(plan))
+}
+
+fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {
+    problems.into_iter().inspect(|problem| tracing::error!("{problem}")).count()
+}
+
+/// The work is done whether or not anyone still reads the output.
+fn print(line: impl std::fmt::Display) {
+    writeln!(io::stdout(), "{line}").ok();
+}

@@ -1,0 +1,63 @@
+//! A run's totals, for programs and for people.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::model::{Quantiles, Totals};
+use crate::topology::{Kind, Plan};
+
+/// What `--summary` writes.
+pub fn summary(plan: &Plan, totals: &[Totals], elapsed: Duration) -> Value {
+    let mut summary = json!({"seconds": elapsed.as_millis() as f64 / 1e3, "spouts": {}, "bolts": {}, "sinks": {}});
+    for (component, totals) in plan.components.iter().zip(totals) {
+        let (group, entry) = match component.kind {
+            Kind::Source(_) | Kind::Spout(_) => ("spouts", spout(totals)),
+            Kind::Bolt(_) => ("bolts", bolt(totals)),
+            Kind::Sink(_) => ("sinks", json!({"written": totals.acked})),
+            Kind::DeadLetters(_) => continue,
+        };
+        summary[group][&component.name] = entry;
+    }
+    summary
+}
+
+/// A line for each spout, and for each bolt that lost something.
+pub fn closing_lines<'a>(plan: &'a Plan, totals: &'a [Totals]) -> impl Iterator<Item = String> + 'a {
+    plan.components.iter().zip(totals).filter_map(|(component, totals)| {
+        let (name, Totals { read, acked, failed, dead, skipped, lost, .. }) = (&component.name, totals);
+        match component.kind {
+            Kind::Source(_) | Kind::Spout(_) => {
+                Some(format!("{name}: read {read}, acked {acked}, failed {failed}, dead {dead}, skipped {skipped}"))
+            }
+            _ => (*lost > 0).then(|| format!("{name}: {lost} untracked tuples were lost in crashes")),
+        }
+    })
+}
+
+fn spout(totals: &Totals) -> Value {
+    json!({
+        "read": totals.read,
+        "acked": totals.acked,
+        "failed": totals.failed,
+        "dead": totals.dead,
+        "skipped": totals.skipped,
+        "complete_latency_ms": milliseconds(totals.complete_latency),
+        "end_to_end_latency_ms": milliseconds(totals.end_to_end_latency),
+    })
+}
+
+fn bolt(totals: &Totals) -> Value {
+    json!({
+        "executed": totals.executed,
+        "emitted": totals.emitted,
+        "acked": totals.acked,
+        "failed": totals.failed,
+        "lost": totals.lost,
+        "restarts": totals.restarts,
+    })
+}
+
+fn milliseconds(Quantiles { p50, p99 }: Quantiles) -> Value {
+    json!({"p50": p50.as_micros() as f64 / 1e3, "p99": p99.as_micros() as f64 / 1e3})
+}

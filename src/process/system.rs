@@ -1,0 +1,57 @@
+//! The system calls that have no safe wrapper fit for us.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::Signal;
+use nix::unistd::{Pid, getpid, getppid};
+
+use crate::model::ExitCause;
+
+/// Makes the command's process die with this thread, inherit only its three pipes, and get back the descriptor limits given.
+pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
+    let host = getpid();
+    let after_fork = move || {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        if getppid() != host {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        close_inherited_on_exec();
+        Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?)
+    };
+    // SAFETY: the closure only makes system calls; it neither allocates nor locks.
+    unsafe { command.pre_exec(after_fork) };
+}
+
+/// librdkafka opens some descriptors without close-on-exec. A kernel before 5.11 refuses this, and the child then inherits them unharmed.
+fn close_inherited_on_exec() {
+    // SAFETY: the call takes three integers and touches no memory.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+}
+
+/// A child that has ended. It is not reaped, so its id, which is also its group's, cannot yet be reused.
+pub fn peek_exit() -> Option<(Pid, ExitCause)> {
+    // SAFETY: zeroes are a valid `siginfo_t`, `waitid` fills in no more than that, and the fields read are those of SIGCHLD.
+    let (pid, code, status) = unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &raw mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        (info.si_pid(), info.si_code, info.si_status())
+    };
+    let cause = match code {
+        libc::CLD_EXITED => ExitCause::Status(status),
+        _ => ExitCause::Signal(Signal::try_from(status).map_or("a real-time signal", Signal::as_str)),
+    };
+    (pid != 0).then(|| (Pid::from_raw(pid), cause))
+}
+
+/// Whether everything written to a pipe has been read.
+pub fn is_drained(pipe: BorrowedFd<'_>) -> bool {
+    let mut waiting: libc::c_int = 0;
+    // SAFETY: FIONREAD writes one `int`, and the descriptor is open.
+    unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &raw mut waiting) == 0 && waiting == 0 }
+}

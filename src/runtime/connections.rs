@@ -1,0 +1,79 @@
+//! The sources and sinks, whose threads send their events to the engine's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use mio::Waker;
+
+use crate::connectors::{Clock, ConnectorError, Connectors, Options, SinkHandle, SourceHandle};
+use crate::model::{ComponentId, Delivery, Event, SinkEvent, SourceCommand, SourceEvent};
+use crate::topology::{Kind, Plan};
+
+#[derive(Clone)]
+struct Mailbox {
+    events: Sender<Event>,
+    waker: Arc<Waker>,
+}
+
+impl Mailbox {
+    /// Once the run is over there is nobody to tell.
+    fn post(&self, event: Event) {
+        self.events.send(event).ok();
+        self.waker.wake().ok();
+    }
+}
+
+/// A source or sink that was never opened, as in a rehearsal, answers at once.
+pub struct Connections {
+    sources: HashMap<ComponentId, SourceHandle>,
+    sinks: HashMap<ComponentId, SinkHandle>,
+    mailbox: Mailbox,
+    /// Bounded by the sources' credit and the sinks' windows.
+    events: Receiver<Event>,
+    connectors: Option<Connectors>,
+}
+
+impl Connections {
+    pub fn new(waker: Waker) -> Self {
+        let (sender, events) = mpsc::channel();
+        let mailbox = Mailbox { events: sender, waker: Arc::new(waker) };
+        Self { sources: HashMap::new(), sinks: HashMap::new(), mailbox, events, connectors: None }
+    }
+
+    pub fn open(&mut self, plan: &Arc<Plan>, options: Options, clock: Clock) -> Result<(), ConnectorError> {
+        let connectors = self.connectors.insert(Connectors::open(Arc::clone(plan), options, clock)?);
+        for (id, component) in plan.iter() {
+            let mailbox = self.mailbox.clone();
+            match component.kind {
+                Kind::Source(_) => {
+                    self.sources.insert(id, connectors.source(id, move |event| mailbox.post(Event::Source(id, event)))?);
+                }
+                Kind::Sink(_) | Kind::DeadLetters(_) => {
+                    self.sinks.insert(id, connectors.sink(id, move |event| mailbox.post(Event::Sink(id, event)))?);
+                }
+                Kind::Spout(_) | Kind::Bolt(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = Event> {
+        self.events.try_iter()
+    }
+
+    pub fn command(&self, id: ComponentId, command: SourceCommand) {
+        match (self.sources.get(&id), command) {
+            (Some(source), command) => source.send(command),
+            (None, SourceCommand::Close(_)) => self.mailbox.post(Event::Source(id, SourceEvent::Closed)),
+            (None, _) => {}
+        }
+    }
+
+    pub fn write(&self, id: ComponentId, delivery: Delivery) {
+        match self.sinks.get(&id) {
+            Some(sink) => sink.write(delivery),
+            None => self.mailbox.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids])))),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The loop of the one thread that owns the engine and the children's pipes.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mio::{Events, Interest, Poll, Token, Waker};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use signal_hook_mio::v1_0::Signals;
+
+use super::RunError;
+use super::children::Children;
+use super::connections::Connections;
+use super::folder::RuntimeFolder;
+use crate::connectors::{Clock, Options};
+use crate::engine::{Engine, Mode};
+use crate::model::{Action, Event, Notice, Totals};
+use crate::observe::Notices;
+use crate::topology::Plan;
+
+const MAILBOX: Token = Token(usize::MAX);
+const SIGNALS: Token = Token(usize::MAX - 1);
+
+/// How a run went.
+#[derive(Debug)]
+pub struct Outcome {
+    /// Why it failed, if it did.
+    pub failure: Option<String>,
+    /// By component.
+    pub totals: Vec<Totals>,
+    /// How long it took.
+    pub elapsed: Duration,
+}
+
+/// Runs a topology to its end. Call it on the main thread: children die with the thread that started them.
+///
+/// Without `options` it is a rehearsal: the processes start and close, and no source or sink is opened.
+pub fn run(plan: &Arc<Plan>, options: Option<Options>) -> Result<Outcome, RunError> {
+    let mode = match &options {
+        None => Mode::Rehearsal,
+        Some(options) if options.redrive => Mode::Redrive,
+        Some(_) => Mode::Run,
+    };
+    let clock = Clock::start();
+    let began = clock.now();
+    let poll = Poll::new()?;
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGCHLD])?;
+    poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
+    let folder = RuntimeFolder::claim(&plan.name, mode == Mode::Redrive)?;
+    let mut host = Host {
+        children: Children::new(Arc::clone(plan), folder.path().to_owned())?,
+        connections: Connections::new(Waker::new(poll.registry(), MAILBOX)?),
+        engine: Engine::new(Arc::clone(plan), mode, began),
+        notices: Notices::new(Arc::clone(plan)),
+        readiness: Events::with_capacity(1024),
+        events: Vec::new(),
+        stopping: false,
+        poll,
+        signals,
+        clock,
+    };
+    if let Some(options) = options {
+        host.connections.open(plan, options, clock)?;
+    }
+    let failure = host.run()?;
+    Ok(Outcome { failure, totals: host.engine.totals().to_vec(), elapsed: clock.now() - began })
+}
+
+struct Host {
+    engine: Engine,
+    children: Children,
+    connections: Connections,
+    notices: Notices,
+    poll: Poll,
+    readiness: Events,
+    signals: Signals,
+    clock: Clock,
+    /// For the next step.
+    events: Vec<Event>,
+    stopping: bool,
+}
+
+impl Host {
+    fn run(&mut self) -> Result<Option<String>, RunError> {
+        loop {
+            let now = self.clock.now();
+            let events = std::mem::take(&mut self.events);
+            for action in self.engine.step(now, events) {
+                match action {
+                    Action::Start(task) => self.children.start(task, self.poll.registry(), &mut self.events)?,
+                    Action::Send(task, order) => self.children.send(task, &order),
+                    Action::Listen(task, listening) => self.children.listen(task, listening),
+                    Action::Probe(task) => self.events.push(Event::Probed(task, self.children.has_taken_input(task))),
+                    Action::CloseInput(task) => self.children.close_input(task),
+                    Action::Kill(task) => self.children.kill(task),
+                    Action::Source(id, command) => self.connections.command(id, command),
+                    Action::Write(id, delivery) => self.connections.write(id, delivery),
+                    Action::Log(Notice { level, topic, component, task, text }) => {
+                        self.notices.log(now, level, topic, (component, task), &text);
+                    }
+                    Action::Finish(failure) => return Ok(failure),
+                }
+            }
+            if !self.gather()? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Waits for events, or until the engine wants a step. Returns whether to go on.
+    fn gather(&mut self) -> Result<bool, RunError> {
+        let busy = self.children.flush() || !self.events.is_empty();
+        let timeout = if busy { Some(Duration::ZERO) } else { self.engine.wake_at().map(|at| at - self.clock.now()) };
+        // After the host was stopped and continued, what the children said meanwhile must be heard before any timeout.
+        while let Err(error) = self.poll.poll(&mut self.readiness, timeout) {
+            if error.kind() != ErrorKind::Interrupted {
+                return Err(error.into());
+            }
+        }
+        let now = self.clock.now();
+        let mut signalled = false;
+        for ready in &self.readiness {
+            match ready.token() {
+                MAILBOX => self.events.extend(self.connections.events()),
+                SIGNALS => signalled = true,
+                pipe => self.children.wake(pipe),
+            }
+        }
+        self.children.read(now, &mut self.notices, &mut self.events);
+        for signal in signalled.then(|| self.signals.pending()).into_iter().flatten() {
+            if signal == SIGCHLD {
+                self.children.reap(now, &mut self.notices, &mut self.events)?;
+            } else if std::mem::replace(&mut self.stopping, true) {
+                tracing::warn!("a second signal: stopping at once; what is uncommitted will be read again");
+                return Ok(false);
+            } else {
+                tracing::info!("stopping: finishing what is in flight (a second signal stops at once)");
+                self.events.push(Event::Stop);
+            }
+        }
+        Ok(true)
+    }
+}
