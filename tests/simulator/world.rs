@@ -1,0 +1,312 @@
+//! The real engine among pretend children, a pretend topic and pretend sinks, on a pretend clock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use polybolt::engine::{Engine, Mode};
+use polybolt::model::{
+    Action, ComponentId, Delivery, Event, Exit, ExitCause, Order, SinkEvent, SourceCommand, SourceEvent, TaskId, Time, Totals,
+};
+use polybolt::topology::{Grouping, Kind, Plan};
+
+use crate::books::{self, Books, Violation};
+use crate::child::{Child, Turn};
+use crate::scenario::{Bolt, STORMY, Scenario, Style};
+use crate::topic::Topic;
+
+const EPOCH: Time = Time(1_800_000_000_000_000);
+/// A run that has not ended by then never will.
+const PATIENCE: Duration = Duration::from_secs(3600);
+/// A spout that is paused with only bad records left waits for ever, as it should; so they are mended at last.
+const BAD_RECORDS_LAST: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Copy)]
+enum Fault {
+    Crash,
+    Stall,
+    Rebalance,
+    SinkOutage,
+    Signal,
+    HostKill,
+}
+
+/// Stands between the engine and the world, to plant a bug.
+pub trait Saboteur {
+    fn event(&mut self, event: Event) -> Option<Event> {
+        Some(event)
+    }
+
+    fn action(&mut self, action: Action) -> Option<Action> {
+        Some(action)
+    }
+}
+
+impl Saboteur for () {}
+
+/// What a simulation leaves for a test to look at.
+pub struct Report {
+    pub books: Books,
+    /// Of the last host, by component.
+    pub totals: BTreeMap<String, Totals>,
+    pub log: Vec<String>,
+    /// The bolts in the order in which their tasks were closed, with the ticks that each had had.
+    pub closes: Vec<(String, usize)>,
+}
+
+pub struct World<'a> {
+    scenario: &'a Scenario,
+    plan: Arc<Plan>,
+    spout: ComponentId,
+    rng: Rng,
+    elapsed: Duration,
+    engine: Engine,
+    events: Vec<Event>,
+    children: BTreeMap<TaskId, Child>,
+    topic: Topic,
+    fetch_at: Option<Duration>,
+    writes: VecDeque<(Duration, ComponentId, Delivery)>,
+    sinks_down_until: Duration,
+    faults: VecDeque<(Duration, Fault)>,
+    signalled: bool,
+    report: Report,
+}
+
+impl<'a> World<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
+        let (plan, mut rng) = (scenario.plan(), Rng::with_seed(!scenario.seed));
+        let counts = &scenario.faults;
+        let kinds = [
+            (Fault::Crash, counts.crashes),
+            (Fault::Stall, counts.stalls),
+            (Fault::Rebalance, counts.rebalances),
+            (Fault::SinkOutage, counts.sink_outages),
+            (Fault::Signal, counts.signals),
+            (Fault::HostKill, counts.host_kills),
+        ];
+        let busy = scenario.arrival.max(Duration::from_secs(1));
+        let each = kinds.into_iter().flat_map(|(fault, count)| std::iter::repeat_n(fault, count));
+        let mut faults: Vec<_> = each.map(|fault| (busy.mul_f64(rng.f64()), fault)).collect();
+        faults.sort_by_key(|(at, _)| *at);
+        Self {
+            scenario,
+            spout: ComponentId(plan.components.iter().position(|component| component.name == "records").unwrap()),
+            engine: Engine::new(Arc::clone(&plan), Mode::Run, EPOCH),
+            topic: Topic::new(scenario, &mut rng),
+            plan,
+            rng,
+            elapsed: Duration::ZERO,
+            events: Vec::new(),
+            children: BTreeMap::new(),
+            fetch_at: Some(Duration::ZERO),
+            writes: VecDeque::new(),
+            sinks_down_until: Duration::ZERO,
+            faults: faults.into(),
+            signalled: false,
+            report: Report { books: Books::default(), totals: BTreeMap::new(), log: Vec::new(), closes: Vec::new() },
+        }
+    }
+
+    /// Runs hosts until one ends by itself.
+    pub fn run(mut self, saboteur: &mut dyn Saboteur) -> (Result<(), Violation>, Report) {
+        let result = loop {
+            match self.turn(saboteur) {
+                Ok(true) => {}
+                Ok(false) => break books::check_end(&self.topic, self.engine.footprint()),
+                Err(violation) => break Err(violation),
+            }
+        };
+        let names = self.plan.components.iter().map(|component| component.name.clone());
+        self.report.totals = names.zip(self.engine.totals().iter().cloned()).collect();
+        (result, self.report)
+    }
+
+    fn turn(&mut self, saboteur: &mut dyn Saboteur) -> Result<bool, Violation> {
+        let events: Vec<_> = mem::take(&mut self.events).into_iter().filter_map(|event| saboteur.event(event)).collect();
+        let actions: Vec<_> = self.engine.step(EPOCH + self.elapsed, events).collect();
+        books::check_memory(self.engine.footprint())?;
+        for action in actions.into_iter().filter_map(|action| saboteur.action(action)) {
+            match action {
+                // Five crashes in a row before a child is ready are the simulation's doing.
+                Action::Finish(Some(why)) if !why.contains("times in a row") && !why.contains("close cleanly") => {
+                    return Err(Violation::RunFailed(why));
+                }
+                Action::Finish(None) if !self.signalled => return Ok(false),
+                Action::Finish(_) => {
+                    self.replace_host();
+                    return Ok(true);
+                }
+                action => self.carry_out(action)?,
+            }
+        }
+        if self.events.is_empty() {
+            self.elapsed = self.next_time().filter(|&at| at < PATIENCE).ok_or(Violation::NoProgress)?.max(self.elapsed);
+        }
+        self.move_children();
+        self.move_connectors();
+        if let Some((_, fault)) = self.faults.pop_front_if(|(at, _)| *at <= self.elapsed) {
+            self.strike(fault);
+        }
+        Ok(true)
+    }
+
+    fn next_time(&self) -> Option<Duration> {
+        let others = [
+            self.engine.wake_at().map(|at| at - EPOCH),
+            self.fetch_at,
+            self.writes.front().map(|(at, ..)| self.sinks_down_until.max(*at)),
+            self.faults.front().map(|(at, _)| *at),
+        ];
+        self.children.values().map(Child::wake_at).chain(others).flatten().min()
+    }
+
+    fn carry_out(&mut self, action: Action) -> Result<(), Violation> {
+        match action {
+            Action::Start(task) => {
+                let (index, bolt) = self.bolt_of(task);
+                let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
+                assert!(self.children.insert(task, Child::new(bolt, 10 * index, ready_at)).is_none(), "task {task} runs twice");
+            }
+            Action::Send(task, order) => {
+                let copy = self.copy_number(task, &order);
+                self.child(task).receive(order, copy);
+            }
+            Action::Listen(task, listening) => self.child(task).listened_to = listening,
+            Action::Probe(task) => {
+                let taken = self.child(task).has_taken_input();
+                self.events.push(Event::Probed(task, taken));
+            }
+            Action::CloseInput(task) => {
+                let close = (self.name_of(task), self.child(task).ticks);
+                self.report.closes.push(close);
+                self.child(task).close_input();
+            }
+            Action::Kill(task) => self.kill(task),
+            Action::Source(_, command) => return self.obey(command),
+            Action::Write(sink, delivery) => {
+                self.writes.push_back((self.elapsed + Duration::from_micros(self.rng.u64(10..5000)), sink, delivery));
+            }
+            Action::Log(notice) => self.report.log.push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text)),
+            Action::Finish(_) => {}
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, command: SourceCommand) -> Result<(), Violation> {
+        if let SourceCommand::Commit(positions) | SourceCommand::Release(positions) | SourceCommand::Close(positions) = &command {
+            self.report.books.commit(self.scenario, &mut self.topic, positions)?;
+        }
+        match command {
+            SourceCommand::Credit(pages) => self.topic.credit += pages,
+            SourceCommand::Commit(_) => {}
+            SourceCommand::Release(_) => self.topic.release(),
+            SourceCommand::Close(_) => self.events.push(Event::Source(self.spout, SourceEvent::Closed)),
+        }
+        self.fetch_at.get_or_insert(self.elapsed + Duration::from_millis(1));
+        Ok(())
+    }
+
+    fn move_children(&mut self) {
+        let due = |(task, child): (&TaskId, &Child)| child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task);
+        for task in self.children.iter().filter_map(due).collect::<Vec<_>>() {
+            let name = self.name_of(task);
+            let child = self.children.get_mut(&task).unwrap();
+            if child.output.is_empty() && child.exit.is_none() {
+                child.work(&mut Turn {
+                    rng: &mut self.rng,
+                    elapsed: self.elapsed,
+                    faults: (self.elapsed < STORMY && name != "drain").then_some(&self.scenario.faults),
+                    bad_records: self.elapsed < BAD_RECORDS_LAST,
+                    flood: self.scenario.flood.filter(|_| name == "bolt0" && self.elapsed < STORMY),
+                });
+                self.report.books.handled.entry((name, task.0)).or_default().extend(child.handled.drain(..).map(|tuple| tuple.record));
+                continue;
+            }
+            self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
+            if let Some(cause) = child.exit.take() {
+                self.children.remove(&task);
+                self.events.push(Event::Exited(task, Exit { cause, stderr: String::new() }));
+            }
+        }
+    }
+
+    fn move_connectors(&mut self) {
+        while let Some((_, sink, delivery)) = self.writes.pop_front_if(|(at, ..)| self.sinks_down_until.max(*at) <= self.elapsed) {
+            match self.plan.component(sink).kind {
+                Kind::DeadLetters(_) => self.report.books.bury(&delivery),
+                _ => self.report.books.write(&delivery),
+            }
+            self.events.push(Event::Sink(sink, SinkEvent::Durable(Vec::from([delivery.ids]))));
+        }
+        if self.fetch_at.take_if(|at| *at <= self.elapsed).is_some() {
+            let assigned = self.topic.assign();
+            let fetched = self.topic.fetch(self.scenario, &mut self.rng, EPOCH + self.elapsed, self.elapsed);
+            self.events.extend(assigned.into_iter().chain(fetched).map(|event| Event::Source(self.spout, event)));
+            let idle = self.topic.is_read() || self.topic.credit == 0 || !self.topic.revoking.is_empty();
+            self.fetch_at = (!idle).then(|| self.elapsed + Duration::from_millis(self.rng.u64(1..60)));
+        }
+    }
+
+    fn strike(&mut self, fault: Fault) {
+        let victim = self.rng.choice(self.children.keys().copied());
+        let until = self.elapsed + Duration::from_millis(self.rng.u64(0..4000));
+        match (fault, victim) {
+            (Fault::Crash, Some(task)) => self.kill(task),
+            (Fault::Stall, Some(task)) => self.child(task).busy_until = until,
+            (Fault::Crash | Fault::Stall, None) => {}
+            (Fault::Rebalance, _) => {
+                self.events.extend(self.topic.rebalance(&mut self.rng).map(|event| Event::Source(self.spout, event)));
+                self.fetch_at.get_or_insert(until);
+            }
+            (Fault::SinkOutage, _) => self.sinks_down_until = until,
+            (Fault::Signal, _) => {
+                self.signalled = true;
+                self.events.push(Event::Stop);
+            }
+            (Fault::HostKill, _) => self.replace_host(),
+        }
+    }
+
+    fn replace_host(&mut self) {
+        self.engine = Engine::new(Arc::clone(&self.plan), Mode::Run, EPOCH + self.elapsed);
+        self.events.clear();
+        self.children.clear();
+        self.writes.clear();
+        self.topic.forget_host();
+        (self.fetch_at, self.signalled) = (Some(self.elapsed), false);
+    }
+
+    fn kill(&mut self, task: TaskId) {
+        let now = self.elapsed;
+        let child = self.child(task);
+        child.die(ExitCause::Signal("SIGKILL"));
+        child.busy_until = now;
+    }
+
+    fn child(&mut self, task: TaskId) -> &mut Child {
+        self.children.get_mut(&task).unwrap_or_else(|| panic!("task {task} has no process"))
+    }
+
+    fn component_of(&self, task: TaskId) -> &polybolt::topology::Component {
+        self.plan.components.iter().find(|component| component.tasks().any(|own| own == task)).unwrap()
+    }
+
+    fn name_of(&self, task: TaskId) -> String {
+        self.component_of(task).name.clone()
+    }
+
+    fn bolt_of(&self, task: TaskId) -> (u64, Bolt) {
+        let drain = Bolt { fan_out: 0, per_tuple: Duration::from_micros(50), ..Bolt::new(Style::Plain, None, "", 1) };
+        let index = self.name_of(task).strip_prefix("bolt").map(|index| index.parse::<usize>().unwrap());
+        index.map_or((0, drain), |index| (index as u64, self.scenario.bolts[index].clone()))
+    }
+
+    fn copy_number(&self, task: TaskId, order: &Order) -> u64 {
+        let Order::Tuples(delivery) = order else { return 0 };
+        let mut inputs = self.component_of(task).inputs.iter();
+        let to_all = inputs.any(|input| input.from == delivery.sender.component && input.grouping == Grouping::All);
+        if to_all { task.0.into() } else { 0 }
+    }
+}
