@@ -25,7 +25,9 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: PathBuf| match path.extension() {
         None => sources(&path),
-        Some(extension) if extension == "rs" => vec![(path.clone(), fs::read_to_string(path).unwrap())],
+        Some(extension) if extension == "rs" => {
+            vec![(path.clone(), fs::read_to_string(path).unwrap())]
+        }
         Some(_) => Vec::new(),
     };
     entries.flat_map(read).collect()
@@ -40,19 +42,27 @@ fn imports(code: &str) -> Vec<&'static str> {
     let paths = Regex::new(r"crate::(\w+|\{[^;]*\})").unwrap();
     let heads = Regex::new(r"(?:^|[{,])\s*(\w+)").unwrap();
     let paths: Vec<_> = paths.captures_iter(code).map(|path| path[1].to_owned()).collect();
-    let named = |layer: &&str| paths.iter().any(|path| heads.captures_iter(path).any(|head| &head[1] == *layer));
+    let named = |layer: &&str| {
+        paths.iter().any(|path| heads.captures_iter(path).any(|head| &head[1] == *layer))
+    };
     LAYERS.into_iter().filter(named).collect()
 }
 
 #[test]
 fn imports_are_found_in_both_forms() {
-    assert_eq!(imports("use crate::wire::Session;\nuse crate::{cli, model::Time};"), ["model", "wire", "cli"]);
+    assert_eq!(
+        imports("use crate::wire::Session;\nuse crate::{cli, model::Time};"),
+        ["model", "wire", "cli"]
+    );
 }
 
 #[test]
 fn every_module_is_a_layer() {
     let declared = Regex::new(r"(?m)^pub mod (\w+);").unwrap();
-    let modules: Vec<_> = declared.captures_iter(include_str!("../src/lib.rs")).map(|line| line[1].to_owned()).collect();
+    let modules: Vec<_> = declared
+        .captures_iter(include_str!("../src/lib.rs"))
+        .map(|line| line[1].to_owned())
+        .collect();
     assert_eq!(modules, LAYERS);
 }
 
@@ -60,7 +70,10 @@ fn every_module_is_a_layer() {
 fn a_module_imports_only_from_those_before_it() {
     for (rank, name) in LAYERS.iter().enumerate() {
         for (path, code) in layer(name) {
-            let later: Vec<_> = imports(&code).into_iter().filter(|used| LAYERS[rank + 1..].contains(used)).collect();
+            let later: Vec<_> = imports(&code)
+                .into_iter()
+                .filter(|used| LAYERS[rank + 1..].contains(used))
+                .collect();
             assert!(later.is_empty(), "{} imports from {later:?}", path.display());
         }
     }
@@ -68,10 +81,14 @@ fn a_module_imports_only_from_those_before_it() {
 
 #[test]
 fn the_pure_modules_touch_nothing_outside() {
-    let outside = Regex::new(r"\b(rdkafka|mio|nix|libc|tracing|fs|net|thread|env|process)::[a-z_{]|Instant|::now\(|println!");
+    let outside = Regex::new(
+        r"\b(rdkafka|mio|nix|libc|tracing|fs|net|thread|env|process)::[a-z_{]|Instant|::now\(|println!",
+    );
     let outside = outside.unwrap();
-    for (path, code) in ["value", "model", "topology", "engine", "wire"].into_iter().flat_map(layer) {
-        let is_test = path.components().any(|part| part.as_os_str().to_string_lossy().starts_with("tests"));
+    for (path, code) in ["value", "model", "topology", "engine", "wire"].into_iter().flat_map(layer)
+    {
+        let is_test =
+            path.components().any(|part| part.as_os_str().to_string_lossy().starts_with("tests"));
         let found = outside.find(&code).filter(|_| !is_test);
         assert!(found.is_none(), "{} uses {found:?}", path.display());
     }

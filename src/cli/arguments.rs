@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::process;
 use crate::topology::{self, Start};
-use crate::{conformance, import, process};
 
 /// Runs Storm-style topologies over Kafka, with bolts in any language.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 finished or stopped by a signal, 1 failed while running, 2 bad usage or topology.")]
+#[command(
+    version,
+    after_help = "Exit codes: 0 finished or stopped by a signal, 1 failed while running, 2 bad usage or topology."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -64,16 +67,15 @@ pub enum Command {
         #[arg(long, value_name = "PLACE", value_parser = place)]
         to: Start,
     },
-    /// Test an adapter against the protocol
-    Conformance(conformance::Options),
-    /// Print a Flux file or a streamparse project as a polybolt topology
-    Import(import::Options),
     #[command(name = process::GUARD_COMMAND, hide = true)]
     Guard,
 }
 
 fn feed(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (topic, file) = text.split_once('=').filter(|(topic, file)| !topic.is_empty() && !file.is_empty()).ok_or("write TOPIC=FILE")?;
+    let (topic, file) = text
+        .split_once('=')
+        .filter(|(topic, file)| !topic.is_empty() && !file.is_empty())
+        .ok_or("write TOPIC=FILE")?;
     Ok((topic.to_owned(), file.into()))
 }
 

@@ -39,7 +39,12 @@ impl CommandError {
     }
 }
 
-pub fn run(log: &Log, file: &Path, options: Options, summary: Option<&Path>) -> Result<(), CommandError> {
+pub fn run(
+    log: &Log,
+    file: &Path,
+    options: Options,
+    summary: Option<&Path>,
+) -> Result<(), CommandError> {
     let plan = load(log, file)?;
     if let Some(path) = summary {
         // A bad path should be heard of now, not after hours of work.
@@ -49,7 +54,8 @@ pub fn run(log: &Log, file: &Path, options: Options, summary: Option<&Path>) -> 
     observe::closing_lines(&plan, &outcome.totals).for_each(|line| tracing::info!("{line}"));
     let written = summary.map_or(Ok(()), |path| {
         let json = observe::summary(&plan, &outcome.totals, outcome.elapsed);
-        fs::write(path, format!("{json:#}\n")).map_err(|error| CommandError::Summary(path.to_owned(), error))
+        fs::write(path, format!("{json:#}\n"))
+            .map_err(|error| CommandError::Summary(path.to_owned(), error))
     });
     outcome.failure.map_or(written, |why| Err(CommandError::Failed(why)))
 }
@@ -62,7 +68,10 @@ pub fn check(log: &Log, file: &Path, start: bool) -> Result<(), CommandError> {
     if start {
         let failed = report(connectors::probe(&plan)) + report(runtime::run(&plan, None)?.failure);
         if failed > 0 {
-            return Err(CommandError::Failed(format!("{} is valid, but would not start", file.display())));
+            return Err(CommandError::Failed(format!(
+                "{} is valid, but would not start",
+                file.display()
+            )));
         }
     }
     print(format!("{}: ok", file.display()));

@@ -10,24 +10,26 @@ use clap::Parser;
 use self::arguments::{Arguments, Command};
 use crate::connectors::Options;
 use crate::observe::Log;
-use crate::{conformance, import, process};
+use crate::process;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
     let Arguments { command, log_level } = Arguments::parse();
     let log = Log::start(log_level);
     let result = match command {
-        Command::Run { file, local, feed, until_end, summary } => {
-            commands::run(&log, &file, Options { until_end, local, feeds: feed, redrive: false }, summary.as_deref())
-        }
+        Command::Run { file, local, feed, until_end, summary } => commands::run(
+            &log,
+            &file,
+            Options { until_end, local, feeds: feed, redrive: false },
+            summary.as_deref(),
+        ),
         Command::Redrive { file, summary } => {
-            let options = Options { until_end: true, local: false, feeds: Vec::new(), redrive: true };
+            let options =
+                Options { until_end: true, local: false, feeds: Vec::new(), redrive: true };
             commands::run(&log, &file, options, summary.as_deref())
         }
         Command::Check { file, start } => commands::check(&log, &file, start),
         Command::Seek { file, spout, to } => commands::seek(&log, &file, &spout, &to),
-        Command::Conformance(options) => return conformance::run(options),
-        Command::Import(options) => return import::run(options),
         Command::Guard => {
             process::run_guard();
             Ok(())

@@ -66,6 +66,7 @@ impl Engine {
             plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
         let owners = plan.tasks().into_iter().map(|(_, component)| component).collect();
         Self {
+            mode,
             cx,
             parts,
             owners,

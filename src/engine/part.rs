@@ -30,7 +30,9 @@ impl Part {
     /// Whether each of its processes has been ready once.
     pub fn has_started(&self) -> bool {
         match self {
-            Self::Spout(spout) => spout.children().all(|child| child.was_ever_ready || child.is_closed()),
+            Self::Spout(spout) => {
+                spout.children().all(|child| child.was_ever_ready || child.is_closed())
+            }
             Self::Bolt(bolt) => bolt.children().all(|child| child.was_ever_ready),
             Self::Source(_) | Self::Sink(_) => true,
         }

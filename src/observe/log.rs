@@ -47,7 +47,10 @@ impl Log {
         let log = Self { jobs, shared: Arc::default() };
         let shared = Arc::clone(&log.shared);
         thread::spawn(move || queue.into_iter().for_each(|job| carry_out(job, &shared)));
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(level).with(log.clone())).ok();
+        tracing::subscriber::set_global_default(
+            tracing_subscriber::registry().with(level).with(log.clone()),
+        )
+        .ok();
         log
     }
 
@@ -91,7 +94,9 @@ fn carry_out(job: Job, shared: &Shared) {
         Job::Write(mut entry) => {
             shared.waiting_bytes.fetch_sub(entry.len(), Ordering::Relaxed);
             if let dropped @ 1.. = shared.dropped.swap(0, Ordering::Relaxed) {
-                entry += &format!("    ({dropped} entries were dropped, because the log was not being read)\n");
+                entry += &format!(
+                    "    ({dropped} entries were dropped, because the log was not being read)\n"
+                );
             }
             io::stderr().write_all(entry.as_bytes()).ok();
         }
@@ -108,7 +113,9 @@ fn tame(text: &str) -> String {
         match character {
             '\n' => tamed.push_str("\n    "),
             '\t' => tamed.push('\t'),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => tamed.extend(character.escape_unicode()),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                tamed.extend(character.escape_unicode())
+            }
             _ if character.is_control() => tamed.extend(character.escape_default()),
             _ => tamed.push(character),
         }

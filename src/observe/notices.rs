@@ -40,12 +40,23 @@ impl Notices {
     }
 
     /// Logs `text`, unless its topic has used up its allowance.
-    pub fn log(&mut self, now: Time, level: Level, topic: Topic, from: (ComponentId, Option<TaskId>), text: &str) {
+    pub fn log(
+        &mut self,
+        now: Time,
+        level: Level,
+        topic: Topic,
+        from: (ComponentId, Option<TaskId>),
+        text: &str,
+    ) {
         if !is_shown(level) {
             return;
         }
         let (burst, rate) = allowance(topic);
-        let bucket = self.buckets.entry((from.0, topic)).or_insert(Bucket { lines: burst, filled_at: now, left_out: 0 });
+        let bucket = self.buckets.entry((from.0, topic)).or_insert(Bucket {
+            lines: burst,
+            filled_at: now,
+            left_out: 0,
+        });
         bucket.lines = burst.min(bucket.lines + (now - bucket.filled_at).as_secs_f64() * rate);
         bucket.filled_at = now;
         // Once lines are being left out, a second's worth must gather, or every line would come with a count.
@@ -53,7 +64,8 @@ impl Notices {
             bucket.left_out += 1;
             return;
         }
-        bucket.lines -= if topic == Topic::Output { (1 + text.len() / BYTES_PER_LINE) as f64 } else { 1.0 };
+        bucket.lines -=
+            if topic == Topic::Output { (1 + text.len() / BYTES_PER_LINE) as f64 } else { 1.0 };
         let name = &self.plan.component(from.0).name;
         report_left_out(name, topic, bucket);
         let task = from.1.map(|task| format!("[{task}]")).unwrap_or_default();

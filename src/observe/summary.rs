@@ -23,7 +23,10 @@ pub fn summary(plan: &Plan, totals: &[Totals], elapsed: Duration) -> Value {
 }
 
 /// A line for each spout, and for each bolt that lost something.
-pub fn closing_lines<'a>(plan: &'a Plan, totals: &'a [Totals]) -> impl Iterator<Item = String> + 'a {
+pub fn closing_lines<'a>(
+    plan: &'a Plan,
+    totals: &'a [Totals],
+) -> impl Iterator<Item = String> + 'a {
     plan.components.iter().zip(totals).filter_map(|(component, totals)| {
         let (name, Totals { read, acked, failed, dead, skipped, lost, .. }) = (&component.name, totals);
         match component.kind {

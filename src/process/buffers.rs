@@ -93,12 +93,15 @@ impl Outbound {
 
     /// Whether the child has read all that it was given.
     pub fn is_drained(&self) -> bool {
-        self.buffer.is_empty() && self.pipe.as_ref().is_some_and(|pipe| system::is_drained(pipe.as_fd()))
+        self.buffer.is_empty()
+            && self.pipe.as_ref().is_some_and(|pipe| system::is_drained(pipe.as_fd()))
     }
 
     /// Writes what the pipe will take. What a child can no longer read is dropped: its exit or its silence tells the rest.
     pub fn flush(&mut self) {
-        while let Some(pipe) = self.pipe.as_mut().filter(|_| self.writable && self.written < self.buffer.len()) {
+        while let Some(pipe) =
+            self.pipe.as_mut().filter(|_| self.writable && self.written < self.buffer.len())
+        {
             match pipe.write(&self.buffer[self.written..]) {
                 Ok(count) => self.written += count,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.writable = false,

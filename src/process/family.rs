@@ -61,7 +61,12 @@ impl Family {
         setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
         let pipe_size = (PIPE_BUDGET / (2 * children.max(1))).clamp(DEFAULT_PIPE, LARGEST_PIPE);
         let guard = Guard::start()?;
-        Ok(Self { members: BTreeSet::new(), guard, descriptor_limits: (soft, hard), pipe_size: 1 << pipe_size.ilog2() })
+        Ok(Self {
+            members: BTreeSet::new(),
+            guard,
+            descriptor_limits: (soft, hard),
+            pipe_size: 1 << pipe_size.ilog2(),
+        })
     }
 
     /// Starts a child in a group of its own, out of reach of the terminal's Ctrl-C.
@@ -71,7 +76,12 @@ impl Family {
         }
         let (program, arguments) = (&process.command[0], &process.command[1..]);
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&process.cwd).env("POLYBOLT_CHILD", "1").envs(&process.env).process_group(0);
+        command
+            .args(arguments)
+            .current_dir(&process.cwd)
+            .env("POLYBOLT_CHILD", "1")
+            .envs(&process.env)
+            .process_group(0);
         system::confine(&mut command, self.descriptor_limits);
         let refused = |error| SpawnError::Refused(program.clone(), error);
         let pipes = self.connect(&mut command).map_err(refused)?;
@@ -110,7 +120,8 @@ impl Family {
     }
 
     fn connect(&self, command: &mut Command) -> io::Result<Pipes> {
-        let ((child_in, stdin), (stdout, child_out), (stderr, child_err)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let ((child_in, stdin), (stdout, child_out), (stderr, child_err)) =
+            (io::pipe()?, io::pipe()?, io::pipe()?);
         command.stdin(child_in).stdout(child_out).stderr(child_err);
         let pipes = Pipes {
             stdin: OwnedFd::from(stdin).into(),

@@ -44,7 +44,9 @@ pub fn peek_exit() -> Option<(Pid, ExitCause)> {
     };
     let cause = match code {
         libc::CLD_EXITED => ExitCause::Status(status),
-        _ => ExitCause::Signal(Signal::try_from(status).map_or("a real-time signal", Signal::as_str)),
+        _ => {
+            ExitCause::Signal(Signal::try_from(status).map_or("a real-time signal", Signal::as_str))
+        }
     };
     (pid != 0).then(|| (Pid::from_raw(pid), cause))
 }

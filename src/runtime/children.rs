@@ -6,7 +6,9 @@ use std::{fs, io};
 
 use mio::{Interest, Registry, Token};
 
-use crate::model::{ComponentId, Event, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic};
+use crate::model::{
+    ComponentId, Event, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
+};
 use crate::observe::Notices;
 use crate::process::{Family, Inbound, Outbound, Pid, Stderr};
 use crate::topology::Plan;
@@ -44,12 +46,26 @@ pub struct Children {
 impl Children {
     pub fn new(plan: Arc<Plan>, pid_dir: PathBuf) -> io::Result<Self> {
         let tasks = plan.tasks();
-        let family = Family::new(tasks.iter().filter(|(_, id)| plan.component(*id).process().is_some()).count())?;
-        Ok(Self { links: tasks.iter().map(|_| None).collect(), plan, tasks, pid_dir, family, messages: Vec::new() })
+        let family = Family::new(
+            tasks.iter().filter(|(_, id)| plan.component(*id).process().is_some()).count(),
+        )?;
+        Ok(Self {
+            links: tasks.iter().map(|_| None).collect(),
+            plan,
+            tasks,
+            pid_dir,
+            family,
+            messages: Vec::new(),
+        })
     }
 
     /// Starts a process. If that cannot be done, it is reported as an exit.
-    pub fn start(&mut self, task: TaskId, registry: &Registry, events: &mut Vec<Event>) -> io::Result<()> {
+    pub fn start(
+        &mut self,
+        task: TaskId,
+        registry: &Registry,
+        events: &mut Vec<Event>,
+    ) -> io::Result<()> {
         let component = self.tasks[task.index()].1;
         let Some(process) = self.plan.component(component).process() else { return Ok(()) };
         let (pid, mut pipes) = match self.family.spawn(process) {
@@ -60,7 +76,10 @@ impl Children {
                 return Ok(());
             }
         };
-        tracing::debug!("{}[{task}]: started as process {pid}", self.plan.component(component).name);
+        tracing::debug!(
+            "{}[{task}]: started as process {pid}",
+            self.plan.component(component).name
+        );
         let token = |descriptor| Token(task.index() * PIPES + descriptor);
         registry.register(&mut pipes.stdin, token(0), Interest::WRITABLE)?;
         registry.register(&mut pipes.stdout, token(1), Interest::READABLE)?;
@@ -68,8 +87,17 @@ impl Children {
         let mut stdin = Outbound::new(pipes.stdin);
         let session = Session::new(Arc::clone(&self.plan), task, &self.pid_dir, stdin.buffer());
         let (stdout, stderr) = (Inbound::new(pipes.stdout), Stderr::new(pipes.stderr));
-        self.links[task.index()] =
-            Some(Link { task, component, pid, stdin, stdout, stderr, session, listening: true, breach: None });
+        self.links[task.index()] = Some(Link {
+            task,
+            component,
+            pid,
+            stdin,
+            stdout,
+            stderr,
+            session,
+            listening: true,
+            breach: None,
+        });
         Ok(())
     }
 
@@ -122,7 +150,9 @@ impl Children {
             }
             if link.listening && link.stdout.readable {
                 link.read_stdout(&mut self.messages);
-                events.extend(self.messages.drain(..).map(|message| Event::Child(link.task, message)));
+                events.extend(
+                    self.messages.drain(..).map(|message| Event::Child(link.task, message)),
+                );
                 if link.breach.is_some() {
                     self.family.kill(link.pid);
                 }
@@ -131,19 +161,31 @@ impl Children {
     }
 
     /// Reports each child that has ended, after the rest of its output.
-    pub fn reap(&mut self, now: Time, notices: &mut Notices, events: &mut Vec<Event>) -> io::Result<()> {
+    pub fn reap(
+        &mut self,
+        now: Time,
+        notices: &mut Notices,
+        events: &mut Vec<Event>,
+    ) -> io::Result<()> {
         while let Some((pid, cause)) = self.family.reap()? {
-            let Some(mut link) = self.links.iter_mut().find_map(|link| link.take_if(|link| link.pid == pid)) else {
+            let Some(mut link) =
+                self.links.iter_mut().find_map(|link| link.take_if(|link| link.pid == pid))
+            else {
                 continue;
             };
             // Not every client makes the file.
             fs::remove_file(self.pid_dir.join(pid.to_string())).ok();
-            (0..READS_AFTER_EXIT).take_while(|_| link.read_stderr(now, notices, false)).for_each(drop);
+            (0..READS_AFTER_EXIT)
+                .take_while(|_| link.read_stderr(now, notices, false))
+                .for_each(drop);
             link.read_stderr(now, notices, true);
-            (0..READS_AFTER_EXIT).take_while(|_| link.read_stdout(&mut self.messages)).for_each(drop);
+            (0..READS_AFTER_EXIT)
+                .take_while(|_| link.read_stdout(&mut self.messages))
+                .for_each(drop);
             let cause = match link.breach.take() {
                 Some(breach) => ExitCause::Protocol(breach),
-                None => match (link.session.finish(link.stdout.bytes(), &mut self.messages), cause) {
+                None => match (link.session.finish(link.stdout.bytes(), &mut self.messages), cause)
+                {
                     (Ok(()), cause) => cause,
                     // Half a frame is only to be expected of a process that was killed.
                     (Err(_), killed @ ExitCause::Signal(_)) => killed,
@@ -173,7 +215,8 @@ impl Link {
     fn read_stderr(&mut self, now: Time, notices: &mut Notices, at_end: bool) -> bool {
         let more = self.stderr.inbound.fill();
         let from = (self.component, Some(self.task));
-        self.stderr.take_lines(at_end, |line| notices.log(now, Level::Info, Topic::Output, from, line));
+        self.stderr
+            .take_lines(at_end, |line| notices.log(now, Level::Info, Topic::Output, from, line));
         more
     }
 }

@@ -41,16 +41,29 @@ impl Connections {
         Self { sources: HashMap::new(), sinks: HashMap::new(), mailbox, events, connectors: None }
     }
 
-    pub fn open(&mut self, plan: &Arc<Plan>, options: Options, clock: Clock) -> Result<(), ConnectorError> {
-        let connectors = self.connectors.insert(Connectors::open(Arc::clone(plan), options, clock)?);
+    pub fn open(
+        &mut self,
+        plan: &Arc<Plan>,
+        options: Options,
+        clock: Clock,
+    ) -> Result<(), ConnectorError> {
+        let connectors =
+            self.connectors.insert(Connectors::open(Arc::clone(plan), options, clock)?);
         for (id, component) in plan.iter() {
             let mailbox = self.mailbox.clone();
             match component.kind {
                 Kind::Source(_) => {
-                    self.sources.insert(id, connectors.source(id, move |event| mailbox.post(Event::Source(id, event)))?);
+                    self.sources.insert(
+                        id,
+                        connectors
+                            .source(id, move |event| mailbox.post(Event::Source(id, event)))?,
+                    );
                 }
                 Kind::Sink(_) | Kind::DeadLetters(_) => {
-                    self.sinks.insert(id, connectors.sink(id, move |event| mailbox.post(Event::Sink(id, event)))?);
+                    self.sinks.insert(
+                        id,
+                        connectors.sink(id, move |event| mailbox.post(Event::Sink(id, event)))?,
+                    );
                 }
                 Kind::Spout(_) | Kind::Bolt(_) => {}
             }
@@ -65,7 +78,9 @@ impl Connections {
     pub fn command(&self, id: ComponentId, command: SourceCommand) {
         match (self.sources.get(&id), command) {
             (Some(source), command) => source.send(command),
-            (None, SourceCommand::Close(_)) => self.mailbox.post(Event::Source(id, SourceEvent::Closed)),
+            (None, SourceCommand::Close(_)) => {
+                self.mailbox.post(Event::Source(id, SourceEvent::Closed))
+            }
             (None, _) => {}
         }
     }
@@ -73,7 +88,9 @@ impl Connections {
     pub fn write(&self, id: ComponentId, delivery: Delivery) {
         match self.sinks.get(&id) {
             Some(sink) => sink.write(delivery),
-            None => self.mailbox.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids])))),
+            None => {
+                self.mailbox.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids]))))
+            }
         }
     }
 }

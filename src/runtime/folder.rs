@@ -19,11 +19,15 @@ pub struct RuntimeFolder {
 impl RuntimeFolder {
     pub fn claim(topology: &str, redrive: bool) -> Result<Self, RunError> {
         let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let chosen = set("POLYBOLT_RUNTIME_DIR").or_else(|| Some(set("XDG_RUNTIME_DIR")?.join("polybolt")));
+        let chosen =
+            set("POLYBOLT_RUNTIME_DIR").or_else(|| Some(set("XDG_RUNTIME_DIR")?.join("polybolt")));
         let public = chosen.is_none();
-        let root = chosen.unwrap_or_else(|| env::temp_dir().join(format!("polybolt-{}", geteuid())));
+        let root =
+            chosen.unwrap_or_else(|| env::temp_dir().join(format!("polybolt-{}", geteuid())));
         let unusable = |error| RunError::Folder(root.clone(), error);
-        let shared = make(&root, public).and_then(|root| make(&root.join(topology), false)).map_err(unusable)?;
+        let shared = make(&root, public)
+            .and_then(|root| make(&root.join(topology), false))
+            .map_err(unusable)?;
         let (own, lock) = take_over(&shared).map_err(unusable)?;
         let mut locks = vec![lock];
         if redrive {
@@ -53,13 +57,18 @@ fn take_over(shared: &Path) -> io::Result<(TempDir, File)> {
     const PREFIX: &str = "host-";
     let turn = File::open(shared)?;
     turn.lock()?;
-    for entry in fs::read_dir(shared)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
+    for entry in fs::read_dir(shared)?
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+    {
         if File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
             // A host that is just leaving removes its own.
             fs::remove_dir_all(entry.path()).ok();
         }
     }
-    let own = tempfile::Builder::new().prefix(&format!("{PREFIX}{}-", process::id())).tempdir_in(shared)?;
+    let own = tempfile::Builder::new()
+        .prefix(&format!("{PREFIX}{}-", process::id()))
+        .tempdir_in(shared)?;
     let lock = File::open(own.path())?;
     lock.lock()?;
     Ok((own, lock))

@@ -87,10 +87,14 @@ impl Host {
             let events = std::mem::take(&mut self.events);
             for action in self.engine.step(now, events) {
                 match action {
-                    Action::Start(task) => self.children.start(task, self.poll.registry(), &mut self.events)?,
+                    Action::Start(task) => {
+                        self.children.start(task, self.poll.registry(), &mut self.events)?
+                    }
                     Action::Send(task, order) => self.children.send(task, &order),
                     Action::Listen(task, listening) => self.children.listen(task, listening),
-                    Action::Probe(task) => self.events.push(Event::Probed(task, self.children.has_taken_input(task))),
+                    Action::Probe(task) => {
+                        self.events.push(Event::Probed(task, self.children.has_taken_input(task)))
+                    }
                     Action::CloseInput(task) => self.children.close_input(task),
                     Action::Kill(task) => self.children.kill(task),
                     Action::Source(id, command) => self.connections.command(id, command),
@@ -110,7 +114,11 @@ impl Host {
     /// Waits for events, or until the engine wants a step. Returns whether to go on.
     fn gather(&mut self) -> Result<bool, RunError> {
         let busy = self.children.flush() || !self.events.is_empty();
-        let timeout = if busy { Some(Duration::ZERO) } else { self.engine.wake_at().map(|at| at - self.clock.now()) };
+        let timeout = if busy {
+            Some(Duration::ZERO)
+        } else {
+            self.engine.wake_at().map(|at| at - self.clock.now())
+        };
         // After the host was stopped and continued, what the children said meanwhile must be heard before any timeout.
         while let Err(error) = self.poll.poll(&mut self.readiness, timeout) {
             if error.kind() != ErrorKind::Interrupted {
@@ -131,10 +139,14 @@ impl Host {
             if signal == SIGCHLD {
                 self.children.reap(now, &mut self.notices, &mut self.events)?;
             } else if std::mem::replace(&mut self.stopping, true) {
-                tracing::warn!("a second signal: stopping at once; what is uncommitted will be read again");
+                tracing::warn!(
+                    "a second signal: stopping at once; what is uncommitted will be read again"
+                );
                 return Ok(false);
             } else {
-                tracing::info!("stopping: finishing what is in flight (a second signal stops at once)");
+                tracing::info!(
+                    "stopping: finishing what is in flight (a second signal stops at once)"
+                );
                 self.events.push(Event::Stop);
             }
         }

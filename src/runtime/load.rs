@@ -41,8 +41,11 @@ impl Outside for Machine {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         if bytes.len() > MAX_FILE_BYTES {
-            return Err(io::Error::other(format!("it is longer than the limit of {MAX_FILE_BYTES} bytes")));
+            return Err(io::Error::other(format!(
+                "it is longer than the limit of {MAX_FILE_BYTES} bytes"
+            )));
         }
-        String::from_utf8(bytes).map_err(|error| io::Error::other(format!("it is not UTF-8 text: {error}")))
+        String::from_utf8(bytes)
+            .map_err(|error| io::Error::other(format!("it is not UTF-8 text: {error}")))
     }
 }

@@ -54,7 +54,12 @@ impl Books {
         self.written.values().flat_map(BTreeMap::values).filter(|&&times| times > 1).count()
     }
 
-    pub fn commit(&self, scenario: &Scenario, topic: &mut Topic, positions: &[Position]) -> Result<(), Violation> {
+    pub fn commit(
+        &self,
+        scenario: &Scenario,
+        topic: &mut Topic,
+        positions: &[Position],
+    ) -> Result<(), Violation> {
         let leaves = scenario.leaves(None);
         for position in positions {
             let owned = topic.logs.iter_mut().find(|log| log.owner == Some(position.assignment));
@@ -62,10 +67,14 @@ impl Books {
             if position.offset < log.committed {
                 return Err(Violation::CommitWentBack);
             }
-            let passed = log.records.iter().filter(|(offset, _)| (log.committed..position.offset).contains(offset));
+            let passed = log
+                .records
+                .iter()
+                .filter(|(offset, _)| (log.committed..position.offset).contains(offset));
             for &(_, record) in passed {
                 let whole = self.written.get(&record).is_some_and(|paths| paths.len() == leaves);
-                if !whole && !self.dead.contains_key(&record) && !scenario.skipped.contains(&record) {
+                if !whole && !self.dead.contains_key(&record) && !scenario.skipped.contains(&record)
+                {
                     return Err(Violation::CommitPassedUnfinishedWork { record });
                 }
             }

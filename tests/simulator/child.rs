@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use fastrand::Rng;
-use polybolt::model::{Anchors, Dialect, Emit, ExitCause, Failure, Message, Order, StreamId, TupleId};
+use polybolt::model::{
+    Anchors, Dialect, Emit, ExitCause, Failure, Message, Order, StreamId, TupleId,
+};
 use polybolt::value::{Tuples, write};
 
 use crate::scenario::{Bolt, Faults, Style};
@@ -82,7 +84,8 @@ impl Child {
         match order {
             Order::Tuples(delivery) => {
                 let tuples = delivery.ids.clone().zip(delivery.tuples());
-                self.input.extend(tuples.map(|(id, bytes)| Input::Tuple(id, Tuple::decode(bytes), copy)));
+                self.input
+                    .extend(tuples.map(|(id, bytes)| Input::Tuple(id, Tuple::decode(bytes), copy)));
             }
             Order::Tick(id) => self.input.push_back(Input::Tick(id)),
             Order::Flush => self.input.push_back(Input::Flush),
@@ -101,9 +104,14 @@ impl Child {
 
     /// When it next has something to do. It is stuck while its output is not read.
     pub fn wake_at(&self) -> Option<Duration> {
-        let at_once = self.exit.is_some() || self.flooding.is_some() || !self.input.is_empty() || !self.output.is_empty();
-        let batch_due = (self.bolt.style == Style::Batching && !self.gathered.is_empty()).then(|| self.gathered_at + BATCH_AGE);
-        let next = [at_once.then_some(Duration::ZERO), batch_due, self.late.front().map(|(at, _)| *at)];
+        let at_once = self.exit.is_some()
+            || self.flooding.is_some()
+            || !self.input.is_empty()
+            || !self.output.is_empty();
+        let batch_due = (self.bolt.style == Style::Batching && !self.gathered.is_empty())
+            .then(|| self.gathered_at + BATCH_AGE);
+        let next =
+            [at_once.then_some(Duration::ZERO), batch_due, self.late.front().map(|(at, _)| *at)];
         let blocked = !self.listened_to && !self.output.is_empty() && self.exit.is_none();
         next.into_iter().flatten().min().filter(|_| !blocked).map(|at| at.max(self.busy_until))
     }
@@ -112,13 +120,16 @@ impl Child {
     pub fn work(&mut self, turn: &mut Turn) {
         self.busy_until = turn.elapsed + Duration::from_micros(30);
         while let Some((_, id)) = self.late.pop_front_if(|(at, _)| *at <= turn.elapsed) {
-            self.output.push(Message::Ack(Vec::from([id..id + 1])));
+            self.output.push(Message::Ack(std::iter::once(id..id + 1).collect()));
         }
         if self.bolt.style == Style::Batching && self.gathered_at + BATCH_AGE <= turn.elapsed {
             self.handle_gathered(turn);
         }
         let mut budget = turn.rng.usize(1..200);
-        while budget > 0 && self.exit.is_none() && self.busy_until < turn.elapsed + Duration::from_millis(50) {
+        while budget > 0
+            && self.exit.is_none()
+            && self.busy_until < turn.elapsed + Duration::from_millis(50)
+        {
             budget -= 1;
             if self.flooding.is_some() {
                 self.flood(turn);
@@ -128,7 +139,11 @@ impl Child {
             self.take(input, turn);
         }
         if self.bolt.style != Style::Classic && self.exit.is_none() {
-            let batch = self.gathered.first().filter(|_| self.bolt.style == Style::Batching).map(|(id, _)| *id);
+            let batch = self
+                .gathered
+                .first()
+                .filter(|_| self.bolt.style == Style::Batching)
+                .map(|(id, _)| *id);
             let handled = batch.or(self.flooding.map(|(id, ..)| id)).unwrap_or(self.read);
             self.output.insert(0, Message::Progress { read: self.read, handled });
         }
@@ -150,7 +165,10 @@ impl Child {
                 if self.gathered.is_empty() {
                     self.gathered_at = turn.elapsed;
                 }
-                if turn.flood == Some(tuple.record) && tuple.attempt == 1 && self.bolt.style == Style::Plain {
+                if turn.flood == Some(tuple.record)
+                    && tuple.attempt == 1
+                    && self.bolt.style == Style::Plain
+                {
                     return self.flooding = Some((id, tuple.step(copy), FLOOD_EMITS));
                 }
                 self.gathered.push((id, tuple.step(copy)));
@@ -168,7 +186,9 @@ impl Child {
             }
             Input::Flush if self.bolt.style == Style::Batching => self.handle_gathered(turn),
             Input::Flush => {}
-            Input::Heartbeat => self.output.push(Message::Progress { read: self.read, handled: self.read }),
+            Input::Heartbeat => {
+                self.output.push(Message::Progress { read: self.read, handled: self.read })
+            }
             Input::End => self.exit = Some(ExitCause::Status(0)),
         }
     }
@@ -181,7 +201,11 @@ impl Child {
         let mut padding = Vec::new();
         write::list(&mut padding, 1);
         write::bytes(&mut padding, &[0; 1000]);
-        self.emit(StreamId(1), std::iter::repeat_n(&padding, 64).collect(), Anchors::Single(vec![id; 64]));
+        self.emit(
+            StreamId(1),
+            std::iter::repeat_n(&padding, 64).collect(),
+            Anchors::Single(vec![id; 64]),
+        );
         self.flooding = Some((id, tuple, left - 1));
     }
 
@@ -194,7 +218,9 @@ impl Child {
         if batch.is_empty() || self.exit.is_some() {
             return;
         }
-        let holds = |bad: &std::collections::BTreeSet<u64>| batch.iter().any(|(_, tuple)| bad.contains(&tuple.record));
+        let holds = |bad: &std::collections::BTreeSet<u64>| {
+            batch.iter().any(|(_, tuple)| bad.contains(&tuple.record))
+        };
         if turn.bad_records && holds(&self.bolt.killers) {
             return self.die(ExitCause::Signal("SIGSEGV"));
         }
@@ -204,12 +230,19 @@ impl Child {
         let poisoned = turn.bad_records && holds(&self.bolt.poison);
         if poisoned || self.bolt.outage.contains(&turn.elapsed) || turn.rng.f64() < faults.fail {
             let error = Some("it raised".to_owned());
-            self.output.push(Message::Fail(Failure { ids: ranges, error, reject: false, continues: false }));
+            self.output.push(Message::Fail(Failure {
+                ids: ranges,
+                error,
+                reject: false,
+                continues: false,
+            }));
             self.exit = (self.bolt.style == Style::Classic).then_some(ExitCause::Status(1));
             return;
         }
         self.handled.extend(batch.iter().map(|(_, tuple)| tuple));
-        let emitted = batch.iter().flat_map(|(_, tuple)| (0..self.bolt.fan_out).map(|part| tuple.step(self.salt + part)));
+        let emitted = batch
+            .iter()
+            .flat_map(|(_, tuple)| (0..self.bolt.fan_out).map(|part| tuple.step(self.salt + part)));
         let tuples: Tuples = emitted.map(Tuple::encode).collect();
         let anchors = match ids[..] {
             [only] => Anchors::Single(vec![only; tuples.len()]),
@@ -225,7 +258,13 @@ impl Child {
 
     fn emit(&mut self, stream: StreamId, tuples: Tuples, anchors: Anchors) {
         if !tuples.is_empty() {
-            self.output.push(Message::Emit(Emit { stream, tuples, anchors, direct: None, wants_task_ids: false }));
+            self.output.push(Message::Emit(Emit {
+                stream,
+                tuples,
+                anchors,
+                direct: None,
+                wants_task_ids: false,
+            }));
         }
     }
 }

@@ -33,7 +33,9 @@ fn a_failure_taken_for_an_ack_is_caught() {
     impl Saboteur for Forgiving {
         fn event(&mut self, event: Event) -> Option<Event> {
             Some(match event {
-                Event::Child(task, Message::Fail(failure)) => Event::Child(task, Message::Ack(failure.ids)),
+                Event::Child(task, Message::Fail(failure)) => {
+                    Event::Child(task, Message::Ack(failure.ids))
+                }
                 other => other,
             })
         }
@@ -66,7 +68,11 @@ fn a_child_that_is_never_read_again_is_caught() {
         fn action(&mut self, action: Action) -> Option<Action> {
             match action {
                 Action::Listen(task, false) => self.0.insert(task).then_some(action),
-                Action::Kill(task) | Action::Probe(task) | Action::Send(task, _) if self.0.contains(&task) => None,
+                Action::Kill(task) | Action::Probe(task) | Action::Send(task, _)
+                    if self.0.contains(&task) =>
+                {
+                    None
+                }
                 Action::Listen(task, true) if self.0.contains(&task) => None,
                 _ => Some(action),
             }

@@ -39,7 +39,12 @@ pub struct Bolt {
 }
 
 impl Bolt {
-    pub fn new(style: Style, input: Option<usize>, grouping: &'static str, parallelism: usize) -> Self {
+    pub fn new(
+        style: Style,
+        input: Option<usize>,
+        grouping: &'static str,
+        parallelism: usize,
+    ) -> Self {
         Self {
             style,
             inputs: vec![(input, grouping)],
@@ -114,7 +119,9 @@ impl Scenario {
         let rng = &mut Rng::with_seed(seed);
         let records = rng.u64(20..400);
         let attempts = pick(rng, &[None, Some(1), Some(2), Some(5)]);
-        let bolts = (0..rng.usize(1..=3)).map(|index| random_bolt(rng, index, records, attempts.is_some())).collect();
+        let bolts = (0..rng.usize(1..=3))
+            .map(|index| random_bolt(rng, index, records, attempts.is_some()))
+            .collect();
         let mut count = |most: usize| if rng.bool() { rng.usize(0..=most) } else { 0 };
         let faults = Faults {
             fail: count(5) as f64 / 100.0,
@@ -155,9 +162,13 @@ impl Scenario {
     }
 
     pub fn plan(&self) -> Arc<Plan> {
-        let name = |input: Option<usize>| input.map_or("records".to_owned(), |index| format!("bolt{index}"));
-        let attempts = self.attempts.map(|attempts| format!("attempts: {attempts}, ")).unwrap_or_default();
-        let dead_letters = if self.dead_letters { "dead_letters: {file: {path: dead}}," } else { "" };
+        let name = |input: Option<usize>| {
+            input.map_or("records".to_owned(), |index| format!("bolt{index}"))
+        };
+        let attempts =
+            self.attempts.map(|attempts| format!("attempts: {attempts}, ")).unwrap_or_default();
+        let dead_letters =
+            if self.dead_letters { "dead_letters: {file: {path: dead}}," } else { "" };
         let mut text = format!(
             "name: simulated\ndrain_timeout: 8s\nspouts:\n  records: {{kafka: {{topics: [t]}}, format: json, {dead_letters} \
              outputs: [value.record, value.path, attempt], max_pending: {}, \
@@ -166,7 +177,9 @@ impl Scenario {
         );
         let timeouts = "command: pretend, timeout: 2s, hold_timeout: 6s, startup_timeout: 3s";
         for (index, bolt) in self.bolts.iter().enumerate() {
-            let input = |(from, grouping): &(_, &str)| format!("{{from: {}, grouping: {grouping}}}", name(*from));
+            let input = |(from, grouping): &(_, &str)| {
+                format!("{{from: {}, grouping: {grouping}}}", name(*from))
+            };
             let inputs: Vec<_> = bolt.inputs.iter().map(input).collect();
             let tick = if bolt.style == Style::Keeping { "tick: 200ms," } else { "" };
             let (inputs, parallelism) = (inputs.join(", "), bolt.parallelism);
@@ -175,11 +188,19 @@ impl Scenario {
                 .unwrap();
         }
         if self.flood.is_some() {
-            writeln!(text, "  drain: {{{timeouts}, inputs: [{{from: bolt0, stream: flood}}]}}").unwrap();
+            writeln!(text, "  drain: {{{timeouts}, inputs: [{{from: bolt0, stream: flood}}]}}")
+                .unwrap();
         }
-        let feeds_a_bolt = |index| self.bolts.iter().flat_map(|bolt| &bolt.inputs).any(|(from, _)| *from == Some(index));
-        let last: Vec<_> = (0..self.bolts.len()).filter(|&index| !feeds_a_bolt(index)).map(Some).map(name).collect();
-        writeln!(text, "sinks:\n  out: {{file: {{path: out}}, inputs: [{}]}}", last.join(", ")).unwrap();
+        let feeds_a_bolt = |index| {
+            self.bolts.iter().flat_map(|bolt| &bolt.inputs).any(|(from, _)| *from == Some(index))
+        };
+        let last: Vec<_> = (0..self.bolts.len())
+            .filter(|&index| !feeds_a_bolt(index))
+            .map(Some)
+            .map(name)
+            .collect();
+        writeln!(text, "sinks:\n  out: {{file: {{path: out}}, inputs: [{}]}}", last.join(", "))
+            .unwrap();
         let parsed = topology::parse(&text, Path::new("/"), &Nothing);
         Arc::new(parsed.plan.unwrap_or_else(|| panic!("{:?} in\n{text}", parsed.diagnostics)))
     }
@@ -187,7 +208,8 @@ impl Scenario {
 
 fn random_bolt(rng: &mut Rng, index: usize, records: u64, may_give_up: bool) -> Bolt {
     let groupings = ["shuffle", "{fields: [record]}", "{partial_key: [record]}", "all", "global"];
-    let style = pick(rng, &[Style::Plain, Style::Plain, Style::Classic, Style::Batching, Style::Keeping]);
+    let style =
+        pick(rng, &[Style::Plain, Style::Plain, Style::Classic, Style::Batching, Style::Keeping]);
     let input = rng.usize(0..=index).checked_sub(1);
     let mut bolt = Bolt::new(style, input, pick(rng, &groupings), rng.usize(1..=3));
     if input.is_some() && rng.usize(0..4) == 0 {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use polybolt::model::{AssignmentId, Origin, Partition, Position, Records, SourceEvent, Time, Undecodable};
+use polybolt::model::{
+    AssignmentId, Origin, Partition, Position, Records, SourceEvent, Time, Undecodable,
+};
 
 use crate::scenario::Scenario;
 use crate::tuple::Tuple;
@@ -48,17 +50,23 @@ impl Topic {
     /// Gives the host every partition that it lacks, from the last commit.
     pub fn assign(&mut self) -> Option<SourceEvent> {
         let mut assigned = Vec::new();
-        for (number, log) in self.logs.iter_mut().enumerate().filter(|(_, log)| log.owner.is_none()) {
+        for (number, log) in self.logs.iter_mut().enumerate().filter(|(_, log)| log.owner.is_none())
+        {
             self.assignments += 1;
-            (log.owner, log.position, self.ended) = (Some(AssignmentId(self.assignments)), log.committed, false);
-            assigned.push((AssignmentId(self.assignments), Partition::Kafka("t".to_owned(), number as i32)));
+            (log.owner, log.position, self.ended) =
+                (Some(AssignmentId(self.assignments)), log.committed, false);
+            assigned.push((
+                AssignmentId(self.assignments),
+                Partition::Kafka("t".to_owned(), number as i32),
+            ));
         }
         (!assigned.is_empty()).then_some(SourceEvent::Assigned(assigned))
     }
 
     /// Takes some partitions away, with or without warning.
     pub fn rebalance(&mut self, rng: &mut Rng) -> Option<SourceEvent> {
-        let chosen: Vec<_> = self.logs.iter().filter_map(|log| log.owner).filter(|_| rng.bool()).collect();
+        let chosen: Vec<_> =
+            self.logs.iter().filter_map(|log| log.owner).filter(|_| rng.bool()).collect();
         if chosen.is_empty() || self.ended || !self.revoking.is_empty() {
             return None;
         }
@@ -82,7 +90,13 @@ impl Topic {
     }
 
     /// The next records that have been written by `elapsed`, or the end.
-    pub fn fetch(&mut self, scenario: &Scenario, rng: &mut Rng, now: Time, elapsed: Duration) -> Option<SourceEvent> {
+    pub fn fetch(
+        &mut self,
+        scenario: &Scenario,
+        rng: &mut Rng,
+        now: Time,
+        elapsed: Duration,
+    ) -> Option<SourceEvent> {
         if self.ended || !self.revoking.is_empty() {
             return None;
         }
@@ -90,11 +104,14 @@ impl Topic {
             self.ended = true;
             return Some(SourceEvent::Ended);
         }
-        let written = |record: u64| scenario.arrival.mul_f64(record as f64 / scenario.records as f64) <= elapsed;
+        let written = |record: u64| {
+            scenario.arrival.mul_f64(record as f64 / scenario.records as f64) <= elapsed
+        };
         let mut page = Records { received_at: now, ..Records::default() };
         for log in self.logs.iter_mut().filter(|log| self.credit > 0 && log.position < log.end) {
             let Some(assignment) = log.owner else { continue };
-            let ahead = &log.records[log.records.partition_point(|(offset, _)| *offset < log.position)..];
+            let ahead =
+                &log.records[log.records.partition_point(|(offset, _)| *offset < log.position)..];
             let most = rng.usize(0..=scenario.records as usize / 16);
             let count = ahead.iter().take(most).take_while(|(_, record)| written(*record)).count();
             for &(offset, record) in &ahead[..count] {
@@ -103,7 +120,11 @@ impl Topic {
                 if scenario.skipped.contains(&record) {
                     page.skipped += 1;
                 } else if scenario.undecodable.contains(&record) {
-                    page.undecodable.push(Undecodable { origin, raw, error: "not JSON".to_owned() });
+                    page.undecodable.push(Undecodable {
+                        origin,
+                        raw,
+                        error: "not JSON".to_owned(),
+                    });
                 } else {
                     page.tuples.push(&raw);
                     page.raws.push(&raw);

@@ -14,13 +14,16 @@ impl Tuple {
     pub fn encode(self) -> Vec<u8> {
         let mut bytes = Vec::new();
         write::list(&mut bytes, 3);
-        [self.record, self.path, self.attempt].into_iter().for_each(|number| write::uint(&mut bytes, number));
+        [self.record, self.path, self.attempt]
+            .into_iter()
+            .for_each(|number| write::uint(&mut bytes, number));
         bytes
     }
 
     /// Padding reads as zeroes.
     pub fn decode(bytes: &[u8]) -> Self {
-        let mut numbers = value::fields(bytes).map(|mut field| rmp::decode::read_int(&mut field).unwrap_or(0));
+        let mut numbers =
+            value::fields(bytes).map(|mut field| rmp::decode::read_int(&mut field).unwrap_or(0));
         let mut next = || numbers.next().unwrap_or(0);
         Self { record: next(), path: next(), attempt: next() }
     }

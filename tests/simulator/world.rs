@@ -8,7 +8,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use polybolt::engine::{Engine, Mode};
 use polybolt::model::{
-    Action, ComponentId, Delivery, Event, Exit, ExitCause, Order, SinkEvent, SourceCommand, SourceEvent, TaskId, Time, Totals,
+    Action, ComponentId, Delivery, Event, Exit, ExitCause, Order, SinkEvent, SourceCommand,
+    SourceEvent, TaskId, Time, Totals,
 };
 use polybolt::topology::{Grouping, Kind, Plan};
 
@@ -92,7 +93,9 @@ impl<'a> World<'a> {
         faults.sort_by_key(|(at, _)| *at);
         Self {
             scenario,
-            spout: ComponentId(plan.components.iter().position(|component| component.name == "records").unwrap()),
+            spout: ComponentId(
+                plan.components.iter().position(|component| component.name == "records").unwrap(),
+            ),
             engine: Engine::new(Arc::clone(&plan), Mode::Run, EPOCH),
             topic: Topic::new(scenario, &mut rng),
             plan,
@@ -105,7 +108,12 @@ impl<'a> World<'a> {
             sinks_down_until: Duration::ZERO,
             faults: faults.into(),
             signalled: false,
-            report: Report { books: Books::default(), totals: BTreeMap::new(), log: Vec::new(), closes: Vec::new() },
+            report: Report {
+                books: Books::default(),
+                totals: BTreeMap::new(),
+                log: Vec::new(),
+                closes: Vec::new(),
+            },
         }
     }
 
@@ -124,13 +132,18 @@ impl<'a> World<'a> {
     }
 
     fn turn(&mut self, saboteur: &mut dyn Saboteur) -> Result<bool, Violation> {
-        let events: Vec<_> = mem::take(&mut self.events).into_iter().filter_map(|event| saboteur.event(event)).collect();
+        let events: Vec<_> = mem::take(&mut self.events)
+            .into_iter()
+            .filter_map(|event| saboteur.event(event))
+            .collect();
         let actions: Vec<_> = self.engine.step(EPOCH + self.elapsed, events).collect();
         books::check_memory(self.engine.footprint())?;
         for action in actions.into_iter().filter_map(|action| saboteur.action(action)) {
             match action {
                 // Five crashes in a row before a child is ready are the simulation's doing.
-                Action::Finish(Some(why)) if !why.contains("times in a row") && !why.contains("close cleanly") => {
+                Action::Finish(Some(why))
+                    if !why.contains("times in a row") && !why.contains("close cleanly") =>
+                {
                     return Err(Violation::RunFailed(why));
                 }
                 Action::Finish(None) if !self.signalled => return Ok(false),
@@ -142,7 +155,11 @@ impl<'a> World<'a> {
             }
         }
         if self.events.is_empty() {
-            self.elapsed = self.next_time().filter(|&at| at < PATIENCE).ok_or(Violation::NoProgress)?.max(self.elapsed);
+            self.elapsed = self
+                .next_time()
+                .filter(|&at| at < PATIENCE)
+                .ok_or(Violation::NoProgress)?
+                .max(self.elapsed);
         }
         self.move_children();
         self.move_connectors();
@@ -167,7 +184,10 @@ impl<'a> World<'a> {
             Action::Start(task) => {
                 let (index, bolt) = self.bolt_of(task);
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
-                assert!(self.children.insert(task, Child::new(bolt, 10 * index, ready_at)).is_none(), "task {task} runs twice");
+                assert!(
+                    self.children.insert(task, Child::new(bolt, 10 * index, ready_at)).is_none(),
+                    "task {task} runs twice"
+                );
             }
             Action::Send(task, order) => {
                 let copy = self.copy_number(task, &order);
@@ -186,30 +206,44 @@ impl<'a> World<'a> {
             Action::Kill(task) => self.kill(task),
             Action::Source(_, command) => return self.obey(command),
             Action::Write(sink, delivery) => {
-                self.writes.push_back((self.elapsed + Duration::from_micros(self.rng.u64(10..5000)), sink, delivery));
+                self.writes.push_back((
+                    self.elapsed + Duration::from_micros(self.rng.u64(10..5000)),
+                    sink,
+                    delivery,
+                ));
             }
-            Action::Log(notice) => self.report.log.push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text)),
+            Action::Log(notice) => self
+                .report
+                .log
+                .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text)),
             Action::Finish(_) => {}
         }
         Ok(())
     }
 
     fn obey(&mut self, command: SourceCommand) -> Result<(), Violation> {
-        if let SourceCommand::Commit(positions) | SourceCommand::Release(positions) | SourceCommand::Close(positions) = &command {
+        if let SourceCommand::Commit(positions)
+        | SourceCommand::Release(positions)
+        | SourceCommand::Close(positions) = &command
+        {
             self.report.books.commit(self.scenario, &mut self.topic, positions)?;
         }
         match command {
             SourceCommand::Credit(pages) => self.topic.credit += pages,
             SourceCommand::Commit(_) => {}
             SourceCommand::Release(_) => self.topic.release(),
-            SourceCommand::Close(_) => self.events.push(Event::Source(self.spout, SourceEvent::Closed)),
+            SourceCommand::Close(_) => {
+                self.events.push(Event::Source(self.spout, SourceEvent::Closed))
+            }
         }
         self.fetch_at.get_or_insert(self.elapsed + Duration::from_millis(1));
         Ok(())
     }
 
     fn move_children(&mut self) {
-        let due = |(task, child): (&TaskId, &Child)| child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task);
+        let due = |(task, child): (&TaskId, &Child)| {
+            child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task)
+        };
         for task in self.children.iter().filter_map(due).collect::<Vec<_>>() {
             let name = self.name_of(task);
             let child = self.children.get_mut(&task).unwrap();
@@ -217,11 +251,17 @@ impl<'a> World<'a> {
                 child.work(&mut Turn {
                     rng: &mut self.rng,
                     elapsed: self.elapsed,
-                    faults: (self.elapsed < STORMY && name != "drain").then_some(&self.scenario.faults),
+                    faults: (self.elapsed < STORMY && name != "drain")
+                        .then_some(&self.scenario.faults),
                     bad_records: self.elapsed < BAD_RECORDS_LAST,
                     flood: self.scenario.flood.filter(|_| name == "bolt0" && self.elapsed < STORMY),
                 });
-                self.report.books.handled.entry((name, task.0)).or_default().extend(child.handled.drain(..).map(|tuple| tuple.record));
+                self.report
+                    .books
+                    .handled
+                    .entry((name, task.0))
+                    .or_default()
+                    .extend(child.handled.drain(..).map(|tuple| tuple.record));
                 continue;
             }
             self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
@@ -233,7 +273,9 @@ impl<'a> World<'a> {
     }
 
     fn move_connectors(&mut self) {
-        while let Some((_, sink, delivery)) = self.writes.pop_front_if(|(at, ..)| self.sinks_down_until.max(*at) <= self.elapsed) {
+        while let Some((_, sink, delivery)) =
+            self.writes.pop_front_if(|(at, ..)| self.sinks_down_until.max(*at) <= self.elapsed)
+        {
             match self.plan.component(sink).kind {
                 Kind::DeadLetters(_) => self.report.books.bury(&delivery),
                 _ => self.report.books.write(&delivery),
@@ -242,10 +284,15 @@ impl<'a> World<'a> {
         }
         if self.fetch_at.take_if(|at| *at <= self.elapsed).is_some() {
             let assigned = self.topic.assign();
-            let fetched = self.topic.fetch(self.scenario, &mut self.rng, EPOCH + self.elapsed, self.elapsed);
-            self.events.extend(assigned.into_iter().chain(fetched).map(|event| Event::Source(self.spout, event)));
-            let idle = self.topic.is_read() || self.topic.credit == 0 || !self.topic.revoking.is_empty();
-            self.fetch_at = (!idle).then(|| self.elapsed + Duration::from_millis(self.rng.u64(1..60)));
+            let fetched =
+                self.topic.fetch(self.scenario, &mut self.rng, EPOCH + self.elapsed, self.elapsed);
+            self.events.extend(
+                assigned.into_iter().chain(fetched).map(|event| Event::Source(self.spout, event)),
+            );
+            let idle =
+                self.topic.is_read() || self.topic.credit == 0 || !self.topic.revoking.is_empty();
+            self.fetch_at =
+                (!idle).then(|| self.elapsed + Duration::from_millis(self.rng.u64(1..60)));
         }
     }
 
@@ -257,7 +304,11 @@ impl<'a> World<'a> {
             (Fault::Stall, Some(task)) => self.child(task).busy_until = until,
             (Fault::Crash | Fault::Stall, None) => {}
             (Fault::Rebalance, _) => {
-                self.events.extend(self.topic.rebalance(&mut self.rng).map(|event| Event::Source(self.spout, event)));
+                self.events.extend(
+                    self.topic
+                        .rebalance(&mut self.rng)
+                        .map(|event| Event::Source(self.spout, event)),
+                );
                 self.fetch_at.get_or_insert(until);
             }
             (Fault::SinkOutage, _) => self.sinks_down_until = until,
@@ -290,7 +341,11 @@ impl<'a> World<'a> {
     }
 
     fn component_of(&self, task: TaskId) -> &polybolt::topology::Component {
-        self.plan.components.iter().find(|component| component.tasks().any(|own| own == task)).unwrap()
+        self.plan
+            .components
+            .iter()
+            .find(|component| component.tasks().any(|own| own == task))
+            .unwrap()
     }
 
     fn name_of(&self, task: TaskId) -> String {
@@ -298,15 +353,22 @@ impl<'a> World<'a> {
     }
 
     fn bolt_of(&self, task: TaskId) -> (u64, Bolt) {
-        let drain = Bolt { fan_out: 0, per_tuple: Duration::from_micros(50), ..Bolt::new(Style::Plain, None, "", 1) };
-        let index = self.name_of(task).strip_prefix("bolt").map(|index| index.parse::<usize>().unwrap());
+        let drain = Bolt {
+            fan_out: 0,
+            per_tuple: Duration::from_micros(50),
+            ..Bolt::new(Style::Plain, None, "", 1)
+        };
+        let index =
+            self.name_of(task).strip_prefix("bolt").map(|index| index.parse::<usize>().unwrap());
         index.map_or((0, drain), |index| (index as u64, self.scenario.bolts[index].clone()))
     }
 
     fn copy_number(&self, task: TaskId, order: &Order) -> u64 {
         let Order::Tuples(delivery) = order else { return 0 };
         let mut inputs = self.component_of(task).inputs.iter();
-        let to_all = inputs.any(|input| input.from == delivery.sender.component && input.grouping == Grouping::All);
+        let to_all = inputs.any(|input| {
+            input.from == delivery.sender.component && input.grouping == Grouping::All
+        });
         if to_all { task.0.into() } else { 0 }
     }
 }
