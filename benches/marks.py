@@ -9,6 +9,12 @@ from benches.records import Totals
 
 STEADY_FROM = 0.10
 STEADY_TO = 0.95
+# With fewer, a contender that works in bursts could show any rate at all.
+LEAST_STEADY_MARKS = 5
+
+
+class TooShort(RunFailed):
+    """The backlog was gone before it could be timed."""
 
 
 class Point(NamedTuple):
@@ -67,6 +73,10 @@ class Marks:
     def first_time(self) -> float:
         return min(self._steps).time
 
+    @property
+    def last_time(self) -> float:
+        return max(self._steps).time
+
     def steady(self) -> tuple[Point, Point]:
         """The marks at which the steady part begins and ends."""
         points: list[Point] = []
@@ -77,6 +87,6 @@ class Marks:
         low, high = (0.0, 1.0) if points[0].items == 0 else (STEADY_FROM, STEADY_TO)
         first = next(point for point in points if point.items >= low * total)
         last = next(point for point in points if point.items >= high * total)
-        if last.items == first.items:
-            raise RunFailed("the run was too short to time: raise --seconds")
+        if points.index(last) - points.index(first) + 1 < LEAST_STEADY_MARKS:
+            raise TooShort("the run was too short to time: raise --seconds")
         return first, last

@@ -1,9 +1,11 @@
 """Runs the workloads one after another, with their contenders taking turns."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from benches.marks import TooShort
 from benches.measure import measure
 from benches.results import Cell, Results
 from benches.stage import Stage
@@ -54,16 +56,26 @@ class Schedule:
     def _take_turn(self, workload: Workload, entry: Entry, cell: Cell) -> None:
         seconds = self._results.seconds * workload.share
         try:
-            figures = self._measure(workload, entry, cell.median("rate") or entry.guess, seconds)
+            figures = self._measure_enough(
+                workload, entry, cell.median("rate") or entry.guess, seconds
+            )
             too_short = figures.get("steady_seconds", seconds) < seconds * LEAST_SHARE
             if too_short and not cell.runs and not entry.size:
-                figures |= self._measure(workload, entry, figures["rate"], seconds)
+                figures |= self._measure_enough(workload, entry, figures["rate"], seconds)
             cell.runs.append(figures)
         except Exception as error:
             # Whatever went wrong, the others still run.
             cell.failure = f"{type(error).__name__}: {error}"
             if entry.system == "storm":
                 self._close_storm((workload.logic, entry.processes))
+
+    def _measure_enough(
+        self, workload: Workload, entry: Entry, rate: float, seconds: float
+    ) -> Figures:
+        for longer in (1, 3):
+            with contextlib.suppress(TooShort):
+                return self._measure(workload, entry, rate * longer, seconds)
+        return self._measure(workload, entry, rate * 9, seconds)
 
     def _measure(self, workload: Workload, entry: Entry, rate: float, seconds: float) -> Figures:
         if entry.system != "storm":

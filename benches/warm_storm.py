@@ -1,14 +1,15 @@
 """Storm's runs. A JVM takes half a minute to start and warm up, so one serves many runs."""
 
-import time
 from contextlib import ExitStack
 
 from benches import latency
 from benches.contenders.storm import StormCluster
 from benches.marks import Marks
 from benches.measure import finish_backlog
+from benches.programs.logic import MARK_SECONDS
 from benches.records import CYCLE, Records, expected
 from benches.stage import PARTITIONS, Stage, cycles_for
+from benches.usage import Usage
 from benches.watch import Figures, throughput
 from benches.workloads import Entry, Workload
 
@@ -30,7 +31,7 @@ class WarmStorm:
         self._marks = Marks(folder)
         cycles = cycles_for(workload.records, entry.guess * seconds)
         if not paced:
-            stage.load(self._job.topic, partitions, workload.records, cycles)
+            self._load(workload.records, cycles)
         with ExitStack() as on_failure:
             self._cluster = on_failure.enter_context(StormCluster(stage.kafka, self._job, folder))
             self._pacer = latency.Pacer(stage.kafka, self._job, folder, self._cluster)
@@ -46,7 +47,9 @@ class WarmStorm:
         if workload.logic == "latency":
             with self._cluster.turn():
                 return self._pacer.measure(seconds)
-        figures = self._run(workload.records, cycles_for(workload.records, rate * seconds))
+        cycles = cycles_for(workload.records, rate * seconds)
+        self._load(workload.records, cycles)
+        figures = throughput(self._marks, self._drain(workload.records, cycles), cycles * CYCLE)
         # Only the JVM's first run has a start-up.
         figures, self._startup = figures | self._startup, {}
         return figures
@@ -56,17 +59,21 @@ class WarmStorm:
         self._stage.drop_output(self._job)
 
     def _warm_up(self, records: Records, cycles: int, seconds: float) -> None:
-        rate = self._drain(records, cycles)["rate"]
-        first_record = self._marks.first_time
-        self._startup = {"startup": first_record - self._cluster.started_at}
-        while (left := first_record + seconds - time.monotonic()) > seconds / 10:
-            rate = self._run(records, cycles_for(records, rate * left * 0.7))["rate"]
+        """Feeds it until it has worked for about that long. The first `cycles` are loaded."""
+        self._drain(records, cycles)
+        self._startup = {"startup": self._marks.first_time - self._cluster.started_at}
+        worked = self._marks.last_time - self._marks.first_time
+        while worked < seconds * 0.95:
+            rate = self._cycles_done * CYCLE / max(worked, MARK_SECONDS)
+            cycles = cycles_for(records, rate * (seconds - worked))
+            self._load(records, cycles)
+            self._drain(records, cycles)
+            worked += self._marks.last_time - self._marks.first_time + MARK_SECONDS
 
-    def _run(self, records: Records, cycles: int) -> Figures:
+    def _load(self, records: Records, cycles: int) -> None:
         self._stage.load(self._job.topic, PARTITIONS, records, cycles)
-        return self._drain(records, cycles)
 
-    def _drain(self, records: Records, cycles: int) -> Figures:
+    def _drain(self, records: Records, cycles: int) -> Usage:
         # A word's count goes on from the earlier runs.
         before = expected(self._job.logic, records.cycle, self._cycles_done)
         self._cycles_done += cycles
@@ -76,4 +83,4 @@ class WarmStorm:
             usage = finish_backlog(self._cluster, self._marks, wanted, cycles * CYCLE)
         if self._job.output:
             self._stage.check_output(self._job, records, self._cycles_done)
-        return throughput(self._marks, usage, cycles * CYCLE)
+        return usage

@@ -7,7 +7,7 @@ import pytest
 
 from benches import schedule
 from benches.checks import RunFailed
-from benches.marks import Marks, Point
+from benches.marks import Marks, Point, TooShort
 from benches.publish import MARKER, publish
 from benches.results import Cell, Results
 from benches.tables import number, workload_tables
@@ -19,19 +19,32 @@ def rates(*values):
     return Cell([{"rate": value} for value in values])
 
 
+def write_marks(file, counts_by_second, unfinished=""):
+    lines = (f"{second * 10**9} {count} 0\n" for second, count in counts_by_second.items())
+    file.write_text("".join(lines) + unfinished)
+
+
 def verdict(text, cells):
     target = next(target for target in TARGETS if target.text == text)
     return target.judge(Results(3, 3, workloads={target.workload: cells}))
 
 
 def test_the_steady_part_leaves_out_the_start_and_the_tail_of_all_processes(tmp_path):
-    (tmp_path / "1.marks").write_text("1000000000 1 0\n5000000000 10 0\n7000000000 50 0\n")
-    (tmp_path / "2.marks").write_text("8000000000 46 0\n60000000000 50 0\n61000000000 5")
+    write_marks(tmp_path / "1.marks", {1: 1, 5: 10, 6: 20, 7: 50})
+    write_marks(tmp_path / "2.marks", {8: 20, 9: 46, 60: 50}, unfinished="61000000000 5")
     marks = Marks(tmp_path)
     marks.update()
     assert marks.totals.items == 100
     assert marks.first_time == 1
-    assert marks.steady() == (Point(5, 10), Point(8, 96))
+    assert marks.steady() == (Point(5, 10), Point(9, 96))
+
+
+def test_a_burst_gives_no_rate(tmp_path):
+    write_marks(tmp_path / "1.marks", {1: 40, 2: 100})
+    marks = Marks(tmp_path)
+    marks.update()
+    with pytest.raises(TooShort):
+        marks.steady()
 
 
 def test_targets_compare_medians_with_the_peer_at_its_best():
