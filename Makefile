@@ -56,7 +56,7 @@ ruff: need-python
 
 mypy: need-python
 	mypy adapters/python/src scripts
-	mypy -p benches -p tests.support
+	mypy -p benches -p tests.support -m tests.chaos.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 
 rubocop: need-lint
@@ -65,8 +65,10 @@ rubocop: need-lint
 rbs: need-lint
 	rbs -I adapters/ruby/sig validate --silent
 
+# One solution of all the projects loads faster than each by itself.
 dotnet-format: need-dotnet
-	for project in $(call files,*.csproj); do dotnet format "$$project" --verify-no-changes; done
+	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(call files,*.csproj)) '</Solution>' >.tools/all.slnx
+	dotnet format .tools/all.slnx --verify-no-changes
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)
