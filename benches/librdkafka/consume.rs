@@ -70,6 +70,8 @@ impl Reader {
             .set("group.id", "unused")
             .set("enable.auto.commit", "false")
             .set("enable.auto.offset.store", "false")
+            // One fetch is in flight at a time, so the next must never wait for the queue.
+            .set("queued.min.messages", "1000000")
             .set("fetch.queue.backoff.ms", "2")
             .set("fetch.wait.max.ms", "50")
             .set("log_level", "0")
