@@ -112,7 +112,7 @@ impl Topic {
             let Some(assignment) = log.owner else { continue };
             let ahead =
                 &log.records[log.records.partition_point(|(offset, _)| *offset < log.position)..];
-            let most = rng.usize(0..=scenario.records as usize / 16);
+            let most = rng.usize(0..=scenario.records as usize / 16 + 1);
             let count = ahead.iter().take(most).take_while(|(_, record)| written(*record)).count();
             for &(offset, record) in &ahead[..count] {
                 let origin = Origin { assignment, offset, timestamp_ms: now.epoch_ms() };
