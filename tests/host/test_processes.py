@@ -56,7 +56,8 @@ def test_a_flood_on_stderr_blocks_nothing_and_is_cut_short_in_the_log(run_host, 
     ]
     host = run_host(chain(step=bolt))
     assert (values(host), restarts(host)) == (lines, 0)
-    assert len(host.log) < 1_000_000
+    assert len(host.log) < 10_000_000
+    assert "left out" in host.log
 
 
 def test_an_exit_is_noticed_though_a_grandchild_keeps_the_pipes_open(run_host, given):

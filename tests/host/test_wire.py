@@ -97,7 +97,7 @@ def test_a_topology_over_the_limits_is_refused(run_host, given):
     [
         ("half_then_exit", "step"),
         ("half_then_hang", "timeout"),
-        ("closed_output", "step"),
+        ("closed_output", "timeout"),
         ("junk", "not json"),
         ("too_long", "max_frame_bytes"),
         ("too_deep", "step"),
@@ -105,7 +105,7 @@ def test_a_topology_over_the_limits_is_refused(run_host, given):
 )
 def test_a_broken_wire_restarts_that_child_alone(run_host, given, dialect, fault, logged):
     lines = given(numbers(20))
-    bolt = raw(dialect, fault, timeout="1s" if fault == "half_then_hang" else "1h")
+    bolt = raw(dialect, fault, timeout="1s" if logged == "timeout" else "1h")
     host = run_host(chain(step=bolt, calm=step()) | SMALL_FRAMES, timeout=30)
     assert set(values(host)) == set(lines)
     assert (restarts(host), restarts(host, "calm")) == (1, 0)

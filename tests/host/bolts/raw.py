@@ -8,8 +8,6 @@ import os
 import sys
 import time
 
-from library import first_time
-
 dialect, fault = sys.argv[1:]
 stdin = sys.stdin.buffer
 
@@ -42,6 +40,9 @@ def report(**entries):
 
 
 def break_the_wire():
+    if os.path.exists("fault.done"):
+        return
+    open("fault.done", "w").close()
     match fault:
         case "half_then_exit":
             write(b'\0\0\0\x40{"emits": [' if dialect == "framed" else b'{"command": "em')
@@ -68,8 +69,7 @@ def serve_framed():
     while frame := read_frame():
         if frame["op"] != "tuples":
             continue
-        if first_time("fault"):
-            break_the_wire()
+        break_the_wire()
         first, count = frame["id"], len(frame["tuples"])
         run = {"tuples": frame["tuples"], "anchors": list(range(first, first + count))}
         report(emits=[run], acks=[[first, count]], read=first + count)
@@ -87,8 +87,7 @@ def serve_classic():
         if message["stream"] == "__heartbeat":
             say(command="sync")
             continue
-        if first_time("fault"):
-            break_the_wire()
+        break_the_wire()
         emit = {"command": "emit", "anchors": [message["id"]], "need_task_ids": False}
         say(**emit, tuple=message["tuple"])
         say(command="ack", id=message["id"])

@@ -112,7 +112,7 @@ class Step(library.Bolt):
         os.write(2, b"before \x1b]0;title\x07 \xff after\n")
 
     def flood_stderr(self):
-        sys.stderr.write("x" * 2_000_000)
+        sys.stderr.write("x" * 30_000_000)
         sys.stderr.write("line\n" * 200_000)
 
     def emit_too_deep(self):
