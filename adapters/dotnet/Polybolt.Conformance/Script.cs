@@ -60,7 +60,11 @@ internal static class Script
     };
 
     private static List<object?> WhoAmI(BoltBase bolt, StreamTuple tuple) =>
-        [bolt.Context.ComponentId, bolt.Context.TaskId, tuple.Source, tuple.Stream, tuple.SourceTask, bolt.Conf["conformance.setting"]];
+    [
+        bolt.Context.ComponentId, bolt.Context.TaskId,
+        tuple.Source, tuple.Stream, tuple.SourceTask,
+        bolt.Conf["conformance.setting"],
+    ];
 
     private static void Print(string text)
     {

@@ -42,7 +42,8 @@ internal static class BoltTests
     {
         var loop = new List<object?>();
         loop.Add(loop);
-        object[] bad = ["a\ud800", BigInteger.Pow(2, 64), 1.5m, DateTime.UnixEpoch, new Dictionary<int, int> { [1] = 1 }, new int[1, 1], loop];
+        object[] bad =
+            ["a\ud800", BigInteger.Pow(2, 64), 1.5m, DateTime.UnixEpoch, new Dictionary<int, int> { [1] = 1 }, new int[1, 1], loop];
         foreach (var value in bad)
         {
             var harness = await Run(
@@ -60,9 +61,11 @@ internal static class BoltTests
     public static async Task AnEmitThatDoesNotFitItsStreamFailsTheTuple()
     {
         var options = new HarnessOptions { Outputs = { ["default"] = ["word"] } };
-        Check.Contains("fields are [word], and the emit has 2", (await Run((bolt, _) => bolt.Emit(1, 2), options)).Failed.Single().Error);
-        Check.Contains("\"other\": it is not among", (await Run((bolt, _) => bolt.With("other").Emit(1), options)).Failed.Single().Error);
-        Check.Contains("max_frame_bytes", (await Run((bolt, _) => bolt.Emit(new byte[64 << 20]), options)).Failed.Single().Error);
+        Check.Contains("fields are [word], and the emit has 2", await ErrorOf(bolt => bolt.Emit(1, 2)));
+        Check.Contains("\"other\": it is not among", await ErrorOf(bolt => bolt.With("other").Emit(1)));
+        Check.Contains("max_frame_bytes", await ErrorOf(bolt => bolt.Emit(new byte[64 << 20])));
+
+        async Task<string> ErrorOf(Action<Bolt> emit) => (await Run((bolt, _) => emit(bolt), options)).Failed.Single().Error;
     }
 
     public static async Task ALazySequenceMayEmitWhileItIsBeingEmitted()
@@ -195,6 +198,9 @@ internal static class BoltTests
     public static async Task ASynchronousBoltSaysThatItCannotUseConcurrency() =>
         Check.Contains("AsyncBolt", (await Run((_, _) => { }, new() { Concurrency = 2 })).Logs.Single().Text);
 
+    public static Task AnAsyncVoidHandlerIsRefusedBecauseItWouldAckTooSoon() =>
+        Check.ThrowsAsync<InvalidOperationException>("async void", () => BoltHarness.StartAsync(new AsyncVoid()));
+
     public static void EmittingBeforeTheStartSaysWhatToDo() =>
         Check.Throws<InvalidOperationException>("in Prepare or later", () => new Lambda((_, _) => { }).Emit(1));
 
@@ -209,5 +215,10 @@ internal static class BoltTests
         var harness = await BoltHarness.StartAsync(new Lambda(process), options);
         await harness.FeedAsync("in");
         return harness;
+    }
+
+    private sealed class AsyncVoid : Bolt
+    {
+        public override async void Process(StreamTuple tuple) => await Task.Yield();
     }
 }

@@ -82,7 +82,8 @@ internal static class CodecTests
         for (var i = 0; i < 64; i++) value = new Map { ["$map"] = value };
         Check.Equal(value, FromJson(ToJson(value)).As<object?>());
         Check.Throws<ValueException>("64 deep", () => ValueEncoder.Pack(new[] { value }));
-        Check.Throws<ValueException>("64 deep", () => FromHex(string.Concat(Enumerable.Repeat("91", 100_000)) + "C0").As<object?>());
+        var bottomless = FromHex(string.Concat(Enumerable.Repeat("91", 100_000)) + "C0");
+        Check.Throws<ValueException>("64 deep", () => bottomless.As<object?>());
     }
 
     public static void DamagedMsgpackGivesOnlyTheAdaptersOwnErrors()
@@ -125,12 +126,14 @@ internal static class CodecTests
             var bytes = Host.Encode(new Map { ["op"] = "flush" }, codec, framed);
             for (var length = 1; length < bytes.Length; length++)
             {
-                Check.Throws<ProtocolException>("in the middle", () => Read(new Inbox(new MemoryStream(bytes[..length])), codec, framed));
+                var inbox = new Inbox(new MemoryStream(bytes[..length]));
+                Check.Throws<ProtocolException>("in the middle", () => Read(inbox, codec, framed));
             }
         }
     }
 
-    private static Packed? Read(Inbox inbox, Codec codec, bool framed) => framed ? inbox.ReadFrame(codec) : inbox.ReadMessage(codec);
+    private static Packed? Read(Inbox inbox, Codec codec, bool framed) =>
+        framed ? inbox.ReadFrame(codec) : inbox.ReadMessage(codec);
 
     private static Packed FromHex(string hex) => new(Convert.FromHexString(hex));
 

@@ -22,7 +22,8 @@ internal static class ConcurrencyTests
 
         Check.Equal(Enumerable.Range(0, 1000), harness.Acked.Order());
         Check.That(harness.Emitted.All(emitted => emitted.Anchors.Single().Equals(emitted.Values[1])));
-        foreach (var ids in harness.Emitted.GroupBy(emitted => emitted.Values[0], emitted => emitted.Anchors[0])) Check.Equal(ids.Order(), ids);
+        var idsByKey = harness.Emitted.GroupBy(emitted => emitted.Values[0], emitted => emitted.Anchors[0]);
+        foreach (var ids in idsByKey) Check.Equal(ids.Order(), ids);
     }
 
     public static async Task HandlersOverlapUpToTheLimitAndATickWaitsForThem()
@@ -57,6 +58,15 @@ internal static class ConcurrencyTests
         var harness = await BoltHarness.StartAsync(bolt, new() { Concurrency = 2, KeyFields = ["value"] });
         await Task.WhenAll(harness.FeedAsync("a"), harness.FeedAsync("a"));
         Check.Equal((0, 1), (harness.Failed.Single().Id, harness.Acked.Single()));
+    }
+
+    public static async Task AFatalErrorCancelsTheOtherHandlersWithoutFailingTheirTuples()
+    {
+        var bolt = new StopsAtTheSecond();
+        var harness = await BoltHarness.StartAsync(bolt, new() { Concurrency = 2 });
+        await Check.ThrowsAsync<FatalException>("expired", () => Task.WhenAll(harness.FeedAsync(1), harness.FeedAsync(2)));
+        await Check.ThrowsAsync<OperationCanceledException>("", () => bolt.First);
+        Check.That(harness is { Acked: [], Failed: [] });
     }
 
     public static async Task ADelayFollowsTheFakeClock()
@@ -128,7 +138,8 @@ internal static class ConcurrencyTests
             bolt.Emit(tuples[0].Id);
             return release.Task;
         });
-        var harness = await BoltHarness.StartAsync(bolt, new() { Fields = ["group", "key"], KeyFields = ["key"], BatchSize = 1, Concurrency = 4 });
+        var options = new HarnessOptions { Fields = ["group", "key"], KeyFields = ["key"], BatchSize = 1, Concurrency = 4 };
+        var harness = await BoltHarness.StartAsync(bolt, options);
         Task[] calls = [harness.FeedAsync("a", 1), harness.FeedAsync("a", 2), harness.FeedAsync("b", 1), harness.FeedAsync("c", 3)];
         Check.Items(harness.Emitted.Select(emitted => emitted.Values[0]), 0, 3);
         release.SetResult();
@@ -148,4 +159,12 @@ internal static class ConcurrencyTests
         await Task.Yield();
         bolt.Emit(tuples.Count);
     });
+
+    private sealed class StopsAtTheSecond : AsyncBolt
+    {
+        public Task First { get; private set; } = Task.CompletedTask;
+
+        public override Task ProcessAsync(StreamTuple tuple, CancellationToken cancellationToken) =>
+            tuple.Id == 0 ? First = Task.Delay(Timeout.Infinite, cancellationToken) : throw new FatalException("expired");
+    }
 }

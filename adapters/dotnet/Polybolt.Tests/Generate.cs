@@ -25,11 +25,14 @@ internal static class Generate
         3 => ulong.MaxValue - (ulong)random.NextInt64(),
         4 => Pick(random, Floats),
         5 => BitConverter.Int64BitsToDouble(random.NextInt64(long.MinValue, long.MaxValue)),
-        6 => string.Concat(random.GetItems<int>(Letters.AsSpan(0, random.Next(1, 13)), Pick(random, Lengths)).Select(c => new Rune(c))),
+        6 => Text(random, Letters[..random.Next(1, Letters.Length + 1)]),
         7 => random.GetItems<byte>([0, 0xbe, 0xc1, 0xff], Pick(random, Lengths)),
         8 => Enumerable.Range(0, random.Next(18)).Select(_ => Value(random, depth - 1)).ToList(),
         _ => random.GetItems(Keys, random.Next(4)).Distinct().ToDictionary(key => key, _ => Value(random, depth - 1)),
     };
+
+    private static string Text(Random random, int[] letters) =>
+        string.Concat(random.GetItems(letters, Pick(random, Lengths)).Select(letter => new Rune(letter)));
 
     private static T Pick<T>(Random random, T[] items) => items[random.Next(items.Length)];
 }

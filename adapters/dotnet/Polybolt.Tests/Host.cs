@@ -69,12 +69,12 @@ internal sealed class Host : IDisposable
     public void Feed(int id, params (string Do, object? Arg)[] tuples)
     {
         var lists = tuples.Select(tuple => new[] { tuple.Do, tuple.Arg }).ToList();
-        if (_framed) Send(new Map { ["op"] = "tuples", ["source"] = "in", ["stream"] = "default", ["task"] = 2, ["id"] = id, ["tuples"] = lists });
+        if (_framed) Send(new Map { ["op"] = "tuples", ["source"] = "in", ["task"] = 2, ["id"] = id, ["tuples"] = lists });
         else lists.ForEach(list => SendClassic($"t{id++}", "in", "default", list));
     }
 
-    public void SendClassic(string id, string? source, string stream, object?[] tuple) =>
-        Send(new Map { ["id"] = id, ["comp"] = source, ["stream"] = stream, ["task"] = source == "in" ? 2 : -1, ["tuple"] = tuple });
+    public void SendClassic(string id, string? source, string stream, object?[] row) =>
+        Send(new Map { ["id"] = id, ["comp"] = source, ["stream"] = stream, ["task"] = source is "in" ? 2 : -1, ["tuple"] = row });
 
     public Map? Receive() => (_framed ? _inbox.ReadFrame(_codec) : _inbox.ReadMessage(_codec))?.As<Map>();
 

@@ -13,7 +13,8 @@ internal static class ProcessTests
             using var host = new Host("subject:bolt", codec, framed).Started();
             host.Feed(0, ("print", "noise"), ("echo", values));
             var (output, status, errors) = host.Finish();
-            Check.Items(framed ? Tuples(output) : output.Select(message => message.GetValueOrDefault("tuple")).OfType<object>(), new List<object?> { values });
+            var tuples = framed ? Tuples(output) : output.Select(message => message.GetValueOrDefault("tuple")).OfType<object>();
+            Check.Items(tuples, new List<object?> { values });
             Check.Equal((0, "noise\nnoise\n"), (status, errors));
         }
     }
@@ -64,7 +65,8 @@ internal static class ProcessTests
     public static void NoFrameIsLongerThanTheHostAllows()
     {
         using var host = new Host("subject:bolt", Codec.Json, offer: new() { ["max_frame_bytes"] = 4096 }).Started();
-        host.Feed(0, ("many", 2000), ("echo", new string('\0', 1000)), ("echo", new string('a', 3000)), ("fail", new string('\0', 1000)));
+        var sixfoldInJson = new string('\0', 1000);
+        host.Feed(0, ("many", 2000), ("echo", sixfoldInJson), ("echo", new string('a', 3000)), ("fail", sixfoldInJson));
         var output = host.Finish().Output;
         Check.That(output.All(report => Host.Encode(report, Codec.Json, framed: true).Length <= 4096));
         Check.Equal(2001, Tuples(output).Count());
@@ -125,7 +127,8 @@ internal static class ProcessTests
         using var host = new Host("subject:bolt", framed: false).Started();
         host.Feed(0, ("metrics", 1));
         host.SendClassic("k", "__system", "__tick", [5]);
-        Check.Items(host.Finish().Output.Select(message => $"{message["command"]} {message.GetValueOrDefault("id")}"), "ack t0", "emit ", "ack k");
+        var said = host.Finish().Output.Select(message => $"{message["command"]} {message.GetValueOrDefault("id")}");
+        Check.Items(said, "ack t0", "emit ", "ack k");
 
         using var late = new Host("late anchor", framed: false).Started();
         late.Feed(0, ("go", null));

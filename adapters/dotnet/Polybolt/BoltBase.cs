@@ -25,7 +25,7 @@ public abstract class BoltBase : Component
 
     /// <summary>Chooses where an emit goes: <c>With(stream: "rejects").Emit(line, why)</c>.</summary>
     /// <param name="stream">One of the bolt's declared streams.</param>
-    /// <param name="anchors">The inputs that are replayed if the emit fails, in place of the one being handled. Empty for none.</param>
+    /// <param name="anchors">The inputs to replay if the emit fails, in place of the one being handled. May be empty.</param>
     /// <param name="task">The receiver, on a stream with the direct grouping.</param>
     public Emitter With(string stream = Outputs.DefaultStream, IEnumerable<StreamTuple>? anchors = null, int? task = null)
     {

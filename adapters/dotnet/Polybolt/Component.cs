@@ -1,4 +1,6 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Running;
+using Polybolt.Values;
 using Polybolt.Wire;
 
 namespace Polybolt;
@@ -54,9 +56,10 @@ public abstract class Component
     /// </summary>
     /// <exception cref="ValueException">A value cannot be sent exactly. Nothing is emitted.</exception>
     /// <exception cref="EmitException">The tuple does not fit the stream. Nothing is emitted.</exception>
+    [MethodImpl(Hot.Path)]
     public void Emit(params object?[]? values) => Driver.Emit(new Route(Outputs.DefaultStream), null, values);
 
-    /// <summary>Keeps every timeout from striking this task for a while. Call it before the slow work. Storm has no such thing.</summary>
+    /// <summary>Holds off this task's timeouts for a while; call it before the slow work. On Storm it does nothing.</summary>
     public void ExtendTimeout(TimeSpan time)
     {
         ArgumentOutOfRangeException.ThrowIfLessThan(time, TimeSpan.Zero);
@@ -76,7 +79,7 @@ public abstract class Component
 
     internal Driver Attach(Link link)
     {
-        if (_driver is not null) throw new InvalidOperationException($"This {GetType().Name} has been run already; make a new one.");
+        if (_driver is not null) throw new InvalidOperationException($"This {GetType().Name} has run already; make a new one.");
         Log.Outbox = link.Outbox;
         return _driver = CreateDriver(link);
     }

@@ -25,7 +25,10 @@ public sealed class ComponentMetrics
     private void Measure(MetricKind kind, string name, double value)
     {
         ArgumentException.ThrowIfNullOrEmpty(name);
-        if (!double.IsFinite(value)) throw new ArgumentOutOfRangeException(nameof(value), value, $"The metric \"{name}\" must be finite.");
+        if (!double.IsFinite(value))
+        {
+            throw new ArgumentOutOfRangeException(nameof(value), value, $"The metric \"{name}\" must be finite.");
+        }
         _component.Driver.Outbox.Measure(kind, name, value);
     }
 }

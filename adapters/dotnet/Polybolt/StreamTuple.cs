@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using System.Text;
 using Polybolt.Values;
 using Polybolt.Wire;
@@ -51,9 +52,11 @@ public sealed class StreamTuple
     /// </summary>
     /// <exception cref="KeyNotFoundException">The stream has no such field.</exception>
     /// <exception cref="ValueException">The value is not exactly a <typeparamref name="T"/>.</exception>
+    [MethodImpl(Hot.Path)]
     public T Get<T>(string field) => Get<T>(IndexOf(field));
 
     /// <summary>Reads the value at a position, as <see cref="Get{T}(string)"/> reads a field.</summary>
+    [MethodImpl(Hot.Path)]
     public T Get<T>(int index)
     {
         var encoded = From(index);
@@ -91,6 +94,7 @@ public sealed class StreamTuple
     }
 
     /// <summary>Marks the tuple as acked or failed; false if it was already. The outbox's lock is held.</summary>
+    [MethodImpl(Hot.Inline)]
     internal bool Settle()
     {
         if (IsSettled) return false;
@@ -98,6 +102,7 @@ public sealed class StreamTuple
         return true;
     }
 
+    [MethodImpl(Hot.Inline)]
     private int IndexOf(string field)
     {
         var fields = _sender.Fields;
@@ -108,6 +113,7 @@ public sealed class StreamTuple
         throw NoSuchField(field);
     }
 
+    [MethodImpl(Hot.Inline)]
     private ReadOnlySpan<byte> From(int index)
     {
         var reader = new MsgpackReader(_encoded);

@@ -49,12 +49,13 @@ internal sealed class ClassicSession : Session
     private static void Handle(SpoutDriver spout, PackedMap message)
     {
         var command = message.At("command").As<string?>();
+        var id = message.At("id").As<object?>() as string;
         switch (command)
         {
             case "activate": spout.Activate(); break;
             case "deactivate": spout.Deactivate(); break;
             case "next": spout.Next(1); break;
-            case "ack" or "fail" when long.TryParse(message.At("id").As<object?>() as string, CultureInfo.InvariantCulture, out var number):
+            case "ack" or "fail" when long.TryParse(id, CultureInfo.InvariantCulture, out var number):
                 spout.Settle(number, acked: command == "ack");
                 break;
         }

@@ -80,11 +80,7 @@ internal abstract class ConcurrentDriver(BoltBase bolt, Link link) : BoltDriver(
     protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple) =>
         Outbox.Emit(route with { Anchors = route.Anchors ?? _anchors.Value }, tuple);
 
-    protected override void Halt(FatalException fatal)
-    {
-        _ = _halting.CancelAsync();
-        base.Halt(fatal);
-    }
+    protected override void CancelHandlers() => _ = _halting.CancelAsync();
 
     private Job? NextJob()
     {

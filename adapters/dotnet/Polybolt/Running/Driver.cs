@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 using Polybolt.Wire;
 
@@ -11,7 +12,7 @@ internal abstract class Driver(Component component, Link link)
 {
     // Values are encoded outside the outbox's lock: a lazy sequence is user code, which may throw, block or emit.
     [ThreadStatic]
-    private static ByteBuffer? _spareBuffer;
+    private static ByteBuffer? _scratch;
 
     private readonly Outputs _outputs = link.Handshake.Outputs;
     private readonly Lock _asking = new();
@@ -24,23 +25,23 @@ internal abstract class Driver(Component component, Link link)
     /// <summary>Where lists of task ids come from; only the classic dialect has them.</summary>
     public ClassicInbox? TaskIdSource { get; set; }
 
-    protected bool Halted => _halted;
+    public bool Halted => _halted;
 
     public virtual Task PrepareAsync() => RunHookAsync(component.PrepareAsync);
 
     public virtual Task CloseAsync() => RunHookAsync(component.CloseAsync);
 
+    [MethodImpl(Hot.Path)]
     public void Emit(in Route route, object? messageId, object?[]? arguments)
     {
         var values = ValueEncoder.Arguments(arguments);
         var fields = _outputs.Check(route, values.Length);
-        ref var spare = ref _spareBuffer;
-        var buffer = spare ?? new ByteBuffer();
-        spare = null;
+        // One that is not empty belongs to an emit further up the stack, or to one that threw.
+        var buffer = _scratch;
+        if (buffer is not { Length: 0 }) buffer = _scratch = new ByteBuffer();
         ValueEncoder.WriteTuple(buffer, values, fields);
         Send(route, messageId, buffer.Written);
         buffer.Clear();
-        spare = buffer;
     }
 
     public int[] EmitForTaskIds(Route route, object? messageId, object?[]? arguments)
@@ -60,6 +61,7 @@ internal abstract class Driver(Component component, Link link)
         }
     }
 
+    [MethodImpl(Hot.Path)]
     protected virtual void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple) => Outbox.Emit(route, tuple);
 
     /// <summary>Deals with an error from user code: it fails the tuples, or is logged if none of them is open.</summary>
@@ -73,12 +75,7 @@ internal abstract class Driver(Component component, Link link)
         }
     }
 
-    protected virtual void Halt(FatalException fatal)
-    {
-        _halted = true;
-        Outbox.Fatal(Describe(fatal));
-        Link.OnFatal(fatal);
-    }
+    protected virtual void CancelHandlers() { }
 
     protected void StartTiming()
     {
@@ -90,8 +87,18 @@ internal abstract class Driver(Component component, Link link)
         lock (Outbox.Gate) Outbox.Busy.Stop();
     }
 
+    // The host is told first, so that it blames no tuple for the cancellations.
+    private void Halt(FatalException fatal)
+    {
+        Outbox.Fatal(Describe(fatal));
+        _halted = true;
+        CancelHandlers();
+        Link.OnFatal(fatal);
+    }
+
     private async Task RunHookAsync(Func<Task> hook)
     {
+        if (Halted) return;
         try
         {
             await hook().ConfigureAwait(false);
@@ -107,7 +114,9 @@ internal abstract class Driver(Component component, Link link)
     {
         if (error is not AggregateException wrapper) return error;
         var inner = wrapper.Flatten().InnerExceptions;
-        return inner.FirstOrDefault(cause => cause is FatalException) ?? inner.FirstOrDefault(cause => cause is RejectException) ?? error;
+        return inner.FirstOrDefault(cause => cause is FatalException)
+            ?? inner.FirstOrDefault(cause => cause is RejectException)
+            ?? error;
     }
 
     private static string Describe(Exception error) =>

@@ -46,13 +46,17 @@ internal sealed class Runner(Component component, Stream input, Stream output)
             ? new ClassicOutbox(Send, handshake.Codec, handshake.MaxFrameBytes)
             : new FramedOutbox(Send, handshake.Codec, handshake.MaxFrameBytes);
         var driver = component.Attach(new Link(handshake, _outbox, TimeProvider.System, _ => Environment.Exit(1)));
-        Session session = _outbox is FramedOutbox framed ? new FramedSession(driver, inbox, framed) : new ClassicSession(driver, inbox);
+        Session session = _outbox is FramedOutbox framed
+            ? new FramedSession(driver, inbox, framed)
+            : new ClassicSession(driver, inbox);
 
         using var listener = new HostTraceListener(component.Log);
         Trace.Listeners.Add(listener);
         try
         {
             session.Run();
+            // A handler on another thread may have stopped the run just as the input ended.
+            if (driver.Halted) Environment.Exit(1);
         }
         finally
         {

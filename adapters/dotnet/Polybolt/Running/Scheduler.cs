@@ -9,7 +9,7 @@ internal sealed record Job(StreamTuple[] Tuples, IReadOnlyCollection<object> Key
     public int KeysAwaited { get; set; }
 }
 
-/// <summary>Decides which jobs may run: up to a number at once, and those that share a key in order. It is not thread-safe.</summary>
+/// <summary>Decides which jobs may run: up to a number at once, and those that share a key in order. Not thread-safe.</summary>
 internal sealed class Scheduler(int concurrency)
 {
     private const long WaitingPerHandler = 4;

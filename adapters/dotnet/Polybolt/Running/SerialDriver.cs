@@ -1,3 +1,5 @@
+using System.Runtime.CompilerServices;
+using Polybolt.Values;
 using Polybolt.Wire;
 
 namespace Polybolt.Running;
@@ -5,15 +7,22 @@ namespace Polybolt.Running;
 /// <summary>The fast path: calls a <see cref="Bolt"/> for one tuple after another, on the thread that read them.</summary>
 internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link)
 {
-    public override Task PrepareAsync()
+    public override async Task PrepareAsync()
     {
+        await base.PrepareAsync().ConfigureAwait(false);
+        var (name, process) = (bolt.GetType().Name, new Action<StreamTuple>(bolt.Process).Method);
+        if (bolt.AutoAck && process.IsDefined(typeof(AsyncStateMachineAttribute), inherit: false))
+        {
+            throw new InvalidOperationException(
+                $"{name}.Process is async void, so its tuples would be acked at its first await: derive it from AsyncBolt.");
+        }
         if (bolt.Context.Concurrency > 1)
         {
-            bolt.Log.Warn($"{bolt.GetType().Name} handles one tuple at a time, whatever its concurrency: derive it from AsyncBolt.");
+            bolt.Log.Warn($"{name} handles one tuple at a time, whatever its concurrency: derive it from AsyncBolt.");
         }
-        return base.PrepareAsync();
     }
 
+    [MethodImpl(Hot.Path)]
     public override Task AcceptAsync(TupleReader tuples)
     {
         StartTiming();
@@ -28,6 +37,7 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
         Outbox.Progress(id + 1, id + 1);
     }
 
+    [MethodImpl(Hot.Path)]
     private void Handle(StreamTuple tuple)
     {
         Outbox.Enter(tuple);

@@ -48,7 +48,7 @@ public sealed class BoltHarness : Harness
         var fields = isMain ? [.. _options.Fields] : _options.OtherInputs[(source, stream)];
         if (tuple.Length != fields.Length)
         {
-            throw new ArgumentException($"The input's fields are [{string.Join(", ", fields)}], and {tuple.Length} value(s) were fed.");
+            throw new ArgumentException($"{tuple.Length} value(s) were fed for the fields [{string.Join(", ", fields)}].");
         }
         var tuples = new ByteBuffer();
         tuples.WriteListHeader(1);
@@ -82,7 +82,7 @@ public sealed class BoltHarness : Harness
         return Task.CompletedTask;
     });
 
-    /// <summary>Moves the clock on, and waits for the handlers that are running then, such as those of batches that came of age.</summary>
+    /// <summary>Moves the clock on, and waits for running handlers, such as those of batches that came of age.</summary>
     public Task AdvanceAsync(TimeSpan time) => StepAsync(() =>
     {
         Clock.Advance(time);

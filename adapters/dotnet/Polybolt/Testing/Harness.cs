@@ -94,13 +94,15 @@ public abstract class Harness
         var context = new Map
         {
             ["taskid"] = 1,
-            ["task->component"] = options.Components.ToDictionary(task => task.Key.ToString(CultureInfo.InvariantCulture), task => task.Value),
+            ["task->component"] = options.Components
+                .ToDictionary(task => task.Key.ToString(CultureInfo.InvariantCulture), task => task.Value),
             ["polybolt"] = new Map
             {
                 ["versions"] = new List<int> { 1 },
                 ["codecs"] = new List<string> { "msgpack" },
-                ["inputs"] = inputs.GroupBy(input => input.Key.Source)
-                    .ToDictionary(source => source.Key, source => source.ToDictionary(input => input.Key.Stream, input => input.Value)),
+                ["inputs"] = inputs.GroupBy(input => input.Key.Source).ToDictionary(
+                    source => source.Key,
+                    source => source.ToDictionary(input => input.Key.Stream, input => input.Value)),
                 ["concurrency"] = options.Concurrency,
                 ["batch"] = new Map { ["size"] = options.BatchSize, ["age_ms"] = (long?)options.BatchAge?.TotalMilliseconds },
             },

@@ -21,7 +21,7 @@ internal sealed class ByteBuffer : IBufferWriter<byte>
 
     public void Advance(int count) => Length += count;
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public Span<byte> GetSpan(int sizeHint = 0)
     {
         if (_bytes.Length - Length <= sizeHint) Grow(sizeHint);
@@ -34,14 +34,14 @@ internal sealed class ByteBuffer : IBufferWriter<byte>
         return _bytes.AsMemory(Length);
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public void Append(byte value)
     {
         if (Length == _bytes.Length) Grow(1);
         _bytes[Length++] = value;
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public void Append(ReadOnlySpan<byte> bytes)
     {
         bytes.CopyTo(GetSpan(bytes.Length));
@@ -58,6 +58,7 @@ internal sealed class ByteBuffer : IBufferWriter<byte>
     public void Patch(int place, int value) => BinaryPrimitives.WriteInt32BigEndian(_bytes.AsSpan(place), value);
 
     /// <summary>Empties the buffer, and gives back the room that one huge value took.</summary>
+    [MethodImpl(Hot.Inline)]
     public void Clear()
     {
         Length = 0;

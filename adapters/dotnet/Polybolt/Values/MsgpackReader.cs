@@ -34,14 +34,14 @@ internal ref struct MsgpackReader(ReadOnlySpan<byte> data)
 
     public readonly int Position => _position;
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public Header Read()
     {
         if (!TryRead(_data, ref _position, out var header)) throw Truncated();
         return header;
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public ReadOnlySpan<byte> ReadBody(Header header)
     {
         if (header.Number > _data.Length - _position) throw Truncated();
@@ -50,15 +50,20 @@ internal ref struct MsgpackReader(ReadOnlySpan<byte> data)
         return body;
     }
 
+    [MethodImpl(Hot.Inline)]
     public void Skip(long values = 1)
     {
-        if (!TrySkip(_data, ref _position, ref values)) throw Truncated();
+        // A reference to the field would keep the whole reader out of registers.
+        var position = _position;
+        if (!TrySkip(_data, ref position, ref values)) throw Truncated();
+        _position = position;
     }
 
     /// <summary>
     /// Passes over <paramref name="pending"/> values, without recursion. If the data ends first it returns false,
     /// and can be called again with the same variables once there is more.
     /// </summary>
+    [MethodImpl(Hot.Path)]
     public static bool TrySkip(ReadOnlySpan<byte> data, ref int position, ref long pending)
     {
         var (at, left) = (position, pending);
@@ -80,7 +85,7 @@ internal ref struct MsgpackReader(ReadOnlySpan<byte> data)
         return left == 0;
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     private static bool TryRead(ReadOnlySpan<byte> data, ref int position, out Header header)
     {
         header = default;
@@ -105,6 +110,7 @@ internal ref struct MsgpackReader(ReadOnlySpan<byte> data)
     private static ReadOnlySpan<byte> Widths =>
         [0, 0, 0, 0, 1, 2, 4, 1, 2, 4, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 0, 0, 0, 0, 0, 1, 2, 4, 2, 4, 2, 4];
 
+    [MethodImpl(Hot.Path)]
     private static Header Decode(byte code, ReadOnlySpan<byte> bigEndian)
     {
         long number = 0;

@@ -16,13 +16,14 @@ internal static class MsgpackWriter
 
     public static void WriteBool(this ByteBuffer buffer, bool value) => buffer.Append(value ? (byte)0xc3 : (byte)0xc2);
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public static void WriteInteger(this ByteBuffer buffer, long value)
     {
         if (value >= 0) buffer.WriteUnsigned((ulong)value);
         else buffer.WriteNegative(value);
     }
 
+    [MethodImpl(Hot.Path)]
     public static void WriteUnsigned(this ByteBuffer buffer, ulong value)
     {
         if (value <= 0x7f) buffer.Append((byte)value);
@@ -36,6 +37,7 @@ internal static class MsgpackWriter
         buffer.WriteCoded(0xcb, BitConverter.DoubleToUInt64Bits(value), 8);
 
     /// <summary>Writes text. A lone surrogate is an error, or U+FFFD if <paramref name="lossy"/>.</summary>
+    [MethodImpl(Hot.Path)]
     public static void WriteText(this ByteBuffer buffer, ReadOnlySpan<char> text, bool lossy = false)
     {
         var room = text.Length <= LongestUncountedText ? 3 * text.Length : Encoding.UTF8.GetByteCount(text);
@@ -77,7 +79,7 @@ internal static class MsgpackWriter
         buffer.Append(text);
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public static void WriteListHeader(this ByteBuffer buffer, int count)
     {
         if (count < 16) buffer.Append((byte)(0x90 | count));
@@ -107,7 +109,7 @@ internal static class MsgpackWriter
         else buffer.WriteCoded(0xd3, (ulong)value, 8);
     }
 
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     private static void WriteCoded(this ByteBuffer buffer, byte code, ulong value, int width)
     {
         var target = buffer.GetSpan(1 + sizeof(ulong));
@@ -116,8 +118,10 @@ internal static class MsgpackWriter
         buffer.Advance(1 + width);
     }
 
+    [MethodImpl(Hot.Inline)]
     private static int TextHeaderSize(int length) => length < 32 ? 1 : length < 0x100 ? 2 : length < 0x10000 ? 3 : LongestHeader;
 
+    [MethodImpl(Hot.Inline)]
     private static void PutTextHeader(Span<byte> target, int length)
     {
         if (length < 32)

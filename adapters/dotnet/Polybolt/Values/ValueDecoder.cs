@@ -9,6 +9,7 @@ internal static class ValueDecoder
     private static readonly UTF8Encoding StrictUtf8 = new(encoderShouldEmitUTF8Identifier: false, throwOnInvalidBytes: true);
 
     /// <summary>Reads the first value in <paramref name="data"/>. The common scalars are not boxed.</summary>
+    [MethodImpl(Hot.Path)]
     public static T Read<T>(ReadOnlySpan<byte> data)
     {
         var reader = new MsgpackReader(data);
@@ -64,6 +65,7 @@ internal static class ValueDecoder
         return map;
     }
 
+    [MethodImpl(Hot.Path)]
     private static string Text(ReadOnlySpan<byte> utf8)
     {
         try

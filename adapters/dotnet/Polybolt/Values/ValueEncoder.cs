@@ -15,10 +15,11 @@ internal static class ValueEncoder
     /// The values that the caller of a <c>params</c> method meant. C# passes a lone null, or a lone array such as a
     /// <c>string[]</c>, as the whole parameter.
     /// </summary>
-    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    [MethodImpl(Hot.Inline)]
     public static object?[] Arguments(object?[]? values) =>
         values is not null && values.GetType() == typeof(object[]) ? values : [values];
 
+    [MethodImpl(Hot.Path)]
     public static void WriteTuple(ByteBuffer buffer, object?[] values, string[]? fields)
     {
         buffer.WriteListHeader(values.Length);
@@ -44,6 +45,7 @@ internal static class ValueEncoder
         return buffer.AsPacked();
     }
 
+    [MethodImpl(Hot.Path)]
     public static void Write(ByteBuffer buffer, object? value, int depth = 0)
     {
         switch (value)

@@ -15,7 +15,7 @@ internal static class Descriptors
 
     private static (Stream Input, Stream Output)? _claimed;
 
-    /// <summary>Returns the protocol's streams. From then on standard output is standard error, and standard input is empty.</summary>
+    /// <summary>Returns the protocol's streams. Standard output becomes standard error, and standard input empty.</summary>
     public static (Stream Input, Stream Output) Claim()
     {
         if (_claimed is { } claimed) return claimed;

@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 
 namespace Polybolt.Wire;
@@ -20,10 +21,14 @@ internal sealed class FramedOutbox : Outbox
     private int _runCountPlace;
     private Run _run;
 
-    public FramedOutbox(Action<ReadOnlySpan<byte>> send, Codec codec, int maxFrameBytes) : base(send, codec, maxFrameBytes) => Reset();
+    public FramedOutbox(Action<ReadOnlySpan<byte>> send, Codec codec, int maxFrameBytes)
+        : base(send, codec, maxFrameBytes) => Reset();
 
-    protected override int WaitingBytes =>
-        _frame.Length + _anchors.Length + _acks.Bytes + _fails.Buffer.Length + _logs.Buffer.Length + _metrics.Bytes;
+    protected override int WaitingBytes
+    {
+        [MethodImpl(Hot.Path)]
+        get => _frame.Length + _anchors.Length + _acks.Bytes + _fails.Buffer.Length + _logs.Buffer.Length + _metrics.Bytes;
+    }
 
     public void Ready()
     {
@@ -52,6 +57,7 @@ internal sealed class FramedOutbox : Outbox
         }
     }
 
+    [MethodImpl(Hot.Path)]
     protected override void WriteEmit(in Route route, ReadOnlySpan<StreamTuple> anchors, ReadOnlySpan<byte> tuple)
     {
         if (_run.Count == 0 || route.Stream != _run.Stream || route.Task != _run.Task || route.Number != _run.First + _run.Count)
@@ -66,6 +72,7 @@ internal sealed class FramedOutbox : Outbox
         foreach (var anchor in anchors) _anchors.WriteInteger(anchor.Id);
     }
 
+    [MethodImpl(Hot.Path)]
     protected override void WriteAck(StreamTuple tuple) => _acks.Add(tuple.Id);
 
     protected override void WriteFail(List<StreamTuple> tuples, string error, bool reject)

@@ -80,7 +80,8 @@ internal sealed class Handshake
 
     private static Codec? Choose(PackedMap offer)
     {
-        if (!offer.At("versions").Items().Exists(version => version.Kind == Kind.Integer && version.As<long>() == Version)) return null;
+        var versions = offer.At("versions").Items();
+        if (!versions.Exists(version => version.Kind == Kind.Integer && version.As<long>() == Version)) return null;
         var codecs = offer.At("codecs").Items().ConvertAll(codec => codec.As<string?>());
         return codecs.Contains("msgpack") ? Codec.Msgpack : codecs.Contains("json") ? Codec.Json : null;
     }

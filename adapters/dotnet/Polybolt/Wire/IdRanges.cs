@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 
 namespace Polybolt.Wire;
@@ -13,6 +14,7 @@ internal sealed class IdRanges
 
     public int Bytes => _closed.Length;
 
+    [MethodImpl(Hot.Inline)]
     public void Add(long id)
     {
         if (Count == 0 || id != _end)

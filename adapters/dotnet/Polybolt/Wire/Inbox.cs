@@ -66,7 +66,8 @@ internal sealed class Inbox(Stream stream)
                 continue;
             }
             searched += newline + 1;
-            if (Unread[line..searched].TrimEnd("\r\n"u8).SequenceEqual("end"u8)) return Transcode(Take(searched)[..line], dollarForms);
+            var isEnd = Unread[line..searched].TrimEnd("\r\n"u8).SequenceEqual("end"u8);
+            if (isEnd) return Transcode(Take(searched)[..line], dollarForms);
             line = searched;
         }
     }

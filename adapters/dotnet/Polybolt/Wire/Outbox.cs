@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 
 namespace Polybolt.Wire;
@@ -67,6 +68,7 @@ internal abstract class Outbox
     public void Enter(StreamTuple tuple) => _current = tuple;
 
     /// <summary>The handler of <see cref="Enter"/> has returned.</summary>
+    [MethodImpl(Hot.Path)]
     public void Leave(StreamTuple tuple, bool ack)
     {
         lock (Gate)
@@ -88,6 +90,7 @@ internal abstract class Outbox
         }
     }
 
+    [MethodImpl(Hot.Path)]
     public void Emit(in Route route, ReadOnlySpan<byte> tuple)
     {
         if (tuple.Length > _flushBytes) CheckSize(route.Stream, tuple);
@@ -190,13 +193,10 @@ internal abstract class Outbox
         }
     }
 
+    [MethodImpl(Hot.Inline)]
     protected void Changed()
     {
-        if (!HasNews)
-        {
-            HasNews = true;
-            _flusher?.Notice();
-        }
+        if (!HasNews) Announce();
         if (WaitingBytes >= _flushBytes) Flush();
     }
 
@@ -223,6 +223,13 @@ internal abstract class Outbox
 
     protected abstract void Reset();
 
+    private void Announce()
+    {
+        HasNews = true;
+        _flusher?.Notice();
+    }
+
+    [MethodImpl(Hot.Inline)]
     private void Cover(StreamTuple tuple) => Read = Math.Max(Read, tuple.Id + 1);
 
     // A frame past the limit would get the process killed, and its other tuples with it.

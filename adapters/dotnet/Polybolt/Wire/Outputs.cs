@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 
 namespace Polybolt.Wire;
@@ -46,14 +47,19 @@ internal sealed class Outputs
     public static string[] Names(Packed list) => [.. list.Items().ConvertAll(name => name.As<string>())];
 
     /// <summary>Checks an emit, and returns its stream's fields; null if the host did not say what they are.</summary>
+    [MethodImpl(Hot.Inline)]
     public string[]? Check(in Route route, int valueCount)
     {
         if (_streams is null) return null;
         var stream = route.Stream == DefaultStream ? _default : _streams.GetValueOrDefault(route.Stream);
-        if (stream is null || stream.Fields.Length != valueCount || !Reaches(stream, route.Task)) throw Refusal(route, stream, valueCount);
+        if (stream is null || stream.Fields.Length != valueCount || !Reaches(stream, route.Task))
+        {
+            throw Refusal(route, stream, valueCount);
+        }
         return stream.Fields;
     }
 
+    [MethodImpl(Hot.Inline)]
     private bool Reaches(Declared stream, int? task) => task is { } id
         ? !stream.HasSubscribers || (_context.Components.TryGetValue(id, out var target) && stream.DirectTargets.Contains(target))
         : stream.DirectTargets.Count == 0;

@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using Polybolt.Values;
 
 namespace Polybolt.Wire;
@@ -10,8 +11,10 @@ internal sealed class TupleReader
 {
     private readonly Sender _sender;
     private readonly byte[]? _classicId;
-    private ArraySegment<byte> _tuples;
-    private ArraySegment<byte> _keys;
+    private readonly ArraySegment<byte> _tuples;
+    private readonly ArraySegment<byte> _keys;
+    private int _tuplesRead;
+    private int _keysRead;
     private long _nextId;
     private long _left;
 
@@ -36,15 +39,16 @@ internal sealed class TupleReader
         (_tuples, _nextId, _left) = (message.At("tuple").Bytes, id, 1);
     }
 
+    [MethodImpl(Hot.Path)]
     public StreamTuple? Next()
     {
         if (_left == 0) return null;
         _left--;
-        return new StreamTuple(_sender, _nextId++, Take(ref _tuples).ToArray(), _classicId);
+        return new StreamTuple(_sender, _nextId++, Take(_tuples, ref _tuplesRead).ToArray(), _classicId);
     }
 
     /// <summary>The next tuple's ordering key, if the frame has keys.</summary>
-    public long? NextKey() => _keys.Count == 0 ? null : ValueDecoder.Read<long>(Take(ref _keys));
+    public long? NextKey() => _keysRead == _keys.Count ? null : ValueDecoder.Read<long>(Take(_keys, ref _keysRead));
 
     private static (ArraySegment<byte> Items, long Count) Open(Packed list)
     {
@@ -55,12 +59,13 @@ internal sealed class TupleReader
         return (list.Bytes[reader.Position..], header.Number);
     }
 
-    private static ReadOnlySpan<byte> Take(ref ArraySegment<byte> values)
+    [MethodImpl(Hot.Inline)]
+    private static ReadOnlySpan<byte> Take(ReadOnlySpan<byte> values, ref int position)
     {
-        ReadOnlySpan<byte> bytes = values;
-        var reader = new MsgpackReader(bytes);
+        var rest = values[position..];
+        var reader = new MsgpackReader(rest);
         reader.Skip();
-        values = values.Slice(reader.Position);
-        return bytes[..reader.Position];
+        position += reader.Position;
+        return rest[..reader.Position];
     }
 }
