@@ -1,0 +1,1 @@
+"""Black-box tests of the binary against a real Kafka broker."""

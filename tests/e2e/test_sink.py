@@ -1,0 +1,71 @@
+"""The Kafka sink."""
+
+import json
+
+from tests.e2e.topologies import group_of, numbers, pipeline, relay, totals
+from tests.support import Record, json_lines
+
+# What Java's Utils.murmur2 returns, as a signed integer.
+JAVA_MURMUR2 = {
+    "21": -973932308,
+    "foobar": -790332482,
+    "a-little-bit-long-string": -985981536,
+    "a-little-bit-longer-string": -1486304829,
+    "abc": 479470107,
+}
+
+
+def copying(kafka, source, sink, **options):
+    topology = pipeline(kafka, source, **options)
+    topology["sinks"]["out"] = {"inputs": topology["sinks"]["out"]["inputs"], "kafka": sink}
+    return topology
+
+
+def test_keys_go_where_a_java_producer_would_put_them(kafka, run_host):
+    source, target = kafka.new_topic(), kafka.new_topic(13)
+    kafka.produce(source, JAVA_MURMUR2)
+
+    run_host(copying(kafka, source, {"topic": target, "key": "value"}), "--until-end")
+
+    assert {message.key().decode(): message.partition() for message in kafka.consume(target)} == {
+        key: (murmur2 & 0x7FFFFFFF) % 13 for key, murmur2 in JAVA_MURMUR2.items()
+    }
+
+
+def test_with_no_value_field_the_whole_tuple_is_a_json_object(kafka, run_host):
+    source, target = kafka.new_topic(), kafka.new_topic()
+    kafka.produce(source, ['{"name": "Zoë", "scores": [1, 2.5, null]}'])
+    options = {"format": "json", "outputs": ["value.name", "value.scores"]}
+
+    run_host(copying(kafka, source, {"topic": target}, **options), "--until-end")
+
+    [message] = kafka.consume(target)
+    assert message.key() is None
+    assert json.loads(message.value()) == {"name": "Zoë", "scores": [1, 2.5, None]}
+
+
+def test_keys_and_bytes_are_copied_exactly_and_in_order(kafka, run_host):
+    source, target = kafka.new_topic(), kafka.new_topic()
+    sent = [(f"clé {n % 7}".encode(), b"\xff\x00%d" % n) for n in range(20_000)]
+    kafka.produce(source, (Record(value, key) for key, value in sent))
+    sink = {"topic": target, "key": "key", "value": "value"}
+    options = {"format": "bytes", "outputs": ["key", "value"], "bolt": relay()}
+
+    host = run_host(copying(kafka, source, sink, **options), "--until-end")
+
+    assert [(message.key(), message.value()) for message in kafka.consume(target)] == sent
+    assert host.summary["sinks"] == {"out": {"written": len(sent)}}
+    assert kafka.lag(group_of(source), source) == 0
+
+
+def test_a_record_that_the_broker_refuses_is_the_only_dead_letter(kafka, run_host):
+    source, target = kafka.new_topic(), kafka.new_topic(config={"max.message.bytes": "20000"})
+    kafka.produce(source, [*numbers(5), "x" * 50_000, *numbers(5, 10)])
+    dead = {"file": {"path": "dead.jsonl"}}
+    topology = copying(kafka, source, {"topic": target, "value": "value"}, dead_letters=dead)
+
+    host = run_host(topology, "--until-end")
+
+    assert sorted(message.value().decode() for message in kafka.consume(target)) == numbers(10)
+    assert [letter["offset"] for letter in json_lines(host.folder / "dead.jsonl")] == [5]
+    assert totals(host, "acked", "dead") == (10, 1)
