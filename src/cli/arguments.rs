@@ -67,6 +67,8 @@ pub enum Command {
         #[arg(long, value_name = "PLACE", value_parser = place)]
         to: Start,
     },
+    /// Test an adapter against the protocol
+    Conformance(crate::conformance::Options),
     #[command(name = process::GUARD_COMMAND, hide = true)]
     Guard,
 }

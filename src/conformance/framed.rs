@@ -1,0 +1,193 @@
+//! Enters a report in the ledger, holding it to every word of the framed dialect.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::case::Subject;
+use super::data::brief;
+use super::ledger::{Emit, Ledger, Log, default_stream};
+
+const LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
+
+type Ranges = Vec<(u64, u64)>;
+
+#[derive(Deserialize)]
+struct Run {
+    tuples: Vec<Vec<Value>>,
+    stream: Option<String>,
+    anchors: Option<Vec<Option<Anchor>>>,
+    task: Option<u64>,
+    id: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an anchor must be an id, a list of ids or null")]
+enum Anchor {
+    One(u64),
+    Several(BTreeSet<u64>),
+}
+
+#[derive(Deserialize)]
+struct Failure {
+    ids: Ranges,
+    error: Option<String>,
+    reject: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Metric {
+    Counter { name: String, value: f64 },
+    Gauge { name: String, value: f64 },
+    Histogram { name: String, values: Vec<f64> },
+}
+
+/// Takes a key out of a message. Null counts as left out.
+pub fn take<T: DeserializeOwned>(message: &mut Value, key: &str) -> Result<Option<T>, String> {
+    let value = message.get_mut(key).map(Value::take).unwrap_or_default();
+    serde_json::from_value(value)
+        .map_err(|error| format!("the subject's `{key}` has the wrong shape: {}", brief(error)))
+}
+
+/// Like `take`, for a list of maps. Serde alone would take a list in place of a map.
+fn records<T: DeserializeOwned>(report: &mut Value, key: &str) -> Result<Vec<T>, String> {
+    if report[key].as_array().is_some_and(|items| !items.iter().all(Value::is_object)) {
+        return Err(format!(
+            "the subject's `{key}` has the wrong shape: it must be a list of maps"
+        ));
+    }
+    Ok(take(report, key)?.unwrap_or_default())
+}
+
+pub fn enter(ledger: &mut Ledger, mut report: Value) -> Result<(), String> {
+    let report = &mut report;
+    let handled_before = ledger.handled;
+    progress(ledger, take(report, "read")?, take(report, "handled")?)?;
+    for run in records(report, "emits")? {
+        emits(ledger, run, handled_before)?;
+    }
+    for Failure { ids, error, reject } in records(report, "fails")? {
+        let ids = covered(ledger, &ids)?;
+        ledger.fail(&ids, error.unwrap_or_default(), reject.unwrap_or_default())?;
+    }
+    let acks = covered(ledger, &take(report, "acks")?.unwrap_or_default())?;
+    acks.iter().try_for_each(|&id| ledger.ack(id))?;
+    ledger.news.reports_with_acks += usize::from(!acks.is_empty());
+
+    for log in records::<Log>(report, "logs")? {
+        if !LEVELS.contains(&log.level.as_str()) {
+            return Err(format!(
+                "the subject logged at the level `{}`, not one of {LEVELS:?}",
+                brief(log.level)
+            ));
+        }
+        ledger.news.logs.push(log);
+    }
+    records(report, "metrics")?.into_iter().for_each(|metric| measure(ledger, metric));
+    ledger.news.busy_us += take::<f64>(report, "busy_us")?.unwrap_or_default();
+    ledger.news.extend_ms = take(report, "extend_ms")?.or(ledger.news.extend_ms);
+    ledger.news.fatal = take(report, "fatal")?.or(ledger.news.fatal.take());
+    ledger.ready |= take(report, "ready")? == Some(true);
+    let ended = take(report, "ended")? == Some(true);
+    if take(report, "synced")? == Some(true) {
+        ledger.synced()?;
+    } else if ended {
+        return Err("the subject reported `ended` without `synced`".into());
+    }
+    ledger.ended |= ended;
+    Ok(())
+}
+
+fn progress(ledger: &mut Ledger, read: Option<u64>, handled: Option<u64>) -> Result<(), String> {
+    let (before, sent) = (ledger.read, ledger.inputs.len() as u64);
+    ledger.read = read.unwrap_or(before);
+    ledger.handled = handled.or(read).unwrap_or(ledger.handled);
+    let Ledger { read, handled, .. } = *ledger;
+    if read < before {
+        Err(format!("the subject's `read` fell from {before} to {read}"))
+    } else if read > sent {
+        Err(format!("the subject's `read` is {read}, but it was sent only {sent} ids"))
+    } else if handled > read {
+        Err(format!("the subject's `handled` is {handled}, above its `read` of {read}"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The ids in these ranges, all of which `read` must cover.
+fn covered(ledger: &Ledger, ranges: &Ranges) -> Result<Vec<u64>, String> {
+    let mut ids = Vec::new();
+    for &(first, count) in ranges.iter().filter(|(_, count)| *count > 0) {
+        let last = first.saturating_add(count - 1);
+        if last >= ledger.inputs.len() as u64 {
+            return Err(format!(
+                "the subject named the id {last}, which it was never sent; a range is [first, count]"
+            ));
+        }
+        if last >= ledger.read {
+            return Err(format!(
+                "the subject named the id {last} while its `read` was {}; `read` must cover every id in a report",
+                ledger.read
+            ));
+        }
+        ids.extend(first..=last);
+    }
+    Ok(ids)
+}
+
+fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), String> {
+    let Run { tuples, stream, anchors, task, id } = run;
+    if anchors.as_ref().is_some_and(|anchors| anchors.len() != tuples.len()) {
+        return Err("the subject's `anchors` must have one entry for each tuple of the run".into());
+    }
+    if let Some(id) = id {
+        let due = ledger.spout_ids.len() as u64;
+        if id != due {
+            return Err(format!(
+                "the subject numbered a run from {id}, but its next tracked tuple is number {due}"
+            ));
+        }
+        ledger.spout_ids.extend((id..).take(tuples.len()).map(Value::from));
+    }
+    let (stream, mut anchors) =
+        (stream.unwrap_or_else(default_stream), anchors.into_iter().flatten());
+    for tuple in tuples {
+        let anchors = match anchors.next().flatten() {
+            None => BTreeSet::new(),
+            Some(Anchor::One(id)) => [id].into(),
+            Some(Anchor::Several(ids)) => ids,
+        };
+        covered(ledger, &anchors.iter().map(|&id| (id, 1)).collect())?;
+        let early = anchors.first().copied().filter(|&id| id < handled_before);
+        let emit = Emit {
+            value: Value::Null,
+            stream: stream.clone(),
+            anchors,
+            task,
+            tracked: id.is_some(),
+        };
+        ledger.emit(tuple, emit)?;
+        if let Some(id) = early.filter(|_| ledger.subject != Subject::Manual) {
+            return Err(format!(
+                "the subject's `handled` passed {id} while that tuple's handler was yet to emit"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn measure(ledger: &mut Ledger, metric: Metric) {
+    let metrics = &mut ledger.metrics;
+    match metric {
+        Metric::Counter { name, value } => {
+            metrics.entry(format!("counter {name}")).or_insert(vec![0.0])[0] += value
+        }
+        Metric::Gauge { name, value } => drop(metrics.insert(format!("gauge {name}"), vec![value])),
+        Metric::Histogram { name, values } => {
+            metrics.entry(format!("histogram {name}")).or_default().extend(values)
+        }
+    }
+}
