@@ -27,8 +27,6 @@ pub enum ConnectorError {
     LettersOnStdout,
     #[error("it is not {0}")]
     WrongKind(&'static str),
-    #[error("the Kafka property {property} cannot be set: {instead}")]
-    OwnedProperty { property: &'static str, instead: &'static str },
     #[error("bad Kafka properties: {0}")]
     BadProperties(String),
 
@@ -94,7 +92,6 @@ impl ConnectorError {
             | Self::NoDeadLetters
             | Self::LettersOnStdout
             | Self::WrongKind(_)
-            | Self::OwnedProperty { .. }
             | Self::BadProperties(_) => true,
             _ => false,
         }

@@ -22,10 +22,10 @@ pub(super) fn check_settings_as(
     let check = |endpoint| {
         let (config, kind) = match endpoint {
             Endpoint::ReadsTopics(spout) => {
-                (settings::consumer(&adapt(&spout.kafka), None)?, RDKafkaType::RD_KAFKA_CONSUMER)
+                (settings::consumer(&adapt(&spout.kafka), None), RDKafkaType::RD_KAFKA_CONSUMER)
             }
             Endpoint::WritesTopic(topic) => {
-                (settings::producer(&adapt(&topic.kafka))?, RDKafkaType::RD_KAFKA_PRODUCER)
+                (settings::producer(&adapt(&topic.kafka)), RDKafkaType::RD_KAFKA_PRODUCER)
             }
             Endpoint::ReadsFile(_) | Endpoint::WritesFile(_) => return Ok(()),
         };

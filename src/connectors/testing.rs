@@ -1,1 +1,167 @@
+//! The engine's side of a source or a sink, for tests.
 
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use super::record::Record;
+use super::{Clock, Connectors, Options, SinkHandle, SourceHandle};
+use crate::model::*;
+use crate::topology::{self, Outside, Plan};
+use crate::value::Tuples;
+use crate::value::samples::{packed, shown, written};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+struct Nothing;
+
+impl Outside for Nothing {
+    fn variable(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn file(&self, _: &Path) -> std::io::Result<String> {
+        Err(std::io::ErrorKind::NotFound.into())
+    }
+}
+
+/// The plan of a topology that is given without its name.
+pub fn plan(yaml: &str, folder: &Path) -> Arc<Plan> {
+    let parsed = topology::parse(&format!("name: test\n{yaml}"), folder, &Nothing);
+    Arc::new(parsed.plan.unwrap_or_else(|| panic!("{:?}", parsed.diagnostics)))
+}
+
+pub fn id_of(plan: &Plan, name: &str) -> ComponentId {
+    plan.iter().find(|(_, component)| component.name == name).unwrap().0
+}
+
+pub fn open(plan: &Arc<Plan>, options: Options) -> Connectors {
+    Connectors::open(plan.clone(), options, Clock::start()).unwrap()
+}
+
+pub fn redriving() -> Options {
+    Options { redrive: true, ..Options::default() }
+}
+
+/// A dead letter as the engine sends it.
+pub fn letter(record: &Record<'_>) -> Vec<u8> {
+    let raw = written(|out| record.pack(out));
+    DeadLetter { raw: &raw, component: "step", error: "boom", attempts: 3, failed_at_ms: 99 }
+        .encode()
+}
+
+pub struct TestSource {
+    pub handle: SourceHandle,
+    events: Receiver<SourceEvent>,
+}
+
+/// All that a source said up to its end or its failure.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// As JSON.
+    pub tuples: Vec<String>,
+    pub positions: Vec<Position>,
+    pub skipped: u64,
+    pub failure: Option<String>,
+}
+
+impl TestSource {
+    pub fn start(connectors: &Connectors, name: &str) -> Self {
+        let (sender, events) = mpsc::channel();
+        let send = move |event| drop(sender.send(event));
+        Self { handle: connectors.source(id_of(&connectors.plan, name), send).unwrap(), events }
+    }
+
+    pub fn next(&self) -> SourceEvent {
+        self.events.recv_timeout(PATIENCE).unwrap()
+    }
+
+    pub fn read(&self) -> Reading {
+        let mut reading = Reading::default();
+        self.handle.send(SourceCommand::Credit(1));
+        loop {
+            match self.next() {
+                SourceEvent::Records(records) => {
+                    reading.tuples.extend(records.tuples.iter().map(shown));
+                    reading.positions.extend(records.positions);
+                    reading.skipped += records.skipped;
+                    self.handle.send(SourceCommand::Credit(1));
+                }
+                SourceEvent::Ended => return reading,
+                SourceEvent::Failed(why) => return Reading { failure: Some(why), ..reading },
+                _ => {}
+            }
+        }
+    }
+
+    /// Returns the events that came before `Closed`.
+    pub fn close(&self, finished: Vec<Position>) -> Vec<SourceEvent> {
+        self.handle.send(SourceCommand::Close(finished));
+        let events = std::iter::repeat_with(|| self.next());
+        events.take_while(|event| !matches!(event, SourceEvent::Closed)).collect()
+    }
+
+    /// Reads to the end and finishes every record.
+    pub fn drain(self) -> Reading {
+        let reading = self.read();
+        self.close(reading.positions.clone());
+        reading
+    }
+}
+
+pub struct TestSink {
+    handle: SinkHandle,
+    events: Receiver<SinkEvent>,
+    next_id: TupleId,
+    pub sender: Sender,
+}
+
+impl TestSink {
+    /// Its tuples come from the spout `in`.
+    pub fn start(connectors: &Connectors, name: &str) -> Self {
+        let (sender, events) = mpsc::channel();
+        let send = move |event| drop(sender.send(event));
+        let handle = connectors.sink(id_of(&connectors.plan, name), send).unwrap();
+        let component = id_of(&connectors.plan, "in");
+        let sender = Sender { component, stream: StreamId(0), task: TaskId(1) };
+        Self { handle, events, next_id: 0, sender }
+    }
+
+    pub fn next(&self) -> SinkEvent {
+        self.events.recv_timeout(PATIENCE).unwrap()
+    }
+
+    pub fn send(&mut self, tuples: Tuples) {
+        let (first, range) = (self.next_id, 0..tuples.len());
+        self.next_id += range.end as u64;
+        let slices = vec![Slice { tuples: Arc::new(tuples), range }];
+        let (sender, ids) = (self.sender, first..self.next_id);
+        self.handle.write(Delivery { sender, ids, slices, keys: Vec::new() });
+    }
+
+    /// Waits for one answer to each tuple, and returns the ids that were rejected.
+    pub fn write(&mut self, tuples: Tuples) -> Vec<TupleId> {
+        let (first, mut answered, mut rejected) = (self.next_id, Vec::new(), Vec::new());
+        self.send(tuples);
+        while (answered.len() as u64) < self.next_id - first {
+            match self.next() {
+                SinkEvent::Durable(ranges) => answered.extend(ranges.into_iter().flatten()),
+                SinkEvent::Rejected(id, _) => {
+                    answered.push(id);
+                    rejected.push(id);
+                }
+                SinkEvent::Outage(_) => {}
+                SinkEvent::Failed(why) => panic!("{why}"),
+            }
+        }
+        answered.sort_unstable();
+        assert_eq!(answered, Vec::from_iter(first..self.next_id));
+        rejected
+    }
+}
+
+/// Tuples from their JSON.
+pub fn tuples(texts: &[&str]) -> Tuples {
+    texts.iter().map(|text| packed(text)).collect()
+}

@@ -112,7 +112,7 @@ impl Member {
             notes: Mutex::default(),
             leaving: AtomicBool::new(false),
         };
-        let consumer = settings::consumer(kafka, group)?.create_with_context(context);
+        let consumer = settings::consumer(kafka, group).create_with_context(context);
         let consumer = Arc::new(consumer.map_err(|error| settings::refusal(error, secrets))?);
         let group = group.unwrap_or_default().to_owned();
         Ok(Self { main: Queue::of_consumer(&consumer), consumer, group })

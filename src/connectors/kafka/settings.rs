@@ -33,22 +33,17 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("queued.min.messages", "50000"),
 ];
 
-/// Each with the one value that the host works with, if it can be stated, and what to do instead.
-const OWNED: &[(&str, Option<&str>, &str)] = &[
-    ("auto.offset.reset", Some("error"), "use the spout's `start` and `on_out_of_range`"),
-    ("bootstrap.servers", None, "use `brokers`"),
-    ("delivery.report.only.error", Some("false"), "a sink acks from delivery reports"),
-    ("enable.auto.commit", Some("true"), "polybolt commits what is finished"),
-    ("enable.auto.offset.store", Some("false"), "polybolt commits what is finished"),
-    ("enable.partition.eof", Some("true"), "polybolt needs to see where partitions end"),
-    ("group.id", None, "use the spout's `group`"),
-    ("metadata.broker.list", None, "use `brokers`"),
-    ("transactional.id", None, "a sink writes outside transactions"),
+/// The commits rest on these, so a topology may not set them.
+const CONSUMER_FIXED: &[(&str, &str)] = &[
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "true"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
 ];
 
 /// The properties of a consumer, which needs a group to read or commit.
-pub fn consumer(kafka: &Kafka, group: Option<&str>) -> Result<ClientConfig> {
-    let mut config = common(kafka)?;
+pub fn consumer(kafka: &Kafka, group: Option<&str>) -> ClientConfig {
+    let mut config = common(kafka);
     CONSUMER_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
     // librdkafka refuses a fetch size below the size of a record.
     let fetch_bytes = FETCH_BYTES.max(number(kafka, "message.max.bytes").unwrap_or(0));
@@ -60,35 +55,25 @@ pub fn consumer(kafka: &Kafka, group: Option<&str>) -> Result<ClientConfig> {
         fill(&mut config, "session.timeout.ms", session_ms);
         fill(&mut config, "heartbeat.interval.ms", HEARTBEAT_MS.min(session_ms.div_ceil(3)));
     }
-    for (name, value, _) in OWNED {
-        if let Some(value) = value {
-            config.set(*name, *value);
-        }
-    }
+    config.extend(CONSUMER_FIXED.iter().map(|&(name, value)| (name.into(), value.into())));
     if let Some(group) = group {
         config.set("group.id", group);
     }
-    Ok(config)
+    config
 }
 
 /// The properties of a producer.
-pub fn producer(kafka: &Kafka) -> Result<ClientConfig> {
-    let mut config = common(kafka)?;
+pub fn producer(kafka: &Kafka) -> ClientConfig {
+    let mut config = common(kafka);
     let acks =
         ["acks", "request.required.acks"].iter().find_map(|name| kafka.properties.get(*name));
-    match acks.map(String::as_str) {
-        Some("0") => {
-            let instead = "with 0, a sink would ack records that Kafka may not have";
-            return Err(ConnectorError::OwnedProperty { property: "acks", instead });
-        }
-        None | Some("all" | "-1") => fill(&mut config, "enable.idempotence", true),
-        Some(_) => {}
-    }
+    // Idempotence needs every replica's answer.
+    fill(&mut config, "enable.idempotence", acks.is_none_or(|acks| acks == "all" || acks == "-1"));
     fill(&mut config, "partitioner", "murmur2_random");
     if config.get("delivery.timeout.ms").is_none() {
         fill(&mut config, "message.timeout.ms", 0);
     }
-    Ok(config)
+    config
 }
 
 /// How long the group waits for a member to give up its partitions.
@@ -113,12 +98,7 @@ pub fn refusal(error: KafkaError, secrets: &[String]) -> ConnectorError {
     ConnectorError::BadProperties(redact(&why, secrets))
 }
 
-fn common(kafka: &Kafka) -> Result<ClientConfig> {
-    for &(property, needed, instead) in OWNED {
-        if kafka.properties.get(property).is_some_and(|value| Some(value.as_str()) != needed) {
-            return Err(ConnectorError::OwnedProperty { property, instead });
-        }
-    }
+fn common(kafka: &Kafka) -> ClientConfig {
     let mut config: ClientConfig = kafka.properties.clone().into_iter().collect();
     COMMON_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
     if let Some(first_ms) = number(kafka, "reconnect.backoff.ms")
@@ -129,7 +109,7 @@ fn common(kafka: &Kafka) -> Result<ClientConfig> {
     config.set("bootstrap.servers", &kafka.brokers);
     let debugging = kafka.properties.contains_key("debug");
     config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info });
-    Ok(config)
+    config
 }
 
 fn fill(config: &mut ClientConfig, name: &str, default: impl ToString) {

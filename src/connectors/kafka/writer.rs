@@ -56,7 +56,7 @@ impl Writer {
     pub fn new(Topic { kafka, name }: &Topic, secrets: &[String]) -> Result<Self> {
         let health = Health::new(&kafka.brokers, secrets);
         let context = DeliveryContext { health, reports: Mutex::default() };
-        let producer = settings::producer(kafka)?.create_with_context(context);
+        let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
             Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
         let writer = TopicWriter::new(&producer, name)

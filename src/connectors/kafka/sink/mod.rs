@@ -122,18 +122,19 @@ impl KafkaSink<'_> {
         let mut waiting = Vec::new();
         for (id, code) in refused {
             match code {
-                // With nothing in the queue, the first to find it full is larger than the queue.
-                Code::QueueFull if self.in_flight == 0 && waiting.is_empty() => {
-                    self.refuse(id as TupleId, Code::MessageSizeTooLarge)?;
-                    waiting.push(id as TupleId);
-                }
                 Code::QueueFull => waiting.push(id as TupleId),
                 Code::MessageSizeTooLarge => self.refuse(id as TupleId, code)?,
                 code => return Err(self.writer.explain(code)),
             }
         }
-        let oversized = usize::from(self.in_flight == 0);
-        self.send_later(waiting.get(oversized..).unwrap_or_default());
+        match waiting.split_first() {
+            // What finds an empty queue full is larger than the queue.
+            Some((&first, rest)) if self.in_flight == 0 => {
+                self.send_later(rest);
+                self.refuse(first, Code::MessageSizeTooLarge)?;
+            }
+            _ => self.send_later(&waiting),
+        }
         Ok(())
     }
 

@@ -140,3 +140,42 @@ impl Held {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(number: i32) -> Place {
+        ("t".to_owned(), number)
+    }
+
+    #[test]
+    fn a_late_position_does_not_count_when_the_partition_comes_back() {
+        let mut held = Held::default();
+        let old = held.add(place(0), 5, Some(5));
+        held.remove(&[old]);
+        let new = held.add(place(0), 5, Some(5));
+
+        held.finish(Position { assignment: old, offset: 50 });
+        assert!(held.uncommitted().is_empty());
+
+        held.finish(Position { assignment: new, offset: 6 });
+        held.confirm(&Offsets::from([(place(0), 50)]));
+        assert_eq!(held.uncommitted(), Offsets::from([(place(0), 6)]));
+    }
+
+    #[test]
+    fn a_position_stops_at_the_end_and_never_goes_back() {
+        let mut held = Held::default();
+        held.add(place(0), 0, None);
+        held.add(place(1), 20, Some(20));
+        held.set_ends(&Offsets::from([(place(0), 10), (place(1), 10)]));
+        assert!(held.slots().iter().all(|slot| !slot.at_end));
+
+        held.reach(0, 15);
+        held.reach(1, 25);
+
+        assert_eq!(Vec::from_iter(held.take_moved().iter().map(|slot| slot.next)), [10]);
+        assert!(held.slots().iter().all(|slot| slot.at_end));
+    }
+}

@@ -5,7 +5,7 @@
 
 mod commits;
 mod ending;
-pub(super) mod held;
+mod held;
 mod reading;
 mod rebalance;
 mod watchdog;
