@@ -38,6 +38,7 @@ pub struct Death {
     /// It was expected to go on.
     pub crash: bool,
     last_words: String,
+    hint: Option<&'static str>,
 }
 
 /// What a crash says about the next start.
@@ -230,7 +231,7 @@ impl Child {
     }
 
     /// Takes note of the exit. After a crash the caller goes on to [`restart`](Self::restart).
-    pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr }: Exit) -> Death {
+    pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr, hint }: Exit) -> Death {
         let killed = self.killed.take();
         let death = Death {
             how: killed
@@ -239,6 +240,7 @@ impl Child {
             voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
             killed: killed.is_some(),
             crash: self.stage != Stage::Closing,
+            hint,
             last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
         };
         (self.deaf_since, self.deaf_for, self.extended_to) = (None, Duration::ZERO, Time(0));
@@ -307,9 +309,11 @@ impl Child {
 impl Death {
     /// How it ended, and its last words.
     pub fn with_last_words(&self) -> String {
+        let hint = self.hint.map(|hint| format!(" without answering the handshake ({hint})"));
+        let how = format!("{}{}", self.how, hint.unwrap_or_default());
         match self.last_words.as_str() {
-            "" => self.how.clone(),
-            words => format!("{}. Its last words:\n{words}", self.how),
+            "" => how,
+            words => format!("{how}. Its last words:\n{words}"),
         }
     }
 }

@@ -123,10 +123,10 @@ pub struct Address {
 #[derive(Debug, thiserror::Error)]
 pub enum AddressError {
     #[error(
-        "a direct emit names task {0}, which does not subscribe to the stream with the grouping `direct`"
+        "emitted directly to task {0}, which does not subscribe to the stream with the grouping `direct`"
     )]
     NotSubscribed(u64),
-    #[error("the stream is subscribed with the grouping `direct`, so an emit must name a task")]
+    #[error("emitted with no task on a stream that is subscribed with the grouping `direct`")]
     TaskNeeded,
 }
 

@@ -301,6 +301,6 @@ impl Task {
             push_id(&mut self.talk.fails, id);
             cx.totals[self.child.component.0].failed += 1;
         }
-        self.child.log(cx, Level::Error, Topic::Failure, format!("an emit was dropped: {error}"));
+        self.child.log(cx, Level::Error, Topic::Failure, format!("{error}; the tuple is dropped"));
     }
 }

@@ -55,6 +55,8 @@ pub struct Exit {
     pub cause: ExitCause,
     /// Its last lines on standard error.
     pub stderr: String,
+    /// A likely cause, if it never answered the handshake.
+    pub hint: Option<&'static str>,
 }
 
 /// How a process ended.
@@ -75,7 +77,7 @@ impl fmt::Display for ExitCause {
         match self {
             Self::Status(status) => write!(f, "exited with status {status}"),
             Self::Signal(name) => write!(f, "was killed by {name}"),
-            Self::Protocol(why) => write!(f, "broke the protocol: {why}"),
+            Self::Protocol(why) => write!(f, "broke the protocol: it {why}"),
             Self::Unstartable(why) => write!(f, "could not be started: {why}"),
         }
     }

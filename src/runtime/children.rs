@@ -72,7 +72,7 @@ impl Children {
             Ok(started) => started,
             Err(error) => {
                 let cause = ExitCause::Unstartable(error.to_string());
-                events.push(Event::Exited(task, Exit { cause, stderr: String::new() }));
+                events.push(Event::Exited(task, Exit { cause, stderr: String::new(), hint: None }));
                 return Ok(());
             }
         };
@@ -182,6 +182,7 @@ impl Children {
             (0..READS_AFTER_EXIT)
                 .take_while(|_| link.read_stdout(&mut self.messages))
                 .for_each(drop);
+            let hint = link.session.greeting_hint();
             let cause = match link.breach.take() {
                 Some(breach) => ExitCause::Protocol(breach),
                 None => match (link.session.finish(link.stdout.bytes(), &mut self.messages), cause)
@@ -193,7 +194,7 @@ impl Children {
                 },
             };
             events.extend(self.messages.drain(..).map(|message| Event::Child(link.task, message)));
-            events.push(Event::Exited(link.task, Exit { cause, stderr: link.stderr.tail() }));
+            events.push(Event::Exited(link.task, Exit { cause, stderr: link.stderr.tail(), hint }));
         }
         Ok(())
     }

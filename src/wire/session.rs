@@ -113,11 +113,11 @@ impl Session {
     }
 
     /// A likely cause to add when the child dies or stays silent before its pid. A child that expects the other codec writes nothing.
-    pub fn greeting_hint(&self) -> &'static str {
-        match self.splitter.codec {
+    pub fn greeting_hint(&self) -> Option<&'static str> {
+        matches!(self.state, State::Greeting).then_some(match self.splitter.codec {
             Codec::Json => "it was greeted in JSON; if it reads msgpack, set `serializer: msgpack`",
             Codec::Msgpack => "it was greeted in msgpack; if it reads JSON, set `serializer: json`",
-        }
+        })
     }
 
     /// Reads one frame, message or printed line, and returns its size; 0 if none is whole.

@@ -267,7 +267,8 @@ impl<'a> World<'a> {
             self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
             if let Some(cause) = child.exit.take() {
                 self.children.remove(&task);
-                self.events.push(Event::Exited(task, Exit { cause, stderr: String::new() }));
+                self.events
+                    .push(Event::Exited(task, Exit { cause, stderr: String::new(), hint: None }));
             }
         }
     }

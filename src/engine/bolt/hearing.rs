@@ -253,10 +253,10 @@ impl Task {
                 cx,
                 Level::Error,
                 Topic::Failure,
-                format!("an emit was dropped: {error}"),
+                format!("{error}; the tuple is dropped"),
             );
         }
-        self.fail_together(cx, &trees, format!("it made a bad emit: {error}"), Verdict::Charge);
+        self.fail_together(cx, &trees, format!("it {error}"), Verdict::Charge);
     }
 }
 
