@@ -18,6 +18,7 @@ class Progress:
     absent_parts: int
     # When the latest of its parts first reached the output, in epoch milliseconds.
     last_arrival: int = 0
+    repeats: int = 0
 
 
 class Checker:
@@ -25,7 +26,6 @@ class Checker:
 
     def __init__(self, kafka: Kafka, topic: str, slice_size: int) -> None:
         self.slices: list[Progress] = []
-        self.repeats = 0
         self.garbled: list[bytes] = []
         self._kafka = kafka
         self._topic = topic
@@ -66,10 +66,11 @@ class Checker:
         trail, number = line[: len(TRAIL)], line[len(TRAIL) :]
         if trail != TRAIL or not number.isdigit() or (part := int(number)) >= len(self._seen):
             self.garbled.append(line)
-        elif self._seen[part]:
-            self.repeats += 1
+            return
+        progress = self.slices[part // self._slice_parts]
+        if self._seen[part]:
+            progress.repeats += 1
         else:
             self._seen[part] = 1
-            progress = self.slices[part // self._slice_parts]
             progress.absent_parts -= 1
             progress.last_arrival = max(progress.last_arrival, arrival)

@@ -12,10 +12,12 @@ class Report:
     missing: list[int]
     garbled: list[bytes]
     leftovers: list[str]
-    # Kills by victim: those asked for, those made, and those that met records in flight.
+    # Kills by victim: those asked for, those made, those that met records in flight,
+    # and those whose slice was in part done twice.
     planned: Counter[str]
     made: Counter[str]
     landed: Counter[str]
+    replayed: Counter[str]
 
     @property
     def faults(self) -> list[str]:
@@ -28,11 +30,15 @@ class Report:
         return [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
 
     def __str__(self) -> str:
+        columns = (self.made, self.landed, self.replayed)
+        table = [
+            ("victim", "kills", "in flight", "replayed"),
+            *((victim, *(column[victim] for column in columns)) for victim in sorted(self.made)),
+            ("all", *(column.total() for column in columns)),
+        ]
         return "\n".join(
             [
-                f"{'victim':8}{'kills':>7}{'in flight':>11}",
-                *(f"{v:8}{n:7}{self.landed[v]:11}" for v, n in sorted(self.made.items())),
-                f"{'all':8}{self.made.total():7}{self.landed.total():11}",
+                *("{:8}{:>7}{:>11}{:>10}".format(*row) for row in table),
                 f"{self.records:,} records, {len(self.missing):,} missing, "
                 f"{self.repeats:,} outputs repeated, {len(self.leftovers)} processes left",
                 *(f"FAILED: {fault}" for fault in self.faults),

@@ -22,6 +22,9 @@ BOLTS = Path(__file__).parent / "bolts"
 # What tells each bolt's command line from the others'.
 PROGRAMS = {"ruby": "halve.rb", "python": "stamp.py", "csharp": "Stamp.dll"}
 PARTITIONS = 8
+# Each bolt keeps a few tuples until its next tick. So acks come out of order, and a killed bolt
+# takes work with it that only a replay can redo.
+TICK = "250ms"
 # A run that shows no progress for this long has stalled.
 STALL_SECONDS = 120
 # A kill that came after its slice had finished is made again with an extra slice, this often.
@@ -81,13 +84,14 @@ class Chaos:
             self._checker.read_to_end()
         return Report(
             records=len(self._checker.slices) * self._slice_size,
-            repeats=self._checker.repeats,
+            repeats=sum(progress.repeats for progress in self._checker.slices),
             missing=self._checker.missing_records(),
             garbled=self._checker.garbled,
             leftovers=self._leftovers,
             planned=planned,
             made=Counter(kill.victim for kill in self._kills),
             landed=self._landed(),
+            replayed=Counter(kill.victim for kill in self._kills if kill.slice.repeats),
         )
 
     def after_host_died(self) -> None:
@@ -161,17 +165,20 @@ class Chaos:
                     "command": ["ruby", BOLTS / "halve.rb"],
                     "inputs": ["numbers"],
                     "outputs": ["part", "trail"],
+                    "tick": TICK,
                 },
                 "python": {
                     "command": ["python3", BOLTS / "stamp.py"],
                     "parallelism": 2,
                     "inputs": [{"from": "ruby", "grouping": {"fields": ["part"]}}],
                     "outputs": ["part", "trail"],
+                    "tick": TICK,
                 },
                 "csharp": {
                     "command": dotnet_command(BOLTS / "Stamp/Stamp.csproj"),
                     "inputs": ["python"],
                     "outputs": ["line"],
+                    "tick": TICK,
                 },
             },
             "sinks": {

@@ -15,6 +15,7 @@ def test_no_record_is_lost_when_bolts_the_host_and_the_broker_are_killed(broker,
 
     assert report.faults == []
     assert report.landed == {"ruby": 2, "python": 2, "csharp": 1, "host": 2, "broker": 1}
+    assert report.replayed
 
 
 class CommitsEarly(Chaos):
@@ -47,9 +48,9 @@ def test_the_checker_wants_both_parts_of_a_record_through_all_three_bolts(kafka)
     kafka.produce(output, ["rpc0", "rpc1", "rpc1", "rpc2", "rpc4", "rc5", "rpc6"])
 
     with closing(Checker(kafka, output, slice_size=3)) as checker:
-        checker.expect_slice()
+        progress = checker.expect_slice()
         checker.read_to_end()
 
     assert checker.missing_records() == [1, 2]
     assert checker.garbled == [b"rc5", b"rpc6"]
-    assert checker.repeats == 1
+    assert progress.repeats == 1

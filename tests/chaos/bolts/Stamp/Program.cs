@@ -1,10 +1,29 @@
+using System.Collections.Generic;
 using Polybolt;
 
 await new Stamp().RunAsync();
 
-/// <summary>Adds C#'s letter to the trail of a part, and writes both as one line.</summary>
+/// <summary>Adds C#'s letter to the trail of a part, and joins the two. Now and then a part waits for the next tick.</summary>
 internal sealed class Stamp : Bolt
 {
-    public override void Process(StreamTuple tuple) =>
-        Emit($"{tuple.Get<string>("trail")}c{tuple.Get<long>("part")}");
+    private readonly Stack<StreamTuple> _kept = [];
+
+    public override bool AutoAck => false;
+
+    public override void Process(StreamTuple tuple)
+    {
+        if (tuple.Get<long>("part") % 509 == 0) _kept.Push(tuple);
+        else Finish(tuple);
+    }
+
+    public override void Tick()
+    {
+        while (_kept.TryPop(out var tuple)) Finish(tuple);
+    }
+
+    private void Finish(StreamTuple tuple)
+    {
+        With(anchors: [tuple]).Emit($"{tuple.Get<string>("trail")}c{tuple.Get<long>("part")}");
+        Ack(tuple);
+    }
 }
