@@ -38,7 +38,7 @@ bench: build need-all ## Measure speed and memory; options go in ARGS
 chaos: build need-all ## Kill bolts, the host and the broker at random; options go in ARGS
 	python -m tests.chaos $(ARGS)
 
-storm-check: build need-all ## Compare the host with Apache Storm
+storm-check: build need-all need-storm ## Compare the host with Apache Storm
 	python -m tests.storm.check $(ARGS)
 
 fuzz: need-rust ## Fuzz the decoders
@@ -55,7 +55,7 @@ ruff: need-python
 	ruff format --check .
 
 mypy: need-python
-	mypy adapters/python/src scripts
+	mypy adapters/python/src scripts src/import
 	mypy -p benches -p tests.support -m tests.chaos.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 

@@ -12,6 +12,7 @@ usage: scripts/install.sh PART...
   dotnet   the .NET 10 SDK, in .tools/dotnet
   kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
+  clients  Node, and the jars of Storm's own multilang clients in .tools/clients/lib
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -160,7 +161,7 @@ fetch_storm() {
     rm -rf "$tools/storm" && mkdir -p "$tools/storm" && cp "$scripts/storm-pom.xml" "$tools/storm/pom.xml" &&
         quietly "${maven[@]}" dependency:copy-dependencies -DincludeScope=runtime || return
     # These come as single jars: Storm's own jars hold all that they depend on.
-    for jar in flux-core flux-wrappers multilang-python multilang-ruby multilang-javascript; do
+    for jar in flux-core flux-wrappers; do
         quietly "${maven[@]}" dependency:copy "-Dartifact=org.apache.storm:$jar:2.8.4" || return
     done
 }
@@ -169,6 +170,23 @@ install_storm() {
     need "Java 17 or later" default-jre-headless have_java
     locked storm refresh storm "$scripts/storm-pom.xml" fetch_storm ||
         give_up "please put the jars that fetch_storm in scripts/install.sh names in .tools/storm/lib, and copy scripts/storm-pom.xml to .tools/storm/made-from"
+}
+
+fetch_clients() {
+    local language
+    need Maven maven have mvn
+    say "Storm's multilang clients (Maven, into .tools/clients)"
+    mkdir -p "$tools/clients" && cp "$scripts/storm-pom.xml" "$tools/clients/pom.xml" || return
+    for language in python ruby javascript; do
+        quietly mvn --batch-mode --file "$tools/clients/pom.xml" -DoutputDirectory=lib \
+            dependency:copy "-Dartifact=org.apache.storm:multilang-$language:2.8.4" || return
+    done
+}
+
+install_clients() {
+    need Node.js nodejs have node
+    locked clients refresh clients "$scripts/storm-pom.xml" fetch_clients ||
+        give_up "please put the jars that fetch_clients in scripts/install.sh names in .tools/clients/lib, and copy scripts/storm-pom.xml to .tools/clients/made-from"
 }
 
 fill_peer() {
@@ -209,12 +227,13 @@ install_all() {
     install_python
     install_dotnet
     install_kafka
+    install_clients
 }
 
 [ $# -gt 0 ] || usage
 for part in "$@"; do
     case $part in
-        rust | python3 | python | ruby | dotnet | kafka | lint | all) ;;
+        rust | python3 | python | ruby | dotnet | kafka | lint | clients | all) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac

@@ -24,17 +24,17 @@ STRING_DESERIALIZER = "org.apache.kafka.common.serialization.StringDeserializer"
 DAY = 24 * 3600
 
 
-def storm_jars() -> Path:
-    jars = ROOT / ".tools/storm/lib"
+def storm_jars(part: str = "storm") -> Path:
+    jars = ROOT / ".tools" / part / "lib"
     if not jars.is_dir():
-        raise FileNotFoundError(f"no Storm jars in {jars}: run `scripts/install.sh storm`")
+        raise FileNotFoundError(f"no Storm jars in {jars}: run `scripts/install.sh {part}`")
     return jars
 
 
 def extract_multilang(folder: Path) -> None:
     """Puts Storm's own storm.py, storm.rb and storm.js in a folder."""
     for language, name in {"python": "py", "ruby": "rb", "javascript": "js"}.items():
-        with zipfile.ZipFile(next(storm_jars().glob(f"multilang-{language}-*.jar"))) as jar:
+        with zipfile.ZipFile(next(storm_jars("clients").glob(f"multilang-{language}-*.jar"))) as jar:
             (folder / f"storm.{name}").write_bytes(jar.read(f"resources/storm.{name}"))
 
 
