@@ -38,6 +38,7 @@ class AsyncLoop:
         self._serving = True
         try:
             while feeder.step():
+                feeder.report()
                 self._set_reading(feeder.wants_input)
                 await self._wait(feeder.seconds_to_wait())
         finally:

@@ -1,7 +1,7 @@
 """Decides which handler runs when: key order, batches, and ticks that run alone. No I/O.
 
-It serves every bolt but those on the fast path. One thread owns it; handlers run wherever the
-`start` callback puts them, and that thread calls `finished` for each.
+It serves every bolt but those on the fast path. Handlers run wherever the `start` callback puts
+them. Only `run` may be called from several threads at once.
 """
 
 import enum
@@ -79,14 +79,17 @@ class Dispatcher:
         """When `advance` has work to do even if nothing else happens."""
         return self._batches.next_due() if self._batches else math.inf
 
-    def advance(self) -> None:
-        """Starts every handler that may start, taking inputs while there is room."""
+    def advance(self, *, tuples_only: bool = False) -> None:
+        """Starts every handler that may start, taking inputs while there is room.
+
+        With `tuples_only` it calls none of the user's code, such as a tick or `group_key`.
+        """
         self._queue_due_batches()
         while not self._ticking:
             if self._ready and self._running < self._concurrency:
                 self._running += 1
                 self._start(self._ready.popleft())
-            elif not (self.inputs and self._take_input()):
+            elif not (self.inputs and self._take_input(tuples_only)):
                 return
 
     def finished(self, job: Job) -> None:
@@ -140,8 +143,10 @@ class Dispatcher:
             self._link.ack(job.ids)
         self._link.returned(job.ids, seconds)
 
-    def _take_input(self) -> bool:
+    def _take_input(self, tuples_only: bool) -> bool:
         kind, tup, key, size = self.inputs[0]
+        if tuples_only and (kind is not Kind.TUPLE or self._batches is not None):
+            return False
         if kind is Kind.TUPLE:
             waiting = self.unfinished_jobs - self._running
             concurrency = self._concurrency

@@ -14,7 +14,7 @@ class Feeder:
         self._connection, self._dispatcher = connection, dispatcher
         self._inputs = dispatcher.inputs
         self._add = self._add_frame if connection.is_framed else self._add_classic
-        self._ended = False
+        self._ended = self._is_busy = False
 
     @property
     def wants_input(self) -> bool:
@@ -25,7 +25,7 @@ class Feeder:
         return None if due == math.inf else max(0, due - time.monotonic())
 
     def step(self) -> bool:
-        """Does all that needs no waiting, and reports it. Returns false when all is done."""
+        """Does all that needs no waiting. Returns false when all is done."""
         link, inbox, dispatcher = self._connection.link, self._connection.inbox, self._dispatcher
         link.busy()
         dispatcher.advance()
@@ -39,11 +39,15 @@ class Feeder:
             else:
                 break
             dispatcher.advance()
-        if dispatcher.unfinished_jobs:
-            link.flush()
-            return True
-        link.idle()
-        return not self._ended
+        self._is_busy = bool(dispatcher.unfinished_jobs)
+        return self._is_busy or not self._ended
+
+    def report(self) -> None:
+        """Comes between a step and the wait after it."""
+        if self._is_busy:
+            self._connection.link.flush()
+        else:
+            self._connection.link.idle()
 
     def _add_frame(self, frame: Message, size: int) -> None:
         op = frame.get("op")

@@ -19,22 +19,22 @@ class ThreadedLoop:
             batch=connection.batch,
             wake=connection.inbox.wake,
         )
+        self._dispatching = threading.Lock()
         self._jobs: SimpleQueue[Job] = SimpleQueue()
-        self._results: SimpleQueue[Job | BaseException] = SimpleQueue()
         self._idle_workers = 0
+        self._stop: BaseException | None = None
 
     def serve(self) -> None:
         feeder = Feeder(self._connection, self._dispatcher)
-        while feeder.step():
-            self._connection.inbox.wait(
-                for_input=feeder.wants_input, seconds=feeder.seconds_to_wait()
-            )
-            while not self._results.empty():
-                result = self._results.get()
-                if isinstance(result, BaseException):
-                    raise result
-                self._idle_workers += 1
-                self._dispatcher.finished(result)
+        while self._stop is None:
+            with self._dispatching:
+                more = feeder.step()
+                wants_input, seconds = feeder.wants_input, feeder.seconds_to_wait()
+            feeder.report()
+            if not more:
+                return
+            self._connection.inbox.wait(for_input=wants_input, seconds=seconds)
+        raise self._stop
 
     def _start(self, job: Job) -> None:
         if job.is_tick or self._connection.concurrency == 1:
@@ -48,13 +48,21 @@ class ThreadedLoop:
         self._jobs.put(job)
 
     def _work(self) -> None:
-        while True:
-            job = self._jobs.get()
-            try:
-                self._dispatcher.run(job)
-            except BaseException as error:  # Fatal or an exit, which is the main thread's to do.
-                self._results.put(error)
-            else:
-                self._results.put(job)
-            del job  # An idle thread should not keep its last batch alive.
+        try:
+            while True:
+                self._handle(self._jobs.get())
+        except BaseException as error:  # Fatal or an exit, which is the main thread's to do.
+            self._stop = error
+            self._connection.inbox.wake()
+
+    def _handle(self, job: Job) -> None:
+        """A worker finds its own next job. Going through the main thread costs several switches."""
+        dispatcher = self._dispatcher
+        dispatcher.run(job)
+        with self._dispatching:
+            self._idle_workers += 1
+            dispatcher.finished(job)
+            dispatcher.advance(tuples_only=True)
+            has_backlog = dispatcher.inputs and not self._idle_workers
+        if not has_backlog:
             self._connection.inbox.wake()
