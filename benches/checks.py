@@ -28,11 +28,7 @@ def check_summary(summary: Mapping[str, Any], records: int, emitted: Mapping[str
     check_equal("records read", spout["read"], records)
     check_equal("records failed", spout["failed"], 0)
     check_equal("records dead", spout["dead"], 0)
-    first, *_ = emitted
-    passed = summary["bolts"][first]["executed"]
-    check_equal("records handled or skipped", passed + spout["skipped"], records)
-    if spout["acked"] not in (records, passed):
-        raise RunFailed(f"records acked: {spout['acked']:,}, not {records:,}")
+    check_equal("records acked or skipped", spout["acked"] + spout["skipped"], records)
     for name, wanted in emitted.items():
         bolt = summary["bolts"][name]
         check_equal(f"tuples that {name} acked", bolt["acked"], bolt["executed"])

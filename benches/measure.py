@@ -17,6 +17,9 @@ from benches.usage import Usage
 from benches.watch import Figures, throughput, watch
 from benches.workloads import Entry, Workload
 
+# All of an adapter's answers are held in memory, to be checked after its run.
+MAX_READY_MADE_FRAMES = 3000
+
 
 def measure(stage: Stage, workload: Workload, entry: Entry, rate: float, seconds: float) -> Figures:
     """`rate` is what the contender is expected to reach."""
@@ -29,6 +32,7 @@ def measure(stage: Stage, workload: Workload, entry: Entry, rate: float, seconds
         return _fan_out(stage, workload, entry, folder)
     if entry.system.endswith("-adapter"):
         language = entry.system.removesuffix("-adapter")
+        cycles = min(cycles, MAX_READY_MADE_FRAMES)
         with AdapterAlone(language, workload.records.cycle, cycles, folder) as adapter:
             return _drain(adapter, workload, cycles, folder)
     job = stage.backlog_job(

@@ -13,6 +13,11 @@ class Tallying(Bolt):  # type: ignore[misc]
     def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         self.tally = Tally()
 
+    def _exit(self, status_code: int) -> None:
+        # pystorm has no close hook, and ends a process that has threads without `atexit`.
+        self.tally.mark()
+        super()._exit(status_code)
+
 
 class Relay(Tallying):
     def process(self, tup: Tuple) -> None:
