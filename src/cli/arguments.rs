@@ -69,6 +69,8 @@ pub enum Command {
     },
     /// Test an adapter against the protocol
     Conformance(crate::conformance::Options),
+    /// Print a Flux file or a streamparse project as a polybolt topology
+    Import(crate::import::Options),
     #[command(name = process::GUARD_COMMAND, hide = true)]
     Guard,
 }

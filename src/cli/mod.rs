@@ -31,6 +31,7 @@ pub fn main() -> ExitCode {
         Command::Check { file, start } => commands::check(&log, &file, start),
         Command::Seek { file, spout, to } => commands::seek(&log, &file, &spout, &to),
         Command::Conformance(options) => return crate::conformance::run(options),
+        Command::Import(options) => return crate::import::run(options),
         Command::Guard => {
             process::run_guard();
             Ok(())

@@ -37,7 +37,6 @@ pub use limits::MAX_FILE_BYTES;
 pub use plan::*;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sources::*;
-pub use storm::means_nothing_here;
 pub use units::{TimeError, parse_time};
 
 /// What `${…}` may read.

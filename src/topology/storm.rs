@@ -51,7 +51,7 @@ const REASONS: &[(&str, &str)] = &[
 ];
 
 /// Whether a key of `config` is one of Storm's that has no effect on the host.
-pub fn means_nothing_here(key: &str) -> bool {
+fn means_nothing_here(key: &str) -> bool {
     STORM_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) && !MEANINGFUL.contains(&key)
 }
 
