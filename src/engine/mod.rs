@@ -238,3 +238,8 @@ impl Engine {
 fn backoff(first: Duration, longest: Duration, round: u32) -> Duration {
     first.saturating_mul(1 << round.saturating_sub(1).min(31)).min(longest)
 }
+
+/// `1 record`, `2 records`.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

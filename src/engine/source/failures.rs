@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::stragglers::{State, Straggler};
 use super::{STRAGGLERS, Source};
-use crate::engine::backoff;
 use crate::engine::context::{Blame, Context, Halt, Verdict};
 use crate::engine::ledger::Root;
 use crate::engine::queue::Span;
+use crate::engine::{backoff, counted};
 use crate::model::{DeadLetter, Level, Time, Topic, Undecodable};
 use crate::value::Tuples;
 
@@ -19,8 +19,8 @@ impl Source {
     pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
         if let (Verdict::Suspect(_), false) = (blame.verdict, self.breaker.is_paused()) {
             let text = format!(
-                "{} records of {} failed together, and are tried again in smaller groups at no charge: {}",
-                roots.len(),
+                "suspects {} of {}, to be tried again in smaller groups at no charge: {}",
+                counted(roots.len(), "record"),
                 cx.name(self.id),
                 blame.error
             );

@@ -14,6 +14,7 @@ use self::pages::{Pages, Place};
 use self::partitions::Partitions;
 use self::stragglers::{State, Stragglers};
 use super::context::{Context, Halt};
+use super::counted;
 use super::latency::Latencies;
 use super::ledger::{Root, Tree};
 use super::queue::Load;
@@ -21,7 +22,7 @@ use crate::model::{
     Action, AssignmentId, ComponentId, Level, Origin, Position, Sender, SourceCommand, SourceEvent,
     StreamId, Time, Topic,
 };
-use crate::topology::{self, Pick, Retry};
+use crate::topology::{self, Pick, Reader, Retry};
 
 /// The shelf of a [`Root`] whose index is a straggler's key. Any other shelf is a page.
 const STRAGGLERS: u32 = u32::MAX;
@@ -64,6 +65,7 @@ pub struct Oldest {
 pub struct Source {
     id: ComponentId,
     sender: Sender,
+    in_a_group: bool,
     retry: Retry,
     dead_letters: Option<ComponentId>,
     limit: Load,
@@ -90,6 +92,7 @@ impl Source {
                 stream: StreamId(0),
                 task: cx.plan.component(id).first_task,
             },
+            in_a_group: matches!(settings.reader, Reader::Kafka(_)),
             retry: settings.retry,
             dead_letters: settings.dead_letters,
             limit: Load { tuples: settings.pending.count, bytes: settings.pending.bytes },
@@ -118,6 +121,7 @@ impl Source {
         match event {
             SourceEvent::Assigned(partitions) => {
                 self.ended = false;
+                self.announce(cx, Level::Info, "is assigned", partitions.len());
                 partitions
                     .into_iter()
                     .for_each(|(id, partition)| self.partitions.assign(id, partition));
@@ -128,6 +132,7 @@ impl Source {
                 self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
             }
             SourceEvent::Revoking(mut assignments) => {
+                self.announce(cx, Level::Info, "is handing back", assignments.len());
                 self.withdraw(cx, &assignments, false);
                 assignments.extend(
                     self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments),
@@ -136,6 +141,12 @@ impl Source {
                 self.revocation = Some(Revocation { assignments, deadline });
             }
             SourceEvent::Lost(assignments) => {
+                self.announce(
+                    cx,
+                    Level::Warn,
+                    "will leave uncommitted work to be repeated: it has lost",
+                    assignments.len(),
+                );
                 self.withdraw(cx, &assignments, true);
                 self.partitions.remove(&assignments);
                 self.revocation.take_if(|pending| {
@@ -226,7 +237,8 @@ impl Source {
                 .map(|oldest| format!("; the oldest is {}", oldest.name))
                 .unwrap_or_default();
             let text = format!(
-                "{unfinished} unfinished records stay uncommitted, for the next run to read{oldest}"
+                "leaves {} uncommitted, for the next run to read{oldest}",
+                counted(unfinished, "unfinished record")
             );
             cx.log(Level::Warn, Topic::Life, self.id, None, text);
         }
@@ -346,6 +358,18 @@ impl Source {
     fn abandon(&mut self, key: usize) {
         let origin = self.stragglers.remove(key).origin;
         self.partitions.abandon(origin);
+    }
+
+    fn announce(&self, cx: &mut Context, level: Level, what: &str, partitions: usize) {
+        if self.in_a_group {
+            cx.log(
+                level,
+                Topic::Life,
+                self.id,
+                None,
+                format!("{what} {}", counted(partitions, "partition")),
+            );
+        }
     }
 
     fn command(&self, cx: &mut Context, command: SourceCommand) {

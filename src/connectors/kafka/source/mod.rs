@@ -120,6 +120,7 @@ impl KafkaSource {
         }
         let topics = &self.job.subscription.topics;
         self.member.subscribe(topics)?;
+        tracing::info!("{}: joining the group {}", self.events.name, self.member.group);
         watchdog::start(&self.member, topics.clone(), self.busy.clone(), self.events.clone())?;
         if let End::Fed(feeds, _) = &self.job.end {
             feeds.wake_this_thread();
