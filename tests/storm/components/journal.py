@@ -1,0 +1,16 @@
+"""How components tell a test what they saw, alike on Storm and on polybolt."""
+
+import json
+import os
+from pathlib import Path
+
+FLAKY = "fails once"
+
+
+def sentences():
+    return json.loads(Path("sentences.json").read_text(encoding="utf-8"))
+
+
+def write(component, kind, value):
+    with open(f"journal/{os.getpid()}.jsonl", "a", encoding="utf-8") as journal:
+        journal.write(json.dumps([component, kind, value]) + "\n")
