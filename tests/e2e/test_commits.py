@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e.topologies import (
+    SHORT_SESSION,
     await_commit,
     await_no_lag,
     await_values,
@@ -23,7 +24,7 @@ def test_an_unacked_record_holds_back_its_partition_across_a_kill(kafka, start_h
     topic = kafka.new_topic(2)
     sent = numbers(200)
     kafka.produce(topic, sent)
-    first = start_host(pipeline(kafka, topic, bolt=holder(sent[40])))
+    first = start_host(pipeline(kafka, topic, source=SHORT_SESSION, bolt=holder(sent[40])))
     await_values(first, sent)
     await_commit(first, kafka, topic, {0: 20, 1: 100})
 
@@ -40,7 +41,7 @@ def test_killing_a_bolt_and_then_the_host_loses_no_record_and_leaves_no_process(
     topic = kafka.new_topic(4)
     sent = numbers(20_000)
     kafka.produce(topic, sent)
-    first = start_host(pipeline(kafka, topic, bolt=relay(seconds=0.005)))
+    first = start_host(pipeline(kafka, topic, source=SHORT_SESSION, bolt=relay(seconds=0.005)))
     first.wait_until(lambda: rows(first), "the first output")
 
     [bolt] = first.children("relay.py")

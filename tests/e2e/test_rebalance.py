@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.e2e.topologies import (
+    SHORT_SESSION,
     await_commit,
     await_no_lag,
     await_values,
@@ -21,15 +22,16 @@ from tests.e2e.topologies import (
 )
 from tests.support.broker import QUICK_SESSION
 
+# A classic member hears of a rebalance at its next heartbeat.
+HEARTBEAT = {"heartbeat.interval.ms": "300"}
 STYLES = {
-    "eager": QUICK_SESSION | {"partition.assignment.strategy": "range"},
-    "cooperative": QUICK_SESSION | {"partition.assignment.strategy": "cooperative-sticky"},
+    "eager": HEARTBEAT | {"partition.assignment.strategy": "range"},
+    "cooperative": HEARTBEAT | {"partition.assignment.strategy": "cooperative-sticky"},
     "kip-848": {"group.protocol": "consumer"},
 }
 
 
-def styles(*names):
-    return pytest.mark.parametrize("properties", [STYLES[name] for name in names], ids=names)
+in_each_style = pytest.mark.parametrize("properties", STYLES.values(), ids=STYLES)
 
 
 @contextmanager
@@ -61,7 +63,7 @@ def await_more(host, out):
     host.wait_until(lambda: len(rows(host, out)) >= enough, f"more rows in {out}")
 
 
-@styles(*STYLES)
+@in_each_style
 def test_clean_joins_and_leaves_under_load_lose_and_repeat_nothing(kafka, start_host, properties):
     topic = kafka.new_topic(6)
 
@@ -87,7 +89,7 @@ def test_clean_joins_and_leaves_under_load_lose_and_repeat_nothing(kafka, start_
     assert kafka.lag(group_of(topic), topic) == 0
 
 
-@styles("eager", "kip-848")
+@pytest.mark.parametrize("properties", [QUICK_SESSION, STYLES["kip-848"]], ids=["classic", "848"])
 def test_the_partitions_of_a_killed_host_pass_to_the_other(kafka, start_host, properties):
     topic = kafka.new_topic(4)
     options = {"source": {"properties": properties}, "bolt": relay()}
@@ -103,7 +105,7 @@ def test_the_partitions_of_a_killed_host_pass_to_the_other(kafka, start_host, pr
     assert sorted({*values(doomed, "1"), *values(survivor.stop(), "2")}) == sent
 
 
-@styles(*STYLES)
+@in_each_style
 def test_an_ack_from_before_a_revoke_does_not_finish_the_redelivery(kafka, start_host, properties):
     topic = kafka.new_topic(2)
     kafka.produce(topic, ["a0", "b0", "a1", "b1", "a2", "b2"])
@@ -131,7 +133,7 @@ def test_an_ack_from_before_a_revoke_does_not_finish_the_redelivery(kafka, start
 def test_a_host_that_wakes_from_a_freeze_does_not_move_the_commit_back(kafka, start_host, run_host):
     topic = kafka.new_topic()
     kafka.produce(topic, ["first", "held", "third"])
-    sleeper = start_host(pipeline(kafka, topic, bolt=holder("held")))
+    sleeper = start_host(pipeline(kafka, topic, source=SHORT_SESSION, bolt=holder("held")))
     await_commit(sleeper, kafka, topic, {0: 1})
 
     with sleeper.frozen():
@@ -150,11 +152,10 @@ def test_a_host_that_wakes_from_a_freeze_does_not_move_the_commit_back(kafka, st
     assert kafka.committed(group_of(topic), topic) == {0: 10}
 
 
-@styles("eager")
-def test_a_bolt_slower_than_the_poll_interval_keeps_its_partitions(kafka, run_host, properties):
+def test_a_bolt_slower_than_the_poll_interval_keeps_its_partitions(kafka, run_host):
     topic = kafka.new_topic()
     kafka.produce(topic, numbers(2))
-    source = {"properties": properties | {"max.poll.interval.ms": "3000"}}
+    source = {"properties": QUICK_SESSION | {"max.poll.interval.ms": "3000"}}
     topology = pipeline(kafka, topic, source=source, bolt=relay(seconds=4), max_pending=1)
 
     host = run_host(topology, "--until-end")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.e2e.topologies import (
+    SHORT_SESSION,
     await_commit,
     await_values,
     group_of,
@@ -68,7 +69,7 @@ def test_start_is_ignored_where_the_group_has_an_offset(kafka, run_host, topic):
 
 
 def test_latest_is_committed_at_once_so_a_crash_skips_nothing(kafka, start_host, run_host, topic):
-    topology = pipeline(kafka, topic, source={"start": "latest"})
+    topology = pipeline(kafka, topic, source=SHORT_SESSION | {"start": "latest"})
     first = start_host(topology)
     await_commit(first, kafka, topic, {0: 5, 1: 5})
     first.kill()

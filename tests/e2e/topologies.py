@@ -7,6 +7,8 @@ from tests.support.broker import QUICK_SESSION
 
 BOLTS = Path(__file__).parent / "bolts"
 OUT = "out.jsonl"
+# A `source` for a host that will be killed or frozen, so that its successor need not wait long.
+SHORT_SESSION = {"properties": QUICK_SESSION}
 
 
 def group_of(topic):
@@ -15,7 +17,7 @@ def group_of(topic):
 
 def pipeline(kafka, topic, *, source=None, bolt=None, out=OUT, **spout):
     """`source` adds to the spout's `kafka` section, and other keywords to the spout itself."""
-    section = {"topics": [topic], "group": group_of(topic), "properties": QUICK_SESSION}
+    section = {"topics": [topic], "group": group_of(topic)}
     topology = {
         "name": "test",
         "kafka": {"brokers": kafka.address},
