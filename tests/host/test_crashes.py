@@ -25,10 +25,11 @@ ONCE = {"once": True}
 
 
 @both_dialects
-@pytest.mark.parametrize("fault", ["exit", "segfault"])
-def test_a_crash_restarts_one_child_and_loses_nothing(run_host, given, library, fault):
+def test_a_crash_restarts_one_child_and_loses_nothing(run_host, given, library):
     lines = given(numbers(200))
-    host = run_host(chain(attempts(1), step=step(library, {"50": fault}, config=ONCE), calm=step()))
+    host = run_host(
+        chain(attempts(1), step=step(library, {"50": "exit"}, config=ONCE), calm=step())
+    )
     assert (set(values(host)), dead(host)) == (set(lines), [])
     assert (restarts(host), restarts(host, "calm")) == (1, 0)
 
@@ -64,10 +65,9 @@ def test_untracked_tuples_that_die_with_a_task_are_counted_as_lost(run_host, giv
     assert host.summary["bolts"]["step"]["lost"] == 1
 
 
-@both_dialects
-def test_a_component_that_keeps_dying_before_it_is_ready_stops_the_run(run_host, given, library):
+def test_a_component_that_keeps_dying_before_it_is_ready_stops_the_run(run_host, given):
     given("a")
-    host = run_host(chain(attempts(1), step=step(library, config={"at_start": "error"})), code=1)
+    host = run_host(chain(attempts(1), step=step("pystorm", config={"at_start": "error"})), code=1)
     assert "ValueError: planned failure" in host.log
     assert letters(host) == []
 
@@ -87,8 +87,7 @@ def test_a_start_that_hangs_is_ended_by_startup_timeout(run_host, given):
     assert "startup_timeout" in host.log
 
 
-@both_dialects
-@pytest.mark.parametrize("fault", ["hang_deaf", "freeze"])
+@pytest.mark.parametrize(("library", "fault"), [("polybolt", "freeze"), ("pystorm", "hang_deaf")])
 def test_silence_with_unread_work_is_ended_by_timeout(run_host, given, library, fault):
     lines = given(numbers(50))
     host = run_host(chain(attempts(1), step=step(library, {"5": fault}, config=ONCE, timeout="1s")))

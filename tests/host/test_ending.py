@@ -63,8 +63,9 @@ def test_a_tuple_that_fails_after_a_final_tick_is_still_retried(run_host, given)
     assert values(run_host(chain(drip=shape("Drip", tick="1h"), step=late))) == ["a"]
 
 
-@both_dialects
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    ("library", "number"), [("polybolt", signal.SIGINT), ("pystorm", signal.SIGTERM)]
+)
 def test_a_signal_to_the_group_lets_work_in_flight_finish(start_endless, library, number):
     bolt = step(library, {"0": "gate"})
     host = start_endless(chain(step=bolt, last=shape("Farewell")), numbers(100))

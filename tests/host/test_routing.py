@@ -124,11 +124,11 @@ def test_an_unanchored_tuple_is_delivered_but_not_tracked(run_host, given):
     assert (values(host), spout_totals(host, "acked", "failed")) == (["b"], (2, 0))
 
 
-def test_task_ids_come_back_while_the_queues_are_full(run_host, given):
+def test_a_classic_emit_gets_its_task_ids(run_host, given):
     given(numbers(3))
-    asking = shape("FanOut", "pystorm", config={"copies": 1000, "task_ids": True})
+    asking = shape("FanOut", "pystorm", config={"copies": 3, "task_ids": True})
     host = run_host(chain(fan=asking, step=step()))
-    assert len(values(host)) == 3000
+    assert len(values(host)) == 9
     assert journal(host, "fanned") == [["fan", "fanned", [4]]] * 3
 
 
@@ -160,3 +160,14 @@ def test_a_stuck_bolt_s_ticks_merge_and_hold_up_no_other_s(start_endless):
     stuck.resume()
     host.finish()
     assert ticks("stuck") - frozen_at < 20
+
+
+def test_task_ids_come_back_through_back_pressure(run_host, given):
+    (line,) = given(["x" * 100_000])
+    asking = shape("FanOut", "pystorm", config={"copies": 400, "task_ids": True})
+    stalling = step(on={line: "nap_once"}, config={"seconds": 0.5})
+    topology = chain(fan=asking, step=stalling)
+    del topology["sinks"]
+    host = run_host(topology)
+    assert journal(host, "fanned") == [["fan", "fanned", [3]]]
+    assert host.summary["bolts"]["step"]["acked"] == 400

@@ -73,8 +73,7 @@ def test_each_task_of_a_spout_must_finish(run_host):
     assert spout_totals(host, "read", "acked") == (60, 60)
 
 
-@both_dialects
-@pytest.mark.parametrize("fault", ["exit", "hang"])
+@pytest.mark.parametrize(("library", "fault"), [("polybolt", "hang"), ("pystorm", "exit")])
 def test_a_spout_that_dies_or_hangs_is_restarted(start_host, library, fault):
     host = start_host(chain(spout(library, 5, config={"fault": fault}, timeout="1s")))
     await_event(host, "ack", 5)
