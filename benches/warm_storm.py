@@ -1,5 +1,6 @@
 """Storm's runs. A JVM takes half a minute to start and warm up, so one serves many runs."""
 
+import time
 from contextlib import ExitStack
 
 from benches import latency
@@ -15,6 +16,7 @@ from benches.workloads import Entry, Workload
 
 WARM_UP_RUNS = 7
 """How long the warm-up is, in runs' lengths."""
+CATCH_UP_SECONDS = 0.5
 
 
 class WarmStorm:
@@ -47,6 +49,9 @@ class WarmStorm:
         if workload.logic == "latency":
             with self._cluster.turn():
                 return self._pacer.measure(seconds)
+        # Its timers all came due while it was frozen, and their work is not this run's.
+        with self._cluster.turn():
+            time.sleep(CATCH_UP_SECONDS)
         cycles = cycles_for(workload.records, rate * seconds)
         self._load(workload.records, cycles)
         figures = throughput(self._marks, self._drain(workload.records, cycles), cycles * CYCLE)

@@ -29,6 +29,7 @@ PATIENCE = {
     "nimbus.supervisor.timeout.secs": DAY,
     "supervisor.worker.timeout.secs": DAY,
     "worker.max.timeout.secs": DAY,
+    "supervisor.localizer.update.blob.interval.secs": DAY,
 }
 
 
@@ -83,9 +84,7 @@ class StormCluster(Running):
     def __init__(self, kafka: Kafka, job: Job, folder: Path) -> None:
         self._kafka = kafka
         self._job = job
-        self._storm = Storm(
-            folder, flux(job), env=environment(folder), settings=PATIENCE, log_level="WARN"
-        )
+        self._storm = Storm(folder, flux(job), env=environment(folder), settings=PATIENCE)
         self._storm.start()
         self.started_at = self._storm.started_at
         self.pids = self._storm.pids

@@ -34,7 +34,9 @@ def storm_jars(part: str = "storm") -> Path:
 def extract_multilang(folder: Path) -> None:
     """Puts Storm's own storm.py, storm.rb and storm.js in a folder."""
     for language, name in {"python": "py", "ruby": "rb", "javascript": "js"}.items():
-        with zipfile.ZipFile(next(storm_jars("clients").glob(f"multilang-{language}-*.jar"))) as jar:
+        with zipfile.ZipFile(
+            next(storm_jars("clients").glob(f"multilang-{language}-*.jar"))
+        ) as jar:
             (folder / f"storm.{name}").write_bytes(jar.read(f"resources/storm.{name}"))
 
 
@@ -100,7 +102,6 @@ class Storm:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         settings: Mapping[str, object] | None = None,
-        log_level: str = "INFO",
     ) -> None:
         self.folder = folder.absolute()
         self.log_file = self.folder / "storm.log"
@@ -108,7 +109,6 @@ class Storm:
         self._cwd = cwd or self.folder
         self._env = {**os.environ, **(env or {})}
         self._settings = settings or {}
-        self._log_level = log_level
         self._servers: list[subprocess.Popen[bytes]] = []
         (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
         if not isinstance(flux, Path):
@@ -152,7 +152,6 @@ class Storm:
                 f"-Dstorm.local.zookeeper={zookeeper}",
                 f"-Dstorm.log.dir={self.folder / 'logs'}",
                 *([f"-Dstorm.options={options}"] if options else []),
-                f"-Dlog4j2.level={self._log_level}",
                 "org.apache.storm.LocalCluster",
                 *self._flux,
             )
