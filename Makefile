@@ -13,7 +13,7 @@ DOTNET_BUILD := dotnet build -c Release -v quiet
 files = $(shell find . \( -name '.?*' -o -name target -o -name obj -o -name bin \) -prune -o -name '$(1)' -print | sort)
 
 .PHONY: help build demo test lint bench chaos storm-check fuzz conformance-bolts wordcount-bolts
-.PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck
+.PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc
 .PHONY: test-rust test-python test-ruby test-dotnet test-host
 
 help: ## List the targets
@@ -30,7 +30,7 @@ demo: build need-python3 need-ruby wordcount-bolts ## Count words with Ruby, Pyt
 
 test: lint test-rust test-python test-ruby test-dotnet test-host ## Run every linter and test
 
-lint: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck ## Run every linter and type checker
+lint: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc ## Run every linter and type checker
 
 bench: build need-all ## Measure speed and memory; options go in ARGS
 	python -m benches $(ARGS)
@@ -72,6 +72,12 @@ dotnet-format: need-dotnet
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)
+
+eslint: need-node
+	.tools/node/node_modules/.bin/eslint --max-warnings 0 .
+
+tsc: need-node
+	.tools/node/node_modules/.bin/tsc --project examples/node
 
 test-rust: need-rust ## Test the host's modules, and run the simulator
 	$(CARGO) test --locked

@@ -12,6 +12,7 @@ usage: scripts/install.sh PART...
   dotnet   the .NET 10 SDK, in .tools/dotnet
   kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
+  node     Node 20, and ESLint and TypeScript in .tools/node
   clients  Node, and the jars of Storm's own multilang clients in .tools/clients/lib
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
@@ -172,6 +173,19 @@ install_storm() {
         give_up "please put the jars that fetch_storm in scripts/install.sh names in .tools/storm/lib, and copy scripts/storm-pom.xml to .tools/storm/made-from"
 }
 
+fill_node() {
+    need npm npm have npm
+    say "ESLint and TypeScript (npm, into .tools/node)"
+    mkdir -p "$tools/node" && cp "$scripts/node-package.json" "$tools/node/package.json" &&
+        quietly npm install --prefix "$tools/node" --include=dev --ignore-scripts --no-audit --no-fund
+}
+
+install_node() {
+    need "Node.js 20 or later" nodejs node -e 'process.exitCode = parseInt(process.versions.node) < 20 ? 1 : 0'
+    locked node refresh node "$scripts/node-package.json" fill_node ||
+        give_up "please copy scripts/node-package.json to .tools/node/package.json and .tools/node/made-from, and run npm install there"
+}
+
 fetch_clients() {
     local language
     need Maven maven have mvn
@@ -227,13 +241,14 @@ install_all() {
     install_python
     install_dotnet
     install_kafka
+    install_node
     install_clients
 }
 
 [ $# -gt 0 ] || usage
 for part in "$@"; do
     case $part in
-        rust | python3 | python | ruby | dotnet | kafka | lint | clients | all) ;;
+        rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
