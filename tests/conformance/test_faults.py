@@ -1,0 +1,96 @@
+"""Each broken adapter is caught by the case meant for it, and for the right reason."""
+
+import pytest
+
+from tests.conformance.kit import assert_none_failed, having, reference, results
+
+FRAMED_FAULTS = [
+    ("second_ack", "bolt/emit-then-ack", "acked 0, which it had already acked"),
+    ("ack_before_emit", "bolt/emit-then-ack", "emits must come before its ack"),
+    ("emits_out_of_order", "bolt/emit-then-ack", "expected the emit [0]"),
+    ("no_read", "bolt/emit-then-ack", "`read` must cover every id"),
+    ("range_as_first_and_end", "bolt/emit-then-ack", "while its `read` was 2"),
+    ("handled_too_early", "bolt/emit-then-ack", "`handled` passed 0"),
+    ("wrong_anchor", "bolt/streams-and-anchors", "anchored to 0 after finishing it"),
+    ("wrong_stream", "bolt/streams-and-anchors", '["b"] on the stream `default`'),
+    ("one_anchor_only", "bolt/manual-acks", "anchored to [2]"),
+    ("rounded_integer", "values/integers", "[9007199254740992]"),
+    ("lost_sign_of_zero", "values/floats", "expected the emit [-0.0]"),
+    ("whole_float_as_integer", "values/floats", "expected the emit [1.0]"),
+    ("bytes_as_a_map", "values/kinds", '["map"]'),
+    ("print_on_the_wire", "output/print-is-harmless", "hello"),
+    ("counter_as_a_total", "output/metrics", "counter seen should come to [8.5]"),
+    ("assumes_whole_reads", "framing/split-at-every-byte", "ended with exit status: 1"),
+    ("dies_of_an_unknown_op", "framing/unknown-ops-and-keys", "ended with exit status: 1"),
+    ("acks_after_an_error", "errors/raising-fails-one-tuple", "should not have acked 1"),
+    ("lost_error_text", "errors/raising-fails-one-tuple", 'should contain "bad é"'),
+    ("reject_as_a_fail", "errors/reject", "should have `reject` true"),
+    ("acks_after_fatal", "errors/fatal", "should not have acked 0"),
+    ("no_pid_file", "handshake/pid-file-and-context", "no file named"),
+    ("no_close_hook", "life/start-and-close-hooks", 'did not emit ["closed"]'),
+    ("wrong_exit_status", "life/end-of-input", "exit status: 3"),
+    ("quiet_about_a_cut_frame", "life/input-cut-short", "exited with 0"),
+    ("one_at_a_time", "concurrency/up-to-the-limit", "1 handlers ran at once"),
+    ("no_limit", "concurrency/up-to-the-limit", "it should be from 2 to 3"),
+    ("ignores_keys", "concurrency/equal-keys-take-turns", "one at a time"),
+    ("tick_beside_handlers", "concurrency/ticks-and-the-end-wait", '["tick"]'),
+    ("mixed_groups", "batching/age", "of one group"),
+    ("batch_fails_singly", "batching/a-group-fails-together", "failed together"),
+    ("drops_the_last_batch", "batching/size-flush-and-end", "did not ack 6"),
+    ("emits_too_many", "spout/outcomes-reach-the-hooks", "4 tuples when asked for 3"),
+    ("numbers_restart", "spout/outcomes-reach-the-hooks", "numbered a run from 0"),
+    ("never_ends", "spout/untracked-and-ended", "had not `ended`"),
+]
+HANGS = [
+    ("lost_ack", "bolt/emit-then-ack", "timed out waiting for the ack of 1"),
+    ("tick_takes_no_id", "bolt/ticks", "timed out waiting for `read` to reach 1"),
+    ("no_exit", "life/end-of-input", "did not exit"),
+]
+CLASSIC_FAULTS = [
+    ("id_as_a_number", "bolt/emit-then-ack", "not the text of any tuple's id"),
+    ("sync_after_each_tuple", "bolt/heartbeats", "answers no heartbeat"),
+    ("second_ack", "bolt/emit-then-ack", "already acked"),
+    ("print_on_the_wire", "output/print-is-harmless", "hello"),
+]
+
+
+def assert_caught(report, case, words):
+    (failure,) = having(report, "failed")
+    assert failure["name"] == case
+    assert words in failure["message"]
+    assert ".md" in failure["rule"]
+    assert failure["frames"]
+
+
+@pytest.mark.parametrize(("flags", "least"), [([], 35), (["--classic"], 17)])
+def test_the_reference_passes_when_it_has_no_fault(flags, least):
+    report = results(reference(), *flags)
+    assert_none_failed(report)
+    assert report["passed"] >= least
+
+
+@pytest.mark.parametrize(("fault", "case", "words"), FRAMED_FAULTS)
+def test_a_framed_fault_is_caught(fault, case, words):
+    assert_caught(results(reference(fault), "--only", case), case, words)
+
+
+@pytest.mark.parametrize(("fault", "case", "words"), HANGS)
+def test_a_hang_is_caught(fault, case, words):
+    assert_caught(results(reference(fault), "--only", case, timeout="1500ms"), case, words)
+
+
+@pytest.mark.parametrize(("fault", "case", "words"), CLASSIC_FAULTS)
+def test_a_classic_fault_is_caught(fault, case, words):
+    assert_caught(results(reference(fault), "--classic", "--only", case), case, words)
+
+
+def test_a_subject_that_cannot_list_its_abilities_passes_nothing():
+    report = results(reference("little_endian_length"))
+    assert_caught(report, "abilities", "big-endian")
+    assert report["not_run"] == len(report["results"]) - 1
+
+
+def test_the_kit_gives_up_on_a_subject_that_keeps_hanging():
+    report = results(reference("no_exit"), timeout="500ms")
+    assert report["failed"] >= 4
+    assert report["not_run"] > report["failed"]
