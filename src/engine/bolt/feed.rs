@@ -8,7 +8,7 @@ use crate::engine::caution::Caution;
 use crate::engine::child::Stage;
 use crate::engine::context::Context;
 use crate::engine::queue::{Load, Queue, Span};
-use crate::model::Order;
+use crate::model::{Order, TupleId};
 
 /// A classic bolt gets a heartbeat this often, as on Storm.
 const HEARTBEAT_PERIOD: Duration = Duration::from_secs(1);
@@ -67,7 +67,8 @@ impl Task {
         }
         if let Some(period) = self.tick {
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);
-            if !self.has_tick_pending() && cx.due(next_at) {
+            // `handled` will not do here: it stays behind while a partial batch waits.
+            if self.is_past_last_tick(self.work.custody.read()) && cx.due(next_at) {
                 // Ticks that were missed merge into this one.
                 self.work.ticks.next_at =
                     Some(if cx.now - next_at < period { next_at } else { cx.now } + period);
@@ -108,7 +109,7 @@ impl Task {
         let keeps_for_good =
             keeps && self.child.clock_reached(cx, self.work.active_at + KEEPING_GRACE);
         if let Some(period) = self.tick {
-            if self.has_tick_pending() {
+            if !self.is_past_last_tick(self.work.handled) {
                 return false;
             }
             let ticks = &self.work.ticks;
@@ -163,8 +164,8 @@ impl Task {
         true
     }
 
-    fn has_tick_pending(&self) -> bool {
-        self.work.ticks.recent.back().is_some_and(|&tick| self.work.handled <= tick)
+    fn is_past_last_tick(&self, progress: TupleId) -> bool {
+        self.work.ticks.recent.back().is_none_or(|&tick| tick < progress)
     }
 
     fn send_tick(&mut self, cx: &mut Context) {
