@@ -12,7 +12,8 @@ use super::health::redact;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::topology::Kafka;
 
-const FETCH_BYTES: u64 = 2 << 20;
+/// A fetch costs the broker time for each partition that it names, and costs us memory for each record that it brings.
+const FETCH_BYTES: u64 = 4 << 20;
 const SESSION_MS: u64 = 10_000;
 const HEARTBEAT_MS: u64 = 1000;
 const DEFAULT_POLL_INTERVAL_MS: u64 = 300_000;
