@@ -84,7 +84,8 @@ impl Checker<'_> {
                 && name.chars().all(kafka::is_name_character)
         });
         self.or_report(name, || {
-            let wanted = format!("up to {MAX_TOPOLOGY_NAME} letters, digits, `_`, `.` and `-`");
+            let wanted =
+                format!("up to {MAX_TOPOLOGY_NAME} ASCII letters, digits, `_`, `.` and `-`");
             setting.must_be(&wanted).suggest("it names files and consumer groups: try `word-count`")
         })
     }

@@ -110,10 +110,11 @@ pub(super) fn nearest<'c>(word: &str, choices: &[&'c str]) -> Option<&'c str> {
         return None;
     }
     let word = word.to_lowercase();
+    let length = word.chars().count();
     let scored = choices.iter().filter_map(|&choice| {
         let lower = choice.to_lowercase();
         let edits = strsim::osa_distance(&word, &lower);
-        let few_edits = edits <= (word.len().max(lower.len()) / 3).max(1) && edits < word.len();
+        let few_edits = edits <= (length.max(lower.chars().count()) / 3).max(1) && edits < length;
         let shared_start = word.len().min(lower.len()) >= 3
             && (lower.starts_with(&word) || word.starts_with(&lower));
         (few_edits || shared_start).then_some((edits, choice))

@@ -24,6 +24,7 @@ def grouping(union: Any) -> object:
 
 def component(spec: Any, is_spout: bool) -> dict[str, object]:
     shell, java = spec.component_object.shell, spec.component_object.java_object
+    runs: dict[str, object]
     if shell is not None:
         runs = {"shell": [shell.execution_command, shell.script]}
     else:
@@ -47,7 +48,7 @@ def describe(file: Path, sources: str) -> dict[str, object]:
         base = importlib.import_module("streamparse").Topology
     except ImportError as error:
         sys.exit(f"{sys.executable} cannot import streamparse: {error}")
-    sys.path[:0] = [sources, str(file.parent)]
+    sys.path += [sources, str(file.parent)]
     spec = importlib.util.spec_from_file_location(file.stem, file)
     assert spec is not None
     assert spec.loader is not None

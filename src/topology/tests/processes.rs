@@ -93,6 +93,7 @@ fn process_keys_that_cannot_work_are_refused() {
         ("command: x\nconcurrency: 0", "from 1 to 65536"),
         ("command: x\nparallelism: 1.5", "a whole number"),
         ("command: x\nserializer: pickle", "use `json` or `msgpack`"),
+        ("command: x\nserializer: ｊｓｏｎ", "use `json` or `msgpack`"),
         ("command: x\nstate: {shards: 4}", "unknown key `state`"),
     ] {
         refused(&with_bolt(keys), wanted);

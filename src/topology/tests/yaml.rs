@@ -48,6 +48,7 @@ fn nothing_in_a_file_is_passed_over() {
     fails("[a]: 1", "a key cannot be a list");
     assert_eq!(as_json("---\na: 1\n---\n"), Ok(json!({"a": 1})));
     refused("name: t\nspouts:\n\ta: 1", "indent with spaces");
+    refused("name:\u{a0}t\nspouts: {}", "no-break spaces");
 }
 
 #[test]

@@ -73,6 +73,8 @@ impl<'t> Builder<'t, '_> {
         let line = lines(self.text).nth(at.line - 1).unwrap_or_default();
         let suggestion = if line.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t') {
             "indent with spaces, not tabs"
+        } else if self.text.contains('\u{a0}') {
+            "the file has no-break spaces, which YAML does not count as spaces"
         } else if line.contains("${") {
             "inside `[…]` or `{…}`, put a value with `${` in quotes"
         } else if line.contains("value[") {
