@@ -17,6 +17,7 @@ from tests.support import Broker, Host, Kafka, dotnet_command
 from tests.support.storm import Storm
 
 PATIENCE = 400
+HANDSHAKES = ("script", "fields", "global", "partial", "values")
 
 
 def scenarios():
@@ -51,49 +52,38 @@ class Verdicts:
                 print(f"         {key}, {source}: {brief.repr(outcome.get(key))}")
 
 
-def finish(runner, workspace, everything):
-    """Waits until Storm or the host has finished every scenario."""
-    for scenario in everything:
-        runner.wait_until(
-            lambda s=scenario: s.finished(workspace.journal()), scenario.name, PATIENCE
-        )
-
-
-def handshake(journal):
-    """What a bolt is told, with the list of streams in one order."""
-    told = journal.of("fields", "handshake")[0]
-    return {**told, "streams": sorted(told["streams"])}
+def outcomes(runner, workspace, everything):
+    """Each scenario's outcome, once Storm or the host has finished them all."""
+    for one in everything:
+        runner.wait_until(lambda one=one: one.finished(workspace.journal()), one.name, PATIENCE)
+    journal = workspace.journal()
+    return {
+        **{one.name: one.outcome(journal) for one in everything},
+        **{f"handshake of {name}": journal.of(name, "handshake")[0] for name in HANDSHAKES},
+    }
 
 
 def compare(folder, kafka):
     resume = Resume(kafka)
     everything = [*scenarios(), resume]
-    verdicts = Verdicts()
-
-    print("running on Storm", flush=True)
-    there = Workspace(folder / "on-storm")
-    flux = there.write_flux(everything)
-    flags = resume.flags(there, group="storm")
-    with Storm(folder / "storm", flux, *flags, cwd=there.folder) as storm:
-        finish(storm, there, everything)
-    on_storm = {scenario.name: scenario.outcome(there.journal()) for scenario in everything}
 
     print("running on polybolt", flush=True)
     here = Workspace(folder / "on-polybolt")
     topology = here.imported(here.write_flux(everything), *resume.flags(here, group="polybolt"))
     with Host(folder / "host", topology) as host:
-        finish(host, here, everything)
+        on_polybolt = outcomes(host, here, everything)
         host.stop()
-    for scenario in everything:
-        verdicts.compare(
-            scenario.name,
-            expected=scenario.expected(),
-            storm=on_storm[scenario.name],
-            polybolt=scenario.outcome(here.journal()),
-        )
-    verdicts.compare(
-        "handshake", storm=handshake(there.journal()), polybolt=handshake(here.journal())
-    )
+
+    print("running on Storm", flush=True)
+    there = Workspace(folder / "on-storm")
+    flux, flags = there.write_flux(everything), resume.flags(there, group="storm")
+    with Storm(folder / "storm", flux, *flags, cwd=there.folder) as storm:
+        on_storm = outcomes(storm, there, everything)
+
+    verdicts = Verdicts()
+    expected = {one.name: {"expected": one.expected()} for one in everything}
+    for name, outcome in on_storm.items():
+        verdicts.compare(name, **expected.get(name, {}), storm=outcome, polybolt=on_polybolt[name])
 
     resume.produce_more()
     later = Workspace(folder / "resumed")

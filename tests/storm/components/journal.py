@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 FLAKY = "fails once"
@@ -9,6 +10,11 @@ FLAKY = "fails once"
 
 def sentences():
     return json.loads(Path("sentences.json").read_text(encoding="utf-8"))
+
+
+def rest():
+    """An idle spout is asked again at once, and a dozen of them would fill the machine."""
+    time.sleep(0.02)
 
 
 def write(component, kind, value):

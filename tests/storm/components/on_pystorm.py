@@ -15,6 +15,8 @@ class Sentences(Spout):
         if self.waiting:
             number = self.waiting.pop(0)
             self.emit([self.sentences[number]], tup_id=number)
+        else:
+            journal.rest()
 
     def ack(self, tup_id):
         journal.write(self.component_name, "ack", tup_id)
@@ -32,6 +34,8 @@ class ReliableSentences(ReliableSpout):
         if self.waiting:
             number, sentence = self.waiting.pop(0)
             self.emit([sentence], tup_id=number)
+        else:
+            journal.rest()
 
     def ack(self, tup_id):
         super().ack(tup_id)

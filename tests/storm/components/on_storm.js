@@ -21,11 +21,13 @@ class Sentences extends storm.Spout {
   }
 
   nextTuple(done) {
-    if (this.waiting.length > 0) {
-      const id = this.waiting.shift();
-      // It syncs before its task ids arrive, so this log comes between two commands.
-      this.emit({ tuple: [this.sentences[id]], id }, () => this.log("sent"));
+    if (this.waiting.length === 0) {
+      setTimeout(done, 20);
+      return;
     }
+    const id = this.waiting.shift();
+    // It syncs before its task ids arrive, so this log comes between two commands.
+    this.emit({ tuple: [this.sentences[id]], id }, () => this.log("sent"));
     done();
   }
 

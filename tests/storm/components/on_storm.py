@@ -16,6 +16,8 @@ class Sentences(storm.Spout):
         if self.waiting:
             number = self.waiting.pop(0)
             storm.emit([self.sentences[number]], id=number)
+        else:
+            journal.rest()
 
     def ack(self, number):
         journal.write(self.name, "ack", number)

@@ -14,7 +14,7 @@ class Sentences < Storm::Spout
 
   def nextTuple # rubocop:disable Naming/MethodName
     number = @waiting.shift
-    emit([@sentences[number]], id: number) if number
+    number ? emit([@sentences[number]], id: number) : sleep(0.02)
   end
 
   def ack(number)

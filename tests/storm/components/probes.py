@@ -8,16 +8,29 @@ import journal
 from pystorm import Bolt, Spout
 
 
+def record_handshake(conf, context):
+    names = context["task->component"]
+    told = {key: value for key, value in context.items() if "stream" in key}
+    told |= {key: conf[key] for key in ("topology.name", "topology.debug", "greeting")}
+    told["streams"] = sorted(told["streams"])
+    # Storm has tasks of its own, so the ids differ, but not the order.
+    told["tasks"] = [names[task] for task in sorted(names, key=int) if names[task] != "__acker"]
+    journal.write(context["componentid"], "handshake", told)
+
+
 class Script(Spout):
     """Emits each [stream, values, id] of script.json."""
 
     def initialize(self, conf, context):
         self.waiting = json.loads(Path("script.json").read_text(encoding="utf-8"))
+        record_handshake(conf, context)
 
     def next_tuple(self):
         if self.waiting:
             stream, values, tup_id = self.waiting.pop(0)
             self.emit(values, tup_id=tup_id, stream=stream)
+        else:
+            journal.rest()
 
     def ack(self, tup_id):
         journal.write(self.component_name, "ack", tup_id)
@@ -31,11 +44,7 @@ class Recorder(Bolt):
         names = context["task->component"]
         tasks = sorted(int(task) for task, name in names.items() if name == self.component_name)
         self.index = tasks.index(self.task_id)
-        # Storm has tasks of its own, so the ids differ, but not the order.
-        users = [names[task] for task in sorted(names, key=int) if not names[task].startswith("__")]
-        shown = {key: value for key, value in context.items() if "stream" in key}
-        settings = {key: conf[key] for key in ("topology.name", "topology.debug", "greeting")}
-        journal.write(self.component_name, "handshake", {**shown, **settings, "tasks": users})
+        record_handshake(conf, context)
 
     def process(self, tup):
         seen = {"from": tup.component, "stream": tup.stream, "values": list(tup.values)}
