@@ -7,6 +7,7 @@ mod classic_spout;
 mod framed;
 mod handshake;
 mod properties;
+mod spec;
 
 use std::path::Path;
 use std::sync::Arc;
