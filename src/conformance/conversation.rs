@@ -58,10 +58,10 @@ impl<'a> Conversation<'a> {
         self.greet(Instant::now() + STARTUP.max(self.patience))?;
         for step in &self.case.steps {
             self.step(step)?;
-            // After these the subject owes nothing more.
-            if matches!(step, Step::Cut) || matches!(step, Step::Expect(due) if due.fatal.is_some())
-            {
-                return Ok(());
+            match step {
+                Step::Cut => return Ok(()),
+                Step::Expect(due) if due.fatal.is_some() => return self.after_fatal(),
+                _ => {}
             }
         }
         if !self.closed {
@@ -259,6 +259,19 @@ impl<'a> Conversation<'a> {
             return Err(format!("the subject made no file named {} in `pidDir`", self.pid).into());
         }
         Ok(())
+    }
+
+    /// The subject may now end in any way, but must still not ack.
+    fn after_fatal(&mut self) -> Result<(), Failure> {
+        self.link.process.close();
+        let deadline = Instant::now() + self.patience;
+        while let Heard::Message(message) = self.link.hear(deadline)? {
+            self.enter(message)?;
+        }
+        match self.ledger.news.acks.first() {
+            Some(id) => Err(format!("the subject should not have acked {id} after `fatal`").into()),
+            None => Ok(()),
+        }
     }
 
     /// Closes the subject's input, and reads until it exits.

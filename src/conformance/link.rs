@@ -14,6 +14,7 @@ use crate::value::{self, ValueError};
 use crate::wire::Quote;
 
 const KEPT_FRAMES: usize = 16;
+const LONGEST_ANSWER: usize = 1 << 20;
 const STRAY: &str = "nothing but the protocol may reach standard output";
 
 /// What came of waiting for a message.
@@ -92,6 +93,9 @@ impl Link {
             }
             if self.unread.len() > self.limit {
                 return Err(self.breach("wrote a message longer than max_frame_bytes").into());
+            }
+            if !self.greeted && self.unread.len() > LONGEST_ANSWER {
+                return Err(self.breach("wrote over 1 MiB without answering the handshake").into());
             }
             match self.process.read(deadline)? {
                 Output::Bytes(bytes) => self.unread.extend(bytes),
