@@ -22,6 +22,8 @@ pub enum Stage {
     Ready,
     /// Its input is closed.
     Closing,
+    /// It was killed before it was ready, as the run is ending.
+    Dismissed,
     /// No process, for good.
     Closed,
 }
@@ -65,7 +67,9 @@ pub struct Child {
     pub heard_at: Time,
     timeout: Duration,
     startup_timeout: Duration,
-    started_at: Time,
+    hold_timeout: Duration,
+    /// When it began to start, or to close.
+    stage_began_at: Time,
     extended_to: Time,
     /// Why the engine killed it.
     killed: Option<String>,
@@ -89,7 +93,8 @@ impl Child {
             heard_at: Time(0),
             timeout: process.timeout,
             startup_timeout: process.startup_timeout,
-            started_at: Time(0),
+            hold_timeout: process.hold_timeout,
+            stage_began_at: Time(0),
             extended_to: Time(0),
             killed: None,
             last_error: None,
@@ -177,10 +182,10 @@ impl Child {
         {
             cx.totals[self.component.0].restarts += u64::from(at != Time(0));
             cx.actions.push(Action::Start(self.task));
-            (self.stage, self.started_at) = (Stage::Starting, self.clock(cx));
+            (self.stage, self.stage_began_at) = (Stage::Starting, self.clock(cx));
         }
         match self.stage {
-            Stage::Starting if self.due(cx, self.started_at + self.startup_timeout) => {
+            Stage::Starting if self.due(cx, self.stage_began_at + self.startup_timeout) => {
                 let limit = humantime::format_duration(self.startup_timeout);
                 let hint = if self.dialect == Dialect::Classic {
                     ": it never answered a heartbeat"
@@ -188,6 +193,10 @@ impl Child {
                     ""
                 };
                 self.kill(cx, format!("it was not ready after {limit} (`startup_timeout`){hint}"));
+            }
+            Stage::Closing if self.due(cx, self.stage_began_at + self.hold_timeout) => {
+                let limit = humantime::format_duration(self.hold_timeout);
+                self.kill(cx, format!("it was still closing after {limit} (`hold_timeout`)"));
             }
             Stage::Closing => self.silence(cx).into_iter().for_each(|why| self.kill(cx, why)),
             _ => {}
@@ -220,13 +229,14 @@ impl Child {
             Stage::Down(_) => self.stage = Stage::Closed,
             Stage::Starting => {
                 self.kill(cx, "the run ended before it was ready".to_owned());
-                self.stage = Stage::Closing;
+                self.stage = Stage::Dismissed;
             }
             Stage::Ready => {
                 cx.actions.push(Action::CloseInput(self.task));
                 (self.stage, self.heard_at) = (Stage::Closing, self.clock(cx));
+                self.stage_began_at = self.heard_at;
             }
-            Stage::Closing | Stage::Closed => {}
+            Stage::Closing | Stage::Dismissed | Stage::Closed => {}
         }
     }
 
@@ -239,14 +249,15 @@ impl Child {
                 .map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
             voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
             killed: killed.is_some(),
-            crash: self.stage != Stage::Closing,
+            crash: !matches!(self.stage, Stage::Closing | Stage::Dismissed),
             hint,
             last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
         };
         (self.deaf_since, self.deaf_for, self.extended_to) = (None, Duration::ZERO, Time(0));
         if !death.crash {
-            self.stage = Stage::Closed;
-            self.report_close(cx, &cause, &death);
+            if std::mem::replace(&mut self.stage, Stage::Closed) == Stage::Closing {
+                self.report_close(cx, &cause, &death);
+            }
         } else if !self.was_ever_ready && matches!(cause, ExitCause::Unstartable(_)) {
             cx.fail_run(Halt::Abort, self.component, &death.how);
         }
@@ -289,7 +300,7 @@ impl Child {
     fn report_close(&self, cx: &mut Context, cause: &ExitCause, death: &Death) {
         // Storm's clients leave with any status at the end of their input, or not at all.
         let classic = self.dialect == Dialect::Classic;
-        if death.voluntary && (classic || *cause == ExitCause::Status(0)) || !self.was_ever_ready {
+        if death.voluntary && (classic || *cause == ExitCause::Status(0)) {
             return;
         }
         if classic || death.killed && cx.halt == Some(Halt::Abort) {

@@ -101,6 +101,7 @@ impl Context {
     pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
         blame.error = redact(blame.error, &self.plan.secrets);
         blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
+        blame.error.shrink_to_fit();
         let rooted = self.ledger.rooted(trees);
         rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
         trees.iter().for_each(|&tree| self.release(tree));
@@ -130,6 +131,9 @@ impl Context {
         self.halt = self.halt.max(Some(halt));
         if self.failure.is_none() {
             self.failure = Some(format!("{}: {why}", self.name(component)));
+            // The end can take a while, and all of the reason is shown after it.
+            let text = format!("stopping the run: {}", why.lines().next().unwrap_or_default());
+            self.log(Level::Warn, Topic::Life, component, None, text);
         } else {
             self.log(Level::Error, Topic::Failure, component, None, why.to_owned());
         }

@@ -62,8 +62,13 @@ impl Engine {
     /// An engine whose first step starts the processes.
     pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
-        let parts =
+        let mut parts: Vec<_> =
             plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
+        for part in
+            parts.iter_mut().filter(|part| mode == Mode::Redrive && matches!(part, Part::Spout(_)))
+        {
+            part.each_child(|child| child.close(&mut cx));
+        }
         let owners = plan.tasks().into_iter().map(|(_, component)| component).collect();
         Self {
             mode,
@@ -101,6 +106,11 @@ impl Engine {
     /// When the next step is needed even if nothing happens.
     pub fn wake_at(&self) -> Option<Time> {
         self.cx.wake
+    }
+
+    /// Why the run has failed, if it has; it may still be ending.
+    pub fn failure(&self) -> Option<&str> {
+        self.cx.failure.as_deref()
     }
 
     /// Each component's totals so far.

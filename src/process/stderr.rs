@@ -39,7 +39,8 @@ impl Stderr {
             rest = &rest[length..];
             if !line.is_empty() {
                 each(&line);
-                self.tail.push_back(line[..line.floor_char_boundary(TAIL_LINE_BYTES)].to_owned());
+                let (kept, cut) = line.split_at(line.floor_char_boundary(TAIL_LINE_BYTES));
+                self.tail.push_back(format!("{kept}{}", if cut.is_empty() { "" } else { "…" }));
                 self.tail.drain(..self.tail.len().saturating_sub(TAIL_LINES));
             }
         }

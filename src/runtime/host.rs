@@ -106,7 +106,7 @@ impl Host {
                 }
             }
             if !self.gather()? {
-                return Ok(None);
+                return Ok(self.engine.failure().map(str::to_owned));
             }
         }
     }

@@ -170,3 +170,20 @@ fn a_signal_finishes_what_is_in_flight_so_nothing_is_repeated() {
     assert!(report.totals["records"].read < 2000);
     assert_eq!(report.books.repeats(), 0);
 }
+
+#[test]
+fn a_tick_handler_slower_than_its_period_still_lets_the_run_end() {
+    let slow = Bolt { per_tick: Duration::from_millis(300), ..bolt(Style::Keeping) };
+    let scenario = Scenario { arrival: Duration::from_secs(2), ..Scenario::calm(50, vec![slow]) };
+    assert_eq!(run(&scenario).totals["records"].acked, 50);
+}
+
+#[test]
+fn a_bad_record_that_spans_two_batches_takes_no_other_with_it() {
+    let splitting = Bolt { fan_out: 3, ..Bolt::new(Style::Plain, None, "shuffle", 1) };
+    let poison: BTreeSet<_> = (0..400).step_by(23).collect();
+    let batching =
+        Bolt { poison: poison.clone(), ..Bolt::new(Style::Batching, Some(0), "shuffle", 1) };
+    let scenario = Scenario { attempts: Some(1), ..Scenario::calm(400, vec![splitting, batching]) };
+    assert_eq!(run(&scenario).books.dead.into_keys().collect::<BTreeSet<_>>(), poison);
+}

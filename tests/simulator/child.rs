@@ -180,6 +180,7 @@ impl Child {
             }
             Input::Tick(id) => {
                 (self.read, self.ticks) = (id + 1, self.ticks + 1);
+                self.busy_until += self.bolt.per_tick;
                 for kept in std::mem::take(&mut self.gathered) {
                     self.handle(&[kept], turn);
                 }

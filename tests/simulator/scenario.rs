@@ -31,6 +31,7 @@ pub struct Bolt {
     pub parallelism: usize,
     pub fan_out: u64,
     pub per_tuple: Duration,
+    pub per_tick: Duration,
     /// Records that kill it, and records that it always fails.
     pub killers: BTreeSet<u64>,
     pub poison: BTreeSet<u64>,
@@ -51,6 +52,7 @@ impl Bolt {
             parallelism,
             fan_out: 1,
             per_tuple: Duration::from_micros(20),
+            per_tick: Duration::ZERO,
             killers: BTreeSet::new(),
             poison: BTreeSet::new(),
             outage: Duration::ZERO..Duration::ZERO,
@@ -217,6 +219,7 @@ fn random_bolt(rng: &mut Rng, index: usize, records: u64, may_give_up: bool) -> 
     }
     bolt.fan_out = pick(rng, &[1, 1, 2, 3]);
     bolt.per_tuple = Duration::from_micros(pick(rng, &[1, 50, 5000]));
+    bolt.per_tick = Duration::from_millis(pick(rng, &[0, 10, 300]));
     if may_give_up {
         (bolt.killers, bolt.poison) = (some(rng, records, 1), some(rng, records, 2));
     }

@@ -66,13 +66,18 @@ impl Task {
             return;
         }
         if let Some(period) = self.tick {
+            // At the end only final ticks are sent, or a slow tick handler would never be done.
+            let finishing = std::mem::take(&mut self.work.ticks.finishing);
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);
             // `handled` will not do here: it stays behind while a partial batch waits.
             if self.is_past_last_tick(self.work.custody.read()) && cx.due(next_at) {
                 // Ticks that were missed merge into this one.
-                self.work.ticks.next_at =
-                    Some(if cx.now - next_at < period { next_at } else { cx.now } + period);
-                self.send_tick(cx);
+                let next_at = if cx.now - next_at < period { next_at } else { cx.now } + period;
+                self.work.ticks.next_at = Some(next_at);
+                cx.due(next_at);
+                if !finishing {
+                    self.send_tick(cx);
+                }
             }
         }
         if self.is_classic() {
@@ -104,6 +109,7 @@ impl Task {
         if !self.child.is_ready() {
             return matches!(self.child.stage, Stage::Closing | Stage::Closed);
         }
+        self.work.ticks.finishing = true;
         self.flush(cx);
         let keeps = self.work.custody.held() > 0;
         let keeps_for_good =

@@ -96,7 +96,7 @@ impl Task {
 
     /// A batch is split before anyone gets the verdict.
     fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, verdict: Verdict) {
-        let several = trees.len() > 1 && cx.ledger.rooted(trees).len() > 1;
+        let several = trees.windows(2).any(|pair| pair[0] != pair[1]);
         self.fail(
             cx,
             trees,

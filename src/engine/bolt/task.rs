@@ -72,6 +72,8 @@ pub struct Ticks {
     pub next_at: Option<Time>,
     /// The latest ids that were ticks, oldest first.
     pub recent: VecDeque<TupleId>,
+    /// It was being finished in the last round.
+    pub finishing: bool,
     /// Final ticks since its last input, and when the last was sent.
     pub finals: u32,
     pub final_at: Time,
