@@ -18,7 +18,8 @@ def test_an_adapter_passes_every_case_in_every_dialect_and_codec(language):
 
 @pytest.mark.parametrize("language", ["python", "ruby", "csharp"])
 def test_an_adapter_passes_as_a_storm_component(language):
-    report = results(subject(language), "--classic")
+    # The flag changes only how abilities are asked for; the test above plays every classic case.
+    report = results(subject(language), "--classic", "--only", "handshake/")
     assert_none_failed(report)
     assert report["passed"] == len(report["results"])
     assert {run["dialect"] for run in report["results"]} == {"classic"}
