@@ -46,6 +46,7 @@ fuzz: need-rust ## Fuzz the decoders
 
 rustfmt: need-lint
 	$(CARGO) fmt --check
+	$(CARGO) fmt --check --manifest-path fuzz/Cargo.toml
 
 clippy: need-lint
 	$(CARGO) clippy --locked --all-targets -- -D warnings
