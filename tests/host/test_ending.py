@@ -117,6 +117,23 @@ def test_a_close_hook_that_hangs_does_not_keep_the_host(start_host, given):
     assert (values(host), journal(host, "closed")) == (["a"], [])
 
 
+def test_a_close_hook_that_talks_for_ever_fails_the_run(start_host, given):
+    given("a")
+    host = start_host(chain(step=shape("Farewell", config={"chatter": True}, hold_timeout="2s")))
+    assert "still closing after 2s" in host.finish(1).log
+
+
+def test_a_failure_is_said_at_once_and_outlasts_a_second_signal(start_endless):
+    topology = chain(step=step(on={"a": "bad_record", "b": "hang"})) | {"drain_timeout": "1h"}
+    host = start_endless(topology, "ab")
+    host.wait_for_log("stopping the run: .* was rejected by step")
+    await_event(host, "hanging")
+    host.signal(signal.SIGTERM)
+    host.wait_for_log("a second signal stops at once")
+    host.signal(signal.SIGTERM)
+    assert "planned rejection" in host.finish(1).log
+
+
 def test_a_second_signal_exits_at_once(start_endless):
     host = start_endless(chain(step=step(on={"a": "hang_deaf"})) | {"drain_timeout": "1h"}, "a")
     await_event(host, "hanging")

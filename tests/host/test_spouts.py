@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.host.topologies import (
+    attempts,
     await_event,
     await_rows,
     both_dialects,
@@ -12,6 +13,7 @@ from tests.host.topologies import (
     go,
     journal,
     numbers,
+    restarts,
     shape,
     spout_totals,
     step,
@@ -79,3 +81,20 @@ def test_a_spout_that_dies_or_hangs_is_restarted(start_host, library, fault):
     await_event(host, "ack", 5)
     assert values(end(host, library)) == numbers(5)
     assert len(journal(host, "activate")) == 2
+
+
+def test_a_signal_while_a_spout_restarts_is_a_clean_end(start_host):
+    crashing = spout("polybolt", 5, config={"fault": "exit", "hang_at_restart": True})
+    host = start_host(chain(crashing, step=step()))
+    await_event(host, "hanging")
+    assert restarts(host.stop(), "step") == 0
+
+
+def test_a_redrive_starts_no_command_spout(run_host, given):
+    given("ab")
+    topology = chain(attempts(1), step=step(on={"b": "bad_record"}))
+    run_host(topology)
+    topology = chain(attempts(1), step=step())
+    topology["spouts"]["live"] = spout("pystorm", 5)
+    topology["bolts"]["step"]["inputs"].append("live")
+    assert values(run_host(topology, command="redrive")) == ["a", "b"]

@@ -106,6 +106,9 @@ class Farewell(library.Bolt):
         self.emit(list(tup.values))
 
     def close(self):
+        while self.storm_conf.get("chatter"):
+            self.log("still closing", level="debug")
+            time.sleep(0.05)
         if self.storm_conf.get("linger"):
             note(self, "closing")
             wait_for_go()

@@ -11,6 +11,9 @@ class Numbers(library.Spout):
 
     def initialize(self, conf, context):
         self.left = list(range(conf["count"]))
+        if conf.get("hang_at_restart") and not first_time("start"):
+            note(self, "hanging")
+            time.sleep(1000)
 
     def next_tuple(self):
         if (fault := self.storm_conf.get("fault")) and first_time("fault"):
