@@ -1,6 +1,7 @@
 """Brokers that are absent, restart, lack a topic or refuse a password."""
 
 import re
+import socket
 from subprocess import PIPE
 
 import pytest
@@ -16,7 +17,7 @@ from tests.e2e.topologies import (
     totals,
     values,
 )
-from tests.support import free_port, json_lines
+from tests.support import json_lines
 from tests.support.broker import SASL_PASSWORD, SASL_USER
 
 
@@ -63,12 +64,18 @@ def test_hosts_say_that_the_broker_is_away_and_carry_on_when_it_returns(broker, 
     assert len(latecomer.stop().log.splitlines()) < 50
 
 
-def test_a_host_that_never_reached_its_broker_stops_at_a_signal(kafka, start_host):
-    nowhere = f"127.0.0.1:{free_port()}"
-    host = start_host(pipeline(kafka, "any", bolt=relay()) | {"kafka": {"brokers": nowhere}})
-    host.wait_for_log(rf"(WARN|ERROR).*{re.escape(nowhere)}", timeout=15)
+@pytest.mark.parametrize("peer", ["refuses", "never answers"])
+def test_a_broker_that_was_never_reached_is_named_and_a_signal_still_stops(kafka, start_host, peer):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if peer == "never answers":
+            port.listen()
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+        host = start_host(pipeline(kafka, "any", bolt=relay()) | {"kafka": {"brokers": address}})
 
-    assert totals(host.stop(timeout=20), "read") == (0,)
+        host.wait_for_log(rf"(WARN|ERROR).*{re.escape(address)}", timeout=15)
+
+        assert totals(host.stop(timeout=20), "read") == (0,)
 
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])

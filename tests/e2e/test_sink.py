@@ -58,6 +58,16 @@ def test_keys_and_bytes_are_copied_exactly_and_in_order(kafka, run_host):
     assert kafka.lag(group_of(source), source) == 0
 
 
+def test_a_topic_that_takes_only_small_batches_gets_every_record(kafka, run_host):
+    source, target = kafka.new_topic(), kafka.new_topic(2, {"max.message.bytes": "20000"})
+    sent = [number * 10 for number in numbers(5000)]
+    kafka.produce(source, sent)
+
+    run_host(copying(kafka, source, {"topic": target, "value": "value"}), "--until-end")
+
+    assert sorted(message.value().decode() for message in kafka.consume(target)) == sent
+
+
 def test_a_record_that_the_broker_refuses_is_the_only_dead_letter(kafka, run_host):
     source, target = kafka.new_topic(), kafka.new_topic(config={"max.message.bytes": "20000"})
     kafka.produce(source, [*numbers(5), "x" * 50_000, *numbers(5, 10)])

@@ -162,6 +162,17 @@ def test_an_offset_past_the_end_stops_the_run(kafka, run_host, topic):
     assert topic in run_host(pipeline(kafka, topic), code=1).log
 
 
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_an_offset_past_the_end_can_move_to_the_earliest(kafka, run_host, topic, protocol):
+    kafka.commit(group_of(topic), topic, {0: 5, 1: 500})
+    source = {"on_out_of_range": "earliest", "properties": {"group.protocol": protocol}}
+
+    host = run_host(pipeline(kafka, topic, source=source), "--until-end")
+
+    assert values(host) == ["b0", "b1", "b2", "b3", "b4"]
+    assert kafka.committed(group_of(topic), topic) == {0: 5, 1: 5}
+
+
 def test_a_new_group_starts_at_the_oldest_record_that_is_left(kafka, run_host, topic):
     kafka.delete_records(topic, {0: 4, 1: 5})
 
