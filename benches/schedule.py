@@ -18,6 +18,8 @@ from benches.workloads import Entry, Workload
 LEAST_SHARE = 0.35
 # Two processes that reach less than this share of the rate of one get no second run.
 WORTH_REPEATING = 0.95
+# The broker compiles its code for small requests only as they come, at the first contender's cost.
+BROKER_WARM_UP_SECONDS = 20
 
 
 class Schedule:
@@ -41,6 +43,8 @@ class Schedule:
 
     def _run_workload(self, workload: Workload) -> None:
         cells = self._results.workloads[workload.name] = {e.name: Cell() for e in workload.entries}
+        if workload.logic == "latency":
+            measure(self._stage, workload, Entry("bare"), 0, BROKER_WARM_UP_SECONDS)
         for round_number in range(1, self._results.runs + 1):
             for entry in workload.entries:
                 cell = cells[entry.name]

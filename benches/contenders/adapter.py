@@ -72,7 +72,9 @@ def check_reports(output: bytes, records: int) -> None:
         if failures := report.get(b"fails"):
             raise RunFailed(f"the adapter failed a tuple: {failures[0]}")
         acked += sum(count for _, count in report.get(b"acks", ()))
-        emitted += sum(len(run.get(b"anchors", ())) for run in report.get(b"emits", ()))
+        for run in report.get(b"emits", ()):
+            if b"anchors" in run or b"from" in run:
+                emitted += len(run[b"tuples"]) - run[b"tuples"].count(None)
     check_equal("tuples acked", acked, records)
     check_equal("anchored tuples emitted", emitted, records)
 

@@ -16,7 +16,8 @@ type Ranges = Vec<(u64, u64)>;
 
 #[derive(Deserialize)]
 struct Run {
-    tuples: Vec<Vec<Value>>,
+    tuples: Vec<Option<Vec<Value>>>,
+    from: Option<u64>,
     stream: Option<String>,
     anchors: Option<Vec<Option<Anchor>>>,
     task: Option<u64>,
@@ -138,8 +139,28 @@ fn covered(ledger: &Ledger, ranges: &Ranges) -> Result<Vec<u64>, String> {
     Ok(ids)
 }
 
+/// Each null moves on to the next id.
+fn stepped_anchors(mut id: u64, tuples: &[Option<Vec<Value>>]) -> Vec<Option<Anchor>> {
+    let anchors = tuples.iter().filter_map(|tuple| {
+        id = id.saturating_add(tuple.is_none().into());
+        tuple.is_some().then_some(Some(Anchor::One(id)))
+    });
+    anchors.collect()
+}
+
 fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), String> {
-    let Run { tuples, stream, anchors, task, id } = run;
+    let Run { tuples, from, stream, mut anchors, task, id } = run;
+    match from {
+        Some(from) if anchors.is_none() => anchors = Some(stepped_anchors(from, &tuples)),
+        None if tuples.iter().all(Option::is_some) => {}
+        _ => {
+            return Err(
+                "the subject must give `from` in a run with a null, and in none with `anchors`"
+                    .into(),
+            );
+        }
+    }
+    let tuples: Vec<_> = tuples.into_iter().flatten().collect();
     if anchors.as_ref().is_some_and(|anchors| anchors.len() != tuples.len()) {
         return Err("the subject's `anchors` must have one entry for each tuple of the run".into());
     }

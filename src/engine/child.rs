@@ -157,6 +157,12 @@ impl Child {
             Message::Fatal(why) => {
                 cx.fail_run(Halt::Abort, self.component, &format!("fatal error: {why}"))
             }
+            // Storm's own clients report the end of their input as an error.
+            Message::Log(Level::Error, text)
+                if self.stage == Stage::Closing && self.dialect == Dialect::Classic =>
+            {
+                self.log(cx, Level::Debug, Topic::Output, text);
+            }
             Message::Log(level, text) => {
                 self.last_error = (level == Level::Error).then(|| text.clone());
                 self.log(cx, level, Topic::Output, text);

@@ -27,6 +27,8 @@ pub(super) struct Run {
     arity: usize,
     uneven: bool,
     flaws: Vec<(usize, Flaw)>,
+    /// Where nils stood among the tuples: the number of tuples before them, and how many they were.
+    steps: Vec<(usize, u64)>,
 }
 
 /// Where a run goes, and how it is tracked.
@@ -59,6 +61,30 @@ impl Run {
         self.uneven |= arity != self.arity && !self.ends.is_empty();
         self.arity = arity;
         self.ends.push(end);
+    }
+
+    /// Notes a nil, after which tuples are anchored to the next input.
+    #[inline(always)]
+    pub fn step(&mut self) {
+        match self.steps.last_mut() {
+            Some((at, count)) if *at == self.ends.len() => *count += 1,
+            _ => self.steps.push((self.ends.len(), 1)),
+        }
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// The anchor of each tuple, if the steps begin at the input `from`.
+    pub fn anchors_from(&self, mut from: TupleId) -> Vec<TupleId> {
+        let mut anchors = Vec::with_capacity(self.len());
+        for &(at, count) in &self.steps {
+            anchors.resize(at, from);
+            from += count;
+        }
+        anchors.resize(self.len(), from);
+        anchors
     }
 
     #[cold]

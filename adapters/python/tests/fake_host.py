@@ -18,6 +18,21 @@ def expand(ranges):
     return [each for first, count in ranges for each in range(first, first + count)]
 
 
+def spelled(report):
+    """The report with `anchors` in place of each `from`."""
+    for run in report.get("emits", []):
+        if "from" in run:
+            items, anchor = run["tuples"], run.pop("from")
+            run["tuples"], run["anchors"] = [], []
+            for item in items:
+                if item is None:
+                    anchor += 1
+                else:
+                    run["tuples"].append(item)
+                    run["anchors"].append(anchor)
+    return report
+
+
 class FakeHost:
     """Runs the class `Subject` in `code`. With `framed=False` it makes no offer, like Storm."""
 
@@ -106,7 +121,7 @@ class FakeHost:
 
     def until(self, condition):
         while not condition():
-            self.seen.append(self._read_frame() if self.framed else self._read_classic())
+            self.seen.append(spelled(self._read_frame()) if self.framed else self._read_classic())
         return self
 
     def finish(self, status=0):

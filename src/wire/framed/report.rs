@@ -100,7 +100,7 @@ fn emit<'a>(
 ) -> Result<(), Fault> {
     let is_spout = matches!(own.kind, Kind::Spout(_));
     let (mut run, mut stream) = (None, Cow::Borrowed("default"));
-    let (mut anchors, mut direct) = (Anchors::None, None);
+    let (mut anchors, mut from, mut direct) = (Anchors::None, None, None);
     reader.record("emits", |reader, key| {
         match key {
             "tuples" => {
@@ -111,6 +111,7 @@ fn emit<'a>(
             "anchors" if !is_spout => {
                 anchors = read_anchors(reader, run.as_ref().map_or(0, Run::len))?;
             }
+            "from" if !is_spout => from = Some(reader.id("from")?),
             "id" if is_spout => anchors = Anchors::Roots(reader.id("id")?),
             "task" => direct = Some(reader.id("task")?),
             _ => reader.skip()?,
@@ -118,6 +119,16 @@ fn emit<'a>(
         Ok(())
     })?;
     let mut run = run.ok_or(Fault::Shape { key: "tuples", expected: "in every run" })?;
+    match from {
+        Some(from) if anchors == Anchors::None => anchors = Anchors::Single(run.anchors_from(from)),
+        None if !run.has_steps() => {}
+        _ => {
+            return Err(Fault::Shape {
+                key: "from",
+                expected: "in a run with a null, and in none with `anchors`",
+            });
+        }
+    }
     let entries = match &anchors {
         Anchors::Single(ids) => ids.len(),
         Anchors::Several(lists) => lists.len(),

@@ -108,9 +108,12 @@ pub(super) trait Reader<'a>: Sized {
     /// Adds one tuple to `run`. A bad one is noted there, and is no fault.
     fn tuple(&mut self, run: &mut Run) -> Result<(), Fault>;
 
-    /// Adds each tuple of the list that was peeked at.
+    /// Adds each tuple of the list that was peeked at, and a step for each nil.
     fn tuples(&mut self, run: &mut Run) -> Result<(), Fault> {
-        self.items(|reader| reader.tuple(run))
+        self.items(|reader| match reader.peek()? {
+            Next::Nil => reader.skip().map(|()| run.step()),
+            _ => reader.tuple(run),
+        })
     }
 
     /// Reads the map that a message is.

@@ -3,29 +3,37 @@ use crate::value::{self, Head, ValueError};
 use crate::wire::Fault;
 use crate::wire::run::{Flaw, Run};
 
+const NIL: u8 = 0xc0;
+
 pub(in crate::wire) struct MsgpackReader<'a> {
     rest: &'a [u8],
 }
 
 impl MsgpackReader<'_> {
-    /// Checks `count` tuples where they lie, and copies them all at once.
-    fn take_tuples(&mut self, count: usize, run: &mut Run) -> Result<(), Fault> {
-        let (start, mut rest) = (self.rest, self.rest);
-        let last = run.bytes.len() + start.len();
-        run.reserve(count.min(start.len()));
+    /// Checks `count` items where they lie, and copies neighbouring tuples at once. With `steps`, a nil is one.
+    fn take_tuples(&mut self, count: usize, steps: bool, run: &mut Run) -> Result<(), Fault> {
+        let (mut uncopied, mut rest) = (self.rest, self.rest);
+        run.reserve(count.min(rest.len()));
         for _ in 0..count {
+            let end = |run: &Run, rest: &[u8]| run.bytes.len() + uncopied.len() - rest.len();
+            if let (true, [NIL, after @ ..]) = (steps, rest) {
+                run.bytes.extend_from_slice(&uncopied[..uncopied.len() - rest.len()]);
+                run.step();
+                (uncopied, rest) = (after, after);
+                continue;
+            }
             match check_tuple(rest) {
                 Ok((arity, after)) => {
                     rest = after;
-                    run.end_tuple(last - rest.len(), arity);
+                    run.end_tuple(end(run, rest), arity);
                 }
                 Err(flaw) => {
                     rest = value::skip(rest)?;
-                    run.end_flawed(last - rest.len(), flaw)?;
+                    run.end_flawed(end(run, rest), flaw)?;
                 }
             }
         }
-        run.bytes.extend_from_slice(&start[..start.len() - rest.len()]);
+        run.bytes.extend_from_slice(&uncopied[..uncopied.len() - rest.len()]);
         self.rest = rest;
         Ok(())
     }
@@ -59,7 +67,7 @@ impl<'a> Reader<'a> for MsgpackReader<'a> {
     #[inline]
     fn peek(&mut self) -> Result<Next, Fault> {
         match self.rest.first() {
-            Some(0xc0) => Ok(Next::Nil),
+            Some(&NIL) => Ok(Next::Nil),
             Some(0x90..=0x9f | 0xdc | 0xdd) => Ok(Next::List),
             Some(0x80..=0x8f | 0xde | 0xdf) => Ok(Next::Map),
             Some(_) => Ok(Next::Scalar),
@@ -106,11 +114,11 @@ impl<'a> Reader<'a> for MsgpackReader<'a> {
     }
 
     fn tuple(&mut self, run: &mut Run) -> Result<(), Fault> {
-        self.take_tuples(1, run)
+        self.take_tuples(1, false, run)
     }
 
     fn tuples(&mut self, run: &mut Run) -> Result<(), Fault> {
         let count = self.count()?;
-        self.take_tuples(count, run)
+        self.take_tuples(count, true, run)
     }
 }

@@ -192,3 +192,12 @@ fn a_half_written_frame_is_an_error_at_the_end() {
         assert_eq!(Peer::framed(codec, BOLT).exits_after(&frame), Ok(vec![progress(1, 1)]));
     }
 }
+
+#[test]
+fn nulls_step_from_one_anchor_to_the_next() {
+    let report = r#"{"emits": [{"tuples": [null, [1], [2], null, null, [3], null], "from": 6}]}"#;
+    let expected = Message::Emit(run(&["[1]", "[2]", "[3]"], Anchors::Single(vec![7, 7, 9])));
+    for codec in CODECS {
+        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), std::slice::from_ref(&expected));
+    }
+}

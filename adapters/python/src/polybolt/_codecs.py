@@ -16,6 +16,7 @@ class Codec(Protocol):
     """`pack_quickly` is safe on any thread. The other encoders need the caller's lock."""
 
     name: str
+    null: bytes
     pack_quickly: Callable[[list[Any]], bytes]
     """Like `pack`, but it may refuse a value that `pack` takes."""
 
@@ -87,6 +88,7 @@ def _untag(value: Any) -> Any:
 
 class JsonCodec:
     name = "json"
+    null = b"null"
 
     def __init__(self) -> None:
         self.pack_quickly: Callable[[list[Any]], bytes] = self.pack
@@ -117,6 +119,7 @@ class JsonCodec:
 
 class MsgpackCodec:
     name = "msgpack"
+    null = b"\xc0"
 
     def __init__(self) -> None:
         import msgpack

@@ -41,7 +41,8 @@ class FramedLink(WireLink):
             data = self._pack(values, stream, task)
             self._collect()
             run = self._runs[-1] if self._runs else None
-            if not (run and run.stream == stream and run.task == task and run.first_id is None):
+            listed = run is not None and run.first_id is None and run.first_anchor is None
+            if not (run and listed and run.stream == stream and run.task == task):
                 self._runs.append(run := Run(stream, task))
             run.tuples.append(data)
             run.anchors.append(anchors[0] if len(anchors) == 1 else anchors or None)

@@ -34,8 +34,11 @@ class Link(ABC):
         self.width = -1
         self.pack_quickly: Callable[[list[Any]], bytes] = codec.pack_quickly
         self.quick: list[Any] = []
-        """Encoded tuples, each followed by its anchor. One `+=` adds both, with no lock."""
-        self.running: int | None = None
+        """Encoded tuples, and `codec.null` after each input. One `append` needs no lock."""
+        self.implied: object = None
+        """What `anchors` is when it means the input being handled."""
+        self.has_named_anchors = False
+        """Whether `quick` may also hold pairs of an encoded tuple and its own anchors."""
         self.size = 0
         self.limit = -1
 

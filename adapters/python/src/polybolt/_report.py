@@ -9,13 +9,17 @@ SPLIT_ITEMS = 16
 
 
 class Run:
-    """Consecutive emits with one destination. A spout's tracked run has `first_id`."""
+    """Consecutive emits with one destination. A spout's tracked run has `first_id`.
 
-    __slots__ = ("anchors", "first_id", "stream", "task", "tuples")
+    A run with `first_anchor` has no `anchors`: each null among its tuples moves on to the next.
+    """
+
+    __slots__ = ("anchors", "first_anchor", "first_id", "stream", "task", "tuples")
 
     def __init__(self, stream: str, task: int | None = None, first_id: int | None = None) -> None:
         self.stream, self.task, self.first_id = stream, task, first_id
-        self.tuples: list[bytes] = []
+        self.first_anchor: int | None = None
+        self.tuples: list[Any] = []
         self.anchors: list[Any] = []
 
     def encode(self, codec: Codec) -> bytes:
@@ -24,11 +28,29 @@ class Run:
             head["task"] = self.task
         if self.first_id is not None:
             head["id"] = self.first_id
-        if self.anchors != [None] * len(self.anchors):
+        if self.first_anchor is not None:
+            head["from"] = self.first_anchor
+        elif self.anchors != [None] * len(self.anchors):
             head["anchors"] = self.anchors
         return codec.encode_with(head, "tuples", codec.join(self.tuples))
 
-    def singles(self) -> Iterator["Run"]:
+    def spell_anchors(self, null: bytes, unsent: int | None = None) -> None:
+        """Gives each tuple its entry. A pair has its own, and the id `unsent` stands for none."""
+        if (anchor := self.first_anchor) is None:
+            return
+        items, self.tuples, self.first_anchor = self.tuples, [], None
+        for item in items:
+            if item is null:
+                anchor += 1
+            elif type(item) is tuple:
+                self.tuples.append(item[0])
+                self.anchors.append(item[1][0] if item[1] else None)
+            else:
+                self.tuples.append(item)
+                self.anchors.append(None if anchor == unsent else anchor)
+
+    def singles(self, null: bytes) -> Iterator["Run"]:
+        self.spell_anchors(null)
         for index, data in enumerate(self.tuples):
             first_id = None if self.first_id is None else self.first_id + index
             single = Run(self.stream, self.task, first_id)
@@ -74,7 +96,8 @@ def small_frames(codec: Codec, runs: Sequence[Run], report: Message, handled: in
         else:
             parts.append({"metrics": [metric]})
     parts += [{"acks": few} for few in _chunks(rest.pop("acks", []))]
-    frames = [frame(codec, [single], progress) for run in runs for single in run.singles()]
+    singles = (single for run in runs for single in run.singles(codec.null))
+    frames = [frame(codec, [single], progress) for single in singles]
     frames += [frame(codec, (), part | progress) for part in parts]
     return b"".join([*frames, frame(codec, (), rest)])
 

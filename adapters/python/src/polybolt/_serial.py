@@ -1,7 +1,8 @@
 """The fast path: a framed bolt that handles one tuple at a time.
 
-For each tuple the loop stores one id, `running`, and `Bolt.emit` adds to one list. Acks, anchors
-and progress are worked out from those for a whole report, by whichever thread writes it.
+For each tuple the loop refills one Tuple, `current`. `Bolt.emit` adds to one list, and the loop
+adds a null to it when the handler returns. Acks, anchors and progress are worked out from those
+for a whole report, by whichever thread writes it.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ._link import Outputs
 from ._outcomes import refuse_awaitable, settle_error
 from ._pipes import Inbox
 from ._report import Run
-from ._tuple import Layout, Layouts, TupleId, tick_tuple
+from ._tuple import Layout, Layouts, Tuple, TupleId, tick_tuple
 from .bolt import Bolt
 
 
@@ -26,21 +27,39 @@ class SerialLink(FramedLink):
         self, codec: Codec, outputs: Outputs | None, descriptor: int, max_bytes: int
     ) -> None:
         super().__init__(codec, outputs, descriptor, max_bytes)
-        self._fast = self._auto_ack = self._auto_anchor = False
+        self.current: Any = None
+        self._fast = self._auto_ack = False
+        self._stepped = self._following = (
+            0  # The input that `quick` starts at, and the frame's end.
+        )
         self._handled = 0  # As of the start of the frame.
         self._acked_below = 0
         self._answered: set[int] = set()  # The gaps in the next ranges of automatic acks.
         self._busy_since: float | None = None
 
+    @property
+    def running(self) -> int | None:
+        current = self.current
+        return None if current is None else int(current.id)
+
+    def refill(self, tup: Tuple, last_id: TupleId) -> Any:
+        """Makes `tup` the Tuple that the loop refills."""
+        tup.id = last_id
+        self.current = tup
+        return tup
+
     def go_fast(self, *, auto_ack: bool, auto_anchor: bool) -> None:
         with self.lock:
-            self._fast, self._auto_ack, self._auto_anchor = True, auto_ack, auto_anchor
+            self._fast, self._auto_ack = True, auto_ack
+            self.implied = None if auto_anchor else object()
             if self._outputs and "default" in self._outputs:
                 self.width = len(self._outputs["default"])
 
     def begin(self, first: int, count: int, *, is_tick: bool = False) -> None:
         with self.lock:
-            self._handled = self._acked_below = first
+            self._collect()
+            self._handled = self._acked_below = self._stepped = first
+            self._following = first if is_tick else first + count
             self._read = first + is_tick
             if is_tick and self._auto_ack:
                 self._answered.add(first)
@@ -52,7 +71,7 @@ class SerialLink(FramedLink):
     def end(self, following: int) -> None:
         with self.lock:
             self._handled = self._read = following
-            self.running = None
+            self.current = None
             self.idle()
             self._busy_since = None
 
@@ -84,13 +103,16 @@ class SerialLink(FramedLink):
     def _collect(self) -> None:
         # Other threads may be adding to the end meanwhile, so the list is cut, never replaced.
         if count := len(self.quick):
-            run = Run("default")
-            run.tuples = self.quick[0:count:2]
-            run.anchors = self.quick[1:count:2]
-            if not self._auto_anchor:  # Anchors that the bolt named itself are lists.
-                run.anchors = [each if type(each) is list else None for each in run.anchors]
+            run, null = Run("default"), self.codec.null
+            run.tuples, run.first_anchor = self.quick[:count], self._stepped
             del self.quick[:count]
-            self._runs.append(run)
+            self._stepped += (steps := run.tuples.count(null))
+            unfinished = run.tuples[-1] is not null
+            self._read = max(self._read, min(self._stepped + unfinished, self._following))
+            if self.has_named_anchors or (unfinished and self._stepped == self._following):
+                run.spell_anchors(null, unsent=self._following)
+            if steps < count:
+                self._runs.append(run)
 
     def _progress(self) -> tuple[int, int]:
         if not self._fast:
@@ -101,7 +123,7 @@ class SerialLink(FramedLink):
         handled = self._handled if running is None else running
         self._collect()
         running = self.running
-        read = self._read if running is None else running + 1
+        read = self._read if running is None else max(self._read, running + 1)
         if self._auto_ack and handled > self._acked_below:
             self._ack_up_to(handled)
         if self._busy_since is not None:
@@ -149,32 +171,34 @@ def serve(
 
 def _handle_lazy(bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]) -> None:
     """Refills one Tuple for as long as nothing else refers to it, as `zip` does with its own."""
-    process, tup = bolt.process, layout.lazy()
+    process, quick, null = bolt.process, link.quick, link.codec.null
+    tup = link.refill(layout.lazy(), first)
     unshared = getrefcount(tup)
-    for tuple_id, tup._row in enumerate(rows, first):
-        tup.id = link.running = tuple_id
+    for tup.id, tup._row in enumerate(rows, first):
         try:
             if (result := process(tup)) is not None:
                 refuse_awaitable(result)
         except Exception as error:
-            settle_error(bolt, (tuple_id,), error)
+            settle_error(bolt, (tup.id,), error)
+        quick.append(null)
         if getrefcount(tup) != unshared:
-            tup = layout.lazy()
+            tup = link.refill(layout.lazy(), tup.id)
 
 
 def _handle_eager(
     bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]
 ) -> None:
     """The same loop, for a bolt that reads `tup.values`."""
-    process, tup = bolt.process, layout.eager()
+    process, quick, null = bolt.process, link.quick, link.codec.null
+    tup = link.refill(layout.eager(), first)
     unshared = getrefcount(tup)
-    for tuple_id, values in enumerate(map(layout.values_type, rows), first):
-        tup.id = link.running = tuple_id
-        tup._row = tup.values = values
+    for tup.id, tup.values in enumerate(map(layout.values_type, rows), first):
+        tup._row = tup.values
         try:
             if (result := process(tup)) is not None:
                 refuse_awaitable(result)
         except Exception as error:
-            settle_error(bolt, (tuple_id,), error)
+            settle_error(bolt, (tup.id,), error)
+        quick.append(null)
         if getrefcount(tup) != unshared:
-            tup = layout.eager()
+            tup = link.refill(layout.eager(), tup.id)

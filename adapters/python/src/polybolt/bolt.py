@@ -58,8 +58,7 @@ class Bolt(Component):
         link = self._link
         if type(tup) is not list:
             tup = as_list(tup)
-        ids = None if anchors is None else _ids_of(anchors)
-        if len(tup) == link.width and stream is None and direct_task is None:
+        if stream is None and direct_task is None and len(tup) == link.width:
             pack = link.pack_quickly
             try:
                 data = pack(tup)
@@ -68,16 +67,19 @@ class Bolt(Component):
             else:
                 link.size = size = link.size + len(data)
                 if size < link.limit:
-                    quick = link.quick
-                    if ids is None:
-                        quick += (data, link.running)
+                    if anchors is link.implied:
+                        link.quick.append(data)
                         return None
-                    if len(ids) == 1 and type(ids[0]) is int:
-                        quick += (data, ids)
+                    anchors = named = () if anchors is None else _ids_of(anchors)
+                    if not named or (len(named) == 1 and type(named[0]) is int):
+                        link.has_named_anchors = True
+                        link.quick.append((data, named))
                         return None
 
-        if ids is None:
+        if anchors is None:
             ids = link.current_anchors() if self.auto_anchor else ()
+        else:
+            ids = _ids_of(anchors)
         stream = "default" if stream is None else stream
         return link.emit(tup, stream, ids, direct_task, need_task_ids)
 
