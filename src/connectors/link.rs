@@ -2,6 +2,8 @@
 //!
 //! A thread sleeps by parking. Whatever has news for it unparks it: a command, a librdkafka queue, a reader.
 
+use std::panic::{self, AssertUnwindSafe};
+use std::process;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
@@ -17,8 +19,10 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Starts a thread that nobody joins.
+/// Starts a thread that nobody joins. A panic there ends the host, which could otherwise take it for the end of the input.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread> {
+    let work =
+        move || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| process::exit(1));
     let handle = thread::Builder::new().name(name.to_owned()).spawn(work);
     Ok(handle.map_err(ConnectorError::Thread)?.thread().clone())
 }

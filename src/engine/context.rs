@@ -129,13 +129,17 @@ impl Context {
     /// Ends the run with exit 1.
     pub fn fail_run(&mut self, halt: Halt, component: ComponentId, why: &str) {
         self.halt = self.halt.max(Some(halt));
-        if self.failure.is_none() {
-            self.failure = Some(format!("{}: {why}", self.name(component)));
-            // The end can take a while, and all of the reason is shown after it.
-            let text = format!("stopping the run: {}", why.lines().next().unwrap_or_default());
-            self.log(Level::Warn, Topic::Life, component, None, text);
-        } else {
-            self.log(Level::Error, Topic::Failure, component, None, why.to_owned());
+        let failure = format!("{}: {why}", self.name(component));
+        match &self.failure {
+            Some(first) if *first == failure => {}
+            Some(_) => self.log(Level::Error, Topic::Failure, component, None, why.to_owned()),
+            None if halt == Halt::Drain => {
+                // A drain can take a while, and all of the reason is shown after it.
+                let text = format!("stopping the run: {}", why.lines().next().unwrap_or_default());
+                self.log(Level::Warn, Topic::Life, component, None, text);
+            }
+            None => {}
         }
+        self.failure.get_or_insert(failure);
     }
 }

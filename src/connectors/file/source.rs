@@ -71,9 +71,17 @@ impl FileSource<'_> {
                 Ok(())
             },
         );
-        match snapshot.remove(spout, finished) {
-            Ok(()) => self.events.send(SourceEvent::Closed),
-            Err(error) => self.events.fail(&error),
+        loop {
+            match snapshot.remove(spout, finished) {
+                Ok(()) => return self.events.send(SourceEvent::Closed),
+                // Another spout that shares the file is rewriting it.
+                Err(ref error @ ConnectorError::File { ref source, .. })
+                    if source.kind() == std::io::ErrorKind::WouldBlock =>
+                {
+                    self.events.outage(error)
+                }
+                Err(error) => return self.events.fail(&error),
+            }
         }
     }
 

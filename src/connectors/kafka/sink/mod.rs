@@ -175,8 +175,10 @@ impl KafkaSink<'_> {
         ranges.iter().for_each(|ids| self.unanswered.answer(ids.clone()));
         self.abridged.retain(|id| written.binary_search(id).is_err());
         self.answered_at = Instant::now();
-        self.writer.health().clear();
-        self.events.recovered();
+        if !self.unanswered.is_overdue() {
+            self.writer.health().clear();
+            self.events.recovered();
+        }
         self.events.send(SinkEvent::Durable(ranges));
         Ok(())
     }
@@ -216,7 +218,7 @@ impl KafkaSink<'_> {
     }
 
     fn mind_silence(&self) -> Result<()> {
-        if self.answered_at.elapsed() >= SILENCE {
+        if self.answered_at.elapsed() >= SILENCE || self.unanswered.is_overdue() {
             self.writer.death().map_or(Ok(()), Err)?;
             self.events.outage(&self.writer.health().silence());
         }
@@ -229,11 +231,7 @@ fn is_too_large(code: Code) -> bool {
 }
 
 fn blames_a_record(code: Code) -> bool {
-    is_too_large(code)
-        || matches!(
-            code,
-            Code::InvalidRecord | Code::InvalidDifferentRecord | Code::InvalidTimestamp
-        )
+    is_too_large(code) || matches!(code, Code::InvalidRecord | Code::InvalidDifferentRecord)
 }
 
 /// What the client reports only when the user's properties limit its own retries, or a broker throttles.

@@ -43,7 +43,11 @@ impl KafkaSource {
             return Ok(());
         }
         match self.member.commit(&self.unsaved, START_WAIT) {
-            Ok(()) => self.held.confirm(&std::mem::take(&mut self.unsaved)),
+            Ok(()) if self.starts.is_empty() => {
+                self.held.confirm(&std::mem::take(&mut self.unsaved))
+            }
+            // A host that began at the same time may overwrite these with its own, so they are committed again.
+            Ok(()) => self.unsaved.clear(),
             Err(error) => {
                 // By the next try, other members may have committed progress in theirs.
                 self.unsaved.retain(|(topic, number), _| self.held.find(topic, *number).is_some());

@@ -48,7 +48,9 @@ impl KafkaSource {
             )) => self.out_of_range(place, offset),
             Err(Interruption::Fetch(place, offset, code)) => {
                 let action = format!("read {}", partition(&place).record(offset));
-                self.bear(self.member.health().explain(&action, code))
+                let error = self.member.health().explain(&action, code);
+                // librdkafka goes on after a corrupt batch, so waiting would commit past its records.
+                if code == Code::BadMessage { Err(error) } else { self.bear(error) }
             }
         }
     }
