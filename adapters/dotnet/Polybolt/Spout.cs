@@ -33,7 +33,7 @@ public abstract class Spout : Component
 
     /// <summary>
     /// Says that there is nothing more to emit, so the run can end. <see cref="Next"/> is called again only after a
-    /// <see cref="Fail"/>, until it emits nothing. On Storm the topology goes on running.
+    /// call of your own <see cref="Fail"/>, until it emits nothing or finishes again. On Storm the topology goes on running.
     /// </summary>
     public void Finish() => ((SpoutDriver)Driver).Finish();
 

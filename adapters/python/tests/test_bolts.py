@@ -314,3 +314,25 @@ def test_unknown_frames_are_ignored_and_a_cut_frame_is_an_error(start):
     host.tuples("a").write(b"\0\0\0\x09half")
     assert host.finish(1).acked == [0]
     assert "ended 8 bytes into a message" in host.stderr
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_handler_that_yields_stops_the_run_and_acks_nothing(start, kind):
+    code = f"""
+        class Subject(Bolt):
+            {kind} process(self, tup):
+                yield [tup["value"]]
+    """
+    host = start(code).tuples("a").finish(status=1)
+    assert host.acked == []
+    assert "`yield`" in host.has("fatal")[0]
+
+
+def test_a_rejection_inside_an_exception_group_is_a_rejection(start):
+    code = """
+        class Subject(Bolt):
+            def process(self, tup):
+                raise ExceptionGroup("tasks", [OSError(), ExceptionGroup("more", [Reject("bad")])])
+    """
+    failures = start(code).tuples("a").finish().all_of("fails")
+    assert failures == [{"ids": [[0, 1]], "error": "bad", "reject": True}]

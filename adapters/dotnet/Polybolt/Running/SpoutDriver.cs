@@ -9,6 +9,7 @@ internal sealed class SpoutDriver(Spout spout, Link link) : Driver(spout, link)
     private static readonly TimeSpan LongestTurn = TimeSpan.FromMilliseconds(10);
 
     private readonly Dictionary<long, object> _pending = [];
+    private readonly bool _hearsFailures = ((Action<object>)spout.Fail).Method.DeclaringType != typeof(Spout);
     private long _nextNumber;
     private long _emitted;
     private volatile bool _finished;
@@ -17,7 +18,7 @@ internal sealed class SpoutDriver(Spout spout, Link link) : Driver(spout, link)
     /// <summary>Whether the spout has finished, and has had its chance to retry what failed since.</summary>
     public bool Ended => _finished && !_mayRetry;
 
-    public void Finish() => _finished = true;
+    public void Finish() => (_finished, _mayRetry) = (true, false);
 
     public void Activate() => Call(spout.Activate);
 
@@ -48,7 +49,7 @@ internal sealed class SpoutDriver(Spout spout, Link link) : Driver(spout, link)
         {
             if (!_pending.Remove(number, out id)) return;
         }
-        _mayRetry |= !acked;
+        _mayRetry |= !acked && _hearsFailures;
         Call(() => (acked ? spout.Ack : (Action<object>)spout.Fail)(id));
     }
 

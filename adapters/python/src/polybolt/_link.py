@@ -86,6 +86,9 @@ class Link(ABC):
     def returned(self, ids: Sequence[TupleId], seconds: float) -> None:  # noqa: B027
         """The handler of these tuples, or of this tick, has returned."""
 
+    def flush(self) -> None:  # noqa: B027
+        """Sends what has gathered."""
+
     def sync(self) -> None:  # noqa: B027
         """Answers a heartbeat, or a spout's command."""
 

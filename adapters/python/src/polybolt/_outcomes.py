@@ -1,7 +1,7 @@
 """What becomes of a handler's result or exception."""
 
 import traceback
-from collections.abc import Awaitable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Generator, Sequence
 
 from ._tuple import TupleId
 from .component import Component
@@ -23,6 +23,7 @@ def describe(error: BaseException) -> str:
 
 def settle_error(component: Component, ids: Sequence[TupleId], error: BaseException) -> None:
     """Fails the tuples that were being handled, or logs the error if there are none to fail."""
+    error = _verdict_within(error)
     if isinstance(error, Fatal):
         raise error
     link = component._link
@@ -35,6 +36,16 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
         raise SystemExit(1) from error
 
 
+def _verdict_within(error: BaseException) -> BaseException:
+    """A Fatal or Reject counts even when a task group has wrapped it."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error
+    found: BaseException = error.subgroup(Fatal) or error.subgroup(Reject) or error
+    while error.subgroup((Fatal, Reject)) and isinstance(found, BaseExceptionGroup):
+        found = found.exceptions[0]
+    return found
+
+
 def refuse_awaitable(result: object) -> None:
     """Acking here would lose the record, since the handler's body has not run."""
     if result is not None and isinstance(result, Awaitable):
@@ -43,11 +54,15 @@ def refuse_awaitable(result: object) -> None:
             f"a hook returned {result!r}, which nothing awaits: "
             "a bolt's hook must be declared with `async def`, and a spout's cannot be async"
         )
+    if result is not None and isinstance(result, (Generator, AsyncGenerator)):
+        raise Fatal("a hook that uses `yield` never runs: call self.emit instead")
 
 
 async def resolve(result: object) -> None:
     if result is not None and isinstance(result, Awaitable):
         await result
+    else:
+        refuse_awaitable(result)
 
 
 def has_async_hook(component: Component) -> bool:

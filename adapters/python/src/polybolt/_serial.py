@@ -90,6 +90,8 @@ class SerialLink(FramedLink):
         except KeyError:
             return
         self._acks.append(tuple_id)
+        if self.limit < 0:  # The loop has gone idle meanwhile, and would not send it.
+            self.flush()
 
     def _answer(self, ids: Sequence[Any]) -> list[TupleId]:
         if not self._auto_ack:
@@ -105,14 +107,15 @@ class SerialLink(FramedLink):
         if count := len(self.quick):
             run, null = Run("default"), self.codec.null
             run.tuples, run.first_anchor = self.quick[:count], self._stepped
-            del self.quick[:count]
-            self._stepped += (steps := run.tuples.count(null))
+            stepped = self._stepped + (steps := run.tuples.count(null))
             unfinished = run.tuples[-1] is not null
-            self._read = max(self._read, min(self._stepped + unfinished, self._following))
-            if self.has_named_anchors or (unfinished and self._stepped == self._following):
+            read = max(self._read, min(stepped + unfinished, self._following))
+            if self.has_named_anchors or (unfinished and stepped == self._following):
                 run.spell_anchors(null, unsent=self._following)
-            if steps < count:
-                self._runs.append(run)
+            # No call from here on, so a signal handler cannot come between these.
+            del self.quick[:count]
+            self._stepped, self._read = stepped, read
+            self._runs += [run] if steps < count else []
 
     def _progress(self) -> tuple[int, int]:
         if not self._fast:
@@ -172,8 +175,9 @@ def serve(
 def _handle_lazy(bolt: Bolt, link: SerialLink, layout: Layout, first: int, rows: list[Any]) -> None:
     """Refills one Tuple for as long as nothing else refers to it, as `zip` does with its own."""
     process, quick, null = bolt.process, link.quick, link.codec.null
-    tup = link.refill(layout.lazy(), first)
-    unshared = getrefcount(tup)
+    tup = layout.lazy()
+    unshared = getrefcount(tup) + 1  # The link holds it too.
+    link.refill(tup, first)
     for tup.id, tup._row in enumerate(rows, first):
         try:
             if (result := process(tup)) is not None:
@@ -190,8 +194,9 @@ def _handle_eager(
 ) -> None:
     """The same loop, for a bolt that reads `tup.values`."""
     process, quick, null = bolt.process, link.quick, link.codec.null
-    tup = link.refill(layout.eager(), first)
-    unshared = getrefcount(tup)
+    tup = layout.eager()
+    unshared = getrefcount(tup) + 1  # The link holds it too.
+    link.refill(tup, first)
     for tup.id, tup.values in enumerate(map(layout.values_type, rows), first):
         tup._row = tup.values
         try:

@@ -74,6 +74,8 @@ class Bolt(Component):
                     if not named or (len(named) == 1 and type(named[0]) is int):
                         link.has_named_anchors = True
                         link.quick.append((data, named))
+                        if link.limit < 0:  # Another thread's frame has ended meanwhile.
+                            link.flush()
                         return None
 
         if anchors is None:

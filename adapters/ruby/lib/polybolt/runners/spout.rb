@@ -63,7 +63,7 @@ module Polybolt
       def settle(acks, fails)
         each_id(acks) { |id| logging_errors("ack") { @component.ack(id) } }
         each_id(fails) do |id|
-          @ended = false
+          @ended = false unless @component.method(:fail_tuple).owner == Polybolt::Spout
           logging_errors("fail_tuple") { @component.fail_tuple(id) }
         end
       end
