@@ -187,3 +187,12 @@ fn a_bad_record_that_spans_two_batches_takes_no_other_with_it() {
     let scenario = Scenario { attempts: Some(1), ..Scenario::calm(400, vec![splitting, batching]) };
     assert_eq!(run(&scenario).books.dead.into_keys().collect::<BTreeSet<_>>(), poison);
 }
+
+#[test]
+fn scattered_bad_records_whose_retries_bunch_up_are_no_outage() {
+    let poison: BTreeSet<_> = (0..3000).step_by(10).collect();
+    let picky = Bolt { poison: poison.clone(), ..bolt(Style::Plain) };
+    let report = run(&Scenario { breaker: 10, ..Scenario::calm(3000, vec![picky]) });
+    assert_eq!(report.books.dead.into_keys().collect::<BTreeSet<_>>(), poison);
+    assert!(!report.log.iter().any(|line| line.contains("paused")));
+}

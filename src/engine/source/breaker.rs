@@ -40,9 +40,21 @@ impl Breaker {
     }
 
     /// Notes a charged failure, and returns whether it begins a pause.
-    pub fn failed(&mut self, now: Time, at: ComponentId, record: Origin, exhausted: bool) -> bool {
-        let streak = self.streaks.entry(at).or_default();
-        streak.insert((record.assignment, record.offset));
+    pub fn failed(
+        &mut self,
+        now: Time,
+        at: ComponentId,
+        record: Origin,
+        attempt: u32,
+        exhausted: bool,
+    ) -> bool {
+        let (streak, record) =
+            (self.streaks.entry(at).or_default(), (record.assignment, record.offset));
+        // Others have succeeded since it first failed, so it is bad itself. Such records' retries bunch up like an outage.
+        if attempt > 1 && !streak.contains(&record) {
+            return false;
+        }
+        streak.insert(record);
         self.exhausted += usize::from(exhausted);
         let at = (streak.len() >= self.limit).then_some(at);
         if at.is_some() || self.exhausted >= self.limit {

@@ -80,7 +80,7 @@ impl Source {
                 record.charged = record.charged.saturating_add(1);
                 let attempt = record.charged;
                 let exhausted = retry.attempts.is_some_and(|attempts| attempt >= attempts);
-                if self.breaker.failed(cx.now, blame.at, origin, exhausted) {
+                if self.breaker.failed(cx.now, blame.at, origin, attempt, exhausted) {
                     self.report_pause(cx, blame);
                 }
                 if exhausted {
