@@ -149,6 +149,7 @@ impl Orders {
                     self.finished.extend(positions);
                     self.closing = true;
                 }
+                Ok(SourceCommand::Lead(_) | SourceCommand::StandBy) => {}
                 Err(TryRecvError::Empty) => return !self.closing,
                 Err(TryRecvError::Disconnected) => {
                     self.closing = true;

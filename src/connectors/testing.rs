@@ -146,6 +146,9 @@ impl TestSink {
         self.send(tuples);
         while (answered.len() as u64) < self.next_id - first {
             match self.next() {
+                SinkEvent::Committed | SinkEvent::Aborted(_) => {
+                    panic!("nothing was to be committed")
+                }
                 SinkEvent::Durable(ranges) => answered.extend(ranges.into_iter().flatten()),
                 SinkEvent::Rejected(id, _) => {
                     answered.push(id);

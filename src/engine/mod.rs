@@ -142,6 +142,7 @@ impl Engine {
                 self.owners[task.index()]
             }
             Event::Source(component, _) | Event::Sink(component, _) => *component,
+            Event::Journal(_) => return,
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
         let mut succeeded = false;

@@ -52,6 +52,7 @@ impl Sink {
                 cx.totals[self.id.0].failed += trees.len() as u64;
                 cx.fail(&trees, Blame { at: self.id, task, error, verdict: Verdict::Reject });
             }
+            SinkEvent::Committed | SinkEvent::Aborted(_) => {}
             SinkEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
             SinkEvent::Failed(why) => cx.fail_run(Halt::Abort, self.id, &why),
         }

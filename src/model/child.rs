@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ComponentId, StreamId, TaskId, TupleId};
+use super::{Batch, ComponentId, StreamId, TaskId, TupleId};
 use crate::value::Tuples;
 
 /// Which protocol a child chose in the handshake.
@@ -16,6 +16,18 @@ pub enum Dialect {
     Framed,
 }
 
+/// What a bolt makes of batches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum BoltKind {
+    /// Nothing.
+    #[default]
+    Plain,
+    /// It sums up its share of each.
+    Aggregator,
+    /// It commits each, shard by shard.
+    State,
+}
+
 /// From the engine to a child.
 #[derive(Debug, Clone)]
 pub enum Order {
@@ -25,6 +37,12 @@ pub enum Order {
     Tick(TupleId),
     /// Handle partial batches now. The classic dialect has no such message.
     Flush,
+    /// To an aggregator, or with a shard to a state: the tuples that follow are a share of this batch.
+    Begin(Batch, Option<u32>),
+    /// The share is whole. This takes an id like a tuple.
+    Complete(TupleId),
+    /// To a state: another host may have committed, so no shard's memory holds.
+    Forget,
     /// Asks a classic bolt how far it has read; the answer is a [`Message::Progress`] over all sent before.
     Heartbeat,
     /// Where a classic emit went.
@@ -107,6 +125,8 @@ impl Delivery {
 pub enum Message {
     /// The handshake was answered. A classic spout is ready with that, and a classic bolt at its first `sync`.
     Greeted(Dialect),
+    /// What the bolt is, ahead of `Ready`.
+    Kind(BoltKind),
     /// The child can take work.
     Ready,
     /// Checked tuples.

@@ -1,5 +1,6 @@
 //! The words that the engine shares with children, sources and sinks. Plain data only.
 
+mod batch;
 mod child;
 mod ids;
 mod secrets;
@@ -9,8 +10,10 @@ mod step;
 mod time;
 mod totals;
 
+pub use batch::*;
 pub use child::{
-    Anchors, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender, Slice,
+    Anchors, BoltKind, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender,
+    Slice,
 };
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
 pub use secrets::redact;

@@ -14,6 +14,10 @@ pub enum SinkEvent {
     Durable(Vec<Range<TupleId>>),
     /// This tuple can never be written, for this reason.
     Rejected(TupleId, String),
+    /// The answer to [`SinkStep::Commit`](super::SinkStep::Commit): the batch is durable, now or from before.
+    Committed,
+    /// The other answer: the batch may not be durable, for this reason, and is to be sent again.
+    Aborted(String),
     /// Trouble that waiting may cure; the sink keeps its tuples and tries again. It is repeated, at most once a second, while it lasts.
     Outage(String),
     /// Trouble that neither waiting nor dropping a tuple can cure.

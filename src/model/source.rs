@@ -1,6 +1,7 @@
 //! What passes between the engine and a source of records: a Kafka consumer or a file reader.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::{AssignmentId, Time};
 use crate::value::Tuples;
@@ -16,6 +17,8 @@ pub enum SourceEvent {
     Revoking(Vec<AssignmentId>),
     /// These partitions may have a new owner already: nothing more is committed for them, and there is no answer.
     Lost(Vec<AssignmentId>),
+    /// Where partitions end at present, as far as a reader may see. It comes about once a second, with or without credit.
+    Ends(Vec<Position>),
     /// Every record has been delivered.
     Ended,
     /// Trouble that waiting may cure. It is repeated, at most once a second, while it lasts.
@@ -35,12 +38,19 @@ pub enum SourceCommand {
     Commit(Vec<Position>),
     /// Commit these, and let the revoked partitions go.
     Release(Vec<Position>),
+    /// Under `exactly_once`, where a source reads nothing until told and commits nothing: this host leads now.
+    ///
+    /// The source answers with `Assigned`, for every partition under a new id. It starts those listed at the start of their range, and others
+    /// where its group stands. Until `Records::positions` has shown every range to be read, it delivers no record outside them.
+    Lead(Vec<(Partition, Range<i64>)>),
+    /// This host no longer leads: stop reading until the next `Lead`. Unused credit stays.
+    StandBy,
     /// Commit these, and close. It also ends a wait for `Release`.
     Close(Vec<Position>),
 }
 
 /// A sequence of records with rising offsets.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Partition {
     /// A topic and the number of its partition.
     Kafka(String, i32),
@@ -96,6 +106,8 @@ pub struct Records {
     pub tuples: Tuples,
     /// The origin of each tuple.
     pub origins: Vec<Origin>,
+    /// For each tuple, its event time in epoch milliseconds if the spout has an `event_time.field`; otherwise empty.
+    pub event_times: Vec<i64>,
     /// For each tuple, its record as a dead letter would need it; empty if the spout has no dead letters. Opaque to the engine.
     pub raws: Tuples,
     /// Records that could not be decoded, and are to become dead letters.

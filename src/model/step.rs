@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::{
-    ComponentId, Delivery, Level, Message, Order, SinkEvent, SourceCommand, SourceEvent, TaskId,
+    ComponentId, Delivery, JournalCommand, JournalEvent, Level, Message, Order, SinkEvent,
+    SinkStep, SourceCommand, SourceEvent, TaskId,
 };
 
 /// Something that happened outside the engine.
@@ -19,6 +20,8 @@ pub enum Event {
     Source(ComponentId, SourceEvent),
     /// News from a sink.
     Sink(ComponentId, SinkEvent),
+    /// News from the journal.
+    Journal(JournalEvent),
     /// The user asks the run to end.
     Stop,
 }
@@ -42,6 +45,10 @@ pub enum Action {
     Source(ComponentId, SourceCommand),
     /// Give tuples to a sink.
     Write(ComponentId, Delivery),
+    /// Tell a sink about a batch.
+    Transact(ComponentId, SinkStep),
+    /// Tell the journal.
+    Journal(JournalCommand),
     /// Tell the user.
     Log(Notice),
     /// The run is over; it failed if there is a reason.

@@ -85,6 +85,10 @@ impl Connections {
         }
     }
 
+    pub fn transact(&self, _id: ComponentId, _step: crate::model::SinkStep) {}
+
+    pub fn journal(&self, _command: crate::model::JournalCommand) {}
+
     pub fn write(&self, id: ComponentId, delivery: Delivery) {
         match self.sinks.get(&id) {
             Some(sink) => sink.write(delivery),

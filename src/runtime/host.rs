@@ -99,6 +99,8 @@ impl Host {
                     Action::Kill(task) => self.children.kill(task),
                     Action::Source(id, command) => self.connections.command(id, command),
                     Action::Write(id, delivery) => self.connections.write(id, delivery),
+                    Action::Transact(id, step) => self.connections.transact(id, step),
+                    Action::Journal(command) => self.connections.journal(command),
                     Action::Log(Notice { level, topic, component, task, text }) => {
                         self.notices.log(now, level, topic, (component, task), &text);
                     }

@@ -102,7 +102,7 @@ impl Checker<'_> {
         }
         let mut process = self.process(&table, &config, &shared.name);
         process.conf.insert(storm::TICK.into(), tick.map(storm::seconds).into());
-        draft.kind = Some(Kind::Bolt(Bolt { process, tick }));
+        draft.kind = Some(Kind::Bolt(Bolt { process, tick, shards: None }));
     }
 
     /// A process's `outputs`: the fields of its default stream, or fields by stream.

@@ -71,6 +71,7 @@ impl Checker<'_> {
         Some(Plan {
             name: shared.name,
             components: self.graph(drafts, whole)?,
+            exactly_once: None,
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
             secrets: Vec::new(),

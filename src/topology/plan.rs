@@ -14,6 +14,8 @@ pub struct Plan {
     pub name: String,
     /// Its components, each after those that feed it.
     pub components: Vec<Component>,
+    /// Set if it runs in batches.
+    pub exactly_once: Option<ExactlyOnce>,
     /// How long the end may take after a signal.
     pub drain_timeout: Duration,
     /// The longest frame, message or line that the host reads.
@@ -42,6 +44,21 @@ impl Plan {
         tasks.sort_unstable();
         tasks
     }
+}
+
+/// How the input is cut into batches, and where they are journalled.
+#[derive(Debug, Clone)]
+pub struct ExactlyOnce {
+    /// The most records in a batch.
+    pub batch_size: usize,
+    /// A batch is also cut once its records are this large (64 MiB unless set).
+    pub batch_bytes: usize,
+    /// The longest time from one cut to the next.
+    pub interval: Duration,
+    /// What may be staged in memory, over all states and sinks (256 MiB unless set). More goes to disk.
+    pub staging_bytes: usize,
+    /// The journal's topic; with none, it is kept in memory.
+    pub journal: Option<Topic>,
 }
 
 /// A spout, bolt or sink.
@@ -153,6 +170,8 @@ pub struct Bolt {
     pub process: Process,
     /// The period of its ticks.
     pub tick: Option<Duration>,
+    /// Its number of shards, if it is a state.
+    pub shards: Option<u32>,
 }
 
 /// How a component's tasks are started and watched.

@@ -19,12 +19,29 @@ pub struct Source {
     pub conditions: Vec<Condition>,
     /// Whether a record that cannot be decoded is skipped, instead of becoming a dead letter.
     pub skip_undecodable: bool,
+    /// What the watermark is made of.
+    pub event_time: EventTime,
     /// What follows a failure.
     pub retry: Retry,
     /// Its sink of dead letters.
     pub dead_letters: Option<ComponentId>,
     /// The bound on its unfinished records.
     pub pending: Pending,
+}
+
+/// When a spout's records happened.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EventTime {
+    /// Where to read it; with none, it is the record's timestamp.
+    pub field: Option<Pick>,
+    /// How long the watermark waits for a partition that has nothing new.
+    pub idle: Duration,
+}
+
+impl Default for EventTime {
+    fn default() -> Self {
+        Self { field: None, idle: Duration::from_secs(60) }
+    }
 }
 
 /// The kinds of source.

@@ -92,6 +92,7 @@ impl Checker<'_> {
                 picks: picks.unwrap_or_default(),
                 conditions,
                 skip_undecodable: skip.unwrap_or_default(),
+                event_time: Default::default(),
                 retry,
                 dead_letters: None,
                 pending,

@@ -11,7 +11,7 @@ use super::classic::Choice;
 use super::envelope::END;
 use super::reader::Scalar;
 use crate::model::{ComponentId, TaskId};
-use crate::topology::{Codec, Component, Grouping, Input, Kind, Plan, Process, Stream};
+use crate::topology::{Bolt, Codec, Component, Grouping, Input, Kind, Plan, Process, Stream};
 use crate::value::write;
 
 const VERSION: u64 = 1;
@@ -112,6 +112,12 @@ fn offer(plan: &Plan, own: &Component, process: &Process, inputs: Value) -> Valu
         "concurrency": process.concurrency,
         "max_frame_bytes": plan.max_frame_bytes,
     });
+    if plan.exactly_once.is_some() {
+        offer["exactly_once"] = json!(true);
+    }
+    if let Kind::Bolt(Bolt { shards: Some(shards), .. }) = own.kind {
+        offer["state"] = json!({"shards": shards});
+    }
     if let Some(size) = process.batch_size {
         offer["batch"]["size"] = json!(size);
     }

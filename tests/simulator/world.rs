@@ -181,6 +181,7 @@ impl<'a> World<'a> {
 
     fn carry_out(&mut self, action: Action) -> Result<(), Violation> {
         match action {
+            Action::Transact(..) | Action::Journal(_) => panic!("no batch was to be committed"),
             Action::Start(task) => {
                 let (index, bolt) = self.bolt_of(task);
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
@@ -230,7 +231,7 @@ impl<'a> World<'a> {
         }
         match command {
             SourceCommand::Credit(pages) => self.topic.credit += pages,
-            SourceCommand::Commit(_) => {}
+            SourceCommand::Commit(_) | SourceCommand::Lead(_) | SourceCommand::StandBy => {}
             SourceCommand::Release(_) => self.topic.release(),
             SourceCommand::Close(_) => {
                 self.events.push(Event::Source(self.spout, SourceEvent::Closed))

@@ -63,7 +63,7 @@ impl Spout {
                 self.jobs.push_back(Job::Settle(acks.chain(fails).collect()));
             }
             Order::TaskIds(_) => self.owed_task_ids = self.owed_task_ids.saturating_sub(1),
-            Order::Tuples(_) | Order::Tick(_) | Order::Flush | Order::Heartbeat => {}
+            _ => {}
         }
         self.advance(out);
     }

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::model::{Delivery, Order, TupleId};
+use crate::model::{Batch, Delivery, Order, TupleId};
 use crate::topology::Plan;
 use crate::value::write;
 use crate::wire::envelope::{text_entry, uint_entry};
@@ -15,6 +15,12 @@ pub(super) fn compose(plan: &Plan, order: &Order, out: &mut Vec<u8>) {
             uint_entry(out, "id", *id);
         }
         Order::Flush => op(out, "flush", 0),
+        Order::Begin(batch, shard) => begin(out, batch, *shard),
+        Order::Complete(id) => {
+            op(out, "complete", 1);
+            uint_entry(out, "id", *id);
+        }
+        Order::Forget => op(out, "forget", 0),
         Order::Activate => op(out, "activate", 0),
         Order::Next(count) => {
             op(out, "next", 1);
@@ -52,6 +58,22 @@ fn tuples(plan: &Plan, delivery: &Delivery, out: &mut Vec<u8>) {
         write::text(out, "keys");
         write::list(out, keys.len());
         keys.iter().for_each(|&key| write::uint(out, key.into()));
+    }
+}
+
+fn begin(out: &mut Vec<u8>, batch: &Batch, shard: Option<u32>) {
+    op(out, "begin", 1);
+    write::text(out, "batch");
+    write::map(out, 5 + usize::from(shard.is_some()));
+    uint_entry(out, "txid", batch.txid);
+    uint_entry(out, "attempt", batch.attempt.into());
+    for (key, time) in [("time", batch.time_ms), ("watermark", batch.watermark_ms)] {
+        write::text(out, key);
+        write::int(out, time);
+    }
+    text_entry(out, "journal_id", &batch.journal_id);
+    if let Some(shard) = shard {
+        uint_entry(out, "shard", shard.into());
     }
 }
 

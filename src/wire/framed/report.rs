@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::model::{Anchors, Failure, Level, Message, Metric, TupleId};
+use crate::model::{Anchors, BoltKind, Failure, Level, Message, Metric, TupleId};
 use crate::topology::{Component, Kind};
 use crate::wire::reader::{Next, Reader};
 use crate::wire::run::{MAX_RUNS, Route, Run};
@@ -25,6 +25,7 @@ pub(super) struct Report {
     fatal: Option<String>,
     synced: bool,
     ended: bool,
+    kind: Option<BoltKind>,
     ready: bool,
 }
 
@@ -56,6 +57,7 @@ impl Report {
             "fatal" => self.fatal = Some(reader.text("fatal")?.into_owned()),
             "synced" => self.synced = reader.flag("synced")?,
             "ended" => self.ended = reader.flag("ended")?,
+            "kind" => self.kind = Some(kind(&reader.text("kind")?)?),
             "ready" => self.ready = reader.flag("ready")?,
             _ => reader.skip()?,
         }
@@ -80,7 +82,16 @@ impl Report {
         messages.extend(self.extend.map(Message::Extend));
         messages.extend(self.fatal.map(Message::Fatal));
         messages.extend(self.synced.then_some(Message::Synced { ended: self.ended }));
+        messages.extend(self.kind.map(Message::Kind));
         messages.extend(self.ready.then_some(Message::Ready));
+    }
+}
+
+fn kind(name: &str) -> Result<BoltKind, Fault> {
+    match name {
+        "aggregator" => Ok(BoltKind::Aggregator),
+        "state" => Ok(BoltKind::State),
+        _ => Err(Fault::Shape { key: "kind", expected: "`aggregator` or `state`" }),
     }
 }
 

@@ -54,7 +54,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
     };
     let pending = Pending { count: 100, bytes: 1 << 20 };
     let spout = Kind::Spout(Spout { process: process.clone(), pending });
-    let bolt = Kind::Bolt(Bolt { process, tick: Some(Duration::from_secs(5)) });
+    let bolt = Kind::Bolt(Bolt { process, tick: Some(Duration::from_secs(5)), shards: None });
     let lines = vec![stream("default", &["value"]), stream("odd", &["a-b"])];
     let words = vec![stream("default", &["word"]), stream("pairs", &["left", "right"])];
     Plan {
@@ -64,6 +64,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
             component("split", bolt.clone(), 2, 1, vec![input(0, Grouping::Shuffle)], words),
             component("tally", bolt, 3, 2, vec![input(1, Grouping::Fields(vec![0]))], vec![]),
         ],
+        exactly_once: None,
         drain_timeout: Duration::from_secs(25),
         max_frame_bytes: LIMIT,
         secrets: Vec::new(),
