@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benches import setting
+from benches.catalog import WORKLOADS, contender_patterns, select
 from benches.publish import publish
 from benches.results import Results
 from benches.schedule import Schedule
 from benches.stage import Stage
-from benches.tables import targets_table, times_table, workload_tables
-from benches.workloads import WORKLOADS, Workload, select
+from benches.tables import target_rows, targets_table, times_table, workload_tables
+from benches.workloads import Workload
 from tests.support import ROOT, Broker, Kafka
 
 PAGE = ROOT / "docs/benchmarks.md"
@@ -31,7 +32,7 @@ def parser() -> argparse.ArgumentParser:
     add("--runs", type=int, default=3, help="runs of each contender (3)")
     add("--seconds", type=float, default=3, help="how long a backlog should last (3)")
     add("--pathway", action="store_true", help="run Pathway too, a 1.6 GB install")
-    add("--publish", action="store_true", help="rewrite the figures in docs/benchmarks.md")
+    add("--publish", action="store_true", help="rewrite these workloads in docs/benchmarks.md")
     add(
         "--report",
         nargs="+",
@@ -45,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
 def run(workloads: Sequence[Workload], runs: int, seconds: float) -> Results:
     started = time.monotonic()
     setting.prepare({entry.system for workload in workloads for entry in workload.entries})
-    results = Results(runs, seconds, setting.describe())
+    results = Results(runs, seconds, setting.machine(), setting.versions())
     file = ROOT / "benches/results" / f"{time.strftime('%Y%m%d-%H%M%S')}.json"
     print(f"Results go to {file.relative_to(ROOT)}", flush=True)
     with (
@@ -66,10 +67,10 @@ def main() -> int:
         return 0
     if args.runs < 1 or not 0 < args.seconds <= 600:
         flags.error("--runs must be 1 or more, and --seconds above 0 and at most 600")
-    if args.publish and (args.only or args.runs < LEAST_PUBLISHED_RUNS):
-        flags.error(f"--publish takes no --only, and at least {LEAST_PUBLISHED_RUNS} runs")
+    patterns = [name for names in args.only for name in names.split(",")]
+    if args.publish and (contender_patterns(patterns) or args.runs < LEAST_PUBLISHED_RUNS):
+        flags.error(f"--publish takes whole workloads, and at least {LEAST_PUBLISHED_RUNS} runs")
     try:
-        patterns = [name for names in args.only for name in names.split(",")]
         workloads = select(patterns, pathway=args.pathway)
         saved = [Results.load(file) for file in args.report or ()]
     except (OSError, ValueError) as error:
@@ -83,7 +84,7 @@ def main() -> int:
         # Unwinds as Ctrl-C does, so that the frozen JVMs and the scratch folder go.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         results = run(workloads, args.runs, args.seconds)
-    print(targets_table(results), times_table(results), sep="\n\n")
+    print(targets_table(target_rows(results)), times_table(results), sep="\n\n")
     for where, failure in results.failures.items():
         print(f"FAILED {where}: {failure.splitlines()[0]}")
     if args.publish:

@@ -1,10 +1,9 @@
-"""A bar chart of the main workloads' rates, as SVG."""
+"""A bar chart of a workload's rates, as SVG."""
 
 from html import escape
 
-from benches.results import Cell, Results
+from benches.results import Cell
 from benches.tables import number
-from benches.workloads import WORKLOADS
 
 CHARTED = ("relay", "filter", "wordcount", "kafka-to-kafka")
 WIDTH, LABELS, BARS, ROW = 760, 160, 500, 20
@@ -38,20 +37,17 @@ def _panel(title: str, cells: dict[str, Cell], top: int) -> list[str]:
     return lines
 
 
-def chart(results: Results) -> str:
+def chart(title: str, cells: dict[str, Cell]) -> str:
     legend = "Records/s. Blue: polybolt. Orange: peers. Grey: loops that track nothing."
-    parts, top = [_text(12, ROW, legend)], 3 * ROW
-    for workload in WORKLOADS:
-        if workload.name in CHARTED and workload.name in results.workloads:
-            panel = _panel(workload.title, results.workloads[workload.name], top)
-            parts += panel
-            top += (len(panel) + 1) * ROW
+    panel = _panel(title, cells, ROW)
+    height = (len(panel) + 2) * ROW
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top - ROW}" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
             'font-family="sans-serif" font-size="13" fill="#1f2328">',
             '<rect width="100%" height="100%" fill="#fff"/>',
-            *parts,
+            *panel,
+            _text(12, height - ROW // 2, legend),
             "</svg>\n",
         ]
     )

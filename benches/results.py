@@ -26,8 +26,8 @@ class Cell:
 class Results:
     runs: int
     seconds: float
-    setting: dict[str, str] = field(default_factory=dict)
-    """The hardware and the versions."""
+    machine: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
     workloads: dict[str, dict[str, Cell]] = field(default_factory=dict)
     times: dict[str, float] = field(default_factory=dict)
 
@@ -59,4 +59,4 @@ class Results:
         """Takes whole workloads, so that contenders are compared only within one run."""
         self.workloads |= later.workloads
         self.times |= later.times
-        self.setting |= later.setting
+        self.versions |= later.versions

@@ -9,7 +9,7 @@ from benches.marks import TooShort
 from benches.measure import measure
 from benches.results import Cell, Results
 from benches.stage import Stage
-from benches.tables import run_line, workload_table
+from benches.tables import run_line, title, workload_table
 from benches.warm_storm import WarmStorm
 from benches.watch import Figures
 from benches.workloads import Entry, Workload
@@ -37,7 +37,8 @@ class Schedule:
                 self._release(workloads[index + 1 :])
                 self._results.times[workload.name] = time.monotonic() - started
                 self._results.save(self._file)
-                print(f"\n{workload_table(self._results, workload)}\n", flush=True)
+                figures = workload_table(self._results, workload)
+                print(f"\n{title(workload)}\n\n{figures}\n", flush=True)
         finally:
             self._release([])
 
@@ -60,6 +61,9 @@ class Schedule:
     def _take_turn(self, workload: Workload, entry: Entry, cell: Cell) -> None:
         seconds = self._results.seconds * workload.share
         try:
+            if workload.trial:
+                cell.runs.append(workload.trial(self._stage, entry, seconds))
+                return
             figures = self._measure_enough(
                 workload, entry, cell.median("rate") or entry.guess, seconds
             )

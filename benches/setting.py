@@ -25,18 +25,20 @@ def prepare(systems: Collection[str]) -> None:
         if peer in systems:
             subprocess.run([ROOT / "scripts/install.sh", peer], check=False)
     librdkafka_program()
-    if any(system.startswith("polybolt") for system in systems):
-        polybolt_binary()
+    polybolt_binary()
     if any("csharp" in system or "hybrid" in system for system in systems):
         dotnet_command(CSHARP_PROJECT)
 
 
-def describe() -> dict[str, str]:
+def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cpu = model[1] if model else platform.machine()
     memory = psutil.virtual_memory().total / 2**30
+    return f"{len(os.sched_getaffinity(0))} cores ({cpu}), {memory:.0f} GiB, Linux"
+
+
+def versions() -> dict[str, str]:
     setting = {
-        "Machine": f"{len(os.sched_getaffinity(0))} cores ({cpu}), {memory:.0f} GiB, Linux",
         "Python": platform.python_version(),
         "Ruby": _output("ruby", "-e", "print RUBY_VERSION"),
         ".NET SDK": _output("dotnet", "--version"),

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from benches.catalog import TARGETS, WORKLOADS
 from benches.results import Cell, Results
-from benches.targets import TARGETS
-from benches.workloads import WORKLOADS, Workload
+from benches.workloads import Workload
 
 HEADINGS = {
     "rate": "Records/s",
@@ -51,30 +51,39 @@ def _figure(cell: Cell, figure: str) -> str:
 
 
 def workload_table(results: Results, workload: Workload) -> str:
-    rows = [["Contender", *(HEADINGS[figure] for figure in workload.columns), "Runs"]]
+    headings = {**HEADINGS, **workload.headings}
+    rows = [["Contender", *(headings[figure] for figure in workload.columns), "Runs"]]
     cells = results.workloads[workload.name]
     # Ours come first, and the floors last.
     for name in sorted(cells, key=lambda name: not name.startswith("polybolt")):
         cell = cells[name]
         figures = (_figure(cell, figure) for figure in workload.columns)
         rows.append([name, *figures, "failed" if cell.failure else str(len(cell.runs))])
-    return f"### {workload.title} (`{workload.name}`)\n\n{table(rows)}"
+    return table(rows)
+
+
+def title(workload: Workload) -> str:
+    return f"{workload.title} (`{workload.name}`)"
 
 
 def workload_tables(results: Results) -> str:
     ran = (workload for workload in WORKLOADS if workload.name in results.workloads)
-    return "\n\n".join(workload_table(results, workload) for workload in ran)
+    return "\n\n".join(f"{title(w)}\n\n{workload_table(results, w)}" for w in ran)
 
 
-def targets_table(results: Results) -> str:
-    rows = [["Workload", "Figure", "Target", "Measured", "Verdict"]]
+def target_rows(results: Results) -> list[list[str]]:
+    rows = []
     for target in TARGETS:
         if target.workload in results.workloads:
             value, verdict = target.judge(results)
             measured = "" if value is None else number(value)
-            bound = f"{target.relation} {target.bound:.3g}"
+            bound = f"{target.relation} {round(target.bound, 3):,.10g}"
             rows.append([target.workload, target.text, bound, measured, verdict])
-    return table(rows, text_columns=2)
+    return rows
+
+
+def targets_table(rows: Sequence[Sequence[str]]) -> str:
+    return table([["Workload", "Figure", "Target", "Measured", "Verdict"], *rows], text_columns=2)
 
 
 def times_table(results: Results) -> str:

@@ -67,7 +67,7 @@ class Target:
         return value, "met" if verdicts[self.relation] else "missed"
 
 
-def _ratio(top: str, bottom: str, figure: str = "rate") -> Callable[[Lookup], float]:
+def ratio(top: str, bottom: str, figure: str = "rate") -> Callable[[Lookup], float]:
     return lambda of: of(top, figure) / of(bottom, figure)
 
 
@@ -78,39 +78,39 @@ def _of_ideal(system: str) -> Callable[[Lookup], float]:
 SMALL, LARGE = f"{PYTHON}-100mb", f"{PYTHON}-1gb"
 
 # fmt: off
-TARGETS = [
+COMPARISON_TARGETS = [
     Target("relay", "Python ÷ Storm at its best", "≥", 35,
            lambda of: of(PYTHON) / of.best("storm")),
     Target("relay", "Python ÷ Quix Streams at its best", "≥", 5,
            lambda of: of(PYTHON) / of.best("quix")),
-    Target("relay", "Python ÷ one Bytewax worker", "≥", 2.5, _ratio(PYTHON, "bytewax")),
-    Target("relay", "Python ÷ one Pathway worker", "≥", 2, _ratio(PYTHON, "pathway")),
-    Target("relay", "Python ÷ the bare loop", "≥", 0.9, _ratio(PYTHON, "bare")),
-    Target("relay", "Ruby ÷ its adapter alone", "≥", 0.8, _ratio(RUBY, "ruby-adapter")),
-    Target("relay", "C# ÷ librdkafka alone", "≥", 0.8, _ratio(CSHARP, "librdkafka")),
+    Target("relay", "Python ÷ one Bytewax worker", "≥", 2.5, ratio(PYTHON, "bytewax")),
+    Target("relay", "Python ÷ one Pathway worker", "≥", 2, ratio(PYTHON, "pathway")),
+    Target("relay", "Python ÷ the bare loop", "≥", 0.9, ratio(PYTHON, "bare")),
+    Target("relay", "Ruby ÷ its adapter alone", "≥", 0.8, ratio(RUBY, "ruby-adapter")),
+    Target("relay", "C# ÷ librdkafka alone", "≥", 0.8, ratio(CSHARP, "librdkafka")),
     Target("relay", "Python ÷ a pystorm bolt under the same host", "≥", 20,
-           _ratio(PYTHON, PYSTORM)),
+           ratio(PYTHON, PYSTORM)),
     Target("relay", "pystorm bolts ÷ the same on Storm, each at its best", "≥", 1.8,
            lambda of: of.best(PYSTORM) / of.best("storm")),
-    Target("relay", "Memory ÷ Storm's", "≤", 1 / 3, _ratio(PYTHON, "storm", "memory")),
+    Target("relay", "Memory ÷ Storm's", "≤", 1 / 3, ratio(PYTHON, "storm", "memory")),
     Target("relay", "Time to the first record ÷ Storm's", "≤", 0.1,
            lambda of: of(PYTHON, "startup") / of.any_start("storm")),
-    Target("filter", "Python ÷ the bare loop", "≥", 2, _ratio(PYTHON, "bare")),
-    Target("wordcount", "Python ÷ Storm", "≥", 40, _ratio(PYTHON, "storm")),
+    Target("filter", "Python ÷ the bare loop", "≥", 2, ratio(PYTHON, "bare")),
+    Target("wordcount", "Python ÷ Storm", "≥", 40, ratio(PYTHON, "storm")),
     Target("wordcount", "Python ÷ Quix Streams at its best", ">", 1,
            lambda of: of(PYTHON) / of.best("quix")),
-    Target("wordcount", "Python ÷ one Bytewax worker", ">", 1, _ratio(PYTHON, "bytewax")),
+    Target("wordcount", "Python ÷ one Bytewax worker", ">", 1, ratio(PYTHON, "bytewax")),
     Target("kafka-to-kafka", "Python ÷ the better of one Quix Streams and one Bytewax", "≥", 3,
            lambda of: of(PYTHON) / max(of("quix"), of("bytewax"))),
-    Target("kafka-to-kafka", "Python ÷ the bare loop", "≥", 0.9, _ratio(PYTHON, "bare")),
-    Target("latency", "p99 ÷ Storm's", "≤", 1, _ratio(PYTHON, "storm", "p99")),
+    Target("kafka-to-kafka", "Python ÷ the bare loop", "≥", 0.9, ratio(PYTHON, "bare")),
+    Target("latency", "p99 ÷ Storm's", "≤", 1, ratio(PYTHON, "storm", "p99")),
     Target("latency", "p99 above the bare loop's, in ms", "≤", 2,
            lambda of: of(PYTHON, "p99") - of("bare", "p99")),
     Target("latency", "Idle CPU, in % of a core", "<", 1, lambda of: of(PYTHON, "idle")),
     Target("partitions", "Rate over 512 ÷ over 8", "≥", 0.8,
-           _ratio(f"{PYTHON}-512", f"{PYTHON}-8")),
-    Target("backlog", "Rate at 1 GB ÷ at 100 MB", "≥", 1 - SAME, _ratio(LARGE, SMALL)),
-    Target("backlog", "Memory at 1 GB ÷ at 100 MB", "≤", 1 + SAME, _ratio(LARGE, SMALL, "memory")),
+           ratio(f"{PYTHON}-512", f"{PYTHON}-8")),
+    Target("backlog", "Rate at 1 GB ÷ at 100 MB", "≥", 1 - SAME, ratio(LARGE, SMALL)),
+    Target("backlog", "Memory at 1 GB ÷ at 100 MB", "≤", 1 + SAME, ratio(LARGE, SMALL, "memory")),
     Target("backlog", "The host's memory at either size, in MB", "<", 200,
            lambda of: max(of(SMALL, "host_memory"), of(LARGE, "host_memory"))),
     Target("concurrency", "Python ÷ the ideal 12,800/s", "≥", 0.8, _of_ideal(PYTHON)),
@@ -119,8 +119,8 @@ TARGETS = [
     Target("slow-bolt", "Replays, in all runs", "≤", 0,
            lambda of: sum(of.values(SMALL, "replays") + of.values(LARGE, "replays"))),
     Target("slow-bolt", "The host's memory at 1 GB ÷ at 100 MB", "≤", 1 + SAME,
-           _ratio(LARGE, SMALL, "host_memory")),
+           ratio(LARGE, SMALL, "host_memory")),
     Target("fan-out", "The host's memory at 10,000,000 ÷ at 100,000", "≤", 1 + SAME,
-           _ratio(f"{PYTHON}-10m", f"{PYTHON}-100k", "host_memory")),
+           ratio(f"{PYTHON}-10m", f"{PYTHON}-100k", "host_memory")),
 ]
 # fmt: on

@@ -1,12 +1,13 @@
-"""The workloads, and who runs each."""
+"""What a workload is, and those that compare polybolt with its peers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from benches.programs.job import Logic
 from benches.records import EVENTS, SENTENCES, TEXT_1K, TEXT_10K, TEXT_100, Records
-from benches.stage import PARTITIONS
+from benches.stage import PARTITIONS, Stage
+from benches.watch import Figures
 
 PYTHON = "polybolt-python"
 RUBY = "polybolt-ruby"
@@ -41,12 +42,18 @@ class Entry:
 class Workload:
     name: str
     title: str
-    logic: Logic
-    records: Records
-    entries: Sequence[Entry]
+    logic: Logic = "relay"
+    records: Records = TEXT_100
+    entries: Sequence[Entry] = ()
     columns: Sequence[str] = THROUGHPUT
     share: float = 1
     """How long its runs are, as a share of --seconds."""
+    trial: Callable[[Stage, Entry, float], Figures] | None = None
+    """One checked run of about that many seconds, in place of `logic` over `records`."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """For columns that only this workload has."""
+    method: str = ""
+    """Markdown that stands above its table."""
 
 
 def _entries(guesses: dict[str, float], doubled: Sequence[str] = ()) -> list[Entry]:
@@ -66,7 +73,7 @@ _BACKLOGS = [
 ]
 
 # fmt: off
-WORKLOADS = [
+COMPARISONS = [
     Workload("relay", "Relay, 100-byte records", "relay", TEXT_100, _entries(
         {"storm": 15, PYTHON: 800, "quix": 55, RUBY: 800, "bytewax": 150, CSHARP: 1200,
          "pathway": 250, PYSTORM: 22, "bare": 750, "librdkafka": 2500,
@@ -122,25 +129,3 @@ WORKLOADS = [
     ),
 ]
 # fmt: on
-
-
-def select(patterns: Sequence[str], *, pathway: bool) -> list[Workload]:
-    """Each pattern names workloads or contenders. With none of a kind, all of that kind run."""
-    of_workloads = [p for p in patterns if any(fnmatchcase(w.name, p) for w in WORKLOADS)]
-    of_entries = [p for p in patterns if p not in of_workloads]
-    for pattern in of_entries:
-        if not any(entry.matches(pattern) for w in WORKLOADS for entry in w.entries):
-            raise ValueError(f"no workload or contender is named {pattern!r}: see --list")
-    chosen = []
-    for workload in WORKLOADS:
-        entries = [
-            entry
-            for entry in workload.entries
-            if any(map(entry.matches, of_entries or ["*"]))
-            and (pathway or entry.system != "pathway")
-        ]
-        if entries and any(fnmatchcase(workload.name, p) for p in of_workloads or ["*"]):
-            chosen.append(replace(workload, entries=entries))
-    if not chosen:
-        raise ValueError("none of those contenders runs those workloads (Pathway needs --pathway)")
-    return chosen

@@ -6,13 +6,13 @@ from xml.etree import ElementTree
 import pytest
 
 from benches import schedule
+from benches.catalog import TARGETS, WORKLOADS, select
 from benches.checks import RunFailed
 from benches.marks import Marks, Point, TooShort
 from benches.publish import MARKER, publish
 from benches.results import Cell, Results
 from benches.tables import number, workload_tables
-from benches.targets import TARGETS
-from benches.workloads import WORKLOADS, select
+from benches.workloads import Entry, Workload
 
 
 def rates(*values):
@@ -94,7 +94,38 @@ def test_publishing_keeps_the_method_and_replaces_the_figures(tmp_path):
     assert text.startswith(f"The method.\n\n{MARKER}\n")
     assert "Old figures" not in text
     assert "701,000 (650,000 to 720,000)" in text
-    assert "701,000" in ElementTree.parse(page.with_suffix(".svg")).getroot().itertext()
+    assert "701,000" in ElementTree.parse(tmp_path / "charts/relay.svg").getroot().itertext()
+
+
+def test_publishing_some_workloads_keeps_the_sections_and_targets_of_the_others(tmp_path):
+    page = tmp_path / "benchmarks.md"
+    page.write_text(f"{MARKER}\n")
+
+    def run(rate, **versions):
+        cells = {"polybolt-python": rates(rate), "bare": rates(100)}
+        return Results(3, 3, versions=versions, workloads={"filter": cells})
+
+    first = run(111, Ruby="3.1", Storm="2.8")
+    first.workloads["relay"] = {"polybolt-python": rates(777), "bare": rates(100)}
+    publish(first, page)
+    publish(run(333, Ruby="3.4"), page)
+    text = page.read_text()
+    assert all(kept in text for kept in (" 777 ", " 7.77 ", " 333 ", " 3.33 ", " 3.4 ", " 2.8 "))
+    assert not any(gone in text for gone in (" 111 ", " 1.11 ", " 3.1 "))
+
+
+def test_a_workload_may_bring_its_own_trial(tmp_path):
+    def trial(stage, entry, seconds):
+        if entry.name == "wrong":
+            raise RunFailed("lost a row")
+        return {"pause": seconds}
+
+    own = Workload("own", "Own", entries=[Entry("right"), Entry("wrong")], columns=["pause"],
+                   headings={"pause": "Pause"}, trial=trial, share=0.5)  # fmt: skip
+    results = Results(2, 3)
+    schedule.Schedule(Mock(), results, tmp_path / "results.json").run([own])
+    assert results.workloads["own"]["right"].values("pause") == [1.5, 1.5]
+    assert results.failures == {"own wrong": "RunFailed: lost a row"}
 
 
 @pytest.mark.parametrize(
