@@ -31,7 +31,7 @@ pub use letters::LetterError;
 use link::{Events, Mailbox, Orders};
 use rows::Layouts;
 
-use crate::model::{ComponentId, Delivery, SinkEvent, SourceCommand, SourceEvent};
+use crate::model::{ComponentId, Delivery, SinkEvent, SinkStep, SourceCommand, SourceEvent};
 use crate::topology::{
     DeadLetters, File, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start, Subscription,
     Topic,
@@ -71,12 +71,50 @@ impl SourceHandle {
 
 /// A running sink. Dropping it abandons whatever is unanswered.
 #[derive(Debug)]
-pub struct SinkHandle(Mailbox<Delivery>);
+pub struct SinkHandle(SinkMailbox);
+
+#[derive(Debug)]
+enum SinkMailbox {
+    Plain(Mailbox<Delivery>),
+    /// For a sink that takes part in commits.
+    Stepped(Mailbox<SinkOrder>),
+}
+
+/// What a sink that takes part in commits is told, in the engine's order.
+#[derive(Debug)]
+pub enum SinkOrder {
+    /// Write these tuples.
+    Write(Delivery),
+    /// Take a step of a batch.
+    Step(SinkStep),
+}
+
+impl From<Mailbox<Delivery>> for SinkHandle {
+    fn from(mailbox: Mailbox<Delivery>) -> Self {
+        Self(SinkMailbox::Plain(mailbox))
+    }
+}
+
+impl From<Mailbox<SinkOrder>> for SinkHandle {
+    fn from(mailbox: Mailbox<SinkOrder>) -> Self {
+        Self(SinkMailbox::Stepped(mailbox))
+    }
+}
 
 impl SinkHandle {
     /// Passes on tuples. It is for the caller to bound how many are unanswered.
     pub fn write(&self, delivery: Delivery) {
-        self.0.post(delivery);
+        match &self.0 {
+            SinkMailbox::Plain(mailbox) => mailbox.post(delivery),
+            SinkMailbox::Stepped(mailbox) => mailbox.post(SinkOrder::Write(delivery)),
+        }
+    }
+
+    /// Passes on a step of a batch, which a file sink has no use for.
+    pub fn step(&self, step: SinkStep) {
+        if let SinkMailbox::Stepped(mailbox) = &self.0 {
+            mailbox.post(SinkOrder::Step(step));
+        }
     }
 }
 
@@ -152,7 +190,7 @@ impl Connectors {
             }
             _ => Err(ConnectorError::WrongKind("a sink")),
         };
-        started.map(SinkHandle).map_err(|error| error.within(&component.name))
+        started.map_err(|error| error.within(&component.name))
     }
 
     fn cluster(&self, kafka: &Kafka) -> Kafka {
@@ -232,7 +270,7 @@ impl Connectors {
         topic: &Topic,
         content: kafka::sink::Content,
         events: Arc<Events<SinkEvent>>,
-    ) -> Result<Mailbox<Delivery>> {
+    ) -> Result<SinkHandle> {
         let topic = Topic { kafka: self.cluster(&topic.kafka), name: topic.name.clone() };
         let writer = Writer::new(&topic, &self.plan.secrets)?;
         let broker = self.local.as_ref().map(LocalBroker::hold);
@@ -241,6 +279,7 @@ impl Connectors {
                 .unwrap_or_else(|error| events.fail(&error));
             drop(broker);
         })
+        .map(SinkHandle::from)
     }
 }
 
@@ -248,12 +287,13 @@ fn write_file(
     file: &File,
     content: file::sink::Content,
     events: Arc<Events<SinkEvent>>,
-) -> Result<Mailbox<Delivery>> {
+) -> Result<SinkHandle> {
     let file = file.clone();
     Mailbox::spawn("file sink", move |inbox| {
         file::sink::run(&file, &content, &inbox, &events)
             .unwrap_or_else(|error| events.fail(&error));
     })
+    .map(SinkHandle::from)
 }
 
 /// Moves the offsets of a Kafka spout's group, which must have no live member.

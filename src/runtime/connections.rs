@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use mio::Waker;
 
 use crate::connectors::{Clock, ConnectorError, Connectors, Options, SinkHandle, SourceHandle};
-use crate::model::{ComponentId, Delivery, Event, SinkEvent, SourceCommand, SourceEvent};
+use crate::model::{ComponentId, Delivery, Event, SinkEvent, SinkStep, SourceCommand, SourceEvent};
 use crate::topology::{Kind, Plan};
 
 #[derive(Clone)]
@@ -85,7 +85,11 @@ impl Connections {
         }
     }
 
-    pub fn transact(&self, _id: ComponentId, _step: crate::model::SinkStep) {}
+    pub fn transact(&self, id: ComponentId, step: SinkStep) {
+        if let Some(sink) = self.sinks.get(&id) {
+            sink.step(step);
+        }
+    }
 
     pub fn journal(&self, _command: crate::model::JournalCommand) {}
 

@@ -28,6 +28,11 @@ pub(super) struct Table<'n> {
 }
 
 impl<'n> Table<'n> {
+    /// For a word that stands for a map of defaults.
+    pub fn without_keys(setting: Setting<'n>) -> Self {
+        Self { node: setting.node, what: quote(setting.key), misspelt: Vec::new() }
+    }
+
     pub fn get(&self, key: &'static str) -> Option<Setting<'n>> {
         self.node.get(key).map(|node| Setting { key, node })
     }

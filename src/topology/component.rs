@@ -10,7 +10,7 @@ use super::limits::{MAX_FIELDS, MAX_STREAMS};
 use super::yaml::Node;
 use super::{Bolt, Kind, LetterStore, Stream, process, storm};
 
-const BOLT_KEYS: &[&str] = &["inputs", "outputs", "tick"];
+const BOLT_KEYS: &[&str] = &["inputs", "outputs", "tick", "state"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -91,7 +91,8 @@ impl Checker<'_> {
         let table = self.table(draft.node, draft.what(), &[process::KEYS, BOLT_KEYS]);
         let config = self.config(table.get("config"), &shared.config);
         let tick = table.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
-        let tick = tick.or(config.tick);
+        let shards = self.shards(&table);
+        let tick = tick.or(config.tick).filter(|_| shards.is_none());
         draft.parallelism = self.parallelism(&table, &config);
         draft.outputs = self.streams(&table, Vec::new());
         draft.inputs = self.inputs(table.get("inputs"));
@@ -102,7 +103,7 @@ impl Checker<'_> {
         }
         let mut process = self.process(&table, &config, &shared.name);
         process.conf.insert(storm::TICK.into(), tick.map(storm::seconds).into());
-        draft.kind = Some(Kind::Bolt(Bolt { process, tick, shards: None }));
+        draft.kind = Some(Kind::Bolt(Bolt { process, tick, shards }));
     }
 
     /// A process's `outputs`: the fields of its default stream, or fields by stream.

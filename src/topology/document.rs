@@ -13,8 +13,17 @@ use super::storm::Config;
 use super::yaml::{Node, Value};
 use super::{Kafka, Plan, kafka};
 
-const KEYS: &[&str] =
-    &["name", "kafka", "config", "spouts", "bolts", "sinks", "drain_timeout", "max_frame_bytes"];
+const KEYS: &[&str] = &[
+    "name",
+    "kafka",
+    "config",
+    "spouts",
+    "bolts",
+    "sinks",
+    "drain_timeout",
+    "max_frame_bytes",
+    "exactly_once",
+];
 const SECTIONS: [(&str, Role); 3] =
     [("spouts", Role::Spout), ("bolts", Role::Bolt), ("sinks", Role::Sink)];
 
@@ -68,10 +77,11 @@ impl Checker<'_> {
             Some(section) => section.node.entries().is_some(),
             None => !top.excuses(key),
         });
+        let exactly_once = self.exactly_once(&top, &shared, &drafts);
         Some(Plan {
             name: shared.name,
             components: self.graph(drafts, whole)?,
-            exactly_once: None,
+            exactly_once,
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
             secrets: Vec::new(),

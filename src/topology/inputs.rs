@@ -30,6 +30,18 @@ enum Sharing<'n> {
     Keyed(Setting<'n>),
 }
 
+impl Wanted<'_> {
+    pub fn is_partial_key(&self) -> bool {
+        matches!(self.sharing, Some(Sharing::Keyed(fields)) if fields.key == "partial_key")
+    }
+
+    /// Whether equal keys may go to different tasks.
+    pub fn ignores_keys(&self) -> bool {
+        matches!(&self.sharing, Some(Sharing::Plain(grouping)) if *grouping != Grouping::Global)
+            || self.is_partial_key()
+    }
+}
+
 impl Checker<'_> {
     pub fn inputs<'n>(&mut self, setting: Option<Setting<'n>>) -> Vec<Wanted<'n>> {
         let within = |inputs: &Setting<'_>| {

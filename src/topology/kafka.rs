@@ -28,7 +28,7 @@ const RESERVED: &[(&str, &str)] = &[
     ("offset.store.method", COMMITS),
     ("enable.partition.eof", "the host needs it to find where a partition ends"),
     ("delivery.report.only.error", "a sink acks from its delivery reports"),
-    ("transactional.id", "sinks write outside transactions"),
+    ("transactional.id", "set `exactly_once` to write in transactions"),
 ];
 
 /// Why a librdkafka property may not be set to this value, if it may not.
@@ -120,7 +120,7 @@ impl Checker<'_> {
         Some(Topic { kafka, name: self.topic_name(name)? })
     }
 
-    fn topic_name(&mut self, setting: Setting<'_>) -> Option<String> {
+    pub fn topic_name(&mut self, setting: Setting<'_>) -> Option<String> {
         let name = setting.node.text().filter(|name| {
             name.len() <= LONGEST_TOPIC
                 && !matches!(*name, "" | "." | "..")

@@ -28,6 +28,8 @@ pub const MAX_PATTERNS: usize = 256;
 pub const MAX_TOPOLOGY_NAME: usize = 64;
 /// The name of a component, stream or field, in characters.
 pub const MAX_NAME: usize = 255;
+/// Shards of one state.
+pub const MAX_SHARDS: usize = 4096;
 /// `concurrency`.
 pub const MAX_CONCURRENCY: usize = 65_536;
 /// `max_pending`, `batch.size`, `retry.attempts` and `retry.breaker`.

@@ -4,6 +4,7 @@
 //! read into a draft, and the drafts are joined into a graph. A step that finds a fault reports it and goes on with a
 //! default, so that one reading shows every error.
 
+mod batches;
 mod checker;
 mod component;
 mod conditions;

@@ -12,7 +12,8 @@ use super::{kafka, process, storm};
 
 const KINDS: &[&str] = &["kafka", "file", "command"];
 const SPOUT_KEYS: &[&str] = &["outputs", "max_pending", "max_pending_bytes"];
-const SOURCE_KEYS: &[&str] = &["format", "where", "on_decode_error", "retry", "dead_letters"];
+const SOURCE_KEYS: &[&str] =
+    &["format", "where", "on_decode_error", "retry", "dead_letters", "event_time"];
 const RETRY_KEYS: &[&str] = &["attempts", "backoff", "max_backoff", "breaker"];
 const FORMATS: &[(&str, Format)] =
     &[("text", Format::Text), ("bytes", Format::Bytes), ("json", Format::Json)];
@@ -77,6 +78,7 @@ impl Checker<'_> {
         let outputs = kind.and_then(|_| self.picks(table, &format));
         let (fields, picks) = outputs.unzip();
         let conditions = self.conditions(table.get("where"), &format);
+        let event_time = self.event_time(table, &format);
         let skip = table
             .get("on_decode_error")
             .and_then(|choice| self.choice(choice, &[("dead_letter", false), ("skip", true)]));
@@ -92,7 +94,7 @@ impl Checker<'_> {
                 picks: picks.unwrap_or_default(),
                 conditions,
                 skip_undecodable: skip.unwrap_or_default(),
-                event_time: Default::default(),
+                event_time,
                 retry,
                 dead_letters: None,
                 pending,

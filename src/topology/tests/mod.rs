@@ -1,4 +1,5 @@
 mod any_text;
+mod batches;
 mod diagnostics;
 mod graph;
 mod processes;
