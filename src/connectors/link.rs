@@ -13,6 +13,8 @@ use super::error::{ConnectorError, Result};
 use crate::model::{Position, SinkEvent, SourceCommand, SourceEvent};
 
 const OUTAGE_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a source says where its partitions end.
+pub const ENDS_PERIOD: Duration = Duration::from_secs(1);
 
 /// Locks data that stays whole even if a holder panics.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

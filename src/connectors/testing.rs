@@ -73,8 +73,22 @@ impl TestSource {
         Self { handle: connectors.source(id_of(&connectors.plan, name), send).unwrap(), events }
     }
 
+    /// Passes over the news of starts and ends, which may come at any time.
     pub fn next(&self) -> SourceEvent {
-        self.events.recv_timeout(PATIENCE).unwrap()
+        loop {
+            match self.events.recv_timeout(PATIENCE).unwrap() {
+                SourceEvent::Starts(_) | SourceEvent::Ends(_) => {}
+                event => return event,
+            }
+        }
+    }
+
+    /// Waits until the first partition is said to end in `range`.
+    pub fn await_end(&self, range: std::ops::Range<i64>) {
+        let events = std::iter::repeat_with(|| self.events.recv_timeout(PATIENCE).unwrap());
+        let is_it =
+            |event| matches!(event, SourceEvent::Ends(ends) if range.contains(&ends[0].offset));
+        assert!(events.take(60).any(is_it), "no end in {range:?}");
     }
 
     pub fn read(&self) -> Reading {

@@ -17,7 +17,11 @@ pub enum SourceEvent {
     Revoking(Vec<AssignmentId>),
     /// These partitions may have a new owner already: nothing more is committed for them, and there is no answer.
     Lost(Vec<AssignmentId>),
+    /// Where the partitions just assigned are read from. It serves only to measure lag before their first record.
+    Starts(Vec<Position>),
     /// Where partitions end at present, as far as a reader may see. It comes about once a second, with or without credit.
+    ///
+    /// Until a file has been read through, its end is an estimate, though always beyond what was read.
     Ends(Vec<Position>),
     /// Every record has been delivered.
     Ended,

@@ -17,6 +17,8 @@ pub struct Chunk {
     numbers: Vec<i64>,
     /// The number of the next line.
     pub end: i64,
+    /// How many lines there are in all, if the rest are like those so far.
+    pub likely_lines: i64,
 }
 
 impl Chunk {
@@ -37,6 +39,9 @@ pub struct Lines {
     limit: usize,
     line: Vec<u8>,
     number: i64,
+    bytes_read: u64,
+    /// Zero if it is not known.
+    length: u64,
     /// Held back until the lines before it have been given.
     error: Option<ConnectorError>,
     ended: bool,
@@ -45,7 +50,29 @@ pub struct Lines {
 impl Lines {
     pub fn new(reader: impl Read + Send + 'static, path: String, limit: usize) -> Self {
         let reader = BufReader::with_capacity(READ_BYTES, Box::new(reader) as Box<dyn Read + Send>);
-        Self { reader, path, limit, line: Vec::new(), number: 0, error: None, ended: false }
+        let (number, bytes_read, length) = (0, 0, 0);
+        Self {
+            reader,
+            path,
+            limit,
+            line: Vec::new(),
+            number,
+            bytes_read,
+            length,
+            error: None,
+            ended: false,
+        }
+    }
+
+    /// Notes how many bytes there are to read.
+    pub fn of_length(self, length: u64) -> Self {
+        Self { length, ..self }
+    }
+
+    fn likely_lines(&self) -> i64 {
+        let bytes_left = self.length.saturating_sub(self.bytes_read) as f64;
+        let lines_left = bytes_left * self.number as f64 / self.bytes_read.max(1) as f64;
+        self.number.saturating_add(lines_left.ceil() as i64)
     }
 
     /// Reads a file as far as it goes now, so that a topology that appends to its own input still ends.
@@ -56,8 +83,8 @@ impl Lines {
         let file = std::fs::File::open(path).map_err(failed_to("read", path.display()))?;
         let length = file.metadata().map_err(failed_to("read", path.display()))?.len();
         // Pipes and devices have no length.
-        let length = if length == 0 { u64::MAX } else { length };
-        Ok(Self::new(file.take(length), path.display().to_string(), limit))
+        let most = if length == 0 { u64::MAX } else { length };
+        Ok(Self::new(file.take(most), path.display().to_string(), limit).of_length(length))
     }
 
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<()> {
@@ -82,6 +109,7 @@ impl Lines {
             chunk.numbers.push(self.number);
         }
         self.number += 1;
+        self.bytes_read += self.line.len() as u64;
         chunk.end = self.number;
         Ok(())
     }
@@ -100,6 +128,7 @@ impl Iterator for Lines {
                 (self.error, self.ended) = (Some(error), true);
             }
         }
+        chunk.likely_lines = self.likely_lines();
         if chunk.numbers.is_empty() { self.error.take().map(Err) } else { Some(Ok(chunk)) }
     }
 }

@@ -43,7 +43,7 @@ impl Snapshot {
 
     fn lines_of(&self, file: &File, length: u64) -> io::Result<Lines> {
         let reader = Cursor { file: file.try_clone()?, offset: 0 }.take(length);
-        Ok(Lines::new(reader, self.path.display().to_string(), LETTER_BYTES))
+        Ok(Lines::new(reader, self.path.display().to_string(), LETTER_BYTES).of_length(length))
     }
 
     /// Replaces the file with one that lacks `spout`'s letters from before the snapshot's line `end`.

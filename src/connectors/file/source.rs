@@ -3,8 +3,11 @@
 //! A second thread does the reading, so that a silent pipe cannot keep the source from closing.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
+use std::time::Instant;
 
 use super::lines::{Chunk, Lines};
 use super::redrive::Snapshot;
@@ -12,7 +15,7 @@ use crate::connectors::Clock;
 use crate::connectors::decode::Batcher;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::letters::line;
-use crate::connectors::link::{Events, Orders, spawn};
+use crate::connectors::link::{ENDS_PERIOD, Events, Orders, spawn};
 use crate::connectors::record::Record;
 use crate::model::{AssignmentId, Origin, Partition, Position, SourceEvent};
 use crate::topology::File;
@@ -101,23 +104,36 @@ impl FileSource<'_> {
     ) -> i64 {
         let partition = Partition::File(name.to_owned());
         self.events.send(SourceEvent::Assigned(vec![(ASSIGNMENT, partition)]));
-        let mut chunks = read_ahead(open).inspect_err(|error| self.events.fail(error)).ok();
-        let mut finished = 0;
+        let at = |offset| vec![Position { assignment: ASSIGNMENT, offset }];
+        self.events.send(SourceEvent::Starts(at(0)));
+        let lines = Arc::new(AtomicI64::new(0));
+        let chunks = read_ahead(open, lines.clone());
+        let mut chunks = chunks.inspect_err(|error| self.events.fail(error)).ok();
+        let (mut finished, mut read_to, mut told) = (0, 0, Instant::now());
         loop {
             let open = self.orders.refresh();
             finished = self.orders.finished.drain(..).fold(finished, |_, position| position.offset);
             if !open {
                 return finished;
             }
+            if chunks.is_some() && told.elapsed() >= ENDS_PERIOD {
+                told = Instant::now();
+                self.events.send(SourceEvent::Ends(at(lines.load(Ordering::Relaxed))));
+            }
             let next =
                 chunks.as_ref().filter(|_| self.orders.credit > 0).map(mpsc::Receiver::try_recv);
             match next {
-                None | Some(Err(TryRecvError::Empty)) => thread::park(),
+                None if chunks.is_none() => thread::park(),
+                None | Some(Err(TryRecvError::Empty)) => {
+                    thread::park_timeout(ENDS_PERIOD.saturating_sub(told.elapsed()))
+                }
                 Some(Err(TryRecvError::Disconnected)) => {
                     chunks = None;
+                    self.events.send(SourceEvent::Ends(at(read_to)));
                     self.events.send(SourceEvent::Ended);
                 }
                 Some(Ok(chunk)) => {
+                    read_to = chunk.as_ref().map_or(read_to, |chunk| chunk.end);
                     if let Err(error) = chunk.and_then(|chunk| self.send(&chunk, &mut add)) {
                         chunks = None;
                         self.events.fail(&error);
@@ -154,11 +170,17 @@ fn name_of(path: &Path) -> String {
 /// Reads on a thread of its own, which wakes this one for each chunk and at the end.
 fn read_ahead(
     open: impl FnOnce() -> Result<Lines> + Send + 'static,
+    likely_lines: Arc<AtomicI64>,
 ) -> Result<mpsc::Receiver<Result<Chunk>>> {
     let (sender, chunks) = mpsc::sync_channel(1);
     let source = thread::current();
     spawn("file reader", move || {
-        let pass_on = |chunk| sender.send(chunk).map(|()| source.unpark());
+        let pass_on = |chunk: Result<Chunk>| {
+            chunk
+                .iter()
+                .for_each(|chunk| likely_lines.store(chunk.likely_lines, Ordering::Relaxed));
+            sender.send(chunk).map(|()| source.unpark())
+        };
         // A source that has closed wants no more.
         let _ = match open() {
             Ok(mut lines) => lines.try_for_each(pass_on),

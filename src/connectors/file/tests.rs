@@ -219,3 +219,11 @@ fn a_redrive_with_no_letters_just_ends() {
     }
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_file_s_end_is_told_without_credit() {
+    let (folder, plan) = project();
+    fs::write(folder.path().join("in.txt"), "line\n".repeat(100_000)).unwrap();
+
+    TestSource::start(&open(&plan, Options::default()), "in").await_end(99_990..100_010);
+}

@@ -190,3 +190,15 @@ fn a_feed_larger_than_the_local_broker_arrives_whole_and_in_order() {
             .eq((0..12_000).map(|n| format!(r#"[null,"{}",{n},{{}}]"#, line(n))))
     );
 }
+
+#[test]
+fn a_growing_topic_s_end_is_told_without_credit() {
+    let broker = broker();
+    let connectors = open(&topology(&broker.address(), ""), Options::default());
+    let source = TestSource::start(&connectors, "in");
+    source.await_end(0..1);
+
+    TestSink::start(&connectors, "out").write(tuples(&[r#"["k","v",0,0]"#; 3]));
+
+    source.await_end(3..4);
+}

@@ -153,7 +153,7 @@ impl Source {
                     pending.assignments.iter().all(|id| assignments.contains(id))
                 });
             }
-            SourceEvent::Ends(_) => {}
+            SourceEvent::Starts(_) | SourceEvent::Ends(_) => {}
             SourceEvent::Ended => self.ended = true,
             SourceEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
             SourceEvent::Closed => self.stage = Stage::Closed,

@@ -6,6 +6,7 @@
 mod commits;
 mod ending;
 mod held;
+mod lookout;
 mod reading;
 mod rebalance;
 mod watchdog;
@@ -122,6 +123,7 @@ impl KafkaSource {
         self.member.subscribe(topics)?;
         tracing::info!("{}: joining the group {}", self.events.name, self.member.group);
         watchdog::start(&self.member, topics.clone(), self.busy.clone(), self.events.clone())?;
+        let ends = lookout::start(&self.member)?;
         if let End::Fed(feeds, _) = &self.job.end {
             feeds.wake_this_thread();
         }
@@ -132,6 +134,7 @@ impl KafkaSource {
                 ticked = Instant::now();
             }
             self.turn(is_tick)?;
+            ends.try_iter().for_each(|ends| self.report_ends(&ends));
             if !self.may_read() || self.records.is_empty() {
                 thread::park_timeout(TICK.saturating_sub(ticked.elapsed()));
             }

@@ -9,7 +9,7 @@ use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::member::Change;
 use crate::connectors::kafka::offsets::{Offsets, Place, partition};
 use crate::connectors::kafka::settings;
-use crate::model::{AssignmentId, SourceEvent};
+use crate::model::{AssignmentId, Position, SourceEvent};
 
 /// How long a revoke waits for its commit.
 const COMMIT_WAIT: Duration = Duration::from_secs(5);
@@ -60,17 +60,21 @@ impl KafkaSource {
         self.member.assign(&starts)?;
 
         self.unsaved.extend(self.starts.clone());
-        let mut assigned = Vec::new();
+        let (mut assigned, mut positions) = (Vec::new(), Vec::new());
         for (place, start) in starts {
             let committed = committed.get(&place).copied();
             if committed != Some(start) {
                 self.unsaved.insert(place.clone(), start);
             }
-            assigned.push((self.held.add(place.clone(), start, committed), partition(&place)));
+            let assignment = self.held.add(place.clone(), start, committed);
+            assigned.push((assignment, partition(&place)));
+            positions.push(Position { assignment, offset: start });
         }
         self.apply_ends(&highs);
         (self.settled, self.ended) = (true, false);
         self.events.send(SourceEvent::Assigned(assigned));
+        self.events.send(SourceEvent::Starts(positions));
+        self.report_ends(&highs);
         Ok(())
     }
 

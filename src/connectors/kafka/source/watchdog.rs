@@ -8,14 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
+use super::lookout::held_ends;
 use crate::connectors::error::Result;
 use crate::connectors::kafka::health::code_of;
 use crate::connectors::kafka::member::{GroupContext, Member};
-use crate::connectors::kafka::offsets::{partitions_of, read_list};
+use crate::connectors::kafka::offsets::partitions_of;
 use crate::connectors::link::{Events, spawn};
 use crate::model::SourceEvent;
 
@@ -68,12 +68,6 @@ fn ask(consumer: &BaseConsumer<GroupContext>, topics: &[String]) -> Result<()> {
         }
     }
     // Any broker answers for the topics, but only its leader for a partition.
-    let mut held = consumer.assignment().unwrap_or_default();
-    if held.count() > 0 && held.set_all_offsets(Offset::End).is_ok() {
-        let ends = consumer.offsets_for_times(held, ANSWER_WAIT).and_then(|ends| read_list(&ends));
-        ends.map_err(|error| {
-            health.explain("reach the leader of every partition", code_of(&error))
-        })?;
-    }
-    Ok(())
+    let explain = |error| health.explain("reach the leader of every partition", code_of(&error));
+    held_ends(consumer).map(drop).map_err(explain)
 }
