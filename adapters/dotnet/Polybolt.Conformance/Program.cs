@@ -9,6 +9,8 @@ Component subject = Environment.GetEnvironmentVariable("POLYBOLT_SUBJECT") switc
     "concurrent" => new ConcurrentBolt(),
     "batching" => new GroupingBolt(),
     "spout" => new CountingSpout(),
-    var other => throw new ArgumentException($"POLYBOLT_SUBJECT is \"{other}\": use bolt, manual, concurrent, batching or spout."),
+    "aggregator" => new ScriptedAggregator(),
+    "state" => new ScriptedState(),
+    var other => throw new ArgumentException($"POLYBOLT_SUBJECT is \"{other}\", which protocol/conformance.md does not list."),
 };
 await subject.RunAsync();

@@ -6,7 +6,10 @@ namespace Polybolt.Conformance;
 /// <summary>What the subjects <c>bolt</c> and <c>concurrent</c> have in common.</summary>
 internal static class Script
 {
-    private static readonly string[] Abilities = ["msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics"];
+    private static readonly string[] Abilities =
+        ["msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics", "aggregator", "state", "retry", "origin"];
+
+    private static readonly string[] OriginKeys = ["topic", "partition", "offset", "headers"];
 
     public static void EmitIfSet(BoltBase bolt, string key, string text)
     {
@@ -28,9 +31,7 @@ internal static class Script
             case "loose": bolt.With(anchors: []).Emit(tuple["arg"]); break;
             case "task_ids": bolt.Emit(bolt.With().EmitForTaskIds(tuple["arg"])); break;
             case "whoami": bolt.Emit(WhoAmI(bolt, tuple)); break;
-            case "fail": throw new InvalidOperationException(tuple.Get<string>("arg"));
-            case "reject": throw new RejectException(tuple.Get<string>("arg"));
-            case "fatal": throw new FatalException(tuple.Get<string>("arg"));
+            case "origin": bolt.Emit(tuple.Origin is { } origin ? PartsOf(origin) : null); break;
             case "unencodable": bolt.Emit(BigInteger.Pow(2, 70)); break;
             case "print": Print(tuple.Get<string>("arg")); break;
             case "log": Trace.TraceWarning(tuple.Get<string>("arg")); break;
@@ -41,11 +42,23 @@ internal static class Script
                 Thread.Sleep(Time(tuple));
                 bolt.Emit("leave");
                 break;
-            case var other: throw new InvalidOperationException($"The subject cannot do \"{other}\".");
+            default: throw ErrorFor(tuple);
         }
     }
 
+    public static Exception ErrorFor(StreamTuple tuple) => tuple.Get<string>("do") switch
+    {
+        "fail" => new InvalidOperationException(tuple.Get<string>("arg")),
+        "reject" => new RejectException(tuple.Get<string>("arg")),
+        "fatal" => new FatalException(tuple.Get<string>("arg")),
+        "retry" => new RetryException(Time(tuple)),
+        var other => new InvalidOperationException($"The subject cannot do \"{other}\"."),
+    };
+
     public static TimeSpan Time(StreamTuple tuple) => TimeSpan.FromMilliseconds(tuple.Get<double>("arg"));
+
+    private static Dictionary<string, object?> PartsOf(Origin origin) =>
+        OriginKeys.Where(key => origin[key] is not null).ToDictionary(key => key, key => origin[key]);
 
     private static string KindOf(object? value) => value switch
     {

@@ -52,6 +52,10 @@ internal sealed class ManualBolt : Bolt
                 _kept.ForEach(kept => Fail(kept));
                 _kept.Clear();
                 break;
+            case "retry":
+                _kept.ForEach(kept => Retry(kept, Script.Time(tuple)));
+                _kept.Clear();
+                break;
         }
     }
 }
@@ -68,6 +72,7 @@ internal sealed class GroupingBolt : BatchingBolt
     public override Task ProcessBatchAsync(object? key, IReadOnlyList<StreamTuple> tuples, CancellationToken cancellationToken)
     {
         if (key is "fail") throw new InvalidOperationException("This batch was told to fail.");
+        if (key is "retry") throw Script.ErrorFor(tuples[0]);
         Emit(tuples.Select(tuple => tuple["arg"]));
         return Task.CompletedTask;
     }

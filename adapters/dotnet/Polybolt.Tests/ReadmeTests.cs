@@ -33,6 +33,16 @@ internal static class ReadmeTests
         Check.Items((await Samples.Program.TestTotalsAsync()).Acked, 0, 1);
     }
 
+    public static async Task SumTakesEachBatchOnceAndRefusesAnotherJournal()
+    {
+        var folder = Directory.CreateTempSubdirectory("polybolt-");
+        var sums = await Samples.Program.TestSumAsync(folder.FullName);
+        sums.Feed(4);
+        Check.Items(await sums.CommitAsync(), new Emitted(0, 9));
+        await Check.ThrowsAsync<FatalException>("another journal", () => sums.CommitAsync(sums.Next with { JournalId = "new" }));
+        folder.Delete(recursive: true);
+    }
+
     public static async Task ScreenRoutesAndRejects()
     {
         var harness = await BoltHarness.StartAsync(new Screen(), new() { Fields = ["cents"], Conf = { ["limit"] = 5 } });

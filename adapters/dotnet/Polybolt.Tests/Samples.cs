@@ -1,5 +1,6 @@
 // The samples in README.md. ReadmeTests runs them, and fails if the two differ.
 using System.Diagnostics;
+using System.Text.Json;
 using Polybolt;
 using Polybolt.Testing;
 
@@ -31,6 +32,17 @@ static class Program
         Trace.Assert(totals.Emitted[0] == new Emitted("north", 350) { Anchors = [0, 1] });
 
         return totals;
+    }
+
+    public static async Task<StateHarness> TestSumAsync(string folder)
+    {
+        var sums = new StateHarness(() => new Sum(folder), new() { Fields = ["count"] });
+        sums.Feed(2);
+        sums.Feed(3);
+        var emitted = await sums.CommitTwiceAsync(stored: () => File.ReadAllText($"{folder}/0.json"));
+        Trace.Assert(emitted is [{ Values: [0L, 5L] }]);
+
+        return sums;
     }
 }
 
@@ -103,4 +115,47 @@ sealed class Numbers : Spout
     }
 
     public override void Fail(object id) => _waiting.Enqueue((int)id);
+}
+
+sealed class CountTags : Aggregator<Dictionary<string, long>>
+{
+    public override Dictionary<string, long> Init(Batch batch) => [];
+
+    public override void Aggregate(Dictionary<string, long> accumulator, StreamTuple tuple)
+    {
+        var tag = tuple.Get<string>("tag");
+        accumulator[tag] = accumulator.GetValueOrDefault(tag) + 1;
+    }
+
+    public override void Complete(Dictionary<string, long> accumulator)
+    {
+        foreach (var (tag, count) in accumulator) Emit(tag, count);
+    }
+}
+
+sealed record Saved(string JournalId, long Txid, long Total);
+
+sealed class Sum(string folder) : State
+{
+    private long _added;
+
+    public override void Update(IReadOnlyList<StreamTuple> tuples) => _added = tuples.Sum(tuple => tuple.Get<long>("count"));
+
+    public override void Commit(Batch batch)
+    {
+        var path = Path.Combine(folder, $"{Shard}.json");
+        var saved = File.Exists(path) ? JsonSerializer.Deserialize<Saved>(File.ReadAllText(path))! : new(batch.JournalId, 0, 0);
+        if (saved.JournalId != batch.JournalId) throw new FatalException($"{path} belongs to another journal");
+        if (saved.Txid < batch.Txid)
+        {
+            saved = new(batch.JournalId, batch.Txid, saved.Total + _added);
+            using (var file = new FileStream($"{path}.new", FileMode.Create))
+            {
+                JsonSerializer.Serialize(file, saved);
+                file.Flush(flushToDisk: true);
+            }
+            File.Move($"{path}.new", path, overwrite: true);
+        }
+        Emit(Shard, saved.Total);
+    }
 }

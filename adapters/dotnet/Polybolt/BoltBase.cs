@@ -42,15 +42,19 @@ public abstract class BoltBase : Component
     }
 
     /// <summary>Fails a tuple, so that its record is replayed.</summary>
-    public void Fail(StreamTuple tuple, string why = "The bolt failed the tuple.") => Settle(tuple, why, reject: false);
+    public void Fail(StreamTuple tuple, string why = "The bolt failed the tuple.") => Settle(tuple, new Fault(why));
 
     /// <summary>Gives up on a bad record, which goes straight to the dead letters. On Storm this is a plain fail.</summary>
-    public void Reject(StreamTuple tuple, string why) => Settle(tuple, why, reject: true);
+    public void Reject(StreamTuple tuple, string why) => Settle(tuple, new Fault(why) { Reject = true });
 
-    private void Settle(StreamTuple tuple, string why, bool reject)
+    /// <summary>Has a tuple's record replayed after a time, as a <see cref="RetryException"/> does.</summary>
+    public void Retry(StreamTuple tuple, TimeSpan after, string why = RetryException.UsualReason) =>
+        Settle(tuple, Driver.RetryFault(why, after));
+
+    private void Settle(StreamTuple tuple, Fault fault)
     {
         ArgumentNullException.ThrowIfNull(tuple);
-        ArgumentNullException.ThrowIfNull(why);
-        Driver.Outbox.Fail([tuple], why, reject);
+        ArgumentNullException.ThrowIfNull(fault.Error, "why");
+        Driver.Outbox.Fail([tuple], fault);
     }
 }

@@ -29,6 +29,8 @@ public abstract class Component
 
     internal Driver Driver => _driver ?? throw NotRunning();
 
+    internal bool IsAttached => _driver is not null;
+
     /// <summary>Runs once, before any input. It may emit. If it throws, the process exits.</summary>
     public virtual void Prepare() { }
 
@@ -79,10 +81,12 @@ public abstract class Component
 
     internal Driver Attach(Link link)
     {
-        if (_driver is not null) throw new InvalidOperationException($"This {GetType().Name} has run already; make a new one.");
-        Log.Outbox = link.Outbox;
-        return _driver = CreateDriver(link);
+        if (IsAttached) throw new InvalidOperationException($"This {GetType().Name} has run already; make a new one.");
+        Join(CreateDriver(link));
+        return Driver;
     }
+
+    internal void Join(Driver driver) => (_driver, Log.Outbox) = (driver, driver.Outbox);
 
     private protected abstract Driver CreateDriver(Link link);
 

@@ -5,6 +5,19 @@ namespace Polybolt;
 /// <param name="cause">The error that showed it, if there was one.</param>
 public sealed class RejectException(string why, Exception? cause = null) : Exception(why, cause);
 
+/// <summary>Throw this to have the record replayed later, with no attempt charged. On Storm it is a plain fail.</summary>
+/// <param name="after">How long to wait. A negative time, such as that to a date gone by, counts as none.</param>
+/// <param name="why">What the record is waiting for.</param>
+/// <param name="cause">The error that showed it, if there was one.</param>
+public sealed class RetryException(TimeSpan after, string why = RetryException.UsualReason, Exception? cause = null)
+    : Exception(why, cause)
+{
+    internal const string UsualReason = "The bolt asked to try again later.";
+
+    /// <summary>How long to wait.</summary>
+    public TimeSpan After { get; } = after;
+}
+
 /// <summary>Throw this from any hook to stop the whole run, with exit status 1.</summary>
 /// <param name="why">Why the run cannot go on.</param>
 /// <param name="cause">The error that showed it, if there was one.</param>

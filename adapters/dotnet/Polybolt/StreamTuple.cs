@@ -1,5 +1,4 @@
 using System.Runtime.CompilerServices;
-using System.Text;
 using Polybolt.Values;
 using Polybolt.Wire;
 
@@ -28,6 +27,9 @@ public sealed class StreamTuple
 
     /// <summary>The names of its values.</summary>
     public IReadOnlyList<string> Fields => _sender.Fields.AsReadOnly();
+
+    /// <summary>The record that it came from, through first anchors; null unless that record's spout has <c>carry</c>.</summary>
+    public Origin? Origin => Origin.From(_sender.Origin);
 
     /// <summary>How many values it has.</summary>
     public int Count => (int)new MsgpackReader(_encoded).Read().Number;
@@ -81,16 +83,14 @@ public sealed class StreamTuple
     /// <summary>The values as JSON, for logs and debuggers.</summary>
     public override string ToString()
     {
-        var json = new ByteBuffer();
         try
         {
-            MsgpackToJson.Transcode(_encoded, json);
+            return new Packed(_encoded).ToString();
         }
         catch (ProtocolException error)
         {
             return $"tuple {Id}, in which {error.Message}";
         }
-        return Encoding.UTF8.GetString(json.Written);
     }
 
     /// <summary>Marks the tuple as acked or failed; false if it was already. The outbox's lock is held.</summary>

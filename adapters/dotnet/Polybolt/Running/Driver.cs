@@ -61,19 +61,21 @@ internal abstract class Driver(Component component, Link link)
         }
     }
 
+    public Fault RetryFault(string why, TimeSpan after) =>
+        new(why) { RetryAfterMs = Link.Handshake.KnowsRetry ? (long)Math.Ceiling(Math.Max(0, after.TotalMilliseconds)) : null };
+
     [MethodImpl(Hot.Path)]
     protected virtual void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple) => Outbox.Emit(route, tuple);
 
     /// <summary>Deals with an error from user code: it fails the tuples, or is logged if none of them is open.</summary>
     protected void Report(Exception error, params ReadOnlySpan<StreamTuple> tuples)
     {
-        var cause = Cause(error);
-        if (cause is FatalException fatal) Halt(fatal);
-        else if (!Outbox.Fail(tuples, cause is RejectException ? Describe(cause) : error.ToString(), cause is RejectException))
-        {
-            Outbox.Log(Severity.Error, error.ToString());
-        }
+        if (Cause(error) is FatalException fatal) Halt(fatal);
+        else if (!Outbox.Fail(tuples, FaultOf(error))) Outbox.Log(Severity.Error, error.ToString());
     }
+
+    /// <summary>Whether a hook returns at its first await, with its work undone.</summary>
+    protected static bool IsAsyncVoid(Delegate hook) => hook.Method.IsDefined(typeof(AsyncStateMachineAttribute), inherit: false);
 
     protected virtual void CancelHandlers() { }
 
@@ -110,14 +112,22 @@ internal abstract class Driver(Component component, Link link)
     }
 
     // Parallel loops and Task.Wait wrap what was thrown.
-    private static Exception Cause(Exception error)
+    protected static Exception Cause(Exception error)
     {
         if (error is not AggregateException wrapper) return error;
         var inner = wrapper.Flatten().InnerExceptions;
         return inner.FirstOrDefault(cause => cause is FatalException)
             ?? inner.FirstOrDefault(cause => cause is RejectException)
+            ?? inner.OfType<RetryException>().MaxBy(retry => retry.After)
             ?? error;
     }
+
+    private Fault FaultOf(Exception error) => Cause(error) switch
+    {
+        RejectException reject => new Fault(Describe(reject)) { Reject = true },
+        RetryException retry => RetryFault(Describe(retry), retry.After),
+        _ => new Fault(error.ToString()),
+    };
 
     private static string Describe(Exception error) =>
         error.InnerException is { } cause ? $"{error.Message}\n{cause}" : error.Message;

@@ -6,7 +6,7 @@ namespace Polybolt.Running;
 /// <summary>The main loop in polybolt's own dialect. A frame with an unknown op is ignored.</summary>
 internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox outbox) : Session(driver)
 {
-    protected override void Begin() => outbox.Ready();
+    protected override void Begin() => outbox.Ready((Driver as ShareDriver)?.Kind);
 
     protected override Packed? Read()
     {
@@ -19,6 +19,7 @@ internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox out
     {
         var op = message.At("op").As<string?>();
         if (Driver is SpoutDriver spout) Handle(spout, op, message);
+        else if (Driver is ShareDriver shares) Handle(shares, op, message);
         else Handle((BoltDriver)Driver, op, message);
     }
 
@@ -29,6 +30,18 @@ internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox out
             case "tuples": Wait(bolt.AcceptAsync(new TupleReader(frame, bolt.Link.Handshake))); break;
             case "tick": Wait(bolt.TickAsync(frame.At("id").As<long>())); break;
             case "flush": bolt.FlushBatches(); break;
+        }
+    }
+
+    private void Handle(ShareDriver shares, string? op, PackedMap frame)
+    {
+        switch (op)
+        {
+            case "begin": shares.Begin(ShareDriver.ReadBatch(frame.At("batch").Entries())); break;
+            case "tuples": shares.Accept(new TupleReader(frame, shares.Link.Handshake)); break;
+            case "complete": Wait(shares.CompleteAsync(frame.At("id").As<long>())); break;
+            case "tick": shares.Tick(frame.At("id").As<long>()); break;
+            case "forget": Wait(shares.ForgetAsync()); break;
         }
     }
 

@@ -10,8 +10,8 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
     public override async Task PrepareAsync()
     {
         await base.PrepareAsync().ConfigureAwait(false);
-        var (name, process) = (bolt.GetType().Name, new Action<StreamTuple>(bolt.Process).Method);
-        if (bolt.AutoAck && process.IsDefined(typeof(AsyncStateMachineAttribute), inherit: false))
+        var name = bolt.GetType().Name;
+        if (bolt.AutoAck && IsAsyncVoid(bolt.Process))
         {
             throw new InvalidOperationException(
                 $"{name}.Process is async void, so its tuples would be acked at its first await: derive it from AsyncBolt.");

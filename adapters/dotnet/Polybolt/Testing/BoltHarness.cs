@@ -13,13 +13,12 @@ public sealed class BoltHarness : Harness
     /// <summary>The <see cref="StreamTuple.Source"/> of what <see cref="FeedAsync"/> feeds.</summary>
     public const string Source = "input";
 
-    private readonly HarnessOptions _options;
     private readonly List<long> _acked = [];
     private readonly List<Failure> _failed = [];
     private Task _lastDelivery = Task.CompletedTask;
     private long _nextId;
 
-    private BoltHarness(BoltBase bolt, HarnessOptions options) : base(bolt, options) => _options = options;
+    private BoltHarness(BoltBase bolt, HarnessOptions options) : base(bolt, options) { }
 
     /// <summary>The ids of the inputs that have been acked.</summary>
     public IReadOnlyList<long> Acked => Snapshot(_acked.ToList);
@@ -41,32 +40,12 @@ public sealed class BoltHarness : Harness
     public Task<long> FeedAsync(params object?[]? values) => FeedFromAsync(Source, Outputs.DefaultStream, values);
 
     /// <summary>Feeds one tuple from one of the <see cref="HarnessOptions.OtherInputs"/>.</summary>
-    public async Task<long> FeedFromAsync(string source, string stream, params object?[]? values)
-    {
-        var tuple = ValueEncoder.Arguments(values);
-        var isMain = (source, stream) == (Source, Outputs.DefaultStream);
-        var fields = isMain ? [.. _options.Fields] : _options.OtherInputs[(source, stream)];
-        if (tuple.Length != fields.Length)
-        {
-            throw new ArgumentException($"{tuple.Length} value(s) were fed for the fields [{string.Join(", ", fields)}].");
-        }
-        var tuples = new ByteBuffer();
-        tuples.WriteListHeader(1);
-        ValueEncoder.WriteTuple(tuples, tuple, fields);
+    public Task<long> FeedFromAsync(string source, string stream, params object?[]? values) =>
+        FeedFrameAsync(source, stream, values, origin: null);
 
-        var id = _nextId++;
-        var frame = ValueEncoder.Pack(new Dictionary<string, object?>
-        {
-            ["source"] = source,
-            ["stream"] = stream,
-            ["task"] = _options.Components.FirstOrDefault(task => task.Value == source).Key,
-            ["id"] = id,
-        }).Entries();
-        frame["tuples"] = tuples.AsPacked();
-        if (isMain && _options.KeyFields.Count > 0) frame["keys"] = ValueEncoder.Pack(new List<uint> { Key(frame) });
-        await DeliverAsync(() => Bolt.AcceptAsync(new TupleReader(frame, Driver.Link.Handshake))).ConfigureAwait(false);
-        return id;
-    }
+    /// <summary>Feeds one tuple that has an <see cref="StreamTuple.Origin"/>.</summary>
+    public Task<long> FeedWithOriginAsync(Origin origin, params object?[]? values) =>
+        FeedFrameAsync(Source, Outputs.DefaultStream, values, origin);
 
     /// <summary>Runs the tick hook, once earlier handlers have returned.</summary>
     public Task TickAsync()
@@ -96,15 +75,25 @@ public sealed class BoltHarness : Harness
         foreach (var fail in report.At("fails").Items().Select(fail => fail.Entries()))
         {
             var (error, rejected) = (fail["error"].As<string>(), !fail.At("reject").IsNil);
-            _failed.AddRange(fail["ids"].RangeIds().Select(id => new Failure(id, error, rejected)));
+            var after = fail.At("retry_after_ms").As<long?>() is { } wait ? TimeSpan.FromMilliseconds(wait) : (TimeSpan?)null;
+            _failed.AddRange(fail["ids"].RangeIds().Select(id => new Failure(id, error, rejected) { RetryAfter = after }));
         }
     }
 
-    private uint Key(PackedMap frame)
+    private async Task<long> FeedFrameAsync(string source, string stream, object?[]? values, Origin? origin)
     {
-        var tuple = new TupleReader(frame, Driver.Link.Handshake).Next()!;
-        return (uint)ValueComparer.Hash(_options.KeyFields.Select(field => tuple[field]).ToList());
+        var frame = Frame(source, stream, values);
+        var id = _nextId++;
+        if (origin is not null) frame["origins"] = ValueEncoder.Pack(new[] { origin.ToMap() });
+        if ((source, stream) == (Source, Outputs.DefaultStream) && Options.KeyFields.Count > 0)
+        {
+            frame["keys"] = ValueEncoder.Pack(new List<uint> { Key(Deliver(frame, id).Next()!) });
+        }
+        await DeliverAsync(() => Bolt.AcceptAsync(Deliver(frame, id))).ConfigureAwait(false);
+        return id;
     }
+
+    private uint Key(StreamTuple tuple) => (uint)ValueComparer.Hash(Options.KeyFields.Select(field => tuple[field]).ToList());
 
     // Deliveries follow one another, as frames do, even if the test does not await each.
     private async Task DeliverAsync(Func<Task> deliver)

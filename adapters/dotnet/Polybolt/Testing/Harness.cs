@@ -24,6 +24,7 @@ public abstract class Harness
     private protected Harness(Component component, HarnessOptions options)
     {
         ArgumentNullException.ThrowIfNull(component);
+        Options = options;
         var handshake = new Handshake(ValueEncoder.Pack(Greeting(options)), Codec.Msgpack);
         var outbox = new FramedOutbox(Receive, Codec.Msgpack, handshake.MaxFrameBytes);
         Driver = component.Attach(new Link(handshake, outbox, Clock, fatal => _fatal ??= fatal));
@@ -53,6 +54,8 @@ public abstract class Harness
 
     internal Driver Driver { get; }
 
+    private protected HarnessOptions Options { get; }
+
     /// <summary>Ends the input: partial batches are handled, and then the close hook runs.</summary>
     public Task CloseAsync() => StepAsync(Driver.CloseAsync);
 
@@ -75,6 +78,32 @@ public abstract class Harness
             Driver.Outbox.Flush();
             return copy();
         }
+    }
+
+    /// <summary>A frame of one tuple, which lacks only its id.</summary>
+    private protected PackedMap Frame(string source, string stream, object?[]? values)
+    {
+        var tuple = ValueEncoder.Arguments(values);
+        var isMain = (source, stream) == (BoltHarness.Source, Outputs.DefaultStream);
+        var fields = isMain ? [.. Options.Fields] : Options.OtherInputs[(source, stream)];
+        if (tuple.Length != fields.Length)
+        {
+            throw new ArgumentException($"{tuple.Length} value(s) were fed for the fields [{string.Join(", ", fields)}].");
+        }
+        var tuples = new ByteBuffer();
+        tuples.WriteListHeader(1);
+        ValueEncoder.WriteTuple(tuples, tuple, fields);
+
+        var task = Options.Components.FirstOrDefault(task => task.Value == source).Key;
+        var frame = ValueEncoder.Pack(new Map { ["source"] = source, ["stream"] = stream, ["task"] = task }).Entries();
+        frame["tuples"] = tuples.AsPacked();
+        return frame;
+    }
+
+    private protected TupleReader Deliver(PackedMap frame, long id)
+    {
+        frame["id"] = ValueEncoder.Pack(id);
+        return new TupleReader(frame, Driver.Link.Handshake);
     }
 
     private protected virtual void Apply(PackedMap report)
@@ -103,6 +132,9 @@ public abstract class Harness
                 ["inputs"] = inputs.GroupBy(input => input.Key.Source).ToDictionary(
                     source => source.Key,
                     source => source.ToDictionary(input => input.Key.Stream, input => input.Value)),
+                ["retry"] = true,
+                ["exactly_once"] = true,
+                ["state"] = new Map { ["shards"] = options.Shards },
                 ["concurrency"] = options.Concurrency,
                 ["batch"] = new Map { ["size"] = options.BatchSize, ["age_ms"] = (long?)options.BatchAge?.TotalMilliseconds },
             },

@@ -29,4 +29,7 @@ public sealed record HarnessOptions
 
     /// <summary>The topology's <c>batch.age</c>.</summary>
     public TimeSpan? BatchAge { get; init; }
+
+    /// <summary>A state's <c>state.shards</c>.</summary>
+    public int Shards { get; init; } = 1;
 }

@@ -1,4 +1,3 @@
-using System.Text;
 using Polybolt.Values;
 using Polybolt.Wire;
 
@@ -39,11 +38,10 @@ public sealed record Emitted
     /// <inheritdoc/>
     public override string ToString()
     {
-        var (tuple, json) = (new ByteBuffer(), new ByteBuffer());
+        var tuple = new ByteBuffer();
         ValueEncoder.WriteTuple(tuple, [.. Values], fields: null);
-        MsgpackToJson.Transcode(tuple.Written, json);
         var target = Task is { } task ? $" to task {task}" : "";
-        return $"{Encoding.UTF8.GetString(json.Written)} on {Stream}{target}, anchored to [{string.Join(", ", Anchors)}]";
+        return $"{tuple.AsPacked()} on {Stream}{target}, anchored to [{string.Join(", ", Anchors)}]";
     }
 }
 
@@ -51,7 +49,11 @@ public sealed record Emitted
 /// <param name="Id">The input's id.</param>
 /// <param name="Error">The message, with the trace of an ordinary exception.</param>
 /// <param name="Rejected">Whether it would go straight to the dead letters.</param>
-public sealed record Failure(long Id, string Error, bool Rejected);
+public sealed record Failure(long Id, string Error, bool Rejected)
+{
+    /// <summary>When it would be replayed, if the bolt asked for a time.</summary>
+    public TimeSpan? RetryAfter { get; init; }
+}
 
 /// <summary>A line for the host's log.</summary>
 /// <param name="Severity">Its level.</param>

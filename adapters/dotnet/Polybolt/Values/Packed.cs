@@ -1,4 +1,5 @@
 using System.Globalization;
+using System.Text;
 
 namespace Polybolt.Values;
 
@@ -37,6 +38,14 @@ internal readonly struct Packed(ArraySegment<byte> bytes)
             if (range.Items() is not [var first, var count]) throw new ProtocolException("a range is not [first, count]");
             for (long id = first.As<long>(), end = id + count.As<long>(); id < end; id++) yield return id;
         }
+    }
+
+    /// <summary>The value as JSON.</summary>
+    public override string ToString()
+    {
+        var json = new ByteBuffer();
+        MsgpackToJson.Transcode(bytes, json);
+        return Encoding.UTF8.GetString(json.Written);
     }
 
     private List<Packed> Children(Kind kind, int perItem)

@@ -39,9 +39,9 @@ internal sealed class ClassicOutbox(Action<ReadOnlySpan<byte>> send, Codec codec
 
     protected override void WriteAck(StreamTuple tuple) => WriteOutcome("ack"u8, tuple);
 
-    protected override void WriteFail(List<StreamTuple> tuples, string error, bool reject)
+    protected override void WriteFail(List<StreamTuple> tuples, Fault fault)
     {
-        WriteError(error);
+        WriteError(fault.Error);
         foreach (var tuple in tuples) WriteOutcome("fail"u8, tuple);
     }
 

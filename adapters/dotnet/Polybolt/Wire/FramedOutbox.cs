@@ -30,11 +30,12 @@ internal sealed class FramedOutbox : Outbox
         get => _frame.Length + _anchors.Length + _acks.Bytes + _fails.Buffer.Length + _logs.Buffer.Length + _metrics.Bytes;
     }
 
-    public void Ready()
+    public void Ready(string? kind)
     {
         lock (Gate)
         {
             LastKey("ready"u8).WriteBool(true);
+            if (kind is not null) LastKey("kind"u8).WriteText(kind);
             FlushNow();
         }
     }
@@ -75,13 +76,14 @@ internal sealed class FramedOutbox : Outbox
     [MethodImpl(Hot.Path)]
     protected override void WriteAck(StreamTuple tuple) => _acks.Add(tuple.Id);
 
-    protected override void WriteFail(List<StreamTuple> tuples, string error, bool reject)
+    protected override void WriteFail(List<StreamTuple> tuples, Fault fault)
     {
         foreach (var tuple in tuples) _failedIds.Add(tuple.Id);
         var entry = _fails.Add();
         _failedIds.MoveTo(entry.Key("ids"u8));
-        entry.Key("error"u8).WriteText(error, lossy: true);
-        if (reject) entry.Key("reject"u8).WriteBool(true);
+        entry.Key("error"u8).WriteText(fault.Error, lossy: true);
+        if (fault.Reject) entry.Key("reject"u8).WriteBool(true);
+        if (fault.RetryAfterMs is { } wait) entry.Key("retry_after_ms"u8).WriteInteger(wait);
     }
 
     protected override void WriteLog(Severity severity, string text)

@@ -28,6 +28,9 @@ internal sealed class Handshake
         MaxFrameBytes = (int)Math.Min(Number(offer, "max_frame_bytes") ?? DefaultMaxFrameBytes, Array.MaxLength);
         BatchSize = (int?)Number(batch, "size");
         BatchAge = Number(batch, "age_ms") is { } age ? TimeSpan.FromMilliseconds(age) : null;
+        KnowsRetry = offer.At("retry").As<bool?>() ?? false;
+        ExactlyOnce = offer.At("exactly_once").As<bool?>() ?? false;
+        Shards = (int?)Number(offer.At("state").Entries(), "shards");
         Conf = new Conf(top.At("conf").Entries());
 
         // Only frames carry the keys that keep concurrent handlers in order.
@@ -48,6 +51,14 @@ internal sealed class Handshake
     public int? BatchSize { get; }
 
     public TimeSpan? BatchAge { get; }
+
+    /// <summary>Whether the host can replay a record at a given time.</summary>
+    public bool KnowsRetry { get; }
+
+    public bool ExactlyOnce { get; }
+
+    /// <summary>Null unless the topology says that this bolt is a state.</summary>
+    public int? Shards { get; }
 
     public Conf Conf { get; }
 
@@ -97,5 +108,8 @@ internal sealed class Handshake
     }
 }
 
-/// <summary>Where a tuple came from, and its stream's field names. The tuples of a frame share one.</summary>
-internal sealed record Sender(string Source, string Stream, int Task, string[] Fields);
+/// <summary>Where a tuple came from, and its stream's field names. A frame's tuples share one, unless they have origins.</summary>
+internal sealed record Sender(string Source, string Stream, int Task, string[] Fields)
+{
+    public Packed Origin { get; init; }
+}

@@ -3,6 +3,14 @@ using Polybolt.Values;
 
 namespace Polybolt.Wire;
 
+/// <summary>Why tuples failed, and what the host is to do about it.</summary>
+internal readonly record struct Fault(string Error)
+{
+    public bool Reject { get; init; }
+
+    public long? RetryAfterMs { get; init; }
+}
+
 /// <summary>
 /// All that a component says to the host, gathered under one lock. A write blocks while it holds the lock, which is how
 /// back-pressure reaches every emitting thread. A dialect supplies the encoding; its methods run with the lock held.
@@ -118,7 +126,7 @@ internal abstract class Outbox
     }
 
     /// <summary>Fails, together, those of the tuples that are still open. False if there were none.</summary>
-    public bool Fail(ReadOnlySpan<StreamTuple> tuples, string error, bool reject)
+    public bool Fail(ReadOnlySpan<StreamTuple> tuples, Fault fault)
     {
         lock (Gate)
         {
@@ -129,7 +137,7 @@ internal abstract class Outbox
             }
             if (open.Count == 0) return false;
             open.ForEach(Cover);
-            WriteFail(open, Shorten(error), reject);
+            WriteFail(open, fault with { Error = Shorten(fault.Error) });
             Changed();
             return true;
         }
@@ -210,7 +218,7 @@ internal abstract class Outbox
 
     protected abstract void WriteAck(StreamTuple tuple);
 
-    protected abstract void WriteFail(List<StreamTuple> tuples, string error, bool reject);
+    protected abstract void WriteFail(List<StreamTuple> tuples, Fault fault);
 
     protected abstract void WriteLog(Severity severity, string text);
 

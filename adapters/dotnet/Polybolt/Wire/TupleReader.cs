@@ -13,7 +13,9 @@ internal sealed class TupleReader
     private readonly byte[]? _classicId;
     private readonly ArraySegment<byte> _tuples;
     private readonly ArraySegment<byte> _keys;
+    private readonly ArraySegment<byte> _origins;
     private int _tuplesRead;
+    private int _originsRead;
     private int _keysRead;
     private long _nextId;
     private long _left;
@@ -25,6 +27,7 @@ internal sealed class TupleReader
         _nextId = frame.At("id").As<long>();
         (_tuples, _left) = Open(frame.At("tuples"));
         (_keys, _) = Open(frame.At("keys"));
+        (_origins, _) = Open(frame.At("origins"));
     }
 
     /// <summary>Reads a classic message, whose one tuple gets the id <paramref name="id"/> inside the adapter.</summary>
@@ -44,18 +47,21 @@ internal sealed class TupleReader
     {
         if (_left == 0) return null;
         _left--;
-        return new StreamTuple(_sender, _nextId++, Take(_tuples, ref _tuplesRead).ToArray(), _classicId);
+        var sender = _originsRead == _origins.Count ? _sender : WithNextOrigin();
+        return new StreamTuple(sender, _nextId++, Take(_tuples, ref _tuplesRead).ToArray(), _classicId);
     }
 
     /// <summary>The next tuple's ordering key, if the frame has keys.</summary>
     public long? NextKey() => _keysRead == _keys.Count ? null : ValueDecoder.Read<long>(Take(_keys, ref _keysRead));
+
+    private Sender WithNextOrigin() => _sender with { Origin = new Packed(Take(_origins, ref _originsRead).ToArray()) };
 
     private static (ArraySegment<byte> Items, long Count) Open(Packed list)
     {
         if (list.IsNil) return default;
         var reader = new MsgpackReader(list.Bytes);
         var header = reader.Read();
-        if (header.Kind != Kind.List) throw new ProtocolException("a frame's tuples or keys are not a list");
+        if (header.Kind != Kind.List) throw new ProtocolException("a frame's tuples, keys or origins are not a list");
         return (list.Bytes[reader.Position..], header.Number);
     }
 
