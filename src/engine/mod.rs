@@ -14,6 +14,7 @@ mod custody;
 mod ending;
 mod latency;
 mod ledger;
+mod measure;
 mod part;
 mod queue;
 mod router;
@@ -142,7 +143,7 @@ impl Engine {
                 self.owners[task.index()]
             }
             Event::Source(component, _) | Event::Sink(component, _) => *component,
-            Event::Journal(_) => return,
+            Event::Journal(_) | Event::Control(..) => return,
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
         let mut succeeded = false;

@@ -2,9 +2,12 @@
 
 mod batch;
 mod child;
+mod control;
+mod histogram;
 mod ids;
 mod secrets;
 mod sink;
+mod snapshot;
 mod source;
 mod step;
 mod time;
@@ -15,9 +18,12 @@ pub use child::{
     Anchors, BoltKind, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender,
     Slice,
 };
+pub use control::{Command, Reply, RequestId};
+pub use histogram::Histogram;
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
 pub use secrets::redact;
 pub use sink::{DeadLetter, SinkEvent};
+pub use snapshot::*;
 pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
 pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};
 pub use time::Time;

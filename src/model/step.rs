@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{
-    ComponentId, Delivery, JournalCommand, JournalEvent, Level, Message, Order, SinkEvent,
-    SinkStep, SourceCommand, SourceEvent, TaskId,
+    Command, ComponentId, Delivery, JournalCommand, JournalEvent, Level, Message, Order, Reply,
+    RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, TaskId,
 };
 
 /// Something that happened outside the engine.
@@ -22,6 +22,8 @@ pub enum Event {
     Sink(ComponentId, SinkEvent),
     /// News from the journal.
     Journal(JournalEvent),
+    /// The user steers the run.
+    Control(RequestId, Command),
     /// The user asks the run to end.
     Stop,
 }
@@ -49,6 +51,12 @@ pub enum Action {
     Transact(ComponentId, SinkStep),
     /// Tell the journal.
     Journal(JournalCommand),
+    /// Give the task's understudy the task's own id. The process that had it is gone.
+    Promote(TaskId),
+    /// Processes that start from now on are to be told that these are the bolt's tasks.
+    Renumber(ComponentId, Vec<TaskId>),
+    /// Answer a command.
+    Reply(RequestId, Reply),
     /// Tell the user.
     Log(Notice),
     /// The run is over; it failed if there is a reason.

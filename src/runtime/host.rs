@@ -101,6 +101,8 @@ impl Host {
                     Action::Write(id, delivery) => self.connections.write(id, delivery),
                     Action::Transact(id, step) => self.connections.transact(id, step),
                     Action::Journal(command) => self.connections.journal(command),
+                    Action::Promote(_) | Action::Renumber(..) => {}
+                    Action::Reply(..) => {}
                     Action::Log(Notice { level, topic, component, task, text }) => {
                         self.notices.log(now, level, topic, (component, task), &text);
                     }

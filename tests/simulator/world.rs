@@ -217,6 +217,7 @@ impl<'a> World<'a> {
                 .report
                 .log
                 .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text)),
+            Action::Promote(_) | Action::Renumber(..) | Action::Reply(..) => {}
             Action::Finish(_) => {}
         }
         Ok(())
