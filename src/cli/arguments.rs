@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use crate::observe::LogFormat;
 use crate::process;
 use crate::topology::{self, Start};
 
@@ -20,6 +21,9 @@ pub struct Arguments {
     /// The least that is logged: error, warn, info, debug or trace
     #[arg(long, global = true, default_value = "info", value_name = "LEVEL")]
     pub log_level: LevelFilter,
+    /// How the log is written
+    #[arg(long, global = true, default_value = "text", value_name = "FORMAT")]
+    pub log_format: LogFormat,
 }
 
 #[derive(Subcommand)]

@@ -14,8 +14,8 @@ use crate::process;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    let Arguments { command, log_level } = Arguments::parse();
-    let log = Log::start(log_level);
+    let Arguments { command, log_level, log_format } = Arguments::parse();
+    let log = Log::start(log_level, log_format);
     let result = match command {
         Command::Run { file, local, feed, until_end, summary } => commands::run(
             &log,

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use crate::topology::printable;
+use crate::model::printable;
 use crate::value::json::{self, Mode};
 use crate::value::{Head, MAX_DEPTH, ValueError, write};
 

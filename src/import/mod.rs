@@ -16,7 +16,8 @@ use std::process::ExitCode;
 
 use self::draft::Notes;
 use self::error::ImportError;
-use crate::topology::{self, Outside, Severity, printable};
+use crate::model::printable;
+use crate::topology::{self, Outside, Severity};
 
 /// What to import.
 #[derive(Debug, Default, clap::Args)]

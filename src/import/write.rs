@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::draft::Table;
 use super::references::{escaped, spelled_out};
-use crate::topology::printable;
+use crate::model::printable;
 
 const LINE_WIDTH: usize = 100;
 /// The document, its sections and their components always take a line for each key.

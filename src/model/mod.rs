@@ -10,6 +10,7 @@ mod sink;
 mod snapshot;
 mod source;
 mod step;
+mod text;
 mod time;
 mod totals;
 
@@ -26,5 +27,6 @@ pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
 pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
 pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};
+pub use text::{is_unprintable, printable, printable_but, printable_json};
 pub use time::Time;
 pub use totals::{Quantiles, Totals};

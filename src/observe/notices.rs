@@ -68,13 +68,13 @@ impl Notices {
             if topic == Topic::Output { (1 + text.len() / BYTES_PER_LINE) as f64 } else { 1.0 };
         let name = &self.plan.component(from.0).name;
         report_left_out(name, topic, bucket);
-        let task = from.1.map(|task| format!("[{task}]")).unwrap_or_default();
+        let (component, task) = (name.as_str(), from.1.map(|task| task.0));
         match level {
-            Level::Trace => tracing::trace!("{name}{task}: {text}"),
-            Level::Debug => tracing::debug!("{name}{task}: {text}"),
-            Level::Info => tracing::info!("{name}{task}: {text}"),
-            Level::Warn => tracing::warn!("{name}{task}: {text}"),
-            Level::Error => tracing::error!("{name}{task}: {text}"),
+            Level::Trace => tracing::trace!(component, task, "{text}"),
+            Level::Debug => tracing::debug!(component, task, "{text}"),
+            Level::Info => tracing::info!(component, task, "{text}"),
+            Level::Warn => tracing::warn!(component, task, "{text}"),
+            Level::Error => tracing::error!(component, task, "{text}"),
         }
     }
 }
@@ -106,6 +106,6 @@ fn report_left_out(name: &str, topic: Topic, bucket: &mut Bucket) {
         Topic::Outage => return bucket.left_out = 0,
     };
     if let left_out @ 1.. = std::mem::take(&mut bucket.left_out) {
-        tracing::warn!("{name}: {left_out} more {what} were left out of the log");
+        tracing::warn!(component = name, "{left_out} more {what} were left out of the log");
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
-use crate::topology::{self, MAX_FILE_BYTES, Outside, Plan};
+use crate::topology::{self, MAX_FILE_BYTES, Outside, Plan, Severity};
 
 /// Why there is no plan.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +17,7 @@ pub enum LoadError {
     Invalid(PathBuf),
 }
 
-/// Reads and checks a topology, and prints its errors and warnings on standard error.
+/// Reads and checks a topology, and logs its errors and warnings.
 pub fn load(file: &Path) -> Result<Plan, LoadError> {
     let unreadable = |error| LoadError::Unreadable(file.to_owned(), error);
     let text = Machine.file(file).map_err(unreadable)?;
@@ -25,7 +25,11 @@ pub fn load(file: &Path) -> Result<Plan, LoadError> {
     folder.pop();
     let parsed = topology::parse(&text, &folder, &Machine);
     for diagnostic in &parsed.diagnostics {
-        eprintln!("{}", diagnostic.render(&file.to_string_lossy(), &text).trim_end());
+        let shown = diagnostic.render(&file.to_string_lossy(), &text);
+        match diagnostic.severity {
+            Severity::Error => tracing::error!(bare = true, "{shown}"),
+            Severity::Warning => tracing::warn!(bare = true, "{shown}"),
+        }
     }
     parsed.plan.ok_or_else(|| LoadError::Invalid(file.to_owned()))
 }

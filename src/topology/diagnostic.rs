@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::secrets;
+use crate::model::printable;
 
 /// A longer line is not quoted: it would wrap, and the caret would point at nothing.
 pub(super) const LONGEST_QUOTED_LINE: usize = 400;
@@ -114,23 +115,6 @@ impl std::error::Error for Diagnostic {}
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     text.split('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
-}
-
-/// The text on one line, with every character that is invisible or steers a terminal spelled out.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let invisible = character.is_control()
-            || (character.is_whitespace() && character != ' ')
-            || matches!(character, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
-            || matches!(character, '\u{2060}'..='\u{2069}' | '\u{061c}' | '\u{feff}');
-        if invisible {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }
 
 /// A user's text in backquotes, for a message.

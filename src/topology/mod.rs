@@ -32,7 +32,7 @@ pub mod yaml;
 
 use std::path::Path;
 
-pub use diagnostic::{Diagnostic, Place, Severity, printable};
+pub use diagnostic::{Diagnostic, Place, Severity};
 pub use kafka::refused_property;
 pub use limits::MAX_FILE_BYTES;
 pub use plan::*;

@@ -3,6 +3,7 @@ use std::fmt;
 use jiter::JiterErrorType;
 
 use super::run::MAX_RUNS;
+use crate::model::printable;
 use crate::value::ValueError;
 
 pub(super) const USE_STDERR: &str =
@@ -95,12 +96,7 @@ impl Quote {
     pub fn of(bytes: &[u8]) -> Self {
         let mut quote = String::new();
         for chunk in bytes[..bytes.len().min(Self::LONGEST)].utf8_chunks() {
-            for character in chunk.valid().chars() {
-                match character {
-                    '"' | '\'' | '\\' => quote.push(character),
-                    _ => quote.extend(character.escape_debug()),
-                }
-            }
+            quote += &printable(chunk.valid());
             quote.extend(chunk.invalid().escape_ascii().map(char::from));
         }
         if bytes.len() > Self::LONGEST {
