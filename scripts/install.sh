@@ -14,6 +14,8 @@ usage: scripts/install.sh PART...
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
   node     Node 20, and ESLint and TypeScript in .tools/node
   clients  Node, and the jars of Storm's own multilang clients in .tools/clients/lib
+  browser  Chromium and a font, for the tests of the page
+  promtool Prometheus's checker, in .tools/bin
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -203,6 +205,26 @@ install_clients() {
         give_up "please put the jars that fetch_clients in scripts/install.sh names in .tools/clients/lib, and copy scripts/storm-pom.xml to .tools/clients/made-from"
 }
 
+install_browser() {
+    need Chromium "chromium fonts-liberation" have chromium
+}
+
+# Installing the whole package would start a server.
+fetch_promtool() {
+    local folder=$tools/prometheus
+    have promtool && return
+    say "promtool (from Debian's prometheus, into .tools/bin)"
+    # With no package named, this only brings the lists up to date.
+    locked apt apt_install || true
+    rm -rf "$folder" && mkdir -p "$folder" "$tools/bin" &&
+        (cd "$folder" && quietly apt-get download prometheus && dpkg --extract prometheus_*.deb .) &&
+        mv "$folder/usr/bin/promtool" "$tools/bin/" && rm -rf "$folder"
+}
+
+install_promtool() {
+    locked promtool fetch_promtool || give_up "please put promtool, which comes with Prometheus, on PATH"
+}
+
 fill_peer() {
     say "$peer (.tools/$peer)"
     new_venv "$tools/$peer" && quietly "$tools/$peer/bin/pip" install -r "$requirements"
@@ -243,12 +265,15 @@ install_all() {
     install_kafka
     install_node
     install_clients
+    install_browser
+    install_promtool
 }
 
 [ $# -gt 0 ] || usage
 for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
+        browser | promtool) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
