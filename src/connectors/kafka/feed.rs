@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::{self, Thread};
 
 use super::native::Outgoing;
-use super::writer::Writer;
+use super::writer::{Outlet, Writer};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::file::Lines;
 use crate::connectors::link::lock;

@@ -45,6 +45,14 @@ impl ProducerContext for DeliveryContext {
     }
 }
 
+/// Where records go: to a producer, or to a check of what one would take.
+pub trait Outlet {
+    /// Returns the records that were not taken, which get no report.
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)>;
+
+    fn write_with_headers(&self, record: Outgoing<'_>, headers: Headers<'_>) -> Result<(), Code>;
+}
+
 pub struct Writer {
     main: Queue,
     writer: TopicWriter,
@@ -78,29 +86,6 @@ impl Writer {
         partitions_of(self.producer.client(), self.health(), &self.topic, timeout, serve).map(drop)
     }
 
-    /// Returns the records that were not taken, which get no report.
-    pub(super) fn write<'a>(
-        &self,
-        records: impl Iterator<Item = Outgoing<'a>>,
-    ) -> Vec<(usize, Code)> {
-        self.writer.write(records)
-    }
-
-    pub(super) fn write_with_headers(
-        &self,
-        record: Outgoing<'_>,
-        headers: Headers<'_>,
-    ) -> Result<(), Code> {
-        let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
-        let record = BaseRecord {
-            key: record.key,
-            payload: record.value,
-            headers: Some(headers.iter().fold(OwnedHeaders::new(), add)),
-            ..BaseRecord::with_opaque_to(&self.topic, record.id)
-        };
-        self.producer.send(record).map_err(|(error, _)| code_of(&error))
-    }
-
     /// Serves one event, if one is waiting. `reports` becomes those of one batch as the broker saw it, or none.
     pub(super) fn next_reports(&self, reports: &mut Vec<Report>) -> bool {
         reports.clear();
@@ -125,5 +110,22 @@ impl Writer {
             }
             code => self.health().explain(&format!("write to {}", self.topic), code),
         })
+    }
+}
+
+impl Outlet for Writer {
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
+        self.writer.write(records)
+    }
+
+    fn write_with_headers(&self, record: Outgoing<'_>, headers: Headers<'_>) -> Result<(), Code> {
+        let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        let record = BaseRecord {
+            key: record.key,
+            payload: record.value,
+            headers: Some(headers.iter().fold(OwnedHeaders::new(), add)),
+            ..BaseRecord::with_opaque_to(&self.topic, record.id)
+        };
+        self.producer.send(record).map_err(|(error, _)| code_of(&error))
     }
 }

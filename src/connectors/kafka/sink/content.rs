@@ -6,7 +6,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::connectors::error::Result;
 use crate::connectors::kafka::native::Outgoing;
-use crate::connectors::kafka::writer::Writer;
+use crate::connectors::kafka::writer::Outlet;
 use crate::connectors::letters::{Letter, topic};
 use crate::connectors::record::Headers;
 use crate::connectors::rows::Layouts;
@@ -34,7 +34,7 @@ impl Content {
     /// `is_abridged` names the dead letters that go without their content.
     pub fn write<'a>(
         &self,
-        writer: &Writer,
+        writer: &impl Outlet,
         sender: Sender,
         tuples: impl Iterator<Item = (TupleId, &'a [u8])>,
         is_abridged: impl Fn(TupleId) -> bool,
