@@ -11,6 +11,8 @@ require_relative "polybolt/errors"
 require_relative "polybolt/bolt"
 require_relative "polybolt/batching_bolt"
 require_relative "polybolt/spout"
+require_relative "polybolt/aggregator"
+require_relative "polybolt/state"
 
 # Bolts and spouts for polybolt and Apache Storm. Start at {Bolt}.
 module Polybolt

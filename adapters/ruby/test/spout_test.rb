@@ -22,6 +22,19 @@ class SpoutTest < ProcessTest
     assert_predicate host.finish.status, :success?
   end
 
+  def test_a_failure_reopens_a_finished_spout_only_if_it_has_its_own_fail_tuple
+    plain = Class.new(Polybolt::Spout) { def next_tuple = emit([1], id: 1).then { finish } }
+    retrying = Class.new(plain) { def fail_tuple(_id); end }
+    [[plain, :fail_tuple, 1], [retrying, :ack, 1], [retrying, :fail_tuple, 2],
+     [Class.new(retrying), :fail_tuple, 2]].each do |spout, answer, emits|
+      harness = Polybolt::Testing::SpoutHarness.new(spout.new).poll(9).public_send(answer, 1)
+
+      assert_equal emits == 1, harness.finished?
+      assert_equal emits, harness.poll(9).emitted.size
+      assert_predicate harness, :finished?
+    end
+  end
+
   def test_a_failed_emit_takes_no_number
     host = component(<<~RUBY, base: "Spout")
       def next_tuple = emit([(@values ||= [2**70, 1]).shift], id: :any)

@@ -7,12 +7,15 @@ _stdio.claim_if_child()
 from ._tuple import Tuple  # noqa: E402
 from .bolt import BatchingBolt, Bolt, TicklessBatchingBolt  # noqa: E402
 from .component import Component  # noqa: E402
+from .exactly_once import Aggregator, Batch, State  # noqa: E402
 from .exceptions import Fatal, InvalidEmit, Reject  # noqa: E402
 from .spout import ReliableSpout, Spout  # noqa: E402
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Aggregator",
+    "Batch",
     "BatchingBolt",
     "Bolt",
     "Component",
@@ -21,6 +24,7 @@ __all__ = [
     "Reject",
     "ReliableSpout",
     "Spout",
+    "State",
     "TicklessBatchingBolt",
     "Tuple",
 ]

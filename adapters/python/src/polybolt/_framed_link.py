@@ -83,8 +83,8 @@ class FramedLink(WireLink):
     def fatal(self, text: str) -> None:
         self._say(fatal=self._fit(text))
 
-    def ready(self) -> None:
-        self._say(ready=True)
+    def ready(self, kind: str | None) -> None:
+        self._say(ready=True, **({"kind": kind} if kind else {}))
 
     def sync(self) -> None:
         self._say(synced=True)

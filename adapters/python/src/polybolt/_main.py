@@ -10,8 +10,10 @@ from . import _serial, _spout_loop, _stdio
 from ._handshake import Connection
 from ._logging import carry_logs
 from ._outcomes import describe, has_async_hook, refuse_awaitable
+from ._shares import ShareDriver, driver_for
 from .bolt import BatchingBolt, Bolt
 from .component import Component
+from .exactly_once import Aggregator, State
 from .exceptions import Fatal, ProtocolError
 from .spout import Spout
 
@@ -21,8 +23,10 @@ YOUNG_OBJECTS = 20_000
 
 def run(component: Component) -> None:
     descriptors = _stdio.claim()
+    if isinstance(component, (Aggregator, State)):
+        component = driver_for(component)
     if not isinstance(component, (Bolt, Spout)):
-        raise TypeError(f"{type(component).__name__} must extend Bolt or Spout")
+        raise TypeError(f"{type(component).__name__} must extend Bolt, Spout, Aggregator or State")
     status = 1
     try:
         connection = Connection(*descriptors, "bolt" if isinstance(component, Bolt) else "spout")
@@ -51,7 +55,7 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
     def on_ready() -> None:
         _tune_collector()
         _tune_allocator()
-        link.ready()
+        link.ready(component.kind if isinstance(component, ShareDriver) else None)
         link.idle()
 
     link.busy()
@@ -66,7 +70,10 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
     if isinstance(component, Spout):
         _spout_loop.serve(component, link, connection.inbox)
     elif isinstance(link, _serial.SerialLink) and _is_simple(component, connection):
-        _serial.serve(component, link, connection.inbox, connection.layouts, connection.tick_period)
+        frames = connection.inbox.messages(shared=False)
+        if isinstance(component, ShareDriver):
+            frames = component.as_tuples(frames)
+        _serial.serve(component, link, frames, connection.layouts, connection.tick_period)
     else:
         from ._threaded import ThreadedLoop
 
@@ -77,6 +84,8 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
 
 def _is_simple(bolt: Bolt, connection: Connection) -> bool:
     """Whether the fast path can serve it. That path acks every tuple that it does not fail."""
+    if isinstance(bolt, ShareDriver):
+        return True
     keeps_only_failures = bolt.auto_ack and not bolt.auto_fail
     return not (connection.concurrency > 1 or isinstance(bolt, BatchingBolt) or keeps_only_failures)
 

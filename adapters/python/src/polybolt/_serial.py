@@ -5,16 +5,15 @@ adds a null to it when the handler returns. Acks, anchors and progress are worke
 for a whole report, by whichever thread writes it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sys import getrefcount
 from time import perf_counter
 from typing import Any
 
-from ._codecs import Codec
+from ._codecs import Codec, Message
 from ._framed_link import FramedLink
 from ._link import Outputs
 from ._outcomes import refuse_awaitable, settle_error
-from ._pipes import Inbox
 from ._report import Run
 from ._tuple import Layout, Layouts, Tuple, TupleId, tick_tuple
 from .bolt import Bolt
@@ -151,10 +150,14 @@ class SerialLink(FramedLink):
 
 
 def serve(
-    bolt: Bolt, link: SerialLink, inbox: Inbox, layouts: Layouts, tick_period: float | None
+    bolt: Bolt,
+    link: SerialLink,
+    frames: Iterable[Message],
+    layouts: Layouts,
+    tick_period: float | None,
 ) -> None:
     link.go_fast(auto_ack=bolt.auto_ack, auto_anchor=bolt.auto_anchor)
-    for message in inbox.messages(shared=False):
+    for message in frames:
         op = message.get("op")
         if op == "tuples":
             first, rows = message["id"], message["tuples"]

@@ -42,8 +42,8 @@ class WireLink(Link):
     def _drain(self) -> bytes:
         """Takes all that has gathered, as bytes for the wire."""
 
-    def ready(self) -> None:
-        """The start-up hook has returned."""
+    def ready(self, kind: str | None) -> None:
+        """The start-up hook has returned. An aggregator or a state names its kind."""
 
     def busy(self) -> None:
         self.limit = self._busy_limit

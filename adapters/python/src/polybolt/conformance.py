@@ -10,9 +10,10 @@ import sys
 import time
 from typing import Any
 
-from . import BatchingBolt, Bolt, Component, Fatal, Reject, Spout, Tuple
+from . import Aggregator, Batch, BatchingBolt, Bolt, Component, Fatal, Reject, Spout, State, Tuple
 
 ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics"]
+ABILITIES += ["aggregator", "state"]
 KINDS = {
     type(None): "nil",
     bool: "bool",
@@ -168,6 +169,77 @@ class Numbers(Spout):
         self.emit([["fail", tup_id]], stream="other")
 
 
+class Share:
+    """What the tuples of one share have asked for."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = [batch.txid, batch.attempt, batch.time, batch.watermark, batch.journal_id]
+        self.values: list[Any] = []
+        self.last_error: str | None = None
+
+    def obey(self, tup: Tuple) -> None:
+        match tup["do"]:
+            case "add":
+                self.values.append(tup["arg"])
+            case "source":
+                self.values.append(tup.component)
+            case "fail":
+                raise RuntimeError(tup["arg"])
+            case "fatal":
+                raise Fatal(tup["arg"])
+            case "fail_last":
+                self.last_error = tup["arg"]
+
+
+def raise_if(text: str | None) -> None:
+    if text is not None:
+        raise RuntimeError(text)
+
+
+class Gathering(Aggregator):
+    def init(self, batch: Batch) -> Share:
+        raise_if("init failed" if batch.journal_id == "fail" else None)
+        return Share(batch)
+
+    def aggregate(self, share: Share, tup: Tuple) -> None:
+        if tup["do"] == "echo":
+            self.emit([tup["arg"]])
+        share.obey(tup)
+
+    def complete(self, share: Share) -> None:
+        raise_if(share.last_error)
+        self.emit([[*share.batch, share.values]])
+
+
+class Numbered(State):
+    started = closed = 0
+    close_error: str | None = None
+
+    def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        self.number = Numbered.started = Numbered.started + 1
+        raise_if("start failed" if self.number == conf.get("conformance.fail_start") else None)
+
+    def begin_commit(self, batch: Batch) -> None:
+        self.share = Share(batch)
+        self.emit([["begin", self.number, Numbered.closed]])
+
+    def update(self, tuples: list[Tuple]) -> None:
+        for tup in tuples:
+            if tup["do"] == "fail_close":
+                self.close_error = tup["arg"]
+            self.share.obey(tup)
+        self.emit([["update", self.share.values]])
+
+    def commit(self, batch: Batch) -> None:
+        raise_if(self.share.last_error)
+        self.emit([["commit", batch.shard, *self.share.batch]])
+
+    def close(self) -> None:
+        Numbered.closed += 1
+        self.logger.warning("closed %d", self.number)
+        raise_if(self.close_error)
+
+
 def main() -> None:
     subjects: dict[str, type[Component]] = {
         "bolt": Plain,
@@ -175,6 +247,8 @@ def main() -> None:
         "concurrent": Awaiting if os.environ.get("POLYBOLT_SUBJECT_ASYNC") == "1" else Plain,
         "batching": Batching,
         "spout": Numbers,
+        "aggregator": Gathering,
+        "state": Numbered,
     }
     name = os.environ.get("POLYBOLT_SUBJECT", "bolt")
     if name not in subjects:

@@ -1,124 +1,27 @@
-"""Tests a bolt or a spout in this process, with no host, no broker and no waiting.
+"""Tests a component in this process, with no host, no broker and no waiting.
 
 Values pass through the real codec both ways, and each emit gets the host's checks.
 Handlers run one at a time, and `Fatal` comes out of the call that caused it.
 """
 
-import asyncio
-import contextlib
-import logging
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from . import _spout_loop
-from ._codecs import choose_codec
 from ._dispatch import Dispatcher, Job, Kind
+from ._harness import Harness, Input
 from ._link import Outputs
-from ._logging import LinkHandler, configured_level
-from ._outcomes import has_async_hook, refuse_awaitable, resolve
-from ._recording import TICK_ID, Emit, Record, RecordingLink
+from ._recording import TICK_ID, Emit
+from ._share_harness import AggregatorHarness, StateHarness
 from ._tuple import Tuple, tick_tuple
-from ._values import as_list, check_values
 from .bolt import Bolt
-from .component import Component
 from .spout import Spout
 
-__all__ = ["BoltHarness", "Emit", "SpoutHarness", "feed"]
-
-Input = Mapping[str, Any] | Sequence[Any]
-"""A tuple's values by field name, or as a list."""
+__all__ = ["AggregatorHarness", "BoltHarness", "Emit", "SpoutHarness", "StateHarness", "feed"]
 
 
-class _Harness(Record):
-    def __init__(
-        self,
-        component: Component,
-        conf: Mapping[str, Any] | None,
-        outputs: Sequence[str] | Outputs | None,
-        codec: str | None,
-        now: float,
-    ) -> None:
-        super().__init__()
-        chosen = choose_codec([codec] if codec else ["msgpack", "json"])
-        if chosen is None:
-            raise ValueError(f"the codec {codec!r} is unknown or not installed")
-        streams = {"default": outputs} if isinstance(outputs, Sequence) else outputs
-        self._link = RecordingLink(chosen, streams, self)
-        self._component = component
-        is_async = isinstance(component, Bolt) and has_async_hook(component)
-        self._runner = asyncio.Runner() if is_async else None
-        self._closed = False
-        self._started_at, self._elapsed = now, 0.0
-
-        name = type(component).__name__
-        self._conf = {"topology.name": "test", **(conf or {})}
-        self._context = {
-            "componentid": name,
-            "taskid": 1,
-            "task->component": {"1": name},
-            "streams": list(streams or ()),
-            "stream->outputfields": streams or {},
-        }
-        component._attach(self._link, self._conf, self._context)
-        component._clock = lambda: self.now
-        with self._capturing_logs():
-            self._call(component.initialize, self._conf, self._context)
-
-    @property
-    def now(self) -> float:
-        """The fake clock, which the component reads with `self.now()`."""
-        return self._started_at + self._elapsed
-
-    def close(self) -> Self:
-        """Ends the component as the host would, with its `close` hook last."""
-        if not self._closed:
-            try:
-                self._wind_down()
-                with self._capturing_logs():
-                    self._call(self._component.close)
-            finally:
-                self._closed = True
-                if self._runner:
-                    self._runner.close()
-        return self
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def _wind_down(self) -> None:
-        raise NotImplementedError
-
-    def _call(self, hook: Callable[..., object], *arguments: Any) -> None:
-        """Calls a hook and sees it to its end. One event loop serves all of an async bolt's."""
-
-        async def call() -> None:
-            await resolve(hook(*arguments))
-
-        if self._runner:
-            self._runner.run(call())
-        else:
-            refuse_awaitable(hook(*arguments))
-
-    @contextlib.contextmanager
-    def _capturing_logs(self) -> Iterator[None]:
-        if self._closed:
-            raise RuntimeError("the harness is closed")
-        root, handler = logging.getLogger(), LinkHandler(self._link)
-        level = root.level
-        root.addHandler(handler)
-        root.setLevel(configured_level(self._conf) or min(level, logging.INFO))
-        try:
-            yield
-        finally:
-            root.setLevel(level)
-            root.removeHandler(handler)
-
-
-class BoltHarness(_Harness):
+class BoltHarness(Harness):
     """Starts a bolt. Its methods drive the bolt, and its attributes show what the bolt has done.
 
     `outputs` is as in a topology file; with it, emits are checked for their stream and length.
@@ -153,15 +56,10 @@ class BoltHarness(_Harness):
         """Hands the bolt each input in turn."""
         link = self._link
         for fed in inputs:
-            fields = list(fed) if isinstance(fed, Mapping) else []
-            values = as_list(list(fed.values()) if isinstance(fed, Mapping) else fed)
-            check_values(values, fields)
-            data = link.codec.pack(values)
-            values = link.through_codec(data)
-            named = dict(zip(fields, values, strict=True)) if fields else values
+            named, size = self._carry(fed)
             tup = Tuple(len(link.inputs), source, stream, 0, named)
             link.inputs[tup.id] = fed
-            self._send(Kind.TUPLE, tup, len(data))
+            self._send(Kind.TUPLE, tup, size)
         return self
 
     def tick(self) -> Self:
@@ -212,7 +110,7 @@ class BoltHarness(_Harness):
             self._dispatcher.finished(job)
 
 
-class SpoutHarness(_Harness):
+class SpoutHarness(Harness):
     """Starts and activates a spout. The options are those of `BoltHarness`."""
 
     def __init__(

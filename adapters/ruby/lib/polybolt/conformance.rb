@@ -7,6 +7,8 @@ require_relative "../polybolt"
 module Polybolt
   # The components that protocol/conformance.md describes.
   module Conformance
+    ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state].freeze
+
     # `bolt` and `concurrent`: each `do` is a method.
     class Scripted < Bolt
       KINDS = { NilClass => "nil", TrueClass => "bool", FalseClass => "bool", Integer => "integer", Float => "float",
@@ -29,7 +31,7 @@ module Polybolt
       end
 
       def do_abilities(_arg)
-        emit [[*("msgpack" if Codecs.msgpack?), "classic", "task_ids", "concurrency", "batching", "spout", "metrics"]]
+        emit [[*("msgpack" if Codecs.msgpack?), *ABILITIES]]
       end
 
       def do_echo(arg) = emit([arg])
@@ -117,8 +119,58 @@ module Polybolt
       def fail_tuple(id) = emit([["fail", id]], stream: :other)
     end
 
+    # What the tuples of one share have asked for.
+    Share = Struct.new(:batch, :added, :last_error) do
+      def self.of(batch) = new([batch.txid, batch.attempt, batch.time, batch.watermark, batch.journal_id], [])
+
+      def obey(tuple)
+        case tuple[:do]
+        when "add" then added << tuple[:arg]
+        when "source" then added << tuple.source
+        when "fail" then raise tuple[:arg]
+        when "fatal" then raise Fatal, tuple[:arg]
+        when "fail_last" then self.last_error = tuple[:arg]
+        end
+      end
+    end
+
+    # `aggregator`.
+    class Gathering < Aggregator
+      def init(batch) = batch.journal_id == "fail" ? raise("init failed") : Share.of(batch)
+      def aggregate(share, tuple) = tuple[:do] == "echo" ? emit([tuple[:arg]]) : share.obey(tuple)
+      def complete(share) = share.last_error ? raise(share.last_error) : emit([[*share.batch, share.added]])
+    end
+
+    # `state`.
+    class Numbered < State
+      COUNTS = Struct.new(:started, :closed).new(0, 0)
+
+      def prepare
+        @number = COUNTS.started += 1
+        raise "start failed" if @number == conf["conformance.fail_start"]
+      end
+
+      def begin_commit(batch)
+        @share = Share.of(batch)
+        emit [["begin", @number, COUNTS.closed]]
+      end
+
+      def update(tuples)
+        tuples.each { |tuple| tuple[:do] == "fail_close" ? @close_error = tuple[:arg] : @share.obey(tuple) }
+        emit [["update", @share.added]]
+      end
+
+      def commit(batch) = @share.last_error ? raise(@share.last_error) : emit([["commit", batch.shard, *@share.batch]])
+
+      def close
+        COUNTS.closed += 1
+        logger.warn("closed #{@number}")
+        raise @close_error if @close_error
+      end
+    end
+
     SUBJECTS = { "bolt" => Scripted, "concurrent" => Scripted, "manual" => Manual, "batching" => Batches,
-                 "spout" => Numbers }.freeze
+                 "spout" => Numbers, "aggregator" => Gathering, "state" => Numbered }.freeze
 
     def self.run(name)
       SUBJECTS.fetch(name) { abort "POLYBOLT_SUBJECT is '#{name}', not one of #{SUBJECTS.keys.join(", ")}" }.run

@@ -33,7 +33,7 @@ module Polybolt
     def serve(runner, link)
       link.open(runner)
       runner.start
-      link.ready
+      link.ready(runner.kind)
       while (frame = link.receive(runner.patience))
         runner.handle(frame)
       end

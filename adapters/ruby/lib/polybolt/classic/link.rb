@@ -52,7 +52,7 @@ module Polybolt
       def fatal(text) = announce("command" => "error", "msg" => clean(text))
 
       # The dialect has no words for these.
-      def ready; end
+      def ready(_kind); end
       def measure(_kind, _name, _value); end
       def extend_timeout(_milliseconds); end
 

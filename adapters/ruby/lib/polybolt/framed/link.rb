@@ -62,7 +62,7 @@ module Polybolt
         flush
       end
 
-      def ready = announce("ready" => true)
+      def ready(kind) = announce({ "ready" => true, "kind" => kind }.compact)
       def sync(ended) = announce(ended ? { "synced" => true, "ended" => true } : { "synced" => true })
       def extend_timeout(milliseconds) = announce("extend_ms" => milliseconds)
       def fatal(text) = announce("fatal" => clean(text))

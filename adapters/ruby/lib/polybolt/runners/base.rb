@@ -24,12 +24,10 @@ module Polybolt
       # @return [#emit] what takes the component's plain emits
       def emitter = self
 
-      def start
-        @component.polybolt_attach(self)
-        arity = @component.method(:prepare).arity
-        @component.prepare(*[setup.conf, setup.context].first(arity.negative? ? 2 : arity))
-      end
+      # @return [String, nil] what an aggregator or a state tells the host that it is
+      def kind = nil
 
+      def start = prepare(@component)
       def finish = @component.close
 
       # @return [Float, nil] the seconds until the runner has work even without a frame
@@ -57,6 +55,12 @@ module Polybolt
       end
 
       private
+
+      def prepare(component)
+        component.polybolt_attach(self)
+        arity = component.method(:prepare).arity
+        component.prepare(*[setup.conf, setup.context].first(arity.negative? ? 2 : arity))
+      end
 
       def finite?(value) = value.is_a?(Numeric) && value.real? && value.to_f.finite?
 

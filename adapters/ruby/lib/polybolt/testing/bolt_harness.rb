@@ -13,7 +13,6 @@ module Polybolt
         raise ArgumentError, "tick: takes a positive number of seconds" if tick && !tick.positive?
 
         @period = @next_tick = tick&.rationalize
-        @next_id = 0
         limits = { "size" => batch[:size], "age_ms" => batch[:age] && (batch[:age] * 1000).round }
         super(bolt, offer: { "inputs" => {}, "batch" => limits }, **options)
       end
@@ -61,18 +60,6 @@ module Polybolt
       private
 
       def next_due = [@next_tick, @runner.patience&.+(@clock.seconds)].compact.min
-
-      def take_id = (@next_id += 1) - 1
-
-      def values_of(record, source, stream)
-        raise ArgumentError, "a record is a Hash of values by field, not #{record.class}" unless record.is_a?(Hash)
-
-        record = record.transform_keys(&:to_s)
-        fields = (@setup.offer["inputs"][source] ||= {})[stream] ||= record.keys
-        return record.values_at(*fields) if fields.sort == record.keys.sort
-
-        raise ArgumentError, "#{source}/#{stream} has the fields #{fields}, not #{record.keys}; use feed_from"
-      end
 
       def handle(frame)
         super

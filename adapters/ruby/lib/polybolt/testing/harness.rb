@@ -6,7 +6,7 @@ require_relative "recorder"
 
 module Polybolt
   module Testing
-    # What the harnesses of bolts and spouts share. Making one runs the component's `prepare`.
+    # What the harnesses share. Making one runs the component's `prepare`.
     class Harness
       # @param conf [Hash] the component's `conf`; its keys become Strings
       # @param outputs [Array, Hash, nil] field names, or those by stream, to check emits against
@@ -15,6 +15,7 @@ module Polybolt
       def initialize(component, conf: {}, outputs: nil, codec: nil, now: Time.utc(2000), offer: {})
         outputs = { Streams::DEFAULT => outputs } if outputs.is_a?(Array)
         context = { "componentid" => "test", "taskid" => 1, "stream->outputfields" => outputs, "polybolt" => offer }
+        @next_id = 0
         @clock = Clock.new(now)
         @setup = Setup.new(*JSON.parse(JSON.generate([conf, context])), clock: @clock)
         @recorder = Recorder.new(find_codec(codec), @setup.streams)
@@ -61,6 +62,18 @@ module Polybolt
         return Codecs.find("msgpack") || Codecs.find("json") unless name
 
         Codecs.find(name.to_s) or raise ArgumentError, "codec: takes :json, or :msgpack with its gem, not #{name}"
+      end
+
+      def take_id = (@next_id += 1) - 1
+
+      def values_of(record, source, stream)
+        raise ArgumentError, "a record is a Hash of values by field, not #{record.class}" unless record.is_a?(Hash)
+
+        record = record.transform_keys(&:to_s)
+        fields = (@setup.offer["inputs"][source] ||= {})[stream] ||= record.keys
+        return record.values_at(*fields) if fields.sort == record.keys.sort
+
+        raise ArgumentError, "#{source}/#{stream} has the fields #{fields}, not #{record.keys}; use feed_from"
       end
 
       def handle(frame)

@@ -29,8 +29,13 @@ module Polybolt
 
       # @return [Array] the values as a bolt would receive them
       def deliver(id, values)
+        @inputs[id] = carry_input(values)
+        carry(values)
+      end
+
+      # As {#deliver}, for an input whose answer is not recorded.
+      def carry_input(values)
         Streams.new(nil).check("input", values)
-        @inputs[id] = carry(values)
         carry(values)
       end
 

@@ -1,0 +1,58 @@
+# frozen_string_literal: true
+
+require_relative "shares"
+
+module Polybolt
+  module Runners
+    # Keeps an instance of a state for each shard, for as long as its memory is sure to match its store.
+    class State < Shares
+      def initialize(...)
+        super
+        @states = {}
+        @last_txids = {}
+      end
+
+      def kind = "state"
+      def start = require_offer("state", "in its part of the topology, such as `state: {shards: 64}`")
+      def finish = forget
+
+      def forget
+        discard(@states.first.first) until @states.empty?
+      end
+
+      private
+
+      def begin_share(_batch)
+        @tuples = []
+      end
+
+      def gather(tuple) = @tuples << tuple
+
+      def complete
+        shard = @batch.shard
+        discard(shard) unless @last_txids[shard] == @batch.txid - 1
+        commit(@states[shard] ||= @component.polybolt_twin(shard).tap { |state| prepare(state) })
+        @last_txids[shard] = @batch.txid
+      rescue *FAILURES
+        discard(shard)
+        raise
+      ensure
+        @tuples = nil
+      end
+
+      def commit(state)
+        state.polybolt_in_share = true
+        state.begin_commit(@batch)
+        state.update(@tuples)
+        state.commit(@batch)
+      ensure
+        state.polybolt_in_share = false
+      end
+
+      def discard(shard)
+        state = @states.delete(shard) or return
+        logging_errors("closing shard #{shard}") { state.close }
+      end
+    end
+  end
+end
