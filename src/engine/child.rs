@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::backoff;
 use super::context::{Context, Halt};
 use crate::model::{
-    Action, ComponentId, Dialect, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
+    Action, ComponentId, Dialect, Exit, ExitCause, Level, Message, Order, TaskId, TaskSnapshot,
+    TaskState, Time, Topic,
 };
 use crate::topology::Process;
 
@@ -80,6 +81,7 @@ pub struct Child {
     deaf_for: Duration,
     crashes_in_a_row: u32,
     fruitless_starts: u32,
+    restarts: u64,
 }
 
 impl Child {
@@ -102,6 +104,7 @@ impl Child {
             deaf_for: Duration::ZERO,
             crashes_in_a_row: 0,
             fruitless_starts: 0,
+            restarts: 0,
         }
     }
 
@@ -112,6 +115,32 @@ impl Child {
 
     pub fn is_closed(&self) -> bool {
         self.stage == Stage::Closed
+    }
+
+    /// Whether back-pressure keeps the host from reading it.
+    pub fn is_unheard(&self) -> bool {
+        self.deaf_since.is_some()
+    }
+
+    /// What bolts' and spouts' tasks have in common.
+    pub fn snapshot(&self) -> TaskSnapshot {
+        let state = match self.stage {
+            Stage::Down(_) => TaskState::Down,
+            Stage::Starting => TaskState::Starting,
+            Stage::Ready => TaskState::Ready,
+            Stage::Closing | Stage::Dismissed | Stage::Closed => TaskState::Closed,
+        };
+        TaskSnapshot {
+            task: self.task,
+            state,
+            restarts: self.restarts,
+            executed: 0,
+            busy: Duration::ZERO,
+            occupied: Duration::ZERO,
+            queued: 0,
+            held: 0,
+            stuck_since: None,
+        }
     }
 
     /// The time on its own clock.
@@ -168,7 +197,8 @@ impl Child {
                 self.log(cx, level, Topic::Output, text);
             }
             Message::Slip(text) => self.log(cx, Level::Warn, Topic::Slip, text),
-            Message::Ready | Message::Busy(_) | Message::Metric(..) => {}
+            Message::Metric(name, news) => cx.note_metric(self.component, self.task, &name, news),
+            Message::Ready => {}
             other => return Some(other),
         }
         None
@@ -187,6 +217,7 @@ impl Child {
             && cx.due(at)
         {
             cx.totals[self.component.0].restarts += u64::from(at != Time(0));
+            self.restarts += u64::from(at != Time(0));
             cx.actions.push(Action::Start(self.task));
             (self.stage, self.stage_began_at) = (Stage::Starting, self.clock(cx));
         }
@@ -289,6 +320,10 @@ impl Child {
         if cx.halt == Some(Halt::Abort) {
             self.stage = Stage::Closed;
             return;
+        }
+        if explanation != Explanation::Given {
+            let text = format!("its task {}", death.with_last_words());
+            cx.note_error(self.component, Some(self.task), &text);
         }
         let wait = match explanation {
             Explanation::Given => Duration::ZERO,

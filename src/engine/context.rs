@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::caution::Caution;
 use super::ledger::{Ledger, Root, Tree};
+use super::measure::Notes;
 use super::router::Router;
 use crate::model::{Action, ComponentId, Level, Notice, TaskId, Time, Topic, Totals, redact};
 use crate::topology::Plan;
@@ -50,6 +51,7 @@ pub struct Context {
     pub ledger: Ledger,
     pub router: Router,
     pub totals: Vec<Totals>,
+    pub notes: Vec<Notes>,
     pub actions: Vec<Action>,
     /// Roots whose trees have finished, for their spouts to hear.
     pub finished: Vec<Root>,
@@ -69,6 +71,7 @@ impl Context {
             ledger: Ledger::default(),
             router: Router::new(&plan),
             totals: vec![Totals::default(); plan.components.len()],
+            notes: vec![Notes::default(); plan.components.len()],
             actions: Vec::new(),
             finished: Vec::new(),
             failed: Vec::new(),
@@ -102,6 +105,9 @@ impl Context {
         blame.error = redact(blame.error, &self.plan.secrets);
         blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
         blame.error.shrink_to_fit();
+        if !trees.is_empty() && blame.verdict != Verdict::Bystander {
+            self.note_error(blame.at, Some(blame.task), &blame.error);
+        }
         let rooted = self.ledger.rooted(trees);
         rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
         trees.iter().for_each(|&tree| self.release(tree));
@@ -123,6 +129,11 @@ impl Context {
         task: Option<TaskId>,
         text: String,
     ) {
+        match (topic, level) {
+            (Topic::Outage, _) => self.note_outage(component, &text),
+            (_, Level::Error) => self.note_error(component, task, &text),
+            _ => {}
+        }
         self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
     }
 

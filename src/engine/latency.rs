@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
-use crate::model::{Quantiles, Time, Totals};
+use crate::model::{self, Quantiles, SpoutSnapshot, Time, Totals};
 
 #[derive(Debug, Default)]
 pub struct Latencies {
@@ -25,6 +25,15 @@ impl Latencies {
         totals.complete_latency = self.complete.quantiles();
         totals.end_to_end_latency = self.end_to_end.quantiles();
     }
+
+    /// As of the last [`publish`](Self::publish).
+    pub fn snapshot(&self) -> SpoutSnapshot {
+        SpoutSnapshot {
+            complete_latency: self.complete.in_seconds(),
+            end_to_end_latency: self.end_to_end.in_seconds(),
+            ..SpoutSnapshot::default()
+        }
+    }
 }
 
 /// Microseconds. Neighbouring records mostly share a latency, so equal values are counted first and recorded once.
@@ -33,11 +42,12 @@ struct Distribution {
     histogram: Option<Histogram<u64>>,
     value: u64,
     repeats: u64,
+    sum: f64,
 }
 
 impl Default for Distribution {
     fn default() -> Self {
-        Self { histogram: Histogram::new_with_max(1 << 52, 2).ok(), value: 0, repeats: 0 }
+        Self { histogram: Histogram::new_with_max(1 << 52, 2).ok(), value: 0, repeats: 0, sum: 0.0 }
     }
 }
 
@@ -54,8 +64,18 @@ impl Distribution {
     fn settle(&mut self) {
         if let Some(histogram) = self.histogram.as_mut().filter(|_| self.repeats > 0) {
             histogram.saturating_record_n(self.value, self.repeats);
+            self.sum += self.value as f64 * self.repeats as f64;
         }
         self.repeats = 0;
+    }
+
+    fn in_seconds(&self) -> model::Histogram {
+        let mut seconds = model::Histogram::default();
+        for bucket in self.histogram.iter().flat_map(Histogram::iter_recorded) {
+            seconds.record(bucket.value_iterated_to() as f64 / 1e6, bucket.count_at_value());
+        }
+        seconds.sum = self.sum / 1e6;
+        seconds
     }
 
     fn quantiles(&mut self) -> Quantiles {

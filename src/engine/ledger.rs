@@ -127,6 +127,23 @@ impl Ledger {
         found
     }
 
+    /// The tree, and every join that keeps it open.
+    pub fn family(&self, tree: Tree) -> BTreeSet<Tree> {
+        let mut family = BTreeSet::from([tree]);
+        loop {
+            let before = family.len();
+            for (index, node) in &self.nodes {
+                if matches!(&node.parent, Parent::Join(trees) if trees.iter().any(|one| family.contains(one)))
+                {
+                    family.insert(Tree(index as u32));
+                }
+            }
+            if family.len() == before {
+                return family;
+            }
+        }
+    }
+
     /// Changes who waits for a planted tree; with `None`, nobody does.
     pub fn reroot(&mut self, tree: Tree, root: Option<Root>) {
         if let Some(node) = self.node(tree) {

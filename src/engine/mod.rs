@@ -29,6 +29,7 @@ use std::time::Duration;
 
 use self::context::{Context, Halt};
 use self::ending::Ending;
+use self::measure::Meters;
 use self::part::Part;
 use self::stalls::Stalls;
 use crate::model::{Action, ComponentId, Event, Time, Totals};
@@ -57,6 +58,7 @@ pub struct Engine {
     started: bool,
     ending: Ending,
     stalls: Stalls,
+    meters: Meters,
 }
 
 impl Engine {
@@ -79,6 +81,7 @@ impl Engine {
             started: false,
             ending: Ending::default(),
             stalls: Stalls::default(),
+            meters: Meters::new(now, plan.components.len()),
         }
     }
 
@@ -88,6 +91,7 @@ impl Engine {
         now: Time,
         events: impl IntoIterator<Item = Event>,
     ) -> impl Iterator<Item = Action> {
+        self.meters.elapse(&self.cx, &mut self.parts, now);
         self.cx.now = now;
         for event in events {
             self.apply(event);

@@ -3,9 +3,10 @@
 use std::mem;
 
 use super::ledger::{Ledger, Tree};
+use super::measure::KeySample;
 use super::queue::{Load, Queue, Span};
 use crate::model::{ComponentId, Sender, TaskId};
-use crate::topology::{Grouping, Plan};
+use crate::topology::{Grouping, Input, Plan};
 use crate::value::{self, Tuples};
 
 /// Keys hash to this many shards. It is part of the protocol.
@@ -21,6 +22,8 @@ const LEAST_QUEUE_TUPLES: usize = 16;
 struct Route {
     to: ComponentId,
     grouping: Grouping,
+    /// How many tuples have taken it.
+    carried: u64,
 }
 
 /// The queue of one task.
@@ -43,12 +46,23 @@ pub struct Inbox {
     /// The lane of each shard.
     shards: Vec<u32>,
     wants_keys: bool,
+    keys: KeySample,
     turn: usize,
 }
 
 impl Inbox {
     pub fn is_empty(&self) -> bool {
         self.shared.is_empty() && self.lanes.iter().all(|lane| lane.queue.is_empty())
+    }
+
+    /// How many tuples wait here.
+    pub fn len(&self) -> usize {
+        self.shared.len() + self.lanes.iter().map(|lane| lane.queue.len()).sum::<usize>()
+    }
+
+    /// The lane of the commonest key of late, and its share.
+    pub fn top_key(&self) -> Option<(usize, f64)> {
+        self.keys.top().map(|(hash, share)| (self.lane_of_shard(hash), share))
     }
 
     pub fn has_room(&self) -> bool {
@@ -153,8 +167,11 @@ impl Router {
         let mut inboxes = Vec::new();
         for (to, component) in plan.iter() {
             for input in &component.inputs {
-                routes[input.from.0][input.stream.0]
-                    .push(Route { to, grouping: input.grouping.clone() });
+                routes[input.from.0][input.stream.0].push(Route {
+                    to,
+                    grouping: input.grouping.clone(),
+                    carried: 0,
+                });
             }
             inboxes.push(Inbox {
                 shared: Queue::default(),
@@ -162,6 +179,7 @@ impl Router {
                 first_task: component.first_task,
                 shards: (0..SHARDS as u32).map(|shard| shard % component.parallelism).collect(),
                 wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
+                keys: KeySample::default(),
                 turn: 0,
             });
         }
@@ -183,6 +201,12 @@ impl Router {
             .iter()
             .flatten()
             .fold(unbounded, |room, route| room.min(self.inbox(route.to).room()))
+    }
+
+    /// How many tuples have been routed over one input of `to`.
+    pub fn carried(&self, input: &Input, to: ComponentId) -> u64 {
+        let mut routes = self.routes[input.from.0][input.stream.0].iter();
+        routes.find(|route| route.to == to).map_or(0, |route| route.carried)
     }
 
     /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
@@ -212,9 +236,13 @@ impl Router {
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
     pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
         let mut tasks = Vec::new();
-        for route in &self.routes[span.sender.component.0][span.sender.stream.0] {
+        for route in &mut self.routes[span.sender.component.0][span.sender.stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
+            if let Grouping::Fields(fields) = &route.grouping {
+                inbox.keys.draw(span, fields, &mut self.scratch);
+            }
             let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
+                route.carried += span.len() as u64;
                 tasks.extend(
                     lane.filter(|_| address.bind)
                         .map(|lane| TaskId(inbox.first_task.0 + lane as u32)),

@@ -31,6 +31,10 @@ impl Sink {
         self.custody.is_empty() && cx.router.inbox(self.id).is_empty()
     }
 
+    pub fn unanswered(&self) -> usize {
+        self.custody.held()
+    }
+
     pub fn trees(&self) -> impl Iterator<Item = Tree> {
         self.custody.trees()
     }

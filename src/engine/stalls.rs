@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::context::Context;
 use super::ledger::Tree;
 use super::part::Part;
-use crate::model::{ComponentId, Level, Origin, Time, Topic};
+use crate::model::{ComponentId, Level, Origin, Time, Topic, Whereabouts};
 
 /// A record that is the oldest at two looks in a row is reported.
 const PERIOD: Duration = Duration::from_secs(15);
@@ -26,7 +26,7 @@ impl Stalls {
         self.oldest.resize(parts.len(), None);
         for (index, part) in parts.iter().enumerate() {
             let Part::Source(source) = part else { continue };
-            let oldest = source.oldest(cx);
+            let oldest = source.oldest();
             let before = std::mem::replace(
                 &mut self.oldest[index],
                 oldest.as_ref().map(|oldest| oldest.origin),
@@ -36,9 +36,12 @@ impl Stalls {
             };
             let place =
                 oldest.whereabouts.map_or_else(|waiting| waiting, |tree| holder(cx, parts, tree));
+            let paused = matches!(place, Whereabouts::Retrying(..)) && source.is_breaker_open();
+            let paused = if paused { "the spout is paused by `retry.breaker`, and " } else { "" };
+            let place = in_words(cx, &place);
             let age = (cx.now - oldest.received_at).as_secs();
             let text = format!(
-                "{} has been unfinished for {age}s, and holds back the commit: {place}",
+                "{} has been unfinished for {age}s, and holds back the commit: {paused}{place}",
                 oldest.name
             );
             cx.log(Level::Warn, Topic::Life, ComponentId(index), None, text);
@@ -47,26 +50,39 @@ impl Stalls {
 }
 
 /// Where a tuple of the tree is, looking downstream first.
-fn holder(cx: &Context, parts: &[Part], tree: Tree) -> String {
-    let among = |trees: Vec<Tree>| cx.ledger.rooted(&trees).iter().any(|&(found, _)| found == tree);
+pub fn holder(cx: &Context, parts: &[Part], tree: Tree) -> Whereabouts {
+    let family = cx.ledger.family(tree);
+    let is_its = |other: Tree| family.contains(&other);
     for (index, part) in parts.iter().enumerate().rev() {
-        let name = cx.name(ComponentId(index));
+        let id = ComponentId(index);
         match part {
             Part::Bolt(bolt) => {
-                if let Some(task) =
-                    bolt.holdings().find_map(|(task, trees)| among(trees).then_some(task))
+                let mut holdings = bolt.holdings();
+                if let Some((task, _)) =
+                    holdings.find(|(_, trees)| trees.iter().copied().any(is_its))
                 {
-                    return format!("{name} task {task} has not acked it");
+                    return Whereabouts::Held(id, task);
                 }
             }
-            Part::Sink(sink) if among(sink.trees().collect()) => {
-                return format!("{name} has not written it");
-            }
+            Part::Sink(sink) if sink.trees().any(is_its) => return Whereabouts::Writing(id),
             _ => {}
         }
-        if among(cx.router.inbox(ComponentId(index)).trees().collect()) {
-            return format!("it is queued for {name}");
+        if cx.router.inbox(id).trees().any(is_its) {
+            return Whereabouts::Queued(id);
         }
     }
-    "it is on its way".to_owned()
+    Whereabouts::Unknown
+}
+
+fn in_words(cx: &Context, place: &Whereabouts) -> String {
+    match *place {
+        Whereabouts::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),
+        Whereabouts::Writing(sink) => format!("{} has not written it", cx.name(sink)),
+        Whereabouts::Queued(to) => format!("it is queued for {}", cx.name(to)),
+        Whereabouts::Retrying(at, ref error) => {
+            format!("it waits for a retry, having failed at {}: {error}", cx.name(at))
+        }
+        Whereabouts::BehindKey => "it waits for an earlier record of its key".to_owned(),
+        Whereabouts::Unknown => "it is on its way".to_owned(),
+    }
 }

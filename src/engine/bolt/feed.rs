@@ -163,6 +163,7 @@ impl Task {
     fn send(&mut self, cx: &mut Context, spans: Vec<Span>) -> bool {
         self.start_clocks(cx);
         let Some(delivery) = self.work.custody.send(spans) else { return false };
+        self.work.stopwatch.given += delivery.ids.end - delivery.ids.start;
         self.work.pace.sent(cx.now);
         self.work.active_at = self.child.clock(cx);
         self.work.ticks.finals = 0;

@@ -25,6 +25,7 @@ impl Task {
             Some(Message::BadEmit { anchors, error, wants_task_ids }) => {
                 self.refuse(cx, &anchors, error, wants_task_ids)
             }
+            Some(Message::Busy(time)) => self.work.stopwatch.report(time),
             Some(Message::Progress { read, handled }) => {
                 self.advance(cx, read);
                 self.work.handled = self.work.handled.max(handled.min(self.work.custody.read()));

@@ -4,9 +4,11 @@ mod crash;
 mod feed;
 mod hearing;
 mod holds;
+mod meter;
 mod pace;
 mod task;
 
+use self::meter::BoltMeter;
 use self::task::Task;
 use super::child::Child;
 use super::context::Context;
@@ -22,6 +24,7 @@ pub struct Bolt {
     /// The task that is offered shuffled tuples first.
     turn: usize,
     last_crash: Option<Time>,
+    meter: BoltMeter,
 }
 
 impl Bolt {
@@ -32,7 +35,14 @@ impl Bolt {
             .enumerate()
             .map(|(lane, task)| Task::new(task, id, lane, settings))
             .collect();
-        Self { id, first_task: component.first_task, tasks, turn: 0, last_crash: None }
+        Self {
+            id,
+            first_task: component.first_task,
+            tasks,
+            turn: 0,
+            last_crash: None,
+            meter: BoltMeter::default(),
+        }
     }
 
     pub fn children(&self) -> impl Iterator<Item = &Child> {
@@ -50,6 +60,7 @@ impl Bolt {
 
     pub fn exited(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
         let lane = (task.0 - self.first_task.0) as usize;
+        self.tasks[lane].take_time(&mut self.meter);
         self.tasks[lane].exited(cx, exit, &mut self.last_crash);
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::holds::Holds;
+use super::meter::{Stopwatch, TaskMeter};
 use super::pace::Pace;
 use crate::engine::child::Child;
 use crate::engine::context::{Blame, Context, Verdict};
@@ -22,6 +23,7 @@ pub struct Task {
     pub concurrency: usize,
     pub hold_timeout: Duration,
     pub work: Work,
+    pub meter: TaskMeter,
 }
 
 /// All that belongs to one process, and goes with it. Times are on the child's clock unless they say otherwise.
@@ -30,6 +32,7 @@ pub struct Work {
     pub custody: Custody,
     pub pace: Pace,
     pub holds: Holds,
+    pub stopwatch: Stopwatch,
     /// The handler of every id below this has returned.
     pub handled: TupleId,
     /// When it last read anything, or was given something to read.
@@ -85,6 +88,7 @@ impl Work {
             custody: Custody::default(),
             pace: Pace::new(concurrency),
             holds: Holds::default(),
+            stopwatch: Stopwatch::default(),
             handled: 0,
             progressed_at: Time(0),
             active_at: Time(0),
@@ -119,6 +123,7 @@ impl Task {
             concurrency: process.concurrency,
             hold_timeout: process.hold_timeout,
             work: Work::new(process.concurrency),
+            meter: TaskMeter::default(),
         }
     }
 

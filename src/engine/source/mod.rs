@@ -6,6 +6,7 @@ mod pages;
 mod partitions;
 mod sending;
 mod stragglers;
+mod view;
 
 use std::time::Duration;
 
@@ -49,16 +50,6 @@ enum Stage {
     Open,
     Closing,
     Closed,
-}
-
-/// A source's oldest unfinished record.
-#[derive(Debug)]
-pub struct Oldest {
-    pub origin: Origin,
-    pub name: String,
-    pub received_at: Time,
-    /// Its tree, or else what it waits for.
-    pub whereabouts: Result<Tree, String>,
 }
 
 #[derive(Debug)]
@@ -128,6 +119,7 @@ impl Source {
             }
             SourceEvent::Records(records) => {
                 records.positions.iter().for_each(|&position| self.partitions.advance(position));
+                self.partitions.note_times(&records.origins);
                 self.pages.add(records);
                 self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
             }
@@ -153,7 +145,8 @@ impl Source {
                     pending.assignments.iter().all(|id| assignments.contains(id))
                 });
             }
-            SourceEvent::Starts(_) | SourceEvent::Ends(_) => {}
+            SourceEvent::Starts(starts) => self.partitions.note_starts(&starts),
+            SourceEvent::Ends(ends) => self.partitions.note_ends(&ends),
             SourceEvent::Ended => self.ended = true,
             SourceEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
             SourceEvent::Closed => self.stage = Stage::Closed,
@@ -234,7 +227,7 @@ impl Source {
     pub fn close(&mut self, cx: &mut Context) {
         if let unfinished @ 1.. = self.load().tuples {
             let oldest = self
-                .oldest(cx)
+                .oldest()
                 .map(|oldest| format!("; the oldest is {}", oldest.name))
                 .unwrap_or_default();
             let text = format!(
@@ -273,40 +266,6 @@ impl Source {
         self.pages.pinned() + self.stragglers.load().bytes
     }
 
-    pub fn oldest(&self, cx: &Context) -> Option<Oldest> {
-        let key = |origin: Origin, received_at| (received_at, origin.assignment, origin.offset);
-        let flying = self.flying().min_by_key(|&(origin, received_at, _)| key(origin, received_at));
-        let waiting = self
-            .stragglers
-            .iter()
-            .map(|(_, record)| record)
-            .filter(|record| record.tree().is_none());
-        let waiting =
-            waiting.min_by_key(|record| key(record.origin, record.received_at)).map(|record| {
-                let failure = record
-                    .last_failure
-                    .as_ref()
-                    .map(|blame| format!(" at {}: {}", cx.name(blame.at), blame.error));
-                let paused = if self.breaker.is_paused() {
-                    "the spout is paused by `retry.breaker`, and "
-                } else {
-                    ""
-                };
-                let why = format!(
-                    "{paused}it waits for a retry, having failed{}",
-                    failure.unwrap_or_default()
-                );
-                (record.origin, record.received_at, Err(why))
-            });
-        let candidates = flying
-            .map(|(origin, received_at, tree)| (origin, received_at, Ok(tree)))
-            .into_iter()
-            .chain(waiting);
-        let (origin, received_at, whereabouts) =
-            candidates.min_by_key(|&(origin, received_at, _)| key(origin, received_at))?;
-        Some(Oldest { origin, name: self.partitions.record(origin), received_at, whereabouts })
-    }
-
     fn load(&self) -> Load {
         let (new, old) = (self.pages.load(), self.stragglers.load());
         Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
@@ -322,10 +281,13 @@ impl Source {
         )
     }
 
+    fn unfinished(&self) -> impl Iterator<Item = Origin> {
+        self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin))
+    }
+
     fn positions(&mut self, all: bool) -> Vec<Position> {
-        let unfinished =
-            self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin));
-        self.partitions.positions(unfinished, all)
+        let firsts = partitions::firsts(self.unfinished());
+        self.partitions.positions(&firsts, all)
     }
 
     fn is_revoking(&self, assignment: AssignmentId) -> bool {

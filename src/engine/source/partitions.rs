@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{AssignmentId, Origin, Partition, Position};
+use crate::model::{AssignmentId, Origin, Partition, PartitionSnapshot, Position};
 
 #[derive(Debug)]
 struct Owned {
@@ -11,6 +11,36 @@ struct Owned {
     /// The lowest offset that was given up unfinished.
     abandoned: i64,
     committed: Option<i64>,
+    /// These three serve only to measure lag.
+    start: Option<i64>,
+    end: Option<i64>,
+    last_timestamp_ms: Option<i64>,
+}
+
+impl Owned {
+    /// Offsets have gaps, so this is the lowest unfinished offset, or else how far the source has read.
+    fn finished_to(&self, first_unfinished: Option<&Origin>) -> Option<i64> {
+        let unfinished = first_unfinished.map_or(i64::MAX, |origin| origin.offset);
+        Some(self.read_to?.min(self.abandoned).min(unfinished))
+    }
+}
+
+/// The first of these records in each partition.
+pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, Origin> {
+    let mut firsts = BTreeMap::new();
+    let mut previous: Option<Origin> = None;
+    for origin in records {
+        if !previous.is_some_and(|before| {
+            before.assignment == origin.assignment && before.offset <= origin.offset
+        }) {
+            let first = firsts.entry(origin.assignment).or_insert(origin);
+            if origin.offset < first.offset {
+                *first = origin;
+            }
+            previous = Some(origin);
+        }
+    }
+    firsts
 }
 
 #[derive(Debug, Default)]
@@ -18,7 +48,18 @@ pub struct Partitions(BTreeMap<AssignmentId, Owned>);
 
 impl Partitions {
     pub fn assign(&mut self, id: AssignmentId, partition: Partition) {
-        self.0.insert(id, Owned { partition, read_to: None, abandoned: i64::MAX, committed: None });
+        self.0.insert(
+            id,
+            Owned {
+                partition,
+                read_to: None,
+                abandoned: i64::MAX,
+                committed: None,
+                start: None,
+                end: None,
+                last_timestamp_ms: None,
+            },
+        );
     }
 
     pub fn remove(&mut self, ids: &[AssignmentId]) {
@@ -39,41 +80,62 @@ impl Partitions {
     }
 
     /// The positions that have moved since they were last asked for; or with `all`, every known one.
-    ///
-    /// Offsets have gaps, so a position is the lowest unfinished offset, or else how far the source has read.
     pub fn positions(
         &mut self,
-        unfinished: impl Iterator<Item = Origin>,
+        firsts: &BTreeMap<AssignmentId, Origin>,
         all: bool,
     ) -> Vec<Position> {
-        let mut lowest = BTreeMap::new();
-        let mut previous: Option<Origin> = None;
-        for origin in unfinished {
-            if !previous.is_some_and(|before| {
-                before.assignment == origin.assignment && before.offset <= origin.offset
-            }) {
-                let offset = lowest.entry(origin.assignment).or_insert(origin.offset);
-                *offset = origin.offset.min(*offset);
-                previous = Some(origin);
-            }
-        }
         let moved = self.0.iter_mut().filter_map(|(&assignment, owned)| {
-            let offset = owned
-                .read_to?
-                .min(owned.abandoned)
-                .min(lowest.get(&assignment).copied().unwrap_or(i64::MAX));
+            let offset = owned.finished_to(firsts.get(&assignment))?;
             (owned.committed.replace(offset) != Some(offset) || all)
                 .then_some(Position { assignment, offset })
         });
         moved.collect()
     }
 
+    pub fn note_starts(&mut self, starts: &[Position]) {
+        for start in starts {
+            self.0.entry(start.assignment).and_modify(|owned| owned.start = Some(start.offset));
+        }
+    }
+
+    pub fn note_ends(&mut self, ends: &[Position]) {
+        for end in ends {
+            self.0.entry(end.assignment).and_modify(|owned| owned.end = Some(end.offset));
+        }
+    }
+
+    pub fn note_times(&mut self, read: &[Origin]) {
+        for last in read.chunk_by(|a, b| a.assignment == b.assignment).filter_map(<[_]>::last) {
+            let time = Some(last.timestamp_ms);
+            self.0.entry(last.assignment).and_modify(|owned| owned.last_timestamp_ms = time);
+        }
+    }
+
+    pub fn snapshots(&self, unfinished: impl Iterator<Item = Origin>) -> Vec<PartitionSnapshot> {
+        let firsts = firsts(unfinished);
+        let snapshot = |(assignment, owned): (_, &Owned)| {
+            let first = firsts.get(assignment);
+            PartitionSnapshot {
+                partition: owned.partition.clone(),
+                read_to: owned.read_to.or(owned.start),
+                finished_to: owned.finished_to(first).or(owned.start),
+                end: owned.end,
+                timestamp_ms: first.map(|origin| origin.timestamp_ms).or(owned.last_timestamp_ms),
+            }
+        };
+        self.0.iter().map(snapshot).collect()
+    }
+
+    pub fn of(&self, origin: Origin) -> Option<&Partition> {
+        self.0.get(&origin.assignment).map(|owned| &owned.partition)
+    }
+
     /// Names a record for people.
     pub fn record(&self, origin: Origin) -> String {
-        let owned = self.0.get(&origin.assignment);
-        owned.map_or_else(
+        self.of(origin).map_or_else(
             || format!("offset {}", origin.offset),
-            |owned| owned.partition.record(origin.offset),
+            |partition| partition.record(origin.offset),
         )
     }
 }

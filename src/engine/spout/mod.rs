@@ -9,8 +9,11 @@ use self::task::{Talk, Task};
 use super::child::{Child, Explanation};
 use super::context::{Blame, Context};
 use super::latency::Latencies;
-use super::ledger::Root;
-use crate::model::{ComponentId, Exit, Level, Message, Order, TaskId, Topic, push_id};
+use super::ledger::{Root, Tree};
+use crate::model::{
+    ComponentId, Exit, Level, Message, OldestRecord, Order, SpoutSnapshot, TaskId, TaskSnapshot,
+    Time, Topic, Whereabouts, push_id,
+};
 use crate::topology::{self, Pending};
 
 #[derive(Debug)]
@@ -131,6 +134,32 @@ impl Spout {
 
     pub fn in_flight(&self) -> usize {
         self.tasks.iter().map(|task| task.talk.flying.len()).sum()
+    }
+
+    pub fn is_capped(&self) -> bool {
+        self.tasks.iter().all(|task| task.talk.is_at(self.limit))
+    }
+
+    /// `find` says where a tree is, given when it was emitted.
+    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
+        let flights =
+            self.tasks.iter().flat_map(|task| &task.talk.flying).map(|(_, flight)| flight);
+        let oldest = flights.min_by_key(|flight| flight.emitted_at).map(|flight| OldestRecord {
+            place: None,
+            received_at: flight.emitted_at,
+            attempts: 0,
+            whereabouts: find(flight.tree, flight.emitted_at),
+        });
+        SpoutSnapshot {
+            ended: self.tasks.iter().all(|task| task.talk.ended),
+            pending: self.in_flight(),
+            oldest,
+            ..self.latencies.snapshot()
+        }
+    }
+
+    pub fn task_snapshots(&self) -> Vec<TaskSnapshot> {
+        self.children().map(Child::snapshot).collect()
     }
 
     /// Deactivates the tasks, and then closes them.

@@ -76,6 +76,10 @@ impl Talk {
         !self.acks.is_empty() || !self.fails.is_empty()
     }
 
+    pub fn is_at(&self, limit: Pending) -> bool {
+        self.flying.len() >= limit.count || self.flying_bytes >= limit.bytes
+    }
+
     pub fn land(&mut self, root: Root) -> Option<Flight> {
         let flight = self.flying.try_remove(root.index as usize)?;
         self.flying_bytes -= flight.bytes;
