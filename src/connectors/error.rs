@@ -1,7 +1,9 @@
 use std::io;
+use std::sync::Arc;
 
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::kafka::TokenError;
 use super::letters::LetterError;
 use crate::model::Partition;
 
@@ -43,6 +45,8 @@ pub enum ConnectorError {
     Unreachable(String),
     #[error("authentication failed with Kafka at {0}")]
     Authentication(String),
+    #[error(transparent)]
+    Token(Arc<TokenError>),
     #[error("the topic {topic} does not exist at {brokers}")]
     MissingTopic { topic: String, brokers: String },
     #[error("cannot {action} at {brokers}: {code}")]

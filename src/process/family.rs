@@ -44,7 +44,7 @@ pub struct Pipes {
     pub stderr: Receiver,
 }
 
-/// All of the host's children. It must stay on a thread that lives as long as the host; dropping it kills them.
+/// The host's tasks. It must stay on the main thread, which lives as long as the host and inherits its orphans; dropping it kills them.
 #[derive(Debug)]
 pub struct Family {
     members: BTreeSet<Pid>,

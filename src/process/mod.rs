@@ -4,12 +4,14 @@
 //! and a [guard](run_guard) process then kills whatever else is in its group.
 
 mod buffers;
+mod errand;
 mod family;
 mod guard;
 mod stderr;
 mod system;
 
 pub use buffers::{Inbound, Outbound};
+pub use errand::{Ending, Errand, Outcome};
 pub use family::{Family, Pid, Pipes, SpawnError};
 pub use guard::{GUARD_COMMAND, run_guard};
 pub use stderr::Stderr;

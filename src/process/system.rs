@@ -35,11 +35,23 @@ fn close_inherited_on_exec() {
 }
 
 /// A child that has ended. It is not reaped, so its id, which is also its group's, cannot yet be reused.
+///
+/// Only this thread's children count: another thread's [errand](super::Errand) is its own to reap.
 pub fn peek_exit() -> Option<(Pid, ExitCause)> {
+    peek(libc::P_ALL, 0)
+}
+
+/// How one child of this thread has ended, if it has. It is not reaped either.
+pub fn peek_exit_of(child: Pid) -> Option<ExitCause> {
+    peek(libc::P_PID, child.as_raw().cast_unsigned()).map(|(_, cause)| cause)
+}
+
+fn peek(kind: libc::idtype_t, id: libc::id_t) -> Option<(Pid, ExitCause)> {
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WNOTHREAD;
     // SAFETY: zeroes are a valid `siginfo_t`, `waitid` fills in no more than that, and the fields read are those of SIGCHLD.
     let (pid, code, status) = unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        libc::waitid(libc::P_ALL, 0, &raw mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        libc::waitid(kind, id, &raw mut info, flags);
         (info.si_pid(), info.si_code, info.si_status())
     };
     let cause = match code {

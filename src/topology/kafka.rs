@@ -9,7 +9,7 @@ use super::document::Shared;
 use super::limits::MAX_TOPICS;
 use super::{Kafka, Start, Subscription, Topic, parse_time};
 
-pub(super) const CLUSTER_KEYS: &[&str] = &["brokers", "properties"];
+pub(super) const CLUSTER_KEYS: &[&str] = &["brokers", "properties", "oauth"];
 const SPOUT_KEYS: &[&str] = &["topics", "group", "start", "on_out_of_range"];
 const LONGEST_TOPIC: usize = 249;
 /// 1973, in epoch milliseconds. A smaller `start` was more likely meant as an offset.
@@ -46,7 +46,7 @@ fn is_acks(name: &str) -> bool {
 }
 
 pub(super) fn default_cluster() -> Kafka {
-    Kafka { brokers: "localhost:9092".into(), properties: BTreeMap::new() }
+    Kafka { brokers: "localhost:9092".into(), ..Kafka::default() }
 }
 
 pub(super) fn is_name_character(character: char) -> bool {
@@ -77,6 +77,7 @@ impl Checker<'_> {
                 kafka.properties.insert(property.key.to_owned(), value.to_owned());
             }
         }
+        kafka.oauth = self.oauth(table, &kafka);
         kafka
     }
 

@@ -15,6 +15,7 @@ mod graph;
 mod inputs;
 mod kafka;
 pub mod limits;
+mod oauth;
 mod picks;
 mod plan;
 mod process;

@@ -94,7 +94,7 @@ impl Checker<'_> {
         (size, age)
     }
 
-    fn command(&mut self, setting: Setting<'_>) -> Option<Vec<String>> {
+    pub fn command(&mut self, setting: Setting<'_>) -> Option<Vec<String>> {
         let words = match setting.node.scalar() {
             Some(scalar) => self.command_line(setting, scalar)?,
             None => all(setting.each().map(|word| match word.node.scalar() {

@@ -1,6 +1,7 @@
 //! The part of a plan that describes Kafka and file spouts.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{File, Pending};
@@ -60,6 +61,19 @@ pub struct Kafka {
     pub brokers: String,
     /// librdkafka settings.
     pub properties: BTreeMap<String, String>,
+    /// Where its OAUTHBEARER tokens come from.
+    pub oauth: Option<TokenCommand>,
+}
+
+/// A command that prints a token and its expiry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TokenCommand {
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+    /// Its working folder.
+    pub cwd: PathBuf,
+    /// How long one run may take.
+    pub timeout: Duration,
 }
 
 /// What a Kafka spout reads.

@@ -4,16 +4,20 @@
 //! librdkafka's errors and log lines, and is kept here until a call needs explaining.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+use super::oauth::Keeper;
 use crate::connectors::error::ConnectorError;
 use crate::connectors::link::lock;
+use crate::model::redact;
 
 pub struct Health {
     brokers: String,
     secrets: Vec<String>,
+    tokens: OnceLock<Arc<Keeper>>,
     heard: Mutex<Heard>,
 }
 
@@ -27,11 +31,31 @@ struct Heard {
 
 impl Health {
     pub fn new(brokers: &str, secrets: &[String]) -> Self {
-        Self { brokers: brokers.to_owned(), secrets: secrets.to_vec(), heard: Mutex::default() }
+        let (tokens, heard) = Default::default();
+        Self { brokers: brokers.to_owned(), secrets: secrets.to_vec(), tokens, heard }
+    }
+
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
+    /// The client signs in with this keeper's tokens.
+    pub fn rely_on(&self, keeper: Arc<Keeper>) {
+        self.tokens.get_or_init(|| keeper);
+    }
+
+    /// Gives a token command, if there is one, this long for its first run. It is an error if that run fails.
+    pub fn await_token(&self, patience: Duration) -> Result<(), ConnectorError> {
+        self.tokens.get().map_or(Ok(()), |keeper| keeper.await_first(patience))
+    }
+
+    fn lack_of_token(&self) -> Option<String> {
+        self.tokens.get()?.lack()
     }
 
     pub fn redact(&self, text: &str) -> String {
-        redact(text, &self.secrets)
+        let tokens = self.tokens.get().map(|keeper| keeper.recent_tokens()).unwrap_or_default();
+        redact(redact(text.to_owned(), &tokens), &self.secrets)
     }
 
     pub fn hear_log(&self, facility: &str, line: &str) {
@@ -44,6 +68,8 @@ impl Health {
     pub fn hear_error(&self, error: &KafkaError, reason: &str) {
         tracing::debug!("librdkafka: {}", self.redact(reason));
         match error.rdkafka_error_code() {
+            // An expired token is an outage of its command, which the next one ends.
+            Some(Code::Authentication) if self.lack_of_token().is_some() => self.note(reason),
             Some(Code::Authentication) => self.note_refusal(reason),
             Some(Code::SSL) if reason.contains("certificate") => self.note_refusal(reason),
             Some(Code::BrokerTransportFailure | Code::Resolve | Code::SSL) => self.note(reason),
@@ -82,6 +108,9 @@ impl Health {
 
     /// Why Kafka does not answer, as far as is known.
     pub fn silence(&self) -> ConnectorError {
+        if let Some(lack) = self.lack_of_token() {
+            return ConnectorError::Unreachable(format!("{}: {lack}", self.brokers));
+        }
         let heard = lock(&self.heard);
         if let Some(refusal) = &heard.refusal {
             return ConnectorError::Authentication(refusal.clone());
@@ -120,11 +149,6 @@ impl Health {
 
 pub fn code_of(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Fail)
-}
-
-pub fn redact(text: &str, secrets: &[String]) -> String {
-    let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
 }
 
 /// The address and the cause in `ssl://host:9093/1: Connect to … failed: CAUSE (after 2ms in state CONNECT)`.

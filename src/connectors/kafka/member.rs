@@ -16,7 +16,8 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use super::health::{Health, code_of};
-use super::native::Queue;
+use super::native::{Login, Queue};
+use super::oauth::{self, Supply};
 use super::offsets::{Offsets, Place, list, list_of, read_list};
 use super::settings;
 use crate::connectors::error::{ConnectorError, Result};
@@ -99,6 +100,7 @@ impl ConsumerContext for GroupContext {
 }
 
 pub struct Member {
+    _tokens: Option<Supply>,
     main: Queue,
     pub consumer: Arc<BaseConsumer<GroupContext>>,
     pub group: String,
@@ -113,9 +115,12 @@ impl Member {
             leaving: AtomicBool::new(false),
         };
         let consumer = settings::consumer(kafka, group).create_with_context(context);
-        let consumer = Arc::new(consumer.map_err(|error| settings::refusal(error, secrets))?);
+        let consumer: Arc<BaseConsumer<GroupContext>> =
+            Arc::new(consumer.map_err(|error| settings::refusal(error, secrets))?);
+        let login = Login::new(&consumer, Consumer::client);
+        let _tokens = oauth::supply(kafka, &consumer.context().health, login)?;
         let group = group.unwrap_or_default().to_owned();
-        Ok(Self { main: Queue::of_consumer(&consumer), consumer, group })
+        Ok(Self { _tokens, main: Queue::of_consumer(&consumer), consumer, group })
     }
 
     pub(super) fn health(&self) -> &Health {

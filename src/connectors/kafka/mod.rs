@@ -5,6 +5,7 @@ mod health;
 mod local;
 mod member;
 mod native;
+mod oauth;
 mod offsets;
 mod patience;
 pub mod probe;
@@ -18,5 +19,6 @@ mod writer;
 
 pub use local::LocalBroker;
 pub use member::Member;
+pub use oauth::TokenError;
 pub use seek::{Moved, seek};
 pub use writer::Writer;

@@ -8,6 +8,8 @@ use crate::connectors::error::{ConnectorError, Result};
 
 const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
+/// A token command that takes longer than this at start-up is reported as an outage.
+const TOKEN_WAIT: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Trouble shorter than this, such as a coordinator being chosen, is not worth a word.
 const QUIET_SPELL: Duration = Duration::from_millis(900);
@@ -26,7 +28,7 @@ pub fn persist<T>(
     let mut timeout = FIRST_TIMEOUT;
     let mut missing_since = None;
     loop {
-        let error = match ask(timeout) {
+        let error = match health.await_token(TOKEN_WAIT).and_then(|()| ask(timeout)) {
             Ok(answer) => {
                 health.clear();
                 return Ok(answer);

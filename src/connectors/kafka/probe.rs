@@ -52,10 +52,15 @@ fn try_with(
     failures: &Sender<ConnectorError>,
     trial: impl Fn(&Member, Duration) -> Result<()> + Send + 'static,
 ) -> Result<()> {
-    let (failures, deadline) = (failures.clone(), Instant::now() + PATIENCE);
+    let failures = failures.clone();
     let run = move || {
-        let attempt = |timeout| trial(&member, timeout);
-        if let Err(error) = persist(member.health(), attempt, |_| Instant::now() < deadline) {
+        // A token command has its own time limit.
+        let outcome = member.health().await_token(Duration::MAX).and_then(|()| {
+            let deadline = Instant::now() + PATIENCE;
+            let attempt = |timeout| trial(&member, timeout);
+            persist(member.health(), attempt, |_| Instant::now() < deadline)
+        });
+        if let Err(error) = outcome {
             // The caller listens until every sender has gone.
             let _ = failures.send(error);
         }

@@ -8,8 +8,8 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType;
 
-use super::health::redact;
 use crate::connectors::error::{ConnectorError, Result};
+use crate::model::redact;
 use crate::topology::Kafka;
 
 /// A fetch costs the broker time for each partition that it names, and costs us memory for each record that it brings.
@@ -96,7 +96,7 @@ pub fn refusal(error: KafkaError, secrets: &[String]) -> ConnectorError {
         KafkaError::ClientConfig(_, why, _, _) | KafkaError::ClientCreation(why) => why,
         other => other.to_string(),
     };
-    ConnectorError::BadProperties(redact(&why, secrets))
+    ConnectorError::BadProperties(redact(why, secrets))
 }
 
 fn common(kafka: &Kafka) -> ClientConfig {
@@ -106,6 +106,10 @@ fn common(kafka: &Kafka) -> ClientConfig {
         && !kafka.properties.contains_key("reconnect.backoff.max.ms")
     {
         config.set("reconnect.backoff.max.ms", first_ms.max(2000).to_string());
+    }
+    if kafka.oauth.is_some() {
+        fill(&mut config, "security.protocol", "SASL_SSL");
+        config.remove("sasl.mechanisms").set("sasl.mechanism", "OAUTHBEARER");
     }
     config.set("bootstrap.servers", &kafka.brokers);
     let debugging = kafka.properties.contains_key("debug");

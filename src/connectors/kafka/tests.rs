@@ -94,7 +94,7 @@ fn an_outage_is_told_with_host_port_and_cause() {
     health.hear_error(&KafkaError::Global(Code::Authentication), wrong);
     assert_eq!(
         told(),
-        "authentication failed with Kafka at a:1: SASL authentication error: [secret] is wrong"
+        "authentication failed with Kafka at a:1: SASL authentication error: [redacted] is wrong"
     );
 }
 

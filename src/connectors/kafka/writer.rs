@@ -10,7 +10,8 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
 use super::health::{Health, code_of};
-use super::native::{Outgoing, Queue, TopicWriter};
+use super::native::{Login, Outgoing, Queue, TopicWriter};
+use super::oauth::{self, Supply};
 use super::offsets::partitions_of;
 use super::settings;
 use crate::connectors::error::{ConnectorError, Result};
@@ -54,6 +55,7 @@ pub trait Outlet {
 }
 
 pub struct Writer {
+    _tokens: Option<Supply>,
     main: Queue,
     writer: TopicWriter,
     producer: Arc<BaseProducer<DeliveryContext>>,
@@ -67,9 +69,17 @@ impl Writer {
         let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
             Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
+        let login = Login::new(&producer, Producer::client);
+        let _tokens = oauth::supply(kafka, &producer.context().health, login)?;
         let writer = TopicWriter::new(&producer, name)
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
-        Ok(Self { main: Queue::of_producer(&producer), writer, producer, topic: name.clone() })
+        Ok(Self {
+            _tokens,
+            main: Queue::of_producer(&producer),
+            writer,
+            producer,
+            topic: name.clone(),
+        })
     }
 
     pub(super) fn health(&self) -> &Health {

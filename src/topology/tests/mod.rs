@@ -2,6 +2,7 @@ mod any_text;
 mod batches;
 mod diagnostics;
 mod graph;
+mod oauth;
 mod processes;
 mod spouts;
 mod substitution;

@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+mod login;
 mod mock;
 mod queue;
 mod records;
@@ -11,6 +12,7 @@ mod topic;
 
 use std::ffi::CString;
 
+pub use login::Login;
 pub use mock::MockBroker;
 pub use queue::Queue;
 use rdkafka::error::RDKafkaErrorCode;

@@ -1,0 +1,109 @@
+//! One run of a token command, and its failure told without any token in it.
+
+use std::io;
+use std::time::Duration;
+
+use super::epoch_ms;
+use super::token::{BadOutput, Token};
+use crate::model::{ExitCause, redact};
+use crate::process::{Ending, Errand, Outcome};
+use crate::topology::{TokenCommand, secrets_within};
+
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+const SHOWN_LINES: usize = 3;
+const SHOWN_CHARS: usize = 500;
+/// A word this long may be a token, if it also has a label or is in the output.
+const SHORTEST_TOKEN: usize = 12;
+/// A run of base64 this long, with a digit in it, is taken for one wherever it stands.
+const SHORTEST_OPAQUE_RUN: usize = 20;
+
+/// Why a command gave no token.
+#[derive(Debug, thiserror::Error)]
+#[error("the token command `{program}` {fault}{}{said}", if said.is_empty() { "" } else { ": " })]
+pub struct TokenError {
+    program: String,
+    #[source]
+    fault: Fault,
+    /// The end of its standard error.
+    said: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("cannot be run: {0}")]
+    NotRun(#[source] io::Error),
+    #[error("{0}")]
+    Failed(ExitCause),
+    #[error("did not finish in {0:?} (oauth.timeout)")]
+    TimedOut(Duration),
+    #[error("printed more than {} KiB", MAX_OUTPUT_BYTES >> 10)]
+    TooLong,
+    #[error(transparent)]
+    Output(BadOutput),
+}
+
+/// Runs the command. `secrets` are kept out of its error.
+pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenError> {
+    let TokenCommand { command, cwd, timeout } = source;
+    let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
+    let errand = Errand { command, cwd, timeout: *timeout, max_bytes: MAX_OUTPUT_BYTES };
+    let started_ms = epoch_ms();
+    let Outcome { ending, stdout, stderr } =
+        errand.run().map_err(|error| failure(Fault::NotRun(error), String::new()))?;
+    let token = match ending {
+        Ending::Exited(ExitCause::Status(0)) => {
+            Token::read(&stdout, started_ms, epoch_ms()).map_err(Fault::Output)
+        }
+        Ending::Exited(cause) => Err(Fault::Failed(cause)),
+        Ending::TimedOut => Err(Fault::TimedOut(*timeout)),
+        Ending::TooLong => Err(Fault::TooLong),
+    };
+    let text = String::from_utf8_lossy;
+    token.map_err(|fault| failure(fault, last_words(&text(&stderr), &text(&stdout), secrets)))
+}
+
+/// The end of what a command wrote to standard error, on one line, without whatever may be a token.
+fn last_words(stderr: &str, stdout: &str, secrets: &[String]) -> String {
+    let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" ");
+
+    let printed = stdout.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\''));
+    let labelled = secrets_within(&end).into_iter().map(|part| &end[part]);
+    let bearers =
+        end.split("Bearer ").skip(1).filter_map(|rest| rest.split([' ', '"', '\'']).next());
+    let opaque = end
+        .split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+' | '='))
+        .filter(|run| run.len() >= SHORTEST_OPAQUE_RUN && run.contains(|c: char| c.is_numeric()));
+    let suspects = printed.chain(labelled).chain(bearers).chain(opaque);
+    let mut hidden: Vec<_> =
+        suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(str::to_owned).collect();
+    hidden.extend_from_slice(secrets);
+    hidden.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+    let safe = redact(end.clone(), &hidden);
+    let excess = safe.chars().count().saturating_sub(SHOWN_CHARS);
+    safe.chars().skip(excess).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reason_for_a_failure_is_kept_and_tokens_are_not() {
+        let earlier = ["old-one".to_owned()];
+        for (stderr, stdout, expected) in [
+            ("one\n\ntwo\r\nthree\n four \n", "", "two three four"),
+            ("cannot get token: no profile in /home/u/.aws/config", "", ""),
+            ("old-one was revoked", "", "[redacted] was revoked"),
+            ("+ echo horse.battery.staple", r#"{"t":"horse.battery.staple"}"#, "+ echo [redacted]"),
+            ("got access_token=horse.battery.staple", "", "got access_token=[redacted]"),
+            ("> Bearer horse.battery.staple ok", "", "> Bearer [redacted] ok"),
+            ("bad eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ1c2VyLTE3In0.", "", "bad [redacted].[redacted]."),
+        ] {
+            let expected = if expected.is_empty() { stderr } else { expected };
+            assert_eq!(last_words(stderr, stdout, &earlier), expected);
+        }
+        assert_eq!(last_words(&"é ".repeat(9000), "", &[]).chars().count(), SHOWN_CHARS);
+    }
+}
