@@ -55,7 +55,7 @@ internal sealed class StateDriver(Component component, Func<State> create, Link 
         if (IsAsyncVoid(state.BeginCommit) || IsAsyncVoid(state.Update) || IsAsyncVoid(state.Commit))
         {
             throw new FatalException(
-                $"{name} has an async void hook, so its commit would count as done at the first await: override the …Async twin.");
+                $"{name} has an async void hook, so its commit would end at the first await: override the …Async twin.");
         }
         state.Shard = shard;
         state.Join(this);

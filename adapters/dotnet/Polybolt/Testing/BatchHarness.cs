@@ -4,7 +4,7 @@ using Polybolt.Wire;
 
 namespace Polybolt.Testing;
 
-/// <summary>What <see cref="AggregatorHarness"/> and <see cref="StateHarness"/> share: feed tuples, then run them as a batch.</summary>
+/// <summary>What <see cref="AggregatorHarness"/> and <see cref="StateHarness"/> share.</summary>
 public abstract class BatchHarness : Harness
 {
     private List<PackedMap> _fed = [];
