@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -77,7 +77,12 @@ class Broker:
     """
 
     def __init__(
-        self, folder: Path, *, quick: bool = True, settings: Mapping[str, object] | None = None
+        self,
+        folder: Path,
+        *,
+        quick: bool = True,
+        settings: Mapping[str, object] | None = None,
+        more_listeners: Sequence[str] = (),
     ) -> None:
         self.address = f"127.0.0.1:{free_port()}"
         self.sasl_address = f"127.0.0.1:{free_port()}"
@@ -87,15 +92,13 @@ class Broker:
         self._java = ["java", "-Xmx1g", *(QUICK_JVM if quick else ()), "-cp", kafka_classpath()]
         self._process: subprocess.Popen[bytes] | None = None
         controller = f"127.0.0.1:{free_port()}"
+        listeners = [f"PLAINTEXT://{self.address}", f"SASL_PLAINTEXT://{self.sasl_address}"]
         properties = {
             **ONE_NODE,
             **(QUICK_TIMEOUTS if quick else {}),
             "log.dirs": self._data,
             "controller.quorum.voters": f"1@{controller}",
-            "listeners": (
-                f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address},"
-                f"CONTROLLER://{controller}"
-            ),
+            "listeners": ",".join([*listeners, f"CONTROLLER://{controller}", *more_listeners]),
             **(settings or {}),
         }
         folder.mkdir(parents=True, exist_ok=True)
