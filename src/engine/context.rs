@@ -59,6 +59,8 @@ pub struct Context {
     pub failed: Vec<(Rc<Blame>, Vec<Root>)>,
     /// The earliest time at which anything must be looked at again.
     pub wake: Option<Time>,
+    /// The bolts that have said that they are aggregators.
+    pub aggregators: Vec<ComponentId>,
     pub halt: Option<Halt>,
     /// Why the run has failed: the first reason.
     pub failure: Option<String>,
@@ -76,6 +78,7 @@ impl Context {
             finished: Vec::new(),
             failed: Vec::new(),
             wake: None,
+            aggregators: Vec::new(),
             halt: None,
             failure: None,
             plan,
@@ -111,7 +114,8 @@ impl Context {
         let rooted = self.ledger.rooted(trees);
         rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
         trees.iter().for_each(|&tree| self.release(tree));
-        if !rooted.is_empty() {
+        let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
+        if !rooted.is_empty() || in_batch {
             self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
         } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject)
             && trees.contains(&Tree::UNTRACKED)

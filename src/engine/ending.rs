@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::batches::Batches;
 use super::context::{Context, Halt};
 use super::part::Part;
 use crate::model::{Action, Time};
@@ -34,7 +35,13 @@ impl Ending {
         self.phase == Phase::Running
     }
 
-    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], started: bool) {
+    pub fn advance(
+        &mut self,
+        cx: &mut Context,
+        parts: &mut [Part],
+        mut batches: Option<&mut Batches>,
+        started: bool,
+    ) {
         if matches!(self.phase, Phase::Running | Phase::Closing) && cx.halt.is_some() {
             let deadline = *self.drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout);
             if cx.halt == Some(Halt::Abort) || !started || cx.due(deadline) {
@@ -43,7 +50,10 @@ impl Ending {
                 self.phase = Phase::Aborting(cx.now + ABORT_GRACE);
             }
         }
-        if self.phase == Phase::Running && started && parts.iter().all(|part| part.is_exhausted(cx))
+        if self.phase == Phase::Running
+            && started
+            && batches.as_deref().is_none_or(Batches::is_over)
+            && parts.iter().all(|part| part.is_exhausted(cx))
         {
             let records_open = parts.iter().any(|part| part.in_flight() > 0);
             if finish(cx, parts, records_open) && !records_open {
@@ -64,6 +74,7 @@ impl Ending {
                     source.close(cx);
                 }
             }
+            batches.iter_mut().for_each(|batches| batches.close(cx));
             self.phase = Phase::Committing(cx.now + COMMIT_GRACE);
         }
         if let Phase::Committing(deadline) = self.phase {
@@ -71,6 +82,10 @@ impl Ending {
             let uncommitted =
                 ids.find(|id| matches!(&parts[id.0], Part::Source(source) if !source.is_closed()));
             drop(ids);
+            // All is committed by now, but a standby should hear at once that it may lead.
+            if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {
+                return;
+            }
             match uncommitted {
                 Some(_) if !cx.due(deadline) => return,
                 Some(id) => cx.fail_run(

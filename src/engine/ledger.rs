@@ -144,6 +144,25 @@ impl Ledger {
         }
     }
 
+    /// Gives the lowest [`Root::index`] above each tree, which in a batch is a rank. It is quickest for runs of one tree.
+    pub fn ranks(&self) -> impl FnMut(Tree) -> Option<u32> {
+        let mut last = (Tree::UNTRACKED, None);
+        move |tree| {
+            if last.0 != tree {
+                last = (tree, self.rank(tree));
+            }
+            last.1
+        }
+    }
+
+    fn rank(&self, tree: Tree) -> Option<u32> {
+        match &self.nodes.get(tree.0 as usize)?.parent {
+            Parent::Root(root) => Some(root.index),
+            Parent::Join(_) => self.rooted(&[tree]).iter().map(|(_, root)| root.index).min(),
+            Parent::Gone => None,
+        }
+    }
+
     /// Changes who waits for a planted tree; with `None`, nobody does.
     pub fn reroot(&mut self, tree: Tree, root: Option<Root>) {
         if let Some(node) = self.node(tree) {

@@ -6,12 +6,14 @@
 //! A step first applies the events, which only change the books. Then it looks at every component and does whatever
 //! the books now allow. So no event needs to know what it unblocks, and a timer is just a comparison with `now`.
 
+mod batches;
 mod bolt;
 mod caution;
 mod child;
 mod context;
 mod custody;
 mod ending;
+mod gate;
 mod latency;
 mod ledger;
 mod measure;
@@ -27,6 +29,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::batches::Batches;
 use self::context::{Context, Halt};
 use self::ending::Ending;
 use self::measure::Meters;
@@ -56,6 +59,7 @@ pub struct Engine {
     owners: Vec<ComponentId>,
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
     started: bool,
+    batches: Option<Batches>,
     ending: Ending,
     stalls: Stalls,
     meters: Meters,
@@ -73,8 +77,10 @@ impl Engine {
             part.each_child(|child| child.close(&mut cx));
         }
         let owners = plan.tasks().into_iter().map(|(_, component)| component).collect();
+        let batches = plan.exactly_once.as_ref().map(|settings| Batches::new(&mut cx, settings));
         Self {
             mode,
+            batches,
             cx,
             parts,
             owners,
@@ -137,7 +143,8 @@ impl Engine {
             .iter()
             .map(|part| if let Part::Source(source) = part { source.footprint() } else { 0 });
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
-        (records.chain(queued).sum(), self.cx.ledger.len())
+        let batched = self.batches.as_ref().map(Batches::footprint);
+        (records.chain(queued).chain(batched).sum(), self.cx.ledger.len())
     }
 
     fn apply(&mut self, event: Event) {
@@ -147,9 +154,17 @@ impl Engine {
                 self.owners[task.index()]
             }
             Event::Source(component, _) | Event::Sink(component, _) => *component,
-            Event::Journal(_) | Event::Control(..) => return,
+            Event::Journal(_) | Event::Spilled(..) => {
+                return self.batches.as_mut().map_or((), |it| it.hear_own(cx, event));
+            }
+            Event::Control(..) => return,
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
+        let event = match &mut self.batches {
+            Some(batches) => batches.hear(cx, component, event),
+            None => Some(event),
+        };
+        let Some(event) = event else { return };
         let mut succeeded = false;
         match (&mut self.parts[component.0], event) {
             (Part::Bolt(bolt), Event::Child(task, message)) => {
@@ -168,6 +183,7 @@ impl Engine {
         if succeeded {
             // Failures that came before this success must not count after it.
             self.tell_spouts();
+            self.batches.iter_mut().for_each(|batches| batches.succeeded(component));
             for part in &mut self.parts {
                 if let Part::Source(source) = part {
                     source.succeeded(&mut self.cx, Some(component));
@@ -199,6 +215,9 @@ impl Engine {
             .iter()
             .any(|part| matches!(part, Part::Source(source) if source.is_awaited()));
         let cx = &mut self.cx;
+        if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {
+            moved |= batches.advance(cx, &mut self.parts);
+        }
         for part in &mut self.parts {
             match part {
                 Part::Source(source) if starting => source.start(cx),
@@ -211,7 +230,7 @@ impl Engine {
         }
         moved |= self.tell_spouts();
         let cx = &mut self.cx;
-        self.ending.advance(cx, &mut self.parts, self.started);
+        self.ending.advance(cx, &mut self.parts, self.batches.as_mut(), self.started);
         self.stalls.watch(cx, &self.parts);
         // Back-pressure: a child is not read while a queue that it feeds is full.
         for (index, part) in self.parts.iter_mut().enumerate() {
@@ -226,6 +245,13 @@ impl Engine {
         let cx = &mut self.cx;
         if cx.finished.is_empty() && cx.failed.is_empty() {
             return false;
+        }
+        if let Some(batches) = &mut self.batches {
+            // A batch is finished by its gates, so its trees serve only to rank tuples and to lay blame.
+            cx.finished.clear();
+            let failed = mem::take(&mut cx.failed);
+            failed.iter().for_each(|(blame, roots)| batches.failed(cx, blame, roots));
+            return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);
         for root in finished.drain(..) {

@@ -117,6 +117,10 @@ impl Queue {
         self.spans.iter().flat_map(Span::trees).copied()
     }
 
+    pub fn into_spans(self) -> impl Iterator<Item = Span> {
+        self.spans.into_iter()
+    }
+
     pub fn push(&mut self, span: Span) {
         self.count(&span);
         self.spans.push_back(span);

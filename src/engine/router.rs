@@ -2,10 +2,13 @@
 
 use std::mem;
 
+use twox_hash::XxHash3_64;
+
+use super::gate::Gate;
 use super::ledger::{Ledger, Tree};
 use super::measure::KeySample;
 use super::queue::{Load, Queue, Span};
-use crate::model::{ComponentId, Sender, TaskId};
+use crate::model::{ComponentId, Sender, TaskId, Txid};
 use crate::topology::{Grouping, Input, Plan};
 use crate::value::{self, Tuples};
 
@@ -42,6 +45,8 @@ pub struct Inbox {
     /// Shuffled tuples, for whichever task has room.
     pub shared: Queue,
     pub lanes: Vec<Lane>,
+    /// It is used only under `exactly_once`.
+    pub gate: Gate,
     first_task: TaskId,
     /// The lane of each shard.
     shards: Vec<u32>,
@@ -75,7 +80,13 @@ impl Inbox {
             .map(|lane| &lane.queue)
             .chain([&self.shared])
             .map(|queue| queue.load().bytes)
-            .sum()
+            .sum::<usize>()
+            + self.gate.bytes()
+    }
+
+    pub fn take_all(&mut self) -> impl Iterator<Item = Span> {
+        let queues = self.lanes.iter_mut().map(|lane| &mut lane.queue).chain([&mut self.shared]);
+        queues.flat_map(|queue| mem::take(queue).into_spans())
     }
 
     /// The trees of all that waits here.
@@ -94,6 +105,19 @@ impl Inbox {
             let left = Load { tuples: tuples(lane.window), bytes }.minus(lane.queue.load());
             room.min(Load { tuples: left.tuples * count, bytes: left.bytes * count })
         })
+    }
+
+    /// As [`room`](Self::room), for tuples of this batch.
+    fn room_for(&self, txid: Txid) -> Load {
+        if self.gate.admits(txid) { self.room() } else { self.gate.room(txid) }
+    }
+
+    fn queue(&mut self, txid: Txid, lane: Option<usize>) -> &mut Queue {
+        match lane {
+            Some(lane) if self.gate.admits(txid) => &mut self.lanes[lane].queue,
+            Some(lane) => self.gate.queue(txid, lane),
+            None => &mut self.shared,
+        }
     }
 
     fn lane_of_shard(&self, hash: u64) -> usize {
@@ -179,6 +203,7 @@ impl Router {
                 first_task: component.first_task,
                 shards: (0..SHARDS as u32).map(|shard| shard % component.parallelism).collect(),
                 wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
+                gate: Gate::default(),
                 keys: KeySample::default(),
                 turn: 0,
             });
@@ -194,13 +219,29 @@ impl Router {
         &mut self.inboxes[component.0]
     }
 
+    pub fn gate(&self, component: ComponentId) -> &Gate {
+        &self.inbox(component).gate
+    }
+
+    pub fn gate_mut(&mut self, component: ComponentId) -> &mut Gate {
+        &mut self.inbox_mut(component).gate
+    }
+
+    /// Lets a component begin the batch that its gate shows.
+    pub fn open_gate(&mut self, component: ComponentId) {
+        let Inbox { gate, lanes, .. } = self.inbox_mut(component);
+        gate.shut = false;
+        gate.take(gate.txid).for_each(|(lane, span)| lanes[lane].queue.push(span));
+    }
+
     /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.
     pub fn room(&self, from: ComponentId) -> Load {
         let unbounded = Load { tuples: usize::MAX, bytes: usize::MAX };
+        let txid = self.gate(from).txid;
         self.routes[from.0]
             .iter()
             .flatten()
-            .fold(unbounded, |room, route| room.min(self.inbox(route.to).room()))
+            .fold(unbounded, |room, route| room.min(self.inbox(route.to).room_for(txid)))
     }
 
     /// How many tuples have been routed over one input of `to`.
@@ -235,7 +276,7 @@ impl Router {
 
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
     pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
-        let mut tasks = Vec::new();
+        let (mut tasks, txid) = (Vec::new(), self.gate(span.sender.component).txid);
         for route in &mut self.routes[span.sender.component.0][span.sender.stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             if let Grouping::Fields(fields) = &route.grouping {
@@ -247,37 +288,38 @@ impl Router {
                     lane.filter(|_| address.bind)
                         .map(|lane| TaskId(inbox.first_task.0 + lane as u32)),
                 );
-                let queue = if let Some(lane) = lane {
-                    &mut inbox.lanes[lane].queue
-                } else {
-                    &mut inbox.shared
-                };
-                enqueue(queue, span, route.to, ledger);
+                enqueue(inbox.queue(txid, lane), span, route.to, ledger);
             };
             let single = inbox.lanes.len() == 1;
+            let scratch = &mut self.scratch;
             match &route.grouping {
                 Grouping::Direct => {
                     if let Some(lane) = address.direct.and_then(|task| inbox.lane_of_task(task)) {
                         put(inbox, Some(lane), span.clone());
                     }
                 }
+                _ if inbox.gate.staged => put(inbox, Some(0), span.clone()),
                 Grouping::Fields(fields) if !single || inbox.wants_keys => {
-                    let keyed = inbox.wants_keys;
-                    let shares =
-                        split(span, fields, keyed, &mut self.scratch, inbox, |to, hash| {
-                            to.lane_of_shard(hash)
-                        });
+                    let shares = split(span, inbox.wants_keys, inbox, |to, tuple, _| {
+                        let hash = value::key_hash(tuple, fields, scratch);
+                        (to.lane_of_shard(hash), hash)
+                    });
                     shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
                 }
                 Grouping::PartialKey(fields) if !single => {
-                    let shares = split(
-                        span,
-                        fields,
-                        false,
-                        &mut self.scratch,
-                        inbox,
-                        Inbox::lane_of_partial_key,
-                    );
+                    let shares = split(span, false, inbox, |to, tuple, _| {
+                        (to.lane_of_partial_key(value::key_hash(tuple, fields, scratch)), 0)
+                    });
+                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                }
+                // A replay of a batch must share it alike.
+                Grouping::Shuffle if !single && (txid > 0 || inbox.gate.shut) => {
+                    let mut ranks = ledger.ranks();
+                    let shares = split(span, false, inbox, |to, tuple, tree| {
+                        let number =
+                            ranks(tree).map_or_else(|| XxHash3_64::oneshot(tuple), u64::from);
+                        ((number % to.lanes.len() as u64) as usize, 0)
+                    });
                     shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
                 }
                 Grouping::Shuffle if !single => {
@@ -298,12 +340,10 @@ impl Router {
     }
 }
 
-/// Copies each tuple into the share of the lane that its key chooses, so that no queue pins another's tuples.
-fn split<F: FnMut(&mut Inbox, u64) -> usize>(
+/// Copies each tuple into the share of the lane that `choose` gives with its key's hash, so that no queue pins another's tuples.
+fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     span: &Span,
-    fields: &[usize],
     keep_keys: bool,
-    scratch: &mut Vec<u8>,
     inbox: &mut Inbox,
     mut choose: F,
 ) -> impl Iterator<Item = (usize, Span)> + use<F> {
@@ -316,8 +356,8 @@ fn split<F: FnMut(&mut Inbox, u64) -> usize>(
         keys: Vec::new(),
     });
     for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
-        let hash = value::key_hash(tuple, fields, scratch);
-        let share = &mut shares[choose(inbox, hash)];
+        let (lane, hash) = choose(inbox, tuple, tree);
+        let share = &mut shares[lane];
         share.tuples.push(tuple);
         share.trees.push(tree);
         if keep_keys {

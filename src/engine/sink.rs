@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use super::context::{Blame, Context, Halt, Verdict};
 use super::custody::Custody;
 use super::ledger::Tree;
-use super::queue::Load;
-use crate::model::{Action, ComponentId, Level, SinkEvent, Topic, TupleId};
+use super::queue::{Load, Span};
+use crate::model::{Action, ComponentId, Delivery, Level, SinkEvent, Topic, TupleId};
 
 /// What a sink may leave unanswered. It is fixed, because a sink gains speed from large groups.
 const WINDOW: Load = Load { tuples: 65_536, bytes: 16 << 20 };
@@ -47,7 +47,10 @@ impl Sink {
                     .into_iter()
                     .map(|ids| self.custody.take(ids, |tree| cx.release(tree)))
                     .sum();
-                cx.totals[self.id.0].acked += written as u64;
+                // A batch's tuples count when it is committed.
+                if cx.plan.exactly_once.is_none() {
+                    cx.totals[self.id.0].acked += written as u64;
+                }
                 return written > 0;
             }
             SinkEvent::Rejected(id, error) => {
@@ -64,20 +67,38 @@ impl Sink {
     }
 
     pub fn feed(&mut self, cx: &mut Context) {
+        loop {
+            let spans = cx.router.inbox_mut(self.id).lanes[0].queue.pop_alike(self.room());
+            let Some(delivery) = self.hand_over(spans) else { return };
+            cx.actions.push(Action::Write(self.id, delivery));
+        }
+    }
+
+    /// What the next delivery may hold.
+    pub fn room(&mut self) -> Load {
         let oldest = self.custody.oldest();
         while let Some((_, size)) = self.sizes.pop_front_if(|(end, _)| *end <= oldest) {
             self.bytes -= size;
         }
-        loop {
-            let room =
-                WINDOW.minus(Load { tuples: self.custody.held(), bytes: self.bytes }).min(DELIVERY);
-            let spans = cx.router.inbox_mut(self.id).lanes[0].queue.pop_alike(room);
-            let Some(delivery) = self.custody.send(spans) else { return };
-            let size = self.custody.unread().bytes;
-            self.custody.advance(delivery.ids.end);
-            self.sizes.push_back((delivery.ids.end, size));
-            self.bytes += size;
-            cx.actions.push(Action::Write(self.id, delivery));
-        }
+        WINDOW.minus(Load { tuples: self.custody.held(), bytes: self.bytes }).min(DELIVERY)
+    }
+
+    /// Numbers spans of one sender, for the caller to send.
+    pub fn hand_over(&mut self, spans: Vec<Span>) -> Option<Delivery> {
+        let delivery = self.custody.send(spans)?;
+        let size = self.custody.unread().bytes;
+        self.custody.advance(delivery.ids.end);
+        self.sizes.push_back((delivery.ids.end, size));
+        self.bytes += size;
+        Some(delivery)
+    }
+
+    pub fn sent(&self) -> TupleId {
+        self.custody.sent()
+    }
+
+    /// Whether it has answered for every id below `end`.
+    pub fn has_answered(&self, end: TupleId) -> bool {
+        self.custody.oldest() >= end
     }
 }

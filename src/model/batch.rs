@@ -138,6 +138,23 @@ pub enum SinkStep {
     Check(Delivery),
     /// To a SQL sink: opens the batch's transaction, and drops one that is still open.
     Begin(Batch),
+    /// To a SQL sink: this host no longer leads, so drop the open transaction. There is no answer.
+    Rollback,
     /// To a SQL sink, once every tuple written has been answered. The answer is `Committed` or `Aborted`.
     Commit,
+}
+
+/// Names a file of staged tuples. None is used twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpillId(pub u64);
+
+/// What to do with a file of staged tuples.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Spill {
+    /// Add these to its end, making it if need be.
+    Append(Vec<Vec<u8>>),
+    /// Answer with these parts of it, end to end.
+    Read(Vec<Range<u64>>),
+    /// It is no longer needed.
+    Delete,
 }

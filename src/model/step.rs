@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{
     Command, ComponentId, Delivery, JournalCommand, JournalEvent, Level, Message, Order, Reply,
-    RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, TaskId,
+    RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, Spill, SpillId, TaskId,
 };
 
 /// Something that happened outside the engine.
@@ -24,6 +24,8 @@ pub enum Event {
     Journal(JournalEvent),
     /// The user steers the run.
     Control(RequestId, Command),
+    /// What was read from a file of staged tuples, or why that file cannot be used.
+    Spilled(SpillId, Result<Vec<u8>, String>),
     /// The user asks the run to end.
     Stop,
 }
@@ -57,6 +59,8 @@ pub enum Action {
     Renumber(ComponentId, Vec<TaskId>),
     /// Answer a command.
     Reply(RequestId, Reply),
+    /// Keep staged tuples on disk.
+    Spill(SpillId, Spill),
     /// Tell the user.
     Log(Notice),
     /// The run is over; it failed if there is a reason.

@@ -12,6 +12,7 @@ use super::RunError;
 use super::children::Children;
 use super::connections::Connections;
 use super::folder::RuntimeFolder;
+use super::spill::Spills;
 use crate::connectors::{Clock, Options};
 use crate::engine::{Engine, Mode};
 use crate::model::{Action, Event, Notice, Totals};
@@ -52,6 +53,7 @@ pub fn run(plan: &Arc<Plan>, options: Option<Options>) -> Result<Outcome, RunErr
         connections: Connections::new(Waker::new(poll.registry(), MAILBOX)?),
         engine: Engine::new(Arc::clone(plan), mode, began),
         notices: Notices::new(Arc::clone(plan)),
+        spills: Spills::default(),
         readiness: Events::with_capacity(1024),
         events: Vec::new(),
         stopping: false,
@@ -71,6 +73,7 @@ struct Host {
     children: Children,
     connections: Connections,
     notices: Notices,
+    spills: Spills,
     poll: Poll,
     readiness: Events,
     signals: Signals,
@@ -103,6 +106,7 @@ impl Host {
                     Action::Journal(command) => self.connections.journal(command),
                     Action::Promote(_) | Action::Renumber(..) => {}
                     Action::Reply(..) => {}
+                    Action::Spill(id, spill) => self.events.extend(self.spills.obey(id, spill)),
                     Action::Log(Notice { level, topic, component, task, text }) => {
                         self.notices.log(now, level, topic, (component, task), &text);
                     }

@@ -5,6 +5,7 @@ mod connections;
 mod folder;
 mod host;
 mod load;
+mod spill;
 
 use std::io;
 use std::path::PathBuf;

@@ -181,7 +181,9 @@ impl<'a> World<'a> {
 
     fn carry_out(&mut self, action: Action) -> Result<(), Violation> {
         match action {
-            Action::Transact(..) | Action::Journal(_) => panic!("no batch was to be committed"),
+            Action::Transact(..) | Action::Journal(_) | Action::Spill(..) => {
+                panic!("no batch was to be committed")
+            }
             Action::Start(task) => {
                 let (index, bolt) = self.bolt_of(task);
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));

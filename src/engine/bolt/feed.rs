@@ -188,7 +188,7 @@ impl Task {
     }
 
     /// Silence counts from when it is given work, not from when it last spoke.
-    fn start_clocks(&mut self, cx: &Context) {
+    pub(super) fn start_clocks(&mut self, cx: &Context) {
         if !self.work.has_unread() {
             self.child.heard_at = self.child.clock(cx);
             self.work.progressed_at = self.child.heard_at;

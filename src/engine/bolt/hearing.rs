@@ -37,9 +37,10 @@ impl Task {
 
     fn acked(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> bool {
         self.moved_on(cx);
+        let completes = ranges.iter().map(|ids| self.work.completes.among(ids.clone())).sum();
         let acked: usize =
             ranges.into_iter().map(|ids| self.answer(cx, ids, "acked", Context::release)).sum();
-        cx.totals[self.child.component.0].acked += acked as u64;
+        cx.totals[self.child.component.0].acked += acked.saturating_sub(completes) as u64;
         if acked > 0 {
             self.child.succeeded();
         }

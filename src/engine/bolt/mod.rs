@@ -6,6 +6,7 @@ mod hearing;
 mod holds;
 mod meter;
 mod pace;
+mod shares;
 mod task;
 
 use self::meter::BoltMeter;

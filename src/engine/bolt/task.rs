@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::holds::Holds;
 use super::meter::{Stopwatch, TaskMeter};
 use super::pace::Pace;
+use super::shares::Completes;
 use crate::engine::child::Child;
 use crate::engine::context::{Blame, Context, Verdict};
 use crate::engine::custody::Custody;
@@ -48,6 +49,7 @@ pub struct Work {
     pub probing: bool,
     pub takes_shared_next: bool,
     pub ticks: Ticks,
+    pub completes: Completes,
     /// The ids sent before the last flush, and before the last heartbeat.
     pub flushed: TupleId,
     pub heartbeat: (TupleId, Time),
@@ -99,6 +101,7 @@ impl Work {
             probing: false,
             takes_shared_next: false,
             ticks: Ticks::default(),
+            completes: Completes::default(),
             flushed: 0,
             heartbeat: (0, Time(0)),
         }
@@ -141,8 +144,9 @@ impl Task {
         if read.min(work.custody.sent()) <= work.custody.read() {
             return;
         }
+        let completes = work.completes.among(work.custody.read()..read);
         let tuples = work.custody.advance(read);
-        cx.totals[self.child.component.0].executed += tuples as u64;
+        cx.totals[self.child.component.0].executed += (tuples - completes) as u64;
         work.progressed_at = self.child.clock(cx);
         work.pace.advanced(cx.now, tuples, work.has_unread());
         work.holds.note(work.custody.read(), work.progressed_at, self.hold_timeout);

@@ -9,11 +9,12 @@ use crate::engine::context::{Blame, Context, Halt, Verdict};
 use crate::engine::ledger::Root;
 use crate::engine::queue::Span;
 use crate::engine::{backoff, counted};
-use crate::model::{DeadLetter, Level, Time, Topic, Undecodable};
+use crate::model::{ComponentId, DeadLetter, Level, Time, Topic, Undecodable};
+use crate::topology::Kind;
 use crate::value::Tuples;
 
 /// A replay that costs no attempt waits at most this long.
-const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
+pub const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
 
 impl Source {
     pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
@@ -87,15 +88,7 @@ impl Source {
                     return self.give_up(cx, key, blame);
                 }
                 wait = backoff(retry.backoff, retry.max_backoff, attempt);
-                let of =
-                    retry.attempts.map(|attempts| format!(" of {attempts}")).unwrap_or_default();
-                let (name, wait) =
-                    (self.partitions.record(origin), humantime::format_duration(wait));
-                let text = format!(
-                    "{name} failed attempt {attempt}{of}; the next is in {wait}: {}",
-                    blame.error
-                );
-                cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
+                blame.log_retry(cx, &self.partitions.record(origin), attempt, retry.attempts, wait);
             }
             Verdict::Charge | Verdict::Bystander => {}
         }
@@ -109,36 +102,23 @@ impl Source {
     fn give_up(&mut self, cx: &mut Context, key: usize, blame: &Blame) {
         let record = self.stragglers.get(key);
         let name = self.partitions.record(record.origin);
-        let component = cx.name(blame.at).to_owned();
-        let what = match blame.verdict {
-            Verdict::Reject if blame.at == self.id => "is bad".to_owned(),
-            Verdict::Reject => format!("was rejected by {component}"),
-            _ => format!("failed at {component} on attempt {}, its last", record.charged),
-        };
-        let Some(sink) = self.dead_letters else {
-            self.stragglers.park(key, cx.now);
-            let why = format!(
-                "{name} {what}, and the spout has no `dead_letters` to keep it: {}",
-                blame.error
-            );
-            return cx.fail_run(Halt::Drain, self.id, &why);
+        let Some(sink) = blame.log_giving_up(cx, self.id, &name, record.charged) else {
+            return self.stragglers.park(key, cx.now);
         };
         let (attempts, failed_at_ms) = (record.charged, cx.now.epoch_ms());
         let letter = DeadLetter {
             raw: &record.raw,
-            component: &component,
+            component: cx.name(blame.at),
             error: &blame.error,
             attempts,
             failed_at_ms,
-        };
+        }
+        .encode();
         let tree =
             cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, 1);
-        let span =
-            Span::new(self.sender, Tuples::from_iter([letter.encode()]).into(), Rc::new([tree]));
+        let span = Span::new(self.sender, Tuples::from_iter([letter]).into(), Rc::new([tree]));
         cx.router.inbox_mut(sink).lanes[0].queue.push(span);
         record.state = State::Burying(tree);
-        let text = format!("{name} {what}, and goes to the dead letters: {}", blame.error);
-        cx.log(Level::Warn, Topic::DeadLetter, self.id, None, text);
     }
 
     fn report_pause(&self, cx: &mut Context, blame: &Blame) {
@@ -150,5 +130,49 @@ impl Source {
             blame.error
         );
         cx.log(Level::Error, Topic::Life, self.id, None, text);
+    }
+}
+
+impl Blame {
+    pub fn log_retry(
+        &self,
+        cx: &mut Context,
+        record: &str,
+        attempt: u32,
+        of: Option<u32>,
+        wait: Duration,
+    ) {
+        let of = of.map(|attempts| format!(" of {attempts}")).unwrap_or_default();
+        let wait = humantime::format_duration(wait);
+        let text =
+            format!("{record} failed attempt {attempt}{of}; the next is in {wait}: {}", self.error);
+        cx.log(Level::Warn, Topic::Failure, self.at, Some(self.task), text);
+    }
+
+    /// Says that a record is given up, and returns where its letter goes. If it has no such place, the run fails.
+    pub fn log_giving_up(
+        &self,
+        cx: &mut Context,
+        spout: ComponentId,
+        record: &str,
+        attempts: u32,
+    ) -> Option<ComponentId> {
+        let (component, error) = (cx.name(self.at), &self.error);
+        let what = match self.verdict {
+            Verdict::Reject if self.at == spout => "is bad".to_owned(),
+            Verdict::Reject => format!("was rejected by {component}"),
+            _ => format!("failed at {component} on attempt {attempts}, its last"),
+        };
+        let Kind::Source(settings) = &cx.plan.component(spout).kind else { return None };
+        let sink = settings.dead_letters;
+        if sink.is_some() {
+            let text = format!("{record} {what}, and goes to the dead letters: {error}");
+            cx.log(Level::Warn, Topic::DeadLetter, spout, None, text);
+        } else {
+            let why =
+                format!("{record} {what}, and the spout has no `dead_letters` to keep it: {error}");
+            cx.fail_run(Halt::Drain, spout, &why);
+        }
+        sink
     }
 }

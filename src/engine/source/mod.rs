@@ -11,8 +11,10 @@ mod view;
 use std::time::Duration;
 
 use self::breaker::Breaker;
+pub use self::failures::FREE_REPLAY_WAIT;
 use self::pages::{Pages, Place};
 use self::partitions::Partitions;
+pub use self::sending::{PIECE, route, with_numbers};
 use self::stragglers::{State, Stragglers};
 use super::context::{Context, Halt};
 use super::counted;
@@ -221,6 +223,15 @@ impl Source {
                 Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }),
             );
         }
+    }
+
+    /// Notes how far a batch that is now committed went.
+    pub fn pass(&mut self, position: Position) {
+        self.partitions.advance(position);
+    }
+
+    pub fn note_time(&mut self, last: Origin) {
+        self.partitions.note_times(&[last]);
     }
 
     /// Makes the last commit.

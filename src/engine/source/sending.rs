@@ -13,7 +13,7 @@ use crate::value::{self, Tuples};
 /// A paused spout may read this many records past `max_pending` in search of one that succeeds.
 const PROBE_HEADROOM: usize = 10_000;
 /// Routing works in pieces that stay in the cache.
-const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
+pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
 
 impl Source {
     pub fn feed(&mut self, cx: &mut Context) {
@@ -103,11 +103,10 @@ impl Source {
             );
             cx.ledger.set_cautions(tree, record.cautions.clone());
             record.state = State::Flying(tree);
-            tuples.push(&with_attempt(
-                &record.tuple,
-                &self.attempt_fields,
-                u64::from(record.charged) + 1,
-            ));
+            let attempt = |field| {
+                self.attempt_fields.contains(&field).then_some(u64::from(record.charged) + 1)
+            };
+            tuples.push(&with_numbers(&record.tuple, attempt));
             trees.push(tree);
         }
         let sent = !trees.is_empty();
@@ -118,19 +117,21 @@ impl Source {
     }
 }
 
-fn route(cx: &mut Context, span: &Span, copies: usize) {
+/// Queues new trees, each of which was planted with `copies` open tuples, or one if nobody subscribes.
+pub fn route(cx: &mut Context, span: &Span, copies: usize) {
     cx.router.route(span, Address::default(), &cx.ledger);
     if copies == 0 {
         span.trees().iter().for_each(|&tree| cx.release(tree));
     }
 }
 
-fn with_attempt(tuple: &[u8], attempt_fields: &[usize], attempt: u64) -> Vec<u8> {
+/// The tuple with each field replaced for which `number` gives one.
+pub fn with_numbers(tuple: &[u8], number: impl Fn(usize) -> Option<u64>) -> Vec<u8> {
     let mut rewritten = Vec::with_capacity(tuple.len() + 8);
     value::write::list(&mut rewritten, value::fields(tuple).count());
     for (index, field) in value::fields(tuple).enumerate() {
-        if attempt_fields.contains(&index) {
-            value::write::uint(&mut rewritten, attempt);
+        if let Some(number) = number(index) {
+            value::write::uint(&mut rewritten, number);
         } else {
             rewritten.extend_from_slice(field);
         }
