@@ -4,11 +4,12 @@ from . import _stdio
 
 _stdio.claim_if_child()
 
+from ._origin import Origin  # noqa: E402
 from ._tuple import Tuple  # noqa: E402
 from .bolt import BatchingBolt, Bolt, TicklessBatchingBolt  # noqa: E402
 from .component import Component  # noqa: E402
 from .exactly_once import Aggregator, Batch, State  # noqa: E402
-from .exceptions import Fatal, InvalidEmit, Reject  # noqa: E402
+from .exceptions import Fatal, InvalidEmit, Reject, Retry  # noqa: E402
 from .spout import ReliableSpout, Spout  # noqa: E402
 
 __version__ = "0.1.0"
@@ -21,8 +22,10 @@ __all__ = [
     "Component",
     "Fatal",
     "InvalidEmit",
+    "Origin",
     "Reject",
     "ReliableSpout",
+    "Retry",
     "Spout",
     "State",
     "TicklessBatchingBolt",

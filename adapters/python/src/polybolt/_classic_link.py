@@ -7,6 +7,7 @@ from ._codecs import Codec, Message
 from ._link import Outputs
 from ._pipes import Inbox
 from ._readers import JSON_END
+from ._reentry import postponed_on_reentry
 from ._tuple import TupleId
 from ._values import check_values
 from ._wire_link import WireLink
@@ -23,6 +24,7 @@ class ClassicLink(WireLink):
         self._ending = JSON_END if codec.name == "json" else b""
         self._messages: list[bytes] = []
 
+    @postponed_on_reentry
     def emit(
         self,
         values: list[Any],
@@ -34,6 +36,7 @@ class ClassicLink(WireLink):
         data = self._pack(values, stream, task)
         return self._emit({"anchors": anchors}, data, stream, task, need_task_ids)
 
+    @postponed_on_reentry
     def emit_tracked(
         self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
     ) -> list[int] | None:
@@ -49,12 +52,14 @@ class ClassicLink(WireLink):
     def message_id(self, wire_id: Any) -> Any:
         return super().message_id(wire_id[0]) if isinstance(wire_id, list) else wire_id
 
+    @postponed_on_reentry
     def log(self, level: str, text: str) -> None:
         self._send({"command": "log", "msg": self._fit(text), "level": LEVELS[level]})
         self.flush()
 
+    @postponed_on_reentry
     def error(self, text: str) -> None:
-        self._send({"command": "error", "msg": self._fit(text)})
+        self._send_error(text)
 
     def fatal(self, text: str) -> None:
         self.error(text)
@@ -81,7 +86,8 @@ class ClassicLink(WireLink):
     def _emit(
         self, tracking: Message, data: bytes, stream: str, task: int | None, need_task_ids: bool
     ) -> list[int] | None:
-        asks = bool(need_task_ids) and task is None
+        # A postponed emit runs inside a flush, and has nobody to give the ids to.
+        asks = bool(need_task_ids) and task is None and not self.is_mine()
         message: Message = {"command": "emit", **tracking, "need_task_ids": asks}
         if stream != "default":
             message["stream"] = stream
@@ -105,11 +111,16 @@ class ClassicLink(WireLink):
         for each in ids:
             self._send({"command": "ack", "id": each})
 
-    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None:
+    def _send_fails(
+        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
+    ) -> None:
         if error:
-            self.error(error)
+            self._send_error(error)
         for each in ids:
             self._send({"command": "fail", "id": each})
+
+    def _send_error(self, text: str) -> None:
+        self._send({"command": "error", "msg": self._fit(text)})
 
     def _send(self, message: Message) -> None:
         with self.lock:

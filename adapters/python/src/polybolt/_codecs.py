@@ -112,8 +112,9 @@ class JsonCodec:
     def decode(self, data: bytes | bytearray, values_key: str) -> Any:
         message = json.loads(data.decode())
         may_have_tags = b'"$' in data or b'"\\u0024' in data
-        if may_have_tags and isinstance(message, dict) and values_key in message:
-            message[values_key] = _untag(message[values_key])
+        if may_have_tags and isinstance(message, dict):
+            for key in message.keys() & {values_key, "origins"}:
+                message[key] = _untag(message[key])
         return message
 
 

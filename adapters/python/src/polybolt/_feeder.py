@@ -2,6 +2,7 @@
 
 import math
 import time
+from itertools import count, repeat
 
 from ._codecs import Message
 from ._dispatch import Dispatcher, Kind
@@ -55,8 +56,9 @@ class Feeder:
             make = self._connection.layouts[frame["source"], frame["stream"], frame["task"]].make
             keys = frame.get("keys") or [None] * len(rows)
             size //= len(rows)
-            for tuple_id, (row, key) in enumerate(zip(rows, keys, strict=True), frame["id"]):
-                self._inputs.append((Kind.TUPLE, make(tuple_id, row), key, size))
+            origins = frame.get("origins") or repeat(None)
+            for tup, key in zip(map(make, count(frame["id"]), rows, origins), keys, strict=True):
+                self._inputs.append((Kind.TUPLE, tup, key, size))
         elif op == "tick":
             tick = tick_tuple(frame["id"], self._connection.tick_period)
             self._inputs.append((Kind.TICK, tick, None, 0))

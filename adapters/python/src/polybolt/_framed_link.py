@@ -5,6 +5,7 @@ from typing import Any
 
 from ._codecs import Codec, Message
 from ._link import Outputs
+from ._reentry import postponed_on_reentry
 from ._report import Run, frame, ranges, small_frames
 from ._wire_link import WireLink
 from .exceptions import InvalidEmit
@@ -17,6 +18,7 @@ class FramedLink(WireLink):
         self, codec: Codec, outputs: Outputs | None, descriptor: int, max_bytes: int
     ) -> None:
         super().__init__(codec, outputs, descriptor, max_bytes)
+        self.host_can_retry = False
         self._runs: list[Run] = []
         self._report: Message = {}
         self._acks: list[int] = []
@@ -26,6 +28,7 @@ class FramedLink(WireLink):
         self._in_handlers: dict[int, None] = {}  # An ordered set, so the lowest id is first.
         self._reported = (0, 0)
 
+    @postponed_on_reentry
     def emit(
         self,
         values: list[Any],
@@ -48,6 +51,7 @@ class FramedLink(WireLink):
             run.anchors.append(anchors[0] if len(anchors) == 1 else anchors or None)
             self._gathered(len(data) + NUMBER_BYTES * len(anchors))
 
+    @postponed_on_reentry
     def emit_tracked(
         self, values: list[Any], stream: str, message_id: Any, task: int | None, need_task_ids: bool
     ) -> None:
@@ -60,11 +64,13 @@ class FramedLink(WireLink):
             run.tuples.append(data)
             self._gathered(len(data))
 
+    @postponed_on_reentry
     def log(self, level: str, text: str) -> None:
         with self.lock:
             self._report.setdefault("logs", []).append({"level": level, "text": self._fit(text)})
             self.flush()  # The last line before a crash is the one that matters.
 
+    @postponed_on_reentry
     def measure(self, kind: str, name: str, value: float) -> None:
         with self.lock:
             metric = self._metrics.get((kind, name))
@@ -77,6 +83,7 @@ class FramedLink(WireLink):
                 metric["value"] = total if abs(total) < 2**53 else float(total)
             self._gathered(NUMBER_BYTES if kind == "histogram" else 0)
 
+    @postponed_on_reentry
     def extend(self, milliseconds: int) -> None:
         self._say(extend_ms=milliseconds)
 
@@ -118,10 +125,14 @@ class FramedLink(WireLink):
         self._acks += ids
         self._gathered(len(ids))
 
-    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None:
+    def _send_fails(
+        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
+    ) -> None:
         failure: Message = {"ids": ranges(ids), "error": self._fit(error or "failed by the bolt")}
         if reject:
             failure["reject"] = True
+        if retry_ms is not None and self.host_can_retry:
+            failure["retry_after_ms"] = retry_ms
         self._report.setdefault("fails", []).append(failure)
         self._gathered(len(failure["error"]))
 

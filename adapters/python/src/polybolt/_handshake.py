@@ -47,6 +47,7 @@ class Connection:
             answer["polybolt"] = {"version": VERSION, "codec": codec.name}
             self.inbox.reader = FrameReader(codec)
             self.link = SerialLink(codec, outputs, output_descriptor, max_bytes)
+            self.link.host_can_retry = bool(offer.get("retry"))
         else:
             self.link = ClassicLink(
                 greeting_codec, outputs, output_descriptor, max_bytes, self.inbox

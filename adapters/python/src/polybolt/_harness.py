@@ -11,6 +11,7 @@ from ._link import Outputs
 from ._logging import LinkHandler, configured_level
 from ._outcomes import has_async_hook, refuse_awaitable, resolve
 from ._recording import Record, RecordingLink
+from ._tuple import Tuple
 from ._values import as_list, check_values
 from .bolt import Bolt
 from .component import Component
@@ -84,14 +85,18 @@ class Harness(Record):
     def _wind_down(self) -> None:
         """What the host does before the close hook."""
 
-    def _carry(self, fed: Input) -> tuple[Input, int]:
+    def _as_tuple(
+        self, number: int, fed: Input, source: str, stream: str, origin: Mapping[str, Any] | None
+    ) -> tuple[Tuple, int]:
         """An input as the component would receive it, and its size in bytes."""
         fields = list(fed) if isinstance(fed, Mapping) else []
         values = as_list(list(fed.values()) if isinstance(fed, Mapping) else fed)
-        check_values(values, fields)
+        check_values([*values, origin], fields)
         data = self._link.codec.pack(values)
         values = self._link.through_codec(data)
-        return dict(zip(fields, values, strict=True)) if fields else values, len(data)
+        named = dict(zip(fields, values, strict=True)) if fields else values
+        (origin,) = self._link.through_codec(self._link.codec.pack([origin]))
+        return Tuple(number, source, stream, 0, named, origin), len(data)
 
     def _call(self, hook: Callable[..., object], *arguments: Any) -> None:
         """Calls a hook and sees it to its end. One event loop serves all of an async bolt's."""

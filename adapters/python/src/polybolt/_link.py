@@ -70,7 +70,9 @@ class Link(ABC):
     def _send_acks(self, ids: list[Any]) -> None: ...
 
     @abstractmethod
-    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None: ...
+    def _send_fails(
+        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
+    ) -> None: ...
 
     def error(self, text: str) -> None:
         """Reports an error that fails no tuple."""
@@ -100,11 +102,17 @@ class Link(ABC):
     def ack_one(self, tuple_id: TupleId) -> None:
         self.ack((tuple_id,))
 
-    def fail(self, ids: Sequence[TupleId], error: str | None, reject: bool = False) -> bool:
-        """Returns false if every one of them had its answer already."""
+    def fail(
+        self,
+        ids: Sequence[TupleId],
+        error: str | None,
+        reject: bool = False,
+        retry_ms: int | None = None,
+    ) -> bool | None:
+        """Returns False if every one of them had its answer already."""
         with self.lock:
             if first_answers := self._answer(ids):
-                self._send_fails(first_answers, error, reject)
+                self._send_fails(first_answers, error, reject, retry_ms)
             return bool(first_answers)
 
     def current_anchors(self) -> Sequence[TupleId]:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Generator, Sequence
 
 from ._tuple import TupleId
 from .component import Component
-from .exceptions import Fatal, Reject
+from .exceptions import Fatal, Reject, Retry
 
 _IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without the cost of importing inspect.
 _HOOKS = ("initialize", "process", "process_batch", "process_tick", "close")
@@ -29,6 +29,8 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
     link = component._link
     if isinstance(error, Reject) and link.fail(ids, str(error) or describe(error), reject=True):
         return
+    if isinstance(error, Retry) and link.fail(ids, str(error), retry_ms=error._milliseconds):
+        return
     text = describe(error)
     if not (getattr(component, "auto_fail", False) and link.fail(ids, text)):
         link.error(text)
@@ -37,13 +39,14 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
 
 
 def _verdict_within(error: BaseException) -> BaseException:
-    """A Fatal or Reject counts even when a task group has wrapped it."""
+    """A Fatal, Reject or Retry counts even when a task group has wrapped it."""
     if not isinstance(error, BaseExceptionGroup):
         return error
-    found: BaseException = error.subgroup(Fatal) or error.subgroup(Reject) or error
-    while error.subgroup((Fatal, Reject)) and isinstance(found, BaseExceptionGroup):
+    found: BaseException | None
+    found = error.subgroup(Fatal) or error.subgroup(Reject) or error.subgroup(Retry)
+    while isinstance(found, BaseExceptionGroup):
         found = found.exceptions[0]
-    return found
+    return error if found is None else found
 
 
 def refuse_awaitable(result: object) -> None:

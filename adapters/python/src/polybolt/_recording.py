@@ -32,6 +32,8 @@ class Record:
     acked: list[Any] = field(default_factory=list)
     failed: list[Any] = field(default_factory=list)
     rejected: list[Any] = field(default_factory=list)
+    retried: list[tuple[Any, float]] = field(default_factory=list)
+    """Each input that is to be tried later, and after how many seconds."""
     errors: list[str] = field(default_factory=list)
     """The reason of each failure or rejection, and each error outside a tuple's handler."""
     logs: list[tuple[str, str]] = field(default_factory=list)
@@ -116,7 +118,12 @@ class RecordingLink(Link):
     def _send_acks(self, ids: list[Any]) -> None:
         self._record.acked += [self.inputs[each] for each in ids]
 
-    def _send_fails(self, ids: list[Any], error: str | None, reject: bool) -> None:
+    def _send_fails(
+        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
+    ) -> None:
+        if retry_ms is not None:
+            self._record.retried += [(self.inputs[each], retry_ms / 1000) for each in ids]
+            return
         outcome = self._record.rejected if reject else self._record.failed
         outcome += [self.inputs[each] for each in ids]
         self._record.errors.append(error or "failed by the bolt")

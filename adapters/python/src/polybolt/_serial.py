@@ -163,8 +163,12 @@ def serve(
             first, rows = message["id"], message["tuples"]
             layout = layouts[message["source"], message["stream"], message["task"]]
             link.begin(first, len(rows))
-            handle = _handle_eager if layout.wants_values else _handle_lazy
-            handle(bolt, link, layout, first, rows)
+            if origins := message.get("origins"):
+                ids = range(first, first + len(rows))
+                _handle_each(bolt, link, map(layout.make, ids, rows, origins))
+            else:
+                handle = _handle_eager if layout.wants_values else _handle_lazy
+                handle(bolt, link, layout, first, rows)
             link.end(first + len(rows))
         elif op == "tick":
             link.begin(message["id"], 1, is_tick=True)
@@ -210,3 +214,14 @@ def _handle_eager(
         quick.append(null)
         if getrefcount(tup) != unshared:
             tup = link.refill(layout.eager(), tup.id)
+
+
+def _handle_each(bolt: Bolt, link: SerialLink, tuples: Iterable[Tuple]) -> None:
+    """The same loop, for tuples with origins, which are made one by one."""
+    for tup in tuples:
+        link.current = tup
+        try:
+            refuse_awaitable(bolt.process(tup))
+        except Exception as error:
+            settle_error(bolt, (tup.id,), error)
+        link.quick.append(link.codec.null)

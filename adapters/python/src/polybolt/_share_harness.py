@@ -8,11 +8,10 @@ from ._harness import Harness, Input
 from ._link import Outputs
 from ._recording import Emit
 from ._shares import driver_for
-from ._tuple import Tuple
 from .exactly_once import Aggregator, Batch, State
 
-Share = list[tuple[Input, str, str]]
-"""Each input with its source and stream."""
+Share = list[tuple[Input, str, str, Mapping[str, Any] | None]]
+"""Each input with its source, stream and origin."""
 
 
 class _ShareHarness(Harness):
@@ -35,9 +34,15 @@ class _ShareHarness(Harness):
         self._share: Share = []
         self._next = Batch(1, 1, 0, 0, journal_id, shard)
 
-    def feed(self, *inputs: Input, source: str = "source", stream: str = "default") -> Self:
+    def feed(
+        self,
+        *inputs: Input,
+        source: str = "source",
+        stream: str = "default",
+        origin: Mapping[str, Any] | None = None,
+    ) -> Self:
         """Adds the inputs to the next batch. No hook runs yet."""
-        self._share += [(copy.deepcopy(fed), source, stream) for fed in inputs]
+        self._share += [copy.deepcopy((fed, source, stream, origin)) for fed in inputs]
         return self
 
     def advance(self, seconds: float) -> Self:
@@ -66,8 +71,8 @@ class _ShareHarness(Harness):
         try:
             with self._capturing_logs():
                 self._driver.begin(batch)
-                for number, (fed, source, stream) in enumerate(share):
-                    self._driver.process(Tuple(number, source, stream, 0, self._carry(fed)[0]))
+                for number, sent in enumerate(share):
+                    self._driver.process(self._as_tuple(number, *sent)[0])
                 self._driver.complete()
             return self.emits[before:]
         finally:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from ._origin import Origin
+
 TupleId = int | str
 
 
@@ -49,13 +51,15 @@ def named_values(fields: Iterable[str], values: Iterable[Any]) -> Values:
 class Tuple:
     """One input: `tup["word"]`, `tup.values[0]` and `tup.values.word` are the same value."""
 
-    __slots__ = ("_row", "component", "id", "stream", "task", "values")
+    __slots__ = ("_row", "component", "id", "origin", "stream", "task", "values")
 
     id: TupleId
     component: str
     stream: str
     task: int
     values: Values
+    origin: Origin | None
+    """The record that it came from, if a spout upstream has `carry`."""
     _row: Sequence[Any]
 
     def __init__(
@@ -65,9 +69,11 @@ class Tuple:
         stream: str,
         task: int,
         values: Sequence[Any] | Mapping[str, Any],
+        origin: Mapping[str, Any] | None = None,
     ) -> None:
         """`values` has field names if it is a mapping or a named tuple."""
         self.id, self.component, self.stream, self.task = id, component, stream, task
+        self.origin = None if origin is None else Origin(origin)
         if isinstance(values, Mapping):
             self.values = named_values(values, values.values())
         else:
@@ -99,7 +105,7 @@ class Tuple:
         return hash(self.id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tuple, tuple(self)
+        return Tuple, (*self, self.origin)
 
     def __repr__(self) -> str:
         return "Tuple(id={!r}, component={!r}, stream={!r}, task={!r}, values={!r})".format(*self)
@@ -112,13 +118,13 @@ class Tuple:
 
 
 class Layout:
-    """The classes for one sender's tuples on one stream. Neither runs any Python when made.
+    """The classes for one sender's tuples on one stream. None runs any Python when made.
 
     Naming the values costs as much as the rest of a tuple, so `lazy` tuples leave it until they
     are asked. Once a bolt has asked, `wants_values` tells the loop that `eager` ones are cheaper.
     """
 
-    __slots__ = ("eager", "lazy", "values_type", "wants_values")
+    __slots__ = ("_carrying", "eager", "lazy", "values_type", "wants_values")
 
     def __init__(self, component: str, stream: str, task: int, fields: Sequence[str]) -> None:
         positions = {field: position for position, field in enumerate(fields)}
@@ -144,11 +150,17 @@ class Layout:
             "task": task,
             "fields": tuple(fields),
         }
+        self._carrying: Any = type("Tuple", (Tuple,), members)
+        members["origin"] = None
         self.eager: Any = type("Tuple", (Tuple,), members)
         self.lazy: Any = type("Tuple", (Tuple,), members | {"values": property(values_of)})
 
-    def make(self, tuple_id: TupleId, row: Sequence[Any]) -> Tuple:
-        tup: Tuple = self.eager()
+    def make(
+        self, tuple_id: TupleId, row: Sequence[Any], origin: Mapping[str, Any] | None = None
+    ) -> Tuple:
+        tup: Tuple = self.eager() if origin is None else self._carrying()
+        if origin is not None:
+            tup.origin = Origin(origin)
         tup.id = tuple_id
         tup._row = tup.values = self.values_type(row)
         return tup

@@ -1,13 +1,18 @@
 """When to write: the part that both dialects share."""
 
+import _thread
+import contextlib
 import threading
 import time
 from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from ._codecs import Codec
 from ._link import Link, Outputs
 from ._pipes import write_all
+from ._reentry import postponed_on_reentry
 from .exceptions import InvalidEmit
 
 FLUSH_BYTES = 256 * 1024
@@ -32,6 +37,9 @@ class WireLink(Link):
         self._max_bytes = max_bytes
         self._busy_limit = min(FLUSH_BYTES, max_bytes // 4)
         self._flushing = False
+        self.is_mine: Callable[[], bool] = self.lock._is_owned  # type: ignore[attr-defined]
+        """Whether this thread holds the lock."""
+        self._postponed: deque[Callable[[], object]] = deque()
         self._pacing = threading.Event()
         threading.Thread(target=self._pace, name="polybolt-flush", daemon=True).start()
 
@@ -45,6 +53,16 @@ class WireLink(Link):
     def ready(self, kind: str | None) -> None:
         """The start-up hook has returned. An aggregator or a state names its kind."""
 
+    ack = postponed_on_reentry(Link.ack)
+    fail = postponed_on_reentry(Link.fail)
+
+    def postpone(self, call: Callable[[], object]) -> None:
+        """Has the next flush make the call. It takes no lock, since this thread may hold any."""
+        self._postponed.append(call)
+        if len(self._postponed) == 1:
+            with contextlib.suppress(RuntimeError):  # No thread starts while Python exits.
+                _thread.start_new_thread(self.flush, ())
+
     def busy(self) -> None:
         self.limit = self._busy_limit
         if not self._pacing.is_set():
@@ -56,15 +74,23 @@ class WireLink(Link):
 
     def flush(self) -> None:
         with self.lock:
-            if self._flushing:  # A signal handler or a finalizer has logged in mid-write.
+            if self._flushing:  # A postponed call is being made.
                 return
             self._flushing = True
             try:
+                self._make_postponed_calls()
                 self.size = 0
                 if data := self._drain():
                     self._write(data)
             finally:
                 self._flushing = False
+
+    def _make_postponed_calls(self) -> None:
+        while self._postponed:
+            try:
+                self._postponed.popleft()()
+            except InvalidEmit as error:
+                self.error(f"an emit from a signal handler or a finalizer was refused: {error}")
 
     def _write(self, data: bytes) -> None:
         write_all(self._descriptor, data)

@@ -7,6 +7,7 @@ from ._batches import Batches
 from ._tuple import Tuple, TupleId
 from ._values import as_list
 from .component import Component
+from .exceptions import Retry
 
 __all__ = ["BatchingBolt", "Bolt", "TicklessBatchingBolt", "Tuple"]
 
@@ -97,13 +98,21 @@ class Bolt(Component):
         """Fails a tuple as a bad record, which goes to the dead letters with no retry."""
         self._fail(tup, why, reject=True)
 
+    def retry(self, tup: Tuple | TupleId, after: float, why: str | None = None) -> None:
+        """Has a tuple's record replayed after that many seconds, with no attempt charged."""
+        request = Retry(after, why)
+        self._fail(tup, request, reject=False, retry_ms=request._milliseconds)
+
     @staticmethod
     def is_tick(tup: Tuple) -> bool:
         return tup.component == "__system" and tup.stream == "__tick"
 
-    def _fail(self, tup: Tuple | TupleId, why: object, *, reject: bool) -> None:
-        counted = self._link.fail((_id_of(tup),), None if why is None else str(why), reject)
-        if not counted and not (isinstance(tup, Tuple) and Bolt.is_tick(tup)):
+    def _fail(
+        self, tup: Tuple | TupleId, why: object, *, reject: bool, retry_ms: int | None = None
+    ) -> None:
+        text = None if why is None else str(why)
+        counted = self._link.fail((_id_of(tup),), text, reject, retry_ms)
+        if counted is False and not (isinstance(tup, Tuple) and Bolt.is_tick(tup)):
             self._link.log(
                 "warn",
                 f"tuple {_id_of(tup)!r} is finished and cannot be failed; "

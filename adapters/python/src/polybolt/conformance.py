@@ -10,10 +10,22 @@ import sys
 import time
 from typing import Any
 
-from . import Aggregator, Batch, BatchingBolt, Bolt, Component, Fatal, Reject, Spout, State, Tuple
+from . import (
+    Aggregator,
+    Batch,
+    BatchingBolt,
+    Bolt,
+    Component,
+    Fatal,
+    Reject,
+    Retry,
+    Spout,
+    State,
+    Tuple,
+)
 
 ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics"]
-ABILITIES += ["aggregator", "state"]
+ABILITIES += ["aggregator", "state", "retry", "origin"]
 KINDS = {
     type(None): "nil",
     bool: "bool",
@@ -69,6 +81,10 @@ class Scripted(Bolt):
                 raise Reject(arg)
             case "fatal":
                 raise Fatal(arg)
+            case "retry":
+                raise Retry(after=arg / 1000)
+            case "origin":
+                self.emit([tup.origin])
             case "unencodable":
                 self.emit([2**70])
             case "print":
@@ -125,6 +141,8 @@ class Manual(Bolt):
         for each in held:
             if tup["do"] == "release":
                 self.ack(each)
+            elif tup["do"] == "retry":
+                self.retry(each, after=tup["arg"] / 1000)
             else:
                 self.fail(each)
 
@@ -140,6 +158,8 @@ class Batching(BatchingBolt):
     def process_batch(self, key: Any, tups: list[Tuple]) -> None:
         if key == "fail":
             raise RuntimeError("this batch was told to fail")
+        if key == "retry":
+            raise Retry(after=tups[0]["arg"] / 1000)
         self.emit([[tup["arg"] for tup in tups]])
 
 

@@ -52,12 +52,17 @@ class BoltHarness(Harness):
         """The inputs that are neither acked nor failed."""
         return self._link.held()
 
-    def feed(self, *inputs: Input, source: str = "source", stream: str = "default") -> Self:
-        """Hands the bolt each input in turn."""
+    def feed(
+        self,
+        *inputs: Input,
+        source: str = "source",
+        stream: str = "default",
+        origin: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Hands the bolt each input in turn. `origin` is what a spout with `carry` would give."""
         link = self._link
         for fed in inputs:
-            named, size = self._carry(fed)
-            tup = Tuple(len(link.inputs), source, stream, 0, named)
+            tup, size = self._as_tuple(len(link.inputs), fed, source, stream, origin)
             link.inputs[tup.id] = fed
             self._send(Kind.TUPLE, tup, size)
         return self

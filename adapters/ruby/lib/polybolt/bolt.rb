@@ -55,6 +55,9 @@ module Polybolt
     # @param why [String, Exception]
     def reject(tuple, why) = polybolt_runner.fail_tuples([tuple], why, reject: true)
 
+    # Has a tuple's record replayed after that many seconds, with no attempt charged.
+    def retry_tuple(tuple, why = nil, after:) = polybolt_runner.fail_tuples([tuple], Retry.new(why, after:))
+
     # @api private
     def polybolt_runner_class(concurrency) = concurrency > 1 ? Runners::Concurrent : Runners::Serial
   end

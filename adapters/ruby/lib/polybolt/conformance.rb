@@ -7,7 +7,7 @@ require_relative "../polybolt"
 module Polybolt
   # The components that protocol/conformance.md describes.
   module Conformance
-    ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state].freeze
+    ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state retry origin].freeze
 
     # `bolt` and `concurrent`: each `do` is a method.
     class Scripted < Bolt
@@ -20,6 +20,7 @@ module Polybolt
 
       def process(tuple)
         return emit([identity(tuple)]) if tuple[:do] == "whoami"
+        return emit([tuple.origin&.to_h]) if tuple[:do] == "origin"
 
         send(:"do_#{tuple[:do]}", tuple[:arg])
       end
@@ -43,6 +44,7 @@ module Polybolt
       def do_task_ids(arg) = emit([emit([arg], need_task_ids: true)])
       def do_fail(text) = raise(text.to_s)
       def do_reject(text) = raise(Reject, text)
+      def do_retry(milliseconds) = raise(Retry.new(after: milliseconds / 1000.0))
       def do_fatal(text) = raise(Fatal, text)
       def do_unencodable(_arg) = emit([2**70])
       def do_log(text) = logger.warn(text)
@@ -80,6 +82,7 @@ module Polybolt
 
         tuples = @kept.slice!(0..)
         return tuples.each { |kept| fail_tuple kept, "dropped" } if tuple[:do] == "drop"
+        return tuples.each { |kept| retry_tuple kept, after: tuple[:arg] / 1000.0 } if tuple[:do] == "retry"
 
         emit [tuples.size - 1], anchors: tuples
         tuples.each { |kept| ack kept }
@@ -94,6 +97,7 @@ module Polybolt
 
       def process_batch(key, tuples)
         raise "the batch failed on request" if key == "fail"
+        raise Retry.new(after: tuples.first[:arg] / 1000.0) if key == "retry"
 
         emit [tuples.map { |tuple| tuple[:arg] }]
       end

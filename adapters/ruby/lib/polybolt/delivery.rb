@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "origin"
 require_relative "tuple"
 
 module Polybolt
@@ -26,10 +27,14 @@ module Polybolt
       @task = frame["task"]
       @fields = layout.fields
       @positions = layout.positions
-      @swept = frame["id"]
+      @origins = frame["origins"]
+      @first = @swept = frame["id"]
       @end = @swept + frame["tuples"].size
       @answered = {}
     end
+
+    # @return [Origin, nil]
+    def origin(id) = @origins&.[](id - @first)&.then { |entries| Origin.new(entries) }
 
     # Notes that a tuple is acked or failed.
     # @return [Boolean] whether this is its first answer

@@ -35,6 +35,9 @@ module Polybolt
     # @return [Integer] the task that sent it
     def task = @delivery.task
 
+    # @return [Origin, nil] the record that it came from, if a spout upstream has `carry`
+    def origin = @delivery.origin(@id)
+
     # @return [Hash{Symbol => Object}] the values by name
     def to_h = fields.zip(@values).to_h
 

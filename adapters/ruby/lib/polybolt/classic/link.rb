@@ -40,7 +40,7 @@ module Polybolt
 
       def ack(ids) = add(0) { answer("ack", ids) }
 
-      def fail_ids(ids, error, _reject)
+      def fail_ids(ids, error, _reject, _retry_ms)
         add(0) do
           post("command" => "error", "msg" => clean(error))
           answer("fail", ids)

@@ -50,7 +50,7 @@ module Polybolt
         message = JSON.parse(text.force_encoding(Encoding::UTF_8), PARSING)
         return message unless message.is_a?(Hash) && (text.include?('"$') || text.include?('"\u0024'))
 
-        %w[tuple tuples].each { |key| unwrap(message[key]) }
+        %w[tuple tuples origins].each { |key| unwrap(message[key]) }
         message
       rescue JSON::ParserError
         # The parser's own message quotes the text, and a handshake may hold secrets.

@@ -48,9 +48,11 @@ module Polybolt
 
       def ack(ids) = add(ids.size * NUMBER_BYTES) { ids.each { |id| @report.ack(id, 1) } }
 
-      def fail_ids(ids, error, reject)
+      def fail_ids(ids, error, reject, retry_ms)
         error = clean(error)
-        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) { @report.fail_ids(ids, error, reject) }
+        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) do
+          @report.fail_ids(ids, error, reject, (retry_ms if @setup.host_can_retry?))
+        end
       end
 
       def measure(kind, name, value) = add(NUMBER_BYTES) { @report.measure(kind, name, value) }

@@ -38,10 +38,11 @@ module Polybolt
 
       def ack(first, count) = extend_ranges(@fields["acks"] ||= [], first, count)
 
-      def fail_ids(ids, error, reject)
+      def fail_ids(ids, error, reject, retry_ms)
         ranges = ids.each_with_object([]) { |id, list| extend_ranges(list, id, 1) }
         entry = { "ids" => ranges, "error" => error }
         entry["reject"] = true if reject
+        entry["retry_after_ms"] = retry_ms if retry_ms
         add("fails", entry)
       end
 

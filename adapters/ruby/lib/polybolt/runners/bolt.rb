@@ -40,15 +40,20 @@ module Polybolt
 
       # @param why [String, Exception]
       def fail_tuples(tuples, why, reject: why.is_a?(Reject))
-        text = why.is_a?(Exception) && !why.is_a?(Reject) ? Text.trace(why) : why.to_s
+        text = reason(why)
         ids = first_answers(tuples)
-        if ids.any? then @link.fail_ids(ids, text, reject)
+        if ids.any? then @link.fail_ids(ids, text, reject, (why.milliseconds if why.is_a?(Retry) && !reject))
         elsif why.is_a?(Exception) then @link.log("error", "after its tuple was answered, a handler raised #{text}")
         end
         nil
       end
 
       private
+
+      # A verdict was raised on purpose, so its trace says nothing.
+      def reason(why)
+        why.is_a?(Exception) && !why.is_a?(Reject) && !why.is_a?(Retry) ? Text.trace(why) : why.to_s
+      end
 
       def new_hand = Hand.new.tap { |hand| @hands[hand.group] = hand }
 

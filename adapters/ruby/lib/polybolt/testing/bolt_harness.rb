@@ -21,12 +21,12 @@ module Polybolt
       def feed(*records) = feed_from("input", *records)
 
       # As {#feed}, from a named component. One source and stream always has the same fields.
-      def feed_from(source, *records, stream: Streams::DEFAULT, task: 2)
+      # @param origin [Hash, nil] what a spout with `carry` would give each of them
+      def feed_from(source, *records, stream: Streams::DEFAULT, task: 2, origin: nil)
         records.each do |record|
           id = take_id
           values = @recorder.deliver(id, values_of(record, source.to_s, stream.to_s))
-          handle("op" => "tuples", "source" => source.to_s, "stream" => stream.to_s, "task" => task, "id" => id,
-                 "tuples" => [values])
+          handle(frame_of(values, source, stream, task, origin).merge("id" => id))
         end
         self
       end

@@ -66,6 +66,12 @@ module Polybolt
 
       def take_id = (@next_id += 1) - 1
 
+      # A frame of one tuple, but for its id.
+      def frame_of(values, source, stream, task, origin)
+        { "op" => "tuples", "source" => source.to_s, "stream" => stream.to_s, "task" => task, "tuples" => [values],
+          "origins" => origin && @recorder.carry_input([origin]) }
+      end
+
       def values_of(record, source, stream)
         raise ArgumentError, "a record is a Hash of values by field, not #{record.class}" unless record.is_a?(Hash)
 

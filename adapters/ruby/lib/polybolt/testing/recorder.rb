@@ -5,8 +5,8 @@ module Polybolt
     # One emit. `anchors` holds the values of the inputs that it is anchored to.
     Emit = Struct.new(:values, :stream, :task, :anchors) # rubocop:disable Lint/StructNewOverride
 
-    # One failed input: its values, the error with its trace, and whether it was rejected.
-    Failure = Struct.new(:values, :error, :rejected) # rubocop:disable Lint/StructNewOverride
+    # One failed input: its values, the error with its trace, whether it was rejected, and a {Retry}'s seconds.
+    Failure = Struct.new(:values, :error, :rejected, :retry_after) # rubocop:disable Lint/StructNewOverride
 
     # One log line.
     Log = Struct.new(:level, :text)
@@ -52,10 +52,13 @@ module Polybolt
       end
 
       def ack(ids) = @acked.concat(@inputs.values_at(*ids))
-      def fail_ids(ids, error, reject) = ids.each { |id| @failures << Failure.new(@inputs[id], clean(error), reject) }
       def log(level, text) = @logs << Log.new(level.to_sym, clean(text))
       def extend_timeout(milliseconds) = @extensions << milliseconds.fdiv(1000)
       def sync(_ended); end
+
+      def fail_ids(ids, error, reject, retry_ms)
+        ids.each { |id| @failures << Failure.new(@inputs[id], clean(error), reject, retry_ms&.fdiv(1000)) }
+      end
 
       def measure(kind, name, value)
         @lock.synchronize do

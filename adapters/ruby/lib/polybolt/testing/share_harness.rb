@@ -20,10 +20,11 @@ module Polybolt
       def feed(*records) = feed_from("input", *records)
 
       # As {#feed}, from a named component. One source and stream always has the same fields.
-      def feed_from(source, *records, stream: Streams::DEFAULT, task: 2)
-        rows = records.map { |record| @recorder.carry_input(values_of(record, source.to_s, stream.to_s)) }
-        @frames << { "op" => "tuples", "source" => source.to_s, "stream" => stream.to_s, "task" => task,
-                     "tuples" => rows }
+      def feed_from(source, *records, stream: Streams::DEFAULT, task: 2, origin: nil)
+        records.each do |record|
+          values = @recorder.carry_input(values_of(record, source.to_s, stream.to_s))
+          @frames << frame_of(values, source, stream, task, origin)
+        end
         self
       end
 
@@ -53,17 +54,13 @@ module Polybolt
       def run_share(batch, frames)
         before = @recorder.emits.size
         handle("op" => "begin", "batch" => batch)
-        frames.each { |frame| frame["tuples"].each { |values| send_tuple(frame, values) } }
+        Marshal.load(Marshal.dump(frames)).each { |frame| handle(frame.merge("id" => take_id)) }
         handle("op" => "complete", "id" => take_id)
         raise @runner.last_error if @runner.last_error
 
         @recorder.emits[before..].each { |emit| emit.anchors = [] }
       ensure
         @recorder.emits.slice!(before..)
-      end
-
-      def send_tuple(frame, values)
-        handle(frame.merge("id" => take_id, "tuples" => [@recorder.carry_input(values)]))
       end
     end
   end
