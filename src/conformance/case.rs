@@ -63,6 +63,8 @@ pub enum Subject {
     Concurrent,
     Batching,
     Spout,
+    Aggregator,
+    State,
 }
 
 impl Subject {
@@ -74,7 +76,14 @@ impl Subject {
             Self::Concurrent => ("concurrent", Some("concurrency")),
             Self::Batching => ("batching", Some("batching")),
             Self::Spout => ("spout", Some("spout")),
+            Self::Aggregator => ("aggregator", Some("aggregator")),
+            Self::State => ("state", Some("state")),
         }
+    }
+
+    /// The `kind` that it must report with `ready`.
+    pub fn kind(self) -> Option<&'static str> {
+        matches!(self, Self::Aggregator | Self::State).then(|| self.name_and_ability().0)
     }
 }
 
@@ -120,6 +129,9 @@ pub enum Step {
     },
     Echo(Vec<Value>),
     Frame(Value),
+    /// Opens a share, with these keys over those of a default batch.
+    Begin(Map<String, Value>),
+    Complete,
     Tick,
     Heartbeat,
     Activate,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::case::Subject;
 use super::data::brief;
 use super::framed::take;
-use super::ledger::{Emit, Input, Ledger, Log, default_stream};
+use super::ledger::{Emit, Fail, Input, Ledger, Log, default_stream};
 
 /// Ids look like Storm's, which no double can hold, and end in the tuple's index.
 const ID_PREFIX: &str = "-66400615120643";
@@ -47,7 +47,10 @@ pub fn enter(ledger: &mut Ledger, mut message: Value) -> Result<(), String> {
             ledger.error.clear();
             ledger.ack(id_of(&message["id"])?)
         }
-        "fail" if !is_spout => ledger.fail(&[id_of(&message["id"])?], ledger.error.clone(), false),
+        "fail" if !is_spout => {
+            let how = Fail { error: ledger.error.clone(), ..Fail::default() };
+            ledger.fail(&[id_of(&message["id"])?], how)
+        }
         "error" => text(message).map(|text| ledger.error = text),
         "log" => {
             let level = match take::<i64>(message, "level")? {

@@ -108,7 +108,7 @@ impl<'a> Conversation<'a> {
                 "the `sync` that answers the first heartbeat"
             }
         };
-        while !self.ledger.ready {
+        while !self.ledger.ready && self.ledger.news.fatal.is_none() {
             let message = self.hear(deadline, awaited)?;
             self.enter(message)?;
         }
@@ -126,6 +126,11 @@ impl<'a> Conversation<'a> {
                 self.expect(&Expectation::of_echoes(id as u64, values))?;
             }
             Step::Frame(frame) => self.link.send(std::slice::from_ref(frame)),
+            Step::Begin(batch) => self.link.send(&[framed::begin(batch)]),
+            Step::Complete => {
+                self.ledger.inputs.push(Input::Open(Value::Null));
+                self.link.send(&[json!({"op": "complete", "id": id})]);
+            }
             Step::Tick => {
                 self.ledger.inputs.push(Input::Tick);
                 let classic = json!({"id": classic::id_text(id), "comp": "__system", "stream": "__tick", "task": -1, "tuple": [5]});

@@ -119,6 +119,11 @@ impl Expectation {
             (None, _) => {}
         }
         self.judge_fails(&news, framed)?;
+        // A spare emit ends the wait, so an ack that is missing may only be on its way.
+        let has_spare = self.batches_up_to.is_none() && news.emits.len() > self.all_emits().len();
+        if has_spare && news.acks.is_subset(&self.acks) {
+            self.judge_emits(&news)?;
+        }
         if let Some(id) = news.acks.symmetric_difference(&self.acks).next() {
             let verb = if self.acks.contains(id) { "did not ack" } else { "should not have acked" };
             return Err(format!("the subject {verb} {id}"));
@@ -155,6 +160,12 @@ impl Expectation {
             }
             if seen.reject != due.reject {
                 return Err(format!("the failure of {ids:?} should have `reject` {}", due.reject));
+            }
+            if seen.retry_after_ms != due.retry_after_ms {
+                let wanted = due.retry_after_ms.map_or("no".into(), |ms| format!("{ms} as its"));
+                return Err(format!(
+                    "the failure of {ids:?} should have {wanted} `retry_after_ms`"
+                ));
             }
         }
         Ok(())

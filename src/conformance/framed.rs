@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::case::Subject;
 use super::data::brief;
-use super::ledger::{Emit, Ledger, Log, default_stream};
+use super::ledger::{Emit, Fail, Ledger, Log, default_stream};
 
 const LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
 
@@ -36,6 +36,7 @@ struct Failure {
     ids: Ranges,
     error: Option<String>,
     reject: Option<bool>,
+    retry_after_ms: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +45,15 @@ enum Metric {
     Counter { name: String, value: f64 },
     Gauge { name: String, value: f64 },
     Histogram { name: String, values: Vec<f64> },
+}
+
+/// The frame that opens a share, with these keys over those of a default batch.
+pub fn begin(keys: &Map<String, Value>) -> Value {
+    let mut batch = json!({"attempt": 1, "time": 9, "watermark": 5, "journal_id": "j"});
+    for (key, value) in keys {
+        batch[key] = value.clone();
+    }
+    json!({"op": "begin", "batch": batch})
 }
 
 /// Takes a key out of a message. Null counts as left out.
@@ -70,9 +80,12 @@ pub fn enter(ledger: &mut Ledger, mut report: Value) -> Result<(), String> {
     for run in records(report, "emits")? {
         emits(ledger, run, handled_before)?;
     }
-    for Failure { ids, error, reject } in records(report, "fails")? {
-        let ids = covered(ledger, &ids)?;
-        ledger.fail(&ids, error.unwrap_or_default(), reject.unwrap_or_default())?;
+    for Failure { ids, error, reject, retry_after_ms } in records(report, "fails")? {
+        let (error, reject) = (error.unwrap_or_default(), reject.unwrap_or_default());
+        ledger.fail(
+            &covered(ledger, &ids)?,
+            Fail { error, reject, retry_after_ms, ..Fail::default() },
+        )?;
     }
     let acks = covered(ledger, &take(report, "acks")?.unwrap_or_default())?;
     acks.iter().try_for_each(|&id| ledger.ack(id))?;
@@ -91,7 +104,12 @@ pub fn enter(ledger: &mut Ledger, mut report: Value) -> Result<(), String> {
     ledger.news.busy_us += take::<f64>(report, "busy_us")?.unwrap_or_default();
     ledger.news.extend_ms = take(report, "extend_ms")?.or(ledger.news.extend_ms);
     ledger.news.fatal = take(report, "fatal")?.or(ledger.news.fatal.take());
-    ledger.ready |= take(report, "ready")? == Some(true);
+    if take(report, "ready")? == Some(true) {
+        ledger.ready = true;
+        if let Some(kind) = ledger.subject.kind().filter(|&kind| report["kind"] != kind) {
+            return Err(format!("the subject should have reported the `kind` {kind} with `ready`"));
+        }
+    }
     let ended = take(report, "ended")? == Some(true);
     if take(report, "synced")? == Some(true) {
         ledger.synced()?;

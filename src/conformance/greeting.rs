@@ -47,8 +47,15 @@ pub fn handshake(case: &Case, mode: Mode, pid_dir: &Path) -> Value {
             "concurrency": 1,
             "max_frame_bytes": MAX_FRAME_BYTES,
         });
-        for (key, value) in &case.offer {
-            offer[key] = value.clone();
+        if case.subject.kind().is_some() {
+            offer["exactly_once"] = true.into();
+        }
+        if case.subject == Subject::State {
+            offer["state"] = json!({"shards": 4});
+        }
+        if let Some(keys) = offer.as_object_mut() {
+            keys.extend(case.offer.clone());
+            keys.retain(|_, value| !value.is_null());
         }
     }
     handshake

@@ -48,7 +48,7 @@ impl fmt::Display for Emit {
 }
 
 /// Inputs that failed together, as seen or as expected.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fail {
     pub ids: BTreeSet<u64>,
@@ -56,6 +56,7 @@ pub struct Fail {
     pub error: String,
     #[serde(default)]
     pub reject: bool,
+    pub retry_after_ms: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -131,12 +132,13 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn fail(&mut self, ids: &[u64], error: String, reject: bool) -> Result<(), String> {
+    /// `how` is the failure but for its ids.
+    pub fn fail(&mut self, ids: &[u64], how: Fail) -> Result<(), String> {
         let mut tuples = BTreeSet::new();
         for &id in ids {
             tuples.extend(self.finish(id, "failed")?.then_some(id));
         }
-        self.news.fails.extend((!tuples.is_empty()).then_some(Fail { ids: tuples, error, reject }));
+        self.news.fails.extend((!tuples.is_empty()).then_some(Fail { ids: tuples, ..how }));
         Ok(())
     }
 

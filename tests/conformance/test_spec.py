@@ -11,7 +11,9 @@ from tests.support import ROOT
 PROTOCOL = ROOT / "protocol"
 
 
-@pytest.mark.parametrize("page", ["README.md", "framed.md", "classic.md", "values.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "framed.md", "batches.md", "classic.md", "values.md"]
+)
 def test_every_literal_message_is_json(page):
     text = (PROTOCOL / page).read_text()
     blocks = re.findall(r"```json\n(.*?)\n(?:end\n)?```", text, re.DOTALL)

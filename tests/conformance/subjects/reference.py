@@ -11,11 +11,15 @@ import sys
 import threading
 import time
 
+from shares import Aggregator, State
+
 FAULT = sys.argv[1] if sys.argv[1:] else None
 SUBJECT = os.environ["POLYBOLT_SUBJECT"]
 INPUT, OUTPUT = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 KINDS = {bool: "bool", int: "integer", float: "float", str: "text", list: "list", dict: "map"}
 LOCK = threading.RLock()
+ABILITIES = ["concurrency", "batching", "spout", "metrics"]
+ABILITIES += ["aggregator", "state", "retry", "origin"]
 
 
 def parse(text):
@@ -76,11 +80,11 @@ class Framed:
     def ack(self, id):
         self.report(acks=[[id, id + 1 if FAULT == "range_as_first_and_end" else 1]])
 
-    def fail(self, ids, error, reject=False):
-        self.report(fails=[{"ids": [[id, 1] for id in ids], "error": error, "reject": reject}])
+    def fail(self, ids, error, **how):
+        self.report(fails=[{"ids": [[id, 1] for id in ids], "error": error, **how}])
 
-    def log(self, text):
-        self.report(logs=[{"level": "warn", "text": text}])
+    def log(self, text, level="warn"):
+        self.report(logs=[{"level": level, "text": text}])
 
 
 class Classic:
@@ -96,7 +100,7 @@ class Classic:
     def ack(self, id):
         self.send("ack", id=int(id) if FAULT == "id_as_a_number" else id)
 
-    def fail(self, ids, error, reject=False):
+    def fail(self, ids, error, **how):
         self.send("error", msg=error)
         for id in ids:
             self.send("fail", id=id)
@@ -115,14 +119,14 @@ class Bolt:
     def __init__(self, wire, handshake):
         self.wire, self.conf, self.context = wire, handshake["conf"], handshake["context"]
         self.offer = self.context.get("polybolt", {})
-        self.kept, self.seen = [], 0
+        self.kept, self.seen, self.origins = [], 0, {}
 
     def take(self, id, values, origin, key=None):
         started = time.monotonic()
         if FAULT == "ack_before_emit":
             self.wire.ack(id)
         if SUBJECT == "manual":
-            self.by_hand(id, values[0])
+            self.by_hand(id, *values)
         elif self.obey(id, *values, origin):
             times = {"second_ack": 2, "lost_ack": int(values != ["many", 0])}.get(FAULT, 1)
             for _ in range(times):
@@ -140,7 +144,7 @@ class Bolt:
         wire, anchors = self.wire, [0 if FAULT == "wrong_anchor" and id == 2 else id]
         match do:
             case "abilities":
-                wire.emit(["concurrency", "batching", "spout", "metrics"] if self.offer else [])
+                wire.emit(ABILITIES if self.offer else [])
             case "echo" | "kind":
                 wire.emit(arg if do == "echo" else kind_of(arg), anchors)
             case "many":
@@ -159,6 +163,11 @@ class Bolt:
                 error = "it failed" if FAULT == "lost_error_text" else str(arg)
                 wire.fail([id], error, reject=do == "reject" and FAULT != "reject_as_a_fail")
                 return False
+            case "retry":
+                self.retry([id], arg)
+                return False
+            case "origin":
+                wire.emit(self.origins.get(0 if FAULT == "first_origin" else id), anchors)
             case "fatal":
                 wire.report(fatal=arg)
                 return FAULT == "acks_after_fatal"
@@ -180,13 +189,20 @@ class Bolt:
                 wire.emit("leave", anchors)
         return True
 
-    def by_hand(self, id, do):
+    def retry(self, ids, milliseconds):
+        delay = milliseconds // 1000 if FAULT == "retry_in_seconds" else milliseconds
+        is_known = self.offer.get("retry") or FAULT == "retry_unasked"
+        self.wire.fail(ids, "later", retry_after_ms=delay if is_known else None)
+
+    def by_hand(self, id, do, arg):
         self.kept.append(id)
         if do == "release":
             self.wire.emit(len(self.kept) - 1, [id] if FAULT == "one_anchor_only" else self.kept)
         while do != "keep" and self.kept:
             if do == "release":
                 self.wire.ack(self.kept.pop())
+            elif do == "retry":
+                self.retry([self.kept.pop()], arg)
             else:
                 self.wire.fail([self.kept.pop()], "dropped")
 
@@ -254,6 +270,8 @@ class Batching(Bolt):
             if name == "fail":
                 for ids in [[id] for id in group] if FAULT == "batch_fails_singly" else [group]:
                     self.wire.fail(ids, "told to fail")
+            elif name == "retry" and group:
+                self.retry(group, next(iter(group.values())))
             elif group:
                 self.wire.emit(list(group.values()), group)
                 for id in group:
@@ -297,6 +315,7 @@ def run_framed(wire, bolt):
         if frame["op"] == "tuples":
             origin = [frame["source"], frame["stream"], frame["task"]]
             keys = frame.get("keys") or [None] * len(frame["tuples"])
+            bolt.origins.update(enumerate(frame.get("origins", ()), frame["id"]))
             for values, key in zip(frame["tuples"], keys, strict=True):
                 with LOCK:
                     id, wire.read = wire.read, wire.read + 1
@@ -338,6 +357,9 @@ def main():
     wire = Framed() if framed else Classic()
     if handshake["conf"].get("conformance.greet"):
         wire.emit("started")
+    if SUBJECT in ("aggregator", "state"):
+        kind = State if SUBJECT == "state" else Aggregator
+        return kind(wire, handshake, FAULT).run(read_frame)
     wire.report(ready=True)
     if SUBJECT == "spout":
         run_spout(wire, handshake["conf"])
