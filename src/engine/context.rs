@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::caution::Caution;
 use super::ledger::{Ledger, Root, Tree};
@@ -22,6 +23,8 @@ pub enum Verdict {
     Reject,
     /// It failed among others, and is to be tried in a smaller group.
     Suspect(Caution),
+    /// It is to be tried again after this long, at no charge.
+    Later(Duration),
     /// It was in a task that died of something else.
     Bystander,
 }
@@ -117,7 +120,7 @@ impl Context {
         let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
         if !rooted.is_empty() || in_batch {
             self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
-        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject)
+        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject | Verdict::Later(_))
             && trees.contains(&Tree::UNTRACKED)
         {
             let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use slab::Slab;
 
 use super::caution::{Caution, Cautions};
-use crate::model::ComponentId;
+use crate::model::{Carried, ComponentId};
 
 /// The tree that a tuple belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,6 +47,8 @@ pub struct Ledger {
     nodes: Slab<Node>,
     /// Apart from the nodes, because it is empty unless something has crashed.
     cautions: HashMap<Tree, Cautions>,
+    /// By tree; empty unless a spout has `carry`.
+    origins: Vec<Option<Carried>>,
 }
 
 impl Ledger {
@@ -58,6 +60,7 @@ impl Ledger {
     /// The tree for a tuple anchored in all of `trees`. The caller holds it once, and must release it.
     pub fn join(&mut self, mut trees: Vec<Tree>) -> Tree {
         trees.retain(|&tree| tree != Tree::UNTRACKED);
+        let first = trees.first().copied();
         trees.sort_unstable();
         trees.dedup();
         trees.iter().for_each(|&tree| self.hold(tree, 1));
@@ -72,6 +75,7 @@ impl Ledger {
                     .for_each(|more| inherited.merge(more));
                 let joined = self.insert(1, Parent::Join(trees.into()));
                 self.set_cautions(joined, inherited);
+                self.set_origin(joined, first.and_then(|first| self.origin(first)).cloned());
                 joined
             }
         }
@@ -94,6 +98,9 @@ impl Ledger {
         }
         if !self.cautions.is_empty() {
             self.cautions.remove(&tree);
+        }
+        if let Some(origin) = self.origins.get_mut(tree.0 as usize) {
+            *origin = None;
         }
         match self.nodes.remove(tree.0 as usize).parent {
             Parent::Root(root) => finished.push(root),
@@ -170,6 +177,32 @@ impl Ledger {
         }
     }
 
+    /// Takes back a tree that was just planted, none of whose tuples has gone anywhere.
+    pub fn uproot(&mut self, tree: Tree) {
+        self.nodes.remove(tree.0 as usize);
+    }
+
+    /// Whether a tree has open tuples, and nobody waits for it.
+    pub fn is_abandoned(&self, tree: Tree) -> bool {
+        matches!(self.nodes.get(tree.0 as usize), Some(Node { parent: Parent::Gone, .. }))
+    }
+
+    /// Gives an open tree's tuples an origin.
+    pub fn set_origin(&mut self, tree: Tree, origin: Option<Carried>) {
+        if origin.is_some() {
+            self.origins.resize(self.origins.len().max(tree.0 as usize + 1), None);
+            self.origins[tree.0 as usize] = origin;
+        }
+    }
+
+    pub fn has_origins(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
+    pub fn origin(&self, tree: Tree) -> Option<&Carried> {
+        self.origins.get(tree.0 as usize)?.as_ref()
+    }
+
     pub fn set_cautions(&mut self, tree: Tree, cautions: Cautions) {
         if !cautions.is_empty() {
             self.cautions.insert(tree, cautions);
@@ -234,6 +267,19 @@ mod tests {
         assert_eq!(ledger.rooted(&[joined, a]), [(a, root(0)), (b, root(1))]);
         assert_eq!(release(&mut ledger, joined), [root(0), root(1)]);
         assert_eq!(ledger.len(), 0);
+    }
+
+    #[test]
+    fn a_join_has_the_origin_of_its_first_anchor_and_a_new_tree_has_none() {
+        let mut ledger = Ledger::default();
+        let (a, b) = (ledger.plant(root(0), 1), ledger.plant(root(1), 1));
+        ledger.set_origin(a, Some([1].into()));
+        ledger.set_origin(b, Some([2].into()));
+        let joined = ledger.join(vec![b, a]);
+        assert_eq!(ledger.origin(joined), Some(&[2].into()));
+        [a, b, joined].into_iter().for_each(|tree| drop(release(&mut ledger, tree)));
+        let reused = ledger.plant(root(2), 1);
+        assert_eq!(ledger.origin(reused), None);
     }
 
     #[test]

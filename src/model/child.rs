@@ -33,6 +33,8 @@ pub enum BoltKind {
 pub enum Order {
     /// Input for a bolt.
     Tuples(Delivery),
+    /// The same for a framed bolt, with the origin of each tuple.
+    Carrying(Delivery, Vec<Option<Carried>>),
     /// A tick, which takes an id like a tuple.
     Tick(TupleId),
     /// Handle partial batches now. The classic dialect has no such message.
@@ -61,6 +63,9 @@ pub enum Order {
     /// The run is ending.
     Deactivate,
 }
+
+/// A msgpack map of the parts of a record that its spout carries.
+pub type Carried = Arc<[u8]>;
 
 /// Who emitted a tuple, and on which stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -144,6 +149,8 @@ pub enum Message {
     Ack(Vec<Range<TupleId>>),
     /// Failed inputs.
     Fail(Failure),
+    /// Inputs that are to be tried again after this long, at no charge.
+    Postpone(Failure, Duration),
     /// How far the bolt has got.
     Progress {
         /// Every id below this has been taken from the input.

@@ -9,20 +9,32 @@ pub struct ComponentId(pub usize);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId(pub usize);
 
-/// A task as components know it: numbered from 1 across the topology, with no gaps.
+/// A task as components know it: numbered from 1 across the topology, with no gaps until a bolt is scaled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskId(pub u32);
 
 impl TaskId {
+    const UNDERSTUDY: u32 = 1 << 31;
+
+    /// The address of a second process for this task, which starts beside the first to take its place.
+    pub fn understudy(self) -> Self {
+        Self(self.0 | Self::UNDERSTUDY)
+    }
+
+    /// The task that this is, or is the understudy of.
+    pub fn principal(self) -> Self {
+        Self(self.0 & !Self::UNDERSTUDY)
+    }
+
     /// The task's place in a list of all tasks.
     pub fn index(self) -> usize {
-        self.0 as usize - 1
+        self.principal().0 as usize - 1
     }
 }
 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.principal().0.fmt(f)
     }
 }
 

@@ -16,8 +16,8 @@ mod totals;
 
 pub use batch::*;
 pub use child::{
-    Anchors, BoltKind, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order, Sender,
-    Slice,
+    Anchors, BoltKind, Carried, Delivery, Dialect, Emit, Failure, Level, Message, Metric, Order,
+    Sender, Slice,
 };
 pub use control::{Command, Reply, RequestId};
 pub use histogram::Histogram;
@@ -25,7 +25,9 @@ pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
 pub use secrets::redact;
 pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
-pub use source::{Origin, Partition, Position, Records, SourceCommand, SourceEvent, Undecodable};
+pub use source::{
+    Origin, Partition, Position, RecordKey, Records, SourceCommand, SourceEvent, Undecodable,
+};
 pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};
 pub use text::{is_unprintable, printable, printable_but, printable_json};
 pub use time::Time;

@@ -1,6 +1,7 @@
 //! What passes between the engine and a source of records: a Kafka consumer or a file reader.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use super::{AssignmentId, Time};
@@ -101,6 +102,9 @@ pub struct Origin {
     pub timestamp_ms: i64,
 }
 
+/// A hash of a record's key.
+pub type RecordKey = NonZeroU64;
+
 /// What a source read in one go, from any of its partitions, each in order. It may hold positions alone.
 #[derive(Debug, Clone, Default)]
 pub struct Records {
@@ -114,6 +118,10 @@ pub struct Records {
     pub event_times: Vec<i64>,
     /// For each tuple, its record as a dead letter would need it; empty if the spout has no dead letters. Opaque to the engine.
     pub raws: Tuples,
+    /// For each tuple, its record's key unless that is nil; empty unless the spout is `ordered`.
+    pub keys: Vec<Option<RecordKey>>,
+    /// For each tuple, a map of what the spout carries; empty if that is nothing.
+    pub carried: Tuples,
     /// Records that could not be decoded, and are to become dead letters.
     pub undecodable: Vec<Undecodable>,
     /// How many records were passed over on purpose.

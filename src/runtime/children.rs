@@ -1,20 +1,22 @@
 //! Each task's process, joined to its end of the protocol.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
 use mio::{Interest, Registry, Token};
+use slab::Slab;
 
 use crate::model::{
     ComponentId, Event, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
 };
 use crate::observe::Notices;
 use crate::process::{Family, Inbound, Outbound, Pid, Stderr};
-use crate::topology::Plan;
+use crate::topology::{Kind, Plan};
 use crate::wire::Session;
 
-/// A task's tokens are its index times this, plus the descriptor's number in the child.
+/// A link's tokens are its key times this, plus the descriptor's number in the child.
 const PIPES: usize = 3;
 /// Enough to empty any pipe. A descendant that left the group could otherwise keep a dead child's pipe flowing.
 const READS_AFTER_EXIT: usize = 32;
@@ -36,23 +38,29 @@ struct Link {
 #[derive(Debug)]
 pub struct Children {
     plan: Arc<Plan>,
-    tasks: Vec<(TaskId, ComponentId)>,
+    /// The component of each task that there has been.
+    owners: BTreeMap<TaskId, ComponentId>,
     pid_dir: PathBuf,
     family: Family,
-    links: Vec<Option<Link>>,
+    links: Slab<Link>,
+    /// The link of each task or understudy that has a process.
+    keys: BTreeMap<TaskId, usize>,
     messages: Vec<Message>,
 }
 
 impl Children {
     pub fn new(plan: Arc<Plan>, pid_dir: PathBuf) -> io::Result<Self> {
-        let tasks = plan.tasks();
-        let family = Family::new(
-            tasks.iter().filter(|(_, id)| plan.component(*id).process().is_some()).count(),
-        )?;
+        let processes = plan.components.iter().map(|component| match &component.kind {
+            Kind::Bolt(bolt) => bolt.pacing.max_parallelism.unwrap_or(component.parallelism),
+            Kind::Spout(_) => component.parallelism,
+            _ => 0,
+        });
+        let family = Family::new(processes.sum::<u32>() as usize)?;
         Ok(Self {
-            links: tasks.iter().map(|_| None).collect(),
+            links: Slab::new(),
+            keys: BTreeMap::new(),
+            owners: plan.tasks().into_iter().collect(),
             plan,
-            tasks,
             pid_dir,
             family,
             messages: Vec::new(),
@@ -66,7 +74,7 @@ impl Children {
         registry: &Registry,
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
-        let component = self.tasks[task.index()].1;
+        let component = self.owners[&task.principal()];
         let Some(process) = self.plan.component(component).process() else { return Ok(()) };
         let (pid, mut pipes) = match self.family.spawn(process) {
             Ok(started) => started,
@@ -80,14 +88,15 @@ impl Children {
             "{}[{task}]: started as process {pid}",
             self.plan.component(component).name
         );
-        let token = |descriptor| Token(task.index() * PIPES + descriptor);
+        let token = |descriptor| Token(self.links.vacant_key() * PIPES + descriptor);
         registry.register(&mut pipes.stdin, token(0), Interest::WRITABLE)?;
         registry.register(&mut pipes.stdout, token(1), Interest::READABLE)?;
         registry.register(&mut pipes.stderr, token(2), Interest::READABLE)?;
         let mut stdin = Outbound::new(pipes.stdin);
-        let session = Session::new(Arc::clone(&self.plan), task, &self.pid_dir, stdin.buffer());
+        let session =
+            Session::new(Arc::clone(&self.plan), task.principal(), &self.pid_dir, stdin.buffer());
         let (stdout, stderr) = (Inbound::new(pipes.stdout), Stderr::new(pipes.stderr));
-        self.links[task.index()] = Some(Link {
+        let key = self.links.insert(Link {
             task,
             component,
             pid,
@@ -98,34 +107,63 @@ impl Children {
             listening: true,
             breach: None,
         });
+        self.keys.insert(task, key);
         Ok(())
     }
 
+    /// Gives the task's understudy the task's own id.
+    pub fn promote(&mut self, task: TaskId) {
+        if let Some(key) = self.keys.remove(&task.understudy()) {
+            self.links[key].task = task;
+            self.keys.insert(task, key);
+        }
+    }
+
+    /// Changes what later handshakes say of a bolt's tasks.
+    pub fn renumber(&mut self, bolt: ComponentId, tasks: Vec<TaskId>) {
+        self.owners.extend(tasks.iter().map(|&task| (task, bolt)));
+        Arc::make_mut(&mut self.plan).components[bolt.0].renumber(tasks);
+    }
+
+    /// The process of each task that has one; understudies are left out.
+    pub fn pids(&self) -> impl Iterator<Item = (TaskId, Pid)> {
+        let all = self.links.iter().map(|(_, link)| (link.task, link.pid));
+        all.filter(|(task, _)| *task == task.principal())
+    }
+
     pub fn send(&mut self, task: TaskId, order: &Order) {
-        if let Some(link) = &mut self.links[task.index()] {
+        if let Some(link) = self.link_mut(task) {
             link.session.send(order, link.stdin.buffer());
         }
     }
 
     pub fn listen(&mut self, task: TaskId, listening: bool) {
-        self.links[task.index()].iter_mut().for_each(|link| link.listening = listening);
+        self.link_mut(task).into_iter().for_each(|link| link.listening = listening);
     }
 
     pub fn close_input(&mut self, task: TaskId) {
-        self.links[task.index()].iter_mut().for_each(|link| link.stdin.close());
+        self.link_mut(task).into_iter().for_each(|link| link.stdin.close());
     }
 
     pub fn has_taken_input(&self, task: TaskId) -> bool {
-        self.links[task.index()].as_ref().is_some_and(|link| link.stdin.is_drained())
+        self.link(task).is_some_and(|link| link.stdin.is_drained())
     }
 
     pub fn kill(&self, task: TaskId) {
-        self.links[task.index()].iter().for_each(|link| self.family.kill(link.pid));
+        self.link(task).into_iter().for_each(|link| self.family.kill(link.pid));
+    }
+
+    fn link(&self, task: TaskId) -> Option<&Link> {
+        self.links.get(*self.keys.get(&task)?)
+    }
+
+    fn link_mut(&mut self, task: TaskId) -> Option<&mut Link> {
+        self.links.get_mut(*self.keys.get(&task)?)
     }
 
     /// Notes that a pipe can be used again.
     pub fn wake(&mut self, Token(token): Token) {
-        if let Some(Some(link)) = self.links.get_mut(token / PIPES) {
+        if let Some(link) = self.links.get_mut(token / PIPES) {
             match token % PIPES {
                 0 => link.stdin.writable = true,
                 1 => link.stdout.readable = true,
@@ -136,7 +174,7 @@ impl Children {
 
     /// Writes what the pipes will take, and returns whether there is output to read without waiting.
     pub fn flush(&mut self) -> bool {
-        self.links.iter_mut().flatten().fold(false, |readable, link| {
+        self.links.iter_mut().fold(false, |readable, (_, link)| {
             link.stdin.flush();
             readable || link.listening && link.stdout.readable || link.stderr.inbound.readable
         })
@@ -144,7 +182,7 @@ impl Children {
 
     /// Reads once from each pipe that has something, so that the engine can stop a flood before the next read.
     pub fn read(&mut self, now: Time, notices: &mut Notices, events: &mut Vec<Event>) {
-        for link in self.links.iter_mut().flatten() {
+        for (_, link) in &mut self.links {
             if link.stderr.inbound.readable {
                 link.read_stderr(now, notices, false);
             }
@@ -168,11 +206,11 @@ impl Children {
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
         while let Some((pid, cause)) = self.family.reap()? {
-            let Some(mut link) =
-                self.links.iter_mut().find_map(|link| link.take_if(|link| link.pid == pid))
-            else {
+            let Some((key, _)) = self.links.iter().find(|(_, link)| link.pid == pid) else {
                 continue;
             };
+            let mut link = self.links.remove(key);
+            self.keys.remove(&link.task);
             // Not every client makes the file.
             fs::remove_file(self.pid_dir.join(pid.to_string())).ok();
             (0..READS_AFTER_EXIT)
@@ -215,7 +253,7 @@ impl Link {
 
     fn read_stderr(&mut self, now: Time, notices: &mut Notices, at_end: bool) -> bool {
         let more = self.stderr.inbound.fill();
-        let from = (self.component, Some(self.task));
+        let from = (self.component, Some(self.task.principal()));
         self.stderr
             .take_lines(at_end, |line| notices.log(now, Level::Info, Topic::Output, from, line));
         more

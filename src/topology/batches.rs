@@ -135,6 +135,7 @@ impl Checker<'_> {
     }
 
     fn within_batches(&mut self, draft: &Draft<'_>) {
+        self.tracking_in_batches(draft);
         match &draft.kind {
             Some(Kind::Spout(_)) => self.report.error(
                 draft.place(&["command"]),

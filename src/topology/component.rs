@@ -8,7 +8,7 @@ use super::document::Shared;
 use super::inputs::Wanted;
 use super::limits::{MAX_FIELDS, MAX_STREAMS};
 use super::yaml::Node;
-use super::{Bolt, Kind, LetterStore, Stream, process, storm};
+use super::{Bolt, Kind, LetterStore, Stream, pacing, process, storm};
 
 const BOLT_KEYS: &[&str] = &["inputs", "outputs", "tick", "state"];
 
@@ -88,7 +88,7 @@ impl Checker<'_> {
     }
 
     fn bolt<'n>(&mut self, draft: &mut Draft<'n>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &[process::KEYS, BOLT_KEYS]);
+        let table = self.table(draft.node, draft.what(), &[process::KEYS, BOLT_KEYS, pacing::KEYS]);
         let config = self.config(table.get("config"), &shared.config);
         let tick = table.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
         let shards = self.shards(&table);
@@ -103,7 +103,8 @@ impl Checker<'_> {
         }
         let mut process = self.process(&table, &config, &shared.name);
         process.conf.insert(storm::TICK.into(), tick.map(storm::seconds).into());
-        draft.kind = Some(Kind::Bolt(Bolt { process, tick, shards }));
+        let pacing = self.pacing(&table, &config, draft, &mut process);
+        draft.kind = Some(Kind::Bolt(Bolt { process, tick, shards, pacing }));
     }
 
     /// A process's `outputs`: the fields of its default stream, or fields by stream.

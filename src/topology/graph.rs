@@ -149,6 +149,7 @@ fn assemble(
                 kind: Kind::DeadLetters(DeadLetters { spout: id, store }),
                 first_task: TaskId(0),
                 parallelism: 1,
+                added_tasks: Vec::new(),
                 inputs: Vec::new(),
                 outputs: Vec::new(),
             });
@@ -159,6 +160,7 @@ fn assemble(
             kind,
             first_task: TaskId(0),
             parallelism: draft.parallelism as u32,
+            added_tasks: Vec::new(),
             inputs: inputs.into_iter().map(renumber).collect(),
             outputs: draft.outputs?,
         });

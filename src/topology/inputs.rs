@@ -35,6 +35,10 @@ impl Wanted<'_> {
         matches!(self.sharing, Some(Sharing::Keyed(fields)) if fields.key == "partial_key")
     }
 
+    pub fn is_direct(&self) -> bool {
+        matches!(self.sharing, Some(Sharing::Plain(Grouping::Direct)))
+    }
+
     /// Whether equal keys may go to different tasks.
     pub fn ignores_keys(&self) -> bool {
         matches!(&self.sharing, Some(Sharing::Plain(grouping)) if *grouping != Grouping::Global)

@@ -16,6 +16,7 @@ mod inputs;
 mod kafka;
 pub mod limits;
 mod oauth;
+mod pacing;
 mod picks;
 mod plan;
 mod process;
@@ -28,6 +29,7 @@ mod storm;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod tracking;
 mod units;
 pub mod yaml;
 
@@ -36,6 +38,7 @@ use std::path::Path;
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use kafka::refused_property;
 pub use limits::MAX_FILE_BYTES;
+pub use pacing::{Pacing, RateLimit};
 pub use plan::*;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sources::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Kafka, Source};
+use super::{Kafka, Pacing, Source};
 use crate::model::{ComponentId, StreamId, TaskId};
 
 /// A topology that is ready to run.
@@ -72,6 +72,8 @@ pub struct Component {
     pub first_task: TaskId,
     /// How many tasks it has: one for a source or a sink.
     pub parallelism: u32,
+    /// Tasks that scaling has added to those, with ids past all that the plan began with.
+    pub added_tasks: Vec<TaskId>,
     /// What it subscribes to; no stream twice.
     pub inputs: Vec<Input>,
     /// Its streams. A source has exactly one, `default`.
@@ -81,7 +83,16 @@ pub struct Component {
 impl Component {
     /// Its task ids, rising.
     pub fn tasks(&self) -> impl Iterator<Item = TaskId> + use<> {
-        (self.first_task.0..self.first_task.0 + self.parallelism).map(TaskId)
+        (self.first_task.0..self.first_task.0 + self.parallelism)
+            .map(TaskId)
+            .chain(self.added_tasks.clone())
+    }
+
+    /// Gives it these tasks, which are rising and begin with its first.
+    pub fn renumber(&mut self, mut tasks: Vec<TaskId>) {
+        let in_a_row =
+            tasks.iter().zip(self.first_task.0..).take_while(|(task, id)| task.0 == *id).count();
+        (self.parallelism, self.added_tasks) = (in_a_row as u32, tasks.split_off(in_a_row));
     }
 
     /// How its tasks are run, if they are child processes.
@@ -172,6 +183,8 @@ pub struct Bolt {
     pub tick: Option<Duration>,
     /// Its number of shards, if it is a state.
     pub shards: Option<u32>,
+    /// How fast it may go, and what the engine may change.
+    pub pacing: Pacing,
 }
 
 /// How a component's tasks are started and watched.

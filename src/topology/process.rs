@@ -38,7 +38,8 @@ impl Checker<'_> {
         env.append(&mut self.environment(table.get("env")));
         let cwd = table.get("cwd").and_then(|cwd| self.path(cwd));
         let serializer = table.get("serializer").and_then(|name| self.choice(name, CODECS));
-        let concurrency = table.get("concurrency").and_then(|n| self.count(n, 1..=MAX_CONCURRENCY));
+        let concurrency =
+            table.fixed("concurrency").and_then(|n| self.count(n, 1..=MAX_CONCURRENCY));
         let mut duration = |key| table.get(key).and_then(|span| self.duration(span, MILLISECOND));
         let timeout = duration("timeout").or(config.timeout).unwrap_or(TIMEOUT);
         let hold_timeout = duration("hold_timeout").or(config.hold_timeout).unwrap_or(HOLD_TIMEOUT);
@@ -61,7 +62,7 @@ impl Checker<'_> {
     }
 
     pub fn parallelism(&mut self, table: &Table<'_>, config: &Config) -> usize {
-        let own = table.get("parallelism").and_then(|count| self.count(count, 1..=MAX_TASKS));
+        let own = table.fixed("parallelism").and_then(|count| self.count(count, 1..=MAX_TASKS));
         own.or(config.tasks).unwrap_or(1).min(config.most_tasks.unwrap_or(MAX_TASKS))
     }
 

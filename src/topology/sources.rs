@@ -22,6 +22,10 @@ pub struct Source {
     pub skip_undecodable: bool,
     /// What the watermark is made of.
     pub event_time: EventTime,
+    /// Whether a key has only one unfinished record at a time.
+    pub ordered: bool,
+    /// The parts of a record that go with all its tuples, by name.
+    pub carry: Vec<(&'static str, Pick)>,
     /// What follows a failure.
     pub retry: Retry,
     /// Its sink of dead letters.

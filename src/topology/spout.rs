@@ -12,8 +12,16 @@ use super::{kafka, process, storm};
 
 const KINDS: &[&str] = &["kafka", "file", "command"];
 const SPOUT_KEYS: &[&str] = &["outputs", "max_pending", "max_pending_bytes"];
-const SOURCE_KEYS: &[&str] =
-    &["format", "where", "on_decode_error", "retry", "dead_letters", "event_time"];
+const SOURCE_KEYS: &[&str] = &[
+    "format",
+    "where",
+    "on_decode_error",
+    "retry",
+    "dead_letters",
+    "event_time",
+    "ordered",
+    "carry",
+];
 const RETRY_KEYS: &[&str] = &["attempts", "backoff", "max_backoff", "breaker"];
 const FORMATS: &[(&str, Format)] =
     &[("text", Format::Text), ("bytes", Format::Bytes), ("json", Format::Json)];
@@ -48,6 +56,7 @@ impl Checker<'_> {
         let mut process = self.process(table, &config, &shared.name);
         process.conf.insert(storm::MAX_PENDING.into(), pending.count.into());
         let default = Stream { name: "default".into(), fields: vec!["value".into()] };
+        self.refuse_auto(table);
         draft.parallelism = self.parallelism(table, &config);
         draft.outputs = self.streams(table, vec![default]);
         draft.kind = Some(Kind::Spout(Spout { process, pending }));
@@ -79,6 +88,7 @@ impl Checker<'_> {
         let (fields, picks) = outputs.unzip();
         let conditions = self.conditions(table.get("where"), &format);
         let event_time = self.event_time(table, &format);
+        let (ordered, carry) = (self.ordered(table), self.carry(table));
         let skip = table
             .get("on_decode_error")
             .and_then(|choice| self.choice(choice, &[("dead_letter", false), ("skip", true)]));
@@ -95,6 +105,8 @@ impl Checker<'_> {
                 conditions,
                 skip_undecodable: skip.unwrap_or_default(),
                 event_time,
+                ordered,
+                carry,
                 retry,
                 dead_letters: None,
                 pending,

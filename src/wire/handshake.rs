@@ -110,6 +110,7 @@ fn offer(plan: &Plan, own: &Component, process: &Process, inputs: Value) -> Valu
         "role": if matches!(own.kind, Kind::Spout(_)) { "spout" } else { "bolt" },
         "inputs": inputs,
         "concurrency": process.concurrency,
+        "retry": true,
         "max_frame_bytes": plan.max_frame_bytes,
     });
     if plan.exactly_once.is_some() {

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 
+use super::tracking::Tracker;
 use super::{DecodeError, Decoder};
 use crate::connectors::record::Record;
 use crate::model::{Origin, Position, Records, Time, Undecodable};
@@ -15,6 +16,7 @@ pub const BATCH_BYTES: usize = 512 << 10;
 
 pub struct Batcher {
     decoder: Decoder,
+    tracker: Tracker,
     keeps_raws: bool,
     picks_headers: bool,
     skips_undecodable: bool,
@@ -37,6 +39,7 @@ impl Batcher {
     pub fn new(source: &Source) -> Self {
         Self {
             decoder: Decoder::new(source),
+            tracker: Tracker::new(source),
             keeps_raws: source.dead_letters.is_some(),
             picks_headers: source.picks.contains(&Pick::Headers),
             skips_undecodable: source.skip_undecodable,
@@ -50,7 +53,7 @@ impl Batcher {
 
     /// If not, a source may leave them out of its records.
     pub fn needs_headers(&self) -> bool {
-        self.keeps_raws || self.picks_headers
+        self.keeps_raws || self.picks_headers || self.tracker.needs_headers()
     }
 
     pub fn begin(&mut self, received_at: Time) {
@@ -84,6 +87,7 @@ impl Batcher {
         match self.decode(record) {
             Ok(true) => {
                 self.records.origins.push(origin);
+                self.tracker.add(record, &mut self.records);
                 if self.keeps_raws {
                     let Ok(()) = self.records.raws.try_push(|out| {
                         record.pack(out);

@@ -5,6 +5,7 @@ mod filter;
 mod paths;
 #[cfg(test)]
 mod tests;
+mod tracking;
 
 pub use batch::{BATCH_BYTES, BATCH_RECORDS, Batcher};
 use filter::{Check, Seen};

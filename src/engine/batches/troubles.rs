@@ -125,6 +125,7 @@ impl Flight {
         match blame.verdict {
             Verdict::Suspect(caution) => history.cautions.set(blame.at, caution),
             Verdict::Bystander => {}
+            Verdict::Later(wait) => return Some(wait),
             _ if self.sealed => return None,
             Verdict::Charge | Verdict::Reject => {
                 if streak.excused.contains(&(self.batch.txid, rank))

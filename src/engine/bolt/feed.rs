@@ -21,8 +21,8 @@ const SLOWEST_TICK_REPEAT: Duration = Duration::from_millis(500);
 const REMEMBERED_TICKS: usize = 64;
 
 impl Task {
-    /// Sends one frame or one trial, if there is room; at most `share` tuples from the shared queue.
-    pub fn feed(&mut self, cx: &mut Context, share: usize) -> bool {
+    /// Sends one frame or one trial, if there is room: at most `allowance` tuples, and `share` from the shared queue.
+    pub fn feed(&mut self, cx: &mut Context, share: usize, allowance: usize) -> bool {
         self.work.pace.adjust();
         let inbox = cx.router.inbox_mut(self.child.component);
         inbox.lanes[self.lane].window = self.work.pace.window();
@@ -37,17 +37,21 @@ impl Task {
             }
             self.work.trial = None;
         }
+        let allowed = |caution: Caution| Caution { group: caution.group.min(allowance), ..caution };
         let from_shared = match (own, shared) {
+            _ if allowance == 0 => return false,
             (None, None) => return false,
-            (Some(Some(caution)), _) => return self.try_suspects(cx, false, caution),
-            (_, Some(Some(caution))) => return self.try_suspects(cx, true, caution),
+            (Some(Some(caution)), _) => return self.try_suspects(cx, false, allowed(caution)),
+            (_, Some(Some(caution))) => return self.try_suspects(cx, true, allowed(caution)),
             (Some(_), Some(_)) => self.work.takes_shared_next,
             (own, _) => own.is_none(),
         };
-        let queue = self.queue(cx, from_shared);
-        let most = if from_shared { share.min(queue.len()) } else { queue.len() };
+        let inbox = cx.router.inbox(self.child.component);
+        let queue = if from_shared { &inbox.shared } else { &inbox.lanes[self.lane].queue };
+        let most = if from_shared { share.min(queue.len()) } else { queue.len() }.min(allowance);
         let room = self.work.pace.frame(self.work.custody.unread(), most);
-        let spans = queue.pop_alike(Load { tuples: room.tuples.min(most), ..room });
+        let tuples = self.room_for_origins(cx, queue, room.tuples.min(most));
+        let spans = self.queue(cx, from_shared).pop_alike(Load { tuples, ..room });
         let sent = self.send(cx, spans);
         if sent {
             self.work.takes_shared_next = !from_shared;
@@ -162,12 +166,17 @@ impl Task {
 
     fn send(&mut self, cx: &mut Context, spans: Vec<Span>) -> bool {
         self.start_clocks(cx);
+        let origins = self.origins(cx, &spans);
         let Some(delivery) = self.work.custody.send(spans) else { return false };
         self.work.stopwatch.given += delivery.ids.end - delivery.ids.start;
         self.work.pace.sent(cx.now);
         self.work.active_at = self.child.clock(cx);
         self.work.ticks.finals = 0;
-        self.child.send(cx, Order::Tuples(delivery));
+        let order = match origins {
+            Some(origins) => Order::Carrying(delivery, origins),
+            None => Order::Tuples(delivery),
+        };
+        self.child.send(cx, order);
         true
     }
 

@@ -14,6 +14,9 @@ use crate::model::{Anchors, Emit, Failure, Level, Message, Order, Sender, Topic,
 
 /// How long after a classic `fail` another may still belong to its batch.
 const ACCUSATION_WAIT: Duration = Duration::from_millis(100);
+/// The bounds of the wait that a `Retry` may ask for.
+const SOONEST_RETRY: Duration = Duration::from_millis(1);
+const LATEST_RETRY: Duration = Duration::from_secs(24 * 3600);
 
 impl Task {
     /// Returns whether the message acked anything.
@@ -22,6 +25,7 @@ impl Task {
             Some(Message::Ack(ranges)) => return self.acked(cx, ranges),
             Some(Message::Emit(emit)) => self.emitted(cx, emit),
             Some(Message::Fail(failure)) => self.failed(cx, failure),
+            Some(Message::Postpone(failure, wait)) => self.postponed(cx, failure, wait),
             Some(Message::BadEmit { anchors, error, wants_task_ids }) => {
                 self.refuse(cx, &anchors, error, wants_task_ids)
             }
@@ -47,12 +51,27 @@ impl Task {
         acked > 0
     }
 
-    fn failed(&mut self, cx: &mut Context, failure: Failure) {
+    fn take_failed(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> Vec<Tree> {
         let mut trees = Vec::new();
-        for ids in failure.ids {
+        for ids in ranges {
             self.answer(cx, ids, "failed", |_, tree| trees.push(tree));
         }
         cx.totals[self.child.component.0].failed += trees.len() as u64;
+        trees
+    }
+
+    fn postponed(&mut self, cx: &mut Context, failure: Failure, wait: Duration) {
+        let trees = self.take_failed(cx, failure.ids);
+        if wait > LATEST_RETRY {
+            let text = "asked for a retry after more than 24 hours; it comes after 24".to_owned();
+            self.child.log(cx, Level::Warn, Topic::Slip, text);
+        }
+        let error = failure.error.unwrap_or_else(|| "the bolt asked for a later try".to_owned());
+        self.fail(cx, &trees, error, Verdict::Later(wait.clamp(SOONEST_RETRY, LATEST_RETRY)));
+    }
+
+    fn failed(&mut self, cx: &mut Context, failure: Failure) {
+        let trees = self.take_failed(cx, failure.ids);
         if !failure.continues {
             self.moved_on(cx);
         }

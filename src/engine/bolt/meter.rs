@@ -128,6 +128,9 @@ impl Bolt {
     pub fn elapse(&mut self, cx: &Context, span: Duration) -> Workload {
         let mut load = Workload::default();
         self.tasks.iter_mut().for_each(|task| task.elapse(cx, span, &mut self.meter, &mut load));
+        if self.is_throttled(cx) {
+            self.meter.throttled += span;
+        }
         Workload { executed: self.meter.executed, ..load }
     }
 

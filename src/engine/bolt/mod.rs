@@ -5,12 +5,16 @@ mod feed;
 mod hearing;
 mod holds;
 mod meter;
+mod origins;
 mod pace;
 mod shares;
+mod sharing;
 mod task;
+mod throttle;
 
 use self::meter::BoltMeter;
 use self::task::Task;
+use self::throttle::Throttle;
 use super::child::Child;
 use super::context::Context;
 use super::ledger::Tree;
@@ -26,6 +30,7 @@ pub struct Bolt {
     turn: usize,
     last_crash: Option<Time>,
     meter: BoltMeter,
+    throttle: Option<Throttle>,
 }
 
 impl Bolt {
@@ -43,6 +48,7 @@ impl Bolt {
             turn: 0,
             last_crash: None,
             meter: BoltMeter::default(),
+            throttle: settings.pacing.rate_limit.map(Throttle::new),
         }
     }
 
@@ -72,29 +78,6 @@ impl Bolt {
     /// Starts processes and enforces timeouts.
     pub fn supervise(&mut self, cx: &mut Context) {
         self.tasks.iter_mut().for_each(|task| task.supervise(cx));
-    }
-
-    /// Sends each task what it has room for: a frame at a time in turn, and idle tasks first.
-    ///
-    /// With `hurry`, partial batches do not wait for their age.
-    pub fn feed(&mut self, cx: &mut Context, hurry: bool) {
-        let count = self.tasks.len();
-        let share = cx.router.inbox(self.id).shared.len().div_ceil(count);
-        for idle_only in [true, false] {
-            let mut fed = true;
-            while std::mem::take(&mut fed) {
-                for lane in (self.turn..count).chain(0..self.turn) {
-                    let task = &mut self.tasks[lane];
-                    if (!idle_only || task.is_idle()) && task.feed(cx, share) {
-                        (fed, self.turn) = (true, (lane + 1) % count);
-                    }
-                }
-            }
-        }
-        if hurry && cx.router.inbox(self.id).is_empty() {
-            self.tasks.iter_mut().for_each(|task| task.flush(cx));
-        }
-        self.tasks.iter_mut().for_each(|task| task.tick_and_heartbeat(cx));
     }
 
     /// Moves towards the end, given that nothing more comes from upstream. Returns whether nothing more will come from here.

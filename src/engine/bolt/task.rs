@@ -48,6 +48,8 @@ pub struct Work {
     pub excused_below: TupleId,
     pub probing: bool,
     pub takes_shared_next: bool,
+    /// The mean size of the origins in the last frame.
+    pub origin_size: usize,
     pub ticks: Ticks,
     pub completes: Completes,
     /// The ids sent before the last flush, and before the last heartbeat.
@@ -100,6 +102,7 @@ impl Work {
             excused_below: 0,
             probing: false,
             takes_shared_next: false,
+            origin_size: 0,
             ticks: Ticks::default(),
             completes: Completes::default(),
             flushed: 0,

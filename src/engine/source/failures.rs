@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::remnants::Remnant;
 use super::stragglers::{State, Straggler};
-use super::{STRAGGLERS, Source};
+use super::{REMNANTS, STRAGGLERS, Source};
 use crate::engine::context::{Blame, Context, Halt, Verdict};
 use crate::engine::ledger::Root;
 use crate::engine::queue::Span;
@@ -18,10 +19,13 @@ pub const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
 
 impl Source {
     pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
-        if let (Verdict::Suspect(_), false) = (blame.verdict, self.breaker.is_paused()) {
+        let records = roots.iter().filter(|root| root.shelf != REMNANTS).count();
+        if let (Verdict::Suspect(_), false, 1..) =
+            (blame.verdict, self.breaker.is_paused(), records)
+        {
             let text = format!(
                 "suspects {} of {}, to be tried again in smaller groups at no charge: {}",
-                counted(roots.len(), "record"),
+                counted(records, "record"),
                 cx.name(self.id),
                 blame.error
             );
@@ -29,9 +33,18 @@ impl Source {
         }
         for &root in roots {
             let key = match root.shelf {
+                REMNANTS => {
+                    self.remnant_failed(cx, blame, root);
+                    continue;
+                }
                 STRAGGLERS => root.index as usize,
                 _ => self.stragglers.insert(self.pages.extract(root.into())),
             };
+            let record = self.stragglers.get(key);
+            if let Some(tree) = record.tree() {
+                let remnant = Remnant { tree, key: record.key, record: Some((key, record.origin)) };
+                self.follow(cx, remnant);
+            }
             self.judge(cx, key, blame);
         }
     }
@@ -89,6 +102,14 @@ impl Source {
                 }
                 wait = backoff(retry.backoff, retry.max_backoff, attempt);
                 blame.log_retry(cx, &self.partitions.record(origin), attempt, retry.attempts, wait);
+            }
+            Verdict::Later(asked) => {
+                wait = asked;
+                let (name, wait) =
+                    (self.partitions.record(origin), humantime::format_duration(wait));
+                let text =
+                    format!("{name} is tried again in {wait}, at no charge: {}", blame.error);
+                cx.log(Level::Debug, Topic::Failure, blame.at, Some(blame.task), text);
             }
             Verdict::Charge | Verdict::Bystander => {}
         }

@@ -2,20 +2,27 @@
 
 mod breaker;
 mod failures;
+mod lines;
 mod pages;
 mod partitions;
+mod remnants;
 mod sending;
 mod stragglers;
 mod view;
+mod withdrawal;
 
 use std::time::Duration;
 
+use slab::Slab;
+
 use self::breaker::Breaker;
 pub use self::failures::FREE_REPLAY_WAIT;
+use self::lines::Lines;
 use self::pages::{Pages, Place};
 use self::partitions::Partitions;
+use self::remnants::Remnant;
 pub use self::sending::{PIECE, route, with_numbers};
-use self::stragglers::{State, Stragglers};
+use self::stragglers::{State, Straggler, Stragglers};
 use super::context::{Context, Halt};
 use super::counted;
 use super::latency::Latencies;
@@ -27,8 +34,9 @@ use crate::model::{
 };
 use crate::topology::{self, Pick, Reader, Retry};
 
-/// The shelf of a [`Root`] whose index is a straggler's key. Any other shelf is a page.
+/// The shelves of a [`Root`] whose index is a straggler's key, or a remnant's. Any other shelf is a page.
 const STRAGGLERS: u32 = u32::MAX;
+const REMNANTS: u32 = u32::MAX - 1;
 /// Pages that a source may have waiting here.
 const CREDIT: usize = 4;
 const COMMIT_PERIOD: Duration = Duration::from_millis(200);
@@ -65,6 +73,12 @@ pub struct Source {
     attempt_fields: Vec<usize>,
     pages: Pages,
     stragglers: Stragglers,
+    remnants: Slab<Remnant>,
+    /// It has `ordered` or `carry`.
+    tracks: bool,
+    lines: Lines,
+    /// After a signal, records that wait in line are still sent until this time.
+    lines_close_at: Option<Time>,
     partitions: Partitions,
     breaker: Breaker,
     revocation: Option<Revocation>,
@@ -95,6 +109,10 @@ impl Source {
                 .collect(),
             pages: Pages::default(),
             stragglers: Stragglers::default(),
+            remnants: Slab::new(),
+            tracks: settings.ordered || !settings.carry.is_empty(),
+            lines: Lines::default(),
+            lines_close_at: None,
             partitions: Partitions::default(),
             breaker: Breaker::new(settings.retry.breaker),
             revocation: None,
@@ -164,15 +182,17 @@ impl Source {
     #[inline]
     pub fn finished(&mut self, cx: &mut Context, root: Root) {
         self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
-        let (origin, received_at) = if root.shelf == STRAGGLERS {
-            let record = self.stragglers.remove(root.index as usize);
+        let (origin, received_at) = if root.shelf == REMNANTS {
+            return self.remnant_finished(root);
+        } else if root.shelf == STRAGGLERS {
+            let record = self.remove_straggler(root.index as usize);
             if matches!(record.state, State::Burying(_)) {
                 cx.totals[self.id.0].dead += 1;
                 return;
             }
             (record.origin, record.received_at)
         } else {
-            self.pages.finish(root.into())
+            self.finish_in_page(root.into())
         };
         cx.totals[self.id.0].acked += 1;
         self.latencies.record(cx.now, received_at, origin.timestamp_ms);
@@ -217,7 +237,6 @@ impl Source {
         }
         for sparse in self.pages.sparse() {
             let key = self.stragglers.insert(self.pages.extract(sparse.place));
-            self.stragglers.get(key).state = State::Flying(sparse.tree);
             cx.ledger.reroot(
                 sparse.tree,
                 Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }),
@@ -258,8 +277,12 @@ impl Source {
 
     /// Whether it will send nothing more, unless something fails.
     pub fn is_exhausted(&self, cx: &Context) -> bool {
-        cx.halt.is_some()
-            || self.ended && !self.pages.has_unsent() && self.stragglers.waiting() == 0
+        if cx.halt.is_some() {
+            let lines_move =
+                self.lines.has_freed() || self.lines.waiting() > 0 && self.in_flight() > 0;
+            return !lines_move || self.lines_close_at.is_some_and(|at| at <= cx.now);
+        }
+        self.ended && !self.pages.has_unsent() && self.in_flight() == self.load().tuples
     }
 
     /// Whether a rebalance waits for its records.
@@ -269,7 +292,7 @@ impl Source {
 
     /// How many of its records are in the topology now.
     pub fn in_flight(&self) -> usize {
-        self.load().tuples - self.stragglers.waiting()
+        self.load().tuples - self.stragglers.waiting() - self.lines.waiting()
     }
 
     /// The memory that its records hold.
@@ -301,37 +324,20 @@ impl Source {
         self.partitions.positions(&firsts, all)
     }
 
-    fn is_revoking(&self, assignment: AssignmentId) -> bool {
-        self.revocation
-            .as_ref()
-            .is_some_and(|revocation| revocation.assignments.contains(&assignment))
-    }
-
-    /// Leaves the records of these partitions to their next owner: those that wait here, and if asked the flying ones too.
-    fn withdraw(&mut self, cx: &mut Context, assignments: &[AssignmentId], flying_too: bool) {
-        let mut dropped = self.pages.withdraw(assignments);
-        let meant = |origin: Origin| assignments.contains(&origin.assignment);
-        let flying: Vec<_> =
-            self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
-        for record in flying {
-            cx.ledger.reroot(record.tree, None);
-            dropped.push(self.pages.finish(record.place).0);
-        }
-        dropped.into_iter().for_each(|origin| self.partitions.abandon(origin));
-        let stragglers = self
-            .stragglers
-            .iter()
-            .filter(|(_, record)| meant(record.origin) && (flying_too || record.tree().is_none()));
-        for (key, tree) in stragglers.map(|(key, record)| (key, record.tree())).collect::<Vec<_>>()
+    #[inline]
+    fn finish_in_page(&mut self, place: Place) -> (Origin, Time) {
+        if self.tracks
+            && let Some(key) = self.pages.key(place)
         {
-            tree.into_iter().for_each(|tree| cx.ledger.reroot(tree, None));
-            self.abandon(key);
+            self.lines.release(key);
         }
+        self.pages.finish(place)
     }
 
-    fn abandon(&mut self, key: usize) {
-        let origin = self.stragglers.remove(key).origin;
-        self.partitions.abandon(origin);
+    fn remove_straggler(&mut self, number: usize) -> Straggler {
+        let record = self.stragglers.remove(number);
+        record.key.into_iter().for_each(|key| self.lines.release(key));
+        record
     }
 
     fn announce(&self, cx: &mut Context, level: Level, what: &str, partitions: usize) {

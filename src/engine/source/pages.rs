@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::stragglers::Straggler;
+use super::stragglers::{State, Straggler};
 use crate::engine::ledger::Tree;
 use crate::engine::queue::Load;
-use crate::model::{AssignmentId, Origin, Records, Slice, Time, Undecodable};
+use crate::model::{AssignmentId, Carried, Origin, RecordKey, Records, Slice, Time, Undecodable};
 use crate::value::Tuples;
 
 /// Finished records may pin this much, and as much again as the unfinished ones, before sparse pages are emptied.
@@ -29,6 +29,8 @@ struct Page {
     tuples: Arc<Tuples>,
     raws: Tuples,
     origins: Vec<Origin>,
+    keys: Vec<Option<RecordKey>>,
+    carried: Tuples,
     received_at: Time,
     slots: Vec<Slot>,
     /// The slots before this have been sent.
@@ -40,11 +42,21 @@ struct Page {
 
 impl Page {
     fn size_of(&self, index: usize) -> usize {
-        self.tuples.get(index).len() + self.raw(index).len() + OVERHEAD_PER_RECORD
+        self.tuples.get(index).len()
+            + self.raw(index).len()
+            + self.carried(index).map_or(0, <[u8]>::len)
+            + OVERHEAD_PER_RECORD
     }
 
     fn size(&self) -> usize {
-        self.tuples.size() + self.raws.size() + self.slots.len() * OVERHEAD_PER_RECORD
+        self.tuples.size()
+            + self.raws.size()
+            + self.carried.size()
+            + self.slots.len() * OVERHEAD_PER_RECORD
+    }
+
+    fn carried(&self, index: usize) -> Option<&[u8]> {
+        (!self.carried.is_empty()).then(|| self.carried.get(index))
     }
 
     fn raw(&self, index: usize) -> &[u8] {
@@ -86,12 +98,16 @@ pub struct Pages {
 
 impl Pages {
     pub fn add(&mut self, records: Records) {
-        let Records { received_at, tuples, origins, raws, undecodable, skipped, .. } = records;
+        let Records {
+            received_at, tuples, origins, raws, keys, carried, undecodable, skipped, ..
+        } = records;
         let page = Page {
             slots: vec![Slot::Unsent; tuples.len()],
             tuples: Arc::new(tuples),
             raws,
             origins,
+            keys,
+            carried,
             received_at,
             sent: 0,
             rest: Some(Rest { received_at, undecodable, skipped }),
@@ -107,6 +123,20 @@ impl Pages {
 
     pub fn has_unsent(&self) -> bool {
         !self.unsent.is_empty()
+    }
+
+    /// The page that [`send`](Self::send) takes from.
+    pub fn current(&self) -> Option<usize> {
+        self.unsent.front().copied()
+    }
+
+    #[inline]
+    pub fn key(&self, place: Place) -> Option<RecordKey> {
+        *self.pages[place.page].keys.get(place.index)?
+    }
+
+    pub fn carried(&self, place: Place) -> Option<Carried> {
+        self.pages[place.page].carried(place.index).map(Carried::from)
     }
 
     /// Sends the next records of the oldest page, as many as `room` allows; the last may exceed its bytes.
@@ -172,8 +202,13 @@ impl Pages {
     pub fn extract(&mut self, place: Place) -> Straggler {
         let page = &self.pages[place.page];
         let (tuple, raw) = (page.tuples.get(place.index).to_vec(), page.raw(place.index).to_vec());
+        let state = match page.slots[place.index] {
+            Slot::Flying(tree) => State::Flying(tree),
+            Slot::Unsent | Slot::Gone => State::InLine,
+        };
+        let (key, carried) = (self.key(place), self.carried(place));
         let (origin, received_at) = self.finish(place);
-        Straggler::new(tuple, raw, origin, received_at)
+        Straggler { key, carried, state, ..Straggler::new(tuple, raw, origin, received_at) }
     }
 
     /// Drops the unsent records of these partitions, and returns their origins.

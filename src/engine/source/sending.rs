@@ -1,10 +1,10 @@
-//! Putting a source's records into the topology: retries first, then new ones, as far as there is room.
+//! Putting a source's records into the topology: retries first, then those that waited for their key, then new ones, as far as there is room.
 
 use super::pages::Place;
-use super::stragglers::State;
+use super::stragglers::{State, Straggler};
 use super::{STRAGGLERS, Source};
-use crate::engine::context::Context;
-use crate::engine::ledger::Root;
+use crate::engine::context::{Context, Halt};
+use crate::engine::ledger::{Root, Tree};
 use crate::engine::queue::{Load, Span};
 use crate::engine::router::Address;
 use crate::model::{Action, SourceCommand};
@@ -18,13 +18,15 @@ pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
 impl Source {
     pub fn feed(&mut self, cx: &mut Context) {
         if cx.halt.is_some() {
-            return;
+            return self.empty_lines(cx);
         }
         if !self.breaker.is_paused() {
             while self.send_retries(cx, usize::MAX) {}
+            while self.send_freed(cx, usize::MAX) {}
             while self.send_new(cx, self.limit, usize::MAX) > 0 {}
         } else if let Some(mut unread) = self.breaker.probe(cx) {
             self.send_retries(cx, 1);
+            self.send_freed(cx, unread);
             let limit = Load {
                 tuples: self.limit.tuples + PROBE_HEADROOM,
                 bytes: self.limit.bytes.saturating_mul(2),
@@ -35,12 +37,18 @@ impl Source {
         }
     }
 
+    /// Later records have passed those in line, and the next run would repeat them all. So the lines get half of the drain.
+    fn empty_lines(&mut self, cx: &mut Context) {
+        let close_at = *self.lines_close_at.get_or_insert(cx.now + cx.plan.drain_timeout / 2);
+        if self.lines.waiting() > 0 && cx.halt == Some(Halt::Drain) && !cx.due(close_at) {
+            while self.send_freed(cx, usize::MAX) {}
+        }
+    }
+
     /// Sends up to `most` records that have never been tried, and returns how many.
     fn send_new(&mut self, cx: &mut Context, limit: Load, most: usize) -> usize {
         self.turn_pages(cx);
-        if cx.halt.is_some() || !self.pages.has_unsent() {
-            return 0;
-        }
+        let Some(page) = self.pages.current().filter(|_| cx.halt.is_none()) else { return 0 };
         let room = limit
             .minus(self.load())
             .min(cx.router.room(self.id))
@@ -55,12 +63,41 @@ impl Source {
         };
         let sent = self.pages.send(room, plant).map_or(0, |(slice, trees)| {
             let span = Span::new(self.sender, slice, trees);
-            route(cx, &span, copies);
-            span.len()
+            let taken = span.len();
+            let span = if self.tracks { self.track(cx, page, span) } else { Some(span) };
+            span.into_iter().for_each(|span| route(cx, &span, copies));
+            taken
         });
         cx.totals[self.id.0].read += sent as u64;
         // A page whose last records were withdrawn is only now known to be done.
         if self.turn_pages(cx) && sent == 0 { self.send_new(cx, limit, most) } else { sent }
+    }
+
+    /// Gives new records their origins, and puts those whose keys are taken in line. Returns the others.
+    fn track(&mut self, cx: &mut Context, page: usize, span: Span) -> Option<Span> {
+        let mut going = Vec::with_capacity(span.len());
+        for (index, &tree) in span.slice.range.clone().zip(span.trees()) {
+            let place = Place { page, index };
+            let key = self.pages.key(place);
+            let wait = || {
+                let record = self.pages.extract(place);
+                self.stragglers.insert(Straggler { key: None, state: State::InLine, ..record })
+            };
+            if key.is_none_or(|key| self.lines.take(key, wait)) {
+                cx.ledger.set_origin(tree, self.pages.carried(place));
+                going.push((index, tree));
+            } else {
+                cx.ledger.uproot(tree);
+            }
+        }
+        if going.len() == span.len() {
+            return Some(span);
+        }
+        let bytes = span.slice.bytes().len() * going.len() / span.len();
+        let mut tuples = Tuples::with_capacity(going.len(), bytes + bytes / 8);
+        going.iter().for_each(|&(index, _)| tuples.push(span.slice.tuples.get(index)));
+        let trees: Vec<Tree> = going.into_iter().map(|(_, tree)| tree).collect();
+        (!trees.is_empty()).then(|| Span::new(self.sender, tuples.into(), trees.into()))
     }
 
     /// Takes up the records without tuples of each page that has been sent, while there is room for them.
@@ -86,15 +123,33 @@ impl Source {
 
     /// Sends up to `most` retries that are due. They count against `max_pending` already, so it does not hold them back.
     fn send_retries(&mut self, cx: &mut Context, most: usize) -> bool {
-        if self.stragglers.waiting() == 0 {
-            return false;
-        }
+        let next =
+            |source: &mut Self, cx: &mut Context| source.stragglers.unpark(|until| cx.due(until));
+        self.stragglers.waiting() > 0 && self.send_stragglers(cx, most, next)
+    }
+
+    /// Sends up to `most` records whose keys have become free.
+    fn send_freed(&mut self, cx: &mut Context, most: usize) -> bool {
+        let next = |source: &mut Self, _: &mut Context| {
+            let (number, key) = source.lines.pop_freed()?;
+            source.stragglers.get(number).key = Some(key);
+            Some(number)
+        };
+        self.lines.has_freed() && self.send_stragglers(cx, most, next)
+    }
+
+    fn send_stragglers(
+        &mut self,
+        cx: &mut Context,
+        most: usize,
+        next: impl Fn(&mut Self, &mut Context) -> Option<usize>,
+    ) -> bool {
         let room = cx.router.room(self.id).min(PIECE);
         let copies = cx.router.copies(self.sender);
         let (mut tuples, mut trees) = (Tuples::default(), Vec::new());
         while trees.len() < room.tuples.min(most)
             && tuples.size() < room.bytes
-            && let Some(key) = self.stragglers.unpark(|until| cx.due(until))
+            && let Some(key) = next(self, cx)
         {
             let record = self.stragglers.get(key);
             let tree = cx.ledger.plant(
@@ -103,10 +158,14 @@ impl Source {
             );
             cx.ledger.set_cautions(tree, record.cautions.clone());
             record.state = State::Flying(tree);
+            cx.ledger.set_origin(tree, record.carried.clone());
             let attempt = |field| {
                 self.attempt_fields.contains(&field).then_some(u64::from(record.charged) + 1)
             };
-            tuples.push(&with_numbers(&record.tuple, attempt));
+            match record.charged {
+                0 => tuples.push(&record.tuple),
+                _ => tuples.push(&with_numbers(&record.tuple, attempt)),
+            }
             trees.push(tree);
         }
         let sent = !trees.is_empty();

@@ -1,4 +1,4 @@
-//! Records that have left their page: those that failed, and those that outlived their neighbours.
+//! Records that have left their page: those that failed, those that wait for their key, and those that outlived their neighbours.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -9,7 +9,7 @@ use crate::engine::caution::Cautions;
 use crate::engine::context::Blame;
 use crate::engine::ledger::Tree;
 use crate::engine::queue::Load;
-use crate::model::{Origin, Time};
+use crate::model::{Carried, Origin, RecordKey, Time};
 
 const OVERHEAD: usize = size_of::<Straggler>();
 
@@ -17,6 +17,8 @@ const OVERHEAD: usize = size_of::<Straggler>();
 pub enum State {
     /// For its next try, under this key.
     Waiting(Time, u64),
+    /// For its first try, behind an earlier record of its key.
+    InLine,
     Flying(Tree),
     /// Its dead letter is being written.
     Burying(Tree),
@@ -27,6 +29,9 @@ pub struct Straggler {
     pub tuple: Vec<u8>,
     pub raw: Vec<u8>,
     pub origin: Origin,
+    /// The key that it has taken, under `ordered: key`.
+    pub key: Option<RecordKey>,
+    pub carried: Option<Carried>,
     pub received_at: Time,
     /// Attempts used up.
     pub charged: u32,
@@ -43,6 +48,8 @@ impl Straggler {
             raw,
             origin,
             received_at,
+            key: None,
+            carried: None,
             charged: 0,
             cautions: Cautions::default(),
             last_failure: None,
@@ -53,12 +60,15 @@ impl Straggler {
     pub fn tree(&self) -> Option<Tree> {
         match self.state {
             State::Flying(tree) | State::Burying(tree) => Some(tree),
-            State::Waiting(..) => None,
+            State::Waiting(..) | State::InLine => None,
         }
     }
 
     fn size(&self) -> usize {
-        self.tuple.len() + self.raw.len() + OVERHEAD
+        self.tuple.len()
+            + self.raw.len()
+            + self.carried.as_ref().map_or(0, |map| map.len())
+            + OVERHEAD
     }
 }
 
@@ -88,6 +98,11 @@ impl Stragglers {
         &mut self.records[key]
     }
 
+    /// The record under this number, if it is still the one from `origin`.
+    pub fn find(&self, key: usize, origin: Origin) -> Option<&Straggler> {
+        self.records.get(key).filter(|record| record.origin == origin)
+    }
+
     pub fn insert(&mut self, record: Straggler) -> usize {
         self.bytes += record.size();
         self.records.insert(record)
@@ -102,7 +117,11 @@ impl Stragglers {
         record
     }
 
+    /// Has a record wait until then, whatever it waited for before.
     pub fn park(&mut self, key: usize, until: Time) {
+        if let State::Waiting(until, sequence) = self.records[key].state {
+            self.waiting.remove(&(until, sequence));
+        }
         self.sequence += 1;
         self.records[key].state = State::Waiting(until, self.sequence);
         self.waiting.insert((until, self.sequence), key);

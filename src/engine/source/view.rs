@@ -76,6 +76,7 @@ impl Source {
             ended: self.ended,
             pending: self.pending(),
             retrying: self.stragglers.waiting(),
+            behind_key: self.lines.waiting(),
             partitions: self.partitions.snapshots(self.unfinished()),
             oldest,
             ..self.latencies.snapshot()

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use self::task::{Talk, Task};
 use super::child::{Child, Explanation};
-use super::context::{Blame, Context};
+use super::context::{Blame, Context, Verdict};
 use super::latency::Latencies;
 use super::ledger::{Root, Tree};
 use crate::model::{
@@ -73,7 +73,7 @@ impl Spout {
 
     pub fn finished(&mut self, cx: &mut Context, root: Root) {
         let talk = &mut self.tasks[root.shelf as usize].talk;
-        if let Some(flight) = talk.land(root) {
+        if let Some(flight) = talk.land(root.index) {
             push_id(&mut talk.acks, flight.id);
             cx.totals[self.id.0].acked += 1;
             self.latencies.record(cx.now, flight.emitted_at, flight.emitted_at.epoch_ms());
@@ -83,7 +83,10 @@ impl Spout {
     pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
         for &root in roots {
             let talk = &mut self.tasks[root.shelf as usize].talk;
-            talk.land(root).into_iter().for_each(|flight| push_id(&mut talk.fails, flight.id));
+            match blame.verdict {
+                Verdict::Later(wait) => talk.postpone(root.index, cx.now + wait),
+                _ => talk.fail(root.index),
+            }
         }
         cx.totals[self.id.0].failed += roots.len() as u64;
         let text = format!(
@@ -92,7 +95,9 @@ impl Spout {
             cx.name(self.id),
             blame.error
         );
-        cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
+        let level =
+            if matches!(blame.verdict, Verdict::Later(_)) { Level::Debug } else { Level::Warn };
+        cx.log(level, Topic::Failure, blame.at, Some(blame.task), text);
     }
 
     pub fn supervise(&mut self, cx: &mut Context) {
@@ -100,6 +105,7 @@ impl Spout {
             if cx.halt.is_some() && !talk.activated {
                 child.close(cx);
             }
+            talk.fail_postponed(cx);
             child.supervise(cx);
             if let Some(asked) = talk.awaited.filter(|_| child.is_ready())
                 && let Some(why) = child.silence(cx)

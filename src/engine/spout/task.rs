@@ -1,5 +1,6 @@
 //! The conversation with one process of a spout.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::ops::Range;
 use std::time::Duration;
@@ -40,6 +41,8 @@ pub struct Talk {
     idle_until: Time,
     pub flying: Slab<Flight>,
     flying_bytes: usize,
+    /// Flights whose failure it is to hear of only at this time, as a bolt has asked for a later try.
+    postponed: BTreeSet<(Time, u32)>,
     pub acks: Vec<Range<TupleId>>,
     pub fails: Vec<Range<TupleId>>,
 }
@@ -80,8 +83,29 @@ impl Talk {
         self.flying.len() >= limit.count || self.flying_bytes >= limit.bytes
     }
 
-    pub fn land(&mut self, root: Root) -> Option<Flight> {
-        let flight = self.flying.try_remove(root.index as usize)?;
+    pub fn postpone(&mut self, index: u32, until: Time) {
+        if let Some(flight) = self.flying.get_mut(index as usize) {
+            flight.tree = Tree::UNTRACKED;
+            self.postponed.insert((until, index));
+        }
+    }
+
+    /// Fails the postponed flights whose time has come; after a signal, all.
+    pub fn fail_postponed(&mut self, cx: &mut Context) {
+        while let Some(&(until, index)) = self.postponed.first()
+            && (cx.halt.is_some() || cx.due(until))
+        {
+            self.postponed.pop_first();
+            self.fail(index);
+        }
+    }
+
+    pub fn fail(&mut self, index: u32) {
+        self.land(index).into_iter().for_each(|flight| push_id(&mut self.fails, flight.id));
+    }
+
+    pub fn land(&mut self, index: u32) -> Option<Flight> {
+        let flight = self.flying.try_remove(index as usize)?;
         self.flying_bytes -= flight.bytes;
         Some(flight)
     }

@@ -33,7 +33,7 @@ fn one_slip_causes_one_error() {
         ("format: json", "fromat: json", "did you mean `format`?"),
         ("from: split", "form: split", "did you mean `from`?"),
         ("inputs: [count]", "input: [count]", "did you mean `inputs`?"),
-        ("parallelism: 2", "parallelism: auto", "a whole number from 1 to 4096, not `auto`"),
+        ("parallelism: 2", "parallelism: many", "a whole number from 1 to 4096, not `many`"),
         ("{path: counts.jsonl}", "counts.jsonl", "write it as `{path: …}`"),
     ] {
         refused(&WORD_COUNT.replace(right, wrong), wanted);

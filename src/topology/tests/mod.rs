@@ -1,6 +1,7 @@
 mod any_text;
 mod batches;
 mod diagnostics;
+mod everyday;
 mod graph;
 mod oauth;
 mod processes;

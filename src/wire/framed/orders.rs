@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::model::{Batch, Delivery, Order, TupleId};
+use crate::model::{Batch, Carried, Delivery, Order, TupleId};
 use crate::topology::Plan;
 use crate::value::write;
 use crate::wire::envelope::{text_entry, uint_entry};
@@ -9,7 +9,8 @@ use crate::wire::names;
 /// Appends the map of an order's frame, in msgpack.
 pub(super) fn compose(plan: &Plan, order: &Order, out: &mut Vec<u8>) {
     match order {
-        Order::Tuples(delivery) => tuples(plan, delivery, out),
+        Order::Tuples(delivery) => tuples(plan, delivery, &[], out),
+        Order::Carrying(delivery, origins) => tuples(plan, delivery, origins, out),
         Order::Tick(id) => {
             op(out, "tick", 1);
             uint_entry(out, "id", *id);
@@ -41,10 +42,10 @@ fn op(out: &mut Vec<u8>, name: &str, more_keys: usize) {
     text_entry(out, "op", name);
 }
 
-fn tuples(plan: &Plan, delivery: &Delivery, out: &mut Vec<u8>) {
+fn tuples(plan: &Plan, delivery: &Delivery, origins: &[Option<Carried>], out: &mut Vec<u8>) {
     let Delivery { sender, ids, slices, keys } = delivery;
     let (source, stream) = names(plan, *sender);
-    op(out, "tuples", 5 + usize::from(!keys.is_empty()));
+    op(out, "tuples", 5 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
     text_entry(out, "source", source);
     text_entry(out, "stream", stream);
     uint_entry(out, "task", sender.task.0.into());
@@ -58,6 +59,16 @@ fn tuples(plan: &Plan, delivery: &Delivery, out: &mut Vec<u8>) {
         write::text(out, "keys");
         write::list(out, keys.len());
         keys.iter().for_each(|&key| write::uint(out, key.into()));
+    }
+    if !origins.is_empty() {
+        write::text(out, "origins");
+        write::list(out, origins.len());
+        for origin in origins {
+            match origin {
+                Some(map) => out.extend_from_slice(map),
+                None => write::nil(out),
+            }
+        }
     }
 }
 

@@ -198,18 +198,23 @@ fn ranges<'a>(
 }
 
 fn failure<'a>(reader: &mut impl Reader<'a>) -> Result<Message, Fault> {
-    let (mut ids, mut error, mut reject) = (None, None, false);
+    let (mut ids, mut error, mut reject, mut after_ms) = (None, None, false, None);
     reader.record("fails", |reader, key| {
         match key {
             "ids" => ranges(reader, "ids", ids.insert(Vec::new()))?,
             "error" => error = Some(reader.text("error")?.into_owned()),
             "reject" => reject = reader.flag("reject")?,
+            "retry_after_ms" => after_ms = Some(reader.number("retry_after_ms")?),
             _ => reader.skip()?,
         }
         Ok(())
     })?;
     let ids = ids.ok_or(Fault::Shape { key: "ids", expected: "in every failure" })?;
-    Ok(Message::Fail(Failure { ids, error, reject, continues: false }))
+    let failure = Failure { ids, error, reject, continues: false };
+    Ok(match after_ms.filter(|_| !reject) {
+        Some(after) => Message::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
+        None => Message::Fail(failure),
+    })
 }
 
 fn log<'a>(reader: &mut impl Reader<'a>) -> Result<Message, Fault> {

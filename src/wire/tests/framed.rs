@@ -9,6 +9,13 @@ fn each_order_is_one_frame() {
             Order::Tuples(keyed),
             r#"{"op":"tuples","source":"lines","stream":"default","task":1,"id":4,"tuples":[[1.0],[{"$float":"NaN"}]],"keys":[9,4000000000]}"#,
         ),
+        (
+            Order::Carrying(
+                delivery(0, tuples(&["[1]", "[2]"])),
+                vec![Some(b"\x81\xa6offset\x07"[..].into()), None],
+            ),
+            r#"{"op":"tuples","source":"lines","stream":"default","task":1,"id":0,"tuples":[[1],[2]],"origins":[{"offset":7},null]}"#,
+        ),
         (Order::Tick(6), r#"{"op":"tick","id":6}"#),
         (Order::Flush, r#"{"op":"flush"}"#),
         (Order::Activate, r#"{"op":"activate"}"#),
@@ -25,6 +32,21 @@ fn each_order_is_one_frame() {
             assert_eq!(peer.gets(order), [frame]);
         }
         assert!(peer.gets(Order::Heartbeat).is_empty());
+    }
+}
+
+#[test]
+fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
+    let failure = |reject| Failure { ids: vec![2..3], error: None, reject, continues: false };
+    let report = r#"{"fails": [{"ids": [[2, 1]], "retry_after_ms": 1500.2}, {"ids": [[2, 1]], "retry_after_ms": -4},
+        {"ids": [[2, 1]], "retry_after_ms": 9, "reject": true}]}"#;
+    let expected = [
+        Message::Postpone(failure(false), Duration::from_millis(1501)),
+        Message::Postpone(failure(false), Duration::ZERO),
+        Message::Fail(failure(true)),
+    ];
+    for codec in CODECS {
+        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), expected);
     }
 }
 

@@ -49,12 +49,18 @@ fn plan(serializer: Option<Codec>) -> Plan {
         kind,
         first_task: TaskId(first),
         parallelism,
+        added_tasks: Vec::new(),
         inputs,
         outputs,
     };
     let pending = Pending { count: 100, bytes: 1 << 20 };
     let spout = Kind::Spout(Spout { process: process.clone(), pending });
-    let bolt = Kind::Bolt(Bolt { process, tick: Some(Duration::from_secs(5)), shards: None });
+    let bolt = Kind::Bolt(Bolt {
+        process,
+        tick: Some(Duration::from_secs(5)),
+        shards: None,
+        pacing: Default::default(),
+    });
     let lines = vec![stream("default", &["value"]), stream("odd", &["a-b"])];
     let words = vec![stream("default", &["word"]), stream("pairs", &["left", "right"])];
     Plan {
