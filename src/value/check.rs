@@ -60,7 +60,7 @@ fn check_map<'a>(
 }
 
 #[inline(always)]
-fn is_utf8(text: &[u8]) -> bool {
+pub(super) fn is_utf8(text: &[u8]) -> bool {
     text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok()
 }
 

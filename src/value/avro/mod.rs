@@ -1,0 +1,16 @@
+//! Values to and from Avro's binary encoding. `docs/formats.md` has the mapping.
+//!
+//! apache-avro parses schemas. Data goes straight between Avro and msgpack, with no tree in between.
+
+mod binary;
+mod parsing;
+mod reading;
+mod resolving;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+pub use binary::{read_long, write_long};
+pub use resolving::Reader;
+pub use schema::Schema;
