@@ -3,6 +3,7 @@
 //! `SEEDS=10000 cargo test --test simulator` tries more seeds, and `SEED=N` replays one and prints its log.
 #![cfg(test)]
 
+mod batches;
 mod behaviour;
 mod books;
 mod child;

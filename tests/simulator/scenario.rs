@@ -203,9 +203,13 @@ impl Scenario {
             .collect();
         writeln!(text, "sinks:\n  out: {{file: {{path: out}}, inputs: [{}]}}", last.join(", "))
             .unwrap();
-        let parsed = topology::parse(&text, Path::new("/"), &Nothing);
-        Arc::new(parsed.plan.unwrap_or_else(|| panic!("{:?} in\n{text}", parsed.diagnostics)))
+        plan_of(&text)
     }
+}
+
+pub fn plan_of(text: &str) -> Arc<Plan> {
+    let parsed = topology::parse(text, Path::new("/"), &Nothing);
+    Arc::new(parsed.plan.unwrap_or_else(|| panic!("{:?} in\n{text}", parsed.diagnostics)))
 }
 
 fn random_bolt(rng: &mut Rng, index: usize, records: u64, may_give_up: bool) -> Bolt {
