@@ -124,7 +124,7 @@ fn a_journalled_batch_whose_records_are_gone_stops_the_run() {
 #[test]
 fn staged_tuples_go_to_disk_past_their_limit() {
     let peak = |staging_bytes| {
-        let scenario = Scenario { staging_bytes, fan_out: 200, table: true, ..Scenario::calm(300) };
+        let scenario = Scenario { staging_bytes, fan_out: 200, ..Scenario::calm(300) };
         let world = run(&scenario);
         (world.spilled > 0, world.most_bytes)
     };
