@@ -20,6 +20,7 @@ Style/StringLiteralsInInterpolation:
 Style/Documentation:
   Exclude:
     - "adapters/ruby/test/**/*"
+    - "examples/**/*_test.rb"
     - "tests/**/*"
 
 Metrics/AbcSize:

@@ -8,7 +8,7 @@ usage: scripts/install.sh PART...
   rust     checks for cargo; a C compiler, make, pkg-config, OpenSSL and zlib headers
   python3  a Python interpreter, with no packages
   python   a virtual environment with scripts/requirements.txt, in .tools/venv
-  ruby     Ruby with msgpack and minitest
+  ruby     Ruby with msgpack, minitest and sqlite3
   dotnet   the .NET 10 SDK, in .tools/dotnet
   kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
@@ -117,6 +117,7 @@ install_ruby() {
     need "Ruby 3.1 or later" ruby ruby -e 'exit((RUBY_VERSION.split(".").map(&:to_i) <=> [3, 1]) >= 0)'
     need "the msgpack gem" ruby-msgpack ruby -e 'require "msgpack"'
     need "the minitest gem" ruby-minitest ruby -e 'require "minitest"'
+    need "the sqlite3 gem" ruby-sqlite3 ruby -e 'require "sqlite3"'
 }
 
 have_dotnet() { [[ $'\n'$(dotnet --list-sdks 2>/dev/null) == *$'\n'10.* ]]; }
