@@ -74,7 +74,7 @@ pub fn holder(cx: &Context, parts: &[Part], tree: Tree) -> Whereabouts {
     Whereabouts::Unknown
 }
 
-fn in_words(cx: &Context, place: &Whereabouts) -> String {
+pub fn in_words(cx: &Context, place: &Whereabouts) -> String {
     match *place {
         Whereabouts::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),
         Whereabouts::Writing(sink) => format!("{} has not written it", cx.name(sink)),

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::model::{AssignmentId, Bookmark, Extent, Origin, Records, Slice, Time, Undecodable};
+use crate::model::{
+    AssignmentId, Bookmark, Carried, ComponentId, Extent, Origin, Records, Slice, Time, Undecodable,
+};
 use crate::value::Tuples;
 
 pub type Rank = u32;
@@ -19,15 +21,19 @@ pub struct Page {
     origins: Vec<Origin>,
     event_times: Vec<i64>,
     raws: Tuples,
+    carried: Tuples,
     undecodable: Vec<Undecodable>,
 }
 
 impl Page {
     /// Splits records into runs, in the order of each partition's offsets.
     pub fn runs(records: Records) -> Vec<Run> {
-        let Records { received_at, tuples, origins, event_times, raws, undecodable, .. } = records;
+        let Records {
+            received_at, tuples, origins, event_times, raws, carried, undecodable, ..
+        } = records;
         let tuples = Arc::new(tuples);
-        let page = Rc::new(Self { received_at, tuples, origins, event_times, raws, undecodable });
+        let page =
+            Rc::new(Self { received_at, tuples, origins, event_times, raws, carried, undecodable });
         let mut order: Vec<_> = (0..page.origins.len() + page.undecodable.len()).collect();
         if !page.undecodable.is_empty() {
             order.sort_by_key(|&index| (page.origin(index).assignment, page.origin(index).offset));
@@ -50,6 +56,11 @@ impl Page {
 
     pub fn undecodable(&self, index: usize) -> Option<&Undecodable> {
         self.undecodable.get(index.checked_sub(self.origins.len())?)
+    }
+
+    /// What the spout carries of a tuple's record, if anything.
+    pub fn carried(&self, index: usize) -> Option<Carried> {
+        (!self.carried.is_empty()).then(|| self.carried.get(index).into())
     }
 
     /// The record as a dead letter needs it.
@@ -87,10 +98,11 @@ impl Run {
     }
 
     pub fn bytes(&self) -> usize {
-        let Page { tuples, raws, .. } = &*self.page;
+        let Page { tuples, raws, carried, .. } = &*self.page;
         let size =
             |of: &Tuples| if of.is_empty() { 0 } else { of.bytes_of(self.indexes.clone()).len() };
-        self.undecodable().map_or_else(|| size(tuples) + size(raws), |record| record.raw.len())
+        self.undecodable()
+            .map_or_else(|| size(tuples) + size(raws) + size(carried), |record| record.raw.len())
     }
 
     /// Its tuples from the `skip`th on.
@@ -154,6 +166,14 @@ impl Cut {
         let (spout, partition) = (place.spout, place.partition.clone());
         let records = (self.records - before).into();
         self.extents.push(Extent { spout, partition, offsets, records });
+    }
+
+    pub fn ranks_of(&self, spout: ComponentId) -> Range<Rank> {
+        let first_of = |spout: usize| {
+            let run = self.runs.partition_point(|run| self.extents[run.extent].spout.0 < spout);
+            self.runs.get(run).map_or(self.records, |run| run.rank)
+        };
+        first_of(spout.0)..first_of(spout.0 + 1)
     }
 
     /// The run that holds a record.

@@ -227,7 +227,7 @@ impl Batches {
         Load { tuples: self.settings.batch_size, bytes: self.settings.batch_bytes }
     }
 
-    fn is_full(&self, intake: &Intake) -> bool {
+    pub(super) fn is_full(&self, intake: &Intake) -> bool {
         self.limit().minus(intake.load()).tuples == 0
     }
 }

@@ -1,6 +1,7 @@
 //! A batch from its cut to its last commit.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::cut::{Cut, Rank};
@@ -79,13 +80,8 @@ impl Flight {
 
     /// Sends a spout's records as far as there is room, and returns whether all are sent.
     pub fn send(&mut self, cx: &mut Context, spout: ComponentId, settings: &Source) -> bool {
-        let Cut { runs, extents, .. } = &self.cut;
-        let first_of = |spout: usize| {
-            let run = runs.partition_point(|run| extents[run.extent].spout.0 < spout);
-            runs.get(run).map_or(self.cut.records, |run| run.rank)
-        };
-        let mut rank = self.unsent.get(&spout).copied().unwrap_or_else(|| first_of(spout.0));
-        let end = first_of(spout.0 + 1);
+        let Range { start, end } = self.cut.ranks_of(spout);
+        let mut rank = self.unsent.get(&spout).copied().unwrap_or(start);
         while rank < end {
             let room = cx.router.room(spout).min(PIECE);
             if self.excluded.contains_key(&rank) {
@@ -151,6 +147,11 @@ impl Flight {
         let copies = cx.router.copies(sender);
         let plant = |rank| cx.ledger.plant(self.root(spout, rank), copies.max(1));
         let trees: Rc<[Tree]> = ranks.clone().map(plant).collect();
+        let (_, page, start) = self.cut.find(first);
+        for (index, &tree) in (start..).zip(trees.iter()) {
+            let Some(carried) = page.carried(index) else { break };
+            cx.ledger.set_origin(tree, Some(carried));
+        }
         for (rank, cautions) in self.troubles.cautions(ranks) {
             cx.ledger.set_cautions(trees[(rank - first) as usize], cautions.clone());
         }

@@ -171,6 +171,7 @@ impl Batches {
         moved |= self.flow(cx, parts);
         moved |= self.commit(cx, parts);
         self.watch_for_stall(cx, parts);
+        self.share_load(parts);
         if self.flights.is_empty() && (cx.halt.is_some() || self.has_run_dry()) {
             self.retire(cx);
         }

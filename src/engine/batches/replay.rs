@@ -24,11 +24,12 @@ impl Batches {
         let in_bolt = cx.plan.component(blame.at).process().is_some();
         let in_whole =
             cx.aggregators.contains(&blame.at) || shards_of(&cx.plan, blame.at).is_some();
-        let mut records = 0;
+        let (mut records, mut is_stale) = (0, false);
         for root in roots.iter().filter(|_| !in_whole) {
             let mut flights = self.flights.iter_mut();
             let Some(flight) = flights.find(|flight| flight.batch.txid as u32 == root.shelf) else {
-                return;
+                is_stale = true;
+                continue;
             };
             let txid = flight.batch.txid;
             if let Some(settings) = settings_of(&cx.plan, root.spout)
@@ -44,7 +45,7 @@ impl Batches {
         }
         if records == 0 && in_bolt {
             self.mishap(cx, Rc::clone(blame));
-        } else if records == 0 && matches!(self.standing, Standing::Leading(_)) {
+        } else if records == 0 && !is_stale && matches!(self.standing, Standing::Leading(_)) {
             let why = format!(
                 "it refuses a tuple, and no record can be left out to cure that: {}",
                 blame.error
@@ -60,7 +61,7 @@ impl Batches {
         if let Some(flight) = self.flight(txid).filter(|_| open) {
             let error = "its process ended".to_owned();
             let blame = Rc::new(Blame { at, task, error, verdict: Verdict::Bystander });
-            flight.troubles.last.get_or_insert(blame);
+            flight.troubles.last.get_or_insert((blame, None));
             self.set_back(cx, txid);
         }
     }

@@ -3,10 +3,15 @@
 use std::time::Duration;
 
 use super::commit::Step;
+use super::cut::Rank;
+use super::flight::Flight;
 use super::{Batches, Standing};
 use crate::engine::context::Context;
 use crate::engine::part::Part;
-use crate::model::{ComponentId, Level, Position, Topic};
+use crate::engine::stalls::in_words;
+use crate::model::{
+    ComponentId, Detail, Level, OldestRecord, Position, Role, Snapshot, Topic, Whereabouts,
+};
 
 /// A batch that is the oldest at two looks in a row is reported.
 const STALL_PERIOD: Duration = Duration::from_secs(15);
@@ -68,33 +73,85 @@ impl Batches {
         let Some(flight) = oldest.filter(|flight| Some(flight.batch.txid) == before) else {
             return;
         };
-        let awaited = self.awaited(cx, parts).map_or("the journal", |id| cx.name(id));
-        let failure = flight.troubles.last.as_ref();
-        let failure =
-            failure.map(|it| format!(". It last failed at {}: {}", cx.name(it.at), it.error));
+        let (rank, place) = self.hindrance(cx, parts, flight);
+        let place =
+            place.map_or("the journal has not committed it".to_owned(), |it| in_words(cx, &it));
+        let record = rank.map(|rank| format!(" for {}", flight.cut.name(rank))).unwrap_or_default();
         let text = format!(
-            "batch {} has been unfinished for {}s, and holds back the commit: it waits for {awaited}{}",
+            "batch {} has been unfinished for {}s{record}, and holds back the commit: {place}",
             flight.batch.txid,
             (cx.now - flight.cut_at).as_secs(),
-            failure.unwrap_or_default()
         );
         self.log(cx, Level::Warn, Topic::Life, text);
     }
 
-    /// The component that the oldest batch waits for, unless that is the journal.
-    fn awaited(&self, cx: &Context, parts: &[Part]) -> Option<ComponentId> {
-        let txid = self.flights.front()?.batch.txid;
-        let is_behind = |&(id, part): &(ComponentId, &Part)| match part {
-            Part::Sink(sink) => !self.has_checked(id, sink, |other| other == txid),
-            Part::Bolt(_) => cx.router.gate(id).txid <= txid,
-            _ => false,
+    /// Tells the sources' own books what they have in batches, for the measurements.
+    pub(super) fn share_load(&self, parts: &mut [Part]) {
+        let intake =
+            if let Standing::Leading(lead) = &self.standing { Some(&lead.intake) } else { None };
+        for spout in self.supplies.keys() {
+            let Part::Source(source) = &mut parts[spout.0] else { continue };
+            let records = self.flights.iter().map(|flight| flight.cut.ranks_of(*spout).len()).sum();
+            source.batched = (records, intake.is_none_or(|intake| self.is_full(intake)));
+        }
+    }
+
+    /// Adds what only it knows.
+    pub fn describe(&self, cx: &Context, parts: &[Part], snapshot: &mut Snapshot) {
+        snapshot.committed_txid = self.committed;
+        snapshot.role = match self.standing {
+            Standing::Standby => Role::Standby,
+            Standing::Retired if self.committed.is_none() => Role::Standby,
+            _ => Role::Active,
         };
-        match self.step {
-            Step::Writing(sink, _) | Step::Leaving(sink) => Some(sink),
-            Step::Journalling(_) | Step::Finishing(_) => None,
-            Step::Processing | Step::States => {
-                (0..).map(ComponentId).zip(parts).find(is_behind).map(|(id, _)| id)
+        let Some(flight) = self.flights.front().filter(|it| it.cut.records > 0) else { return };
+        let (rank, place) = self.hindrance(cx, parts, flight);
+        let (extent, page, index) = flight.cut.find(rank.unwrap_or(0));
+        if let Detail::Spout(spout) = &mut snapshot.components[extent.spout.0].detail {
+            spout.oldest = Some(OldestRecord {
+                place: Some((extent.partition.clone(), page.origin(index).offset)),
+                received_at: page.received_at,
+                attempts: flight.batch.attempt - 1,
+                whereabouts: place.unwrap_or(Whereabouts::Unknown),
+            });
+        }
+    }
+
+    /// What the oldest batch waits for, unless that is the journal; and for which record, if for one.
+    fn hindrance(
+        &self,
+        cx: &Context,
+        parts: &[Part],
+        flight: &Flight,
+    ) -> (Option<Rank>, Option<Whereabouts>) {
+        let txid = flight.batch.txid;
+        match (&self.step, &flight.troubles.last) {
+            (Step::Writing(sink, _), _) => return (None, Some(Whereabouts::Writing(*sink))),
+            (Step::Journalling(_) | Step::Finishing(_), _) => return (None, None),
+            (_, Some((blame, rank))) if !self.is_sound(txid) => {
+                return (*rank, Some(Whereabouts::Retrying(blame.at, blame.error.clone())));
+            }
+            _ => {}
+        }
+        let mut queued = None;
+        for (id, part) in (0..).map(ComponentId).zip(parts) {
+            match part {
+                Part::Sink(sink) if !self.has_checked(id, sink, |other| other == txid) => {
+                    return (None, Some(Whereabouts::Writing(id)));
+                }
+                Part::Bolt(bolt) if cx.router.gate(id).txid == txid => {
+                    let held =
+                        bolt.holdings().find_map(|(task, trees)| Some((task, *trees.first()?)));
+                    if let Some((task, tree)) = held {
+                        let rank =
+                            cx.ledger.ranks()(tree).filter(|&rank| rank < flight.cut.records);
+                        return (rank, Some(Whereabouts::Held(id, task)));
+                    }
+                    queued = queued.or(Some(Whereabouts::Queued(id)));
+                }
+                _ => {}
             }
         }
+        (None, queued)
     }
 }

@@ -4,13 +4,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::rc::Rc;
 
 use super::cut::Rank;
 use crate::engine::context::Context;
-use crate::engine::ledger::Tree;
+use crate::engine::ledger::{Root, Tree};
 use crate::engine::queue::Span;
-use crate::model::{Action, ComponentId, Sender, Spill, SpillId};
+use crate::model::{Action, ComponentId, Sender, Spill, SpillId, StreamId};
 use crate::topology::{Grouping, Kind, Plan};
 use crate::value::{self, Tuples};
 
@@ -38,8 +37,16 @@ struct Bucket {
     spilled: Vec<Range<u64>>,
 }
 
-/// The rank, the index of the input, and the tuple's size.
-type Label = [[u8; 4]; 3];
+/// The rank, the index of the input, and the sizes of the tuple and of the origin that follows it.
+type Label = [[u8; 4]; 4];
+
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    rank: Rank,
+    input: usize,
+    tuple: &'a [u8],
+    origin: &'a [u8],
+}
 
 #[derive(Debug)]
 pub struct Stage {
@@ -84,11 +91,15 @@ impl Stage {
                     (((self.file_size as usize + self.held) / BUCKET_BYTES) as u32, 0)
                 }
             };
-            let label: Label = [rank, input, tuple.len() as u32].map(u32::to_le_bytes);
+            let is_state = matches!(self.arrangement, Arrangement::Sharded(_));
+            let origin = cx.ledger.origin(tree).filter(|_| is_state).map_or(&[][..], |it| it);
+            let label: Label =
+                [rank, input, tuple.len() as u32, origin.len() as u32].map(u32::to_le_bytes);
             let bytes = &mut self.buckets.entry(bucket).or_default().bytes;
-            bytes.extend_from_slice(label.as_flattened());
-            bytes.extend_from_slice(tuple);
-            self.held += size_of::<Label>() + tuple.len();
+            for part in [label.as_flattened(), tuple, origin] {
+                bytes.extend_from_slice(part);
+                self.held += part.len();
+            }
         }
         self.tuples += span.len() as u64;
     }
@@ -120,7 +131,7 @@ impl Stage {
         self.buckets.range(from..).next().map(|(&bucket, _)| bucket)
     }
 
-    /// A bucket's tuples in their order, which nobody tracks; or nothing yet, if they are on their way from the file.
+    /// A bucket's tuples in their order, tracked only for their origins; or nothing yet, if they are on their way from the file.
     pub fn load(&mut self, cx: &mut Context, number: u32) -> Option<Vec<Span>> {
         let Some(bucket) = self.buckets.get(&number) else { return Some(Vec::new()) };
         let spilled = self.fetched.remove(&number);
@@ -136,16 +147,23 @@ impl Stage {
         let senders = senders(&cx.plan, self.to);
         if self.arrangement != Arrangement::Unsorted {
             let serial: Vec<_> = senders.iter().map(|from| is_serial(cx, from.component)).collect();
-            rows.sort_by_key(|&(rank, input, tuple)| {
+            rows.sort_by_key(|&Row { rank, input, tuple, .. }| {
                 (rank, input, if serial[input] && rank != Rank::MAX { &[][..] } else { tuple })
             });
         }
-        let spans = rows.chunk_by(|a, b| a.1 == b.1).map(|alike| {
-            let size = alike.iter().map(|(.., tuple)| tuple.len()).sum();
+        let mut tree = |row: &Row| {
+            if row.origin.is_empty() {
+                return Tree::UNTRACKED;
+            }
+            let tree = cx.ledger.plant(Root { spout: self.to, shelf: 0, index: row.rank }, 1);
+            cx.ledger.set_origin(tree, Some(row.origin.into()));
+            tree
+        };
+        let spans = rows.chunk_by(|a, b| a.input == b.input).map(|alike| {
+            let size = alike.iter().map(|row| row.tuple.len()).sum();
             let mut tuples = Tuples::with_capacity(alike.len(), size);
-            alike.iter().for_each(|(.., tuple)| tuples.push(tuple));
-            let trees: Rc<[Tree]> = std::iter::repeat_n(Tree::UNTRACKED, alike.len()).collect();
-            Span::new(senders[alike[0].1], tuples.into(), trees)
+            alike.iter().for_each(|row| tuples.push(row.tuple));
+            Span::new(senders[alike[0].input], tuples.into(), alike.iter().map(&mut tree).collect())
         });
         Some(spans.collect())
     }
@@ -157,16 +175,17 @@ impl Stage {
     }
 }
 
-/// Each tuple with its rank and input.
-fn rows(mut bytes: &[u8]) -> impl Iterator<Item = (Rank, usize, &[u8])> {
+fn rows(mut bytes: &[u8]) -> impl Iterator<Item = Row<'_>> {
     std::iter::from_fn(move || {
         let mut number = || {
             let (number, rest) = bytes.split_first_chunk()?;
             bytes = rest;
             Some(u32::from_le_bytes(*number))
         };
-        let (rank, input, size) = (number()?, number()?, number()?);
-        Some((rank, input as usize, bytes.split_off(..size as usize)?))
+        let (rank, input, tuple, origin) = (number()?, number()? as usize, number()?, number()?);
+        let (tuple, origin) =
+            (bytes.split_off(..tuple as usize)?, bytes.split_off(..origin as usize)?);
+        Some(Row { rank, input, tuple, origin })
     })
 }
 
@@ -174,7 +193,7 @@ fn rows(mut bytes: &[u8]) -> impl Iterator<Item = (Rank, usize, &[u8])> {
 fn senders(plan: &Plan, to: ComponentId) -> Vec<Sender> {
     let component = plan.component(to);
     let streams: Vec<_> = match &component.kind {
-        Kind::DeadLetters(letters) => vec![(letters.spout, crate::model::StreamId(0))],
+        Kind::DeadLetters(letters) => vec![(letters.spout, StreamId(0))],
         _ => component.inputs.iter().map(|input| (input.from, input.stream)).collect(),
     };
     let sender = |(component, stream)| Sender {

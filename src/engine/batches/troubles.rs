@@ -37,7 +37,8 @@ pub struct Troubles {
     pub mishap: Option<Rc<Blame>>,
     /// Replays that no record was charged for.
     fruitless: u32,
-    pub last: Option<Rc<Blame>>,
+    /// The last failure, and its record if it has one.
+    pub last: Option<(Rc<Blame>, Option<Rank>)>,
 }
 
 impl Troubles {
@@ -90,7 +91,7 @@ impl Flight {
                 spared.get_or_insert_with(|| Rc::clone(&blame));
             }
             wait = wait.max(verdict);
-            self.troubles.last = Some(blame);
+            self.troubles.last = Some((blame, Some(rank)));
         }
         let Some(blame) = spared else { return wait };
         self.troubles.fruitless += 1;
@@ -107,7 +108,8 @@ impl Flight {
             blame.error
         );
         cx.log(Level::Warn, Topic::Failure, blame.at, Some(blame.task), text);
-        self.troubles.last = Some(blame);
+        self.troubles.last.take_if(|(last, _)| !Rc::ptr_eq(last, &blame));
+        self.troubles.last.get_or_insert((blame, None));
         Some(wait)
     }
 

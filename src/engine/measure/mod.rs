@@ -114,14 +114,18 @@ impl Engine {
             true => Phase::Running,
             false => Phase::Starting,
         };
-        Snapshot {
+        let mut snapshot = Snapshot {
             at: self.cx.now,
             began_at: self.meters.began_at,
             phase,
             failure: self.cx.failure.clone().map(|why| self.cx.presentable(why)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
             ..Snapshot::default()
+        };
+        if let Some(batches) = &self.batches {
+            batches.describe(&self.cx, &self.parts, &mut snapshot);
         }
+        snapshot
     }
 
     fn component_snapshot(&self, id: ComponentId) -> ComponentSnapshot {

@@ -86,6 +86,8 @@ pub struct Source {
     commit_at: Option<Time>,
     ended: bool,
     stage: Stage,
+    /// Under `exactly_once`: how many of its records are in batches, and whether no more are wanted.
+    pub batched: (usize, bool),
     pub latencies: Latencies,
 }
 
@@ -119,6 +121,7 @@ impl Source {
             commit_at: None,
             ended: false,
             stage: Stage::Open,
+            batched: (0, false),
             latencies: Latencies::default(),
         }
     }

@@ -18,11 +18,11 @@ pub struct Oldest {
 impl Source {
     /// How many of its records have been taken up and are not finished.
     pub fn pending(&self) -> usize {
-        self.load().tuples
+        self.load().tuples + self.batched.0
     }
 
     pub fn is_capped(&self) -> bool {
-        self.limit.minus(self.load()).tuples == 0
+        self.limit.minus(self.load()).tuples == 0 || self.batched.1
     }
 
     /// Whether it would send more records if it had any.
