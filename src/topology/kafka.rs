@@ -68,7 +68,7 @@ fn is_broker(broker: &str) -> bool {
 
 impl Checker<'_> {
     pub fn cluster(&mut self, table: &Table<'_>, inherited: &Kafka) -> Kafka {
-        let mut kafka = inherited.clone();
+        let mut kafka = Kafka { folder: self.folder.to_owned(), ..inherited.clone() };
         if let Some(brokers) = table.get("brokers").and_then(|brokers| self.brokers(brokers)) {
             kafka.brokers = brokers;
         }

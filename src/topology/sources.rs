@@ -67,6 +67,8 @@ pub struct Kafka {
     pub properties: BTreeMap<String, String>,
     /// Where its OAUTHBEARER tokens come from.
     pub oauth: Option<TokenCommand>,
+    /// The topology's folder, for properties that name files.
+    pub folder: PathBuf,
 }
 
 /// A command that prints a token and its expiry.

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
@@ -13,6 +12,10 @@ use super::oauth::Keeper;
 use crate::connectors::error::ConnectorError;
 use crate::connectors::link::lock;
 use crate::model::redact;
+
+const PROTOCOL_ADVICE: &str = " (if this lasts, check that security.protocol suits the listener)";
+const CERTIFICATE_ADVICE: &str = " (the broker wants a client certificate that it trusts: \
+    check ssl.certificate.location and ssl.key.location)";
 
 pub struct Health {
     brokers: String,
@@ -27,6 +30,7 @@ struct Heard {
     causes: BTreeMap<String, String>,
     refusal: Option<String>,
     is_news: bool,
+    has_answered: bool,
 }
 
 impl Health {
@@ -44,13 +48,17 @@ impl Health {
         self.tokens.get_or_init(|| keeper);
     }
 
-    /// Gives a token command, if there is one, this long for its first run. It is an error if that run fails.
-    pub fn await_token(&self, patience: Duration) -> Result<(), ConnectorError> {
-        self.tokens.get().map_or(Ok(()), |keeper| keeper.await_first(patience))
+    /// Waits for the first run of the token command, if there is one. That has its own time limit.
+    pub fn await_token_command(&self) {
+        self.tokens.get().inspect(|keeper| keeper.await_first_run());
     }
 
-    fn lack_of_token(&self) -> Option<String> {
-        self.tokens.get()?.lack()
+    pub fn awaits_first_token(&self) -> bool {
+        self.tokens.get().is_some_and(|keeper| keeper.is_in_first_run())
+    }
+
+    fn lack_of_token(&self) -> Option<ConnectorError> {
+        self.tokens.get()?.lack(&self.brokers)
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -78,16 +86,24 @@ impl Health {
     }
 
     fn note(&self, failure: &str) {
+        // Under TLS 1.3 the verdict on a client's certificate comes after the handshake, as a broken connection.
+        if is_certificate_alert(failure) {
+            self.note_refusal(failure);
+        }
         let mut heard = lock(&self.heard);
         heard.is_news = true;
         if let Some((address, cause)) = split_failure(failure) {
-            heard.causes.insert(address.to_owned(), self.redact(cause));
+            // A listener of another kind just hangs up.
+            let suspect = !heard.has_answered && cause.contains("closed by peer");
+            let advice = if suspect { PROTOCOL_ADVICE } else { "" };
+            heard.causes.insert(address.to_owned(), format!("{}{advice}", self.redact(cause)));
         }
     }
 
     fn note_refusal(&self, failure: &str) {
         let (address, cause) = split_failure(failure).unwrap_or((&self.brokers, failure));
-        lock(&self.heard).refusal = Some(format!("{address}: {}", self.redact(cause)));
+        let advice = if is_certificate_alert(cause) { CERTIFICATE_ADVICE } else { "" };
+        lock(&self.heard).refusal = Some(format!("{address}: {}{advice}", self.redact(cause)));
     }
 
     /// Whether anything went wrong since this was last asked.
@@ -96,7 +112,7 @@ impl Health {
     }
 
     pub fn knows_a_cause(&self) -> bool {
-        !lock(&self.heard).causes.is_empty()
+        self.lack_of_token().is_some() || !lock(&self.heard).causes.is_empty()
     }
 
     /// Forgets old causes, once Kafka has answered.
@@ -104,12 +120,13 @@ impl Health {
         let mut heard = lock(&self.heard);
         heard.causes.clear();
         heard.refusal = None;
+        heard.has_answered = true;
     }
 
     /// Why Kafka does not answer, as far as is known.
     pub fn silence(&self) -> ConnectorError {
         if let Some(lack) = self.lack_of_token() {
-            return ConnectorError::Unreachable(format!("{}: {lack}", self.brokers));
+            return lack;
         }
         let heard = lock(&self.heard);
         if let Some(refusal) = &heard.refusal {
@@ -149,6 +166,12 @@ impl Health {
 
 pub fn code_of(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Fail)
+}
+
+/// Whether the broker refused our certificate, or the lack of one, in OpenSSL's words.
+fn is_certificate_alert(failure: &str) -> bool {
+    let alert = failure.split_once(" alert ").map_or("", |(_, alert)| alert);
+    alert.contains("certificate") || alert.starts_with("unknown ca")
 }
 
 /// The address and the cause in `ssl://host:9093/1: Connect to … failed: CAUSE (after 2ms in state CONNECT)`.

@@ -71,8 +71,11 @@ impl LocalBroker {
         feeds: &Arc<Feeds>,
     ) -> Result<()> {
         let properties = feed::PROPERTIES.iter().map(|&(name, value)| (name.into(), value.into()));
-        let kafka =
-            Kafka { brokers: self.broker.address(), properties: properties.collect(), oauth: None };
+        let kafka = Kafka {
+            brokers: self.broker.address(),
+            properties: properties.collect(),
+            ..Kafka::default()
+        };
         let writer = Writer::new(&Topic { kafka, name: topic.to_owned() }, &[])?;
         let (topic, feeds) = (topic.to_owned(), feeds.clone());
         spawn("feed", move || feeds.run(writer, &topic, &files, line_limit)).map(drop)
@@ -84,7 +87,7 @@ impl LocalBroker {
             .retain(|name, _| !DROPPED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
         // The broker sits out a fetch's whole wait, even if records arrive.
         properties.insert("fetch.wait.max.ms".to_owned(), "10".to_owned());
-        Kafka { brokers: self.broker.address(), properties, oauth: None }
+        Kafka { brokers: self.broker.address(), properties, ..Kafka::default() }
     }
 
     pub fn redirect_spout(&self, id: ComponentId, subscription: &Subscription) -> Subscription {

@@ -1,5 +1,6 @@
 //! Kafka as a spout, a sink and a store of dead letters, and the broker of `--local`. `docs/kafka.md` has the behaviour.
 
+mod certificates;
 mod feed;
 mod health;
 mod local;

@@ -8,11 +8,11 @@ use crate::connectors::error::{ConnectorError, Result};
 
 const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
-/// A token command that takes longer than this at start-up is reported as an outage.
-const TOKEN_WAIT: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(50);
 /// Trouble shorter than this, such as a coordinator being chosen, is not worth a word.
 const QUIET_SPELL: Duration = Duration::from_millis(900);
+/// Nor is a token command that takes this long to start.
+const QUIET_TOKEN_SPELL: Duration = Duration::from_secs(5);
 /// A topic that was created a moment ago, perhaps by our own asking, may not be known to every broker yet.
 const TOPIC_GRACE: Duration = Duration::from_secs(2);
 
@@ -28,7 +28,7 @@ pub fn persist<T>(
     let mut timeout = FIRST_TIMEOUT;
     let mut missing_since = None;
     loop {
-        let error = match health.await_token(TOKEN_WAIT).and_then(|()| ask(timeout)) {
+        let error = match ask(timeout) {
             Ok(answer) => {
                 health.clear();
                 return Ok(answer);
@@ -37,7 +37,8 @@ pub fn persist<T>(
         };
         let may_appear = matches!(error, ConnectorError::MissingTopic { .. })
             && missing_since.get_or_insert_with(Instant::now).elapsed() < TOPIC_GRACE;
-        let outage = Some(&error).filter(|_| !may_appear && began.elapsed() >= QUIET_SPELL);
+        let quiet = if health.awaits_first_token() { QUIET_TOKEN_SPELL } else { QUIET_SPELL };
+        let outage = Some(&error).filter(|_| !may_appear && began.elapsed() >= quiet);
         if !(may_appear || error.is_outage()) || !go_on(outage) {
             return Err(error);
         }

@@ -54,13 +54,10 @@ fn try_with(
 ) -> Result<()> {
     let failures = failures.clone();
     let run = move || {
-        // A token command has its own time limit.
-        let outcome = member.health().await_token(Duration::MAX).and_then(|()| {
-            let deadline = Instant::now() + PATIENCE;
-            let attempt = |timeout| trial(&member, timeout);
-            persist(member.health(), attempt, |_| Instant::now() < deadline)
-        });
-        if let Err(error) = outcome {
+        member.health().await_token_command();
+        let deadline = Instant::now() + PATIENCE;
+        let attempt = |timeout| trial(&member, timeout);
+        if let Err(error) = persist(member.health(), attempt, |_| Instant::now() < deadline) {
             // The caller listens until every sender has gone.
             let _ = failures.send(error);
         }

@@ -36,7 +36,7 @@ impl fmt::Display for Moved {
 pub fn seek(subscription: &Subscription, start: &Start, secrets: &[String]) -> Result<Vec<Moved>> {
     let Subscription { kafka, topics, group, .. } = subscription;
     let member = Member::new(kafka, Some(group), secrets)?;
-    member.health().await_token(Duration::MAX)?;
+    member.health().await_token_command();
     let attempt = |timeout| {
         let places = member.places(topics, timeout)?;
         let before = member.committed(&places, timeout)?;

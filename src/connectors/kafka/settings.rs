@@ -8,6 +8,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType;
 
+use super::certificates;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::model::redact;
 use crate::topology::Kafka;
@@ -87,7 +88,9 @@ pub fn check(mut config: ClientConfig, kind: RDKafkaType, secrets: &[String]) ->
     config.remove("bootstrap.servers").remove("group.id");
     let native = config.create_native_config();
     let client = native.and_then(|native| Client::new(&config, native, kind, DefaultClientContext));
-    client.map(drop).map_err(|error| refusal(error, secrets))
+    let Err(error) = client else { return Ok(()) };
+    certificates::check_named_file(&config, &error.to_string())?;
+    Err(refusal(error, secrets))
 }
 
 /// Why a client could not be made. The crate's own text would show the property's value.
@@ -95,6 +98,11 @@ pub fn refusal(error: KafkaError, secrets: &[String]) -> ConnectorError {
     let why = match error {
         KafkaError::ClientConfig(_, why, _, _) | KafkaError::ClientCreation(why) => why,
         other => other.to_string(),
+    };
+    // librdkafka quotes a value that it does not know, and that may have been substituted.
+    let why = match (why.split_once(" value \""), why.rsplit_once("\" for configuration")) {
+        (Some((start, _)), Some((_, end))) => format!("{start} value for configuration{end}"),
+        _ => why,
     };
     ConnectorError::BadProperties(redact(why, secrets))
 }
@@ -107,6 +115,7 @@ fn common(kafka: &Kafka) -> ClientConfig {
     {
         config.set("reconnect.backoff.max.ms", first_ms.max(2000).to_string());
     }
+    certificates::locate(&mut config, &kafka.folder);
     if kafka.oauth.is_some() {
         fill(&mut config, "security.protocol", "SASL_SSL");
         config.remove("sasl.mechanisms").set("sasl.mechanism", "OAUTHBEARER");

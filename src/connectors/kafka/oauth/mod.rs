@@ -6,7 +6,7 @@
 mod command;
 mod token;
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -97,27 +97,25 @@ impl Keeper {
         Ok(keeper)
     }
 
-    /// Waits, for at most `patience`, until the command has run once. If it has never given a token, that is an error.
-    pub fn await_first(&self, patience: Duration) -> Result<()> {
-        let is_silent = |kept: &mut Kept| kept.token.is_none() && kept.failure.is_none();
-        let waited = self.answered.wait_timeout_while(lock(&self.kept), patience, is_silent);
-        let (kept, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        match (&kept.token, &kept.failure) {
-            (None, Some(failure)) => Err(ConnectorError::Token(failure.clone())),
-            _ => Ok(()),
-        }
+    pub fn is_in_first_run(&self) -> bool {
+        lock(&self.kept).is_unanswered()
     }
 
-    /// Why there is no good token now, if there is none.
-    pub fn lack(&self) -> Option<String> {
+    /// Waits for the end of the command's first run.
+    pub fn await_first_run(&self) {
+        drop(self.answered.wait_while(lock(&self.kept), |kept| kept.is_unanswered()));
+    }
+
+    /// Why `brokers` cannot be given a good token now, if they cannot. Once the command has worked, that is an outage.
+    pub fn lack(&self, brokers: &str) -> Option<ConnectorError> {
         let kept = lock(&self.kept);
-        if kept.token.as_ref().is_some_and(|token| token.expires_at_ms > epoch_ms()) {
-            return None;
-        }
-        Some(match &kept.failure {
-            Some(failure) => format!("there is no valid token, because {failure}"),
-            None => format!("the token command `{}` has not finished yet", self.source.command[0]),
-        })
+        let why = match (&kept.token, &kept.failure) {
+            (Some(token), _) if token.expires_at_ms > epoch_ms() => return None,
+            (None, Some(failure)) => return Some(ConnectorError::Token(failure.clone())),
+            (Some(_), Some(failure)) => format!("there is no valid token, because {failure}"),
+            (_, None) => format!("the token command `{}` has not finished", self.source.command[0]),
+        };
+        Some(ConnectorError::Unreachable(format!("{brokers}: {why}")))
     }
 
     pub fn recent_tokens(&self) -> Vec<String> {
@@ -149,6 +147,10 @@ impl Keeper {
 }
 
 impl Kept {
+    fn is_unanswered(&self) -> bool {
+        self.token.is_none() && self.failure.is_none()
+    }
+
     fn renew(&mut self, token: Token) {
         if self.failure.take().is_some() {
             tracing::info!("the token command works again");

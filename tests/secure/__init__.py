@@ -1,0 +1,1 @@
+"""Tests against a real broker that wants TLS, certificates, passwords or tokens."""
