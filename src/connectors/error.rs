@@ -41,6 +41,13 @@ pub enum ConnectorError {
     #[error("{place} cannot be redriven: {source}. It and the letters after it are kept")]
     BadLetter { place: String, source: LetterError },
 
+    #[error("{database}: {error}")]
+    Sql {
+        database: String,
+        #[source]
+        error: Box<super::SqlError>,
+    },
+
     #[error("cannot reach Kafka at {0}")]
     Unreachable(String),
     #[error("authentication failed with Kafka at {0}")]

@@ -35,7 +35,7 @@ pub(super) fn check_settings_as(
     failures.map(|(id, error)| error.within(&plan.component(id).name)).collect()
 }
 
-/// Tries every broker, topic and file of the plan, all at once, and changes nothing.
+/// Tries every broker, topic, file and table of the plan, all at once, and changes nothing.
 pub fn probe(plan: &Plan) -> Vec<ConnectorError> {
     let start = |(id, endpoint)| {
         let (sender, failures) = mpsc::channel();
@@ -43,7 +43,7 @@ pub fn probe(plan: &Plan) -> Vec<ConnectorError> {
         (&plan.component(id).name, refusal.into_iter().chain(failures))
     };
     let trials: Vec<_> = endpoints(plan).map(start).collect();
-    let mut errors = Vec::new();
+    let mut errors = super::sql::probe(plan);
     for (name, failures) in trials {
         let mut failures: Vec<_> = failures.collect();
         failures.sort_by_cached_key(ToString::to_string);

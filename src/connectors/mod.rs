@@ -12,6 +12,7 @@ mod letters;
 mod link;
 mod record;
 mod rows;
+mod sql;
 #[cfg(test)]
 mod testing;
 
@@ -30,6 +31,7 @@ use kafka::{LocalBroker, Member, Writer};
 pub use letters::LetterError;
 use link::{Events, Mailbox, Orders};
 use rows::Layouts;
+pub use sql::SqlError;
 
 use crate::model::{ComponentId, Delivery, SinkEvent, SinkStep, SourceCommand, SourceEvent};
 use crate::topology::{
@@ -166,6 +168,7 @@ impl Connectors {
         let events = Events::new(&component.name, events);
         let layouts = Layouts::new(&self.plan, id);
         let started = match &component.kind {
+            Kind::Sink(Sink::Sql(sink)) => sql::start(&self.plan, id, sink, events),
             Kind::Sink(Sink::File(file)) => {
                 write_file(file, file::sink::Content::Tuples(layouts), events)
             }
@@ -338,7 +341,7 @@ fn redrive_group(plan: &Plan, spout: ComponentId) -> String {
     }
 }
 
-/// What a component reads or writes outside the topology.
+/// The topics or the file that a component reads or writes.
 #[derive(Clone, Copy)]
 enum Endpoint<'a> {
     ReadsTopics(&'a Subscription),
@@ -362,7 +365,7 @@ fn endpoints(plan: &Plan) -> impl Iterator<Item = (ComponentId, Endpoint<'_>)> {
             | Kind::DeadLetters(DeadLetters { store: LetterStore::File(file), .. }) => {
                 Endpoint::WritesFile(file)
             }
-            Kind::Spout(_) | Kind::Bolt(_) => return None,
+            Kind::Spout(_) | Kind::Bolt(_) | Kind::Sink(Sink::Sql(_)) => return None,
         };
         Some((id, endpoint))
     })

@@ -31,7 +31,7 @@ impl Checker<'_> {
     }
 
     /// A value, a list of values, or a map of tests that must all pass.
-    fn tests(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Vec<Test>> {
+    pub fn tests(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Vec<Test>> {
         let node = setting.node;
         if node.items().is_some_and(<[_]>::is_empty) || node.entries().is_some_and(<[_]>::is_empty)
         {

@@ -78,6 +78,7 @@ impl Checker<'_> {
             None => !top.excuses(key),
         });
         let exactly_once = self.exactly_once(&top, &shared, &drafts);
+        self.sql_sinks(&drafts, exactly_once.is_some());
         Some(Plan {
             name: shared.name,
             components: self.graph(drafts, whole)?,
@@ -105,7 +106,9 @@ impl Checker<'_> {
     fn fits(&mut self, root: &Node, entries: &[(Role, Setting<'_>)]) -> bool {
         let inherited: usize =
             ["config", "kafka"].iter().filter_map(|key| root.get(key)).map(weight).sum();
-        let filters = entries.iter().filter_map(|(_, entry)| entry.node.get("where"));
+        let filters = entries.iter().filter_map(|(_, entry)| {
+            entry.node.get("where").or(entry.node.get("sql").and_then(|sql| sql.get("delete_when")))
+        });
         let patterns = filters.map(patterns).sum();
         let copies = "MiB of `config` and `kafka` once each component has its copy";
         let last = entries.last().map_or(Place::START, |(_, entry)| entry.node.key_at);

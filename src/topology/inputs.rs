@@ -20,7 +20,7 @@ const GROUPINGS: &[(&str, Grouping)] = &[
 /// An input as it is written.
 pub(super) struct Wanted<'n> {
     pub from: Setting<'n>,
-    stream: Option<Setting<'n>>,
+    pub stream: Option<Setting<'n>>,
     sharing: Option<Sharing<'n>>,
 }
 

@@ -25,6 +25,7 @@ mod secrets;
 mod sink;
 mod sources;
 mod spout;
+mod sql;
 mod storm;
 mod substitute;
 #[cfg(test)]
@@ -42,6 +43,7 @@ pub use pacing::{Pacing, RateLimit};
 pub use plan::*;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sources::*;
+pub use sql::*;
 pub use units::{TimeError, parse_time};
 
 /// What `${…}` may read.

@@ -228,6 +228,8 @@ pub enum Codec {
 pub enum Sink {
     /// One JSON object a line.
     File(File),
+    /// One row a tuple.
+    Sql(Box<super::SqlSink>),
     /// One record a tuple.
     Kafka {
         /// The topic.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::yaml::{Node, Value};
@@ -31,7 +32,10 @@ const POINTER_ENDINGS: &[&str] = &["file", "path", "dir", "location", "name", "l
 /// `name:`, `name=` or `--name`, and what separates it from its value.
 static LABEL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"([\w.-]+)["']?\s*[:=]\s*|--([\w.-]+)["']?[\s,]+"#));
-static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/\s:@]*:([^/\s]+)@"));
+/// A database's password may have any character unescaped.
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i:postgres|postgresql|mysql|mariadb)://[^/\s:]*:(.+)@|://[^/\s:@]*:([^/\s]+)@")
+});
 static FIRST_WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(?:"([^"]*)"|'([^']*)'|([^\s;&]+))"#));
 static BARE_REFERENCE: LazyLock<Regex> =
@@ -62,7 +66,9 @@ fn labelled_values(text: &str) -> impl Iterator<Item = usize> {
 }
 
 fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
-    URL_PASSWORD.captures_iter(text).filter_map(|found| Some(found.get(1)?.range()))
+    URL_PASSWORD
+        .captures_iter(text)
+        .filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
 }
 
 /// The passwords inside a longer text, such as a URL or a command line.
@@ -141,6 +147,7 @@ impl Secrets {
                     self.add(&scalar.text);
                 }
                 for part in secrets_within(&scalar.text) {
+                    self.add(&percent_decode_str(&scalar.text[part.clone()]).decode_utf8_lossy());
                     self.add(&scalar.text[part]);
                 }
             }

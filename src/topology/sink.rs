@@ -6,7 +6,7 @@ use super::diagnostic::quote;
 use super::document::Shared;
 use super::{Kind, Sink, Stream, kafka};
 
-const KINDS: &[&str] = &["file", "kafka"];
+const KINDS: &[&str] = &["file", "kafka", "sql"];
 const KAFKA_KEYS: &[&str] = &["topic", "key", "value"];
 
 impl Checker<'_> {
@@ -20,6 +20,7 @@ impl Checker<'_> {
         draft.outputs = Some(Vec::new());
         let sink = self.one_of(&table, KINDS).and_then(|kind| match kind.key {
             "file" => self.file(kind).map(Sink::File),
+            "sql" => self.sql_sink(kind),
             _ => self.kafka_sink(kind, shared),
         });
         draft.kind = sink.map(Kind::Sink);

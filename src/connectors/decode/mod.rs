@@ -8,7 +8,7 @@ mod tests;
 mod tracking;
 
 pub use batch::{BATCH_BYTES, BATCH_RECORDS, Batcher};
-use filter::{Check, Seen};
+pub use filter::{Check, Seen};
 use paths::{PathId, Paths};
 
 use super::record::{Headers, Record, put_bytes};

@@ -1,0 +1,118 @@
+//! At least once: all that arrives during one transaction goes into the next.
+//!
+//! A database refuses a whole statement for one bad row. So a refused group is written again in halves, in order, and
+//! only a row that is refused alone is rejected.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::Receiver;
+
+use super::error::{Cure, Result};
+use super::line::{Line, Target};
+use super::rows::{Row, Rows};
+use crate::connectors::SinkOrder;
+use crate::connectors::link::Events;
+use crate::model::{Delivery, SinkEvent, TupleId, push_id};
+
+/// A group takes no more deliveries past either size.
+const GROUP_ROWS: usize = 16_384;
+const GROUP_BYTES: usize = 4 << 20;
+
+/// Writes deliveries until the engine has gone, or something fails for good.
+pub fn run(mut line: Line<'_>, inbox: &Receiver<SinkOrder>) -> Result<()> {
+    let (mut group, events) = (Group::default(), line.events);
+    while let Ok(first) = inbox.recv() {
+        let target = line.target()?;
+        for order in std::iter::once(first).chain(inbox.try_iter()) {
+            if let SinkOrder::Write(delivery) = order {
+                group.add(&line, &target, &delivery);
+            }
+            if group.rows.len() >= GROUP_ROWS || group.rows.size() >= GROUP_BYTES {
+                break;
+            }
+        }
+        group.settle(events, |rows| {
+            line.persist(|session| {
+                session.begin()?;
+                session.write_all(&target.table, &target.shapes, rows)?;
+                session.run("COMMIT")
+            })?;
+            events.recovered();
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// Tuples that wait for their answers.
+#[derive(Default)]
+pub struct Group {
+    rows: Rows,
+    /// Those that could not be cast, in order.
+    misfits: VecDeque<(TupleId, String)>,
+}
+
+impl Group {
+    pub fn add(&mut self, line: &Line<'_>, target: &Target, delivery: &Delivery) {
+        let shape = line.job.inputs.shape_of(delivery.sender);
+        for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
+            if let Err(why) = self.rows.push(id, tuple, &target.shapes, shape) {
+                self.misfits.push_back((id, why));
+            }
+        }
+    }
+
+    /// Answers every tuple, by whether `write` takes its row.
+    ///
+    /// Answers keep the tuples' order, or scattered bad records would look to the engine like an unbroken run of them.
+    pub fn settle(
+        &mut self,
+        events: &Events<SinkEvent>,
+        mut write: impl FnMut(&[Row<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let rows = self.rows.all();
+        let mut pieces = Vec::from_iter(Some(&rows[..]).filter(|rows| !rows.is_empty()));
+        while let Some(piece) = pieces.pop() {
+            match (write(piece), piece) {
+                (Ok(()), _) => accept(piece, &mut self.misfits, events),
+                (Err(error), _) if error.cure() != Cure::DropRow => return Err(error),
+                (Err(error), [row]) => {
+                    reject_before(row.id, &mut self.misfits, events);
+                    events.send(SinkEvent::Rejected(row.id, error.to_string()));
+                }
+                (Err(_), _) => {
+                    let (first, second) = piece.split_at(piece.len() / 2);
+                    pieces.extend([second, first]);
+                }
+            }
+        }
+        reject_before(TupleId::MAX, &mut self.misfits, events);
+        self.rows.clear();
+        Ok(())
+    }
+}
+
+fn accept(
+    mut rows: &[Row<'_>],
+    misfits: &mut VecDeque<(TupleId, String)>,
+    events: &Events<SinkEvent>,
+) {
+    while let Some(first) = rows.first() {
+        reject_before(first.id, misfits, events);
+        let next_misfit = misfits.front().map_or(TupleId::MAX, |(id, _)| *id);
+        let count = rows.iter().take_while(|row| row.id < next_misfit).count();
+        let mut ids = Vec::new();
+        rows[..count].iter().for_each(|row| push_id(&mut ids, row.id));
+        events.send(SinkEvent::Durable(ids));
+        rows = &rows[count..];
+    }
+}
+
+fn reject_before(
+    end: TupleId,
+    misfits: &mut VecDeque<(TupleId, String)>,
+    events: &Events<SinkEvent>,
+) {
+    while let Some((id, why)) = misfits.pop_front_if(|(id, _)| *id < end) {
+        events.send(SinkEvent::Rejected(id, why));
+    }
+}
