@@ -64,6 +64,10 @@ pub struct Child {
     pub stage: Stage,
     pub dialect: Dialect,
     pub was_ever_ready: bool,
+    /// It has started beside the process that does the task's work.
+    is_understudy: bool,
+    /// It is to finish its work and give way to another.
+    pub is_leaving: bool,
     /// When it last said anything, or was given something to answer, on its own clock.
     pub heard_at: Time,
     timeout: Duration,
@@ -92,6 +96,8 @@ impl Child {
             stage: Stage::Down(Time(0)),
             dialect: Dialect::Framed,
             was_ever_ready: false,
+            is_understudy: false,
+            is_leaving: false,
             heard_at: Time(0),
             timeout: process.timeout,
             startup_timeout: process.startup_timeout,
@@ -106,6 +112,29 @@ impl Child {
             fruitless_starts: 0,
             restarts: 0,
         }
+    }
+
+    /// What the runtime knows its process by.
+    pub fn address(&self) -> TaskId {
+        if self.is_understudy { self.task.understudy() } else { self.task }
+    }
+
+    /// Before its first start: it is to run beside another, and nothing that goes wrong with its start ends the run.
+    pub fn become_understudy(&mut self) {
+        (self.is_understudy, self.was_ever_ready) = (true, true);
+    }
+
+    /// After an understudy's exit: no process follows.
+    pub fn give_up(&mut self) {
+        self.stage = Stage::Closed;
+    }
+
+    /// Makes an understudy the task's own process, once the `old` one is gone.
+    pub fn take_over(&mut self, cx: &mut Context, old: Option<&Self>, counts_as_restart: bool) {
+        self.is_understudy = false;
+        self.restarts += old.map_or(0, |old| old.restarts) + u64::from(counts_as_restart);
+        cx.totals[self.component.0].restarts += u64::from(counts_as_restart);
+        cx.actions.push(Action::Promote(self.task));
     }
 
     /// Whether it can be given work.
@@ -166,7 +195,7 @@ impl Child {
     }
 
     pub fn send(&self, cx: &mut Context, order: Order) {
-        cx.actions.push(Action::Send(self.task, order));
+        cx.actions.push(Action::Send(self.address(), order));
     }
 
     pub fn log(&self, cx: &mut Context, level: Level, topic: Topic, text: String) {
@@ -183,6 +212,9 @@ impl Child {
                 self.was_ever_ready = true;
             }
             Message::Extend(span) => self.extended_to = self.extended_to.max(self.heard_at + span),
+            Message::Fatal(why) if self.is_understudy => {
+                self.kill(cx, format!("it reported a fatal error: {why}"))
+            }
             Message::Fatal(why) => {
                 cx.fail_run(Halt::Abort, self.component, &format!("fatal error: {why}"))
             }
@@ -218,7 +250,7 @@ impl Child {
         {
             cx.totals[self.component.0].restarts += u64::from(at != Time(0));
             self.restarts += u64::from(at != Time(0));
-            cx.actions.push(Action::Start(self.task));
+            cx.actions.push(Action::Start(self.address()));
             (self.stage, self.stage_began_at) = (Stage::Starting, self.clock(cx));
         }
         match self.stage {
@@ -250,13 +282,13 @@ impl Child {
             None if !listen => self.deaf_since = Some(cx.now),
             _ => return,
         }
-        cx.actions.push(Action::Listen(self.task, listen));
+        cx.actions.push(Action::Listen(self.address(), listen));
     }
 
     pub fn kill(&mut self, cx: &mut Context, why: String) {
         if self.killed.is_none() && !matches!(self.stage, Stage::Down(_) | Stage::Closed) {
             self.killed = Some(why);
-            cx.actions.push(Action::Kill(self.task));
+            cx.actions.push(Action::Kill(self.address()));
         }
     }
 
@@ -269,7 +301,7 @@ impl Child {
                 self.stage = Stage::Dismissed;
             }
             Stage::Ready => {
-                cx.actions.push(Action::CloseInput(self.task));
+                cx.actions.push(Action::CloseInput(self.address()));
                 (self.stage, self.heard_at) = (Stage::Closing, self.clock(cx));
                 self.stage_began_at = self.heard_at;
             }
@@ -344,7 +376,11 @@ impl Child {
         if death.voluntary && (classic || *cause == ExitCause::Status(0)) {
             return;
         }
-        if classic || death.killed && cx.halt == Some(Halt::Abort) {
+        if classic
+            || self.is_understudy
+            || self.is_leaving
+            || death.killed && cx.halt == Some(Halt::Abort)
+        {
             self.log(
                 cx,
                 Level::Warn,

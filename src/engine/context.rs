@@ -8,7 +8,9 @@ use super::caution::Caution;
 use super::ledger::{Ledger, Root, Tree};
 use super::measure::Notes;
 use super::router::Router;
-use crate::model::{Action, ComponentId, Level, Notice, TaskId, Time, Topic, Totals, redact};
+use crate::model::{
+    Action, ComponentId, Level, Notice, Reply, RequestId, TaskId, Time, Topic, Totals, redact,
+};
 use crate::topology::Plan;
 
 /// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
@@ -53,6 +55,10 @@ pub struct Context {
     pub now: Time,
     pub ledger: Ledger,
     pub router: Router,
+    /// The component of each task that there has been.
+    pub owners: Vec<ComponentId>,
+    /// By component: whether the user has paused it.
+    pub paused: Vec<bool>,
     pub totals: Vec<Totals>,
     pub notes: Vec<Notes>,
     pub actions: Vec<Action>,
@@ -75,6 +81,8 @@ impl Context {
             now,
             ledger: Ledger::default(),
             router: Router::new(&plan),
+            owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
+            paused: vec![false; plan.components.len()],
             totals: vec![Totals::default(); plan.components.len()],
             notes: vec![Notes::default(); plan.components.len()],
             actions: Vec::new(),
@@ -142,6 +150,10 @@ impl Context {
             _ => {}
         }
         self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+    }
+
+    pub fn reply(&mut self, request: RequestId, reply: Reply) {
+        self.actions.push(Action::Reply(request, reply));
     }
 
     /// Ends the run with exit 1.

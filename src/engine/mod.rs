@@ -24,6 +24,7 @@ mod sink;
 mod source;
 mod spout;
 mod stalls;
+mod steering;
 
 use std::mem;
 use std::sync::Arc;
@@ -35,6 +36,7 @@ use self::ending::Ending;
 use self::measure::Meters;
 use self::part::Part;
 use self::stalls::Stalls;
+use self::steering::Steering;
 use crate::model::{Action, ComponentId, Event, Time, Totals};
 use crate::topology::Plan;
 
@@ -55,13 +57,12 @@ pub struct Engine {
     mode: Mode,
     cx: Context,
     parts: Vec<Part>,
-    /// The component of each task.
-    owners: Vec<ComponentId>,
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
     started: bool,
     batches: Option<Batches>,
     ending: Ending,
     stalls: Stalls,
+    steering: Steering,
     meters: Meters,
 }
 
@@ -76,17 +77,16 @@ impl Engine {
         {
             part.each_child(|child| child.close(&mut cx));
         }
-        let owners = plan.tasks().into_iter().map(|(_, component)| component).collect();
         let batches = plan.exactly_once.as_ref().map(|settings| Batches::new(&mut cx, settings));
         Self {
             mode,
             batches,
             cx,
             parts,
-            owners,
             started: false,
             ending: Ending::default(),
             stalls: Stalls::default(),
+            steering: Steering::default(),
             meters: Meters::new(now, plan.components.len()),
         }
     }
@@ -151,13 +151,15 @@ impl Engine {
         let cx = &mut self.cx;
         let component = match &event {
             Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
-                self.owners[task.index()]
+                cx.owners[task.index()]
             }
             Event::Source(component, _) | Event::Sink(component, _) => *component,
             Event::Journal(_) | Event::Spilled(..) => {
                 return self.batches.as_mut().map_or((), |it| it.hear_own(cx, event));
             }
-            Event::Control(..) => return,
+            &Event::Control(request, command) => {
+                return self.steering.obey(cx, &mut self.parts, request, command);
+            }
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
         let event = match &mut self.batches {
@@ -199,7 +201,13 @@ impl Engine {
             match &mut self.parts[index] {
                 Part::Source(source) => source.supervise(&mut self.cx),
                 Part::Spout(spout) => spout.supervise(&mut self.cx),
-                Part::Bolt(bolt) => bolt.supervise(&mut self.cx),
+                Part::Bolt(bolt) => {
+                    bolt.supervise(&mut self.cx);
+                    let open = self.ending.is_running() && self.cx.halt.is_none();
+                    if self.started {
+                        bolt.steer(&mut self.cx, open);
+                    }
+                }
                 Part::Sink(_) => {}
             }
             moved |= self.tell_spouts();
@@ -231,6 +239,7 @@ impl Engine {
         moved |= self.tell_spouts();
         let cx = &mut self.cx;
         self.ending.advance(cx, &mut self.parts, self.batches.as_mut(), self.started);
+        self.steering.show(cx);
         self.stalls.watch(cx, &self.parts);
         // Back-pressure: a child is not read while a queue that it feeds is full.
         for (index, part) in self.parts.iter_mut().enumerate() {

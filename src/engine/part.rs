@@ -13,7 +13,7 @@ use crate::topology::Kind;
 pub enum Part {
     Source(Box<Source>),
     Spout(Box<Spout>),
-    Bolt(Bolt),
+    Bolt(Box<Bolt>),
     Sink(Box<Sink>),
 }
 
@@ -22,7 +22,7 @@ impl Part {
         match kind {
             Kind::Source(settings) => Self::Source(Box::new(Source::new(cx, id, settings))),
             Kind::Spout(settings) => Self::Spout(Box::new(Spout::new(cx, id, settings))),
-            Kind::Bolt(settings) => Self::Bolt(Bolt::new(cx, id, settings)),
+            Kind::Bolt(settings) => Self::Bolt(Box::new(Bolt::new(cx, id, settings))),
             Kind::Sink(_) | Kind::DeadLetters(_) => Self::Sink(Box::new(Sink::new(cx, id))),
         }
     }

@@ -9,6 +9,7 @@ use crate::value::Tuples;
 
 /// From a source to the engine.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly all events are records")]
 pub enum SourceEvent {
     /// These partitions are the source's now. It takes back an earlier `Ended`.
     Assigned(Vec<(AssignmentId, Partition)>),

@@ -93,8 +93,13 @@ impl Children {
         registry.register(&mut pipes.stdout, token(1), Interest::READABLE)?;
         registry.register(&mut pipes.stderr, token(2), Interest::READABLE)?;
         let mut stdin = Outbound::new(pipes.stdin);
-        let session =
-            Session::new(Arc::clone(&self.plan), task.principal(), &self.pid_dir, stdin.buffer());
+        let session = Session::new(
+            Arc::clone(&self.plan),
+            component,
+            task.principal(),
+            &self.pid_dir,
+            stdin.buffer(),
+        );
         let (stdout, stderr) = (Inbound::new(pipes.stdout), Stderr::new(pipes.stderr));
         let key = self.links.insert(Link {
             task,

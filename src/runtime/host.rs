@@ -104,7 +104,8 @@ impl Host {
                     Action::Write(id, delivery) => self.connections.write(id, delivery),
                     Action::Transact(id, step) => self.connections.transact(id, step),
                     Action::Journal(command) => self.connections.journal(command),
-                    Action::Promote(_) | Action::Renumber(..) => {}
+                    Action::Promote(task) => self.children.promote(task),
+                    Action::Renumber(bolt, tasks) => self.children.renumber(bolt, tasks),
                     Action::Reply(..) => {}
                     Action::Spill(id, spill) => self.events.extend(self.spills.obey(id, spill)),
                     Action::Log(Notice { level, topic, component, task, text }) => {

@@ -36,9 +36,13 @@ pub struct Session {
 
 impl Session {
     /// Starts a conversation for a task of a bolt or command spout, and appends the handshake to `out`.
-    pub fn new(plan: Arc<Plan>, task: TaskId, pid_dir: &Path, out: &mut Vec<u8>) -> Self {
-        let owner = plan.iter().find(|(_, component)| component.tasks().any(|own| own == task));
-        let component = owner.map_or(ComponentId(0), |(id, _)| id);
+    pub fn new(
+        plan: Arc<Plan>,
+        component: ComponentId,
+        task: TaskId,
+        pid_dir: &Path,
+        out: &mut Vec<u8>,
+    ) -> Self {
         handshake::greet(&plan, component, task, pid_dir, out);
         let codec = serializer(&plan, component).unwrap_or(Codec::Json);
         Self {

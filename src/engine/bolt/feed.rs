@@ -26,7 +26,7 @@ impl Task {
         self.work.pace.adjust();
         let inbox = cx.router.inbox_mut(self.child.component);
         inbox.lanes[self.lane].window = self.work.pace.window();
-        if !self.child.is_ready() {
+        if !self.child.is_ready() || self.child.is_leaving {
             return false;
         }
         let own = inbox.lanes[self.lane].queue.front().map(|span| span.caution);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Bolt;
 use super::task::{Task, Work};
+use super::tuner::Knob;
 use crate::engine::context::Context;
 use crate::engine::measure::{Progress, add_times};
 use crate::model::{BoltSnapshot, Histogram, TaskSnapshot, TopKey};
@@ -131,6 +132,7 @@ impl Bolt {
         if self.is_throttled(cx) {
             self.meter.throttled += span;
         }
+        self.gauge(cx, span, &load);
         Workload { executed: self.meter.executed, ..load }
     }
 
@@ -144,7 +146,9 @@ impl Bolt {
             throttled: self.meter.throttled,
             top_key: top_key
                 .map(|(lane, share)| TopKey { share, task: self.tasks[lane].child.task }),
-            ..BoltSnapshot::default()
+            auto_concurrency: self.turns_concurrency(),
+            auto_parallelism: self.tuner.turns(Knob::Parallelism),
+            changing: self.is_changing(),
         }
     }
 

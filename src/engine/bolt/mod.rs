@@ -1,5 +1,6 @@
 //! A bolt: its tasks, and the sharing of work among them.
 
+mod change;
 mod crash;
 mod feed;
 mod hearing;
@@ -11,26 +12,40 @@ mod shares;
 mod sharing;
 mod task;
 mod throttle;
+mod tuner;
+mod tuning;
 
+use std::collections::VecDeque;
+
+use self::change::Change;
+pub use self::change::Goal;
 use self::meter::BoltMeter;
 use self::task::Task;
 use self::throttle::Throttle;
+use self::tuner::Tuner;
+use self::tuning::Gauge;
 use super::child::Child;
 use super::context::Context;
 use super::ledger::Tree;
-use crate::model::{ComponentId, Exit, Message, TaskId, Time};
+use crate::model::{ComponentId, Exit, Message, RequestId, TaskId, Time};
 use crate::topology;
 
 #[derive(Debug)]
 pub struct Bolt {
     id: ComponentId,
-    first_task: TaskId,
+    settings: topology::Bolt,
+    /// The id of each lane that it has ever had, rising.
+    ids: Vec<TaskId>,
     tasks: Vec<Task>,
     /// The task that is offered shuffled tuples first.
     turn: usize,
     last_crash: Option<Time>,
     meter: BoltMeter,
     throttle: Option<Throttle>,
+    change: Option<Change>,
+    asked: VecDeque<(RequestId, Goal)>,
+    tuner: Tuner,
+    gauge: Gauge,
 }
 
 impl Bolt {
@@ -43,41 +58,52 @@ impl Bolt {
             .collect();
         Self {
             id,
-            first_task: component.first_task,
+            settings: settings.clone(),
+            ids: component.tasks().collect(),
             tasks,
             turn: 0,
             last_crash: None,
             meter: BoltMeter::default(),
             throttle: settings.pacing.rate_limit.map(Throttle::new),
+            change: None,
+            asked: VecDeque::new(),
+            tuner: Tuner::new(settings),
+            gauge: Gauge::default(),
         }
     }
 
     pub fn children(&self) -> impl Iterator<Item = &Child> {
-        self.tasks.iter().map(|task| &task.child)
+        let newcomers = self.change.iter().flat_map(|change| &change.newcomers);
+        self.tasks.iter().chain(newcomers).map(|task| &task.child)
     }
 
     pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Child> {
-        self.tasks.iter_mut().map(|task| &mut task.child)
+        self.all_tasks().map(|task| &mut task.child)
     }
 
     /// Returns whether the message acked anything.
     pub fn hear(&mut self, cx: &mut Context, task: TaskId, message: Message) -> bool {
-        self.task(task).hear(cx, message)
+        task_at(&mut self.tasks, &mut self.change, task).is_some_and(|task| task.hear(cx, message))
     }
 
     pub fn exited(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
-        let lane = (task.0 - self.first_task.0) as usize;
-        self.tasks[lane].take_time(&mut self.meter);
-        self.tasks[lane].exited(cx, exit, &mut self.last_crash);
+        if let Some(exit) = self.newcomer_exited(cx, task, exit)
+            && let Some(task) = task_at(&mut self.tasks, &mut self.change, task)
+        {
+            task.take_time(&mut self.meter);
+            task.exited(cx, exit, &mut self.last_crash);
+        }
     }
 
     pub fn probed(&mut self, cx: &mut Context, task: TaskId, input_taken: bool) {
-        self.task(task).probed(cx, input_taken);
+        if let Some(task) = task_at(&mut self.tasks, &mut self.change, task) {
+            task.probed(cx, input_taken);
+        }
     }
 
     /// Starts processes and enforces timeouts.
     pub fn supervise(&mut self, cx: &mut Context) {
-        self.tasks.iter_mut().for_each(|task| task.supervise(cx));
+        self.all_tasks().for_each(|task| task.supervise(cx));
     }
 
     /// Moves towards the end, given that nothing more comes from upstream. Returns whether nothing more will come from here.
@@ -85,7 +111,7 @@ impl Bolt {
         if self.children().all(Child::is_closed) {
             return true;
         }
-        let mut finished = cx.router.inbox(self.id).is_empty();
+        let mut finished = cx.router.inbox(self.id).is_empty() && !self.is_changing();
         if finished {
             self.tasks.iter_mut().for_each(|task| finished &= task.finish(cx, records_open));
         }
@@ -97,7 +123,20 @@ impl Bolt {
         self.tasks.iter().map(|task| (task.child.task, task.work.custody.trees().collect()))
     }
 
-    fn task(&mut self, task: TaskId) -> &mut Task {
-        &mut self.tasks[(task.0 - self.first_task.0) as usize]
+    fn all_tasks(&mut self) -> impl Iterator<Item = &mut Task> {
+        self.tasks.iter_mut().chain(self.change.iter_mut().flat_map(|change| &mut change.newcomers))
     }
+}
+
+/// Word of a start that failed may still be addressed to an understudy that has taken over since.
+fn task_at<'t>(
+    tasks: &'t mut [Task],
+    change: &'t mut Option<Change>,
+    address: TaskId,
+) -> Option<&'t mut Task> {
+    let mut newcomers = change.iter_mut().flat_map(|change| &mut change.newcomers);
+    newcomers.find(|task| task.child.address() == address).or_else(|| {
+        let lane = tasks.binary_search_by_key(&address.principal(), |task| task.child.task).ok()?;
+        tasks.get_mut(lane)
+    })
 }

@@ -35,6 +35,11 @@ impl Pace {
         }
     }
 
+    pub fn set_concurrency(&mut self, concurrency: usize) {
+        self.least = 2 * concurrency;
+        self.window = self.window.max(self.least);
+    }
+
     pub fn window(&self) -> usize {
         self.window
     }

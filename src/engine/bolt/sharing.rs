@@ -1,6 +1,7 @@
 //! Sharing the tuples that wait for a bolt among its tasks.
 
 use super::Bolt;
+use super::throttle::Throttle;
 use crate::engine::context::Context;
 
 impl Bolt {
@@ -45,10 +46,15 @@ impl Bolt {
 
     fn feed_lane(&mut self, cx: &mut Context, lane: usize, share: usize) -> bool {
         let task = &mut self.tasks[lane];
-        let Some(throttle) = &mut self.throttle else { return task.feed(cx, share, usize::MAX) };
+        let mut allowance = self.throttle.as_ref().map_or(usize::MAX, Throttle::allowance);
+        if self.settings.pacing.auto_concurrency && !task.is_classic() {
+            allowance = allowance.min(task.concurrency.saturating_sub(task.work.unhandled()));
+        }
         let before = task.work.stopwatch.given;
-        let fed = task.feed(cx, share, throttle.allowance());
-        throttle.spend((task.work.stopwatch.given - before) as usize);
+        let fed = task.feed(cx, share, allowance);
+        if let Some(throttle) = &mut self.throttle {
+            throttle.spend((task.work.stopwatch.given - before) as usize);
+        }
         fed
     }
 }

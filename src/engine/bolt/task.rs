@@ -21,6 +21,7 @@ pub struct Task {
     /// Its place among the bolt's tasks.
     pub lane: usize,
     pub tick: Option<Duration>,
+    /// Under `concurrency: auto`, the most tuples that it is given to handle at once.
     pub concurrency: usize,
     pub hold_timeout: Duration,
     pub work: Work,
@@ -122,13 +123,14 @@ impl Work {
 impl Task {
     pub fn new(task: TaskId, bolt: ComponentId, lane: usize, settings: &topology::Bolt) -> Self {
         let process = &settings.process;
+        let concurrency = if settings.pacing.auto_concurrency { 1 } else { process.concurrency };
         Self {
             child: Child::new(task, bolt, process),
             lane,
             tick: settings.tick,
-            concurrency: process.concurrency,
+            concurrency,
             hold_timeout: process.hold_timeout,
-            work: Work::new(process.concurrency),
+            work: Work::new(concurrency),
             meter: TaskMeter::default(),
         }
     }

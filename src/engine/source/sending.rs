@@ -20,6 +20,9 @@ impl Source {
         if cx.halt.is_some() {
             return self.empty_lines(cx);
         }
+        if cx.paused[self.id.0] {
+            return;
+        }
         if !self.breaker.is_paused() {
             while self.send_retries(cx, usize::MAX) {}
             while self.send_freed(cx, usize::MAX) {}

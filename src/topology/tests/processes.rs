@@ -94,7 +94,6 @@ fn process_keys_that_cannot_work_are_refused() {
         ("command: x\nparallelism: 1.5", "a whole number"),
         ("command: x\nserializer: pickle", "use `json` or `msgpack`"),
         ("command: x\nserializer: ｊｓｏｎ", "use `json` or `msgpack`"),
-        ("command: x\nstate: {shards: 4}", "unknown key `state`"),
     ] {
         refused(&with_bolt(keys), wanted);
     }

@@ -92,7 +92,8 @@ impl Peer {
     fn start(plan: Plan, task: TaskId) -> Self {
         let codec = plan.components[0].process().unwrap().serializer.unwrap_or(Codec::Json);
         let mut out = Vec::new();
-        let session = Session::new(Arc::new(plan), task, Path::new("/pids"), &mut out);
+        let (_, component) = plan.tasks()[task.index()];
+        let session = Session::new(Arc::new(plan), component, task, Path::new("/pids"), &mut out);
         Self { session, codec, framed: false, unread: Vec::new(), out, messages: Vec::new() }
     }
 

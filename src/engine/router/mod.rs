@@ -1,5 +1,7 @@
 //! Groupings: which queues a tuple goes to, and whether they have room.
 
+mod rescale;
+
 use std::mem;
 
 use twox_hash::XxHash3_64;
@@ -8,7 +10,7 @@ use super::gate::Gate;
 use super::ledger::{Ledger, Tree};
 use super::measure::KeySample;
 use super::queue::{Load, Queue, Span};
-use crate::model::{ComponentId, Sender, TaskId, Txid};
+use crate::model::{ComponentId, Sender, StreamId, TaskId, Txid};
 use crate::topology::{Grouping, Input, Plan};
 use crate::value::{self, Tuples};
 
@@ -30,13 +32,24 @@ struct Route {
 }
 
 /// The queue of one task.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Lane {
+    task: TaskId,
     pub queue: Queue,
     /// How many unread tuples the task is given.
     pub window: usize,
     /// How many it got by partial key.
     chosen: u64,
+}
+
+impl Lane {
+    fn new(task: TaskId) -> Self {
+        Self { task, queue: Queue::default(), window: 0, chosen: 0 }
+    }
+}
+
+fn shard_table(lanes: u32) -> Vec<u32> {
+    (0..SHARDS as u32).map(|shard| shard % lanes).collect()
 }
 
 /// The queues in front of one component.
@@ -47,7 +60,6 @@ pub struct Inbox {
     pub lanes: Vec<Lane>,
     /// It is used only under `exactly_once`.
     pub gate: Gate,
-    first_task: TaskId,
     /// The lane of each shard.
     shards: Vec<u32>,
     wants_keys: bool,
@@ -144,8 +156,7 @@ impl Inbox {
     }
 
     fn lane_of_task(&self, task: u64) -> Option<usize> {
-        let lane = usize::try_from(task.checked_sub(self.first_task.0.into())?).ok()?;
-        (lane < self.lanes.len()).then_some(lane)
+        self.lanes.binary_search_by_key(&task, |lane| lane.task.0.into()).ok()
     }
 }
 
@@ -182,6 +193,9 @@ pub struct Router {
     routes: Vec<Vec<Vec<Route>>>,
     inboxes: Vec<Inbox>,
     scratch: Vec<u8>,
+    /// The streams that have a tap, and what has passed on them in this round.
+    pub tapped: Vec<(ComponentId, StreamId)>,
+    pub seen: Vec<Span>,
 }
 
 impl Router {
@@ -199,16 +213,15 @@ impl Router {
             }
             inboxes.push(Inbox {
                 shared: Queue::default(),
-                lanes: component.tasks().map(|_| Lane::default()).collect(),
-                first_task: component.first_task,
-                shards: (0..SHARDS as u32).map(|shard| shard % component.parallelism).collect(),
+                lanes: component.tasks().map(Lane::new).collect(),
+                shards: shard_table(component.parallelism),
                 wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
                 gate: Gate::default(),
                 keys: KeySample::default(),
                 turn: 0,
             });
         }
-        Self { routes, inboxes, scratch: Vec::new() }
+        Self { routes, inboxes, scratch: Vec::new(), tapped: Vec::new(), seen: Vec::new() }
     }
 
     pub fn inbox(&self, component: ComponentId) -> &Inbox {
@@ -277,6 +290,9 @@ impl Router {
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
     pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
         let (mut tasks, txid) = (Vec::new(), self.gate(span.sender.component).txid);
+        if self.tapped.contains(&(span.sender.component, span.sender.stream)) {
+            self.seen.push(span.clone());
+        }
         for route in &mut self.routes[span.sender.component.0][span.sender.stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             if let Grouping::Fields(fields) = &route.grouping {
@@ -284,10 +300,7 @@ impl Router {
             }
             let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
                 route.carried += span.len() as u64;
-                tasks.extend(
-                    lane.filter(|_| address.bind)
-                        .map(|lane| TaskId(inbox.first_task.0 + lane as u32)),
-                );
+                tasks.extend(lane.filter(|_| address.bind).map(|lane| inbox.lanes[lane].task));
                 enqueue(inbox.queue(txid, lane), span, route.to, ledger);
             };
             let single = inbox.lanes.len() == 1;

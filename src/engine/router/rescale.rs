@@ -1,0 +1,63 @@
+//! Giving an inbox another number of lanes, with the tuples that wait in it.
+
+use std::mem;
+
+use super::{Lane, Router, shard_table, split};
+use crate::engine::ledger::{Ledger, Tree};
+use crate::model::{ComponentId, TaskId};
+use crate::topology::Grouping;
+use crate::value;
+
+impl Router {
+    /// Returns the trees of the copies that were meant for lanes that are gone, for the caller to release.
+    ///
+    /// All tuples of a key were in one lane, and go to one, so they stay in order.
+    pub fn rescale(&mut self, to: ComponentId, tasks: &[TaskId], ledger: &mut Ledger) -> Vec<Tree> {
+        let Self { routes, inboxes, scratch, .. } = self;
+        let inbox = &mut inboxes[to.0];
+        let old =
+            mem::replace(&mut inbox.lanes, tasks.iter().map(|&task| Lane::new(task)).collect());
+        inbox.shards = shard_table(tasks.len() as u32);
+        let (before, mut waiting, mut unwanted) = (old.len(), Vec::new(), Vec::new());
+        for (lane, Lane { queue, .. }) in old.into_iter().enumerate() {
+            for span in queue.into_spans() {
+                let mut routes = routes[span.sender.component.0][span.sender.stream.0].iter();
+                waiting.push((
+                    routes.find(|route| route.to == to).map(|route| &route.grouping),
+                    lane,
+                    span,
+                ));
+            }
+        }
+        // No tuple may pass a broadcast that came before it.
+        waiting.sort_by_key(|(grouping, ..)| *grouping != Some(&Grouping::All));
+        for (grouping, lane, span) in waiting {
+            match grouping {
+                Some(Grouping::All) => {
+                    for added in inbox.lanes.iter_mut().skip(before).filter(|_| lane == 0) {
+                        span.trees().iter().for_each(|&tree| ledger.hold(tree, 1));
+                        added.queue.push(span.clone());
+                    }
+                    match inbox.lanes.get_mut(lane) {
+                        Some(kept) => kept.queue.push(span),
+                        None => unwanted.extend(span.trees()),
+                    }
+                }
+                Some(grouping @ (Grouping::Fields(fields) | Grouping::PartialKey(fields))) => {
+                    let keyed = inbox.wants_keys && matches!(grouping, Grouping::Fields(_));
+                    let shares = split(&span, keyed, inbox, |to, tuple, _| {
+                        let hash = value::key_hash(tuple, fields, scratch);
+                        (to.lane_of_shard(hash), hash)
+                    });
+                    for (lane, mut share) in shares {
+                        share.caution = span.caution;
+                        inbox.lanes[lane].queue.push(share);
+                    }
+                }
+                Some(Grouping::Shuffle) if tasks.len() > 1 => inbox.shared.push(span),
+                _ => inbox.lanes[0].queue.push(span),
+            }
+        }
+        unwanted
+    }
+}
