@@ -16,6 +16,8 @@ usage: scripts/install.sh PART...
   clients  Node, and the jars of Storm's own multilang clients in .tools/clients/lib
   browser  Chromium and a font, for the tests of the page
   promtool Prometheus's checker, in .tools/bin
+  databases
+           the programs of PostgreSQL and MariaDB
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -259,6 +261,15 @@ install_lint() {
     ln -sf "$rbs" "$tools/bin/rbs"
 }
 
+# Debian keeps servers' programs off a user's PATH.
+have_postgres() { have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb'; }
+have_mariadb() { have mariadb-install-db && have my_print_defaults; }
+
+install_databases() {
+    need PostgreSQL postgresql have_postgres
+    need MariaDB "mariadb-server-core mariadb-client-core" have_mariadb
+}
+
 install_all() {
     install_lint
     install_python
@@ -268,13 +279,14 @@ install_all() {
     install_clients
     install_browser
     install_promtool
+    install_databases
 }
 
 [ $# -gt 0 ] || usage
 for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
-        browser | promtool) ;;
+        browser | promtool | databases) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac

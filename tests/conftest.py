@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from tests.support import Broker, Host, Kafka
+from tests.support.databases import MariaDb, Postgres
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +18,19 @@ def broker(tmp_path_factory):
 @pytest.fixture
 def kafka(broker):
     return Kafka(broker.address)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One real PostgreSQL for the whole run. Each test asks it for a `new_database()`."""
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDb() as running:
+        yield running
 
 
 @pytest.fixture
