@@ -18,6 +18,7 @@ usage: scripts/install.sh PART...
   promtool Prometheus's checker, in .tools/bin
   databases
            the programs of PostgreSQL and MariaDB
+  azurite  Microsoft's emulator of Table Storage, in .tools/azurite
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -156,6 +157,7 @@ fetch_kafka() {
 
 install_kafka() {
     need "Java 17 or later" default-jre-headless have_java
+    need "OpenSSL's command, for a broker's certificates" openssl have openssl
     locked kafka refresh kafka "$scripts/kafka-pom.xml" fetch_kafka ||
         give_up "please put the jars that scripts/kafka-pom.xml lists in .tools/kafka/lib, and copy that file to .tools/kafka/made-from"
 }
@@ -178,17 +180,28 @@ install_storm() {
         give_up "please put the jars that fetch_storm in scripts/install.sh names in .tools/storm/lib, and copy scripts/storm-pom.xml to .tools/storm/made-from"
 }
 
-fill_node() {
+# npm_install NAME WHAT: fills .tools/NAME from scripts/NAME-package.json.
+npm_install() {
     need npm npm have npm
-    say "ESLint and TypeScript (npm, into .tools/node)"
-    mkdir -p "$tools/node" && cp "$scripts/node-package.json" "$tools/node/package.json" &&
-        quietly npm install --prefix "$tools/node" --include=dev --ignore-scripts --no-audit --no-fund
+    say "$2 (npm, into .tools/$1)"
+    mkdir -p "$tools/$1" && cp "$scripts/$1-package.json" "$tools/$1/package.json" &&
+        quietly npm install --prefix "$tools/$1" --include=dev --ignore-scripts --no-audit --no-fund
 }
+
+fill_node() { npm_install node "ESLint and TypeScript"; }
 
 install_node() {
     need "Node.js 20 or later" nodejs node -e 'process.exitCode = parseInt(process.versions.node) < 20 ? 1 : 0'
     locked node refresh node "$scripts/node-package.json" fill_node ||
         give_up "please copy scripts/node-package.json to .tools/node/package.json and .tools/node/made-from, and run npm install there"
+}
+
+fill_azurite() { npm_install azurite Azurite; }
+
+install_azurite() {
+    install_node
+    locked azurite refresh azurite "$scripts/azurite-package.json" fill_azurite ||
+        give_up "please copy scripts/azurite-package.json to .tools/azurite/package.json and .tools/azurite/made-from, and run npm install there"
 }
 
 fetch_clients() {
@@ -279,6 +292,7 @@ install_all() {
     install_clients
     install_browser
     install_promtool
+    install_azurite
     install_databases
 }
 
@@ -287,6 +301,7 @@ for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
+        azurite) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
