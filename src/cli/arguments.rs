@@ -70,6 +70,9 @@ pub enum Command {
         /// earliest, latest, or a time such as 2026-01-31T08:00:00Z
         #[arg(long, value_name = "PLACE", value_parser = place)]
         to: Start,
+        /// Under exactly_once, give up the spout's records in unfinished batches
+        #[arg(long)]
+        abandon_batches: bool,
     },
     /// Test an adapter against the protocol
     Conformance(crate::conformance::Options),

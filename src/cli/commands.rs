@@ -78,7 +78,13 @@ pub fn check(log: &Log, file: &Path, start: bool) -> Result<(), CommandError> {
     Ok(())
 }
 
-pub fn seek(log: &Log, file: &Path, spout: &str, to: &Start) -> Result<(), CommandError> {
+pub fn seek(
+    log: &Log,
+    file: &Path,
+    spout: &str,
+    to: &Start,
+    abandon: bool,
+) -> Result<(), CommandError> {
     let plan = load(log, file)?;
     let is_kafka = |kind: &Kind| matches!(kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)));
     let spouts: Vec<_> = plan.iter().filter(|(_, component)| is_kafka(&component.kind)).collect();
@@ -87,7 +93,7 @@ pub fn seek(log: &Log, file: &Path, spout: &str, to: &Start) -> Result<(), Comma
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         return Err(CommandError::NoSuchSpout { name: spout.to_owned(), known });
     };
-    connectors::seek(&plan, *id, to)?.iter().for_each(print);
+    connectors::seek(&plan, *id, to, abandon)?.iter().for_each(print);
     Ok(())
 }
 

@@ -29,7 +29,9 @@ pub fn main() -> ExitCode {
             commands::run(&log, &file, options, summary.as_deref())
         }
         Command::Check { file, start } => commands::check(&log, &file, start),
-        Command::Seek { file, spout, to } => commands::seek(&log, &file, &spout, &to),
+        Command::Seek { file, spout, to, abandon_batches } => {
+            commands::seek(&log, &file, &spout, &to, abandon_batches)
+        }
         Command::Conformance(options) => return crate::conformance::run(options),
         Command::Import(options) => return crate::import::run(options),
         Command::Guard => {

@@ -63,6 +63,8 @@ pub enum ConnectorError {
         #[source]
         code: RDKafkaErrorCode,
     },
+    #[error(transparent)]
+    Journal(#[from] super::kafka::journal::JournalError),
     #[error("the Kafka client gave up: {0}")]
     ClientDead(String),
     #[error("the start names {0}, which does not exist")]

@@ -6,7 +6,7 @@ use rdkafka::types::RDKafkaType;
 
 use super::error::{ConnectorError, Result, failed_to};
 use super::kafka::{self, settings};
-use super::{Endpoint, endpoints, file};
+use super::{Endpoint, batches, endpoints, file};
 use crate::topology::{File, Kafka, Plan};
 
 /// What librdkafka refuses among the plan's Kafka properties. Nothing is connected to.
@@ -32,7 +32,12 @@ pub(super) fn check_settings_as(
         settings::check(config, kind, &plan.secrets)
     };
     let failures = endpoints(plan).filter_map(|(id, endpoint)| Some((id, check(endpoint).err()?)));
-    failures.map(|(id, error)| error.within(&plan.component(id).name)).collect()
+    let mut errors: Vec<_> =
+        failures.map(|(id, error)| error.within(&plan.component(id).name)).collect();
+    if errors.is_empty() {
+        errors.extend(batches::check_settings(plan, &adapt));
+    }
+    errors
 }
 
 /// Tries every broker, topic, file and table of the plan, all at once, and changes nothing.
@@ -44,6 +49,7 @@ pub fn probe(plan: &Plan) -> Vec<ConnectorError> {
     };
     let trials: Vec<_> = endpoints(plan).map(start).collect();
     let mut errors = super::sql::probe(plan);
+    errors.extend(batches::probe(plan));
     for (name, failures) in trials {
         let mut failures: Vec<_> = failures.collect();
         failures.sort_by_cached_key(ToString::to_string);

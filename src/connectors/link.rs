@@ -2,6 +2,8 @@
 //!
 //! A thread sleeps by parking. Whatever has news for it unparks it: a command, a librdkafka queue, a reader.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::process;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
@@ -10,7 +12,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::error::{ConnectorError, Result};
-use crate::model::{Position, SinkEvent, SourceCommand, SourceEvent};
+use crate::model::{JournalEvent, Partition, Position, SinkEvent, SourceCommand, SourceEvent};
 
 const OUTAGE_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a source says where its partitions end.
@@ -83,6 +85,16 @@ impl Trouble for SinkEvent {
     }
 }
 
+impl Trouble for JournalEvent {
+    fn outage(why: String) -> Self {
+        Self::Outage(why)
+    }
+
+    fn failed(why: String) -> Self {
+        Self::Failed(why)
+    }
+}
+
 /// The way to the engine.
 pub struct Events<E> {
     /// The component's name, for the log.
@@ -122,19 +134,34 @@ impl<E: Trouble> Events<E> {
     }
 }
 
+/// What a source is to be under `exactly_once`.
+pub enum Role {
+    Lead(Vec<(Partition, Range<i64>)>),
+    StandBy,
+}
+
 /// What the engine has told a source, and the source has not yet acted on.
 pub struct Orders {
     inbox: Receiver<SourceCommand>,
     pub credit: usize,
     /// Finished positions, oldest first.
     pub finished: Vec<Position>,
+    /// Oldest first. Each is answered.
+    pub roles: VecDeque<Role>,
     pub released: bool,
     pub closing: bool,
 }
 
 impl Orders {
     pub fn new(inbox: Receiver<SourceCommand>) -> Self {
-        Self { inbox, credit: 0, finished: Vec::new(), released: false, closing: false }
+        Self {
+            inbox,
+            credit: 0,
+            finished: Vec::new(),
+            roles: VecDeque::new(),
+            released: false,
+            closing: false,
+        }
     }
 
     /// Takes in every waiting command. Returns whether the source is to go on.
@@ -151,7 +178,8 @@ impl Orders {
                     self.finished.extend(positions);
                     self.closing = true;
                 }
-                Ok(SourceCommand::Lead(_) | SourceCommand::StandBy) => {}
+                Ok(SourceCommand::Lead(ranges)) => self.roles.push_back(Role::Lead(ranges)),
+                Ok(SourceCommand::StandBy) => self.roles.push_back(Role::StandBy),
                 Err(TryRecvError::Empty) => return !self.closing,
                 Err(TryRecvError::Disconnected) => {
                     self.closing = true;

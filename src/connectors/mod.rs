@@ -2,6 +2,7 @@
 //!
 //! Each has a thread of its own. It takes commands through a handle that never blocks, and answers with events.
 
+mod batches;
 mod clock;
 mod decode;
 mod error;
@@ -19,6 +20,7 @@ mod testing;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use batches::JournalHandle;
 pub use clock::Clock;
 use decode::Batcher;
 pub use error::ConnectorError;
@@ -58,6 +60,7 @@ pub struct Connectors {
     options: Options,
     clock: Clock,
     local: Option<LocalBroker>,
+    batches: Option<batches::Gathered>,
 }
 
 /// A running source. Dropping it closes the source.
@@ -80,6 +83,8 @@ enum SinkMailbox {
     Plain(Mailbox<Delivery>),
     /// For a sink that takes part in commits.
     Stepped(Mailbox<SinkOrder>),
+    /// For a Kafka sink under `exactly_once`, with its index there.
+    Journalled(JournalHandle, usize),
 }
 
 /// What a sink that takes part in commits is told, in the engine's order.
@@ -109,13 +114,20 @@ impl SinkHandle {
         match &self.0 {
             SinkMailbox::Plain(mailbox) => mailbox.post(delivery),
             SinkMailbox::Stepped(mailbox) => mailbox.post(SinkOrder::Write(delivery)),
+            SinkMailbox::Journalled(journal, sink) => {
+                journal.tell_sink(*sink, SinkOrder::Write(delivery))
+            }
         }
     }
 
     /// Passes on a step of a batch, which a file sink has no use for.
     pub fn step(&self, step: SinkStep) {
-        if let SinkMailbox::Stepped(mailbox) = &self.0 {
-            mailbox.post(SinkOrder::Step(step));
+        match &self.0 {
+            SinkMailbox::Plain(_) => {}
+            SinkMailbox::Stepped(mailbox) => mailbox.post(SinkOrder::Step(step)),
+            SinkMailbox::Journalled(journal, sink) => {
+                journal.tell_sink(*sink, SinkOrder::Step(step))
+            }
         }
     }
 }
@@ -130,7 +142,8 @@ impl Connectors {
             check_redrive(&plan)?;
         }
         let local = options.local.then(|| LocalBroker::start(&plan, &options.feeds)).transpose()?;
-        let connectors = Self { plan, options, clock, local };
+        let batches = plan.exactly_once.as_ref().map(|_| batches::Gathered::default());
+        let connectors = Self { plan, options, clock, local, batches };
         let refusals =
             inspect::check_settings_as(&connectors.plan, |kafka| connectors.cluster(kafka));
         refusals.into_iter().next().map_or(Ok(connectors), Err)
@@ -150,7 +163,9 @@ impl Connectors {
                 Reader::Kafka(subscription) => self.read_topics(id, source, subscription, events),
                 Reader::File(file) => {
                     let (file, line_limit) = (file.clone(), self.plan.max_frame_bytes);
-                    self.file_source(source, events, move |reader| reader.read(file, line_limit))
+                    self.file_source(id, source, events, move |reader| {
+                        reader.read(file, line_limit)
+                    })
                 }
             },
             _ => Err(ConnectorError::WrongKind("a Kafka or file spout")),
@@ -223,21 +238,29 @@ impl Connectors {
                 ..
             })) => {
                 let path = path.clone();
-                self.file_source(source, events, move |reader| reader.redrive(&path))
+                self.file_source(id, source, events, move |reader| reader.redrive(&path))
             }
-            _ => self.file_source(source, events, |reader| reader.idle(SourceEvent::Ended)),
+            _ => self.file_source(id, source, events, |reader| reader.idle(SourceEvent::Ended)),
         }
     }
 
     fn file_source(
         &self,
+        id: ComponentId,
         source: &Source,
         events: Arc<Events<SourceEvent>>,
         work: impl FnOnce(FileSource<'_>) + Send + 'static,
     ) -> Result<Mailbox<SourceCommand>> {
         let (batcher, clock) = (Batcher::new(source), self.clock);
+        let leading = self.leading(id, None);
         Mailbox::spawn("file source", move |inbox| {
-            work(FileSource { batcher, clock, orders: Orders::new(inbox), events: &events });
+            work(FileSource {
+                batcher,
+                clock,
+                orders: Orders::new(inbox),
+                leading,
+                events: &events,
+            });
         })
     }
 
@@ -259,8 +282,15 @@ impl Connectors {
         };
         let member =
             Member::new(&subscription.kafka, Some(&subscription.group), &self.plan.secrets)?;
-        let job =
-            Job { subscription, end, redrive, batcher: Batcher::new(source), clock: self.clock };
+        let leading = self.leading(id, Some(&subscription));
+        let job = Job {
+            subscription,
+            end,
+            redrive,
+            batcher: Batcher::new(source),
+            clock: self.clock,
+            leading,
+        };
         let broker = local.map(LocalBroker::hold);
         Mailbox::spawn("kafka source", move |inbox| {
             kafka::source::run(member, job, Orders::new(inbox), events);
@@ -275,6 +305,9 @@ impl Connectors {
         events: Arc<Events<SinkEvent>>,
     ) -> Result<SinkHandle> {
         let topic = Topic { kafka: self.cluster(&topic.kafka), name: topic.name.clone() };
+        if let Some(batches) = &self.batches {
+            return Ok(batches.add_sink(kafka::journal::Sink::new(topic, content, events)));
+        }
         let writer = Writer::new(&topic, &self.plan.secrets)?;
         let broker = self.local.as_ref().map(LocalBroker::hold);
         Mailbox::spawn("kafka sink", move |inbox| {
@@ -300,11 +333,21 @@ fn write_file(
 }
 
 /// Moves the offsets of a Kafka spout's group, which must have no live member.
-pub fn seek(plan: &Plan, spout: ComponentId, to: &Start) -> Result<Vec<Moved>, ConnectorError> {
+///
+/// `abandon` gives up its records in unfinished batches.
+pub fn seek(
+    plan: &Plan,
+    spout: ComponentId,
+    to: &Start,
+    abandon: bool,
+) -> Result<Vec<Moved>, ConnectorError> {
     let component = plan.component(spout);
     let moved = match &component.kind {
         Kind::Source(Source { reader: Reader::Kafka(subscription), .. }) => {
-            kafka::seek(subscription, to, &plan.secrets)
+            match batches::topic_of(plan) {
+                Some(_) => batches::seek(plan, spout, to, abandon),
+                None => kafka::seek(subscription, to, &plan.secrets),
+            }
         }
         _ => Err(ConnectorError::WrongKind("a Kafka spout")),
     };

@@ -1,13 +1,19 @@
 //! The sources and sinks, whose threads send their events to the engine's.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use mio::Waker;
 
-use crate::connectors::{Clock, ConnectorError, Connectors, Options, SinkHandle, SourceHandle};
-use crate::model::{ComponentId, Delivery, Event, SinkEvent, SinkStep, SourceCommand, SourceEvent};
+use crate::connectors::{
+    Clock, ConnectorError, Connectors, JournalHandle, Options, SinkHandle, SourceHandle,
+};
+use crate::model::{
+    ComponentId, Delivery, Event, JournalCommand, JournalEvent, SinkEvent, SinkStep, SourceCommand,
+    SourceEvent,
+};
 use crate::topology::{Kind, Plan};
 
 #[derive(Clone)]
@@ -28,6 +34,9 @@ impl Mailbox {
 pub struct Connections {
     sources: HashMap<ComponentId, SourceHandle>,
     sinks: HashMap<ComponentId, SinkHandle>,
+    journal: Option<JournalHandle>,
+    /// Whether the last events that were taken said that this host is replaced.
+    replaced: Cell<bool>,
     mailbox: Mailbox,
     /// Bounded by the sources' credit and the sinks' windows.
     events: Receiver<Event>,
@@ -38,7 +47,15 @@ impl Connections {
     pub fn new(waker: Waker) -> Self {
         let (sender, events) = mpsc::channel();
         let mailbox = Mailbox { events: sender, waker: Arc::new(waker) };
-        Self { sources: HashMap::new(), sinks: HashMap::new(), mailbox, events, connectors: None }
+        Self {
+            sources: HashMap::new(),
+            sinks: HashMap::new(),
+            journal: None,
+            replaced: Cell::new(false),
+            mailbox,
+            events,
+            connectors: None,
+        }
     }
 
     pub fn open(
@@ -68,11 +85,22 @@ impl Connections {
                 Kind::Spout(_) | Kind::Bolt(_) => {}
             }
         }
+        let mailbox = self.mailbox.clone();
+        self.journal = connectors.journal(move |event| mailbox.post(Event::Journal(event)))?;
         Ok(())
     }
 
+    /// Between two calls the engine takes a step, and its actions are carried out.
     pub fn events(&self) -> impl Iterator<Item = Event> {
-        self.events.try_iter()
+        if self.replaced.take() {
+            self.journal.iter().for_each(JournalHandle::stood_down);
+        }
+        self.events.try_iter().inspect(|event| {
+            if matches!(event, Event::Journal(JournalEvent::Replaced(_))) {
+                self.replaced.set(true);
+                self.mailbox.waker.wake().ok();
+            }
+        })
     }
 
     pub fn command(&self, id: ComponentId, command: SourceCommand) {
@@ -91,7 +119,11 @@ impl Connections {
         }
     }
 
-    pub fn journal(&self, _command: crate::model::JournalCommand) {}
+    pub fn journal(&self, command: JournalCommand) {
+        if let Some(journal) = &self.journal {
+            journal.send(command);
+        }
+    }
 
     pub fn write(&self, id: ComponentId, delivery: Delivery) {
         match self.sinks.get(&id) {

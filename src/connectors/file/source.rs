@@ -12,6 +12,7 @@ use std::time::Instant;
 use super::lines::{Chunk, Lines};
 use super::redrive::Snapshot;
 use crate::connectors::Clock;
+use crate::connectors::batches::Leading;
 use crate::connectors::decode::Batcher;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::letters::line;
@@ -26,6 +27,8 @@ pub struct FileSource<'a> {
     pub batcher: Batcher,
     pub clock: Clock,
     pub orders: Orders,
+    /// Set under `exactly_once`.
+    pub leading: Option<Leading>,
     pub events: &'a Events<SourceEvent>,
 }
 
@@ -90,9 +93,17 @@ impl FileSource<'_> {
 
     /// Says why there is nothing to read, and waits to be closed.
     pub fn idle(mut self, why: SourceEvent) {
+        self.await_lead();
         self.events.send(why);
         self.orders.await_close();
         self.events.send(SourceEvent::Closed);
+    }
+
+    /// A file is read once. Its host never leads twice: the journal is in memory, or else this is a redrive.
+    fn await_lead(&mut self) {
+        while self.leading.is_some() && self.orders.refresh() && self.orders.roles.is_empty() {
+            thread::park();
+        }
     }
 
     /// Runs until told to close, and returns the number of the first unfinished line.
@@ -102,6 +113,7 @@ impl FileSource<'_> {
         open: impl FnOnce() -> Result<Lines> + Send + 'static,
         mut add: impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
     ) -> i64 {
+        self.await_lead();
         let partition = Partition::File(name.to_owned());
         self.events.send(SourceEvent::Assigned(vec![(ASSIGNMENT, partition)]));
         let at = |offset| vec![Position { assignment: ASSIGNMENT, offset }];
@@ -114,7 +126,8 @@ impl FileSource<'_> {
             let open = self.orders.refresh();
             finished = self.orders.finished.drain(..).fold(finished, |_, position| position.offset);
             if !open {
-                return finished;
+                let journalled = self.leading.as_ref().map(Leading::bookmarks);
+                return journalled.and_then(|at| at.into_values().next()).unwrap_or(finished);
             }
             if chunks.is_some() && told.elapsed() >= ENDS_PERIOD {
                 told = Instant::now();

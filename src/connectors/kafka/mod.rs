@@ -1,8 +1,10 @@
 //! Kafka as a spout, a sink and a store of dead letters, and the broker of `--local`. `docs/kafka.md` has the behaviour.
 
+mod aside;
 mod certificates;
 mod feed;
 mod health;
+pub mod journal;
 mod local;
 mod member;
 mod native;
@@ -14,6 +16,7 @@ mod seek;
 pub mod settings;
 pub mod sink;
 pub mod source;
+mod standby;
 #[cfg(test)]
 mod tests;
 mod writer;

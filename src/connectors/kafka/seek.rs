@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use super::aside::discard;
 use super::member::{Member, is_membership_error};
 use super::offsets::partition;
 use super::patience::persist;
 use crate::connectors::error::{ConnectorError, Result};
-use crate::connectors::link::spawn;
 use crate::model::Partition;
 use crate::topology::{Start, Subscription};
 
@@ -55,7 +55,6 @@ pub fn seek(subscription: &Subscription, start: &Start, secrets: &[String]) -> R
     };
     let deadline = Instant::now() + PATIENCE;
     let moved = persist(member.health(), attempt, |_| Instant::now() < deadline);
-    // Closing a consumer can take as long as an outage lasts.
-    spawn("kafka close", move || drop(member))?;
+    discard(member);
     moved
 }

@@ -17,6 +17,8 @@ use crate::topology::Kafka;
 const FETCH_BYTES: u64 = 4 << 20;
 const SESSION_MS: u64 = 10_000;
 const HEARTBEAT_MS: u64 = 1000;
+const METADATA_PERIOD: &str = "topic.metadata.refresh.interval.ms";
+const METADATA_MS: u64 = 30_000;
 const DEFAULT_POLL_INTERVAL_MS: u64 = 300_000;
 
 const COMMON_DEFAULTS: &[(&str, &str)] = &[
@@ -24,7 +26,6 @@ const COMMON_DEFAULTS: &[(&str, &str)] = &[
     ("log.thread.name", "false"),
     ("reconnect.backoff.max.ms", "2000"),
     ("socket.keepalive.enable", "true"),
-    ("topic.metadata.refresh.interval.ms", "30000"),
 ];
 
 const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
@@ -83,6 +84,18 @@ pub fn rebalance_timeout(kafka: &Kafka) -> Duration {
     Duration::from_millis(number(kafka, "max.poll.interval.ms").unwrap_or(DEFAULT_POLL_INTERVAL_MS))
 }
 
+/// How often to look for new partitions.
+pub fn metadata_period(kafka: &Kafka) -> Duration {
+    Duration::from_millis(number(kafka, METADATA_PERIOD).unwrap_or(METADATA_MS))
+}
+
+/// The user's settings, with these in place of theirs.
+pub fn overridden<const N: usize>(kafka: &Kafka, properties: [(&str, &str); N]) -> Kafka {
+    let mut kafka = kafka.clone();
+    kafka.properties.extend(properties.map(|(name, value)| (name.into(), value.into())));
+    kafka
+}
+
 /// Whether librdkafka takes a consumer's or a producer's properties. Nothing is connected to.
 pub fn check(mut config: ClientConfig, kind: RDKafkaType, secrets: &[String]) -> Result<()> {
     config.remove("bootstrap.servers").remove("group.id");
@@ -110,6 +123,7 @@ pub fn refusal(error: KafkaError, secrets: &[String]) -> ConnectorError {
 fn common(kafka: &Kafka) -> ClientConfig {
     let mut config: ClientConfig = kafka.properties.clone().into_iter().collect();
     COMMON_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
+    fill(&mut config, METADATA_PERIOD, METADATA_MS);
     if let Some(first_ms) = number(kafka, "reconnect.backoff.ms")
         && !kafka.properties.contains_key("reconnect.backoff.max.ms")
     {
@@ -132,6 +146,7 @@ fn fill(config: &mut ClientConfig, name: &str, default: impl ToString) {
     }
 }
 
-fn number(kafka: &Kafka, name: &str) -> Option<u64> {
+/// A property that the user has set to a number.
+pub fn number(kafka: &Kafka, name: &str) -> Option<u64> {
     kafka.properties.get(name)?.parse().ok()
 }

@@ -22,8 +22,8 @@ use crate::topology::Topic;
 /// What became of a record: its id, and its offset or why it has none.
 pub type Report = (usize, Result<i64, Code>);
 
-struct DeliveryContext {
-    health: Health,
+pub(super) struct DeliveryContext {
+    pub health: Health,
     reports: Mutex<Vec<Report>>,
 }
 
@@ -58,7 +58,7 @@ pub struct Writer {
     _tokens: Option<Supply>,
     main: Queue,
     writer: TopicWriter,
-    producer: Arc<BaseProducer<DeliveryContext>>,
+    pub(super) producer: Arc<BaseProducer<DeliveryContext>>,
     topic: String,
 }
 
@@ -71,15 +71,19 @@ impl Writer {
             Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
         let login = Login::new(&producer, Producer::client);
         let _tokens = oauth::supply(kafka, &producer.context().health, login)?;
+        Ok(Self { _tokens, ..Self::of(producer, name)? })
+    }
+
+    /// A writer to another topic through the same producer. It must not outlive this one.
+    pub(super) fn beside(&self, topic: &str) -> Result<Self> {
+        Self::of(self.producer.clone(), topic)
+    }
+
+    fn of(producer: Arc<BaseProducer<DeliveryContext>>, name: &str) -> Result<Self> {
         let writer = TopicWriter::new(&producer, name)
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
-        Ok(Self {
-            _tokens,
-            main: Queue::of_producer(&producer),
-            writer,
-            producer,
-            topic: name.clone(),
-        })
+        let main = Queue::of_producer(&producer);
+        Ok(Self { _tokens: None, main, writer, producer, topic: name.to_owned() })
     }
 
     pub(super) fn health(&self) -> &Health {

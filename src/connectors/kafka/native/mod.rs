@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+mod admin;
 mod login;
 mod mock;
 mod queue;

@@ -62,6 +62,16 @@ impl Held {
         }
     }
 
+    /// Lets every partition go, and returns their ids.
+    pub fn clear(&mut self) -> Vec<AssignmentId> {
+        self.by_place.clear();
+        self.slots.drain(..).map(|slot| slot.id).collect()
+    }
+
+    pub fn forget_ends(&mut self) {
+        self.slots.iter_mut().for_each(|slot| (slot.end, slot.at_end) = (i64::MAX, false));
+    }
+
     pub fn slots(&self) -> &[Slot] {
         &self.slots
     }

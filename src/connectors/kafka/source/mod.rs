@@ -6,6 +6,7 @@
 mod commits;
 mod ending;
 mod held;
+mod leading;
 mod lookout;
 mod reading;
 mod rebalance;
@@ -28,6 +29,7 @@ use super::native::{Queue, RecordQueue};
 use super::offsets::{Offsets, Place};
 use super::patience::persist;
 use crate::connectors::Clock;
+use crate::connectors::batches::Leading;
 use crate::connectors::decode::Batcher;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::{Events, Orders};
@@ -54,6 +56,8 @@ pub struct Job {
     pub redrive: bool,
     pub batcher: Batcher,
     pub clock: Clock,
+    /// Set under `exactly_once`.
+    pub leading: Option<Leading>,
 }
 
 struct KafkaSource {
@@ -114,6 +118,9 @@ pub fn run(mut member: Member, job: Job, orders: Orders, events: Arc<Events<Sour
 
 impl KafkaSource {
     fn work(&mut self) -> Result<()> {
+        if let Some(leading) = self.job.leading.clone() {
+            return self.work_when_led(&leading);
+        }
         if !self.survey()? {
             self.events.send(SourceEvent::Ended);
             self.orders.await_close();

@@ -80,7 +80,7 @@ impl KafkaSource {
 
     /// Where to begin a partition that holds `low..high`. An offset above that is left for the fetch to judge,
     /// since `high` stops at an open transaction.
-    fn start_within(
+    pub(super) fn start_within(
         &mut self,
         place: &Place,
         wanted: Option<i64>,

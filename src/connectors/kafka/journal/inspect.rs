@@ -1,0 +1,46 @@
+//! Checking a journal's topic without changing it, or disturbing the host that uses it.
+
+use std::time::{Duration, Instant};
+
+use super::limits::Limits;
+use super::{JournalError, topic};
+use crate::connectors::error::Result;
+use crate::connectors::kafka::aside::Aside;
+use crate::connectors::kafka::member::Member;
+use crate::connectors::kafka::patience::persist;
+use crate::connectors::kafka::settings::overridden;
+use crate::topology::{Plan, Topic};
+
+const PATIENCE: Duration = Duration::from_millis(2500);
+
+/// Whether the topic is fit for this plan's journal, or could be created.
+pub fn probe(topic: &Topic, plan: &Plan) -> Result<()> {
+    let kafka = overridden(&topic.kafka, [("allow.auto.create.topics", "false")]);
+    let scout = Aside::from(Member::new(&kafka, None, &plan.secrets)?);
+    let trial = |timeout| {
+        if topic::provide(&scout, &topic.name, true, timeout)? {
+            examine(&scout, topic, &Limits::of_client(&kafka), plan, timeout)?;
+        }
+        Ok(())
+    };
+    let deadline = Instant::now() + PATIENCE;
+    persist(scout.health(), trial, |_| Instant::now() < deadline)
+}
+
+/// The limits of a topic that exists, if it is compacted and holds nothing at odds with the plan.
+pub(super) fn examine(
+    scout: &Member,
+    topic: &Topic,
+    client: &Limits,
+    plan: &Plan,
+    timeout: Duration,
+) -> Result<Limits> {
+    let limits = client.within(scout, &topic.name, timeout)?;
+    if let Some(policy) = limits.policy.clone().filter(|policy| policy != "compact") {
+        return Err(JournalError::NotCompacted { topic: topic.name.clone(), policy }.into());
+    }
+    if let Some(mut contents) = topic::read(topic, &plan.secrets, None, timeout)? {
+        contents.admit_states(plan)?;
+    }
+    Ok(limits)
+}

@@ -1,0 +1,117 @@
+//! Creating and describing a topic through a client that exists already, and so has its credentials.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+use std::ptr;
+use std::time::Duration;
+
+use rdkafka::bindings::*;
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::{Queue, check, topic_name};
+
+/// Leaves the number of replicas to the broker.
+const DEFAULT_REPLICAS: i32 = -1;
+
+impl Queue {
+    /// Creates a topic of one partition, or with `trial` only asks whether it could.
+    pub fn create_topic(
+        self,
+        name: &str,
+        settings: &[(&CStr, &CStr)],
+        trial: bool,
+        timeout: Duration,
+    ) -> Result<(), Code> {
+        let name = topic_name(name)?;
+        // SAFETY: the request copies the topic, which is destroyed once. The results belong to the event.
+        unsafe {
+            let mut topic =
+                rd_kafka_NewTopic_new(name.as_ptr(), 1, DEFAULT_REPLICAS, ptr::null_mut(), 0);
+            if topic.is_null() {
+                return Err(Code::InvalidArgument);
+            }
+            for (key, value) in settings {
+                rd_kafka_NewTopic_set_config(topic, key.as_ptr(), value.as_ptr());
+            }
+            let send = |options: *mut rd_kafka_AdminOptions_t| {
+                rd_kafka_AdminOptions_set_validate_only(options, trial.into(), ptr::null_mut(), 0);
+                rd_kafka_CreateTopics(self.client, &mut topic, 1, options, self.raw);
+                rd_kafka_NewTopic_destroy(topic);
+            };
+            self.ask(timeout, send, |event| {
+                let (result, mut count) = (rd_kafka_event_CreateTopics_result(event), 0);
+                let topics = rd_kafka_CreateTopics_result_topics(result, &mut count);
+                (0..count).try_for_each(|at| check(rd_kafka_topic_result_error(*topics.add(at))))
+            })
+        }
+    }
+
+    /// A topic's settings, those that it inherits included.
+    pub fn describe_topic(
+        self,
+        name: &str,
+        timeout: Duration,
+    ) -> Result<BTreeMap<String, String>, Code> {
+        let (name, kind) = (topic_name(name)?, rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC);
+        // SAFETY: the request copies the resource, which is destroyed once. The results belong to the event.
+        unsafe {
+            let mut topic = rd_kafka_ConfigResource_new(kind, name.as_ptr());
+            if topic.is_null() {
+                return Err(Code::InvalidArgument);
+            }
+            let send = |options: *mut rd_kafka_AdminOptions_t| {
+                rd_kafka_DescribeConfigs(self.client, &mut topic, 1, options, self.raw);
+                rd_kafka_ConfigResource_destroy(topic);
+            };
+            self.ask(timeout, send, |event| {
+                let (result, mut count) = (rd_kafka_event_DescribeConfigs_result(event), 0);
+                let topics = rd_kafka_DescribeConfigs_result_resources(result, &mut count);
+                if count == 0 {
+                    return Err(Code::BadMessage);
+                }
+                check(rd_kafka_ConfigResource_error(*topics))?;
+                let entries = rd_kafka_ConfigResource_configs(*topics, &mut count);
+                let settings = (0..count).map(|at| *entries.add(at)).map(|entry| {
+                    (
+                        text(rd_kafka_ConfigEntry_name(entry)),
+                        text(rd_kafka_ConfigEntry_value(entry)),
+                    )
+                });
+                Ok(settings.collect())
+            })
+        }
+    }
+
+    /// Sends one request, and reads its answer unless the request as a whole has failed.
+    fn ask<T>(
+        &self,
+        timeout: Duration,
+        send: impl FnOnce(*mut rd_kafka_AdminOptions_t),
+        read: impl FnOnce(*mut rd_kafka_event_t) -> Result<T, Code>,
+    ) -> Result<T, Code> {
+        let timeout_ms = timeout.as_millis().try_into().unwrap_or(i32::MAX / 2);
+        // SAFETY: the client and the queue are alive. The options and the event are destroyed once, after their last use.
+        unsafe {
+            let any = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY;
+            let options = rd_kafka_AdminOptions_new(self.client, any);
+            rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, ptr::null_mut(), 0);
+            send(options);
+            rd_kafka_AdminOptions_destroy(options);
+            let event = rd_kafka_queue_poll(self.raw, 2 * timeout_ms);
+            if event.is_null() {
+                return Err(Code::OperationTimedOut);
+            }
+            let answer = check(rd_kafka_event_error(event)).and_then(|()| read(event));
+            rd_kafka_event_destroy(event);
+            answer
+        }
+    }
+}
+
+/// # Safety
+/// `start` is null, or a C string.
+unsafe fn text(start: *const c_char) -> String {
+    // SAFETY: as the caller promises.
+    let text = (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) });
+    text.unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,288 @@
+//! Elects one active host among those that run a topology. The others stand by.
+//!
+//! The candidates form a consumer group that reads nothing, and the one that is given partition 0 leads. The `range`
+//! assignor gives it to the lowest member id, and an id begins with the time at which its candidate joined. So the
+//! longest-standing candidate leads, whatever the topic, and neither a newcomer nor a host that comes back displaces it.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant, SystemTime};
+
+use rdkafka::consumer::Consumer;
+
+use super::aside::Aside;
+use super::member::{Change, Member};
+use super::offsets::Offsets;
+use super::patience::persist;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::link::{Events, Trouble, lock, spawn};
+use crate::model::Time;
+use crate::topology::Kafka;
+
+/// The least that a broker allows by default.
+const SESSION_MS: u64 = 6000;
+const HEARTBEAT_MS: u64 = 500;
+const TICK: Duration = Duration::from_millis(50);
+const LEAVE_WAIT: Duration = Duration::from_secs(2);
+/// What a rebalance may take besides waiting out a dead member's session.
+const REBALANCE_SLACK: Duration = Duration::from_secs(5);
+/// The user's settings that would change who is given partition 0.
+const DROPPED: &[&str] =
+    &["client.rack", "group.instance.id", "group.protocol", "group.remote.assignor"];
+
+/// Where the candidates meet.
+#[derive(Clone)]
+pub struct Ballot {
+    pub kafka: Kafka,
+    pub group: String,
+    /// Any topic that all of them may read.
+    pub topic: String,
+    pub secrets: Vec<String>,
+}
+
+/// One unbroken spell of leading.
+pub type Term = u64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// The group has not answered yet.
+    Undecided,
+    /// Another host leads.
+    Behind,
+    Leading(Term),
+}
+
+struct State {
+    standing: Standing,
+    terms: Term,
+    /// When the candidate's thread last ran.
+    awake_at: Instant,
+    resigning: bool,
+    leaving: bool,
+    left: bool,
+    failure: Option<ConnectorError>,
+}
+
+#[derive(Clone, Copy)]
+struct Timing {
+    session: Duration,
+    heartbeat: Duration,
+}
+
+impl Timing {
+    fn of(kafka: &Kafka) -> Self {
+        let number = |name: &str| kafka.properties.get(name)?.parse::<u64>().ok();
+        let session_ms = number("session.timeout.ms").unwrap_or(SESSION_MS);
+        let heartbeat_ms = number("heartbeat.interval.ms").unwrap_or(HEARTBEAT_MS);
+        let heartbeat_ms = heartbeat_ms.min(session_ms.div_ceil(3));
+        Self {
+            session: Duration::from_millis(session_ms),
+            heartbeat: Duration::from_millis(heartbeat_ms),
+        }
+    }
+
+    /// Whether a process that last ran at `awake_at` may have been put out of the group since.
+    fn has_lapsed(self, awake_at: Instant) -> bool {
+        awake_at.elapsed() >= self.session - self.heartbeat
+    }
+}
+
+/// This host's candidacy. Dropping it withdraws.
+pub struct Election {
+    state: Arc<Mutex<State>>,
+    timing: Timing,
+    candidate: Thread,
+}
+
+impl Election {
+    /// Every change of standing unparks the calling thread. `events` hears of outages.
+    pub fn enter<E: Trouble + 'static>(ballot: Ballot, events: Arc<Events<E>>) -> Result<Self> {
+        let state = Arc::new(Mutex::new(State {
+            standing: Standing::Undecided,
+            terms: 0,
+            awake_at: Instant::now(),
+            resigning: false,
+            leaving: false,
+            left: false,
+            failure: None,
+        }));
+        let (timing, owner) = (Timing::of(&ballot.kafka), thread::current());
+        let candidate = Candidate { ballot, timing, state: state.clone(), owner, events };
+        Ok(Self { state, timing, candidate: spawn("kafka standby", move || candidate.run())? })
+    }
+
+    /// A host that wakes from a freeze is no longer `Leading`, even if no other thread has run yet.
+    pub fn standing(&self) -> Standing {
+        let state = lock(&self.state);
+        let in_doubt = state.resigning || self.timing.has_lapsed(state.awake_at);
+        if in_doubt { Standing::Undecided } else { state.standing }
+    }
+
+    /// What has ended the candidacy, if anything has.
+    pub fn check(&self) -> Result<()> {
+        lock(&self.state).failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Gives up this term, if it still runs, and joins again behind the other candidates.
+    pub fn resign(&self, term: Term) {
+        let mut state = lock(&self.state);
+        state.resigning |= state.standing == Standing::Leading(term);
+        self.candidate.unpark();
+    }
+
+    /// Withdraws, and gives the group a moment to hear of it, so that a standby need not wait out the session.
+    pub fn leave(self) {
+        let (state, deadline) = (self.state.clone(), Instant::now() + LEAVE_WAIT);
+        drop(self);
+        while !lock(&state).left && Instant::now() < deadline {
+            thread::park_timeout(TICK);
+        }
+    }
+}
+
+impl Drop for Election {
+    fn drop(&mut self) {
+        lock(&self.state).leaving = true;
+        self.candidate.unpark();
+    }
+}
+
+struct Candidate<E> {
+    ballot: Ballot,
+    timing: Timing,
+    state: Arc<Mutex<State>>,
+    owner: Thread,
+    events: Arc<Events<E>>,
+}
+
+impl<E: Trouble> Candidate<E> {
+    fn run(&self) {
+        let mut outcome = Ok(());
+        while outcome.is_ok() && !self.state().leaving {
+            outcome = self.stand();
+        }
+        let mut state = self.state();
+        (state.failure, state.left) = (outcome.err(), true);
+        self.owner.unpark();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Is a member of the group for one session.
+    fn stand(&self) -> Result<()> {
+        self.await_cluster()?;
+        let Ballot { group, topic, secrets, .. } = &self.ballot;
+        let mut member = Aside::from(Member::new(&self.settings(), Some(group), secrets)?);
+        member.wake_this_thread();
+        member.subscribe(std::slice::from_ref(topic))?;
+        let followed = self.follow(&member);
+        self.unsettle();
+        // First, or the client would join again under its old id as soon as it has let go.
+        member.consumer.unsubscribe();
+        member.leave(LEAVE_WAIT);
+        followed
+    }
+
+    /// Time spent waiting for the cluster must not count as standing.
+    fn await_cluster(&self) -> Result<()> {
+        let Ballot { kafka, topic, secrets, .. } = &self.ballot;
+        let scout = Aside::from(Member::new(kafka, None, secrets)?);
+        let go_on = |outage: Option<&ConnectorError>| {
+            outage.inspect(|error| self.events.outage(error));
+            !self.state().leaving
+        };
+        let look = |timeout| scout.places(std::slice::from_ref(topic), timeout);
+        persist(scout.health(), look, go_on).map(drop)
+    }
+
+    fn settings(&self) -> Kafka {
+        let mut kafka = self.ballot.kafka.clone();
+        kafka.properties.retain(|name, _| !DROPPED.contains(&name.as_str()));
+        let joined_ms = Time::from(SystemTime::now()).epoch_ms();
+        let client = kafka.properties.get("client.id").map_or("polybolt", String::as_str);
+        let own = [
+            ("client.id", format!("{joined_ms:014}-{client}")),
+            ("partition.assignment.strategy", "range".to_owned()),
+            ("session.timeout.ms", self.timing.session.as_millis().to_string()),
+            ("heartbeat.interval.ms", self.timing.heartbeat.as_millis().to_string()),
+        ];
+        kafka.properties.extend(own.map(|(name, value)| (name.to_owned(), value)));
+        kafka
+    }
+
+    /// Returns when the session is over, or may be.
+    fn follow(&self, member: &Member) -> Result<()> {
+        self.state().awake_at = Instant::now();
+        let mut unsettled_since = Some(Instant::now());
+        while self.may_go_on() {
+            member.serve();
+            self.heed_errors(member)?;
+            if member.has_lost_its_place() {
+                break;
+            }
+            let change = member.notes().changes.pop_front();
+            match change {
+                // Every rebalance begins so. The lead changes hands only at its end.
+                Some(Change::Revoke(places)) => {
+                    member.unassign(&places)?;
+                    unsettled_since = Some(Instant::now());
+                }
+                Some(Change::Assign(places)) => {
+                    member.assign(&Offsets::new())?;
+                    member.health().clear();
+                    self.events.recovered();
+                    self.decide(places.iter().any(|&(_, number)| number == 0));
+                    unsettled_since = None;
+                }
+                None => thread::park_timeout(TICK),
+            }
+            // The client does not watch its session during a rebalance.
+            let longest = self.timing.session + REBALANCE_SLACK;
+            if unsettled_since.is_some_and(|since| since.elapsed() >= longest) {
+                self.unsettle();
+                if member.health().knows_a_cause() {
+                    self.events.outage(&member.health().silence());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn may_go_on(&self) -> bool {
+        let mut state = self.state();
+        let go_on = !(state.leaving || state.resigning || self.timing.has_lapsed(state.awake_at));
+        if go_on {
+            state.awake_at = Instant::now();
+        }
+        go_on
+    }
+
+    fn heed_errors(&self, member: &Member) -> Result<()> {
+        let action = format!("join the group {}", member.group);
+        let codes = std::mem::take(&mut member.notes().errors);
+        let mut errors = codes.into_iter().map(|code| member.health().explain(&action, code));
+        let lasts = |error: &ConnectorError| error.kafka_code().is_some() && !error.is_outage();
+        errors.find(lasts).map_or(Ok(()), Err)
+    }
+
+    fn decide(&self, leads: bool) {
+        let mut state = self.state();
+        state.standing = match state.standing {
+            _ if !leads => Standing::Behind,
+            Standing::Leading(term) => Standing::Leading(term),
+            _ => {
+                state.terms += 1;
+                Standing::Leading(state.terms)
+            }
+        };
+        self.owner.unpark();
+    }
+
+    fn unsettle(&self) {
+        let mut state = self.state();
+        (state.standing, state.resigning) = (Standing::Undecided, false);
+        self.owner.unpark();
+    }
+}
