@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::formats::LineError;
 use super::kafka::TokenError;
 use super::letters::LetterError;
+use super::registry::RegistryError;
 use crate::model::Partition;
 
 /// What went wrong with a source, a sink or a feed. No text in it holds a secret.
@@ -21,6 +23,12 @@ pub enum ConnectorError {
     FeedUnread { topic: String, read: Vec<String> },
     #[error("cannot read the feed {path}: {source}")]
     FeedFile { path: String, source: io::Error },
+    #[error(
+        "the feed of {0:?} needs the format's `schema`: LinkedIn's registry does not say which id is the latest"
+    )]
+    FeedWithoutSchema(String),
+    #[error("{place}: {source}")]
+    FeedLine { place: String, source: LineError },
     #[error("a feed stopped: {0}")]
     FeedStopped(String),
     #[error("there is nothing to redrive: no spout has dead_letters")]
@@ -54,6 +62,8 @@ pub enum ConnectorError {
     Authentication(String),
     #[error(transparent)]
     Token(Arc<TokenError>),
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
     #[error("the topic {topic} does not exist at {brokers}")]
     MissingTopic { topic: String, brokers: String },
     #[error("cannot {action} at {brokers}: {code}")]
@@ -102,6 +112,7 @@ impl ConnectorError {
             Self::FeedWithoutLocal
             | Self::FeedUnread { .. }
             | Self::FeedFile { .. }
+            | Self::FeedWithoutSchema(_)
             | Self::NoDeadLetters
             | Self::LettersOnStdout
             | Self::WrongKind(_)

@@ -6,7 +6,7 @@ use rdkafka::types::RDKafkaType;
 
 use super::error::{ConnectorError, Result, failed_to};
 use super::kafka::{self, settings};
-use super::{Endpoint, batches, endpoints, file};
+use super::{Endpoint, batches, endpoints, file, formats};
 use crate::topology::{File, Kafka, Plan};
 
 /// What librdkafka refuses among the plan's Kafka properties. Nothing is connected to.
@@ -40,12 +40,16 @@ pub(super) fn check_settings_as(
     errors
 }
 
-/// Tries every broker, topic, file and table of the plan, all at once, and changes nothing.
+/// Tries every broker, topic, registry, file and table of the plan, all at once, and changes nothing.
 pub fn probe(plan: &Plan) -> Vec<ConnectorError> {
     let start = |(id, endpoint)| {
         let (sender, failures) = mpsc::channel();
         let refusal = start_trials(endpoint, &plan.secrets, &sender).err();
-        (&plan.component(id).name, refusal.into_iter().chain(failures))
+        let component = plan.component(id);
+        (
+            &component.name,
+            refusal.into_iter().chain(formats::probe(&component.kind)).chain(failures),
+        )
     };
     let trials: Vec<_> = endpoints(plan).map(start).collect();
     let mut errors = super::sql::probe(plan);

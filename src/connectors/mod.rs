@@ -7,11 +7,13 @@ mod clock;
 mod decode;
 mod error;
 mod file;
+mod formats;
 mod inspect;
 mod kafka;
 mod letters;
 mod link;
 mod record;
+mod registry;
 mod rows;
 mod sql;
 #[cfg(test)]
@@ -26,12 +28,14 @@ use decode::Batcher;
 pub use error::ConnectorError;
 use error::Result;
 use file::source::FileSource;
+pub use formats::{LineError, WriteError};
 pub use inspect::{check_settings, probe};
 pub use kafka::Moved;
 use kafka::source::{End, Job};
 use kafka::{LocalBroker, Member, Writer};
 pub use letters::LetterError;
 use link::{Events, Mailbox, Orders};
+pub use registry::RegistryError;
 use rows::Layouts;
 pub use sql::SqlError;
 
@@ -141,6 +145,7 @@ impl Connectors {
         if options.redrive {
             check_redrive(&plan)?;
         }
+        let plan = if options.local { Arc::new(formats::for_local_broker(&plan)) } else { plan };
         let local = options.local.then(|| LocalBroker::start(&plan, &options.feeds)).transpose()?;
         let batches = plan.exactly_once.as_ref().map(|_| batches::Gathered::default());
         let connectors = Self { plan, options, clock, local, batches };

@@ -9,7 +9,7 @@ use super::diagnostic::{Place, quote};
 use super::document::Shared;
 use super::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
 use super::{
-    EventTime, ExactlyOnce, Format, Kafka, Kind, LetterStore, Pick, Reader, Sink, Source, Topic,
+    EventTime, ExactlyOnce, Formats, Kafka, Kind, LetterStore, Pick, Reader, Sink, Source, Topic,
 };
 
 const KEYS: &[&str] = &["batch_size", "batch_bytes", "interval", "staging_bytes", "topic"];
@@ -76,18 +76,18 @@ impl Checker<'_> {
         Some(shards.unwrap_or(SHARDS) as u32)
     }
 
-    pub fn event_time(&mut self, spout: &Table<'_>, format: &Format) -> EventTime {
+    pub fn event_time(&mut self, spout: &Table<'_>, formats: &Formats) -> EventTime {
         let default = EventTime::default();
         let Some(setting) = spout.get("event_time") else { return default };
         let table = self.inner(setting, &[&["field", "idle"]]);
         let idle = table.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
-        let field = table.get("field").and_then(|field| self.time_field(field, format));
+        let field = table.get("field").and_then(|field| self.time_field(field, formats));
         EventTime { field, idle: idle.unwrap_or(default.idle) }
     }
 
-    fn time_field(&mut self, setting: Setting<'_>, format: &Format) -> Option<Pick> {
+    fn time_field(&mut self, setting: Setting<'_>, formats: &Formats) -> Option<Pick> {
         let text = self.text(setting)?;
-        match self.pick(text, setting.node.at, format)? {
+        match self.pick(text, setting.node.at, formats)? {
             Pick::Timestamp => None,
             pick if text.starts_with("value") => Some(pick),
             _ => {

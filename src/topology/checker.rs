@@ -4,18 +4,19 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::File;
 use super::diagnostic::{Diagnostic, Place, quote};
 use super::limits::{MAX_DURATION, MAX_NAME};
 use super::report::{Report, either};
 use super::units::parse_size;
 use super::yaml::Node;
+use super::{File, Outside};
 
 pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
 
 pub(super) struct Checker<'f> {
     pub report: Report,
     pub folder: &'f Path,
+    pub outside: &'f dyn Outside,
 }
 
 /// A map whose keys have been checked.

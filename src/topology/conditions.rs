@@ -6,16 +6,20 @@ use serde_json::Value as Json;
 use super::checker::{Checker, Setting};
 use super::component::all;
 use super::diagnostic::quote;
-use super::{Condition, Format, Pick, Test};
+use super::{Condition, Formats, Pick, Test};
 
 const TESTS: &[&str] = &["not", "exists", "matches"];
 
 impl Checker<'_> {
-    pub fn conditions(&mut self, setting: Option<Setting<'_>>, format: &Format) -> Vec<Condition> {
+    pub fn conditions(
+        &mut self,
+        setting: Option<Setting<'_>>,
+        formats: &Formats,
+    ) -> Vec<Condition> {
         let mut conditions = Vec::new();
         for entry in self.entries(setting) {
             let at = entry.node.key_at;
-            match self.pick(entry.key, at, format) {
+            match self.pick(entry.key, at, formats) {
                 Some(Pick::Attempt | Pick::ReceivedAt | Pick::Headers) => {
                     let message = format!("`where` cannot test {}", quote(entry.key));
                     self.report.error(at, message, "add it to `outputs`, and test it in a bolt");
@@ -66,10 +70,11 @@ impl Checker<'_> {
         self.or_report(setting.node.scalar(), || setting.must_be("a value or a list of values"))?;
         let Some(text) = setting.node.text() else { return Some(Json::Null) };
         match pick {
-            Pick::Value(path) if !path.is_empty() => {
+            Pick::Value(path) if path.is_empty() => Some(text.into()),
+            Pick::Key | Pick::Topic => Some(text.into()),
+            Pick::Value(_) | Pick::DecodedKey(_) => {
                 setting.node.to_json().map_err(|diagnostic| self.report.add(diagnostic)).ok()
             }
-            Pick::Value(_) | Pick::Key | Pick::Topic => Some(text.into()),
             _ => {
                 let number = text.parse::<i64>().ok();
                 self.or_report(number.map(Json::from), || setting.must_be("a whole number"))

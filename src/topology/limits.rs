@@ -40,5 +40,7 @@ pub const MAX_PENDING_BYTES: usize = 64 << 30;
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
 /// Any duration.
 pub const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
+/// The files that a schema imports, or the schemas that it refers to.
+pub const MAX_SCHEMA_FILES: usize = 256;
 /// Errors reported for one file, and warnings.
 pub const MAX_DIAGNOSTICS: usize = 200;

@@ -11,6 +11,8 @@ mod conditions;
 mod conflicts;
 mod diagnostic;
 mod document;
+mod encodings;
+mod formats;
 mod graph;
 mod inputs;
 mod kafka;
@@ -20,7 +22,9 @@ mod pacing;
 mod picks;
 mod plan;
 mod process;
+mod registry;
 mod report;
+mod schemas;
 mod secrets;
 mod sink;
 mod sources;
@@ -37,6 +41,7 @@ pub mod yaml;
 use std::path::Path;
 
 pub use diagnostic::{Diagnostic, Place, Severity};
+pub use encodings::*;
 pub use kafka::refused_property;
 pub use limits::MAX_FILE_BYTES;
 pub use pacing::{Pacing, RateLimit};
@@ -66,7 +71,7 @@ pub struct Parsed {
 
 /// Checks a topology file. `folder` is the absolute path of the folder that holds it.
 pub fn parse(text: &str, folder: &Path, outside: &dyn Outside) -> Parsed {
-    let mut checker = checker::Checker { report: report::Report::default(), folder };
+    let mut checker = checker::Checker { report: report::Report::default(), folder, outside };
     let mut secrets = secrets::Secrets::default();
     let plan = yaml::build(text, &mut checker.report).and_then(|mut root| {
         substitute::substitute(&mut root, outside, &mut checker, &mut secrets);

@@ -4,7 +4,7 @@ use super::checker::{Checker, Setting, Table};
 use super::component::all;
 use super::diagnostic::{Place, quote};
 use super::limits::MAX_DEPTH;
-use super::{Format, Pick, Step};
+use super::{Formats, Pick, Step};
 
 const PARTS: &[(&str, Pick)] = &[
     ("value", Pick::Value(Vec::new())),
@@ -23,7 +23,7 @@ impl Checker<'_> {
     pub fn picks(
         &mut self,
         table: &Table<'_>,
-        format: &Format,
+        formats: &Formats,
     ) -> Option<(Vec<String>, Vec<Pick>)> {
         let Some(mut outputs) = table.get("outputs") else {
             let default = (vec!["value".into()], vec![Pick::Value(Vec::new())]);
@@ -44,7 +44,7 @@ impl Checker<'_> {
                 let error = Setting { node, ..outputs }.must_be("a list of picks");
                 error.suggest("a Kafka or file spout has one stream: `[key, {uid: value.user.id}]`")
             })?;
-            let pick = self.pick(text, node.at, format)?;
+            let pick = self.pick(text, node.at, formats)?;
             let name = name.cloned().unwrap_or_else(|| default_name(text, &pick));
             Some(((name, node.key_at), pick))
         }))?;
@@ -56,12 +56,12 @@ impl Checker<'_> {
         Some((self.field_names(named, outputs.node.key_at, rename)?, picks))
     }
 
-    pub fn pick(&mut self, text: &str, at: Place, format: &Format) -> Option<Pick> {
+    pub fn pick(&mut self, text: &str, at: Place, formats: &Formats) -> Option<Pick> {
         let (part, path) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
         let Some((_, pick)) = PARTS.iter().find(|(name, _)| *name == part) else {
             let message = format!("a record has no part {}", quote(part));
             let parts: Vec<&str> = PARTS.iter().map(|(name, _)| *name).collect();
-            if *format == Format::Json && super::report::nearest(part, &parts).is_none() {
+            if formats.value.has_parts() && super::report::nearest(part, &parts).is_none() {
                 let inside = quote(&format!("value.{text}"));
                 self.report.error(at, message, format!("did you mean {inside}?"));
             } else {
@@ -69,22 +69,31 @@ impl Checker<'_> {
             }
             return None;
         };
+        let (format, setting) =
+            if part == "key" { (&formats.key, "key_format") } else { (&formats.value, "format") };
         let (message, suggestion) = match steps(path) {
-            Some(steps) if steps.is_empty() => return Some(pick.clone()),
-            _ if part != "value" => {
+            Some(steps) if steps.is_empty() && !(part == "key" && format.has_parts()) => {
+                return Some(pick.clone());
+            }
+            _ if !matches!(part, "key" | "value") => {
                 (format!("`{part}` has no parts to pick"), format!("pick all of `{part}`"))
             }
-            _ if *format != Format::Json => (
-                format!("{} needs a decoded value", quote(text)),
-                "set the spout's `format: json`".to_owned(),
+            _ if !format.has_parts() => (
+                format!("{} needs a decoded {part}", quote(text)),
+                format!("set the spout's `{setting}: json`"),
             ),
             Some(steps) => {
-                let fits = self.within(steps.len(), MAX_DEPTH, "steps in this pick", at);
-                return fits.then_some(Pick::Value(steps));
+                self.within(steps.len(), MAX_DEPTH, "steps in this pick", at).then_some(())?;
+                self.pick_in_schema(text, at, &steps, format);
+                return Some(if part == "key" {
+                    Pick::DecodedKey(steps)
+                } else {
+                    Pick::Value(steps)
+                });
             }
             None => (
-                format!("{} is not a path into the value", quote(text)),
-                "write it like `value.user.id`, `value.tags[0]` or `value[\"a.b\"]`".to_owned(),
+                format!("{} is not a path into the {part}", quote(text)),
+                format!("write it like `{part}.user.id`, `{part}.tags[0]` or `{part}[\"a.b\"]`"),
             ),
         };
         self.report.error(at, message, suggestion);
@@ -94,12 +103,12 @@ impl Checker<'_> {
 
 /// A pick is named after the last key in its path.
 fn default_name(text: &str, pick: &Pick) -> String {
-    let Pick::Value(steps) = pick else { return text.to_owned() };
-    let key = steps.iter().rev().find_map(|step| match step {
-        Step::Key(key) => Some(key.as_str()),
-        Step::Index(_) => None,
-    });
-    key.unwrap_or("value").to_owned()
+    let (steps, part) = match pick {
+        Pick::Value(steps) => (steps, "value"),
+        Pick::DecodedKey(steps) => (steps, "key"),
+        _ => return text.to_owned(),
+    };
+    steps.iter().rev().find_map(Step::key).unwrap_or(part).to_owned()
 }
 
 fn steps(mut path: &str) -> Option<Vec<Step>> {

@@ -162,7 +162,8 @@ impl Secrets {
             }
             Value::Map(entries) => {
                 for (key, value) in entries {
-                    let settings = matches!(key.as_str(), "properties" | "config" | "env");
+                    let settings =
+                        matches!(key.as_str(), "properties" | "config" | "env" | "registry");
                     let secret = secret || (in_settings && is_secret_name(key));
                     self.walk(value, in_settings || settings, secret);
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{File, Pending};
+use super::{File, Formats, Pending};
 use crate::model::ComponentId;
 
 /// A spout that the host runs itself.
@@ -12,8 +12,8 @@ use crate::model::ComponentId;
 pub struct Source {
     /// Where its records come from.
     pub reader: Reader,
-    /// How a record's value is decoded.
-    pub format: Format,
+    /// How a record's key and value are decoded.
+    pub formats: Formats,
     /// What each field of its stream holds.
     pub picks: Vec<Pick>,
     /// A record that misses any of these is skipped.
@@ -110,24 +110,15 @@ pub enum Start {
     Offsets(BTreeMap<(String, i32), i64>),
 }
 
-/// How a record's value is decoded.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Format {
-    /// UTF-8.
-    Text,
-    /// Not at all.
-    Bytes,
-    /// JSON.
-    Json,
-}
-
 /// A part of a record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Pick {
-    /// The decoded value, or with a path (JSON only) a part of it.
+    /// The decoded value, or with a path a part of it.
     Value(Vec<Step>),
-    /// The key, as text.
+    /// The key, as text or bytes.
     Key,
+    /// A key in a format that has parts, or with a path one of them.
+    DecodedKey(Vec<Step>),
     /// The topic; for a file, its name.
     Topic,
     /// The partition's number; for a file, 0.
@@ -151,6 +142,13 @@ pub enum Step {
     Key(String),
     /// An item of a list.
     Index(usize),
+}
+
+impl Step {
+    /// The key, if it is an entry of a map.
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
 }
 
 /// One entry of a spout's `where`.

@@ -6,14 +6,16 @@ use super::checker::{Checker, Setting, Table};
 use super::component::Draft;
 use super::diagnostic::quote;
 use super::document::Shared;
+use super::formats::Purpose;
 use super::limits::{MAX_COUNT, MAX_PENDING_BYTES};
-use super::{Format, Kind, LetterStore, Pending, Reader, Retry, Source, Spout, Stream};
+use super::{Kind, LetterStore, Pending, Reader, Retry, Source, Spout, Stream};
 use super::{kafka, process, storm};
 
 const KINDS: &[&str] = &["kafka", "file", "command"];
 const SPOUT_KEYS: &[&str] = &["outputs", "max_pending", "max_pending_bytes"];
 const SOURCE_KEYS: &[&str] = &[
     "format",
+    "key_format",
     "where",
     "on_decode_error",
     "retry",
@@ -23,8 +25,6 @@ const SOURCE_KEYS: &[&str] = &[
     "carry",
 ];
 const RETRY_KEYS: &[&str] = &["attempts", "backoff", "max_backoff", "breaker"];
-const FORMATS: &[(&str, Format)] =
-    &[("text", Format::Text), ("bytes", Format::Bytes), ("json", Format::Json)];
 
 const PENDING: Pending = Pending { count: 100_000, bytes: 64 << 20 };
 const RETRY: Retry = Retry {
@@ -78,16 +78,13 @@ impl Checker<'_> {
                 _ => self.file(kind).map(Reader::File),
             }
         });
-        let format = match table.get("format") {
-            Some(format) => self.choice(format, FORMATS),
-            None => (!table.excuses("format")).then_some(Format::Text),
-        };
-        // A format that could not be read is taken to allow every pick.
-        let format = format.unwrap_or(Format::Json);
-        let outputs = kind.and_then(|_| self.picks(table, &format));
+        let reads_lines = kind.is_some_and(|kind| kind.key == "file");
+        let formats =
+            self.formats(table, if reads_lines { Purpose::ReadLines } else { Purpose::ReadTopics });
+        let outputs = kind.and_then(|_| self.picks(table, &formats));
         let (fields, picks) = outputs.unzip();
-        let conditions = self.conditions(table.get("where"), &format);
-        let event_time = self.event_time(table, &format);
+        let conditions = self.conditions(table.get("where"), &formats);
+        let event_time = self.event_time(table, &formats);
         let (ordered, carry) = (self.ordered(table), self.carry(table));
         let skip = table
             .get("on_decode_error")
@@ -100,7 +97,7 @@ impl Checker<'_> {
         draft.kind = reader.map(|reader| {
             Kind::Source(Source {
                 reader,
-                format,
+                formats,
                 picks: picks.unwrap_or_default(),
                 conditions,
                 skip_undecodable: skip.unwrap_or_default(),

@@ -4,9 +4,12 @@ use std::convert::Infallible;
 
 use super::tracking::Tracker;
 use super::{DecodeError, Decoder};
+use crate::connectors::ConnectorError;
+use crate::connectors::formats::ReadError;
+use crate::connectors::link::Events;
 use crate::connectors::record::Record;
-use crate::model::{Origin, Position, Records, Time, Undecodable};
-use crate::topology::{Pick, Source};
+use crate::model::{Origin, Position, Records, SourceEvent, Time, Undecodable};
+use crate::topology::{Format, Pick, Source};
 use crate::value::Tuples;
 
 /// A batch is full at this many records, skipped ones included.
@@ -18,7 +21,7 @@ pub struct Batcher {
     decoder: Decoder,
     tracker: Tracker,
     keeps_raws: bool,
-    picks_headers: bool,
+    reads_headers: bool,
     skips_undecodable: bool,
     records: Records,
     received_ms: i64,
@@ -41,7 +44,8 @@ impl Batcher {
             decoder: Decoder::new(source),
             tracker: Tracker::new(source),
             keeps_raws: source.dead_letters.is_some(),
-            picks_headers: source.picks.contains(&Pick::Headers),
+            reads_headers: source.picks.contains(&Pick::Headers)
+                || [&source.formats.key, &source.formats.value].into_iter().any(may_use_header),
             skips_undecodable: source.skip_undecodable,
             records: Records::default(),
             received_ms: 0,
@@ -53,7 +57,18 @@ impl Batcher {
 
     /// If not, a source may leave them out of its records.
     pub fn needs_headers(&self) -> bool {
-        self.keeps_raws || self.picks_headers || self.tracker.needs_headers()
+        self.keeps_raws || self.reads_headers || self.tracker.needs_headers()
+    }
+
+    /// Whether a schema registry has yet to answer. No record may be added meanwhile.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        self.decoder.opens && (self.decoder.key.is_waiting() || self.decoder.value.is_waiting())
+    }
+
+    /// Deals with schema registries, without blocking. The calling thread is unparked when one has news.
+    pub fn attend(&mut self, events: &Events<SourceEvent>) -> Result<(), ConnectorError> {
+        self.decoder.readers().try_for_each(|reader| reader.attend(events))
     }
 
     pub fn begin(&mut self, received_at: Time) {
@@ -80,6 +95,8 @@ impl Batcher {
     }
 
     /// `origin` is where the source found the record: in a redrive, the place of its letter.
+    ///
+    /// If it leaves the batcher [waiting](Self::is_waiting), the record was not added, and must be offered again.
     #[inline]
     pub fn add(&mut self, origin: Origin, record: &Record<'_>) {
         self.count += 1;
@@ -95,6 +112,7 @@ impl Batcher {
                     });
                 }
             }
+            Err(DecodeError::Schema(_, ReadError::Waiting)) => {}
             Err(error) if !self.skips_undecodable => {
                 let mut raw = Vec::new();
                 record.pack(&mut raw);
@@ -120,9 +138,11 @@ impl Batcher {
     fn decode(&mut self, record: &Record<'_>) -> Result<bool, DecodeError> {
         let admitted = self.decoder.admits(record, self.received_ms)?;
         if admitted {
+            let event_time = self.decoder.event_time(record)?;
             self.records
                 .tuples
                 .try_push(|out| self.decoder.write(record, self.received_ms, out))?;
+            self.records.event_times.extend(event_time);
         }
         Ok(admitted)
     }
@@ -144,4 +164,8 @@ impl Batcher {
         }
         Records { positions, ..records }
     }
+}
+
+fn may_use_header(format: &Format) -> bool {
+    matches!(format, Format::Schema(format) if format.framing.is_confluent())
 }

@@ -5,7 +5,7 @@ use regex::bytes::Regex;
 use serde_json::Value as Json;
 
 use crate::topology::Test;
-use crate::value::ValueError;
+use crate::value::{Head, ValueError};
 
 /// A value, as far as a test looks into it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,13 +21,30 @@ pub enum Seen<'a> {
     Container,
 }
 
-impl Seen<'_> {
+impl<'a> Seen<'a> {
+    /// A checked value.
+    pub fn of(mut packed: &'a [u8]) -> Self {
+        match Head::read(&mut packed) {
+            Ok(Head::Bool(flag)) => Self::Bool(flag),
+            Ok(Head::Uint(number)) => Self::Int(number.into()),
+            Ok(Head::Negative(number)) => Self::Int(number.into()),
+            Ok(Head::Float(number)) => Self::float(number),
+            Ok(Head::Text(text) | Head::Bytes(text)) => Self::Text(text),
+            Ok(Head::List(_) | Head::Map(_)) => Self::Container,
+            Ok(Head::Nil | Head::Ext) | Err(_) => Self::Nil,
+        }
+    }
+
     fn number(digits: &str) -> Self {
-        digits.parse().map(Seen::Int).unwrap_or_else(|_| {
-            let float: f64 = digits.parse().unwrap_or(f64::NAN);
-            let whole = float.fract() == 0.0 && float.abs() <= u64::MAX as f64;
-            if whole { Seen::Int(float as i128) } else { Seen::Float(float) }
-        })
+        digits
+            .parse()
+            .map(Seen::Int)
+            .unwrap_or_else(|_| Self::float(digits.parse().unwrap_or(f64::NAN)))
+    }
+
+    fn float(float: f64) -> Self {
+        let whole = float.fract() == 0.0 && float.abs() <= u64::MAX as f64;
+        if whole { Seen::Int(float as i128) } else { Seen::Float(float) }
     }
 }
 

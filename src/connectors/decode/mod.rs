@@ -2,72 +2,111 @@
 
 mod batch;
 mod filter;
+mod half;
 mod paths;
 #[cfg(test)]
 mod tests;
+mod times;
 mod tracking;
 
 pub use batch::{BATCH_BYTES, BATCH_RECORDS, Batcher};
 pub use filter::{Check, Seen};
-use paths::{PathId, Paths};
+use half::{Half, Wants};
+use paths::PathId;
+pub use times::epoch_ms;
 
-use super::record::{Headers, Record, put_bytes};
-use crate::topology::{Format, Pick, Source};
+use super::formats::{ReadError, SchemaReader, Side};
+use super::record::{Headers, Record};
+use crate::topology::{Pick, Reader, Source};
 use crate::value::json::{self, Mode};
-use crate::value::{ValueError, write};
+use crate::value::{Value, ValueError, write};
 
 /// Why a record gives no tuple.
 #[derive(Debug, thiserror::Error)]
 enum DecodeError {
     #[error("the {0} is not valid UTF-8")]
     NotUtf8(&'static str),
-    #[error("cannot decode the value: {0}")]
-    Json(#[from] ValueError),
+    #[error("cannot decode the {0}: {1}")]
+    Json(&'static str, #[source] ValueError),
+    #[error("cannot decode the {0}: {1}")]
+    Schema(&'static str, #[source] ReadError),
+    #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
+    EventTime(String),
 }
 
 /// What a field of the tuple holds.
 enum Field {
-    /// A part of the JSON value.
-    Path(PathId),
-    /// Something that needs no search.
-    Whole(Pick),
+    /// The value, or a part of it.
+    Value(Option<PathId>),
+    Key(Option<PathId>),
+    /// Something that needs no decoding.
+    Other(Pick),
+}
+
+impl Field {
+    fn new(pick: &Pick, key: &mut Wants, value: &mut Wants) -> Self {
+        match pick {
+            Pick::Value(steps) => Self::Value(value.pick(steps)),
+            Pick::DecodedKey(steps) => Self::Key(key.pick(steps)),
+            Pick::Key => Self::Key(key.pick(&[])),
+            other => Self::Other(other.clone()),
+        }
+    }
 }
 
 struct Decoder {
-    format: Format,
+    key: Half,
+    value: Half,
+    /// Whether either half has to be opened before it is picked from.
+    opens: bool,
     fields: Vec<Field>,
     /// Tests that need no decoding.
     early_checks: Vec<(Pick, Check)>,
-    path_checks: Vec<(PathId, Check)>,
-    /// Absent if the format is not JSON, or if transcoding the whole value is all there is to do.
-    paths: Option<Paths>,
+    key_checks: Vec<(PathId, Check)>,
+    value_checks: Vec<(PathId, Check)>,
+    /// Where in the value the event time is, and room to decode it.
+    event_time: Option<(Option<PathId>, Vec<u8>)>,
     header_starts: Vec<usize>,
 }
 
 impl Decoder {
     fn new(source: &Source) -> Self {
-        let mut paths = Paths::default();
-        let mut field = |pick: &Pick| match pick {
-            Pick::Value(steps) if !steps.is_empty() => Field::Path(paths.add(steps)),
-            whole => Field::Whole(whole.clone()),
-        };
-        let fields = source.picks.iter().map(&mut field).collect();
-        let (mut early_checks, mut path_checks) = (Vec::new(), Vec::new());
+        let (mut key, mut value) = (Wants::default(), Wants::default());
+        let fields =
+            source.picks.iter().map(|pick| Field::new(pick, &mut key, &mut value)).collect();
+        let (mut early_checks, mut key_checks, mut value_checks) = (vec![], vec![], vec![]);
         for condition in &source.conditions {
-            match field(&condition.pick) {
-                Field::Path(path) => path_checks.push((path, Check::new(&condition.test))),
-                Field::Whole(pick) => early_checks.push((pick, Check::new(&condition.test))),
+            let check = Check::new(&condition.test);
+            match &condition.pick {
+                Pick::Value(steps) if !steps.is_empty() => {
+                    value_checks.push((value.path(steps), check))
+                }
+                Pick::DecodedKey(steps) => key_checks.push((key.path(steps), check)),
+                whole => early_checks.push((whole.clone(), check)),
             }
         }
-        let only_whole = paths.is_empty() && source.picks.contains(&Pick::Value(Vec::new()));
+        let event_time = match &source.event_time.field {
+            Some(Pick::Value(steps)) => Some((value.pick(steps), Vec::new())),
+            _ => None,
+        };
+        let is_line = matches!(source.reader, Reader::File(_));
+        let key = Half::new(Side::Key, &source.formats.key, key, is_line);
+        let value = Half::new(Side::Value, &source.formats.value, value, is_line);
         Self {
-            format: source.format.clone(),
+            opens: key.needs_opening() || value.needs_opening(),
+            key,
+            value,
             fields,
             early_checks,
-            path_checks,
-            paths: (source.format == Format::Json && !only_whole).then_some(paths),
+            key_checks,
+            value_checks,
+            event_time,
             header_starts: Vec::new(),
         }
+    }
+
+    fn readers(&mut self) -> impl Iterator<Item = &mut SchemaReader> {
+        [&mut self.key, &mut self.value].into_iter().filter_map(Half::reader)
     }
 
     /// Whether `where` keeps the record. It also finds the parts that [`write`](Self::write) needs.
@@ -77,14 +116,22 @@ impl Decoder {
         if !self.early_checks.iter().all(passes) {
             return Ok(false);
         }
-        let Some(paths) = &mut self.paths else { return Ok(true) };
-        paths.search(record.value)?;
-        for (path, check) in &self.path_checks {
-            if !check.passes_json(paths.found(*path, record.value))? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        Ok(!self.opens
+            || (self.key.admits(&self.key_checks, record.key, record.headers)?
+                && self.value.admits(&self.value_checks, record.value, record.headers)?))
+    }
+
+    /// The event time of the record last admitted, if the spout has an `event_time.field`.
+    #[inline]
+    fn event_time(&mut self, record: &Record<'_>) -> Result<Option<i64>, DecodeError> {
+        let Some((path, packed)) = &mut self.event_time else { return Ok(None) };
+        packed.clear();
+        self.value.write(*path, record.value, packed)?;
+        epoch_ms(&Value::of(packed)).map(Some).ok_or_else(|| {
+            let mut shown = Vec::new();
+            json::write(packed, Mode::Plain, &mut shown);
+            DecodeError::EventTime(String::from_utf8_lossy(&shown).into_owned())
+        })
     }
 
     #[inline]
@@ -97,25 +144,15 @@ impl Decoder {
         write::list(out, self.fields.len());
         for field in &self.fields {
             match field {
-                Field::Whole(Pick::Value(_)) => match self.format {
-                    Format::Text => put_text(out, record.value, "value")?,
-                    Format::Bytes => put_bytes(out, record.value),
-                    Format::Json => put_json(out, record.value)?,
-                },
-                Field::Path(path) => {
-                    let part = self.paths.as_ref().and_then(|all| all.found(*path, record.value));
-                    put_json(out, part)?;
-                }
-                Field::Whole(Pick::Key) => put_text(out, record.key, "key")?,
-                Field::Whole(Pick::Topic) => write::text(out, record.topic),
-                Field::Whole(Pick::Partition) => write::int(out, record.partition.into()),
-                Field::Whole(Pick::Offset) => write::int(out, record.offset),
-                Field::Whole(Pick::Timestamp) => write::int(out, record.timestamp_ms),
-                Field::Whole(Pick::Attempt) => write::int(out, 1),
-                Field::Whole(Pick::ReceivedAt) => write::int(out, received_ms),
-                Field::Whole(Pick::Headers) => {
-                    put_headers(out, record.headers, &mut self.header_starts);
-                }
+                Field::Value(path) => self.value.write(*path, record.value, out)?,
+                Field::Key(path) => self.key.write(*path, record.key, out)?,
+                Field::Other(Pick::Topic) => write::text(out, record.topic),
+                Field::Other(Pick::Partition) => write::int(out, record.partition.into()),
+                Field::Other(Pick::Offset) => write::int(out, record.offset),
+                Field::Other(Pick::Timestamp) => write::int(out, record.timestamp_ms),
+                Field::Other(Pick::Attempt) => write::int(out, 1),
+                Field::Other(Pick::ReceivedAt) => write::int(out, received_ms),
+                Field::Other(_) => put_headers(out, record.headers, &mut self.header_starts),
             }
         }
         Ok(())
@@ -125,7 +162,7 @@ impl Decoder {
 fn seen<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Seen<'a> {
     match pick {
         Pick::Value(_) => record.value.map_or(Seen::Nil, Seen::Undecoded),
-        Pick::Key => record.key.map_or(Seen::Nil, Seen::Text),
+        Pick::Key | Pick::DecodedKey(_) => record.key.map_or(Seen::Nil, Seen::Text),
         Pick::Topic => Seen::Text(record.topic.as_bytes()),
         Pick::Partition => Seen::Int(record.partition.into()),
         Pick::Offset => Seen::Int(record.offset.into()),
@@ -134,28 +171,6 @@ fn seen<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Seen<'a> {
         Pick::ReceivedAt => Seen::Int(received_ms.into()),
         Pick::Headers => Seen::Container,
     }
-}
-
-#[inline]
-fn put_text(
-    out: &mut Vec<u8>,
-    bytes: Option<&[u8]>,
-    part: &'static str,
-) -> Result<(), DecodeError> {
-    match bytes.map(simdutf8::basic::from_utf8) {
-        Some(Ok(text)) => write::text(out, text),
-        Some(Err(_)) => return Err(DecodeError::NotUtf8(part)),
-        None => write::nil(out),
-    }
-    Ok(())
-}
-
-fn put_json(out: &mut Vec<u8>, text: Option<&[u8]>) -> Result<(), ValueError> {
-    match text {
-        Some(text) => json::parse(text, Mode::Plain, out)?,
-        None => write::nil(out),
-    }
-    Ok(())
 }
 
 /// A map has no key twice, so of headers with one name only the last is kept.

@@ -1,11 +1,11 @@
-//! Finds the wanted parts of a JSON text in one pass, which skips the rest but still checks it.
+//! Finds the wanted parts of a JSON text in one pass, which skips the rest but still checks it, or those of a checked value.
 
 use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::topology::Step;
-use crate::value::ValueError;
+use crate::value::{Head, ValueError, skip};
 
 /// Names a path that was added.
 #[derive(Debug, Clone, Copy)]
@@ -36,10 +36,6 @@ impl Default for Paths {
 }
 
 impl Paths {
-    pub fn is_empty(&self) -> bool {
-        self.nodes.len() == 1
-    }
-
     pub fn add(&mut self, steps: &[Step]) -> PathId {
         let mut trail = vec![0];
         let mut at = 0;
@@ -58,10 +54,8 @@ impl Paths {
         PathId(at)
     }
 
-    /// Searches a record's value. In a tombstone every part is absent.
-    pub fn search(&mut self, text: Option<&[u8]>) -> Result<(), ValueError> {
+    pub fn search(&mut self, text: &[u8]) -> Result<(), ValueError> {
         self.spans.resize(self.nodes.len(), 0..0);
-        let Some(text) = text else { return Ok(()) };
         // Skipping a string does not look at its encoding.
         simdutf8::basic::from_utf8(text).map_err(|_| ValueError::NotUtf8)?;
         let mut json = Jiter::with_tape(text, std::mem::take(&mut self.tape)).with_allow_inf_nan();
@@ -71,9 +65,15 @@ impl Paths {
         Ok(searched?)
     }
 
-    /// The JSON of one part of the text last searched.
-    pub fn found<'a>(&self, path: PathId, text: Option<&'a [u8]>) -> Option<&'a [u8]> {
-        text?.get(self.spans[path.0].clone()).filter(|part| !part.is_empty())
+    pub fn search_packed(&mut self, checked: &[u8]) {
+        self.spans.resize(self.nodes.len(), 0..0);
+        // A checked value has no error to find.
+        let _ = visit_packed(&self.nodes, 0, checked.len(), checked, &mut self.spans);
+    }
+
+    /// One part of what was last searched.
+    pub fn found<'a>(&self, path: PathId, searched: &'a [u8]) -> Option<&'a [u8]> {
+        searched.get(self.spans[path.0].clone()).filter(|part| !part.is_empty())
     }
 }
 
@@ -120,4 +120,40 @@ fn visit(
     }
     spans[at] = start..json.current_index();
     Ok(())
+}
+
+/// `input` is the end of a value of `length` bytes. Returns what follows the part at its front.
+fn visit_packed<'a>(
+    nodes: &[Node],
+    at: usize,
+    length: usize,
+    input: &'a [u8],
+    spans: &mut [Range<usize>],
+) -> Result<&'a [u8], ValueError> {
+    let (node, mut rest) = (&nodes[at], input);
+    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    let mut enter = |child: Option<usize>, rest| match child {
+        Some(child) => visit_packed(nodes, child, length, rest, spans),
+        None => skip(rest),
+    };
+    match Head::read(&mut rest)? {
+        Head::Map(count) if !node.keys.is_empty() => {
+            for _ in 0..count {
+                let key = Head::read(&mut rest)?;
+                let found =
+                    node.keys.iter().find(|(wanted, _)| key == Head::Text(wanted.as_bytes()));
+                rest = enter(found.map(|&(_, child)| child), rest)?;
+            }
+        }
+        Head::List(count) if !node.indexes.is_empty() => {
+            for index in 0..count {
+                let found = node.indexes.iter().find(|&&(wanted, _)| wanted == index);
+                rest = enter(found.map(|&(_, child)| child), rest)?;
+            }
+        }
+        Head::Map(_) | Head::List(_) => rest = skip(input)?,
+        _ => {}
+    }
+    spans[at] = length - input.len()..length - rest.len();
+    Ok(rest)
 }

@@ -156,7 +156,7 @@ impl FileSource<'_> {
         }
     }
 
-    /// Sends the chunk's lines, or those before the one that fails.
+    /// Sends the chunk's lines, or those before the one that fails or that a close cuts short.
     fn send(
         &mut self,
         chunk: &Chunk,
@@ -166,13 +166,38 @@ impl FileSource<'_> {
         let timestamp_ms = self.batcher.received_ms();
         let added = chunk.iter().try_for_each(|(offset, text)| {
             let origin = Origin { assignment: ASSIGNMENT, offset, timestamp_ms };
-            add(origin, text, &mut self.batcher).map_err(|error| (offset, error))
+            loop {
+                match self.await_registry() {
+                    Ok(true) => {
+                        add(origin, text, &mut self.batcher).map_err(|e| (offset, Err(e)))?
+                    }
+                    stop => return Err((offset, stop.map(drop))),
+                }
+                if !self.batcher.is_waiting() {
+                    return Ok(());
+                }
+            }
         });
-        let offset = added.as_ref().map_or_else(|&(offset, _)| offset, |()| chunk.end);
+        let (offset, outcome) = added.err().unwrap_or((chunk.end, Ok(())));
         let records = self.batcher.finish(vec![Position { assignment: ASSIGNMENT, offset }]);
         self.orders.credit -= 1;
         self.events.send(SourceEvent::Records(records));
-        added.map_err(|(_, error)| error)
+        outcome
+    }
+
+    /// Dead letters may need their schemas. Returns false if the source was closed first.
+    #[inline]
+    fn await_registry(&mut self) -> Result<bool> {
+        while self.batcher.is_waiting() {
+            self.batcher.attend(self.events)?;
+            if !self.orders.refresh() {
+                return Ok(false);
+            }
+            if self.batcher.is_waiting() {
+                thread::park();
+            }
+        }
+        Ok(true)
     }
 }
 

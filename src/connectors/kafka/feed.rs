@@ -10,8 +10,9 @@ use super::native::Outgoing;
 use super::writer::{Outlet, Writer};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::file::Lines;
+use crate::connectors::formats::FeedEncoder;
 use crate::connectors::link::lock;
-use crate::model::ComponentId;
+use crate::model::{ComponentId, Partition};
 use crate::topology::File;
 
 /// One request at a time keeps the order, and any line that can be read can be sent.
@@ -22,8 +23,18 @@ pub const PROPERTIES: &[(&str, &str)] = &[
     ("message.max.bytes", "1000000000"),
 ];
 const UNREAD_BYTES: usize = 3 << 20;
+const RUN_BYTES: usize = 1 << 20;
 /// More than Kafka's framing adds to a record, even alone in its batch.
 const RECORD_OVERHEAD: usize = 100;
+
+/// The files that go into one topic.
+pub struct Feed {
+    pub topic: String,
+    pub files: Vec<File>,
+    pub line_limit: usize,
+    /// Absent if lines go in as they are.
+    pub encoder: Option<FeedEncoder>,
+}
 
 /// What the feeds and the spouts know of each other.
 pub struct Feeds {
@@ -72,9 +83,9 @@ impl Feeds {
     }
 
     /// Writes the files to the topic, one after another.
-    pub fn run(&self, mut writer: Writer, topic: &str, files: &[File], line_limit: usize) {
+    pub fn run(&self, mut writer: Writer, feed: Feed) {
         writer.wake_this_thread();
-        let fed = self.feed(&writer, topic, files, line_limit);
+        let fed = self.feed(&writer, feed);
         let mut state = lock(&self.state);
         state.running -= 1;
         if let Err(error) = fed {
@@ -83,20 +94,58 @@ impl Feeds {
         state.sleepers.iter().for_each(Thread::unpark);
     }
 
-    fn feed(&self, writer: &Writer, topic: &str, files: &[File], line_limit: usize) -> Result<()> {
-        // The end and the size of each chunk that a spout has yet to read.
-        let mut unread: VecDeque<(i64, usize)> = VecDeque::new();
-        for file in files {
+    fn feed(&self, writer: &Writer, feed: Feed) -> Result<()> {
+        let Feed { topic, files, line_limit, mut encoder } = feed;
+        let mut unread = VecDeque::new();
+        for file in &files {
             for chunk in Lines::open(file, line_limit)? {
                 let chunk = chunk?;
-                let size = chunk.size() + chunk.iter().len() * RECORD_OVERHEAD;
-                while unread.iter().map(|&(_, size)| size).sum::<usize>() + size > UNREAD_BYTES
-                    && let Some((end, _)) = unread.pop_front()
-                {
-                    self.await_readers(topic, end);
-                }
-                unread.push_back((send(writer, chunk.iter().map(|(_, line)| line))?, size));
+                let Some(encoder) = &mut encoder else {
+                    let plain = |(_, line)| Outgoing { id: 0, key: None, value: Some(line) };
+                    self.pace(writer, &topic, &mut unread, chunk.iter().map(plain))?;
+                    continue;
+                };
+                let encode = |(number, line)| {
+                    encoder.encode(&topic, line).map_err(|source| {
+                        let place = Partition::File(name_of(file)).record(number);
+                        ConnectorError::FeedLine { place, source }
+                    })
+                };
+                let encoded = chunk.iter().map(encode).collect::<Result<Vec<_>>>()?;
+                let records = encoded.iter().map(|(key, value)| Outgoing {
+                    id: 0,
+                    key: key.as_deref(),
+                    value: value.as_deref(),
+                });
+                self.pace(writer, &topic, &mut unread, records)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Sends records as the spouts make room. `unread` has the end and the size of each run that one has yet to read.
+    fn pace<'a>(
+        &self,
+        writer: &Writer,
+        topic: &str,
+        unread: &mut VecDeque<(i64, usize)>,
+        records: impl Iterator<Item = Outgoing<'a>>,
+    ) -> Result<()> {
+        let (mut records, mut run) = (records.peekable(), Vec::new());
+        while records.peek().is_some() {
+            // A schema's defaults can make a chunk of lines far larger.
+            let mut size = 0;
+            while let Some(record) = records.next_if(|_| size < RUN_BYTES) {
+                let content = [record.key, record.value].into_iter().flatten().map(<[u8]>::len);
+                size += content.sum::<usize>() + RECORD_OVERHEAD;
+                run.push(record);
+            }
+            while unread.iter().map(|&(_, size)| size).sum::<usize>() + size > UNREAD_BYTES
+                && let Some((end, _)) = unread.pop_front()
+            {
+                self.await_readers(topic, end);
+            }
+            unread.push_back((send(writer, run.drain(..))?, size));
         }
         Ok(())
     }
@@ -110,10 +159,17 @@ impl Feeds {
     }
 }
 
-/// Returns the offset after the last line, once the broker has them all.
-fn send<'a>(writer: &Writer, lines: impl ExactSizeIterator<Item = &'a [u8]>) -> Result<i64> {
-    let mut unanswered = lines.len();
-    let refused = writer.write(lines.map(|line| Outgoing { id: 0, key: None, value: Some(line) }));
+fn name_of(file: &File) -> String {
+    match file {
+        File::Standard => "standard input".to_owned(),
+        File::Path(path) => path.display().to_string(),
+    }
+}
+
+/// Returns the offset after the last record, once the broker has them all.
+fn send<'a>(writer: &Writer, records: impl ExactSizeIterator<Item = Outgoing<'a>>) -> Result<i64> {
+    let mut unanswered = records.len();
+    let refused = writer.write(records);
     if let Some(&(_, code)) = refused.first() {
         return Err(writer.explain(code));
     }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::feed::{self, Feeds};
+use super::feed::{self, Feed, Feeds};
 use super::native::MockBroker;
 use super::writer::Writer;
 use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::formats::FeedEncoder;
 use crate::connectors::link::spawn;
 use crate::connectors::{Endpoint, endpoints, file};
 use crate::model::ComponentId;
@@ -58,7 +59,7 @@ impl LocalBroker {
         for topic in fed {
             let files =
                 feeds.iter().filter(|(into, _)| into == topic).map(|(_, path)| as_file(path));
-            local.start_feed(topic, files.collect(), plan.max_frame_bytes, &shared)?;
+            local.start_feed(topic, files.collect(), plan, &shared)?;
         }
         Ok(local)
     }
@@ -67,7 +68,7 @@ impl LocalBroker {
         &self,
         topic: &str,
         files: Vec<File>,
-        line_limit: usize,
+        plan: &Plan,
         feeds: &Arc<Feeds>,
     ) -> Result<()> {
         let properties = feed::PROPERTIES.iter().map(|&(name, value)| (name.into(), value.into()));
@@ -77,8 +78,10 @@ impl LocalBroker {
             ..Kafka::default()
         };
         let writer = Writer::new(&Topic { kafka, name: topic.to_owned() }, &[])?;
-        let (topic, feeds) = (topic.to_owned(), feeds.clone());
-        spawn("feed", move || feeds.run(writer, &topic, &files, line_limit)).map(drop)
+        let (encoder, line_limit) = (FeedEncoder::for_topic(plan, topic)?, plan.max_frame_bytes);
+        let (feed, feeds) =
+            (Feed { topic: topic.to_owned(), files, line_limit, encoder }, feeds.clone());
+        spawn("feed", move || feeds.run(writer, feed)).map(drop)
     }
 
     pub fn redirect(&self, kafka: &Kafka) -> Kafka {

@@ -12,7 +12,7 @@ pub use plan::*;
 use super::checker::{Checker, Setting, Table};
 use super::component::{Draft, all};
 use super::diagnostic::{Diagnostic, quote};
-use super::{Format, Kind, Pick, Sink, Step, Stream};
+use super::{Format, Formats, Kind, Pick, Sink, Step, Stream};
 
 const KEYS: &[&str] =
     &["url", "table", "schema", "key", "add", "cast", "round", "delete_when", "timeout"];
@@ -105,7 +105,11 @@ impl Checker<'_> {
                 None => Some(Pick::Value(vec![Step::Key(entry.key.to_owned())])),
                 Some(at) => {
                     let path = format!("value{}{}", if at == 0 { "" } else { "." }, entry.key);
-                    self.pick(&path, entry.node.key_at, &Format::Json)
+                    self.pick(
+                        &path,
+                        entry.node.key_at,
+                        &Formats { value: Format::Json, ..Formats::default() },
+                    )
                 }
             };
             let Some(pick @ Pick::Value(steps)) = &pick else { continue };

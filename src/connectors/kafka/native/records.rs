@@ -58,6 +58,13 @@ impl RecordQueue {
         self.current.as_ref()
     }
 
+    /// Makes the last message the next one again.
+    pub fn put_back(&mut self) {
+        if let Some(message) = self.current.take() {
+            self.taken.push_front(message);
+        }
+    }
+
     /// Drops messages that were taken already. Those still queued librdkafka drops itself, once unassigned.
     pub fn retain(&mut self, keep: impl FnMut(&Message) -> bool) {
         self.taken.retain(keep);

@@ -161,6 +161,7 @@ impl KafkaSource {
         if self.may_read() && !self.records.is_empty() {
             self.read()?;
         }
+        self.attend_registry()?;
         if !self.resets.is_empty() {
             self.pass_over_deleted(spell)?;
             self.go_on(spell, leading)?;

@@ -161,11 +161,15 @@ impl KafkaSource {
         if self.may_read() && !self.records.is_empty() {
             self.read()?;
         }
+        self.attend_registry()?;
         self.look_for_end(is_tick)
     }
 
     fn may_read(&self) -> bool {
-        self.orders.credit > 0 && self.revocation.is_none() && self.unsaved.is_empty()
+        self.orders.credit > 0
+            && !self.job.batcher.is_waiting()
+            && self.revocation.is_none()
+            && self.unsaved.is_empty()
     }
 
     /// Finds the topics, their ends and the start. Returns whether there is anything to join the group for.

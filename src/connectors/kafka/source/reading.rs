@@ -55,6 +55,16 @@ impl KafkaSource {
         }
     }
 
+    /// Records wait in the queue while their schema is fetched, and all else goes on.
+    pub(super) fn attend_registry(&mut self) -> Result<()> {
+        if !self.job.batcher.is_waiting() {
+            return Ok(());
+        }
+        // The watchdog would take Kafka's health for the end of the registry's outage.
+        self.busy.store(true, Ordering::Relaxed);
+        self.job.batcher.attend(&self.events)
+    }
+
     fn gather(&mut self) -> Result<(), Interruption> {
         let batcher = &mut self.job.batcher;
         let needs_headers = self.job.redrive || batcher.needs_headers();
@@ -84,6 +94,10 @@ impl KafkaSource {
                         letter.redrive(&self.events.name, origin, batcher);
                     } else {
                         batcher.add(origin, &record);
+                    }
+                    if batcher.is_waiting() {
+                        self.records.put_back();
+                        break;
                     }
                     self.held.reach(index, offset + 1);
                 }

@@ -1,0 +1,101 @@
+//! Turns a feed's JSON lines into the records that a spout's formats expect.
+
+use std::sync::Arc;
+
+use super::{Encoder, Side, WriteError};
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::registry::RegistryError;
+use crate::topology::{Format, Formats, Framing, Kind, Plan, Reader};
+use crate::value::json::{self, Mode};
+use crate::value::{Value, ValueError};
+
+/// Why a line gives no record.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum LineError {
+    #[error(transparent)]
+    Json(#[from] ValueError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+}
+
+pub struct FeedEncoder {
+    key: Encoder,
+    value: Encoder,
+    /// Whether a line may be `{"key": …, "value": …}`.
+    has_keys: bool,
+    value_has_schema: bool,
+}
+
+/// A key or a value.
+type Half = Option<Vec<u8>>;
+
+impl FeedEncoder {
+    /// Follows the first spout of the topic that needs more than its lines as they are, if one does.
+    pub fn for_topic(plan: &Plan, topic: &str) -> Result<Option<Self>> {
+        let readers = plan.components.iter().filter_map(|component| match &component.kind {
+            Kind::Source(source) => match &source.reader {
+                Reader::Kafka(read) if read.topics.iter().any(|name| name == topic) => {
+                    Some(&source.formats)
+                }
+                _ => None,
+            },
+            _ => None,
+        });
+        let mut needy = readers
+            .filter(|Formats { key, value }| key.has_parts() || matches!(value, Format::Schema(_)));
+        let Some(Formats { key, value }) = needy.next() else { return Ok(None) };
+        Ok(Some(Self {
+            key: encoder(key, Side::Key, topic)?,
+            value: encoder(value, Side::Value, topic)?,
+            has_keys: key.has_parts(),
+            value_has_schema: matches!(value, Format::Schema(_)),
+        }))
+    }
+
+    pub fn encode(&mut self, topic: &str, line: &[u8]) -> Result<(Half, Half), LineError> {
+        let mut packed = Vec::new();
+        let parsed = json::parse(line, Mode::Tagged, &mut packed);
+        match parsed.as_ref().ok().and_then(|()| pair(&packed)).filter(|_| self.has_keys) {
+            Some((key, value)) => {
+                Ok((half(&mut self.key, topic, key)?, half(&mut self.value, topic, value)?))
+            }
+            None if self.value_has_schema => {
+                parsed?;
+                Ok((None, half(&mut self.value, topic, &packed)?))
+            }
+            None => Ok((None, Some(line.to_vec()))),
+        }
+    }
+}
+
+fn encoder(format: &Format, side: Side, topic: &str) -> Result<Encoder> {
+    let mut format = format.clone();
+    if let Format::Schema(format) = &mut format {
+        match format.framing {
+            Framing::LinkedIn if format.registry.is_some() => {
+                return Err(ConnectorError::FeedWithoutSchema(topic.to_owned()));
+            }
+            // A spout takes either form, and a feed writes no headers.
+            Framing::ConfluentHeader => Arc::make_mut(format).framing = Framing::Confluent,
+            _ => {}
+        }
+    }
+    Ok(Encoder::new(&format, side))
+}
+
+fn pair(packed: &[u8]) -> Option<(&[u8], &[u8])> {
+    let Value::Map(entries) = Value::of(packed) else { return None };
+    let part = |wanted| entries.clone().find(|(key, _)| *key == wanted).map(|(_, part)| part);
+    part("key").zip(part("value")).filter(|_| entries.len() == 2)
+}
+
+fn half(encoder: &mut Encoder, topic: &str, value: &[u8]) -> Result<Half, WriteError> {
+    if Value::of(value) == Value::Nil {
+        return Ok(None);
+    }
+    // The spout reports the outage, since it has the same registry.
+    let (patience, mut out) = (|_: RegistryError| Ok(()), Vec::new());
+    encoder.write(value, topic, &[], &patience, &mut out)?;
+    Ok(Some(out))
+}
