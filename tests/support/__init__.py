@@ -4,6 +4,7 @@ from tests.support.broker import Broker
 from tests.support.host import Host, json_lines
 from tests.support.kafka import Kafka, Record
 from tests.support.project import ROOT, dotnet_command, polybolt_binary
+from tests.support.registry import Registry
 from tests.support.system import free_port, wait_until
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Host",
     "Kafka",
     "Record",
+    "Registry",
     "dotnet_command",
     "free_port",
     "json_lines",
