@@ -7,7 +7,7 @@ use crate::books::Violation;
 use crate::scenario::{Bolt, Faults, Scenario, Style};
 use crate::world::{Report, World};
 
-fn run(scenario: &Scenario) -> Report {
+pub fn run(scenario: &Scenario) -> Report {
     let (result, report) = World::new(scenario).run(&mut ());
     assert_eq!(result, Ok(()), "{}", report.log.join("\n"));
     report

@@ -20,6 +20,11 @@ pub enum Violation {
     EndedUncommitted { partition: usize },
     MemoryUnbounded { bytes: usize },
     Leak { bytes: usize, trees: usize },
+    KeyInTwoProcesses { record: u64 },
+    StaleRow { key: u64 },
+    WrongOrigin { record: u64 },
+    RateExceeded,
+    Unanswered,
     NoProgress,
     RunFailed(String),
 }
@@ -72,7 +77,10 @@ impl Books {
                 .iter()
                 .filter(|(offset, _)| (log.committed..position.offset).contains(offset));
             for &(_, record) in passed {
-                let whole = self.written.get(&record).is_some_and(|paths| paths.len() == leaves);
+                let whole = self
+                    .written
+                    .get(&record)
+                    .is_some_and(|paths| paths.len() == leaves || scenario.scales_a_broadcast());
                 if !whole && !self.dead.contains_key(&record) && !scenario.skipped.contains(&record)
                 {
                     return Err(Violation::CommitPassedUnfinishedWork { record });

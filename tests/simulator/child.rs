@@ -11,6 +11,7 @@ use polybolt::value::{Tuples, write};
 
 use crate::scenario::{Bolt, Faults, Style};
 use crate::tuple::Tuple;
+use crate::witness::Process;
 
 const BATCH_SIZE: usize = 8;
 const BATCH_AGE: Duration = Duration::from_millis(50);
@@ -55,11 +56,16 @@ pub struct Child {
     late: VecDeque<(Duration, TupleId)>,
     flooding: Option<(TupleId, Tuple, usize)>,
     pub handled: Vec<Tuple>,
+    /// The records that it has asked to be tried later, and for how long.
+    pub postponed: Vec<(u64, Duration)>,
+    /// How many tuples its handler has been called with, whatever came of it.
+    pub calls: usize,
     pub ticks: usize,
+    pub process: Process,
 }
 
 impl Child {
-    pub fn new(bolt: Bolt, salt: u64, ready_at: Duration) -> Self {
+    pub fn new(bolt: Bolt, salt: u64, ready_at: Duration, process: Process) -> Self {
         let dialect = if bolt.style == Style::Classic { Dialect::Classic } else { Dialect::Framed };
         Self {
             bolt,
@@ -75,14 +81,17 @@ impl Child {
             late: VecDeque::new(),
             flooding: None,
             handled: Vec::new(),
+            postponed: Vec::new(),
+            calls: 0,
             ticks: 0,
+            process,
         }
     }
 
     /// `copy` tells apart the copies of an `all` grouping.
     pub fn receive(&mut self, order: Order, copy: u64) {
         match order {
-            Order::Tuples(delivery) => {
+            Order::Tuples(delivery) | Order::Carrying(delivery, _) => {
                 let tuples = delivery.ids.clone().zip(delivery.tuples());
                 self.input
                     .extend(tuples.map(|(id, bytes)| Input::Tuple(id, Tuple::decode(bytes), copy)));
@@ -219,6 +228,8 @@ impl Child {
         if batch.is_empty() || self.exit.is_some() {
             return;
         }
+        // The host takes a tuple that is kept for one whose call has been made.
+        self.calls += if self.bolt.style == Style::Keeping { 0 } else { batch.len() };
         let holds = |bad: &std::collections::BTreeSet<u64>| {
             batch.iter().any(|(_, tuple)| bad.contains(&tuple.record))
         };
@@ -239,6 +250,13 @@ impl Child {
             }));
             self.exit = (self.bolt.style == Style::Classic).then_some(ExitCause::Status(1));
             return;
+        }
+        if faults.later > 0.0 && self.bolt.style != Style::Classic && turn.rng.f64() < faults.later
+        {
+            let wait = Duration::from_millis(turn.rng.u64(200..2000));
+            self.postponed.extend(batch.iter().map(|(_, tuple)| (tuple.record, wait)));
+            let failure = Failure { ids: ranges, error: None, reject: false, continues: false };
+            return self.output.push(Message::Postpone(failure, wait));
         }
         self.handled.extend(batch.iter().map(|(_, tuple)| tuple));
         let emitted = batch

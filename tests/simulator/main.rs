@@ -7,10 +7,13 @@ mod batches;
 mod behaviour;
 mod books;
 mod child;
+mod everyday;
 mod planted;
 mod scenario;
+mod steering;
 mod topic;
 mod tuple;
+mod witness;
 mod world;
 
 use scenario::Scenario;
@@ -22,9 +25,18 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn no_seed_loses_a_record_outgrows_its_memory_or_stalls() {
+    try_seeds(Scenario::random);
+}
+
+#[test]
+fn nor_does_steering_and_no_seed_breaks_an_order_an_origin_or_a_rate_limit() {
+    try_seeds(Scenario::steered);
+}
+
+fn try_seeds(scenario: fn(u64) -> Scenario) {
     let replay = setting("SEED");
     for seed in replay.map_or(0..setting("SEEDS").unwrap_or(400), |seed| seed..seed + 1) {
-        let scenario = Scenario::random(seed);
+        let scenario = scenario(seed);
         let (result, report) = World::new(&scenario).run(&mut ());
         if replay.is_some() {
             println!("{scenario:?}\n{}", report.log.join("\n"));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use polybolt::model::Command;
 use polybolt::topology::{self, Outside, Plan};
 
 /// How a pretend bolt answers.
@@ -29,6 +30,10 @@ pub struct Bolt {
     /// Each input is the spout (`None`) or an earlier bolt, with a grouping in YAML.
     pub inputs: Vec<(Option<usize>, &'static str)>,
     pub parallelism: usize,
+    /// Its parallelism and concurrency are `auto`, with at most six tasks.
+    pub auto: bool,
+    /// Tuples a second.
+    pub rate_limit: Option<usize>,
     pub fan_out: u64,
     pub per_tuple: Duration,
     pub per_tick: Duration,
@@ -50,6 +55,8 @@ impl Bolt {
             style,
             inputs: vec![(input, grouping)],
             parallelism,
+            auto: false,
+            rate_limit: None,
             fan_out: 1,
             per_tuple: Duration::from_micros(20),
             per_tick: Duration::ZERO,
@@ -67,6 +74,7 @@ pub const STORMY: Duration = Duration::from_secs(20);
 pub struct Faults {
     /// Chances for each tuple.
     pub fail: f64,
+    pub later: f64,
     pub late_ack: f64,
     pub double_ack: f64,
     /// How many of each there are.
@@ -95,6 +103,15 @@ pub struct Scenario {
     pub dead_letters: bool,
     pub bolts: Vec<Bolt>,
     pub faults: Faults,
+    /// How many different keys the records have, if any.
+    pub keys: Option<u64>,
+    pub ordered: bool,
+    pub carry: bool,
+    pub commands: Vec<(Duration, Command)>,
+    /// A process that starts beside another during this time dies before it is ready.
+    pub broken: std::ops::Range<Duration>,
+    /// When to take snapshots.
+    pub looks: Vec<Duration>,
 }
 
 impl Scenario {
@@ -114,6 +131,12 @@ impl Scenario {
             dead_letters: true,
             bolts,
             faults: Faults::default(),
+            keys: None,
+            ordered: false,
+            carry: false,
+            commands: Vec::new(),
+            broken: Duration::ZERO..Duration::ZERO,
+            looks: Vec::new(),
         }
     }
 
@@ -127,6 +150,7 @@ impl Scenario {
         let mut count = |most: usize| if rng.bool() { rng.usize(0..=most) } else { 0 };
         let faults = Faults {
             fail: count(5) as f64 / 100.0,
+            later: 0.0,
             late_ack: count(2) as f64 / 100.0,
             double_ack: count(10) as f64 / 100.0,
             crashes: count(12),
@@ -151,6 +175,17 @@ impl Scenario {
         }
     }
 
+    /// Every seventh record has none.
+    pub fn key_of(&self, record: u64) -> Option<u64> {
+        self.keys.filter(|_| record % 7 != 6).map(|keys| record % keys)
+    }
+
+    /// Whether records differ in their number of [`leaves`](Self::leaves).
+    pub fn scales_a_broadcast(&self) -> bool {
+        let to_all = |bolt: &Bolt| bolt.inputs.iter().any(|(_, grouping)| *grouping == "all");
+        self.commands.iter().any(|(_, command)| matches!(command, Command::Scale(id, _) if self.bolts.get(id.0 - 1).is_some_and(to_all)))
+    }
+
     /// How many different tuples reach the sink from one tuple that `from` emits.
     pub fn leaves(&self, from: Option<usize>) -> usize {
         let below = self.bolts.iter().enumerate().flat_map(|(index, bolt)| {
@@ -171,8 +206,10 @@ impl Scenario {
             self.attempts.map(|attempts| format!("attempts: {attempts}, ")).unwrap_or_default();
         let dead_letters =
             if self.dead_letters { "dead_letters: {file: {path: dead}}," } else { "" };
+        let ordered = if self.ordered { "ordered: key," } else { "" };
+        let carry = if self.carry { "carry: [offset]," } else { "" };
         let mut text = format!(
-            "name: simulated\ndrain_timeout: 8s\nspouts:\n  records: {{kafka: {{topics: [t]}}, format: json, {dead_letters} \
+            "name: simulated\ndrain_timeout: 8s\nspouts:\n  records: {{kafka: {{topics: [t]}}, format: json, {dead_letters} {ordered} {carry} \
              outputs: [value.record, value.path, attempt], max_pending: {}, \
              retry: {{{attempts}max_backoff: 1s, breaker: {}}}}}\nbolts:\n",
             self.max_pending, self.breaker
@@ -184,9 +221,13 @@ impl Scenario {
             };
             let inputs: Vec<_> = bolt.inputs.iter().map(input).collect();
             let tick = if bolt.style == Style::Keeping { "tick: 200ms," } else { "" };
-            let (inputs, parallelism) = (inputs.join(", "), bolt.parallelism);
+            let rate_limit =
+                bolt.rate_limit.map(|limit| format!("rate_limit: {limit}/s,")).unwrap_or_default();
+            let auto = "auto, max_parallelism: 6, concurrency: auto".to_owned();
+            let (inputs, parallelism) =
+                (inputs.join(", "), if bolt.auto { auto } else { bolt.parallelism.to_string() });
             let outputs = "{default: [record, path, attempt], flood: [padding]}";
-            writeln!(text, "  bolt{index}: {{{timeouts}, {tick} parallelism: {parallelism}, inputs: [{inputs}], outputs: {outputs}}}")
+            writeln!(text, "  bolt{index}: {{{timeouts}, {tick} {rate_limit} parallelism: {parallelism}, inputs: [{inputs}], outputs: {outputs}}}")
                 .unwrap();
         }
         if self.flood.is_some() {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use polybolt::model::{
-    AssignmentId, Origin, Partition, Position, Records, SourceEvent, Time, Undecodable,
+    AssignmentId, Origin, Partition, Position, RecordKey, Records, SourceEvent, Time, Undecodable,
 };
 
 use crate::scenario::Scenario;
@@ -35,7 +35,8 @@ impl Topic {
     pub fn new(scenario: &Scenario, rng: &mut Rng) -> Self {
         let mut logs: Vec<Log> = (0..scenario.partitions).map(|_| Log::default()).collect();
         for record in 0..scenario.records {
-            let log = &mut logs[rng.usize(0..scenario.partitions)];
+            let by_key = scenario.key_of(record).map(|key| key as usize % scenario.partitions);
+            let log = &mut logs[by_key.unwrap_or_else(|| rng.usize(0..scenario.partitions))];
             log.records.push((log.end, record));
             log.end += if rng.usize(0..8) == 0 { rng.i64(2..5) } else { 1 };
         }
@@ -129,6 +130,13 @@ impl Topic {
                     page.tuples.push(&raw);
                     page.raws.push(&raw);
                     page.origins.push(origin);
+                    if scenario.ordered {
+                        page.keys
+                            .push(scenario.key_of(record).and_then(|key| RecordKey::new(key + 1)));
+                    }
+                    if scenario.carry {
+                        page.carried.push(&raw);
+                    }
                 }
             }
             if count > 0 || ahead.is_empty() {

@@ -8,8 +8,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use polybolt::engine::{Engine, Mode};
 use polybolt::model::{
-    Action, ComponentId, Delivery, Event, Exit, ExitCause, Order, SinkEvent, SourceCommand,
-    SourceEvent, TaskId, Time, Totals,
+    Action, Command, ComponentId, Delivery, Event, Exit, ExitCause, Order, RequestId, SinkEvent,
+    SourceCommand, SourceEvent, TaskId, Time, Totals,
 };
 use polybolt::topology::{Grouping, Kind, Plan};
 
@@ -17,6 +17,7 @@ use crate::books::{self, Books, Violation};
 use crate::child::{Child, Turn};
 use crate::scenario::{Bolt, STORMY, Scenario, Style};
 use crate::topic::Topic;
+use crate::witness::Witness;
 
 const EPOCH: Time = Time(1_800_000_000_000_000);
 /// A run that has not ended by then never will.
@@ -32,6 +33,9 @@ enum Fault {
     SinkOutage,
     Signal,
     HostKill,
+    /// These two are no faults, but come at their times in the same way.
+    Command(Command),
+    Look,
 }
 
 /// Stands between the engine and the world, to plant a bug.
@@ -50,6 +54,7 @@ impl Saboteur for () {}
 /// What a simulation leaves for a test to look at.
 pub struct Report {
     pub books: Books,
+    pub witness: Witness,
     /// Of the last host, by component.
     pub totals: BTreeMap<String, Totals>,
     pub log: Vec<String>,
@@ -66,12 +71,15 @@ pub struct World<'a> {
     engine: Engine,
     events: Vec<Event>,
     children: BTreeMap<TaskId, Child>,
+    owners: BTreeMap<TaskId, ComponentId>,
     topic: Topic,
     fetch_at: Option<Duration>,
     writes: VecDeque<(Duration, ComponentId, Delivery)>,
     sinks_down_until: Duration,
     faults: VecDeque<(Duration, Fault)>,
     signalled: bool,
+    /// A snapshot is to follow the next step.
+    looking: bool,
     report: Report,
 }
 
@@ -90,6 +98,8 @@ impl<'a> World<'a> {
         let busy = scenario.arrival.max(Duration::from_secs(1));
         let each = kinds.into_iter().flat_map(|(fault, count)| std::iter::repeat_n(fault, count));
         let mut faults: Vec<_> = each.map(|fault| (busy.mul_f64(rng.f64()), fault)).collect();
+        faults.extend(scenario.commands.iter().map(|&(at, command)| (at, Fault::Command(command))));
+        faults.extend(scenario.looks.iter().map(|&at| (at, Fault::Look)));
         faults.sort_by_key(|(at, _)| *at);
         Self {
             scenario,
@@ -98,6 +108,7 @@ impl<'a> World<'a> {
             ),
             engine: Engine::new(Arc::clone(&plan), Mode::Run, EPOCH),
             topic: Topic::new(scenario, &mut rng),
+            owners: plan.tasks().into_iter().collect(),
             plan,
             rng,
             elapsed: Duration::ZERO,
@@ -108,8 +119,10 @@ impl<'a> World<'a> {
             sinks_down_until: Duration::ZERO,
             faults: faults.into(),
             signalled: false,
+            looking: false,
             report: Report {
                 books: Books::default(),
+                witness: Witness::default(),
                 totals: BTreeMap::new(),
                 log: Vec::new(),
                 closes: Vec::new(),
@@ -122,7 +135,13 @@ impl<'a> World<'a> {
         let result = loop {
             match self.turn(saboteur) {
                 Ok(true) => {}
-                Ok(false) => break books::check_end(&self.topic, self.engine.footprint()),
+                Ok(false) if !self.report.witness.unanswered.is_empty() => {
+                    break Err(Violation::Unanswered);
+                }
+                Ok(false) => {
+                    let table = self.report.witness.check_table(self.scenario, &self.report.books);
+                    break books::check_end(&self.topic, self.engine.footprint()).and(table);
+                }
                 Err(violation) => break Err(violation),
             }
         };
@@ -137,6 +156,9 @@ impl<'a> World<'a> {
             .filter_map(|event| saboteur.event(event))
             .collect();
         let actions: Vec<_> = self.engine.step(EPOCH + self.elapsed, events).collect();
+        if mem::take(&mut self.looking) {
+            self.report.witness.snapshots.push(self.engine.snapshot());
+        }
         books::check_memory(self.engine.footprint())?;
         for action in actions.into_iter().filter_map(|action| saboteur.action(action)) {
             match action {
@@ -161,7 +183,7 @@ impl<'a> World<'a> {
                 .ok_or(Violation::NoProgress)?
                 .max(self.elapsed);
         }
-        self.move_children();
+        self.move_children()?;
         self.move_connectors();
         if let Some((_, fault)) = self.faults.pop_front_if(|(at, _)| *at <= self.elapsed) {
             self.strike(fault);
@@ -187,13 +209,19 @@ impl<'a> World<'a> {
             Action::Start(task) => {
                 let (index, bolt) = self.bolt_of(task);
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
-                assert!(
-                    self.children.insert(task, Child::new(bolt, 10 * index, ready_at)).is_none(),
-                    "task {task} runs twice"
-                );
+                let mut child = Child::new(bolt, 10 * index, ready_at, self.report.witness.start());
+                if task != task.principal() && self.scenario.broken.contains(&self.elapsed) {
+                    child.output.clear();
+                    child.exit = Some(ExitCause::Status(1));
+                }
+                assert!(self.children.insert(task, child).is_none(), "task {task} runs twice");
             }
             Action::Send(task, order) => {
                 let copy = self.copy_number(task, &order);
+                if let Some(bolt) = self.index_of(task) {
+                    let process = self.child(task).process;
+                    self.report.witness.send(self.scenario, self.elapsed, bolt, process, &order)?;
+                }
                 self.child(task).receive(order, copy);
             }
             Action::Listen(task, listening) => self.child(task).listened_to = listening,
@@ -219,7 +247,20 @@ impl<'a> World<'a> {
                 .report
                 .log
                 .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text)),
-            Action::Promote(_) | Action::Renumber(..) | Action::Reply(..) => {}
+            Action::Promote(task) => {
+                assert!(
+                    !self.children.contains_key(&task),
+                    "task {task} is replaced while it runs"
+                );
+                let understudy = self.children.remove(&task.understudy());
+                self.children.extend(understudy.map(|child| (task, child)));
+            }
+            Action::Renumber(bolt, tasks) => {
+                self.owners.extend(tasks.into_iter().map(|task| (task, bolt)))
+            }
+            Action::Reply(request, reply) => {
+                self.report.witness.reply(self.elapsed, request, reply)
+            }
             Action::Finish(_) => {}
         }
         Ok(())
@@ -244,12 +285,12 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn move_children(&mut self) {
+    fn move_children(&mut self) -> Result<(), Violation> {
         let due = |(task, child): (&TaskId, &Child)| {
             child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task)
         };
         for task in self.children.iter().filter_map(due).collect::<Vec<_>>() {
-            let name = self.name_of(task);
+            let (name, bolt) = (self.name_of(task), self.index_of(task));
             let child = self.children.get_mut(&task).unwrap();
             if child.output.is_empty() && child.exit.is_none() {
                 child.work(&mut Turn {
@@ -266,15 +307,23 @@ impl<'a> World<'a> {
                     .entry((name, task.0))
                     .or_default()
                     .extend(child.handled.drain(..).map(|tuple| tuple.record));
+                for bolt in std::iter::repeat_n(bolt, mem::take(&mut child.calls)).flatten() {
+                    self.report.witness.call(self.scenario, self.elapsed, bolt)?;
+                }
                 continue;
             }
+            let postponed =
+                child.postponed.drain(..).map(|(record, wait)| (self.elapsed, record, wait));
+            self.report.witness.postponed.extend(postponed);
             self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
             if let Some(cause) = child.exit.take() {
+                self.report.witness.end(child.process);
                 self.children.remove(&task);
                 self.events
                     .push(Event::Exited(task, Exit { cause, stderr: String::new(), hint: None }));
             }
         }
+        Ok(())
     }
 
     fn move_connectors(&mut self) {
@@ -283,7 +332,10 @@ impl<'a> World<'a> {
         {
             match self.plan.component(sink).kind {
                 Kind::DeadLetters(_) => self.report.books.bury(&delivery),
-                _ => self.report.books.write(&delivery),
+                _ => {
+                    self.report.books.write(&delivery);
+                    self.report.witness.write(self.scenario, &delivery);
+                }
             }
             self.events.push(Event::Sink(sink, SinkEvent::Durable(Vec::from([delivery.ids]))));
         }
@@ -322,6 +374,12 @@ impl<'a> World<'a> {
                 self.events.push(Event::Stop);
             }
             (Fault::HostKill, _) => self.replace_host(),
+            (Fault::Command(command), _) => {
+                let request = RequestId(self.faults.len() as u64);
+                self.report.witness.unanswered.insert(request);
+                self.events.push(Event::Control(request, command));
+            }
+            (Fault::Look, _) => self.looking = true,
         }
     }
 
@@ -329,6 +387,7 @@ impl<'a> World<'a> {
         self.engine = Engine::new(Arc::clone(&self.plan), Mode::Run, EPOCH + self.elapsed);
         self.events.clear();
         self.children.clear();
+        self.report.witness.replace_host();
         self.writes.clear();
         self.topic.forget_host();
         (self.fetch_at, self.signalled) = (Some(self.elapsed), false);
@@ -346,11 +405,12 @@ impl<'a> World<'a> {
     }
 
     fn component_of(&self, task: TaskId) -> &polybolt::topology::Component {
-        self.plan
-            .components
-            .iter()
-            .find(|component| component.tasks().any(|own| own == task))
-            .unwrap()
+        self.plan.component(self.owners[&task.principal()])
+    }
+
+    /// Its bolt's place in the scenario.
+    fn index_of(&self, task: TaskId) -> Option<usize> {
+        self.name_of(task).strip_prefix("bolt").map(|index| index.parse().unwrap())
     }
 
     fn name_of(&self, task: TaskId) -> String {
@@ -363,13 +423,12 @@ impl<'a> World<'a> {
             per_tuple: Duration::from_micros(50),
             ..Bolt::new(Style::Plain, None, "", 1)
         };
-        let index =
-            self.name_of(task).strip_prefix("bolt").map(|index| index.parse::<usize>().unwrap());
+        let index = self.index_of(task);
         index.map_or((0, drain), |index| (index as u64, self.scenario.bolts[index].clone()))
     }
 
     fn copy_number(&self, task: TaskId, order: &Order) -> u64 {
-        let Order::Tuples(delivery) = order else { return 0 };
+        let (Order::Tuples(delivery) | Order::Carrying(delivery, _)) = order else { return 0 };
         let mut inputs = self.component_of(task).inputs.iter();
         let to_all = inputs.any(|input| {
             input.from == delivery.sender.component && input.grouping == Grouping::All
