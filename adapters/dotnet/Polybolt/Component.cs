@@ -58,8 +58,8 @@ public abstract class Component
     /// </summary>
     /// <exception cref="ValueException">A value cannot be sent exactly. Nothing is emitted.</exception>
     /// <exception cref="EmitException">The tuple does not fit the stream. Nothing is emitted.</exception>
-    [MethodImpl(Hot.Path)]
-    public void Emit(params object?[]? values) => Driver.Emit(new Route(Outputs.DefaultStream), null, values);
+    [MethodImpl(Hot.Inline)]
+    public void Emit(params object?[]? values) => Driver.EmitPlainly(values);
 
     /// <summary>Holds off this task's timeouts for a while; call it before the slow work. On Storm it does nothing.</summary>
     public void ExtendTimeout(TimeSpan time)

@@ -41,6 +41,9 @@ public sealed class StreamTuple
 
     internal bool IsSettled { get; private set; }
 
+    /// <summary>Whether its handler's return has acked it, unless it was settled before.</summary>
+    internal bool HasPassed { get; set; }
+
     /// <summary>The value of a field, as <c>Get&lt;object?&gt;</c> gives it.</summary>
     public object? this[string field] => Get<object?>(field);
 
@@ -54,23 +57,13 @@ public sealed class StreamTuple
     /// </summary>
     /// <exception cref="KeyNotFoundException">The stream has no such field.</exception>
     /// <exception cref="ValueException">The value is not exactly a <typeparamref name="T"/>.</exception>
-    [MethodImpl(Hot.Path)]
+    [MethodImpl(Hot.Inline)]
     public T Get<T>(string field) => Get<T>(IndexOf(field));
 
     /// <summary>Reads the value at a position, as <see cref="Get{T}(string)"/> reads a field.</summary>
-    [MethodImpl(Hot.Path)]
-    public T Get<T>(int index)
-    {
-        var encoded = From(index);
-        try
-        {
-            return ValueDecoder.Read<T>(encoded);
-        }
-        catch (ValueException error)
-        {
-            throw ValueException.At("Cannot read", index, _sender.Fields, error);
-        }
-    }
+    [MethodImpl(Hot.Inline)]
+    public T Get<T>(int index) =>
+        typeof(T) == typeof(string) && AsciiAt(index) is { } text ? Unsafe.As<string, T>(ref text) : Decode<T>(index);
 
     /// <summary>All the values. <c>Emit(tuple.ToArray())</c> passes the tuple on unchanged.</summary>
     public object?[] ToArray()
@@ -100,6 +93,23 @@ public sealed class StreamTuple
         if (IsSettled) return false;
         IsSettled = true;
         return true;
+    }
+
+    [MethodImpl(Hot.Path)]
+    private string? AsciiAt(int index) => ValueDecoder.ReadAscii(From(index));
+
+    [MethodImpl(Hot.Path)]
+    private T Decode<T>(int index)
+    {
+        var encoded = From(index);
+        try
+        {
+            return ValueDecoder.Read<T>(encoded);
+        }
+        catch (ValueException error)
+        {
+            throw ValueException.At("Cannot read", index, _sender.Fields, error);
+        }
     }
 
     [MethodImpl(Hot.Inline)]

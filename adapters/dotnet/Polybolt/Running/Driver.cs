@@ -32,6 +32,9 @@ internal abstract class Driver(Component component, Link link)
     public virtual Task CloseAsync() => RunHookAsync(component.CloseAsync);
 
     [MethodImpl(Hot.Path)]
+    public virtual void EmitPlainly(object?[]? arguments) => Emit(new Route(Outputs.DefaultStream), null, arguments);
+
+    [MethodImpl(Hot.Path)]
     public void Emit(in Route route, object? messageId, object?[]? arguments)
     {
         var values = ValueEncoder.Arguments(arguments);

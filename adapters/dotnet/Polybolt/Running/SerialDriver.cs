@@ -7,6 +7,9 @@ namespace Polybolt.Running;
 /// <summary>The fast path: calls a <see cref="Bolt"/> for one tuple after another, on the thread that read them.</summary>
 internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link)
 {
+    private readonly FramedOutbox? _framed = link.Outbox as FramedOutbox;
+    private readonly int _width = link.Handshake.Outputs.DefaultWidth;
+
     public override async Task PrepareAsync()
     {
         await base.PrepareAsync().ConfigureAwait(false);
@@ -31,6 +34,13 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
         return Task.CompletedTask;
     }
 
+    [MethodImpl(Hot.Path)]
+    public override void EmitPlainly(object?[]? arguments)
+    {
+        var values = ValueEncoder.Arguments(arguments);
+        if (values.Length != _width || _framed?.TryEmit(values) != true) base.EmitPlainly(values);
+    }
+
     public override async Task TickAsync(long id)
     {
         await RunTickAsync().ConfigureAwait(false);
@@ -49,6 +59,8 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
         {
             Report(error, tuple);
         }
-        Outbox.Leave(tuple, bolt.AutoAck);
+        var ack = bolt.AutoAck;
+        if (ack && _framed is not null) _framed.Pass(tuple);
+        else Outbox.Leave(tuple, ack);
     }
 }

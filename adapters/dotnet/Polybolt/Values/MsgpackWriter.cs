@@ -37,22 +37,32 @@ internal static class MsgpackWriter
         buffer.WriteCoded(0xcb, BitConverter.DoubleToUInt64Bits(value), 8);
 
     /// <summary>Writes text. A lone surrogate is an error, or U+FFFD if <paramref name="lossy"/>.</summary>
-    [MethodImpl(Hot.Path)]
+    [MethodImpl(Hot.Inline)]
     public static void WriteText(this ByteBuffer buffer, ReadOnlySpan<char> text, bool lossy = false)
+    {
+        if (!buffer.TryWriteText(text, lossy, out var read)) throw LoneSurrogate(read);
+    }
+
+    /// <summary>Writes nothing and returns false if the char at <paramref name="read"/> is a lone surrogate.</summary>
+    [MethodImpl(Hot.Path)]
+    public static bool TryWriteText(this ByteBuffer buffer, ReadOnlySpan<char> text, bool lossy, out int read)
     {
         var room = text.Length <= LongestUncountedText ? 3 * text.Length : Encoding.UTF8.GetByteCount(text);
         var target = buffer.GetSpan(room + LongestHeader);
 
         // The header's size is guessed as if the text were ASCII, so that one pass is enough.
         var guessed = TextHeaderSize(text.Length);
-        if (Utf8.FromUtf16(text, target[guessed..], out var read, out var length, lossy) != OperationStatus.Done)
+        var isAscii = Ascii.FromUtf16(text, target[guessed..], out read) == OperationStatus.Done;
+        var length = read;
+        if (!isAscii && Utf8.FromUtf16(text, target[guessed..], out read, out length, lossy) != OperationStatus.Done)
         {
-            throw LoneSurrogate(read);
+            return false;
         }
         var size = TextHeaderSize(length);
         if (size != guessed) target.Slice(guessed, length).CopyTo(target[size..]);
         PutTextHeader(target, length);
         buffer.Advance(size + length);
+        return true;
     }
 
     public static void WriteUtf8(this ByteBuffer buffer, ReadOnlySpan<byte> text)

@@ -58,8 +58,9 @@ internal readonly struct Packed(ArraySegment<byte> bytes)
         for (var left = header.Number * perItem; left > 0; left--)
         {
             var start = reader.Position;
-            reader.Skip();
-            children.Add(new(bytes[start..reader.Position]));
+            // The last child is all that is left, which spares a pass over a frame's tuples.
+            if (left > 1 || start == bytes.Count) reader.Skip();
+            children.Add(new(left > 1 ? bytes[start..reader.Position] : bytes[start..]));
         }
         return children;
     }

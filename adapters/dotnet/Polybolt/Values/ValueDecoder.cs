@@ -28,6 +28,17 @@ internal static class ValueDecoder
         return (T)Conversion.To(typeof(T), ReadObject(ref reader, header, depth: 0))!;
     }
 
+    /// <summary>The first value in <paramref name="data"/>, if it is ASCII text.</summary>
+    [MethodImpl(Hot.Inline)]
+    public static string? ReadAscii(ReadOnlySpan<byte> data)
+    {
+        var reader = new MsgpackReader(data);
+        var header = reader.Read();
+        if (header.Kind != Kind.Text) return null;
+        var body = reader.ReadBody(header);
+        return Ascii.IsValid(body) ? string.Create(body.Length, body, static (text, bytes) => Ascii.ToUtf16(bytes, text, out _)) : null;
+    }
+
     private static object? ReadObject(ref MsgpackReader reader, Header header, int depth) => header.Kind switch
     {
         Kind.Nil => null,

@@ -4,7 +4,7 @@ using Polybolt.Values;
 namespace Polybolt.Wire;
 
 /// <summary>Builds reports. Emits go straight into the frame, and the other keys follow them when it is sealed.</summary>
-internal sealed class FramedOutbox : Outbox
+internal sealed partial class FramedOutbox : Outbox
 {
     private static readonly string[] Levels = ["trace", "debug", "info", "warn", "error"];
 
@@ -74,11 +74,11 @@ internal sealed class FramedOutbox : Outbox
     }
 
     [MethodImpl(Hot.Path)]
-    protected override void WriteAck(StreamTuple tuple) => _acks.Add(tuple.Id);
+    protected override void WriteAck(StreamTuple tuple) => _acks.Add(tuple.Id, tuple.Id + 1);
 
     protected override void WriteFail(List<StreamTuple> tuples, Fault fault)
     {
-        foreach (var tuple in tuples) _failedIds.Add(tuple.Id);
+        foreach (var tuple in tuples) _failedIds.Add(tuple.Id, tuple.Id + 1);
         var entry = _fails.Add();
         _failedIds.MoveTo(entry.Key("ids"u8));
         entry.Key("error"u8).WriteText(fault.Error, lossy: true);
@@ -150,6 +150,7 @@ internal sealed class FramedOutbox : Outbox
         if (route.Task is { } task) map.Key("task"u8).WriteInteger(task);
         if (route.Number is { } number) map.Key("id"u8).WriteInteger(number);
         _run = new Run { Map = map, Stream = route.Stream, Task = route.Task, First = route.Number };
+        _run.IsPlain = route is { Stream: Outputs.DefaultStream, Task: null, Number: null };
         _run.CountPlace = map.Key("tuples"u8).OpenList();
     }
 
@@ -176,6 +177,7 @@ internal sealed class FramedOutbox : Outbox
         public int CountPlace;
         public int Count;
         public bool Anchored;
+        public bool IsPlain;
     }
 
     /// <summary>A list of maps that waits for the report to be sealed.</summary>

@@ -15,14 +15,14 @@ internal sealed class IdRanges
     public int Bytes => _closed.Length;
 
     [MethodImpl(Hot.Inline)]
-    public void Add(long id)
+    public void Add(long first, long end)
     {
-        if (Count == 0 || id != _end)
+        if (Count == 0 || first != _end)
         {
             if (Count++ > 0) WriteLast(_closed);
-            _first = id;
+            _first = first;
         }
-        _end = id + 1;
+        _end = end;
     }
 
     /// <summary>Writes the list, which must not be empty, and starts afresh.</summary>

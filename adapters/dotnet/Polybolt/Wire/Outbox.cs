@@ -22,7 +22,6 @@ internal abstract class Outbox
 
     private readonly Action<ReadOnlySpan<byte>> _send;
     private readonly int _maxFrameBytes;
-    private readonly int _flushBytes;
     private volatile StreamTuple? _current;
     private Flusher? _flusher;
     private bool _closed;
@@ -31,7 +30,7 @@ internal abstract class Outbox
     {
         (_send, Codec, _maxFrameBytes) = (send, codec, maxFrameBytes);
         // What waits, and one more thing of that size, fit in a frame even as JSON.
-        _flushBytes = Math.Min(MaxWaitingBytes, maxFrameBytes / (4 * MsgpackToJson.MaxGrowth));
+        FlushBytes = Math.Min(MaxWaitingBytes, maxFrameBytes / (4 * MsgpackToJson.MaxGrowth));
     }
 
     public Lock Gate { get; } = new();
@@ -45,6 +44,10 @@ internal abstract class Outbox
     public bool Attended { get; private set; }
 
     protected Codec Codec { get; }
+
+    protected int FlushBytes { get; }
+
+    protected StreamTuple? Current { get => _current; set => _current = value; }
 
     protected long Read { get; private set; }
 
@@ -76,35 +79,27 @@ internal abstract class Outbox
     public void Enter(StreamTuple tuple) => _current = tuple;
 
     /// <summary>The handler of <see cref="Enter"/> has returned.</summary>
-    [MethodImpl(Hot.Path)]
-    public void Leave(StreamTuple tuple, bool ack)
+    public virtual void Leave(StreamTuple tuple, bool ack)
     {
-        lock (Gate)
-        {
-            _current = null;
-            if (ack && tuple.Settle()) WriteAck(tuple);
-            Read = Handled = tuple.Id + 1;
-            Changed();
-        }
+        lock (Gate) LeaveLocked(tuple, ack);
     }
 
     public void Progress(long read, long handled)
     {
         lock (Gate)
         {
-            if (read == Read && handled == Handled) return;
-            (Read, Handled) = (read, handled);
-            Changed();
+            CatchUp();
+            if (read != Read || handled != Handled) Reach(read, handled);
         }
     }
 
     [MethodImpl(Hot.Path)]
     public void Emit(in Route route, ReadOnlySpan<byte> tuple)
     {
-        if (tuple.Length > _flushBytes) CheckSize(route.Stream, tuple);
+        if (tuple.Length > FlushBytes) CheckSize(route.Stream, tuple);
         lock (Gate)
         {
-            if (tuple.Length > _flushBytes) Flush();
+            if (tuple.Length > FlushBytes) Flush();
             var current = _current;
             scoped ReadOnlySpan<StreamTuple> anchors = route.Anchors;
             if (route.Anchors is null && current is not null) anchors = new(in current);
@@ -118,7 +113,7 @@ internal abstract class Outbox
     {
         lock (Gate)
         {
-            if (!tuple.Settle()) return;
+            if (!Settle(tuple)) return;
             Cover(tuple);
             WriteAck(tuple);
             Changed();
@@ -133,7 +128,7 @@ internal abstract class Outbox
             var open = new List<StreamTuple>(tuples.Length);
             foreach (var tuple in tuples)
             {
-                if (tuple.Settle()) open.Add(tuple);
+                if (Settle(tuple)) open.Add(tuple);
             }
             if (open.Count == 0) return false;
             open.ForEach(Cover);
@@ -181,6 +176,7 @@ internal abstract class Outbox
     {
         lock (Gate)
         {
+            CatchUp();
             if (!HasNews) return;
             HasNews = false;
             var timing = Busy.Stop();
@@ -205,8 +201,29 @@ internal abstract class Outbox
     protected void Changed()
     {
         if (!HasNews) Announce();
-        if (WaitingBytes >= _flushBytes) Flush();
+        if (WaitingBytes >= FlushBytes) Flush();
     }
+
+    [MethodImpl(Hot.Inline)]
+    protected void LeaveLocked(StreamTuple tuple, bool ack)
+    {
+        _current = null;
+        if (ack && tuple.Settle()) WriteAck(tuple);
+        Read = Handled = tuple.Id + 1;
+        Changed();
+    }
+
+    protected void Reach(long read, long handled)
+    {
+        (Read, Handled) = (read, handled);
+        if (!HasNews) Announce();
+    }
+
+    /// <summary>Takes in what the main loop has done without the lock.</summary>
+    protected virtual void CatchUp() { }
+
+    /// <summary>Marks a tuple as acked or failed; false if it was already.</summary>
+    protected virtual bool Settle(StreamTuple tuple) => tuple.Settle();
 
     protected void FlushNow()
     {
@@ -238,7 +255,7 @@ internal abstract class Outbox
     }
 
     [MethodImpl(Hot.Inline)]
-    private void Cover(StreamTuple tuple) => Read = Math.Max(Read, tuple.Id + 1);
+    protected void Cover(StreamTuple tuple) => Read = Math.Max(Read, tuple.Id + 1);
 
     // A frame past the limit would get the process killed, and its other tuples with it.
     private void CheckSize(string stream, ReadOnlySpan<byte> tuple)

@@ -44,6 +44,9 @@ internal sealed class Outputs
         _default = _streams.GetValueOrDefault(DefaultStream);
     }
 
+    /// <summary>How many values a plain emit has; -1 if the host did not say.</summary>
+    public int DefaultWidth => _default?.Fields.Length ?? -1;
+
     public static string[] Names(Packed list) => [.. list.Items().ConvertAll(name => name.As<string>())];
 
     /// <summary>Checks an emit, and returns its stream's fields; null if the host did not say what they are.</summary>
