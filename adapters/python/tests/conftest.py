@@ -3,6 +3,7 @@ from fake_host import FakeHost
 
 MODES = {
     "msgpack": {},
+    "msgpack-without-values": {"values": False},
     "json": {"codec": "json"},
     "classic-json": {"codec": "json", "framed": False},
     "classic-msgpack": {"framed": False},

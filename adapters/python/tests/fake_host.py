@@ -19,8 +19,10 @@ def expand(ranges):
 
 
 def spelled(report):
-    """The report with `anchors` in place of each `from`."""
+    """The report with `anchors` in place of each `from`, and `tuples` in place of `values`."""
     for run in report.get("emits", []):
+        if "values" in run:
+            run["tuples"] = [None if value is None else [value] for value in run["values"]]
         if "from" in run:
             items, anchor = run["tuples"], run.pop("from")
             run["tuples"], run["anchors"] = [], []
@@ -74,6 +76,7 @@ class FakeHost:
             "source->stream->fields": inputs,
         }
         if framed:
+            offer.setdefault("values", True)
             context["polybolt"] = {"versions": [1], "codecs": [codec], "inputs": inputs, **offer}
         self._classic_codec = greeting if framed else codec
         self._write_classic({"pidDir": str(folder), "conf": conf or {}, "context": context})
@@ -100,8 +103,9 @@ class FakeHost:
         first, self.next_id = self.next_id, self.next_id + len(values)
         origin = {"stream": "default", "task": 2}
         if self.framed:
-            rows = [[value] for value in values]
-            self.send(op="tuples", source="source", id=first, tuples=rows, **origin, **more)
+            is_bare = self.answer["polybolt"].get("values")
+            items = {"values": values} if is_bare else {"tuples": [[value] for value in values]}
+            self.send(op="tuples", source="source", id=first, **items, **origin, **more)
         else:
             for number, value in enumerate(values, first):
                 self.send(id=str(number), comp="source", tuple=[value], **origin)

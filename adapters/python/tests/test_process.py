@@ -89,7 +89,7 @@ def test_running_with_no_host_is_explained():
 )
 def test_the_fastest_codec_at_hand_is_chosen(start, options, codec):
     host = start(RELAY, **{"codecs": ["msgpack", "json"], **options})
-    assert host.answer["polybolt"] == {"version": 1, "codec": codec}
+    assert host.answer["polybolt"].items() >= {"version": 1, "codec": codec}.items()
     assert host.tuples("é").finish().emitted == ["é"]
 
 

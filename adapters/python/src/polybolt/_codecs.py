@@ -24,15 +24,15 @@ class Codec(Protocol):
         """Encodes a tuple."""
 
     def encode(self, message: Message) -> bytes:
-        """Encodes a message that holds no user values."""
+        """Encodes a message that holds no user values, or only checked texts."""
 
     def encode_with(self, message: Message, key: str, encoded: bytes) -> bytes:
         """Encodes a message with one more entry, whose value is encoded already."""
 
-    def join(self, encoded: Sequence[bytes]) -> bytes:
-        """Makes a list of encoded items."""
+    def encode_listing(self, message: Message, key: str, encoded: Sequence[bytes]) -> bytes:
+        """Encodes a message with one more entry, a list whose items are encoded already."""
 
-    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
+    def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
         """Decodes a message that may have a list of user values under `values_key`."""
 
 
@@ -106,12 +106,13 @@ class JsonCodec:
         opening = self.encode(message)[:-1] + b"," if message else b"{"
         return b'%b"%b":%b}' % (opening, key.encode(), encoded)
 
-    def join(self, encoded: Sequence[bytes]) -> bytes:
-        return b"[%b]" % b",".join(encoded)
+    def encode_listing(self, message: Message, key: str, encoded: Sequence[bytes]) -> bytes:
+        return self.encode_with(message, key, b"[%b]" % b",".join(encoded))
 
-    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
-        message = json.loads(data.decode())
-        may_have_tags = b'"$' in data or b'"\\u0024' in data
+    def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
+        text = str(data, "utf-8")
+        message = json.loads(text)
+        may_have_tags = '"$' in text or '"\\u0024' in text
         if may_have_tags and isinstance(message, dict):
             for key in message.keys() & {values_key, "origins"}:
                 message[key] = _untag(message[key])
@@ -145,10 +146,11 @@ class MsgpackCodec:
         # The last entry's value is a nil, one byte long, whose place the encoded value takes.
         return self.encode({**message, key: None})[:-1] + encoded
 
-    def join(self, encoded: Sequence[bytes]) -> bytes:
-        return b"".join([self._packer.pack_array_header(len(encoded)), *encoded])
+    def encode_listing(self, message: Message, key: str, encoded: Sequence[bytes]) -> bytes:
+        head = self.encode_with(message, key, self._packer.pack_array_header(len(encoded)))
+        return b"".join([head, *encoded])
 
-    def decode(self, data: bytes | bytearray, values_key: str) -> Any:
+    def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
         return self._unpack(data)
 
 

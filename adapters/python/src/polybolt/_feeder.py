@@ -7,7 +7,7 @@ from itertools import count, repeat
 from ._codecs import Message
 from ._dispatch import Dispatcher, Kind
 from ._handshake import Connection
-from ._tuple import tick_tuple
+from ._tuple import rows_of, tick_tuple
 
 
 class Feeder:
@@ -52,7 +52,7 @@ class Feeder:
 
     def _add_frame(self, frame: Message, size: int) -> None:
         op = frame.get("op")
-        if op == "tuples" and (rows := frame["tuples"]):
+        if op == "tuples" and (rows := list(rows_of(frame))):
             make = self._connection.layouts[frame["source"], frame["stream"], frame["task"]].make
             keys = frame.get("keys") or [None] * len(rows)
             size //= len(rows)

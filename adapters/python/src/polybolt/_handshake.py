@@ -7,7 +7,7 @@ from ._classic_link import ClassicLink
 from ._codecs import Codec, JsonCodec, Message, MsgpackCodec, choose_codec
 from ._pipes import Inbox, write_all
 from ._readers import JSON_END, FrameReader, JsonLinesReader, MsgpackStreamReader, Reader
-from ._serial import SerialLink
+from ._serial_link import SerialLink
 from ._tuple import Layouts
 from ._wire_link import WireLink
 from .exceptions import ProtocolError
@@ -47,6 +47,8 @@ class Connection:
             answer["polybolt"] = {"version": VERSION, "codec": codec.name}
             self.inbox.reader = FrameReader(codec)
             self.link = SerialLink(codec, outputs, output_descriptor, max_bytes)
+            if offer.get("values") and codec.name == "msgpack":
+                answer["polybolt"]["values"] = self.link.host_takes_values = True
             self.link.host_can_retry = bool(offer.get("retry"))
         else:
             self.link = ClassicLink(

@@ -15,10 +15,25 @@ Outputs = Mapping[str, Sequence[str]]
 
 handling: ContextVar[Sequence[TupleId]] = ContextVar("handling")
 """The ids of the inputs that this thread or asyncio task is handling."""
+SHUT = object()
+"""What no caller passes as `anchors`."""
 
 
 class Link(ABC):
     """Any thread may call it. Each input gets one answer, and later ones are dropped."""
+
+    # What Bolt.emit reads. Python looks up a slot faster than one of so many attributes.
+    __slots__ = (
+        "__dict__",
+        "implied",
+        "limit",
+        "pack_quickly",
+        "quick",
+        "size",
+        "text_anchors",
+        "texts",
+        "width",
+    )  # fmt: skip
 
     def __init__(self, codec: Codec, outputs: Outputs | None) -> None:
         self.codec = codec
@@ -39,6 +54,10 @@ class Link(ABC):
         """What `anchors` is when it means the input being handled."""
         self.has_named_anchors = False
         """Whether `quick` may also hold pairs of an encoded tuple and its own anchors."""
+        self.texts: list[str | None] = []
+        """The texts of one-field tuples, not yet encoded, and None after each input."""
+        self.text_anchors: object = SHUT
+        """None while `texts` takes the place of `quick`."""
         self.size = 0
         self.limit = -1
 

@@ -10,6 +10,7 @@ from . import _serial, _spout_loop, _stdio
 from ._handshake import Connection
 from ._logging import carry_logs
 from ._outcomes import describe, has_async_hook, refuse_awaitable
+from ._serial_link import SerialLink
 from ._shares import ShareDriver, driver_for
 from .bolt import BatchingBolt, Bolt
 from .component import Component
@@ -69,7 +70,7 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
     on_ready()
     if isinstance(component, Spout):
         _spout_loop.serve(component, link, connection.inbox)
-    elif isinstance(link, _serial.SerialLink) and _is_simple(component, connection):
+    elif isinstance(link, SerialLink) and _is_simple(component, connection):
         frames = connection.inbox.messages(shared=False)
         if isinstance(component, ShareDriver):
             frames = component.as_tuples(frames)

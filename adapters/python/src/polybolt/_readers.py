@@ -30,9 +30,10 @@ class FrameReader:
         end = 4 + int.from_bytes(buffer[:4])
         if len(buffer) < end:
             return None
-        body = buffer[4:end]
+        with memoryview(buffer)[4:end] as body:
+            message = self._decode(body, "tuples")
         del buffer[:end]
-        return self._decode(body, "tuples"), end
+        return message, end
 
     def leftover(self) -> int:
         return len(self._buffer)

@@ -12,13 +12,15 @@ class Run:
     """Consecutive emits with one destination. A spout's tracked run has `first_id`.
 
     A run with `first_anchor` has no `anchors`: each null among its tuples moves on to the next.
+    If it `is_bare` too, it holds the values of one-field tuples, and None for a null.
     """
 
-    __slots__ = ("anchors", "first_anchor", "first_id", "stream", "task", "tuples")
+    __slots__ = ("anchors", "first_anchor", "first_id", "is_bare", "stream", "task", "tuples")
 
     def __init__(self, stream: str, task: int | None = None, first_id: int | None = None) -> None:
         self.stream, self.task, self.first_id = stream, task, first_id
         self.first_anchor: int | None = None
+        self.is_bare = False
         self.tuples: list[Any] = []
         self.anchors: list[Any] = []
 
@@ -32,13 +34,19 @@ class Run:
             head["from"] = self.first_anchor
         elif self.anchors != [None] * len(self.anchors):
             head["anchors"] = self.anchors
-        return codec.encode_with(head, "tuples", codec.join(self.tuples))
+        if self.is_bare:
+            return codec.encode(head | {"values": self.tuples})
+        return codec.encode_listing(head, "tuples", self.tuples)
 
-    def spell_anchors(self, null: bytes, unsent: int | None = None) -> None:
+    def spell_anchors(self, codec: Codec, unsent: int | None = None) -> None:
         """Gives each tuple its entry. A pair has its own, and the id `unsent` stands for none."""
         if (anchor := self.first_anchor) is None:
             return
         items, self.tuples, self.first_anchor = self.tuples, [], None
+        null = codec.null
+        if self.is_bare:
+            items = [null if item is None else codec.pack([item]) for item in items]
+            self.is_bare = False
         for item in items:
             if item is null:
                 anchor += 1
@@ -49,8 +57,8 @@ class Run:
                 self.tuples.append(item)
                 self.anchors.append(None if anchor == unsent else anchor)
 
-    def singles(self, null: bytes) -> Iterator["Run"]:
-        self.spell_anchors(null)
+    def singles(self, codec: Codec) -> Iterator["Run"]:
+        self.spell_anchors(codec)
         for index, data in enumerate(self.tuples):
             first_id = None if self.first_id is None else self.first_id + index
             single = Run(self.stream, self.task, first_id)
@@ -76,8 +84,7 @@ def ranges(ids: Sequence[int]) -> list[list[int]]:
 
 def frame(codec: Codec, runs: Sequence[Run], report: Message) -> bytes:
     if runs:
-        emits = codec.join([run.encode(codec) for run in runs])
-        body = codec.encode_with(report, "emits", emits)
+        body = codec.encode_listing(report, "emits", [run.encode(codec) for run in runs])
     else:
         body = codec.encode(report)
     return len(body).to_bytes(4) + body
@@ -96,7 +103,7 @@ def small_frames(codec: Codec, runs: Sequence[Run], report: Message, handled: in
         else:
             parts.append({"metrics": [metric]})
     parts += [{"acks": few} for few in _chunks(rest.pop("acks", []))]
-    singles = (single for run in runs for single in run.singles(codec.null))
+    singles = (single for run in runs for single in run.singles(codec))
     frames = [frame(codec, [single], progress) for single in singles]
     frames += [frame(codec, (), part | progress) for part in parts]
     return b"".join([*frames, frame(codec, (), rest)])

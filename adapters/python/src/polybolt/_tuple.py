@@ -1,7 +1,8 @@
 """Input tuples. Whatever a stream's tuples share lives on a class made for that stream."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
+from operator import itemgetter, length_hint
+from sys import intern
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ._origin import Origin
@@ -117,19 +118,39 @@ class Tuple:
         )
 
 
+class _Counted(Tuple):
+    """Works out its id when asked, from the frame's last id and the items that come after it."""
+
+    __slots__ = ("_place",)
+    _place: tuple[int, Iterable[Any]]
+
+    @property
+    def id(self) -> TupleId:
+        last, rest = place = self._place
+        found = last - length_hint(rest)
+        # On another thread, the loop may have fixed the id and moved on meanwhile.
+        return found if place is self._place else self._place[0]
+
+    @id.setter
+    def id(self, value: Any) -> None:
+        self._place = (value, ())
+
+
 class Layout:
     """The classes for one sender's tuples on one stream. None runs any Python when made.
 
     Naming the values costs as much as the rest of a tuple, so `lazy` tuples leave it until they
     are asked. Once a bolt has asked, `wants_values` tells the loop that `eager` ones are cheaper.
+    A `bare` tuple is a lazy one whose `_row` is its only value.
     """
 
-    __slots__ = ("_carrying", "eager", "lazy", "values_type", "wants_values")
+    __slots__ = ("_carrying", "bare", "eager", "lazy", "values_type", "wants_values")
 
     def __init__(self, component: str, stream: str, task: int, fields: Sequence[str]) -> None:
         positions = {field: position for position, field in enumerate(fields)}
         values_type = self.values_type = _values_type(tuple(fields))
         self.wants_values = False
+        only_field = intern(fields[0]) if fields else None
 
         def value_of(tup: Tuple, field: str) -> Any:
             try:
@@ -140,6 +161,15 @@ class Layout:
         def values_of(tup: Tuple) -> Values:
             self.wants_values = True
             return values_type(tup._row)
+
+        def bare_value_of(tup: Tuple, field: str) -> Any:
+            if field == only_field:
+                return tup._row
+            raise tup._no_such_field(field)
+
+        def bare_values_of(tup: Tuple) -> Values:
+            self.wants_values = True
+            return values_type((tup._row,))
 
         members = {
             "__slots__": (),
@@ -153,7 +183,9 @@ class Layout:
         self._carrying: Any = type("Tuple", (Tuple,), members)
         members["origin"] = None
         self.eager: Any = type("Tuple", (Tuple,), members)
-        self.lazy: Any = type("Tuple", (Tuple,), members | {"values": property(values_of)})
+        self.lazy: Any = type("Tuple", (_Counted,), members | {"values": property(values_of)})
+        members |= {"values": property(bare_values_of), "__getitem__": bare_value_of}
+        self.bare: Any = type("Tuple", (_Counted,), members)
 
     def make(
         self, tuple_id: TupleId, row: Sequence[Any], origin: Mapping[str, Any] | None = None
@@ -176,6 +208,11 @@ class Layouts(dict[tuple[str, str, int], Layout]):
         source, stream, _ = sender
         layout = self[sender] = Layout(*sender, self._inputs.get(source, {}).get(stream, ()))
         return layout
+
+
+def rows_of(frame: Mapping[str, Any]) -> Iterable[Sequence[Any]]:
+    rows: Iterable[Sequence[Any]] = zip(frame["values"]) if "values" in frame else frame["tuples"]
+    return rows
 
 
 def tick_tuple(tuple_id: TupleId, period: float | None) -> Tuple:

@@ -59,7 +59,19 @@ class Bolt(Component):
         link = self._link
         if type(tup) is not list:
             tup = as_list(tup)
-        if stream is None and direct_task is None and len(tup) == link.width:
+        if anchors is link.text_anchors and stream is None and direct_task is None:
+            try:
+                [text] = tup
+                if type(text) is str:
+                    # Encoding what is not ASCII refuses a lone surrogate.
+                    size = len(text if text.isascii() else text.encode()) or 1
+                    link.size = size = link.size + size
+                    if size < link.limit:
+                        link.texts.append(text)
+                        return None
+            except ValueError:
+                pass  # The long way names the fault.
+        elif stream is None and direct_task is None and len(tup) == link.width:
             pack = link.pack_quickly
             try:
                 data = pack(tup)
