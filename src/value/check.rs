@@ -61,7 +61,15 @@ fn check_map<'a>(
 
 #[inline(always)]
 pub(super) fn is_utf8(text: &[u8]) -> bool {
-    text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok()
+    is_ascii(text) || simdutf8::basic::from_utf8(text).is_ok()
+}
+
+/// The standard one takes the end of a text a byte at a time; this takes the last chunk, overlap and all.
+#[inline(always)]
+fn is_ascii(text: &[u8]) -> bool {
+    let Some(&last) = text.last_chunk::<16>() else { return text.is_ascii() };
+    let merge = |seen: [u8; 16], chunk: &[u8; 16]| std::array::from_fn(|at| seen[at] | chunk[at]);
+    text.as_chunks().0.iter().fold(last, merge).is_ascii()
 }
 
 /// Shows without allocating that an ordinary map has no key twice.

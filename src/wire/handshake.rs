@@ -111,6 +111,7 @@ fn offer(plan: &Plan, own: &Component, process: &Process, inputs: Value) -> Valu
         "inputs": inputs,
         "concurrency": process.concurrency,
         "retry": true,
+        "values": true,
         "max_frame_bytes": plan.max_frame_bytes,
     });
     if plan.exactly_once.is_some() {

@@ -9,6 +9,8 @@ use crate::value::{self, Tuples, ValueError};
 
 /// A bad tuple of one byte costs the host a whole message, so their number needs a bound.
 pub(super) const MAX_RUNS: usize = 1 << 18;
+const FEW_TUPLES: usize = 8;
+const MOST_RESERVED_BYTES: usize = 512 << 10;
 
 /// Why one tuple cannot go to any stream.
 #[derive(Debug)]
@@ -44,8 +46,12 @@ impl Run {
         self.ends.len()
     }
 
-    pub fn reserve(&mut self, count: usize) {
-        self.ends.reserve(count);
+    /// Makes room for a list that claims `count` items, with `bytes` left of its message.
+    pub fn reserve(&mut self, count: usize, bytes: usize) {
+        self.ends.reserve(count.min(bytes));
+        if count > FEW_TUPLES {
+            self.bytes.reserve(bytes.min(MOST_RESERVED_BYTES));
+        }
     }
 
     pub fn clear(&mut self) {
@@ -110,7 +116,9 @@ impl Run {
         let Route { stream: name, anchors, direct, wants_task_ids } = route;
         let index = outputs.iter().position(|stream| stream.name == name);
         let suits = index.is_some_and(|index| self.suits(&outputs[index]));
-        let Self { bytes, ends, flaws, .. } = mem::take(self);
+        let Self { mut bytes, ends, flaws, .. } = mem::take(self);
+        // Queues count only what is used.
+        bytes.shrink_to(2 * bytes.len());
         let tuples = Tuples::from_parts(bytes, ends);
         let stream = StreamId(index.unwrap_or_default());
         let emit = |tuples, anchors| Emit { stream, tuples, anchors, direct, wants_task_ids };

@@ -6,6 +6,7 @@ use memchr::memmem;
 use super::classic::{Classic, Command, Payload, Piece, Splitter, holds_message, without_mark};
 use super::error::USE_STDERR;
 use super::framed::{self, Framed};
+use super::reader::Scalar;
 use super::{Quote, WireError, handshake};
 use crate::model::{ComponentId, Dialect, Level, Message, Order, TaskId};
 use crate::topology::{Codec, Plan};
@@ -188,7 +189,7 @@ impl Session {
             Some(choice) => {
                 let codec = handshake::accept(choice, serializer(&self.plan, self.component))?;
                 messages.push(Message::Greeted(Dialect::Framed));
-                self.state = State::Framed(Framed::new(codec));
+                self.state = State::Framed(Framed::new(codec, choice.values == Scalar::Bool(true)));
             }
             None => {
                 messages.push(Message::Greeted(Dialect::Classic));

@@ -19,6 +19,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub(in crate::wire) struct Choice<'a> {
     pub version: Scalar<'a>,
     pub codec: Scalar<'a>,
+    pub values: Scalar<'a>,
 }
 
 /// The keys of any message; those that are absent or null keep their defaults.
@@ -144,6 +145,7 @@ impl<'a> Command<'a> {
                 reader.entries(|reader, key| match key {
                     "version" => reader.scalar().map(|version| choice.version = version),
                     "codec" => reader.scalar().map(|codec| choice.codec = codec),
+                    "values" => reader.scalar().map(|values| choice.values = values),
                     _ => reader.skip(),
                 })?;
             }

@@ -15,16 +15,19 @@ pub(super) struct Framed {
     encoder: Encoder,
     /// The highest `read` so far.
     read: TupleId,
+    /// Whether one-field tuples go to it as their bare values.
+    takes_values: bool,
 }
 
 impl Framed {
-    pub fn new(codec: Codec) -> Self {
-        Self { encoder: Encoder::new(codec), read: 0 }
+    pub fn new(codec: Codec, takes_values: bool) -> Self {
+        let takes_values = takes_values && codec == Codec::Msgpack;
+        Self { encoder: Encoder::new(codec), read: 0, takes_values }
     }
 
     pub fn send(&mut self, plan: &Plan, order: &Order, out: &mut Vec<u8>) {
         if !matches!(order, Order::Heartbeat | Order::TaskIds(_)) {
-            self.encoder.frame(out, |out| orders::compose(plan, order, out));
+            self.encoder.frame(out, |out| orders::compose(plan, order, self.takes_values, out));
         }
     }
 

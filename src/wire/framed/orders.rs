@@ -2,15 +2,15 @@ use std::ops::Range;
 
 use crate::model::{Batch, Carried, Delivery, Order, TupleId};
 use crate::topology::Plan;
-use crate::value::write;
+use crate::value::{Head, write};
 use crate::wire::envelope::{text_entry, uint_entry};
 use crate::wire::names;
 
 /// Appends the map of an order's frame, in msgpack.
-pub(super) fn compose(plan: &Plan, order: &Order, out: &mut Vec<u8>) {
+pub(super) fn compose(plan: &Plan, order: &Order, takes_values: bool, out: &mut Vec<u8>) {
     match order {
-        Order::Tuples(delivery) => tuples(plan, delivery, &[], out),
-        Order::Carrying(delivery, origins) => tuples(plan, delivery, origins, out),
+        Order::Tuples(delivery) => tuples(plan, delivery, &[], takes_values, out),
+        Order::Carrying(delivery, origins) => tuples(plan, delivery, origins, takes_values, out),
         Order::Tick(id) => {
             op(out, "tick", 1);
             uint_entry(out, "id", *id);
@@ -42,7 +42,13 @@ fn op(out: &mut Vec<u8>, name: &str, more_keys: usize) {
     text_entry(out, "op", name);
 }
 
-fn tuples(plan: &Plan, delivery: &Delivery, origins: &[Option<Carried>], out: &mut Vec<u8>) {
+fn tuples(
+    plan: &Plan,
+    delivery: &Delivery,
+    origins: &[Option<Carried>],
+    takes_values: bool,
+    out: &mut Vec<u8>,
+) {
     let Delivery { sender, ids, slices, keys } = delivery;
     let (source, stream) = names(plan, *sender);
     op(out, "tuples", 5 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
@@ -50,10 +56,16 @@ fn tuples(plan: &Plan, delivery: &Delivery, origins: &[Option<Carried>], out: &m
     text_entry(out, "stream", stream);
     uint_entry(out, "task", sender.task.0.into());
     uint_entry(out, "id", ids.start);
-    write::text(out, "tuples");
+    let fields = &plan.component(sender.component).outputs[sender.stream.0].fields;
+    let is_bare = takes_values && fields.len() == 1;
+    write::text(out, if is_bare { "values" } else { "tuples" });
     write::list(out, slices.iter().map(|slice| slice.range.len()).sum());
     for slice in slices {
-        out.extend_from_slice(slice.bytes());
+        if is_bare {
+            slice.iter().for_each(|tuple| out.extend_from_slice(only_value(tuple)));
+        } else {
+            out.extend_from_slice(slice.bytes());
+        }
     }
     if !keys.is_empty() {
         write::text(out, "keys");
@@ -70,6 +82,11 @@ fn tuples(plan: &Plan, delivery: &Delivery, origins: &[Option<Carried>], out: &m
             }
         }
     }
+}
+
+#[inline]
+fn only_value(mut tuple: &[u8]) -> &[u8] {
+    Head::read(&mut tuple).map_or(&[], |_| tuple)
 }
 
 fn begin(out: &mut Vec<u8>, batch: &Batch, shard: Option<u32>) {

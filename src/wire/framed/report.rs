@@ -118,6 +118,10 @@ fn emit<'a>(
                 reader.expect(Next::List, "tuples", "a list")?;
                 reader.tuples(run.insert(Run::default()))?;
             }
+            "values" => {
+                reader.expect(Next::List, "values", "a list")?;
+                reader.values(run.insert(Run::default()))?;
+            }
             "stream" => stream = reader.text("stream")?,
             "anchors" if !is_spout => {
                 anchors = read_anchors(reader, run.as_ref().map_or(0, Run::len))?;

@@ -116,6 +116,11 @@ pub(super) trait Reader<'a>: Sized {
         })
     }
 
+    /// As [`tuples`](Self::tuples), where each item is the only value of a tuple.
+    fn values(&mut self, _: &mut Run) -> Result<(), Fault> {
+        Err(Fault::Shape { key: "values", expected: "only in msgpack" })
+    }
+
     /// Reads the map that a message is.
     fn message(
         &mut self,

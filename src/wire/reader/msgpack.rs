@@ -4,6 +4,7 @@ use crate::wire::Fault;
 use crate::wire::run::{Flaw, Run};
 
 const NIL: u8 = 0xc0;
+const LIST_OF_ONE: u8 = 0x91;
 
 pub(in crate::wire) struct MsgpackReader<'a> {
     rest: &'a [u8],
@@ -13,7 +14,7 @@ impl MsgpackReader<'_> {
     /// Checks `count` items where they lie, and copies neighbouring tuples at once. With `steps`, a nil is one.
     fn take_tuples(&mut self, count: usize, steps: bool, run: &mut Run) -> Result<(), Fault> {
         let (mut uncopied, mut rest) = (self.rest, self.rest);
-        run.reserve(count.min(rest.len()));
+        run.reserve(count, rest.len());
         for _ in 0..count {
             let end = |run: &Run, rest: &[u8]| run.bytes.len() + uncopied.len() - rest.len();
             if let (true, [NIL, after @ ..]) = (steps, rest) {
@@ -120,5 +121,32 @@ impl<'a> Reader<'a> for MsgpackReader<'a> {
     fn tuples(&mut self, run: &mut Run) -> Result<(), Fault> {
         let count = self.count()?;
         self.take_tuples(count, true, run)
+    }
+
+    fn values(&mut self, run: &mut Run) -> Result<(), Fault> {
+        let count = self.count()?;
+        let mut rest = self.rest;
+        run.reserve(count, rest.len());
+        for _ in 0..count {
+            if let [NIL, after @ ..] = rest {
+                run.step();
+                rest = after;
+                continue;
+            }
+            match value::check(rest) {
+                Ok(after) => {
+                    run.bytes.push(LIST_OF_ONE);
+                    run.bytes.extend_from_slice(&rest[..rest.len() - after.len()]);
+                    run.end_tuple(run.bytes.len(), 1);
+                    rest = after;
+                }
+                Err(cause) => {
+                    rest = value::skip(rest)?;
+                    run.end_flawed(run.bytes.len(), Flaw::Value { field: 0, cause })?;
+                }
+            }
+        }
+        self.rest = rest;
+        Ok(())
     }
 }

@@ -223,3 +223,42 @@ fn nulls_step_from_one_anchor_to_the_next() {
         assert_eq!(Peer::framed(codec, BOLT).says(&[report]), std::slice::from_ref(&expected));
     }
 }
+
+#[test]
+fn one_field_tuples_travel_as_bare_values_with_a_child_that_asks() {
+    let mut peer = Peer::greeted(Codec::Msgpack, BOLT);
+    peer.says(&[r#"{"pid": 7, "polybolt": {"version": 1, "codec": "msgpack", "values": true}}"#]);
+    peer.framed = true;
+    let mut sent = tuples(&["[null]", "[[1]]"]);
+    sent.push(b"\xdc\x00\x01\x07");
+    assert_eq!(
+        peer.gets(Order::Tuples(delivery(4, sent))),
+        [
+            r#"{"op":"tuples","source":"lines","stream":"default","task":1,"id":4,"values":[null,[1],7]}"#
+        ]
+    );
+
+    let report = r#"{"emits": [{"values": [null, "a", [2], null, 3], "from": 6}]}"#;
+    let expected = emit(&[r#"["a"]"#, "[[2]]", "[3]"], Anchors::Single(vec![7, 7, 8]));
+    assert_eq!(peer.says(&[report]), [expected]);
+}
+
+#[test]
+fn bare_values_are_checked_as_tuples_are() {
+    let long = "x".repeat(40);
+    let report = packed(&format!(r#"{{"emits": [{{"from": 6, "values": ["{long}", null, 1]}}]}}"#));
+    let start = report.iter().position(|&byte| byte == b'x').unwrap();
+    for at in start..start + long.len() {
+        let (mut peer, mut broken) = (Peer::framed(Codec::Msgpack, BOLT), report.clone());
+        broken[at] = 0xff;
+        let messages = peer.writes(&peer.wrap(&broken)).unwrap();
+        assert!(matches!(&messages[0], Message::BadEmit { anchors, .. } if anchors == &[6]));
+        assert_eq!(messages[1..], [emit(&["[1]"], Anchors::Single(vec![7]))]);
+    }
+
+    let report = r#"{"emits": [{"stream": "pairs", "values": [1], "from": 6}]}"#;
+    let error = "emitted 1 value on the stream `pairs`, whose fields are [left, right]";
+    assert_eq!(Peer::framed(Codec::Msgpack, BOLT).says(&[report]), [bad_emit(&[6], error)]);
+    let mut peer = Peer::framed(Codec::Json, BOLT);
+    assert_mentions(&peer.refusal(&peer.encode(&[report])), &["values", "only in msgpack"]);
+}
