@@ -45,6 +45,11 @@ impl Inbound {
         count > 0
     }
 
+    /// The pipe, to be watched.
+    pub fn pipe(&mut self) -> &mut Receiver {
+        &mut self.pipe
+    }
+
     /// What has been read and not consumed.
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..self.filled]

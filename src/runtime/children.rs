@@ -8,6 +8,7 @@ use std::{fs, io};
 use mio::{Interest, Registry, Token};
 use slab::Slab;
 
+use super::doze::Doze;
 use crate::model::{
     ComponentId, Event, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
 };
@@ -31,6 +32,7 @@ struct Link {
     stderr: Stderr,
     session: Session,
     listening: bool,
+    doze: Doze,
     /// How it broke the protocol; nothing that it says after that counts.
     breach: Option<String>,
 }
@@ -110,6 +112,7 @@ impl Children {
             stderr,
             session,
             listening: true,
+            doze: Doze::new(matches!(self.plan.component(component).kind, Kind::Bolt(_))),
             breach: None,
         });
         self.keys.insert(task, key);
@@ -185,14 +188,25 @@ impl Children {
         })
     }
 
+    /// When a child's output is next due to be read, whether or not its pipe says so.
+    pub fn wake_at(&self) -> Option<Time> {
+        self.links.iter().filter_map(|(_, link)| link.doze.until()).min()
+    }
+
     /// Reads once from each pipe that has something, so that the engine can stop a flood before the next read.
-    pub fn read(&mut self, now: Time, notices: &mut Notices, events: &mut Vec<Event>) {
-        for (_, link) in &mut self.links {
+    pub fn read(
+        &mut self,
+        now: Time,
+        registry: &Registry,
+        notices: &mut Notices,
+        events: &mut Vec<Event>,
+    ) -> io::Result<()> {
+        for (key, link) in &mut self.links {
             if link.stderr.inbound.readable {
                 link.read_stderr(now, notices, false);
             }
-            if link.listening && link.stdout.readable {
-                link.read_stdout(&mut self.messages);
+            if link.doze.until().map_or(link.listening && link.stdout.readable, |end| end <= now) {
+                link.hear(now, registry, Token(key * PIPES + 1), &mut self.messages)?;
                 events.extend(
                     self.messages.drain(..).map(|message| Event::Child(link.task, message)),
                 );
@@ -201,6 +215,7 @@ impl Children {
                 }
             }
         }
+        Ok(())
     }
 
     /// Reports each child that has ended, after the rest of its output.
@@ -223,7 +238,7 @@ impl Children {
                 .for_each(drop);
             link.read_stderr(now, notices, true);
             (0..READS_AFTER_EXIT)
-                .take_while(|_| link.read_stdout(&mut self.messages))
+                .take_while(|_| link.read_stdout(&mut self.messages) > 0)
                 .for_each(drop);
             let hint = link.session.greeting_hint();
             let cause = match link.breach.take() {
@@ -244,16 +259,37 @@ impl Children {
 }
 
 impl Link {
-    fn read_stdout(&mut self, messages: &mut Vec<Message>) -> bool {
+    /// Reads its output, and watches that pipe only while it is not dozing.
+    fn hear(
+        &mut self,
+        now: Time,
+        registry: &Registry,
+        token: Token,
+        messages: &mut Vec<Message>,
+    ) -> io::Result<()> {
+        let was_dozing = self.doze.until().is_some();
+        let bytes = if self.listening { self.read_stdout(messages) } else { 0 };
+        self.doze.heard(now, bytes, messages, || !self.stdout.readable && !self.stdin.is_drained());
+        match (was_dozing, self.doze.until().is_some()) {
+            (false, true) => registry.deregister(self.stdout.pipe()),
+            (true, false) => registry.register(self.stdout.pipe(), token, Interest::READABLE),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns how many bytes came.
+    fn read_stdout(&mut self, messages: &mut Vec<Message>) -> usize {
+        let before = self.stdout.bytes().len();
         if self.breach.is_some() || !self.stdout.fill() {
             self.stdout.readable = false;
-            return false;
+            return 0;
         }
+        let bytes = self.stdout.bytes().len() - before;
         match self.session.receive(self.stdout.bytes(), self.stdin.buffer(), messages) {
             Ok(consumed) => self.stdout.consume(consumed),
             Err(error) => self.breach = Some(error.to_string()),
         }
-        true
+        bytes
     }
 
     fn read_stderr(&mut self, now: Time, notices: &mut Notices, at_end: bool) -> bool {

@@ -126,7 +126,8 @@ impl Host {
         let timeout = if busy {
             Some(Duration::ZERO)
         } else {
-            self.engine.wake_at().map(|at| at - self.clock.now())
+            let wake_at = self.engine.wake_at().into_iter().chain(self.children.wake_at()).min();
+            wake_at.map(|at| at - self.clock.now())
         };
         // After the host was stopped and continued, what the children said meanwhile must be heard before any timeout.
         while let Err(error) = self.poll.poll(&mut self.readiness, timeout) {
@@ -143,7 +144,7 @@ impl Host {
                 pipe => self.children.wake(pipe),
             }
         }
-        self.children.read(now, &mut self.notices, &mut self.events);
+        self.children.read(now, self.poll.registry(), &mut self.notices, &mut self.events)?;
         for signal in signalled.then(|| self.signals.pending()).into_iter().flatten() {
             if signal == SIGCHLD {
                 self.children.reap(now, &mut self.notices, &mut self.events)?;

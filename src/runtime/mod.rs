@@ -2,6 +2,7 @@
 
 mod children;
 mod connections;
+mod doze;
 mod folder;
 mod host;
 mod load;
