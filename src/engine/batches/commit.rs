@@ -308,8 +308,8 @@ fn durability(plan: &Plan, id: ComponentId) -> Option<Durability> {
         | Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(_), .. }) => {
             Some(Durability::JournalTransaction)
         }
-        Kind::Sink(sink) if !matches!(sink, Sink::File(_)) => Some(Durability::OwnTransaction),
-        Kind::Sink(_) | Kind::DeadLetters(_) => Some(Durability::AtOnce),
+        Kind::Sink(Sink::Sql(_)) => Some(Durability::OwnTransaction),
+        Kind::Sink(Sink::File(_)) | Kind::DeadLetters(_) => Some(Durability::AtOnce),
         Kind::Source(_) | Kind::Spout(_) | Kind::Bolt(_) => None,
     }
 }

@@ -122,17 +122,22 @@ impl Batches {
     }
 
     /// Cuts a batch if one is due, and lets the sources read on while there is room.
-    pub(super) fn cut(&mut self, cx: &mut Context) -> bool {
+    pub(super) fn cut(&mut self, cx: &mut Context, allowed: bool) -> bool {
         if cx.halt.is_some() {
             return false;
         }
-        let has_room = self.flights.len() < FLIGHTS && self.setback.is_none();
+        let allowed = allowed && !self.supplies.keys().all(|spout| cx.paused[spout.0]);
+        let has_room = allowed && self.flights.len() < FLIGHTS && self.setback.is_none();
         let flight = has_room.then(|| self.recut(cx).or_else(|| self.cut_anew(cx))).flatten();
         let wants_more = match &self.standing {
             Standing::Leading(lead) => !lead.pending.is_empty() || !self.is_full(&lead.intake),
             _ => true,
         };
-        for (&id, supply) in self.supplies.iter_mut().filter(|(_, it)| wants_more && it.owed > 0) {
+        for (&id, supply) in self
+            .supplies
+            .iter_mut()
+            .filter(|(id, it)| wants_more && it.owed > 0 && !cx.paused[id.0])
+        {
             let credit = SourceCommand::Credit(std::mem::take(&mut supply.owed));
             cx.actions.push(Action::Source(id, credit));
         }

@@ -107,7 +107,9 @@ impl Batches {
             Event::Child(task, Message::Greeted(_)) => drop(self.announced.remove(&task)),
             Event::Child(task, Message::Kind(kind)) => drop(self.announced.insert(task, kind)),
             Event::Child(task, Message::Ready) => self.note_kind(cx, component, task),
-            Event::Exited(task, _) => self.lose_process(cx, component, task),
+            Event::Exited(task, _) if task == task.principal() => {
+                self.lose_process(cx, component, task)
+            }
             _ => {}
         }
         Some(event)
@@ -167,7 +169,8 @@ impl Batches {
         }
         self.drop_the_useless(cx);
         let mut moved = self.recover(cx, parts);
-        moved |= self.cut(cx);
+        moved |= self.flights.is_empty() && offer_gap(parts);
+        moved |= self.cut(cx, !needs_gap(parts));
         moved |= self.flow(cx, parts);
         moved |= self.commit(cx, parts);
         self.watch_for_stall(cx, parts);
@@ -214,6 +217,16 @@ impl Batches {
     fn note_kind(&mut self, cx: &mut Context, bolt: ComponentId, task: TaskId) {
         let kind = self.announced.remove(&task).unwrap_or_default();
         let has_shards = shards_of(&cx.plan, bolt).is_some();
+        if task != task.principal() {
+            let was = cx.aggregators.contains(&bolt).then_some(BoltKind::Aggregator);
+            if kind != was.or(has_shards.then_some(BoltKind::State)).unwrap_or_default() {
+                let text =
+                    "its new program is another kind of bolt, which needs a new run".to_owned();
+                cx.log(Level::Error, Topic::Life, bolt, Some(task.principal()), text);
+                cx.actions.push(Action::Kill(task));
+            }
+            return;
+        }
         if has_shards != (kind == BoltKind::State) {
             let why = match has_shards {
                 true => "it has `state`, but its program is not a `State` of a polybolt adapter",
@@ -240,6 +253,19 @@ impl Batches {
     fn log(&self, cx: &mut Context, level: Level, topic: Topic, text: String) {
         cx.log(level, topic, self.speaker(), None, text);
     }
+}
+
+/// Whether a bolt that is being scaled or restarted waits for a moment with no batch under way, or is using one.
+fn needs_gap(parts: &[Part]) -> bool {
+    parts.iter().any(|part| matches!(part, Part::Bolt(bolt) if bolt.needs_gap()))
+}
+
+/// Returns whether any bolt took it.
+fn offer_gap(parts: &mut [Part]) -> bool {
+    let bolts = parts
+        .iter_mut()
+        .filter_map(|part| if let Part::Bolt(bolt) = part { Some(bolt) } else { None });
+    bolts.map(|bolt| bolt.use_gap()).filter(|&taken| taken).count() > 0
 }
 
 fn settings_of(plan: &Plan, spout: ComponentId) -> Option<&Source> {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::commit::Step;
-use super::{Batches, Standing, settings_of, shards_of};
+use super::{Batches, Standing, needs_gap, offer_gap, settings_of, shards_of};
 use crate::engine::context::{Blame, Context, Halt, Verdict};
 use crate::engine::counted;
 use crate::engine::ledger::Root;
@@ -134,6 +134,10 @@ impl Batches {
             replay_at = replay_at.max(cx.now + wait);
         }
         self.setback = Some(Setback { txid, replay_at });
+        // New code may be just what this batch needs.
+        if is_oldest && needs_gap(parts) {
+            return offer_gap(parts);
+        }
         if cx.halt.is_none() && cx.due(replay_at) {
             self.replay(cx, txid);
         }

@@ -216,7 +216,7 @@ fn is_serial(cx: &Context, id: ComponentId) -> bool {
         Grouping::Shuffle | Grouping::Global => true,
         Grouping::All => false,
         _ => first,
-    } || component.parallelism == 1;
+    } || cx.router.inbox(id).lanes.len() == 1;
     bolt.shards.is_some()
         || !cx.aggregators.contains(&id)
             && one_task

@@ -95,8 +95,11 @@ impl Flight {
         }
         let Some(blame) = spared else { return wait };
         self.troubles.fruitless += 1;
-        let wait = backoff(FIRST_WAIT, LONGEST_WAIT, self.troubles.fruitless)
-            .max(wait.unwrap_or_default());
+        let own = match blame.verdict {
+            Verdict::Later(asked) => asked,
+            _ => backoff(FIRST_WAIT, LONGEST_WAIT, self.troubles.fruitless),
+        };
+        let wait = own.max(wait.unwrap_or_default());
         let why = match excused {
             0 => String::new(),
             _ => format!(" ({} in a row look like an outage)", counted(excused, "failure")),

@@ -133,7 +133,12 @@ impl Engine {
         let (inbox, notes) = (cx.router.inbox(id), &cx.notes[id.0]);
         let spout_detail = |spout: SpoutSnapshot| {
             let (capped, starved) = (clocks.capped, clocks.starved);
-            Detail::Spout(Box::new(SpoutSnapshot { capped, starved, ..spout }))
+            Detail::Spout(Box::new(SpoutSnapshot {
+                capped,
+                starved,
+                paused: cx.paused[id.0],
+                ..spout
+            }))
         };
         let find = |tree: Tree, received_at: Time| match cx.now - received_at {
             age if age < WORTH_FINDING => Whereabouts::Unknown,

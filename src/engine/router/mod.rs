@@ -244,7 +244,9 @@ impl Router {
     pub fn open_gate(&mut self, component: ComponentId) {
         let Inbox { gate, lanes, .. } = self.inbox_mut(component);
         gate.shut = false;
-        gate.take(gate.txid).for_each(|(lane, span)| lanes[lane].queue.push(span));
+        // What a tick emitted between batches may be older than a change of the lanes.
+        let count = lanes.len();
+        gate.take(gate.txid).for_each(|(lane, span)| lanes[lane % count].queue.push(span));
     }
 
     /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.

@@ -9,6 +9,8 @@ mod world;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
+use polybolt::model::{Command, Event, RequestId};
+
 use self::scenario::{Fault, Scenario};
 use self::topic::event_time;
 use self::world::World;
@@ -124,7 +126,7 @@ fn a_journalled_batch_whose_records_are_gone_stops_the_run() {
 #[test]
 fn staged_tuples_go_to_disk_past_their_limit() {
     let peak = |staging_bytes| {
-        let scenario = Scenario { staging_bytes, fan_out: 200, ..Scenario::calm(300) };
+        let scenario = Scenario { staging_bytes, fan_out: 200, table: true, ..Scenario::calm(300) };
         let world = run(&scenario);
         (world.spilled > 0, world.most_bytes)
     };
@@ -142,4 +144,27 @@ fn the_watermark_follows_the_slowest_partition_and_then_the_time() {
     assert_eq!(of_records.last().unwrap().watermark_ms, reached);
     assert!(idle.len() > 10, "an idle input gives empty batches");
     assert!(idle.iter().all(|batch| batch.watermark_ms == batch.time_ms - 5000));
+}
+
+#[test]
+fn a_bolt_can_be_restarted_while_its_batch_keeps_failing() {
+    let scenario = Scenario { attempts: None, poison: [5].into(), ..Scenario::calm(300) };
+    let mut world = World::new(&scenario);
+    world.run_until(|world| world.elapsed > Duration::from_secs(20)).unwrap();
+    world.tell(Event::Control(RequestId(0), Command::Restart(world.id("step"))));
+    world
+        .run_until(|world| world.log.iter().any(|line| line.contains("has restarted 2 tasks")))
+        .unwrap();
+    assert!(world.elapsed < Duration::from_secs(25));
+}
+
+#[test]
+fn a_paused_topology_cuts_no_batch_until_it_is_resumed() {
+    let scenario = Scenario { arrival: Duration::from_secs(5), ..Scenario::calm(1000) };
+    let mut world = World::new(&scenario);
+    world.tell(Event::Control(RequestId(0), Command::Pause(None)));
+    world.run_until(|world| world.elapsed > Duration::from_secs(10)).unwrap();
+    assert!(world.stores.finished.is_empty());
+    world.tell(Event::Control(RequestId(1), Command::Resume(None)));
+    assert_eq!(world.run(), Ok(()));
 }

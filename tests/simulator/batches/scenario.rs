@@ -42,6 +42,9 @@ pub enum Fault {
     Abort,
     /// The next commit takes effect, and its answer is lost.
     LostAnswer,
+    /// The user restarts a bolt, or scales one.
+    Restart,
+    Scale,
 }
 
 #[derive(Debug, Clone)]
@@ -119,7 +122,14 @@ impl Scenario {
             let count = if rng.u8(..3) == 0 { rng.usize(1..4) } else { 0 };
             (0..count).map(|_| rng.u64(0..=records)).collect()
         };
-        let kinds = [Fault::Crash, Fault::Crash, Fault::HostKill, Fault::Signal];
+        let kinds = [
+            Fault::Crash,
+            Fault::Crash,
+            Fault::HostKill,
+            Fault::Signal,
+            Fault::Restart,
+            Fault::Scale,
+        ];
         let kinds = [&kinds[..], &[Fault::Replacement, Fault::Abort, Fault::LostAnswer]].concat();
         let fault =
             |rng: &mut Rng| (Duration::from_millis(rng.u64(0..3000)), *rng.choice(&kinds).unwrap());
@@ -137,7 +147,7 @@ impl Scenario {
             fan_out: rng.u64(1..4),
             aggregates: rng.bool(),
             shards: rng.choice([None, Some(1), Some(3), Some(16)]).unwrap(),
-            table: false,
+            table: rng.bool(),
             poison: some(rng),
             rejects: some(rng),
             killers: some(rng),

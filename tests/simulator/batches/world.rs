@@ -8,8 +8,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use polybolt::engine::{Engine, Mode};
 use polybolt::model::{
-    Action, Batch, ComponentId, DeadLetter, Delivery, Event, Exit, JournalCommand, JournalEvent,
-    SinkEvent, SinkStep, SourceCommand, SourceEvent, Spill, SpillId, TaskId, Time,
+    Action, Batch, Command, ComponentId, DeadLetter, Delivery, Event, Exit, JournalCommand,
+    JournalEvent, RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, Spill, SpillId,
+    TaskId, Time,
 };
 use polybolt::topology::Plan;
 
@@ -27,6 +28,7 @@ struct Host {
     engine: Engine,
     events: Vec<Event>,
     bolts: BTreeMap<TaskId, Bolt>,
+    owners: BTreeMap<TaskId, ComponentId>,
     /// What each connector has yet to carry out, and when; the journal also serves the Kafka sinks.
     orders: [VecDeque<(Duration, Action)>; 3],
     fetch_at: Duration,
@@ -44,6 +46,7 @@ impl Host {
             engine: Engine::new(Arc::clone(plan), Mode::Run, EPOCH + elapsed),
             events: Vec::new(),
             bolts: BTreeMap::new(),
+            owners: plan.tasks().into_iter().collect(),
             orders: Default::default(),
             fetch_at: elapsed,
             elected_at: Some(elapsed + Duration::from_millis(20)),
@@ -166,6 +169,18 @@ impl<'a> World<'a> {
                 host.written = None;
             }
             Fault::Replacement => {}
+            Fault::Restart | Fault::Scale => {
+                let bolts = self.plan.iter().filter(|(_, it)| it.process().is_some());
+                let (bolt, _) = self.rng.choice(bolts.collect::<Vec<_>>()).unwrap();
+                // Fewer or more aggregators give other partial sums, which the stores would take for a fault.
+                let scales = fault == Fault::Scale && !self.scenario.aggregates;
+                let command = if scales {
+                    Command::Scale(bolt, self.rng.u32(1..5))
+                } else {
+                    Command::Restart(bolt)
+                };
+                host.events.push(Event::Control(RequestId(self.log.len() as u64), command));
+            }
             Fault::Abort | Fault::LostAnswer => self.armed = Some(fault),
         }
     }
@@ -175,7 +190,7 @@ impl<'a> World<'a> {
         let others = [
             host.engine.wake_at().map(|at| at - EPOCH),
             (self.topic.is_read && self.topic.credit > 0).then_some(host.fetch_at),
-            host.elected_at,
+            host.elected_at.filter(|_| host.orders[2].is_empty()),
             self.faults.front().map(|&(at, _)| at),
         ];
         let orders = host.orders.iter().map(|orders| orders.front().map(|&(at, _)| at));
@@ -186,7 +201,7 @@ impl<'a> World<'a> {
         let bolts = &mut self.host.bolts;
         let thread = match action {
             Action::Start(task) => {
-                let (_, owner) = self.plan.tasks().into_iter().find(|&(it, _)| it == task).unwrap();
+                let owner = self.host.owners[&task.principal()];
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
                 let bolt = Bolt::new(&self.plan.component(owner).name, self.scenario, ready_at);
                 return assert!(bolts.insert(task, bolt).is_none(), "task {task} runs twice");
@@ -204,6 +219,14 @@ impl<'a> World<'a> {
                     .log
                     .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text));
             }
+            Action::Promote(task) => {
+                let understudy = bolts.remove(&task.understudy());
+                return bolts.extend(understudy.map(|bolt| (task, bolt)));
+            }
+            Action::Renumber(bolt, tasks) => {
+                return self.host.owners.extend(tasks.into_iter().map(|task| (task, bolt)));
+            }
+            Action::Reply(_, reply) => return self.log.push(format!("{reply:?}")),
             Action::Spill(id, spill) => return self.spill(id, spill),
             Action::Source(..) => 0,
             Action::Write(sink, _) | Action::Transact(sink, _)
