@@ -64,7 +64,7 @@ rubocop: need-lint
 	rubocop
 
 rbs: need-lint
-	rbs -I adapters/ruby/sig validate --silent
+	rbs -I adapters/ruby/sig -I examples validate --silent
 
 # One solution of all the projects loads faster than each by itself.
 dotnet-format: need-dotnet
@@ -83,11 +83,13 @@ tsc: need-node
 test-rust: need-rust ## Test the host's modules, and run the simulator
 	$(CARGO) test --locked
 
-test-python: need-python ## Test the Python adapter
+test-python: need-python ## Test the Python adapter, and examples with its harness
 	pytest adapters/python/tests
+	pytest examples/join
 
-test-ruby: need-ruby ## Test the Ruby adapter
+test-ruby: need-ruby ## Test the Ruby adapter, and examples with its harness
 	ruby -w adapters/ruby/test/all.rb
+	for test in examples/*/*_test.rb; do ruby -w "$$test"; done
 
 test-dotnet: need-dotnet ## Test the C# adapter
 	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Tests

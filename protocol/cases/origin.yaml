@@ -1,5 +1,5 @@
 - name: each-tuple-has-its-own
-  rule: A tuple's origin is its entry in `origins`, with just the keys that came; a null, or a frame without `origins`, gives none. (framed.md#tuples, values.md)
+  rule: A tuple's origin is its entry in `origins`, with just the keys that came; a null, or a frame without `origins`, gives none. (framed.md#origins, values.md)
   dialect: framed
   needs: origin
   steps:
@@ -20,7 +20,7 @@
         acks: [0, 1, 2, 3]
 
 - name: with-handlers-at-once
-  rule: An origin stays with its tuple when handlers run at once. (framed.md#tuples)
+  rule: An origin stays with its tuple when handlers run at once. (framed.md#origins)
   subject: concurrent
   dialect: framed
   needs: origin

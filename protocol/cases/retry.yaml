@@ -1,5 +1,5 @@
 - name: after-a-delay
-  rule: A handler that asks to try later fails its tuple with `retry_after_ms`, a whole number, and others go on. (framed.md#tuples)
+  rule: A handler that asks to try later fails its tuple with `retry_after_ms`, a whole number, and others go on. (framed.md#try-later)
   dialect: framed
   needs: retry
   offer: {retry: true}
@@ -15,14 +15,14 @@
           - {ids: [4], error: plainly}
 
 - name: not-offered
-  rule: Where the offer has no `retry`, or there is no offer, asking to try later is a plain failure. (framed.md#tuples, classic.md#bolts)
+  rule: Where the offer has no `retry`, or there is no offer, asking to try later is a plain failure. (framed.md#try-later, classic.md#bolts)
   needs: retry
   steps:
     - send: [[retry, 1500]]
     - expect: {fails: [{ids: [0]}]}
 
 - name: by-hand
-  rule: A bolt that acks by hand can have a tuple that it kept tried later. (framed.md#tuples)
+  rule: A bolt that acks by hand can have a tuple that it kept tried later. (framed.md#try-later)
   subject: manual
   dialect: framed
   needs: retry
@@ -32,7 +32,7 @@
     - expect: {fails: [{ids: [0], retry_after_ms: 250}, {ids: [1], retry_after_ms: 250}]}
 
 - name: a-whole-batch
-  rule: A batch whose handler asks to try later fails as one, with `retry_after_ms`. (framed.md#tuples)
+  rule: A batch whose handler asks to try later fails as one, with `retry_after_ms`. (framed.md#try-later)
   subject: batching
   dialect: framed
   needs: retry
