@@ -125,7 +125,7 @@ impl TestSource {
 }
 
 pub struct TestSink {
-    handle: SinkHandle,
+    pub handle: SinkHandle,
     events: Receiver<SinkEvent>,
     next_id: TupleId,
     pub sender: Sender,

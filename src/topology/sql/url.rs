@@ -80,6 +80,7 @@ fn server(
     };
     let mut hosts = decode(hosts)?;
     let (mut mode, mut certificate, mut key) = (None, None, None);
+    let mut system_roots = false;
     for (parameter, number) in query.split('&').filter(|part| !part.is_empty()).zip(1..) {
         let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
         let value = decode(value)?;
@@ -90,7 +91,7 @@ fn server(
             "host" | "socket" => hosts = value,
             "port" => default_port = port(&value)?,
             "sslmode" => mode = Some(tls_mode(&value)?),
-            "sslrootcert" if value == "system" => mode = mode.or(Some(TlsMode::VerifyFull)),
+            "sslrootcert" if value == "system" => system_roots = true,
             "sslrootcert" | "sslca" => server.tls.roots = Some(folder.join(value)),
             "sslcert" => certificate = Some(folder.join(value)),
             "sslkey" => key = Some(folder.join(value)),
@@ -108,6 +109,7 @@ fn server(
     server.tls.identity = certificate.zip(key);
     // Whoever names an issuer means it to be checked.
     server.tls.mode = match mode {
+        None | Some(TlsMode::Require) if system_roots => TlsMode::VerifyFull,
         None | Some(TlsMode::Require) if server.tls.roots.is_some() => TlsMode::VerifyCa,
         mode => mode.unwrap_or_default(),
     };

@@ -6,6 +6,7 @@ mod graph;
 mod oauth;
 mod processes;
 mod spouts;
+mod sql;
 mod substitution;
 mod yaml;
 

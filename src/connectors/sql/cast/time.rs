@@ -17,6 +17,10 @@ fn utc(value: &Value<'_>, rules: Rules) -> Result<DateTime, Misfit> {
         // `20260131` is a date in ISO 8601, but more likely a count that lacks its `cast`.
         (None, Value::Text(text)) if !text.trim_ascii().bytes().all(|b| b.is_ascii_digit()) => {
             let pieces = Pieces::parse(text.trim_ascii()).map_err(|_| NOT_A_TIME)?;
+            // The parser would make a leap second the one before it.
+            if text.contains(":60") {
+                return Err(NOT_A_TIME);
+            }
             let offset = pieces.to_numeric_offset();
             if offset.is_none() && pieces.time_zone_annotation().is_some() {
                 return Err(Misfit::NotA(
