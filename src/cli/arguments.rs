@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
+use super::steering::Steering;
 use crate::observe::LogFormat;
 use crate::process;
 use crate::topology::{self, Start};
@@ -44,6 +45,8 @@ pub enum Command {
         /// Write the totals as JSON on exit
         #[arg(long, value_name = "FILE")]
         summary: Option<PathBuf>,
+        #[command(flatten)]
+        oversight: Oversight,
     },
     /// Report every error in a topology
     Check {
@@ -53,6 +56,8 @@ pub enum Command {
         #[arg(long)]
         start: bool,
     },
+    #[command(flatten)]
+    Steering(Steering),
     /// Send dead letters through the topology again
     Redrive {
         /// The topology
@@ -80,6 +85,28 @@ pub enum Command {
     Import(crate::import::Options),
     #[command(name = process::GUARD_COMMAND, hide = true)]
     Guard,
+}
+
+#[derive(Args, Default)]
+pub struct Oversight {
+    /// Serve the page, /metrics, /healthz and /readyz at HOST:PORT; a port alone is on 127.0.0.1
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<String>,
+    /// Also show the page under this host name
+    #[arg(long, value_name = "NAME", requires = "listen")]
+    pub allow_host: Vec<String>,
+    /// Restart a bolt when its files change
+    #[arg(long)]
+    pub watch: bool,
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
+    let port: u16 = port.parse().map_err(|_| "write HOST:PORT, such as 127.0.0.1:9090")?;
+    if host.is_empty() {
+        return Err("name the host: 127.0.0.1 for this machine alone, or 0.0.0.0 for the network");
+    }
+    Ok(format!("{host}:{port}"))
 }
 
 fn feed(text: &str) -> Result<(String, PathBuf), &'static str> {

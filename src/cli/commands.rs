@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::arguments::Oversight;
 use crate::connectors::{self, ConnectorError, Options};
-use crate::observe::{self, Log};
-use crate::runtime::{self, LoadError, RunError};
+use crate::observe::{self, Log, Site};
+use crate::runtime::{self, ControlError, LoadError, Monitoring, RunError};
 use crate::topology::{Kind, Plan, Reader, Start};
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +19,10 @@ pub enum CommandError {
     Run(#[from] RunError),
     #[error(transparent)]
     Connector(#[from] ConnectorError),
+    #[error(transparent)]
+    Control(#[from] ControlError),
+    #[error("cannot listen at {0}: {1}")]
+    Listen(String, #[source] io::Error),
     #[error("cannot make the summary {}: {}", .0.display(), .1)]
     SummaryPath(PathBuf, #[source] io::Error),
     #[error("cannot write the summary {}: {}", .0.display(), .1)]
@@ -34,7 +39,8 @@ impl CommandError {
         match self {
             Self::Load(_) | Self::SummaryPath(..) | Self::NoSuchSpout { .. } => true,
             Self::Connector(error) | Self::Run(RunError::Connector(error)) => error.is_usage(),
-            Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
+            Self::Control(error) => matches!(error, ControlError::Misused(_)),
+            Self::Listen(..) | Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
         }
     }
 }
@@ -44,13 +50,21 @@ pub fn run(
     file: &Path,
     options: Options,
     summary: Option<&Path>,
+    Oversight { listen, allow_host, watch }: Oversight,
 ) -> Result<(), CommandError> {
     let plan = load(log, file)?;
     if let Some(path) = summary {
         // A bad path should be heard of now, not after hours of work.
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
     }
-    let outcome = runtime::run(&plan, Some(options))?;
+    let bind = |address: String| {
+        Site::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
+    };
+    let progress = log.is_watched().then(|| log.clone());
+    let monitoring = Monitoring { site: listen.map(bind).transpose()?, watch, progress };
+    let outcome = runtime::run(&plan, Some((options, monitoring)));
+    log.show(None);
+    let outcome = outcome?;
     observe::closing_lines(&plan, &outcome.totals).for_each(|line| tracing::info!("{line}"));
     let written = summary.map_or(Ok(()), |path| {
         let json = observe::summary(&plan, &outcome.totals, outcome.elapsed);

@@ -2,12 +2,13 @@
 
 mod arguments;
 mod commands;
+mod steering;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::arguments::{Arguments, Command};
+use self::arguments::{Arguments, Command, Oversight};
 use crate::connectors::Options;
 use crate::observe::Log;
 use crate::process;
@@ -17,17 +18,19 @@ pub fn main() -> ExitCode {
     let Arguments { command, log_level, log_format } = Arguments::parse();
     let log = Log::start(log_level, log_format);
     let result = match command {
-        Command::Run { file, local, feed, until_end, summary } => commands::run(
+        Command::Run { file, local, feed, until_end, summary, oversight } => commands::run(
             &log,
             &file,
             Options { until_end, local, feeds: feed, redrive: false },
             summary.as_deref(),
+            oversight,
         ),
         Command::Redrive { file, summary } => {
             let options =
                 Options { until_end: true, local: false, feeds: Vec::new(), redrive: true };
-            commands::run(&log, &file, options, summary.as_deref())
+            commands::run(&log, &file, options, summary.as_deref(), Oversight::default())
         }
+        Command::Steering(command) => steering::run(command).map_err(Into::into),
         Command::Check { file, start } => commands::check(&log, &file, start),
         Command::Seek { file, spout, to, abandon_batches } => {
             commands::seek(&log, &file, &spout, &to, abandon_batches)

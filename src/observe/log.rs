@@ -65,7 +65,7 @@ impl Log {
         self.shared.format == LogFormat::Text && io::stderr().is_terminal()
     }
 
-    /// Keeps a bar below the entries, or takes it away.
+    /// Keeps a bar below the entries, or takes it away for good.
     pub fn show(&self, progress: Option<Progress>) {
         self.jobs.send(Job::Show(progress)).ok();
     }
@@ -92,7 +92,7 @@ impl<S: Subscriber> Layer<S> for Log {
 }
 
 fn carry_out(jobs: Receiver<Job>, shared: &Shared) {
-    let mut bar: Option<ProgressBar> = None;
+    let (mut bar, mut is_over): (Option<ProgressBar>, _) = (None, false);
     for job in jobs {
         match job {
             Job::Write(mut lines) => {
@@ -106,8 +106,8 @@ fn carry_out(jobs: Receiver<Job>, shared: &Shared) {
                 let write = || drop(io::stderr().write_all(lines.as_bytes()));
                 bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
             }
-            Job::Show(Some(progress)) => progress.draw(&mut bar),
-            Job::Show(None) => bar = None,
+            Job::Show(Some(progress)) if !is_over => progress.draw(&mut bar),
+            Job::Show(_) => (bar, is_over) = (None, true),
             Job::Flush(done) => drop(done.send(())),
         }
     }

@@ -44,9 +44,9 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn new(waker: Waker) -> Self {
+    pub fn new(waker: Arc<Waker>) -> Self {
         let (sender, events) = mpsc::channel();
-        let mailbox = Mailbox { events: sender, waker: Arc::new(waker) };
+        let mailbox = Mailbox { events: sender, waker };
         Self {
             sources: HashMap::new(),
             sinks: HashMap::new(),

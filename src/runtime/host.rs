@@ -8,11 +8,12 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
-use super::RunError;
 use super::children::Children;
 use super::connections::Connections;
+use super::desk::Desk;
 use super::folder::RuntimeFolder;
 use super::spill::Spills;
+use super::{Monitoring, RunError};
 use crate::connectors::{Clock, Options};
 use crate::engine::{Engine, Mode};
 use crate::model::{Action, Event, Notice, Totals};
@@ -36,10 +37,10 @@ pub struct Outcome {
 /// Runs a topology to its end. Call it on the main thread: children die with the thread that started them.
 ///
 /// Without `options` it is a rehearsal: the processes start and close, and no source or sink is opened.
-pub fn run(plan: &Arc<Plan>, options: Option<Options>) -> Result<Outcome, RunError> {
+pub fn run(plan: &Arc<Plan>, options: Option<(Options, Monitoring)>) -> Result<Outcome, RunError> {
     let mode = match &options {
         None => Mode::Rehearsal,
-        Some(options) if options.redrive => Mode::Redrive,
+        Some((options, _)) if options.redrive => Mode::Redrive,
         Some(_) => Mode::Run,
     };
     let clock = Clock::start();
@@ -48,9 +49,12 @@ pub fn run(plan: &Arc<Plan>, options: Option<Options>) -> Result<Outcome, RunErr
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGCHLD])?;
     poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
     let folder = RuntimeFolder::claim(&plan.name, mode == Mode::Redrive)?;
+    let waker = Arc::new(Waker::new(poll.registry(), MAILBOX)?);
+    let (desk, line) = Desk::new(Arc::clone(&waker));
     let mut host = Host {
         children: Children::new(Arc::clone(plan), folder.path().to_owned())?,
-        connections: Connections::new(Waker::new(poll.registry(), MAILBOX)?),
+        connections: Connections::new(waker),
+        desk,
         engine: Engine::new(Arc::clone(plan), mode, began),
         notices: Notices::new(Arc::clone(plan)),
         spills: Spills::default(),
@@ -61,7 +65,8 @@ pub fn run(plan: &Arc<Plan>, options: Option<Options>) -> Result<Outcome, RunErr
         signals,
         clock,
     };
-    if let Some(options) = options {
+    if let Some((options, monitoring)) = options {
+        monitoring.start(plan, &options, folder.path(), line)?;
         host.connections.open(plan, options, clock)?;
     }
     let failure = host.run()?;
@@ -72,6 +77,7 @@ struct Host {
     engine: Engine,
     children: Children,
     connections: Connections,
+    desk: Desk,
     notices: Notices,
     spills: Spills,
     poll: Poll,
@@ -106,7 +112,7 @@ impl Host {
                     Action::Journal(command) => self.connections.journal(command),
                     Action::Promote(task) => self.children.promote(task),
                     Action::Renumber(bolt, tasks) => self.children.renumber(bolt, tasks),
-                    Action::Reply(..) => {}
+                    Action::Reply(id, reply) => self.desk.reply(id, reply),
                     Action::Spill(id, spill) => self.events.extend(self.spills.obey(id, spill)),
                     Action::Log(Notice { level, topic, component, task, text }) => {
                         self.notices.log(now, level, topic, (component, task), &text);
@@ -114,6 +120,10 @@ impl Host {
                     Action::Finish(failure) => return Ok(failure),
                 }
             }
+            self.desk.show(|| {
+                let pids = self.children.pids().map(|(task, pid)| (task, pid.as_raw()));
+                (self.engine.snapshot(), pids.collect())
+            });
             if !self.gather()? {
                 return Ok(self.engine.failure().map(str::to_owned));
             }
@@ -139,7 +149,10 @@ impl Host {
         let mut signalled = false;
         for ready in &self.readiness {
             match ready.token() {
-                MAILBOX => self.events.extend(self.connections.events()),
+                MAILBOX => {
+                    self.events.extend(self.connections.events());
+                    self.desk.receive(&mut self.events);
+                }
                 SIGNALS => signalled = true,
                 pipe => self.children.wake(pipe),
             }

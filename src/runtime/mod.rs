@@ -2,17 +2,23 @@
 
 mod children;
 mod connections;
+mod control;
+mod desk;
 mod doze;
 mod folder;
 mod host;
 mod load;
+mod monitor;
 mod spill;
+mod watch;
 
 use std::io;
 use std::path::PathBuf;
 
+pub use control::{ControlError, Request, RunningHost, running_hosts};
 pub use host::{Outcome, run};
 pub use load::{LoadError, load};
+pub use monitor::Monitoring;
 
 use crate::connectors::ConnectorError;
 
@@ -28,6 +34,9 @@ pub enum RunError {
     /// Two redrives would each remove the same dead letters.
     #[error("another redrive of this topology is running")]
     RedriveRunning,
+    /// The system would not report changes to files.
+    #[error("cannot watch the bolts' files: {0}")]
+    Watch(#[from] notify::Error),
     /// The system refused something basic.
     #[error("the system refused a request of the host: {0}")]
     System(#[from] io::Error),

@@ -1,0 +1,84 @@
+// Asks the host for its figures once a second, and draws them.
+
+import { charts } from "./charts.js";
+import { details } from "./details.js";
+import { byId, html, show } from "./dom.js";
+import { drawGraph } from "./graph.js";
+import * as words from "./words.js";
+
+const PERIOD_MS = 1000;
+const PATIENCE_MS = 5000;
+
+/** @type {Status | undefined} */
+let status;
+/** @type {Point[]} */
+let points = [];
+/** @type {number | null} */
+let pointer = null;
+
+/** @type {(status: Status) => import("./dom.js").Child[]} */
+function heading({ name, host }) {
+  const facts = [
+    host.committed_txid !== null && `batch ${words.count(host.committed_txid)}`,
+    `up ${words.seconds(Math.round(host.uptime_seconds))}`,
+    `pid ${host.pid}`,
+    `${words.percent(host.cpu)} CPU`,
+    words.bytes(host.memory_bytes),
+  ];
+  return [
+    html("h1", name),
+    html(`span.pill.${host.phase === "running" ? "good" : "calm"}`, host.phase),
+    host.role !== "alone" && html(`span.pill.${host.role === "active" ? "good" : "calm"}`, host.role),
+    host.unhealthy && html("span.pill.bad", "unhealthy"),
+    html("span.facts", facts.filter(Boolean).join(" · ")),
+  ];
+}
+
+/** @type {(status: Status) => Element} */
+function verdict(status) {
+  const { label, tone } = words.diagnosis(status);
+  const { text, advice } = status.verdict;
+  const parts = advice?.split("`").map((part, index) => (index % 2 ? html("code", part) : part));
+  const illness = status.host.unhealthy && html("p.aside", `Unhealthy: ${status.host.unhealthy}.`);
+  const body = html("div", html("p.finding", text), parts ? html("p.aside", ...parts) : null, illness);
+  return html(`section.card.verdict.${tone}`, html("span.flag", label), body);
+}
+
+function draw() {
+  if (!status) return;
+  document.title = `${status.name} · polybolt`;
+  show(byId("heading"), heading(status));
+  show(byId("verdict"), [verdict(status)]);
+  show(byId("charts"), charts(points, pointer));
+  show(byId("details"), details(status));
+  drawGraph(status);
+}
+
+/** @type {(path: string) => Promise<any>} */
+async function get(path) {
+  const response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok) throw new Error(`${path}: ${response.status}`);
+  return response.json();
+}
+
+async function refresh() {
+  if (!document.hidden || !status) {
+    const answers = await Promise.all([get("status.json"), get("history.json")]).catch(() => null);
+    if (answers) [status, points] = answers;
+    byId("offline").hidden = answers !== null;
+  }
+  setTimeout(refresh, PERIOD_MS);
+  draw();
+}
+
+/** @type {(event: PointerEvent) => void} */
+function point({ type, target, clientX }) {
+  const box = target instanceof Element && type === "pointermove" && target.closest("svg")?.getBoundingClientRect();
+  pointer = box ? (clientX - box.left) / box.width : null;
+  show(byId("charts"), charts(points, pointer));
+}
+
+byId("charts").addEventListener("pointermove", point);
+byId("charts").addEventListener("pointerleave", point);
+addEventListener("resize", draw);
+refresh();

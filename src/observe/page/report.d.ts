@@ -1,0 +1,102 @@
+// What the page uses of status.json (report.rs, figures.rs) and history.json (board.rs).
+
+interface Status {
+  name: string;
+  host: {
+    pid: number;
+    role: string;
+    phase: string;
+    uptime_seconds: number;
+    unhealthy: string | null;
+    committed_txid: number | null;
+    cpu: number;
+    memory_bytes: number;
+  };
+  verdict: { kind: string; component: string | null; text: string; advice: string | null };
+  spouts: Record<string, Spout>;
+  bolts: Record<string, Bolt>;
+  sinks: Record<string, Sink>;
+  edges: Edge[];
+  errors: Incident[];
+}
+
+interface Spread {
+  mean: number;
+  p50: number;
+  p99: number;
+}
+
+interface Processes {
+  cpu: number;
+  memory_bytes: number;
+  tasks: { task: number; state: string; busy: number }[];
+  metrics: Record<string, OwnMetric>;
+}
+
+type OwnMetric = { counter: number } | { gauge: Record<string, number> } | { histogram: Spread | null };
+
+interface Spout extends Processes {
+  rate: number;
+  read: number;
+  failed: number;
+  dead: number;
+  pending: number;
+  state: string;
+  lag: number | null;
+  lag_seconds: number | null;
+  complete_latency_ms: Spread | null;
+  end_to_end_latency_ms: Spread | null;
+  oldest: { record: string; age_seconds: number; whereabouts: string } | null;
+  partitions: Partition[];
+}
+
+interface Partition {
+  name: string;
+  finished_to: number | null;
+  end: number | null;
+  lag: number | null;
+  lag_seconds: number | null;
+}
+
+interface Bolt extends Processes {
+  rate: number;
+  failed: number;
+  restarts: number;
+  parallelism: number;
+  concurrency: number;
+  handler_ms: Spread | null;
+  queue_ms: number | null;
+  queued: number;
+  busy: number;
+}
+
+interface Sink {
+  rate: number;
+  written: number;
+  write_ms: number | null;
+}
+
+interface Edge {
+  from: string;
+  to: string;
+  stream: string;
+  grouping: string;
+  rate: number;
+}
+
+interface Incident {
+  component: string;
+  task: number | null;
+  age_seconds: number;
+  times: number;
+  gist: string;
+  text: string;
+}
+
+interface Point {
+  time_ms: number;
+  rate: number;
+  p50_ms: number | null;
+  p99_ms: number | null;
+  lag: number | null;
+}

@@ -1,0 +1,207 @@
+//! What `--listen` serves. It only reads the board, so no request reaches the engine.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{future, io, thread};
+
+use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::http::uri::Authority;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use include_dir::{Dir, include_dir};
+use serde::Serialize;
+use tokio::time::{sleep, timeout};
+
+use super::Board;
+use crate::model::printable;
+
+/// Clients must not use up the descriptors that children need.
+const MOST_CONNECTIONS: usize = 256;
+const CONNECTION_TIME: Duration = Duration::from_secs(10);
+const MOST_HEADER_BYTES: usize = 32 << 10;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+static PAGE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/observe/page");
+const TEXT: &str = "text/plain; charset=utf-8";
+const FILE_TYPES: [(&str, &str); 4] = [
+    (".html", "text/html; charset=utf-8"),
+    (".css", "text/css; charset=utf-8"),
+    (".js", "text/javascript; charset=utf-8"),
+    (".svg", "image/svg+xml"),
+];
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const HEADERS: [(HeaderName, &str); 5] = [
+    (header::CONTENT_SECURITY_POLICY, POLICY),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "no-referrer"),
+    (header::CACHE_CONTROL, "no-store"),
+    (header::ALLOW, "GET, HEAD"),
+];
+
+/// A bound address that is not served yet.
+#[derive(Debug)]
+pub struct Site {
+    listener: TcpListener,
+    guard: HostGuard,
+}
+
+/// Keeps out a foreign page whose owner has pointed its name at this machine (DNS rebinding).
+#[derive(Debug)]
+struct HostGuard {
+    names: Vec<String>,
+    is_loopback: bool,
+}
+
+impl Site {
+    /// `address` is `HOST:PORT`. The page is also shown under the given `names`.
+    pub fn bind(address: &str, names: &[String]) -> io::Result<Self> {
+        let listener = TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let own = names.iter().map(String::as_str).chain([address, "localhost"]);
+        let names = own.filter_map(host_of).collect();
+        let is_loopback = listener.local_addr()?.ip().is_loopback();
+        Ok(Self { listener, guard: HostGuard { names, is_loopback } })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    /// Serves on a thread of its own, for as long as the process lives.
+    pub fn serve(self, board: Arc<Board>) -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener =
+            runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
+        let shared = Arc::new((self.guard, board));
+        let accept = async move {
+            loop {
+                match listener.accept().await {
+                    Ok(_) if Arc::strong_count(&shared) > MOST_CONNECTIONS => {}
+                    Ok((stream, _)) => {
+                        let shared = Arc::clone(&shared);
+                        let service = service_fn(move |request| {
+                            future::ready(Ok::<_, Infallible>(respond(
+                                &shared.0, &shared.1, &request,
+                            )))
+                        });
+                        let connection = http1::Builder::new()
+                            .keep_alive(false)
+                            .half_close(true)
+                            .max_buf_size(MOST_HEADER_BYTES)
+                            .serve_connection(TokioIo::new(stream), service);
+                        tokio::spawn(timeout(CONNECTION_TIME, connection));
+                    }
+                    Err(_) => sleep(ACCEPT_PAUSE).await,
+                }
+            }
+        };
+        thread::Builder::new()
+            .name("page".to_owned())
+            .spawn(move || runtime.block_on(accept))
+            .map(drop)
+    }
+}
+
+impl HostGuard {
+    /// Probes and scrapers on other machines use names that cannot be known here. An address in figures is no one's name.
+    fn admits(&self, host: Option<&str>, path: &str) -> bool {
+        let is_ours = |host: String| {
+            self.names.contains(&host) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        };
+        (!self.is_loopback && matches!(path, "/healthz" | "/readyz" | "/metrics"))
+            || host.is_none_or(|host| host_of(host).is_some_and(is_ours))
+    }
+}
+
+fn host_of(authority: &str) -> Option<String> {
+    let authority: Authority = authority.parse().ok().filter(|_| !authority.contains('@'))?;
+    Some(authority.host().to_ascii_lowercase())
+}
+
+fn respond<T>(guard: &HostGuard, board: &Board, request: &Request<T>) -> Response<String> {
+    let host = request.headers().get(header::HOST).map(|host| host.to_str().unwrap_or_default());
+    let (status, kind, body) = if !guard.admits(host, request.uri().path()) {
+        plain(StatusCode::FORBIDDEN, "this host does not go by that name; --allow-host adds one")
+    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        plain(StatusCode::METHOD_NOT_ALLOWED, "nothing can be changed from here")
+    } else {
+        content(board, request.uri().path())
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    let headers = HEADERS.into_iter().chain([(header::CONTENT_TYPE, kind)]);
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+type Content = (StatusCode, &'static str, String);
+
+fn content(board: &Board, path: &str) -> Content {
+    let probe = |why: Option<String>| {
+        why.map_or_else(
+            || plain(StatusCode::OK, "ok"),
+            |why| plain(StatusCode::SERVICE_UNAVAILABLE, &why),
+        )
+    };
+    let measured = |kind, body: Option<String>| {
+        body.map_or_else(|| probe(Some("starting".to_owned())), |body| (StatusCode::OK, kind, body))
+    };
+    match path {
+        "/healthz" => probe(board.illness()),
+        "/readyz" => probe(board.unreadiness()),
+        "/metrics" => measured("text/plain; version=0.0.4; charset=utf-8", board.metrics()),
+        "/status.json" => measured("application/json", board.report().and_then(json)),
+        "/history.json" => measured("application/json", json(board.points())),
+        "/" => content(board, "/index.html"),
+        _ => file(path).unwrap_or_else(|| plain(StatusCode::NOT_FOUND, "there is no such page")),
+    }
+}
+
+fn file(path: &str) -> Option<Content> {
+    let (_, kind) = FILE_TYPES.iter().find(|(ending, _)| path.ends_with(ending))?;
+    let text = PAGE.get_file(path.strip_prefix('/')?)?.contents_utf8()?;
+    Some((StatusCode::OK, kind, text.to_owned()))
+}
+
+fn json(value: impl Serialize) -> Option<String> {
+    serde_json::to_string(&value).ok()
+}
+
+fn plain(status: StatusCode, text: &str) -> Content {
+    (status, TEXT, printable(text) + "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_page_is_for_known_names_and_probes_are_for_any() {
+        let guard = HostGuard { names: vec!["localhost".to_owned()], is_loopback: false };
+        for host in ["10.1.2.3:9090", "[::1]:9090", "LocalHost", "localhost:1"] {
+            assert!(guard.admits(Some(host), "/"), "{host}");
+        }
+        for host in
+            ["other.test", "localhost.other.test", "127.0.0.1.other.test:80", "a@localhost", ""]
+        {
+            assert!(
+                !guard.admits(Some(host), "/") && !guard.admits(Some(host), "/status.json"),
+                "{host}"
+            );
+            assert!(
+                ["/healthz", "/readyz", "/metrics"]
+                    .iter()
+                    .all(|path| guard.admits(Some(host), path))
+            );
+        }
+        assert!(!HostGuard { is_loopback: true, ..guard }.admits(Some("other.test"), "/metrics"));
+    }
+}

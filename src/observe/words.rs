@@ -1,0 +1,111 @@
+//! Figures as people read them.
+
+use std::time::Duration;
+
+use indicatif::HumanCount;
+
+use crate::model::{OldestRecord, Whereabouts, printable};
+use crate::topology::Plan;
+
+const LONGEST_GIST: usize = 200;
+
+pub fn count(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn rate(per_second: f64) -> String {
+    match per_second {
+        0.001..9.95 => format!("{per_second:.1}/s"),
+        _ => format!("{}/s", count(per_second.round() as u64)),
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+pub fn time(seconds: f64) -> String {
+    match seconds {
+        ..=0.0 => "0".to_owned(),
+        ..1e-3 => format!("{} µs", rounded(seconds * 1e6)),
+        ..1.0 => format!("{} ms", rounded(seconds * 1e3)),
+        ..120.0 => format!("{} s", rounded(seconds)),
+        ..7200.0 => format!("{} min", rounded(seconds / 60.0)),
+        ..172_800.0 => format!("{} h", rounded(seconds / 3600.0)),
+        _ => format!("{} days", rounded(seconds / 86_400.0)),
+    }
+}
+
+pub fn span(duration: Duration) -> String {
+    time(duration.as_secs_f64())
+}
+
+pub fn bytes(bytes: u64) -> String {
+    match bytes as f64 / f64::from(1 << 20) {
+        mebibytes @ ..1024.0 => format!("{mebibytes:.0} MiB"),
+        mebibytes => format!("{:.1} GiB", mebibytes / 1024.0),
+    }
+}
+
+fn rounded(number: f64) -> String {
+    format!("{number:.*}", usize::from(number < 99.95))
+}
+
+/// The line of an error that says what happened: the first, or in a Python trace the last.
+pub fn gist(error: &str) -> String {
+    let mut lines = error.lines().map(str::trim).filter(|line| !line.is_empty());
+    let first = lines.next().unwrap_or_default();
+    let is_trace = first.ends_with("(most recent call last):");
+    let line = if is_trace { lines.next_back().unwrap_or(first) } else { first };
+    match line.split_at(line.floor_char_boundary(LONGEST_GIST)) {
+        (whole, "") => printable(whole),
+        (start, _) => printable(start) + "…",
+    }
+}
+
+pub fn record(oldest: &OldestRecord) -> String {
+    oldest
+        .place
+        .as_ref()
+        .map_or("a record".to_owned(), |(partition, offset)| partition.record(*offset))
+}
+
+pub fn whereabouts(plan: &Plan, whereabouts: &Whereabouts) -> String {
+    let name = |id| &plan.component(id).name;
+    match *whereabouts {
+        Whereabouts::Held(bolt, task) => format!("held by {} task {task}", name(bolt)),
+        Whereabouts::Queued(component) => format!("queued for {}", name(component)),
+        Whereabouts::Writing(sink) => format!("being written by {}", name(sink)),
+        Whereabouts::Retrying(at, _) => {
+            format!("waiting for a retry, after failing at {}", name(at))
+        }
+        Whereabouts::BehindKey => "waiting for an earlier record of its key".to_owned(),
+        Whereabouts::Unknown => "on its way".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_take_the_unit_that_suits_them() {
+        let times = [0.000_042, 0.0204, 0.25, 3.0, 600.0].map(time);
+        assert_eq!(times, ["42.0 µs", "20.4 ms", "250 ms", "3.0 s", "10.0 min"]);
+        assert_eq!([0.0, 0.4, 1234.6].map(rate), ["0/s", "0.4/s", "1,235/s"]);
+    }
+
+    #[test]
+    fn the_gist_of_an_error_is_one_safe_line() {
+        assert_eq!(
+            gist("Traceback (most recent call last):\n  File x\nKeyError: 1\n"),
+            "KeyError: 1"
+        );
+        assert_eq!(gist("bad \x1b[2J\n  at line 3"), r"bad \u{1b}[2J");
+        assert!(gist(&"é".repeat(500)).ends_with("é…"));
+    }
+}
