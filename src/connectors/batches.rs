@@ -149,7 +149,7 @@ pub(super) fn check_settings(
         _ => None,
     });
     let refusal = topic_of(plan).into_iter().chain(written).find_map(|topic| {
-        let own = [("transactional.id", &*topic.name), ("enable.idempotence", "true")];
+        let own = [("transactional.id", &*plan.name), ("enable.idempotence", "true")];
         let config = settings::producer(&settings::overridden(&adapt(&topic.kafka), own));
         settings::check(config, RDKafkaType::RD_KAFKA_PRODUCER, &plan.secrets).err()
     });

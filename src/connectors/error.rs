@@ -64,6 +64,10 @@ pub enum ConnectorError {
     Token(Arc<TokenError>),
     #[error(transparent)]
     Registry(#[from] RegistryError),
+    #[error("the topic {0} holds the topology's journal")]
+    ReservedTopic(String),
+    #[error("a tuple that passed its check cannot be written: {0}")]
+    Unwritable(String),
     #[error("the topic {topic} does not exist at {brokers}")]
     MissingTopic { topic: String, brokers: String },
     #[error("cannot {action} at {brokers}: {code}")]

@@ -73,8 +73,8 @@ fn start_trials(
             kafka::probe::start(&spout.kafka, &spout.topics, Some(&spout.group), secrets, failures)
         }
         Endpoint::WritesTopic(topic) => {
-            let topics = std::slice::from_ref(&topic.name);
-            kafka::probe::start(&topic.kafka, topics, None, secrets, failures)
+            let topics = Vec::from_iter(topic.own_name().map(str::to_owned));
+            kafka::probe::start(&topic.kafka, &topics, None, secrets, failures)
         }
         Endpoint::ReadsFile(File::Path(path)) => {
             file::check_readable(path).map_err(failed_to("read", path.display()))

@@ -192,13 +192,9 @@ impl Connectors {
             Kind::Sink(Sink::File(file)) => {
                 write_file(file, file::sink::Content::Tuples(layouts), events)
             }
-            Kind::Sink(Sink::Kafka { topic, key, value }) => {
-                let (key, value) = (key.clone(), value.clone());
-                self.write_topic(
-                    topic,
-                    kafka::sink::Content::Tuples { layouts, key, value },
-                    events,
-                )
+            Kind::Sink(Sink::Kafka { topic, record }) => {
+                let records = kafka::sink::Records::new(layouts, &topic.name, record);
+                self.write_topic(topic, kafka::sink::Content::Tuples(Box::new(records)), events)
             }
             Kind::DeadLetters(DeadLetters { spout, store }) => {
                 let spout = self.plan.component(*spout).name.clone();

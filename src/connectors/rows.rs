@@ -1,11 +1,11 @@
-//! Tuples as JSON objects, for the sinks.
+//! Tuples as JSON objects and as maps, for the sinks.
 
 use std::collections::HashMap;
 
 use crate::model::{ComponentId, Sender, StreamId};
 use crate::topology::Plan;
-use crate::value::fields;
 use crate::value::json::{self, Mode};
+use crate::value::{fields, write};
 
 /// The fields of one of a sink's inputs.
 #[derive(Debug, Default)]
@@ -28,6 +28,14 @@ impl Layout {
 
     pub fn position(&self, field: &str) -> Option<usize> {
         self.names.iter().position(|name| name == field)
+    }
+
+    pub fn write_map(&self, tuple: &[u8], out: &mut Vec<u8>) {
+        write::map(out, self.names.len());
+        for (name, value) in self.names.iter().zip(fields(tuple)) {
+            write::text(out, name);
+            out.extend_from_slice(value);
+        }
     }
 
     pub fn write_object(&self, tuple: &[u8], out: &mut Vec<u8>) {

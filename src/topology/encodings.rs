@@ -40,6 +40,23 @@ pub struct Formats {
     pub value: Format,
 }
 
+/// The fields that become the parts of a Kafka sink's record. Every input has those that are named.
+#[derive(Debug, Clone, Default)]
+pub struct RecordShape {
+    /// The key.
+    pub key: Option<String>,
+    /// The value; with none, it is the whole tuple as a map.
+    pub value: Option<String>,
+    /// The topic, if that is not always the same.
+    pub topic: Option<String>,
+    /// The headers.
+    pub headers: Option<String>,
+    /// The timestamp.
+    pub timestamp: Option<String>,
+    /// How the key and the value are encoded.
+    pub formats: Formats,
+}
+
 /// Avro, Protobuf or framed JSON. It has a file, a registry or both; JSON may have neither.
 #[derive(Debug, Clone)]
 pub struct SchemaFormat {

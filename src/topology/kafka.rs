@@ -53,6 +53,13 @@ pub(super) fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '.' | '_' | '-')
 }
 
+/// Whether Kafka allows a topic this name.
+pub fn is_topic_name(name: &str) -> bool {
+    name.len() <= LONGEST_TOPIC
+        && !matches!(name, "" | "." | "..")
+        && name.chars().all(is_name_character)
+}
+
 /// `[PROTOCOL://]HOST[:PORT]`.
 fn is_broker(broker: &str) -> bool {
     let address = broker.split_once("://").map_or(broker, |(_, address)| address);
@@ -122,11 +129,7 @@ impl Checker<'_> {
     }
 
     pub fn topic_name(&mut self, setting: Setting<'_>) -> Option<String> {
-        let name = setting.node.text().filter(|name| {
-            name.len() <= LONGEST_TOPIC
-                && !matches!(*name, "" | "." | "..")
-                && name.chars().all(is_name_character)
-        });
+        let name = setting.node.text().filter(|name| is_topic_name(name));
         self.or_report(name.map(str::to_owned), || {
             let rule =
                 format!("a name has up to {LONGEST_TOPIC} letters, digits, `_`, `.` and `-`");

@@ -42,7 +42,7 @@ use std::path::Path;
 
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use encodings::*;
-pub use kafka::refused_property;
+pub use kafka::{is_topic_name, refused_property};
 pub use limits::MAX_FILE_BYTES;
 pub use pacing::{Pacing, RateLimit};
 pub use plan::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Kafka, Pacing, Source};
+use super::{Kafka, Pacing, RecordShape, Source};
 use crate::model::{ComponentId, StreamId, TaskId};
 
 /// A topology that is ready to run.
@@ -234,10 +234,8 @@ pub enum Sink {
     Kafka {
         /// The topic.
         topic: Topic,
-        /// The field to write as the key; every input has it.
-        key: Option<String>,
-        /// The field to write as the value; with none, the whole tuple as a JSON object.
-        value: Option<String>,
+        /// What its records are made of.
+        record: RecordShape,
     },
 }
 
@@ -273,6 +271,13 @@ pub enum File {
 pub struct Topic {
     /// The cluster.
     pub kafka: Kafka,
-    /// Its name.
+    /// Its name; empty for a sink whose tuples each name their own.
     pub name: String,
+}
+
+impl Topic {
+    /// Its name, unless each tuple gives one.
+    pub fn own_name(&self) -> Option<&str> {
+        Some(self.name.as_str()).filter(|name| !name.is_empty())
+    }
 }

@@ -1,17 +1,20 @@
 //! File and Kafka sinks.
 
-use super::checker::{Checker, Setting};
+use super::checker::{Checker, Setting, Table};
 use super::component::Draft;
 use super::diagnostic::quote;
 use super::document::Shared;
-use super::{Kind, Sink, Stream, kafka};
+use super::formats::{self, Purpose};
+use super::{Kind, RecordShape, Sink, Stream, Topic, kafka};
 
 const KINDS: &[&str] = &["file", "kafka", "sql"];
-const KAFKA_KEYS: &[&str] = &["topic", "key", "value"];
+const KAFKA_KEYS: &[&str] = &["topic", "key", "value", "headers", "timestamp"];
+/// Those of them that name a field.
+const FIELD_KEYS: [&str; 4] = ["key", "value", "headers", "timestamp"];
 
 impl Checker<'_> {
     pub fn sink(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &[&["inputs"], KINDS]);
+        let table = self.table(draft.node, draft.what(), &[&["inputs"], KINDS, formats::KEYS]);
         let inputs = self.required(&table, "inputs");
         if let Some(empty) = inputs.filter(|inputs| inputs.each().len() == 0) {
             self.report.error(empty.node.at, "`inputs` is empty", "name what the sink writes");
@@ -21,23 +24,48 @@ impl Checker<'_> {
         let sink = self.one_of(&table, KINDS).and_then(|kind| match kind.key {
             "file" => self.file(kind).map(Sink::File),
             "sql" => self.sql_sink(kind),
-            _ => self.kafka_sink(kind, shared),
+            _ => self.kafka_sink(&table, kind, shared),
         });
+        if table.get("kafka").is_none() && sink.is_some() {
+            self.misplaced(&table, formats::KEYS, "a Kafka sink", "remove it");
+        }
         draft.kind = sink.map(Kind::Sink);
     }
 
-    fn kafka_sink(&mut self, setting: Setting<'_>, shared: &Shared) -> Option<Sink> {
+    fn kafka_sink(
+        &mut self,
+        sink: &Table<'_>,
+        setting: Setting<'_>,
+        shared: &Shared,
+    ) -> Option<Sink> {
         let table = self.inner(setting, &[KAFKA_KEYS, kafka::CLUSTER_KEYS]);
-        let [key, value] = ["key", "value"]
+        let [key, value, headers, timestamp] = FIELD_KEYS
             .map(|part| table.get(part).and_then(|field| self.text(field)).map(str::to_owned));
-        Some(Sink::Kafka { topic: self.topic(&table, shared)?, key, value })
+        if table.get("key").is_none() && !table.excuses("key") {
+            self.misplaced(
+                sink,
+                &["key_format"],
+                "a sink with a `key`",
+                "name its field under `kafka`",
+            );
+        }
+        let formats = self.formats(sink, Purpose::WriteTopics);
+        let record = RecordShape { key, value, topic: None, headers, timestamp, formats };
+        let Some(choice) = table.get("topic").filter(|topic| topic.node.entries().is_some()) else {
+            return Some(Sink::Kafka { topic: self.topic(&table, shared)?, record });
+        };
+        let topic = Topic { kafka: self.cluster(&table, &shared.kafka), name: String::new() };
+        let choice = self.inner(choice, &[&["field"]]);
+        let field = self.required(&choice, "field").and_then(|field| self.text(field))?;
+        Some(Sink::Kafka { topic, record: RecordShape { topic: Some(field.to_owned()), ..record } })
     }
 
     /// Checks that a stream which a Kafka sink reads has the fields that it writes.
     pub fn sink_fields(&mut self, sink: &Draft<'_>, from: &Draft<'_>, stream: &Stream) {
         let Some(Kind::Sink(Sink::Kafka { .. })) = sink.kind else { return };
-        for part in ["key", "value"] {
-            let field = sink.node.get("kafka").and_then(|kafka| kafka.get(part));
+        let part = |key| (key, sink.node.get("kafka").and_then(|kafka| kafka.get(key)));
+        let topic = ("field", part("topic").1.and_then(|topic| topic.get("field")));
+        for (part, field) in FIELD_KEYS.map(part).into_iter().chain([topic]) {
             if let Some(node) = field.filter(|node| node.text().is_some()) {
                 self.field(Setting { key: part, node }, from, stream);
             }

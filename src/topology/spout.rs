@@ -111,7 +111,7 @@ impl Checker<'_> {
         });
     }
 
-    fn misplaced(&mut self, table: &Table<'_>, keys: &[&'static str], owner: &str, why: &str) {
+    pub fn misplaced(&mut self, table: &Table<'_>, keys: &[&'static str], owner: &str, why: &str) {
         for setting in keys.iter().filter_map(|key| table.get(key)) {
             let message = format!("only {owner} takes {}", quote(setting.key));
             self.report.error(setting.node.key_at, message, why);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{Encoder, Side, WriteError};
 use crate::connectors::error::{ConnectorError, Result};
-use crate::connectors::registry::RegistryError;
 use crate::topology::{Format, Formats, Framing, Kind, Plan, Reader};
 use crate::value::json::{self, Mode};
 use crate::value::{Value, ValueError};
@@ -24,7 +23,6 @@ pub struct FeedEncoder {
     value: Encoder,
     /// Whether a line may be `{"key": …, "value": …}`.
     has_keys: bool,
-    value_has_schema: bool,
 }
 
 /// A key or a value.
@@ -49,20 +47,25 @@ impl FeedEncoder {
             key: encoder(key, Side::Key, topic)?,
             value: encoder(value, Side::Value, topic)?,
             has_keys: key.has_parts(),
-            value_has_schema: matches!(value, Format::Schema(_)),
         }))
     }
 
-    pub fn encode(&mut self, topic: &str, line: &[u8]) -> Result<(Half, Half), LineError> {
+    /// Gets the schemas. The spout has the same registry, and reports its outages.
+    pub fn prepare(&mut self, topic: &str) -> Result<()> {
+        self.key.start(Some(topic), &mut |_| Ok(()))?;
+        self.value.start(Some(topic), &mut |_| Ok(()))
+    }
+
+    pub fn encode(&self, topic: &str, line: &[u8]) -> Result<(Half, Half), LineError> {
         let mut packed = Vec::new();
         let parsed = json::parse(line, Mode::Tagged, &mut packed);
         match parsed.as_ref().ok().and_then(|()| pair(&packed)).filter(|_| self.has_keys) {
             Some((key, value)) => {
-                Ok((half(&mut self.key, topic, key)?, half(&mut self.value, topic, value)?))
+                Ok((half(&self.key, topic, key)?, half(&self.value, topic, value)?))
             }
-            None if self.value_has_schema => {
+            None if self.value.has_schema() => {
                 parsed?;
-                Ok((None, half(&mut self.value, topic, &packed)?))
+                Ok((None, half(&self.value, topic, &packed)?))
             }
             None => Ok((None, Some(line.to_vec()))),
         }
@@ -90,12 +93,11 @@ fn pair(packed: &[u8]) -> Option<(&[u8], &[u8])> {
     part("key").zip(part("value")).filter(|_| entries.len() == 2)
 }
 
-fn half(encoder: &mut Encoder, topic: &str, value: &[u8]) -> Result<Half, WriteError> {
+fn half(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<Half, WriteError> {
     if Value::of(value) == Value::Nil {
         return Ok(None);
     }
-    // The spout reports the outage, since it has the same registry.
-    let (patience, mut out) = (|_: RegistryError| Ok(()), Vec::new());
-    encoder.write(value, topic, &[], &patience, &mut out)?;
+    let mut out = Vec::new();
+    encoder.write(value, topic, &[], &mut out, &mut Vec::new())?;
     Ok(Some(out))
 }

@@ -10,11 +10,11 @@ use std::sync::Arc;
 pub use feed::{FeedEncoder, LineError};
 pub use framing::unframe;
 pub use reader::{ReadError, SchemaReader};
-pub use writer::{Encoder, WriteError};
+pub use writer::{Encoder, Patience, WriteError};
 
 use super::ConnectorError;
 use super::registry::Client;
-use crate::topology::{Format, Kind, Plan};
+use crate::topology::{Format, Kind, Plan, Sink};
 
 /// A half of a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +46,7 @@ pub fn for_local_broker(plan: &Plan) -> Plan {
     for component in &mut plan.components {
         let formats = match &mut component.kind {
             Kind::Source(source) => &mut source.formats,
+            Kind::Sink(Sink::Kafka { record, .. }) => &mut record.formats,
             _ => continue,
         };
         for format in [&mut formats.key, &mut formats.value] {
@@ -60,13 +61,25 @@ pub fn for_local_broker(plan: &Plan) -> Plan {
 }
 
 /// Tries a component's registries once, and changes nothing in them.
-pub fn probe(kind: &Kind) -> impl Iterator<Item = ConnectorError> {
-    let formats = match kind {
-        Kind::Source(source) => vec![&source.formats.key, &source.formats.value],
-        _ => Vec::new(),
+pub fn probe(kind: &Kind) -> Vec<ConnectorError> {
+    let (formats, topic) = match kind {
+        Kind::Source(source) => (&source.formats, None),
+        Kind::Sink(Sink::Kafka { topic, record }) => (&record.formats, Some(topic.own_name())),
+        _ => return Vec::new(),
     };
-    formats.into_iter().filter_map(|format| {
-        let Format::Schema(format) = format else { return None };
-        Client::new(format.registry.as_ref()?, format.framing).greet().err().map(Into::into)
-    })
+    let trial = |(side, format): (Side, &Format)| {
+        let Format::Schema(schema) = format else { return None };
+        let registry = schema.registry.as_ref()?;
+        match topic {
+            // A sink that registers nothing can find its schema as it will in a run.
+            Some(topic) if !(schema.registers && schema.language.has_file()) => {
+                Encoder::new(format, side).start(topic, &mut |outage| Err(outage.into())).err()
+            }
+            _ => Client::new(registry, schema.framing).greet().err().map(Into::into),
+        }
+    };
+    [(Side::Key, &formats.key), (Side::Value, &formats.value)]
+        .into_iter()
+        .filter_map(trial)
+        .collect()
 }

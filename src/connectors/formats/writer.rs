@@ -6,6 +6,8 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::{Side, framing};
+use crate::connectors::error::Result;
+use crate::connectors::record::Headers;
 use crate::connectors::registry::{Client, Registered, RegistryError, SchemaId, insist};
 use crate::topology::{Format, Framing, Language, SchemaFormat};
 use crate::value::json::{self, Mode};
@@ -17,12 +19,12 @@ use crate::value::{Head, Misfit, avro, protobuf};
 pub enum WriteError {
     #[error("cannot encode the {0}: {1}")]
     Misfit(&'static str, #[source] Misfit),
-    #[error(transparent)]
-    Registry(#[from] RegistryError),
+    #[error("no schema is at hand for the topic {0}")]
+    Unprepared(String),
 }
 
-/// Hears of an outage, and may hand it back to stop the waiting.
-pub type Patience<'a> = &'a dyn Fn(RegistryError) -> Result<(), RegistryError>;
+/// Hears of each outage of a registry, and may stop the waiting with an error.
+pub type Patience<'a> = &'a mut dyn FnMut(RegistryError) -> Result<()>;
 
 pub struct Encoder {
     format: Format,
@@ -60,84 +62,87 @@ impl Encoder {
         !self.format.has_parts()
     }
 
-    /// Meets the registry, and gets the schema for a topic that is known ahead.
-    pub fn prepare(
-        &mut self,
-        topic: Option<&str>,
-        patience: Patience<'_>,
-    ) -> Result<(), RegistryError> {
-        let (Some(client), Format::Schema(format)) = (&self.client, &self.format) else {
-            return Ok(());
-        };
-        insist(|| client.greet(), patience)?;
-        match topic.or(format.subject.as_ref().map(|_| "")) {
-            Some(topic) => self.target(topic, patience).map(drop),
-            None => Ok(()),
+    pub fn has_schema(&self) -> bool {
+        matches!(self.format, Format::Schema(_))
+    }
+
+    pub fn writes_header(&self) -> bool {
+        matches!(&self.format, Format::Schema(format) if format.framing == Framing::ConfluentHeader)
+    }
+
+    /// Meets the registry, and prepares for the sink's own topic, or for all if they share their schema.
+    pub fn start(&mut self, topic: Option<&str>, patience: Patience<'_>) -> Result<()> {
+        if let Some(client) = &self.client {
+            insist(|| client.greet(), &mut *patience)?;
+        }
+        match topic {
+            None if self.varies_by_topic() => Ok(()),
+            topic => self.prepare(topic.unwrap_or_default(), patience),
         }
     }
 
-    /// Appends a checked value that is not nil, and returns the header that is to go with it.
-    ///
-    /// `spare` names the keys of a map that a schema need not have.
-    pub fn write(
-        &mut self,
-        value: &[u8],
-        topic: &str,
-        spare: &[String],
-        patience: Patience<'_>,
-        out: &mut Vec<u8>,
-    ) -> Result<Option<&[u8]>, WriteError> {
-        let (side, head) = (self.side, Head::read(&mut &*value));
-        let framing = match (&self.format, &head) {
-            (Format::Schema(format), _) => format.framing,
-            (Format::Text | Format::Bytes, Ok(Head::Text(bytes) | Head::Bytes(bytes))) => {
-                out.extend_from_slice(bytes);
-                return Ok(None);
-            }
-            _ => {
-                json::write(value, Mode::Plain, out);
-                return Ok(None);
-            }
-        };
-        let Some(Target { prefix, schema }) = self.target(topic, patience)? else {
-            return Ok(None);
-        };
-        let in_header = framing == Framing::ConfluentHeader;
-        if !in_header {
-            out.extend_from_slice(prefix);
-        }
-        let written = match (schema, head) {
-            (Writing::Avro(schema), Ok(Head::Text(bytes) | Head::Bytes(bytes)))
-                if schema.is_bytes() && framing.is_confluent() =>
-            {
-                out.extend_from_slice(bytes);
-                Ok(())
-            }
-            (Writing::Avro(schema), _) => schema.write(value, spare, out),
-            (Writing::Protobuf(message), _) => protobuf::write(message, value, spare, out),
-            (Writing::Json, _) => {
-                json::write(value, Mode::Plain, out);
-                Ok(())
-            }
-        };
-        written.map_err(|misfit| WriteError::Misfit(side.name(), misfit))?;
-        Ok(in_header.then_some(prefix))
-    }
-
-    fn target(
-        &mut self,
-        topic: &str,
-        patience: Patience<'_>,
-    ) -> Result<Option<&Target>, RegistryError> {
-        let Format::Schema(format) = &self.format else { return Ok(None) };
-        let topic = if self.client.is_some() && format.subject.is_none() { topic } else { "" };
-        if !self.targets.contains_key(topic) {
+    /// Gets the schema and its id for a topic, unless they are at hand.
+    pub fn prepare(&mut self, topic: &str, patience: Patience<'_>) -> Result<()> {
+        let topic = if self.varies_by_topic() { topic } else { "" };
+        if let Format::Schema(format) = &self.format
+            && !self.targets.contains_key(topic)
+        {
             let subject =
                 format.subject.clone().unwrap_or_else(|| format!("{topic}-{}", self.side.name()));
             let target = insist(|| find_target(format, self.client.as_ref(), &subject), patience)?;
             self.targets.insert(topic.to_owned(), target);
         }
-        Ok(self.targets.get(topic))
+        Ok(())
+    }
+
+    /// Appends a checked value that is not nil to `out`, and any header that goes with it to `headers`.
+    ///
+    /// `spare` names the keys of a map that a schema need not have.
+    pub fn write(
+        &self,
+        value: &[u8],
+        topic: &str,
+        spare: &[String],
+        out: &mut Vec<u8>,
+        headers: &mut Vec<u8>,
+    ) -> Result<(), WriteError> {
+        let content = match Head::read(&mut &*value) {
+            Ok(Head::Text(bytes) | Head::Bytes(bytes)) => Some(bytes),
+            _ => None,
+        };
+        let Format::Schema(format) = &self.format else {
+            match content.filter(|_| self.is_plain()) {
+                Some(bytes) => out.extend_from_slice(bytes),
+                None => json::write(value, Mode::Plain, out),
+            }
+            return Ok(());
+        };
+        let target = self.targets.get(if self.varies_by_topic() { topic } else { "" });
+        let Target { prefix, schema } =
+            target.ok_or_else(|| WriteError::Unprepared(topic.to_owned()))?;
+        match format.framing {
+            Framing::ConfluentHeader => Headers::push(headers, self.side.header(), Some(prefix)),
+            _ => out.extend_from_slice(prefix),
+        }
+        let misfit = |misfit| WriteError::Misfit(self.side.name(), misfit);
+        match (schema, content) {
+            (Writing::Avro(schema), Some(bytes))
+                if schema.is_bytes() && format.framing.is_confluent() =>
+            {
+                out.extend_from_slice(bytes);
+            }
+            (Writing::Avro(schema), _) => schema.write(value, spare, out).map_err(misfit)?,
+            (Writing::Protobuf(kind), _) => {
+                protobuf::write(kind, value, spare, out).map_err(misfit)?
+            }
+            (Writing::Json, _) => json::write(value, Mode::Plain, out),
+        }
+        Ok(())
+    }
+
+    fn varies_by_topic(&self) -> bool {
+        self.client.is_some()
+            && matches!(&self.format, Format::Schema(format) if format.subject.is_none())
     }
 }
 

@@ -96,11 +96,12 @@ impl Feeds {
 
     fn feed(&self, writer: &Writer, feed: Feed) -> Result<()> {
         let Feed { topic, files, line_limit, mut encoder } = feed;
+        encoder.as_mut().map(|encoder| encoder.prepare(&topic)).transpose()?;
         let mut unread = VecDeque::new();
         for file in &files {
             for chunk in Lines::open(file, line_limit)? {
                 let chunk = chunk?;
-                let Some(encoder) = &mut encoder else {
+                let Some(encoder) = &encoder else {
                     let plain = |(_, line)| Outgoing { id: 0, key: None, value: Some(line) };
                     self.pace(writer, &topic, &mut unread, chunk.iter().map(plain))?;
                     continue;

@@ -36,7 +36,9 @@ impl LocalBroker {
                     readers.extend(read.iter().map(|topic| (id, topic.clone())));
                     topics.extend(read);
                 }
-                Endpoint::WritesTopic(topic) => topics.extend([&topic.name]),
+                Endpoint::WritesTopic(topic) => {
+                    topics.extend(topic.own_name().map(|_| &topic.name))
+                }
                 Endpoint::ReadsFile(_) | Endpoint::WritesFile(_) => {}
             }
         }

@@ -159,6 +159,13 @@ impl Member {
         self.health().explain(action, code)
     }
 
+    /// Whether any broker answers.
+    pub(super) fn reach(&self, timeout: Duration) -> Result<()> {
+        let answer = self.consumer.fetch_metadata(None, timeout);
+        self.serve();
+        answer.map(drop).map_err(|error| self.explain("list the topics", code_of(&error)))
+    }
+
     pub(super) fn subscribe(&self, topics: &[String]) -> Result<()> {
         let topics: Vec<_> = topics.iter().map(String::as_str).collect();
         self.consumer.subscribe(&topics).map_err(|error| self.dead(&error))

@@ -32,6 +32,9 @@ pub fn start(
             if has_group { member.committed(&places, timeout).map(drop) } else { Ok(()) }
         })?;
     }
+    if topics.is_empty() {
+        return try_with(Member::new(&kafka, None, secrets)?, failures, Member::reach);
+    }
     // A client settles for the first address that answers.
     let addresses = kafka.brokers.split(',').map(str::trim).filter(|address| !address.is_empty());
     for address in addresses.filter(|&address| address != kafka.brokers) {

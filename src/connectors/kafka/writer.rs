@@ -1,5 +1,7 @@
-//! A producer for one topic.
+//! A producer, and the topic that its records go to unless they name their own.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -51,15 +53,25 @@ pub trait Outlet {
     /// Returns the records that were not taken, which get no report.
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)>;
 
-    fn write_with_headers(&self, record: Outgoing<'_>, headers: Headers<'_>) -> Result<(), Code>;
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code>;
+}
+
+/// What a record may have besides its key and value.
+#[derive(Default, Clone, Copy)]
+pub struct Extras<'a> {
+    pub headers: Headers<'a>,
+    pub topic: Option<&'a str>,
+    pub timestamp_ms: Option<i64>,
 }
 
 pub struct Writer {
     _tokens: Option<Supply>,
     main: Queue,
-    writer: TopicWriter,
+    /// Absent if every record names its topic.
+    writer: Option<TopicWriter>,
     pub(super) producer: Arc<BaseProducer<DeliveryContext>>,
     topic: String,
+    kept: RefCell<VecDeque<Vec<Report>>>,
 }
 
 impl Writer {
@@ -80,10 +92,19 @@ impl Writer {
     }
 
     fn of(producer: Arc<BaseProducer<DeliveryContext>>, name: &str) -> Result<Self> {
-        let writer = TopicWriter::new(&producer, name)
+        let writer = (!name.is_empty())
+            .then(|| TopicWriter::new(&producer, name))
+            .transpose()
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
         let main = Queue::of_producer(&producer);
-        Ok(Self { _tokens: None, main, writer, producer, topic: name.to_owned() })
+        Ok(Self {
+            _tokens: None,
+            main,
+            writer,
+            producer,
+            topic: name.to_owned(),
+            kept: RefCell::default(),
+        })
     }
 
     pub(super) fn health(&self) -> &Health {
@@ -94,14 +115,35 @@ impl Writer {
         self.main.wake_this_thread();
     }
 
-    /// Whether the topic is there. Call it before writing, as it loses reports.
+    pub(super) fn has_topic(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    /// Whether the writer's own topic is there.
     pub(super) fn look_up(&self, timeout: Duration) -> Result<()> {
-        let serve = || while self.next_reports(&mut Vec::new()) {};
-        partitions_of(self.producer.client(), self.health(), &self.topic, timeout, serve).map(drop)
+        self.look_for(&self.topic, timeout)
+    }
+
+    /// Whether a topic is there. Reports that come meanwhile are kept for [`next_reports`](Self::next_reports).
+    pub(super) fn look_for(&self, topic: &str, timeout: Duration) -> Result<()> {
+        let serve = || {
+            let mut reports = Vec::new();
+            while self.poll(&mut reports) {
+                if !reports.is_empty() {
+                    self.kept.borrow_mut().push_back(std::mem::take(&mut reports));
+                }
+            }
+        };
+        partitions_of(self.producer.client(), self.health(), topic, timeout, serve).map(drop)
     }
 
     /// Serves one event, if one is waiting. `reports` becomes those of one batch as the broker saw it, or none.
     pub(super) fn next_reports(&self, reports: &mut Vec<Report>) -> bool {
+        let kept = self.kept.borrow_mut().pop_front();
+        kept.map(|kept| *reports = kept).is_some() || self.poll(reports)
+    }
+
+    fn poll(&self, reports: &mut Vec<Report>) -> bool {
         reports.clear();
         if self.main.is_empty() {
             return false;
@@ -118,27 +160,32 @@ impl Writer {
     }
 
     pub(super) fn explain(&self, code: Code) -> ConnectorError {
+        let topic = if self.has_topic() { &self.topic } else { "that a tuple names" };
         self.death().unwrap_or_else(|| match code {
-            Code::UnknownTopic | Code::UnknownTopicOrPartition => {
-                self.health().missing(&self.topic)
-            }
-            code => self.health().explain(&format!("write to {}", self.topic), code),
+            Code::UnknownTopic | Code::UnknownTopicOrPartition => self.health().missing(topic),
+            code if self.has_topic() => self.health().explain(&format!("write to {topic}"), code),
+            code => self.health().explain(&format!("write to the topic {topic}"), code),
         })
     }
 }
 
 impl Outlet for Writer {
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
-        self.writer.write(records)
+        match &self.writer {
+            Some(writer) => writer.write(records),
+            None => records.map(|record| (record.id, Code::InvalidTopic)).collect(),
+        }
     }
 
-    fn write_with_headers(&self, record: Outgoing<'_>, headers: Headers<'_>) -> Result<(), Code> {
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        let has_headers = !extras.headers.0.is_empty();
         let record = BaseRecord {
             key: record.key,
             payload: record.value,
-            headers: Some(headers.iter().fold(OwnedHeaders::new(), add)),
-            ..BaseRecord::with_opaque_to(&self.topic, record.id)
+            headers: has_headers.then(|| extras.headers.iter().fold(OwnedHeaders::new(), add)),
+            timestamp: extras.timestamp_ms,
+            ..BaseRecord::with_opaque_to(extras.topic.unwrap_or(&self.topic), record.id)
         };
         self.producer.send(record).map_err(|(error, _)| code_of(&error))
     }

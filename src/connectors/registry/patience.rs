@@ -11,16 +11,16 @@ use crate::connectors::link::spawn;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Calls `ask` until it succeeds or fails for good. `go_on` hears of each outage, and may hand it back to give up.
-pub fn insist<T>(
+/// Calls `ask` until it succeeds or fails for good. `go_on` hears of each outage, and may give up with an error.
+pub fn insist<T, E: From<RegistryError>>(
     mut ask: impl FnMut() -> Result<T>,
-    mut go_on: impl FnMut(RegistryError) -> Result<()>,
-) -> Result<T> {
+    mut go_on: impl FnMut(RegistryError) -> Result<(), E>,
+) -> Result<T, E> {
     let mut pause = FIRST_PAUSE;
     loop {
         match ask() {
             Err(error) if error.is_outage() => go_on(error)?,
-            outcome => return outcome,
+            outcome => return Ok(outcome?),
         }
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(2 * pause);

@@ -1,5 +1,7 @@
 //! What a topic takes. One record that the broker refuses ends the whole transaction, so records are tried here first.
 
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -8,8 +10,7 @@ use crate::connectors::error::Result;
 use crate::connectors::kafka::member::Member;
 use crate::connectors::kafka::native::{Outgoing, Queue};
 use crate::connectors::kafka::settings::number;
-use crate::connectors::kafka::writer::Outlet;
-use crate::connectors::record::Headers;
+use crate::connectors::kafka::writer::{Extras, Outlet};
 use crate::topology::Kafka;
 
 /// librdkafka's `message.max.bytes`.
@@ -23,13 +24,15 @@ pub struct Limits {
     pub bytes: usize,
     /// `cleanup.policy`, unless the broker would not tell.
     pub policy: Option<String>,
+    /// How far a record's own timestamp may be from the present, in milliseconds.
+    skew: RangeInclusive<i64>,
 }
 
 impl Limits {
     /// The producer's own.
     pub fn of_client(kafka: &Kafka) -> Self {
         let bytes = number(kafka, "message.max.bytes").unwrap_or(CLIENT_BYTES) as usize;
-        Self { bytes: bytes.saturating_sub(OVERHEAD), policy: None }
+        Self { bytes: bytes.saturating_sub(OVERHEAD), policy: None, skew: i64::MIN..=i64::MAX }
     }
 
     /// Those of a topic, which must exist, as far as this user may see them.
@@ -48,28 +51,47 @@ impl Limits {
         };
         let most = settings.get("max.message.bytes").and_then(|text| text.parse::<usize>().ok());
         let bytes = most.map_or(self.bytes, |most| self.bytes.min(most.saturating_sub(OVERHEAD)));
-        Ok(Self { bytes, policy: settings.remove("cleanup.policy") })
+        let keeps_times =
+            settings.get("message.timestamp.type").is_none_or(|kind| kind == "CreateTime");
+        let [before, after] = ["before", "after"].map(|side| {
+            let most = settings.get(&format!("message.timestamp.{side}.max.ms"));
+            most.filter(|_| keeps_times).and_then(|text| text.parse().ok()).unwrap_or(i64::MAX)
+        });
+        Ok(Self { bytes, policy: settings.remove("cleanup.policy"), skew: -before..=after })
     }
 
-    fn admit(&self, record: Outgoing<'_>, header_bytes: usize) -> Result<(), Code> {
+    fn admit(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
         let needs_key = || self.policy.as_ref().is_some_and(|policy| policy.contains("compact"));
-        if size(record.key) + size(record.value) + header_bytes > self.bytes {
+        let is_untimely =
+            |time| !self.skew.contains(&(time - jiff::Timestamp::now().as_millisecond()));
+        if size(record.key) + size(record.value) + extras.headers.0.len() > self.bytes {
             Err(Code::MessageSizeTooLarge)
         } else if record.key.is_none() && needs_key() {
             Err(Code::InvalidRecord)
+        } else if extras.timestamp_ms.is_some_and(|time| time != 0 && is_untimely(time)) {
+            Err(Code::InvalidTimestamp)
         } else {
             Ok(())
         }
     }
 }
 
-impl Outlet for Limits {
+/// Takes the records that their topics would.
+pub struct Trial<'a> {
+    pub own: &'a Limits,
+    /// Those of the topics that records name themselves.
+    pub named: &'a HashMap<String, Limits>,
+}
+
+impl Outlet for Trial<'_> {
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
-        records.filter_map(|record| Some((record.id, self.admit(record, 0).err()?))).collect()
+        let refusal = |record| self.own.admit(record, Extras::default()).err();
+        records.filter_map(|record| Some((record.id, refusal(record)?))).collect()
     }
 
-    fn write_with_headers(&self, record: Outgoing<'_>, headers: Headers<'_>) -> Result<(), Code> {
-        self.admit(record, headers.0.len())
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+        let named = extras.topic.and_then(|topic| self.named.get(topic));
+        named.unwrap_or(self.own).admit(record, extras)
     }
 }

@@ -93,7 +93,8 @@ impl Job {
     fn first_topic(&self) -> String {
         let written = self.topic.iter().chain(self.sinks.iter().map(|sink| &sink.topic));
         let read = self.readers.values().flat_map(|reader| &reader.topics);
-        written.map(|topic| &topic.name).chain(read).next().cloned().unwrap_or_default()
+        let mut names = written.filter_map(Topic::own_name).chain(read.map(String::as_str));
+        names.next().unwrap_or_default().to_owned()
     }
 }
 
@@ -212,7 +213,7 @@ impl Journal {
         match order {
             Order::Sink(id, order) => match (self.job.sinks.get_mut(id), order) {
                 (Some(sink), SinkOrder::Step(SinkStep::Check(delivery))) => {
-                    sink.check(&delivery)?
+                    sink.check(&delivery, &mut self.watch)?
                 }
                 (Some(sink), SinkOrder::Write(delivery)) => sink.taken(delivery),
                 _ => {}

@@ -1,45 +1,61 @@
 //! Kafka sinks and dead letters, which write in the journal's transactions.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::limits::Limits;
+use super::limits::{Limits, Trial};
 use super::producer::Producer;
 use super::watch::Watch;
-use crate::connectors::error::Result;
-use crate::connectors::kafka::sink::Content;
+use crate::connectors::error::{ConnectorError, Result};
+use crate::connectors::kafka::aside::Aside;
+use crate::connectors::kafka::member::Member;
+use crate::connectors::kafka::sink::{Content, Refusals};
 use crate::connectors::link::Events;
+use crate::connectors::registry::RegistryError;
 use crate::model::{Delivery, SinkEvent, TupleId, push_id};
 use crate::topology::Topic;
 
 pub struct Sink {
     pub(super) topic: Topic,
     pub(super) limits: Limits,
+    /// The limits of the topics that tuples have named.
+    named: HashMap<String, Limits>,
+    /// Looks those up, unless the broker is the local one, which makes any topic. With the journal's topic.
+    pub(super) scout: Option<(Aside<Member>, Option<String>)>,
     content: Content,
     events: Arc<Events<SinkEvent>>,
 }
 
 impl Sink {
     pub fn new(topic: Topic, content: Content, events: Arc<Events<SinkEvent>>) -> Self {
-        Self { limits: Limits::of_client(&topic.kafka), topic, content, events }
+        let limits = Limits::of_client(&topic.kafka);
+        Self { limits, named: HashMap::new(), scout: None, topic, content, events }
     }
 
     pub(super) fn name(&self) -> &str {
         &self.events.name
     }
 
+    /// Gets the schemas to write with.
+    pub(super) fn prepare(&mut self, watch: &mut Watch) -> Result<()> {
+        self.content.prepare(&mut waiting(&self.events, watch))?;
+        self.events.recovered();
+        Ok(())
+    }
+
     /// Answers each tuple as its topic would.
-    pub(super) fn check(&mut self, delivery: &Delivery) -> Result<()> {
-        let mut unfit = self.unfit(delivery)?;
-        if self.holds_letters() {
-            unfit.clear();
-        }
-        let (mut fit, mut unfit) = (Vec::new(), unfit.into_iter().peekable());
+    pub(super) fn check(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
+        self.admit_topics(delivery, watch)?;
+        let Refusals { unfit, untaken } =
+            if self.holds_letters() { Refusals::default() } else { self.refusals(delivery)? };
+        let untaken = untaken.into_iter().map(|(id, code)| (id as TupleId, self.why(code)));
+        let (mut unfit, mut fit): (BTreeMap<_, _>, _) =
+            (untaken.chain(unfit).collect(), Vec::new());
         for id in delivery.ids.clone() {
-            match unfit.next_if(|&(unfit, _)| unfit as TupleId == id) {
-                Some((_, code)) => self.events.send(SinkEvent::Rejected(id, self.why(code))),
+            match unfit.remove(&id) {
+                Some(why) => self.events.send(SinkEvent::Rejected(id, why)),
                 None => push_id(&mut fit, id),
             }
         }
@@ -54,9 +70,10 @@ impl Sink {
         producer: &mut Producer,
         watch: &mut Watch,
     ) -> Result<()> {
+        self.admit_topics(delivery, watch)?;
         let mut abridged = HashSet::new();
         if self.holds_letters() {
-            let unfit = self.unfit(delivery)?.into_iter();
+            let unfit = self.refusals(delivery)?.untaken.into_iter();
             for (id, code) in unfit.filter(|&(_, code)| code == Code::MessageSizeTooLarge) {
                 let (name, why) = (self.name(), self.why(code));
                 tracing::warn!("{name}: a letter goes without its content: {why}");
@@ -67,7 +84,11 @@ impl Sink {
         while !left.is_empty() {
             let (writer, tuples) = (producer.writer(&self.topic.name)?, left.iter().copied());
             let is_abridged = |id| abridged.contains(&id);
-            let refused = self.content.write(writer, delivery.sender, tuples, is_abridged)?;
+            let Refusals { unfit, untaken: refused } =
+                self.content.write(writer, delivery.sender, tuples, is_abridged)?;
+            if let Some((_, why)) = unfit.into_iter().next() {
+                return Err(ConnectorError::Unwritable(why).within(self.name()));
+            }
             let first = refused.first().map(|&(_, code)| code);
             producer.offered(left.len() - refused.len(), first, watch)?;
             left.retain(|&(id, _)| refused.binary_search_by_key(&(id as usize), |r| r.0).is_ok());
@@ -84,18 +105,57 @@ impl Sink {
         matches!(self.content, Content::Letters(_))
     }
 
-    fn unfit(&mut self, delivery: &Delivery) -> Result<Vec<(usize, Code)>> {
-        let tuples = delivery.ids.clone().zip(delivery.tuples());
-        self.content.write(&self.limits, delivery.sender, tuples, |_| false)
+    fn admit_topics(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
+        for topic in self.content.new_topics(delivery) {
+            let limits = match &self.scout {
+                None => Ok(self.limits.clone()),
+                Some((_, Some(journal))) if *journal == topic => {
+                    Err(ConnectorError::ReservedTopic(topic.clone()))
+                }
+                Some((scout, _)) => watch
+                    .persist(scout.health(), |timeout| self.limits.within(scout, &topic, timeout)),
+            };
+            let found = limits.map(|limits| drop(self.named.insert(topic.clone(), limits)));
+            self.content.admit(topic, found, &mut waiting(&self.events, watch))?;
+            self.events.recovered();
+        }
+        Ok(())
+    }
+
+    fn refusals(&self, delivery: &Delivery) -> Result<Refusals> {
+        let trial = Trial { own: &self.limits, named: &self.named };
+        self.content.write(
+            &trial,
+            delivery.sender,
+            delivery.ids.clone().zip(delivery.tuples()),
+            |_| false,
+        )
     }
 
     fn why(&self, code: Code) -> String {
-        let (topic, bytes) = (&self.topic.name, self.limits.bytes);
-        match code {
-            Code::InvalidRecord => {
+        let (topic, bytes) = (self.topic.own_name(), self.limits.bytes);
+        match (code, topic, topic.unwrap_or("its topic")) {
+            (Code::InvalidRecord, _, topic) => {
                 format!("{topic} is compacted, and takes no record without a key")
             }
-            _ => format!("the record is too large: the limit for {topic} is {bytes} bytes"),
+            (Code::InvalidTimestamp, _, topic) => {
+                format!("the record's timestamp is too far from the present for {topic}")
+            }
+            (_, Some(topic), _) => {
+                format!("the record is too large: the limit for {topic} is {bytes} bytes")
+            }
+            (_, None, _) => "the record is too large for its topic".to_owned(),
         }
+    }
+}
+
+/// Waits out a schema registry's outage, for as long as the journal has reason to.
+fn waiting(
+    events: &Events<SinkEvent>,
+    watch: &mut Watch,
+) -> impl FnMut(RegistryError) -> Result<()> {
+    |outage| {
+        events.outage(&outage.into());
+        watch.check()
     }
 }

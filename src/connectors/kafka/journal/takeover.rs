@@ -27,10 +27,9 @@ impl Journal {
     pub(super) fn prepare(&mut self) -> Result<()> {
         let Some(kafka) = self.job.cluster() else { return Ok(()) };
         let (scout, client) = (self.scout(&kafka)?, Limits::of_client(&kafka));
-        for sink in self.job.sinks.iter_mut().filter(|_| !self.job.local) {
-            let limits = |timeout| client.within(&scout, &sink.topic.name, timeout);
-            let limits = self.watch.persist(scout.health(), limits);
-            sink.limits = limits.map_err(|error| error.within(sink.name()))?;
+        for index in 0..self.job.sinks.len() {
+            let prepared = self.prepare_sink(index, &kafka, &scout, &client);
+            prepared.map_err(|error| error.within(self.job.sinks[index].name()))?;
         }
         let Some(topic) = self.job.topic.clone() else { return Ok(()) };
         let plan = &self.job.plan;
@@ -45,6 +44,27 @@ impl Journal {
         let ballot = Ballot { kafka, group: group.clone(), topic, secrets: plan.secrets.clone() };
         self.watch.election = Some((Election::enter(ballot, self.watch.events.clone())?, group));
         Ok(())
+    }
+
+    fn prepare_sink(
+        &mut self,
+        index: usize,
+        kafka: &Kafka,
+        scout: &Member,
+        client: &Limits,
+    ) -> Result<()> {
+        match self.job.sinks[index].topic.own_name() {
+            _ if self.job.local => {}
+            Some(topic) => {
+                let limits = |timeout| client.within(scout, topic, timeout);
+                self.job.sinks[index].limits = self.watch.persist(scout.health(), limits)?;
+            }
+            None => {
+                let journal = self.job.topic.as_ref().map(|topic| topic.name.clone());
+                self.job.sinks[index].scout = Some((self.scout(kafka)?, journal));
+            }
+        }
+        self.job.sinks[index].prepare(&mut self.watch)
     }
 
     /// A client that sees where each log really ends.

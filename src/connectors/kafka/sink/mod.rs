@@ -4,6 +4,8 @@
 //! again in halves, with nothing else in flight, and only a record that is refused alone is rejected.
 
 mod content;
+mod records;
+mod routes;
 mod unanswered;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,14 +13,16 @@ use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use content::Content;
+pub use content::{Content, Refusals};
 use rdkafka::error::RDKafkaErrorCode as Code;
+pub use records::Records;
 use unanswered::Unanswered;
 
 use super::patience::persist;
 use super::writer::{Report, Writer};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::Events;
+use crate::connectors::registry::RegistryError;
 use crate::model::{Delivery, SinkEvent, TupleId, push_id};
 
 /// How long tuples may wait with no answer before that is an outage.
@@ -46,16 +50,15 @@ struct KafkaSink<'a> {
 /// Writes deliveries until the engine has gone, or something fails for good.
 pub fn run(
     mut writer: Writer,
-    content: Content,
+    mut content: Content,
     inbox: &Receiver<Delivery>,
     events: &Events<SinkEvent>,
 ) -> Result<()> {
     writer.wake_this_thread();
-    let go_on = |outage: Option<&ConnectorError>| {
-        outage.inspect(|error| events.outage(error));
-        true
-    };
-    persist(writer.health(), |timeout| writer.look_up(timeout), go_on)?;
+    if writer.has_topic() {
+        persist(writer.health(), |timeout| writer.look_up(timeout), reporting(events))?;
+    }
+    content.prepare(&mut waiting(events))?;
     events.recovered();
     let mut sink = KafkaSink {
         writer,
@@ -85,16 +88,39 @@ pub fn run(
     }
 }
 
+/// Reports each outage of Kafka, and goes on.
+fn reporting(events: &Events<SinkEvent>) -> impl Fn(Option<&ConnectorError>) -> bool {
+    |outage| {
+        outage.inspect(|error| events.outage(error));
+        true
+    }
+}
+
+/// The same for a schema registry.
+fn waiting(events: &Events<SinkEvent>) -> impl FnMut(RegistryError) -> Result<()> {
+    |outage| {
+        events.outage(&outage.into());
+        Ok(())
+    }
+}
+
 impl KafkaSink<'_> {
     fn send(&mut self, delivery: Delivery) -> Result<()> {
+        for topic in self.content.new_topics(&delivery) {
+            let look = |timeout| self.writer.look_for(&topic, timeout);
+            let found = persist(self.writer.health(), look, reporting(self.events));
+            self.content.admit(topic, found, &mut waiting(self.events))?;
+            self.events.recovered();
+        }
         if self.unanswered.is_empty() {
             self.answered_at = Instant::now();
         }
         let tuples = delivery.ids.clone().zip(delivery.tuples());
         let refused = self.content.write(&self.writer, delivery.sender, tuples, |_| false)?;
-        self.in_flight += delivery.ids.clone().count() - refused.len();
+        self.in_flight += delivery.ids.clone().count() - refused.count();
         self.unanswered.add(delivery);
-        self.not_taken(refused)
+        refused.unfit.into_iter().for_each(|(id, why)| self.reject(id, why));
+        self.not_taken(refused.untaken)
     }
 
     fn send_again(&mut self) -> Result<()> {
@@ -110,8 +136,9 @@ impl KafkaSink<'_> {
                 let (one, is_abridged) =
                     ([(id, tuple)].into_iter(), |id| self.abridged.contains(&id));
                 let refusal = self.content.write(&self.writer, sender, one, is_abridged)?;
-                self.in_flight += 1 - refusal.len();
-                refused.extend(refusal);
+                self.in_flight += 1 - refusal.count();
+                refusal.unfit.into_iter().for_each(|(id, why)| self.reject(id, why));
+                refused.extend(refusal.untaken);
             }
             self.not_taken(refused)?;
         }
@@ -206,8 +233,7 @@ impl KafkaSink<'_> {
         self.answered_at = Instant::now();
         let error = self.writer.explain(code);
         if !matches!(self.content, Content::Letters(_)) {
-            self.unanswered.answer(id..id + 1);
-            self.events.send(SinkEvent::Rejected(id, error.to_string()));
+            self.reject(id, error.to_string());
         } else if is_too_large(code) && self.abridged.insert(id) {
             tracing::warn!("{}: a letter goes without its content: {error}", self.events.name);
             self.send_later(&[id]);
@@ -215,6 +241,11 @@ impl KafkaSink<'_> {
             return Err(error);
         }
         Ok(())
+    }
+
+    fn reject(&mut self, id: TupleId, why: String) {
+        self.unanswered.answer(id..id + 1);
+        self.events.send(SinkEvent::Rejected(id, why));
     }
 
     fn mind_silence(&self) -> Result<()> {
@@ -231,7 +262,11 @@ fn is_too_large(code: Code) -> bool {
 }
 
 fn blames_a_record(code: Code) -> bool {
-    is_too_large(code) || matches!(code, Code::InvalidRecord | Code::InvalidDifferentRecord)
+    is_too_large(code)
+        || matches!(
+            code,
+            Code::InvalidRecord | Code::InvalidDifferentRecord | Code::InvalidTimestamp
+        )
 }
 
 /// What the client reports only when the user's properties limit its own retries, or a broker throttles.
