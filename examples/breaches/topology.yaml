@@ -19,10 +19,10 @@ bolts:
   lookup:
     command: [dotnet, lookup/bin/Release/net10.0/Lookup.dll]
     parallelism: ${TASKS:-1}
-    concurrency: ${CONCURRENCY:-12}
+    concurrency: ${CONCURRENCY:-24}
     batch:
       size: ${BATCH_SIZE:-100}   # the most that one table transaction takes
-      age: 200ms
+      age: 1s
     config:
       table_url: ${TABLE_URL:-http://127.0.0.1:10002/breaches/addresses}
       account: ${TABLE_ACCOUNT:-breaches}
