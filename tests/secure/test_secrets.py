@@ -45,24 +45,23 @@ CLUSTERS = [
 ]
 
 
-def shown(*hosts):
-    for host in hosts:
-        assert host.wait() in (1, 2), host.log
-    return "".join(map(all_written_by, hosts))
+def shown(host):
+    assert host.wait() in (1, 2), host.log
+    return all_written_by(host)
 
 
-@pytest.mark.parametrize("cluster", CLUSTERS)
-def test_no_error_shows_a_password(broker, start_host, tmp_path, cluster):
+def test_no_error_shows_a_password(broker, start_host, tmp_path):
     (tmp_path / "secret.txt").write_text(f"\ufeff{SECRET}\r\n")
-    # Valid or not, it gets no further than the broker's certificate, which it does not trust.
-    text = (
-        f"name: t\nkafka:\n  brokers: {broker.addresses['TLS']}\n  {cluster}\n"
-        "spouts:\n  in: {kafka: {topics: [a]}}\n"
-    )
+    hosts = {}
+    for cluster in CLUSTERS:
+        # Valid or not, it gets no further than the broker's certificate, which it does not trust.
+        text = (
+            f"name: t\nkafka:\n  brokers: {broker.addresses['TLS']}\n  {cluster}\n"
+            "spouts:\n  in: {kafka: {topics: [a]}}\n"
+        )
+        hosts[cluster] = start_host(text, "--log-level", "debug", env=ENV)
 
-    written = shown(start_host(text, "--log-level", "debug", env=ENV))
-
-    assert "horse" not in written
+    assert [cluster for cluster, host in hosts.items() if "horse" in shown(host)] == []
 
 
 def test_a_password_among_the_brokers_is_not_shown(start_host):

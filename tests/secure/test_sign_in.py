@@ -1,12 +1,13 @@
 """TLS, mutual TLS, PLAIN and SCRAM."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from tests.secure.broker import CONNECTION_STRING, KEY_PASSWORD
-from tests.secure.topologies import RECORDS, Copy, refusals
+from tests.secure.topologies import RECORDS, Copy, start_every_command
 from tests.support.broker import SASL_PASSWORD, SASL_USER
 
 # librdkafka's most talkative settings, which must show no password either.
@@ -70,7 +71,10 @@ MISTAKES = {
         lambda _: ("LOGIN", login("SCRAM-SHA-512", password=WRONG)),
         ["invalid credentials"],
     ),
-    "a mechanism that is off": (lambda _: ("TOKEN", sasl_ssl(login("PLAIN"))), ["OAUTHBEARER"]),
+    "a mechanism that is off": (
+        lambda _: ("TOKEN", sasl_ssl(login("PLAIN", password=WRONG))),
+        ["OAUTHBEARER"],
+    ),
 }
 
 
@@ -78,18 +82,19 @@ def sasl_ssl(properties):
     return properties | {"security.protocol": "SASL_SSL"}
 
 
-@pytest.mark.parametrize("mistake", MISTAKES)
-def test_a_refusal_stops_every_command_with_its_address_and_cause(
-    broker, kafka, start_host, mistake
-):
-    settings, causes = MISTAKES[mistake]
-    copy = Copy(kafka, broker.cluster(*settings(broker)))
-    address = copy.topology["kafka"]["brokers"]
+def test_a_refusal_stops_every_command_with_its_address_and_cause(broker, kafka, start_host):
+    copy = Copy(kafka, {})
+    started = []
+    for mistake, (settings, causes) in MISTAKES.items():
+        cluster = broker.cluster(*settings(broker))
+        hosts = start_every_command(start_host, copy.topology | {"kafka": cluster})
+        told = [f"authentication failed with Kafka at {cluster['brokers']}", *causes]
+        started += [(mistake, host, told) for host in hosts]
 
-    for written in refusals(start_host, copy.topology, env={"WORD": SASL_PASSWORD}):
-        assert f"authentication failed with Kafka at {address}" in written
-        assert all(cause in written for cause in causes), written
-        assert WRONG not in written
+    for mistake, host, told in started:
+        log = host.finish(1).log
+        assert all(part in log for part in told), f"{mistake}: {log}"
+        assert WRONG not in log
     assert copy.lag == len(RECORDS)
 
 
@@ -124,14 +129,15 @@ def test_a_key_that_cannot_be_read_is_a_bad_topology(
     assert password not in host.log
 
 
-@pytest.mark.parametrize(
-    ("listener", "protocol"), [("TLS", "PLAINTEXT"), ("LOGIN", "SSL"), ("PLAIN", "SSL")]
-)
-def test_the_wrong_protocol_is_suggested_as_the_cause(broker, kafka, run_host, listener, protocol):
-    address = broker.addresses.get(listener, broker.address)
-    cluster = broker.cluster("TLS", {"security.protocol": protocol}) | {"brokers": address}
+def test_the_wrong_protocol_is_suggested_as_the_cause(broker, kafka, start_host):
+    topology, hosts = Copy(kafka, {}).topology, {}
+    for address, protocol in [
+        (broker.addresses["TLS"], "PLAINTEXT"),
+        (broker.addresses["LOGIN"], "SSL"),
+        (broker.address, "SSL"),
+    ]:
+        cluster = broker.cluster("TLS", {"security.protocol": protocol}) | {"brokers": address}
+        hosts[address] = start_host(topology | {"kafka": cluster}, "--start", command="check")
 
-    host = run_host(Copy(kafka, cluster).topology, "--start", command="check", code=1)
-
-    assert address in host.log
-    assert "security.protocol" in host.log
+    for address, host in hosts.items():
+        assert re.search(f"at {address}: .* check that security.protocol", host.finish(1).log)

@@ -7,14 +7,15 @@ import pytest
 
 from tests.e2e.topologies import await_no_lag, numbers
 from tests.host.test_processes import AS_PID_1
-from tests.secure.topologies import RECORDS, REJECTED, Copy, all_written_by, refusals
+from tests.secure.topologies import RECORDS, REJECTED, Copy, all_written_by, start_every_command
 
 ISSUER = Path(__file__).parent / "issue_token.py"
 LIFE = 4
+EXACTLY_ONCE = {"exactly_once": {"interval": "200ms"}}
 
 
-def with_tokens(broker, kafka, command, properties=None, **oauth):
-    cluster = broker.cluster("TOKEN", properties) | {"oauth": {"command": command, **oauth}}
+def with_tokens(broker, kafka, command, properties=None):
+    cluster = broker.cluster("TOKEN", properties) | {"oauth": {"command": command}}
     return Copy(kafka, cluster)
 
 
@@ -47,14 +48,16 @@ def test_every_client_signs_in_with_one_run_of_a_slow_command(broker, kafka, run
 def test_a_run_outlives_its_tokens_where_a_stale_one_is_refused(
     broker, kafka, start_host, tmp_path
 ):
-    """One wait serves three hosts. As PID 1, a host reaps every process but the command."""
+    """One wait serves four hosts. As PID 1, a host reaps every process but the command."""
     honest = with_tokens(broker, kafka, issuer(LIFE))
+    journalled = with_tokens(broker, kafka, issuer(LIFE))
     stale = with_tokens(broker, kafka, issuer(2 * LIFE, 3600))
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
     faltering = with_tokens(broker, kafka, ["env", "-C", elsewhere, *issuer(LIFE)])
     runs = {
         honest: start_host(honest.topology, wrapper=AS_PID_1),
+        journalled: start_host(journalled.topology | EXACTLY_ONCE),
         stale: start_host(stale.topology),
         faltering: start_host(faltering.topology),
     }
@@ -69,18 +72,19 @@ def test_a_run_outlives_its_tokens_where_a_stale_one_is_refused(
 
     runs[stale].wait_for_log("authentication failed with Kafka.*invalid_token")
     runs[honest].wait_until(lambda: time.monotonic() > signed_in + 3 * LIFE, "three lifetimes")
-    for copy in (honest, stale):
+    for copy in (honest, journalled, stale):
         kafka.produce(copy.source, numbers(100, 110))
 
-    for copy in (honest, faltering):
+    for copy in (honest, journalled, faltering):
         await_no_lag(runs[copy], kafka, copy.source)
         assert set(copy.values(copy.target)) == {*RECORDS, *numbers(100, 110)} - {REJECTED}
     assert stale.lag == 10
-    assert "Kafka at" not in runs[honest].log
-    assert "token command" not in runs[honest].log
+    for copy in (honest, journalled):
+        assert "authentication" not in runs[copy].log
+        assert "token command" not in runs[copy].log
     runs[faltering].stop()
     assert_no_token_in(all_written_by(runs[faltering]), elsewhere)
-    assert_no_token_in(runs[honest].log + runs[stale].log, tmp_path)
+    assert_no_token_in("".join(host.log for host in runs.values()), tmp_path)
 
 
 TOKEN = "dG9rZW4.hidden-horse"
@@ -93,12 +97,18 @@ FAILURES = {
 }
 
 
-@pytest.mark.parametrize("script", FAILURES)
-def test_a_command_that_fails_stops_every_command_and_says_how(broker, kafka, start_host, script):
-    copy = with_tokens(broker, kafka, ["sh", "-c", script], timeout="2s")
+def test_a_command_that_fails_stops_every_command_and_says_how(broker, kafka, start_host):
+    topology, started = Copy(kafka, {}).topology, []
+    for script, how in FAILURES.items():
+        oauth = {"oauth": {"command": ["sh", "-c", script], "timeout": "2s"}}
+        failing = topology | {"kafka": broker.cluster("TOKEN") | oauth}
+        hosts = start_every_command(start_host, failing, env={"T": TOKEN})
+        hosts.append(start_host(failing | EXACTLY_ONCE, env={"T": TOKEN}))
+        started += [(host, how) for host in hosts]
 
-    for written in refusals(start_host, copy.topology, env={"T": TOKEN}):
-        assert f"the token command `sh` {FAILURES[script]}" in written
+    for host, how in started:
+        written = all_written_by(host.finish(1))
+        assert f"the token command `sh` {how}" in written
         assert "hidden-horse" not in written
 
 

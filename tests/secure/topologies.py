@@ -47,14 +47,13 @@ class Copy:
         return written
 
 
-def refusals(start_host, topology, **options):
-    """What `run`, `check --start` and `seek` wrote, once each has exited with 1."""
-    hosts = [
+def start_every_command(start_host, topology, **options):
+    """Starts `run`, `check --start` and `seek`. A refusal takes a second, so tests start many."""
+    return [
         start_host(topology, **options),
         start_host(topology, "--start", command="check", **options),
         start_host(topology, "in", "--to", "latest", command="seek", **options),
     ]
-    return [all_written_by(host.finish(1)) for host in hosts]
 
 
 def all_written_by(host):
