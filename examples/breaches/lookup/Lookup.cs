@@ -22,7 +22,8 @@ sealed class Lookup : BatchingBolt
         return (sighting.Domain, (uint)sighting.Address.GetHashCode() % _lanes);
     }
 
-    public override async Task ProcessBatchAsync(object? key, IReadOnlyList<StreamTuple> tuples, CancellationToken cancellationToken)
+    public override async Task ProcessBatchAsync(
+        object? key, IReadOnlyList<StreamTuple> tuples, CancellationToken cancellationToken)
     {
         var sightings = tuples.Select(Read).ToList();
         var entries = await _register.RecordAsync(sightings, onConflict: () => Log.Debug("another task wrote first"));
