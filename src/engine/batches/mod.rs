@@ -106,6 +106,9 @@ impl Batches {
             }
             Event::Child(task, Message::Greeted(_)) => drop(self.announced.remove(&task)),
             Event::Child(task, Message::Kind(kind)) => drop(self.announced.insert(task, kind)),
+            Event::Child(task, Message::Ready) if task != task.principal() => {
+                return Some(Event::Child(task, self.vet(cx, component, task)));
+            }
             Event::Child(task, Message::Ready) => self.note_kind(cx, component, task),
             Event::Exited(task, _) if task == task.principal() => {
                 self.lose_process(cx, component, task)
@@ -214,19 +217,19 @@ impl Batches {
         self.drop_commit(cx);
     }
 
+    /// What a newcomer's `Ready` amounts to: one of another kind than its bolt must never count as ready.
+    fn vet(&mut self, cx: &Context, bolt: ComponentId, newcomer: TaskId) -> Message {
+        let aggregator = cx.aggregators.contains(&bolt).then_some(BoltKind::Aggregator);
+        let wanted = aggregator.or(shards_of(&cx.plan, bolt).map(|_| BoltKind::State));
+        if self.announced.remove(&newcomer).unwrap_or_default() == wanted.unwrap_or_default() {
+            return Message::Ready;
+        }
+        Message::Fatal("its new program is another kind of bolt, which needs a new run".to_owned())
+    }
+
     fn note_kind(&mut self, cx: &mut Context, bolt: ComponentId, task: TaskId) {
         let kind = self.announced.remove(&task).unwrap_or_default();
         let has_shards = shards_of(&cx.plan, bolt).is_some();
-        if task != task.principal() {
-            let was = cx.aggregators.contains(&bolt).then_some(BoltKind::Aggregator);
-            if kind != was.or(has_shards.then_some(BoltKind::State)).unwrap_or_default() {
-                let text =
-                    "its new program is another kind of bolt, which needs a new run".to_owned();
-                cx.log(Level::Error, Topic::Life, bolt, Some(task.principal()), text);
-                cx.actions.push(Action::Kill(task));
-            }
-            return;
-        }
         if has_shards != (kind == BoltKind::State) {
             let why = match has_shards {
                 true => "it has `state`, but its program is not a `State` of a polybolt adapter",

@@ -68,6 +68,7 @@ impl Meters {
         for (index, (part, clocks)) in parts.iter_mut().zip(&mut self.clocks).enumerate() {
             let (inbox, totals) = (cx.router.inbox(ComponentId(index)), &cx.totals[index]);
             let blocked = cx.router.room(ComponentId(index)).tuples == 0;
+            let paused = cx.paused[index];
             let mut waiting = inbox.len();
             clocks.full += during(!inbox.has_room());
             clocks.blocked += during(blocked);
@@ -75,8 +76,8 @@ impl Meters {
             let unfinished = match part {
                 Part::Source(source) => {
                     clocks.capped += during(source.is_capped());
-                    clocks.starved += during(!blocked && source.is_starved());
-                    source.pending()
+                    clocks.starved += during(!blocked && !paused && source.is_starved());
+                    if paused { source.in_flight() } else { source.pending() }
                 }
                 Part::Spout(spout) => {
                     clocks.capped += during(spout.is_capped());
