@@ -1,4 +1,4 @@
-"""`python -m tests.chaos`: exits 0 if no record went missing and no process was left behind."""
+"""`python -m tests.chaos`: exits 0 if each guarantee held, and no process was left behind."""
 
 import argparse
 import logging
@@ -10,8 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.chaos.batches import PROGRAMS, BatchChaos, BatchReport
+from tests.chaos.report import Report
 from tests.chaos.run import Chaos, plan_kills
 from tests.support import Broker
+
+# Kills and records.
+SIZES = {"at-least-once": (200, 5_000_000), "exactly-once": (100, 2_000_000)}
 
 
 def positive(text: str) -> int:
@@ -22,21 +27,28 @@ def positive(text: str) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--kills", type=positive, default=200, help="default: %(default)s")
-    parser.add_argument("--records", type=positive, default=5_000_000, help="default: %(default)s")
+    parser.add_argument("--only", choices=SIZES, help="default: one run of each")
+    parser.add_argument("--kills", type=positive, help="default: 200, and 100 for exactly-once")
+    parser.add_argument("--records", type=positive, help="default: 5,000,000, and 2,000,000")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: random")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
 
     folder = Path(tempfile.mkdtemp(prefix="polybolt-chaos-"))
     print(f"seed {args.seed}; logs are in {folder}, and stay there if the run fails", flush=True)
-    started = time.monotonic()
     with Broker(folder / "broker") as broker:
-        chaos = Chaos(broker, folder, args.seed, math.ceil(args.records / args.kills))
-        report = chaos.run(plan_kills(args.kills))
-    print(f"{report}\n{time.monotonic() - started:.0f} s")
-    if report.faults:
-        return 1
+        for guarantee in [args.only] if args.only else SIZES:
+            kills, records = args.kills or SIZES[guarantee][0], args.records or SIZES[guarantee][1]
+            setting = (broker, folder, args.seed, math.ceil(records / kills))
+            started = time.monotonic()
+            report: Report | BatchReport
+            if guarantee == "exactly-once":
+                report = BatchChaos(*setting).run(plan_kills(kills, PROGRAMS))
+            else:
+                report = Chaos(*setting).run(plan_kills(kills))
+            print(f"{guarantee}:\n{report}\n{time.monotonic() - started:.0f} s", flush=True)
+            if report.faults:
+                return 1
     shutil.rmtree(folder)
     return 0
 

@@ -6,7 +6,7 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,10 +31,10 @@ STALL_SECONDS = 120
 TRIES_PER_KILL = 6
 
 
-def plan_kills(count: int) -> Counter[str]:
-    """Mostly bolts, as the others take seconds to come back. Five kills reach every victim."""
+def plan_kills(count: int, bolts: Iterable[str] = PROGRAMS) -> Counter[str]:
+    """Mostly bolts, as the others take seconds to come back. The first kills reach them all."""
     victims = ["host"] * max(1, count // 4) + ["broker"] * max(1, count // 50)
-    return Counter(itertools.islice(itertools.chain(victims, itertools.cycle(PROGRAMS)), count))
+    return Counter(itertools.islice(itertools.chain(victims, itertools.cycle(bolts)), count))
 
 
 @dataclass(frozen=True)

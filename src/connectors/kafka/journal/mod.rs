@@ -170,7 +170,7 @@ impl Journal {
                 election.resign(term);
             }
             if was_active {
-                (self.awaits_engine, self.has_spoken) = (true, true);
+                (self.awaits_engine, self.has_spoken) = (true, false);
                 self.watch.events.send(JournalEvent::Replaced(error.to_string()));
             } else {
                 self.watch.events.outage(&error);

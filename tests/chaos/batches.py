@@ -1,0 +1,118 @@
+"""Drives a chaos run under `exactly_once`: each kill comes while a slice of the input commits."""
+
+import contextlib
+import logging
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.chaos.run import PARTITIONS, STALL_SECONDS, TRIES_PER_KILL
+from tests.chaos.totals import Totals
+from tests.support import Broker, Host, Kafka
+from tests.support.system import command_line
+
+log = logging.getLogger(__name__)
+
+# What tells each bolt's command line from the others'.
+PROGRAMS = {"ruby": "totals.rb", "python": "totals.py", "csharp": "Totals.dll", "keyed": "keyed.py"}
+BATCHES_PER_SLICE = 10
+# About as long as a batch takes to commit, so that kills fall on all of its steps.
+JITTER_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    records: int
+    faults: list[str]
+    # Kills by victim: those made, and those that met records in flight.
+    made: Counter[str]
+    landed: Counter[str]
+
+    def __str__(self) -> str:
+        table = [
+            ("victim", "kills", "in flight"),
+            *((victim, self.made[victim], self.landed[victim]) for victim in sorted(self.made)),
+            ("all", self.made.total(), self.landed.total()),
+        ]
+        verdicts = [f"FAILED: {fault}" for fault in self.faults]
+        verdict = "\n".join(verdicts) or "each is once in every database, and in the output"
+        lines = ("{:8}{:>7}{:>11}".format(*row) for row in table)
+        return "\n".join([*lines, f"{self.records:,} records", verdict])
+
+
+class BatchChaos:
+    """One run. The seed fixes the order of the victims, and how far each slice gets first."""
+
+    def __init__(self, broker: Broker, folder: Path, seed: int, slice_size: int) -> None:
+        kafka = Kafka(broker.address)
+        languages = ("python", "ruby", "csharp")
+        self.totals = Totals(kafka, folder, kafka.new_topic(PARTITIONS), languages)
+        self._broker = broker
+        self._folder = folder
+        self._random = random.Random(seed)
+        self._slice_size = slice_size
+        self._sent = 0
+        self._made: Counter[str] = Counter()
+        self._landed: Counter[str] = Counter()
+        self._leftovers: list[str] = []
+        self._cleanup = contextlib.ExitStack()
+
+    def run(self, planned: Counter[str]) -> BatchReport:
+        with self._cleanup:
+            self._start_host()
+            for _ in range(TRIES_PER_KILL):
+                victims = sorted((planned - self._landed).elements())
+                self._random.shuffle(victims)
+                for victim in victims:
+                    self._kill_in_flight(victim)
+            self._await_count(self._sent)
+            self._host.wait_until(self._has_no_lag, "the last commit", STALL_SECONDS)
+            self._host.stop()
+        found = {
+            "processes were left behind": self._leftovers,
+            "kills never met records in flight": sorted((planned - self._landed).elements()),
+        }
+        faults = [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
+        faults += self.totals.faults(range(self._sent))
+        return BatchReport(self._sent, faults, self._made, self._landed)
+
+    def _kill_in_flight(self, victim: str) -> None:
+        cue = self._sent + self._random.randint(1, max(1, self._slice_size // 3))
+        self.totals.send(range(self._sent, self._sent + self._slice_size))
+        self._sent += self._slice_size
+        self._await_count(cue)
+        time.sleep(self._random.uniform(0, JITTER_SECONDS))
+        self._made[victim] += 1
+        log.info("kill %d: %s", self._made.total(), victim)
+        self._kill(victim)
+        self._landed[victim] += self.totals.counted() < self._sent
+        if victim == "broker":
+            self._broker.start()
+        elif victim == "host":
+            self._leftovers += map(command_line, self._host.survivors())
+            self._host.close()
+            self._start_host()
+
+    def _kill(self, victim: str) -> None:
+        if victim == "broker":
+            self._broker.kill()
+        elif victim == "host":
+            self._host.kill()
+        else:
+            bolts = self._host.wait_until(lambda: self._host.children(PROGRAMS[victim]), victim)
+            self._random.choice(bolts).kill()
+
+    def _await_count(self, count: int) -> None:
+        counted = self.totals.counted
+        self._host.wait_until(lambda: counted() >= count, f"a count of {count}", STALL_SECONDS)
+
+    def _has_no_lag(self) -> bool:
+        return self.totals.kafka.lag(self.totals.group, self.totals.input) == 0
+
+    def _start_host(self) -> None:
+        batch_size = max(1, self._slice_size // BATCHES_PER_SLICE)
+        # Each run has its own number of tasks, so shards move too.
+        topology = self.totals.topology(8, self._random.randint(1, 2), batch_size=batch_size)
+        self._host = self._cleanup.enter_context(Host(self._folder, topology))

@@ -1,0 +1,42 @@
+# frozen_string_literal: true
+
+require "polybolt"
+require "sqlite3"
+
+# A state that keeps a count and a sum for each key in SQLite.
+class Totals < Polybolt::State
+  ADD = "INSERT INTO totals VALUES (?, 1, ?) " \
+        "ON CONFLICT DO UPDATE SET count = count + 1, sum = sum + excluded.sum"
+
+  def prepare
+    @db = SQLite3::Database.new(conf["database"])
+    @db.busy_timeout = 60_000
+    @db.execute("PRAGMA synchronous = OFF")
+  end
+
+  def update(tuples)
+    @rows = tuples.map { |tuple| [tuple[:key], tuple[:n]] }
+  end
+
+  def commit(batch)
+    @db.transaction(:immediate) { store(batch) if stored_txid(batch) < batch.txid }
+  end
+
+  def close = @db.close
+
+  private
+
+  def stored_txid(batch)
+    id, txid = @db.get_first_row("SELECT journal_id, txid FROM shards WHERE shard = ?", batch.shard)
+    raise Polybolt::Fatal, "the database belongs to the journal #{id}" if id && id != batch.journal_id
+
+    txid || 0
+  end
+
+  def store(batch)
+    @db.prepare(ADD) { |add| @rows.each { |row| add.execute(row) } }
+    @db.execute("REPLACE INTO shards VALUES (?, ?, ?)", [batch.shard, batch.journal_id, batch.txid])
+  end
+end
+
+Totals.run

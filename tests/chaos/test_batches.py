@@ -1,0 +1,29 @@
+"""A short chaos run under `exactly_once`, and proof that its judge can fail."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.chaos.batches import PROGRAMS, BatchChaos
+from tests.chaos.run import plan_kills
+from tests.chaos.totals import Totals
+
+
+def test_totals_are_exact_when_bolts_the_host_and_the_broker_are_killed(broker, tmp_path):
+    report = BatchChaos(broker, tmp_path, seed=1, slice_size=4000).run(plan_kills(6, PROGRAMS))
+
+    assert report.faults == []
+    assert report.landed == dict.fromkeys([*PROGRAMS, "host", "broker"], 1)
+
+
+def test_the_judge_finds_what_is_lost_and_what_is_doubled(kafka, tmp_path):
+    totals = Totals(kafka, tmp_path, "unused")
+    kafka.produce(totals.output, ["1", "2", "2"])
+    with closing(sqlite3.connect(totals.databases["python"])) as db, db:
+        db.execute("INSERT INTO totals VALUES ('k1', 1, 1), ('k2', 2, 4)")
+
+    assert totals.faults([1, 2, 2]) == []
+    assert totals.faults([1, 2, 3]) == [
+        "2 totals are wrong in python: ['k2', 'k3']",
+        "1 records are missing from the output: [3]",
+        "1 records are in the output too often: [2]",
+    ]
