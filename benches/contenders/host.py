@@ -30,6 +30,8 @@ def topology(job: Job, language: str) -> dict[str, Any]:
         "spouts": {"records": spout},
         "bolts": {},
     }
+    if job.batch_size:
+        plan["exactly_once"] = {"batch_size": job.batch_size, "topic": f"{job.group}-journal"}
     source = "records"
     for step in steps(job.logic, language):
         grouping = {"fields": ["word"]} if step.by_word else "shuffle"

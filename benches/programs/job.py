@@ -25,6 +25,8 @@ class Job:
     processes: int = 1
     index: int = 0
     """Which of the processes this is."""
+    batch_size: int = 0
+    """If set, the job runs exactly once; polybolt in batches of this size."""
 
     def argument(self) -> str:
         return json.dumps(asdict(self))

@@ -1,4 +1,4 @@
-"""Quix Streams, at least once, with its default checkpoints."""
+"""Quix Streams, with its default checkpoints."""
 
 from functools import cache
 from typing import Any
@@ -40,6 +40,7 @@ def main(job: Job) -> None:
         auto_offset_reset="earliest",
         consumer_extra_config=tuning,
         producer_extra_config=dict(PRODUCER_TUNING),
+        processing_guarantee="exactly-once" if job.batch_size else "at-least-once",
         loglevel="WARNING",
     )
     decoder = "json" if job.logic == "filter" else "str"
