@@ -1,0 +1,92 @@
+"""Whatever befalls a commit, each record counts once and a replay is the same batch."""
+
+import threading
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import cycle
+
+from tests.batches.helpers import await_no_lag, kill_at, numbers_in, relay, send
+from tests.batches.tap import Tap
+from tests.chaos.totals import Totals
+from tests.support import Host, json_lines
+
+
+def both_sides(stage, *calls):
+    return [f"{stage} {call} {side}" for call in calls for side in ("sent", "answered")]
+
+
+TAKEOVER = both_sides("takeover", "InitProducerId", "Produce", "TxnOffsetCommit", "EndTxn")
+ENTRY = both_sides("entry", "AddPartitionsToTxn", "Produce", "EndTxn")
+STATE = ["before the state stores", "after the state stores"]
+FINAL = both_sides("final", "Produce", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn")
+# The first steps are paired with kills late in the recovery, and the last with early ones.
+ROUNDS = list(zip(ENTRY + STATE + FINAL, cycle(FINAL[2:] + STATE + TAKEOVER)))
+RECORDS = range(600)
+
+
+def test_a_host_killed_at_any_step_and_again_in_recovery_replays_the_same_batches(kafka, tmp_path):
+    source = kafka.new_topic(16)
+    send(kafka, source, RECORDS)
+
+    def one_round(step, step_in_recovery):
+        folder = tmp_path / step.replace(" ", "-")
+        totals = Totals(kafka, folder, source)
+        topology = totals.topology(shards=2, batch_size=150)
+        topology["bolts"]["python"]["config"]["diary"] = folder / "diary"
+        kill_at(step, totals, topology, folder)
+        kill_at(step_in_recovery, totals, topology, folder)
+        with Host(folder, topology, "--until-end") as host:
+            host.finish()
+
+        assert totals.faults(RECORDS) == [], step
+        commits = defaultdict(list)
+        for txid, shard, *batch in json_lines(folder / "diary"):
+            commits[txid, shard].append(batch)
+        assert all(batch == seen[0] for seen in commits.values() for batch in seen), step
+        times = [commits[txid, 0][0][:2] for txid in range(1, len(commits) // 2 + 1)]
+        assert all(list(series) == sorted(series) for series in zip(*times, strict=True)), step
+        # From the state's first commit to the last transaction's end, the batch must come again.
+        if step in STATE + FINAL[:-1]:
+            assert any(len(seen) > 1 for seen in commits.values()), step
+
+    with ThreadPoolExecutor(8) as pool:
+        for done in [pool.submit(one_round, *steps) for steps in ROUNDS]:
+            done.result()
+
+
+def test_a_commit_whose_answer_is_lost_is_made_once(kafka, start_host):
+    source, output = kafka.new_topic(2), kafka.new_topic()
+    send(kafka, source, range(100))
+    cuts = ["final EndTxn sent", "final EndTxn answered", "final Produce answered"]
+    with closing(Tap(kafka.address, output)) as tap:
+        tap.on_step = lambda step: step in cuts and not cuts.remove(step)
+        topology = relay(kafka, source, output)
+        topology["kafka"] = {"brokers": tap.address}
+        start_host(topology, "--until-end").finish()
+
+    assert cuts == []
+    assert numbers_in(kafka, output) == list(range(100))
+
+
+def test_an_expired_transaction_is_made_again_by_the_same_host(kafka, start_host):
+    source, output = kafka.new_topic(2), kafka.new_topic()
+    send(kafka, source, range(100))
+    expired = threading.Event()
+
+    def hold_the_commit(step):
+        if step == "final EndTxn sent" and not expired.is_set():
+            assert numbers_in(kafka, output) == []
+            expired.set()
+
+    with closing(Tap(kafka.address, output)) as tap:
+        tap.on_step = hold_the_commit
+        topology = relay(kafka, source, output)
+        topology["kafka"] = {"brokers": tap.address, "properties": {"transaction.timeout.ms": 3000}}
+        host = start_host(topology)
+        host.wait_for_log("replaced.*fenced.*transaction.timeout.ms")
+        await_no_lag(host, kafka, source, output)
+        host.stop()
+
+    assert expired.is_set()
+    assert numbers_in(kafka, output) == list(range(100))

@@ -1,0 +1,140 @@
+"""The journal's topic, and what it remembers from one run to the next."""
+
+import json
+
+from tests.batches.helpers import (
+    await_no_lag,
+    group_of,
+    journal_of,
+    kill_at,
+    numbers_in,
+    relay,
+    send,
+    stored_journal,
+)
+from tests.chaos.totals import Totals, committed_values
+from tests.support import Record, wait_until
+
+COMPACT = {"cleanup.policy": "compact"}
+
+
+def test_tasks_may_change_between_runs_and_shards_may_not(kafka, run_host, tmp_path):
+    totals = Totals(kafka, tmp_path, kafka.new_topic(4))
+    for tasks, numbers in ((2, range(3000)), (5, range(3000, 6000))):
+        totals.send(numbers)
+        run_host(totals.topology(512, tasks, batch_size=2000, interval="1m"), "--until-end")
+
+    assert totals.faults(range(6000)) == []
+    assert totals.rows("SELECT count(*), count(DISTINCT txid) FROM shards") == [(512, 1)]
+    refusal = "the state python has 512 shards in the journal, and 256 in the topology"
+    assert refusal in run_host(totals.topology(256), code=1).log
+    assert refusal in run_host(totals.topology(256), "--start", command="check", code=1).log
+
+    kafka.delete_topic(totals.journal)
+    totals.send([6000])
+    lost = run_host(totals.topology(512, topic=f"{totals.journal}-2"), "--until-end", code=1)
+    assert "the database belongs to the journal" in lost.log
+
+
+def test_offsets_come_from_the_group_and_else_from_the_journal(kafka, start_host, run_host):
+    source, output = kafka.new_topic(2), kafka.new_topic()
+    topology = relay(kafka, source, output)
+    send(kafka, source, range(10))
+    at_least_once = start_host(topology | {"exactly_once": False})
+    await_no_lag(at_least_once, kafka, source, output)
+
+    upgraded = start_host(topology)
+    upgraded.wait_for_log("has live members")
+    at_least_once.stop()
+    send(kafka, source, range(10, 20))
+    await_no_lag(upgraded, kafka, source, output)
+    upgraded.stop()
+
+    kafka.admin.delete_consumer_groups([group_of(output)])[group_of(output)].result()
+    send(kafka, source, range(20, 30))
+    run_host(topology, "--until-end")
+    assert numbers_in(kafka, output) == list(range(30))
+    assert kafka.lag(group_of(output), source) == 0
+
+
+def test_a_batch_whose_records_are_gone_stops_the_run_until_it_is_given_up(
+    kafka, run_host, tmp_path
+):
+    totals = Totals(kafka, tmp_path, kafka.new_topic())
+    topology = totals.topology(shards=1, interval="1m", batch_size=100)
+    topology["spouts"]["numbers"]["kafka"]["on_out_of_range"] = "earliest"
+    totals.send(range(100))
+    kill_at("before the state stores", totals, topology, tmp_path)
+    totals.send(range(100, 150))
+
+    renamed = json.loads(json.dumps(topology, default=str).replace('"numbers"', '"figures"'))
+    assert "batch 1 is unfinished" in run_host(renamed, code=1).log
+    kafka.delete_records(totals.input, {0: 40})
+    assert "it needs offsets 0 to 99" in run_host(topology, code=1).log
+    seek = (topology, "numbers", "--to", "earliest")
+    assert "batch 1 is unfinished" in run_host(*seek, command="seek", code=1).log
+
+    moved = run_host(*seek, "--abandon-batches", command="seek")
+    assert "from offset 0 to 40" in moved.stdout
+    run_host(topology, "--until-end")
+    assert totals.faults(range(40, 150)) == []
+
+
+def test_a_batch_that_compaction_has_thinned_stops_the_run(kafka, run_host, tmp_path):
+    quick = {"segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    totals = Totals(kafka, tmp_path, kafka.new_topic(1, COMPACT | quick))
+    topology = totals.topology(shards=1, interval="1m", batch_size=10)
+    kafka.produce(totals.input, [Record(str(n), key=str(n)) for n in range(10)])
+    kill_at("before the state stores", totals, topology, tmp_path)
+
+    def is_thinned():
+        kafka.produce(totals.input, [Record("55", key="5")])
+        return b"5" not in [message.value() for message in kafka.consume(totals.input)]
+
+    wait_until(is_thinned, "compaction")
+    assert "batch 1" in run_host(topology, code=1).log
+    assert totals.counted() == 0
+
+
+def test_a_journal_larger_than_a_record_is_kept_in_parts_and_compacted(kafka, run_host, tmp_path):
+    totals = Totals(kafka, tmp_path, kafka.new_topic(8))
+    small = {"max.message.bytes": "400", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    kafka.create_topic(totals.journal, config=COMPACT | small)
+    topology = totals.topology(shards=1, interval="1m", batch_size=60)
+    letters = kafka.new_topic()
+    topology["spouts"]["numbers"]["dead_letters"] = {"kafka": {"topic": letters}}
+    kafka.produce(totals.input, [*map(str, range(40)), *(f"bad {n}" for n in range(20))])
+    kill_at("after the state stores", totals, topology, tmp_path)
+
+    (pending,) = stored_journal(kafka, totals.journal)["pending"]
+    assert sum(len(part.get("excluded", ())) for part in pending["ranges"]) == 20
+    run_host(topology, "--until-end")
+    assert totals.faults(range(40)) == []
+    assert sorted(committed_values(kafka, letters)) == sorted(b"bad %d" % n for n in range(20))
+
+    def first_parts():
+        return [message.key() for message in kafka.consume(totals.journal)].count(b"part-0")
+
+    last = stored_journal(kafka, totals.journal)
+    wait_until(lambda: first_parts() <= 3, "compaction")
+    assert stored_journal(kafka, totals.journal) == last
+
+
+def test_a_topic_that_is_unfit_for_a_journal_is_refused(kafka, run_host):
+    source, output = kafka.new_topic(), kafka.new_topic()
+    topology = relay(kafka, source, output)
+    run_host(topology, "--start", command="check")
+    assert journal_of(output) not in kafka.admin.list_topics(timeout=60).topics
+
+    for config, record, refusal in [
+        ({}, Record("{}", key="part-0"), "has cleanup.policy=delete"),
+        (COMPACT, Record("{}", key="user-17"), "is not a journal: offset 0"),
+        (COMPACT, Record('{"version": 2}', key="part-0"), "has format version 2"),
+        (COMPACT, Record('{"version": 1}', key="part-0"), "is damaged: missing field"),
+    ]:
+        topology["exactly_once"]["topic"] = kafka.new_topic(1, config)
+        kafka.produce(topology["exactly_once"]["topic"], [record])
+        assert refusal in run_host(topology, code=1).log
+
+    topology["kafka"]["properties"]["acks"] = 1
+    assert "`acks` must be set to `all`" in run_host(topology, command="check", code=2).log
