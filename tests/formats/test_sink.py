@@ -1,0 +1,107 @@
+"""The Kafka sink's topic, headers, timestamp and formats, in and out of transactions."""
+
+import time
+
+import pytest
+
+from tests.formats.samples import USER, avro, framed, letters, saved, user, writing
+
+both_ways = pytest.mark.parametrize("exactly_once", [False, True])
+
+
+def journalled(topology, exactly_once):
+    [source] = topology["spouts"]["in"]["kafka"]["topics"]
+    settings = {"topic": f"{source}-journal", "interval": "50ms"}
+    return topology | {"exactly_once": exactly_once and settings}
+
+
+@both_ways
+def test_fields_choose_the_topic_headers_and_timestamp(kafka, run_host, exactly_once):
+    left, right = kafka.new_topic(), kafka.new_topic(config={"max.message.bytes": "5000"})
+    began_ms, headers = int(time.time() * 1000), {"a": "é", "none": None, "n": 1}
+    good = [
+        {"to": left, "v": "one", "h": headers, "at": 1234},
+        {"to": right, "v": None, "h": None, "at": "2026-01-31T12:00:00+01:00"},
+        {"to": left, "v": "three", "h": {}, "at": None},
+    ]
+    bad = {
+        "does not exist": {"to": f"{left}-absent"},
+        "is not the name of a topic": {"to": "a b\n"},
+        "topic must hold text, not this nil": {"to": None},
+        "headers must hold a map": {"to": left, "h": "a"},
+        "timestamp must hold epoch milliseconds": {"to": left, "at": -5},
+        "imestamp": {"to": right, "at": began_ms + 10**10},
+        "too large": {"to": right, "v": "x" * 6000},
+    }
+    sink = {"topic": {"field": "to"}, "value": "v", "headers": "h", "timestamp": "at"}
+    topology = journalled(writing(kafka, [*bad.values(), *good], sink), exactly_once)
+
+    run_host(topology, "--start", command="check")
+    host = run_host(topology, "--until-end")
+
+    (one, three), [two] = kafka.consume(left), kafka.consume(right)
+    assert [each.value() for each in (one, two, three)] == [b"one", None, b"three"]
+    assert one.headers() == [("a", "é".encode()), ("none", None), ("n", b"1")]
+    assert (one.timestamp()[1], two.timestamp()[1]) == (1234, 1769857200000)
+    assert three.timestamp()[1] >= began_ms
+    dead = letters(host)
+    assert sorted(dead) == list(range(len(bad)))
+    for offset, error in enumerate(bad):
+        assert error in dead[offset]
+
+
+@both_ways
+def test_each_topic_has_its_subject_and_a_misfit_is_rejected_alone(
+    kafka, registry, run_host, exactly_once
+):
+    known, unknown = kafka.new_topic(), kafka.new_topic()
+    number = registry.add(f"{known}-value", USER)
+    stale = {"__value_schema_id": "old", "trace": "t"}
+    tuples = [
+        {"to": known, "h": stale, **user(1)},
+        {"to": known, "id": "two", "name": ""},
+        {"to": unknown, **user(3)},
+        {"to": known, **user(4)},
+    ]
+    sink = {"topic": {"field": "to"}, "headers": "h"}
+    topology = writing(kafka, tuples, sink, format={"avro": {"registry": registry.url}})
+
+    host = run_host(journalled(topology, exactly_once), "--until-end")
+
+    assert [(each.value(), each.headers()) for each in kafka.consume(known)] == [
+        (framed(number, avro(USER, user(1))), [("trace", b"t")]),
+        (framed(number, avro(USER, user(4))), None),
+    ]
+    dead = letters(host)
+    assert 'cannot encode the value: at `id`: the text "two" does not fit `long`' in dead[1]
+    assert f'does not have the subject "{unknown}-value"' in dead[2]
+
+
+def test_json_quotes_text_and_the_default_does_not(kafka, run_host):
+    topic = kafka.new_topic()
+    sink = {"topic": topic, "key": "v", "value": "v"}
+
+    run_host(writing(kafka, [{"v": "a"}], sink, format="json"), "--until-end")
+
+    assert [(each.key(), each.value()) for each in kafka.consume(topic)] == [(b"a", b'"a"')]
+
+
+def test_a_schema_that_cannot_be_had_stops_the_run(kafka, registry, run_host, tmp_path):
+    topic = kafka.new_topic()
+    own = {"registry": registry.url, "schema": saved(tmp_path, USER), "subject": "users"}
+
+    def run(*arguments, command="run", code=1, **more):
+        topology = writing(kafka, [user(1)], {"topic": topic}, format={"avro": own | more})
+        return run_host(topology, *arguments, command=command, code=code).log
+
+    run("--start", command="check", code=0)
+    assert "does not have this schema" in run("--start", command="check", register=False)
+    assert "does not have this schema" in run(register=False)
+    assert registry.subjects == {}
+    registry.frozen.add("users")
+    assert "does not take this schema" in run()
+
+    registry.frozen.clear()
+    number = registry.add("users", USER)
+    run("--until-end", code=0, register=False)
+    assert [each.value() for each in kafka.consume(topic)] == [framed(number, avro(USER, user(1)))]
