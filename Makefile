@@ -79,6 +79,7 @@ eslint: need-node
 
 tsc: need-node
 	.tools/node/node_modules/.bin/tsc --project examples/node
+	.tools/node/node_modules/.bin/tsc --project src/observe/page
 
 test-rust: need-rust ## Test the host's modules, and run the simulator
 	$(CARGO) test --locked

@@ -10,4 +10,8 @@ module.exports = [
     languageOptions: { sourceType: "commonjs", globals: tool("globals").node },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", strict: "error" },
   },
+  {
+    files: ["src/observe/page/*.js"],
+    languageOptions: { sourceType: "module", globals: tool("globals").browser },
+  },
 ];

@@ -1,6 +1,7 @@
 """polybolt, with its default settings."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +63,16 @@ def topology(job: Job, language: str) -> dict[str, Any]:
 
 
 class Polybolt(Running):
-    def __init__(self, language: str, kafka: Kafka, job: Job, folder: Path) -> None:
+    def __init__(
+        self, language: str, kafka: Kafka, job: Job, folder: Path, extra_flags: Sequence[str] = ()
+    ) -> None:
         self._kafka = kafka
         self._job = job
         self._steps = steps(job.logic, language)
         plan = topology(job, language)
         flags = () if job.logic in OPEN_ENDED else ("--until-end",)
         self.started_at = time.monotonic()
-        self.host = Host(folder, plan, *flags, env=environment(folder))
+        self.host = Host(folder, plan, *flags, *extra_flags, env=environment(folder))
         self.pids = [self.host.pid]
 
     @property

@@ -18,9 +18,9 @@ def given(tmp_path):
 def start_endless(start_host):
     """Starts a host whose spout has read these lines from a standard input that stays open."""
 
-    def start(topology, lines, **options):
+    def start(topology, lines, arguments=(), **options):
         topology["spouts"]["in"]["file"] = {"path": "-"}
-        host = start_host(topology, stdin=subprocess.PIPE, **options)
+        host = start_host(topology, *arguments, stdin=subprocess.PIPE, **options)
         host.process.stdin.write("".join(f"{line}\n" for line in lines).encode())
         host.process.stdin.flush()
         return host

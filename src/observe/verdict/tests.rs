@@ -1,1 +1,179 @@
+//! The rules that `tests/observe` cannot plant, and what must not be mistaken for trouble.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Cause, Verdict};
+use crate::connectors::testing::plan;
+use crate::model::*;
+use crate::observe::window::Window;
+use crate::observe::{Sample, Usage, health};
+use crate::topology::Plan;
+
+const TOPOLOGY: &str = "
+kafka: {brokers: 'b:1'}
+spouts: {in: {kafka: {topics: [t]}}}
+bolts:
+  a: {command: a, inputs: [in], outputs: [x]}
+  b: {command: b, inputs: [a], outputs: [x], tick: 60s}
+sinks: {out: {inputs: [b], file: {path: out}}}";
+const WINDOW: Duration = Duration::from_secs(5);
+const NOW: Time = Time(1_000_000_000);
+const IN: usize = 0;
+const A: usize = 1;
+const B: usize = 2;
+const OUT: usize = 3;
+
+/// Five seconds in which nothing happened, until a test says otherwise.
+struct Run {
+    plan: Arc<Plan>,
+    before: Sample,
+    now: Sample,
+}
+
+fn ago(seconds: u64) -> Time {
+    Time(NOW.0 - seconds * 1_000_000)
+}
+
+impl Run {
+    fn new() -> Self {
+        let mut before = Sample::default();
+        let bolt = || Detail::Bolt(BoltSnapshot { concurrency: 1, ..BoltSnapshot::default() });
+        let details = [Detail::Spout(Box::default()), bolt(), bolt(), Detail::Sink(SinkSnapshot::default())];
+        let components = details.map(|detail| ComponentSnapshot { detail, ..ComponentSnapshot::default() });
+        before.snapshot = Snapshot { at: ago(5), phase: Phase::Running, components: components.into(), ..before.snapshot };
+        for index in [A, B] {
+            let (task, zero) = (TaskId(index as u32), Duration::ZERO);
+            before.usages.tasks.insert(task, (1, Usage::default()));
+            before.snapshot.components[index].tasks.push(TaskSnapshot {
+                task, state: TaskState::Ready, restarts: 0, executed: 0, busy: zero, occupied: zero, queued: 0, held: 0, stuck_since: None,
+            });
+        }
+        let mut now = before.clone();
+        now.snapshot.at = NOW;
+        Self { plan: plan(TOPOLOGY, "/".as_ref()), before, now }
+    }
+
+    fn part(&mut self, index: usize) -> &mut ComponentSnapshot {
+        &mut self.now.snapshot.components[index]
+    }
+
+    fn spout(&mut self) -> &mut SpoutSnapshot {
+        let Detail::Spout(spout) = &mut self.part(IN).detail else { unreachable!() };
+        spout
+    }
+
+    /// A bolt that is never idle, with these shares of its time on a core and waiting for one.
+    fn saturate(&mut self, index: usize, cpu: f64, cpu_wait: f64) {
+        let part = self.part(index);
+        (part.full, part.tasks[0].busy, part.tasks[0].occupied) = (WINDOW, WINDOW, WINDOW);
+        let usage = Usage { cpu: WINDOW.mul_f64(cpu), cpu_wait: WINDOW.mul_f64(cpu_wait), memory: 0 };
+        self.now.usages.tasks.insert(TaskId(index as u32), (1, usage));
+    }
+
+    fn oldest(&mut self, age: u64, attempts: u32, whereabouts: Whereabouts) {
+        self.spout().pending = 1;
+        self.spout().oldest = Some(OldestRecord { place: None, received_at: ago(age), attempts, whereabouts });
+    }
+
+    fn window(&self) -> Window<'_> {
+        Window { plan: &self.plan, before: &self.before, now: &self.now }
+    }
+
+    #[track_caller]
+    fn expect(&self, kind: Cause, component: Option<&str>) -> String {
+        let verdict = Verdict::of(self.window());
+        assert_eq!((verdict.kind, verdict.component.as_deref()), (kind, component), "{verdict:?}");
+        verdict.advice.unwrap_or_default()
+    }
+
+    fn is_healthy(&self) -> bool {
+        health::illness(self.window(), Duration::ZERO).is_none()
+    }
+}
+
+#[test]
+fn a_crowded_machine_changes_the_advice_and_not_the_kind() {
+    let mut run = Run::new();
+    run.saturate(A, 0.98, 0.01);
+    assert!(run.expect(Cause::Cpu, Some("a")).contains("`polybolt scale test a 2`"));
+    run.saturate(A, 0.08, 0.9);
+    assert!(run.expect(Cause::Cpu, Some("a")).contains("once there are cores"));
+    run.saturate(A, 0.01, 0.9);
+    run.expect(Cause::Waiting, Some("a"));
+}
+
+#[test]
+fn what_is_held_back_is_not_the_bottleneck() {
+    let mut run = Run::new();
+    run.saturate(A, 0.0, 0.0);
+    run.saturate(B, 1.0, 0.0);
+    run.part(A).blocked = WINDOW;
+    run.part(A).tasks[0].stuck_since = Some(ago(9));
+    run.expect(Cause::Cpu, Some("b"));
+    (run.part(B).blocked, run.part(OUT).full) = (WINDOW, WINDOW);
+    run.expect(Cause::Sink, Some("out"));
+}
+
+#[test]
+fn a_record_is_not_forgotten_while_it_fans_out_or_waits_for_a_tick() {
+    let mut run = Run::new();
+    run.oldest(100, 0, Whereabouts::Held(ComponentId(B), TaskId(B as u32)));
+    run.expect(Cause::None, None);
+    run.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    run.expect(Cause::Unacked, Some("a"));
+    run.saturate(A, 1.0, 0.0);
+    run.expect(Cause::Cpu, Some("a"));
+}
+
+#[test]
+fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
+    let mut run = Run::new();
+    run.part(IN).stuck_since = Some(ago(200));
+    run.spout().retrying = 1;
+    run.oldest(200, 0, Whereabouts::Retrying(ComponentId(A), String::new()));
+    run.expect(Cause::None, None);
+    assert!(run.is_healthy());
+    run.oldest(200, 7, Whereabouts::Retrying(ComponentId(A), String::new()));
+    run.expect(Cause::Failing, Some("a"));
+    assert!(!run.is_healthy());
+}
+
+#[test]
+fn lag_with_room_to_spare_is_the_broker_s_unless_the_host_is_out_of_cpu() {
+    let mut run = Run::new();
+    let partition = Partition::Kafka("t".into(), 0);
+    run.spout().partitions =
+        vec![PartitionSnapshot { partition, read_to: Some(0), finished_to: Some(0), end: Some(9000), timestamp_ms: None }];
+    run.before.snapshot.components[IN] = run.part(IN).clone();
+    (run.spout().starved, run.part(IN).totals.acked) = (WINDOW, 50_000);
+    run.expect(Cause::None, None);
+    run.part(IN).totals.acked = 500;
+    run.expect(Cause::Broker, Some("in"));
+    run.before.usages.readers.insert(7, Usage::default());
+    run.now.usages.readers.insert(7, Usage { cpu: WINDOW, ..Usage::default() });
+    run.expect(Cause::Reading, Some("in"));
+    run.now.usages.engine.cpu = WINDOW;
+    run.expect(Cause::Host, None);
+}
+
+#[test]
+fn limits_that_the_user_set_are_named() {
+    let mut run = Run::new();
+    (run.spout().capped, run.spout().pending) = (WINDOW, 10);
+    run.expect(Cause::MaxPending, Some("in"));
+    run.spout().behind_key = 9;
+    run.expect(Cause::HotKey, Some("in"));
+    run.part(A).detail = Detail::Bolt(BoltSnapshot { throttled: WINDOW, ..BoltSnapshot::default() });
+    run.expect(Cause::RateLimit, Some("a"));
+}
+
+#[test]
+fn a_standby_is_healthy_and_ready_unless_its_thread_is_silent() {
+    let mut run = Run::new();
+    run.now.snapshot.role = Role::Standby;
+    run.part(IN).stuck_since = Some(ago(900));
+    run.expect(Cause::Standby, None);
+    assert_eq!(health::unreadiness(run.window(), Duration::ZERO), None);
+    assert!(health::illness(run.window(), Duration::from_secs(31)).is_some());
+}

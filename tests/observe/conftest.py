@@ -1,0 +1,3 @@
+from tests.host.conftest import given, start_endless
+
+__all__ = ["given", "start_endless"]
