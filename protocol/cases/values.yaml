@@ -69,3 +69,14 @@
           - {value: [a, {$bytes: YQ==}], anchors: [2]}
           - {value: {a: {}}, anchors: [3]}
         acks: [0, 1, 2, 3]
+
+- name: bare
+  rule: A subject may take the offer of bare `values`, in msgpack alone; a tuple that holds a null still needs `tuples`. (framed.md#bare-values)
+  dialect: framed
+  offer: {values: true}
+  steps:
+    - echo: [a, b]
+    - echo: [c, é, ""]
+    - echo: [d, null, [e], f]
+    - send: [[many, 0], [echo, g], [loose, h]]
+    - expect: {emits: [{value: g, anchors: [10]}, {value: h}], acks: [9, 10, 11]}

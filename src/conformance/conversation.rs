@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use super::case::{Case, Dialect, Mode, Step, Subject};
+use super::case::{Case, Codec, Dialect, Mode, Step, Subject};
 use super::data::brief;
 use super::expect::Expectation;
 use super::ledger::{Input, Ledger};
@@ -41,7 +41,8 @@ impl<'a> Conversation<'a> {
             .and_then(Value::as_u64)
             .unwrap_or(greeting::MAX_FRAME_BYTES);
         let link = Link::new(process, mode.codec, limit as usize);
-        let ledger = Ledger { subject: case.subject, ..Ledger::default() };
+        let takes_values = mode.codec == Codec::Msgpack && case.offer.contains_key("values");
+        let ledger = Ledger { subject: case.subject, takes_values, ..Ledger::default() };
         Ok(Self {
             case,
             mode,

@@ -16,7 +16,8 @@ type Ranges = Vec<(u64, u64)>;
 
 #[derive(Deserialize)]
 struct Run {
-    tuples: Vec<Option<Vec<Value>>>,
+    tuples: Option<Vec<Option<Vec<Value>>>>,
+    values: Option<Vec<Option<Value>>>,
     from: Option<u64>,
     stream: Option<String>,
     anchors: Option<Vec<Option<Anchor>>>,
@@ -167,7 +168,17 @@ fn stepped_anchors(mut id: u64, tuples: &[Option<Vec<Value>>]) -> Vec<Option<Anc
 }
 
 fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), String> {
-    let Run { tuples, from, stream, mut anchors, task, id } = run;
+    let Run { tuples, values, from, stream, mut anchors, task, id } = run;
+    let tuples = match (tuples, values) {
+        (Some(tuples), None) => tuples,
+        (None, Some(values)) if ledger.takes_values => {
+            values.into_iter().map(|value| value.map(|value| vec![value])).collect()
+        }
+        _ => {
+            let rule = "a run must have `tuples`, or else `values` if that is offered in msgpack";
+            return Err(rule.into());
+        }
+    };
     match from {
         Some(from) if anchors.is_none() => anchors = Some(stepped_anchors(from, &tuples)),
         None if tuples.iter().all(Option::is_some) => {}

@@ -88,6 +88,8 @@ pub enum Input {
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub subject: Subject,
+    /// Whether a run may have bare `values`.
+    pub takes_values: bool,
     /// What was sent, by id.
     pub inputs: Vec<Input>,
     pub news: News,

@@ -18,6 +18,7 @@ FRAMED_FAULTS = [
     ("lost_sign_of_zero", "values/floats", "expected the emit [-0.0]"),
     ("whole_float_as_integer", "values/floats", "expected the emit [1.0]"),
     ("bytes_as_a_map", "values/kinds", '["map"]'),
+    ("bare_values_in_json", "values/bare", "a run must have `tuples`"),
     ("print_on_the_wire", "output/print-is-harmless", "hello"),
     ("counter_as_a_total", "output/metrics", "counter seen should come to [8.5]"),
     ("assumes_whole_reads", "framing/split-at-every-byte", "ended with exit status: 1"),

@@ -75,7 +75,9 @@ class Framed:
             write(keys | progress, framed=True)
 
     def emit(self, value, anchors=(), **route):
-        self.report(emits=[{"tuples": [[value]], "anchors": [list(anchors)], **route}])
+        is_bare = FAULT == "bare_values_in_json" and anchors
+        run = {"values": [value]} if is_bare else {"tuples": [[value]]}
+        self.report(emits=[{**run, "anchors": [list(anchors)], **route}])
 
     def ack(self, id):
         self.report(acks=[[id, id + 1 if FAULT == "range_as_first_and_end" else 1]])
