@@ -30,7 +30,7 @@ def parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", default=[], metavar="NAME", help="workloads and contenders, or globs")
     add("--list", action="store_true", help="list the workloads and their contenders")
     add("--runs", type=int, default=3, help="runs of each contender (3)")
-    add("--seconds", type=float, default=3, help="how long a backlog should last (3)")
+    add("--seconds", type=float, default=2, help="how long a backlog should last (2)")
     add("--pathway", action="store_true", help="run Pathway too, a 1.6 GB install")
     add("--publish", action="store_true", help="rewrite these workloads in docs/benchmarks.md")
     add(

@@ -21,6 +21,7 @@ TICK_NS = 1_000_000
 PER_TICK = RATE * TICK_NS // 10**9
 LEAD_IN_SECONDS = 0.5
 QUIET_SECONDS = 0.2
+IDLE_SECONDS = 1
 
 
 class Pacer:
@@ -45,7 +46,7 @@ class Pacer:
         usage.discover()
         time.sleep(QUIET_SECONDS)
         start = usage.sample()
-        time.sleep(seconds)
+        time.sleep(IDLE_SECONDS)
         idle = usage.cores_between(start, usage.sample())
         if not self._running.alive:
             raise RunFailed(f"it exited while idle\n{self._running.log[-3000:]}")

@@ -108,7 +108,7 @@ COMPARISONS = [
     Workload("latency", "Send to handler at 5,000 records/s, then idle", "latency", TEXT_100,
         [Entry(system) for system in ("storm", PYTHON, "quix", RUBY, "bytewax", CSHARP, "pathway",
                                       "bare")],
-        columns=("p50", "p99", "idle"), share=0.6,
+        columns=("p50", "p99", "idle"),
     ),
     Workload("backlog", "Relay of a backlog, and of ten times as much", "relay", TEXT_100,
         _BACKLOGS,

@@ -39,6 +39,7 @@ def handshake(folder: Path) -> bytes:
             "role": "bolt",
             "inputs": inputs,
             "concurrency": 1,
+            "values": True,
             "max_frame_bytes": 64 << 20,
         },
     }
@@ -46,13 +47,14 @@ def handshake(folder: Path) -> bytes:
     return json.dumps(greeting).encode() + END
 
 
-def frames(cycle: Sequence[str], cycles: int) -> Iterator[bytes]:
+def frames(cycle: Sequence[str], cycles: int, *, bare: bool) -> Iterator[bytes]:
     """One frame for each cycle. Only its id is encoded afresh."""
     packer = msgpack.Packer()
     fields = {"op": "tuples", "source": "records", "stream": "default", "task": 1}
     head = packer.pack_map_header(len(fields) + 2)
     head += b"".join(packer.pack(part) for field in fields.items() for part in field)
-    tuples = packer.pack("tuples") + packer.pack([[record] for record in cycle])
+    key, items = ("values", cycle) if bare else ("tuples", [[record] for record in cycle])
+    tuples = packer.pack(key) + packer.pack(items)
     for first in range(0, cycles * len(cycle), len(cycle)):
         body = head + packer.pack("id") + packer.pack(first)
         yield struct.pack(">I", len(body) + len(tuples)) + body + tuples
@@ -74,7 +76,8 @@ def check_reports(output: bytes, records: int) -> None:
         acked += sum(count for _, count in report.get(b"acks", ()))
         for run in report.get(b"emits", ()):
             if b"anchors" in run or b"from" in run:
-                emitted += len(run[b"tuples"]) - run[b"tuples"].count(None)
+                items = run.get(b"values") or run[b"tuples"]
+                emitted += len(items) - items.count(None)
     check_equal("tuples acked", acked, records)
     check_equal("anchored tuples emitted", emitted, records)
 
@@ -90,7 +93,7 @@ class AdapterAlone(Processes):
         self._output: list[bytes] = []
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
-        feed = (handshake(folder), frames(cycle, cycles))
+        feed = (handshake(folder), cycle, cycles)
         threading.Thread(target=self._write, args=feed, daemon=True).start()
 
     def finish(self, records: int, totals: Totals) -> None:
@@ -107,7 +110,7 @@ class AdapterAlone(Processes):
                 self._greeted.set()
         self._greeted.set()
 
-    def _write(self, greeting: bytes, feed: Iterator[bytes]) -> None:
+    def _write(self, greeting: bytes, cycle: Sequence[str], cycles: int) -> None:
         assert self._process.stdin
         # The watcher reports an adapter that has died.
         with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
@@ -115,4 +118,5 @@ class AdapterAlone(Processes):
             pipe.write(greeting)
             pipe.flush()
             self._greeted.wait()
-            pipe.writelines(feed)
+            answer = b"".join(self._output).partition(END)[0]
+            pipe.writelines(frames(cycle, cycles, bare=b'"values"' in answer))
