@@ -19,16 +19,18 @@ pub struct Sink {
     /// The end of the ids and the size of each delivery, from the oldest with an unanswered tuple.
     sizes: VecDeque<(TupleId, usize)>,
     bytes: usize,
+    /// It has stopped for good, so the end need not wait for its answers.
+    failed: bool,
 }
 
 impl Sink {
     pub fn new(cx: &mut Context, id: ComponentId) -> Self {
         cx.router.inbox_mut(id).lanes[0].window = DELIVERY.tuples / 2;
-        Self { id, custody: Custody::default(), sizes: VecDeque::new(), bytes: 0 }
+        Self { id, custody: Custody::default(), sizes: VecDeque::new(), bytes: 0, failed: false }
     }
 
     pub fn is_idle(&self, cx: &Context) -> bool {
-        self.custody.is_empty() && cx.router.inbox(self.id).is_empty()
+        self.failed || (self.custody.is_empty() && cx.router.inbox(self.id).is_empty())
     }
 
     pub fn unanswered(&self) -> usize {
@@ -61,7 +63,10 @@ impl Sink {
             }
             SinkEvent::Committed | SinkEvent::Aborted(_) => {}
             SinkEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
-            SinkEvent::Failed(why) => cx.fail_run(Halt::Abort, self.id, &why),
+            SinkEvent::Failed(why) => {
+                self.failed = true;
+                cx.fail_run(Halt::Abort, self.id, &why);
+            }
         }
         false
     }

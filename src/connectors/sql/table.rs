@@ -34,7 +34,7 @@ pub struct Column {
     /// Its type, as a message names it.
     pub declared: String,
     pub kind: Kind,
-    /// The SQL that turns a bound value into the type, with `?` for the value. It never cuts or rounds.
+    /// The SQL that turns a bound value into the type, with `?` for the value.
     pub conversion: String,
     pub not_null: bool,
     pub has_default: bool,
@@ -68,6 +68,10 @@ pub enum Kind {
         nul: bool,
     },
     Bytes {
+        length: RangeInclusive<usize>,
+    },
+    /// Text of `0`s and `1`s.
+    Bits {
         length: RangeInclusive<usize>,
     },
     /// One of these texts.

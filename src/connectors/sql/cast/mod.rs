@@ -5,7 +5,7 @@ mod number;
 mod tests;
 mod time;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use jiter::Jiter;
 pub use number::spell_float;
@@ -94,11 +94,7 @@ pub fn cast(encoded: &[u8], kind: &Kind, rules: Rules, out: &mut Vec<u8>) -> Res
                 Value::Bytes(bytes) => out.extend_from_slice(bytes),
                 _ => spell(&value, encoded, out)?,
             }
-            return match out.len() - start {
-                long if long > *length.end() => Err(Misfit::TooLong),
-                short if short < *length.start() => Err(Misfit::TooShort),
-                _ => Ok(Cell::Bytes(start..out.len())),
-            };
+            return has_length(out.len() - start, length).map(|()| Cell::Bytes(start..out.len()));
         }
         Kind::Any { converts } if rules.epoch.is_none() => {
             return any(&value, encoded, *converts, out);
@@ -110,6 +106,13 @@ pub fn cast(encoded: &[u8], kind: &Kind, rules: Rules, out: &mut Vec<u8>) -> Res
                 None => spell(&value, encoded, out)?,
             }
             fits(&out[start..], *chars, *bytes, *nul)?;
+        }
+        Kind::Bits { length } => {
+            spell(&value, encoded, out)?;
+            if !out[start..].iter().all(|digit| matches!(digit, b'0' | b'1')) {
+                return Err(Misfit::NotA("a text of bits"));
+            }
+            has_length(out.len() - start, length)?;
         }
         Kind::Choice(choices) => {
             spell(&value, encoded, out)?;
@@ -171,6 +174,14 @@ fn fits(text: &[u8], chars: usize, bytes: usize, nul: bool) -> Result<(), Misfit
         Err(Misfit::Nul)
     } else {
         Ok(())
+    }
+}
+
+fn has_length(length: usize, allowed: &RangeInclusive<usize>) -> Result<(), Misfit> {
+    match length {
+        long if long > *allowed.end() => Err(Misfit::TooLong),
+        short if short < *allowed.start() => Err(Misfit::TooShort),
+        _ => Ok(()),
     }
 }
 

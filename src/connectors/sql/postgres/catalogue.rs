@@ -72,12 +72,9 @@ fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 10]
     let known = kind(&plain, modifier.parse().unwrap_or(-1));
     let server_parses = matches!(known, None | Some(Kind::Json | Kind::Clock { .. }));
     let item = known.unwrap_or(Kind::text(false));
-    // A cast to bit(n) pads and cuts, where an assignment refuses.
-    let bits = if is_array { "varbit[]" } else { "varbit" };
-    let target = if matches!(&*plain, "bit" | "varbit") { bits } else { &declared };
     Column {
         name,
-        conversion: format!("(?::{target} {collation})"),
+        conversion: format!("(?::{declared} {collation})"),
         kind: if is_array { Kind::Array(Box::new(item)) } else { item },
         declared,
         not_null,
@@ -91,6 +88,7 @@ fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 10]
 fn kind(name: &str, modifier: i64) -> Option<Kind> {
     let size = Some(modifier - 4).filter(|size| *size >= 0);
     let digits = u32::try_from(modifier).map_or(6, |modifier| (modifier & 0xffff).min(6));
+    let bits = usize::try_from(modifier).ok();
     let text = |chars, bytes| Kind::Text { chars, bytes, nul: false };
     Some(match name {
         "bool" => Kind::Bool,
@@ -104,6 +102,8 @@ fn kind(name: &str, modifier: i64) -> Option<Kind> {
         "text" | "varchar" | "bpchar" => text(size.map_or(usize::MAX, |n| n as usize), usize::MAX),
         "name" => text(63, 63),
         "char" => text(1, 1),
+        "bit" => Kind::Bits { length: bits.unwrap_or(0)..=bits.unwrap_or(usize::MAX) },
+        "varbit" => Kind::Bits { length: 0..=bits.unwrap_or(usize::MAX) },
         "bytea" => Kind::Bytes { length: 0..=usize::MAX },
         "json" | "jsonb" => Kind::Json,
         "date" => Kind::Date,

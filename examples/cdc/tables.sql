@@ -1,0 +1,8 @@
+-- For SQLite and PostgreSQL alike.
+CREATE TABLE IF NOT EXISTS customers (
+  id         INTEGER PRIMARY KEY,
+  handle     VARCHAR(40) NOT NULL,
+  balance    NUMERIC(12, 2) NOT NULL,
+  joined     DATE,
+  updated_at TIMESTAMP NOT NULL
+);

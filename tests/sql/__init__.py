@@ -1,0 +1,1 @@
+"""The SQL sink, against real databases."""

@@ -1,0 +1,92 @@
+"""Sums stay exact through crashes of the host and the database, and past a frozen host."""
+
+import contextlib
+import json
+
+from tests.sql.topologies import EXACTLY_ONCE, table_topology
+from tests.support.broker import QUICK_SESSION
+
+KEYS, ROUND = 50, 1000
+
+
+def feed(kafka, topic):
+    kafka.produce(topic, [json.dumps({"k": number % KEYS, "n": 1}) for number in range(ROUND)])
+
+
+def total(database):
+    return database.run("SELECT coalesce(sum(n), 0) FROM t")[0][0]
+
+
+def test_sums_are_exact_whoever_fails(server, kafka, start_host):
+    database, topic = server.new_database(), kafka.new_topic(2)
+    database.run(
+        "CREATE TABLE t (k INT PRIMARY KEY, n BIGINT)",
+        "CREATE TABLE log (k INT, n BIGINT)",
+        "INSERT INTO t VALUES (0, 0)",
+    )
+    reader = {"kafka": {"topics": [topic]}}
+    topology = table_topology(database.url, "kn", reader=reader, key="k", add="n", timeout="2s")
+    log = {"inputs": ["in"], "sql": {"url": database.url, "table": "log"}}
+    # The log commits first, so a batch that is cut short is stored there and not in the sums.
+    topology["sinks"] = {"log": log, **topology["sinks"]}
+    cluster = {"brokers": kafka.address, "properties": QUICK_SESSION}
+    topology |= EXACTLY_ONCE | {"name": topic, "kafka": cluster}
+
+    @contextlib.contextmanager
+    def stuck_in_a_commit(host):
+        """Feeds a round, and holds the host's transaction open at a locked row."""
+        logged = database.count("log")
+        with contextlib.closing(database.connect()) as holder:
+            for statement in ("BEGIN", "UPDATE t SET n = n + 1"):
+                holder.cursor().execute(statement)
+            feed(kafka, topic)
+            host.wait_until(lambda: database.count("log") > logged, "the first sink's commit")
+            yield holder
+
+    def wait_for_round(host, number):
+        host.wait_until(lambda: total(database) >= number * ROUND, f"round {number}")
+
+    first = start_host(topology)
+    with stuck_in_a_commit(first):
+        first.kill()
+    second = start_host(topology)
+    wait_for_round(second, 1)
+
+    with stuck_in_a_commit(second), server.down():
+        second.wait_for_log("refused")
+    wait_for_round(second, 2)
+
+    third = start_host(topology)
+    with stuck_in_a_commit(second) as holder, second.frozen():
+        holder.cursor().execute("ROLLBACK")
+        wait_for_round(third, 3)
+    feed(kafka, topic)
+    wait_for_round(third, 4)
+    second.stop()
+    third.stop()
+
+    assert database.run("SELECT k, n FROM t ORDER BY k") == [(k, 80) for k in range(KEYS)]
+    assert database.count("log") == 4 * ROUND
+    commits = database.run("SELECT topology, sink, version FROM polybolt_commits ORDER BY sink")
+    assert commits == [(topic, "log", 1), (topic, "out", 1)]
+
+
+def test_a_second_journal_is_refused_until_the_first_is_forgotten(database, write, run_host):
+    database.run("CREATE TABLE t (k INT PRIMARY KEY, n INT)")
+    sums, records = {"key": "k", "add": "n"}, [{"k": 1, "n": 5}]
+    write(database, records, top=EXACTLY_ONCE, **sums)
+    log = run_host(table_topology(database.url, "kn", **sums) | EXACTLY_ONCE, code=1).log
+    assert total(database) == 5
+    database.run(log.split("again, run: ")[1].splitlines()[0])
+    write(database, records, top=EXACTLY_ONCE, **sums)
+    assert total(database) == 10
+
+
+def test_keys_that_swap_a_unique_value_within_a_batch_are_written(database, write):
+    database.run(
+        "CREATE TABLE t (k INT PRIMARY KEY, tag VARCHAR(9) UNIQUE)",
+        "INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+    )
+    records = [{"k": 1, "tag": "spare"}, {"k": 2, "tag": "a"}, {"k": 1, "tag": "b"}]
+    assert write(database, records, key="k", top={"exactly_once": True}) == {}
+    assert database.run("SELECT * FROM t ORDER BY k") == [(1, "b"), (2, "a")]
