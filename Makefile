@@ -4,15 +4,20 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c '. scripts/env.sh; eval "$$0"'
 MAKEFLAGS += --no-print-directory
-.NOTPARALLEL:
+# Cargo would look in them for a job server, which make closes to all but itself.
+unexport MAKEFLAGS MFLAGS
 
 CARGO ?= cargo
 POLYBOLT := $(or $(POLYBOLT_BIN),target/release/polybolt)
-DOTNET_BUILD := dotnet build -c Release -v quiet
+# Every C# project builds the adapter too, so they take turns; tests/support/project.py has the same lock.
+DOTNET := flock adapters/dotnet dotnet
+DOTNET_BUILD := $(DOTNET) build -c Release -v quiet
+# Tests mostly wait, so twice as many run at once as there are cores.
+JOBS ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) : 8)))
 # The project's own files with these names, committed or not.
 files = $(shell find . \( -name '.?*' -o -name target -o -name obj -o -name bin \) -prune -o -name '$(1)' -print | sort)
 
-.PHONY: help build demo test lint bench chaos storm-check fuzz conformance-bolts wordcount-bolts
+.PHONY: help build demo test lint bench chaos storm-check fuzz wordcount-bolts
 .PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc
 .PHONY: test-rust test-python test-ruby test-dotnet test-host
 
@@ -28,7 +33,9 @@ endif
 demo: build need-python3 need-ruby wordcount-bolts ## Count words with Ruby, Python and C# bolts
 	$(POLYBOLT) run examples/wordcount/topology.yaml --local --feed sentences=examples/wordcount/sentences.txt
 
-test: lint test-rust test-python test-ruby test-dotnet test-host ## Run every linter and test
+test: need-all ## Run every linter and test, JOBS at a time
+	$(MAKE) --jobs $(JOBS) --output-sync build test-rust test-python test-ruby test-dotnet lint
+	$(MAKE) test-host
 
 lint: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc ## Run every linter and type checker
 
@@ -69,7 +76,7 @@ rbs: need-lint
 # One solution of all the projects loads faster than each by itself.
 dotnet-format: need-dotnet
 	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(call files,*.csproj)) '</Solution>' >.tools/all.slnx
-	dotnet format .tools/all.slnx --verify-no-changes
+	$(DOTNET) format .tools/all.slnx --verify-no-changes
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)
@@ -86,7 +93,7 @@ test-rust: need-rust ## Test the host's modules, and run the simulator
 
 test-python: need-python ## Test the Python adapter, and examples with its harness
 	pytest adapters/python/tests
-	pytest examples/join
+	for test in examples/*/test_*.py; do pytest "$$test"; done
 
 test-ruby: need-ruby ## Test the Ruby adapter, and examples with its harness
 	ruby -w adapters/ruby/test/all.rb
@@ -96,11 +103,8 @@ test-dotnet: need-dotnet ## Test the C# adapter
 	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Tests
 	dotnet adapters/dotnet/Polybolt.Tests/bin/Release/net10.0/Polybolt.Tests.dll
 
-test-host: build need-all conformance-bolts wordcount-bolts ## Test the binary with real bolts and Kafka; pytest's options go in ARGS
-	pytest $(ARGS)
-
-conformance-bolts: need-dotnet
-	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Conformance
+test-host: build need-all ## Test the binary with real bolts and Kafka; pytest's options go in ARGS
+	pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
 
 wordcount-bolts: need-dotnet
 	$(DOTNET_BUILD) examples/wordcount/top

@@ -1,4 +1,4 @@
-"""Fixtures for every test of the binary."""
+"""Fixtures for every test of the binary. Each of pytest's workers has servers of its own."""
 
 import contextlib
 
@@ -7,10 +7,18 @@ import pytest
 from tests.support import Broker, Host, Kafka
 from tests.support.databases import MariaDb, Postgres
 
+# Workers take whole files in this order, so that no long one is left to run alone at the end.
+SLOW_FOLDERS = ("chaos", "batches", "secure", "e2e", "conformance")
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {folder: rank for rank, folder in enumerate(SLOW_FOLDERS)}
+    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    """One real broker for the whole run. A test that stops it must start it again."""
+    """One real broker for all of a worker's tests. A test that stops it must start it again."""
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running
 
@@ -22,7 +30,7 @@ def kafka(broker):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """One real PostgreSQL for the whole run. Each test asks it for a `new_database()`."""
+    """One real PostgreSQL for all of a worker's tests. Each asks it for a `new_database()`."""
     with Postgres() as running:
         yield running
 

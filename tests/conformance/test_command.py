@@ -82,9 +82,10 @@ def test_a_program_that_is_no_subject_is_refused_and_ended(script, words, tmp_pa
     assert_all_gone(tmp_path / "pids")
 
 
-def test_a_mute_program_is_refused_after_one_start(mute_run):
-    kit, pids = mute_run
-    assert "timed out waiting for the answer to the handshake" in kit.communicate(timeout=60)[0]
+def test_a_mute_program_is_refused_after_one_start(tmp_path):
+    pids = tmp_path / "pids"
+    kit = run_kit(with_grandchild(pids, "exec sleep 600"))
+    assert "timed out waiting for the answer to the handshake" in kit.stdout
     assert kit.returncode == 1
     assert len(pids.read_text().splitlines()) == 1
     assert_all_gone(pids)

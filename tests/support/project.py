@@ -26,8 +26,10 @@ def kafka_classpath() -> str:
 @cache
 def dotnet_command(project: Path) -> tuple[str, str]:
     """Builds a C# project file, once a process, and returns the command that runs it."""
+    # Every project builds the adapter too, so builds take turns.
+    lock = ["flock", str(ROOT / "adapters/dotnet")]
     build = subprocess.run(
-        ["dotnet", "build", "-c", "Release", "-v", "quiet", str(project)],
+        [*lock, "dotnet", "build", "-c", "Release", "-v", "quiet", str(project)],
         capture_output=True,
         text=True,
     )

@@ -1,5 +1,6 @@
 """Waiting, ports and processes."""
 
+import atexit
 import contextlib
 import os
 import random
@@ -16,7 +17,9 @@ T = TypeVar("T")
 # leaves no server behind.
 DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 
-_ports_given: set[int] = set()
+# A port's UDP twin stays bound, so that no other test process is given it while its server is down.
+_reservations = contextlib.ExitStack()
+atexit.register(_reservations.close)
 
 
 def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60) -> T:
@@ -34,11 +37,10 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout: float = 60
 def free_port() -> int:
     """A free loopback port below the ephemeral range, where no client takes it during a restart."""
     for port in random.SystemRandom().sample(range(15000, 32000), 1000):
-        if port in _ports_given:
-            continue
+        twin = _reservations.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         with socket.socket() as probe, contextlib.suppress(OSError):
+            twin.bind(("127.0.0.1", port))
             probe.bind(("127.0.0.1", port))
-            _ports_given.add(port)
             return port
     raise OSError("no free port on loopback")
 
