@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benches import setting
 from benches.catalog import WORKLOADS, contender_patterns, select
+from benches.headline import publish_headline
 from benches.publish import publish
 from benches.results import Results
 from benches.schedule import Schedule
@@ -32,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
     add("--runs", type=int, default=3, help="runs of each contender (3)")
     add("--seconds", type=float, default=2, help="how long a backlog should last (2)")
     add("--pathway", action="store_true", help="run Pathway too, a 1.6 GB install")
-    add("--publish", action="store_true", help="rewrite these workloads in docs/benchmarks.md")
+    add("--publish", action="store_true", help="write the figures to the docs and the README")
     add(
         "--report",
         nargs="+",
@@ -89,6 +90,7 @@ def main() -> int:
         print(f"FAILED {where}: {failure.splitlines()[0]}")
     if args.publish:
         publish(results, PAGE)
+        publish_headline(results, ROOT / "README.md")
     return 1 if results.failures else 0
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from benches.catalog import WORKLOADS
 from benches.chart import CHARTED, chart
 from benches.results import Results
-from benches.tables import table, target_rows, targets_table, title, workload_table
+from benches.tables import table, table_rows, target_rows, targets_table, title, workload_table
 from benches.workloads import Workload
 
 MARKER = "<!-- `make bench ARGS=--publish` writes everything below this line. -->"
@@ -22,8 +22,8 @@ def publish(results: Results, page: Path) -> None:
     if not marker:
         raise ValueError(f"{page} lacks the line {MARKER}")
     earlier = _sections(figures)
-    versions = {row[0]: row[1] for row in _rows(earlier.get(VERSIONS, ""))} | results.versions
-    kept = [row for row in _rows(earlier.get(TARGETS, "")) if row[0] not in results.workloads]
+    versions = {row[0]: row[1] for row in table_rows(earlier.get(VERSIONS, ""))} | results.versions
+    kept = [row for row in table_rows(earlier.get(TARGETS, "")) if row[0] not in results.workloads]
     verdicts = kept + target_rows(results)
     sections = {
         VERSIONS: table([["Part", "Version"], *map(list, versions.items())], text_columns=2),
@@ -58,9 +58,3 @@ def _sections(figures: str) -> dict[str, str]:
         named = re.search(r"\(`([^`]+)`\)$", heading)
         sections[named[1] if named else heading] = body.strip()
     return sections
-
-
-def _rows(markdown: str) -> list[list[str]]:
-    """A table's cells, without its headings."""
-    lines = markdown.splitlines()[2:]
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]

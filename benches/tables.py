@@ -41,6 +41,12 @@ def table(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
 
 
+def table_rows(markdown: str) -> list[list[str]]:
+    """A table's cells, without its headings."""
+    lines = markdown.splitlines()[2:]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
 def _figure(cell: Cell, figure: str) -> str:
     median, values = cell.median(figure), cell.values(figure)
     if median is None:

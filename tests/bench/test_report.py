@@ -5,14 +5,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benches import schedule
+from benches import headline, schedule
 from benches.catalog import TARGETS, WORKLOADS, select
 from benches.checks import RunFailed
 from benches.marks import Marks, Point, TooShort
 from benches.publish import MARKER, publish
 from benches.results import Cell, Results
-from benches.tables import number, workload_tables
+from benches.tables import number, table_rows, workload_tables
 from benches.workloads import Entry, Workload
+from tests.support import ROOT
 
 
 def rates(*values):
@@ -112,6 +113,23 @@ def test_publishing_some_workloads_keeps_the_sections_and_targets_of_the_others(
     text = page.read_text()
     assert all(kept in text for kept in (" 777 ", " 7.77 ", " 333 ", " 3.33 ", " 3.4 ", " 2.8 "))
     assert not any(gone in text for gone in (" 111 ", " 1.11 ", " 3.1 "))
+
+
+def test_the_readme_gets_whole_rows_of_the_workloads_that_ran(tmp_path):
+    def parts():
+        before, _, rest = readme.read_text().partition(headline.MARKER)
+        figures, _, after = rest.lstrip().partition("\n\n")
+        return before, table_rows(figures), after
+
+    readme = tmp_path / "README.md"
+    readme.write_text((ROOT / "README.md").read_text())
+    before, rows, after = parts()
+    assert [row[0] for row in rows] == list(headline.ROWS.values())
+
+    cells = {"polybolt-python": rates(1, 777, 900), "storm": Cell([], "lost"), "bare": rates(5000)}
+    headline.publish_headline(Results(3, 3, workloads={"wordcount": cells}), readme)
+    rows[3] = ["Word count", "777", "failed", "not run", "not run", "not run", "5,000"]
+    assert parts() == (before, rows, after)
 
 
 def test_a_workload_may_bring_its_own_trial(tmp_path):
