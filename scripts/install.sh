@@ -19,6 +19,7 @@ usage: scripts/install.sh PART...
   databases
            the programs of PostgreSQL and MariaDB
   azurite  Microsoft's emulator of Table Storage, in .tools/azurite
+  embed    what examples/embed needs, in a virtual environment of its own, .tools/embed
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -241,20 +242,22 @@ install_promtool() {
     locked promtool fetch_promtool || give_up "please put promtool, which comes with Prometheus, on PATH"
 }
 
-fill_peer() {
-    say "$peer (.tools/$peer)"
-    new_venv "$tools/$peer" && quietly "$tools/$peer/bin/pip" install -r "$requirements"
+fill_own_venv() {
+    say "$venv (.tools/$venv)"
+    new_venv "$tools/$venv" && quietly "$tools/$venv/bin/pip" install -r "$requirements"
 }
 
-install_peer() {
-    local peer=$1 requirements=$scripts/../benches/peers/$1.txt
-    locked "$peer" refresh "$peer" "$requirements" fill_peer ||
-        give_up "please run: python3 -m venv .tools/$peer && .tools/$peer/bin/pip install -r benches/peers/$peer.txt"
+# own_venv NAME FILE: fills .tools/NAME from a file of requirements, named from the project's root.
+own_venv() {
+    local venv=$1 requirements=$scripts/../$2
+    locked "$venv" refresh "$venv" "$requirements" fill_own_venv ||
+        give_up "please run: python3 -m venv .tools/$venv && .tools/$venv/bin/pip install -r $2"
 }
 
-install_quix() { install_peer quix; }
-install_bytewax() { install_peer bytewax; }
-install_pathway() { install_peer pathway; }
+install_quix() { own_venv quix benches/peers/quix.txt; }
+install_bytewax() { own_venv bytewax benches/peers/bytewax.txt; }
+install_pathway() { own_venv pathway benches/peers/pathway.txt; }
+install_embed() { own_venv embed examples/embed/requirements.txt; }
 
 install_lint() {
     local component rbs
@@ -294,6 +297,7 @@ install_all() {
     install_promtool
     install_azurite
     install_databases
+    install_embed
 }
 
 [ $# -gt 0 ] || usage
@@ -301,7 +305,7 @@ for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
-        azurite) ;;
+        azurite | embed) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac

@@ -16,7 +16,7 @@ PROTOS = Path(__file__).parent / "protos"
 DEAD = {"file": {"path": "dead.jsonl"}}
 
 
-def record(name, **fields):
+def record(name, /, **fields):
     """A field is its type, or a pair of its type and its default."""
 
     def field(name, kind):
@@ -49,18 +49,18 @@ def saved(folder, schema, name="schema.avsc"):
     return name
 
 
-def messages(root, folder):
-    """The classes of the order's files under `root` by full name, as protoc compiles them."""
+def messages(root, folder, name="shop/order.proto"):
+    """The classes of a file under `root` and of its imports, as protoc compiles them."""
     compiled = folder / "descriptors"
     command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{root}", "--include_imports"]
-    subprocess.run([*command, f"-o{compiled}", "shop/order.proto"], check=True)
+    subprocess.run([*command, f"-o{compiled}", name], check=True)
     files = descriptor_pb2.FileDescriptorSet.FromString(compiled.read_bytes()).file
     return message_factory.GetMessages(files)
 
 
-def letters(host):
+def letters(host, file="dead.jsonl"):
     """The error of each dead letter, by its record's offset."""
-    return {letter["offset"]: letter["error"] for letter in json_lines(host.folder / "dead.jsonl")}
+    return {letter["offset"]: letter["error"] for letter in json_lines(host.folder / file)}
 
 
 def writing(kafka, tuples, sink, **beside):

@@ -20,7 +20,10 @@ from tests.e2e.topologies import pipeline, rows
 from tests.formats.samples import DEAD, PROTOS, letters, messages, record, saved, writing
 from tests.support import Record
 
-FRAMINGS = {"confluent": prefix_schema_id_serializer, "confluent_header": header_schema_id_serializer}
+FRAMINGS = {
+    "confluent": prefix_schema_id_serializer,
+    "confluent_header": header_schema_id_serializer,
+}
 LINE = {"sku": "tea", "price": {"currency": "EUR", "cents": -250}}
 OLD = {
     "id": 2**62,
@@ -108,7 +111,9 @@ class Protobuf:
 
     def assert_holds(self, index, value, data, context):
         kind = self.classes[index]
-        assert ProtobufDeserializer(kind, {}, self.client)(data, context) == ParseDict(value, kind())
+        assert ProtobufDeserializer(kind, {}, self.client)(data, context) == ParseDict(
+            value, kind()
+        )
 
     def file(self, index):
         root = self.roots[index]
@@ -145,7 +150,7 @@ def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind):
     ]
     kafka.produce(topic, [*sent, Record(None, sent[1].key)])
     found = {"framing": "confluent"} if kind.name == "json" else {"registry": registry.url}
-    formats = dict.fromkeys(["format", "key_format"], {kind.name: found})
+    formats = {"format": {kind.name: found}, "key_format": {kind.name: found}}
     outputs = ["key", "key.id", "value", "value.lines[0].price.cents"]
     topology = pipeline(kafka, topic, outputs=outputs, where={"key.id": {"not": 13}}, **formats)
 
