@@ -188,14 +188,26 @@ impl Batches {
         let attempt = batch.attempt.saturating_add(1);
         let mut flight = Flight::new(cx, Batch { attempt, ..batch }, cut);
         flight.sealed = true;
+        let mut undecodable = std::mem::take(&mut flight.excluded);
         for exclusion in exclusions {
             // Ranks follow the order of today's spouts.
             let journalled = extents.get(exclusion.extent);
             if let Some(extent) = flight.cut.extents.iter().position(|it| Some(it) == journalled)
                 && let Some(rank) = flight.cut.rank_of(extent, exclusion.offset)
             {
-                flight.excluded.insert(rank, Exclusion { extent, ..exclusion });
+                let whole = undecodable.remove(&rank);
+                flight.excluded.insert(rank, whole.unwrap_or(Exclusion { extent, ..exclusion }));
             }
+        }
+        if let Some((rank, Exclusion { extent, error, .. })) = undecodable.pop_first() {
+            let why = format!(
+                "batch {} cannot be replayed: a store may have {} already, and now {error}. \
+                 Finish the batch with the `format` and the schemas that began it",
+                flight.batch.txid,
+                flight.cut.name(rank),
+            );
+            cx.fail_run(Halt::Abort, flight.cut.extents[extent].spout, &why);
+            return None;
         }
         Some(flight)
     }

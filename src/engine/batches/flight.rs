@@ -63,9 +63,8 @@ impl Flight {
     }
 
     pub fn entry(&self) -> Entry {
-        // Records that cannot be decoded are found again by a replay.
-        let decoded = |&(&rank, _): &(&Rank, _)| self.cut.run_of(rank).run.undecodable().is_none();
-        let exclusions = self.excluded.iter().filter(decoded).map(|(_, exclusion)| {
+        // Those that cannot be decoded too, since a replay may have a schema that this attempt lacked.
+        let exclusions = self.excluded.values().map(|exclusion| {
             let end = exclusion.error.floor_char_boundary(JOURNALLED_ERROR_BYTES);
             Exclusion { error: exclusion.error[..end].to_owned(), ..exclusion.clone() }
         });

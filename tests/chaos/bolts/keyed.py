@@ -5,7 +5,7 @@ from polybolt import Bolt, Reject, Tuple
 
 class Keyed(Bolt):
     def process(self, tup: Tuple) -> None:
-        if not tup["value"].isdigit():
+        if not str(tup["value"]).isdigit():
             raise Reject("it is not a number")
         number = int(tup["value"])
         self.emit([f"k{number % 1000}", number])
