@@ -192,7 +192,7 @@ impl Journal {
                     if let (Some(producer), None) = (&mut self.producer, &self.doom) {
                         self.doom = sink.write(&delivery, producer, &mut self.watch).err();
                     }
-                    sink.taken(delivery);
+                    sink.taken(&delivery);
                 }
                 Some(order) => self.answer(order)?,
                 None if self.watch.closing => {}
@@ -215,7 +215,7 @@ impl Journal {
                 (Some(sink), SinkOrder::Step(SinkStep::Check(delivery))) => {
                     sink.check(&delivery, &mut self.watch)?
                 }
-                (Some(sink), SinkOrder::Write(delivery)) => sink.taken(delivery),
+                (Some(sink), SinkOrder::Write(delivery)) => sink.taken(&delivery),
                 _ => {}
             },
             Order::StoodDown => self.awaits_engine = false,

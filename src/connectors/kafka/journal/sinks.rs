@@ -45,11 +45,12 @@ impl Sink {
         Ok(())
     }
 
-    /// Answers each tuple as its topic would.
+    /// Answers each tuple as its topic would. An error ends the lead, and the engine needs its answers even then.
     pub(super) fn check(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
-        self.admit_topics(delivery, watch)?;
-        let Refusals { unfit, untaken } =
-            if self.holds_letters() { Refusals::default() } else { self.refusals(delivery)? };
+        let tried = self.admit_topics(delivery, watch).and_then(|()| {
+            if self.holds_letters() { Ok(Refusals::default()) } else { self.refusals(delivery) }
+        });
+        let Refusals { unfit, untaken } = tried.inspect_err(|_| self.taken(delivery))?;
         let untaken = untaken.into_iter().map(|(id, code)| (id as TupleId, self.why(code)));
         let (mut unfit, mut fit): (BTreeMap<_, _>, _) =
             (untaken.chain(unfit).collect(), Vec::new());
@@ -97,8 +98,8 @@ impl Sink {
     }
 
     /// The engine keeps the tuples until their batch is committed, so this only makes room for more.
-    pub(super) fn taken(&self, delivery: Delivery) {
-        self.events.send(SinkEvent::Durable(Vec::from([delivery.ids])));
+    pub(super) fn taken(&self, delivery: &Delivery) {
+        self.events.send(SinkEvent::Durable(Vec::from([delivery.ids.clone()])));
     }
 
     fn holds_letters(&self) -> bool {
