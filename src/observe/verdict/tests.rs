@@ -39,14 +39,29 @@ impl Run {
     fn new() -> Self {
         let mut before = Sample::default();
         let bolt = || Detail::Bolt(BoltSnapshot { concurrency: 1, ..BoltSnapshot::default() });
-        let details = [Detail::Spout(Box::default()), bolt(), bolt(), Detail::Sink(SinkSnapshot::default())];
-        let components = details.map(|detail| ComponentSnapshot { detail, ..ComponentSnapshot::default() });
-        before.snapshot = Snapshot { at: ago(5), phase: Phase::Running, components: components.into(), ..before.snapshot };
+        let details =
+            [Detail::Spout(Box::default()), bolt(), bolt(), Detail::Sink(SinkSnapshot::default())];
+        let components =
+            details.map(|detail| ComponentSnapshot { detail, ..ComponentSnapshot::default() });
+        before.snapshot = Snapshot {
+            at: ago(5),
+            phase: Phase::Running,
+            components: components.into(),
+            ..before.snapshot
+        };
         for index in [A, B] {
             let (task, zero) = (TaskId(index as u32), Duration::ZERO);
             before.usages.tasks.insert(task, (1, Usage::default()));
             before.snapshot.components[index].tasks.push(TaskSnapshot {
-                task, state: TaskState::Ready, restarts: 0, executed: 0, busy: zero, occupied: zero, queued: 0, held: 0, stuck_since: None,
+                task,
+                state: TaskState::Ready,
+                restarts: 0,
+                executed: 0,
+                busy: zero,
+                occupied: zero,
+                queued: 0,
+                held: 0,
+                stuck_since: None,
             });
         }
         let mut now = before.clone();
@@ -67,13 +82,15 @@ impl Run {
     fn saturate(&mut self, index: usize, cpu: f64, cpu_wait: f64) {
         let part = self.part(index);
         (part.full, part.tasks[0].busy, part.tasks[0].occupied) = (WINDOW, WINDOW, WINDOW);
-        let usage = Usage { cpu: WINDOW.mul_f64(cpu), cpu_wait: WINDOW.mul_f64(cpu_wait), memory: 0 };
+        let usage =
+            Usage { cpu: WINDOW.mul_f64(cpu), cpu_wait: WINDOW.mul_f64(cpu_wait), memory: 0 };
         self.now.usages.tasks.insert(TaskId(index as u32), (1, usage));
     }
 
     fn oldest(&mut self, age: u64, attempts: u32, whereabouts: Whereabouts) {
         self.spout().pending = 1;
-        self.spout().oldest = Some(OldestRecord { place: None, received_at: ago(age), attempts, whereabouts });
+        self.spout().oldest =
+            Some(OldestRecord { place: None, received_at: ago(age), attempts, whereabouts });
     }
 
     fn window(&self) -> Window<'_> {
@@ -143,8 +160,13 @@ fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
 fn lag_with_room_to_spare_is_the_broker_s_unless_the_host_is_out_of_cpu() {
     let mut run = Run::new();
     let partition = Partition::Kafka("t".into(), 0);
-    run.spout().partitions =
-        vec![PartitionSnapshot { partition, read_to: Some(0), finished_to: Some(0), end: Some(9000), timestamp_ms: None }];
+    run.spout().partitions = vec![PartitionSnapshot {
+        partition,
+        read_to: Some(0),
+        finished_to: Some(0),
+        end: Some(9000),
+        timestamp_ms: None,
+    }];
     run.before.snapshot.components[IN] = run.part(IN).clone();
     (run.spout().starved, run.part(IN).totals.acked) = (WINDOW, 50_000);
     run.expect(Cause::None, None);
@@ -164,7 +186,8 @@ fn limits_that_the_user_set_are_named() {
     run.expect(Cause::MaxPending, Some("in"));
     run.spout().behind_key = 9;
     run.expect(Cause::HotKey, Some("in"));
-    run.part(A).detail = Detail::Bolt(BoltSnapshot { throttled: WINDOW, ..BoltSnapshot::default() });
+    run.part(A).detail =
+        Detail::Bolt(BoltSnapshot { throttled: WINDOW, ..BoltSnapshot::default() });
     run.expect(Cause::RateLimit, Some("a"));
 }
 

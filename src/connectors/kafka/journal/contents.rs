@@ -177,6 +177,11 @@ impl Contents {
         self.offsets.get(group)?.get(topic)?.get(&partition).copied()
     }
 
+    /// The groups that have read a topic.
+    pub fn readers_of(&self, topic: &str) -> impl Iterator<Item = &String> {
+        self.offsets.iter().filter(move |(_, topics)| topics.contains_key(topic)).map(|it| it.0)
+    }
+
     pub fn set_offsets(&mut self, group: &str, offsets: &Offsets) {
         let topics = self.offsets.entry(group.to_owned()).or_default();
         for ((topic, partition), &offset) in offsets {

@@ -40,6 +40,12 @@ pub enum JournalError {
     )]
     Orphan { txid: Txid, spout: String, partition: Partition },
     #[error(
+        "this journal has read {topic} as the group {former}, and the group {group} has no offsets \
+         there, so records could count twice or be missed. To go on, set `group: {former}`; \
+         to start elsewhere, run `polybolt seek`"
+    )]
+    Regrouped { topic: String, former: String, group: String },
+    #[error(
         "batch {0} is unfinished, and may be committed in part. Run the topology to finish it; \
          or, if its records are gone, give them up with --abandon-batches"
     )]

@@ -9,7 +9,7 @@ use rdkafka::consumer::Consumer;
 use super::contents::Contents;
 use super::limits::Limits;
 use super::producer::Producer;
-use super::{Journal, JournalError, TICK, topic};
+use super::{Job, Journal, JournalError, TICK, topic};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::aside::Aside;
 use crate::connectors::kafka::member::Member;
@@ -178,8 +178,10 @@ impl Journal {
     fn starts(&mut self, id: ComponentId, subscription: &Subscription) -> Result<Offsets> {
         let (member, scout) = (self.reader(id)?, self.scout(&subscription.kafka)?);
         let (contents, name) = (&self.contents, &self.job.plan.component(id).name);
+        let Job { readers, is_errand, .. } = &self.job;
+        let is_retired = |group: &str| !is_errand && readers.values().all(|it| it.group != group);
         self.watch.persist(member.health(), |timeout| {
-            let mut starts = resume(&member, subscription, contents, timeout)?;
+            let mut starts = resume(&member, subscription, contents, is_retired, timeout)?;
             if subscription.reset_out_of_range {
                 rewind_those_past_the_end(&scout, &mut starts, name, timeout)?;
             }
@@ -196,10 +198,13 @@ impl Journal {
 }
 
 /// The group's offsets, or else the journal's, or else the spout's `start`.
+///
+/// A renamed spout has a new group, and must not start again in a topic that its retired one has read.
 fn resume(
     member: &Member,
     Subscription { topics, group, start, .. }: &Subscription,
     contents: &Contents,
+    is_retired: impl Fn(&str) -> bool,
     timeout: Duration,
 ) -> Result<Offsets> {
     let mut places = member.places(topics, timeout)?;
@@ -211,6 +216,12 @@ fn resume(
     // Beside partitions that have an offset, one that has none is new, and starts at its beginning.
     let begun: BTreeSet<_> = starts.keys().map(|(topic, _)| topic.clone()).collect();
     let (new, unread): (Vec<_>, Vec<_>) = places.into_iter().partition(|at| begun.contains(&at.0));
+    for (topic, _) in &unread {
+        if let Some(former) = contents.readers_of(topic).find(|former| is_retired(former)) {
+            let (topic, former, group) = (topic.clone(), former.clone(), group.clone());
+            return Err(JournalError::Regrouped { topic, former, group }.into());
+        }
+    }
     starts.extend(member.earliest(&new, timeout)?);
     starts.extend(member.resolve(start, &unread, timeout)?);
     Ok(starts)
