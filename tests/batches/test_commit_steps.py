@@ -19,7 +19,9 @@ def both_sides(stage, *calls):
 TAKEOVER = both_sides("takeover", "InitProducerId", "Produce", "TxnOffsetCommit", "EndTxn")
 ENTRY = both_sides("entry", "AddPartitionsToTxn", "Produce", "EndTxn")
 STATE = ["before the state stores", "after the state stores"]
-FINAL = both_sides("final", "Produce", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn")
+FINAL = both_sides(
+    "final", "AddPartitionsToTxn", "Produce", "AddOffsetsToTxn", "TxnOffsetCommit", "EndTxn"
+)
 # The first steps are paired with kills late in the recovery, and the last with early ones.
 ROUNDS = list(zip(ENTRY + STATE + FINAL, cycle(FINAL[2:] + STATE + TAKEOVER)))
 RECORDS = range(600)
@@ -32,7 +34,8 @@ def test_a_host_killed_at_any_step_and_again_in_recovery_replays_the_same_batche
     def one_round(step, step_in_recovery):
         folder = tmp_path / step.replace(" ", "-")
         totals = Totals(kafka, folder, source)
-        topology = totals.topology(shards=2, batch_size=150)
+        # No batch is empty, so every kill has records to lose or to double.
+        topology = totals.topology(shards=2, batch_size=150, interval="1h")
         topology["bolts"]["python"]["config"]["diary"] = folder / "diary"
         kill_at(step, totals, topology, folder)
         kill_at(step_in_recovery, totals, topology, folder)

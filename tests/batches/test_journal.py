@@ -138,3 +138,43 @@ def test_a_topic_that_is_unfit_for_a_journal_is_refused(kafka, run_host):
 
     topology["kafka"]["properties"]["acks"] = 1
     assert "`acks` must be set to `all`" in run_host(topology, command="check", code=2).log
+
+
+def test_a_replay_keeps_to_what_its_first_attempt_could_decode(kafka, run_host, tmp_path):
+    def killed_in_a_commit(name, form):
+        totals = Totals(kafka, tmp_path / name, kafka.new_topic())
+        topology = totals.topology(shards=1, interval="1m", batch_size=3)
+        letters = kafka.new_topic()
+        topology["spouts"]["numbers"] |= {
+            "format": form,
+            "dead_letters": {"kafka": {"topic": letters}},
+        }
+        # 02 is a number to the bolt, and not to JSON.
+        kafka.produce(totals.input, ["1", "02", "3"])
+        kill_at("after the state stores", totals, topology, tmp_path / name)
+        return totals, topology, letters
+
+    totals, topology, letters = killed_in_a_commit("mended", "json")
+    topology["spouts"]["numbers"]["format"] = "text"
+    run_host(topology, "--until-end")
+    assert totals.faults([1, 3]) == []
+    assert committed_values(kafka, letters) == [b"02"]
+
+    totals, topology, letters = killed_in_a_commit("broken", "text")
+    topology["spouts"]["numbers"]["format"] = "json"
+    refusal = run_host(topology, "--until-end", code=1).log
+    assert f"batch 1 cannot be replayed: a store may have {totals.input} partition 0" in refusal
+    assert committed_values(kafka, letters) == []
+
+
+def test_a_spout_in_a_new_group_does_not_start_again_unless_it_is_moved(kafka, run_host):
+    source, output = kafka.new_topic(2), kafka.new_topic()
+    send(kafka, source, range(10))
+    run_host(relay(kafka, source, output), "--until-end")
+    regrouped = relay(kafka, source, output, kafka_keys={"group": f"new-{output}"})
+
+    assert f"set `group: {group_of(output)}`" in run_host(regrouped, "--until-end", code=1).log
+    run_host(regrouped, "numbers", "--to", "latest", command="seek")
+    send(kafka, source, range(10, 20))
+    run_host(regrouped, "--until-end")
+    assert numbers_in(kafka, output) == list(range(20))

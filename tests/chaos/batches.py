@@ -37,7 +37,7 @@ class BatchReport:
             ("all", self.made.total(), self.landed.total()),
         ]
         verdicts = [f"FAILED: {fault}" for fault in self.faults]
-        verdict = "\n".join(verdicts) or "each is once in every database, and in the output"
+        verdict = "\n".join(verdicts) or "each is once in every database and every output"
         lines = ("{:8}{:>7}{:>11}".format(*row) for row in table)
         return "\n".join([*lines, f"{self.records:,} records", verdict])
 

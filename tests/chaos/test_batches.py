@@ -24,6 +24,6 @@ def test_the_judge_finds_what_is_lost_and_what_is_doubled(kafka, tmp_path):
     assert totals.faults([1, 2, 2]) == []
     assert totals.faults([1, 2, 3]) == [
         "2 totals are wrong in python: ['k2', 'k3']",
-        "1 records are missing from the output: [3]",
-        "1 records are in the output too often: [2]",
+        "1 records are missing from the output of python: [3]",
+        "1 records are in the output of python too often: [2]",
     ]

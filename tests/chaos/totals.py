@@ -1,6 +1,6 @@
 """A topology that keeps totals of numbered records exactly once, and a judge of its results.
 
-The judge reads the databases and the output topic, and believes nothing that the host says.
+The judge reads the databases and the output topics, and believes nothing that the host says.
 """
 
 import sqlite3
@@ -32,7 +32,7 @@ def state_command(language: str) -> Sequence[object]:
 
 
 class Totals:
-    """A state in each language, with a database of its own. Python's feeds the output topic."""
+    """A state in each language, with a database and an output topic of its own."""
 
     def __init__(
         self, kafka: Kafka, folder: Path, source: str, languages: Sequence[str] = ("python",)
@@ -40,7 +40,8 @@ class Totals:
         folder.mkdir(parents=True, exist_ok=True)
         self.kafka = kafka
         self.input = source
-        self.output = kafka.new_topic(2)
+        self.outputs = {language: kafka.new_topic(2) for language in languages}
+        self.output = self.outputs[languages[0]]
         self.name = f"to-{self.output}"
         self.group = f"{self.name}-numbers"
         self.journal = f"{self.name}-journal"
@@ -75,7 +76,10 @@ class Totals:
             "exactly_once": {"interval": "200ms", **batches},
             "spouts": {"numbers": {"kafka": {"topics": [self.input]}}},
             "bolts": {"keyed": keyed, **states},
-            "sinks": {"out": {"inputs": ["python"], "kafka": {"topic": self.output, "value": "n"}}},
+            "sinks": {
+                f"from-{language}": {"inputs": [language], "kafka": {"topic": topic, "value": "n"}}
+                for language, topic in self.outputs.items()
+            },
         }
 
     def rows(self, query: str, language: str = "python") -> list[Any]:
@@ -99,9 +103,9 @@ class Totals:
             stored = {row[0]: row[1:] for row in self.rows("SELECT * FROM totals", language)}
             wrong = [key for key in wanted | stored if wanted.get(key) != stored.get(key)]
             found[f"totals are wrong in {language}"] = wrong
-        written = Counter(map(int, committed_values(self.kafka, self.output)))
-        found["records are missing from the output"] = list(sent - written)
-        found["records are in the output too often"] = list(written - sent)
+            written = Counter(map(int, committed_values(self.kafka, self.outputs[language])))
+            found[f"records are missing from the output of {language}"] = list(sent - written)
+            found[f"records are in the output of {language} too often"] = list(written - sent)
         return [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
 
 

@@ -3,7 +3,7 @@
 require "polybolt"
 require "sqlite3"
 
-# A state that keeps a count and a sum for each key in SQLite.
+# A state that keeps a count and a sum for each key in SQLite, and passes its numbers on.
 class Totals < Polybolt::State
   ADD = "INSERT INTO totals VALUES (?, 1, ?) " \
         "ON CONFLICT DO UPDATE SET count = count + 1, sum = sum + excluded.sum"
@@ -20,6 +20,7 @@ class Totals < Polybolt::State
 
   def commit(batch)
     @db.transaction(:immediate) { store(batch) if stored_txid(batch) < batch.txid }
+    @rows.each { |_, number| emit [number] }
   end
 
   def close = @db.close

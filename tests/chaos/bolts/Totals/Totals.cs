@@ -2,7 +2,7 @@ using Polybolt;
 
 await new Totals().RunAsync();
 
-/// <summary>Keeps each key's count and sum in SQLite, in one transaction with the shard's txid and journal id.</summary>
+/// <summary>Keeps each key's count and sum in SQLite, in one transaction with the shard's txid and journal id, and passes its numbers on.</summary>
 sealed class Totals : State
 {
     // A task's shards commit one at a time, so they can share a connection.
@@ -14,7 +14,13 @@ sealed class Totals : State
 
     public override void Update(IReadOnlyList<StreamTuple> tuples) => _share = tuples;
 
-    public override void Commit(Batch batch) => Database.InTransaction(() =>
+    public override void Commit(Batch batch)
+    {
+        Store(batch);
+        foreach (var tuple in _share) Emit(tuple.Get<long>("n"));
+    }
+
+    private void Store(Batch batch) => Database.InTransaction(() =>
     {
         if (StoredTxid(batch) >= batch.Txid) return;
         foreach (var tuples in _share.GroupBy(tuple => tuple.Get<string>("key")))
