@@ -1,4 +1,4 @@
-"""`status` names the cause that was planted. Each topology has innocent bolts on both sides of it."""
+"""`status` names the cause that was planted, with innocent bolts on both sides of it."""
 
 import contextlib
 import os
