@@ -17,7 +17,7 @@ mod registry;
 mod rows;
 mod sql;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 
 use std::path::PathBuf;
 use std::sync::Arc;
