@@ -44,12 +44,9 @@ def trial(stage: Stage, entry: Entry, seconds: float) -> Figures:
     folder, cycles = stage.new_folder(), cycles_for(TEXT_100, RATE_GUESS * seconds)
     job = stage.backlog_job("relay", TEXT_100, cycles, PARTITIONS, 1)
     marks, records = Marks(folder), cycles * CYCLE
-    with (
-        page_open(stage.new_folder())
-        if entry.name == "open"
-        else contextlib.nullcontext([]) as flags,
-        Polybolt("python", stage.kafka, job, folder, flags) as running,
-    ):
+    with contextlib.ExitStack() as stack:
+        flags = stack.enter_context(page_open(stage.new_folder())) if entry.name == "open" else []
+        running = stack.enter_context(Polybolt("python", stage.kafka, job, folder, flags))
         usage = finish_backlog(running, marks, expected("relay", TEXT_100.cycle, cycles), records)
         return {**throughput(marks, usage, records), **running.own_figures(usage)}
 

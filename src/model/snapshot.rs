@@ -220,6 +220,8 @@ pub struct BoltSnapshot {
     pub concurrency: usize,
     /// Whether the engine chooses that.
     pub auto_concurrency: bool,
+    /// Whether it speaks Storm's dialect, in which that is always one.
+    pub is_classic: bool,
     /// Whether the engine chooses the number of tasks.
     pub auto_parallelism: bool,
     /// Whether it is being scaled or restarted now.

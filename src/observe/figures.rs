@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::window::{self, Change, Part, finished, per};
 use super::words;
-use crate::model::{Histogram, OwnMetric, TaskState, Whereabouts, printable};
+use crate::model::{self, Histogram, OwnMetric, TaskState, Whereabouts, printable};
 
 #[derive(Debug, Serialize)]
 pub struct Spout {
@@ -25,7 +25,9 @@ pub struct Spout {
     pub complete_latency_ms: Option<Spread>,
     pub end_to_end_latency_ms: Option<Spread>,
     pub oldest: Option<Oldest>,
-    partitions: Vec<Partition>,
+    pub partitions: Vec<Partition>,
+    #[serde(skip)]
+    pub reads_kafka: bool,
     #[serde(flatten)]
     processes: Processes,
 }
@@ -42,8 +44,11 @@ pub struct Oldest {
 }
 
 #[derive(Debug, Serialize)]
-struct Partition {
+pub struct Partition {
     name: String,
+    /// Or the file, which has no number.
+    pub topic: String,
+    pub partition: Option<i32>,
     finished_to: Option<i64>,
     end: Option<i64>,
     lag: Option<u64>,
@@ -136,14 +141,23 @@ impl Spread {
 impl Spout {
     pub fn of(part: &Part<'_>) -> Option<Self> {
         let (spout, totals, window) = (part.spout()?, &part.all.now.totals, part.window);
-        let partitions = spout.now.partitions.iter().map(|each| Partition {
-            name: printable(&each.partition.to_string()),
-            finished_to: each.finished_to,
-            end: each.end,
-            lag: each.lag(),
-            lag_seconds: each.lag_time(window.now.snapshot.at).map(|time| time.as_secs_f64()),
+        let partitions = spout.now.partitions.iter().map(|each| {
+            let (topic, partition) = match &each.partition {
+                model::Partition::Kafka(topic, number) => (topic, Some(*number)),
+                model::Partition::File(name) => (name, None),
+            };
+            Partition {
+                name: printable(&each.partition.to_string()),
+                topic: printable(topic),
+                partition,
+                finished_to: each.finished_to,
+                end: each.end,
+                lag: each.lag(),
+                lag_seconds: each.lag_time(window.now.snapshot.at).map(|time| time.as_secs_f64()),
+            }
         });
-        let partitions: Vec<_> = partitions.collect();
+        let mut partitions: Vec<_> = partitions.collect();
+        partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let oldest = spout.now.oldest.as_ref().map(|oldest| {
             let (component, task) = match oldest.whereabouts {
                 Whereabouts::Held(id, task) => (Some(id), Some(task.0)),
@@ -186,6 +200,7 @@ impl Spout {
             end_to_end_latency_ms: Spread::lately(&spout, |spout| &spout.end_to_end_latency),
             oldest,
             partitions,
+            reads_kafka: part.reads_kafka(),
             processes: Processes::of(part),
         })
     }

@@ -55,6 +55,8 @@ struct Edge {
     stream: String,
     grouping: &'static str,
     rate: f64,
+    /// The share of the time in which the queue at its end was full.
+    queue_full: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -125,6 +127,7 @@ fn edges_into(part: &Part<'_>) -> Vec<Edge> {
         stream: stream.to_owned(),
         grouping,
         rate,
+        queue_full: part.all.share(|all| all.full).min(1.0),
     };
     if let Kind::DeadLetters(letters) = &part.plan.kind {
         let rate = part.all.rate(|all| all.totals.acked);

@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Display};
 
-use super::figures::{Bolt, Sink, Spout, Spread};
+use super::figures::{Bolt, Partition, Sink, Spout, Spread};
 use super::report::Report;
 use super::words::{self, bytes, count, percent, rate, time};
 use crate::model::printable;
 
 const MOST_ERRORS: usize = 5;
+const MOST_TOPICS: usize = 8;
 const UNKNOWN: &str = "-";
 
 impl Display for Report {
@@ -69,6 +70,9 @@ impl Display for Report {
             )?;
         }
         writeln!(f)?;
+        for (name, spout) in self.spouts.iter().filter(|(_, spout)| spout.reads_kafka) {
+            writeln!(f, "Partitions of {name}: {}.", partitions(&spout.partitions))?;
+        }
         for (name, oldest) in
             self.spouts.iter().filter_map(|(name, spout)| Some((name, spout.oldest.as_ref()?)))
         {
@@ -137,6 +141,19 @@ fn sink(name: &str, sink: &Sink) -> [String; 5] {
         known(sink.write_ms, |ms| time(ms / 1e3)),
         unwritten,
     ]
+}
+
+fn partitions(sorted: &[Partition]) -> String {
+    let topics = || sorted.chunk_by(|a, b| a.topic == b.topic);
+    let shown = topics().take(MOST_TOPICS).map(|owned| {
+        let numbers = Vec::from_iter(owned.iter().filter_map(|each| each.partition));
+        format!("{} {}", owned[0].topic, words::ranges(&numbers))
+    });
+    match (Vec::from_iter(shown).join("; "), topics().count()) {
+        (_, 0) => "none on this host".to_owned(),
+        (shown, ..=MOST_TOPICS) => shown,
+        (shown, all) => format!("{shown}; and {} more", all - MOST_TOPICS),
+    }
 }
 
 fn known<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {

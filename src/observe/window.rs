@@ -7,7 +7,7 @@ use crate::model::{
     BoltSnapshot, ComponentId, ComponentSnapshot, Detail, Histogram, Incident, SinkSnapshot,
     Snapshot, SpoutSnapshot, TaskId, TaskSnapshot, Time,
 };
-use crate::topology::{Component, Kind, Plan};
+use crate::topology::{Component, Kind, Plan, Reader};
 
 /// An outage is over once it has not been mentioned for this long.
 const OUTAGE_ECHO: Duration = Duration::from_secs(8);
@@ -140,6 +140,10 @@ impl<'a> Part<'a> {
 
     pub fn sink(&self) -> Option<Change<'a, SinkSnapshot>> {
         self.detail(|detail| if let Detail::Sink(sink) = detail { Some(sink) } else { None })
+    }
+
+    pub fn reads_kafka(&self) -> bool {
+        matches!(&self.plan.kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)))
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = Change<'a, TaskSnapshot>> {

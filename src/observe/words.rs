@@ -51,6 +51,15 @@ pub fn bytes(bytes: u64) -> String {
     }
 }
 
+/// Rising numbers, as in `0-3, 7`.
+pub fn ranges(numbers: &[i32]) -> String {
+    let runs = numbers.chunk_by(|a, b| a.abs_diff(*b) == 1).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    Vec::from_iter(runs).join(", ")
+}
+
 fn rounded(number: f64) -> String {
     format!("{number:.*}", usize::from(number < 99.95))
 }
@@ -97,6 +106,11 @@ mod tests {
         let times = [0.000_042, 0.0204, 0.25, 3.0, 600.0].map(time);
         assert_eq!(times, ["42.0 µs", "20.4 ms", "250 ms", "3.0 s", "10.0 min"]);
         assert_eq!([0.0, 0.4, 1234.6].map(rate), ["0/s", "0.4/s", "1,235/s"]);
+    }
+
+    #[test]
+    fn neighbours_are_written_as_a_range() {
+        assert_eq!(ranges(&[0, 1, 2, 5, 7, 8]), "0-2, 5, 7-8");
     }
 
     #[test]

@@ -140,6 +140,7 @@ impl Bolt {
         let top_key = cx.router.inbox(self.id).top_key();
         BoltSnapshot {
             concurrency: self.tasks[0].handlers(),
+            is_classic: self.tasks[0].is_classic(),
             handler_time: self.meter.handler_time.clone(),
             busy: self.meter.busy,
             capacity: self.meter.capacity,

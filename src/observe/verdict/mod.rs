@@ -13,7 +13,6 @@ use serde::Serialize;
 use super::window::{Part, Window};
 use super::words;
 use crate::model::{Phase, Role, TaskState};
-use crate::topology::{Kind, Reader};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -126,15 +125,11 @@ fn at_ease(window: Window<'_>) -> Verdict {
         return Verdict::plain(Cause::None, text);
     }
     let mut spouts = window.spouts();
-    match spouts.find(|(part, spout)| reads_kafka(part) && spout.now.partitions.is_empty()) {
+    match spouts.find(|(part, spout)| part.reads_kafka() && spout.now.partitions.is_empty()) {
         Some((part, _)) => {
             let why = "it is joining its group, or other hosts have them all";
             Verdict::plain(Cause::Idle, format!("Idle: {} has no partitions; {why}.", part.name))
         }
         None => Verdict::plain(Cause::Idle, "Idle: there is nothing to read."),
     }
-}
-
-fn reads_kafka(part: &Part<'_>) -> bool {
-    matches!(&part.plan.kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)))
 }

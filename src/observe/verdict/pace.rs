@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cause, Verdict, reads_kafka};
+use super::{Cause, Verdict};
 use crate::model::{BoltSnapshot, SpoutSnapshot, Whereabouts};
 use crate::observe::usage::Usage;
 use crate::observe::window::{Change, Part, Window, finished, lag};
@@ -63,15 +63,28 @@ fn slow_bolt(part: &Part<'_>, bolt: &Change<'_, BoltSnapshot>) -> Verdict {
     let each = each.map(|time| format!(", {} a tuple", words::time(time))).unwrap_or_default();
     if is_cpu {
         let text = format_args!("is the bottleneck: it is CPU-bound{each}.");
-        return Verdict::at(part, Cause::Cpu, text).advise("parallelism", more_tasks(part, usage));
+        return more_tasks(Verdict::at(part, Cause::Cpu, text), part, usage);
     }
     let waits = percent(1.0 - on_cpu);
     let text = format_args!("is the bottleneck: it is waiting for {waits} of its time{each}.");
-    let advice = format!(
-        "Raise its `concurrency` (now {}), so that more tuples wait at once; if its code cannot run concurrently, its `parallelism`.",
-        bolt.now.concurrency
-    );
-    Verdict::at(part, Cause::Waiting, text).advise("concurrency", advice)
+    let verdict = Verdict::at(part, Cause::Waiting, text);
+    if bolt.now.is_classic {
+        let advice = format!(
+            "Raise its `parallelism` (now {tasks}): a classic bolt handles one tuple at a time. On polybolt's adapter, one task can wait for many."
+        );
+        return verdict.advise("parallelism", advice);
+    }
+    let now = bolt.now.concurrency;
+    let advice = if bolt.now.auto_concurrency {
+        format!(
+            "Its `concurrency` is `auto` (now {now}), and grows while that raises the rate. If it stays, what the bolt waits for can take no more."
+        )
+    } else {
+        format!(
+            "Raise its `concurrency` (now {now}), so that more tuples wait at once; if its code cannot run concurrently, its `parallelism`."
+        )
+    };
+    verdict.advise("concurrency", advice)
 }
 
 /// A key with a whole lane's share of the tuples sets the pace however many lanes are added.
@@ -95,21 +108,29 @@ fn hot_key(part: &Part<'_>, bolt: &BoltSnapshot, lanes: usize) -> Option<Verdict
     Some(Verdict::at(part, Cause::HotKey, text).advise("grouping", advice))
 }
 
-fn more_tasks(part: &Part<'_>, usage: Usage) -> String {
+fn more_tasks(verdict: Verdict, part: &Part<'_>, usage: Usage) -> Verdict {
     let tasks = part.all.now.tasks.len();
     let queueing = usage.cpu_wait.as_secs_f64() / (usage.cpu + usage.cpu_wait).as_secs_f64();
     if queueing >= 0.25 {
-        return format!(
+        let advice = format!(
             "Raise its `parallelism` (now {tasks}) once there are cores for that: it already lacks one {} of the time. Another host would share the load.",
             percent(queueing)
         );
+        return verdict.advise("parallelism", advice);
+    }
+    if part.bolt().is_some_and(|bolt| bolt.now.auto_parallelism) {
+        let advice = format!(
+            "Its `parallelism` is `auto` (now {tasks}), and grows while that raises the rate, up to `max_parallelism`."
+        );
+        return verdict.advise("max_parallelism", advice);
     }
     let (topology, bolt) =
         (&part.window.plan.name, shlex::try_quote(part.name).unwrap_or_default());
     let at_once = part
         .bolt()
         .map(|_| format!(" `polybolt scale {topology} {bolt} {}` tries it at once.", 2 * tasks));
-    format!("Raise its `parallelism` (now {tasks}).{}", at_once.unwrap_or_default())
+    let advice = format!("Raise its `parallelism` (now {tasks}).{}", at_once.unwrap_or_default());
+    verdict.advise("parallelism", advice)
 }
 
 fn slow_sink(part: &Part<'_>) -> Verdict {
@@ -182,7 +203,7 @@ pub fn starved(window: Window<'_>) -> Option<Verdict> {
         if matches!(part.plan.kind, Kind::Spout(_)) {
             let is_busy = part.tasks().any(|task| is_saturated(window, window.task_usage(task.now.task)));
             let verdict = || Verdict::at(&part, Cause::Cpu, "is the bottleneck: it is CPU-bound.");
-            return is_busy.then(|| verdict().advise("parallelism", more_tasks(&part, part.usage())));
+            return is_busy.then(|| more_tasks(verdict(), &part, part.usage()));
         }
         let (behind, rate) = (lag(spout.now)?, part.all.rate(finished));
         let unread = |spout: &SpoutSnapshot| lag(spout).unwrap_or(0).saturating_sub(spout.pending as u64);
@@ -193,7 +214,7 @@ pub fn starved(window: Window<'_>) -> Option<Verdict> {
         let pace = format!("{} with {} to go", words::rate(rate), words::counted(behind, "record"));
         let mut readers = window.now.usages.readers.keys();
         let is_decoding = readers.any(|id| is_saturated(window, window.usage(|usages| usages.readers.get(id).copied())));
-        Some(if reads_kafka(&part) && !is_decoding {
+        Some(if part.reads_kafka() && !is_decoding {
             let text = format_args!("is waiting for the broker, which delivers {pace}.");
             let advice = "Look at the broker and the network; over a slow link, raise `fetch.max.bytes` in `kafka.properties`.";
             Verdict::at(&part, Cause::Broker, text).advise("kafka.properties", advice)
