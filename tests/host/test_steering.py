@@ -2,32 +2,22 @@
 
 import contextlib
 import itertools
-import os
-import subprocess
 import threading
 
 import pytest
 
 from tests.host.topologies import BOLTS, both_dialects, chain, numbers, rows, spout_totals, values
-from tests.support import polybolt_binary
+from tests.observe.watching import command
 
 
 def stamp(library="polybolt", **settings):
-    command = ["python3", BOLTS / "stamp.py"]
+    program = ["python3", BOLTS / "stamp.py"]
     outputs = ["value", "key", "stamp"]
-    return {"command": command, "env": {"LIBRARY": library}, "outputs": outputs, **settings}
+    return {"command": program, "env": {"LIBRARY": library}, "outputs": outputs, **settings}
 
 
-def steer(host, command, *arguments, code=0):
-    done = subprocess.run(
-        [polybolt_binary(), command, "test", *arguments],
-        env={**os.environ, "POLYBOLT_RUNTIME_DIR": str(host.runtime_dir)},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == code, done.stderr + host.log
-    return done.stdout + done.stderr
+def steer(host, verb, *arguments, code=0):
+    return command(host, verb, "test", *arguments, code=code)
 
 
 def await_stamp(host, **wanted):
