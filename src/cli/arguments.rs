@@ -55,6 +55,9 @@ pub enum Command {
         /// Also start each component and try every connection
         #[arg(long)]
         start: bool,
+        /// Print the topology as a Mermaid flowchart
+        #[arg(long)]
+        graph: bool,
     },
     #[command(flatten)]
     Steering(Steering),
@@ -83,6 +86,11 @@ pub enum Command {
     Conformance(crate::conformance::Options),
     /// Print a Flux file or a streamparse project as a polybolt topology
     Import(crate::import::Options),
+    /// Print the script that completes commands and flags in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     #[command(name = process::GUARD_COMMAND, hide = true)]
     Guard,
 }

@@ -9,7 +9,7 @@ use super::arguments::Oversight;
 use crate::connectors::{self, ConnectorError, Options};
 use crate::observe::{self, Log, Site};
 use crate::runtime::{self, ControlError, LoadError, Monitoring, RunError};
-use crate::topology::{Kind, Plan, Reader, Start};
+use crate::topology::{Kind, Plan, Reader, Start, mermaid};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
@@ -74,7 +74,7 @@ pub fn run(
     outcome.failure.map_or(written, |why| Err(CommandError::Failed(why)))
 }
 
-pub fn check(log: &Log, file: &Path, start: bool) -> Result<(), CommandError> {
+pub fn check(log: &Log, file: &Path, start: bool, graph: bool) -> Result<(), CommandError> {
     let plan = load(log, file)?;
     if report(connectors::check_settings(&plan)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
@@ -88,7 +88,7 @@ pub fn check(log: &Log, file: &Path, start: bool) -> Result<(), CommandError> {
             )));
         }
     }
-    print(format!("{}: ok", file.display()));
+    print(if graph { mermaid(&plan) } else { format!("{}: ok", file.display()) });
     Ok(())
 }
 
@@ -122,6 +122,6 @@ fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {
 }
 
 /// The work is done whether or not anyone still reads the output.
-fn print(line: impl std::fmt::Display) {
+pub fn print(line: impl std::fmt::Display) {
     writeln!(io::stdout(), "{line}").ok();
 }

@@ -2,11 +2,12 @@
 
 mod arguments;
 mod commands;
+mod help;
 mod steering;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use self::arguments::{Arguments, Command, Oversight};
 use crate::connectors::Options;
@@ -15,7 +16,9 @@ use crate::process;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    let Arguments { command, log_level, log_format } = Arguments::parse();
+    let arguments = Arguments::from_arg_matches(&help::command_line().get_matches());
+    let Arguments { command, log_level, log_format } =
+        arguments.unwrap_or_else(|error| error.exit());
     let log = Log::start(log_level, log_format);
     let result = match command {
         Command::Run { file, local, feed, until_end, summary, oversight } => commands::run(
@@ -31,12 +34,16 @@ pub fn main() -> ExitCode {
             commands::run(&log, &file, options, summary.as_deref(), Oversight::default())
         }
         Command::Steering(command) => steering::run(command).map_err(Into::into),
-        Command::Check { file, start } => commands::check(&log, &file, start),
+        Command::Check { file, start, graph } => commands::check(&log, &file, start, graph),
         Command::Seek { file, spout, to, abandon_batches } => {
             commands::seek(&log, &file, &spout, &to, abandon_batches)
         }
         Command::Conformance(options) => return crate::conformance::run(options),
         Command::Import(options) => return crate::import::run(options),
+        Command::Completions { shell } => {
+            commands::print(help::completions(shell));
+            Ok(())
+        }
         Command::Guard => {
             process::run_guard();
             Ok(())

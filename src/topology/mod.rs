@@ -10,6 +10,7 @@ mod component;
 mod conditions;
 mod conflicts;
 mod diagnostic;
+mod diagram;
 mod document;
 mod encodings;
 mod formats;
@@ -41,6 +42,7 @@ pub mod yaml;
 use std::path::Path;
 
 pub use diagnostic::{Diagnostic, Place, Severity};
+pub use diagram::mermaid;
 pub use encodings::*;
 pub use kafka::{is_topic_name, refused_property};
 pub use limits::MAX_FILE_BYTES;

@@ -1,6 +1,7 @@
 mod any_text;
 mod batches;
 mod diagnostics;
+mod diagram;
 mod everyday;
 mod graph;
 mod oauth;

@@ -1,0 +1,72 @@
+//! The examples in `--help`, and shell completions.
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use super::arguments::Arguments;
+
+/// Each is shown in the help of the command that it starts with.
+const EXAMPLES: &[&str] = &[
+    "run topology.yaml",
+    "run topology.yaml --local --feed sentences=sentences.txt",
+    "run topology.yaml --listen 9090 --watch",
+    "check topology.yaml --start",
+    "check topology.yaml --graph",
+    "status words --watch",
+    "tap words split -n 5",
+    "pause words",
+    "resume words",
+    "scale words split 4",
+    "restart words split",
+    "redrive topology.yaml",
+    "seek topology.yaml sentences --to 2026-01-31T08:00:00Z",
+    "conformance -- python3 -m polybolt.conformance",
+    "import flux.yaml > topology.yaml",
+    "completions bash > ~/.local/share/bash-completion/completions/polybolt",
+    "completions fish > ~/.config/fish/completions/polybolt.fish",
+];
+
+/// The whole command line, each command with its examples.
+pub fn command_line() -> Command {
+    Arguments::command().mut_subcommands(|command| {
+        let lines: String = examples(&command).map(|line| format!("\n  polybolt {line}")).collect();
+        command.after_help(format!("Examples:{lines}"))
+    })
+}
+
+/// The script that teaches a shell the commands and their flags.
+pub fn completions(shell: Shell) -> String {
+    // The generators offer hidden commands too.
+    let whole = Arguments::command();
+    let mut shown = Command::new("polybolt")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut shown, "polybolt", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+fn examples(command: &Command) -> impl Iterator<Item = &'static str> {
+    EXAMPLES.iter().copied().filter(|line| line.split(' ').next() == Some(command.get_name()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example() {
+        for command in command_line().get_subcommands().filter(|command| !command.is_hide_set()) {
+            assert!(examples(command).next().is_some(), "{}", command.get_name());
+        }
+    }
+
+    #[test]
+    fn every_example_is_a_valid_command_line() {
+        for line in EXAMPLES {
+            let words = line.split(' ').take_while(|word| *word != ">");
+            command_line().try_get_matches_from(["polybolt"].into_iter().chain(words)).unwrap();
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A plan as a Mermaid flowchart. It shows the wiring and no command, so it is the same whatever built the topology.
+
+use super::{Component, Grouping, Input, Kind, LetterStore, Plan, Reader, Sink, Topic, secrets};
+use crate::model::{ComponentId, printable};
+
+/// Draws the components in the order of their names.
+pub fn mermaid(plan: &Plan) -> String {
+    let mut components: Vec<_> = plan.iter().collect();
+    components.sort_by_key(|(_, component)| &component.name);
+    let number = |id: ComponentId| components.iter().take_while(|(other, _)| *other != id).count();
+    let label = |lines: Vec<String>| {
+        let hide = |line: &str| secrets::mask(line, &secrets::occurrences(line, &plan.secrets));
+        let lines = lines.iter().filter(|line| !line.is_empty());
+        format!("\"{}\"", Vec::from_iter(lines.map(|line| escape(&hide(line)))).join("<br>"))
+    };
+    let mut lines = vec!["flowchart LR".to_owned()];
+    let mut edges = Vec::new();
+    for (to, (_, component)) in components.iter().enumerate() {
+        let (open, close) = match component.kind {
+            Kind::Source(_) | Kind::Spout(_) => ("([", "])"),
+            Kind::Bolt(_) => ("[", "]"),
+            Kind::Sink(_) | Kind::DeadLetters(_) => ("[(", ")]"),
+        };
+        let text = label(vec![component.name.clone(), detail(component)]);
+        lines.push(format!("  n{to}{open}{text}{close}"));
+        for input in &component.inputs {
+            edges.push((number(input.from), to, format!("-->|{}|", label(carried(plan, input)))));
+        }
+        if let Kind::DeadLetters(letters) = &component.kind {
+            edges.push((number(letters.spout), to, "-.->".to_owned()));
+        }
+    }
+    edges.sort();
+    lines.extend(edges.iter().map(|(from, to, arrow)| format!("  n{from} {arrow} n{to}")));
+    lines.join("\n")
+}
+
+fn detail(component: &Component) -> String {
+    let kafka = |topic: &Topic| format!("Kafka {}", topic.name).trim_end().to_owned();
+    let tasks = match component.parallelism {
+        1 => String::new(),
+        count => format!("{count} tasks"),
+    };
+    match &component.kind {
+        Kind::Source(source) => match &source.reader {
+            Reader::Kafka(subscription) => format!("Kafka {}", subscription.topics.join(", ")),
+            Reader::File(_) => "file".to_owned(),
+        },
+        Kind::Bolt(bolt) if bolt.pacing.auto_parallelism => "auto tasks".to_owned(),
+        Kind::Spout(_) | Kind::Bolt(_) => tasks,
+        Kind::Sink(Sink::File(_)) => "file".to_owned(),
+        Kind::Sink(Sink::Sql(sql)) => format!("SQL {}", sql.table.name),
+        Kind::Sink(Sink::Kafka { topic, .. }) => kafka(topic),
+        Kind::DeadLetters(letters) => match &letters.store {
+            LetterStore::File(_) => "file".to_owned(),
+            LetterStore::Kafka(topic) => kafka(topic),
+        },
+    }
+}
+
+/// An edge's stream unless it is the default, its fields, and its grouping unless it is a shuffle.
+fn carried(plan: &Plan, input: &Input) -> Vec<String> {
+    let stream = &plan.component(input.from).outputs[input.stream.0];
+    let named = |indexes: &[usize]| {
+        Vec::from_iter(indexes.iter().map(|&index| stream.fields[index].as_str())).join(", ")
+    };
+    let grouping = match &input.grouping {
+        Grouping::Shuffle => String::new(),
+        Grouping::Fields(key) => format!("by {}", named(key)),
+        Grouping::PartialKey(key) => format!("by partial key {}", named(key)),
+        Grouping::All => "to all".to_owned(),
+        Grouping::Global => "to the first".to_owned(),
+        Grouping::Direct => "direct".to_owned(),
+    };
+    let name = if stream.name == "default" { "" } else { &stream.name };
+    let fields =
+        if stream.fields.is_empty() { "no fields".to_owned() } else { stream.fields.join(", ") };
+    vec![if name.is_empty() { fields } else { format!("{name} with {fields}") }, grouping]
+}
+
+/// Mermaid reads a label as Markdown and HTML, so punctuation is written as entities, but for what only joins a word.
+fn escape(text: &str) -> String {
+    let characters: Vec<char> = printable(text).chars().collect();
+    let is_letter = |index: usize| characters.get(index).is_some_and(|one| one.is_alphanumeric());
+    let spell = |(index, &character): (usize, &char)| {
+        let joins =
+            "_-.".contains(character) && is_letter(index.wrapping_sub(1)) && is_letter(index + 1);
+        if character.is_ascii_punctuation() && character != ',' && !joins {
+            format!("#{};", u32::from(character))
+        } else {
+            character.to_string()
+        }
+    };
+    characters.iter().enumerate().map(spell).collect()
+}
