@@ -24,4 +24,6 @@ pub mod conformance;
 
 pub mod import;
 
+pub mod scaffold;
+
 pub mod cli;

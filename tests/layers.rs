@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "value",
     "model",
     "topology",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 12] = [
     "runtime",
     "conformance",
     "import",
+    "scaffold",
     "cli",
 ];
 

@@ -29,6 +29,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project: a bolt, its test, a topology and sample data
+    New(crate::scaffold::Options),
     /// Run a topology, until its spouts end or a signal comes
     Run {
         /// The topology
@@ -86,6 +88,8 @@ pub enum Command {
     Conformance(crate::conformance::Options),
     /// Print a Flux file or a streamparse project as a polybolt topology
     Import(crate::import::Options),
+    /// Print the JSON Schema of a topology file, for editors
+    Schema,
     /// Print the script that completes commands and flags in a shell
     Completions {
         /// The shell

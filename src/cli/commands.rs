@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use super::arguments::Oversight;
 use crate::connectors::{self, ConnectorError, Options};
+use crate::model::printable;
 use crate::observe::{self, Log, Site};
 use crate::runtime::{self, ControlError, LoadError, Monitoring, RunError};
+use crate::scaffold::{self, ScaffoldError};
 use crate::topology::{Kind, Plan, Reader, Start, mermaid};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +23,8 @@ pub enum CommandError {
     Connector(#[from] ConnectorError),
     #[error(transparent)]
     Control(#[from] ControlError),
+    #[error(transparent)]
+    Scaffold(#[from] ScaffoldError),
     #[error("cannot listen at {0}: {1}")]
     Listen(String, #[source] io::Error),
     #[error("cannot make the summary {}: {}", .0.display(), .1)]
@@ -40,9 +44,17 @@ impl CommandError {
             Self::Load(_) | Self::SummaryPath(..) | Self::NoSuchSpout { .. } => true,
             Self::Connector(error) | Self::Run(RunError::Connector(error)) => error.is_usage(),
             Self::Control(error) => matches!(error, ControlError::Misused(_)),
+            Self::Scaffold(error) => matches!(error, ScaffoldError::Taken(_)),
             Self::Listen(..) | Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
         }
     }
+}
+
+pub fn new(options: &scaffold::Options) -> Result<(), CommandError> {
+    let steps = scaffold::create(options)?;
+    print("The project is ready. To test its bolt and run its topology:\n");
+    steps.iter().for_each(|step| print(format!("  {}", printable(step))));
+    Ok(())
 }
 
 pub fn run(

@@ -7,6 +7,7 @@ use super::arguments::Arguments;
 
 /// Each is shown in the help of the command that it starts with.
 const EXAMPLES: &[&str] = &[
+    "new words --lang python",
     "run topology.yaml",
     "run topology.yaml --local --feed sentences=sentences.txt",
     "run topology.yaml --listen 9090 --watch",
@@ -22,6 +23,7 @@ const EXAMPLES: &[&str] = &[
     "seek topology.yaml sentences --to 2026-01-31T08:00:00Z",
     "conformance -- python3 -m polybolt.conformance",
     "import flux.yaml > topology.yaml",
+    "schema > topology.schema.json",
     "completions bash > ~/.local/share/bash-completion/completions/polybolt",
     "completions fish > ~/.config/fish/completions/polybolt.fish",
 ];

@@ -12,7 +12,7 @@ use clap::FromArgMatches;
 use self::arguments::{Arguments, Command, Oversight};
 use crate::connectors::Options;
 use crate::observe::Log;
-use crate::process;
+use crate::{process, topology};
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
@@ -40,6 +40,11 @@ pub fn main() -> ExitCode {
         }
         Command::Conformance(options) => return crate::conformance::run(options),
         Command::Import(options) => return crate::import::run(options),
+        Command::New(options) => commands::new(&options),
+        Command::Schema => {
+            commands::print(format!("{:#}", topology::json_schema()));
+            Ok(())
+        }
         Command::Completions { shell } => {
             commands::print(help::completions(shell));
             Ok(())

@@ -6,7 +6,7 @@ use super::diagnostic::{self, Diagnostic, LONGEST_QUOTED_LINE, Place, Severity, 
 use super::limits::{MAX_DIAGNOSTICS, MAX_NAME};
 use super::secrets;
 
-const MOST_CHOICES_LISTED: usize = 24;
+const MOST_CHOICES_LISTED: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Report {

@@ -44,7 +44,7 @@ impl Outside for Fixed {
     }
 }
 
-fn parsed(text: &str) -> Parsed {
+pub(super) fn parsed(text: &str) -> Parsed {
     parse(text, Path::new("/app"), &Fixed)
 }
 
