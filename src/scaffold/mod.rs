@@ -69,7 +69,7 @@ impl Language {
                 templates: "templates/csharp/",
                 adapter: ("adapters/dotnet/", "vendor/"),
                 bolt: "Split/Split.cs",
-                command: "[sh, start.sh]",
+                command: "[sh, start.sh]\n    startup_timeout: 10m # a start may have to build",
                 test: "dotnet run -c Release --project Split.Tests",
             },
         }
@@ -114,7 +114,7 @@ impl Kit {
         let (origin, copy) = self.adapter;
         (templates.map(|(path, text)| (path.to_owned(), fill(text))))
             .chain(under(origin).map(|(path, text)| (format!("{copy}{path}"), text.to_owned())))
-            .chain([("topology.schema.json".into(), format!("{:#}\n", topology::json_schema()))])
+            .chain([("topology.schema.json".into(), format!("{}\n", topology::json_schema()))])
             .collect()
     }
 }

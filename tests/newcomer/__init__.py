@@ -1,0 +1,1 @@
+"""What a new user meets: the packages, `new`, the schema and the manual."""
