@@ -8,6 +8,8 @@ MAKEFLAGS += --no-print-directory
 unexport MAKEFLAGS MFLAGS
 
 CARGO ?= cargo
+PREFIX ?= $(HOME)/.local
+DIST ?= dist
 POLYBOLT := $(or $(POLYBOLT_BIN),target/release/polybolt)
 # Every C# project builds the adapter too, so they take turns; tests/support/project.py has the same lock.
 DOTNET := flock adapters/dotnet dotnet
@@ -18,6 +20,7 @@ JOBS ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) : 8)))
 files = $(shell find . \( -name '.?*' -o -name target -o -name obj -o -name bin \) -prune -o -name '$(1)' -print | sort)
 
 .PHONY: help build demo test lint bench chaos storm-check fuzz wordcount-bolts
+.PHONY: install dist kafka cargo-install-check
 .PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc
 .PHONY: test-rust test-python test-ruby test-dotnet test-host
 
@@ -29,6 +32,18 @@ ifndef POLYBOLT_BIN
 	@scripts/install.sh rust
 	$(CARGO) build --release --locked
 endif
+
+install: build ## Copy the binary to PREFIX/bin, which is ~/.local/bin
+	install -D $(POLYBOLT) "$(PREFIX)/bin/polybolt"
+
+dist: build need-python need-ruby need-dotnet ## Build the binary, two wheels, a gem and a NuGet package into DIST
+	scripts/dist.sh $(POLYBOLT) "$(DIST)"
+
+cargo-install-check: need-rust need-python3 ## Install the last commit with `cargo install --git`, and run a topology
+	scripts/check-cargo-install.sh
+
+kafka: need-kafka ## Run an Apache Kafka broker at localhost:9092, until Ctrl-C
+	@scripts/kafka.sh
 
 demo: build need-python3 need-ruby wordcount-bolts ## Count words with Ruby, Python and C# bolts
 	$(POLYBOLT) run examples/wordcount/topology.yaml --local --feed sentences=examples/wordcount/sentences.txt
@@ -63,7 +78,7 @@ ruff: need-python
 	ruff format --check .
 
 mypy: need-python
-	mypy adapters/python/src scripts src/import
+	mypy adapters/python/src scripts src/import templates/python/split.py
 	mypy -p benches -p tests.support -m tests.chaos.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 
@@ -75,8 +90,9 @@ rbs: need-lint
 
 # One solution of all the projects loads faster than each by itself.
 dotnet-format: need-dotnet
-	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(call files,*.csproj)) '</Solution>' >.tools/all.slnx
+	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(filter-out ./templates/%,$(call files,*.csproj))) '</Solution>' >.tools/all.slnx
 	$(DOTNET) format .tools/all.slnx --verify-no-changes
+	dotnet format whitespace templates/csharp --folder --verify-no-changes
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)
