@@ -92,7 +92,7 @@ def test_a_slow_sink(slow_pipe, start_host, given):
     topology = around(planted(), {"max_pending": 2000})
     topology["sinks"]["out"]["file"]["path"] = "-"
     host = start_host(topology, *LISTEN, wrapper=slow_pipe)
-    settle(host, lambda report: report["spouts"]["in"]["acked"] > 4000)
+    settle(host, lambda report: report["spouts"]["in"]["acked"] > 6000)
 
     assert_verdict(host, "sink", "out", "max_pending", "slow sink")
 
