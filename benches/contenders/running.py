@@ -11,6 +11,7 @@ from typing import Self
 from benches.records import Totals
 from benches.stage import environment
 from benches.usage import Usage
+from tests.support import Host
 from tests.support.system import DIE_WITH_PARENT
 
 
@@ -42,6 +43,25 @@ class Running(ABC):
 
     def own_figures(self, usage: Usage) -> dict[str, float]:
         return {}
+
+
+class Hosted(Running):
+    """polybolt, with a feature's own topology."""
+
+    def __init__(self, folder: Path, plan: Mapping[str, object], *flags: str) -> None:
+        self._host = Host(folder, plan, *flags, env=environment(folder))
+        self.pids = [self._host.pid]
+
+    @property
+    def alive(self) -> bool:
+        return self._host.running
+
+    @property
+    def log(self) -> str:
+        return self._host.log
+
+    def close(self) -> None:
+        self._host.close()
 
 
 class Processes(Running):

@@ -7,16 +7,16 @@ from functools import cache
 from pathlib import Path
 
 from benches.checks import check_equal
-from benches.contenders.running import Running
+from benches.contenders.running import Hosted
 from benches.marks import Marks
 from benches.measure import finish_backlog
 from benches.programs.paced_bolts import HOT
 from benches.records import CYCLE, TEXT_100, Totals, expected
-from benches.stage import PARTITIONS, Stage, cycles_for, environment
+from benches.stage import PARTITIONS, Stage, cycles_for
 from benches.targets import Target, ratio
 from benches.watch import Figures, throughput
 from benches.workloads import Entry, Workload
-from tests.support import Host, Record
+from tests.support import Record
 
 KEYS = 100_000
 # A quarter of the default `max_pending`, so that there is room.
@@ -41,7 +41,7 @@ def _topics(stage: Stage, cycles: int) -> tuple[str, str]:
     return many, hot
 
 
-class Relay(Running):
+class Relay(Hosted):
     def __init__(self, stage: Stage, entry: Entry, cycles: int, folder: Path) -> None:
         self._hot = entry.system == "hot-key"
         many, hot = _topics(stage, cycles)
@@ -54,25 +54,13 @@ class Relay(Running):
             "spouts": {"records": {"kafka": reading, **order}},
             "bolts": {"relay": {"command": command, "inputs": ["records"], "outputs": ["value"]}},
         }
-        self._host = Host(folder, plan, env=environment(folder))
-        self.pids = [self._host.pid]
-
-    @property
-    def alive(self) -> bool:
-        return self._host.running
-
-    @property
-    def log(self) -> str:
-        return self._host.log
+        super().__init__(folder, plan)
 
     def finish(self, records: int, totals: Totals) -> None:
         spout = self._host.stop().summary["spouts"]["records"]
         check_equal("records acked", spout["acked"], records)
         check_equal("hot records tried", spout["failed"], int(self._hot))
         check_equal("hot records read", spout["read"] - records, HOT_RECORDS * self._hot)
-
-    def close(self) -> None:
-        self._host.close()
 
 
 def trial(stage: Stage, entry: Entry, seconds: float) -> Figures:
