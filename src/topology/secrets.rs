@@ -36,6 +36,9 @@ static LABEL: LazyLock<Regex> =
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i:postgres|postgresql|mysql|mariadb)://[^/\s:]*:(.+)@|://[^/\s:@]*:([^/\s]+)@")
 });
+/// In a URL that is wrong, it may have any character too, and the scheme may be missing.
+static SUSPECT_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://[^/\s:]*:(.+)@|\w:([^/\s].*)@"));
 static FIRST_WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(?:"([^"]*)"|'([^']*)'|([^\s;&]+))"#));
 static BARE_REFERENCE: LazyLock<Regex> =
@@ -57,33 +60,40 @@ pub fn is_secret_name(name: &str) -> bool {
         || (matches!(last_word, "pass" | "pwd") && last_word != name)
 }
 
+/// A line with an error may well have the name misspelt or cut short.
+fn is_suspect_name(name: &str) -> bool {
+    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
+    is_secret_name(name)
+        || matches!(&*last_word, "pass" | "pwd" | "pw")
+        || strsim::osa_distance(&last_word, "password") <= 2
+}
+
 /// Where each value starts that follows a secret's name.
-fn labelled_values(text: &str) -> impl Iterator<Item = usize> {
-    LABEL.captures_iter(text).filter_map(|found| {
+fn labelled_values(text: &str, is_secret: fn(&str) -> bool) -> impl Iterator<Item = usize> {
+    LABEL.captures_iter(text).filter_map(move |found| {
         let name = found.get(1).or(found.get(2))?;
-        is_secret_name(name.as_str()).then_some(found.get(0)?.end())
+        is_secret(name.as_str()).then_some(found.get(0)?.end())
     })
 }
 
-fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
-    URL_PASSWORD
-        .captures_iter(text)
-        .filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
+fn passwords(text: &str, pattern: &Regex) -> impl Iterator<Item = Range<usize>> {
+    pattern.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
 }
 
 /// The passwords inside a longer text, such as a URL or a command line.
 pub fn secrets_within(text: &str) -> Vec<Range<usize>> {
-    let words = labelled_values(text).filter_map(|start| {
+    let words = labelled_values(text, is_secret_name).filter_map(|start| {
         let word = FIRST_WORD.captures(&text[start..])?.iter().skip(1).flatten().next()?;
         Some(start + word.start()..start + word.end())
     });
-    words.chain(url_passwords(text)).filter(|part| !part.is_empty()).collect()
+    words.chain(passwords(text, &URL_PASSWORD)).filter(|part| !part.is_empty()).collect()
 }
 
 /// What may be secret in a line that perhaps does not even parse: everything after a secret's name.
 pub(super) fn suspect_parts(line: &str) -> Vec<Range<usize>> {
-    let values = labelled_values(line).filter(|&start| !BARE_REFERENCE.is_match(&line[start..]));
-    values.map(|start| start..line.len()).chain(url_passwords(line)).collect()
+    let values = labelled_values(line, is_suspect_name)
+        .filter(|&start| !BARE_REFERENCE.is_match(&line[start..]));
+    values.map(|start| start..line.len()).chain(passwords(line, &SUSPECT_PASSWORD)).collect()
 }
 
 /// All of a line that is indented under a secret's name, as the lines of a private key are.
@@ -92,7 +102,7 @@ pub(super) fn continued_part(line: &str, above: &[&str]) -> Option<Range<usize>>
     let mut depth = indent(line);
     for parent in above.iter().rev().filter(|parent| !parent.trim().is_empty()) {
         if indent(parent) < depth {
-            if labelled_values(parent).next().is_some() {
+            if labelled_values(parent, is_suspect_name).next().is_some() {
                 return Some(indent(line)..line.len());
             }
             depth = indent(parent);
