@@ -16,7 +16,7 @@ NOON = datetime.datetime(2026, 1, 31, 12, tzinfo=datetime.UTC)
 NOON_S = int(NOON.timestamp())
 
 
-def logical(kind, name, **rest):
+def logical(kind, name, /, **rest):
     return {"type": kind, "logicalType": name, **rest}
 
 
@@ -80,6 +80,7 @@ def test_every_type_is_read_whole_or_picked_and_written_back(kafka, run_host, tm
 @pytest.mark.parametrize("on_decode_error", ["dead_letter", "skip"])
 def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, on_decode_error):
     topic, known = kafka.new_topic(), registry.add("users", USER)
+    registry.has_guids = False
     nulls = registry.add("nulls", {"type": "array", "items": "null"})
     chain = registry.add("chain", record("Link", next=["null", "Link"]))
     other = registry.add("other", 'syntax = "proto3"; message A {}', schemaType="PROTOBUF")
@@ -92,6 +93,8 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
         good + b"\0": "1 bytes are left over",
         framed(999, b""): f"the schema registry at {registry.url} does not have schema 999",
         framed(999, b"x"): "does not have schema 999",
+        framed(2**31, b""): "does not start with a schema id",
+        b"\1" + bytes(16): "does not have schema 00000000-",
         framed(known, b"\x02" + avro("long", 2**62)): "it ends too soon",
         framed(nulls, avro("long", 2**62)): "expands past the limit",
         framed(chain, b"\x02" * 500_000): "nest more than 64 deep",
@@ -170,7 +173,9 @@ def test_a_redrive_waits_for_the_registry_and_decodes_anew(kafka, registry, star
     topic = kafka.new_topic()
     kafka.produce(topic, [framed(1, avro(USER, user(n))) for n in range(3)])
     dead = DEAD if store == "file" else {"kafka": {"topic": kafka.new_topic()}}
-    topology = pipeline(kafka, topic, format={"avro": {"registry": registry.url}}, dead_letters=dead)
+    topology = pipeline(
+        kafka, topic, format={"avro": {"registry": registry.url}}, dead_letters=dead
+    )
     assert totals(start_host(topology, "--until-end").finish(), "dead") == (3,)
     registry.add("users", USER)
     registry.trouble = (503, "")
@@ -189,7 +194,9 @@ def test_a_redrive_waits_for_the_registry_and_decodes_anew(kafka, registry, star
 def test_an_event_time_is_read_from_inside_a_record(kafka, registry, run_host):
     timed = record("Timed", at=["null", "long", "string"])
     topic, times = kafka.new_topic(), [1000, "2026-01-31T12:00:00Z", None, -1]
-    kafka.produce(topic, [framed(registry.add("t", timed), avro(timed, {"at": at})) for at in times])
+    kafka.produce(
+        topic, [framed(registry.add("t", timed), avro(timed, {"at": at})) for at in times]
+    )
     spout = {"format": {"avro": {"registry": registry.url}}, "event_time": {"field": "value.at"}}
     topology = pipeline(kafka, topic, outputs=["offset"], dead_letters=DEAD, **spout)
     topology["exactly_once"] = {"topic": f"{topic}-journal", "interval": "50ms"}
@@ -198,6 +205,6 @@ def test_an_event_time_is_read_from_inside_a_record(kafka, registry, run_host):
 
     assert rows(host) == [{"offset": 0}, {"offset": 1}]
     assert [error.split(",")[0] for error in letters(host).values()] == [
-        "the event time is null",
-        "the event time is -1",
+        "it cannot be decoded: the event time is null",
+        "it cannot be decoded: the event time is -1",
     ]

@@ -33,7 +33,9 @@ OLD = {
     "placed": "2026-01-31T12:00:00.500Z",
     "coupon": None,
 }
-NEW = OLD | {"id": 7, "coupon": "", "note": "by the door"}
+# Their Avro deserializer refuses a key of under six bytes, even with its id in a header.
+NEW_ID = 2**40
+NEW = OLD | {"id": NEW_ID, "coupon": "", "note": "by the door"}
 MONEY = record("shop.Money", currency="string", cents="long")
 ORDER_FIELDS = {
     "id": "long",
@@ -161,7 +163,9 @@ def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind):
             value = value | {"placed": "2026-01-31T12:00:00.5Z"}
         return {"key": {"id": number}, "id": number, "value": value, "cents": cents}
 
-    assert rows(host) == [row(2**62, OLD, -250), row(7, NEW, -250)] * 2 + [row(7, None, None)]
+    assert rows(host) == [row(2**62, OLD, -250), row(NEW_ID, NEW, -250)] * 2 + [
+        row(NEW_ID, None, None)
+    ]
 
 
 def test_what_is_written_their_deserializers_read(kafka, registry, run_host, kind):
@@ -190,7 +194,7 @@ def test_with_no_file_a_sink_writes_the_latest_version(kafka, registry, run_host
     key, value = ({kind.name: {"registry": registry.url}} for _ in range(2))
     if kind.name == "protobuf":
         value["protobuf"]["message"] = "shop.Order"
-    tuples = [{"k": {"id": 7}, "v": NEW}, {"k": {"id": 7}, "v": None}]
+    tuples = [{"k": {"id": NEW_ID}, "v": NEW}, {"k": {"id": NEW_ID}, "v": None}]
     sink = {"topic": topic, "key": "k", "value": "v"}
 
     run_host(writing(kafka, tuples, sink, format=value, key_format=key), "--until-end")

@@ -56,8 +56,7 @@ def test_a_waiting_source_commits_rebalances_and_stops(kafka, registry, start_ho
     kafka.produce(topic, [framed(first, avro("string", "held"))])
     topology = reading(kafka, topic, registry.url, outputs=["value"], bolt=holder("held"))
     host = start_host(topology)
-    host.wait_until(lambda: "GET /schemas/ids/1" in registry.requests, "the first schema")
-    host.wait_for_log("holding")
+    host.wait_until(lambda: rows(host), "the held record")
     registry.trouble = (500, "")
     kafka.produce(topic, [framed(2, b"")])
     host.wait_for_log("cannot reach the schema registry")
@@ -80,6 +79,14 @@ def test_an_address_that_is_down_is_passed_over_or_named(kafka, registry, run_ho
 
     assert rows(host) == [{"id": 1}]
     assert f"in: cannot reach the schema registry at {down}: Connection refused" in check.log
+
+
+def test_a_check_finds_a_url_with_the_wrong_path(kafka, registry, run_host):
+    topology = reading(kafka, kafka.new_topic(), f"{registry.url}/wrong")
+
+    check = run_host(topology, "--start", command="check", code=1)
+
+    assert f"registry at {registry.url}/wrong: asked for its kinds of schema" in check.log
 
 
 @pytest.mark.parametrize("exactly_once", [False, True])
@@ -106,6 +113,8 @@ def with_password(url, form):
         "variable": {"url": url, "username": "app", "password": "${WORD}"},
         "url": url.replace("//", f"//app:{quote(PASSWORD, safe='')}@"),
         "unescaped": url.replace("//", f"//app:{PASSWORD}@"),
+        "no scheme": url.replace("http://", f"app:{PASSWORD}@"),
+        "cut short": {"url": url, "user": "app", "pass": PASSWORD},
         "misspelt": {"url": url, "username": "app", "pasword": PASSWORD},
     }[form]
 
@@ -138,7 +147,7 @@ def test_credentials_are_sent_and_never_shown(kafka, run_host, form):
     assert_no_password(host, *refused)
 
 
-@pytest.mark.parametrize("form", ["unescaped", "misspelt"])
+@pytest.mark.parametrize("form", ["unescaped", "no scheme", "cut short", "misspelt"])
 def test_an_error_in_the_file_shows_no_password(kafka, run_host, form):
     topology = reading(kafka, "users", with_password("http://127.0.0.1:1", form))
 

@@ -20,6 +20,9 @@ def _error(code: int, message: str) -> Answer:
     return int(str(code)[:3]), {"error_code": code, "message": message}
 
 
+NO_ROUTE = _error(404, "HTTP 404 Not Found")
+
+
 class Registry:
     """Use it in a `with`. While `trouble` is set, it is the answer to every request.
 
@@ -33,6 +36,7 @@ class Registry:
         self.subjects: dict[str, list[Document]] = {}
         # Subjects that take no new version, as if each were incompatible.
         self.frozen: set[str] = set()
+        self.has_guids = True
         self._schemas: list[Document] = []
         self._linkedin: dict[str, str] = {}
         self._lock = threading.RLock()
@@ -65,8 +69,8 @@ class Registry:
     def answer(self, method: str, path: str, body: str) -> Answer:
         routes: dict[str, Callable[..., Answer]] = {
             "GET /schemas/types": lambda: (200, ["AVRO", "JSON", "PROTOBUF"]),
-            r"GET /schemas/ids/(\d+)": lambda number: self._find("id", int(number)),
-            "GET /schemas/guids/(.+)": lambda guid: self._find("guid", guid),
+            r"GET /schemas/ids/(\d+)": lambda number: self._find_number(int(number)),
+            "GET /schemas/guids/(.+)": self._find_guid,
             "GET /subjects/([^/]+)/versions/(.+)": self._version,
             "POST /subjects/([^/]+)/versions": lambda name: self._register(json.loads(body), name),
             "POST /subjects/([^/]+)": lambda name: self._look_up(json.loads(body), name),
@@ -79,7 +83,13 @@ class Registry:
             for pattern, route in routes.items():
                 if match := re.fullmatch(pattern, request):
                     return route(*map(unquote, match.groups()))
-        return _error(404, "HTTP 404 Not Found")
+        return NO_ROUTE
+
+    def _find_number(self, number: int) -> Answer:
+        return self._find("id", number) if number < 2**31 else NO_ROUTE
+
+    def _find_guid(self, guid: str) -> Answer:
+        return self._find("guid", guid) if self.has_guids else NO_ROUTE
 
     def _find(self, key: str, value: object) -> Answer:
         found = [schema for schema in self._schemas if schema[key] == value]
@@ -161,5 +171,5 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
-    def log_message(self, *_: object) -> None:  # type: ignore[override]
+    def log_message(self, *_: object) -> None:
         pass

@@ -54,7 +54,10 @@ fn take_linkedin(input: &mut &[u8]) -> Option<SchemaId> {
 #[inline]
 fn take_confluent(input: &mut &[u8], indexes: Option<&mut Vec<usize>>) -> Option<SchemaId> {
     let id = match input.split_off_first()? {
-        0 => SchemaId::Number(u32::from_be_bytes(input.split_off(..4)?.try_into().ok()?)),
+        // No id is negative, and a registry's answer to one looks like a wrong URL, which is waited out.
+        0 => SchemaId::Number(
+            i32::from_be_bytes(input.split_off(..4)?.try_into().ok()?).try_into().ok()?,
+        ),
         1 => SchemaId::Guid(Uuid::from_slice(input.split_off(..16)?).ok()?),
         _ => return None,
     };

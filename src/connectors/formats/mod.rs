@@ -75,7 +75,7 @@ pub fn probe(kind: &Kind) -> Vec<ConnectorError> {
             Some(topic) if !(schema.registers && schema.language.has_file()) => {
                 Encoder::new(format, side).start(topic, &mut |outage| Err(outage.into())).err()
             }
-            _ => Client::new(registry, schema.framing).greet().err().map(Into::into),
+            _ => Client::new(registry, schema.framing).identify().err().map(Into::into),
         }
     };
     [(Side::Key, &formats.key), (Side::Value, &formats.value)]

@@ -19,6 +19,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_ANSWER: u64 = 8 << 20;
 const LONGEST_MESSAGE: usize = 500;
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
+const LANGUAGES: &str = "schemas/types";
+pub(super) const GUIDS: &str = "schemas/guids";
 /// No subject, no version and no schema. Any other 404 is a wrong URL or a proxy's, and says nothing of a schema.
 const NOT_FOUND_CODES: [i64; 3] = [40401, 40402, 40403];
 
@@ -74,7 +76,22 @@ impl Client {
 
     /// Finds out whether the registry is there and takes the credentials.
     pub fn greet(&self) -> Result<()> {
-        self.send(if self.is_linkedin { "" } else { "schemas/types" }, None).map(drop)
+        self.send(if self.is_linkedin { "" } else { LANGUAGES }, None).map(drop)
+    }
+
+    /// Also finds out that what answers at this very URL is a registry.
+    pub fn identify(&self) -> Result<()> {
+        if self.is_linkedin {
+            return self.greet();
+        }
+        self.ask(LANGUAGES, None, "its kinds of schema")?.parsed::<Vec<String>>().map(drop)
+    }
+
+    /// Whether a 404 came from a working registry that is too old for GUIDs. A bad record's first byte may name one.
+    fn lacks_guids(&self, path: &str) -> bool {
+        path.starts_with(GUIDS)
+            && self.identify().is_ok()
+            && self.send(path, None).is_ok_and(|again| again.status == StatusCode::NOT_FOUND)
     }
 
     /// Gets a path, or posts `body` to it. `wanted` names the subject of the request in errors.
@@ -86,7 +103,10 @@ impl Client {
         let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
         let (cause, url, wanted) = (self.cause(&answer), answer.url, wanted.to_owned());
         Err(match answer.status.as_u16() {
-            404 if self.is_linkedin || NOT_FOUND_CODES.contains(&complaint.error_code) => {
+            404 if self.is_linkedin
+                || NOT_FOUND_CODES.contains(&complaint.error_code)
+                || self.lacks_guids(path) =>
+            {
                 RegistryError::Unknown { url, wanted }
             }
             400 | 403 | 405 | 409 | 422 if body.is_some() => {

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::client::GUIDS;
 use super::{Client, Registered, RegistryError, Result, SchemaId};
 use crate::topology::limits::MAX_SCHEMA_FILES;
 use crate::value::{avro, protobuf};
@@ -64,9 +65,7 @@ impl Client {
             SchemaId::Number(_) => {
                 self.ask(&format!("schemas/ids/{id}"), None, &wanted)?.parsed()?
             }
-            SchemaId::Guid(_) => {
-                self.ask(&format!("schemas/guids/{id}"), None, &wanted)?.parsed()?
-            }
+            SchemaId::Guid(_) => self.ask(&format!("{GUIDS}/{id}"), None, &wanted)?.parsed()?,
             SchemaId::LinkedIn(_) => {
                 let answer = self.ask(&format!("id={id}"), None, &wanted)?;
                 answer.parsed::<serde::de::IgnoredAny>()?;
