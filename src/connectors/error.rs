@@ -46,6 +46,8 @@ pub enum ConnectorError {
     File { action: &'static str, path: String, source: io::Error },
     #[error("{path} line {line} is longer than the limit of {limit} bytes (max_frame_bytes)")]
     LongLine { path: String, line: i64, limit: usize },
+    #[error("{0} is in UTF-16: save it as UTF-8")]
+    Utf16(String),
     #[error("{place} cannot be redriven: {source}. It and the letters after it are kept")]
     BadLetter { place: String, source: LetterError },
 

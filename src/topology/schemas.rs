@@ -46,7 +46,7 @@ impl Checker<'_> {
     pub fn avro_file(&mut self, file: Setting<'_>) -> Option<(String, Arc<avro::Schema>)> {
         let text = self.file_text(file)?;
         let schema = self.usable(file, avro::Schema::parse(&text, &[]))?;
-        self.usable(file, schema.check_defaults())?;
+        self.usable(file, schema.check_defaults().and(avro::check_decimals(&text)))?;
         Some((text, Arc::new(schema)))
     }
 

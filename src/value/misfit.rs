@@ -148,6 +148,10 @@ pub enum SchemaError {
     Undefined(String),
     #[error("the default of the field `{field}` is wrong: {source}")]
     Default { field: String, source: Misfit },
+    #[error(
+        "a decimal is a `type` of `bytes` or `fixed` with an integer `precision`, and a `scale` no larger, unlike {0}"
+    )]
+    Decimal(String),
     // Only this form names the file, line and column.
     #[error("{0:?}")]
     Protobuf(#[from] protox::Error),

@@ -46,7 +46,7 @@ def test_with_only_a_registry_a_feed_takes_its_latest_schemas(registry, run_host
     registry.add("users-value", READER)
     registry.add("users-key", '"long"')
     lines = [{"key": 1, "value": user(1)}, {"key": 2, "value": None}, user(3)]
-    formats = dict.fromkeys(["format", "key_format"], {"avro": {"registry": registry.url}})
+    formats = {key: {"avro": {"registry": registry.url}} for key in ("format", "key_format")}
     spout = {"outputs": ["key", "value.id"], "where": {"key": {"not": 9}}, **formats}
 
     host = run_host(topology(tmp_path, "\n".join(map(json.dumps, lines)), **spout), *FEED)
@@ -85,3 +85,31 @@ def test_protobuf_and_framed_json_are_fed_too(run_host, tmp_path):
     host = run_host(topology(tmp_path, line, outputs=["key.id", "value"], **formats), *FEED)
 
     assert rows(host) == [{"id": 1, "value": {"currency": "", "cents": 5}}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_file_in_utf_16_is_refused_whole(run_host, tmp_path, encoding):
+    fed = topology(tmp_path, "", dead_letters=DEAD)
+    read = topology(tmp_path, "", file={"path": "in.jsonl"}, dead_letters=DEAD)
+    (tmp_path / "in.jsonl").write_text("\ufeffone\ntwo\n", encoding)
+
+    for host in (run_host(fed, *FEED, code=1), run_host(read, code=1)):
+        assert "in.jsonl is in UTF-16: save it as UTF-8" in host.log
+        assert rows(host) == []
+
+
+def test_lines_that_end_in_cr_alone_are_one_record_and_the_log_says_so(run_host, tmp_path):
+    host = run_host(topology(tmp_path, "one\rtwo\r", file={"path": "in.jsonl"}))
+
+    assert rows(host) == [{"value": "one\rtwo"}]
+    assert "in.jsonl is read as one record: its lines end in CR, not LF" in host.log
+
+
+@pytest.mark.parametrize(
+    "digits", [{}, {"precision": "9"}, {"precision": 9.0}, {"precision": 2, "scale": 3}]
+)
+def test_a_faulty_decimal_in_a_schemas_file_is_not_taken_for_bytes(run_host, tmp_path, digits):
+    schema = record("Sale", price=["null", {"type": "bytes", "logicalType": "decimal", **digits}])
+    plan = topology(tmp_path, "", format={"avro": {"schema": saved(tmp_path, schema)}})
+
+    assert "with an integer `precision`" in run_host(plan, command="check", code=2).log

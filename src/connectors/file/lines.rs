@@ -98,7 +98,14 @@ impl Lines {
         let mut text = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         text = text.strip_suffix(b"\r").unwrap_or(text);
         if self.number == 0 {
+            // Most of its lines would pass for UTF-8, with a NUL beside each letter.
+            if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = text {
+                return Err(ConnectorError::Utf16(self.path.clone()));
+            }
             text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+            if !self.line.ends_with(b"\n") && text.contains(&b'\r') {
+                tracing::warn!("{} is read as one record: its lines end in CR, not LF", self.path);
+            }
         }
         if text.len() > self.limit {
             let (path, line, limit) = (self.path.clone(), self.number + 1, self.limit);

@@ -12,5 +12,6 @@ mod tests;
 mod writing;
 
 pub use binary::{read_long, write_long};
+pub use parsing::check_decimals;
 pub use resolving::Reader;
 pub use schema::Schema;

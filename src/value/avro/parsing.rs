@@ -15,6 +15,8 @@ use crate::value::misfit::SchemaError;
 /// Where a field's default waits while the parser runs. Registries hold schemas with wrong defaults, which
 /// the parser would refuse and which no reader of their data needs.
 const SET_ASIDE: &str = "polybolt.default";
+/// The keys under which a schema has others.
+const INNER_KEYS: [&str; 4] = ["type", "items", "values", "fields"];
 
 impl Schema {
     /// Parses a schema. Each of `references` comes after those that it needs itself.
@@ -54,6 +56,26 @@ impl Schema {
     }
 }
 
+/// Checks that each decimal in a schema's text is one. Avro takes a faulty one for plain bytes, and says nothing.
+pub fn check_decimals(text: &str) -> Result<(), SchemaError> {
+    let mut waiting: Vec<Json> = vec![serde_json::from_str(text)?];
+    while let Some(schema) = waiting.pop() {
+        if schema["logicalType"] == "decimal"
+            && !matches!(Parsed::parse(schema.clone()), Ok(Parsed::Decimal(_)))
+        {
+            return Err(SchemaError::Decimal(schema.to_string()));
+        }
+        match schema {
+            Json::Array(inner) => waiting.extend(inner),
+            Json::Object(mut schema) => {
+                waiting.extend(INNER_KEYS.iter().filter_map(|key| schema.remove(*key)));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Java long let any namespace through, so those of change-capture tools often have hyphens.
 struct AnyName;
 
@@ -79,7 +101,7 @@ fn set_defaults_aside(schema: &mut Json) {
                     field.insert(SET_ASIDE.to_owned(), default);
                 }
             }
-            for key in ["type", "items", "values", "fields"] {
+            for key in INNER_KEYS {
                 schema.get_mut(key).map(set_defaults_aside);
             }
         }

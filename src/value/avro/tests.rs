@@ -166,6 +166,12 @@ fn references_may_use_each_others_inner_types() {
 }
 
 #[test]
+fn text_is_taken_for_bytes_only_if_it_can_mean_one_thing() {
+    assert_eq!(encode(r#""bytes""#, r#""ab""#).unwrap(), b"\x04ab");
+    assert!(encode(r#""bytes""#, r#""ÿ""#).unwrap_err().contains("does not fit `bytes`"));
+}
+
+#[test]
 fn a_wrong_default_matters_only_to_those_who_ask() {
     let text = record(r#"{"name": "x", "type": "int", "default": "none"}"#);
     assert_eq!(decode(&text, b"\x02").unwrap(), r#"{"x":1}"#);

@@ -108,7 +108,10 @@ impl Writing<'_> {
                 text.chars().map(|character| u8::try_from(character).ok()).collect::<Option<_>>()?
             }
             (Meaning::Plain, Value::Bytes(bytes)) => Cow::Borrowed(*bytes),
-            (Meaning::Plain, Value::Text(text)) => Cow::Borrowed(text.as_bytes()),
+            // Any other text is one thing in UTF-8, and another in Avro's own JSON.
+            (Meaning::Plain, Value::Text(text)) if text.is_ascii() => {
+                Cow::Borrowed(text.as_bytes())
+            }
             (Meaning::Decimal { precision, scale }, _) => {
                 numbers::unscaled(&numbers::decimal(value)?, precision, scale)?.into()
             }

@@ -4,6 +4,7 @@ mod files;
 mod reading;
 #[cfg(test)]
 mod tests;
+mod times;
 mod writing;
 
 pub use files::{

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use prost_reflect::{
     DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage,
     Value as Proto,
 };
 
-use super::Known;
+use super::{Known, times};
 use crate::value::misfit::{Allowance, Fault, Levels, Misfit};
 use crate::value::numbers::write_decimal;
 use crate::value::{Selection, write};
@@ -39,9 +38,9 @@ impl Reading<'_> {
         match Known::of(&kind) {
             Some(Known::Timestamp) => {
                 let time = part("seconds").as_i64().zip(part("nanos").as_i32());
-                let time = time.and_then(|(seconds, nanos)| Timestamp::new(seconds, nanos).ok());
+                let time = time.and_then(|(seconds, nanos)| times::text(seconds, nanos));
                 let time = time.ok_or_else(|| Misfit::new(Fault::OutOfRange("a time")))?;
-                write::text(self.out, &time.to_string());
+                write::text(self.out, &time);
                 Ok(())
             }
             Some(Known::Decimal) => {

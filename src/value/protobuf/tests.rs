@@ -66,6 +66,27 @@ fn values_come_back_as_they_went() {
 }
 
 #[test]
+fn a_wide_integer_may_be_in_quotes() {
+    let line = kind("Order.Line");
+    assert_eq!(encode(&line, r#"{"count": "150"}"#).unwrap(), b"\x08\x96\x01");
+    assert!(encode(&line, r#"{"count": "-1"}"#).is_err());
+}
+
+#[test]
+fn times_have_all_of_protobufs_range() {
+    for (text, parts) in [
+        ("0001-01-01T00:00:00Z", (-62_135_596_800, 0)),
+        ("9999-12-31T23:59:59.999999999Z", (253_402_300_799, 999_999_999)),
+    ] {
+        assert_eq!(times::parse(text), Some(parts));
+        assert_eq!(times::text(parts.0, parts.1).unwrap(), text);
+    }
+    assert_eq!(times::parse("1970-01-01T00:59:59.5+01:00"), Some((-1, 500_000_000)));
+    assert_eq!(times::parse("1970-01-01T00:00:00"), None);
+    assert_eq!(times::text(i64::MAX, i32::MAX), None);
+}
+
+#[test]
 fn a_value_that_does_not_fit_is_named() {
     let order = kind("Order");
     for (value, error) in [
@@ -73,9 +94,10 @@ fn a_value_that_does_not_fit_is_named() {
             r#"{"lines": [{"count": -1}]}"#,
             "at `lines[0].count`: the integer -1 does not fit `uint64`",
         ),
+        (r#"{"token": "AP8="}"#, "at `token`: the text \"AP8=\" does not fit `bytes`"),
         (r#"{"idd": 1}"#, "at `idd`: the schema has no such field"),
         (
-            r#"{"card": "a", "token": "b"}"#,
+            r#"{"card": "a", "token": {"$bytes": ""}}"#,
             "at `token`: only one field of the oneof `payer` may be set",
         ),
         (r#"{"state": "LOST"}"#, "at `state`: the text \"LOST\" does not fit `shop.Order.State`"),

@@ -1,13 +1,12 @@
 //! From a value to Protobuf.
 
-use jiff::Timestamp;
 use prost_reflect::prost::Message;
 use prost_reflect::{
     DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage,
     Value as Proto,
 };
 
-use super::Known;
+use super::{Known, times};
 use crate::value::misfit::{Fault, Misfit};
 use crate::value::{Entries, Value, numbers};
 
@@ -74,9 +73,8 @@ fn parts(known: Known, value: &Value<'_>) -> Option<Vec<(&'static str, Proto)>> 
         ]);
     }
     let Value::Text(text) = value else { return None };
-    let nanos = text.parse::<Timestamp>().ok()?.as_nanosecond();
-    let (seconds, nanos) = (nanos.div_euclid(1_000_000_000), nanos.rem_euclid(1_000_000_000));
-    Some(vec![("seconds", Proto::I64(seconds as i64)), ("nanos", Proto::I32(nanos as i32))])
+    let (seconds, nanos) = times::parse(text)?;
+    Some(vec![("seconds", Proto::I64(seconds)), ("nanos", Proto::I32(nanos))])
 }
 
 fn fill(message: &mut DynamicMessage, entries: Entries<'_>, spare: &[String]) -> Result<()> {
@@ -134,6 +132,11 @@ fn single(kind: &Kind, value: &Value<'_>) -> Result<Proto> {
     let converted = match (kind, value) {
         (Kind::Message(kind), _) => Some(Proto::Message(message(kind, value, &[])?)),
         (Kind::Int32 | Kind::Sint32 | Kind::Sfixed32, _) => numbers::whole(value).map(Proto::I32),
+        // Protobuf's own JSON puts these in quotes.
+        (Kind::Int64 | Kind::Sint64 | Kind::Sfixed64, Value::Text(digits)) => {
+            digits.parse().ok().map(Proto::I64)
+        }
+        (Kind::Uint64 | Kind::Fixed64, Value::Text(digits)) => digits.parse().ok().map(Proto::U64),
         (Kind::Int64 | Kind::Sint64 | Kind::Sfixed64, _) => numbers::whole(value).map(Proto::I64),
         (Kind::Uint32 | Kind::Fixed32, _) => numbers::whole(value).map(Proto::U32),
         (Kind::Uint64 | Kind::Fixed64, _) => numbers::whole(value).map(Proto::U64),
@@ -141,8 +144,8 @@ fn single(kind: &Kind, value: &Value<'_>) -> Result<Proto> {
         (Kind::Double, _) => numbers::double(value).map(Proto::F64),
         (Kind::Bool, Value::Bool(flag)) => Some(Proto::Bool(*flag)),
         (Kind::String, Value::Text(text)) => Some(Proto::String((*text).to_owned())),
+        // Not text, which might be base64 and might be meant as it is.
         (Kind::Bytes, Value::Bytes(bytes)) => Some(Proto::Bytes(bytes.to_vec().into())),
-        (Kind::Bytes, Value::Text(text)) => Some(Proto::Bytes(text.as_bytes().to_vec().into())),
         (Kind::Enum(symbols), Value::Text(name)) => {
             symbols.get_value_by_name(name).map(|symbol| Proto::EnumNumber(symbol.number()))
         }
