@@ -42,6 +42,15 @@ fn a_password_may_be_escaped_or_not() {
 }
 
 #[test]
+fn no_part_of_a_password_among_the_parameters_is_taken_for_the_host() {
+    for first in ["sslmode=require", "sslMode=REQUIRED", "USER=me"] {
+        let found = server(&format!("mysql://db/shop?{first}&password=p@ss"));
+        assert_eq!(found.hosts, [("db".into(), 3306)]);
+        assert_eq!(found.password.as_deref(), Some("p@ss"));
+    }
+}
+
+#[test]
 fn hosts_are_named_with_their_ports() {
     for (url, shown) in [
         ("postgres://u:p@a,[::1],b:7/d", "PostgreSQL at a:5432,[::1]:5432,b:7"),

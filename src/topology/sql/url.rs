@@ -121,7 +121,7 @@ fn server(
 fn split_credentials(rest: &str) -> (&str, &str) {
     let starts_parameters = |&(at, _): &(usize, &str)| {
         let name = rest[at + 1..].split_once('=').map_or("", |(name, _)| name);
-        name.len() >= 4 && name.chars().all(|c| c.is_ascii_lowercase() || c == '_' || c == '-')
+        name.len() >= 4 && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_' || c == '-')
     };
     let end = rest.match_indices('?').rfind(starts_parameters).map_or(rest.len(), |(at, _)| at);
     rest[..end].rfind('@').map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]))
