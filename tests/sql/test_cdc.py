@@ -14,7 +14,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from tests.support import ROOT, Record
+from tests.support import ROOT, Kafka, Record
 from tests.support.broker import QUICK_SESSION
 from tests.support.databases import sqlite_database
 from tests.support.registry import Registry
@@ -82,9 +82,10 @@ def test_the_sample_leaves_each_keys_last_row(postgres, run_host, tmp_path):
     assert [row[:2] for row in replica(file)] == [row[:2] for row in expected]
 
 
-@pytest.fixture
-def changed(kafka):
+@pytest.fixture(scope="module")
+def changed(broker):
     """A topic of changes, the registry that has their schemas, and the rows of their source."""
+    kafka = Kafka(broker.address)
     topic, source = kafka.new_topic(4), {}
     with Registry() as registry:
         client = SchemaRegistryClient({"url": registry.url})
@@ -122,33 +123,35 @@ def through_failing_tasks(kafka, topic, group, *, ordered):
     return topology | {"bolts": {"flaky": bolt}}
 
 
+@pytest.mark.parametrize("ordered", [True, False], ids=["ordered", "unordered"])
 def test_the_table_equals_its_source_through_failures_and_kills_only_if_ordered(
-    kafka, postgres, changed, start_host, run_host
+    kafka, postgres, changed, start_host, ordered
 ):
     topic, registry, source = changed
-    database, group = with_table(postgres.new_database()), f"{topic}-ordered"
+    database, group = with_table(postgres.new_database()), f"{topic}-{ordered}"
     env = {"DATABASE_URL": database.url, "REGISTRY_URL": registry}
-    topology = through_failing_tasks(kafka, topic, group, ordered=True)
-    patience, events = 60 + CHANGES / 200, sum(kafka.end_offsets(topic).values())
+    topology = through_failing_tasks(kafka, topic, group, ordered=ordered)
+    patience = 60 + CHANGES / 200
+    handles = [v["after"]["handle"] for _, v in history(CHANGES, KEYS, {}) if v and v["after"]]
 
     def reached():
-        """The latest change in the table, as a share of all."""
-        latest = database.run("SELECT max(split_part(handle, '-', 3)::int) FROM customers")[0][0]
-        return (latest or 0) / CHANGES
+        """How far the table's rows have come, on average, as a share of all changes."""
+        total = database.run("SELECT sum(split_part(handle, '-', 3)::int) FROM customers")[0][0]
+        return (total or 0) / KEYS / CHANGES
 
     for share in (0.2, 0.5):
-        host = start_host(topology, env=env)
+        # However fast the host is, one change is unfinished when it is killed.
+        stuck = {"config": {"stuck": handles[int(share * len(handles))]}}
+        host = start_host(topology | stuck, env=env)
+        host.wait_for_log("planned failure", patience)
         host.wait_until(lambda share=share: reached() > share, f"{share:.0%} of it", patience)
         host.kill()
-    assert 0 < kafka.lag(group, topic) <= events
-    last = run_host(topology, "--until-end", env=env, timeout=patience)
+        print(f"killed with {(lag := kafka.lag(group, topic))} events uncommitted")
+        assert lag > 0
+    last = start_host(topology, "--until-end", env=env).finish(timeout=patience)
     assert last.summary["bolts"]["flaky"]["failed"] > 0
-    assert replica(database) == source
+    assert kafka.lag(group, topic) == 0
 
-    database.run("TRUNCATE customers")
-    topology = through_failing_tasks(kafka, topic, f"{topic}-unordered", ordered=False)
-    unordered = run_host(topology, "--until-end", env=env, timeout=patience)
-    assert unordered.summary["spouts"]["changes"]["acked"] == events
-    wrong = set(replica(database)) ^ set(source)
-    print(f"without `ordered: key`, {len({row[0] for row in wrong})} of {KEYS} keys are wrong")
-    assert wrong
+    wrong = {row[0] for row in set(replica(database)) ^ set(source)}
+    print(f"{len(wrong)} of {KEYS} keys are wrong")
+    assert not wrong if ordered else wrong
