@@ -2,20 +2,24 @@
 
 import contextlib
 import subprocess
+from urllib.parse import unquote
 
 import pytest
 
+from tests.observe.watching import LISTEN, await_report, command, get
+from tests.secure.topologies import all_written_by
 from tests.sql.topologies import STDIN, table_topology, type_in
+from tests.support.databases import PASSWORD
 
 
 @pytest.fixture
 def start_writer(start_host):
     """Starts a host that upserts what is typed in, and gives up a record at its first failure."""
 
-    def start(url, fields=("id",), **sql):
+    def start(url, fields=("id",), *, arguments=(), top=None, **sql):
         topology = table_topology(url, fields, reader=STDIN, key=["id"], **sql)
         topology["spouts"]["in"]["retry"] = {"attempts": 1}
-        return start_host(topology, stdin=subprocess.PIPE)
+        return start_host(topology | (top or {}), *arguments, stdin=subprocess.PIPE)
 
     return start
 
@@ -56,6 +60,48 @@ def test_a_crash_and_a_hang_are_logged_and_charge_no_record(server, start_writer
         totals = finish(writer)
         assert (totals["acked"], totals["failed"]) == (count, 0)
     assert database.count("t") == 400
+
+
+def test_an_outage_shows_no_password_and_does_not_hold_up_a_stop(server, start_writer):
+    database = server.new_database()
+    database.run("CREATE TABLE t (id INT PRIMARY KEY)")
+    arguments = (*LISTEN, "--log-level", "debug")
+    host = start_writer(database.url, arguments=arguments, top={"drain_timeout": "500ms"})
+    type_in(host, ids(0, 1))
+    wait_for_rows(host, database, 1)
+    with server.down():
+        type_in(host, ids(1, 2))
+        await_report(host, lambda report: f":{server.port}: " in str(report), "the outage")
+        shown = [get(host, path)[1] for path in ("status.json", "metrics", "healthz", "readyz")]
+        shown.append(command(host, "status", "rows"))
+        host.stop()
+    assert host.summary["spouts"]["in"]["acked"] == 1
+    assert PASSWORD[-8:] not in unquote("".join(shown) + all_written_by(host))
+
+
+def test_waiting_for_a_lock_leaves_no_connections_behind(postgres, start_writer):
+    database = postgres.new_database()
+    database.run("CREATE TABLE t (id INT PRIMARY KEY CHECK (id >= 0))")
+    waiting = f"SELECT pid FROM pg_stat_activity WHERE datname = '{database.name}'"
+    waiting += " AND wait_event_type = 'Lock'"
+    with contextlib.closing(database.connect()) as holder:
+        holder.execute("BEGIN; LOCK TABLE t")
+        host = start_writer(database.url, timeout="1s")
+        (first,) = host.wait_until(lambda: database.run(waiting), "a try")
+        host.wait_until(lambda: first not in database.run(waiting), "the server to give it up")
+
+
+@pytest.mark.parametrize("top", [{}, {"exactly_once": True}], ids=["plain", "exactly_once"])
+def test_a_backlog_gets_into_a_table_that_is_too_slow_for_one_statement(postgres, write, top):
+    database = postgres.new_database()
+    database.run(
+        "CREATE TABLE t (id INT)",
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+        " PERFORM pg_sleep(0.02); RETURN new; END $$",
+        "CREATE TRIGGER slow AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION slow()",
+    )
+    assert write(database, ids(0, 60), timeout="1s", top=top) == {}
+    assert database.count("t") == 60
 
 
 def test_a_long_wait_for_a_lock_is_logged_before_its_timeout(start_writer, postgres):

@@ -9,6 +9,7 @@ use super::commits::Commits;
 use super::error::{Cure, Result, SqlError};
 use super::groups::Group;
 use super::line::{Line, Target};
+use super::pace::Pace;
 use super::rows::Rows;
 use crate::connectors::SinkOrder;
 use crate::model::{Batch, Delivery, SinkEvent, SinkStep, Txid};
@@ -28,6 +29,7 @@ struct BatchSink<'a> {
     line: Line<'a>,
     /// For checks, which also come while a transaction is open.
     checking: Line<'a>,
+    pace: Pace<'a>,
     commits: Commits<'a>,
     transaction: Transaction,
     /// A batch that was refused in bulk. Row by row it may pass, as when two keys swap a unique value.
@@ -46,6 +48,7 @@ pub fn run<'a>(
     line.persist(|session| commits.create(session))?;
     let mut sink = BatchSink {
         checking: line.another(),
+        pace: line.pace(),
         line,
         commits,
         transaction: none(),
@@ -95,17 +98,17 @@ impl BatchSink<'_> {
 
     fn write(&mut self, delivery: Delivery) -> Result<()> {
         if let Transaction::Open(txid, target) = &self.transaction {
-            let (txid, Target { table, shapes }) = (*txid, &**target);
+            let txid = *txid;
             let shape = self.line.job.inputs.shape_of(delivery.sender);
             self.rows.clear();
             for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
-                let cast = self.rows.push(id, tuple, shapes, shape);
+                let cast = self.rows.push(id, tuple, &target.shapes, shape);
                 cast.map_err(|why| SqlError::JournalledRow { txid, why })?;
             }
             let rows = self.rows.all();
             let at_once = if self.refused == Some(txid) { 1 } else { rows.len().max(1) };
             let written = rows.chunks(at_once).try_for_each(|rows| {
-                self.line.attempt(|session| session.write(table, &shapes[shape], rows))
+                self.line.attempt(|session| self.pace.write(session, target, rows))
             });
             if let Err(error) = written {
                 self.transaction = Transaction::Lost(self.lose(txid, error)?);

@@ -19,7 +19,7 @@ const GROUP_BYTES: usize = 4 << 20;
 
 /// Writes deliveries until the engine has gone, or something fails for good.
 pub fn run(mut line: Line<'_>, inbox: &Receiver<SinkOrder>) -> Result<()> {
-    let (mut group, events) = (Group::default(), line.events);
+    let (mut group, mut pace, events) = (Group::default(), line.pace(), line.events);
     while let Ok(first) = inbox.recv() {
         let target = line.target()?;
         for order in std::iter::once(first).chain(inbox.try_iter()) {
@@ -33,7 +33,7 @@ pub fn run(mut line: Line<'_>, inbox: &Receiver<SinkOrder>) -> Result<()> {
         group.settle(events, |rows| {
             line.persist(|session| {
                 session.begin()?;
-                session.write_all(&target.table, &target.shapes, rows)?;
+                pace.write(session, &target, rows)?;
                 session.run("COMMIT")
             })?;
             events.recovered();

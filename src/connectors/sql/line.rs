@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Job;
 use super::error::{Cure, Result, SqlError};
+use super::pace::Pace;
 use super::session::{self, Session};
 use super::shape::Shape;
 use super::table::Table;
@@ -30,20 +31,19 @@ pub struct Target {
 pub struct Line<'a> {
     pub job: &'a Job,
     pub events: &'a Events<SinkEvent>,
-    /// Since when the database has owed an answer.
-    asked_at: &'a Mutex<Option<Instant>>,
+    silence: &'a Silence,
     session: Option<Box<dyn Session>>,
     /// With when it was last seen to be so. Start-up is over once there is one.
     target: Option<(Rc<Target>, Instant)>,
 }
 
 impl<'a> Line<'a> {
-    pub fn new(
-        job: &'a Job,
-        events: &'a Events<SinkEvent>,
-        asked_at: &'a Mutex<Option<Instant>>,
-    ) -> Self {
-        Self { job, events, asked_at, session: None, target: None }
+    pub fn new(job: &'a Job, events: &'a Events<SinkEvent>, silence: &'a Silence) -> Self {
+        Self { job, events, silence, session: None, target: None }
+    }
+
+    pub fn pace(&self) -> Pace<'a> {
+        Pace::new(self.job.sink.timeout, self.silence)
     }
 
     /// A line of its own to the same table, which connects when it is first used.
@@ -67,7 +67,7 @@ impl<'a> Line<'a> {
 
     /// Does some work once. An error ends any transaction.
     pub fn attempt<T>(&mut self, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
-        *lock(self.asked_at) = Some(Instant::now());
+        self.silence.begin();
         let Job { sink, owner, .. } = self.job;
         let connect = || session::connect(&sink.database, sink.timeout, owner.is_some());
         let outcome = self.session.take().map_or_else(connect, Ok).and_then(|mut session| {
@@ -79,7 +79,7 @@ impl<'a> Line<'a> {
             self.session = sound.then_some(session);
             outcome
         });
-        *lock(self.asked_at) = None;
+        self.silence.end();
         outcome
     }
 
@@ -126,17 +126,26 @@ pub fn rehearse(job: &Job, session: &mut dyn Session, table: Table) -> Result<Ta
     Ok(Target { table, shapes })
 }
 
-/// Tells of a database that is silent, which the sink's own thread cannot while it waits. It returns at `ended`.
-pub fn mind_silence(
-    job: &Job,
-    asked_at: &Mutex<Option<Instant>>,
-    ended: &Receiver<()>,
-    events: &Events<SinkEvent>,
-) {
-    while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
-        let waited = lock(asked_at).map(|since| since.elapsed());
-        if let Some(waited) = waited.filter(|waited| *waited >= SILENCE) {
-            events.outage(&SqlError::Silent(waited.as_secs()).at(&job.sink.database));
+/// Since when the database has owed an answer.
+#[derive(Default)]
+pub struct Silence(Mutex<Option<Instant>>);
+
+impl Silence {
+    pub fn begin(&self) {
+        *lock(&self.0) = Some(Instant::now());
+    }
+
+    fn end(&self) {
+        *lock(&self.0) = None;
+    }
+
+    /// Tells of a long one, which the sink's own thread cannot while it waits. It returns at `ended`.
+    pub fn mind(&self, job: &Job, ended: &Receiver<()>, events: &Events<SinkEvent>) {
+        while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+            let waited = lock(&self.0).map(|since| since.elapsed());
+            if let Some(waited) = waited.filter(|waited| *waited >= SILENCE) {
+                events.outage(&SqlError::Silent(waited.as_secs()).at(&job.sink.database));
+            }
         }
     }
 }

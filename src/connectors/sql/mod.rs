@@ -11,6 +11,7 @@ mod error;
 mod groups;
 mod line;
 mod mysql;
+mod pace;
 mod postgres;
 mod rows;
 mod session;
@@ -22,13 +23,13 @@ mod tests;
 mod tls;
 
 use std::panic::resume_unwind;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 pub use error::SqlError;
-use line::Line;
+use line::{Line, Silence};
 use shape::Inputs;
 
 use super::link::{Events, Mailbox};
@@ -54,12 +55,11 @@ impl Job {
     }
 
     fn run(&self, inbox: &Receiver<SinkOrder>, events: &Events<SinkEvent>) -> error::Result<()> {
-        let asked_at = Mutex::default();
+        let silence = &Silence::default();
         thread::scope(|scope| {
             let (_working, ended) = mpsc::channel();
-            let asked_at = &asked_at;
-            scope.spawn(move || line::mind_silence(self, asked_at, &ended, events));
-            let mut line = Line::new(self, events, asked_at);
+            scope.spawn(move || silence.mind(self, &ended, events));
+            let mut line = Line::new(self, events, silence);
             line.target()?;
             events.recovered();
             match &self.owner {

@@ -26,6 +26,7 @@ pub trait Session {
     /// Runs one statement. Its parameters and its columns are all text, and NULL is empty.
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>>;
 
+    /// No transaction may be open.
     fn describe(&mut self, name: &TableName) -> Result<Option<Table>>;
 
     fn begin(&mut self) -> Result<()>;
@@ -47,12 +48,6 @@ impl dyn Session + '_ {
         let rows = self.query(sql, parameters)?.into_iter().map(<[String; N]>::try_from);
         let odd = |_| SqlError::of(Cure::None, "a query gave the wrong number of columns");
         rows.collect::<Result<_, _>>().map_err(odd)
-    }
-
-    /// Writes the rows of several streams, in their order.
-    pub fn write_all(&mut self, table: &Table, shapes: &[Shape], rows: &[Row<'_>]) -> Result<()> {
-        rows.chunk_by(|one, other| one.shape == other.shape)
-            .try_for_each(|run| self.write(table, &shapes[run[0].shape], run))
     }
 }
 

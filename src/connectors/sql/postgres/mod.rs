@@ -172,8 +172,11 @@ impl Session for Postgres {
         self.wait(self.client.query_typed(sql, &parameters))?.iter().map(texts).collect()
     }
 
+    /// In a transaction, for its timeout: a server that waits for a lock does not notice that we have hung up.
     fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
-        catalogue::describe(self, name)
+        self.begin()?;
+        let table = catalogue::describe(self, name)?;
+        self.run("ROLLBACK").map(|()| table)
     }
 
     /// The settings last for the transaction alone, as a pooler needs. The timeouts free the locks of a frozen host.
