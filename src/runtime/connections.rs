@@ -30,7 +30,7 @@ impl Mailbox {
     }
 }
 
-/// A source or sink that was never opened, as in a rehearsal, answers at once.
+/// A source, sink or journal that was never opened, as in a rehearsal, answers at once.
 pub struct Connections {
     sources: HashMap<ComponentId, SourceHandle>,
     sinks: HashMap<ComponentId, SinkHandle>,
@@ -120,8 +120,12 @@ impl Connections {
     }
 
     pub fn journal(&self, command: JournalCommand) {
-        if let Some(journal) = &self.journal {
-            journal.send(command);
+        match (&self.journal, command) {
+            (Some(journal), command) => journal.send(command),
+            (None, JournalCommand::Close) => {
+                self.mailbox.post(Event::Journal(JournalEvent::Closed))
+            }
+            (None, _) => {}
         }
     }
 
@@ -132,5 +136,21 @@ impl Connections {
                 self.mailbox.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids]))))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_journal_that_was_never_opened_closes_at_once() {
+        let poll = mio::Poll::new().unwrap();
+        let waker = Waker::new(poll.registry(), mio::Token(0)).unwrap();
+        let connections = Connections::new(Arc::new(waker));
+
+        connections.journal(JournalCommand::Close);
+
+        assert!(matches!(connections.events().next(), Some(Event::Journal(JournalEvent::Closed))));
     }
 }
