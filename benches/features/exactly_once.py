@@ -51,7 +51,7 @@ def _polybolt(stage: Stage, job: Job, folder: Path, wanted: Totals, count: int) 
         running.host.wait()
         seconds = time.monotonic() - marks.first_time
         running.finish(count, wanted)
-    return {"rate": count / seconds, "memory": usage.peak_mb}
+    return throughput(marks, usage, count) | {"rate": count / seconds}
 
 
 def _quix(stage: Stage, job: Job, folder: Path, wanted: Totals, count: int) -> Figures:
@@ -74,7 +74,7 @@ WORKLOADS = [
             Entry(QUIX, 25_000),
             Entry(QUIX, 40_000, processes=2),
         ],
-        columns=("rate", "memory"),
+        columns=("rate", "cpu", "memory"),
         share=2,
     )
 ]
