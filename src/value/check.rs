@@ -7,6 +7,7 @@ use super::{Head, ValueError, fields};
 
 /// How deep lists and maps may nest inside one value.
 pub const MAX_DEPTH: usize = 64;
+const SHORT_TEXT_BYTES: usize = 512;
 
 /// Checks the value at the front of `input`, and returns what follows it.
 #[inline(always)]
@@ -59,17 +60,21 @@ fn check_map<'a>(
     keys.check_unique(map).map(|()| rest)
 }
 
+/// Whether bytes are text. Setting up the vectorised check costs more than a short ASCII text does.
 #[inline(always)]
-pub(super) fn is_utf8(text: &[u8]) -> bool {
-    is_ascii(text) || simdutf8::basic::from_utf8(text).is_ok()
+pub fn is_utf8(text: &[u8]) -> bool {
+    text.len() < SHORT_TEXT_BYTES && is_ascii(text) || simdutf8::basic::from_utf8(text).is_ok()
 }
 
 /// The standard one takes the end of a text a byte at a time; this takes the last chunk, overlap and all.
 #[inline(always)]
 fn is_ascii(text: &[u8]) -> bool {
-    let Some(&last) = text.last_chunk::<16>() else { return text.is_ascii() };
-    let merge = |seen: [u8; 16], chunk: &[u8; 16]| std::array::from_fn(|at| seen[at] | chunk[at]);
-    text.as_chunks().0.iter().fold(last, merge).is_ascii()
+    let Some(&last) = text.last_chunk() else { return text.is_ascii() };
+    let mut seen = u64::from_ne_bytes(last);
+    for &chunk in text.as_chunks().0 {
+        seen |= u64::from_ne_bytes(chunk);
+    }
+    seen & u64::from_ne_bytes([0x80; 8]) == 0
 }
 
 /// Shows without allocating that an ordinary map has no key twice.

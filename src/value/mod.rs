@@ -21,7 +21,7 @@ mod tuples;
 mod view;
 pub mod write;
 
-pub use check::{MAX_DEPTH, check, skip};
+pub use check::{MAX_DEPTH, check, is_utf8, skip};
 pub use error::ValueError;
 pub use head::Head;
 pub use key::{canonical, key_hash};

@@ -172,3 +172,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn one_bad_byte_is_found_anywhere_in_a_text_of_any_length() {
+    for length in (1..40).chain(510..515) {
+        for at in 0..length {
+            let mut text = vec![b'a'; length];
+            text[at] = 0x80;
+            assert!(!super::is_utf8(&text), "{at} of {length}");
+            text.insert(at, 0xc3);
+            assert!(super::is_utf8(&text), "{at} of {length}");
+        }
+    }
+}

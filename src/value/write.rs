@@ -64,8 +64,9 @@ pub fn text(out: &mut Vec<u8>, value: &str) {
     utf8(out, value.as_bytes());
 }
 
+/// Appends text that is known to be UTF-8.
 #[inline]
-pub(super) fn utf8(out: &mut Vec<u8>, value: &[u8]) {
+pub fn utf8(out: &mut Vec<u8>, value: &[u8]) {
     match value.len() {
         length @ 0..32 => out.push(0xa0 | length as u8),
         length @ 32..256 => marked(out, 0xd9, [length as u8]),

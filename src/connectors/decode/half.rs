@@ -9,7 +9,7 @@ use crate::connectors::formats::{self, SchemaReader, Side};
 use crate::connectors::record::{Headers, put_bytes};
 use crate::topology::{Format, Framing, Language, Step};
 use crate::value::json::{self, Mode};
-use crate::value::{Selection, write};
+use crate::value::{Selection, is_utf8, write};
 
 /// What a spout wants of one half of its records.
 #[derive(Default)]
@@ -177,10 +177,8 @@ impl Half {
         out: &mut Vec<u8>,
     ) -> Result<(), DecodeError> {
         match (self.part(path, raw), &self.how) {
-            (Some(text), How::Text) => {
-                let text = simdutf8::basic::from_utf8(text);
-                write::text(out, text.map_err(|_| DecodeError::NotUtf8(self.side.name()))?);
-            }
+            (Some(text), How::Text) if is_utf8(text) => write::utf8(out, text),
+            (Some(_), How::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
             (Some(text), How::Json { .. }) => json::parse(text, Mode::Plain, out)
                 .map_err(|error| DecodeError::Json(self.side.name(), error))?,
             (Some(packed), How::Schema { .. }) => out.extend_from_slice(packed),
