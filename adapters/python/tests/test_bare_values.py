@@ -28,6 +28,24 @@ def test_texts_go_bare_among_other_values_until_those_are_many(start):
     assert bare_values(host) == ["b", "é", "d", "e"]
 
 
+def test_a_subclass_of_text_goes_as_its_text(start):
+    code = """
+    import enum
+
+    class Colour(str, enum.Enum):
+        RED = "red"
+        TEA = "thé"
+
+    class Subject(Bolt):
+        def process(self, tup):
+            self.emit(["first"])
+            self.emit([Colour[tup["value"]]])
+    """
+    host = in_frames(start(code), ["RED"], ["RED", "TEA"])
+    assert host.emitted[1::2] == ["red", "red", "thé"]
+    assert bare_values(host) == ["first", "red", "first", "thé"]
+
+
 def test_a_host_that_does_not_offer_them_gets_none(start):
     host = in_frames(start(RELAY, values=False), ["a"], ["b"], ["c"])
     assert host.emitted == ["a", "b", "c"]

@@ -11,6 +11,8 @@ from .exceptions import Retry
 
 __all__ = ["BatchingBolt", "Bolt", "TicklessBatchingBolt", "Tuple"]
 
+_is_ascii, _encode = str.isascii, str.encode
+
 
 def _id_of(tup: Tuple | TupleId) -> TupleId:
     return tup.id if isinstance(tup, Tuple) else tup
@@ -62,15 +64,14 @@ class Bolt(Component):
         if anchors is link.text_anchors and stream is None and direct_task is None:
             try:
                 [text] = tup
-                if type(text) is str:
-                    # Encoding what is not ASCII refuses a lone surrogate.
-                    size = len(text if text.isascii() else text.encode()) or 1
-                    link.size = size = link.size + size
-                    if size < link.limit:
-                        link.texts.append(text)
-                        return None
-            except ValueError:
-                pass  # The long way names the fault.
+                # The first call refuses what is not text, and the second a lone surrogate.
+                size = len(text if _is_ascii(text) else _encode(text)) or 1
+                link.size = size = link.size + size
+                if size < link.limit:
+                    link.texts.append(text)
+                    return None
+            except (TypeError, ValueError):
+                pass  # The long way takes other values, and names a fault.
         elif stream is None and direct_task is None and len(tup) == link.width:
             pack = link.pack_quickly
             try:
