@@ -14,7 +14,7 @@ from benches.headline import publish_headline
 from benches.publish import publish
 from benches.results import Results
 from benches.schedule import Schedule
-from benches.stage import Stage
+from benches.stage import BROKER_FOLDER, Stage
 from benches.tables import target_rows, targets_table, times_table, workload_tables
 from benches.workloads import Workload
 from tests.support import ROOT, Broker, Kafka
@@ -52,7 +52,7 @@ def run(workloads: Sequence[Workload], runs: int, seconds: float) -> Results:
     print(f"Results go to {file.relative_to(ROOT)}", flush=True)
     with (
         tempfile.TemporaryDirectory(prefix="polybolt-bench-") as folder,
-        Broker(Path(folder, "broker"), quick=False, settings=BROKER_SETTINGS) as broker,
+        Broker(Path(folder, BROKER_FOLDER), quick=False, settings=BROKER_SETTINGS) as broker,
     ):
         results.times["set-up"] = time.monotonic() - started
         Schedule(Stage(Kafka(broker.address), Path(folder)), results, file).run(workloads)

@@ -15,6 +15,7 @@ from benches.programs.logic import MARKS_VARIABLE
 from benches.records import CYCLE, Records
 from tests.support import ROOT, Kafka, wait_until
 
+BROKER_FOLDER = "broker"
 PARTITIONS = 16
 MAX_BACKLOG_BYTES = 1_500_000_000
 # A topic grows by this much more than is asked, so that it seldom has to grow again.
@@ -59,8 +60,18 @@ def _backlog_topic(records_name: str, partitions: int) -> str:
     return f"{records_name}-over-{partitions}"
 
 
+def _cache_end(file: Path, share: float) -> None:
+    """A machine may drop pages that lie idle, and the next contender would be timed on the disk."""
+    with file.open("rb") as source, Path(os.devnull).open("wb") as nowhere:
+        size = file.stat().st_size
+        position = int(size * (1 - share))
+        while sent := os.sendfile(nowhere.fileno(), source.fileno(), position, size - position):
+            position += sent
+
+
 class Stage:
     def __init__(self, kafka: Kafka, folder: Path) -> None:
+        """The broker keeps its files in `folder / BROKER_FOLDER`."""
         self.kafka = kafka
         self._folder = folder
         self._serial = itertools.count()
@@ -90,6 +101,8 @@ class Stage:
             self._cycles_loaded[key] += more
             # Otherwise the kernel writes the topic out in the middle of someone's run.
             os.sync()
+        for segment in (self._folder / BROKER_FOLDER).glob(f"*/{topic}-*/*.log"):
+            _cache_end(segment, cycles / self._cycles_loaded[key])
         start = (self._cycles_loaded[key] - cycles) * CYCLE // partitions
         return self._job(logic, topic, partitions, start, processes)
 

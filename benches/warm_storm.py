@@ -14,8 +14,8 @@ from benches.usage import Usage
 from benches.watch import Figures, throughput
 from benches.workloads import Entry, Workload
 
-WARM_UP_RUNS = 7
-"""How long the warm-up is, in runs' lengths."""
+WARM_UP_SECONDS = 20
+"""However short the runs are: a colder JVM would flatter us."""
 CATCH_UP_SECONDS = 0.5
 
 
@@ -40,9 +40,9 @@ class WarmStorm:
             if paced:
                 with self._cluster.turn():
                     self._pacer.exchange(0.1)
-                    self._pacer.exchange(seconds * WARM_UP_RUNS)
+                    self._pacer.exchange(WARM_UP_SECONDS)
             else:
-                self._warm_up(workload.records, cycles, seconds * WARM_UP_RUNS)
+                self._warm_up(workload.records, cycles, WARM_UP_SECONDS)
             on_failure.pop_all()
 
     def measure(self, workload: Workload, rate: float, seconds: float) -> Figures:
