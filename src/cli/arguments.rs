@@ -33,7 +33,7 @@ pub enum Command {
     New(crate::scaffold::Options),
     /// Run a topology, until its spouts end or a signal comes
     Run {
-        /// The topology
+        /// The topology: YAML, or a Python, Ruby or C# program
         file: PathBuf,
         /// Send all Kafka connections to a broker inside this process
         #[arg(long)]
@@ -52,7 +52,7 @@ pub enum Command {
     },
     /// Report every error in a topology
     Check {
-        /// The topology
+        /// The topology: YAML, or a Python, Ruby or C# program
         file: PathBuf,
         /// Also start each component and try every connection
         #[arg(long)]
@@ -60,12 +60,15 @@ pub enum Command {
         /// Print the topology as a Mermaid flowchart
         #[arg(long)]
         graph: bool,
+        /// Print every setting in force, to read or compare; the layout may change
+        #[arg(long, conflicts_with = "graph")]
+        plan: bool,
     },
     #[command(flatten)]
     Steering(Steering),
     /// Send dead letters through the topology again
     Redrive {
-        /// The topology
+        /// The topology: YAML, or a Python, Ruby or C# program
         file: PathBuf,
         /// Write the totals as JSON on exit
         #[arg(long, value_name = "FILE")]
@@ -73,7 +76,7 @@ pub enum Command {
     },
     /// Move the offsets of a stopped topology's Kafka spout
     Seek {
-        /// The topology
+        /// The topology: YAML, or a Python, Ruby or C# program
         file: PathBuf,
         /// The spout's name
         spout: String,
@@ -110,6 +113,9 @@ pub struct Oversight {
     /// Restart a bolt when its files change
     #[arg(long)]
     pub watch: bool,
+    /// Let a bolt stop in a debugger: one task, on this terminal, with its timeouts off
+    #[arg(long, value_name = "BOLT")]
+    pub debug: Option<String>,
 }
 
 fn address(text: &str) -> Result<String, &'static str> {

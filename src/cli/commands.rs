@@ -11,7 +11,7 @@ use crate::model::printable;
 use crate::observe::{self, Log, Site};
 use crate::runtime::{self, ControlError, LoadError, Monitoring, RunError};
 use crate::scaffold::{self, ScaffoldError};
-use crate::topology::{Kind, Plan, Reader, Start, mermaid};
+use crate::topology::{Kind, Plan, Reader, Start};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
@@ -62,9 +62,9 @@ pub fn run(
     file: &Path,
     options: Options,
     summary: Option<&Path>,
-    Oversight { listen, allow_host, watch }: Oversight,
+    Oversight { listen, allow_host, watch, debug }: Oversight,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file)?;
+    let plan = load(log, file, debug.as_deref())?;
     if let Some(path) = summary {
         // A bad path should be heard of now, not after hours of work.
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
@@ -72,7 +72,7 @@ pub fn run(
     let bind = |address: String| {
         Site::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
     };
-    let progress = log.is_watched().then(|| log.clone());
+    let progress = (log.is_watched() && debug.is_none()).then(|| log.clone());
     let monitoring = Monitoring { site: listen.map(bind).transpose()?, watch, progress };
     let outcome = runtime::run(&plan, Some((options, monitoring)));
     log.show(None);
@@ -86,8 +86,14 @@ pub fn run(
     outcome.failure.map_or(written, |why| Err(CommandError::Failed(why)))
 }
 
-pub fn check(log: &Log, file: &Path, start: bool, graph: bool) -> Result<(), CommandError> {
-    let plan = load(log, file)?;
+/// `show` gives what is printed in place of "ok".
+pub fn check(
+    log: &Log,
+    file: &Path,
+    start: bool,
+    show: Option<fn(&Plan) -> String>,
+) -> Result<(), CommandError> {
+    let plan = load(log, file, None)?;
     if report(connectors::check_settings(&plan)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
     }
@@ -100,7 +106,7 @@ pub fn check(log: &Log, file: &Path, start: bool, graph: bool) -> Result<(), Com
             )));
         }
     }
-    print(if graph { mermaid(&plan) } else { format!("{}: ok", file.display()) });
+    print(show.map_or_else(|| format!("{}: ok", file.display()), |show| show(&plan)));
     Ok(())
 }
 
@@ -111,7 +117,7 @@ pub fn seek(
     to: &Start,
     abandon: bool,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file)?;
+    let plan = load(log, file, None)?;
     let is_kafka = |kind: &Kind| matches!(kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)));
     let spouts: Vec<_> = plan.iter().filter(|(_, component)| is_kafka(&component.kind)).collect();
     let Some((id, _)) = spouts.iter().find(|(_, component)| component.name == spout) else {
@@ -123,8 +129,8 @@ pub fn seek(
     Ok(())
 }
 
-fn load(log: &Log, file: &Path) -> Result<Arc<Plan>, LoadError> {
-    let plan = runtime::load(file)?;
+fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Arc<Plan>, LoadError> {
+    let plan = runtime::load(file, debug)?;
     log.hide(&plan.secrets);
     Ok(Arc::new(plan))
 }

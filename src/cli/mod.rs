@@ -12,6 +12,7 @@ use clap::FromArgMatches;
 use self::arguments::{Arguments, Command, Oversight};
 use crate::connectors::Options;
 use crate::observe::Log;
+use crate::topology::Plan;
 use crate::{process, topology};
 
 /// Does what the process's arguments say.
@@ -34,7 +35,10 @@ pub fn main() -> ExitCode {
             commands::run(&log, &file, options, summary.as_deref(), Oversight::default())
         }
         Command::Steering(command) => steering::run(command).map_err(Into::into),
-        Command::Check { file, start, graph } => commands::check(&log, &file, start, graph),
+        Command::Check { file, start, graph, plan } => {
+            let show: fn(&Plan) -> String = if graph { topology::mermaid } else { Plan::listing };
+            commands::check(&log, &file, start, (graph || plan).then_some(show))
+        }
         Command::Seek { file, spout, to, abandon_batches } => {
             commands::seek(&log, &file, &spout, &to, abandon_batches)
         }

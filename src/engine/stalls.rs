@@ -22,6 +22,9 @@ impl Stalls {
             return;
         }
         self.look_at = cx.now + PERIOD;
+        if cx.plan.is_debugged() {
+            return;
+        }
         cx.due(self.look_at);
         self.oldest.resize(parts.len(), None);
         for (index, part) in parts.iter().enumerate() {

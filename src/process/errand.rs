@@ -27,8 +27,12 @@ pub struct Errand<'a> {
     pub command: &'a [String],
     /// Its working folder.
     pub cwd: &'a Path,
+    /// Added to the host's environment.
+    pub env: &'a [(&'a str, &'a str)],
     /// How long it may run.
     pub timeout: Duration,
+    /// It is then interrupted, and has this long to say where it was.
+    pub grace: Duration,
     /// The most that it may print, on standard output and on standard error.
     pub max_bytes: usize,
 }
@@ -69,6 +73,7 @@ impl Errand<'_> {
         // It keeps the pipes' other ends open until this returns, so they never read as closed.
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).current_dir(self.cwd).process_group(0);
+        command.envs(self.env.iter().copied());
         command.stdin(Stdio::null()).stdout(child_out).stderr(child_err);
         system::confine(&mut command, getrlimit(Resource::RLIMIT_NOFILE)?);
 
@@ -86,6 +91,7 @@ impl Errand<'_> {
     fn attend(&self, pid: Pid, pipes: &[Receiver; 2]) -> io::Result<Outcome> {
         let deadline = Instant::now() + self.timeout;
         let mut printed = [Vec::new(), Vec::new()];
+        let mut overdue = false;
         let ending = loop {
             // Asked first, so that all it printed is read after it.
             let exit = system::peek_exit_of(pid);
@@ -99,9 +105,12 @@ impl Errand<'_> {
             if printed.iter().any(|bytes| bytes.len() > self.max_bytes) {
                 break Ending::TooLong;
             } else if let Some(cause) = exit {
-                break Ending::Exited(cause);
-            } else if Instant::now() >= deadline {
+                break if overdue { Ending::TimedOut } else { Ending::Exited(cause) };
+            } else if Instant::now() >= deadline + self.grace {
                 break Ending::TimedOut;
+            } else if !overdue && Instant::now() >= deadline {
+                overdue = true;
+                killpg(pid, Signal::SIGINT).ok();
             }
             let mut readable =
                 pipes.each_ref().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));

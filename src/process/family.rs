@@ -16,6 +16,7 @@ pub use nix::unistd::Pid;
 
 use super::guard::Guard;
 use super::system;
+use super::terminal::Terminal;
 use crate::model::ExitCause;
 use crate::topology::Process;
 
@@ -52,6 +53,8 @@ pub struct Family {
     /// As the host found them: programs that use `select` break under the raised one.
     descriptor_limits: (u64, u64),
     pipe_size: usize,
+    /// Set once it has been lent.
+    terminal: Option<Terminal>,
 }
 
 impl Family {
@@ -66,6 +69,7 @@ impl Family {
             guard,
             descriptor_limits: (soft, hard),
             pipe_size: 1 << pipe_size.ilog2(),
+            terminal: None,
         })
     }
 
@@ -80,11 +84,15 @@ impl Family {
             .args(arguments)
             .current_dir(&process.cwd)
             .env("POLYBOLT_CHILD", "1")
-            .envs(&process.env)
-            .process_group(0);
+            .envs(&process.env);
         system::confine(&mut command, self.descriptor_limits);
         let refused = |error| SpawnError::Refused(program.clone(), error);
         let pipes = self.connect(&mut command).map_err(refused)?;
+        if process.debugged {
+            self.ready_for_debugger(&mut command).map_err(refused)?;
+        } else {
+            command.process_group(0);
+        }
         let pid = Pid::from_raw(command.spawn().map_err(refused)?.id() as i32);
         self.members.insert(pid);
         self.guard.watch(pid);
@@ -117,6 +125,15 @@ impl Family {
             }
         }
         Ok(None)
+    }
+
+    fn ready_for_debugger(&mut self, command: &mut Command) -> io::Result<()> {
+        system::detach(command.env("POLYBOLT_DEBUG", "1"));
+        self.terminal = self.terminal.take().or_else(Terminal::open);
+        if let Some(terminal) = &self.terminal {
+            command.stderr(terminal.lend()?);
+        }
+        Ok(())
     }
 
     fn connect(&self, command: &mut Command) -> io::Result<Pipes> {

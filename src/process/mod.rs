@@ -9,6 +9,7 @@ mod family;
 mod guard;
 mod stderr;
 mod system;
+mod terminal;
 
 pub use buffers::{Inbound, Outbound};
 pub use errand::{Ending, Errand, Outcome};

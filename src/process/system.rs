@@ -9,7 +9,7 @@ use std::process::Command;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
-use nix::unistd::{Pid, getpid, getppid};
+use nix::unistd::{Pid, getpid, getppid, setsid};
 
 use crate::model::ExitCause;
 
@@ -26,6 +26,12 @@ pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
     };
     // SAFETY: the closure only makes system calls; it neither allocates nor locks.
     unsafe { command.pre_exec(after_fork) };
+}
+
+/// Gives the command's process a session of its own, and so also a group.
+pub fn detach(command: &mut Command) {
+    // SAFETY: the closure makes one system call.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
 }
 
 /// librdkafka opens some descriptors without close-on-exec. A kernel before 5.11 refuses this, and the child then inherits them unharmed.

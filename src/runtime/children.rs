@@ -86,10 +86,12 @@ impl Children {
                 return Ok(());
             }
         };
-        tracing::debug!(
-            "{}[{task}]: started as process {pid}",
-            self.plan.component(component).name
-        );
+        let name = &self.plan.component(component).name;
+        if process.debugged {
+            tracing::info!("{name}[{task}]: debugging process {pid}, with its timeouts off");
+        } else {
+            tracing::debug!("{name}[{task}]: started as process {pid}");
+        }
         let token = |descriptor| Token(self.links.vacant_key() * PIPES + descriptor);
         registry.register(&mut pipes.stdin, token(0), Interest::WRITABLE)?;
         registry.register(&mut pipes.stdout, token(1), Interest::READABLE)?;

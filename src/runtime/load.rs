@@ -1,10 +1,18 @@
-//! From a topology file to a plan.
+//! From a topology file, or a program that builds one, to a plan.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
-use crate::topology::{self, MAX_FILE_BYTES, Outside, Plan, Severity};
+use super::program::{Language, ProgramError, Runner};
+use crate::topology::{
+    self, Described, Diagnostic, Kind, MAX_FILE_BYTES, Outside, Plan, Program, Severity,
+    is_secret_name, without_secrets,
+};
+
+/// Of what a program printed while it was loaded, the log shows so many last lines.
+const SHOWN_LINES: usize = 200;
+const LONGEST_SHOWN_LINE: usize = 2000;
 
 /// Why there is no plan.
 #[derive(Debug, thiserror::Error)]
@@ -15,23 +23,107 @@ pub enum LoadError {
     /// It has errors, which have been printed.
     #[error("{} is not a valid topology", .0.display())]
     Invalid(PathBuf),
+    /// It is a program, which failed. Its output has been printed.
+    #[error("{} gave no topology: {}", .0.display(), .1)]
+    Program(PathBuf, #[source] ProgramError),
+    /// There is no such bolt to debug.
+    #[error("the topology has no bolt named `{name}`; it has: {known}")]
+    #[allow(missing_docs)]
+    NoSuchBolt { name: String, known: String },
 }
 
-/// Reads and checks a topology, and logs its errors and warnings.
-pub fn load(file: &Path) -> Result<Plan, LoadError> {
+/// Reads and checks a topology, and logs its errors and warnings. `debug` names a bolt to make ready for a debugger.
+pub fn load(file: &Path, debug: Option<&str>) -> Result<Plan, LoadError> {
+    let mut plan = read(file, debug.is_some())?;
+    let Some(bolt) = debug else { return Ok(plan) };
+    let bolts: Vec<_> = plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_))).collect();
+    let Some(&(id, _)) = bolts.iter().find(|(_, component)| component.name == bolt) else {
+        let names: Vec<_> = bolts.iter().map(|(_, component)| component.name.as_str()).collect();
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        return Err(LoadError::NoSuchBolt { name: bolt.to_owned(), known });
+    };
+    plan.debug(id);
+    Ok(plan)
+}
+
+fn read(file: &Path, debug: bool) -> Result<Plan, LoadError> {
     let unreadable = |error| LoadError::Unreadable(file.to_owned(), error);
-    let text = Machine.file(file).map_err(unreadable)?;
-    let mut folder = path::absolute(file).map_err(unreadable)?;
-    folder.pop();
-    let parsed = topology::parse(&text, &folder, &Machine);
-    for diagnostic in &parsed.diagnostics {
-        let shown = diagnostic.render(&file.to_string_lossy(), &text);
-        match diagnostic.severity {
-            Severity::Error => tracing::error!(bare = true, "{shown}"),
-            Severity::Warning => tracing::warn!(bare = true, "{shown}"),
+    let absolute = path::absolute(file).map_err(unreadable)?;
+    let folder = absolute.parent().unwrap_or(&absolute);
+    let plan = if let Some(language) = Language::of(file) {
+        File::open(file).map_err(unreadable)?;
+        let runner = Runner { file: &absolute, folder, printed: Vec::new() };
+        from_program(file, runner, language, debug)
+            .map_err(|error| LoadError::Program(file.to_owned(), error))?
+    } else {
+        let text = Machine.file(file).map_err(unreadable)?;
+        let parsed = topology::parse(&text, folder, &Machine);
+        parsed.diagnostics.iter().for_each(|diagnostic| show(diagnostic, file, &text));
+        parsed.plan
+    };
+    plan.ok_or_else(|| LoadError::Invalid(file.to_owned()))
+}
+
+fn from_program(
+    name: &Path,
+    mut runner: Runner<'_>,
+    language: Language,
+    debug: bool,
+) -> Result<Option<Plan>, ProgramError> {
+    let mut secrets = secret_variables();
+    let mut checked = Vec::new();
+    let ran = runner.command(language, debug).and_then(|command| {
+        let mut descriptions = Vec::new();
+        let ran = runner.describe(&command, &mut descriptions);
+        let program = Program { command: &command, folder: runner.folder, secrets: &secrets };
+        checked.extend(descriptions.iter().take(2).map(|line| program.check(line, &Machine)));
+        ran
+    });
+    secrets.extend(checked.iter().flatten().flat_map(|described| described.secrets.clone()));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    show_printed(name, &runner.printed, &secrets, ran.is_err());
+    ran?;
+
+    let Described { plan, diagnostics, sources, .. } =
+        checked.pop().ok_or(ProgramError::NoTopology)??;
+    let here = std::env::current_dir().unwrap_or_default();
+    for (source, diagnostic) in &diagnostics {
+        let shown = source.strip_prefix(&here).unwrap_or(source);
+        show(diagnostic, if source == runner.file { name } else { shown }, &sources[source]);
+    }
+    Ok(plan)
+}
+
+/// A program can read these by itself, where a file must name them.
+fn secret_variables() -> Vec<String> {
+    let secret = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
+    let values: Vec<_> = secret.map(|(_, value)| value.to_string_lossy().into_owned()).collect();
+    values.iter().flat_map(|value| value.lines()).map(|line| line.trim().to_owned()).collect()
+}
+
+fn show_printed(name: &Path, lines: &[String], secrets: &[String], failed: bool) {
+    let (left_out, shown) = lines.split_at(lines.len().saturating_sub(SHOWN_LINES));
+    if !left_out.is_empty() {
+        tracing::warn!("{}: {} lines of its output are left out", name.display(), left_out.len());
+    }
+    for line in shown {
+        let (kept, cut) = line.split_at(line.floor_char_boundary(LONGEST_SHOWN_LINE));
+        let line = format!("{kept}{}", if cut.is_empty() { "" } else { "…" });
+        let line = without_secrets(&line, secrets);
+        if failed {
+            tracing::error!(bare = true, "{line}");
+        } else {
+            tracing::info!("{}: {line}", name.display());
         }
     }
-    parsed.plan.ok_or_else(|| LoadError::Invalid(file.to_owned()))
+}
+
+fn show(diagnostic: &Diagnostic, file: &Path, text: &str) {
+    let shown = diagnostic.render(&file.to_string_lossy(), text);
+    match diagnostic.severity {
+        Severity::Error => tracing::error!(bare = true, "{shown}"),
+        Severity::Warning => tracing::warn!(bare = true, "{shown}"),
+    }
 }
 
 struct Machine;

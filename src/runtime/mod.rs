@@ -9,6 +9,7 @@ mod folder;
 mod host;
 mod load;
 mod monitor;
+mod program;
 mod spill;
 mod watch;
 

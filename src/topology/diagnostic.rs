@@ -65,6 +65,12 @@ impl Diagnostic {
         Self { suggestion: Some(suggestion.into()), ..self }
     }
 
+    /// Notes where these secrets are in its line.
+    pub(super) fn hide(&mut self, line: Option<&str>, secrets: &[String]) {
+        let line = line.filter(|line| line.len() <= LONGEST_QUOTED_LINE).unwrap_or_default();
+        self.hidden = secrets::occurrences(line, secrets);
+    }
+
     /// `FILE:LINE:COLUMN: error: message`, the line with a caret, and the suggestion, with no newline at the end.
     /// It is safe for a terminal and shows no secret.
     pub fn render(&self, file_name: &str, text: &str) -> String {

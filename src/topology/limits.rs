@@ -42,5 +42,9 @@ pub const MAX_FRAME_BYTES: usize = 1 << 30;
 pub const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The files that a schema imports, or the schemas that it refers to.
 pub const MAX_SCHEMA_FILES: usize = 256;
+/// The steps of a program's description.
+pub const MAX_STEPS: usize = 32_768;
+/// The values in those steps, lists and maps among them.
+pub const MAX_DESCRIBED_VALUES: usize = 1 << 19;
 /// Errors reported for one file, and warnings.
 pub const MAX_DIAGNOSTICS: usize = 200;

@@ -9,6 +9,7 @@ mod checker;
 mod component;
 mod conditions;
 mod conflicts;
+mod debugging;
 mod diagnostic;
 mod diagram;
 mod document;
@@ -24,6 +25,7 @@ mod pacing;
 mod picks;
 mod plan;
 mod process;
+mod program;
 mod registry;
 mod report;
 mod schemas;
@@ -50,6 +52,7 @@ pub use kafka::{is_topic_name, refused_property};
 pub use limits::MAX_FILE_BYTES;
 pub use pacing::{Pacing, RateLimit};
 pub use plan::*;
+pub use program::*;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sources::*;
 pub use sql::*;
@@ -77,13 +80,20 @@ pub struct Parsed {
 pub fn parse(text: &str, folder: &Path, outside: &dyn Outside) -> Parsed {
     let mut checker = checker::Checker { report: report::Report::default(), folder, outside };
     let mut secrets = secrets::Secrets::default();
-    let plan = yaml::build(text, &mut checker.report).and_then(|mut root| {
-        substitute::substitute(&mut root, outside, &mut checker, &mut secrets);
-        secrets.gather(&root);
-        checker.document(&root)
-    });
+    let root = yaml::build(text, &mut checker.report);
+    let plan = root.and_then(|root| check_tree(root, &mut checker, &mut secrets));
     let secrets = secrets.into_list();
     let failed = checker.report.has_errors();
     let diagnostics = checker.report.finish(text, &secrets);
     Parsed { plan: plan.filter(|_| !failed).map(|plan| Plan { secrets, ..plan }), diagnostics }
+}
+
+fn check_tree(
+    mut root: yaml::Node,
+    checker: &mut checker::Checker<'_>,
+    secrets: &mut secrets::Secrets,
+) -> Option<Plan> {
+    substitute::substitute(&mut root, checker.outside, checker, secrets);
+    secrets.gather(&root);
+    checker.document(&root)
 }

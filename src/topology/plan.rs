@@ -95,6 +95,13 @@ impl Component {
         (self.parallelism, self.added_tasks) = (in_a_row as u32, tasks.split_off(in_a_row));
     }
 
+    pub(super) fn process_mut(&mut self) -> Option<&mut Process> {
+        match &mut self.kind {
+            Kind::Spout(Spout { process, .. }) | Kind::Bolt(Bolt { process, .. }) => Some(process),
+            _ => None,
+        }
+    }
+
     /// How its tasks are run, if they are child processes.
     pub fn process(&self) -> Option<&Process> {
         match &self.kind {
@@ -212,6 +219,8 @@ pub struct Process {
     pub hold_timeout: Duration,
     /// Time allowed from start to ready.
     pub startup_timeout: Duration,
+    /// It may be stopped in a debugger, and is lent the host's terminal.
+    pub debugged: bool,
 }
 
 /// An encoding of messages.

@@ -58,6 +58,7 @@ impl Checker<'_> {
             timeout,
             hold_timeout,
             startup_timeout,
+            debugged: false,
         }
     }
 

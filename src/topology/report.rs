@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::diagnostic::{self, Diagnostic, LONGEST_QUOTED_LINE, Place, Severity, quote};
+use super::diagnostic::{self, Diagnostic, Place, Severity, quote};
 use super::limits::{MAX_DIAGNOSTICS, MAX_NAME};
 use super::secrets;
 
@@ -87,10 +87,7 @@ impl Report {
         for diagnostic in &mut all {
             diagnostic.message = scrub(&diagnostic.message);
             diagnostic.suggestion = diagnostic.suggestion.as_deref().map(scrub);
-            let line = lines.get(diagnostic.at.line.saturating_sub(1));
-            if let Some(line) = line.filter(|line| line.len() <= LONGEST_QUOTED_LINE) {
-                diagnostic.hidden = secrets::occurrences(line, secrets);
-            }
+            diagnostic.hide(lines.get(diagnostic.at.line.saturating_sub(1)).copied(), secrets);
         }
         all
     }

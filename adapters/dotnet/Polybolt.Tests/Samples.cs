@@ -13,6 +13,15 @@ static class Program
         await new Split().RunAsync();
     }
 
+    public static async Task RunTopologyAsync()
+    {
+        var topology = new Topology("words");
+        var lines = topology.Spout("lines", new() { Kafka = new() { Topics = ["sentences"] } });
+        var split = topology.Bolt<Split>("split", new() { Parallelism = 2, Inputs = [lines], Outputs = ["word"] });
+        topology.Bolt("count", new() { Command = ["ruby", "count.rb"], Inputs = [split.Fields("word")] });
+        await topology.RunAsync();
+    }
+
     public static async Task<BoltHarness> TestSplitAsync()
     {
         var harness = await BoltHarness.StartAsync(new Split());

@@ -75,6 +75,7 @@ public abstract class Component
     public Task RunAsync()
     {
         var (input, output) = Descriptors.Claim();
+        Debugging.WaitIfAsked();
         var runner = new Runner(this, input, output);
         return Task.Factory.StartNew(runner.Run, CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
     }

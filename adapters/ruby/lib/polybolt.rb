@@ -17,4 +17,5 @@ require_relative "polybolt/state"
 # Bolts and spouts for polybolt and Apache Storm. Start at {Bolt}.
 module Polybolt
   autoload :HostLogger, File.expand_path("polybolt/host_logger", __dir__)
+  autoload :Topology, File.expand_path("polybolt/topology", __dir__)
 end

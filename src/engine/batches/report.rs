@@ -70,7 +70,8 @@ impl Batches {
         let oldest = self.flights.front();
         self.stall_watch = (cx.now + STALL_PERIOD, oldest.map(|flight| flight.batch.txid));
         cx.due(self.stall_watch.0);
-        let Some(flight) = oldest.filter(|flight| Some(flight.batch.txid) == before) else {
+        let stalled = oldest.filter(|flight| Some(flight.batch.txid) == before);
+        let Some(flight) = stalled.filter(|_| !cx.plan.is_debugged()) else {
             return;
         };
         let (rank, place) = self.hindrance(cx, parts, flight);

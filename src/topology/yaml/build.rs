@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Node, Scalar, Style, Value};
+use super::{Node, Style, Value};
 use crate::topology::diagnostic::{Diagnostic, Place, lines, quote};
 use crate::topology::limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
 use crate::topology::report::Report;
@@ -42,7 +42,7 @@ struct Builder<'t, 'r> {
 
 impl<'t> Builder<'t, '_> {
     fn document(&mut self) -> Result<Node, Diagnostic> {
-        let mut root = scalar(String::new(), Style::Plain, Place::START);
+        let mut root = Node::of_text(String::new(), Style::Plain, Place::START);
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(root),
@@ -97,7 +97,7 @@ impl<'t> Builder<'t, '_> {
             Event::Scalar(text, style, anchor, tag) => {
                 let untagged = if style == ScalarStyle::Plain { Style::Plain } else { Style::Text };
                 let style = self.tag(tag.as_deref(), at).unwrap_or(untagged);
-                (scalar(text.into_owned(), style, at).value, anchor)
+                (Node::of_text(text.into_owned(), style, at).value, anchor)
             }
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Event::SequenceStart(anchor, tag) => {
@@ -213,10 +213,6 @@ impl<'t> Builder<'t, '_> {
         }
         Ok(())
     }
-}
-
-fn scalar(text: String, style: Style, at: Place) -> Node {
-    Node { at, key_at: at, value: Value::Scalar(Scalar { text, style, template: None }) }
 }
 
 fn place(marker: Marker) -> Place {

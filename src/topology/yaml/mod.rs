@@ -69,6 +69,19 @@ pub(super) struct Template {
 }
 
 impl Node {
+    pub(super) fn of_text(text: String, style: Style, at: Place) -> Self {
+        Self { at, key_at: at, value: Value::Scalar(Scalar { text, style, template: None }) }
+    }
+
+    /// Whether `part` is in any of its scalars.
+    pub(super) fn holds(&self, part: &str) -> bool {
+        match &self.value {
+            Value::Scalar(scalar) => scalar.text.contains(part),
+            Value::List(items) => items.iter().any(|item| item.holds(part)),
+            Value::Map(entries) => entries.iter().any(|(_, value)| value.holds(part)),
+        }
+    }
+
     /// Whether it is `null`, `~` or nothing at all.
     pub fn is_null(&self) -> bool {
         self.scalar().is_some_and(|scalar| {

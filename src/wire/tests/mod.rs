@@ -38,6 +38,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
         timeout: Duration::from_secs(30),
         hold_timeout: Duration::from_secs(600),
         startup_timeout: Duration::from_secs(120),
+        debugged: false,
     };
     let stream = |name: &str, fields: &[&str]| Stream {
         name: name.into(),

@@ -12,6 +12,7 @@ internal static class Descriptors
     private const int StandardInput = 0;
     private const int StandardOutput = 1;
     private const int StandardError = 2;
+    private const short Readable = 1;
 
     private static (Stream Input, Stream Output)? _claimed;
 
@@ -26,6 +27,16 @@ internal static class Descriptors
         // Console makes its own copy of descriptor 1 at its first use, which may have come already.
         Console.SetOut(Console.Error);
         return claimed;
+    }
+
+    /// <summary>Waits this long for a line on the terminal that the host has lent as standard error, and drops it.</summary>
+    public static bool TakeTerminalLine(int milliseconds)
+    {
+        var wanted = new Polled { Descriptor = StandardError, Events = Readable };
+        if (Poll(ref wanted, 1, milliseconds) <= 0) return false;
+        using var terminal = PrivateCopy(StandardError, FileAccess.Read);
+        _ = terminal.Read(new byte[4096]);
+        return true;
     }
 
     [ModuleInitializer]
@@ -58,4 +69,15 @@ internal static class Descriptors
 
     [DllImport("libc", EntryPoint = "ioctl", SetLastError = true)]
     private static extern int Ioctl(int descriptor, nuint request);
+
+    [DllImport("libc", EntryPoint = "poll")]
+    private static extern int Poll(ref Polled wanted, nuint count, int milliseconds);
+
+    [StructLayout(LayoutKind.Sequential)]
+    private struct Polled
+    {
+        public int Descriptor;
+        public short Events;
+        public short Returned;
+    }
 }

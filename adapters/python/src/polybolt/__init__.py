@@ -11,6 +11,7 @@ from .component import Component  # noqa: E402
 from .exactly_once import Aggregator, Batch, State  # noqa: E402
 from .exceptions import Fatal, InvalidEmit, Reject, Retry  # noqa: E402
 from .spout import ReliableSpout, Spout  # noqa: E402
+from .topology import Topology  # noqa: E402
 
 __version__ = "0.1.0"
 
@@ -29,5 +30,6 @@ __all__ = [
     "Spout",
     "State",
     "TicklessBatchingBolt",
+    "Topology",
     "Tuple",
 ]

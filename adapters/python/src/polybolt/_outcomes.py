@@ -26,6 +26,8 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
     error = _verdict_within(error)
     if isinstance(error, Fatal):
         raise error
+    if type(error).__name__ == "BdbQuit":  # A retry would only stop at the breakpoint again.
+        raise Fatal("the debugger has quit; it has a prompt only under `--debug BOLT`") from error
     link = component._link
     if isinstance(error, Reject) and link.fail(ids, str(error) or describe(error), reject=True):
         return

@@ -14,8 +14,11 @@ def claim() -> tuple[int, int]:
         _descriptors = os.dup(0), os.dup(1)
         # No flush comes first, so text that is still buffered goes to stderr too.
         os.dup2(2, 1)
-        with open(os.devnull, "rb") as nothing:
-            os.dup2(nothing.fileno(), 0)
+        if os.environ.pop("POLYBOLT_DEBUG", None) and os.isatty(2):
+            os.dup2(2, 0)  # The host has lent its terminal, for a debugger's prompt.
+        else:
+            with open(os.devnull, "rb") as nothing:
+                os.dup2(nothing.fileno(), 0)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     return _descriptors

@@ -6,12 +6,18 @@ module Polybolt
     class << self
       # @return [Array(IO, IO)] the protocol's input and output, the same at every call
       def claim
-        @claim ||= [take(0, "rb") { |io| io.reopen(File::NULL) }, take_output]
+        @claim ||= [take_input, take_output]
       end
 
       private
 
       # rubocop:disable Style/GlobalStdStream -- the real descriptors, whatever $stdout has become
+      def take_input
+        # The host lends its terminal as standard error, for a debugger's prompt.
+        terminal = IO.for_fd(2, "rb", autoclose: false) if ENV.delete("POLYBOLT_DEBUG") && STDERR.tty?
+        take(0, "rb") { |io| io.reopen(terminal || File::NULL) }
+      end
+
       def take_output
         output = take(1, "wb") { |io| io.reopen(STDERR) }
         output.sync = true

@@ -46,7 +46,8 @@ enum Fault {
 pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenError> {
     let TokenCommand { command, cwd, timeout } = source;
     let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
-    let errand = Errand { command, cwd, timeout: *timeout, max_bytes: MAX_OUTPUT_BYTES };
+    let (grace, max_bytes) = (Duration::ZERO, MAX_OUTPUT_BYTES);
+    let errand = Errand { command, cwd, env: &[], timeout: *timeout, grace, max_bytes };
     let started_ms = epoch_ms();
     let Outcome { ending, stdout, stderr } =
         errand.run().map_err(|error| failure(Fault::NotRun(error), String::new()))?;

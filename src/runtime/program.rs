@@ -1,0 +1,174 @@
+//! Running a program that builds a topology, for its description (protocol/builders.md).
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::model::ExitCause;
+use crate::process::{Ending, Errand, Outcome};
+use crate::topology::{DESCRIPTION_START, DescriptionError, PROGRAM_VARIABLE};
+
+const TIMEOUT_VARIABLE: &str = "POLYBOLT_PROGRAM_TIMEOUT";
+const TIMEOUT: Duration = Duration::from_secs(60);
+const BUILD_TIMEOUT: Duration = Duration::from_secs(600);
+/// Python and Ruby answer an interrupt with a trace, which shows where they hung.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
+const MAX_OUTPUT_BYTES: usize = 16 << 20;
+const LONGEST_FIRST_LINE: u64 = 256;
+
+/// Why a program gave no topology.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum ProgramError {
+    #[error("cannot run `{0}`: {1}")]
+    NotRun(String, #[source] io::Error),
+    #[error("it does not build")]
+    NotBuilt,
+    #[error("it {0}")]
+    Failed(ExitCause),
+    #[error("it did not finish in {} ({TIMEOUT_VARIABLE})", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("its build did not finish in {}", humantime::format_duration(BUILD_TIMEOUT))]
+    BuildTimedOut,
+    #[error("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20)]
+    TooLong,
+    #[error("{TIMEOUT_VARIABLE} must be a duration, such as `5m`")]
+    BadTimeout,
+    #[error("it ended without running a topology: build a `Topology`, and call its `run`")]
+    NoTopology,
+    #[error("it runs {0} topologies, and a program may run only one")]
+    Several(usize),
+    #[error("its description cannot be read: {0}")]
+    Description(#[from] DescriptionError),
+}
+
+/// How a program is started.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Language {
+    /// By this command, and then its path.
+    Run(Vec<String>),
+    /// It is C# that has to be built first.
+    Built,
+}
+
+impl Language {
+    /// That of a file, unless it is YAML.
+    pub fn of(file: &Path) -> Option<Self> {
+        let extension = file.extension().and_then(OsStr::to_str).map(str::to_ascii_lowercase);
+        let usual = match extension.as_deref() {
+            Some("yaml" | "yml" | "json") => return None,
+            Some("cs" | "csproj") => return Some(Self::Built),
+            Some("py") => Some("python3"),
+            Some("rb") => Some("ruby"),
+            Some("dll") => Some("dotnet"),
+            _ => None,
+        };
+        interpreter(file).or_else(|| Some(vec![usual?.to_owned()])).map(Self::Run)
+    }
+}
+
+/// What the `#!` line of an executable file names. It is read here so that it may end in CRLF.
+fn interpreter(file: &Path) -> Option<Vec<String>> {
+    // YAML that comes through a pipe can be read only once.
+    file.metadata().ok().filter(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)?;
+    let mut start = Vec::new();
+    File::open(file).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let line = start.trim_start_matches('\u{feff}').lines().next()?.strip_prefix("#!")?.trim();
+    let names_the_host = line.split_whitespace().any(|word| Path::new(word).ends_with("polybolt"));
+    let words = line.splitn(2, char::is_whitespace).map(|word| word.trim().to_owned());
+    (!line.is_empty() && !names_the_host).then(|| words.collect())
+}
+
+/// One loading of a program.
+pub struct Runner<'a> {
+    /// Its absolute path.
+    pub file: &'a Path,
+    pub folder: &'a Path,
+    /// All that it and its compiler have printed, but for descriptions.
+    pub printed: Vec<String>,
+}
+
+impl Runner<'_> {
+    /// What starts the program. C# is built for that: optimised, unless it is to be debugged.
+    pub fn command(
+        &mut self,
+        language: Language,
+        debug: bool,
+    ) -> Result<Vec<String>, ProgramError> {
+        let file = self.file.to_string_lossy().into_owned();
+        if let Language::Run(interpreter) = language {
+            return Ok([interpreter, vec![file]].concat());
+        }
+        tracing::info!("building {file}");
+        let configuration = if debug { "Debug" } else { "Release" };
+        let mut build = vec!["dotnet", "build", &file, "-c", configuration];
+        build.extend(["--disable-build-servers", "-t:Build", "--getProperty:TargetPath"]);
+        // A single file asks by default for a native compiler, which is a download and goes unused here.
+        build.extend(file.ends_with(".cs").then_some("-p:PublishAot=false"));
+        let build: Vec<String> = build.into_iter().map(str::to_owned).collect();
+        let (ending, mut stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
+        let target = stdout.pop_if(|last| Path::new(last).is_absolute() && last.ends_with(".dll"));
+        self.printed.append(&mut stdout);
+        match (ending, target) {
+            (Ending::Exited(ExitCause::Status(0)), Some(dll)) => Ok(vec!["dotnet".into(), dll]),
+            (Ending::TimedOut, _) => Err(ProgramError::BuildTimedOut),
+            _ => Err(ProgramError::NotBuilt),
+        }
+    }
+
+    /// Runs the program. `descriptions` gets those that it gave, even if it then failed: they name secrets.
+    pub fn describe(
+        &mut self,
+        command: &[String],
+        descriptions: &mut Vec<String>,
+    ) -> Result<(), ProgramError> {
+        let timeout = std::env::var(TIMEOUT_VARIABLE).map_or(Ok(TIMEOUT), |text| {
+            let timeout = humantime::parse_duration(&text).map_err(|_| ProgramError::BadTimeout);
+            timeout.map(|timeout| timeout.min(crate::topology::limits::MAX_DURATION))
+        })?;
+        let env = [(PROGRAM_VARIABLE, "describe"), ("POLYBOLT_CHILD", "1")];
+        let (ending, stdout) = self.run(command, &env, timeout)?;
+        let mut others = Vec::new();
+        for line in stdout {
+            match line.strip_prefix(DESCRIPTION_START) {
+                Some(description) => descriptions.push(description.to_owned()),
+                None => others.push(line),
+            }
+        }
+        // An adapter turns standard output into standard error, so this came first.
+        self.printed.splice(..0, others);
+        match (ending, descriptions.len()) {
+            (Ending::Exited(ExitCause::Status(0)), 0) => Err(ProgramError::NoTopology),
+            (Ending::Exited(ExitCause::Status(0)), 1) => Ok(()),
+            (Ending::Exited(ExitCause::Status(0)), count) => Err(ProgramError::Several(count)),
+            (Ending::Exited(cause), _) => Err(ProgramError::Failed(cause)),
+            (Ending::TimedOut, _) => Err(ProgramError::TimedOut(timeout)),
+            (Ending::TooLong, _) => Err(ProgramError::TooLong),
+        }
+    }
+
+    /// Returns the lines of standard output, and keeps those of standard error.
+    fn run(
+        &mut self,
+        command: &[String],
+        env: &[(&str, &str)],
+        timeout: Duration,
+    ) -> Result<(Ending, Vec<String>), ProgramError> {
+        let (cwd, grace, max_bytes) = (self.folder, INTERRUPT_GRACE, MAX_OUTPUT_BYTES);
+        let Outcome { ending, stdout, stderr } =
+            Errand { command, cwd, env, timeout, grace, max_bytes }
+                .run()
+                .map_err(|error| ProgramError::NotRun(command[0].clone(), error))?;
+        self.printed.extend(lines(&stderr));
+        Ok((ending, lines(&stdout)))
+    }
+}
+
+fn lines(bytes: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(bytes);
+    text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect()
+}
