@@ -93,6 +93,7 @@ dotnet-format: need-dotnet
 	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(filter-out ./templates/%,$(call files,*.csproj))) '</Solution>' >.tools/all.slnx
 	$(DOTNET) format .tools/all.slnx --verify-no-changes
 	dotnet format whitespace templates/csharp --folder --verify-no-changes
+	dotnet format whitespace examples/breaches --folder --include topology.cs --verify-no-changes
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)

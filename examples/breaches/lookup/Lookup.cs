@@ -3,7 +3,7 @@ using Polybolt;
 await new Lookup().RunAsync();
 
 /// <summary>Records each event's leak under its address, and emits the addresses that are new.</summary>
-sealed class Lookup : BatchingBolt
+public sealed class Lookup : BatchingBolt
 {
     private Register _register = null!;
     private uint _lanes;
