@@ -244,7 +244,7 @@ pub enum Sink {
         /// The topic.
         topic: Topic,
         /// What its records are made of.
-        record: RecordShape,
+        record: Box<RecordShape>,
     },
 }
 

@@ -50,14 +50,16 @@ impl Checker<'_> {
             );
         }
         let formats = self.formats(sink, Purpose::WriteTopics);
-        let record = RecordShape { key, value, topic: None, headers, timestamp, formats };
+        let mut record =
+            Box::new(RecordShape { key, value, topic: None, headers, timestamp, formats });
         let Some(choice) = table.get("topic").filter(|topic| topic.node.entries().is_some()) else {
             return Some(Sink::Kafka { topic: self.topic(&table, shared)?, record });
         };
         let topic = Topic { kafka: self.cluster(&table, &shared.kafka), name: String::new() };
         let choice = self.inner(choice, &[&["field"]]);
         let field = self.required(&choice, "field").and_then(|field| self.text(field))?;
-        Some(Sink::Kafka { topic, record: RecordShape { topic: Some(field.to_owned()), ..record } })
+        record.topic = Some(field.to_owned());
+        Some(Sink::Kafka { topic, record })
     }
 
     /// Checks that a stream which a Kafka sink reads has the fields that it writes.

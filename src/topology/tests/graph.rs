@@ -134,11 +134,8 @@ fn a_kafka_sink_writes_fields_that_every_input_has() {
         reading("a") + &format!("sinks: {{o: {{inputs: {inputs}, kafka: {{topic: o, key: x}}}}}}")
     };
     let plan = plan(&sink("[a]"));
-    let Kind::Sink(Sink::Kafka { topic, record: RecordShape { key, value, .. } }) =
-        &named(&plan, "o").kind
-    else {
-        panic!()
-    };
+    let Kind::Sink(Sink::Kafka { topic, record }) = &named(&plan, "o").kind else { panic!() };
+    let RecordShape { key, value, .. } = &**record;
     assert_eq!((topic.name.as_str(), key.as_deref(), value.as_deref()), ("o", Some("x"), None));
     refused(&sink("[a, lines]"), "the stream `default` of spout `lines` has no field `x`");
 }
