@@ -263,6 +263,11 @@ impl Engine {
             return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);
+        for part in &self.parts {
+            if let Part::Source(source) = part {
+                source.foresee(&finished);
+            }
+        }
         for root in finished.drain(..) {
             match &mut self.parts[root.spout.0] {
                 Part::Source(source) => source.finished(cx, root),

@@ -11,7 +11,7 @@ use super::ledger::{Ledger, Tree};
 use super::measure::KeySample;
 use super::queue::{Load, Queue, Span};
 use crate::model::{ComponentId, Sender, StreamId, TaskId, Txid};
-use crate::topology::{Grouping, Input, Plan};
+use crate::topology::{Grouping, Input, Kind, Plan};
 use crate::value::{self, Tuples};
 
 /// Keys hash to this many shards. It is part of the protocol.
@@ -22,6 +22,8 @@ const LEAST_QUEUE_BYTES: usize = 128 << 10;
 /// A queue holds this many of its task's windows, so a slow bolt has little waiting when the run must end.
 const QUEUED_WINDOWS: usize = 4;
 const LEAST_QUEUE_TUPLES: usize = 16;
+/// Under `ordered: key` a queued tuple keeps its key, so a deep queue only makes more records wait in line.
+const ORDERED_QUEUE_TUPLES: usize = 4096;
 
 #[derive(Debug, Clone)]
 struct Route {
@@ -63,6 +65,8 @@ pub struct Inbox {
     /// The lane of each shard.
     shards: Vec<u32>,
     wants_keys: bool,
+    /// The most tuples that may wait for one task, however fast it is.
+    deepest: usize,
     keys: KeySample,
     turn: usize,
 }
@@ -108,13 +112,14 @@ impl Inbox {
 
     /// Roughly what may be added; nothing if any queue is full.
     fn room(&self) -> Load {
-        let tuples = |window: usize| (window * QUEUED_WINDOWS).max(LEAST_QUEUE_TUPLES);
-        let windows = self.lanes.iter().map(|lane| lane.window).sum();
-        let shared = Load { tuples: tuples(windows), bytes: QUEUE_BYTES }.minus(self.shared.load());
+        let depth = |lane: &Lane| (lane.window * QUEUED_WINDOWS).min(self.deepest);
+        let tuples = |depth: usize| depth.max(LEAST_QUEUE_TUPLES);
+        let depths = self.lanes.iter().map(depth).sum();
+        let shared = Load { tuples: tuples(depths), bytes: QUEUE_BYTES }.minus(self.shared.load());
         let count = self.lanes.len();
         let bytes = (QUEUE_BYTES / count).max(LEAST_QUEUE_BYTES);
         self.lanes.iter().fold(shared, |room, lane| {
-            let left = Load { tuples: tuples(lane.window), bytes }.minus(lane.queue.load());
+            let left = Load { tuples: tuples(depth(lane)), bytes }.minus(lane.queue.load());
             room.min(Load { tuples: left.tuples * count, bytes: left.bytes * count })
         })
     }
@@ -202,8 +207,11 @@ impl Router {
     pub fn new(plan: &Plan) -> Self {
         let mut routes: Vec<_> =
             plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
-        let mut inboxes = Vec::new();
+        let (mut inboxes, mut ordered) = (Vec::new(), vec![false; plan.components.len()]);
         for (to, component) in plan.iter() {
+            ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
+                || component.inputs.iter().any(|input| ordered[input.from.0]);
+            let is_shallow = ordered[to.0] && matches!(component.kind, Kind::Bolt(_));
             for input in &component.inputs {
                 routes[input.from.0][input.stream.0].push(Route {
                     to,
@@ -216,6 +224,7 @@ impl Router {
                 lanes: component.tasks().map(Lane::new).collect(),
                 shards: shard_table(component.parallelism),
                 wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
+                deepest: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
                 gate: Gate::default(),
                 keys: KeySample::default(),
                 turn: 0,

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasherDefault, Hasher};
+use std::hint::black_box;
 
 use crate::model::RecordKey;
 
@@ -50,6 +51,18 @@ impl Lines {
 
     pub fn has_freed(&self) -> bool {
         !self.freed.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// Brings the lines of these keys into the cache. Here the misses overlap; in `take` and `release` each stalls alone.
+    #[inline]
+    pub fn warm(&self, keys: impl Iterator<Item = RecordKey>) {
+        black_box(
+            keys.filter_map(|key| self.lines.get(&key)).fold(0, |sum, line| sum ^ line.first),
+        );
     }
 
     /// Takes the key if it is free. If not, `record` is put in line, and the answer is no.

@@ -182,6 +182,18 @@ impl Source {
         }
     }
 
+    /// Readies the keys of those among `roots` that it is about to be told are [`finished`](Self::finished).
+    pub fn foresee(&self, roots: &[Root]) {
+        if !self.lines.is_empty() {
+            let own = roots.iter().filter(|root| root.spout == self.id);
+            self.lines.warm(own.filter_map(|&root| match root.shelf {
+                REMNANTS => None,
+                STRAGGLERS => self.stragglers.key(root.index as usize),
+                _ => self.pages.key(root.into()),
+            }));
+        }
+    }
+
     #[inline]
     pub fn finished(&mut self, cx: &mut Context, root: Root) {
         self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);

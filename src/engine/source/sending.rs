@@ -78,6 +78,8 @@ impl Source {
 
     /// Gives new records their origins, and puts those whose keys are taken in line. Returns the others.
     fn track(&mut self, cx: &mut Context, page: usize, span: Span) -> Option<Span> {
+        let places = span.slice.range.clone().map(|index| Place { page, index });
+        self.lines.warm(places.filter_map(|place| self.pages.key(place)));
         let mut going = Vec::with_capacity(span.len());
         for (index, &tree) in span.slice.range.clone().zip(span.trees()) {
             let place = Place { page, index };

@@ -98,6 +98,11 @@ impl Stragglers {
         &mut self.records[key]
     }
 
+    /// The key that the record under this number has taken.
+    pub fn key(&self, number: usize) -> Option<RecordKey> {
+        self.records.get(number)?.key
+    }
+
     /// The record under this number, if it is still the one from `origin`.
     pub fn find(&self, key: usize, origin: Origin) -> Option<&Straggler> {
         self.records.get(key).filter(|record| record.origin == origin)
