@@ -20,6 +20,8 @@ usage: scripts/install.sh PART...
            the programs of PostgreSQL and MariaDB
   azurite  Microsoft's emulator of Table Storage, in .tools/azurite
   embed    what examples/embed needs, in a virtual environment of its own, .tools/embed
+  namespaces
+           `ip`, to wire network namespaces for the tests of many hosts
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   quix, bytewax, pathway
@@ -286,7 +288,12 @@ install_databases() {
     need MariaDB "mariadb-server-core mariadb-client-core" have_mariadb
 }
 
+install_namespaces() {
+    need iproute2 iproute2 have ip
+}
+
 install_all() {
+    install_namespaces
     install_lint
     install_python
     install_dotnet
@@ -305,7 +312,7 @@ for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
-        azurite | embed) ;;
+        azurite | embed | namespaces) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac

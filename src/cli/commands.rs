@@ -65,6 +65,8 @@ pub fn run(
     Oversight { listen, allow_host, watch, debug }: Oversight,
 ) -> Result<(), CommandError> {
     let plan = load(log, file, debug.as_deref())?;
+    // One process holds the local broker and all that use it, so nothing need hop.
+    let plan = Arc::new(if options.local { plan } else { plan.in_stages() });
     if let Some(path) = summary {
         // A bad path should be heard of now, not after hours of work.
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
@@ -93,7 +95,8 @@ pub fn check(
     start: bool,
     show: Option<fn(&Plan) -> String>,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file, None)?;
+    let written = load(log, file, None)?;
+    let plan = Arc::new(written.clone().in_stages());
     if report(connectors::check_settings(&plan)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
     }
@@ -106,7 +109,7 @@ pub fn check(
             )));
         }
     }
-    print(show.map_or_else(|| format!("{}: ok", file.display()), |show| show(&plan)));
+    print(show.map_or_else(|| format!("{}: ok", file.display()), |show| show(&written)));
     Ok(())
 }
 
@@ -117,7 +120,7 @@ pub fn seek(
     to: &Start,
     abandon: bool,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file, None)?;
+    let plan = load(log, file, None)?.in_stages();
     let is_kafka = |kind: &Kind| matches!(kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)));
     let spouts: Vec<_> = plan.iter().filter(|(_, component)| is_kafka(&component.kind)).collect();
     let Some((id, _)) = spouts.iter().find(|(_, component)| component.name == spout) else {
@@ -129,10 +132,10 @@ pub fn seek(
     Ok(())
 }
 
-fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Arc<Plan>, LoadError> {
+fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Plan, LoadError> {
     let plan = runtime::load(file, debug)?;
     log.hide(&plan.secrets);
-    Ok(Arc::new(plan))
+    Ok(plan)
 }
 
 fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {

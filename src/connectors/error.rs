@@ -19,6 +19,10 @@ pub enum ConnectorError {
 
     #[error("--feed needs --local")]
     FeedWithoutLocal,
+    #[error(
+        "--until-end cannot go with `cluster`: no host knows when the others have finished writing to a later stage"
+    )]
+    EndWithCluster,
     #[error("no spout reads the fed topic {topic:?}; the spouts read {read:?}")]
     FeedUnread { topic: String, read: Vec<String> },
     #[error("cannot read the feed {path}: {source}")]
@@ -81,6 +85,31 @@ pub enum ConnectorError {
     },
     #[error(transparent)]
     Journal(#[from] super::kafka::journal::JournalError),
+    #[error(
+        "this topology does not match the one that the host at {host} runs in the group {group}; they differ in: {differences}. \
+         Stop every host before changing these, or give this topology another name or group"
+    )]
+    OtherTopology { group: String, host: String, differences: String },
+    #[error(
+        "the internal topic {topic} has {has} partitions, and `cluster.partitions` is {wanted}: they do not match. \
+         To change the number, let the topic empty, stop every host and delete it"
+    )]
+    HopPartitions { topic: String, has: usize, wanted: u32 },
+    #[error(
+        "the internal topic {topic} does not exist, and this host may not create it ({code}): \
+         create it with {partitions} partitions and `cleanup.policy=delete`"
+    )]
+    HopUncreatable {
+        topic: String,
+        partitions: u32,
+        #[source]
+        code: RDKafkaErrorCode,
+    },
+    #[error(
+        "the internal topic {0} is compacted, which would drop all but a key's last tuple: \
+         set its `cleanup.policy` to `delete`"
+    )]
+    HopCompacted(String),
     #[error("the Kafka client gave up: {0}")]
     ClientDead(String),
     #[error("the start names {0}, which does not exist")]
@@ -116,6 +145,7 @@ impl ConnectorError {
         match self {
             Self::In { error, .. } => error.is_usage(),
             Self::FeedWithoutLocal
+            | Self::EndWithCluster
             | Self::FeedUnread { .. }
             | Self::FeedFile { .. }
             | Self::FeedWithoutSchema(_)

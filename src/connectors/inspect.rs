@@ -51,8 +51,13 @@ pub fn probe(plan: &Plan) -> Vec<ConnectorError> {
             refusal.into_iter().chain(formats::probe(&component.kind)).chain(failures),
         )
     };
-    let trials: Vec<_> = endpoints(plan).map(start).collect();
+    // An internal topic need not exist yet.
+    let is_hop = |id| plan.hops().any(|(writer, hop)| id == writer || id == hop.reader);
+    let trials: Vec<_> = endpoints(plan).filter(|&(id, _)| !is_hop(id)).map(start).collect();
     let mut errors = super::sql::probe(plan);
+    errors.extend(plan.hops().filter_map(|(id, hop)| {
+        Some(kafka::hop::probe(hop, &plan.secrets).err()?.within(&plan.component(id).name))
+    }));
     errors.extend(batches::probe(plan));
     for (name, failures) in trials {
         let mut failures: Vec<_> = failures.collect();

@@ -8,6 +8,7 @@ mod decode;
 mod error;
 mod file;
 mod formats;
+mod hosts;
 mod inspect;
 mod kafka;
 mod letters;
@@ -29,6 +30,7 @@ pub use error::ConnectorError;
 use error::Result;
 use file::source::FileSource;
 pub use formats::{LineError, WriteError};
+pub use hosts::Candidacy;
 pub use inspect::{check_settings, probe};
 pub use kafka::Moved;
 use kafka::source::{End, Job};
@@ -41,8 +43,8 @@ pub use sql::SqlError;
 
 use crate::model::{ComponentId, Delivery, SinkEvent, SinkStep, SourceCommand, SourceEvent};
 use crate::topology::{
-    DeadLetters, File, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start, Subscription,
-    Topic,
+    DeadLetters, File, Hop, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start,
+    Subscription, Topic,
 };
 
 /// How a run differs from the plain one.
@@ -142,6 +144,9 @@ impl Connectors {
         if !options.local && !options.feeds.is_empty() {
             return Err(ConnectorError::FeedWithoutLocal);
         }
+        if options.until_end && !options.redrive && plan.cluster.is_some() {
+            return Err(ConnectorError::EndWithCluster);
+        }
         if options.redrive {
             check_redrive(&plan)?;
         }
@@ -207,6 +212,7 @@ impl Connectors {
                     }
                 }
             }
+            Kind::Hop(hop) => self.write_hop(hop, events),
             _ => Err(ConnectorError::WrongKind("a sink")),
         };
         started.map_err(|error| error.within(&component.name))
@@ -273,8 +279,10 @@ impl Connectors {
         events: Arc<Events<SourceEvent>>,
     ) -> Result<Mailbox<SourceCommand>> {
         let local = self.local.as_ref();
-        let subscription = local
-            .map_or_else(|| subscription.clone(), |local| local.redirect_spout(id, subscription));
+        let subscription = local.map_or_else(
+            || self.in_company(subscription),
+            |local| local.redirect_spout(id, subscription),
+        );
         let Options { until_end, redrive, .. } = self.options;
         let end = match local.and_then(|local| local.feeds.clone()) {
             Some(feeds) if !redrive => End::Fed(feeds, id),
@@ -291,6 +299,12 @@ impl Connectors {
             batcher: Batcher::new(source),
             clock: self.clock,
             leading,
+            awaits_lead: self.electing_spout().is_some(),
+            hop: self
+                .plan
+                .hops()
+                .find(|(_, hop)| hop.reader == id && !redrive)
+                .map(|(_, hop)| hop.clone()),
         };
         let broker = local.map(LocalBroker::hold);
         Mailbox::spawn("kafka source", move |inbox| {
@@ -402,6 +416,7 @@ fn endpoints(plan: &Plan) -> impl Iterator<Item = (ComponentId, Endpoint<'_>)> {
             }
             Kind::Source(Source { reader: Reader::File(file), .. }) => Endpoint::ReadsFile(file),
             Kind::Sink(Sink::Kafka { topic, .. })
+            | Kind::Hop(Hop { topic, .. })
             | Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(topic), .. }) => {
                 Endpoint::WritesTopic(topic)
             }

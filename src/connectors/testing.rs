@@ -168,7 +168,7 @@ impl TestSink {
                     answered.push(id);
                     rejected.push(id);
                 }
-                SinkEvent::Outage(_) => {}
+                SinkEvent::Outage(_) | SinkEvent::Lag(_) => {}
                 SinkEvent::Failed(why) => panic!("{why}"),
             }
         }

@@ -59,6 +59,8 @@ pub struct Context {
     pub owners: Vec<ComponentId>,
     /// By component: whether the user has paused it.
     pub paused: Vec<bool>,
+    /// By component: whether it must take nothing up, for the sake of other hosts.
+    pub held: Vec<bool>,
     pub totals: Vec<Totals>,
     pub notes: Vec<Notes>,
     pub actions: Vec<Action>,
@@ -83,6 +85,7 @@ impl Context {
             router: Router::new(&plan),
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
             paused: vec![false; plan.components.len()],
+            held: vec![false; plan.components.len()],
             totals: vec![Totals::default(); plan.components.len()],
             notes: vec![Notes::default(); plan.components.len()],
             actions: Vec::new(),
@@ -98,6 +101,11 @@ impl Context {
 
     pub fn name(&self, component: ComponentId) -> &str {
         &self.plan.component(component).name
+    }
+
+    /// Whether a spout must send nothing for now.
+    pub fn must_wait(&self, spout: ComponentId) -> bool {
+        self.paused[spout.0] || self.held[spout.0]
     }
 
     /// Whether `time` has come. If not, the engine will be woken then.

@@ -14,6 +14,7 @@ mod context;
 mod custody;
 mod ending;
 mod gate;
+mod hosts;
 mod latency;
 mod ledger;
 mod measure;
@@ -33,6 +34,7 @@ use std::time::Duration;
 use self::batches::Batches;
 use self::context::{Context, Halt};
 use self::ending::Ending;
+use self::hosts::Hosts;
 use self::measure::Meters;
 use self::part::Part;
 use self::stalls::Stalls;
@@ -60,6 +62,7 @@ pub struct Engine {
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
     started: bool,
     batches: Option<Batches>,
+    hosts: Hosts,
     ending: Ending,
     stalls: Stalls,
     steering: Steering,
@@ -70,6 +73,7 @@ impl Engine {
     /// An engine whose first step starts the processes.
     pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
+        cx.router.join_hops(&plan, mode == Mode::Redrive);
         let mut parts: Vec<_> =
             plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
         for part in
@@ -84,6 +88,7 @@ impl Engine {
             cx,
             parts,
             started: false,
+            hosts: Hosts::new(&plan),
             ending: Ending::default(),
             stalls: Stalls::default(),
             steering: Steering::default(),
@@ -149,6 +154,7 @@ impl Engine {
 
     fn apply(&mut self, event: Event) {
         let cx = &mut self.cx;
+        self.hosts.hear(cx, &event);
         let component = match &event {
             Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
                 cx.owners[task.index()]
@@ -160,6 +166,7 @@ impl Engine {
             &Event::Control(request, command) => {
                 return self.steering.obey(cx, &mut self.parts, request, command);
             }
+            Event::Standing(_) => return,
             Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
         };
         let event = match &mut self.batches {
@@ -197,6 +204,7 @@ impl Engine {
     /// Does what the books allow, and returns whether any tree finished or failed.
     fn round(&mut self) -> bool {
         let mut moved = false;
+        self.hosts.advance(&mut self.cx, &mut self.parts, self.ending.is_running());
         for index in 0..self.parts.len() {
             match &mut self.parts[index] {
                 Part::Source(source) => source.supervise(&mut self.cx),

@@ -23,7 +23,9 @@ impl Part {
             Kind::Source(settings) => Self::Source(Box::new(Source::new(cx, id, settings))),
             Kind::Spout(settings) => Self::Spout(Box::new(Spout::new(cx, id, settings))),
             Kind::Bolt(settings) => Self::Bolt(Box::new(Bolt::new(cx, id, settings))),
-            Kind::Sink(_) | Kind::DeadLetters(_) => Self::Sink(Box::new(Sink::new(cx, id))),
+            Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
+                Self::Sink(Box::new(Sink::new(cx, id)))
+            }
         }
     }
 

@@ -61,7 +61,7 @@ impl Sink {
                 cx.totals[self.id.0].failed += trees.len() as u64;
                 cx.fail(&trees, Blame { at: self.id, task, error, verdict: Verdict::Reject });
             }
-            SinkEvent::Committed | SinkEvent::Aborted(_) => {}
+            SinkEvent::Committed | SinkEvent::Aborted(_) | SinkEvent::Lag(_) => {}
             SinkEvent::Outage(why) => cx.log(Level::Warn, Topic::Outage, self.id, None, why),
             SinkEvent::Failed(why) => {
                 self.failed = true;
@@ -72,7 +72,7 @@ impl Sink {
     }
 
     pub fn feed(&mut self, cx: &mut Context) {
-        loop {
+        while !cx.held[self.id.0] {
             let spans = cx.router.inbox_mut(self.id).lanes[0].queue.pop_alike(self.room());
             let Some(delivery) = self.hand_over(spans) else { return };
             cx.actions.push(Action::Write(self.id, delivery));

@@ -4,6 +4,7 @@ mod batch;
 mod child;
 mod control;
 mod histogram;
+mod hop;
 mod ids;
 mod secrets;
 mod sink;
@@ -21,6 +22,7 @@ pub use child::{
 };
 pub use control::{Command, Reply, RequestId};
 pub use histogram::Histogram;
+pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
 pub use secrets::redact;
 pub use sink::{DeadLetter, SinkEvent};
@@ -28,7 +30,7 @@ pub use snapshot::*;
 pub use source::{
     Origin, Partition, Position, RecordKey, Records, SourceCommand, SourceEvent, Undecodable,
 };
-pub use step::{Action, Event, Exit, ExitCause, Notice, Topic};
+pub use step::{Action, Event, Exit, ExitCause, Notice, Standing, Topic};
 pub use text::{is_unprintable, printable, printable_but, printable_json};
 pub use time::Time;
 pub use totals::{Quantiles, Totals};

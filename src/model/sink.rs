@@ -18,6 +18,8 @@ pub enum SinkEvent {
     Committed,
     /// The other answer: the batch may not be durable, for this reason, and is to be sent again.
     Aborted(String),
+    /// From a hop: how many records in its topic no host has finished.
+    Lag(u64),
     /// Trouble that waiting may cure; the sink keeps its tuples and tries again. It is repeated, at most once a second, while it lasts.
     Outage(String),
     /// Trouble that neither waiting nor dropping a tuple can cure.

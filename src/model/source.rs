@@ -48,6 +48,8 @@ pub enum SourceCommand {
     ///
     /// The source answers with `Assigned`, for every partition under a new id. It starts those listed at the start of their range, and others
     /// where its group stands. Until `Records::positions` has shown every range to be read, it delivers no record outside them.
+    ///
+    /// A Kafka source of any other topology that elects its host takes it as leave to join its group.
     Lead(Vec<(Partition, Range<i64>)>),
     /// This host no longer leads: stop reading until the next `Lead`. Unused credit stays.
     StandBy,

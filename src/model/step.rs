@@ -22,12 +22,26 @@ pub enum Event {
     Sink(ComponentId, SinkEvent),
     /// News from the journal.
     Journal(JournalEvent),
+    /// Where only one host may be active: whether this is it. The first comes before the first step.
+    Standing(Standing),
     /// The user steers the run.
     Control(RequestId, Command),
     /// What was read from a file of staged tuples, or why that file cannot be used.
     Spilled(SpillId, Result<Vec<u8>, String>),
     /// The user asks the run to end.
     Stop,
+}
+
+/// How a host stands in the election of the active one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Standing {
+    /// It does not know yet, or no longer.
+    #[default]
+    Undecided,
+    /// Another host is active.
+    StandingBy,
+    /// It is active.
+    Leading,
 }
 
 /// Something for the runtime to do.

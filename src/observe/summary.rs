@@ -14,7 +14,7 @@ pub fn summary(plan: &Plan, totals: &[Totals], elapsed: Duration) -> Value {
         let (group, entry) = match component.kind {
             Kind::Source(_) | Kind::Spout(_) => ("spouts", spout(totals)),
             Kind::Bolt(_) => ("bolts", bolt(totals)),
-            Kind::Sink(_) => ("sinks", json!({"written": totals.acked})),
+            Kind::Sink(_) | Kind::Hop(_) => ("sinks", json!({"written": totals.acked})),
             Kind::DeadLetters(_) => continue,
         };
         summary[group][&component.name] = entry;

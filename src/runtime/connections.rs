@@ -8,11 +8,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use mio::Waker;
 
 use crate::connectors::{
-    Clock, ConnectorError, Connectors, JournalHandle, Options, SinkHandle, SourceHandle,
+    Candidacy, Clock, ConnectorError, Connectors, JournalHandle, Options, SinkHandle, SourceHandle,
 };
 use crate::model::{
     ComponentId, Delivery, Event, JournalCommand, JournalEvent, SinkEvent, SinkStep, SourceCommand,
-    SourceEvent,
+    SourceEvent, Standing,
 };
 use crate::topology::{Kind, Plan};
 
@@ -37,6 +37,9 @@ pub struct Connections {
     journal: Option<JournalHandle>,
     /// Whether the last events that were taken said that this host is replaced.
     replaced: Cell<bool>,
+    candidacy: Option<Candidacy>,
+    /// As the engine last heard it.
+    standing: Option<Standing>,
     mailbox: Mailbox,
     /// Bounded by the sources' credit and the sinks' windows.
     events: Receiver<Event>,
@@ -52,6 +55,8 @@ impl Connections {
             sinks: HashMap::new(),
             journal: None,
             replaced: Cell::new(false),
+            candidacy: None,
+            standing: None,
             mailbox,
             events,
             connectors: None,
@@ -76,7 +81,7 @@ impl Connections {
                             .source(id, move |event| mailbox.post(Event::Source(id, event)))?,
                     );
                 }
-                Kind::Sink(_) | Kind::DeadLetters(_) => {
+                Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
                     self.sinks.insert(
                         id,
                         connectors.sink(id, move |event| mailbox.post(Event::Sink(id, event)))?,
@@ -87,7 +92,18 @@ impl Connections {
         }
         let mailbox = self.mailbox.clone();
         self.journal = connectors.journal(move |event| mailbox.post(Event::Journal(event)))?;
+        let (mailbox, waker) = (self.mailbox.clone(), self.mailbox.waker.clone());
+        self.candidacy = connectors.candidacy(
+            move |id, event| mailbox.post(Event::Source(id, event)),
+            move || drop(waker.wake()),
+        )?;
         Ok(())
+    }
+
+    /// A change in the election. It is asked for before each step, so a host that wakes from a freeze knows before it delivers.
+    pub fn new_standing(&mut self) -> Option<Event> {
+        let standing = self.candidacy.as_ref()?.standing();
+        (self.standing.replace(standing) != Some(standing)).then_some(Event::Standing(standing))
     }
 
     /// Between two calls the engine takes a step, and its actions are carried out.

@@ -94,6 +94,7 @@ impl Host {
         loop {
             let now = self.clock.now();
             let events = std::mem::take(&mut self.events);
+            let events = self.connections.new_standing().into_iter().chain(events);
             for action in self.engine.step(now, events) {
                 match action {
                     Action::Start(task) => {

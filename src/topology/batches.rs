@@ -99,7 +99,7 @@ impl Checker<'_> {
     }
 
     /// A key that takes a map of settings, `true` for their defaults, or `false`.
-    fn switch<'n>(
+    pub fn switch<'n>(
         &mut self,
         parent: &Table<'n>,
         key: &'static str,

@@ -19,7 +19,7 @@ pub fn mermaid(plan: &Plan) -> String {
         let (open, close) = match component.kind {
             Kind::Source(_) | Kind::Spout(_) => ("([", "])"),
             Kind::Bolt(_) => ("[", "]"),
-            Kind::Sink(_) | Kind::DeadLetters(_) => ("[(", ")]"),
+            Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => ("[(", ")]"),
         };
         let text = label(vec![component.name.clone(), detail(component)]);
         lines.push(format!("  n{to}{open}{text}{close}"));
@@ -51,6 +51,7 @@ fn detail(component: &Component) -> String {
         Kind::Sink(Sink::File(_)) => "file".to_owned(),
         Kind::Sink(Sink::Sql(sql)) => format!("SQL {}", sql.table.name),
         Kind::Sink(Sink::Kafka { topic, .. }) => kafka(topic),
+        Kind::Hop(hop) => kafka(&hop.topic),
         Kind::DeadLetters(letters) => match &letters.store {
             LetterStore::File(_) => "file".to_owned(),
             LetterStore::Kafka(topic) => kafka(topic),

@@ -23,6 +23,7 @@ const KEYS: &[&str] = &[
     "drain_timeout",
     "max_frame_bytes",
     "exactly_once",
+    "cluster",
 ];
 const SECTIONS: [(&str, Role); 3] =
     [("spouts", Role::Spout), ("bolts", Role::Bolt), ("sinks", Role::Sink)];
@@ -79,10 +80,12 @@ impl Checker<'_> {
         });
         let exactly_once = self.exactly_once(&top, &shared, &drafts);
         self.sql_sinks(&drafts, exactly_once.is_some());
+        let cluster = self.hosts(&top, &shared, &drafts, exactly_once.is_some());
         Some(Plan {
             name: shared.name,
             components: self.graph(drafts, whole)?,
             exactly_once,
+            cluster,
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
             secrets: Vec::new(),

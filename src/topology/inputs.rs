@@ -3,10 +3,10 @@
 use super::checker::{Checker, Setting};
 use super::component::{Draft, Role, all};
 use super::limits::{MAX_FIELDS, MAX_INPUTS};
-use super::{Grouping, Input};
+use super::{Grouping, Input, Scope};
 use crate::model::{ComponentId, StreamId};
 
-const KEYS: &[&str] = &["from", "stream", "grouping"];
+const KEYS: &[&str] = &["from", "stream", "grouping", "scope"];
 const KEYED: &[&str] = &["fields", "partial_key"];
 const GROUPINGS: &[(&str, Grouping)] = &[
     ("shuffle", Grouping::Shuffle),
@@ -22,6 +22,7 @@ pub(super) struct Wanted<'n> {
     pub from: Setting<'n>,
     pub stream: Option<Setting<'n>>,
     sharing: Option<Sharing<'n>>,
+    scope: Scope,
 }
 
 enum Sharing<'n> {
@@ -37,6 +38,12 @@ impl Wanted<'_> {
 
     pub fn is_direct(&self) -> bool {
         matches!(self.sharing, Some(Sharing::Plain(Grouping::Direct)))
+    }
+
+    /// Whether it is to hold over all hosts, though an internal topic cannot carry it.
+    pub fn cannot_hop(&self) -> bool {
+        let is_all = matches!(self.sharing, Some(Sharing::Plain(Grouping::All)));
+        self.scope == Scope::Topology && (is_all || self.is_direct() || self.is_partial_key())
     }
 
     /// Whether equal keys may go to different tasks.
@@ -59,12 +66,23 @@ impl Checker<'_> {
         let shuffle = Some(Sharing::Plain(Grouping::Shuffle));
         if item.node.entries().is_none() {
             self.or_report(item.node.text(), || item.must_be("a list of components"))?;
-            return Some(Wanted { from: item, stream: None, sharing: shuffle });
+            return Some(Wanted {
+                from: item,
+                stream: None,
+                sharing: shuffle,
+                scope: Scope::Topology,
+            });
         }
         let table = self.table(item.node, "an input".into(), &[KEYS]);
         let sharing = table.get("grouping").map_or(shuffle, |grouping| self.sharing(grouping));
+        let scope = self.scope(table.get("scope"));
         let from = self.required(&table, "from").filter(|from| self.text(*from).is_some())?;
-        (!table.excuses("stream")).then(|| Wanted { from, stream: table.get("stream"), sharing })
+        (!table.excuses("stream")).then(|| Wanted {
+            from,
+            stream: table.get("stream"),
+            sharing,
+            scope,
+        })
     }
 
     fn sharing<'n>(&mut self, setting: Setting<'n>) -> Option<Sharing<'n>> {
@@ -130,6 +148,11 @@ impl Checker<'_> {
                 }
             }
         };
-        Some(Input { from: ComponentId(from), stream: StreamId(index), grouping })
+        Some(Input {
+            from: ComponentId(from),
+            stream: StreamId(index),
+            grouping,
+            scope: wanted.scope,
+        })
     }
 }

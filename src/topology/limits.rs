@@ -30,6 +30,8 @@ pub const MAX_TOPOLOGY_NAME: usize = 64;
 pub const MAX_NAME: usize = 255;
 /// Shards of one state.
 pub const MAX_SHARDS: usize = 4096;
+/// `cluster.partitions`.
+pub const MAX_HOP_PARTITIONS: usize = 4096;
 /// `concurrency`.
 pub const MAX_CONCURRENCY: usize = 65_536;
 /// `max_pending`, `batch.size`, `retry.attempts` and `retry.breaker`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Kafka, Pacing, RecordShape, Source};
+use super::{Cluster, Hop, Kafka, Pacing, RecordShape, Scope, Source};
 use crate::model::{ComponentId, StreamId, TaskId};
 
 /// A topology that is ready to run.
@@ -16,6 +16,8 @@ pub struct Plan {
     pub components: Vec<Component>,
     /// Set if it runs in batches.
     pub exactly_once: Option<ExactlyOnce>,
+    /// Set if keyed edges pass between hosts.
+    pub cluster: Option<Cluster>,
     /// How long the end may take after a signal.
     pub drain_timeout: Duration,
     /// The longest frame, message or line that the host reads.
@@ -106,7 +108,7 @@ impl Component {
     pub fn process(&self) -> Option<&Process> {
         match &self.kind {
             Kind::Spout(Spout { process, .. }) | Kind::Bolt(Bolt { process, .. }) => Some(process),
-            Kind::Source(_) | Kind::Sink(_) | Kind::DeadLetters(_) => None,
+            Kind::Source(_) | Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => None,
         }
     }
 }
@@ -124,6 +126,8 @@ pub enum Kind {
     Sink(Sink),
     /// Where one source's dead letters go. It has no inputs.
     DeadLetters(DeadLetters),
+    /// The writer of an internal topic.
+    Hop(Hop),
 }
 
 /// A named output.
@@ -144,6 +148,8 @@ pub struct Input {
     pub stream: StreamId,
     /// Which tasks get a tuple.
     pub grouping: Grouping,
+    /// How far that holds.
+    pub scope: Scope,
 }
 
 /// How a stream is shared among tasks. Fields are indexes into the stream's.

@@ -8,7 +8,10 @@ use super::diagnostic::quote;
 use super::document::Shared;
 use super::formats::Purpose;
 use super::limits::{MAX_COUNT, MAX_PENDING_BYTES};
-use super::{Kind, LetterStore, Pending, Reader, Retry, Source, Spout, Stream};
+use super::{
+    EventTime, Format, Formats, Kind, LetterStore, Pending, Pick, Reader, Retry, Source, Spout,
+    Stream,
+};
 use super::{kafka, process, storm};
 
 const KINDS: &[&str] = &["kafka", "file", "command"];
@@ -33,6 +36,25 @@ const RETRY: Retry = Retry {
     max_backoff: Duration::from_secs(10),
     breaker: 100,
 };
+
+impl Source {
+    /// One whose tuples hold a record's value as it is, with every other setting at its default.
+    pub(super) fn of_bytes(reader: Reader) -> Self {
+        Self {
+            reader,
+            formats: Formats { key: Format::Bytes, value: Format::Bytes },
+            picks: vec![Pick::Value(Vec::new())],
+            conditions: Vec::new(),
+            skip_undecodable: false,
+            event_time: EventTime::default(),
+            ordered: false,
+            carry: Vec::new(),
+            retry: RETRY,
+            dead_letters: None,
+            pending: PENDING,
+        }
+    }
+}
 
 impl Checker<'_> {
     pub fn spout(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
@@ -127,7 +149,7 @@ impl Checker<'_> {
         }
     }
 
-    fn retry(&mut self, setting: Setting<'_>) -> Retry {
+    pub fn retry(&mut self, setting: Setting<'_>) -> Retry {
         let table = self.inner(setting, &[RETRY_KEYS]);
         let [attempts, breaker] = ["attempts", "breaker"]
             .map(|key| table.get(key).and_then(|count| self.count(count, 1..=MAX_COUNT)));
@@ -148,7 +170,7 @@ impl Checker<'_> {
         }
     }
 
-    fn letters(&mut self, setting: Setting<'_>, shared: &Shared) -> Option<LetterStore> {
+    pub fn letters(&mut self, setting: Setting<'_>, shared: &Shared) -> Option<LetterStore> {
         let table = self.inner(setting, &[&["file", "kafka"]]);
         let store = self.one_of(&table, &["file", "kafka"])?;
         if store.key == "file" {

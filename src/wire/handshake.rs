@@ -64,13 +64,12 @@ fn name(codec: Codec) -> &'static str {
 fn context(plan: &Plan, id: ComponentId, task: TaskId) -> Value {
     let own = plan.component(id);
     let tasks: Map<_, _> = (plan.tasks().into_iter())
-        .map(|(task, id)| (task, plan.component(id)))
-        .filter(|(_, component)| !matches!(component.kind, Kind::DeadLetters(_)))
-        .map(|(task, component)| (task.to_string(), json!(component.name)))
+        .filter(|&(_, id)| !plan.is_internal(id))
+        .map(|(task, id)| (task.to_string(), json!(plan.component(id).name)))
         .collect();
 
     let mut targets = json!({});
-    for target in &plan.components {
+    for target in plan.components.iter().filter(|it| !matches!(it.kind, Kind::Hop(_))) {
         for input in target.inputs.iter().filter(|input| input.from == id) {
             let stream = &own.outputs[input.stream.0];
             targets[&stream.name][&target.name] = grouping(input, stream);

@@ -1,8 +1,6 @@
 """Hosts that join and leave a group while records flow."""
 
-import itertools
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -13,6 +11,7 @@ from tests.e2e.topologies import (
     await_values,
     group_of,
     holder,
+    load,
     numbers,
     pipeline,
     relay,
@@ -32,30 +31,6 @@ STYLES = {
 
 
 in_each_style = pytest.mark.parametrize("properties", STYLES.values(), ids=STYLES)
-
-
-@contextmanager
-def load(kafka, topic):
-    """Writes to the topic for as long as the block runs. Yields the growing list of values."""
-    sent, done = [], threading.Event()
-    partitions = itertools.cycle(kafka.partitions(topic))
-    producer = kafka.producer()
-
-    def write():
-        while not done.wait(0.01):
-            for value in numbers(len(sent), len(sent) + 20):
-                producer.produce(topic, value, partition=next(partitions))
-                sent.append(value)
-            producer.poll(0)
-
-    writer = threading.Thread(target=write)
-    writer.start()
-    try:
-        yield sent
-    finally:
-        done.set()
-        writer.join()
-    assert producer.flush(60) == 0
 
 
 def await_more(host, out):

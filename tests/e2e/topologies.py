@@ -1,5 +1,8 @@
 """The topology that most tests vary: a Kafka spout `in`, perhaps a bolt, and a file sink."""
 
+import itertools
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support import json_lines
@@ -45,6 +48,31 @@ def holder(*values):
 def numbers(start, stop=None):
     """Distinct values that sort in the order in which they were made."""
     return [f"{n:07}" for n in (range(start) if stop is None else range(start, stop))]
+
+
+@contextmanager
+def load(kafka, topic, value_of="{:07}".format, is_wanted=lambda _count: True):
+    """Writes to the topic for as long as the block runs. Yields the growing list of values."""
+    sent, done = [], threading.Event()
+    partitions = itertools.cycle(kafka.partitions(topic))
+    producer = kafka.producer()
+
+    def write():
+        while not done.wait(0.01):
+            count = 20 if is_wanted(len(sent)) else 0
+            for value in map(value_of, range(len(sent), len(sent) + count)):
+                producer.produce(topic, value, partition=next(partitions))
+                sent.append(value)
+            producer.poll(0)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield sent
+    finally:
+        done.set()
+        writer.join()
+    assert producer.flush(60) == 0
 
 
 def rows(host, out=OUT):

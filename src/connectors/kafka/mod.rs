@@ -2,8 +2,10 @@
 
 mod aside;
 mod certificates;
+pub mod company;
 mod feed;
 mod health;
+pub mod hop;
 pub mod journal;
 mod local;
 mod member;
@@ -16,7 +18,7 @@ mod seek;
 pub mod settings;
 pub mod sink;
 pub mod source;
-mod standby;
+pub mod standby;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -50,6 +50,16 @@ pub fn start(
     Ok(())
 }
 
+/// Repeats a trial for a few seconds, or until it passes.
+pub(super) fn patiently(
+    member: &Member,
+    trial: impl Fn(&Member, Duration) -> Result<()>,
+) -> Result<()> {
+    member.health().await_token_command();
+    let deadline = Instant::now() + PATIENCE;
+    persist(member.health(), |timeout| trial(member, timeout), |_| Instant::now() < deadline)
+}
+
 fn try_with(
     member: Member,
     failures: &Sender<ConnectorError>,
@@ -57,10 +67,7 @@ fn try_with(
 ) -> Result<()> {
     let failures = failures.clone();
     let run = move || {
-        member.health().await_token_command();
-        let deadline = Instant::now() + PATIENCE;
-        let attempt = |timeout| trial(&member, timeout);
-        if let Err(error) = persist(member.health(), attempt, |_| Instant::now() < deadline) {
+        if let Err(error) = patiently(&member, trial) {
             // The caller listens until every sender has gone.
             let _ = failures.send(error);
         }

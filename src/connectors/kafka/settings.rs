@@ -53,8 +53,7 @@ pub fn consumer(kafka: &Kafka, group: Option<&str>) -> ClientConfig {
     fill(&mut config, "fetch.max.bytes", fetch_bytes);
     // Under the newer protocol the broker sets these, and a client may not.
     if !config.get("group.protocol").is_some_and(|name| name.eq_ignore_ascii_case("consumer")) {
-        let poll_ms = number(kafka, "max.poll.interval.ms").unwrap_or(DEFAULT_POLL_INTERVAL_MS);
-        let session_ms = number(kafka, "session.timeout.ms").unwrap_or(SESSION_MS.min(poll_ms));
+        let session_ms = session_timeout(kafka).as_millis() as u64;
         fill(&mut config, "session.timeout.ms", session_ms);
         fill(&mut config, "heartbeat.interval.ms", HEARTBEAT_MS.min(session_ms.div_ceil(3)));
     }
@@ -77,6 +76,12 @@ pub fn producer(kafka: &Kafka) -> ClientConfig {
         fill(&mut config, "message.timeout.ms", 0);
     }
     config
+}
+
+/// How long a classic group takes to miss a member.
+pub fn session_timeout(kafka: &Kafka) -> Duration {
+    let default = Duration::from_millis(SESSION_MS).min(rebalance_timeout(kafka));
+    number(kafka, "session.timeout.ms").map_or(default, Duration::from_millis)
 }
 
 /// How long the group waits for a member to give up its partitions.

@@ -131,19 +131,23 @@ impl Election {
     }
 
     /// Withdraws, and gives the group a moment to hear of it, so that a standby need not wait out the session.
-    pub fn leave(self) {
-        let (state, deadline) = (self.state.clone(), Instant::now() + LEAVE_WAIT);
-        drop(self);
-        while !lock(&state).left && Instant::now() < deadline {
+    pub fn leave(&self) {
+        let deadline = Instant::now() + LEAVE_WAIT;
+        self.withdraw();
+        while !lock(&self.state).left && Instant::now() < deadline {
             thread::park_timeout(TICK);
         }
+    }
+
+    fn withdraw(&self) {
+        lock(&self.state).leaving = true;
+        self.candidate.unpark();
     }
 }
 
 impl Drop for Election {
     fn drop(&mut self) {
-        lock(&self.state).leaving = true;
-        self.candidate.unpark();
+        self.withdraw();
     }
 }
 
@@ -215,7 +219,7 @@ impl<E: Trouble> Candidate<E> {
     /// Returns when the session is over, or may be.
     fn follow(&self, member: &Member) -> Result<()> {
         self.state().awake_at = Instant::now();
-        let mut unsettled_since = Some(Instant::now());
+        let (mut unsettled_since, mut was_assigned) = (Some(Instant::now()), false);
         while self.may_go_on() {
             member.serve();
             self.heed_errors(member)?;
@@ -233,7 +237,13 @@ impl<E: Trouble> Candidate<E> {
                     member.assign(&Offsets::new())?;
                     member.health().clear();
                     self.events.recovered();
-                    self.decide(places.iter().any(|&(_, number)| number == 0));
+                    let leads = places.iter().any(|&(_, number)| number == 0);
+                    // The dead are out of the group by now, and of two that differ the later must go.
+                    if !std::mem::replace(&mut was_assigned, true) && !leads {
+                        let Ballot { kafka, topic, .. } = &self.ballot;
+                        member.refuse_strangers(kafka, std::slice::from_ref(topic))?;
+                    }
+                    self.decide(leads);
                     unsettled_since = None;
                 }
                 None => thread::park_timeout(TICK),

@@ -310,6 +310,6 @@ fn durability(plan: &Plan, id: ComponentId) -> Option<Durability> {
         }
         Kind::Sink(Sink::Sql(_)) => Some(Durability::OwnTransaction),
         Kind::Sink(Sink::File(_)) | Kind::DeadLetters(_) => Some(Durability::AtOnce),
-        Kind::Source(_) | Kind::Spout(_) | Kind::Bolt(_) => None,
+        Kind::Source(_) | Kind::Spout(_) | Kind::Bolt(_) | Kind::Hop(_) => None,
     }
 }

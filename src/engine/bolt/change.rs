@@ -80,7 +80,7 @@ impl Bolt {
     }
 
     pub fn is_changing(&self) -> bool {
-        self.change.is_some() || !self.asked.is_empty()
+        self.change.is_some() || !self.asked.is_empty() || self.is_renewing
     }
 
     /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the gap.
@@ -100,7 +100,7 @@ impl Bolt {
         if open && !self.is_changing() {
             self.tune(cx);
         }
-        loop {
+        while !self.is_renewing {
             if let Some(change) = self.change.take() {
                 if !self.advance(cx, change, open) {
                     return;
@@ -114,6 +114,22 @@ impl Bolt {
                 return;
             }
         }
+    }
+
+    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
+    pub fn renew(&mut self, cx: &mut Context) -> bool {
+        if self.change.is_some() {
+            return false;
+        }
+        self.tasks.iter_mut().for_each(|task| task.leave(cx));
+        self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
+        for old in self.tasks.iter_mut().filter(|_| !self.is_renewing) {
+            let mut task = Task::new(old.child.task, self.id, old.lane, &self.settings);
+            task.set_concurrency(old.concurrency);
+            task.child.follow(&old.child);
+            *old = Task { meter: old.meter.clone(), ..task };
+        }
+        !self.is_renewing
     }
 
     /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
@@ -237,7 +253,8 @@ impl Bolt {
                 let gone = self.tasks.drain(tasks..);
                 gone.for_each(|task| cx.notes[self.id.0].forget(task.child.task));
                 self.turn = 0;
-                let unwanted = cx.router.rescale(self.id, &self.ids[..tasks], &mut cx.ledger);
+                let unwanted =
+                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.ledger);
                 unwanted.into_iter().for_each(|tree| cx.release(tree));
                 let pinned = request.is_some() && self.tuner.pin_parallelism();
                 let auto = if pinned {

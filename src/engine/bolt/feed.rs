@@ -69,7 +69,7 @@ impl Task {
         if !self.child.is_ready() {
             return;
         }
-        if let Some(period) = self.tick {
+        if let Some(period) = self.tick.filter(|_| !cx.held[self.child.component.0]) {
             // At the end only final ticks are sent, or a slow tick handler would never be done.
             let finishing = std::mem::take(&mut self.work.ticks.finishing);
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);

@@ -44,6 +44,8 @@ pub struct Bolt {
     throttle: Option<Throttle>,
     change: Option<Change>,
     asked: VecDeque<(RequestId, Goal)>,
+    /// Its processes are closing, for new ones to follow.
+    is_renewing: bool,
     tuner: Tuner,
     gauge: Gauge,
 }
@@ -67,6 +69,7 @@ impl Bolt {
             throttle: settings.pacing.rate_limit.map(Throttle::new),
             change: None,
             asked: VecDeque::new(),
+            is_renewing: false,
             tuner: Tuner::new(settings),
             gauge: Gauge::default(),
         }

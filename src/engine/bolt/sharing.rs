@@ -50,6 +50,9 @@ impl Bolt {
         if self.settings.pacing.auto_concurrency && !task.is_classic() {
             allowance = allowance.min(task.concurrency.saturating_sub(task.work.unhandled()));
         }
+        if cx.held[self.id.0] {
+            allowance = 0;
+        }
         let before = task.work.stopwatch.given;
         let fed = task.feed(cx, share, allowance);
         if let Some(throttle) = &mut self.throttle {

@@ -106,6 +106,11 @@ impl Child {
         cx.actions.push(Action::Promote(self.task));
     }
 
+    /// Before its first start: it comes after `old`, which closed when asked.
+    pub fn follow(&mut self, old: &Self) {
+        (self.was_ever_ready, self.restarts) = (old.was_ever_ready, old.restarts);
+    }
+
     /// Whether it can be given work.
     pub fn is_ready(&self) -> bool {
         self.stage == Stage::Ready && self.killed.is_none()

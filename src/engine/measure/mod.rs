@@ -68,7 +68,7 @@ impl Meters {
         for (index, (part, clocks)) in parts.iter_mut().zip(&mut self.clocks).enumerate() {
             let (inbox, totals) = (cx.router.inbox(ComponentId(index)), &cx.totals[index]);
             let blocked = cx.router.room(ComponentId(index)).tuples == 0;
-            let paused = cx.paused[index];
+            let paused = cx.must_wait(ComponentId(index));
             let mut waiting = inbox.len();
             clocks.full += during(!inbox.has_room());
             clocks.blocked += during(blocked);
@@ -119,6 +119,7 @@ impl Engine {
             at: self.cx.now,
             began_at: self.meters.began_at,
             phase,
+            role: self.hosts.role(),
             failure: self.cx.failure.clone().map(|why| self.cx.presentable(why)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
             ..Snapshot::default()
@@ -159,7 +160,7 @@ impl Engine {
         let inputs = cx.plan.component(id).inputs.iter();
         ComponentSnapshot {
             totals: cx.totals[id.0].clone(),
-            inputs: inputs.map(|input| cx.router.carried(input, id)).collect(),
+            inputs: inputs.map(|input| cx.router.carried(&cx.plan, input, id)).collect(),
             queued: inbox.len(),
             queued_bytes: inbox.bytes(),
             is_full: !inbox.has_room(),

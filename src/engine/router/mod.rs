@@ -1,17 +1,19 @@
 //! Groupings: which queues a tuple goes to, and whether they have room.
 
+mod hops;
 mod rescale;
 
 use std::mem;
 
 use twox_hash::XxHash3_64;
 
+use self::hops::Label;
 use super::gate::Gate;
 use super::ledger::{Ledger, Tree};
 use super::measure::KeySample;
 use super::queue::{Load, Queue, Span};
 use crate::model::{ComponentId, Sender, StreamId, TaskId, Txid};
-use crate::topology::{Grouping, Input, Kind, Plan};
+use crate::topology::{Grouping, Input, Kind, Plan, Scope};
 use crate::value::{self, Tuples};
 
 /// Keys hash to this many shards. It is part of the protocol.
@@ -31,6 +33,15 @@ struct Route {
     grouping: Grouping,
     /// How many tuples have taken it.
     carried: u64,
+    /// Set if it leads into a hop.
+    label: Option<Label>,
+}
+
+impl Route {
+    fn new(plan: &Plan, to: ComponentId, input: &Input) -> Self {
+        let label = matches!(plan.component(to).kind, Kind::Hop(_)).then(|| Label::of(plan, input));
+        Self { to, grouping: input.grouping.clone(), carried: 0, label }
+    }
 }
 
 /// The queue of one task.
@@ -212,12 +223,8 @@ impl Router {
             ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
                 || component.inputs.iter().any(|input| ordered[input.from.0]);
             let is_shallow = ordered[to.0] && matches!(component.kind, Kind::Bolt(_));
-            for input in &component.inputs {
-                routes[input.from.0][input.stream.0].push(Route {
-                    to,
-                    grouping: input.grouping.clone(),
-                    carried: 0,
-                });
+            for input in component.inputs.iter().filter(|input| input.scope != Scope::Hop) {
+                routes[input.from.0][input.stream.0].push(Route::new(plan, to, input));
             }
             inboxes.push(Inbox {
                 shared: Queue::default(),
@@ -269,7 +276,10 @@ impl Router {
     }
 
     /// How many tuples have been routed over one input of `to`.
-    pub fn carried(&self, input: &Input, to: ComponentId) -> u64 {
+    pub fn carried(&self, plan: &Plan, input: &Input, to: ComponentId) -> u64 {
+        if input.scope == Scope::Hop {
+            return self.carried_by_hop(plan, input, to);
+        }
         let mut routes = self.routes[input.from.0][input.stream.0].iter();
         routes.find(|route| route.to == to).map_or(0, |route| route.carried)
     }
@@ -300,11 +310,23 @@ impl Router {
 
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
     pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
-        let (mut tasks, txid) = (Vec::new(), self.gate(span.sender.component).txid);
-        if self.tapped.contains(&(span.sender.component, span.sender.stream)) {
+        let stream = (span.sender.component, span.sender.stream);
+        if self.tapped.contains(&stream) {
             self.seen.push(span.clone());
         }
-        for route in &mut self.routes[span.sender.component.0][span.sender.stream.0] {
+        self.route_as(stream, span, address, ledger)
+    }
+
+    /// Queues the span for the subscribers of a stream, which need not be its sender's.
+    pub fn route_as(
+        &mut self,
+        (from, stream): (ComponentId, StreamId),
+        span: &Span,
+        address: Address,
+        ledger: &Ledger,
+    ) -> Vec<TaskId> {
+        let (mut tasks, txid) = (Vec::new(), self.gate(from).txid);
+        for route in &mut self.routes[from.0][stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             if let Grouping::Fields(fields) = &route.grouping {
                 inbox.keys.draw(span, fields, &mut self.scratch);
@@ -317,6 +339,9 @@ impl Router {
             let single = inbox.lanes.len() == 1;
             let scratch = &mut self.scratch;
             match &route.grouping {
+                grouping if let Some(label) = &route.label => {
+                    put(inbox, Some(0), label.wrap(span, grouping, ledger))
+                }
                 Grouping::Direct => {
                     if let Some(lane) = address.direct.and_then(|task| inbox.lane_of_task(task)) {
                         put(inbox, Some(lane), span.clone());

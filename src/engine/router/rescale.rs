@@ -5,15 +5,21 @@ use std::mem;
 use super::{Lane, Router, shard_table, split};
 use crate::engine::ledger::{Ledger, Tree};
 use crate::model::{ComponentId, TaskId};
-use crate::topology::Grouping;
+use crate::topology::{Grouping, Plan};
 use crate::value;
 
 impl Router {
     /// Returns the trees of the copies that were meant for lanes that are gone, for the caller to release.
     ///
     /// All tuples of a key were in one lane, and go to one, so they stay in order.
-    pub fn rescale(&mut self, to: ComponentId, tasks: &[TaskId], ledger: &mut Ledger) -> Vec<Tree> {
-        let Self { routes, inboxes, scratch, .. } = self;
+    pub fn rescale(
+        &mut self,
+        plan: &Plan,
+        to: ComponentId,
+        tasks: &[TaskId],
+        ledger: &mut Ledger,
+    ) -> Vec<Tree> {
+        let Self { inboxes, scratch, .. } = self;
         let inbox = &mut inboxes[to.0];
         let old =
             mem::replace(&mut inbox.lanes, tasks.iter().map(|&task| Lane::new(task)).collect());
@@ -21,12 +27,10 @@ impl Router {
         let (before, mut waiting, mut unwanted) = (old.len(), Vec::new(), Vec::new());
         for (lane, Lane { queue, .. }) in old.into_iter().enumerate() {
             for span in queue.into_spans() {
-                let mut routes = routes[span.sender.component.0][span.sender.stream.0].iter();
-                waiting.push((
-                    routes.find(|route| route.to == to).map(|route| &route.grouping),
-                    lane,
-                    span,
-                ));
+                let stream = (span.sender.component, span.sender.stream);
+                let mut inputs = plan.component(to).inputs.iter();
+                let input = inputs.find(|input| (input.from, input.stream) == stream);
+                waiting.push((input.map(|input| &input.grouping), lane, span));
             }
         }
         // No tuple may pass a broadcast that came before it.

@@ -82,6 +82,8 @@ pub struct Source {
     partitions: Partitions,
     breaker: Breaker,
     revocation: Option<Revocation>,
+    /// Revoked partitions are not let go yet, though their records are finished.
+    pub keeps_revoked: bool,
     /// Set when something has happened that a commit may show.
     commit_at: Option<Time>,
     ended: bool,
@@ -118,6 +120,7 @@ impl Source {
             partitions: Partitions::default(),
             breaker: Breaker::new(settings.retry.breaker),
             revocation: None,
+            keeps_revoked: false,
             commit_at: None,
             ended: false,
             stage: Stage::Open,
@@ -235,7 +238,8 @@ impl Source {
         }
         if let Some(Revocation { assignments, deadline }) = &self.revocation
             && (cx.due(*deadline)
-                || !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
+                || !self.keeps_revoked
+                    && !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
         {
             let assignments =
                 self.revocation.take().map(|done| done.assignments).unwrap_or_default();
@@ -297,7 +301,10 @@ impl Source {
                 self.lines.has_freed() || self.lines.waiting() > 0 && self.in_flight() > 0;
             return !lines_move || self.lines_close_at.is_some_and(|at| at <= cx.now);
         }
-        self.ended && !self.pages.has_unsent() && self.in_flight() == self.load().tuples
+        self.ended
+            && !cx.held[self.id.0]
+            && !self.pages.has_unsent()
+            && self.in_flight() == self.load().tuples
     }
 
     /// Whether a rebalance waits for its records.

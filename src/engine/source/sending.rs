@@ -4,6 +4,7 @@ use super::pages::Place;
 use super::stragglers::{State, Straggler};
 use super::{STRAGGLERS, Source};
 use crate::engine::context::{Context, Halt};
+use crate::engine::hosts;
 use crate::engine::ledger::{Root, Tree};
 use crate::engine::queue::{Load, Span};
 use crate::engine::router::Address;
@@ -20,7 +21,7 @@ impl Source {
         if cx.halt.is_some() {
             return self.empty_lines(cx);
         }
-        if cx.paused[self.id.0] {
+        if cx.must_wait(self.id) {
             return;
         }
         if !self.breaker.is_paused() {
@@ -183,6 +184,9 @@ impl Source {
 
 /// Queues new trees, each of which was planted with `copies` open tuples, or one if nobody subscribes.
 pub fn route(cx: &mut Context, span: &Span, copies: usize) {
+    if hosts::arrive(cx, span) {
+        return;
+    }
     cx.router.route(span, Address::default(), &cx.ledger);
     if copies == 0 {
         span.trees().iter().for_each(|&tree| cx.release(tree));

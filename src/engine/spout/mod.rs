@@ -118,7 +118,7 @@ impl Spout {
     /// Gives each task that is free its next order.
     pub fn feed(&mut self, cx: &mut Context) {
         let room = cx.router.room(self.id).tuples.div_ceil(self.tasks.len());
-        let room = if cx.paused[self.id.0] { 0 } else { room };
+        let room = if cx.must_wait(self.id) { 0 } else { room };
         for task in self
             .tasks
             .iter_mut()

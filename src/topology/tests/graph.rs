@@ -47,8 +47,12 @@ fn each_grouping_is_read_with_its_fields_as_indexes() {
         let plan = plan(&reading(&format!(
             "[{{from: a, grouping: {written}}}, {{from: a, stream: other}}]"
         )));
-        let input =
-            |stream, grouping| Input { from: ComponentId(1), stream: StreamId(stream), grouping };
+        let input = |stream, grouping| Input {
+            from: ComponentId(1),
+            stream: StreamId(stream),
+            grouping,
+            scope: Scope::Topology,
+        };
         assert_eq!(named(&plan, "b").inputs, [input(0, grouping), input(1, Grouping::Shuffle)]);
     }
 }

@@ -4,6 +4,7 @@ mod diagnostics;
 mod diagram;
 mod everyday;
 mod graph;
+mod hosts;
 mod oauth;
 mod processes;
 mod spouts;

@@ -44,7 +44,12 @@ fn plan(serializer: Option<Codec>) -> Plan {
         name: name.into(),
         fields: fields.iter().map(|&field| field.into()).collect(),
     };
-    let input = |from, grouping| Input { from: ComponentId(from), stream: StreamId(0), grouping };
+    let input = |from, grouping| Input {
+        from: ComponentId(from),
+        stream: StreamId(0),
+        grouping,
+        scope: Default::default(),
+    };
     let component = |name: &str, kind, first, parallelism, inputs, outputs| Component {
         name: name.into(),
         kind,
@@ -72,6 +77,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
             component("tally", bolt, 3, 2, vec![input(1, Grouping::Fields(vec![0]))], vec![]),
         ],
         exactly_once: None,
+        cluster: None,
         drain_timeout: Duration::from_secs(25),
         max_frame_bytes: LIMIT,
         secrets: Vec::new(),

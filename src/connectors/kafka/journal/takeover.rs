@@ -12,11 +12,13 @@ use super::producer::Producer;
 use super::{Job, Journal, JournalError, TICK, topic};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::aside::Aside;
+use crate::connectors::kafka::company;
 use crate::connectors::kafka::member::Member;
 use crate::connectors::kafka::offsets::{Offsets, partition};
 use crate::connectors::kafka::settings::{number, overridden};
 use crate::connectors::kafka::standby::{Ballot, Election, Standing};
 use crate::model::{ComponentId, Recovery};
+use crate::topology::Shape;
 use crate::topology::{Kafka, Subscription, Topic};
 
 /// librdkafka's `batch.size`.
@@ -41,6 +43,7 @@ impl Journal {
         })?;
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
+        let kafka = company::shaped(&kafka, Shape::of(plan));
         let ballot = Ballot { kafka, group: group.clone(), topic, secrets: plan.secrets.clone() };
         self.watch.election = Some((Election::enter(ballot, self.watch.events.clone())?, group));
         Ok(())

@@ -14,7 +14,7 @@ use super::contents::Contents;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::aside::Aside;
 use crate::connectors::kafka::member::Member;
-use crate::connectors::kafka::native::{Queue, RecordQueue};
+use crate::connectors::kafka::native::{Queue, RecordQueue, is_refusal_to_create};
 use crate::connectors::kafka::offsets::{Offsets, Place};
 use crate::connectors::kafka::settings::overridden;
 use crate::topology::Topic;
@@ -42,17 +42,11 @@ pub fn provide(member: &Member, name: &str, trial: bool, timeout: Duration) -> R
         Err(ConnectorError::MissingTopic { .. }) => {}
         found => return found.map(|_| true),
     }
-    match Queue::new(&member.consumer).create_topic(name, SETTINGS, trial, timeout) {
+    match Queue::new(&member.consumer).create_topic(name, 1, SETTINGS, trial, timeout) {
         Ok(()) | Err(Code::TopicAlreadyExists) => Ok(false),
-        Err(
-            code @ (Code::TopicAuthorizationFailed
-            | Code::ClusterAuthorizationFailed
-            | Code::PolicyViolation
-            | Code::InvalidConfig
-            | Code::InvalidArgument
-            | Code::InvalidReplicationFactor
-            | Code::UnsupportedFeature),
-        ) => Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into()),
+        Err(code) if is_refusal_to_create(code) => {
+            Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into())
+        }
         Err(code) => Err(member.explain(&format!("create the topic {name}"), code)),
     }
 }

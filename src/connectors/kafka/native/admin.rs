@@ -1,7 +1,7 @@
-//! Creating and describing a topic through a client that exists already, and so has its credentials.
+//! Creating a topic, and describing one or a group, through a client that exists already, and so has its credentials.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 use std::time::Duration;
 
@@ -13,11 +13,35 @@ use super::{Queue, check, topic_name};
 /// Leaves the number of replicas to the broker.
 const DEFAULT_REPLICAS: i32 = -1;
 
+/// A consumer, as its group's coordinator knows it.
+pub struct GroupMember {
+    pub client_id: String,
+    pub host: String,
+    /// Those of which it has partitions at present.
+    pub topics: BTreeSet<String>,
+}
+
+/// Whether asking again will not make a topic either.
+pub fn is_refusal_to_create(code: Code) -> bool {
+    matches!(
+        code,
+        Code::TopicAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::PolicyViolation
+            | Code::InvalidConfig
+            | Code::InvalidArgument
+            | Code::InvalidPartitions
+            | Code::InvalidReplicationFactor
+            | Code::UnsupportedFeature
+    )
+}
+
 impl Queue {
-    /// Creates a topic of one partition, or with `trial` only asks whether it could.
+    /// Creates a topic, or with `trial` only asks whether it could.
     pub fn create_topic(
         self,
         name: &str,
+        partitions: i32,
         settings: &[(&CStr, &CStr)],
         trial: bool,
         timeout: Duration,
@@ -25,8 +49,13 @@ impl Queue {
         let name = topic_name(name)?;
         // SAFETY: the request copies the topic, which is destroyed once. The results belong to the event.
         unsafe {
-            let mut topic =
-                rd_kafka_NewTopic_new(name.as_ptr(), 1, DEFAULT_REPLICAS, ptr::null_mut(), 0);
+            let mut topic = rd_kafka_NewTopic_new(
+                name.as_ptr(),
+                partitions,
+                DEFAULT_REPLICAS,
+                ptr::null_mut(),
+                0,
+            );
             if topic.is_null() {
                 return Err(Code::InvalidArgument);
             }
@@ -82,6 +111,38 @@ impl Queue {
         }
     }
 
+    /// The members of a group.
+    pub fn describe_group(self, name: &str, timeout: Duration) -> Result<Vec<GroupMember>, Code> {
+        let name = CString::new(name).map_err(|_| Code::InvalidGroupId)?;
+        // SAFETY: the request copies the name. The results belong to the event.
+        unsafe {
+            let send = |options: *mut rd_kafka_AdminOptions_t| {
+                rd_kafka_DescribeConsumerGroups(
+                    self.client,
+                    &mut name.as_ptr(),
+                    1,
+                    options,
+                    self.raw,
+                );
+            };
+            self.ask(timeout, send, |event| {
+                let (result, mut count) = (rd_kafka_event_DescribeConsumerGroups_result(event), 0);
+                let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
+                if count == 0 {
+                    return Err(Code::BadMessage);
+                }
+                let error = rd_kafka_ConsumerGroupDescription_error(*groups);
+                if !error.is_null() {
+                    check(rd_kafka_error_code(error))?;
+                }
+                let members = 0..rd_kafka_ConsumerGroupDescription_member_count(*groups);
+                Ok(members
+                    .map(|at| member(rd_kafka_ConsumerGroupDescription_member(*groups, at)))
+                    .collect())
+            })
+        }
+    }
+
     /// Sends one request, and reads its answer unless the request as a whole has failed.
     fn ask<T>(
         &self,
@@ -114,4 +175,21 @@ unsafe fn text(start: *const c_char) -> String {
     // SAFETY: as the caller promises.
     let text = (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) });
     text.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// # Safety
+/// `description` belongs to an event that is alive.
+unsafe fn member(description: *const rd_kafka_MemberDescription_t) -> GroupMember {
+    // SAFETY: as the caller promises; a list has `cnt` elements.
+    unsafe {
+        let assignment = rd_kafka_MemberDescription_assignment(description);
+        let list = rd_kafka_MemberAssignment_partitions(assignment).as_ref();
+        let places =
+            list.into_iter().flat_map(|list| (0..list.cnt as usize).map(|at| list.elems.add(at)));
+        GroupMember {
+            client_id: text(rd_kafka_MemberDescription_client_id(description)),
+            host: text(rd_kafka_MemberDescription_host(description)),
+            topics: places.map(|place| text((*place).topic)).collect(),
+        }
+    }
 }

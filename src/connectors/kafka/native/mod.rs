@@ -13,6 +13,7 @@ mod topic;
 
 use std::ffi::CString;
 
+pub use admin::{GroupMember, is_refusal_to_create};
 pub use login::Login;
 pub use mock::MockBroker;
 pub use queue::Queue;

@@ -12,11 +12,14 @@ use crate::connectors::kafka::writer::{Extras, Outlet};
 use crate::connectors::letters::{Letter, topic};
 use crate::connectors::record::Headers;
 use crate::model::{Delivery, Sender, TupleId};
+use crate::value::{self, Head};
 
 pub enum Content {
     Tuples(Box<Records>),
     /// The dead letters of the spout with this name.
     Letters(String),
+    /// Tuples that are a record's key and value, as bytes.
+    Hop,
 }
 
 /// The tuples that were not queued, each kind in their order.
@@ -69,6 +72,10 @@ impl Content {
     ) -> Result<Refusals> {
         let spout = match self {
             Self::Tuples(records) => return Ok(records.write(outlet, sender, tuples)),
+            Self::Hop => {
+                let untaken = outlet.write(tuples.map(as_it_is));
+                return Ok(Refusals { untaken, ..Refusals::default() });
+            }
             Self::Letters(spout) => spout,
         };
         let mut refusals = Refusals::default();
@@ -86,4 +93,12 @@ impl Content {
         }
         Ok(refusals)
     }
+}
+
+fn as_it_is((id, tuple): (TupleId, &[u8])) -> Outgoing<'_> {
+    let mut halves = value::fields(tuple).map_while(|mut field| match Head::read(&mut field) {
+        Ok(Head::Bytes(bytes)) => Some(bytes),
+        _ => None,
+    });
+    Outgoing { id: id as usize, key: halves.next(), value: halves.next() }
 }

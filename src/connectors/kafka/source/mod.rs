@@ -6,6 +6,7 @@
 mod commits;
 mod ending;
 mod held;
+mod joining;
 mod leading;
 mod lookout;
 mod reading;
@@ -19,11 +20,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use held::Held;
+use joining::Membership;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rebalance::Revocation;
 
 use super::feed::Feeds;
+use super::hop;
 use super::member::Member;
 use super::native::{Queue, RecordQueue};
 use super::offsets::{Offsets, Place};
@@ -34,7 +37,7 @@ use crate::connectors::decode::Batcher;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::{Events, Orders};
 use crate::model::{ComponentId, SourceEvent};
-use crate::topology::{Start, Subscription};
+use crate::topology::{Hop, Start, Subscription};
 
 /// The period of chores that no event announces.
 const TICK: Duration = Duration::from_millis(200);
@@ -58,6 +61,10 @@ pub struct Job {
     pub clock: Clock,
     /// Set under `exactly_once`.
     pub leading: Option<Leading>,
+    /// It is in its group only while the engine says that this host is the active one.
+    pub awaits_lead: bool,
+    /// Set if its topic is an internal one, which may have yet to be made.
+    pub hop: Option<Hop>,
 }
 
 struct KafkaSource {
@@ -66,6 +73,7 @@ struct KafkaSource {
     job: Job,
     orders: Orders,
     events: Arc<Events<SourceEvent>>,
+    membership: Membership,
     held: Held,
     /// The resolved `start`, for the topics in which the group had no offset.
     starts: Offsets,
@@ -92,6 +100,7 @@ pub fn run(mut member: Member, job: Job, orders: Orders, events: Arc<Events<Sour
         job,
         orders,
         events,
+        membership: Membership::Outside,
         held: Held::default(),
         starts: Offsets::new(),
         unsaved: Offsets::new(),
@@ -126,10 +135,11 @@ impl KafkaSource {
             self.orders.await_close();
             return Ok(());
         }
-        let topics = &self.job.subscription.topics;
-        self.member.subscribe(topics)?;
-        tracing::info!("{}: joining the group {}", self.events.name, self.member.group);
-        watchdog::start(&self.member, topics.clone(), self.busy.clone(), self.events.clone())?;
+        if !self.job.awaits_lead {
+            self.join()?;
+        }
+        let topics = self.job.subscription.topics.clone();
+        watchdog::start(&self.member, topics, self.busy.clone(), self.events.clone())?;
         let ends = lookout::start(&self.member)?;
         if let End::Fed(feeds, _) = &self.job.end {
             feeds.wake_this_thread();
@@ -153,6 +163,7 @@ impl KafkaSource {
         self.member.serve();
         self.note_finished();
         self.heed_errors()?;
+        self.follow_election()?;
         self.follow_group()?;
         if is_tick {
             self.save_starts()?;
@@ -174,6 +185,9 @@ impl KafkaSource {
 
     /// Finds the topics, their ends and the start. Returns whether there is anything to join the group for.
     fn survey(&mut self) -> Result<bool> {
+        if let Some(hop) = self.job.hop.clone() {
+            self.persist(|member, timeout| hop::ensure(member, &hop, false, timeout))?;
+        }
         let Subscription { topics, start, .. } = self.job.subscription.clone();
         let until_end = matches!(self.job.end, End::Present);
         let (starts, ends, committed) = self.persist(|member, timeout| {

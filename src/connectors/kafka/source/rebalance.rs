@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer;
 
-use super::KafkaSource;
+use super::{KafkaSource, Membership};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::member::Change;
 use crate::connectors::kafka::offsets::{Offsets, Place, partition};
@@ -38,6 +38,7 @@ impl KafkaSource {
     }
 
     fn assign(&mut self, places: &[Place]) -> Result<()> {
+        self.note_assignment()?;
         let others = self.starts.keys().filter(|place| !places.contains(place));
         let asked: Vec<_> = places.iter().chain(others).cloned().collect();
         let (committed, lows, highs) = self.persist(|member, timeout| {
@@ -132,10 +133,13 @@ impl KafkaSource {
     pub(super) fn rejoin(&mut self) -> Result<()> {
         self.unsettle();
         self.member.consumer.unsubscribe();
+        if self.membership == Membership::Outside {
+            return Ok(());
+        }
         self.member.subscribe(&self.job.subscription.topics)
     }
 
-    fn unsettle(&mut self) {
+    pub(super) fn unsettle(&mut self) {
         self.settled = false;
         // What the engine cannot finish in time will have to be read again, here or elsewhere.
         if std::mem::take(&mut self.ended) {

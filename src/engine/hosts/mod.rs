@@ -1,0 +1,132 @@
+//! Sharing a topology with other hosts: standing by for one, or running stages of a cluster.
+
+mod arrival;
+mod renewal;
+mod seat;
+
+pub use self::arrival::arrive;
+use self::renewal::Renewal;
+use self::seat::Seat;
+use super::context::{Context, Halt};
+use super::counted;
+use super::part::Part;
+use crate::model::{ComponentId, Event, Level, Role, SinkEvent, SourceEvent, Topic};
+use crate::topology::{Hop, Kind, Plan};
+
+/// A hop, and the stage after it.
+#[derive(Debug)]
+struct Stage {
+    writer: ComponentId,
+    reader: ComponentId,
+    /// The spouts of the stage before.
+    feeders: Vec<ComponentId>,
+    bolts: Vec<ComponentId>,
+    max_lag: u64,
+    is_lagging: bool,
+    /// How many records the reader had read when its bolts were last new.
+    renewed_at: u64,
+    renewal: Renewal,
+}
+
+impl Stage {
+    fn new(plan: &Plan, writer: ComponentId, hop: &Hop) -> Self {
+        let is_spout =
+            |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Source(_) | Kind::Spout(_));
+        let bolts = plan.iter().filter(|&(id, component)| {
+            matches!(component.kind, Kind::Bolt(_)) && plan.stage_above(id).contains(&hop.reader)
+        });
+        Self {
+            writer,
+            reader: hop.reader,
+            feeders: plan.stage_above(writer).into_iter().filter(is_spout).collect(),
+            bolts: bolts.map(|(id, _)| id).collect(),
+            max_lag: hop.max_lag,
+            is_lagging: false,
+            renewed_at: 0,
+            renewal: Renewal::default(),
+        }
+    }
+
+    fn change_partitions(&mut self, cx: &mut Context) {
+        let read = cx.totals[self.reader.0].read;
+        let is_used =
+            std::mem::replace(&mut self.renewed_at, read) != read || self.renewal.left_tuples;
+        if is_used && cx.halt.is_none() && !self.bolts.is_empty() {
+            let text = "its partitions change, so the bolts of its stage restart".to_owned();
+            cx.log(Level::Info, Topic::Life, self.reader, None, text);
+            self.renewal.begin(cx, &self.bolts);
+        }
+    }
+
+    /// Waiting ends at half the limit, so that it does not flap.
+    fn note_lag(&mut self, cx: &mut Context, lag: u64) {
+        let was_lagging = self.is_lagging;
+        self.is_lagging = lag > if was_lagging { self.max_lag / 2 } else { self.max_lag };
+        if self.is_lagging && !was_lagging {
+            let text = format!(
+                "{} wait for the next stage (`cluster.max_lag`), so this one reads no more for now",
+                counted(lag as usize, "record")
+            );
+            cx.log(Level::Info, Topic::Life, self.writer, None, text);
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Hosts {
+    /// It is set once there is an election.
+    seat: Option<Seat>,
+    stages: Vec<Stage>,
+}
+
+impl Hosts {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            seat: None,
+            stages: plan.hops().map(|(id, hop)| Stage::new(plan, id, hop)).collect(),
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        self.seat.as_ref().map_or(Role::Alone, Seat::role)
+    }
+
+    /// Takes note of an event before its component does.
+    pub fn hear(&mut self, cx: &mut Context, event: &Event) {
+        let (id, lag) = match event {
+            Event::Standing(standing) => {
+                return self.seat.get_or_insert_default().hear(cx, *standing);
+            }
+            Event::Sink(id, SinkEvent::Lag(lag)) => (*id, Some(*lag)),
+            Event::Source(id, SourceEvent::Assigned(moved)) if !moved.is_empty() => (*id, None),
+            Event::Source(id, SourceEvent::Revoking(_) | SourceEvent::Lost(_)) => (*id, None),
+            _ => return,
+        };
+        for stage in self.stages.iter_mut().filter(|stage| id == stage.reader || id == stage.writer)
+        {
+            match lag {
+                Some(lag) => stage.note_lag(cx, lag),
+                None => stage.change_partitions(cx),
+            }
+        }
+    }
+
+    /// Renews bolts, and says which components are to be held in this round.
+    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], is_running: bool) {
+        cx.held.fill(false);
+        if !is_running || cx.halt == Some(Halt::Abort) {
+            return;
+        }
+        self.seat.iter_mut().for_each(|seat| seat.advance(cx, parts));
+        for stage in &mut self.stages {
+            stage.renewal.advance(cx, parts);
+            // The next owner of a key begins only when this one has said its last word on it.
+            let is_renewing = !stage.renewal.is_over();
+            cx.held[stage.reader.0] |= is_renewing;
+            if let Part::Source(reader) = &mut parts[stage.reader.0] {
+                reader.keeps_revoked = is_renewing;
+            }
+            stage.feeders.iter().for_each(|spout| cx.held[spout.0] |= stage.is_lagging);
+        }
+    }
+}

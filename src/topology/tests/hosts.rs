@@ -1,0 +1,114 @@
+use super::*;
+
+const CLUSTER: &str = "cluster: {partitions: 8}\n";
+
+/// `lines` feeds `split`, whose words `count` takes by this input.
+fn words(top: &str, input: &str) -> String {
+    format!(
+        "name: t\n{top}spouts:\n  lines: {{kafka: {{topics: [in]}}, retry: {{attempts: 3}}, dead_letters: {{file: {{path: dead.jsonl}}}}}}\n\
+         bolts:\n  split: {{command: x, inputs: [lines], outputs: [word]}}\n  \
+         count: {{command: x, inputs: [{{from: split, {input}}}], outputs: [word, count]}}\n"
+    )
+}
+
+fn keyed(top: &str) -> String {
+    words(top, "grouping: {fields: [word]}")
+}
+
+fn names(plan: &Plan) -> Vec<&str> {
+    plan.components.iter().map(|component| component.name.as_str()).collect()
+}
+
+#[test]
+fn one_host_is_needed_only_for_a_grouping_that_must_see_all_the_input() {
+    for grouping in ["{fields: [word]}", "{partial_key: [word]}", "global", "all", "direct"] {
+        assert!(plan(&words("", &format!("grouping: {grouping}"))).needs_one_host());
+        assert!(!plan(&words("", &format!("grouping: {grouping}, scope: host"))).needs_one_host());
+    }
+    assert!(!plan(&words("", "grouping: shuffle")).needs_one_host());
+    assert!(!plan(&keyed(CLUSTER)).needs_one_host());
+}
+
+#[test]
+fn a_keyed_edge_becomes_a_hop_and_the_users_components_keep_their_ids() {
+    let whole = plan(&keyed(CLUSTER));
+    let staged = whole.clone().in_stages();
+    let added = ["count.hop", "count.hop_writer", "count.hop.dead_letters"];
+    assert_eq!(names(&staged), [&names(&whole)[..], &added].concat());
+    assert_eq!(staged.tasks()[..4], whole.tasks());
+    let [(_, hop)] = staged.hops().collect::<Vec<_>>()[..] else { panic!("one hop") };
+    assert_eq!((hop.topic.name.as_str(), hop.partitions), ("t-hop-count", 8));
+    assert_eq!(hop.retention.as_secs(), 7 * 24 * 3600);
+
+    let local = plan(&words(CLUSTER, "grouping: {fields: [word]}, scope: host"));
+    assert_eq!(names(&local.clone().in_stages()), names(&local));
+}
+
+#[test]
+fn a_later_stage_retries_as_the_first_unless_told_and_has_a_letter_file_of_its_own() {
+    let later = |top: &str| {
+        let top = format!(
+            "{top}sinks:\n  out: {{file: {{path: o}}, inputs: [{{from: count, grouping: global}}]}}\n"
+        );
+        let plan = plan(&keyed(&top)).in_stages();
+        let Kind::Source(source) = &named(&plan, "out.hop").kind else { panic!("not a source") };
+        match &plan.component(source.dead_letters.unwrap()).kind {
+            Kind::DeadLetters(DeadLetters {
+                store: LetterStore::File(File::Path(path)), ..
+            }) => (source.retry.attempts, path.to_str().unwrap().to_owned()),
+            other => panic!("not a file of letters: {other:?}"),
+        }
+    };
+    assert_eq!(later(CLUSTER), (Some(3), "/app/dead.out.jsonl".into()));
+    let own = "cluster: {retry: {attempts: 9}, dead_letters: {file: {path: lost}}}\n";
+    assert_eq!(later(own), (Some(9), "/app/lost.out".into()));
+}
+
+#[test]
+fn names_that_no_topic_may_have_still_get_a_topic_each() {
+    let topic = |name: &str| {
+        let plan = plan(&keyed(CLUSTER).replace("count:", &format!("{name}:"))).in_stages();
+        plan.hops().map(|(_, hop)| hop.topic.name.clone()).next().unwrap()
+    };
+    let topics = ["zählen", "zöhlen", &"n".repeat(255)].map(topic);
+    assert!(
+        topics.iter().all(|topic| is_topic_name(topic)) && topics[0] != topics[1],
+        "{topics:?}"
+    );
+}
+
+#[test]
+fn what_cannot_work_across_hosts_is_refused() {
+    for grouping in ["{partial_key: [word]}", "all", "direct"] {
+        refused(&words(CLUSTER, &format!("grouping: {grouping}")), "add `scope: host`");
+        plan(&words(CLUSTER, &format!("grouping: {grouping}, scope: host")));
+    }
+    refused(&words("", "scope: machine"), "host");
+    refused(&keyed("cluster: {partitions: 0}\n"), "from 1 to 4096");
+    refused(&keyed("cluster: {topic_prefix: a b}\n"), "ASCII letters");
+    refused(&keyed(CLUSTER).replace("count:", "count.hop:"), "the host's own");
+    refused(&after_lines("cluster: true"), "every host would read this file");
+    let both = "name: t\ncluster: true\nexactly_once: true\nspouts: {s: {kafka: {topics: [a]}}}";
+    refused(both, "`cluster` cannot go with `exactly_once`");
+}
+
+#[test]
+fn shapes_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
+    let text = keyed(CLUSTER);
+    let own = Shape::of(&plan(&text));
+    let differences = |old, new| own.differences(Shape::of(&plan(&text.replace(old, new))));
+    assert_eq!(differences("command: x", "command: y, parallelism: 4, tick: 1s"), [""; 0]);
+    assert_eq!(differences("partitions: 8", "partitions: 9"), ["`cluster.partitions`"]);
+    assert_eq!(differences("[word, count]", "[word, n]"), ["streams and fields"]);
+    assert_eq!(differences("{fields: [word]}", "global"), ["inputs and groupings"]);
+    assert_eq!(differences("count:", "tally:")[0], "components");
+    assert_eq!(Shape::of(&plan(&text).in_stages()), own);
+}
+
+#[test]
+fn a_shape_is_written_as_it_always_was() {
+    let shape = Shape::of(&plan(&keyed(CLUSTER)));
+    assert_eq!(shape.to_string(), "PINNED");
+    assert_eq!(Shape::in_client_id(&format!("mine{shape}")), Some(shape));
+    assert_eq!(Shape::in_client_id("mine-shape1.1.2"), None);
+}
