@@ -6,16 +6,16 @@ from pathlib import Path
 
 from benches.checks import RunFailed, check_equal
 from benches.contenders.host import topology
-from benches.contenders.running import Running
+from benches.contenders.running import Hosted
 from benches.marks import Marks
 from benches.measure import finish_backlog
 from benches.programs.job import Job
 from benches.records import CYCLE, TEXT_100, Totals, expected
-from benches.stage import PARTITIONS, Stage, cycles_for, environment
+from benches.stage import PARTITIONS, Stage, cycles_for
 from benches.targets import Target, ratio
 from benches.watch import Figures, throughput
 from benches.workloads import Entry, Workload
-from tests.support import ROOT, Host
+from tests.support import ROOT
 from tests.support.network import ISOLATED
 
 
@@ -28,29 +28,17 @@ def on_machines(stage: Stage, entry: Entry, seconds: float) -> Figures:
     return {"rate": float(done.stdout)}
 
 
-class KeyedRelay(Running):
+class KeyedRelay(Hosted):
     def __init__(self, job: Job, hops: bool, folder: Path) -> None:
         plan = topology(job, "python")
         keyed = {"from": "records", "grouping": {"fields": ["value"]}}
         plan["bolts"]["Relay"]["inputs"] = [keyed | {"scope": "topology" if hops else "host"}]
         plan["cluster"] = {"partitions": PARTITIONS, "topic_prefix": f"{job.group}-"}
-        self._host = Host(folder, plan, env=environment(folder))
-        self.pids = [self._host.pid]
-
-    @property
-    def alive(self) -> bool:
-        return self._host.running
-
-    @property
-    def log(self) -> str:
-        return self._host.log
+        super().__init__(folder, plan)
 
     def finish(self, records: int, totals: Totals) -> None:
         for name, spout in self._host.stop().summary["spouts"].items():
             check_equal(f"records acked by {name}", spout["acked"], records)
-
-    def close(self) -> None:
-        self._host.close()
 
 
 def through_a_hop(stage: Stage, entry: Entry, seconds: float) -> Figures:

@@ -5,15 +5,18 @@
 mod batches;
 mod clock;
 mod decode;
+mod endpoints;
 mod error;
 mod file;
 mod formats;
+mod handles;
 mod hosts;
 mod inspect;
 mod kafka;
 mod letters;
 mod link;
 mod record;
+mod redrive;
 mod registry;
 mod rows;
 mod sql;
@@ -26,10 +29,13 @@ use std::sync::Arc;
 pub use batches::JournalHandle;
 pub use clock::Clock;
 use decode::Batcher;
+use endpoints::{Endpoint, endpoints};
 pub use error::ConnectorError;
 use error::Result;
 use file::source::FileSource;
 pub use formats::{LineError, WriteError};
+use handles::SinkMailbox;
+pub use handles::{SinkHandle, SinkOrder, SourceHandle};
 pub use hosts::Candidacy;
 pub use inspect::{check_settings, probe};
 pub use kafka::Moved;
@@ -41,10 +47,10 @@ pub use registry::RegistryError;
 use rows::Layouts;
 pub use sql::SqlError;
 
-use crate::model::{ComponentId, Delivery, SinkEvent, SinkStep, SourceCommand, SourceEvent};
+use crate::model::{ComponentId, SinkEvent, SourceCommand, SourceEvent};
 use crate::topology::{
-    DeadLetters, File, Hop, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start,
-    Subscription, Topic,
+    DeadLetters, File, Kafka, Kind, LetterStore, Plan, Reader, Sink, Source, Start, Subscription,
+    Topic,
 };
 
 /// How a run differs from the plain one.
@@ -69,75 +75,6 @@ pub struct Connectors {
     batches: Option<batches::Gathered>,
 }
 
-/// A running source. Dropping it closes the source.
-#[derive(Debug)]
-pub struct SourceHandle(Mailbox<SourceCommand>);
-
-impl SourceHandle {
-    /// Passes on a command.
-    pub fn send(&self, command: SourceCommand) {
-        self.0.post(command);
-    }
-}
-
-/// A running sink. Dropping it abandons whatever is unanswered.
-#[derive(Debug)]
-pub struct SinkHandle(SinkMailbox);
-
-#[derive(Debug)]
-enum SinkMailbox {
-    Plain(Mailbox<Delivery>),
-    /// For a sink that takes part in commits.
-    Stepped(Mailbox<SinkOrder>),
-    /// For a Kafka sink under `exactly_once`, with its index there.
-    Journalled(JournalHandle, usize),
-}
-
-/// What a sink that takes part in commits is told, in the engine's order.
-#[derive(Debug)]
-pub enum SinkOrder {
-    /// Write these tuples.
-    Write(Delivery),
-    /// Take a step of a batch.
-    Step(SinkStep),
-}
-
-impl From<Mailbox<Delivery>> for SinkHandle {
-    fn from(mailbox: Mailbox<Delivery>) -> Self {
-        Self(SinkMailbox::Plain(mailbox))
-    }
-}
-
-impl From<Mailbox<SinkOrder>> for SinkHandle {
-    fn from(mailbox: Mailbox<SinkOrder>) -> Self {
-        Self(SinkMailbox::Stepped(mailbox))
-    }
-}
-
-impl SinkHandle {
-    /// Passes on tuples. It is for the caller to bound how many are unanswered.
-    pub fn write(&self, delivery: Delivery) {
-        match &self.0 {
-            SinkMailbox::Plain(mailbox) => mailbox.post(delivery),
-            SinkMailbox::Stepped(mailbox) => mailbox.post(SinkOrder::Write(delivery)),
-            SinkMailbox::Journalled(journal, sink) => {
-                journal.tell_sink(*sink, SinkOrder::Write(delivery))
-            }
-        }
-    }
-
-    /// Passes on a step of a batch, which a file sink has no use for.
-    pub fn step(&self, step: SinkStep) {
-        match &self.0 {
-            SinkMailbox::Plain(_) => {}
-            SinkMailbox::Stepped(mailbox) => mailbox.post(SinkOrder::Step(step)),
-            SinkMailbox::Journalled(journal, sink) => {
-                journal.tell_sink(*sink, SinkOrder::Step(step))
-            }
-        }
-    }
-}
-
 impl Connectors {
     /// Checks the options and the Kafka properties, and starts the local broker and its feeds if asked.
     pub fn open(plan: Arc<Plan>, options: Options, clock: Clock) -> Result<Self, ConnectorError> {
@@ -148,7 +85,7 @@ impl Connectors {
             return Err(ConnectorError::EndWithCluster);
         }
         if options.redrive {
-            check_redrive(&plan)?;
+            redrive::check(&plan)?;
         }
         let plan = if options.local { Arc::new(formats::for_local_broker(&plan)) } else { plan };
         let local = options.local.then(|| LocalBroker::start(&plan, &options.feeds)).transpose()?;
@@ -220,35 +157,6 @@ impl Connectors {
 
     fn cluster(&self, kafka: &Kafka) -> Kafka {
         self.local.as_ref().map_or_else(|| kafka.clone(), |local| local.redirect(kafka))
-    }
-
-    fn redrive(
-        &self,
-        id: ComponentId,
-        source: &Source,
-        events: Arc<Events<SourceEvent>>,
-    ) -> Result<Mailbox<SourceCommand>> {
-        match source.dead_letters.map(|letters| &self.plan.component(letters).kind) {
-            Some(Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(topic), .. })) => {
-                let letters = Subscription {
-                    kafka: topic.kafka.clone(),
-                    topics: vec![topic.name.clone()],
-                    group: redrive_group(&self.plan, id),
-                    start: Start::Earliest,
-                    // Letters that have expired cannot be had, and `seek` does not move this group.
-                    reset_out_of_range: true,
-                };
-                self.read_topics(id, source, &letters, events)
-            }
-            Some(Kind::DeadLetters(DeadLetters {
-                store: LetterStore::File(File::Path(path)),
-                ..
-            })) => {
-                let path = path.clone();
-                self.file_source(id, source, events, move |reader| reader.redrive(&path))
-            }
-            _ => self.file_source(id, source, events, |reader| reader.idle(SourceEvent::Ended)),
-        }
     }
 
     fn file_source(
@@ -367,65 +275,4 @@ pub fn seek(
         _ => Err(ConnectorError::WrongKind("a Kafka spout")),
     };
     moved.map_err(|error| error.within(&component.name))
-}
-
-fn check_redrive(plan: &Plan) -> Result<()> {
-    let mut any = false;
-    for component in &plan.components {
-        if let Kind::DeadLetters(DeadLetters { store, .. }) = &component.kind {
-            if matches!(store, LetterStore::File(File::Standard)) {
-                return Err(ConnectorError::LettersOnStdout.within(&component.name));
-            }
-            any = true;
-        }
-    }
-    if any { Ok(()) } else { Err(ConnectorError::NoDeadLetters) }
-}
-
-/// Each spout needs a group of its own, since it passes over the letters of the others.
-fn redrive_group(plan: &Plan, spout: ComponentId) -> String {
-    let groups = endpoints(plan).filter_map(|(id, endpoint)| match endpoint {
-        Endpoint::ReadsTopics(subscription) => Some((id, &subscription.group)),
-        _ => None,
-    });
-    let (own, others): (Vec<_>, Vec<_>) = groups.partition(|&(id, _)| id == spout);
-    let name = &plan.component(spout).name;
-    match own.first() {
-        None => format!("{}-{name}-redrive", plan.name),
-        Some((_, group)) if others.iter().any(|(_, other)| other == group) => {
-            format!("{group}-{name}-redrive")
-        }
-        Some((_, group)) => format!("{group}-redrive"),
-    }
-}
-
-/// The topics or the file that a component reads or writes.
-#[derive(Clone, Copy)]
-enum Endpoint<'a> {
-    ReadsTopics(&'a Subscription),
-    WritesTopic(&'a Topic),
-    ReadsFile(&'a File),
-    WritesFile(&'a File),
-}
-
-fn endpoints(plan: &Plan) -> impl Iterator<Item = (ComponentId, Endpoint<'_>)> {
-    plan.iter().filter_map(|(id, component)| {
-        let endpoint = match &component.kind {
-            Kind::Source(Source { reader: Reader::Kafka(topics), .. }) => {
-                Endpoint::ReadsTopics(topics)
-            }
-            Kind::Source(Source { reader: Reader::File(file), .. }) => Endpoint::ReadsFile(file),
-            Kind::Sink(Sink::Kafka { topic, .. })
-            | Kind::Hop(Hop { topic, .. })
-            | Kind::DeadLetters(DeadLetters { store: LetterStore::Kafka(topic), .. }) => {
-                Endpoint::WritesTopic(topic)
-            }
-            Kind::Sink(Sink::File(file))
-            | Kind::DeadLetters(DeadLetters { store: LetterStore::File(file), .. }) => {
-                Endpoint::WritesFile(file)
-            }
-            Kind::Spout(_) | Kind::Bolt(_) | Kind::Sink(Sink::Sql(_)) => return None,
-        };
-        Some((id, endpoint))
-    })
 }

@@ -1,8 +1,7 @@
 //! Giving an inbox another number of lanes, with the tuples that wait in it.
 
-use std::mem;
-
-use super::{Lane, Router, shard_table, split};
+use super::inbox::Lane;
+use super::{Router, split};
 use crate::engine::ledger::{Ledger, Tree};
 use crate::model::{ComponentId, TaskId};
 use crate::topology::{Grouping, Plan};
@@ -21,9 +20,7 @@ impl Router {
     ) -> Vec<Tree> {
         let Self { inboxes, scratch, .. } = self;
         let inbox = &mut inboxes[to.0];
-        let old =
-            mem::replace(&mut inbox.lanes, tasks.iter().map(|&task| Lane::new(task)).collect());
-        inbox.shards = shard_table(tasks.len() as u32);
+        let old = inbox.relane(tasks);
         let (before, mut waiting, mut unwanted) = (old.len(), Vec::new(), Vec::new());
         for (lane, Lane { queue, .. }) in old.into_iter().enumerate() {
             for span in queue.into_spans() {
