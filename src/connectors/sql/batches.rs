@@ -80,7 +80,7 @@ impl BatchSink<'_> {
         };
         let (table, shape) = (&target.table, self.line.job.inputs.shape_of(delivery.sender));
         let shape = &target.shapes[shape];
-        self.checked.add(&self.line, &target, delivery);
+        self.checked.add(&self.line.job.inputs, &target, delivery);
         self.checked.settle(self.line.events, |rows| match shape.needs_trial(table) {
             true => self.checking.persist(|session| session.trial(table, shape, rows)),
             false => Ok(()),

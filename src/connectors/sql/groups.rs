@@ -5,10 +5,13 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::Receiver;
+use std::{mem, thread};
 
 use super::error::{Cure, Result};
 use super::line::{Line, Target};
+use super::pace::Pace;
 use super::rows::{Row, Rows};
+use super::shape::Inputs;
 use crate::connectors::SinkOrder;
 use crate::connectors::link::Events;
 use crate::model::{Delivery, SinkEvent, TupleId, push_id};
@@ -18,27 +21,24 @@ const GROUP_ROWS: usize = 16_384;
 const GROUP_BYTES: usize = 4 << 20;
 
 /// Writes deliveries until the engine has gone, or something fails for good.
-pub fn run(mut line: Line<'_>, inbox: &Receiver<SinkOrder>) -> Result<()> {
-    let (mut group, mut pace, events) = (Group::default(), line.pace(), line.events);
+pub fn run(mut line: Line<'_>, inbox: &mut Receiver<SinkOrder>) -> Result<()> {
+    let (mut group, mut next) = (Group::default(), Group::default());
+    let (mut pace, inputs) = (line.pace(), &line.job.inputs);
     while let Ok(first) = inbox.recv() {
-        let target = line.target()?;
-        for order in std::iter::once(first).chain(inbox.try_iter()) {
-            if let SinkOrder::Write(delivery) = order {
-                group.add(&line, &target, &delivery);
-            }
-            if group.rows.len() >= GROUP_ROWS || group.rows.size() >= GROUP_BYTES {
-                break;
-            }
-        }
-        group.settle(events, |rows| {
-            line.persist(|session| {
-                session.begin()?;
-                pace.write(session, &target, rows)?;
-                session.run("COMMIT")
+        let mut target = line.target()?;
+        group.fill(inputs, &target, std::iter::once(first).chain(inbox.try_iter()));
+        // In a backlog the next group is cast meanwhile, so that the database need not wait for it.
+        while group.is_full() {
+            let next_target = line.target()?;
+            thread::scope(|scope| {
+                let (next, next_target, inbox) = (&mut next, &*next_target, &mut *inbox);
+                scope.spawn(move || next.fill(inputs, next_target, inbox.try_iter()));
+                group.write(&mut line, &mut pace, &target)
             })?;
-            events.recovered();
-            Ok(())
-        })?;
+            mem::swap(&mut group, &mut next);
+            target = next_target;
+        }
+        group.write(&mut line, &mut pace, &target)?;
     }
     Ok(())
 }
@@ -52,8 +52,36 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn add(&mut self, line: &Line<'_>, target: &Target, delivery: &Delivery) {
-        let shape = line.job.inputs.shape_of(delivery.sender);
+    fn is_full(&self) -> bool {
+        self.rows.len() >= GROUP_ROWS || self.rows.size() >= GROUP_BYTES
+    }
+
+    fn fill(&mut self, inputs: &Inputs, target: &Target, orders: impl Iterator<Item = SinkOrder>) {
+        for order in orders {
+            if let SinkOrder::Write(delivery) = order {
+                self.add(inputs, target, &delivery);
+            }
+            if self.is_full() {
+                break;
+            }
+        }
+    }
+
+    fn write(&mut self, line: &mut Line<'_>, pace: &mut Pace<'_>, target: &Target) -> Result<()> {
+        let events = line.events;
+        self.settle(events, |rows| {
+            line.persist(|session| {
+                session.begin()?;
+                pace.write(session, target, rows)?;
+                session.run("COMMIT")
+            })?;
+            events.recovered();
+            Ok(())
+        })
+    }
+
+    pub fn add(&mut self, inputs: &Inputs, target: &Target, delivery: &Delivery) {
+        let shape = inputs.shape_of(delivery.sender);
         for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
             if let Err(why) = self.rows.push(id, tuple, &target.shapes, shape) {
                 self.misfits.push_back((id, why));

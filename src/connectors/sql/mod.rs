@@ -54,7 +54,11 @@ impl Job {
         Self { sink: sink.clone(), inputs: Inputs::new(plan, id), owner }
     }
 
-    fn run(&self, inbox: &Receiver<SinkOrder>, events: &Events<SinkEvent>) -> error::Result<()> {
+    fn run(
+        &self,
+        inbox: &mut Receiver<SinkOrder>,
+        events: &Events<SinkEvent>,
+    ) -> error::Result<()> {
         let silence = &Silence::default();
         thread::scope(|scope| {
             let (_working, ended) = mpsc::channel();
@@ -89,8 +93,9 @@ pub fn start(
     events: Arc<Events<SinkEvent>>,
 ) -> Result<SinkHandle, ConnectorError> {
     let job = Job::new(plan, id, sink);
-    let mailbox = Mailbox::<SinkOrder>::spawn("sql sink", move |inbox| {
-        job.run(&inbox, &events).unwrap_or_else(|error| events.fail(&error.at(&job.sink.database)));
+    let mailbox = Mailbox::<SinkOrder>::spawn("sql sink", move |mut inbox| {
+        job.run(&mut inbox, &events)
+            .unwrap_or_else(|error| events.fail(&error.at(&job.sink.database)));
     });
     mailbox.map(SinkHandle::from)
 }
