@@ -12,6 +12,7 @@ from benches.records import Totals
 from benches.stage import environment
 from benches.usage import Usage
 from tests.support import Host
+from tests.support.host import Topology
 from tests.support.system import DIE_WITH_PARENT
 
 
@@ -48,8 +49,10 @@ class Running(ABC):
 class Hosted(Running):
     """polybolt, with a feature's own topology."""
 
-    def __init__(self, folder: Path, plan: Mapping[str, object], *flags: str) -> None:
-        self._host = Host(folder, plan, *flags, env=environment(folder))
+    def __init__(
+        self, folder: Path, plan: Topology, *flags: str, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._host = Host(folder, plan, *flags, env={**environment(folder), **(env or {})})
         self.pids = [self._host.pid]
 
     @property

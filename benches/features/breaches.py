@@ -4,16 +4,17 @@ import json
 import runpy
 import sys
 from pathlib import Path
+from typing import Any
 
 from benches.checks import check_equal, check_summary
-from benches.contenders.running import Processes, Running
+from benches.contenders.running import Hosted, Processes
 from benches.marks import Marks
 from benches.records import Totals
 from benches.stage import Stage
 from benches.targets import Target, ratio
 from benches.watch import Figures, throughput, watch
 from benches.workloads import Entry, Workload
-from tests.support import ROOT, Host, dotnet_command, free_port, wait_until
+from tests.support import ROOT, dotnet_command, free_port, wait_until
 from tests.support.databases import sqlite_database
 
 EXAMPLE = ROOT / "examples/breaches"
@@ -26,21 +27,9 @@ ONE_BY_ONE = {"BATCH_SIZE": "1", "CONCURRENCY": str(AT_ONCE), "LANES": "1000000"
 LENGTH = 3
 
 
-class Example(Running):
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self.pids = [host.pid]
-
-    @property
-    def alive(self) -> bool:
-        return self.host.running
-
-    @property
-    def log(self) -> str:
-        return self.host.log
-
-    def close(self) -> None:
-        self.host.close()
+class Example(Hosted):
+    def summary(self) -> Any:
+        return self._host.finish().summary
 
 
 def run_bare(folder: Path, url: str, lines: list[str], wanted: Totals) -> Figures:
@@ -67,9 +56,9 @@ def run_example(
         "DEAD_LETTERS": str(folder / "dead.jsonl"),
     }
     marks = Marks(folder)
-    with Example(Host(folder, EXAMPLE / "topology.yaml", "--until-end", env=env)) as example:
+    with Example(folder, EXAMPLE / "topology.yaml", "--until-end", env=env) as example:
         usage = watch(example, marks, wanted)
-        summary = example.host.finish().summary
+        summary = example.summary()
     stage.kafka.delete_topic(topic)
     addresses = len({json.loads(line)["address"] for line in lines})
     check_summary(summary, len(lines), {"lookup": addresses})
