@@ -292,4 +292,8 @@ pub struct SinkSnapshot {
     pub occupied: Duration,
     /// Time from being given to being durable, summed over tuples.
     pub write_time: Duration,
+    /// Of a hop: the records in its topic that no host has finished, once that is known.
+    pub hop_lag: Option<u64>,
+    /// Whether the stage before the hop waits for that to fall.
+    pub holds_back: bool,
 }

@@ -14,8 +14,7 @@ pub fn exposition(window: Window<'_>, silence: Duration) -> String {
     let mut out = Exposition::default();
     let (snapshot, host) = (&window.now.snapshot, window.now.usages.host);
     let labels = Labels::default().and("topology", &window.plan.name);
-    let info =
-        labels.and("version", env!("CARGO_PKG_VERSION")).and("role", role_name(snapshot.role));
+    let info = labels.and("version", env!("CARGO_PKG_VERSION")).and("role", role_name(window));
     out.add("host_info", "The host's version and role.", &info, 1.0);
     #[rustfmt::skip]
     add(&mut out, &labels, [
@@ -115,6 +114,9 @@ fn sink(out: &mut Exposition, labels: &Labels, part: &Part<'_>, sink: &SinkSnaps
         ("sink_unwritten_tuples", "Tuples that wait for it, or are being written.", (part.all.now.queued + sink.unanswered) as f64),
         ("sink_write_seconds_total", "Time from being given a tuple to having written it, summed.", sink.write_time.as_secs_f64()),
     ]);
+    if let Some(lag) = sink.hop_lag {
+        out.add("hop_lag_records", "Records in a hop's topic that no host has finished.", labels, lag as f64);
+    }
 }
 
 #[rustfmt::skip]

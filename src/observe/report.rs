@@ -30,6 +30,9 @@ pub struct Report {
     pub(super) bolts: Vec<(String, Bolt)>,
     #[serde(serialize_with = "by_name")]
     pub(super) sinks: Vec<(String, Sink)>,
+    /// By their readers' names.
+    #[serde(serialize_with = "by_name")]
+    pub(super) hops: Vec<(String, Hop)>,
     edges: Vec<Edge>,
     /// Newest first.
     pub(super) errors: Vec<Error>,
@@ -46,6 +49,16 @@ pub struct Host {
     pub committed_txid: Option<u64>,
     pub cpu: f64,
     pub memory_bytes: u64,
+}
+
+/// An internal topic of a `cluster`.
+#[derive(Debug, Serialize)]
+pub struct Hop {
+    writer: String,
+    pub topic: String,
+    /// Over all hosts.
+    pub lag: Option<u64>,
+    pub max_lag: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,7 +88,7 @@ impl Report {
         let usage = window.usage(|usages| Some(usages.host));
         let host = Host {
             pid: std::process::id(),
-            role: role_name(snapshot.role),
+            role: role_name(window),
             phase: match snapshot.phase {
                 Phase::Starting => "starting",
                 Phase::Running => "running",
@@ -97,14 +110,16 @@ impl Report {
             spouts: each(window, Spout::of),
             bolts: each(window, Bolt::of),
             sinks: each(window, Sink::of),
+            hops: hops(window),
             edges: window.parts().flat_map(|part| edges_into(&part)).collect(),
             errors: errors(window),
         }
     }
 }
 
-pub fn role_name(role: Role) -> &'static str {
-    match role {
+pub fn role_name(window: Window<'_>) -> &'static str {
+    match window.now.snapshot.role {
+        Role::Alone if window.parts().any(|part| part.reads_kafka()) => "sharing",
         Role::Alone => "alone",
         Role::Active => "active",
         Role::Standby => "standby",
@@ -113,6 +128,19 @@ pub fn role_name(role: Role) -> &'static str {
 
 fn each<T>(window: Window<'_>, of: fn(&Part<'_>) -> Option<T>) -> Vec<(String, T)> {
     window.parts().filter_map(|part| Some((part.name.to_owned(), of(&part)?))).collect()
+}
+
+fn hops(window: Window<'_>) -> Vec<(String, Hop)> {
+    let hops = window.hops().map(|(writer, hop)| {
+        let figures = Hop {
+            writer: writer.name.to_owned(),
+            topic: hop.topic.name.clone(),
+            lag: writer.sink().and_then(|sink| sink.now.hop_lag),
+            max_lag: hop.max_lag,
+        };
+        (window.part(hop.reader).name.to_owned(), figures)
+    });
+    hops.collect()
 }
 
 fn by_name<S: Serializer>(rows: &[(String, impl Serialize)], to: S) -> Result<S::Ok, S::Error> {
@@ -134,7 +162,7 @@ fn edges_into(part: &Part<'_>) -> Vec<Edge> {
         return vec![edge(&plan.component(letters.spout).name, "dead_letters", "global", rate)];
     }
     let edges = part.plan.inputs.iter().enumerate().map(|(index, input)| {
-        let from = plan.component(input.from);
+        let stream = &plan.component(input.from).outputs[input.stream.0];
         let grouping = match input.grouping {
             Grouping::Shuffle => "shuffle",
             Grouping::Fields(_) => "fields",
@@ -144,7 +172,7 @@ fn edges_into(part: &Part<'_>) -> Vec<Edge> {
             Grouping::Direct => "direct",
         };
         let rate = part.all.rate(|all| all.inputs.get(index).copied().unwrap_or(0));
-        edge(&from.name, &from.outputs[input.stream.0].name, grouping, rate)
+        edge(&plan.component(plan.feeder(part.id, input)).name, &stream.name, grouping, rate)
     });
     edges.collect()
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::figures::{Bolt, Partition, Sink, Spout, Spread};
-use super::report::Report;
+use super::report::{Hop, Report};
 use super::words::{self, bytes, count, percent, rate, time};
 use crate::model::printable;
 
@@ -22,9 +22,12 @@ impl Display for Report {
             time(host.uptime_seconds),
             host.pid
         )?;
-        if host.role != "alone" {
-            write!(f, ", {}", host.role)?;
-        }
+        f.write_str(match host.role {
+            "active" => ", the active host",
+            "standby" => ", standing by",
+            "sharing" => ", sharing its group",
+            _ => "",
+        })?;
         if let Some(txid) = host.committed_txid {
             write!(f, ", batch {txid} committed")?;
         }
@@ -50,6 +53,7 @@ impl Display for Report {
         ];
         table(f, headings, &self.bolts, bolt)?;
         table(f, ["SINK", "RATE", "WRITTEN", "WRITE", "UNWRITTEN"], &self.sinks, sink)?;
+        table(f, ["HOP", "TOPIC", "LAG OF ALL HOSTS", "MAX LAG"], &self.hops, hop)?;
 
         if !self.errors.is_empty() {
             writeln!(f, "\nLast errors:")?;
@@ -141,6 +145,10 @@ fn sink(name: &str, sink: &Sink) -> [String; 5] {
         known(sink.write_ms, |ms| time(ms / 1e3)),
         unwritten,
     ]
+}
+
+fn hop(name: &str, hop: &Hop) -> [String; 4] {
+    [name.to_owned(), hop.topic.clone(), known(hop.lag, count), count(hop.max_lag)]
 }
 
 fn partitions(sorted: &[Partition]) -> String {

@@ -7,7 +7,7 @@ use crate::model::{
     BoltSnapshot, ComponentId, ComponentSnapshot, Detail, Histogram, Incident, SinkSnapshot,
     Snapshot, SpoutSnapshot, TaskId, TaskSnapshot, Time,
 };
-use crate::topology::{Component, Kind, Plan, Reader};
+use crate::topology::{Component, Hop, Kind, Plan, Reader};
 
 /// An outage is over once it has not been mentioned for this long.
 const OUTAGE_ECHO: Duration = Duration::from_secs(8);
@@ -64,13 +64,18 @@ impl<'a> Window<'a> {
         Part { id, name: &plan.name, plan, all, window: self }
     }
 
-    /// Upstream first.
+    /// Upstream first, but for the ends of hops, which come last.
     pub fn parts(self) -> impl DoubleEndedIterator<Item = Part<'a>> {
         (0..self.plan.components.len()).map(move |index| self.part(ComponentId(index)))
     }
 
     pub fn spouts(self) -> impl Iterator<Item = (Part<'a>, Change<'a, SpoutSnapshot>)> {
         self.parts().filter_map(|part| part.spout().map(|spout| (part, spout)))
+    }
+
+    /// Each hop's writer.
+    pub fn hops(self) -> impl Iterator<Item = (Part<'a>, &'a Hop)> {
+        self.plan.hops().map(move |(id, hop)| (self.part(id), hop))
     }
 
     pub fn usage(self, of: impl Fn(&Usages) -> Option<Usage>) -> Usage {
@@ -87,9 +92,10 @@ impl<'a> Window<'a> {
         time.as_secs_f64() / self.seconds()
     }
 
-    /// The records that all spouts have finished, and how many in a second.
+    /// The records that the user's spouts have finished, and how many in a second.
     pub fn finished(self) -> (u64, f64) {
-        self.spouts().fold((0, 0.0), |(count, rate), (part, _)| {
+        let own = self.spouts().filter(|(part, _)| !part.is_internal());
+        own.fold((0, 0.0), |(count, rate), (part, _)| {
             (count + finished(part.all.now), rate + part.all.rate(finished))
         })
     }
@@ -140,6 +146,11 @@ impl<'a> Part<'a> {
 
     pub fn sink(&self) -> Option<Change<'a, SinkSnapshot>> {
         self.detail(|detail| if let Detail::Sink(sink) = detail { Some(sink) } else { None })
+    }
+
+    /// Whether the host has added it, so that it has no settings of its own.
+    pub fn is_internal(&self) -> bool {
+        self.window.plan.is_internal(self.id)
     }
 
     pub fn reads_kafka(&self) -> bool {

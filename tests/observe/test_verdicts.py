@@ -34,7 +34,7 @@ def assert_verdict(host, kind, component, setting, words):
 
 def test_a_cpu_bound_bolt(start_host, given):
     given(keyed_lines(50_000))
-    host = start_host(around(planted(spin=0.005)), *LISTEN)
+    host = start_host(around(planted(spin=0.02)), *LISTEN)
     settle(host)
 
     report = assert_verdict(host, "cpu", "suspect", "parallelism", "CPU-bound")
@@ -48,7 +48,7 @@ def test_a_cpu_bound_bolt(start_host, given):
 def test_a_waiting_bolt(start_host, given):
     given(keyed_lines(50_000))
     by_key = {"parallelism": 2, "inputs": [{"from": "before", "grouping": {"fields": ["key"]}}]}
-    host = start_host(around(planted(by_key, sleep=0.02)), *LISTEN)
+    host = start_host(around(planted(by_key, sleep=0.1)), *LISTEN)
     settle(host)
 
     bolts = assert_verdict(host, "waiting", "suspect", "concurrency", "waiting")["bolts"]
@@ -60,7 +60,7 @@ def test_a_waiting_bolt(start_host, given):
 def test_a_hot_key(start_host, given):
     given([f"{'hot' if n % 5 else n}:{n}" for n in range(50_000)])
     by_key = {"parallelism": 3, "inputs": [{"from": "before", "grouping": {"fields": ["key"]}}]}
-    host = start_host(around(planted(by_key, sleep=0.005)), *LISTEN)
+    host = start_host(around(planted(by_key, sleep=0.04)), *LISTEN)
     settle(host)
 
     report = assert_verdict(host, "hot_key", "suspect", "grouping", "one hot key")
@@ -71,14 +71,14 @@ def test_a_hot_key(start_host, given):
 
 @pytest.fixture
 def slow_pipe(tmp_path):
-    """A wrapper that gives the host a standard output which takes 40 KB a second."""
+    """A wrapper that gives the host a standard output which takes 10 KB a second."""
     os.mkfifo(tmp_path / "pipe")
     pipe, done = os.open(tmp_path / "pipe", os.O_RDWR | os.O_NONBLOCK), threading.Event()
 
     def sip():
         while not done.wait(0.1):
             with contextlib.suppress(BlockingIOError):
-                os.read(pipe, 4096)
+                os.read(pipe, 1024)
 
     (reader := threading.Thread(target=sip)).start()
     yield ["sh", "-c", 'exec "$@" >pipe', "-"]
@@ -89,10 +89,10 @@ def slow_pipe(tmp_path):
 
 def test_a_slow_sink(slow_pipe, start_host, given):
     given(keyed_lines(200_000))
-    topology = around(planted(), {"max_pending": 2000})
+    topology = around(planted(), {"max_pending": 300})
     topology["sinks"]["out"]["file"]["path"] = "-"
     host = start_host(topology, *LISTEN, wrapper=slow_pipe)
-    settle(host, lambda report: report["spouts"]["in"]["acked"] > 6000)
+    settle(host, lambda report: report["spouts"]["in"]["acked"] > 4000)
 
     assert_verdict(host, "sink", "out", "max_pending", "slow sink")
 

@@ -22,6 +22,7 @@ struct Stage {
     feeders: Vec<ComponentId>,
     bolts: Vec<ComponentId>,
     max_lag: u64,
+    lag: Option<u64>,
     is_lagging: bool,
     /// How many records the reader had read when its bolts were last new.
     renewed_at: u64,
@@ -41,6 +42,7 @@ impl Stage {
             feeders: plan.stage_above(writer).into_iter().filter(is_spout).collect(),
             bolts: bolts.map(|(id, _)| id).collect(),
             max_lag: hop.max_lag,
+            lag: None,
             is_lagging: false,
             renewed_at: 0,
             renewal: Renewal::default(),
@@ -61,6 +63,7 @@ impl Stage {
     /// Waiting ends at half the limit, so that it does not flap.
     fn note_lag(&mut self, cx: &mut Context, lag: u64) {
         let was_lagging = self.is_lagging;
+        self.lag = Some(lag);
         self.is_lagging = lag > if was_lagging { self.max_lag / 2 } else { self.max_lag };
         if self.is_lagging && !was_lagging {
             let text = format!(
@@ -89,6 +92,12 @@ impl Hosts {
 
     pub fn role(&self) -> Role {
         self.seat.as_ref().map_or(Role::Alone, Seat::role)
+    }
+
+    /// The lag of the stage after a hop's writer, and whether the one before waits for it.
+    pub fn lag_after(&self, writer: ComponentId) -> (Option<u64>, bool) {
+        let stage = self.stages.iter().find(|stage| stage.writer == writer);
+        stage.map_or((None, false), |stage| (stage.lag, stage.is_lagging))
     }
 
     /// Takes note of an event before its component does.

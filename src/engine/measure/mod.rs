@@ -153,7 +153,8 @@ impl Engine {
             Part::Sink(sink) => {
                 let Clocks { occupied, write_time, .. } = *clocks;
                 let unanswered = sink.unanswered();
-                let sink = SinkSnapshot { unanswered, occupied, write_time };
+                let (hop_lag, holds_back) = self.hosts.lag_after(id);
+                let sink = SinkSnapshot { unanswered, occupied, write_time, hop_lag, holds_back };
                 (Detail::Sink(sink), Vec::new())
             }
         };

@@ -34,6 +34,7 @@ pub enum Cause {
     Reading,
     MaxPending,
     Host,
+    LaterStage,
     Idle,
     None,
 }
@@ -59,11 +60,14 @@ impl Verdict {
             trouble::hung_task,
             trouble::stuck_record,
             paused,
+            pace::capped_by_a_sink,
             pace::strained,
             pace::waiting_for_a_sink,
             pace::capped,
             pace::host,
             pace::starved,
+            pace::later_stage,
+            pace::falling_behind,
         ];
         rules.into_iter().find_map(|rule| rule(window)).unwrap_or_else(|| at_ease(window))
     }
@@ -124,8 +128,8 @@ fn at_ease(window: Window<'_>) -> Verdict {
             format!("Nothing holds it back: it keeps up with its input, at {}.", words::rate(rate));
         return Verdict::plain(Cause::None, text);
     }
-    let mut spouts = window.spouts();
-    match spouts.find(|(part, spout)| part.reads_kafka() && spout.now.partitions.is_empty()) {
+    let mut spouts = window.spouts().filter(|(part, _)| part.reads_kafka() && !part.is_internal());
+    match spouts.find(|(_, spout)| spout.now.partitions.is_empty()) {
         Some((part, _)) => {
             let why = "it is joining its group, or other hosts have them all";
             Verdict::plain(Cause::Idle, format!("Idle: {} has no partitions; {why}.", part.name))

@@ -78,6 +78,11 @@ impl Run {
         spout
     }
 
+    fn bolt(&mut self, index: usize) -> &mut BoltSnapshot {
+        let Detail::Bolt(bolt) = &mut self.part(index).detail else { unreachable!() };
+        bolt
+    }
+
     /// A bolt that is never idle, with these shares of its time on a core and waiting for one.
     fn saturate(&mut self, index: usize, cpu: f64, cpu_wait: f64) {
         let part = self.part(index);
@@ -177,6 +182,61 @@ fn lag_with_room_to_spare_is_the_broker_s_unless_the_host_is_out_of_cpu() {
     run.expect(Cause::Reading, Some("in"));
     run.now.usages.engine.cpu = WINDOW;
     run.expect(Cause::Host, None);
+}
+
+#[test]
+fn threads_that_queue_for_a_core_together_are_still_waiting() {
+    let mut run = Run::new();
+    run.saturate(A, 0.08, 0.72);
+    run.bolt(A).concurrency = 16;
+    run.expect(Cause::Waiting, Some("a"));
+    run.saturate(A, 0.1, 0.95);
+    run.expect(Cause::Cpu, Some("a"));
+}
+
+#[test]
+fn advice_is_for_a_setting_that_the_user_can_raise() {
+    let mut run = Run::new();
+    run.saturate(A, 0.0, 0.0);
+    run.bolt(A).is_classic = true;
+    assert!(run.expect(Cause::Waiting, Some("a")).starts_with("Raise its `parallelism`"));
+    run.saturate(A, 1.0, 0.0);
+    run.bolt(A).auto_parallelism = true;
+    assert!(run.expect(Cause::Cpu, Some("a")).contains("`max_parallelism`"));
+}
+
+#[test]
+fn bolts_that_take_turns_at_holding_a_spout_back_are_not_keeping_up() {
+    let mut run = Run::new();
+    (run.part(IN).blocked, run.part(IN).totals.acked) = (WINDOW, 3000);
+    for (bolt, busy) in [(A, 0.8), (B, 0.65)] {
+        (run.part(bolt).full, run.part(bolt).tasks[0].busy) =
+            (WINDOW.mul_f64(0.4), WINDOW.mul_f64(busy));
+    }
+    run.expect(Cause::Waiting, Some("a"));
+}
+
+#[test]
+fn a_full_queue_does_not_convict_a_bolt_that_is_far_idler_than_another() {
+    let mut run = Run::new();
+    (run.part(A).full, run.part(A).tasks[0].busy) = (WINDOW, WINDOW.mul_f64(0.09));
+    run.part(B).tasks[0].busy = WINDOW.mul_f64(0.7);
+    run.expect(Cause::Waiting, Some("b"));
+    run.bolt(A).concurrency = 64;
+    run.expect(Cause::Waiting, Some("a"));
+}
+
+#[test]
+fn a_sink_that_has_most_of_a_capped_spout_s_records_is_named_before_bolts_that_get_bursts() {
+    let mut run = Run::new();
+    (run.spout().capped, run.spout().pending) = (WINDOW, 2000);
+    (run.part(IN).totals.acked, run.part(OUT).totals.acked) = (5000, 5000);
+    run.saturate(A, 1.0, 0.0);
+    run.expect(Cause::Cpu, Some("a"));
+    let write_time = Duration::from_secs(7000);
+    run.part(OUT).detail =
+        Detail::Sink(SinkSnapshot { write_time, occupied: WINDOW, ..SinkSnapshot::default() });
+    run.expect(Cause::Sink, Some("out"));
 }
 
 #[test]

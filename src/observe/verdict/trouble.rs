@@ -6,6 +6,7 @@ use super::{Cause, Verdict};
 use crate::model::{OldestRecord, SpoutSnapshot, TaskId, TaskState, Whereabouts};
 use crate::observe::window::{Change, Part, Window, finished};
 use crate::observe::words;
+use crate::topology::Kind;
 
 /// No shorter wait is taken for trouble.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -19,6 +20,9 @@ pub fn outage(window: Window<'_>) -> Option<Verdict> {
     let advice = "Nothing is lost meanwhile, and it goes on by itself once that is mended.";
     Some(
         match part.sink() {
+            Some(_) if matches!(part.plan.kind, Kind::Hop(_)) => {
+                Verdict::at(&part, Cause::Broker, format_args!("cannot write to its broker: {why}"))
+            }
             Some(_) => {
                 Verdict::at(&part, Cause::Sink, format_args!("is a sink that cannot write: {why}"))
             }
@@ -102,7 +106,7 @@ fn failing(spout: &Part<'_>, oldest: &OldestRecord) -> Verdict {
     );
     let advice = format!(
         "Mend that, or give {} `retry.attempts` and `dead_letters` to set such records aside.",
-        spout.name
+        if spout.is_internal() { "`cluster`" } else { spout.name }
     );
     Verdict::at(&part, Cause::Failing, text).advise("retry.attempts", advice)
 }
