@@ -1,5 +1,6 @@
 """The page, in Chromium."""
 
+import itertools
 import re
 import socket
 from urllib.parse import urlsplit
@@ -21,8 +22,6 @@ from tests.support.browser import chromium
 PAYLOAD = "only-in-the-records"
 NAME = "<b>slow</b>"
 
-expect.set_options(timeout=60_000)
-
 
 def test_the_page_shows_a_run_and_keeps_text_as_text(start_host, given):
     given(["bad", *(f"{PAYLOAD}:{n}" for n in range(20_000))])
@@ -43,13 +42,13 @@ def test_the_page_shows_a_run_and_keeps_text_as_text(start_host, given):
         await_report(host, lambda report: report["errors"], "the error")
         policy = page.goto(address(host)).headers["content-security-policy"]
 
-        expect(page.locator(".node.marked")).to_have_text(re.compile(f"^Waiting.*2 tasks{NAME}"))
+        expect(page.locator(".node.marked")).to_have_text(re.compile(f"^{NAME}.*2 tasks.*Waiting$"))
         expect(page.locator(".verdict code").first).to_have_text("concurrency")
         expect(page.locator(".node")).to_have_count(6)
-        expect(page.locator("#edges .drops")).to_have_count(5)
+        expect(page.locator(".edge")).to_have_count(5)
         expect(page.locator(".chart .main .line")).to_have_count(3)
         expect(page.locator(".chart b").first).to_have_text(re.compile(r"^[1-9][\d.]*/s$"))
-        expect(page.get_by_label("Partitions").locator("td").first).to_have_text("in.txt")
+        expect(page.get_by_label("Partitions").locator("h3")).to_contain_text("in.txt")
 
         page.locator("summary", has_text="check").click()
         uptime = page.locator(".facts").inner_text()
@@ -63,7 +62,7 @@ def test_the_page_shows_a_run_and_keeps_text_as_text(start_host, given):
         page.emulate_media(color_scheme="dark")
         page.set_viewport_size({"width": 360, "height": 700})
         expect(page.locator("body")).not_to_have_css("background-color", light)
-        expect(page.locator("#edges .beside")).to_have_count(5)
+        expect(page.locator("#graph .downward .node")).to_have_count(6)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert complaints == []
 
@@ -74,6 +73,40 @@ def test_the_page_shows_a_run_and_keeps_text_as_text(start_host, given):
     assert "unsafe" not in policy
     assert all(url.startswith(address(host)) for url in requests)
     assert not any(PAYLOAD in body for body in bodies)
+
+
+def overlap(a, b):
+    return all(
+        a[start] < b[start] + b[size] and b[start] < a[start] + a[size]
+        for start, size in [("x", "width"), ("y", "height")]
+    )
+
+
+def test_a_large_graph_has_room_for_every_component(start_endless):
+    topology = chain(a=planted(), b=planted(), c=planted())
+    for number in range(24):
+        feeders = [["in"], ["a"], ["in", "c"], ["a", "b", "c"]][number % 4]
+        topology["sinks"][f"{'long ' * number}{number}"] = sink("in", f"{number}.jsonl") | {
+            "inputs": feeders
+        }
+    host = start_endless(topology, ["a"], arguments=LISTEN)
+    await_report(host, lambda report: report["sinks"]["out"]["written"], "the record")
+    boxes = "all => all.map(each => each.getBoundingClientRect().toJSON())"
+
+    with chromium() as browser:
+        page = browser.new_page()
+        for width in 1400, 360:
+            page.set_viewport_size({"width": width, "height": 900})
+            page.goto(address(host))
+            expect(page.locator(".node")).to_have_count(29)
+            bodies = page.locator(".node .body").evaluate_all(boxes)
+            names = page.locator(".node .name").evaluate_all(boxes)
+
+            assert not any(overlap(*pair) for pair in itertools.combinations(bodies, 2))
+            assert all(
+                name["right"] < body["right"] for name, body in zip(names, bodies, strict=True)
+            )
+            assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_the_server_is_read_only_and_knows_its_names(start_endless, run_host):

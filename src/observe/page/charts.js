@@ -30,7 +30,7 @@ export function charts(points, pointer) {
     const top = roundUp(Math.max(...series.flatMap(({ key }) => points.map((point) => point[key] ?? 0))));
     const lines = series.map(({ key }, index) => {
       const known = points.filter((point) => point[key] !== null);
-      return line(known.map((point) => [WIDTH * across(point), HEIGHT * (1 - Number(point[key]) / top)]), index > 0);
+      return line(known.map((point) => [WIDTH * across(point), HEIGHT * (1 - Number(point[key]) / top)]), index ? null : tone);
     });
     const rules = [0, HEIGHT / 2, HEIGHT].map((y) => svg("path", { class: "rule", d: `M0,${y}H${WIDTH}` }));
     const cursor = pointed ? svg("path", { class: "cursor", d: `M${WIDTH * across(pointed)},0V${HEIGHT}` }) : null;
@@ -47,19 +47,27 @@ export function charts(points, pointer) {
       html(
         "div.plot",
         html("div.scale", ...[top, top / 2, 0].map((value) => html("span", value ? say(value) : "0"))),
-        svg("svg", frame, ...rules, ...lines, cursor),
+        svg("svg", frame, fade(tone), ...rules, ...lines, cursor),
         html("div.times", html("span", `${words.seconds(Math.round(span / 1e3))} ago`), html("span", when)),
       ),
     );
   });
 }
 
-/** @type {(spots: number[][], isLesser: boolean) => Element | null} */
-function line(spots, isLesser) {
+/** @type {(id: string) => Element} */
+const fade = (id) => svg("linearGradient", { id, x2: 0, y2: 1 }, svg("stop", { "stop-opacity": 0.3 }), svg("stop", { offset: 1, "stop-opacity": 0.02 }));
+
+/**
+ * The main line has the id of a fade to fill the area below it.
+ * @type {(spots: number[][], fade: string | null) => Element | null}
+ */
+function line(spots, fade) {
   if (!spots.length) return null;
-  const d = `M${spots.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
-  const area = svg("path", { class: "area", d: `${d}V${HEIGHT}H${spots[0][0].toFixed(1)}Z` });
-  return svg("g", { class: isLesser ? "lesser" : "main" }, area, svg("path", { class: "line", d }));
+  const places = spots.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`);
+  const d = `M${places.join("L")}`;
+  if (!fade) return svg("g", { class: "lesser" }, svg("path", { class: "line", d }));
+  const area = svg("path", { fill: `url(#${fade})`, d: `${d}V${HEIGHT}H${spots[0][0].toFixed(1)}Z` });
+  return svg("g", { class: "main" }, area, svg("path", { class: "line", d }), svg("path", { class: "tip", d: `M${places.at(-1)}h0` }));
 }
 
 /** @type {(highest: number) => number} */

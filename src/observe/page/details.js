@@ -1,19 +1,15 @@
 // The tables and the errors.
 
-import { bar, html, withAttributes } from "./dom.js";
+import { bar, card, html, withAttributes } from "./dom.js";
+import { partitions } from "./partitions.js";
 import * as words from "./words.js";
-
-const MOST_PARTITIONS = 32;
 
 /** @typedef {import("./dom.js").Child} Child */
 
 /** @type {(status: Status) => Child[]} */
 export function details(status) {
-  return [spouts(status), bolts(status), html("div.pair", partitions(status), errors(status)), metrics(status)];
+  return [html("div.pair", partitions(status), errors(status)), spouts(status), bolts(status), html("div.pair", sinks(status), metrics(status))];
 }
-
-/** @type {(title: string, ...content: Child[]) => Element} */
-const card = (title, ...content) => withAttributes(html("section.card", html("h2", title), ...content), { "aria-label": title });
 
 /** @type {(headings: string[], rows: Child[][]) => Element} */
 function table(headings, rows) {
@@ -25,17 +21,21 @@ function table(headings, rows) {
 /** @type {(figure: string, share: number) => Element} */
 const gauge = (figure, share) => html("span.gauge", bar(share), html("span", figure));
 
+/** @type {(status: Status, name: string) => Element} */
+const nameOf = (status, name) =>
+  withAttributes(html(status.verdict.component === name ? `span.culprit.${words.diagnosis(status).tone}` : "span", name), { title: name });
+
 /** @type {(count: number) => Element} */
 const mishaps = (count) => html(count ? "span.mishaps" : "span", words.count(count));
 
 /** @type {(spread: Spread | null) => string} */
-const both = (spread) => `${words.milliseconds(spread?.p50)} / ${words.milliseconds(spread?.p99)}`;
+const both = (spread) => (spread ? `${words.milliseconds(spread.p50)} / ${words.milliseconds(spread.p99)}` : "–");
 
 /** @type {(status: Status) => Element} */
 function spouts(status) {
   const all = Object.entries(status.spouts);
   const rows = all.map(([name, spout]) => [
-    name,
+    nameOf(status, name),
     words.rate(spout.rate),
     words.count(spout.read),
     words.count(spout.pending),
@@ -58,35 +58,32 @@ function spouts(status) {
 /** @type {(status: Status) => Child} */
 function bolts(status) {
   const rows = Object.entries(status.bolts).map(([name, bolt]) => [
-    name,
+    nameOf(status, name),
     words.rate(bolt.rate),
     words.tasks(bolt),
     gauge(words.percent(bolt.busy), bolt.busy),
     words.milliseconds(bolt.handler_ms?.mean),
     words.milliseconds(bolt.queue_ms),
+    words.count(bolt.queued),
     words.percent(bolt.cpu),
     words.bytes(bolt.memory_bytes),
     mishaps(bolt.failed),
     mishaps(bolt.restarts),
   ]);
-  const headings = ["Name", "Rate", "Runs as", "Busy", "In handler", "In queue", "CPU", "Memory", "Failed", "Restarts"];
+  const headings = ["Name", "Rate", "Runs as", "Busy", "In handler", "In queue", "Queued", "CPU", "Memory", "Failed", "Restarts"];
   return rows.length > 0 && card("Bolts", table(headings, rows));
 }
 
-/** @type {(status: Status) => Element} */
-function partitions(status) {
-  const all = Object.values(status.spouts).flatMap((spout) => spout.partitions);
-  if (!all.length) return card("Partitions", html("p.aside", "This host has none."));
-  const byLag = all.toSorted((a, b) => (b.lag ?? 0) - (a.lag ?? 0));
-  const shown = all.length > MOST_PARTITIONS ? byLag.slice(0, MOST_PARTITIONS) : all;
-  const rows = shown.map(({ name, finished_to, lag, lag_seconds }) => [
-    name,
-    words.count(finished_to),
-    gauge(words.count(lag), (lag ?? 0) / (byLag[0].lag || 1)),
-    words.seconds(lag_seconds),
+/** @type {(status: Status) => Child} */
+function sinks(status) {
+  const rows = Object.entries(status.sinks).map(([name, sink]) => [
+    nameOf(status, name),
+    words.rate(sink.rate),
+    words.count(sink.written),
+    words.milliseconds(sink.write_ms),
+    words.count(sink.queued + sink.unanswered),
   ]);
-  const rest = shown.length < all.length && html("p.aside", `These ${shown.length} of ${words.count(all.length)} lag the most.`);
-  return card("Partitions", table(["Name", "Finished to", "Lag", "Behind"], rows), rest);
+  return rows.length > 0 && card("Sinks", table(["Name", "Rate", "Written", "A write", "Unwritten"], rows));
 }
 
 /** @type {(status: Status) => Element} */
@@ -94,9 +91,10 @@ function errors(status) {
   const entries = status.errors.map(({ component, task, age_seconds, times, gist, text }) => {
     const where = html("b", task === null ? component : `${component} task ${task}`);
     const when = `${words.seconds(Math.ceil(age_seconds))} ago${times > 1 ? `, ${words.count(times)} times` : ""}`;
-    return html("details", html("summary", where, html("span.when", when), html("code", gist)), html("pre", text));
+    const entry = html("details", html("summary", where, html("span.when", when), html("code", gist)), html("pre", text));
+    return withAttributes(entry, { "data-key": JSON.stringify([component, text]) });
   });
-  return card("Errors", entries.length ? html("div.errors", ...entries) : html("p.aside", "None so far."));
+  return card("Errors", entries.length ? html("div.list", ...entries) : html("p.aside", "None so far."));
 }
 
 /** @type {(status: Status) => Child} */

@@ -30,6 +30,9 @@ export const withAttributes = (element, attributes) => fill(element, attributes,
 /** @type {(id: string) => HTMLElement} */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/** @type {(title: string, ...content: Child[]) => Element} */
+export const card = (title, ...content) => withAttributes(html("section.card", html("h2", title), ...content), { "aria-label": title });
+
 /** @type {(share: number) => Element} */
 export function bar(share) {
   const size = { height: "100%", rx: 3 };
@@ -38,12 +41,18 @@ export function bar(share) {
 }
 
 /**
- * Gives `parent` these children, changing only what differs, so that selections, scrolling and animations last.
+ * Gives `parent` these children, changing only what differs, so that selections and scrolling last.
+ * One with a `data-key` stays itself when others come before it.
  * @type {(parent: Element, children: Child[]) => void}
  */
 export function show(parent, children) {
   const wanted = [...fill(document.createElement("div"), {}, children).childNodes];
   wanted.forEach((node, index) => {
+    const key = keyOf(node);
+    if (key && keyOf(parent.childNodes[index]) !== key) {
+      const same = [...parent.childNodes].slice(index).find((other) => keyOf(other) === key);
+      parent.insertBefore(same ?? node.cloneNode(), parent.childNodes[index] ?? null);
+    }
     const old = parent.childNodes[index];
     if (!old) parent.append(node);
     else if (old.nodeName !== node.nodeName) old.replaceWith(node);
@@ -52,6 +61,9 @@ export function show(parent, children) {
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
+
+/** @type {(node: Node | undefined) => string | null} */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
 
 /** @type {(old: Element, fresh: Element) => void} */
 function update(old, fresh) {

@@ -1,120 +1,123 @@
-// The topology: CSS lays the components out in layers, and the edges are drawn to wherever it put them.
+// The topology as one drawing, turned and scaled to suit the window.
 
-import { bar, byId, html, show, svg, withAttributes } from "./dom.js";
+import { svg } from "./dom.js";
+import { layOut } from "./layout.js";
+import { fitted, widthOf } from "./lettering.js";
+import { NODE, node } from "./nodes.js";
 import * as words from "./words.js";
 
-const MOST_TASK_BARS = 16;
+const PADDING = 14;
+/** A drawing that would be smaller is turned if that helps, and else scrolls. */
+const SMALLEST_SCALE = 0.7;
+const RIGHTWARD = { length: NODE.width, breadth: NODE.height, between: 76, lane: 12, gap: 22, isDownward: false };
+const DOWNWARD = { length: NODE.height, breadth: NODE.width, between: 66, lane: 44, gap: 16, isDownward: true };
+const LABEL = { width: 64, height: 32 };
+const ARROW = 7;
 
 /** @typedef {{x: number, y: number}} Spot */
-/** @typedef {{element: Element, from: Slot[], place: number}} Slot A component, or room for an edge to pass a layer. */
+/** @typedef {import("./layout.js").Link & {edges: Edge[]}} Bundle All the edges between two components. */
 
-/** @type {(status: Status) => void} */
-export function drawGraph(status) {
-  const { layers, routes } = arrange(status);
-  show(byId("layers"), layers.map((layer) => html("div.layer", ...layer.map((slot) => slot.element))));
-  const frame = byId("graph").getBoundingClientRect();
-  /** @type {Map<Slot, Element>} */
-  const shown = new Map();
-  layers.forEach((layer, depth) => {
-    layer.forEach((slot, index) => shown.set(slot, byId("layers").children[depth].children[index]));
+/** @type {{key: string, layouts: import("./layout.js").Layout[]} | undefined} */
+let remembered;
+
+/** @type {(status: Status, room: number) => Element} */
+export function graph(status, room) {
+  const all = bundles(status);
+  const [wide, tall] = layouts(status, all).map((layout, index) => {
+    const way = index ? DOWNWARD : RIGHTWARD;
+    /** @type {(along: number, across: number) => Spot} */
+    const spot = (along, across) => (way.isDownward ? { x: across, y: along } : { x: along, y: across });
+    const size = spot(layout.layers * (way.length + way.between) - way.between + 2 * PADDING, layout.breadth + 2 * PADDING);
+    return { ...layout, way, spot, size, scale: Math.min(room / size.x, 1) };
   });
-  const downward = getComputedStyle(byId("layers")).flexDirection === "column";
-  /** @type {(slot: Slot) => Spot[]} Where an edge comes in, and where it goes out. */
-  const ports = (slot) => {
-    const box = (shown.get(slot) ?? slot.element).getBoundingClientRect();
-    return [0, 1].map((side) => ({
-      x: box.left - frame.left + box.width * (downward ? 0.5 : side),
-      y: box.top - frame.top + box.height * (downward ? side : 0.5),
-    }));
-  };
-  const drawn = routes.map(({ edges, slots }) => edge(edges, slots.flatMap(ports).slice(1, -1), downward));
-  show(byId("edges"), [...drawn.map(({ line }) => line), ...drawn.map(({ label }) => label)]);
-}
-
-/** @type {(status: Status) => {layers: Slot[][], routes: {edges: Edge[], slots: Slot[]}[]}} */
-function arrange(status) {
-  // Edges come upstream first, so each one's start has its depth already.
-  const depths = new Map(Object.keys(status.spouts).map((name) => [name, 0]));
-  /** @type {(name: string) => number} */
-  const depth = (name) => depths.get(name) ?? 0;
-  /** @type {Map<string, Edge[]>} */
-  const pairs = new Map();
-  for (const each of status.edges) {
-    depths.set(each.to, Math.max(depth(each.to), depth(each.from) + 1));
-    const pair = JSON.stringify([each.from, each.to]);
-    pairs.set(pair, [...(pairs.get(pair) ?? []), each]);
-  }
-  /** @type {Slot[][]} */
-  const layers = [];
-  /** @type {(layer: number, element: Element) => Slot} */
-  const add = (layer, element) => {
-    const slot = { element, from: [], place: 0 };
-    (layers[layer] ??= []).push(slot);
-    return slot;
-  };
-  const nodes = new Map([...depths.keys()].map((name) => [name, add(depth(name), node(status, name))]));
-  const routes = [...pairs.values()].map((edges) => {
-    const [{ from, to }] = edges;
-    const gaps = Array.from({ length: depth(to) - depth(from) - 1 }, (_, step) => add(depth(from) + 1 + step, html("div.gap")));
-    const slots = /** @type {Slot[]} */ ([nodes.get(from), ...gaps, nodes.get(to)]);
-    slots.slice(1).forEach((slot, index) => slot.from.push(slots[index]));
-    return { edges, slots };
+  const { slots, routes, way, spot, size, scale } = wide.scale >= Math.min(SMALLEST_SCALE, tall.scale) ? wide : tall;
+  /** @type {(slot: import("./layout.js").Slot) => number} */
+  const start = (slot) => slot.layer * (way.length + way.between);
+  /** @type {Spot[]} */
+  const labelled = [];
+  const edges = all.map((bundle, index) => {
+    const spots = routes[index].flatMap((slot) => [spot(start(slot), slot.place), spot(start(slot) + way.length, slot.place)]).slice(1, -1);
+    return { rate: rateOf(bundle), line: line(bundle, spots, way.isDownward), label: label(bundle, spots, way.isDownward, labelled) };
   });
-  // Edges cross less if each slot sits near what feeds it.
-  for (const layer of layers) {
-    for (const slot of layer) slot.place = slot.from.reduce((sum, from) => sum + from.place / slot.from.length, 0);
-    layer.sort((a, b) => a.place - b.place).forEach((slot, index) => (slot.place = index - layer.length / 2));
-  }
-  return { layers, routes };
+  // Where arrows meet, one that carries something is on top.
+  const lines = edges.toSorted((a, b) => Math.sign(a.rate) - Math.sign(b.rate)).map(({ line }) => line);
+  const nodes = [...slots].map(([name, slot]) => {
+    const { x, y } = spot(start(slot), slot.place - way.breadth / 2);
+    return node(status, name, x, y);
+  });
+  const [width, height] = [size.x, size.y].map((length) => Math.floor(length * Math.max(scale, SMALLEST_SCALE)));
+  const frame = { width, height, viewBox: `${-PADDING} ${-PADDING} ${size.x} ${size.y}`, class: way.isDownward ? "downward" : "rightward" };
+  return svg("svg", frame, ...lines, ...edges.map(({ label }) => label), ...nodes);
 }
 
-/** @type {(status: Status, name: string) => Element} */
-function node(status, name) {
-  const { label, tone } = words.diagnosis(status);
-  const isMarked = status.verdict.component === name;
-  /** @type {(kind: string, rate: number, note: string, ...more: Element[]) => Element} */
-  const card = (kind, rate, note, ...more) =>
-    html(
-      isMarked ? `div.node.marked.${tone}` : "div.node",
-      isMarked && html("span.flag", label),
-      html("div.kind", kind),
-      withAttributes(html("div.name", name), { title: name }),
-      html("div.figures", html("b", words.rate(rate)), html("span", note)),
-      ...more,
-    );
-  if (Object.hasOwn(status.bolts, name)) {
-    const bolt = status.bolts[name];
-    const shares = bolt.tasks.length > MOST_TASK_BARS ? [bolt.busy] : bolt.tasks.map((task) => task.busy);
-    const load = html("div.load", ...shares.map(bar));
-    return card(`bolt · ${words.tasks(bolt)}`, bolt.rate, `${words.percent(bolt.busy)} busy`, load);
+/** @type {(status: Status) => Bundle[]} */
+function bundles(status) {
+  /** @type {Map<string, Bundle>} */
+  const found = new Map();
+  for (const edge of status.edges) {
+    const link = { from: edge.from, to: words.shownAs(status, edge.to), isMinor: words.holdsLetters(edge.to) };
+    const key = JSON.stringify(link);
+    found.set(key, { ...link, edges: [...(found.get(key)?.edges ?? []), edge] });
   }
-  if (Object.hasOwn(status.spouts, name)) {
-    const { rate, state, lag, pending } = status.spouts[name];
-    const note = lag === null ? `${words.short(pending)} open` : `lag ${words.short(lag)}`;
-    return card(state === "reading" ? "spout" : `spout · ${state}`, rate, note);
-  }
-  return card("sink", status.sinks[name].rate, `${words.short(status.sinks[name].written)} in all`);
+  return [...found.values()];
 }
 
-/** @type {(edges: Edge[], spots: Spot[], downward: boolean) => {line: Element, label: Element}} */
-function edge(edges, spots, downward) {
-  const curves = spots.slice(1).map(({ x, y }, index) => {
+/** @type {(status: Status, all: Bundle[]) => import("./layout.js").Layout[]} */
+function layouts(status, all) {
+  const components = [status.spouts, status.bolts, status.sinks].flatMap(Object.keys);
+  const names = components.filter((name) => words.shownAs(status, name) === name);
+  const key = JSON.stringify([names, all.map(({ from, to }) => [from, to])]);
+  if (remembered?.key !== key) {
+    remembered = { key, layouts: [RIGHTWARD, DOWNWARD].map((way) => layOut(names, all, way)) };
+  }
+  return remembered.layouts;
+}
+
+/** @type {(bundle: Bundle) => number} */
+const rateOf = ({ edges }) => edges.reduce((sum, edge) => sum + edge.rate, 0);
+
+/** @type {(bundle: Bundle, spots: Spot[], isDownward: boolean) => Element} */
+function line(bundle, spots, isDownward) {
+  const tip = spots[spots.length - 1];
+  const base = isDownward ? { x: tip.x, y: tip.y - ARROW } : { x: tip.x - ARROW, y: tip.y };
+  const curves = [...spots.slice(1, -1), base].map(({ x, y }, index) => {
     const from = spots[index];
     const [midX, midY] = [(from.x + x) / 2, (from.y + y) / 2];
-    return downward ? `C${from.x},${midY} ${x},${midY} ${x},${y}` : `C${midX},${from.y} ${midX},${y} ${x},${y}`;
+    return isDownward ? `C${from.x},${midY} ${x},${midY} ${x},${y}` : `C${midX},${from.y} ${midX},${y} ${x},${y}`;
   });
-  const d = `M${spots[0].x},${spots[0].y}${curves.join("")}`;
-  const rate = edges.reduce((sum, each) => sum + each.rate, 0);
-  const [x, y] = [(spots[0].x + spots[1].x) / 2, (spots[0].y + spots[1].y) / 2];
-  const notes = edges.flatMap(({ stream, grouping }) => [stream, stream === "dead_letters" ? "shuffle" : grouping]);
-  const note = [...new Set(notes)].filter((word) => !["default", "shuffle"].includes(word)).join(", ");
-  return {
-    line: svg("g", { class: rate > 0 ? "flowing" : "still" }, svg("path", { d }), svg("path", { d, class: "drops" })),
-    label: svg(
-      "g",
-      { transform: `translate(${x} ${y})`, class: downward ? "beside" : "above" },
-      svg("text", { y: downward ? -2 : -8 }, words.rate(rate)),
-      svg("text", { y: downward ? 12 : 16, class: "note" }, note.length > 14 ? `${note.slice(0, 13)}…` : note),
-    ),
-  };
+  const rate = rateOf(bundle);
+  const isJammed = bundle.edges.some(({ queue_full }) => queue_full >= 0.5);
+  const names = bundle.edges.map(({ stream, grouping }) => `${stream} (${grouping})`).join(", ");
+  return svg(
+    "g",
+    { class: `edge ${isJammed ? "jammed" : rate > 0 ? "flowing" : "still"}` },
+    svg("title", {}, `${bundle.from} → ${bundle.to}: ${names}, ${words.rate(rate)}${isJammed ? "; the queue is full" : ""}`),
+    svg("path", { d: `M${spots[0].x},${spots[0].y}${curves.join("")}`, "stroke-width": (1.25 + 0.3 * Math.round(Math.log10(1 + rate))).toFixed(2) }),
+    svg("path", { class: "arrow", d: `M${tip.x},${tip.y}${isDownward ? `l-4.5,-${ARROW + 1}h9` : `l-${ARROW + 1},-4.5v9`}z` }),
+  );
+}
+
+/**
+ * It goes to the first stretch of its edge that is clear of those `labelled`, or is left out.
+ * @type {(bundle: Bundle, spots: Spot[], isDownward: boolean, labelled: Spot[]) => Element | null}
+ */
+function label(bundle, spots, isDownward, labelled) {
+  const middles = spots.slice(1).map((spot, index) => ({ x: (spots[index].x + spot.x) / 2, y: (spots[index].y + spot.y) / 2 }));
+  /** @type {(spot: Spot) => boolean} */
+  const isClear = ({ x, y }) => labelled.every((other) => Math.abs(other.x - x) >= LABEL.width || Math.abs(other.y - y) >= LABEL.height);
+  // A long edge has most room where it passes a layer.
+  const place = [...middles.slice(1), middles[0]].find(isClear);
+  if (!place) return null;
+  labelled.push(place);
+  const notes = bundle.edges.flatMap(({ stream, grouping }) => (bundle.isMinor ? [] : [stream, grouping]));
+  const unusual = [...new Set(notes)].filter((word) => !["default", "shuffle"].includes(word));
+  const [rate, note] = [words.rate(rateOf(bundle)), fitted(unusual.join(", "), "10.5px", LABEL.width - 10)];
+  const [width, height] = [12 + Math.max(widthOf(rate, "11px"), widthOf(note, "10.5px")), note ? 30 : 18];
+  return svg(
+    "g",
+    { class: "label", transform: `translate(${place.x - (isDownward ? 0 : ARROW / 2)} ${place.y - (isDownward ? ARROW : 0)})` },
+    svg("rect", { x: -width / 2, y: -height / 2, width, height, rx: 9 }),
+    svg("text", { y: note ? -2 : 3.8 }, rate),
+    svg("text", { y: 10, class: "note" }, note),
+  );
 }

@@ -3,7 +3,7 @@
 import { charts } from "./charts.js";
 import { details } from "./details.js";
 import { byId, html, show } from "./dom.js";
-import { drawGraph } from "./graph.js";
+import { graph } from "./graph.js";
 import * as words from "./words.js";
 
 const PERIOD_MS = 1000;
@@ -25,10 +25,11 @@ function heading({ name, host }) {
     `${words.percent(host.cpu)} CPU`,
     words.bytes(host.memory_bytes),
   ];
+  const role = words.ROLES[host.role];
   return [
     html("h1", name),
     html(`span.pill.${host.phase === "running" ? "good" : "calm"}`, host.phase),
-    host.role !== "alone" && html(`span.pill.${host.role === "active" ? "good" : "calm"}`, host.role),
+    role ? html(`span.pill.${role[1]}`, role[0]) : null,
     host.unhealthy && html("span.pill.bad", "unhealthy"),
     html("span.facts", facts.filter(Boolean).join(" · ")),
   ];
@@ -44,6 +45,12 @@ function verdict(status) {
   return html(`section.card.verdict.${tone}`, html("span.flag", label), body);
 }
 
+/** @type {(frame: Element, element: Element | null) => void} */
+function centre(frame, element) {
+  const [outer, inner] = [frame, element ?? frame].map((each) => each.getBoundingClientRect());
+  frame.scrollLeft += inner.left + inner.width / 2 - (outer.left + outer.width / 2);
+}
+
 function draw() {
   if (!status) return;
   document.title = `${status.name} · polybolt`;
@@ -51,7 +58,9 @@ function draw() {
   show(byId("verdict"), [verdict(status)]);
   show(byId("charts"), charts(points, pointer));
   show(byId("details"), details(status));
-  drawGraph(status);
+  const [frame, isFirst] = [byId("graph"), !byId("graph").firstChild];
+  show(frame, [graph(status, frame.clientWidth)]);
+  if (isFirst) centre(frame, frame.querySelector(".marked") ?? frame.querySelector(".node"));
 }
 
 /** @type {(path: string) => Promise<any>} */
@@ -68,7 +77,7 @@ async function refresh() {
     byId("offline").hidden = answers !== null;
   }
   setTimeout(refresh, PERIOD_MS);
-  draw();
+  if (!document.hidden) draw();
 }
 
 /** @type {(event: PointerEvent) => void} */

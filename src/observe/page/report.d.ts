@@ -16,6 +16,7 @@ interface Status {
   spouts: Record<string, Spout>;
   bolts: Record<string, Bolt>;
   sinks: Record<string, Sink>;
+  hops: Record<string, { writer: string; topic: string; lag: number | null }>;
   edges: Edge[];
   errors: Incident[];
 }
@@ -52,6 +53,8 @@ interface Spout extends Processes {
 
 interface Partition {
   name: string;
+  topic: string;
+  partition: number | null;
   finished_to: number | null;
   end: number | null;
   lag: number | null;
@@ -64,6 +67,8 @@ interface Bolt extends Processes {
   restarts: number;
   parallelism: number;
   concurrency: number;
+  auto_parallelism: boolean;
+  auto_concurrency: boolean;
   handler_ms: Spread | null;
   queue_ms: number | null;
   queued: number;
@@ -74,6 +79,8 @@ interface Sink {
   rate: number;
   written: number;
   write_ms: number | null;
+  queued: number;
+  unanswered: number;
 }
 
 interface Edge {
@@ -82,6 +89,7 @@ interface Edge {
   stream: string;
   grouping: string;
   rate: number;
+  queue_full: number;
 }
 
 interface Incident {

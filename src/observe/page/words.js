@@ -27,10 +27,29 @@ export const milliseconds = known((figure) => {
   return `${Number(size.toFixed(size < 100 ? 1 : 0))} ${unit}`;
 });
 
+/** @type {(number: number, noun: string) => string} */
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
 /** @type {(bolt: Bolt) => string} */
-export function tasks({ parallelism, concurrency }) {
-  return `${parallelism} ${parallelism === 1 ? "task" : "tasks"}${concurrency > 1 ? ` × ${concurrency}` : ""}`;
+export function tasks({ parallelism, concurrency, auto_parallelism, auto_concurrency }) {
+  return `${counted(parallelism, "task")}${concurrency > 1 ? ` × ${concurrency}` : ""}${auto_parallelism || auto_concurrency ? ", auto" : ""}`;
 }
+
+/** @type {(name: string) => boolean} */
+export const holdsLetters = (name) => name.endsWith(".dead_letters");
+
+/**
+ * A hop's two ends are shown as one, under its reader's name.
+ * @type {<T extends string | null>(status: Status, name: T) => string | T}
+ */
+export const shownAs = ({ hops }, name) => Object.entries(hops).find(([, { writer }]) => writer === name)?.[0] ?? name;
+
+/** @type {Record<string, [label: string, tone: string]>} */
+export const ROLES = {
+  active: ["active host", "calm"],
+  standby: ["standing by", "slow"],
+  sharing: ["shares its group", "calm"],
+};
 
 /** @type {Record<string, [label: string, tone: string]>} */
 const KINDS = {
@@ -49,6 +68,7 @@ const KINDS = {
   reading: ["Reading", "slow"],
   max_pending: ["At its limit", "slow"],
   host: ["Host", "slow"],
+  later_stage: ["Later stage", "slow"],
   failing: ["Failing", "bad"],
   crashing: ["Crashing", "bad"],
   hung: ["Hung", "bad"],
