@@ -20,6 +20,8 @@ ODD = [
     SPOUT + "bolts: {a: {command: x, inputs: {from: in, grouping: {fields: value}}}}",
     SPOUT + "bolts: {a: {command: x, inputs: in, concurrency: auto, env: {N: 1}}}",
     SPOUT + "max_frame_bytes: 1.5 MiB\nexactly_once: 'False'",
+    "name: t\nspouts: {in: {kafka: {topics: a}}}\ncluster: {partitions: 8, retry: {attempts: 2}}",
+    SPOUT + "bolts: {a: {command: x, inputs: {from: in, grouping: all, scope: host}}}",
     "name: 7\nspouts: {in: {kafka: {topics: a, start: {0: 5}}, file: , max_pending: '1_000'}}",
     "name: t\nspouts: {in: {file: {path: a}, where: {key: [a, null], value: {not: {not: x}}}}}",
 ]
@@ -43,6 +45,8 @@ BAD = [
     "name: t\nspouts: {in: {kafka: {topic: a}}}",
     "name: t\nspouts: {in: {kafka: {topics: a}, format: xml}}",
     "name: t\nspouts: {in: {kafka: {topics: a}, format: {avro: {framing: apicurio}}}}",
+    "name: t\nspouts: {in: {kafka: {topics: a}, format: {avro: {}}}}",
+    "name: t\nspouts: {in: {kafka: {topics: a}}}\ncluster: {partitions: many}",
 ]
 
 
@@ -101,7 +105,8 @@ def test_the_reference_names_every_key(schema):
             yield from keys(inner)
 
     pages = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("topology", "formats", "sql")
+        (ROOT / f"docs/{page}.md").read_text()
+        for page in ("topology", "formats", "sql", "many-hosts")
     )
     code = " ".join(re.findall(r"(?s)```.*?```|`[^`\n]+`", pages))
     assert set(keys(schema)) - set(re.findall(r"\w+", code)) == set()

@@ -2,10 +2,16 @@
 
 use super::Shape::{self, Any, Anything, Count, Duration, Flag, Nil, Size, Text, Word};
 use super::{Key, Table};
-use crate::topology::limits::{MAX_CONCURRENCY, MAX_COUNT, MAX_SHARDS, MAX_TASKS};
+use crate::topology::limits::{
+    MAX_CONCURRENCY, MAX_COUNT, MAX_HOP_PARTITIONS, MAX_SHARDS, MAX_TASKS,
+};
 
 fn table(needs: &'static [&'static [&'static str]], keys: &[&[Key]]) -> Shape {
-    Shape::Table(Table { keys: keys.concat(), needs })
+    Shape::Table(Table { keys: keys.concat(), needs, needs_some: &[] })
+}
+
+fn some_of(needs_some: &'static [&'static str], keys: &[&[Key]]) -> Shape {
+    Shape::Table(Table { keys: keys.concat(), needs: &[], needs_some })
 }
 
 fn list(item: Shape) -> Shape {
@@ -30,6 +36,12 @@ pub(super) fn topology() -> Shape {
         ("staging_bytes", Size, "What may wait in memory for states and sinks; more goes to disk."),
         ("topic", Text, "The journal's topic. The default is NAME-journal."),
     ]]);
+    let cluster = table(&[], &[&brokers(), &failures(), &[
+        ("partitions", Count(MAX_HOP_PARTITIONS), "Of each internal topic."),
+        ("topic_prefix", Text, "The start of the internal topics' names."),
+        ("retention", Duration, "How long an internal topic keeps its records."),
+        ("max_lag", Count(MAX_COUNT), "Records that may wait in one before its writer waits."),
+    ]]);
     table(&[&["name"], &["spouts"]], &[&[
         ("name", Text, "Names the topology's consumer groups, and the topology in commands."),
         ("kafka", table(&[], &[&brokers()]), "What spouts, sinks and dead letters inherit."),
@@ -38,6 +50,7 @@ pub(super) fn topology() -> Shape {
         ("bolts", map(bolt()), "The programs that process tuples, by name."),
         ("sinks", map(sink()), "Where tuples are written, by name."),
         ("exactly_once", Any(vec![Flag, exactly_once]), "Runs in batches that commit once."),
+        ("cluster", Any(vec![Flag, cluster]), "Passes keyed edges between hosts, through Kafka."),
         ("drain_timeout", Duration, "How long the end may take after a signal."),
         ("max_frame_bytes", Size, "The longest frame, message or line that the host reads."),
     ]])
@@ -70,6 +83,29 @@ fn spout() -> Shape {
         ("start", start, "Where to begin if the group has no offset; also a time, or offsets."),
         ("on_out_of_range", Word(&["fail", "earliest"]), "What to do if the offset is gone."),
     ]]);
+    let event_time = table(&[], &[&[
+        ("field", Text, "The pick that holds a record's time, such as `value.created_at`."),
+        ("idle", Duration, "How long the watermark waits for a quiet partition."),
+    ]]);
+    let picks = list(Any(vec![Text, map(Text)]));
+    let outputs = Any(vec![picks.clone(), map(picks)]);
+    let parts = Word(&["topic", "partition", "offset", "headers"]);
+    table(&[&["kafka", "file", "command"]], &[&formats(), &failures(), &process(false), &[
+        ("kafka", kafka, "Reads topics, as a member of a consumer group."),
+        ("file", file(), "Reads a record a line."),
+        ("outputs", outputs, "Picks, such as `key` and `value.user.id`; a command's fields."),
+        ("where", map(test(2)), "Tests by pick. A record that misses one is skipped and acked."),
+        ("on_decode_error", Word(&["dead_letter", "skip"]), "What becomes of such a record."),
+        ("event_time", event_time, "What watermarks go by, under `exactly_once`."),
+        ("ordered", Word(&["key"]), "Keeps one unfinished record for each key."),
+        ("carry", list(parts), "The parts of a record that every bolt downstream sees."),
+        ("max_pending", Count(MAX_COUNT), "The most unfinished records, retries included."),
+        ("max_pending_bytes", Size, "The most bytes in unfinished records."),
+    ]])
+}
+
+#[rustfmt::skip]
+fn failures() -> Vec<Key> {
     let retry = table(&[], &[&[
         ("attempts", Count(MAX_COUNT), "Tries in all, before a record becomes a dead letter."),
         ("backoff", Duration, "The first wait, which doubles."),
@@ -81,27 +117,10 @@ fn spout() -> Shape {
         ("file", file(), "A file of JSON lines."),
         ("kafka", topic, "A topic."),
     ]]);
-    let event_time = table(&[], &[&[
-        ("field", Text, "The pick that holds a record's time, such as `value.created_at`."),
-        ("idle", Duration, "How long the watermark waits for a quiet partition."),
-    ]]);
-    let picks = list(Any(vec![Text, map(Text)]));
-    let outputs = Any(vec![picks.clone(), map(picks)]);
-    let parts = Word(&["topic", "partition", "offset", "headers"]);
-    table(&[&["kafka", "file", "command"]], &[&formats(), &process(false), &[
-        ("kafka", kafka, "Reads topics, as a member of a consumer group."),
-        ("file", file(), "Reads a record a line."),
-        ("outputs", outputs, "Picks, such as `key` and `value.user.id`; a command's fields."),
-        ("where", map(test(2)), "Tests by pick. A record that misses one is skipped and acked."),
-        ("on_decode_error", Word(&["dead_letter", "skip"]), "What becomes of such a record."),
+    vec![
         ("retry", retry, "What follows a failure. The default is to try for ever."),
         ("dead_letters", letters, "Where records go that cannot succeed."),
-        ("event_time", event_time, "What watermarks go by, under `exactly_once`."),
-        ("ordered", Word(&["key"]), "Keeps one unfinished record for each key."),
-        ("carry", list(parts), "The parts of a record that every bolt downstream sees."),
-        ("max_pending", Count(MAX_COUNT), "The most unfinished records, retries included."),
-        ("max_pending_bytes", Size, "The most bytes in unfinished records."),
-    ]])
+    ]
 }
 
 /// `not` is spelled out to this depth.
@@ -140,9 +159,11 @@ fn formats() -> Vec<Key> {
         ("message", Text, "The message's name."),
         ("import_paths", list(Text), "Folders in which imports are looked for."),
     ];
+    let avro = some_of(&["schema", "registry"], &[&schema, &common(&framings[..])]);
+    let protobuf = some_of(&["file", "registry"], &[&proto, &common(&framings[..3])]);
     let languages = table(&[&["avro", "protobuf", "json"]], &[&[
-        ("avro", table(&[], &[&schema, &common(&framings[..])]), "Avro."),
-        ("protobuf", table(&[], &[&proto, &common(&framings[..3])]), "Protocol Buffers."),
+        ("avro", avro, "Avro."),
+        ("protobuf", protobuf, "Protocol Buffers."),
         ("json", table(&[], &[&schema, &common(&framings[..3])]), "JSON, with a framing."),
     ]]);
     let format = Any(vec![Word(&["text", "bytes", "json"]), languages]);
@@ -201,6 +222,7 @@ fn inputs() -> Key {
         ("from", Text, "A spout or a bolt."),
         ("stream", Text, "Its stream, if not `default`."),
         ("grouping", Any(vec![plain, keyed]), "Which task gets a tuple."),
+        ("scope", Word(&["topology", "host"]), "Whether that holds over all hosts, or in each."),
     ]]);
     ("inputs", list(Any(vec![Text, input])), "The components that it reads.")
 }

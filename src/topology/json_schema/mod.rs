@@ -36,6 +36,8 @@ struct Table {
     keys: Vec<Key>,
     /// It must have exactly one key from each of these.
     needs: &'static [&'static [&'static str]],
+    /// And at least one of these, if there are any.
+    needs_some: &'static [&'static str],
 }
 
 /// A key's name, its value, and what an editor says of it.
@@ -96,16 +98,18 @@ impl Table {
         };
         let valued = json!({"not": {"type": "null"}});
         let has = |key: &&str| json!({"required": [key], "properties": {*key: valued}});
-        let needs =
-            self.needs.iter().map(|keys| json!({"oneOf": Vec::from_iter(keys.iter().map(has))}));
+        let among = |keys: &[&str]| Vec::from_iter(keys.iter().map(has));
+        let mut needs = Vec::from_iter(self.needs.iter().map(|keys| json!({"oneOf": among(keys)})));
+        if !self.needs_some.is_empty() {
+            needs.push(json!({"anyOf": among(self.needs_some)}));
+        }
         let mut schema = json!({
             "type": "object",
             "properties": Map::from_iter(self.keys.iter().map(describe)),
             "additionalProperties": false,
         });
-        if !self.needs.is_empty() {
-            let needs = json!({"allOf": Vec::from_iter(needs)});
-            extend(&mut schema, json!({"if": {"type": "object"}, "then": needs}));
+        if !needs.is_empty() {
+            extend(&mut schema, json!({"if": {"type": "object"}, "then": {"allOf": needs}}));
         }
         schema
     }

@@ -86,7 +86,9 @@ fn survey(shape: &Shape, path: &str, documents: &[Json], places: &mut BTreeMap<S
         }
         Shape::Table(table) => {
             table.keys.iter().for_each(|(key, shape, _)| inside(key, shape, samples(table, key)));
-            let needs = table.needs.iter().map(|keys| format!("needs: {}", sorted(keys.to_vec())));
+            let needs =
+                table.needs.iter().chain([&table.needs_some]).filter(|keys| !keys.is_empty());
+            let needs = needs.map(|keys| format!("needs: {}", sorted(keys.to_vec())));
             needs.chain([format!("keys: {}", sorted(table.keys.iter().map(|key| key.0)))]).collect()
         }
     };
@@ -128,7 +130,7 @@ fn differences(topology: &Shape) -> Vec<String> {
     let differences = places.into_iter().filter_map(|(path, Place { mut demands, documents })| {
         // The checker tries these words first, and its errors name only the other form.
         demands.remove("words: auto");
-        if matches!(path.as_str(), "/exactly_once" | "/bolts/value/state") {
+        if demands.iter().any(|demand| demand.starts_with("keys")) {
             demands.remove("a flag");
         }
         let asked = documents.iter().flat_map(|document| {
@@ -147,15 +149,11 @@ fn the_schema_asks_for_what_the_checker_does() {
 }
 
 #[test]
-fn a_difference_is_found() {
-    let changed = |change: fn(&mut Vec<super::Key>)| {
-        let Shape::Table(mut top) = keys::topology() else { unreachable!() };
-        change(&mut top.keys);
-        differences(&Shape::Table(top)).len()
-    };
-    assert_eq!(changed(|keys| keys.retain(|key| key.0 != "drain_timeout")), 1);
-    assert_eq!(
-        changed(|keys| keys.iter_mut().find(|key| key.0 == "kafka").unwrap().1 = Shape::Text),
-        1
-    );
+fn a_missing_key_and_a_wrong_value_are_found() {
+    let Shape::Table(mut top) = keys::topology() else { unreachable!() };
+    top.keys.retain(|key| key.0 != "drain_timeout");
+    top.keys.iter_mut().find(|key| key.0 == "max_frame_bytes").unwrap().1 = Shape::Duration;
+    let found = differences(&Shape::Table(top));
+    let places = Vec::from_iter(found.iter().map(|text| text.lines().next().unwrap()));
+    assert_eq!(places, ["", "/max_frame_bytes"]);
 }
