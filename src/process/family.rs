@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use mio::unix::pipe::{Receiver, Sender};
-use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
@@ -109,7 +108,9 @@ impl Family {
 
     /// The next child that has ended, once the rest of its group is killed. Orphans, which come to PID 1, are reaped on the way.
     pub fn reap(&mut self) -> io::Result<Option<(Pid, ExitCause)>> {
-        while let Some((pid, cause)) = system::peek_exit() {
+        while let Some((pid, cause)) =
+            system::peek_exit(self.members.iter().copied().chain([self.guard.pid()]))
+        {
             self.kill(pid);
             let member = self.members.remove(&pid);
             if member {
@@ -146,9 +147,8 @@ impl Family {
             stderr: OwnedFd::from(stderr).into(),
         };
         if self.pipe_size > DEFAULT_PIPE {
-            // Only speed depends on it.
-            fcntl(&pipes.stdin, FcntlArg::F_SETPIPE_SZ(self.pipe_size as i32)).ok();
-            fcntl(&pipes.stdout, FcntlArg::F_SETPIPE_SZ(self.pipe_size as i32)).ok();
+            system::enlarge(&pipes.stdin, self.pipe_size);
+            system::enlarge(&pipes.stdout, self.pipe_size);
         }
         pipes.stdin.set_nonblocking(true)?;
         pipes.stdout.set_nonblocking(true)?;

@@ -7,7 +7,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 
@@ -18,7 +17,8 @@ pub const GUARD_COMMAND: &str = "guard";
 pub fn run_guard() {
     // A signal meant for every process of the service must not take the guard first. Neither call matters if it fails.
     SigSet::all().thread_block().ok();
-    prctl::set_name(c"bolt-guard").ok();
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_name(c"bolt-guard").ok();
     let mut groups = BTreeSet::new();
     let mut word = [0; 4];
     while io::stdin().read_exact(&mut word).is_ok() {
@@ -38,7 +38,13 @@ pub struct Guard(Child);
 
 impl Guard {
     pub fn start() -> io::Result<Self> {
-        let mut command = Command::new("/proc/self/exe");
+        // Linux can start this very program even after its file has been replaced.
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
+        let mut command = Command::new(program);
         command.arg0("bolt-guard").arg(GUARD_COMMAND).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
     }

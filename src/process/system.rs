@@ -2,11 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, getpid, getppid, setsid};
@@ -17,10 +16,12 @@ use crate::model::ExitCause;
 pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
     let host = getpid();
     let after_fork = move || {
-        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        #[cfg(target_os = "linux")]
+        nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
         if getppid() != host {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
+        #[cfg(target_os = "linux")]
         close_inherited_on_exec();
         Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?)
     };
@@ -35,6 +36,7 @@ pub fn detach(command: &mut Command) {
 }
 
 /// librdkafka opens some descriptors without close-on-exec. A kernel before 5.11 refuses this, and the child then inherits them unharmed.
+#[cfg(target_os = "linux")]
 fn close_inherited_on_exec() {
     // SAFETY: the call takes three integers and touches no memory.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
@@ -43,8 +45,15 @@ fn close_inherited_on_exec() {
 /// A child that has ended. It is not reaped, so its id, which is also its group's, cannot yet be reused.
 ///
 /// Only this thread's children count: another thread's [errand](super::Errand) is its own to reap.
-pub fn peek_exit() -> Option<(Pid, ExitCause)> {
+#[cfg(target_os = "linux")]
+pub fn peek_exit(_known: impl Iterator<Item = Pid>) -> Option<(Pid, ExitCause)> {
     peek(libc::P_ALL, 0)
+}
+
+/// Other systems cannot tell one thread's children from another's, so each known child is asked.
+#[cfg(not(target_os = "linux"))]
+pub fn peek_exit(mut known: impl Iterator<Item = Pid>) -> Option<(Pid, ExitCause)> {
+    known.find_map(|child| Some((child, peek_exit_of(child)?)))
 }
 
 /// How one child of this thread has ended, if it has. It is not reaped either.
@@ -53,7 +62,9 @@ pub fn peek_exit_of(child: Pid) -> Option<ExitCause> {
 }
 
 fn peek(kind: libc::idtype_t, id: libc::id_t) -> Option<(Pid, ExitCause)> {
-    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WNOTHREAD;
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    #[cfg(target_os = "linux")]
+    let flags = flags | libc::__WNOTHREAD;
     // SAFETY: zeroes are a valid `siginfo_t`, `waitid` fills in no more than that, and the fields read are those of SIGCHLD.
     let (pid, code, status) = unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
@@ -67,6 +78,13 @@ fn peek(kind: libc::idtype_t, id: libc::id_t) -> Option<(Pid, ExitCause)> {
         }
     };
     (pid != 0).then(|| (Pid::from_raw(pid), cause))
+}
+
+/// Asks for a larger pipe, which only Linux has. Only speed depends on it.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn enlarge(pipe: impl AsFd, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(bytes as i32)).ok();
 }
 
 /// Whether everything written to a pipe has been read.

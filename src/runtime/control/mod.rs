@@ -51,8 +51,11 @@ struct Envelope<T> {
     request: T,
 }
 
-/// Goes through a descriptor of the folder, as a socket's path may have only 107 bytes.
+/// On Linux it goes through a descriptor of the folder, as a socket's path may have only 107 bytes.
 fn at_socket<T>(folder: &Path, act: impl FnOnce(&str) -> io::Result<T>) -> io::Result<T> {
+    if cfg!(not(target_os = "linux")) {
+        return act(&folder.join("control").to_string_lossy());
+    }
     let folder = File::open(folder)?;
     act(&format!("/proc/self/fd/{}/control", folder.as_raw_fd()))
 }

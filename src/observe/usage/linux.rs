@@ -1,0 +1,61 @@
+//! Readings from `/proc`.
+
+use std::time::Duration;
+
+use procfs::process::{Process, Task};
+
+use super::{Usage, Usages};
+
+/// A task's descendants count as its own, up to this many processes.
+const MOST_PROCESSES: usize = 64;
+/// The threads that read and decode records.
+const READERS: [&str; 2] = ["kafka source", "file source"];
+
+pub fn read_host(usages: &mut Usages) {
+    let Ok(host) = Process::myself() else { return };
+    if let Ok(stat) = host.stat() {
+        usages.host = of_process(stat.utime + stat.stime, stat.rss);
+    }
+    for thread in host.tasks().into_iter().flatten().flatten() {
+        if thread.tid == host.pid {
+            usages.engine = of_thread(&thread);
+        } else if thread.stat().is_ok_and(|stat| READERS.contains(&stat.comm.as_str())) {
+            usages.readers.insert(thread.tid, of_thread(&thread));
+        }
+    }
+}
+
+/// A command may be a wrapper that leaves the work to a child of its own.
+pub fn of_family(pid: i32) -> Usage {
+    let (mut usage, mut waiting) = (Usage::default(), vec![pid]);
+    for _ in 0..MOST_PROCESSES {
+        let Some(pid) = waiting.pop() else { break };
+        let Ok(process) = Process::new(pid) else { continue };
+        let Ok(stat) = process.stat() else { continue };
+        let of_ended_children = (stat.cutime + stat.cstime).max(0) as u64;
+        usage = usage.plus(of_process(stat.utime + stat.stime + of_ended_children, stat.rss));
+        for thread in process.tasks().into_iter().flatten().flatten() {
+            usage.cpu_wait += of_thread(&thread).cpu_wait;
+            if thread.tid == pid {
+                waiting.extend(thread.children().into_iter().flatten().map(|child| child as i32));
+            }
+        }
+    }
+    usage
+}
+
+fn of_process(ticks: u64, pages: u64) -> Usage {
+    let cpu = Duration::from_millis(ticks * 1000 / procfs::ticks_per_second());
+    Usage { cpu, cpu_wait: Duration::ZERO, memory: pages * procfs::page_size() }
+}
+
+fn of_thread(thread: &Task) -> Usage {
+    thread.schedstat().map_or_else(
+        |_| Usage::default(),
+        |times| Usage {
+            cpu: Duration::from_nanos(times.sum_exec_runtime),
+            cpu_wait: Duration::from_nanos(times.run_delay),
+            memory: 0,
+        },
+    )
+}
