@@ -23,6 +23,7 @@ use crate::topology::Process;
 const PIPE_BUDGET: usize = 16 << 20;
 const LARGEST_PIPE: usize = 1 << 20;
 const DEFAULT_PIPE: usize = 64 << 10;
+const DEBUG_VARIABLE: &str = "POLYBOLT_DEBUG";
 
 /// Why a child could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -90,7 +91,8 @@ impl Family {
         if process.debugged {
             self.ready_for_debugger(&mut command).map_err(refused)?;
         } else {
-            command.process_group(0);
+            // One that the user has exported would have C# bolts wait for a debugger.
+            command.process_group(0).env_remove(DEBUG_VARIABLE);
         }
         let pid = Pid::from_raw(command.spawn().map_err(refused)?.id() as i32);
         self.members.insert(pid);
@@ -129,7 +131,7 @@ impl Family {
     }
 
     fn ready_for_debugger(&mut self, command: &mut Command) -> io::Result<()> {
-        system::detach(command.env("POLYBOLT_DEBUG", "1"));
+        system::detach(command.env(DEBUG_VARIABLE, "1"));
         self.terminal = self.terminal.take().or_else(Terminal::open);
         if let Some(terminal) = &self.terminal {
             command.stderr(terminal.lend()?);

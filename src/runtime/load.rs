@@ -52,7 +52,7 @@ fn read(file: &Path, debug: bool) -> Result<Plan, LoadError> {
     let folder = absolute.parent().unwrap_or(&absolute);
     let plan = if let Some(language) = Language::of(file) {
         File::open(file).map_err(unreadable)?;
-        let runner = Runner { file: &absolute, folder, printed: Vec::new() };
+        let runner = Runner { file: &absolute, folder, printed: String::new() };
         from_program(file, runner, language, debug)
             .map_err(|error| LoadError::Program(file.to_owned(), error))?
     } else {
@@ -101,12 +101,13 @@ fn secret_variables() -> Vec<String> {
     values.iter().flat_map(|value| value.lines()).map(|line| line.trim().to_owned()).collect()
 }
 
-fn show_printed(name: &Path, lines: &[String], secrets: &[String], failed: bool) {
-    let (left_out, shown) = lines.split_at(lines.len().saturating_sub(SHOWN_LINES));
-    if !left_out.is_empty() {
-        tracing::warn!("{}: {} lines of its output are left out", name.display(), left_out.len());
+fn show_printed(name: &Path, printed: &str, secrets: &[String], failed: bool) {
+    let lines = printed.lines().filter(|line| !line.trim().is_empty());
+    let left_out = lines.clone().count().saturating_sub(SHOWN_LINES);
+    if left_out > 0 {
+        tracing::warn!("{}: {left_out} lines of its output are left out", name.display());
     }
-    for line in shown {
+    for line in lines.skip(left_out) {
         let (kept, cut) = line.split_at(line.floor_char_boundary(LONGEST_SHOWN_LINE));
         let line = format!("{kept}{}", if cut.is_empty() { "" } else { "…" });
         let line = without_secrets(&line, secrets);

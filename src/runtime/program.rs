@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::model::ExitCause;
 use crate::process::{Ending, Errand, Outcome};
+use crate::topology::limits::MAX_DURATION;
 use crate::topology::{DESCRIPTION_START, DescriptionError, PROGRAM_VARIABLE};
 
 const TIMEOUT_VARIABLE: &str = "POLYBOLT_PROGRAM_TIMEOUT";
@@ -27,6 +28,8 @@ pub enum ProgramError {
     NotRun(String, #[source] io::Error),
     #[error("it does not build")]
     NotBuilt,
+    #[error("its build gave no one .dll: a project must have a single `TargetFramework`")]
+    NoTarget,
     #[error("it {0}")]
     Failed(ExitCause),
     #[error("it did not finish in {} ({TIMEOUT_VARIABLE})", humantime::format_duration(*.0))]
@@ -89,7 +92,7 @@ pub struct Runner<'a> {
     pub file: &'a Path,
     pub folder: &'a Path,
     /// All that it and its compiler have printed, but for descriptions.
-    pub printed: Vec<String>,
+    pub printed: String,
 }
 
 impl Runner<'_> {
@@ -110,13 +113,16 @@ impl Runner<'_> {
         // A single file asks by default for a native compiler, which is a download and goes unused here.
         build.extend(file.ends_with(".cs").then_some("-p:PublishAot=false"));
         let build: Vec<String> = build.into_iter().map(str::to_owned).collect();
-        let (ending, mut stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
-        let target = stdout.pop_if(|last| Path::new(last).is_absolute() && last.ends_with(".dll"));
-        self.printed.append(&mut stdout);
-        match (ending, target) {
-            (Ending::Exited(ExitCause::Status(0)), Some(dll)) => Ok(vec!["dotnet".into(), dll]),
-            (Ending::TimedOut, _) => Err(ProgramError::BuildTimedOut),
-            _ => Err(ProgramError::NotBuilt),
+        let (ending, stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
+        let target = stdout.lines().next_back().filter(|last| last.ends_with(".dll"));
+        let others = stdout.lines().filter(|&line| Some(line) != target);
+        self.printed.extend(others.flat_map(|line| ["\n", line]));
+        match ending {
+            Ending::Exited(ExitCause::Status(0)) => {
+                Ok(vec!["dotnet".to_owned(), target.ok_or(ProgramError::NoTarget)?.to_owned()])
+            }
+            Ending::TimedOut => Err(ProgramError::BuildTimedOut),
+            Ending::Exited(_) | Ending::TooLong => Err(ProgramError::NotBuilt),
         }
     }
 
@@ -128,19 +134,19 @@ impl Runner<'_> {
     ) -> Result<(), ProgramError> {
         let timeout = std::env::var(TIMEOUT_VARIABLE).map_or(Ok(TIMEOUT), |text| {
             let timeout = humantime::parse_duration(&text).map_err(|_| ProgramError::BadTimeout);
-            timeout.map(|timeout| timeout.min(crate::topology::limits::MAX_DURATION))
+            timeout.map(|timeout| timeout.min(MAX_DURATION))
         })?;
         let env = [(PROGRAM_VARIABLE, "describe"), ("POLYBOLT_CHILD", "1")];
         let (ending, stdout) = self.run(command, &env, timeout)?;
-        let mut others = Vec::new();
-        for line in stdout {
+        let mut others = String::new();
+        for line in stdout.lines() {
             match line.strip_prefix(DESCRIPTION_START) {
                 Some(description) => descriptions.push(description.to_owned()),
-                None => others.push(line),
+                None => others.extend([line, "\n"]),
             }
         }
         // An adapter turns standard output into standard error, so this came first.
-        self.printed.splice(..0, others);
+        self.printed.insert_str(0, &others);
         match (ending, descriptions.len()) {
             (Ending::Exited(ExitCause::Status(0)), 0) => Err(ProgramError::NoTopology),
             (Ending::Exited(ExitCause::Status(0)), 1) => Ok(()),
@@ -151,24 +157,19 @@ impl Runner<'_> {
         }
     }
 
-    /// Returns the lines of standard output, and keeps those of standard error.
+    /// Returns its standard output, and keeps its standard error.
     fn run(
         &mut self,
         command: &[String],
         env: &[(&str, &str)],
         timeout: Duration,
-    ) -> Result<(Ending, Vec<String>), ProgramError> {
+    ) -> Result<(Ending, String), ProgramError> {
         let (cwd, grace, max_bytes) = (self.folder, INTERRUPT_GRACE, MAX_OUTPUT_BYTES);
         let Outcome { ending, stdout, stderr } =
             Errand { command, cwd, env, timeout, grace, max_bytes }
                 .run()
                 .map_err(|error| ProgramError::NotRun(command[0].clone(), error))?;
-        self.printed.extend(lines(&stderr));
-        Ok((ending, lines(&stdout)))
+        self.printed.extend(["\n", &String::from_utf8_lossy(&stderr)]);
+        Ok((ending, String::from_utf8_lossy(&stdout).into_owned()))
     }
-}
-
-fn lines(bytes: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(bytes);
-    text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect()
 }

@@ -170,6 +170,17 @@ def test_with_no_terminal_the_process_is_named_for_a_debugger_to_attach(start_ho
     assert_undisturbed(host.finish())
 
 
+def test_without_the_flag_no_bolt_waits_and_a_breakpoint_ends_the_run(run_host, topology):
+    tell = PYTHON.replace("import readline", "import os; print(os.getenv('POLYBOLT_DEBUG'), 'set')")
+    given = topology(["python3", "-c", tell])
+    given["bolts"]["middle"] |= dict.fromkeys(["timeout", "hold_timeout", "startup_timeout"], "1m")
+
+    host = run_host(given, env={"POLYBOLT_DEBUG": "1"}, code=1)
+
+    assert "None set" in host.log
+    assert "a prompt only under `--debug BOLT`" in host.log
+
+
 def test_only_a_bolt_can_be_debugged(run_host, topology):
     host = run_host(topology(PDB), "--debug", "out", code=2)
 
