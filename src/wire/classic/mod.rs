@@ -147,7 +147,7 @@ impl Classic {
                 Tracking::By(anchors)
             }
         };
-        if let Some(Message::Emit(last)) = messages.last_mut()
+        if let Some(last) = tracking.open_run(messages)
             && (last.direct, last.wants_task_ids, wants_task_ids) == (direct, false, false)
             && outputs.get(last.stream.0).is_some_and(|same| same.name == stream && run.suits(same))
             && tracking.join(last)
@@ -176,6 +176,18 @@ impl Tracking<'_> {
             Self::By(&[id]) => Anchors::Single(vec![id]),
             Self::By(ids) => Anchors::Several(vec![ids.to_vec()]),
             Self::Root(id) => Anchors::Roots(id),
+        }
+    }
+
+    /// The last run of emits, even behind acks of other tuples: most bolts emit and ack by turns.
+    /// An emit that is heard early only keeps its tree open sooner.
+    fn open_run<'m>(&self, messages: &'m mut [Message]) -> Option<&'m mut Emit> {
+        match (messages, self) {
+            ([.., Message::Emit(run)], _) => Some(run),
+            ([.., Message::Emit(run), Message::Ack(acked)], Self::By([anchor])) => {
+                matches!(&acked[..], [ids] if !ids.contains(anchor)).then_some(run)
+            }
+            _ => None,
         }
     }
 

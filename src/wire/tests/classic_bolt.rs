@@ -107,6 +107,25 @@ fn neighbours_merge_within_one_read_only() {
 }
 
 #[test]
+fn an_emit_passes_the_acks_of_other_tuples_but_not_its_anchors() {
+    let emits = |id| {
+        format!(r#"{{"command":"emit","tuple":[{id}],"anchors":["{id}"],"need_task_ids":false}}"#)
+    };
+    let second_ack = r#"{"command": "ack", "id": "1"}"#;
+    for codec in CODECS {
+        let mut peer = Peer::classic(codec, BOLT);
+        assert_eq!(
+            peer.says(&[&emits(0), ACK, &emits(1), second_ack, &emits(0)]),
+            [
+                emit(&["[0]", "[1]"], Anchors::Single(vec![0, 1])),
+                Message::Ack(vec![0..2]),
+                emit(&["[0]"], Anchors::Single(vec![0])),
+            ]
+        );
+    }
+}
+
+#[test]
 fn a_heartbeats_answer_covers_what_was_sent_before_it() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
