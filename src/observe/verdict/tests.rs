@@ -149,6 +149,17 @@ fn a_record_is_not_forgotten_while_it_fans_out_or_waits_for_a_tick() {
 }
 
 #[test]
+fn an_old_record_that_has_just_reached_an_idle_bolt_is_not_forgotten() {
+    let mut run = Run::new();
+    run.oldest(100, 0, Whereabouts::Queued(ComponentId(B)));
+    run.before.snapshot.components[IN] = run.part(IN).clone();
+    run.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    run.expect(Cause::None, None);
+    run.before.snapshot.components[IN] = run.part(IN).clone();
+    run.expect(Cause::Unacked, Some("a"));
+}
+
+#[test]
 fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
     let mut run = Run::new();
     run.part(IN).stuck_since = Some(ago(200));

@@ -127,7 +127,13 @@ fn unacked(
     let usual = spout.observed(|spout| &spout.complete_latency).quantile(0.99);
     let is_overtaken = part.all.added(finished) > 0
         && (is_kept || usual.is_some_and(|usual| age.as_secs_f64() > UNUSUAL * usual));
-    let is_forgotten = is_overtaken || (is_idle && holder.all.share(|all| all.blocked) < 0.1);
+    // An old record may only be passing through an idle bolt.
+    let has_stayed = spout.before.oldest.as_ref().is_none_or(|before| {
+        before == oldest
+            || before.whereabouts == Whereabouts::Unknown && before.place == oldest.place
+    });
+    let is_forgotten =
+        is_overtaken || (is_idle && has_stayed && holder.all.share(|all| all.blocked) < 0.1);
     (is_forgotten && is_unusual(holder, age)).then(|| {
         let (record, age) = (words::record(oldest), words::span(age));
         let text = format_args!("task {task} has not acked {record}, now {age} old, and that holds back the commit.");
