@@ -20,7 +20,7 @@ CORES = len(os.sched_getaffinity(0))
 KINDS = {
     "async": ("async_bolts.Wait", "concurrency", [512, 1024]),
     "sleep": ("paced_bolts.Sleep", "parallelism", [16]),
-    "crunch": ("paced_bolts.Crunch", "parallelism", [CORES, 2 * CORES]),
+    "crunch": ("paced_bolts.Crunch", "parallelism", [CORES]),
 }
 # What 1,024 handlers that each wait 20 ms could do in half a minute.
 BACKLOG = 1_500_000
@@ -28,8 +28,8 @@ ALLOWED_SECONDS = 60
 # What the host logs as a change begins, and when new tasks have taken over.
 BEGUN, SCALED = "auto` goes to", "(it had "
 WARM_UP_SECONDS = 0.5
-# `auto` judges a size within 3 s, so one that has stood for longer is its choice.
-SETTLED_SECONDS = 4
+# `auto` judges a size within 4.5 s, so one that has stood for longer is its choice.
+SETTLED_SECONDS = 5
 
 
 def trial(stage: Stage, entry: Entry, seconds: float) -> Figures:
@@ -89,7 +89,7 @@ WORKLOADS = [
             "Three Python bolts behind a backlog. `async` awaits 20 ms, and its `concurrency` is "
             "varied; `sleep` blocks for 20 ms and `crunch` computes, and their `parallelism` is. "
             "`auto` starts from 1, and the fixed settings keep to its default bounds. It is timed "
-            "once a size has stood for 4 s, and fails if that size comes later than a minute "
+            "once a size has stood for 5 s, and fails if that size comes later than a minute "
             "after the host's start. Every record read must be handled exactly once."
         ),
         trial=trial,

@@ -55,6 +55,19 @@ struct Trial {
     knob: Knob,
     from: usize,
     rate: f64,
+    /// One reading has spoken against it. A hiccup can do that, and a try that is given up is not soon repeated.
+    doubted: bool,
+}
+
+impl Trial {
+    fn growth_and_gain(&self, reading: Reading) -> (f64, f64) {
+        (reading.levels[self.knob as usize] as f64 / self.from as f64, reading.rate / self.rate)
+    }
+
+    fn pays(&self, reading: Reading) -> bool {
+        let (growth, gain) = self.growth_and_gain(reading);
+        growth > 1.0 && (!reading.saturated || gain >= 1.0 + GAIN * (growth - 1.0).min(1.0))
+    }
 }
 
 /// A level from which growing did not pay.
@@ -109,6 +122,12 @@ impl Tuner {
     }
 
     pub fn decide(&mut self, now: Time, reading: Reading) -> Option<Decision> {
+        if let Some(trial) =
+            self.trial.as_mut().filter(|trial| !trial.doubted && !trial.pays(reading))
+        {
+            trial.doubted = true;
+            return None;
+        }
         if let Some(back) = self.trial.take().and_then(|trial| self.judge(now, &trial, reading)) {
             return Some(back);
         }
@@ -125,11 +144,10 @@ impl Tuner {
     /// Returns the way back, if the trial did not pay.
     fn judge(&mut self, now: Time, trial: &Trial, reading: Reading) -> Option<Decision> {
         let (knob, dial) = (trial.knob, &mut self.dials[trial.knob as usize]);
-        let growth = reading.levels[knob as usize] as f64 / trial.from as f64;
-        let gain = reading.rate / trial.rate;
+        let (growth, gain) = trial.growth_and_gain(reading);
         let was_bold =
             std::mem::replace(&mut dial.bold, knob == Knob::Concurrency && gain > 0.8 * growth);
-        if growth > 1.0 && (!reading.saturated || gain >= 1.0 + GAIN * (growth - 1.0).min(1.0)) {
+        if trial.pays(reading) {
             return None;
         }
         // A long step may have passed the best level, so a short one is still worth trying.
@@ -156,7 +174,7 @@ impl Tuner {
             return None;
         }
         self.regrets += u32::from(self.shrunk_at.take().is_some_and(|at| now - at < SOON));
-        self.trial = Some(Trial { knob, from, rate: reading.rate });
+        self.trial = Some(Trial { knob, from, rate: reading.rate, doubted: false });
         Some(Decision { knob, level, why: "tuples are waiting for it" })
     }
 
@@ -236,6 +254,16 @@ mod tests {
         let speed = |handlers: f64| if handlers <= 20.0 { 10.0 * handlers } else { 50.0 };
         let course = course(Knob::Concurrency, 10 * MINUTE, speed, |_| ENDLESS);
         assert_eq!(levels(&course).last(), Some(&16));
+    }
+
+    #[test]
+    fn one_slow_reading_does_not_end_the_growth() {
+        let hiccup = std::cell::Cell::new(true);
+        let speed = |tasks: f64| match tasks == 2.0 && hiccup.take() {
+            true => 90.0,
+            false => 100.0 * tasks.min(4.0),
+        };
+        assert_eq!(levels(&course(Knob::Parallelism, MINUTE, speed, |_| ENDLESS)), [2, 4, 8, 4]);
     }
 
     #[test]
