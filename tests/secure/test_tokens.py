@@ -34,7 +34,7 @@ def assert_no_token_in(written, folder):
 
 
 def test_every_client_signs_in_with_one_run_of_a_slow_command(broker, kafka, run_host, tmp_path):
-    # `check --start` gives a broker less time than this.
+    # `check --start` gives up sooner than this, once it knows what is wrong.
     slow = ["sh", "-c", '[ -e tokens ] || sleep 3; exec "$@"', "sh", *issuer(600)]
     copy = with_tokens(broker, kafka, slow, {"debug": "all"})
 

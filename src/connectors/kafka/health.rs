@@ -78,6 +78,7 @@ impl Health {
         match error.rdkafka_error_code() {
             // An expired token is an outage of its command, which the next one ends.
             Some(Code::Authentication) if self.lack_of_token().is_some() => self.note(reason),
+            Some(Code::Authentication) if is_broken_off(reason) => self.note(reason),
             Some(Code::Authentication) => self.note_refusal(reason),
             Some(Code::SSL) if reason.contains("certificate") => self.note_refusal(reason),
             Some(Code::BrokerTransportFailure | Code::Resolve | Code::SSL) => self.note(reason),
@@ -112,7 +113,10 @@ impl Health {
     }
 
     pub fn knows_a_cause(&self) -> bool {
-        self.lack_of_token().is_some() || !lock(&self.heard).causes.is_empty()
+        // These follow from our own timeouts, so the broker may be only slow.
+        let is_ours =
+            |cause: &String| cause.contains("request(s) timed out") || is_broken_off(cause);
+        self.lack_of_token().is_some() || !lock(&self.heard).causes.values().all(is_ours)
     }
 
     /// Forgets old causes, once Kafka has answered.
@@ -166,6 +170,11 @@ impl Health {
 
 pub fn code_of(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Fail)
+}
+
+/// Whether a sign-in got no verdict, which librdkafka reports under the same code as a refusal.
+fn is_broken_off(failure: &str) -> bool {
+    ["Local: Broker transport failure", "Local: Timed out"].iter().any(|end| failure.contains(end))
 }
 
 /// Whether the broker refused our certificate, or the lack of one, in OpenSSL's words.

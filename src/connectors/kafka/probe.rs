@@ -9,7 +9,10 @@ use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::spawn;
 use crate::topology::Kafka;
 
+/// How long a trial goes on when it is known what is wrong.
 const PATIENCE: Duration = Duration::from_millis(2500);
+/// And when the broker is only silent, as a busy one is during its first handshakes.
+const PATIENCE_WITH_SILENCE: Duration = Duration::from_secs(10);
 
 /// Tries each bootstrap address and each topic, all at once, and sends what fails.
 ///
@@ -56,8 +59,10 @@ pub(super) fn patiently(
     trial: impl Fn(&Member, Duration) -> Result<()>,
 ) -> Result<()> {
     member.health().await_token_command();
-    let deadline = Instant::now() + PATIENCE;
-    persist(member.health(), |timeout| trial(member, timeout), |_| Instant::now() < deadline)
+    let began = Instant::now();
+    let patience =
+        || if member.health().knows_a_cause() { PATIENCE } else { PATIENCE_WITH_SILENCE };
+    persist(member.health(), |timeout| trial(member, timeout), |_| began.elapsed() < patience())
 }
 
 fn try_with(

@@ -99,6 +99,17 @@ fn an_outage_is_told_with_host_port_and_cause() {
 }
 
 #[test]
+fn a_sign_in_that_is_broken_off_is_an_outage_and_no_refusal() {
+    let health = Health::new("a:1", &[]);
+    let cut =
+        "sasl_ssl://a:1/1: SASL PLAIN mechanism handshake failed: Local: Broker transport failure";
+
+    health.hear_error(&KafkaError::Global(Code::Authentication), cut);
+
+    assert!(health.silence().is_outage() && !health.knows_a_cause());
+}
+
+#[test]
 fn a_spout_with_no_broker_reports_an_outage_and_still_closes() {
     let nowhere = closed_port();
     let source = TestSource::start(&open(&topology(&nowhere, ""), Options::default()), "in");

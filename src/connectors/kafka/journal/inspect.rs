@@ -1,17 +1,15 @@
 //! Checking a journal's topic without changing it, or disturbing the host that uses it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::limits::Limits;
 use super::{JournalError, topic};
 use crate::connectors::error::Result;
 use crate::connectors::kafka::aside::Aside;
 use crate::connectors::kafka::member::Member;
-use crate::connectors::kafka::patience::persist;
+use crate::connectors::kafka::probe::patiently;
 use crate::connectors::kafka::settings::overridden;
 use crate::topology::{Plan, Topic};
-
-const PATIENCE: Duration = Duration::from_millis(2500);
 
 /// Whether the topic is fit for this plan's journal, or could be created.
 pub fn probe(topic: &Topic, plan: &Plan) -> Result<()> {
@@ -23,8 +21,7 @@ pub fn probe(topic: &Topic, plan: &Plan) -> Result<()> {
         }
         Ok(())
     };
-    let deadline = Instant::now() + PATIENCE;
-    persist(scout.health(), trial, |_| Instant::now() < deadline)
+    patiently(&scout, |_, timeout| trial(timeout))
 }
 
 /// The limits of a topic that exists, if it is compacted and holds nothing at odds with the plan.
