@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import cycle
 
+import pytest
+
 from tests.batches.helpers import await_no_lag, kill_at, numbers_in, relay, send
 from tests.batches.tap import Tap
 from tests.chaos.totals import Totals
@@ -58,18 +60,24 @@ def test_a_host_killed_at_any_step_and_again_in_recovery_replays_the_same_batche
             done.result()
 
 
-def test_a_commit_whose_answer_is_lost_is_made_once(kafka, start_host):
+@pytest.mark.parametrize("waiting", [0, 100], ids=["empty batch", "full batch"])
+def test_a_commit_whose_connections_are_cut_is_made_once(kafka, start_host, waiting):
     source, output = kafka.new_topic(2), kafka.new_topic()
-    send(kafka, source, range(100))
-    cuts = ["final EndTxn sent", "final EndTxn answered", "final Produce answered"]
+    send(kafka, source, range(waiting))
+    cuts = ["final Produce answered", *FINAL[4:]]
     with closing(Tap(kafka.address, output)) as tap:
         tap.on_step = lambda step: step in cuts and not cuts.remove(step)
         topology = relay(kafka, source, output)
         topology["kafka"] = {"brokers": tap.address}
-        start_host(topology, "--until-end").finish()
+        if waiting:
+            topology["exactly_once"] = {"batch_size": waiting, "interval": "1h"}
+        host = start_host(topology)
+        host.wait_until(lambda: not cuts, "every cut")
+        send(kafka, source, range(waiting, 200))
+        await_no_lag(host, kafka, source, output)
+        host.stop()
 
-    assert cuts == []
-    assert numbers_in(kafka, output) == list(range(100))
+    assert numbers_in(kafka, output) == list(range(200))
 
 
 def test_an_expired_transaction_is_made_again_by_the_same_host(kafka, start_host):

@@ -104,17 +104,22 @@ def test_a_redrive_adds_its_letters_to_the_same_totals_once(kafka, run_host, tmp
     assert totals.faults(range(1, 6)) == []
 
 
-def test_a_file_is_written_to_kafka_in_transactions(kafka, run_host, tmp_path):
-    output = kafka.new_topic(2)
+@pytest.mark.parametrize("extras", [{}, {"timestamp": "received_at"}], ids=["plain", "stamped"])
+def test_a_file_is_written_to_kafka_in_transactions_and_in_order(kafka, run_host, tmp_path, extras):
+    output = kafka.new_topic()
     (tmp_path / "in.txt").write_text("".join(f"{n}\n" for n in range(5000)))
     topology = relay(kafka, "unused", output)
-    topology["spouts"]["numbers"] = {"file": {"path": "in.txt"}}
+    topology["spouts"]["numbers"] = {
+        "file": {"path": "in.txt"},
+        "outputs": ["value", "received_at"],
+    }
+    topology["sinks"]["out"]["kafka"] |= extras
     topology["exactly_once"] = {"batch_size": 1000}
-    topology["kafka"]["properties"]["queue.buffering.max.messages"] = 300
+    topology["kafka"]["properties"] |= {"queue.buffering.max.messages": 50, "linger.ms": 0}
 
     run_host(topology)
 
-    assert numbers_in(kafka, output) == list(range(5000))
+    assert list(map(int, committed_values(kafka, output))) == list(range(5000))
     assert sum(kafka.end_offsets(output).values()) >= 5000 + 5, "each commit leaves a marker"
 
 

@@ -107,7 +107,7 @@ struct Journal {
     limits: Limits,
     transactional_id: String,
     producer: Option<Aside<Producer>>,
-    groups: BTreeMap<ComponentId, ConsumerGroupMetadata>,
+    groups: BTreeMap<ComponentId, Arc<ConsumerGroupMetadata>>,
     /// Why the open transaction cannot commit.
     doom: Option<ConnectorError>,
     /// Whether orders from the last term may still come.

@@ -1,6 +1,8 @@
 //! The transactional producer that the journal and the Kafka sinks share. After any failure it is replaced, not reused.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,13 +15,18 @@ use super::topic::KEY_PREFIX;
 use super::watch::Watch;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::health::code_of;
+use crate::connectors::kafka::native::Outgoing;
 use crate::connectors::kafka::offsets::{Offsets, list_of};
-use crate::connectors::kafka::writer::{Report, Writer};
+use crate::connectors::kafka::writer::{Extras, Outlet, Report, Writer};
+use crate::connectors::link::spawn;
 use crate::topology::Topic;
 
 /// How long records may wait with no answer before that is an outage.
 const SILENCE: Duration = Duration::from_secs(3);
-const TICK: Duration = Duration::from_millis(100);
+/// Nothing wakes this thread when a record is written, so it looks: soon at first, and seldom in an outage.
+const SOONEST_LOOK: Duration = Duration::from_micros(500);
+const LATEST_LOOK: Duration = Duration::from_millis(100);
+const CONNECT_WAIT: Duration = Duration::from_millis(500);
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
 
@@ -27,12 +34,34 @@ pub struct Producer {
     /// For the journal's topic, if there is one.
     main: Writer,
     others: HashMap<String, Writer>,
-    /// Records that have yet to be reported on.
+    /// No fewer than the records that the client holds. It reports only on those that fail.
     in_flight: usize,
     /// Why a record of the open transaction was not written.
     refusal: Option<Code>,
     reports: Vec<Report>,
     is_open: bool,
+}
+
+/// Takes no record after one that found the queue full, which it would overtake.
+pub struct InOrder<'a> {
+    writer: &'a Writer,
+    is_full: Cell<bool>,
+}
+
+impl Outlet for InOrder<'_> {
+    /// The client itself refuses the rest of these.
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
+        self.writer.write(records)
+    }
+
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+        if self.is_full.get() {
+            return Err(Code::QueueFull);
+        }
+        let taken = self.writer.write_with(record, extras);
+        self.is_full.set(taken == Err(Code::QueueFull));
+        taken
+    }
 }
 
 impl Producer {
@@ -46,6 +75,8 @@ impl Producer {
 
     /// Shuts out every earlier producer with this id, and decides its last transaction.
     pub fn fence(&mut self, watch: &mut Watch) -> Result<()> {
+        // With no broker connected yet the client would wait half a second. Trouble shows in the next call.
+        let _ = self.main.look_up(CONNECT_WAIT);
         self.call(watch, |writer, timeout| writer.producer.init_transactions(timeout))
     }
 
@@ -55,11 +86,12 @@ impl Producer {
         Ok(())
     }
 
-    pub fn writer(&mut self, topic: &str) -> Result<&Writer> {
+    /// For one offer of records.
+    pub fn writer(&mut self, topic: &str) -> Result<InOrder<'_>> {
         if !self.others.contains_key(topic) {
             self.others.insert(topic.to_owned(), self.main.beside(topic)?);
         }
-        Ok(&self.others[topic])
+        Ok(InOrder { writer: &self.others[topic], is_full: Cell::new(false) })
     }
 
     /// Notes what became of an offer of records: `taken` were, and the first of the others met `refusal`.
@@ -96,15 +128,31 @@ impl Producer {
         Ok(())
     }
 
+    /// If a connection is cut meanwhile, the client's call may outstay its timeout for good. So it has a thread of its own.
     pub fn write_offsets(
         &mut self,
-        group: &ConsumerGroupMetadata,
+        group: &Arc<ConsumerGroupMetadata>,
         offsets: &Offsets,
         watch: &mut Watch,
     ) -> Result<()> {
-        let list = list_of(offsets);
-        self.call(watch, |writer, timeout| {
-            writer.producer.send_offsets_to_transaction(&list, group, timeout)
+        let client = self.main.producer.clone();
+        watch.persist(&client.context().health, |timeout| {
+            let (client, group, list) = (client.clone(), group.clone(), list_of(offsets));
+            let ((tell, outcome), waiter) = (mpsc::channel(), thread::current());
+            spawn("kafka offsets", move || {
+                tell.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
+                waiter.unpark();
+            })?;
+            let deadline = Instant::now() + timeout + SILENCE;
+            while Instant::now() < deadline {
+                thread::park_timeout(LATEST_LOOK);
+                let answer = outcome.try_recv();
+                self.serve();
+                if let Ok(answer) = answer {
+                    return answer.map_err(|error| self.explain(&error));
+                }
+            }
+            Err(self.failed(Code::OperationTimedOut, "its offsets got no answer"))
         })
     }
 
@@ -131,13 +179,14 @@ impl Producer {
     /// Takes in the client's reports and news.
     pub fn serve(&mut self) {
         while self.main.next_reports(&mut self.reports) {
-            self.in_flight -= self.reports.len();
             let refusal = self.reports.iter().find_map(|(_, outcome)| outcome.err());
             // After a refusal the client drops the other records, which says nothing new.
             if matches!(self.refusal, None | Some(Code::PurgeQueue | Code::PurgeInflight)) {
                 self.refusal = refusal.or(self.refusal);
             }
         }
+        // A record that has failed counts until its report is taken.
+        self.in_flight = self.main.producer.in_flight_count() as usize;
     }
 
     fn drain_to(&mut self, most: usize, watch: &mut Watch) -> Result<()> {
@@ -156,7 +205,7 @@ impl Producer {
                 watch.events.outage(&self.main.health().silence());
             }
             watch.check()?;
-            thread::park_timeout(TICK);
+            thread::park_timeout((answered_at.elapsed() / 10).clamp(SOONEST_LOOK, LATEST_LOOK));
         }
     }
 

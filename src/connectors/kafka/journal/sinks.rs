@@ -86,7 +86,7 @@ impl Sink {
             let (writer, tuples) = (producer.writer(&self.topic.name)?, left.iter().copied());
             let is_abridged = |id| abridged.contains(&id);
             let Refusals { unfit, untaken: refused } =
-                self.content.write(writer, delivery.sender, tuples, is_abridged)?;
+                self.content.write(&writer, delivery.sender, tuples, is_abridged)?;
             if let Some((_, why)) = unfit.into_iter().next() {
                 return Err(ConnectorError::Unwritable(why).within(self.name()));
             }

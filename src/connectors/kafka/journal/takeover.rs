@@ -125,7 +125,12 @@ impl Journal {
         let (id, size) = (&self.transactional_id, batch_bytes.to_string());
         let kafka = overridden(
             &kafka,
-            [("transactional.id", &**id), ("enable.idempotence", "true"), ("batch.size", &size)],
+            [
+                ("transactional.id", &**id),
+                ("enable.idempotence", "true"),
+                ("batch.size", &size),
+                ("delivery.report.only.error", "true"),
+            ],
         );
         let producer =
             Producer::new(&Topic { kafka, name: self.job.first_topic() }, &self.job.plan.secrets)?;
@@ -174,7 +179,7 @@ impl Journal {
         // Only so does a question about the group's offsets wait for those of a transaction that is ending.
         let kafka = overridden(kafka, [("isolation.level", "read_committed")]);
         let member = Aside::from(Member::new(&kafka, Some(group), &self.job.plan.secrets)?);
-        self.groups.extend(member.consumer.group_metadata().map(|group| (id, group)));
+        self.groups.extend(member.consumer.group_metadata().map(|group| (id, group.into())));
         Ok(member)
     }
 
