@@ -1,4 +1,4 @@
 """Benchmarks of single features. Each module here declares `WORKLOADS` and `TARGETS`.
 
-A module whose name starts with an underscore is a helper. docs/benchmarks.md has an example.
+A module whose name starts with an underscore is passed over. docs/benchmarks.md has an example.
 """

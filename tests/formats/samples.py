@@ -58,7 +58,7 @@ def messages(root, folder, name="shop/order.proto"):
     return message_factory.GetMessages(files)
 
 
-def letters(host, file="dead.jsonl"):
+def letter_errors(host, file="dead.jsonl"):
     """The error of each dead letter, by its record's offset."""
     return {letter["offset"]: letter["error"] for letter in json_lines(host.folder / file)}
 

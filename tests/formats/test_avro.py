@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from tests.e2e.topologies import pipeline, rows, totals
-from tests.formats.samples import DEAD, USER, avro, framed, letters, record, saved, user
+from tests.formats.samples import DEAD, USER, avro, framed, letter_errors, record, saved, user
 from tests.support import Record
 
 UUID = uuid.UUID(int=0x1234 << 100)
@@ -118,7 +118,7 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
 
     rest = {"key": "k", "timestamp": 1234, "headers": {"h": {"$bytes": "/w=="}}, "attempt": 1}
     assert rows(host) == [{"n": 1, "no": None, "offset": len(bad) + n, **rest} for n in (0, 3)]
-    dead = letters(host)
+    dead = letter_errors(host)
     assert len(dead) == (0 if on_decode_error == "skip" else len(bad))
     assert totals(host, "skipped") == (2 + len(bad) - len(dead),)
     for offset, error in dead.items():
@@ -146,7 +146,10 @@ def test_each_version_is_read_in_the_shape_of_the_readers_file(kafka, registry, 
         {"id": 1, "name": "a", "tier": "free"},
         {"id": 2, "name": "b", "tier": None},
     ]
-    assert "at `id`: it is written as `string`, which cannot be read as `long`" in letters(host)[2]
+    assert (
+        "at `id`: it is written as `string`, which cannot be read as `long`"
+        in letter_errors(host)[2]
+    )
 
 
 def test_linkedins_framing_is_read_and_written(kafka, registry, run_host, tmp_path):
@@ -164,7 +167,7 @@ def test_linkedins_framing_is_read_and_written(kafka, registry, run_host, tmp_pa
     host = run_host(topology, "--until-end")
 
     assert rows(host) == [{"value": user(1)}]
-    assert f"does not have schema {'0' * 32}" in letters(host)[1]
+    assert f"does not have schema {'0' * 32}" in letter_errors(host)[1]
     assert [message.value() for message in kafka.consume(target)] == [good]
 
 
@@ -188,7 +191,7 @@ def test_a_redrive_waits_for_the_registry_and_decodes_anew(kafka, registry, star
     registry.trouble = None
 
     assert rows(host.finish()) == [{"value": user(n)} for n in range(3)]
-    assert letters(host) == {}
+    assert letter_errors(host) == {}
 
 
 def test_an_event_time_is_read_from_inside_a_record(kafka, registry, run_host):
@@ -204,7 +207,7 @@ def test_an_event_time_is_read_from_inside_a_record(kafka, registry, run_host):
     host = run_host(topology, "--until-end")
 
     assert rows(host) == [{"offset": 0}, {"offset": 1}]
-    assert [error.split(",")[0] for error in letters(host).values()] == [
+    assert [error.split(",")[0] for error in letter_errors(host).values()] == [
         "it cannot be decoded: the event time is null",
         "it cannot be decoded: the event time is -1",
     ]

@@ -17,7 +17,7 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf.json_format import ParseDict
 
 from tests.e2e.topologies import pipeline, rows
-from tests.formats.samples import DEAD, PROTOS, letters, messages, record, saved, writing
+from tests.formats.samples import DEAD, PROTOS, letter_errors, messages, record, saved, writing
 from tests.support import Record
 
 FRAMINGS = {
@@ -220,7 +220,7 @@ def test_a_nested_message_is_found_by_its_indexes(kafka, registry, client, run_h
     host = run_host(topology, "--until-end")
 
     assert rows(host) == [{"value": LINE}]
-    assert "it is a `shop.Order`, not a `shop.Order.Line`" in letters(host)[1]
+    assert "it is a `shop.Order`, not a `shop.Order.Line`" in letter_errors(host)[1]
     [message] = kafka.consume(target)
     assert message.value()[5:] == sent[0][5:]
     protobuf.assert_holds(3, LINE, message.value(), SerializationContext(target, "value"))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.e2e.topologies import rows
-from tests.formats.samples import DEAD, PROTOS, USER, letters, record, saved, user
+from tests.formats.samples import DEAD, PROTOS, USER, letter_errors, record, saved, user
 
 READER = record("User", id="long", name=("string", "nobody"), raw=(["null", "bytes"], None))
 LINES = '\ufeff{"id": 1, "raw": {"$bytes": "AP8="}}\r\n\r\nnull\r\n{"name": "b", "id": 2.0}'
@@ -70,7 +70,7 @@ def test_a_file_spout_holds_its_lines_to_the_schema(run_host, tmp_path):
     host = run_host(topology(tmp_path, LINES + "\n{}\nObj\x01", format=by_file, **spout))
 
     assert [row["value"] for row in rows(host)] == VALUES
-    dead = letters(host)
+    dead = letter_errors(host)
     assert "at `id`: it is missing" in dead[4]
     assert "a file spout reads JSON lines" in dead[5]
 

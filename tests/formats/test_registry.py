@@ -7,7 +7,17 @@ from urllib.parse import quote
 import pytest
 
 from tests.e2e.topologies import await_commit, group_of, holder, pipeline, rows, totals
-from tests.formats.samples import DEAD, USER, avro, framed, letters, record, saved, user, writing
+from tests.formats.samples import (
+    DEAD,
+    USER,
+    avro,
+    framed,
+    letter_errors,
+    record,
+    saved,
+    user,
+    writing,
+)
 from tests.secure.broker import KEY_PASSWORD, certify
 from tests.secure.topologies import all_written_by
 from tests.support import Registry, free_port
@@ -67,7 +77,7 @@ def test_a_waiting_source_commits_rebalances_and_stops(kafka, registry, start_ho
     host.wait_until(lambda: sorted(kafka.assignments(group_of(topic))) == [[], [0]], "a rebalance")
 
     other.stop()
-    assert letters(host.stop()) == {}
+    assert letter_errors(host.stop()) == {}
     assert kafka.committed(group_of(topic), topic) == {0: 1}
 
 
@@ -103,7 +113,7 @@ def test_a_sink_waits_for_its_registry(kafka, registry, start_host, tmp_path, ex
     host.wait_for_log("out: cannot reach the schema registry")
     registry.trouble = None
 
-    assert letters(host.finish()) == {}
+    assert letter_errors(host.finish()) == {}
     assert [each.value() for each in kafka.consume(target)] == [framed(1, avro(USER, user(1)))]
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.formats.samples import USER, avro, framed, letters, saved, user, writing
+from tests.formats.samples import USER, avro, framed, letter_errors, saved, user, writing
 
 both_ways = pytest.mark.parametrize("exactly_once", [False, True])
 
@@ -44,7 +44,7 @@ def test_fields_choose_the_topic_headers_and_timestamp(kafka, run_host, exactly_
     assert one.headers() == [("a", "é".encode()), ("none", None), ("n", b"1")]
     assert (one.timestamp()[1], two.timestamp()[1]) == (1234, 1769857200000)
     assert three.timestamp()[1] >= began_ms
-    dead = letters(host)
+    dead = letter_errors(host)
     assert sorted(dead) == list(range(len(bad)))
     for offset, error in enumerate(bad):
         assert error in dead[offset]
@@ -72,7 +72,7 @@ def test_each_topic_has_its_subject_and_a_misfit_is_rejected_alone(
         (framed(number, avro(USER, user(1))), [("trace", b"t")]),
         (framed(number, avro(USER, user(4))), None),
     ]
-    dead = letters(host)
+    dead = letter_errors(host)
     assert 'cannot encode the value: at `id`: the text "two" does not fit `long`' in dead[1]
     assert f'does not have the subject "{unknown}-value"' in dead[2]
 
