@@ -53,7 +53,7 @@ internal sealed class ManualBolt : Bolt
                 _kept.Clear();
                 break;
             case "retry":
-                _kept.ForEach(kept => Retry(kept, Script.Time(tuple)));
+                _kept.ForEach(kept => RetryTuple(kept, Script.Time(tuple)));
                 _kept.Clear();
                 break;
         }

@@ -48,7 +48,7 @@ public abstract class BoltBase : Component
     public void Reject(StreamTuple tuple, string why) => Settle(tuple, new Fault(why) { Reject = true });
 
     /// <summary>Has a tuple's record replayed after a time, as a <see cref="RetryException"/> does.</summary>
-    public void Retry(StreamTuple tuple, TimeSpan after, string why = RetryException.UsualReason) =>
+    public void RetryTuple(StreamTuple tuple, TimeSpan after, string why = RetryException.UsualReason) =>
         Settle(tuple, Driver.RetryFault(why, after));
 
     private void Settle(StreamTuple tuple, Fault fault)

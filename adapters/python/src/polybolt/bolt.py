@@ -111,7 +111,7 @@ class Bolt(Component):
         """Fails a tuple as a bad record, which goes to the dead letters with no retry."""
         self._fail(tup, why, reject=True)
 
-    def retry(self, tup: Tuple | TupleId, after: float, why: str | None = None) -> None:
+    def retry_tuple(self, tup: Tuple | TupleId, after: float, why: str | None = None) -> None:
         """Has a tuple's record replayed after that many seconds, with no attempt charged."""
         request = Retry(after, why)
         self._fail(tup, request, reject=False, retry_ms=request._milliseconds)

@@ -142,7 +142,7 @@ class Manual(Bolt):
             if tup["do"] == "release":
                 self.ack(each)
             elif tup["do"] == "retry":
-                self.retry(each, after=tup["arg"] / 1000)
+                self.retry_tuple(each, after=tup["arg"] / 1000)
             else:
                 self.fail(each)
 

@@ -5,8 +5,11 @@ module Polybolt
     # One emit. `anchors` holds the values of the inputs that it is anchored to.
     Emit = Struct.new(:values, :stream, :task, :anchors) # rubocop:disable Lint/StructNewOverride
 
-    # One failed input: its values, the error with its trace, whether it was rejected, and a {Retry}'s seconds.
-    Failure = Struct.new(:values, :error, :rejected, :retry_after) # rubocop:disable Lint/StructNewOverride
+    # One failed input: its values, the error with its trace, and whether it was rejected.
+    Failure = Struct.new(:values, :error, :rejected) do # rubocop:disable Lint/StructNewOverride
+      # A {Retry}'s seconds. It is no member, so that `to_a` and patterns have three parts.
+      attr_accessor :retry_after
+    end
 
     # One log line.
     Log = Struct.new(:level, :text)
@@ -57,7 +60,10 @@ module Polybolt
       def sync(_ended); end
 
       def fail_ids(ids, error, reject, retry_ms)
-        ids.each { |id| @failures << Failure.new(@inputs[id], clean(error), reject, retry_ms&.fdiv(1000)) }
+        ids.each do |id|
+          @failures << Failure.new(@inputs[id], clean(error), reject)
+          @failures.last.retry_after = retry_ms&.fdiv(1000)
+        end
       end
 
       def measure(kind, name, value)
