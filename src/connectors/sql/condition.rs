@@ -37,10 +37,7 @@ fn seen<'a>(value: &Value<'a>) -> Seen<'a> {
         Value::Nil => Seen::Nil,
         Value::Bool(flag) => Seen::Bool(flag),
         Value::Int(number) => Seen::Int(number),
-        Value::Float(float) if float.fract() == 0.0 && float.abs() <= u64::MAX as f64 => {
-            Seen::Int(float as i128)
-        }
-        Value::Float(float) => Seen::Float(float),
+        Value::Float(float) => Seen::float(float),
         Value::Text(text) => Seen::Text(text.as_bytes()),
         Value::Bytes(bytes) => Seen::Text(bytes),
         Value::List(_) | Value::Map(_) => Seen::Container,

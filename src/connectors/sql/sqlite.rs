@@ -195,7 +195,7 @@ fn kind(declared: &str, strict: bool) -> Kind {
         _ if has(&["BOOL"]) => Kind::Bool,
         _ if has(&["DATETIME", "TIMESTAMP"]) => Kind::Timestamp { digits: 9, zoned: false },
         _ if has(&["NUM", "DEC"]) => Kind::Number,
-        _ if has(&["JSON"]) => Kind::Json,
+        _ if has(&["JSON"]) => Kind::JsonOrNumber,
         "DATE" => Kind::Date,
         _ => Kind::Any { converts: !declared.is_empty() && !strict },
     }

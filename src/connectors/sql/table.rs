@@ -77,6 +77,8 @@ pub enum Kind {
     /// One of these texts.
     Choice(Vec<String>),
     Json,
+    /// SQLite's JSON, which stores a bare number as one.
+    JsonOrNumber,
     Date,
     /// With this many digits of a second. `zoned` is whether it is written with an offset.
     Timestamp {

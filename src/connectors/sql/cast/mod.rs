@@ -121,7 +121,8 @@ pub fn cast(encoded: &[u8], kind: &Kind, rules: Rules, out: &mut Vec<u8>) -> Res
             }
         }
         Kind::Decimal { digits } => number::write_decimal(&value, *digits, rules.round, out)?,
-        Kind::Json => match value {
+        Kind::JsonOrNumber if is_json_number(&value) => return number::either(&value, rules.round),
+        Kind::Json | Kind::JsonOrNumber => match value {
             Value::Text(text) if is_json(text) => out.extend_from_slice(text.as_bytes()),
             Value::Text(_) => return Err(Misfit::NotA("JSON")),
             _ => json::write(encoded, Mode::Plain, out),
@@ -188,6 +189,14 @@ fn has_length(length: usize, allowed: &RangeInclusive<usize>) -> Result<(), Misf
 fn is_json(text: &str) -> bool {
     let mut json = Jiter::new(text.as_bytes());
     json.next_skip().and_then(|()| json.finish()).is_ok()
+}
+
+fn is_json_number(value: &Value<'_>) -> bool {
+    let begins_one = |first: char| first == '-' || first.is_ascii_digit();
+    match *value {
+        Value::Text(text) => text.trim_start().starts_with(begins_one) && is_json(text),
+        _ => matches!(value, Value::Int(_) | Value::Float(_)),
+    }
 }
 
 fn any(

@@ -27,7 +27,8 @@ const COLUMNS: &str = "
            (SELECT format('COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation c
             WHERE c.oid = attcollation AND NOT collisdeterministic),
            is_array::text, (is_domain OR getdatabaseencoding() <> 'UTF8')::text, attnotnull::text,
-           (atthasdef OR attidentity <> '' OR is_domain)::text, (attgenerated <> '')::text
+           (atthasdef OR attidentity <> '' OR is_domain)::text, (attgenerated <> '')::text,
+           (getdatabaseencoding() = 'SQL_ASCII')::text
     FROM types JOIN pg_attribute USING (attnum) JOIN pg_type t USING (oid)
     WHERE attrelid = $1::oid ORDER BY attnum, depth DESC";
 
@@ -67,9 +68,13 @@ pub fn describe(session: &mut dyn Session, wanted: &TableName) -> Result<Option<
     }))
 }
 
-fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 10]) -> Column {
-    let [is_array, is_unusual, not_null, has_default, generated] = flags.map(|is| is == "true");
-    let known = kind(&plain, modifier.parse().unwrap_or(-1));
+fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 11]) -> Column {
+    let [is_array, is_unusual, not_null, has_default, generated, counts_bytes] =
+        flags.map(|is| is == "true");
+    let mut known = kind(&plain, modifier.parse().unwrap_or(-1));
+    if counts_bytes && let Some(Kind::Text { chars, bytes, .. }) = &mut known {
+        *bytes = *chars;
+    }
     let server_parses = matches!(known, None | Some(Kind::Json | Kind::Clock { .. }));
     let item = known.unwrap_or(Kind::text(false));
     Column {
