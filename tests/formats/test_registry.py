@@ -1,6 +1,7 @@
 """A registry that is away, that refuses, or that wants TLS."""
 
 import base64
+import json
 import ssl
 from urllib.parse import quote
 
@@ -89,6 +90,33 @@ def test_an_address_that_is_down_is_passed_over_or_named(kafka, registry, run_ho
 
     assert rows(host) == [{"id": 1}]
     assert f"in: cannot reach the schema registry at {down}: Connection refused" in check.log
+
+
+@pytest.mark.parametrize("trouble", [(200, "<html>back soon</html>"), (404, "")])
+def test_an_address_at_which_no_registry_answers_is_passed_over(kafka, registry, run_host, trouble):
+    with Registry() as proxy:
+        proxy.trouble = trouble
+        topology = reading(kafka, one_user(kafka, registry), f"{proxy.url},{registry.url}")
+
+        assert rows(run_host(topology, "--until-end")) == [{"id": 1}]
+
+
+def test_linkedins_404_is_an_outage_if_a_known_schema_is_gone_too(kafka, registry, start_host):
+    topic = kafka.new_topic()
+    old, new = (registry.add_linkedin(json.dumps(schema)) for schema in (USER, LATER))
+    kafka.produce(topic, [b"\0" + old + avro(USER, user(1))])
+    format = {"avro": {"registry": registry.url, "framing": "linkedin"}}
+    host = start_host(reading(kafka, topic, registry.url, format=format))
+    host.wait_until(lambda: rows(host), "the first record")
+
+    registry.trouble = (404, "")
+    kafka.produce(topic, [b"\0" + new + avro(LATER, user(2)), bytes(17)])
+    host.wait_for_log("cannot reach the schema registry")
+    registry.trouble = None
+
+    await_commit(host, kafka, topic, {0: 3})
+    assert rows(host.stop()) == [{"id": 1}, {"id": 2}]
+    assert list(letter_errors(host)) == [2]
 
 
 def test_a_check_finds_a_url_with_the_wrong_path(kafka, registry, run_host):

@@ -1,5 +1,6 @@
 //! One request to a registry, and what its failure means.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use ureq::http::{Request, StatusCode, header};
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
 use super::{RegistryError, Result};
+use crate::connectors::link::lock;
 use crate::model::redact;
 use crate::topology::{Framing, Registry};
 
@@ -27,16 +29,19 @@ const NOT_FOUND_CODES: [i64; 3] = [40401, 40402, 40403];
 pub struct Client {
     agent: Agent,
     urls: Vec<String>,
-    /// The index of the address that last answered.
+    /// The index of the address to ask first.
     current: AtomicUsize,
     authorization: Option<String>,
     secrets: Vec<String>,
     pub(super) is_linkedin: bool,
     /// Once the credentials have worked, a refusal is trouble that may pass.
     was_admitted: AtomicBool,
+    /// A path that a LinkedIn registry has had. Its 404s look like any proxy's, but for this one.
+    known_path: Mutex<Option<String>>,
 }
 
-pub(super) struct Answer {
+pub(super) struct Answer<'a> {
+    client: &'a Client,
     pub url: String,
     pub body: String,
     pub location: Option<String>,
@@ -71,6 +76,7 @@ impl Client {
             secrets: token.into_iter().chain(password).collect(),
             is_linkedin: framing == Framing::LinkedIn,
             was_admitted: AtomicBool::new(false),
+            known_path: Mutex::default(),
         }
     }
 
@@ -94,16 +100,29 @@ impl Client {
             && self.send(path, None).is_ok_and(|again| again.status == StatusCode::NOT_FOUND)
     }
 
+    /// Whether a 404 came from a working LinkedIn registry, as far as that can be told.
+    fn lacks_only(&self, path: &str) -> bool {
+        let status = |path| self.send(path, None).map(|answer| answer.status);
+        let known = lock(&self.known_path).clone();
+        known.as_deref().is_none_or(|known| {
+            status(known).is_ok_and(|status| status.is_success())
+                && status(path).is_ok_and(|again| again == StatusCode::NOT_FOUND)
+        })
+    }
+
     /// Gets a path, or posts `body` to it. `wanted` names the subject of the request in errors.
-    pub(super) fn ask(&self, path: &str, body: Option<&str>, wanted: &str) -> Result<Answer> {
+    pub(super) fn ask(&self, path: &str, body: Option<&str>, wanted: &str) -> Result<Answer<'_>> {
         let answer = self.send(path, body)?;
         if answer.status.is_success() {
+            if self.is_linkedin && body.is_none() && answer.body.starts_with('{') {
+                *lock(&self.known_path) = Some(path.to_owned());
+            }
             return Ok(answer);
         }
         let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
-        let (cause, url, wanted) = (self.cause(&answer), answer.url, wanted.to_owned());
+        let (cause, url, wanted) = (self.cause(&answer), answer.url.clone(), wanted.to_owned());
         Err(match answer.status.as_u16() {
-            404 if self.is_linkedin
+            404 if (self.is_linkedin && self.lacks_only(path))
                 || NOT_FOUND_CODES.contains(&complaint.error_code)
                 || self.lacks_guids(path) =>
             {
@@ -112,12 +131,12 @@ impl Client {
             400 | 403 | 405 | 409 | 422 if body.is_some() => {
                 RegistryError::Rejected { url, wanted, cause }
             }
-            _ => RegistryError::Unreachable { url, cause: format!("asked for {wanted}, {cause}") },
+            _ => answer.distrusted(format!("asked for {wanted}, {cause}")),
         })
     }
 
     /// Tries each address once, until one answers and admits the client.
-    fn send(&self, path: &str, body: Option<&str>) -> Result<Answer> {
+    fn send(&self, path: &str, body: Option<&str>) -> Result<Answer<'_>> {
         let first = self.current.load(Ordering::Relaxed);
         let mut tries_left = self.urls.len();
         loop {
@@ -135,7 +154,7 @@ impl Client {
         }
     }
 
-    fn send_to(&self, url: &str, path: &str, body: Option<&str>) -> Result<Answer> {
+    fn send_to(&self, url: &str, path: &str, body: Option<&str>) -> Result<Answer<'_>> {
         let was_admitted = self.was_admitted.load(Ordering::Relaxed);
         let failure = |is_refusal: bool, cause: String| match url.to_owned() {
             url if is_refusal && !was_admitted => RegistryError::Refused { url, cause },
@@ -155,7 +174,12 @@ impl Client {
         }
     }
 
-    fn exchange(&self, url: &str, path: &str, body: Option<&str>) -> Result<Answer, ureq::Error> {
+    fn exchange(
+        &self,
+        url: &str,
+        path: &str,
+        body: Option<&str>,
+    ) -> Result<Answer<'_>, ureq::Error> {
         let mut request = Request::builder().uri(if path.is_empty() {
             url.to_owned()
         } else {
@@ -177,6 +201,7 @@ impl Client {
         };
         let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
         Ok(Answer {
+            client: self,
             url: url.to_owned(),
             status: response.status(),
             location: location.map(str::to_owned),
@@ -184,7 +209,7 @@ impl Client {
         })
     }
 
-    fn cause(&self, answer: &Answer) -> String {
+    fn cause(&self, answer: &Answer<'_>) -> String {
         let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
         let message = redact(complaint.message, &self.secrets);
         match message.chars().take(LONGEST_MESSAGE).collect::<String>() {
@@ -194,15 +219,20 @@ impl Client {
     }
 }
 
-impl Answer {
+impl Answer<'_> {
     /// Something else than a registry answers while one is away, such as a proxy with its own page.
     pub fn parsed<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.body).map_err(|_| self.garbled())
     }
 
     pub fn garbled(&self) -> RegistryError {
-        let (url, cause) = (self.url.clone(), "its answer is not a registry's".to_owned());
-        RegistryError::Unreachable { url, cause }
+        self.distrusted("its answer is not a registry's".to_owned())
+    }
+
+    /// An outage, after which the next address is asked first.
+    fn distrusted(&self, cause: String) -> RegistryError {
+        self.client.current.fetch_add(1, Ordering::Relaxed);
+        RegistryError::Unreachable { url: self.url.clone(), cause }
     }
 }
 
