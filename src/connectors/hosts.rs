@@ -55,7 +55,7 @@ impl Connectors {
         let ballot = Ballot {
             kafka: company::shaped(kafka, Shape::of(&self.plan)),
             group: group.clone(),
-            topic: topics.iter().min().cloned().unwrap_or_default(),
+            topics: topics.clone(),
             secrets: self.plan.secrets.clone(),
         };
         let events =

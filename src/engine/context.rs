@@ -61,6 +61,8 @@ pub struct Context {
     pub paused: Vec<bool>,
     /// By component: whether it must take nothing up, for the sake of other hosts.
     pub held: Vec<bool>,
+    /// Whether another host does the work, so that no bolt here has anything to finish.
+    pub stands_by: bool,
     pub totals: Vec<Totals>,
     pub notes: Vec<Notes>,
     pub actions: Vec<Action>,
@@ -86,6 +88,7 @@ impl Context {
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
             paused: vec![false; plan.components.len()],
             held: vec![false; plan.components.len()],
+            stands_by: false,
             totals: vec![Totals::default(); plan.components.len()],
             notes: vec![Notes::default(); plan.components.len()],
             actions: Vec::new(),

@@ -39,7 +39,7 @@ use self::measure::Meters;
 use self::part::Part;
 use self::stalls::Stalls;
 use self::steering::Steering;
-use crate::model::{Action, ComponentId, Event, Time, Totals};
+use crate::model::{Action, ComponentId, Event, Time, Totals, counted};
 use crate::topology::Plan;
 
 /// What a run is for.
@@ -81,7 +81,10 @@ impl Engine {
         {
             part.each_child(|child| child.close(&mut cx));
         }
-        let batches = plan.exactly_once.as_ref().map(|settings| Batches::new(&mut cx, settings));
+        let batches = plan
+            .exactly_once
+            .as_ref()
+            .map(|settings| Batches::new(&mut cx, settings, mode == Mode::Redrive));
         Self {
             mode,
             batches,
@@ -301,9 +304,4 @@ impl Engine {
 /// The wait before try number `round + 1`: `first`, doubling, up to `longest`.
 fn backoff(first: Duration, longest: Duration, round: u32) -> Duration {
     first.saturating_mul(1 << round.saturating_sub(1).min(31)).min(longest)
-}
-
-/// `1 record`, `2 records`.
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -24,13 +24,13 @@ pub use control::{Command, Reply, RequestId};
 pub use histogram::Histogram;
 pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
-pub use secrets::redact;
+pub use secrets::{SHORTEST_SECRET, redact};
 pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
 pub use source::{
     Origin, Partition, Position, RecordKey, Records, SourceCommand, SourceEvent, Undecodable,
 };
 pub use step::{Action, Event, Exit, ExitCause, Notice, Standing, Topic};
-pub use text::{is_unprintable, printable, printable_but, printable_json};
+pub use text::{counted, cut, is_unprintable, printable, printable_but, printable_json};
 pub use time::Time;
 pub use totals::{Quantiles, Totals};

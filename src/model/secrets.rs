@@ -1,5 +1,5 @@
 /// Hiding a shorter text would garble every line, and give it away besides.
-const SHORTEST_SECRET: usize = 4;
+pub const SHORTEST_SECRET: usize = 4;
 const HIDDEN: &str = "[redacted]";
 
 /// `text` with each of `secrets` hidden, and the start of one where `…` shows that the text was cut.

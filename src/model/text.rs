@@ -1,6 +1,17 @@
-//! The one rule for showing text that a user, a child or a record wrote.
+//! The one rule for showing text that a user, a child or a record wrote, and words that messages share.
 
 use std::fmt::Write;
+
+/// `1 record`, `2 records`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// At most this many bytes of the text, and `…` if it had more.
+pub fn cut(text: &str, bytes: usize) -> String {
+    let (kept, rest) = text.split_at(text.floor_char_boundary(bytes));
+    format!("{kept}{}", if rest.is_empty() { "" } else { "…" })
+}
 
 /// Whether a character is invisible, steers a terminal, or changes the order of those around it.
 pub fn is_unprintable(character: char) -> bool {

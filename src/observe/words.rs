@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 
-use crate::model::{OldestRecord, Whereabouts, printable};
+use crate::model::{OldestRecord, Whereabouts, cut, printable};
 use crate::topology::Plan;
 
 const LONGEST_GIST: usize = 200;
@@ -70,10 +70,7 @@ pub fn gist(error: &str) -> String {
     let first = lines.next().unwrap_or_default();
     let is_trace = first.ends_with("(most recent call last):");
     let line = if is_trace { lines.next_back().unwrap_or(first) } else { first };
-    match line.split_at(line.floor_char_boundary(LONGEST_GIST)) {
-        (whole, "") => printable(whole),
-        (start, _) => printable(start) + "…",
-    }
+    printable(&cut(line, LONGEST_GIST))
 }
 
 pub fn record(oldest: &OldestRecord) -> String {

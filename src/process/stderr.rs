@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use mio::unix::pipe::Receiver;
 
 use super::Inbound;
+use crate::model::cut;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 16 << 10;
@@ -39,8 +40,7 @@ impl Stderr {
             rest = &rest[length..];
             if !line.is_empty() {
                 each(&line);
-                let (kept, cut) = line.split_at(line.floor_char_boundary(TAIL_LINE_BYTES));
-                self.tail.push_back(format!("{kept}{}", if cut.is_empty() { "" } else { "…" }));
+                self.tail.push_back(cut(&line, TAIL_LINE_BYTES));
                 self.tail.drain(..self.tail.len().saturating_sub(TAIL_LINES));
             }
         }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
 use super::program::{Language, ProgramError, Runner};
+use crate::model::cut;
 use crate::topology::{
     self, Described, Diagnostic, Kind, MAX_FILE_BYTES, Outside, Plan, Program, Severity,
     is_secret_name, without_secrets,
@@ -108,9 +109,7 @@ fn show_printed(name: &Path, printed: &str, secrets: &[String], failed: bool) {
         tracing::warn!("{}: {left_out} lines of its output are left out", name.display());
     }
     for line in lines.skip(left_out) {
-        let (kept, cut) = line.split_at(line.floor_char_boundary(LONGEST_SHOWN_LINE));
-        let line = format!("{kept}{}", if cut.is_empty() { "" } else { "…" });
-        let line = without_secrets(&line, secrets);
+        let line = without_secrets(&cut(line, LONGEST_SHOWN_LINE), secrets);
         if failed {
             tracing::error!(bare = true, "{line}");
         } else {

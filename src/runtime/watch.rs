@@ -27,7 +27,8 @@ const LANGUAGES: [(&str, &[&str]); 7] = [
     ("ruby", &["rb"]),
     ("dotnet", &["dll"]),
     ("node", &["js", "mjs", "cjs", "ts"]),
-    ("bash", &["sh"]),
+    // A script may build C# before it runs it, as the one from `polybolt new` does.
+    ("bash", &["sh", "cs"]),
     ("java", &["jar", "class"]),
     ("php", &["php"]),
 ];

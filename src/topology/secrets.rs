@@ -8,9 +8,7 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 use super::yaml::{Node, Value};
-
-/// Masking anything shorter would garble every log line, and give the secret away by the gaps.
-const SHORTEST_SECRET: usize = 4;
+use crate::model::SHORTEST_SECRET;
 
 const SECRET_WORDS: &[&str] = &["password", "passwd", "passphrase", "secret"];
 const SECRET_ENDINGS: &[&str] = &[

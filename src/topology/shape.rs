@@ -9,12 +9,13 @@ use twox_hash::XxHash3_64;
 use super::{Bolt, Component, Grouping, Kind, Plan, Scope};
 
 const MARK: &str = "-shape1.";
-const ASPECTS: [&str; 5] = [
+const ASPECTS: [&str; 6] = [
     "components",
     "streams and fields",
     "inputs and groupings",
     "`exactly_once` and shards",
     "`cluster.partitions`",
+    "`cluster.topic_prefix`",
 ];
 
 /// A hash of each aspect of a topology.
@@ -48,6 +49,9 @@ impl Shape {
                 _ => Vec::new(),
             }) ^ u32::from(plan.exactly_once.is_some()),
             plan.cluster.as_ref().map_or(0, |cluster| cluster.partitions),
+            plan.cluster
+                .as_ref()
+                .map_or(0, |it| XxHash3_64::oneshot(it.topic_prefix.as_bytes()) as u32),
         ])
     }
 

@@ -101,10 +101,14 @@ impl Plan {
             reset_out_of_range: false,
         };
         let mut source = Source::of_bytes(Reader::Kafka(subscription));
-        if let Some(first) = self.first_source(&inputs) {
-            (source.retry, source.pending, source.ordered) =
-                (first.retry, first.pending, first.ordered);
+        let above = self.sources_above(&inputs);
+        if let Some(first) = above.first() {
+            (source.retry, source.pending) = (first.retry, first.pending);
         }
+        // The key is now the grouping's, and a bolt that joins must have several tuples of one at a time.
+        let may_join = matches!(self.component(to).kind, Kind::Bolt(_))
+            && !matches!(inputs[..], [Input { grouping: Grouping::Fields(_), .. }]);
+        source.ordered = !may_join && above.iter().any(|it| it.ordered);
         source.retry = cluster.retry.unwrap_or(source.retry);
         let reader = ComponentId(self.components.len());
         let store = cluster
@@ -130,13 +134,14 @@ impl Plan {
         }
     }
 
-    /// The first source of the stage that these inputs end.
-    fn first_source(&self, inputs: &[Input]) -> Option<&Source> {
+    /// The sources of the stage that these inputs end.
+    fn sources_above(&self, inputs: &[Input]) -> Vec<&Source> {
         let above: BTreeSet<_> = inputs.iter().flat_map(|it| self.stage_above(it.from)).collect();
-        above.into_iter().find_map(|id| match &self.component(id).kind {
+        let source = |id| match &self.component(id).kind {
             Kind::Source(source) => Some(source),
             _ => None,
-        })
+        };
+        above.into_iter().filter_map(source).collect()
     }
 
     /// Where the first of the user's spouts upstream that has dead letters keeps them.

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::{Fault, Quote};
-use crate::model::{Anchors, Emit, Message, StreamId, TupleId};
+use crate::model::{Anchors, Emit, Message, StreamId, TupleId, counted};
 use crate::topology::Stream;
 use crate::value::{self, Tuples, ValueError};
 
@@ -163,8 +163,8 @@ fn objection(tuple: &[u8], flaw: Option<Flaw>, stream: &Stream) -> Option<String
     Some(match flaw {
         None if arity == fields.len() => return None,
         None => format!(
-            "emitted {arity} value{} on the stream `{name}`, whose fields are [{}]",
-            if arity == 1 { "" } else { "s" },
+            "emitted {} on the stream `{name}`, whose fields are [{}]",
+            counted(arity, "value"),
             fields.join(", ")
         ),
         Some(Flaw::NotList) => format!("emitted a tuple that is not a list on the stream `{name}`"),

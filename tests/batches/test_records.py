@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.batches.helpers import await_no_lag, group_of, numbers_in, relay, send
+from tests.batches.helpers import (
+    await_no_lag,
+    group_of,
+    journal_of,
+    numbers_in,
+    relay,
+    send,
+    stored_journal,
+)
 from tests.chaos.totals import Totals, committed_values
 from tests.support import Record, json_lines
 
@@ -102,6 +110,24 @@ def test_a_redrive_adds_its_letters_to_the_same_totals_once(kafka, run_host, tmp
     totals.send([5])
     run_host(topology, "--until-end")
     assert totals.faults(range(1, 6)) == []
+
+
+def test_neither_an_absurd_time_nor_a_redrive_moves_the_watermark(kafka, run_host):
+    source, output = kafka.new_topic(), kafka.new_topic()
+    timed = {"format": "json", "event_time": {"field": "value.at"}, "outputs": ["value.at"]}
+    topology = relay(kafka, source, output, dead_letters={"file": {"path": "dead.jsonl"}}, **timed)
+    topology["sinks"]["out"]["kafka"] = {"topic": output}
+    microseconds = 1_767_225_600_000_000
+    kafka.produce(source, ['{"at": 5000}', f'{{"at": {microseconds}}}', "9000,"])
+
+    run_host(topology, "--until-end")
+    first = stored_journal(kafka, journal_of(output))["finished"]
+    topology["spouts"]["numbers"] |= {"format": "text", "outputs": ["value"], "event_time": {}}
+    run_host(topology, command="redrive")
+    second = stored_journal(kafka, journal_of(output))["finished"]
+
+    assert second["txid"] > first["txid"]
+    assert (first["watermark"], second["watermark"]) == (5000, 5000)
 
 
 @pytest.mark.parametrize("extras", [{}, {"timestamp": "received_at"}], ids=["plain", "stamped"])

@@ -77,6 +77,30 @@ def test_each_topic_has_its_subject_and_a_misfit_is_rejected_alone(
     assert f'does not have the subject "{unknown}-value"' in dead[2]
 
 
+def test_a_schemas_id_is_kept_only_beside_the_bytes_that_it_came_with(kafka, run_host):
+    topic, ids = kafka.new_topic(), {"__key_schema_id": "k", "__value_schema_id": "v"}
+    tuples = [{"v": "as it is", "h": ids}, {"v": {"encoded": "anew"}, "h": ids}]
+
+    run_host(writing(kafka, tuples, {"topic": topic, "value": "v", "headers": "h"}), "--until-end")
+
+    assert [each.headers() for each in kafka.consume(topic)] == [
+        [("__value_schema_id", b"v")],
+        None,
+    ]
+
+
+@both_ways
+def test_many_missing_topics_are_waited_for_together(kafka, run_host, exactly_once):
+    topic = kafka.new_topic()
+    # At two seconds each, they would outlast the test's patience.
+    tuples = [{"to": f"{topic}-missing-{number}"} for number in range(90)] + [{"to": topic}]
+    topology = writing(kafka, tuples, {"topic": {"field": "to"}})
+
+    host = run_host(journalled(topology, exactly_once), "--until-end")
+
+    assert (len(letter_errors(host)), len(kafka.consume(topic))) == (90, 1)
+
+
 def test_json_quotes_text_and_the_default_does_not(kafka, run_host):
     topic = kafka.new_topic()
     sink = {"topic": topic, "key": "v", "value": "v"}

@@ -132,6 +132,20 @@ def test_a_stage_waits_while_the_next_one_lags(job, kafka, tmp_path):
     assert ids_in(host.stop()) == ids_of(sentences)
 
 
+def test_bolts_whose_partitions_were_lost_say_no_last_word(job):
+    frozen = job.start(cluster={})
+    await_ids(job.write(100), frozen)
+    job.await_no_lag(frozen)
+    with frozen.frozen():
+        other = job.start(cluster={})
+        await_ids(job.write(100), other)
+    frozen.wait_for_log("the bolts of its stage restart")
+    job.await_sharing(job.hop, frozen, other)
+
+    assert "closing with counts" not in frozen.log
+    assert "closing with counts" in other.log
+
+
 def test_a_host_of_another_topology_is_refused_and_disturbs_nobody(job):
     first = job.start(cluster={})
     job.await_sharing(job.hop, first)

@@ -9,6 +9,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from tests.formats.samples import letter_errors, writing
 from tests.hosts.words import PARTITIONS, WordCount, await_ids
 from tests.support import Broker
 from tests.support.broker import SASL_PASSWORD, SASL_USER
@@ -66,3 +67,18 @@ def test_a_host_that_may_not_create_its_topic_says_what_to_create(job, kafka):
 
     kafka.create_topic(job.hop, PARTITIONS)
     await_ids(job.write(10), job.start(cluster={}, change=sign_in))
+
+
+def test_a_tuple_that_names_a_topic_which_may_only_be_seen_is_rejected_alone(
+    broker, kafka, run_host
+):
+    seen, written = kafka.new_topic(), kafka.new_topic()
+    grant(kafka, ResourceType.TOPIC, seen, AclOperation.DESCRIBE)
+    grant(kafka, ResourceType.TOPIC, written, AclOperation.WRITE)
+    topology = writing(kafka, [{"to": seen}, {"to": written}], {"topic": {"field": "to"}})
+    topology["sinks"]["out"]["kafka"] |= {"brokers": broker.sasl_address, "properties": SIGN_IN}
+
+    host = run_host(topology, "--until-end")
+
+    assert list(letter_errors(host)) == [0]
+    assert len(kafka.consume(written)) == 1

@@ -53,6 +53,16 @@ def test_hostile_text_stays_text_and_secrets_stay_hidden(start_endless):
         assert "battery" not in text
 
 
+def test_what_a_dying_bolt_printed_is_logged_and_kept_out_of_reports(start_endless):
+    host = start_endless(chain(step=planted(die="private")), ["private"])
+    host.wait_for_log("working on private")
+
+    errors = host.wait_until(lambda: status(host)["errors"], "the crash in a report")
+
+    assert "status 3" in str(errors)
+    assert "private" not in str(errors)
+
+
 def test_mistakes_are_named_and_harm_nothing(start_endless):
     host = start_endless(chain(step=step()), ["a"])
     await_rows(host, 1)

@@ -42,7 +42,8 @@ impl<'a> Seen<'a> {
             .unwrap_or_else(|_| Self::float(digits.parse().unwrap_or(f64::NAN)))
     }
 
-    fn float(float: f64) -> Self {
+    /// A whole number is the same however it is written.
+    pub fn float(float: f64) -> Self {
         let whole = float.fract() == 0.0 && float.abs() <= u64::MAX as f64;
         if whole { Seen::Int(float as i128) } else { Seen::Float(float) }
     }

@@ -1,5 +1,6 @@
 //! Asking Kafka again until it answers.
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,17 +17,42 @@ const QUIET_TOKEN_SPELL: Duration = Duration::from_secs(5);
 /// A topic that was created a moment ago, perhaps by our own asking, may not be known to every broker yet.
 const TOPIC_GRACE: Duration = Duration::from_secs(2);
 
+/// How long missing topics are waited for. By default it begins when one is first missed.
+#[derive(Default, Clone, Copy)]
+pub struct Grace(Option<Instant>);
+
+impl Grace {
+    /// One grace for many topics. Each is asked for first, which may be what creates it.
+    pub fn shared<T>(
+        topics: &BTreeSet<String>,
+        mut ask: impl FnMut(&str, Duration) -> Result<T>,
+    ) -> Self {
+        let is_unanswered =
+            |topic: &String| ask(topic, FIRST_TIMEOUT).is_err_and(|it| it.is_outage());
+        let were_asked = topics.len() > 1 && !topics.iter().any(is_unanswered);
+        Self(were_asked.then(Instant::now))
+    }
+}
+
 /// Calls `ask` with a timeout until it succeeds, fails for good, or `go_on` says no.
 ///
 /// `go_on` is given the outage, once it has lasted long enough to tell of.
 pub fn persist<T>(
+    health: &Health,
+    ask: impl FnMut(Duration) -> Result<T>,
+    go_on: impl FnMut(Option<&ConnectorError>) -> bool,
+) -> Result<T> {
+    persist_within(Grace::default(), health, ask, go_on)
+}
+
+pub fn persist_within<T>(
+    Grace(mut missing_since): Grace,
     health: &Health,
     mut ask: impl FnMut(Duration) -> Result<T>,
     mut go_on: impl FnMut(Option<&ConnectorError>) -> bool,
 ) -> Result<T> {
     let began = Instant::now();
     let mut timeout = FIRST_TIMEOUT;
-    let mut missing_since = None;
     loop {
         let error = match ask(timeout) {
             Ok(answer) => {

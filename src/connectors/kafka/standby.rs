@@ -2,7 +2,8 @@
 //!
 //! The candidates form a consumer group that reads nothing, and the one that is given partition 0 leads. The `range`
 //! assignor gives it to the lowest member id, and an id begins with the time at which its candidate joined. So the
-//! longest-standing candidate leads, whatever the topic, and neither a newcomer nor a host that comes back displaces it.
+//! longest-standing candidate leads, and neither a newcomer nor a host that comes back displaces it. A candidate needs
+//! partition 0 of all its topics, so two that have a topic in common never both lead, and two that have none both do.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Thread};
@@ -12,17 +13,17 @@ use rdkafka::consumer::Consumer;
 
 use super::aside::Aside;
 use super::member::{Change, Member};
-use super::offsets::Offsets;
+use super::offsets::{Offsets, Place};
 use super::patience::persist;
+use super::settings;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::{Events, Trouble, lock, spawn};
 use crate::model::Time;
 use crate::topology::Kafka;
 
-/// The least that a broker allows by default.
-const SESSION_MS: u64 = 6000;
 const HEARTBEAT_MS: u64 = 500;
 const TICK: Duration = Duration::from_millis(50);
+const RETURN_WAIT: Duration = Duration::from_secs(1);
 const LEAVE_WAIT: Duration = Duration::from_secs(2);
 /// What a rebalance may take besides waiting out a dead member's session.
 const REBALANCE_SLACK: Duration = Duration::from_secs(5);
@@ -35,8 +36,8 @@ const DROPPED: &[&str] =
 pub struct Ballot {
     pub kafka: Kafka,
     pub group: String,
-    /// Any topic that all of them may read.
-    pub topic: String,
+    /// What only one of them may read at a time.
+    pub topics: Vec<String>,
     pub secrets: Vec<String>,
 }
 
@@ -71,14 +72,10 @@ struct Timing {
 
 impl Timing {
     fn of(kafka: &Kafka) -> Self {
-        let number = |name: &str| kafka.properties.get(name)?.parse::<u64>().ok();
-        let session_ms = number("session.timeout.ms").unwrap_or(SESSION_MS);
-        let heartbeat_ms = number("heartbeat.interval.ms").unwrap_or(HEARTBEAT_MS);
-        let heartbeat_ms = heartbeat_ms.min(session_ms.div_ceil(3));
-        Self {
-            session: Duration::from_millis(session_ms),
-            heartbeat: Duration::from_millis(heartbeat_ms),
-        }
+        let session = settings::session_timeout(kafka);
+        let heartbeat_ms = settings::number(kafka, "heartbeat.interval.ms").unwrap_or(HEARTBEAT_MS);
+        let heartbeat_ms = heartbeat_ms.min((session.as_millis() as u64).div_ceil(3));
+        Self { session, heartbeat: Duration::from_millis(heartbeat_ms) }
     }
 
     /// Whether a process that last ran at `awake_at` may have been put out of the group since.
@@ -161,9 +158,17 @@ struct Candidate<E> {
 
 impl<E: Trouble> Candidate<E> {
     fn run(&self) {
-        let mut outcome = Ok(());
+        let mut outcome = self.await_cluster().and_then(|()| self.stand());
         while outcome.is_ok() && !self.state().leaving {
-            outcome = self.stand();
+            match self.await_cluster() {
+                Ok(()) => outcome = self.stand(),
+                // These settings have worked, so a refused login or a missing topic can pass.
+                Err(error) if !self.state().leaving => {
+                    self.events.outage(&error);
+                    thread::park_timeout(RETURN_WAIT);
+                }
+                Err(_) => {}
+            }
         }
         let mut state = self.state();
         (state.failure, state.left) = (outcome.err(), true);
@@ -176,11 +181,10 @@ impl<E: Trouble> Candidate<E> {
 
     /// Is a member of the group for one session.
     fn stand(&self) -> Result<()> {
-        self.await_cluster()?;
-        let Ballot { group, topic, secrets, .. } = &self.ballot;
+        let Ballot { group, topics, secrets, .. } = &self.ballot;
         let mut member = Aside::from(Member::new(&self.settings(), Some(group), secrets)?);
         member.wake_this_thread();
-        member.subscribe(std::slice::from_ref(topic))?;
+        member.subscribe(topics)?;
         let followed = self.follow(&member);
         self.unsettle();
         // First, or the client would join again under its old id as soon as it has let go.
@@ -191,13 +195,13 @@ impl<E: Trouble> Candidate<E> {
 
     /// Time spent waiting for the cluster must not count as standing.
     fn await_cluster(&self) -> Result<()> {
-        let Ballot { kafka, topic, secrets, .. } = &self.ballot;
+        let Ballot { kafka, topics, secrets, .. } = &self.ballot;
         let scout = Aside::from(Member::new(kafka, None, secrets)?);
         let go_on = |outage: Option<&ConnectorError>| {
             outage.inspect(|error| self.events.outage(error));
             !self.state().leaving
         };
-        let look = |timeout| scout.places(std::slice::from_ref(topic), timeout);
+        let look = |timeout| scout.places(topics, timeout);
         persist(scout.health(), look, go_on).map(drop)
     }
 
@@ -237,11 +241,10 @@ impl<E: Trouble> Candidate<E> {
                     member.assign(&Offsets::new())?;
                     member.health().clear();
                     self.events.recovered();
-                    let leads = places.iter().any(|&(_, number)| number == 0);
+                    let leads = self.wins_with(&places, member);
                     // The dead are out of the group by now, and of two that differ the later must go.
                     if !std::mem::replace(&mut was_assigned, true) && !leads {
-                        let Ballot { kafka, topic, .. } = &self.ballot;
-                        member.refuse_strangers(kafka, std::slice::from_ref(topic))?;
+                        member.refuse_strangers(&self.ballot.kafka, &self.ballot.topics)?;
                     }
                     self.decide(leads);
                     unsettled_since = None;
@@ -258,6 +261,17 @@ impl<E: Trouble> Candidate<E> {
             }
         }
         Ok(())
+    }
+
+    /// Nobody is given a topic that has been deleted, which must not leave all standing by in silence.
+    fn wins_with(&self, places: &[Place], member: &Member) -> bool {
+        let has = |topic: &String| places.contains(&(topic.clone(), 0));
+        let is_gone = |topic: &String| {
+            let found = member.places(std::slice::from_ref(topic), RETURN_WAIT);
+            matches!(found, Err(ConnectorError::MissingTopic { .. }))
+        };
+        let topics = &self.ballot.topics;
+        topics.iter().any(has) && topics.iter().all(|topic| has(topic) || is_gone(topic))
     }
 
     fn may_go_on(&self) -> bool {

@@ -13,6 +13,9 @@ use crate::value::Tuples;
 
 pub type Rank = u32;
 
+/// The year 2200. A later time is a mistake, such as microseconds, and the watermark would never come back from it.
+const IMPLAUSIBLE_MS: i64 = 7_258_118_400_000;
+
 /// What a source read in one go. Indexes past its tuples are its undecodable records.
 #[derive(Debug)]
 pub struct Page {
@@ -114,9 +117,13 @@ impl Run {
     /// The latest event time among its tuples.
     pub fn reached(&self) -> Option<i64> {
         let Page { event_times, origins, .. } = &*self.page;
+        let is_plausible = |time: &i64| *time < IMPLAUSIBLE_MS;
         match event_times.get(self.indexes.clone()) {
-            Some(times) => times.iter().copied().max(),
-            None => origins.get(self.indexes.clone())?.iter().map(|at| at.timestamp_ms).max(),
+            Some(times) => times.iter().copied().filter(is_plausible).max(),
+            None => {
+                let origins = origins.get(self.indexes.clone())?;
+                origins.iter().map(|at| at.timestamp_ms).filter(is_plausible).max()
+            }
         }
     }
 

@@ -45,6 +45,14 @@ pub struct Lead {
     cut_at: Time,
 }
 
+impl Lead {
+    /// Whether a journalled batch lacks records of this spout, which must then read on however full the intake is.
+    fn awaits(&self, spout: ComponentId) -> bool {
+        let mut extents = self.pending.iter().flat_map(|entry| &entry.extents);
+        extents.any(|extent| extent.spout == spout && !self.intake.covers(extent))
+    }
+}
+
 impl Batches {
     pub(super) fn take_the_lead(&mut self, cx: &mut Context, recovery: Recovery) {
         let Recovery { finished, pending } = recovery;
@@ -129,18 +137,7 @@ impl Batches {
         let allowed = allowed && !self.supplies.keys().all(|spout| cx.paused[spout.0]);
         let has_room = allowed && self.flights.len() < FLIGHTS && self.setback.is_none();
         let flight = has_room.then(|| self.recut(cx).or_else(|| self.cut_anew(cx))).flatten();
-        let wants_more = match &self.standing {
-            Standing::Leading(lead) => !lead.pending.is_empty() || !self.is_full(&lead.intake),
-            _ => true,
-        };
-        for (&id, supply) in self
-            .supplies
-            .iter_mut()
-            .filter(|(id, it)| wants_more && it.owed > 0 && !cx.paused[id.0])
-        {
-            let credit = SourceCommand::Credit(std::mem::take(&mut supply.owed));
-            cx.actions.push(Action::Source(id, credit));
-        }
+        self.give_credit(cx);
         let Some(flight) = flight else { return false };
         flight.cut.extents.iter().for_each(|part| cx.totals[part.spout.0].read += part.records);
         for (&rank, exclusion) in &flight.excluded {
@@ -161,6 +158,19 @@ impl Batches {
         }
         self.flights.push_back(flight);
         true
+    }
+
+    fn give_credit(&mut self, cx: &mut Context) {
+        let full = match &self.standing {
+            Standing::Leading(lead) if self.is_full(&lead.intake) => Some(lead),
+            _ => None,
+        };
+        for (&id, supply) in &mut self.supplies {
+            if supply.owed > 0 && !cx.paused[id.0] && full.is_none_or(|lead| lead.awaits(id)) {
+                let credit = SourceCommand::Credit(std::mem::take(&mut supply.owed));
+                cx.actions.push(Action::Source(id, credit));
+            }
+        }
     }
 
     fn recut(&mut self, cx: &mut Context) -> Option<Flight> {
@@ -227,7 +237,7 @@ impl Batches {
             return None;
         }
         let cut = lead.intake.cut(most);
-        let watermark = lead.intake.watermark(cx.now).filter(|_| all_assigned);
+        let watermark = lead.intake.watermark(cx.now).filter(|_| all_assigned && !self.redrives);
         let last = &mut lead.last;
         (last.txid, last.attempt) = (last.txid + 1, 1);
         last.time_ms = last.time_ms.max(cx.now.epoch_ms());

@@ -45,6 +45,8 @@ enum Standing {
 #[derive(Debug)]
 pub struct Batches {
     settings: ExactlyOnce,
+    /// Dead letters say nothing of how far the topics have come, so the watermark stays.
+    redrives: bool,
     standing: Standing,
     supplies: BTreeMap<ComponentId, Supply>,
     /// The batches that are cut and not yet committed, oldest first.
@@ -65,7 +67,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn new(cx: &mut Context, settings: &ExactlyOnce) -> Self {
+    pub fn new(cx: &mut Context, settings: &ExactlyOnce, redrives: bool) -> Self {
         let plan = Arc::clone(&cx.plan);
         for (id, component) in plan.iter() {
             let staged = !matches!(component.kind, Kind::Bolt(Bolt { shards: None, .. }));
@@ -74,6 +76,7 @@ impl Batches {
         let sources = plan.iter().filter(|&(id, _)| settings_of(&plan, id).is_some());
         Self {
             settings: settings.clone(),
+            redrives,
             standing: Standing::Standby,
             supplies: sources.map(|(id, _)| (id, Supply::default())).collect(),
             flights: VecDeque::new(),

@@ -102,7 +102,10 @@ impl Flight {
         let wait = own.max(wait.unwrap_or_default());
         let why = match excused {
             0 => String::new(),
-            _ => format!(" ({} in a row look like an outage)", counted(excused, "failure")),
+            _ => {
+                let failures = counted(excused, "failure");
+                format!(" ({failures} in a row look like an outage; if not, raise `retry.breaker`)")
+            }
         };
         let Batch { txid, attempt, .. } = self.batch;
         let text = format!(

@@ -116,6 +116,11 @@ impl Bolt {
         }
     }
 
+    /// Kills every process that has been given work, ahead of [`renew`](Self::renew).
+    pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
+        self.tasks.iter_mut().for_each(|task| task.child.dismiss(cx, why));
+    }
+
     /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
     pub fn renew(&mut self, cx: &mut Context) -> bool {
         if self.change.is_some() {
@@ -304,7 +309,7 @@ impl Task {
     /// Takes no more tuples, finishes as at the end of a run, and closes.
     fn leave(&mut self, cx: &mut Context) {
         self.child.is_leaving = true;
-        if !self.child.is_ready() || self.finish(cx, false) {
+        if cx.stands_by || !self.child.is_ready() || self.finish(cx, false) {
             self.child.close(cx);
         }
     }

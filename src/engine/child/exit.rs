@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Child, Stage};
 use crate::engine::backoff;
 use crate::engine::context::{Context, Halt};
+use crate::engine::measure::LAST_WORDS;
 use crate::model::{Dialect, Exit, ExitCause, Level, Time, Topic};
 
 const FIRST_RESTART: Duration = Duration::from_millis(100);
@@ -133,7 +134,7 @@ impl Death {
         let how = format!("{}{}", self.how, hint.unwrap_or_default());
         match self.last_words.as_str() {
             "" => how,
-            words => format!("{how}. Its last words:\n{words}"),
+            words => format!("{how}{LAST_WORDS}{words}"),
         }
     }
 }

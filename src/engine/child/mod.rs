@@ -20,7 +20,7 @@ pub enum Stage {
     Ready,
     /// Its input is closed.
     Closing,
-    /// It was killed before it was ready, as the run is ending.
+    /// It was killed, and no process is to follow.
     Dismissed,
     /// No process, for good.
     Closed,
@@ -266,14 +266,18 @@ impl Child {
         }
     }
 
+    /// Ends it with no chance to finish, and at no charge to its tuples. No process follows it.
+    pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
+        self.kill(cx, why.to_owned());
+        let has_no_process = matches!(self.stage, Stage::Down(_) | Stage::Closed);
+        self.stage = if has_no_process { Stage::Closed } else { Stage::Dismissed };
+    }
+
     /// Asks it to finish and exit. No process follows it.
     pub fn close(&mut self, cx: &mut Context) {
         match self.stage {
             Stage::Down(_) => self.stage = Stage::Closed,
-            Stage::Starting => {
-                self.kill(cx, "the run ended before it was ready".to_owned());
-                self.stage = Stage::Dismissed;
-            }
+            Stage::Starting => self.dismiss(cx, "the run ended before it was ready"),
             Stage::Ready => {
                 cx.actions.push(Action::CloseInput(self.address()));
                 (self.stage, self.heard_at) = (Stage::Closing, self.clock(cx));

@@ -5,7 +5,7 @@ mod renewal;
 mod seat;
 
 pub use self::arrival::arrive;
-use self::renewal::Renewal;
+use self::renewal::{Renewal, drop_queues};
 use self::seat::Seat;
 use super::context::{Context, Halt};
 use super::counted;
@@ -21,6 +21,8 @@ struct Stage {
     /// The spouts of the stage before.
     feeders: Vec<ComponentId>,
     bolts: Vec<ComponentId>,
+    /// Those bolts, and the sinks and hops that end the stage.
+    receivers: Vec<ComponentId>,
     max_lag: u64,
     lag: Option<u64>,
     is_lagging: bool,
@@ -33,14 +35,16 @@ impl Stage {
     fn new(plan: &Plan, writer: ComponentId, hop: &Hop) -> Self {
         let is_spout =
             |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Source(_) | Kind::Spout(_));
-        let bolts = plan.iter().filter(|&(id, component)| {
-            matches!(component.kind, Kind::Bolt(_)) && plan.stage_above(id).contains(&hop.reader)
-        });
+        let is_bolt = |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Bolt(_));
+        let receivers: Vec<_> = (plan.iter().map(|(id, _)| id))
+            .filter(|&id| id != hop.reader && plan.stage_above(id).contains(&hop.reader))
+            .collect();
         Self {
             writer,
             reader: hop.reader,
             feeders: plan.stage_above(writer).into_iter().filter(is_spout).collect(),
-            bolts: bolts.map(|(id, _)| id).collect(),
+            bolts: receivers.iter().copied().filter(is_bolt).collect(),
+            receivers,
             max_lag: hop.max_lag,
             lag: None,
             is_lagging: false,
@@ -49,14 +53,43 @@ impl Stage {
         }
     }
 
-    fn change_partitions(&mut self, cx: &mut Context) {
+    fn change_partitions(&mut self, cx: &mut Context, are_lost: bool) {
         let read = cx.totals[self.reader.0].read;
-        let is_used =
-            std::mem::replace(&mut self.renewed_at, read) != read || self.renewal.left_tuples;
-        if is_used && cx.halt.is_none() && !self.bolts.is_empty() {
+        let is_used = std::mem::replace(&mut self.renewed_at, read) != read
+            || self.renewal.left_tuples
+            || are_lost && !self.renewal.is_over();
+        if !is_used || cx.halt.is_some() {
+            return;
+        }
+        if are_lost {
+            drop_queues(cx, &self.receivers);
+            self.renewal.begin_abruptly(&self.bolts);
+        } else {
+            self.renewal.begin(cx, &self.bolts);
+        }
+        if !self.bolts.is_empty() {
             let text = "its partitions change, so the bolts of its stage restart".to_owned();
             cx.log(Level::Info, Topic::Life, self.reader, None, text);
+        }
+    }
+
+    /// The next owner of a key begins only when this one has said its last word on it.
+    fn renew(&mut self, cx: &mut Context, parts: &mut [Part]) {
+        let Part::Source(reader) = &parts[self.reader.0] else { return };
+        let is_awaited = reader.is_awaited();
+        let has_lines = is_awaited && reader.has_lines();
+        let is_busy = has_lines || is_awaited && reader.in_flight() > 0;
+        if self.renewal.is_abrupt() {
+            drop_queues(cx, &self.receivers);
+        }
+        self.renewal.advance(cx, parts, has_lines);
+        if self.renewal.left_tuples && is_busy {
             self.renewal.begin(cx, &self.bolts);
+        }
+        let is_renewing = !self.renewal.is_over();
+        cx.held[self.reader.0] |= is_renewing;
+        if let Part::Source(reader) = &mut parts[self.reader.0] {
+            reader.keeps_revoked = is_renewing;
         }
     }
 
@@ -115,7 +148,8 @@ impl Hosts {
         {
             match lag {
                 Some(lag) => stage.note_lag(cx, lag),
-                None => stage.change_partitions(cx),
+                None => stage
+                    .change_partitions(cx, matches!(event, Event::Source(_, SourceEvent::Lost(_)))),
             }
         }
     }
@@ -128,13 +162,7 @@ impl Hosts {
         }
         self.seat.iter_mut().for_each(|seat| seat.advance(cx, parts));
         for stage in &mut self.stages {
-            stage.renewal.advance(cx, parts);
-            // The next owner of a key begins only when this one has said its last word on it.
-            let is_renewing = !stage.renewal.is_over();
-            cx.held[stage.reader.0] |= is_renewing;
-            if let Part::Source(reader) = &mut parts[stage.reader.0] {
-                reader.keeps_revoked = is_renewing;
-            }
+            stage.renew(cx, parts);
             stage.feeders.iter().for_each(|spout| cx.held[spout.0] |= stage.is_lagging);
         }
     }

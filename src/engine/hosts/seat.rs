@@ -1,9 +1,7 @@
 //! Being the one active host of a keyed topology, or standing by.
 
-use std::sync::Arc;
-
-use super::renewal::Renewal;
-use crate::engine::context::{Blame, Context, Halt, Verdict};
+use super::renewal::{Renewal, drop_queues};
+use crate::engine::context::{Context, Halt};
 use crate::engine::part::Part;
 use crate::model::{Action, ComponentId, Level, Role, SourceCommand, Standing, Topic};
 use crate::topology::{Kind, Reader};
@@ -29,8 +27,7 @@ impl Seat {
                 (Level::Info, "this host is active", Some(SourceCommand::Lead(Vec::new())))
             }
             Standing::StandingBy if self.has_joined => {
-                let bolts = cx.plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_)));
-                self.renewal.begin(cx, &bolts.map(|(id, _)| id).collect::<Vec<_>>());
+                self.renewal.begin_abruptly(&those(cx, |kind| matches!(kind, Kind::Bolt(_))));
                 self.is_replaced = true;
                 (
                     Level::Warn,
@@ -49,10 +46,9 @@ impl Seat {
             ),
             Standing::Undecided => return,
         };
-        let plan = Arc::clone(&cx.plan);
         let is_kafka =
             |kind: &Kind| matches!(kind, Kind::Source(it) if matches!(it.reader, Reader::Kafka(_)));
-        for (index, (spout, _)) in plan.iter().filter(|(_, it)| is_kafka(&it.kind)).enumerate() {
+        for (index, spout) in those(cx, is_kafka).into_iter().enumerate() {
             if index == 0 {
                 cx.log(level, Topic::Life, spout, None, text.to_owned());
             }
@@ -67,11 +63,17 @@ impl Seat {
 
     pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part]) {
         self.is_replaced &= !(self.has_joined && self.renewal.is_over());
+        self.renewal.advance(cx, parts, false);
         if self.is_replaced {
-            drop_queues(cx);
+            drop_queues(cx, &those(cx, |kind| !matches!(kind, Kind::DeadLetters(_))));
+            let is_file = |kind: &Kind| matches!(kind, Kind::Source(it) if matches!(it.reader, Reader::File(_)));
+            if let Some(&spout) = those(cx, is_file).first() {
+                let why = "this host was replaced, and its new bolts would lack what this file has given; start it again";
+                cx.fail_run(Halt::Abort, spout, why);
+            }
         }
-        self.renewal.advance(cx, parts);
-        if cx.halt.is_some() && (!self.has_joined || self.is_replaced) {
+        cx.stands_by = !self.has_joined || self.is_replaced;
+        if cx.halt.is_some() && cx.stands_by {
             // Its bolts have nothing to finish, and their final ticks would speak over the active host's.
             cx.halt = Some(Halt::Abort);
         }
@@ -81,15 +83,6 @@ impl Seat {
     }
 }
 
-/// Fails all that waits for bolts and sinks. Whoever has its record now will send it again.
-fn drop_queues(cx: &mut Context) {
-    for at in (0..cx.plan.components.len()).map(ComponentId) {
-        let component = cx.plan.component(at);
-        if !matches!(component.kind, Kind::DeadLetters(_)) && !cx.router.inbox(at).is_empty() {
-            let (task, error) = (component.first_task, "this host was replaced".to_owned());
-            let spans: Vec<_> = cx.router.inbox_mut(at).take_all().collect();
-            let trees: Vec<_> = spans.iter().flat_map(|span| span.trees()).copied().collect();
-            cx.fail(&trees, Blame { at, task, error, verdict: Verdict::Bystander });
-        }
-    }
+fn those(cx: &Context, is_meant: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
+    cx.plan.iter().filter(|(_, it)| is_meant(&it.kind)).map(|(id, _)| id).collect()
 }

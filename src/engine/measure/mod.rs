@@ -9,7 +9,7 @@ mod notes;
 use std::time::Duration;
 
 pub use self::keys::KeySample;
-pub use self::notes::Notes;
+pub use self::notes::{LAST_WORDS, Notes};
 use super::Engine;
 use super::context::Context;
 use super::ledger::Tree;

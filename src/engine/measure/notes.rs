@@ -7,6 +7,8 @@ use crate::model::{
     ComponentId, Histogram, Incident, Level, Metric, OwnMetric, TaskId, Topic, redact,
 };
 
+/// What follows this in an error is a process's standard error. It may quote records, so it is not kept.
+pub const LAST_WORDS: &str = ". Its last words:\n";
 const ERRORS_KEPT: usize = 5;
 const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_METRICS: usize = 100;
@@ -28,6 +30,7 @@ impl Context {
     }
 
     pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
+        let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
         let mut incident = self.incident(task, text);
         let errors = &mut self.notes[component.0].errors;
         if let Some(before) = errors.pop_back_if(|last| last.text == incident.text) {

@@ -26,7 +26,7 @@ use self::stragglers::{State, Straggler, Stragglers};
 use super::context::{Context, Halt};
 use super::counted;
 use super::latency::Latencies;
-use super::ledger::{Root, Tree};
+use super::ledger::Root;
 use super::queue::Load;
 use crate::model::{
     Action, AssignmentId, ComponentId, Level, Origin, Position, Sender, SourceCommand, SourceEvent,
@@ -237,9 +237,7 @@ impl Source {
             return;
         }
         if let Some(Revocation { assignments, deadline }) = &self.revocation
-            && (cx.due(*deadline)
-                || !self.keeps_revoked
-                    && !self.flying().any(|(origin, ..)| assignments.contains(&origin.assignment)))
+            && (cx.due(*deadline) || !self.keeps_revoked && !self.is_working_on(assignments))
         {
             let assignments =
                 self.revocation.take().map(|done| done.assignments).unwrap_or_default();
@@ -312,6 +310,11 @@ impl Source {
         self.revocation.is_some()
     }
 
+    /// Whether any record waits for its key.
+    pub fn has_lines(&self) -> bool {
+        self.lines.waiting() > 0
+    }
+
     /// How many of its records are in the topology now.
     pub fn in_flight(&self) -> usize {
         self.load().tuples - self.stragglers.waiting() - self.lines.waiting()
@@ -325,16 +328,6 @@ impl Source {
     fn load(&self) -> Load {
         let (new, old) = (self.pages.load(), self.stragglers.load());
         Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
-    }
-
-    fn flying(&self) -> impl Iterator<Item = (Origin, Time, Tree)> {
-        let new =
-            self.pages.flying().map(|record| (record.origin, record.received_at, record.tree));
-        new.chain(
-            self.stragglers.iter().filter_map(|(_, record)| {
-                Some((record.origin, record.received_at, record.tree()?))
-            }),
-        )
     }
 
     fn unfinished(&self) -> impl Iterator<Item = Origin> {

@@ -79,6 +79,11 @@ impl Partitions {
         }
     }
 
+    /// Whether an earlier record of its partition has been given up.
+    pub fn is_behind_abandoned(&self, origin: Origin) -> bool {
+        self.0.get(&origin.assignment).is_some_and(|owned| owned.abandoned < origin.offset)
+    }
+
     /// The positions that have moved since they were last asked for; or with `all`, every known one.
     pub fn positions(
         &mut self,

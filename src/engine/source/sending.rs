@@ -22,6 +22,8 @@ impl Source {
             return self.empty_lines(cx);
         }
         if cx.must_wait(self.id) {
+            // A whole group waits for these.
+            while self.is_awaited() && self.send_freed(cx, usize::MAX) {}
             return;
         }
         if !self.breaker.is_paused() {
@@ -136,10 +138,16 @@ impl Source {
 
     /// Sends up to `most` records whose keys have become free.
     fn send_freed(&mut self, cx: &mut Context, most: usize) -> bool {
-        let next = |source: &mut Self, _: &mut Context| {
+        let next = |source: &mut Self, _: &mut Context| loop {
             let (number, key) = source.lines.pop_freed()?;
-            source.stragglers.get(number).key = Some(key);
-            Some(number)
+            let record = source.stragglers.get(number);
+            record.key = Some(key);
+            if source.revocation.is_none() || !source.partitions.is_behind_abandoned(record.origin)
+            {
+                return Some(number);
+            }
+            // It must not overtake a record that is left to the partition's next owner.
+            source.abandon(number);
         };
         self.lines.has_freed() && self.send_stragglers(cx, most, next)
     }

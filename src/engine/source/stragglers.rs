@@ -64,6 +64,10 @@ impl Straggler {
         }
     }
 
+    pub fn waits_for_retry(&self) -> bool {
+        matches!(self.state, State::Waiting(..))
+    }
+
     fn size(&self) -> usize {
         self.tuple.len()
             + self.raw.len()

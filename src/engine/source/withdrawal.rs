@@ -13,7 +13,9 @@ impl Source {
             .is_some_and(|revocation| revocation.assignments.contains(&assignment))
     }
 
-    /// Gives up the records of these partitions that wait here, and if asked the flying ones too.
+    /// Gives up the records of these partitions that are unsent or wait for a retry, and if asked all the others.
+    ///
+    /// Those in line go with the flying ones: later records have passed them, and the next owner would repeat them all.
     pub(super) fn withdraw(
         &mut self,
         cx: &mut Context,
@@ -22,7 +24,9 @@ impl Source {
     ) {
         let mut dropped = self.pages.withdraw(assignments);
         let meant = |origin: Origin| assignments.contains(&origin.assignment);
-        self.lines.dismiss(|number| meant(self.stragglers.get(number).origin));
+        if flying_too {
+            self.lines.dismiss(|number| meant(self.stragglers.get(number).origin));
+        }
         let flying: Vec<_> =
             self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
         for record in flying {
@@ -33,12 +37,20 @@ impl Source {
         let stragglers = self
             .stragglers
             .iter()
-            .filter(|(_, record)| meant(record.origin) && (flying_too || record.tree().is_none()))
+            .filter(|(_, record)| meant(record.origin) && (flying_too || record.waits_for_retry()))
             .map(|(number, record)| (number, record.tree(), record.key));
         for (number, tree, key) in stragglers.collect::<Vec<_>>() {
             tree.into_iter().for_each(|tree| self.disown(cx, tree, key));
             self.abandon(number);
         }
+    }
+
+    /// Whether any record of these partitions is in the topology, or in line.
+    pub(super) fn is_working_on(&self, assignments: &[AssignmentId]) -> bool {
+        let new = self.pages.flying().map(|record| record.origin);
+        let old = self.stragglers.iter().filter(|(_, record)| !record.waits_for_retry());
+        (new.chain(old.map(|(_, record)| record.origin)))
+            .any(|origin| assignments.contains(&origin.assignment))
     }
 
     pub(super) fn abandon(&mut self, number: usize) {

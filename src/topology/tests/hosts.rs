@@ -65,6 +65,25 @@ fn a_later_stage_retries_as_the_first_unless_told_and_has_a_letter_file_of_its_o
 }
 
 #[test]
+fn order_holds_across_a_hop_unless_a_join_could_wait_for_ever() {
+    let is_ordered = |component: &str| {
+        let text = format!(
+            "name: t\ncluster: true\nspouts:\n  a: {{kafka: {{topics: [a]}}}}\n  \
+             b: {{kafka: {{topics: [b]}}, ordered: key}}\n{component}"
+        );
+        let plan = plan(&text).in_stages();
+        let reader = plan.hops().map(|(_, hop)| plan.component(hop.reader)).next().unwrap();
+        matches!(&reader.kind, Kind::Source(source) if source.ordered)
+    };
+    let [a, b] = ["a", "b"].map(|from| format!("{{from: {from}, grouping: {{fields: [value]}}}}"));
+    let bolt =
+        |inputs: &str| is_ordered(&format!("bolts: {{x: {{command: x, inputs: [{inputs}]}}}}"));
+    assert!(bolt(&b) && !bolt(&a));
+    assert!(!bolt(&format!("{a}, {b}")) && !bolt("{from: b, grouping: global}"));
+    assert!(is_ordered(&format!("sinks: {{x: {{file: {{path: x}}, inputs: [{a}, {b}]}}}}")));
+}
+
+#[test]
 fn names_that_no_topic_may_have_still_get_a_topic_each() {
     let topic = |name: &str| {
         let plan = plan(&keyed(CLUSTER).replace("count:", &format!("{name}:"))).in_stages();
@@ -99,6 +118,8 @@ fn shapes_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
     let differences = |old, new| own.differences(Shape::of(&plan(&text.replace(old, new))));
     assert_eq!(differences("command: x", "command: y, parallelism: 4, tick: 1s"), [""; 0]);
     assert_eq!(differences("partitions: 8", "partitions: 9"), ["`cluster.partitions`"]);
+    let prefixed = "partitions: 8, topic_prefix: other";
+    assert_eq!(differences("partitions: 8", prefixed), ["`cluster.topic_prefix`"]);
     assert_eq!(differences("[word, count]", "[word, n]"), ["streams and fields"]);
     assert_eq!(differences("{fields: [word]}", "global"), ["inputs and groupings"]);
     assert_eq!(differences("count:", "tally:")[0], "components");

@@ -34,7 +34,12 @@ class Count(Bolt):
         offset = tup.origin.offset if tup.origin else None
         self.emit([word, tup["id"], self.counts[word], os.getpid(), tup.component, offset])
 
+    def process_tick(self, tup):
+        self.log("a tick")
+
     def close(self):
+        if self.counts:
+            self.log("closing with counts")
         for word, count in self.counts.items():
             self.emit([word, count], stream="totals")
 

@@ -1,5 +1,6 @@
 """Relays `key:number` lines, with the delay or the fault that `config` plants."""
 
+import os
 import time
 from pathlib import Path
 
@@ -16,6 +17,9 @@ class Planted(Bolt):
         value = tup["value"]
         if value == self.plant.get("forget"):
             return
+        if value == self.plant.get("die"):
+            os.write(2, f"working on {value}\n".encode())
+            os._exit(3)
         if value == self.plant.get("reject"):
             self.reject(tup, self.plant["error"])
             return

@@ -11,6 +11,7 @@ use super::watch::Watch;
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::aside::Aside;
 use crate::connectors::kafka::member::Member;
+use crate::connectors::kafka::patience::Grace;
 use crate::connectors::kafka::sink::{Content, Refusals};
 use crate::connectors::link::Events;
 use crate::connectors::registry::RegistryError;
@@ -107,14 +108,19 @@ impl Sink {
     }
 
     fn admit_topics(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
-        for topic in self.content.new_topics(delivery) {
+        let topics = self.content.new_topics(delivery);
+        let grace = self.scout.as_ref().map_or_else(Grace::default, |(scout, _)| {
+            Grace::shared(&topics, |topic, timeout| scout.places(&[topic.to_owned()], timeout))
+        });
+        for topic in topics {
             let limits = match &self.scout {
                 None => Ok(self.limits.clone()),
                 Some((_, Some(journal))) if *journal == topic => {
                     Err(ConnectorError::ReservedTopic(topic.clone()))
                 }
-                Some((scout, _)) => watch
-                    .persist(scout.health(), |timeout| self.limits.within(scout, &topic, timeout)),
+                Some((scout, _)) => watch.persist_within(grace, scout.health(), |timeout| {
+                    self.limits.within(scout, &topic, timeout)
+                }),
             };
             let found = limits.map(|limits| drop(self.named.insert(topic.clone(), limits)));
             self.content.admit(topic, found, &mut waiting(&self.events, watch))?;

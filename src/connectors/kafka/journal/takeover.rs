@@ -44,7 +44,8 @@ impl Journal {
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
         let kafka = company::shaped(&kafka, Shape::of(plan));
-        let ballot = Ballot { kafka, group: group.clone(), topic, secrets: plan.secrets.clone() };
+        let (topics, secrets) = (vec![topic], plan.secrets.clone());
+        let ballot = Ballot { kafka, group: group.clone(), topics, secrets };
         self.watch.election = Some((Election::enter(ballot, self.watch.events.clone())?, group));
         Ok(())
     }

@@ -2,27 +2,16 @@ use std::path::Path;
 
 use super::JournalError;
 use super::contents::Contents;
+use crate::connectors::testing;
 use crate::model::{Batch, ComponentId, Entry, Exclusion, Extent, Partition};
-use crate::topology::{self, Outside, Plan};
-
-struct Nothing;
-
-impl Outside for Nothing {
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-
-    fn file(&self, _: &Path) -> std::io::Result<String> {
-        Err(std::io::ErrorKind::NotFound.into())
-    }
-}
+use crate::topology::Plan;
 
 fn plan(spouts: &str, shards: u32) -> Plan {
     let text = format!(
-        "name: t\nexactly_once: true\nspouts: {spouts}\nbolts:\n  \
+        "exactly_once: true\nspouts: {spouts}\nbolts:\n  \
          sums: {{command: x, state: {{shards: {shards}}}, inputs: [{{from: s, grouping: global}}]}}"
     );
-    topology::parse(&text, Path::new("/"), &Nothing).plan.unwrap()
+    Plan::clone(&testing::plan(&text, Path::new("/")))
 }
 
 const ONE: &str = "{s: {kafka: {topics: [in]}}}";

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{JournalError, Order};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::kafka::health::Health;
-use crate::connectors::kafka::patience::persist;
+use crate::connectors::kafka::patience::{Grace, persist_within};
 use crate::connectors::kafka::standby::{Election, Standing, Term};
 use crate::connectors::link::Events;
 use crate::model::{JournalCommand, JournalEvent};
@@ -56,6 +56,15 @@ impl Watch {
         health: &Health,
         ask: impl FnMut(Duration) -> Result<T>,
     ) -> Result<T> {
+        self.persist_within(Grace::default(), health, ask)
+    }
+
+    pub fn persist_within<T>(
+        &mut self,
+        grace: Grace,
+        health: &Health,
+        ask: impl FnMut(Duration) -> Result<T>,
+    ) -> Result<T> {
         self.check()?;
         let mut checked = Ok(());
         let go_on = |outage: Option<&ConnectorError>| {
@@ -63,7 +72,7 @@ impl Watch {
             checked = self.check();
             checked.is_ok()
         };
-        let answer = persist(health, ask, go_on);
+        let answer = persist_within(grace, health, ask, go_on);
         checked.and(answer).inspect(|_| self.events.recovered())
     }
 

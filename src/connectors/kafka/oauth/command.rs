@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::epoch_ms;
+use super::now_ms;
 use super::token::{BadOutput, Token};
 use crate::model::{ExitCause, redact};
 use crate::process::{Ending, Errand, Outcome};
@@ -48,12 +48,12 @@ pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenEr
     let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
     let (grace, max_bytes) = (Duration::ZERO, MAX_OUTPUT_BYTES);
     let errand = Errand { command, cwd, env: &[], timeout: *timeout, grace, max_bytes };
-    let started_ms = epoch_ms();
+    let started_ms = now_ms();
     let Outcome { ending, stdout, stderr } =
         errand.run().map_err(|error| failure(Fault::NotRun(error), String::new()))?;
     let token = match ending {
         Ending::Exited(ExitCause::Status(0)) => {
-            Token::read(&stdout, started_ms, epoch_ms()).map_err(Fault::Output)
+            Token::read(&stdout, started_ms, now_ms()).map_err(Fault::Output)
         }
         Ending::Exited(cause) => Err(Fault::Failed(cause)),
         Ending::TimedOut => Err(Fault::TimedOut(*timeout)),

@@ -110,7 +110,7 @@ impl Keeper {
     pub fn lack(&self, brokers: &str) -> Option<ConnectorError> {
         let kept = lock(&self.kept);
         let why = match (&kept.token, &kept.failure) {
-            (Some(token), _) if token.expires_at_ms > epoch_ms() => return None,
+            (Some(token), _) if token.expires_at_ms > now_ms() => return None,
             (None, Some(failure)) => return Some(ConnectorError::Token(failure.clone())),
             (Some(_), Some(failure)) => format!("there is no valid token, because {failure}"),
             (_, None) => format!("the token command `{}` has not finished", self.source.command[0]),
@@ -130,7 +130,7 @@ impl Keeper {
                 Ok(token) => {
                     retry_wait = SHORTEST_WAIT;
                     // Half way, which leaves time for a command that fails, or that gives the same token again.
-                    let life_ms = u64::try_from(token.expires_at_ms - epoch_ms()).unwrap_or(0);
+                    let life_ms = u64::try_from(token.expires_at_ms - now_ms()).unwrap_or(0);
                     lock(&self.kept).renew(token);
                     SHORTEST_WAIT.max(Duration::from_millis(life_ms / 2))
                 }
@@ -178,6 +178,6 @@ fn hand_over(token: &Token, login: &Login) {
     }
 }
 
-fn epoch_ms() -> i64 {
+fn now_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

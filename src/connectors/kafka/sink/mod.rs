@@ -18,7 +18,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 pub use records::Records;
 use unanswered::Unanswered;
 
-use super::patience::persist;
+use super::patience::{Grace, persist, persist_within};
 use super::writer::{Report, Writer};
 use crate::connectors::error::{ConnectorError, Result};
 use crate::connectors::link::Events;
@@ -106,9 +106,11 @@ fn waiting(events: &Events<SinkEvent>) -> impl FnMut(RegistryError) -> Result<()
 
 impl KafkaSink<'_> {
     fn send(&mut self, delivery: Delivery) -> Result<()> {
-        for topic in self.content.new_topics(&delivery) {
+        let topics = self.content.new_topics(&delivery);
+        let grace = Grace::shared(&topics, |topic, timeout| self.writer.look_for(topic, timeout));
+        for topic in topics {
             let look = |timeout| self.writer.look_for(&topic, timeout);
-            let found = persist(self.writer.health(), look, reporting(self.events));
+            let found = persist_within(grace, self.writer.health(), look, reporting(self.events));
             self.content.admit(topic, found, &mut waiting(self.events))?;
             self.events.recovered();
         }
@@ -151,6 +153,7 @@ impl KafkaSink<'_> {
             match code {
                 Code::QueueFull => waiting.push(id as TupleId),
                 Code::MessageSizeTooLarge => self.refuse(id as TupleId, code)?,
+                code if self.blames_a_route(code) => self.refuse(id as TupleId, code)?,
                 code => return Err(self.writer.explain(code)),
             }
         }
@@ -219,6 +222,9 @@ impl KafkaSink<'_> {
                 self.send_later(first);
                 self.send_later(second);
             }
+            (code, _) if self.blames_a_route(code) => {
+                ids.iter().try_for_each(|&id| self.refuse(id, code))?;
+            }
             (code, _) if may_pass(code) => {
                 self.events.outage(&self.writer.explain(code));
                 self.send_later(ids);
@@ -226,6 +232,15 @@ impl KafkaSink<'_> {
             (code, _) => return Err(self.writer.explain(code)),
         }
         Ok(())
+    }
+
+    /// Whether the trouble is with a topic that a tuple has named, so that the others can go on.
+    fn blames_a_route(&self, code: Code) -> bool {
+        !self.writer.has_topic()
+            && matches!(
+                code,
+                Code::TopicAuthorizationFailed | Code::UnknownTopic | Code::UnknownTopicOrPartition
+            )
     }
 
     /// Deals with a record that Kafka will never take as it is.

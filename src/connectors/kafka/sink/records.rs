@@ -194,7 +194,8 @@ impl Records {
         match given(places.headers) {
             None | Some(Value::Nil) => {}
             Some(Value::Map(entries)) => {
-                for (name, value) in entries.filter(|(name, _)| !self.is_stale(name)) {
+                for (name, value) in entries.filter(|(name, _)| !self.is_stale(name, places, tuple))
+                {
                     scratch.map.clear();
                     let bytes = as_it_is(value).unwrap_or_else(|| {
                         json::write(value, Mode::Plain, &mut scratch.map);
@@ -210,9 +211,12 @@ impl Records {
     }
 
     /// A schema's id that came with the input would mislead those who read what is encoded anew.
-    fn is_stale(&self, header: &str) -> bool {
-        (header == Side::Key.header() && !self.key.is_plain())
-            || (header == Side::Value.header() && !self.value.is_plain())
+    fn is_stale(&self, header: &str, places: &Places<'_>, tuple: &[u8]) -> bool {
+        let goes_as_it_is = |encoder: &Encoder, place: Option<usize>| {
+            encoder.is_plain() && place.is_some_and(|at| as_it_is(field(tuple, at)).is_some())
+        };
+        (header == Side::Key.header() && !goes_as_it_is(&self.key, places.key))
+            || (header == Side::Value.header() && !goes_as_it_is(&self.value, places.value))
     }
 
     #[inline]
