@@ -61,7 +61,7 @@ apt_install() {
         sudo -n true 2>/dev/null || return 1
         apt=(sudo -n "${apt[@]}")
     fi
-    say "$* (apt-get)"
+    say "${*:-the lists of packages} (apt-get)"
     # One unreachable source fails the update, though the others may have all that we need.
     quietly "${apt[@]}" update || true
     quietly "${apt[@]}" install --yes --no-install-recommends "$@"

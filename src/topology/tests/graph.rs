@@ -66,7 +66,7 @@ fn an_input_that_cannot_be_joined_says_why() {
         ("[{from: a, grouping: {fields: []}}]", "use `grouping: global`"),
         ("[{from: a, grouping: fields}]", "write `{fields: [FIELD]}`"),
         ("[{from: a, grouping: SHUFFLE}]", "did you mean `shuffle`?"),
-        ("[{from: a, scope: host}]", "unknown key `scope`"),
+        ("[{from: a, weight: 2}]", "unknown key `weight`"),
         ("[{stream: other}]", "an input needs `from`"),
         ("[a, {from: a, grouping: all}]", "reads this stream twice"),
         ("[{from: a, grouping: {stub: my.Grouping}}]", "this grouping is a stub for `my.Grouping`"),

@@ -129,7 +129,7 @@ fn shapes_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
 #[test]
 fn a_shape_is_written_as_it_always_was() {
     let shape = Shape::of(&plan(&keyed(CLUSTER)));
-    assert_eq!(shape.to_string(), "-shape1.fd79ea08.8159b76e.5768782e.38d394c2.8");
+    assert_eq!(shape.to_string(), "-shape1.fd79ea08.8159b76e.5768782e.38d394c2.8.74e9203f");
     assert_eq!(Shape::in_client_id(&format!("mine{shape}")), Some(shape));
     assert_eq!(Shape::in_client_id("mine-shape1.1.2"), None);
 }

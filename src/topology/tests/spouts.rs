@@ -198,7 +198,7 @@ fn spout_keys_that_cannot_work_are_refused() {
     for (keys, wanted) in [
         ("format: text", "needs `kafka`, `file` or `command`"),
         ("file: {path: in}\noutputs: [value.a]", "set the spout's `format: json`"),
-        ("file: {path: in}\nformat: {avro: {}}", "use `text`, `bytes` or `json`"),
+        ("file: {path: in}\nformat: {avro: {}}", "name no schema: give `schema`"),
         ("command: x\nretry: {attempts: 2}", "only a Kafka or file spout takes `retry`"),
         ("kafka: {topics: []}", "`topics` is empty"),
         ("kafka: {topics: [a, a]}", "listed twice"),
