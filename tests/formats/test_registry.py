@@ -74,7 +74,8 @@ def test_a_waiting_source_commits_rebalances_and_stops(kafka, registry, start_ho
 
     (tmp_path / "release").touch()
     await_commit(host, kafka, topic, {0: 1})
-    other = start_host(topology | {"name": "other", "sinks": {}})
+    topology["sinks"]["out"]["file"]["path"] = "other.jsonl"
+    other = start_host(topology | {"name": "other"})
     host.wait_until(lambda: sorted(kafka.assignments(group_of(topic))) == [[], [0]], "a rebalance")
 
     other.stop()

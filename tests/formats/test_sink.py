@@ -98,7 +98,7 @@ def test_many_missing_topics_are_waited_for_together(kafka, run_host, exactly_on
 
     host = run_host(journalled(topology, exactly_once), "--until-end")
 
-    assert (len(letter_errors(host)), len(kafka.consume(topic))) == (90, 1)
+    assert (len(letter_errors(host)), len(list(kafka.consume(topic)))) == (90, 1)
 
 
 def test_json_quotes_text_and_the_default_does_not(kafka, run_host):

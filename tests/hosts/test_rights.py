@@ -81,4 +81,4 @@ def test_a_tuple_that_names_a_topic_which_may_only_be_seen_is_rejected_alone(
     host = run_host(topology, "--until-end")
 
     assert list(letter_errors(host)) == [0]
-    assert len(kafka.consume(written)) == 1
+    assert len(list(kafka.consume(written))) == 1
