@@ -206,8 +206,8 @@ impl Engine {
 
     /// Does what the books allow, and returns whether any tree finished or failed.
     fn round(&mut self) -> bool {
-        let mut moved = false;
         self.hosts.advance(&mut self.cx, &mut self.parts, self.ending.is_running());
+        let mut moved = self.tell_spouts();
         for index in 0..self.parts.len() {
             match &mut self.parts[index] {
                 Part::Source(source) => source.supervise(&mut self.cx),

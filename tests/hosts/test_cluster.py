@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka.admin import ConfigResource, ResourceType
 
 from tests.hosts.words import PARTITIONS, await_ids, ids_in, ids_of, rows
-from tests.observe.watching import status
+from tests.observe.watching import await_socket, status
 from tests.support import json_lines
 
 LETTERS = {
@@ -144,6 +144,29 @@ def test_bolts_whose_partitions_were_lost_say_no_last_word(job):
 
     assert "closing with counts" not in frozen.log
     assert "closing with counts" in other.log
+
+
+def test_a_stage_that_loses_its_partitions_with_tuples_waiting_goes_on(job, kafka, tmp_path):
+    def pending():
+        return status(frozen, job.name)["spouts"]["count.hop"]["pending"]
+
+    frozen = job.start(cluster={}, gate="open")
+    await_socket(frozen, job.name)
+    before = job.write(100)
+    frozen.wait_until(lambda: kafka.lag(job.group, job.topic) == 0, "the first stage to commit")
+    frozen.wait_until(lambda: status(frozen, job.name)["bolts"]["count"]["queued"], "a queue")
+    with frozen.frozen():
+        other = job.start(cluster={})
+        await_ids(before, other)
+        job.await_no_lag(other)
+    frozen.wait_for_log("the bolts of its stage restart")
+    other.stop()
+    (tmp_path / "open").touch()
+
+    after = job.write(100)
+    await_ids(after, frozen)
+    frozen.wait_until(lambda: pending() == 0, "its books to be even")
+    assert ids_in(frozen.stop()) == ids_of(after)
 
 
 def test_a_host_of_another_topology_is_refused_and_disturbs_nobody(job):

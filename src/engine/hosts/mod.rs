@@ -62,7 +62,6 @@ impl Stage {
             return;
         }
         if are_lost {
-            drop_queues(cx, &self.receivers);
             self.renewal.begin_abruptly(&self.bolts);
         } else {
             self.renewal.begin(cx, &self.bolts);
@@ -133,7 +132,7 @@ impl Hosts {
         stage.map_or((None, false), |stage| (stage.lag, stage.is_lagging))
     }
 
-    /// Takes note of an event before its component does.
+    /// Takes note of an event before its component does. It must fail no tree, as the event may take its record away.
     pub fn hear(&mut self, cx: &mut Context, event: &Event) {
         let (id, lag) = match event {
             Event::Standing(standing) => {
