@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{Pid, getpid, getppid, setsid};
 
 use crate::model::ExitCause;
@@ -23,6 +23,9 @@ pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
         }
         #[cfg(target_os = "linux")]
         close_inherited_on_exec();
+        // A script that starts the host in the background has it ignore interrupts, and that is inherited.
+        // SAFETY: no handler is installed.
+        unsafe { signal(Signal::SIGINT, SigHandler::SigDfl) }?;
         Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?)
     };
     // SAFETY: the closure only makes system calls; it neither allocates nor locks.

@@ -50,7 +50,8 @@ def test_a_program_that_hangs_is_shown_where_and_leaves_no_process(run_host, wri
     body = "import subprocess; subprocess.Popen(['sleep', '600'])\ntime.sleep(600)\n"
 
     env = {"POLYBOLT_PROGRAM_TIMEOUT": "5s"}
-    host = run_host(write(START + body), command="check", env=env, code=2)
+    deaf = ["env", "--ignore-signal=INT"]
+    host = run_host(write(START + body), command="check", env=env, wrapper=deaf, code=2)
 
     assert "did not finish in 5s (POLYBOLT_PROGRAM_TIMEOUT)" in host.log
     assert 'topology.py", line 4' in host.log

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.e2e.examples import await_read, copy_of
-from tests.formats.samples import letters, messages
+from tests.formats.samples import letter_errors, messages
 from tests.support import ROOT, free_port
 
 EXAMPLE = ROOT / "examples/embed"
@@ -82,7 +82,7 @@ def test_protobuf_goes_through_the_model_in_batches(kafka, start_host, tmp_path,
         assert math.hypot(*each.vector) == pytest.approx(1, abs=1e-5)
     for number in (0, len(SAMPLE) + 1):
         assert written[number].vector[:6] == pytest.approx(KNOWN_START, abs=1e-5)
-    dead = letters(host, "embed/dead.jsonl")
+    dead = letter_errors(host, "embed/dead.jsonl")
     assert sorted(dead) == [len(texts) - 1, len(texts)]
     assert "the ticket has no text" in dead[len(texts) - 1]
     assert "cannot decode the value" in dead[len(texts)]
