@@ -121,6 +121,9 @@ impl Writer {
 
     /// Whether the writer's own topic is there.
     pub(super) fn look_up(&self, timeout: Duration) -> Result<()> {
+        // An idempotent producer asks for its id when a broker of the cluster sends it metadata, or else
+        // after half a second. The first answer may come from a bootstrap address, which does not count.
+        self.look_for(&self.topic, timeout)?;
         self.look_for(&self.topic, timeout)
     }
 
