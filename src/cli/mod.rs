@@ -17,6 +17,8 @@ use crate::{process, topology};
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
+    // Started by librdkafka instead, OpenSSL would free itself at exit, under threads that still use it.
+    openssl::init();
     let arguments = Arguments::from_arg_matches(&help::command_line().get_matches());
     let Arguments { command, log_level, log_format } =
         arguments.unwrap_or_else(|error| error.exit());

@@ -1,6 +1,7 @@
 """The Kafka sink."""
 
 import json
+import subprocess
 
 from tests.e2e.topologies import group_of, numbers, pipeline, relay, totals
 from tests.support import Record, json_lines
@@ -79,3 +80,24 @@ def test_a_record_that_the_broker_refuses_is_the_only_dead_letter(kafka, run_hos
     assert sorted(message.value().decode() for message in kafka.consume(target)) == numbers(10)
     assert [letter["offset"] for letter in json_lines(host.folder / "dead.jsonl")] == [5]
     assert totals(host, "acked", "dead") == (10, 1)
+
+
+# It runs after the exit handlers, as a client's thread may that is still closing.
+LATE_USE_OF_OPENSSL = """
+#include <openssl/rand.h>
+#include <unistd.h>
+__attribute__((destructor)) static void late(void) {
+    unsigned char byte;
+    _exit(RAND_priv_bytes(&byte, 1) == 1 ? 42 : 43);
+}
+"""
+
+
+def test_openssl_outlasts_the_threads_that_use_it(kafka, run_host, tmp_path):
+    source, target, late = kafka.new_topic(), kafka.new_topic(), tmp_path / "late.so"
+    kafka.produce(source, ["one"])
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", late, "-lcrypto"]
+    subprocess.run(compiler, input=LATE_USE_OF_OPENSSL, text=True, check=True)
+
+    topology = copying(kafka, source, {"topic": target})
+    run_host(topology, "--until-end", env={"LD_PRELOAD": str(late)}, code=42)
