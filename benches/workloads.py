@@ -108,7 +108,8 @@ COMPARISONS = [
     Workload("latency", "Send to handler at 5,000 records/s, then idle", "latency", TEXT_100,
         [Entry(system) for system in ("storm", PYTHON, "quix", RUBY, "bytewax", CSHARP, "pathway",
                                       "bare")],
-        columns=("p50", "p99", "idle"),
+        # In a shorter run, one 20 ms pause of the machine would be the p99.
+        columns=("p50", "p99", "idle"), share=3,
     ),
     Workload("backlog", "Relay of a backlog, and of ten times as much", "relay", TEXT_100,
         _BACKLOGS,
