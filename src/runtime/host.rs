@@ -16,12 +16,14 @@ use super::spill::Spills;
 use super::{Monitoring, RunError};
 use crate::connectors::{Clock, Options};
 use crate::engine::{Engine, Mode};
-use crate::model::{Action, Event, Notice, Totals};
+use crate::model::{Action, Event, Notice, Time, Totals};
 use crate::observe::Notices;
 use crate::topology::Plan;
 
 const MAILBOX: Token = Token(usize::MAX);
 const SIGNALS: Token = Token(usize::MAX - 1);
+/// A signal this soon after the first is the same one: `timeout` sends it to the process and to its group.
+const ECHO: Duration = Duration::from_millis(100);
 
 /// How a run went.
 #[derive(Debug)]
@@ -60,7 +62,7 @@ pub fn run(plan: &Arc<Plan>, options: Option<(Options, Monitoring)>) -> Result<O
         spills: Spills::default(),
         readiness: Events::with_capacity(1024),
         events: Vec::new(),
-        stopping: false,
+        signalled_at: None,
         poll,
         signals,
         clock,
@@ -86,7 +88,7 @@ struct Host {
     clock: Clock,
     /// For the next step.
     events: Vec<Event>,
-    stopping: bool,
+    signalled_at: Option<Time>,
 }
 
 impl Host {
@@ -162,12 +164,13 @@ impl Host {
         for signal in signalled.then(|| self.signals.pending()).into_iter().flatten() {
             if signal == SIGCHLD {
                 self.children.reap(now, &mut self.notices, &mut self.events)?;
-            } else if std::mem::replace(&mut self.stopping, true) {
+            } else if self.signalled_at.is_some_and(|first| now - first > ECHO) {
                 tracing::warn!(
                     "a second signal: stopping at once; what is uncommitted will be read again"
                 );
                 return Ok(false);
-            } else {
+            } else if self.signalled_at.is_none() {
+                self.signalled_at = Some(now);
                 tracing::info!(
                     "stopping: finishing what is in flight (a second signal stops at once)"
                 );

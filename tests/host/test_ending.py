@@ -28,6 +28,14 @@ def await_draining(host):
     host.wait_for_log("(?i)SIGTERM|SIGINT|signal|stopping|drain")
 
 
+def insist(host):
+    def is_heard():
+        host.process.send_signal(signal.SIGTERM)
+        return "stopping at once" in host.log
+
+    host.wait_until(is_heard, "a second signal to count")
+
+
 @both_dialects
 def test_final_ticks_run_upstream_first(run_host, given, library):
     given(["a"] * 100)
@@ -130,7 +138,7 @@ def test_a_failure_is_said_at_once_and_outlasts_a_second_signal(start_endless):
     await_event(host, "hanging")
     host.signal(signal.SIGTERM)
     host.wait_for_log("a second signal stops at once")
-    host.signal(signal.SIGTERM)
+    insist(host)
     assert "planned rejection" in host.finish(1).log
 
 
@@ -139,9 +147,20 @@ def test_a_second_signal_exits_at_once(start_endless):
     await_event(host, "hanging")
     host.signal(signal.SIGTERM)
     await_draining(host)
-    host.signal(signal.SIGTERM)
+    insist(host)
     host.wait(20)
     host.assert_no_process_left()
+
+
+def test_signals_that_come_together_are_one(start_endless):
+    host = start_endless(chain(step=step(on={"a": "gate"})), "a")
+    await_event(host, "waiting")
+    with host.frozen():
+        host.signal(signal.SIGTERM)
+        host.signal(signal.SIGINT)
+    await_draining(host)
+    go(host)
+    assert spout_totals(host.finish(), "read", "acked") == (1, 1)
 
 
 def test_a_signal_during_start_up_ends_the_run(start_endless):
