@@ -77,9 +77,8 @@ impl Errand<'_> {
         command.stdin(Stdio::null()).stdout(child_out).stderr(child_err);
         system::confine(&mut command, getrlimit(Resource::RLIMIT_NOFILE)?);
 
-        let mut child = command.spawn()?;
+        let mut child = guard.spawn(&mut command)?;
         let pid = Pid::from_raw(child.id() as i32);
-        guard.watch(pid);
         let outcome = self.attend(pid, &pipes);
         killpg(pid, Signal::SIGKILL).ok();
         child.kill().ok();

@@ -94,9 +94,8 @@ impl Family {
             // One that the user has exported would have C# bolts wait for a debugger.
             command.process_group(0).env_remove(DEBUG_VARIABLE);
         }
-        let pid = Pid::from_raw(command.spawn().map_err(refused)?.id() as i32);
+        let pid = Pid::from_raw(self.guard.spawn(&mut command).map_err(refused)?.id() as i32);
         self.members.insert(pid);
-        self.guard.watch(pid);
         Ok((pid, pipes))
     }
 

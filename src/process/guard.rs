@@ -1,17 +1,25 @@
 //! The guard: a small process that kills the children's groups when the host is gone, however it went.
 //!
 //! The host writes it each group's id as the group starts, and the negated id as it ends. End of file is the host's death.
+//! The host may die before it knows the id, so a child first writes its own, which holds until the host's next word.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 
+use super::system;
+
 /// The hidden subcommand that calls [`run_guard`].
 pub const GUARD_COMMAND: &str = "guard";
+/// Marks an id as a child's own word. No process id is so large.
+const STARTING: i32 = 1 << 30;
+/// The host's word after a start that failed.
+const NO_GROUP: i32 = 0;
 
 /// The body of the guard process.
 pub fn run_guard() {
@@ -20,14 +28,18 @@ pub fn run_guard() {
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_name(c"bolt-guard").ok();
     let mut groups = BTreeSet::new();
+    let mut starting = None;
     let mut word = [0; 4];
     while io::stdin().read_exact(&mut word).is_ok() {
-        match i32::from_ne_bytes(word) {
+        let word = i32::from_ne_bytes(word);
+        starting = (word > STARTING).then(|| word - STARTING);
+        match word {
+            STARTING.. => continue,
             group @ 2.. => groups.insert(group),
             ended => groups.remove(&ended.wrapping_neg()),
         };
     }
-    for group in groups {
+    for group in groups.into_iter().chain(starting) {
         killpg(Pid::from_raw(group), Signal::SIGKILL).ok();
     }
 }
@@ -51,6 +63,16 @@ impl Guard {
 
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.0.id() as i32)
+    }
+
+    /// Starts a command that leads a group of its own, and watches that group from before it runs.
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        if let Some(pipe) = &self.0.stdin {
+            system::announce(command, pipe.as_raw_fd(), STARTING);
+        }
+        let child = command.spawn();
+        self.tell(child.as_ref().map_or(NO_GROUP, |child| child.id().cast_signed()));
+        child
     }
 
     pub fn watch(&mut self, group: Pid) {

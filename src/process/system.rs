@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -36,6 +36,20 @@ pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
 pub fn detach(command: &mut Command) {
     // SAFETY: the closure makes one system call.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+}
+
+/// Has the command's process write its id plus `mark` to a pipe, before its program runs. Nobody need be reading.
+pub fn announce(command: &mut Command, pipe: RawFd, mark: i32) {
+    // SAFETY: the closure only makes system calls, installs no handler, and writes from its own stack.
+    unsafe {
+        command.pre_exec(move || {
+            let word = (getpid().as_raw() + mark).to_ne_bytes();
+            signal(Signal::SIGPIPE, SigHandler::SigIgn)?;
+            libc::write(pipe, word.as_ptr().cast(), word.len());
+            signal(Signal::SIGPIPE, SigHandler::SigDfl)?;
+            Ok(())
+        })
+    };
 }
 
 /// librdkafka opens some descriptors without close-on-exec. A kernel before 5.11 refuses this, and the child then inherits them unharmed.

@@ -67,6 +67,15 @@ def test_an_exit_is_noticed_though_a_grandchild_keeps_the_pipes_open(run_host, g
     assert (values(host), restarts(host)) == (["a"], 1)
 
 
+def test_a_host_that_dies_as_a_child_starts_leaves_no_grandchild(run_host, given):
+    given("a")
+    bolt = step() | {"command": ["sh", "-c", "sleep 1002 & kill -9 $PPID; wait"]}
+    # On one core, the child often runs before the host has learnt its id.
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), "chrt", "--batch", "0"]
+    for _ in range(20):
+        run_host(chain(step=bolt), wrapper=one_core, code=-signal.SIGKILL)
+
+
 def test_children_have_their_own_groups_and_the_end_takes_grandchildren_too(start_endless):
     host = start_endless(chain(step=step(config={"at_start": "start_grandchild"})), "a")
     await_rows(host, 1)
