@@ -98,7 +98,7 @@ def test_a_batch_that_compaction_has_thinned_stops_the_run(kafka, run_host, tmp_
 
 def test_a_journal_larger_than_a_record_is_kept_in_parts_and_compacted(kafka, run_host, tmp_path):
     totals = Totals(kafka, tmp_path, kafka.new_topic(8))
-    small = {"max.message.bytes": "400", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    small = {"max.message.bytes": "400", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
     kafka.create_topic(totals.journal, config=COMPACT | small)
     topology = totals.topology(shards=1, interval="1m", batch_size=60)
     letters = kafka.new_topic()

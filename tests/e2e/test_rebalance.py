@@ -92,7 +92,8 @@ def test_an_ack_from_before_a_revoke_does_not_finish_the_redelivery(kafka, start
     # A member that reads nothing takes one partition away, and gives it back.
     with closing(kafka.consumer(group_of(topic), properties)) as rival:
         rival.subscribe([topic])
-        [taken] = host.wait_until(lambda: rival.poll(0) or rival.assignment(), "a rebalance")
+        host.wait_until(lambda: rival.poll(0) or rival.assignment(), "a rebalance")
+        [taken] = rival.assignment()
     name = "ab"[taken.partition]
     host.wait_until(lambda: values(host).count(f"{name}1") >= 2, "the redelivery")
 
