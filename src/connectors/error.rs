@@ -5,6 +5,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::formats::LineError;
 use super::kafka::TokenError;
+use super::kafka::journal::JournalError;
 use super::letters::LetterError;
 use super::registry::RegistryError;
 use crate::model::Partition;
@@ -84,7 +85,7 @@ pub enum ConnectorError {
         code: RDKafkaErrorCode,
     },
     #[error(transparent)]
-    Journal(#[from] super::kafka::journal::JournalError),
+    Journal(#[from] JournalError),
     #[error(
         "this topology does not match the one that the host at {host} runs in the group {group}; they differ in: {differences}. \
          Stop every host before changing these, or give this topology another name or group"
@@ -170,7 +171,7 @@ impl ConnectorError {
         use RDKafkaErrorCode as Code;
         use io::ErrorKind as Io;
         match self {
-            Self::Unreachable(_) => true,
+            Self::Unreachable(_) | Self::Journal(JournalError::Undecided { .. }) => true,
             Self::Kafka { code, .. } => !matches!(
                 code,
                 Code::TopicAuthorizationFailed

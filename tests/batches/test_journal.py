@@ -120,6 +120,24 @@ def test_a_journal_larger_than_a_record_is_kept_in_parts_and_compacted(kafka, ru
     assert stored_journal(kafka, totals.journal) == last
 
 
+def test_a_transaction_that_hangs_in_the_journal_is_named_and_waited_out(kafka, start_host):
+    source, output = kafka.new_topic(), kafka.new_topic()
+    kafka.create_topic(journal_of(output), config=COMPACT)
+    kafka.produce(source, ["1", "2"])
+    stranger = kafka.producer({"transactional.id": f"not-{output}"})
+    stranger.init_transactions()
+    stranger.begin_transaction()
+    stranger.produce(journal_of(output), b"{", b"part-0")
+    stranger.flush()
+
+    host = start_host(relay(kafka, source, output), "--until-end")
+    host.wait_for_log("has an open transaction at offset 0.*find-hanging")
+    stranger.abort_transaction()
+
+    host.finish()
+    assert committed_values(kafka, output) == [b"1", b"2"]
+
+
 def test_a_topic_that_is_unfit_for_a_journal_is_refused(kafka, run_host):
     source, output = kafka.new_topic(), kafka.new_topic()
     topology = relay(kafka, source, output)

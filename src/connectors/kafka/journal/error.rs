@@ -24,6 +24,11 @@ pub enum JournalError {
          Choose another `exactly_once.topic`"
     )]
     Foreign { topic: String, offset: i64 },
+    #[error(
+        "the journal's topic {topic} has an open transaction at offset {offset}. If this outlasts \
+         transaction.timeout.ms, the broker has left it hanging: see `kafka-transactions.sh find-hanging`"
+    )]
+    Undecided { topic: String, offset: i64 },
     #[error("the journal has format version {0}, and this polybolt reads version {VERSION}")]
     Version(u64),
     #[error("the journal is damaged: {0}")]

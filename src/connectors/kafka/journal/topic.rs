@@ -88,6 +88,7 @@ fn last_copy(
     records.attach(&place.0, place.1).map_err(failed)?;
     member.assign(&Offsets::from([(place.clone(), from)]))?;
     let (mut copy, mut heard_at) = (None::<Vec<u8>>, Instant::now());
+    let mut held_at = None;
     while heard_at.elapsed() < timeout {
         let Some(message) = records.advance() else {
             member.serve();
@@ -98,7 +99,7 @@ fn last_copy(
         let part = message.key().and_then(|key| key.strip_prefix(KEY_PREFIX.as_bytes()));
         match (message.error(), part, message.value()) {
             (Some(Code::PartitionEOF), ..) if message.offset() >= end => return Ok(copy),
-            (Some(Code::PartitionEOF), ..) => {}
+            (Some(Code::PartitionEOF), ..) => held_at = Some(message.offset()),
             (Some(code), ..) => return Err(failed(code)),
             (None, Some(b"0"), Some(first)) => copy = Some(first.to_vec()),
             (None, Some(_), Some(more)) => copy.iter_mut().for_each(|copy| copy.extend(more)),
@@ -108,5 +109,6 @@ fn last_copy(
             }
         }
     }
-    Err(failed(Code::OperationTimedOut))
+    let undecided = |offset| JournalError::Undecided { topic: place.0.clone(), offset }.into();
+    Err(held_at.map_or_else(|| failed(Code::OperationTimedOut), undecided))
 }
