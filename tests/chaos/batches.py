@@ -89,6 +89,7 @@ class BatchChaos:
         self._kill(victim)
         self._landed[victim] += self.totals.counted() < self._sent
         if victim == "broker":
+            self._broker.fence()
             self._broker.start()
         elif victim == "host":
             self._leftovers += map(command_line, self._host.survivors())

@@ -91,7 +91,7 @@ class Broker:
         self._properties = folder / "server.properties"
         self._java = ["java", "-Xmx1g", *(QUICK_JVM if quick else ()), "-cp", kafka_classpath()]
         self._process: subprocess.Popen[bytes] | None = None
-        controller = f"127.0.0.1:{free_port()}"
+        self._controller = controller = f"127.0.0.1:{free_port()}"
         listeners = [f"PLAINTEXT://{self.address}", f"SASL_PLAINTEXT://{self.sasl_address}"]
         properties = {
             **ONE_NODE,
@@ -139,6 +139,25 @@ class Broker:
         """Kills the broker, and starts it again on the same ports and data."""
         self.kill()
         self.start()
+
+    def fence(self) -> None:
+        """Runs a killed broker's controller alone, until it has noticed the death.
+
+        In a cluster the controllers outlive a broker. A lone node instead comes back as the leader
+        that it was, and if it is fenced while it ends a transaction, Kafka drops the markers.
+        """
+        seen = self.log_file.stat().st_size
+        alone = (
+            "process.roles=controller",
+            f"listeners=CONTROLLER://{self._controller}",
+            "broker.session.timeout.ms=600",
+        )
+        overrides = (word for setting in alone for word in ("--override", setting))
+        self._process = self._run("kafka.Kafka", str(self._properties), *overrides)
+        try:
+            wait_until(lambda: b"fenced=1" in self.log_file.read_bytes()[seen:], "the fence", 180)
+        finally:
+            self.stop()
 
     def _end(self, how: signal.Signals) -> None:
         if self._process:
