@@ -67,18 +67,18 @@ fuzz: need-rust ## Fuzz the decoders
 	fuzz/run.sh $(ARGS)
 
 rustfmt: need-lint
-	$(CARGO) fmt --check
+	$(CARGO) fmt --all --check
 	$(CARGO) fmt --check --manifest-path fuzz/Cargo.toml
 
 clippy: need-lint
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --workspace --locked --all-targets -- -D warnings
 
 ruff: need-python
 	ruff check .
 	ruff format --check .
 
 mypy: need-python
-	mypy adapters/python/src scripts src/import templates/python/split.py
+	mypy adapters/python/src scripts crates/config/src/import templates/python/split.py
 	mypy -p benches -p tests.support -m tests.chaos.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 
@@ -106,7 +106,7 @@ tsc: need-node
 	.tools/node/node_modules/.bin/tsc --project src/observe/page
 
 test-rust: need-rust ## Test the host's modules, and run the simulator
-	$(CARGO) test --locked
+	$(CARGO) test --workspace --locked
 
 test-python: need-python ## Test the Python adapter, and examples with its harness
 	pytest adapters/python/tests

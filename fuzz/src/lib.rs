@@ -4,11 +4,11 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use polybolt::model::{Anchors, Message, Order, TaskId};
-use polybolt::topology::{self, Outside, Plan};
-use polybolt::value;
-use polybolt::value::json::Mode;
-use polybolt::wire::Session;
+use polybolt_config::Outside;
+use polybolt_core::plan::Plan;
+use polybolt_core::value::json::Mode;
+use polybolt_core::{Anchors, ChildCommand, ChildMessage, TaskId, value};
+use polybolt_protocol::wire::Session;
 
 /// A checked value survives JSON, with the same key.
 pub fn msgpack(data: &[u8]) {
@@ -35,8 +35,8 @@ pub fn json(data: &[u8]) {
 /// A topology file gives a plan or says why not.
 pub fn topology(data: &[u8]) {
     let Ok(text) = str::from_utf8(data) else { return };
-    let parsed = topology::parse(text, Path::new("/"), &Nothing);
-    assert!(parsed.plan.is_some() || !parsed.diagnostics.is_empty());
+    let parsed = polybolt_config::parse(text, Path::new("/"), &Nothing);
+    assert!(parsed.topology.is_some() || !parsed.diagnostics.is_empty());
 }
 
 /// A child's output from its first byte.
@@ -78,7 +78,7 @@ static PLANS: LazyLock<[Arc<Plan>; 2]> = LazyLock::new(|| {
         let text = format!(
             "name: fuzz\nspouts: {{a: {{{process}}}}}\nbolts: {{b: {{{process}, inputs: [a]}}}}"
         );
-        Arc::new(topology::parse(&text, Path::new("/"), &Nothing).plan.unwrap())
+        polybolt_config::parse(&text, Path::new("/"), &Nothing).topology.unwrap().plan
     })
 });
 
@@ -112,7 +112,7 @@ fn emitted<'a>(
         Vec::extend_from_slice(&mut unread, read);
         let Ok(consumed) = session.receive(&unread, &mut out, &mut messages) else { break };
         unread.drain(..consumed);
-        for order in [Order::Next(2), Order::Heartbeat] {
+        for order in [ChildCommand::Next(2), ChildCommand::Heartbeat] {
             session.send(&order, &mut out);
         }
     }
@@ -120,7 +120,7 @@ fn emitted<'a>(
 
     let mut tuples = Vec::new();
     for message in messages {
-        let Message::Emit(emit) = message else { continue };
+        let ChildMessage::Emit(emit) = message else { continue };
         match &emit.anchors {
             Anchors::Single(ids) => assert_eq!(ids.len(), emit.tuples.len()),
             Anchors::Several(lists) => assert_eq!(lists.len(), emit.tuples.len()),

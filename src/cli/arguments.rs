@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use polybolt_config::Start;
+use polybolt_subprocess::GUARD_COMMAND;
 use tracing::level_filters::LevelFilter;
 
 use super::steering::Steering;
 use crate::observe::LogFormat;
-use crate::process;
-use crate::topology::{self, Start};
 
 /// Runs Storm-style topologies over Kafka, with bolts in any language.
 #[derive(Parser)]
@@ -88,9 +88,9 @@ pub enum Command {
         abandon_batches: bool,
     },
     /// Test an adapter against the protocol
-    Conformance(crate::conformance::Options),
+    Conformance(polybolt_protocol::conformance::Options),
     /// Print a Flux file or a streamparse project as a polybolt topology
-    Import(crate::import::Options),
+    Import(polybolt_config::import::Options),
     /// Print the JSON Schema of a topology file, for editors
     Schema,
     /// Print the script that completes commands and flags in a shell
@@ -98,7 +98,7 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-    #[command(name = process::GUARD_COMMAND, hide = true)]
+    #[command(name = GUARD_COMMAND, hide = true)]
     Guard,
 }
 
@@ -139,6 +139,8 @@ fn place(text: &str) -> Result<Start, String> {
     match text {
         "earliest" => Ok(Start::Earliest),
         "latest" => Ok(Start::Latest),
-        time => topology::parse_time(time).map(Start::Time).map_err(|error| error.to_string()),
+        time => {
+            polybolt_config::parse_time(time).map(Start::Time).map_err(|error| error.to_string())
+        }
     }
 }

@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use polybolt_config::{Start, Topology};
+use polybolt_connector::RunOptions;
+use polybolt_core::printable;
+
 use super::arguments::Oversight;
-use crate::connectors::{self, ConnectorError, Options};
-use crate::model::printable;
 use crate::observe::{self, Log, Site};
-use crate::runtime::{self, ControlError, LoadError, Monitoring, RunError};
+use crate::runtime::{self, ConnectorError, ControlError, LoadError, Monitoring, RunError};
 use crate::scaffold::{self, ScaffoldError};
-use crate::topology::{Kind, Plan, Reader, Start};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
@@ -60,13 +61,13 @@ pub fn new(options: &scaffold::Options) -> Result<(), CommandError> {
 pub fn run(
     log: &Log,
     file: &Path,
-    options: Options,
+    options: RunOptions,
     summary: Option<&Path>,
     Oversight { listen, allow_host, watch, debug }: Oversight,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file, debug.as_deref())?;
+    let topology = load(log, file, debug.as_deref())?;
     // One process holds the local broker and all that use it, so nothing need hop.
-    let plan = Arc::new(if options.local { plan } else { plan.in_stages() });
+    let topology = Arc::new(if options.local { topology } else { topology.in_stages() });
     if let Some(path) = summary {
         // A bad path should be heard of now, not after hours of work.
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
@@ -76,12 +77,13 @@ pub fn run(
     };
     let progress = (log.is_watched() && debug.is_none()).then(|| log.clone());
     let monitoring = Monitoring { site: listen.map(bind).transpose()?, watch, progress };
-    let outcome = runtime::run(&plan, Some((options, monitoring)));
+    let outcome = runtime::run(&topology, Some((options, monitoring)));
     log.show(None);
     let outcome = outcome?;
-    observe::closing_lines(&plan, &outcome.totals).for_each(|line| tracing::info!("{line}"));
+    observe::closing_lines(&topology.plan, &outcome.totals)
+        .for_each(|line| tracing::info!("{line}"));
     let written = summary.map_or(Ok(()), |path| {
-        let json = observe::summary(&plan, &outcome.totals, outcome.elapsed);
+        let json = observe::summary(&topology.plan, &outcome.totals, outcome.elapsed);
         fs::write(path, format!("{json:#}\n"))
             .map_err(|error| CommandError::Summary(path.to_owned(), error))
     });
@@ -93,15 +95,16 @@ pub fn check(
     log: &Log,
     file: &Path,
     start: bool,
-    show: Option<fn(&Plan) -> String>,
+    show: Option<fn(&Topology) -> String>,
 ) -> Result<(), CommandError> {
     let written = load(log, file, None)?;
-    let plan = Arc::new(written.clone().in_stages());
-    if report(connectors::check_settings(&plan)) > 0 {
+    let topology = Arc::new(written.clone().in_stages());
+    if report(polybolt_kafka::check_settings(&topology)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
     }
     if start {
-        let failed = report(connectors::probe(&plan)) + report(runtime::run(&plan, None)?.failure);
+        let failed =
+            report(runtime::probe(&topology)) + report(runtime::run(&topology, None)?.failure);
         if failed > 0 {
             return Err(CommandError::Failed(format!(
                 "{} is valid, but would not start",
@@ -120,22 +123,24 @@ pub fn seek(
     to: &Start,
     abandon: bool,
 ) -> Result<(), CommandError> {
-    let plan = load(log, file, None)?.in_stages();
-    let is_kafka = |kind: &Kind| matches!(kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)));
-    let spouts: Vec<_> = plan.iter().filter(|(_, component)| is_kafka(&component.kind)).collect();
-    let Some((id, _)) = spouts.iter().find(|(_, component)| component.name == spout) else {
-        let names: Vec<_> = spouts.iter().map(|(_, component)| component.name.as_str()).collect();
+    let topology = load(log, file, None)?.in_stages();
+    let Some(found) = topology.subscriptions().find(|&(id, _)| topology.name_of(id) == spout)
+    else {
+        let names: Vec<_> = topology.subscriptions().map(|(id, _)| topology.name_of(id)).collect();
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         return Err(CommandError::NoSuchSpout { name: spout.to_owned(), known });
     };
-    connectors::seek(&plan, *id, to, abandon)?.iter().for_each(print);
+    polybolt_kafka::seek(&topology, found, to, abandon)
+        .map_err(ConnectorError::from)?
+        .iter()
+        .for_each(print);
     Ok(())
 }
 
-fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Plan, LoadError> {
-    let plan = runtime::load(file, debug)?;
-    log.hide(&plan.secrets);
-    Ok(plan)
+fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Topology, LoadError> {
+    let topology = runtime::load(file, debug)?;
+    log.hide(&topology.plan.secrets);
+    Ok(topology)
 }
 
 fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {

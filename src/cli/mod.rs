@@ -8,12 +8,11 @@ mod steering;
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
+use polybolt_config::Topology;
+use polybolt_connector::RunOptions;
 
 use self::arguments::{Arguments, Command, Oversight};
-use crate::connectors::Options;
 use crate::observe::Log;
-use crate::topology::Plan;
-use crate::{process, topology};
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
@@ -27,28 +26,29 @@ pub fn main() -> ExitCode {
         Command::Run { file, local, feed, until_end, summary, oversight } => commands::run(
             &log,
             &file,
-            Options { until_end, local, feeds: feed, redrive: false },
+            RunOptions { until_end, local, feeds: feed, redrive: false },
             summary.as_deref(),
             oversight,
         ),
         Command::Redrive { file, summary } => {
             let options =
-                Options { until_end: true, local: false, feeds: Vec::new(), redrive: true };
+                RunOptions { until_end: true, local: false, feeds: Vec::new(), redrive: true };
             commands::run(&log, &file, options, summary.as_deref(), Oversight::default())
         }
         Command::Steering(command) => steering::run(command).map_err(Into::into),
         Command::Check { file, start, graph, plan } => {
-            let show: fn(&Plan) -> String = if graph { topology::mermaid } else { Plan::listing };
+            let show: fn(&Topology) -> String =
+                if graph { polybolt_config::mermaid } else { Topology::listing };
             commands::check(&log, &file, start, (graph || plan).then_some(show))
         }
         Command::Seek { file, spout, to, abandon_batches } => {
             commands::seek(&log, &file, &spout, &to, abandon_batches)
         }
-        Command::Conformance(options) => return crate::conformance::run(options),
-        Command::Import(options) => return crate::import::run(options),
+        Command::Conformance(options) => return polybolt_protocol::conformance::run(options),
+        Command::Import(options) => return polybolt_config::import::run(options),
         Command::New(options) => commands::new(&options),
         Command::Schema => {
-            commands::print(format!("{:#}", topology::json_schema()));
+            commands::print(format!("{:#}", polybolt_config::json_schema()));
             Ok(())
         }
         Command::Completions { shell } => {
@@ -56,7 +56,7 @@ pub fn main() -> ExitCode {
             Ok(())
         }
         Command::Guard => {
-            process::run_guard();
+            polybolt_subprocess::run_guard();
             Ok(())
         }
     };

@@ -5,10 +5,10 @@ use std::thread;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
+use polybolt_core::plan::MAX_TASKS;
+use polybolt_core::printable_but;
 
-use crate::model::printable_but;
 use crate::runtime::{ControlError, Request, RunningHost, running_hosts};
-use crate::topology::limits::MAX_TASKS;
 
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";

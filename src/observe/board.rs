@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use polybolt_core::plan::Plan;
+use polybolt_core::{Detail, Histogram, Snapshot, SpoutSnapshot};
 use serde::Serialize;
 
 use super::figures::Spread;
 use super::window::{Sample, Window};
 use super::{Progress, Report, health, metrics};
-use crate::model::{Detail, Histogram, Snapshot, SpoutSnapshot};
-use crate::topology::Plan;
 
 /// Rates and the verdict look back this far.
 const WINDOW: Duration = Duration::from_secs(5);

@@ -3,11 +3,10 @@
 use std::fmt::{self, Write as _};
 use std::time::SystemTime;
 
+use polybolt_core::{printable_but, printable_json, redact};
 use serde_json::json;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
-
-use crate::model::{printable_but, printable_json, redact};
 
 const LONGEST_ENTRY: usize = 32 << 10;
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::model::{Histogram, printable};
+use polybolt_core::{Histogram, printable};
 
 /// Metrics, each with its series together, in whatever order they were added.
 #[derive(Debug, Default)]

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use polybolt_core::{Histogram, OwnMetric, TaskState, Whereabouts, printable};
 use serde::Serialize;
 
 use super::window::{self, Change, Part, finished, per};
 use super::words;
-use crate::model::{self, Histogram, OwnMetric, TaskState, Whereabouts, printable};
 
 #[derive(Debug, Serialize)]
 pub struct Spout {
@@ -143,8 +143,8 @@ impl Spout {
         let (spout, totals, window) = (part.spout()?, &part.all.now.totals, part.window);
         let partitions = spout.now.partitions.iter().map(|each| {
             let (topic, partition) = match &each.partition {
-                model::Partition::Kafka(topic, number) => (topic, Some(*number)),
-                model::Partition::File(name) => (name, None),
+                polybolt_core::Partition::Kafka(topic, number) => (topic, Some(*number)),
+                polybolt_core::Partition::File(name) => (name, None),
             };
             Partition {
                 name: printable(&each.partition.to_string()),

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use polybolt_core::{Phase, Role, TaskState};
+
 use super::window::{Part, Window};
 use super::words;
-use crate::model::{Phase, Role, TaskState};
 
 /// What may pass without progress where no `timeout` says.
 const STALL: Duration = Duration::from_secs(30);

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use polybolt_core::{
+    BoltSnapshot, Detail, OwnMetric, Partition, SinkSnapshot, SpoutSnapshot, TaskState,
+};
+
 use super::exposition::{Exposition, Labels};
 use super::health;
 use super::report::role_name;
 use super::window::{Part, Window};
-use crate::model::{
-    BoltSnapshot, Detail, OwnMetric, Partition, SinkSnapshot, SpoutSnapshot, TaskState,
-};
 
 pub fn exposition(window: Window<'_>, silence: Duration) -> String {
     let mut out = Exposition::default();

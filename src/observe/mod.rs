@@ -25,6 +25,6 @@ pub use notices::Notices;
 pub use progress::Progress;
 pub use report::Report;
 pub use summary::{closing_lines, summary};
-pub use usage::{Meter, Usage, Usages};
+pub use usage::Meter;
 pub use web::Site;
 pub use window::Sample;

@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::model::{ComponentId, Level, TaskId, Time, Topic};
-use crate::topology::Plan;
+use polybolt_core::plan::Plan;
+use polybolt_core::{ComponentId, Level, LogCategory, TaskId, Time};
 
 /// A long line counts as one more for each this many bytes.
 const BYTES_PER_LINE: usize = 256;
 
 /// The lines that a topic of one component may log at once, and then each second.
-fn allowance(topic: Topic) -> (f64, f64) {
+fn allowance(topic: LogCategory) -> (f64, f64) {
     match topic {
-        Topic::Output => (20_000.0, 2000.0),
-        Topic::Life => (1000.0, 10.0),
-        Topic::Failure | Topic::DeadLetter | Topic::Slip => (50.0, 2.0),
-        Topic::Outage => (3.0, 0.2),
+        LogCategory::Output => (20_000.0, 2000.0),
+        LogCategory::Life => (1000.0, 10.0),
+        LogCategory::Failure | LogCategory::DeadLetter | LogCategory::Slip => (50.0, 2.0),
+        LogCategory::Outage => (3.0, 0.2),
     }
 }
 
@@ -30,7 +30,7 @@ struct Bucket {
 #[derive(Debug)]
 pub struct Notices {
     plan: Arc<Plan>,
-    buckets: HashMap<(ComponentId, Topic), Bucket>,
+    buckets: HashMap<(ComponentId, LogCategory), Bucket>,
 }
 
 impl Notices {
@@ -44,7 +44,7 @@ impl Notices {
         &mut self,
         now: Time,
         level: Level,
-        topic: Topic,
+        topic: LogCategory,
         from: (ComponentId, Option<TaskId>),
         text: &str,
     ) {
@@ -64,8 +64,11 @@ impl Notices {
             bucket.left_out += 1;
             return;
         }
-        bucket.lines -=
-            if topic == Topic::Output { (1 + text.len() / BYTES_PER_LINE) as f64 } else { 1.0 };
+        bucket.lines -= if topic == LogCategory::Output {
+            (1 + text.len() / BYTES_PER_LINE) as f64
+        } else {
+            1.0
+        };
         let name = &self.plan.component(from.0).name;
         report_left_out(name, topic, bucket);
         let (component, task) = (name.as_str(), from.1.map(|task| task.0));
@@ -95,15 +98,15 @@ fn is_shown(level: Level) -> bool {
     }
 }
 
-fn report_left_out(name: &str, topic: Topic, bucket: &mut Bucket) {
+fn report_left_out(name: &str, topic: LogCategory, bucket: &mut Bucket) {
     let what = match topic {
-        Topic::Output => "lines of its output",
-        Topic::Slip => "warnings about its use of the protocol",
-        Topic::Failure => "failures",
-        Topic::DeadLetter => "dead letters",
-        Topic::Life => "notices",
+        LogCategory::Output => "lines of its output",
+        LogCategory::Slip => "warnings about its use of the protocol",
+        LogCategory::Failure => "failures",
+        LogCategory::DeadLetter => "dead letters",
+        LogCategory::Life => "notices",
         // An outage says the same thing each time.
-        Topic::Outage => return bucket.left_out = 0,
+        LogCategory::Outage => return bucket.left_out = 0,
     };
     if let left_out @ 1.. = std::mem::take(&mut bucket.left_out) {
         tracing::warn!(component = name, "{left_out} more {what} were left out of the log");

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use polybolt_core::plan::{Grouping, Kind};
+use polybolt_core::{Phase, Role, printable_but};
 use serde::{Serialize, Serializer};
 
 use super::figures::{Bolt, Sink, Spout};
-use super::health;
 use super::verdict::Verdict;
 use super::window::{Part, Window};
-use super::words;
-use crate::model::{Phase, Role, printable_but};
-use crate::topology::{Grouping, Kind};
+use super::{health, words};
 
 const VERSION: u32 = 1;
 const MOST_ERRORS: usize = 20;
@@ -134,7 +133,7 @@ fn hops(window: Window<'_>) -> Vec<(String, Hop)> {
     let hops = window.hops().map(|(writer, hop)| {
         let figures = Hop {
             writer: writer.name.to_owned(),
-            topic: hop.topic.name.clone(),
+            topic: hop.topic.clone(),
             lag: writer.sink().and_then(|sink| sink.now.hop_lag),
             max_lag: hop.max_lag,
         };

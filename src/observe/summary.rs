@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use polybolt_core::plan::{Kind, Plan};
+use polybolt_core::{Quantiles, Totals};
 use serde_json::{Value, json};
-
-use crate::model::{Quantiles, Totals};
-use crate::topology::{Kind, Plan};
 
 /// What `--summary` writes.
 pub fn summary(plan: &Plan, totals: &[Totals], elapsed: Duration) -> Value {

@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display};
 
+use polybolt_core::printable;
+
 use super::figures::{Bolt, Partition, Sink, Spout, Spread};
 use super::report::{Hop, Report};
 use super::words::{self, bytes, count, percent, rate, time};
-use crate::model::printable;
 
 const MOST_ERRORS: usize = 5;
 const MOST_TOPICS: usize = 8;

@@ -13,11 +13,11 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use include_dir::{Dir, include_dir};
+use polybolt_core::printable;
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
 use super::Board;
-use crate::model::printable;
 
 /// Clients must not use up the descriptors that children need.
 const MOST_CONNECTIONS: usize = 256;

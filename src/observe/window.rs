@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use super::usage::{Usage, Usages};
-use crate::model::{
+use polybolt_core::plan::{Component, Hop, Kind, Plan, SourceKind};
+use polybolt_core::{
     BoltSnapshot, ComponentId, ComponentSnapshot, Detail, Histogram, Incident, SinkSnapshot,
     Snapshot, SpoutSnapshot, TaskId, TaskSnapshot, Time,
 };
-use crate::topology::{Component, Hop, Kind, Plan, Reader};
+
+use super::usage::{Usage, Usages};
 
 /// An outage is over once it has not been mentioned for this long.
 const OUTAGE_ECHO: Duration = Duration::from_secs(8);
@@ -154,7 +155,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn reads_kafka(&self) -> bool {
-        matches!(&self.plan.kind, Kind::Source(source) if matches!(source.reader, Reader::Kafka(_)))
+        matches!(&self.plan.kind, Kind::Source(source) if source.kind == SourceKind::Kafka)
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = Change<'a, TaskSnapshot>> {

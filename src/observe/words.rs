@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use indicatif::HumanCount;
-
-use crate::model::{OldestRecord, Whereabouts, cut, printable};
-use crate::topology::Plan;
+use polybolt_core::plan::Plan;
+use polybolt_core::{OldestRecord, Whereabouts, cut, printable};
 
 const LONGEST_GIST: usize = 200;
 

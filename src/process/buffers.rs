@@ -4,8 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 
 use mio::unix::pipe::{Receiver, Sender};
-
-use super::system;
+use polybolt_subprocess::system;
 
 const FIRST_SIZE: usize = 4 << 10;
 /// A buffer grows this far for speed, and further only while one long message needs it.

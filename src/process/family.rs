@@ -13,11 +13,11 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::waitpid;
 pub use nix::unistd::Pid;
 
-use super::guard::Guard;
-use super::system;
+use polybolt_core::ExitCause;
+use polybolt_core::plan::ProcessSpec;
+use polybolt_subprocess::{Guard, system};
+
 use super::terminal::Terminal;
-use crate::model::ExitCause;
-use crate::topology::Process;
 
 /// Larger pipes mean fewer context switches, but Linux allows a user 64 MiB for all of them.
 const PIPE_BUDGET: usize = 16 << 20;
@@ -74,7 +74,7 @@ impl Family {
     }
 
     /// Starts a child in a group of its own, out of reach of the terminal's Ctrl-C.
-    pub fn spawn(&mut self, process: &Process) -> Result<(Pid, Pipes), SpawnError> {
+    pub fn spawn(&mut self, process: &ProcessSpec) -> Result<(Pid, Pipes), SpawnError> {
         if !process.cwd.is_dir() {
             return Err(SpawnError::NoFolder(process.cwd.clone()));
         }

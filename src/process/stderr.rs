@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use mio::unix::pipe::Receiver;
+use polybolt_core::cut;
 
 use super::Inbound;
-use crate::model::cut;
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 16 << 10;

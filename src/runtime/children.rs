@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use mio::{Interest, Registry, Token};
+use polybolt_core::plan::{Kind, Plan};
+use polybolt_core::{
+    ChildCommand, ChildMessage, ComponentId, Event, Exit, ExitCause, Level, LogCategory, TaskId,
+    Time,
+};
+use polybolt_protocol::wire::Session;
 use slab::Slab;
 
 use super::doze::Doze;
-use crate::model::{
-    ComponentId, Event, Exit, ExitCause, Level, Message, Order, TaskId, Time, Topic,
-};
 use crate::observe::Notices;
 use crate::process::{Family, Inbound, Outbound, Pid, Stderr};
-use crate::topology::{Kind, Plan};
-use crate::wire::Session;
 
 /// A link's tokens are its key times this, plus the descriptor's number in the child.
 const PIPES: usize = 3;
@@ -47,7 +48,7 @@ pub struct Children {
     links: Slab<Link>,
     /// The link of each task or understudy that has a process.
     keys: BTreeMap<TaskId, usize>,
-    messages: Vec<Message>,
+    messages: Vec<ChildMessage>,
 }
 
 impl Children {
@@ -141,7 +142,7 @@ impl Children {
         all.filter(|(task, _)| *task == task.principal())
     }
 
-    pub fn send(&mut self, task: TaskId, order: &Order) {
+    pub fn send(&mut self, task: TaskId, order: &ChildCommand) {
         if let Some(link) = self.link_mut(task) {
             link.session.send(order, link.stdin.buffer());
         }
@@ -267,7 +268,7 @@ impl Link {
         now: Time,
         registry: &Registry,
         token: Token,
-        messages: &mut Vec<Message>,
+        messages: &mut Vec<ChildMessage>,
     ) -> io::Result<()> {
         let was_dozing = self.doze.until().is_some();
         let bytes = if self.listening { self.read_stdout(messages) } else { 0 };
@@ -280,7 +281,7 @@ impl Link {
     }
 
     /// Returns how many bytes came.
-    fn read_stdout(&mut self, messages: &mut Vec<Message>) -> usize {
+    fn read_stdout(&mut self, messages: &mut Vec<ChildMessage>) -> usize {
         let before = self.stdout.bytes().len();
         if self.breach.is_some() || !self.stdout.fill() {
             self.stdout.readable = false;
@@ -297,8 +298,9 @@ impl Link {
     fn read_stderr(&mut self, now: Time, notices: &mut Notices, at_end: bool) -> bool {
         let more = self.stderr.inbound.fill();
         let from = (self.component, Some(self.task.principal()));
-        self.stderr
-            .take_lines(at_end, |line| notices.log(now, Level::Info, Topic::Output, from, line));
+        self.stderr.take_lines(at_end, |line| {
+            notices.log(now, Level::Info, LogCategory::Output, from, line)
+        });
         more
     }
 }

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use mio::Waker;
+use polybolt_config::Topology;
+use polybolt_connector::{Clock, RunOptions, SinkHandle, SourceHandle};
+use polybolt_core::{
+    ComponentId, Delivery, Event, JournalCommand, JournalEvent, LeaderState, SinkEvent, SinkStep,
+    SourceCommand, SourceEvent,
+};
+use polybolt_kafka::{Candidacy, JournalHandle};
 
-use crate::connectors::{
-    Candidacy, Clock, ConnectorError, Connectors, JournalHandle, Options, SinkHandle, SourceHandle,
-};
-use crate::model::{
-    ComponentId, Delivery, Event, JournalCommand, JournalEvent, SinkEvent, SinkStep, SourceCommand,
-    SourceEvent, Standing,
-};
-use crate::topology::{Kind, Plan};
+use super::connectors::{ConnectorError, Connectors};
 
 #[derive(Clone)]
 struct Mailbox {
@@ -39,7 +39,7 @@ pub struct Connections {
     replaced: Cell<bool>,
     candidacy: Option<Candidacy>,
     /// As the engine last heard it.
-    standing: Option<Standing>,
+    standing: Option<LeaderState>,
     mailbox: Mailbox,
     /// Bounded by the sources' credit and the sinks' windows.
     events: Receiver<Event>,
@@ -65,35 +65,28 @@ impl Connections {
 
     pub fn open(
         &mut self,
-        plan: &Arc<Plan>,
-        options: Options,
+        topology: &Arc<Topology>,
+        options: RunOptions,
         clock: Clock,
     ) -> Result<(), ConnectorError> {
-        let connectors =
-            self.connectors.insert(Connectors::open(Arc::clone(plan), options, clock)?);
-        for (id, component) in plan.iter() {
+        let connectors = self.connectors.insert(Connectors::open(topology, options, clock)?);
+        for &id in topology.connectors.keys() {
             let mailbox = self.mailbox.clone();
-            match component.kind {
-                Kind::Source(_) => {
-                    self.sources.insert(
-                        id,
-                        connectors
-                            .source(id, move |event| mailbox.post(Event::Source(id, event)))?,
-                    );
-                }
-                Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
-                    self.sinks.insert(
-                        id,
-                        connectors.sink(id, move |event| mailbox.post(Event::Sink(id, event)))?,
-                    );
-                }
-                Kind::Spout(_) | Kind::Bolt(_) => {}
+            let events = move |event| mailbox.post(Event::Source(id, event));
+            if let Some(source) = connectors.start_source(id, events)? {
+                self.sources.insert(id, source);
+            }
+            let mailbox = self.mailbox.clone();
+            let events = move |event| mailbox.post(Event::Sink(id, event));
+            if let Some(sink) = connectors.start_sink(id, events)? {
+                self.sinks.insert(id, sink);
             }
         }
         let mailbox = self.mailbox.clone();
-        self.journal = connectors.journal(move |event| mailbox.post(Event::Journal(event)))?;
+        self.journal =
+            connectors.kafka().start_journal(move |event| mailbox.post(Event::Journal(event)))?;
         let (mailbox, waker) = (self.mailbox.clone(), self.mailbox.waker.clone());
-        self.candidacy = connectors.candidacy(
+        self.candidacy = connectors.kafka().enter_election(
             move |id, event| mailbox.post(Event::Source(id, event)),
             move || drop(waker.wake()),
         )?;
@@ -102,8 +95,8 @@ impl Connections {
 
     /// A change in the election. It is asked for before each step, so a host that wakes from a freeze knows before it delivers.
     pub fn new_standing(&mut self) -> Option<Event> {
-        let standing = self.candidacy.as_ref()?.standing();
-        (self.standing.replace(standing) != Some(standing)).then_some(Event::Standing(standing))
+        let standing = self.candidacy.as_ref()?.leader_state();
+        (self.standing.replace(standing) != Some(standing)).then_some(Event::LeaderState(standing))
     }
 
     /// Between two calls the engine takes a step, and its actions are carried out.

@@ -7,9 +7,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use mio::Waker;
-
-use crate::model::{Command, Event, Reply, RequestId, Snapshot, TaskId};
-use crate::value::Tuples;
+use polybolt_core::value::Tuples;
+use polybolt_core::{ControlCommand, Event, Reply, RequestId, Snapshot, TaskId};
 
 /// A tap's samples are dropped while this much waits for its reader.
 const MOST_UNREAD_BYTES: usize = 16 << 20;
@@ -19,7 +18,7 @@ pub type Sight = (Snapshot, Vec<(TaskId, i32)>);
 
 enum Request {
     Look(Sender<Sight>),
-    Command(RequestId, Command, Asker),
+    Command(RequestId, ControlCommand, Asker),
     /// The asker has gone.
     Forget(RequestId),
 }
@@ -68,8 +67,9 @@ impl Desk {
                     self.askers.insert(id, asker);
                     events.push(Event::Control(id, command));
                 }
-                Request::Forget(id) => events
-                    .extend(self.askers.remove(&id).map(|_| Event::Control(id, Command::Untap))),
+                Request::Forget(id) => events.extend(
+                    self.askers.remove(&id).map(|_| Event::Control(id, ControlCommand::Untap)),
+                ),
             }
         }
     }
@@ -105,7 +105,7 @@ impl Line {
         sight.recv().ok()
     }
 
-    pub fn ask(&self, command: Command) -> Replies {
+    pub fn ask(&self, command: ControlCommand) -> Replies {
         let id = RequestId(self.next_id.fetch_add(1, Ordering::Relaxed));
         let ((sender, replies), unread_bytes) = (mpsc::channel(), Arc::default());
         let asker = Asker { replies: sender, unread_bytes: Arc::clone(&unread_bytes) };

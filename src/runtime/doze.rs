@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Dialect, Message, Time};
+use polybolt_core::{ChildMessage, Dialect, Time};
 
 const NAP: Duration = Duration::from_millis(1);
 /// A bolt that writes this much at once gains nothing, and might fill its pipe.
@@ -34,16 +34,16 @@ impl Doze {
         &mut self,
         now: Time,
         bytes: usize,
-        messages: &[Message],
+        messages: &[ChildMessage],
         has_input: impl FnOnce() -> bool,
     ) {
         for message in messages {
             match message {
-                Message::Greeted(dialect) => {
+                ChildMessage::Greeted(dialect) => {
                     self.is_chatty = self.is_bolt && *dialect == Dialect::Classic;
                 }
-                Message::Emit(emit) => self.is_chatty &= !emit.wants_task_ids,
-                Message::BadEmit { wants_task_ids, .. } => self.is_chatty &= !wants_task_ids,
+                ChildMessage::Emit(emit) => self.is_chatty &= !emit.wants_task_ids,
+                ChildMessage::BadEmit { wants_task_ids, .. } => self.is_chatty &= !wants_task_ids,
                 _ => {}
             }
         }
@@ -56,7 +56,7 @@ impl Doze {
 mod tests {
     use super::*;
 
-    fn naps(is_bolt: bool, messages: &[Message], bytes: usize, has_input: bool) -> bool {
+    fn naps(is_bolt: bool, messages: &[ChildMessage], bytes: usize, has_input: bool) -> bool {
         let mut doze = Doze::new(is_bolt);
         doze.heard(Time(0), 10, messages, || false);
         doze.heard(Time(0), bytes, &[], || has_input);
@@ -65,14 +65,15 @@ mod tests {
 
     #[test]
     fn only_a_classic_bolt_that_is_behind_and_waits_for_no_answer_is_left_alone() {
-        let classic = [Message::Greeted(Dialect::Classic)];
+        let classic = [ChildMessage::Greeted(Dialect::Classic)];
         assert!(naps(true, &classic, 100, true));
         assert!(!naps(true, &classic, 100, false));
         assert!(!naps(true, &classic, 0, true));
         assert!(!naps(true, &classic, 1 << 16, true));
         assert!(!naps(false, &classic, 100, true));
-        assert!(!naps(true, &[Message::Greeted(Dialect::Framed)], 100, true));
-        let asks = Message::BadEmit { anchors: vec![], error: String::new(), wants_task_ids: true };
-        assert!(!naps(true, &[Message::Greeted(Dialect::Classic), asks], 100, true));
+        assert!(!naps(true, &[ChildMessage::Greeted(Dialect::Framed)], 100, true));
+        let asks =
+            ChildMessage::BadEmit { anchors: vec![], error: String::new(), wants_task_ids: true };
+        assert!(!naps(true, &[ChildMessage::Greeted(Dialect::Classic), asks], 100, true));
     }
 }

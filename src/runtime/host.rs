@@ -5,6 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mio::{Events, Interest, Poll, Token, Waker};
+use polybolt_config::Topology;
+use polybolt_connector::{Clock, RunOptions};
+use polybolt_core::{Action, Event, Notice, Time, Totals};
+use polybolt_engine::{Engine, Mode};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
@@ -14,11 +18,7 @@ use super::desk::Desk;
 use super::folder::RuntimeFolder;
 use super::spill::Spills;
 use super::{Monitoring, RunError};
-use crate::connectors::{Clock, Options};
-use crate::engine::{Engine, Mode};
-use crate::model::{Action, Event, Notice, Time, Totals};
 use crate::observe::Notices;
-use crate::topology::Plan;
 
 const MAILBOX: Token = Token(usize::MAX);
 const SIGNALS: Token = Token(usize::MAX - 1);
@@ -39,7 +39,11 @@ pub struct Outcome {
 /// Runs a topology to its end. Call it on the main thread: children die with the thread that started them.
 ///
 /// Without `options` it is a rehearsal: the processes start and close, and no source or sink is opened.
-pub fn run(plan: &Arc<Plan>, options: Option<(Options, Monitoring)>) -> Result<Outcome, RunError> {
+pub fn run(
+    topology: &Arc<Topology>,
+    options: Option<(RunOptions, Monitoring)>,
+) -> Result<Outcome, RunError> {
+    let plan = &topology.plan;
     let mode = match &options {
         None => Mode::Rehearsal,
         Some((options, _)) if options.redrive => Mode::Redrive,
@@ -68,8 +72,8 @@ pub fn run(plan: &Arc<Plan>, options: Option<(Options, Monitoring)>) -> Result<O
         clock,
     };
     if let Some((options, monitoring)) = options {
-        monitoring.start(plan, &options, folder.path(), line)?;
-        host.connections.open(plan, options, clock)?;
+        monitoring.start(topology, &options, folder.path(), line)?;
+        host.connections.open(topology, options, clock)?;
     }
     let failure = host.run()?;
     Ok(Outcome { failure, totals: host.engine.totals().to_vec(), elapsed: clock.now() - began })

@@ -1,21 +1,23 @@
-//! From a topology file, or a program that builds one, to a plan.
+//! From a topology file, or a program that builds one, to a checked topology.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
-use super::program::{Language, ProgramError, Runner};
-use crate::model::cut;
-use crate::topology::{
-    self, Described, Diagnostic, Kind, MAX_FILE_BYTES, Outside, Plan, Program, Severity,
-    is_secret_name, without_secrets,
+use polybolt_config::{
+    Described, Diagnostic, MAX_FILE_BYTES, Outside, Program, Severity, Topology, is_secret_name,
+    without_secrets,
 };
+use polybolt_core::cut;
+use polybolt_core::plan::Kind;
+
+use super::program::{Language, ProgramError, Runner};
 
 /// Of what a program printed while it was loaded, the log shows so many last lines.
 const SHOWN_LINES: usize = 200;
 const LONGEST_SHOWN_LINE: usize = 2000;
 
-/// Why there is no plan.
+/// Why there is no topology.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
     /// The file cannot be read.
@@ -34,35 +36,36 @@ pub enum LoadError {
 }
 
 /// Reads and checks a topology, and logs its errors and warnings. `debug` names a bolt to make ready for a debugger.
-pub fn load(file: &Path, debug: Option<&str>) -> Result<Plan, LoadError> {
-    let mut plan = read(file, debug.is_some())?;
-    let Some(bolt) = debug else { return Ok(plan) };
-    let bolts: Vec<_> = plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_))).collect();
+pub fn load(file: &Path, debug: Option<&str>) -> Result<Topology, LoadError> {
+    let mut topology = read(file, debug.is_some())?;
+    let Some(bolt) = debug else { return Ok(topology) };
+    let bolts: Vec<_> =
+        topology.plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_))).collect();
     let Some(&(id, _)) = bolts.iter().find(|(_, component)| component.name == bolt) else {
         let names: Vec<_> = bolts.iter().map(|(_, component)| component.name.as_str()).collect();
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         return Err(LoadError::NoSuchBolt { name: bolt.to_owned(), known });
     };
-    plan.debug(id);
-    Ok(plan)
+    topology.debug(id);
+    Ok(topology)
 }
 
-fn read(file: &Path, debug: bool) -> Result<Plan, LoadError> {
+fn read(file: &Path, debug: bool) -> Result<Topology, LoadError> {
     let unreadable = |error| LoadError::Unreadable(file.to_owned(), error);
     let absolute = path::absolute(file).map_err(unreadable)?;
     let folder = absolute.parent().unwrap_or(&absolute);
-    let plan = if let Some(language) = Language::of(file) {
+    let topology = if let Some(language) = Language::of(file) {
         File::open(file).map_err(unreadable)?;
         let runner = Runner { file: &absolute, folder, printed: String::new() };
         from_program(file, runner, language, debug)
             .map_err(|error| LoadError::Program(file.to_owned(), error))?
     } else {
         let text = Machine.file(file).map_err(unreadable)?;
-        let parsed = topology::parse(&text, folder, &Machine);
+        let parsed = polybolt_config::parse(&text, folder, &Machine);
         parsed.diagnostics.iter().for_each(|diagnostic| show(diagnostic, file, &text));
-        parsed.plan
+        parsed.topology
     };
-    plan.ok_or_else(|| LoadError::Invalid(file.to_owned()))
+    topology.ok_or_else(|| LoadError::Invalid(file.to_owned()))
 }
 
 fn from_program(
@@ -70,7 +73,7 @@ fn from_program(
     mut runner: Runner<'_>,
     language: Language,
     debug: bool,
-) -> Result<Option<Plan>, ProgramError> {
+) -> Result<Option<Topology>, ProgramError> {
     let mut secrets = secret_variables();
     let mut checked = Vec::new();
     let ran = runner.command(language, debug).and_then(|command| {
@@ -85,14 +88,14 @@ fn from_program(
     show_printed(name, &runner.printed, &secrets, ran.is_err());
     ran?;
 
-    let Described { plan, diagnostics, sources, .. } =
+    let Described { topology, diagnostics, sources, .. } =
         checked.pop().ok_or(ProgramError::NoTopology)??;
     let here = std::env::current_dir().unwrap_or_default();
     for (source, diagnostic) in &diagnostics {
         let shown = source.strip_prefix(&here).unwrap_or(source);
         show(diagnostic, if source == runner.file { name } else { shown }, &sources[source]);
     }
-    Ok(plan)
+    Ok(topology)
 }
 
 /// A program can read these by itself, where a file must name them.

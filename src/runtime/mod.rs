@@ -2,6 +2,7 @@
 
 mod children;
 mod connections;
+mod connectors;
 mod control;
 mod desk;
 mod doze;
@@ -16,12 +17,11 @@ mod watch;
 use std::io;
 use std::path::PathBuf;
 
+pub use connectors::{ConnectorError, probe};
 pub use control::{ControlError, Request, RunningHost, running_hosts};
-pub use host::{Outcome, run};
+pub use host::run;
 pub use load::{LoadError, load};
 pub use monitor::Monitoring;
-
-use crate::connectors::ConnectorError;
 
 /// Why a run could not begin or go on.
 #[derive(Debug, thiserror::Error)]

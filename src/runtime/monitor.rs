@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
+use polybolt_config::{Connector, Endpoint, FileOrStdio, SinkConfig, Topology};
+use polybolt_connector::RunOptions;
+use polybolt_core::plan::Kind;
+
 use super::desk::Line;
 use super::{RunError, control, watch};
-use crate::connectors::Options;
 use crate::observe::{Board, Log, Meter, Sample, Site};
-use crate::topology::{File, Kind, Plan, Reader, Sink};
 
 const PERIOD: Duration = Duration::from_secs(1);
 
@@ -45,11 +47,12 @@ impl Sampler {
 impl Monitoring {
     pub(super) fn start(
         self,
-        plan: &Arc<Plan>,
-        options: &Options,
+        topology: &Topology,
+        options: &RunOptions,
         folder: &Path,
         line: Line,
     ) -> Result<(), RunError> {
+        let plan = &topology.plan;
         let board = Arc::new(Board::new(Arc::clone(plan)));
         let sampler =
             Arc::new(Sampler { board: board.clone(), line: line.clone(), meter: Mutex::default() });
@@ -62,8 +65,9 @@ impl Monitoring {
         if self.watch {
             watch::start(Arc::clone(plan), line)?;
         }
-        let bar =
-            self.progress.filter(|_| has_an_end(plan, options) && !prints_to_a_terminal(plan));
+        let bar = self
+            .progress
+            .filter(|_| has_an_end(topology, options) && !prints_to_a_terminal(topology));
         // Feeds stay only a little ahead of the spouts.
         let has_total = options.feeds.is_empty();
         spawn("sampler", move || {
@@ -80,20 +84,19 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
     thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
 }
 
-fn has_an_end(plan: &Plan, options: &Options) -> bool {
-    options.redrive
-        || plan.components.iter().all(|component| match &component.kind {
-            Kind::Source(source) => match &source.reader {
-                Reader::Kafka(_) => options.until_end || !options.feeds.is_empty(),
-                Reader::File(file) => *file != File::Standard,
-            },
-            kind => !matches!(kind, Kind::Spout(_)),
-        })
+fn has_an_end(topology: &Topology, options: &RunOptions) -> bool {
+    let ends = |(_, endpoint)| match endpoint {
+        Endpoint::ReadsTopics(_) => options.until_end || !options.feeds.is_empty(),
+        Endpoint::ReadsFile(file) => *file != FileOrStdio::Standard,
+        Endpoint::WritesTopic(_) | Endpoint::WritesFile(_) => true,
+    };
+    let has_command_spout = topology.plan.iter().any(|(_, it)| matches!(it.kind, Kind::Spout(_)));
+    options.redrive || (!has_command_spout && topology.endpoints().all(ends))
 }
 
 /// A bar would be drawn over such output.
-fn prints_to_a_terminal(plan: &Plan) -> bool {
-    let prints = |kind: &Kind| matches!(kind, Kind::Sink(Sink::File(File::Standard)));
-    io::IsTerminal::is_terminal(&io::stdout())
-        && plan.components.iter().any(|component| prints(&component.kind))
+fn prints_to_a_terminal(topology: &Topology) -> bool {
+    let prints =
+        |it: &Connector| matches!(it, Connector::Sink(SinkConfig::File(FileOrStdio::Standard)));
+    io::IsTerminal::is_terminal(&io::stdout()) && topology.connectors.values().any(prints)
 }

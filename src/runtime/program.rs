@@ -7,10 +7,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::model::ExitCause;
-use crate::process::{Ending, Errand, Outcome};
-use crate::topology::limits::MAX_DURATION;
-use crate::topology::{DESCRIPTION_START, DescriptionError, PROGRAM_VARIABLE};
+use polybolt_config::limits::MAX_DURATION;
+use polybolt_config::{DESCRIPTION_START, DescriptionError, PROGRAM_VARIABLE};
+use polybolt_core::ExitCause;
+use polybolt_subprocess::{OneShot, Output, Termination};
 
 const TIMEOUT_VARIABLE: &str = "POLYBOLT_PROGRAM_TIMEOUT";
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -113,16 +113,16 @@ impl Runner<'_> {
         // A single file asks by default for a native compiler, which is a download and goes unused here.
         build.extend(file.ends_with(".cs").then_some("-p:PublishAot=false"));
         let build: Vec<String> = build.into_iter().map(str::to_owned).collect();
-        let (ending, stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
+        let (termination, stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
         let target = stdout.lines().next_back().filter(|last| last.ends_with(".dll"));
         let others = stdout.lines().filter(|&line| Some(line) != target);
         self.printed.extend(others.flat_map(|line| ["\n", line]));
-        match ending {
-            Ending::Exited(ExitCause::Status(0)) => {
+        match termination {
+            Termination::Exited(ExitCause::Status(0)) => {
                 Ok(vec!["dotnet".to_owned(), target.ok_or(ProgramError::NoTarget)?.to_owned()])
             }
-            Ending::TimedOut => Err(ProgramError::BuildTimedOut),
-            Ending::Exited(_) | Ending::TooLong => Err(ProgramError::NotBuilt),
+            Termination::TimedOut => Err(ProgramError::BuildTimedOut),
+            Termination::Exited(_) | Termination::TooLong => Err(ProgramError::NotBuilt),
         }
     }
 
@@ -137,7 +137,7 @@ impl Runner<'_> {
             timeout.map(|timeout| timeout.min(MAX_DURATION))
         })?;
         let env = [(PROGRAM_VARIABLE, "describe"), ("POLYBOLT_CHILD", "1")];
-        let (ending, stdout) = self.run(command, &env, timeout)?;
+        let (termination, stdout) = self.run(command, &env, timeout)?;
         let mut others = String::new();
         for line in stdout.lines() {
             match line.strip_prefix(DESCRIPTION_START) {
@@ -147,13 +147,13 @@ impl Runner<'_> {
         }
         // An adapter turns standard output into standard error, so this came first.
         self.printed.insert_str(0, &others);
-        match (ending, descriptions.len()) {
-            (Ending::Exited(ExitCause::Status(0)), 0) => Err(ProgramError::NoTopology),
-            (Ending::Exited(ExitCause::Status(0)), 1) => Ok(()),
-            (Ending::Exited(ExitCause::Status(0)), count) => Err(ProgramError::Several(count)),
-            (Ending::Exited(cause), _) => Err(ProgramError::Failed(cause)),
-            (Ending::TimedOut, _) => Err(ProgramError::TimedOut(timeout)),
-            (Ending::TooLong, _) => Err(ProgramError::TooLong),
+        match (termination, descriptions.len()) {
+            (Termination::Exited(ExitCause::Status(0)), 0) => Err(ProgramError::NoTopology),
+            (Termination::Exited(ExitCause::Status(0)), 1) => Ok(()),
+            (Termination::Exited(ExitCause::Status(0)), count) => Err(ProgramError::Several(count)),
+            (Termination::Exited(cause), _) => Err(ProgramError::Failed(cause)),
+            (Termination::TimedOut, _) => Err(ProgramError::TimedOut(timeout)),
+            (Termination::TooLong, _) => Err(ProgramError::TooLong),
         }
     }
 
@@ -163,13 +163,13 @@ impl Runner<'_> {
         command: &[String],
         env: &[(&str, &str)],
         timeout: Duration,
-    ) -> Result<(Ending, String), ProgramError> {
+    ) -> Result<(Termination, String), ProgramError> {
         let (cwd, grace, max_bytes) = (self.folder, INTERRUPT_GRACE, MAX_OUTPUT_BYTES);
-        let Outcome { ending, stdout, stderr } =
-            Errand { command, cwd, env, timeout, grace, max_bytes }
+        let Output { termination, stdout, stderr } =
+            OneShot { command, cwd, env, timeout, grace, max_bytes }
                 .run()
                 .map_err(|error| ProgramError::NotRun(command[0].clone(), error))?;
         self.printed.extend(["\n", &String::from_utf8_lossy(&stderr)]);
-        Ok((ending, String::from_utf8_lossy(&stdout).into_owned()))
+        Ok((termination, String::from_utf8_lossy(&stdout).into_owned()))
     }
 }

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 
-use crate::model::{Event, Spill, SpillId};
+use polybolt_core::{Event, Spill, SpillId};
 
 #[derive(Debug, Default)]
 pub struct Spills(HashMap<SpillId, File>);

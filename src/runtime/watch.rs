@@ -9,12 +9,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use polybolt_core::plan::{Kind, Plan, ProcessSpec};
+use polybolt_core::{ComponentId, ControlCommand, Reply};
 
 use super::RunError;
 use super::desk::Line;
 use super::monitor::spawn;
-use crate::model::{Command, ComponentId, Reply};
-use crate::topology::{Kind, Plan, Process};
 
 /// Saving or building touches several files, so a restart waits for this much quiet.
 const SETTLING: Duration = Duration::from_millis(300);
@@ -90,7 +90,7 @@ pub fn start(plan: Arc<Plan>, line: Line) -> Result<(), RunError> {
 
 fn restart(component: &str, bolt: ComponentId, line: &Line) {
     tracing::info!(component, "its files have changed");
-    if let Ok(Reply::Refused(why)) = line.ask(Command::Restart(bolt)).next(Duration::MAX) {
+    if let Ok(Reply::Refused(why)) = line.ask(ControlCommand::Restart(bolt)).next(Duration::MAX) {
         tracing::warn!(component, "was not restarted: {why}");
     }
 }
@@ -111,7 +111,7 @@ fn concerned(codes: &[Code], file: &Path) -> Vec<ComponentId> {
 }
 
 impl Code {
-    fn of(bolt: ComponentId, process: &Process) -> Self {
+    fn of(bolt: ComponentId, process: &ProcessSpec) -> Self {
         let is_code = |file: &PathBuf| {
             let is_known = LANGUAGES.iter().any(|(_, extensions)| has_extension(file, extensions));
             fs::metadata(file)

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::topology::{self, limits::MAX_TOPOLOGY_NAME};
+use polybolt_config::limits::MAX_TOPOLOGY_NAME;
 
 /// Each file's path in the repository, and its text. `build.rs` lists them.
 static CARRIED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/carried.rs"));
@@ -114,7 +114,10 @@ impl Kit {
         let (origin, copy) = self.adapter;
         (templates.map(|(path, text)| (path.to_owned(), fill(text))))
             .chain(under(origin).map(|(path, text)| (format!("{copy}{path}"), text.to_owned())))
-            .chain([("topology.schema.json".into(), format!("{}\n", topology::json_schema()))])
+            .chain([(
+                "topology.schema.json".into(),
+                format!("{}\n", polybolt_config::json_schema()),
+            )])
             .collect()
     }
 }

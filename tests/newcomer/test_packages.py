@@ -12,7 +12,7 @@ import pytest
 from tests.newcomer.terminal import Terminal
 from tests.support import ROOT, polybolt_binary
 
-VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 PIP = f"{sys.executable} -m pip --quiet --disable-pip-version-check --python venv/bin/python"
 
 PROJECT = f"""\

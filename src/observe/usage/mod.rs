@@ -8,7 +8,7 @@ use std::time::Duration;
 
 #[cfg(target_os = "linux")]
 use self::linux::{of_family, read_host};
-use crate::model::TaskId;
+use polybolt_core::TaskId;
 
 /// What a process or thread has used.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

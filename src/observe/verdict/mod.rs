@@ -8,11 +8,11 @@ mod pace;
 mod tests;
 mod trouble;
 
+use polybolt_core::{Phase, Role, TaskState};
 use serde::Serialize;
 
 use super::window::{Part, Window};
 use super::words;
-use crate::model::{Phase, Role, TaskState};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use polybolt_core::plan::{Grouping, Kind};
+use polybolt_core::{BoltSnapshot, SpoutSnapshot, Whereabouts};
+
 use super::{Cause, Verdict};
-use crate::model::{BoltSnapshot, SpoutSnapshot, Whereabouts};
 use crate::observe::usage::Usage;
 use crate::observe::window::{Change, Part, Window, finished, lag, per};
 use crate::observe::words::{self, percent};
-use crate::topology::{Grouping, Kind};
 
 /// The share of the time from which something is the rule, not the exception.
 const MOSTLY: f64 = 0.5;

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use polybolt_config::testing::topology;
+use polybolt_core::plan::Plan;
+use polybolt_core::*;
+
 use super::{Cause, Verdict};
-use crate::connectors::testing::plan;
-use crate::model::*;
+use crate::observe::usage::Usage;
 use crate::observe::window::Window;
-use crate::observe::{Sample, Usage, health};
-use crate::topology::Plan;
+use crate::observe::{Sample, health};
 
 const TOPOLOGY: &str = "
 kafka: {brokers: 'b:1'}
@@ -66,7 +68,7 @@ impl Run {
         }
         let mut now = before.clone();
         now.snapshot.at = NOW;
-        Self { plan: plan(TOPOLOGY, "/".as_ref()), before, now }
+        Self { plan: topology(TOPOLOGY, "/".as_ref()).plan.clone(), before, now }
     }
 
     fn part(&mut self, index: usize) -> &mut ComponentSnapshot {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use polybolt_core::plan::Kind;
+use polybolt_core::{OldestRecord, SpoutSnapshot, TaskId, TaskState, Whereabouts};
+
 use super::{Cause, Verdict};
-use crate::model::{OldestRecord, SpoutSnapshot, TaskId, TaskState, Whereabouts};
 use crate::observe::window::{Change, Part, Window, finished};
 use crate::observe::words;
-use crate::topology::Kind;
 
 /// No shorter wait is taken for trouble.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -10,12 +10,13 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::thread;
 use std::time::Duration;
 
+use polybolt_core::plan::{Kind, Plan};
+use polybolt_core::value::{fields, json};
+use polybolt_core::{ComponentId, ControlCommand, Reply, StreamId, printable_json, redact};
+
 use super::{Answer, Envelope, HEARTBEAT, Request, VERSION, at_socket, send};
-use crate::model::{Command, ComponentId, Reply, StreamId, printable_json, redact};
 use crate::runtime::desk::Line;
 use crate::runtime::monitor::{Sampler, spawn};
-use crate::topology::{Kind, Plan};
-use crate::value::{fields, json};
 
 const MOST_CLIENTS: usize = 64;
 const LONGEST_REQUEST: u64 = 16 << 10;
@@ -79,10 +80,10 @@ impl Server {
         })
     }
 
-    fn carry_out(&self, command: Command, client: &UnixStream) -> io::Result<Answer> {
+    fn carry_out(&self, command: ControlCommand, client: &UnixStream) -> io::Result<Answer> {
         let replies = self.line.ask(command);
         let names = match command {
-            Command::Tap { component, stream, .. } => {
+            ControlCommand::Tap { component, stream, .. } => {
                 Some(&self.plan.component(component).outputs[stream.0].fields)
             }
             _ => None,
@@ -130,12 +131,14 @@ impl Server {
             |name: Option<String>| name.map(|name| self.find("spout", &name, is_spout)).transpose();
         Ok(Job::Command(match request {
             Request::Status { json } => return Ok(Job::Status { json }),
-            Request::Pause { spout: name } => Command::Pause(spout(name)?),
-            Request::Resume { spout: name } => Command::Resume(spout(name)?),
+            Request::Pause { spout: name } => ControlCommand::Pause(spout(name)?),
+            Request::Resume { spout: name } => ControlCommand::Resume(spout(name)?),
             Request::Scale { bolt, count } => {
-                Command::Scale(self.find("bolt", &bolt, is_bolt)?, count)
+                ControlCommand::Scale(self.find("bolt", &bolt, is_bolt)?, count)
             }
-            Request::Restart { bolt } => Command::Restart(self.find("bolt", &bolt, is_bolt)?),
+            Request::Restart { bolt } => {
+                ControlCommand::Restart(self.find("bolt", &bolt, is_bolt)?)
+            }
             Request::Tap { component: name, stream, count, per_second } => {
                 let component =
                     self.find("spout or bolt", &name, |kind| is_spout(kind) || is_bolt(kind))?;
@@ -147,7 +150,7 @@ impl Server {
                     .iter()
                     .enumerate()
                     .map(|(index, stream)| (StreamId(index), stream.name.as_str()));
-                Command::Tap {
+                ControlCommand::Tap {
                     component,
                     stream: choose(&name, "stream", wanted, named)?,
                     count,
@@ -175,7 +178,7 @@ impl Server {
 
 enum Job {
     Status { json: bool },
-    Command(Command),
+    Command(ControlCommand),
 }
 
 fn choose<'a, T>(

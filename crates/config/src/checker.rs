@@ -1,0 +1,228 @@
+//! Reads values of each type out of the tree. A reader that gives `None` for a value has reported why.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::limits::{MAX_DURATION, MAX_NAME};
+use crate::report::{Report, either};
+use crate::units::parse_size;
+use crate::yaml::Node;
+use crate::{FileOrStdio, Outside};
+
+pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
+
+pub(super) struct Checker<'f> {
+    pub report: Report,
+    pub folder: &'f Path,
+    pub outside: &'f dyn Outside,
+}
+
+/// A map whose keys have been checked.
+pub(super) struct Table<'n> {
+    pub node: &'n Node,
+    /// How a message names it: "bolt `split`".
+    pub what: String,
+    /// Keys that were probably meant by ones reported as unknown.
+    misspelt: Vec<&'static str>,
+}
+
+impl<'n> Table<'n> {
+    /// For a word that stands for a map of defaults.
+    pub fn without_keys(setting: Setting<'n>) -> Self {
+        Self { node: setting.node, what: quote(setting.key), misspelt: Vec::new() }
+    }
+
+    pub fn get(&self, key: &'static str) -> Option<Setting<'n>> {
+        self.node.get(key).map(|node| Setting { key, node })
+    }
+
+    /// Whether the key's absence only follows from an error that is already reported.
+    pub fn excuses(&self, key: &str) -> bool {
+        self.misspelt.contains(&key) || (self.node.entries().is_none() && !self.node.is_null())
+    }
+}
+
+/// A value, with the key that a message calls it by.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'n> {
+    pub key: &'n str,
+    pub node: &'n Node,
+}
+
+impl<'n> Setting<'n> {
+    /// The items of a list, or the one value that stands for a list.
+    pub fn each(self) -> impl ExactSizeIterator<Item = Setting<'n>> {
+        self.node.one_or_many().iter().map(move |node| Setting { node, ..self })
+    }
+
+    /// The error for a value that is not `wanted`.
+    pub fn must_be(self, wanted: &str) -> Diagnostic {
+        let message = format!("{} must be {wanted}, not {}", quote(self.key), self.node.shown());
+        Diagnostic::error(self.node.at, message)
+    }
+}
+
+impl Checker<'_> {
+    /// Passes on a value, or reports the error made for its absence.
+    pub fn or_report<T>(
+        &mut self,
+        value: Option<T>,
+        error: impl FnOnce() -> Diagnostic,
+    ) -> Option<T> {
+        if value.is_none() {
+            self.report.add(error());
+        }
+        value
+    }
+
+    /// Checks that `node` is a map with only these keys.
+    pub fn table<'n>(
+        &mut self,
+        node: &'n Node,
+        what: String,
+        keys: &[&[&'static str]],
+    ) -> Table<'n> {
+        let keys = keys.concat();
+        if node.entries().is_none() && !node.is_null() {
+            let message = format!("{what} must be a map, not {}", node.shown());
+            let first = keys.first().unwrap_or(&"KEY");
+            self.report.error(node.at, message, format!("write it as `{{{first}: …}}`"));
+        }
+        let mut misspelt = Vec::new();
+        for (key, value) in node.entries().unwrap_or_default() {
+            if !keys.contains(&key.as_str()) {
+                let message = format!("unknown key {} in {what}", quote(key));
+                misspelt.extend(self.report.unknown(value.key_at, message, key, &keys));
+            }
+        }
+        Table { node, what, misspelt }
+    }
+
+    /// The table under a key.
+    pub fn inner<'n>(&mut self, setting: Setting<'n>, keys: &[&[&'static str]]) -> Table<'n> {
+        self.table(setting.node, quote(setting.key), keys)
+    }
+
+    pub fn required<'n>(&mut self, table: &Table<'n>, key: &'static str) -> Option<Setting<'n>> {
+        self.one_of(table, &[key])
+    }
+
+    /// The one key among `keys` that the table must have.
+    pub fn one_of<'n>(&mut self, table: &Table<'n>, keys: &[&'static str]) -> Option<Setting<'n>> {
+        let mut given = keys.iter().filter_map(|key| table.get(key));
+        let (first, second) = (given.next(), given.next());
+        if let (Some(first), Some(second)) = (first, second) {
+            let message = format!("{} has both `{}` and `{}`", table.what, first.key, second.key);
+            self.report.error(second.node.key_at, message, "keep one of them");
+        } else if first.is_none() && !keys.iter().any(|key| table.excuses(key)) {
+            let message = format!("{} needs {}", table.what, either(keys));
+            self.report.add(Diagnostic::error(table.node.key_at, message));
+        }
+        first
+    }
+
+    /// The entries of a map whose keys are the user's own.
+    pub fn entries<'n>(&mut self, setting: Option<Setting<'n>>) -> Vec<Setting<'n>> {
+        let entries = setting.and_then(|setting| {
+            self.or_report(setting.node.entries(), || setting.must_be("a map"))
+        });
+        entries.unwrap_or_default().iter().map(|(key, node)| Setting { key, node }).collect()
+    }
+
+    /// Any scalar as it is written, empty text included.
+    pub fn any_text<'n>(&mut self, setting: Setting<'n>) -> Option<&'n str> {
+        let text = self.or_report(setting.node.text(), || setting.must_be("text"))?;
+        self.or_report(Some(text).filter(|text| !text.contains('\0')), || {
+            let message = format!("{} holds a NUL character", quote(setting.key));
+            Diagnostic::error(setting.node.at, message)
+        })
+    }
+
+    pub fn text<'n>(&mut self, setting: Setting<'n>) -> Option<&'n str> {
+        let text = self.any_text(setting)?;
+        self.or_report(Some(text).filter(|text| !text.is_empty()), || {
+            Diagnostic::error(setting.node.at, format!("{} is empty", quote(setting.key)))
+        })
+    }
+
+    pub fn choice<T: Clone>(&mut self, setting: Setting<'_>, choices: &[(&str, T)]) -> Option<T> {
+        let word = setting.node.text().unwrap_or_default();
+        let chosen = choices.iter().find(|(name, _)| *name == word);
+        if chosen.is_none() {
+            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+            let message = format!("{} cannot be {}", quote(setting.key), setting.node.shown());
+            self.report.unknown(setting.node.at, message, word, &names);
+        }
+        chosen.map(|(_, value)| value.clone())
+    }
+
+    pub fn flag(&mut self, setting: Setting<'_>) -> Option<bool> {
+        let flag = setting.node.text().and_then(|text| text.to_ascii_lowercase().parse().ok());
+        self.or_report(flag, || setting.must_be("`true` or `false`"))
+    }
+
+    pub fn count(&mut self, setting: Setting<'_>, range: RangeInclusive<usize>) -> Option<usize> {
+        let count = setting.node.text().and_then(|text| text.trim().replace('_', "").parse().ok());
+        self.or_report(count.filter(|count| range.contains(count)), || {
+            setting.must_be(&format!("a whole number from {} to {}", range.start(), range.end()))
+        })
+    }
+
+    pub fn size(&mut self, setting: Setting<'_>, most_bytes: usize) -> Option<usize> {
+        let size = setting.node.text().and_then(|text| parse_size(text.trim()));
+        self.or_report(size.filter(|size| (1024..=most_bytes).contains(size)), || {
+            let error = setting.must_be(&format!("a size from 1KiB to {}GiB", most_bytes >> 30));
+            error.suggest("write it like `65536`, `500KB` or `64MiB`")
+        })
+    }
+
+    pub fn duration(&mut self, setting: Setting<'_>, least: Duration) -> Option<Duration> {
+        let duration = setting.node.text().and_then(|text| humantime::parse_duration(text).ok());
+        self.or_report(duration.filter(|span| (least..=MAX_DURATION).contains(span)), || {
+            let (least, most) = (least.as_millis(), humantime::format_duration(MAX_DURATION));
+            let error = setting.must_be(&format!("a duration from {least}ms to {most}"));
+            error.suggest("write it with a unit, like `250ms`, `5s`, `10m` or `1h`")
+        })
+    }
+
+    pub fn path(&mut self, setting: Setting<'_>) -> Option<PathBuf> {
+        Some(self.folder.join(self.text(setting)?).components().collect())
+    }
+
+    /// Reads `file: {path: …}`.
+    pub fn file(&mut self, setting: Setting<'_>) -> Option<FileOrStdio> {
+        let table = self.inner(setting, &[&["path"]]);
+        let path = self.required(&table, "path")?;
+        match path.node.text() {
+            Some("-") => Some(FileOrStdio::Standard),
+            _ => self.path(path).map(FileOrStdio::Path),
+        }
+    }
+
+    /// Checks the name of a component, stream or field.
+    pub fn name(&mut self, name: &str, of: &str, at: Place) {
+        let fault = if name.trim().is_empty() {
+            "is empty".to_owned()
+        } else if name.chars().count() > MAX_NAME {
+            format!("is longer than {MAX_NAME} characters")
+        } else if name.chars().any(char::is_control) {
+            "holds a control character".to_owned()
+        } else if name.starts_with("__") && of != "field" {
+            "starts with `__`, which marks the host's own".to_owned()
+        } else {
+            return;
+        };
+        self.report.add(Diagnostic::error(at, format!("the name of this {of} {fault}")));
+    }
+
+    /// Whether `count` things are within their limit.
+    pub fn within(&mut self, count: usize, limit: usize, things: &str, at: Place) -> bool {
+        if count > limit {
+            let message = format!("there are {count} {things}, and the limit is {limit}");
+            self.report.add(Diagnostic::error(at, message));
+        }
+        count <= limit
+    }
+}

@@ -1,0 +1,98 @@
+//! A spout's `where`.
+
+use polybolt_core::plan::Pick;
+use polybolt_formats::{Condition, Formats, Predicate};
+use regex::bytes::RegexBuilder;
+use serde_json::Value as Json;
+
+use crate::checker::{Checker, Setting};
+use crate::component::all;
+use crate::diagnostic::quote;
+
+const TESTS: &[&str] = &["not", "exists", "matches"];
+
+impl Checker<'_> {
+    pub fn conditions(
+        &mut self,
+        setting: Option<Setting<'_>>,
+        formats: &Formats,
+    ) -> Vec<Condition> {
+        let mut conditions = Vec::new();
+        for entry in self.entries(setting) {
+            let at = entry.node.key_at;
+            match self.pick(entry.key, at, formats) {
+                Some(Pick::Attempt | Pick::ReceivedAt | Pick::Headers) => {
+                    let message = format!("`where` cannot test {}", quote(entry.key));
+                    self.report.error(at, message, "add it to `outputs`, and test it in a bolt");
+                }
+                Some(pick) => {
+                    let tests = self.tests(entry, &pick).unwrap_or_default().into_iter();
+                    conditions.extend(tests.map(|test| Condition { pick: pick.clone(), test }));
+                }
+                None => {}
+            }
+        }
+        conditions
+    }
+
+    /// A value, a list of values, or a map of tests that must all pass.
+    pub fn tests(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Vec<Predicate>> {
+        let node = setting.node;
+        if node.items().is_some_and(<[_]>::is_empty) || node.entries().is_some_and(<[_]>::is_empty)
+        {
+            let message = format!("the test of {} is empty", quote(setting.key));
+            self.report.error(node.at, message, "list the values to keep, or remove the test");
+            return None;
+        }
+        let Some(entries) = node.entries() else {
+            let values = all(setting.each().map(|value| self.wanted_value(value, pick)))?;
+            return Some(vec![Predicate::OneOf(values)]);
+        };
+        self.table(node, format!("the test of {}", quote(setting.key)), &[TESTS]);
+        all(entries.iter().map(|(key, node)| {
+            let test = Setting { key, node };
+            match key.as_str() {
+                "exists" => self.flag(test).map(Predicate::Exists),
+                "matches" => self.pattern(test),
+                "not" => self.negation(test, pick),
+                _ => None,
+            }
+        }))
+    }
+
+    fn negation(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Predicate> {
+        let only = <[Predicate; 1]>::try_from(self.tests(setting, pick)?).ok();
+        let [test] = self.or_report(only, || setting.must_be("a single test"))?;
+        Some(Predicate::Not(Box::new(test)))
+    }
+
+    /// A part that is always text, or always a number, is compared with one, however it is written.
+    fn wanted_value(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Json> {
+        self.or_report(setting.node.scalar(), || setting.must_be("a value or a list of values"))?;
+        let Some(text) = setting.node.text() else { return Some(Json::Null) };
+        match pick {
+            Pick::Value(path) if path.is_empty() => Some(text.into()),
+            Pick::Key | Pick::Topic => Some(text.into()),
+            Pick::Value(_) | Pick::DecodedKey(_) => {
+                setting.node.to_json().map_err(|diagnostic| self.report.add(diagnostic)).ok()
+            }
+            _ => {
+                let number = text.parse::<i64>().ok();
+                self.or_report(number.map(Json::from), || setting.must_be("a whole number"))
+            }
+        }
+    }
+
+    fn pattern(&mut self, setting: Setting<'_>) -> Option<Predicate> {
+        match RegexBuilder::new(self.any_text(setting)?).size_limit(1 << 20).build() {
+            Ok(pattern) => Some(Predicate::Matches(pattern)),
+            Err(error) => {
+                // The lines before the last quote the pattern.
+                let error = error.to_string();
+                let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                self.report.add(setting.must_be("a regular expression").suggest(why));
+                None
+            }
+        }
+    }
+}

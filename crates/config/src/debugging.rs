@@ -1,0 +1,46 @@
+//! A topology for someone who is debugging: as `run --debug` changes it, and as `check --plan` shows it.
+
+use std::sync::Arc;
+
+use polybolt_core::plan::{Kind, Plan};
+use polybolt_core::{ComponentId, TaskId};
+
+use crate::limits::MAX_DURATION;
+use crate::{Topology, without_secrets};
+
+impl Topology {
+    /// Gives a bolt one task that handles one thing at a time, and puts off every timeout that its stopping could set off.
+    pub fn debug(&mut self, id: ComponentId) {
+        let plan = Arc::make_mut(&mut self.plan);
+        let component = &mut plan.components[id.0];
+        let Kind::Bolt(bolt) = &mut component.kind else { return };
+        (bolt.pacing.auto_parallelism, bolt.pacing.auto_concurrency) = (false, false);
+        bolt.pacing.max_parallelism = Some(1);
+        (bolt.process.timeout, bolt.process.startup_timeout) = (MAX_DURATION, MAX_DURATION);
+        (bolt.process.concurrency, bolt.process.debugged) = (1, true);
+        let (task, dropped) = (component.first_task, component.parallelism - 1);
+        component.parallelism = 1;
+        for other in &mut plan.components {
+            if other.first_task > task {
+                other.first_task = TaskId(other.first_task.0 - dropped);
+            }
+            // A join may hold a tuple until its partner has been through the stopped bolt.
+            if let Some(process) = other.process_mut() {
+                process.hold_timeout = MAX_DURATION;
+            }
+        }
+        plan.drain_timeout = MAX_DURATION;
+    }
+
+    /// Every setting in force, without the secrets.
+    pub fn listing(&self) -> String {
+        let plan = Arc::new(Plan { secrets: Vec::new(), ..Plan::clone(&self.plan) });
+        let listing = format!("{:#?}", Self { plan, ..self.clone() });
+        let as_listed = |secret: &String| {
+            let quoted = format!("{secret:?}");
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        let secrets: Vec<_> = self.plan.secrets.iter().map(as_listed).collect();
+        listing.lines().map(|line| without_secrets(line, &secrets)).collect::<Vec<_>>().join("\n")
+    }
+}

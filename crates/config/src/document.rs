@@ -1,0 +1,163 @@
+//! The top level of a topology file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use polybolt_core::plan::Plan;
+
+use crate::checker::{Checker, Setting};
+use crate::component::{Draft, Role};
+use crate::diagnostic::{Place, quote};
+use crate::graph::Graph;
+use crate::limits::{
+    MAX_COMPONENTS, MAX_CONFIG_BYTES, MAX_FRAME_BYTES, MAX_PATTERNS, MAX_TOPOLOGY_NAME,
+};
+use crate::storm::Config;
+use crate::topology::Topology;
+use crate::yaml::{Node, Value};
+use crate::{Kafka, kafka};
+
+const KEYS: &[&str] = &[
+    "name",
+    "kafka",
+    "config",
+    "spouts",
+    "bolts",
+    "sinks",
+    "drain_timeout",
+    "max_frame_bytes",
+    "exactly_once",
+    "cluster",
+];
+const SECTIONS: [(&str, Role); 3] =
+    [("spouts", Role::Spout), ("bolts", Role::Bolt), ("sinks", Role::Sink)];
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+const FRAME_BYTES: usize = 64 << 20;
+
+/// What every component inherits.
+pub(super) struct Shared {
+    pub name: String,
+    pub kafka: Kafka,
+    pub config: Config,
+}
+
+impl Checker<'_> {
+    pub fn document(&mut self, root: &Node) -> Option<Topology> {
+        let mut root = root.clone();
+        if let Value::Map(entries) = &mut root.value {
+            // As in Compose files, these are places to keep anchors.
+            entries.retain(|(key, _)| !key.starts_with("x-"));
+        }
+        let top = self.table(&root, "the topology".into(), &[KEYS]);
+        let name = self.required(&top, "name").and_then(|name| self.topology_name(name));
+        let kafka = match top.get("kafka") {
+            Some(setting) => {
+                let table = self.inner(setting, &[kafka::CLUSTER_KEYS]);
+                self.cluster(&table, &kafka::default_cluster())
+            }
+            None => kafka::default_cluster(),
+        };
+        let config = self.config(top.get("config"), &Config::default());
+        let shared = Shared { name: name.unwrap_or_default().to_owned(), kafka, config };
+        let drain_timeout = top.get("drain_timeout").and_then(|s| self.duration(s, Duration::ZERO));
+        let frame_bytes = top.get("max_frame_bytes").and_then(|s| self.size(s, MAX_FRAME_BYTES));
+
+        let spouts = self.required(&top, "spouts");
+        if let Some(spouts) = spouts.filter(|s| s.node.entries().is_some_and(<[_]>::is_empty)) {
+            self.report.error(spouts.node.key_at, "`spouts` is empty", "add at least one spout");
+        }
+        let mut entries = Vec::new();
+        for (key, role) in SECTIONS {
+            entries.extend(self.entries(top.get(key)).into_iter().map(|entry| (role, entry)));
+        }
+        if !self.fits(&root, &entries) {
+            return None;
+        }
+        self.distinct_names(&entries);
+        let drafts: Vec<Draft<'_>> =
+            entries.iter().map(|&(role, entry)| self.component(role, entry, &shared)).collect();
+        // Names in a section that could not be read are unknown, and must not be reported as missing.
+        let whole = SECTIONS.iter().all(|(key, _)| match top.get(key) {
+            Some(section) => section.node.entries().is_some(),
+            None => !top.excuses(key),
+        });
+        let (exactly_once, journal) = self.exactly_once(&top, &shared, &drafts).unzip();
+        self.sql_sinks(&drafts, exactly_once.is_some());
+        let cluster = self.hosts(&top, &shared, &drafts, exactly_once.is_some());
+        let Graph { components, connectors } = self.graph(drafts, whole)?;
+        let plan = Plan {
+            name: shared.name,
+            components,
+            exactly_once,
+            clustered: cluster.is_some(),
+            drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
+            max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
+            secrets: Vec::new(),
+        };
+        Some(Topology { plan: Arc::new(plan), connectors, journal: journal.flatten(), cluster })
+    }
+
+    fn topology_name<'n>(&mut self, setting: Setting<'n>) -> Option<&'n str> {
+        let name = setting.node.text().filter(|name| {
+            name.len() <= MAX_TOPOLOGY_NAME
+                && name.starts_with(|first| first != '.' && first != '-')
+                && name.chars().all(kafka::is_name_character)
+        });
+        self.or_report(name, || {
+            let wanted =
+                format!("up to {MAX_TOPOLOGY_NAME} ASCII letters, digits, `_`, `.` and `-`");
+            setting.must_be(&wanted).suggest("it names files and consumer groups: try `word-count`")
+        })
+    }
+
+    /// The limits that are checked before any component is built, since they bound that work.
+    fn fits(&mut self, root: &Node, entries: &[(Role, Setting<'_>)]) -> bool {
+        let inherited: usize =
+            ["config", "kafka"].iter().filter_map(|key| root.get(key)).map(weight).sum();
+        let filters = entries.iter().filter_map(|(_, entry)| {
+            entry.node.get("where").or(entry.node.get("sql").and_then(|sql| sql.get("delete_when")))
+        });
+        let patterns = filters.map(patterns).sum();
+        let copies = "MiB of `config` and `kafka` once each component has its copy";
+        let last = entries.last().map_or(Place::START, |(_, entry)| entry.node.key_at);
+        self.within(entries.len(), MAX_COMPONENTS, "components", last)
+            && self.within((inherited * entries.len()) >> 20, MAX_CONFIG_BYTES >> 20, copies, last)
+            && self.within(patterns, MAX_PATTERNS, "patterns in `where`", last)
+    }
+
+    fn distinct_names(&mut self, entries: &[(Role, Setting<'_>)]) {
+        let mut seen = HashMap::new();
+        for (role, Setting { key: name, node }) in entries {
+            self.name(name, role.word(), node.key_at);
+            if name.ends_with(".dead_letters") {
+                let message = "names that end in `.dead_letters` are the host's own";
+                self.report.error(node.key_at, message, "choose another name");
+            }
+            if let Some(first) = seen.insert(*name, role.word()) {
+                let message = format!("there is already a {first} named {}", quote(name));
+                self.report.error(
+                    node.key_at,
+                    message,
+                    "spouts, bolts and sinks share their names",
+                );
+            }
+        }
+    }
+}
+
+/// About how many bytes a copy of the value takes.
+fn weight(node: &Node) -> usize {
+    size_of::<Node>()
+        + match &node.value {
+            Value::Scalar(scalar) => scalar.text.len(),
+            Value::List(items) => items.iter().map(weight).sum(),
+            Value::Map(entries) => entries.iter().map(|(key, item)| key.len() + weight(item)).sum(),
+        }
+}
+
+fn patterns(node: &Node) -> usize {
+    let entries = node.entries().unwrap_or_default().iter();
+    entries.map(|(key, test)| usize::from(key == "matches") + patterns(test)).sum()
+}

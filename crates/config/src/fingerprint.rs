@@ -1,0 +1,98 @@
+//! What hosts that share a group must agree on, short enough for a client id.
+//!
+//! Hosts of different releases compare these, so what is hashed, and how, never changes.
+
+use std::fmt;
+
+use polybolt_core::plan::{BoltSpec, Component, Grouping, Input, Kind, Plan, Scope};
+use twox_hash::XxHash3_64;
+
+use crate::topology::Topology;
+
+const MARK: &str = "-shape1.";
+const ASPECTS: [&str; 6] = [
+    "components",
+    "streams and fields",
+    "inputs and groupings",
+    "`exactly_once` and shards",
+    "`cluster.partitions`",
+    "`cluster.topic_prefix`",
+];
+
+/// A hash of each aspect of a topology.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Fingerprint([u32; ASPECTS.len()]);
+
+impl Fingerprint {
+    /// The order in the file, `parallelism`, commands and all other settings make no difference.
+    pub fn of(topology: &Topology) -> Self {
+        let Topology { plan, cluster, .. } = topology;
+        let hash = |describe: &dyn Fn(&Component) -> Vec<Vec<String>>| {
+            let own = plan.iter().filter(|&(id, _)| !plan.is_internal(id));
+            let mut facts: Vec<_> = (own.map(|(_, component)| component))
+                .flat_map(|it| {
+                    describe(it).into_iter().map(|fact| [&it.name, "\0", &fact.join("\0")].concat())
+                })
+                .collect();
+            facts.sort_unstable();
+            XxHash3_64::oneshot(facts.join("\n").as_bytes()) as u32
+        };
+        Self([
+            hash(&|_| vec![Vec::new()]),
+            hash(&|it| {
+                it.outputs
+                    .iter()
+                    .map(|stream| [std::slice::from_ref(&stream.name), &stream.fields[..]].concat())
+                    .collect()
+            }),
+            hash(&|it| inputs(plan, it)),
+            hash(&|it| match it.kind {
+                Kind::Bolt(BoltSpec { shards: Some(shards), .. }) => vec![vec![shards.to_string()]],
+                _ => Vec::new(),
+            }) ^ u32::from(plan.exactly_once.is_some()),
+            cluster.as_ref().map_or(0, |cluster| cluster.partitions),
+            cluster.as_ref().map_or(0, |it| XxHash3_64::oneshot(it.topic_prefix.as_bytes()) as u32),
+        ])
+    }
+
+    /// The fingerprint that a client id ends in, if it does.
+    pub fn in_client_id(id: &str) -> Option<Self> {
+        let hashes =
+            id.rsplit_once(MARK)?.1.split('.').map(|hash| u32::from_str_radix(hash, 16).ok());
+        hashes.collect::<Option<Vec<_>>>()?.try_into().ok().map(Self)
+    }
+
+    /// The aspects in which they differ, in words.
+    pub fn differences(self, other: Self) -> Vec<&'static str> {
+        let aspects = ASPECTS.into_iter().zip(self.0.into_iter().zip(other.0));
+        aspects.filter(|(_, (own, other))| own != other).map(|(aspect, _)| aspect).collect()
+    }
+}
+
+/// The end of a client id.
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{MARK}{}", self.0.map(|hash| format!("{hash:x}")).join("."))
+    }
+}
+
+fn inputs(plan: &Plan, component: &Component) -> Vec<Vec<String>> {
+    let describe = |input: &Input| {
+        let from = plan.component(input.from);
+        let stream = &from.outputs[input.stream.0];
+        let (grouping, key) = match &input.grouping {
+            Grouping::Shuffle => ("shuffle", &[][..]),
+            Grouping::Fields(key) => ("fields", &key[..]),
+            Grouping::PartialKey(key) => ("partial_key", &key[..]),
+            Grouping::All => ("all", &[][..]),
+            Grouping::Global => ("global", &[][..]),
+            Grouping::Direct => ("direct", &[][..]),
+        };
+        let is_local = input.scope == Scope::Host && input.grouping != Grouping::Shuffle;
+        let words =
+            [from.name.as_str(), &stream.name, grouping, if is_local { "host" } else { "" }];
+        let key = key.iter().map(|&field| stream.fields[field].as_str());
+        words.into_iter().chain(key).map(str::to_owned).collect()
+    };
+    component.inputs.iter().map(describe).collect()
+}

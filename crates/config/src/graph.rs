@@ -1,0 +1,170 @@
+//! Joins the drafts into a graph without cycles, puts it in order and numbers its tasks.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use polybolt_core::ComponentId;
+use polybolt_core::plan::{Component, DeadLetters, Grouping, Input, Kind, MAX_TASKS, number_tasks};
+
+use crate::Connector;
+use crate::checker::Checker;
+use crate::component::Draft;
+use crate::diagnostic::{Place, quote};
+
+/// For each draft, the drafts that feed it, with where it says so.
+pub(super) type Feeders = Vec<Vec<(usize, Place)>>;
+
+/// The components, upstream first, and the settings of those that the host runs itself.
+pub(super) struct Graph {
+    pub components: Vec<Component>,
+    pub connectors: BTreeMap<ComponentId, Connector>,
+}
+
+impl Checker<'_> {
+    /// `whole` says that every component is among the drafts, so that an unknown name is an error of its own.
+    pub fn graph(&mut self, drafts: Vec<Draft<'_>>, whole: bool) -> Option<Graph> {
+        let (feeders, inputs) = self.join_all(&drafts, whole);
+        let order = self.order(&drafts, &feeders);
+        self.conflicts(&drafts, &feeders, &order);
+        self.count_tasks(&drafts);
+        if self.report.has_errors() {
+            return None;
+        }
+        assemble(drafts, inputs, &order)
+    }
+
+    fn join_all(&mut self, drafts: &[Draft<'_>], whole: bool) -> (Feeders, Vec<Vec<Input>>) {
+        let names: Vec<&str> = drafts.iter().map(|draft| draft.name).collect();
+        let indexes: HashMap<&str, usize> =
+            names.iter().copied().zip(0..names.len()).rev().collect();
+        let mut feeders = vec![Vec::new(); drafts.len()];
+        let mut inputs = vec![Vec::new(); drafts.len()];
+        let mut directness = HashMap::new();
+        for (index, reader) in drafts.iter().enumerate() {
+            let mut streams = HashSet::new();
+            for wanted in &reader.inputs {
+                let node = wanted.from.node;
+                let name = node.text().unwrap_or_default();
+                let Some(&from) = indexes.get(name) else {
+                    if whole {
+                        let message = format!("there is no spout or bolt named {}", node.shown());
+                        self.report.unknown(node.at, message, name, &names);
+                    }
+                    continue;
+                };
+                feeders[index].push((from, node.at));
+                let Some(input) = self.join(wanted, reader, from, drafts) else { continue };
+                let direct = input.grouping == Grouping::Direct;
+                let (first, first_is_direct) =
+                    *directness.entry((from, input.stream)).or_insert((reader, direct));
+                if !streams.insert((from, input.stream)) {
+                    let message = format!("{} reads this stream twice", reader.what());
+                    self.report.error(node.at, message, "keep one input for each stream");
+                } else if direct && matches!(drafts[from].kind, Some(Kind::Source(_))) {
+                    let message = "a Kafka or file spout cannot name a task, as `direct` needs";
+                    self.report.error(node.at, message, "choose another grouping");
+                } else if direct != first_is_direct {
+                    let (first, second) = (first.what(), reader.what());
+                    let message =
+                        format!("only one of {first} and {second} reads this stream with `direct`");
+                    self.report.error(node.at, message, "give the direct tuples their own stream");
+                }
+                inputs[index].push(input);
+            }
+        }
+        (feeders, inputs)
+    }
+
+    /// The drafts upstream first, and otherwise in the file's order. Each cycle is reported, and then broken.
+    fn order(&mut self, drafts: &[Draft<'_>], feeders: &Feeders) -> Vec<usize> {
+        let mut readers = vec![Vec::new(); drafts.len()];
+        for (reader, feeders) in feeders.iter().enumerate() {
+            feeders.iter().for_each(|&(from, _)| readers[from].push(reader));
+        }
+        let mut waiting: Vec<usize> = feeders.iter().map(Vec::len).collect();
+        let mut left: BTreeSet<usize> = (0..drafts.len()).collect();
+        let mut order = Vec::new();
+        while let Some(&first) = left.first() {
+            let next = match left.iter().find(|&&index| waiting[index] == 0) {
+                Some(&ready) => ready,
+                None => self.cycle(first, &left, drafts, feeders),
+            };
+            left.remove(&next);
+            readers[next].iter().for_each(|&reader| waiting[reader] -= 1);
+            order.push(next);
+        }
+        order
+    }
+
+    /// Walks upstream among drafts that all wait for another until one comes round again, and returns that one.
+    fn cycle(
+        &mut self,
+        mut current: usize,
+        left: &BTreeSet<usize>,
+        drafts: &[Draft<'_>],
+        feeders: &Feeders,
+    ) -> usize {
+        let mut walked: Vec<(usize, Place)> = Vec::new();
+        let mut steps = HashMap::new();
+        while let Some(&(from, at)) = feeders[current].iter().find(|(from, _)| left.contains(from))
+        {
+            if let Some(start) = steps.insert(current, walked.len()) {
+                let downstream = walked[start..].iter().rev().map(|&(index, _)| index);
+                let chain: Vec<String> = [current]
+                    .into_iter()
+                    .chain(downstream)
+                    .map(|i| quote(drafts[i].name))
+                    .collect();
+                let message = format!("these inputs form a cycle: {}", chain.join(" -> "));
+                self.report.error(at, message, "to loop, write to a topic that a spout reads");
+                break;
+            }
+            walked.push((current, at));
+            current = from;
+        }
+        current
+    }
+
+    fn count_tasks(&mut self, drafts: &[Draft<'_>]) {
+        let tasks =
+            |draft: &Draft<'_>| draft.parallelism + usize::from(draft.dead_letters.is_some());
+        if let Some(largest) = drafts.iter().max_by_key(|draft| draft.parallelism) {
+            let at = largest.place(&["parallelism"]);
+            self.within(drafts.iter().map(tasks).sum(), MAX_TASKS, "tasks in all", at);
+        }
+    }
+}
+
+fn assemble(drafts: Vec<Draft<'_>>, inputs: Vec<Vec<Input>>, order: &[usize]) -> Option<Graph> {
+    let mut ids = vec![ComponentId(0); order.len()];
+    for (id, &index) in order.iter().enumerate() {
+        ids[index] = ComponentId(id);
+    }
+    let mut placed: Vec<_> = ids.iter().copied().zip(drafts.into_iter().zip(inputs)).collect();
+    placed.sort_by_key(|(id, _)| *id);
+    let mut components = Vec::new();
+    let mut connectors = BTreeMap::new();
+    let mut letter_sinks = Vec::new();
+    for (id, (draft, inputs)) in placed {
+        let mut kind = draft.kind?;
+        if let (Kind::Source(source), Some(store)) = (&mut kind, draft.dead_letters) {
+            let sink = ComponentId(order.len() + letter_sinks.len());
+            source.dead_letters = Some(sink);
+            let letters = Kind::DeadLetters(DeadLetters { spout: id, store: store.kind() });
+            letter_sinks.push(Component::new(format!("{}.dead_letters", draft.name), letters));
+            connectors.insert(sink, Connector::DeadLetters(store));
+        }
+        if let Some(connector) = draft.connector {
+            connectors.insert(id, connector);
+        }
+        let renumber = |input: Input| Input { from: ids[input.from.0], ..input };
+        components.push(Component {
+            parallelism: draft.parallelism as u32,
+            inputs: inputs.into_iter().map(renumber).collect(),
+            outputs: draft.outputs?,
+            ..Component::new(draft.name.to_owned(), kind)
+        });
+    }
+    components.append(&mut letter_sinks);
+    number_tasks(&mut components);
+    Some(Graph { components, connectors })
+}

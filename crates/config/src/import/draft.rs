@@ -1,0 +1,158 @@
+//! A topology on its way in, in the words of the topology file.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::references;
+use crate::limits::MAX_TOPOLOGY_NAME;
+
+pub(super) type Table = Map<String, Value>;
+/// Field names by stream, in the order declared.
+pub(super) type Streams = Vec<(String, Vec<String>)>;
+
+/// What the user must be told, each thing once.
+#[derive(Debug, Default)]
+pub(super) struct Notes(Vec<String>);
+
+impl Notes {
+    pub fn add(&mut self, note: impl AsRef<str>) {
+        let note = references::spelled_out(note.as_ref());
+        if !self.0.contains(&note) {
+            self.0.push(note);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+pub(super) struct Topology {
+    pub name: String,
+    pub config: Table,
+    pub components: Vec<Component>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Section {
+    Spouts,
+    Bolts,
+    Sinks,
+}
+
+pub(super) struct Component {
+    pub name: String,
+    pub section: Section,
+    /// Every key but `inputs` and `outputs`.
+    pub keys: Table,
+    pub inputs: Vec<Input>,
+    pub outputs: Streams,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Input {
+    pub from: String,
+    pub stream: String,
+    /// As the topology file writes it.
+    pub grouping: Value,
+}
+
+impl Component {
+    pub fn new(name: &str, section: Section) -> Self {
+        let name = name.to_owned();
+        Self { name, section, keys: Table::new(), inputs: Vec::new(), outputs: Streams::new() }
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.keys.insert(key.to_owned(), value.into());
+    }
+
+    pub fn set_unless_empty(&mut self, key: &str, table: Table) {
+        if !table.is_empty() {
+            self.set(key, table);
+        }
+    }
+
+    /// Marks the component as one that needs this JVM class, which makes `check` refuse it.
+    pub fn stub(&mut self, class: &str) {
+        self.keys.shift_insert(0, "stub".into(), class.into());
+    }
+
+    pub fn is_stub(&self) -> bool {
+        self.keys.contains_key("stub")
+    }
+
+    /// The fields of a stream, which is declared if it is new.
+    pub fn stream(&mut self, name: &str) -> &mut Vec<String> {
+        let known = self.outputs.iter().position(|(stream, _)| stream == name);
+        let index = known.unwrap_or_else(|| {
+            self.outputs.push((name.to_owned(), Vec::new()));
+            self.outputs.len() - 1
+        });
+        &mut self.outputs[index].1
+    }
+
+    fn into_value(mut self) -> Value {
+        if !self.inputs.is_empty() {
+            self.set("inputs", self.inputs.iter().map(Input::to_value).collect::<Value>());
+        }
+        let outputs: Option<Value> = match self.outputs.as_slice() {
+            // Left out, a spout's would be `[value]`.
+            [] => (self.section == Section::Spouts && !self.is_stub()).then(|| json!({})),
+            [(stream, fields)] if stream == "default" => Some(json!(fields)),
+            streams => Some(streams.iter().map(|(name, fields)| (name, json!(fields))).collect()),
+        };
+        self.keys.extend(outputs.map(|outputs| ("outputs".into(), outputs)));
+        self.keys.into()
+    }
+}
+
+impl Input {
+    fn to_value(&self) -> Value {
+        let mut input = Table::from_iter([("from".into(), json!(self.from))]);
+        if self.stream != "default" {
+            input.insert("stream".into(), json!(self.stream));
+        }
+        if self.grouping != "shuffle" {
+            input.insert("grouping".into(), self.grouping.clone());
+        }
+        if input.len() == 1 { json!(self.from) } else { input.into() }
+    }
+}
+
+impl Topology {
+    pub fn into_document(self, notes: &mut Notes) -> Table {
+        let name = usable_name(&self.name);
+        let mut config = self.config;
+        if name != self.name {
+            notes.add(format!(
+                "the name `{}` becomes `{name}`, since it names files here",
+                self.name
+            ));
+            config.entry("topology.name").or_insert(self.name.into());
+        }
+        let mut sections = [config, Table::new(), Table::new(), Table::new()];
+        for component in self.components {
+            let section = &mut sections[1 + component.section as usize];
+            section.insert(component.name.clone(), component.into_value());
+        }
+        let mut document = Table::from_iter([("name".into(), name.into())]);
+        for (key, section) in ["config", "spouts", "bolts", "sinks"].into_iter().zip(sections) {
+            document.extend((!section.is_empty()).then(|| (key.into(), section.into())));
+        }
+        document
+    }
+}
+
+fn usable_name(name: &str) -> String {
+    if references::has_reference(name) {
+        return name.to_owned();
+    }
+    let usable = |c: char| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' };
+    let name: String = name.chars().map(usable).take(MAX_TOPOLOGY_NAME).collect();
+    match name.trim_start_matches(['.', '-']) {
+        "" => "topology".into(),
+        name => name.into(),
+    }
+}

@@ -1,0 +1,79 @@
+//! Flux's placeholders, which it replaces in the text before parsing it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::import::Options;
+use crate::import::draft::Notes;
+use crate::import::error::{ImportError, read_bytes};
+use crate::import::references::{reference, variable_name};
+use crate::{MAX_FILE_BYTES, is_secret_name, yaml};
+
+pub(super) struct Filter {
+    properties: HashMap<String, String>,
+    fill_variables: bool,
+}
+
+impl Filter {
+    pub fn new(options: &Options) -> Result<Self, ImportError> {
+        let read = |path: &Path| {
+            java_properties::read(read_bytes(path)?.as_slice())
+                .map_err(|source| ImportError::Properties { path: path.to_owned(), source })
+        };
+        let properties = options.filter.as_deref().map(read).transpose()?.unwrap_or_default();
+        Ok(Self { properties, fill_variables: options.env_filter })
+    }
+
+    /// Stops once the text is too large to be parsed anyway.
+    pub fn apply(&self, text: &str, notes: &mut Notes) -> String {
+        let mut filled = String::new();
+        for mut line in text.split_inclusive('\n') {
+            let comment = line.trim_start().starts_with('#');
+            while let Some((before, rest)) = line.split_once("${").filter(|_| !comment)
+                && let Some((key, after)) = rest.split_once('}')
+                && filled.len() <= MAX_FILE_BYTES
+            {
+                filled.push_str(before);
+                filled.push_str(&self.value(key, notes).unwrap_or_else(|| format!("${{{key}}}")));
+                line = after;
+            }
+            filled.push_str(line);
+        }
+        filled
+    }
+
+    fn value(&self, key: &str, notes: &mut Notes) -> Option<String> {
+        if !key.chars().all(|c| c.is_alphanumeric() || "._-[]".contains(c)) {
+            return None;
+        }
+        if let Some(name) = key.strip_prefix("ENV-") {
+            let now =
+                std::env::var(name).ok().filter(|_| self.fill_variables && !is_secret_name(name));
+            return now.or_else(|| {
+                let usable = variable_name(name).eq_ignore_ascii_case(name);
+                let variable = if usable { name.to_owned() } else { variable_name(name) };
+                notes.add(format!(
+                    "`${{{key}}}` is read from the variable {variable} at each run, as text"
+                ));
+                Some(reference(&variable))
+            });
+        }
+        let Some(value) = self.properties.get(key).cloned().or_else(|| self.item(key)) else {
+            notes.add(format!("`${{{key}}}` stays as text: no --filter file gives it a value"));
+            return None;
+        };
+        if is_secret_name(key) && !value.is_empty() {
+            let variable = variable_name(key);
+            notes.add(format!("set the variable {variable} to the secret in the property `{key}`"));
+            return Some(reference(&variable));
+        }
+        Some(value)
+    }
+
+    /// `key[0]`, of a property that holds a list.
+    fn item(&self, key: &str) -> Option<String> {
+        let (name, index) = key.strip_suffix(']')?.split_once('[')?;
+        let list = yaml::load(self.properties.get(name)?).ok()?;
+        Some(list.items()?.get(index.parse::<usize>().ok()?)?.text()?.to_owned())
+    }
+}

@@ -1,0 +1,96 @@
+//! The topology that a program describes (protocol/builders.md), checked as a file's is.
+//!
+//! The steps become the tree that YAML would give. Its places only number the keys and values, since one line of a
+//! program may give many; those that a diagnostic names are then looked up in the program's source.
+
+mod places;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::Topology;
+
+pub use steps::DescriptionError;
+
+use polybolt_core::redact;
+
+use crate::checker::Checker;
+use crate::report::Report;
+use crate::secrets::{self, Secrets};
+use crate::{Diagnostic, Outside, check_tree, diagnostic};
+
+/// Tells a program what is wanted of it.
+pub const PROGRAM_VARIABLE: &str = "POLYBOLT_TOPOLOGY";
+/// How the line of a program's output starts that describes its topology.
+pub const DESCRIPTION_START: &str = "polybolt-topology ";
+
+/// A program that builds a topology.
+#[derive(Debug, Clone, Copy)]
+pub struct Program<'a> {
+    /// What starts it, and so each component that is a class in it.
+    pub command: &'a [String],
+    /// The absolute path of the folder that holds it.
+    pub folder: &'a Path,
+    /// The values of the secret variables that it could read.
+    pub secrets: &'a [String],
+}
+
+/// The outcome of [`Program::check`].
+#[derive(Debug)]
+pub struct Described {
+    /// The topology, unless there is an error among the diagnostics.
+    pub topology: Option<Topology>,
+    /// Errors and warnings in order, each with the source file that it is about.
+    pub diagnostics: Vec<(PathBuf, Diagnostic)>,
+    /// The text of those files; empty if one cannot be read.
+    pub sources: HashMap<PathBuf, String>,
+    /// What must not be shown of the program's other output.
+    pub secrets: Vec<String>,
+}
+
+impl Program<'_> {
+    /// Checks a description: what follows [`DESCRIPTION_START`] on its line.
+    pub fn check(&self, line: &str, outside: &dyn Outside) -> Result<Described, DescriptionError> {
+        let mut checker = Checker { report: Report::default(), folder: self.folder, outside };
+        let steps::Assembly { root, classes, places } =
+            steps::assemble(line, self.command, &mut checker.report)?;
+        let mut secrets = Secrets::default();
+        // The program may have put one under a key of any name.
+        self.secrets.iter().filter(|secret| root.holds(secret)).for_each(|it| secrets.add(it));
+        let topology = check_tree(root, &mut checker, &mut secrets);
+        let secrets = secrets.into_list();
+        let mut topology = topology.filter(|_| !checker.report.has_errors());
+        if let Some(topology) = &mut topology {
+            let plan = Arc::make_mut(&mut topology.plan);
+            plan.secrets.clone_from(&secrets);
+            for class in plan.components.iter_mut().filter(|it| classes.contains(&it.name)) {
+                let order = format!("serve:{}", class.name);
+                class.process_mut().map(|it| it.env.insert(PROGRAM_VARIABLE.to_owned(), order));
+            }
+        }
+
+        let mut sources = HashMap::new();
+        let locate = |mut found: Diagnostic| {
+            let file = self.folder.join(places.file_of(found.at));
+            let text = sources.entry(file.clone());
+            let text: &String = text.or_insert_with(|| outside.file(&file).unwrap_or_default());
+            found.at = places.in_source(found.at, text);
+            found.hide(diagnostic::lines(text).nth(found.at.line.saturating_sub(1)), &secrets);
+            (file, found)
+        };
+        let mut diagnostics: Vec<_> =
+            checker.report.finish("", &secrets).into_iter().map(locate).collect();
+        diagnostics.sort_by_key(|(file, found)| (file.clone(), found.at));
+        Ok(Described { topology, diagnostics, sources, secrets })
+    }
+}
+
+/// A line of a program's output, without these secrets or what looks like one: a trace quotes source.
+pub fn without_secrets(line: &str, known: &[String]) -> String {
+    let line = redact(line.to_owned(), known);
+    secrets::mask(&line, &secrets::suspect_parts(&line))
+}

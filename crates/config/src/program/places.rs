@@ -1,0 +1,97 @@
+//! From the numbered keys and values of a description to lines and columns of the program.
+//!
+//! A step names only the line on which its call starts. A key or value is looked for in the text of that call, after
+//! the key that holds it. One that was computed is not there, and takes the place of that key.
+
+use regex::Regex;
+
+use crate::diagnostic::{LONGEST_QUOTED_LINE, Place, lines};
+
+const LONGEST_CALL_LINES: usize = 200;
+
+/// Where a step was taken.
+#[derive(Debug, Default)]
+pub(super) struct Call {
+    pub file: String,
+    pub line: usize,
+}
+
+#[derive(Debug)]
+struct Spot {
+    call: usize,
+    within: Option<Place>,
+    word: String,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Places {
+    calls: Vec<Call>,
+    spots: Vec<Spot>,
+}
+
+impl Places {
+    /// Begins a step.
+    pub fn enter(&mut self, call: Call) {
+        self.calls.push(call);
+    }
+
+    /// Numbers a key or value of the latest step. `word` is its text, or empty for a list or a map.
+    pub fn add(&mut self, within: Option<Place>, word: &str) -> Place {
+        let word = if word.len() <= LONGEST_QUOTED_LINE { word } else { "" };
+        self.spots.push(Spot { call: self.calls.len() - 1, within, word: word.to_owned() });
+        Place { line: self.spots.len(), column: 1 }
+    }
+
+    pub fn call_of(&self, at: Place) -> &Call {
+        &self.calls[self.spot(at).call]
+    }
+
+    pub fn file_of(&self, at: Place) -> &str {
+        &self.call_of(at).file
+    }
+
+    /// Where it stands in `source`, which is its file's text.
+    pub fn in_source(&self, at: Place, source: &str) -> Place {
+        let first = self.call_of(at).line.max(1);
+        let call = call_text(source, first);
+        let mut spots: Vec<&Spot> =
+            std::iter::successors(Some(self.spot(at)), |spot| Some(self.spot(spot.within?)))
+                .collect();
+        spots.reverse();
+        let (mut start, mut end) = (indent(&call), indent(&call));
+        for spot in spots {
+            if let Some(found) = find(&spot.word, &call[end..]) {
+                (start, end) = (end + found.start, end + found.end);
+            }
+        }
+        let before = &call[..start];
+        let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+        Place { line: first.saturating_add(before.matches('\n').count()), column }
+    }
+
+    fn spot(&self, at: Place) -> &Spot {
+        &self.spots[at.line - 1]
+    }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches([' ', '\t']).len()
+}
+
+/// The line, with those after it that are indented further or begin with a bracket.
+fn call_text(source: &str, first: usize) -> String {
+    let mut lines = lines(source).skip(first - 1).take(LONGEST_CALL_LINES);
+    let head = lines.next().unwrap_or_default();
+    let rest = lines.take_while(|line| {
+        let text = line.trim_start();
+        indent(line) > indent(head) || text.is_empty() || text.starts_with(['{', '}', ']', ')'])
+    });
+    std::iter::once(head).chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+/// A whole word, in any language's casing: `max_pending` is also `MaxPending`.
+fn find(word: &str, text: &str) -> Option<std::ops::Range<usize>> {
+    let word = Some(regex::escape(word).replace('_', "_?")).filter(|word| !word.is_empty())?;
+    let pattern = Regex::new(&format!(r"(?i)(?:^|\W)({word})(?:\W|$)")).ok()?;
+    Some(pattern.captures(text)?.get(1)?.range())
+}

@@ -1,0 +1,140 @@
+//! The schema files that a format names, and whether picks can be found in them.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use polybolt_core::plan::PathSegment;
+use polybolt_formats::protobuf::{self, FileDescriptor, MessageDescriptor};
+use polybolt_formats::{Format, MAX_SCHEMA_FILES, SchemaError, SchemaLanguage, avro};
+
+use crate::checker::{Checker, Setting, Table};
+use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::report::nearest;
+
+/// An error may quote much of a schema.
+const LONGEST_CAUSE: usize = 400;
+
+impl Checker<'_> {
+    /// The text of the file that a setting names.
+    pub fn file_text(&mut self, setting: Setting<'_>) -> Option<String> {
+        let path = self.path(setting)?;
+        let text = self.read(&path).map_err(|error| {
+            let message = format!("cannot read {}: {error}", setting.node.shown());
+            self.report.error(
+                setting.node.at,
+                message,
+                "a relative path starts at this file's folder",
+            );
+        });
+        text.ok()
+    }
+
+    fn read(&self, path: &Path) -> std::io::Result<String> {
+        self.outside.file(path).map(|text| text.trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn usable<T>(&mut self, file: Setting<'_>, parsed: Result<T, SchemaError>) -> Option<T> {
+        let report = |error: SchemaError| {
+            let cause: String = error.to_string().chars().take(LONGEST_CAUSE).collect();
+            let message = format!("{} is not a valid schema: {cause}", file.node.shown());
+            self.report.add(Diagnostic::error(file.node.at, message));
+        };
+        parsed.map_err(report).ok()
+    }
+
+    pub fn avro_file(&mut self, file: Setting<'_>) -> Option<(String, Arc<avro::Schema>)> {
+        let text = self.file_text(file)?;
+        let schema = self.usable(file, avro::Schema::parse(&text, &[]))?;
+        self.usable(file, schema.check_defaults().and(avro::check_decimals(&text)))?;
+        Some((text, Arc::new(schema)))
+    }
+
+    pub fn json_schema_file(&mut self, file: Setting<'_>) -> Option<String> {
+        let text = self.file_text(file)?;
+        let parsed = serde_json::from_str::<serde_json::Value>(&text);
+        self.usable(file, parsed.map_err(SchemaError::from)).map(|_| text)
+    }
+
+    /// The message of a `protobuf` table that has a `file`.
+    pub fn proto_message(
+        &mut self,
+        table: &Table<'_>,
+        file: Setting<'_>,
+    ) -> Option<MessageDescriptor> {
+        let compiled = self.proto_file(table, file)?;
+        if table.get("message").is_none() && compiled.messages().len() == 1 {
+            return compiled.messages().next();
+        }
+        let message = self.required(table, "message")?;
+        let name = self.text(message)?;
+        let found = protobuf::message_named(&compiled, name);
+        if found.is_none() {
+            let names: Vec<_> = compiled.messages().map(|known| known.name().to_owned()).collect();
+            let names: Vec<_> = names.iter().map(String::as_str).collect();
+            let error = format!("{} has no message {}", file.node.shown(), message.node.shown());
+            self.report.unknown(message.node.at, error, name, &names);
+        }
+        found
+    }
+
+    /// Imports are looked for in `import_paths`, beside the file, and beside the topology.
+    fn proto_file(&mut self, table: &Table<'_>, file: Setting<'_>) -> Option<FileDescriptor> {
+        let (path, text) = (self.path(file)?, self.file_text(file)?);
+        let given = table.get("import_paths").into_iter().flat_map(Setting::each);
+        let mut folders: Vec<PathBuf> = given.filter_map(|folder| self.path(folder)).collect();
+        folders.extend(path.parent().into_iter().chain([self.folder]).map(Path::to_owned));
+        let name = folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
+        let name = name.to_string_lossy().into_owned();
+
+        let mut wanted = self.usable(file, protobuf::imports(&name, &text))?;
+        let mut files = HashMap::from([(name.clone(), text)]);
+        while let Some(import) = wanted.pop() {
+            if files.contains_key(&import) {
+                continue;
+            }
+            match folders.iter().find_map(|folder| self.read(&folder.join(&import)).ok()) {
+                Some(text) => {
+                    wanted.extend(self.usable(file, protobuf::imports(&import, &text))?);
+                    files.insert(import, text);
+                }
+                None if protobuf::is_built_in(&import) => {}
+                None => {
+                    let message = format!("cannot read the imported file {}", quote(&import));
+                    self.report.error(file.node.at, message, "name its root in `import_paths`");
+                    return None;
+                }
+            }
+            self.within(files.len(), MAX_SCHEMA_FILES, "imported files", file.node.at)
+                .then_some(())?;
+        }
+        self.usable(file, protobuf::compile(&name, files))
+    }
+
+    /// Warns of a pick that the format's own schema rules out.
+    pub fn pick_in_schema(
+        &mut self,
+        text: &str,
+        at: Place,
+        steps: &[PathSegment],
+        format: &Format,
+    ) {
+        let Format::Schema(format) = format else { return };
+        let path: Vec<_> = steps.iter().map(PathSegment::key).collect();
+        let lacking = match &format.language {
+            SchemaLanguage::Avro(Some((_, schema))) => schema.lacks(&path),
+            SchemaLanguage::Protobuf { local: Some(message), .. } => {
+                protobuf::lacks(message, &path)
+            }
+            _ => None,
+        };
+        let Some((index, known)) = lacking else { return };
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let suggestion = match path[index].and_then(|key| nearest(key, &known)) {
+            Some(near) => format!("did you mean {}?", quote(near)),
+            None => "pick a part that it has".to_owned(),
+        };
+        let message = format!("the schema has no {}, so it is always nil", quote(text));
+        self.report.warn(at, message, suggestion);
+    }
+}

@@ -1,0 +1,97 @@
+//! File and Kafka sinks.
+
+use polybolt_core::plan::{Kind, Stream};
+
+use crate::checker::{Checker, Setting, Table};
+use crate::component::Draft;
+use crate::diagnostic::quote;
+use crate::document::Shared;
+use crate::formats::{self, Purpose};
+use crate::{Connector, RecordShape, SinkConfig, Topic, kafka};
+
+const KINDS: &[&str] = &["file", "kafka", "sql"];
+const KAFKA_KEYS: &[&str] = &["topic", "key", "value", "headers", "timestamp"];
+/// Those of them that name a field.
+const FIELD_KEYS: [&str; 4] = ["key", "value", "headers", "timestamp"];
+
+impl Checker<'_> {
+    pub fn sink(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
+        let table = self.table(draft.node, draft.what(), &[&["inputs"], KINDS, formats::KEYS]);
+        let inputs = self.required(&table, "inputs");
+        if let Some(empty) = inputs.filter(|inputs| inputs.each().len() == 0) {
+            self.report.error(empty.node.at, "`inputs` is empty", "name what the sink writes");
+        }
+        draft.inputs = self.inputs(inputs);
+        draft.outputs = Some(Vec::new());
+        let sink = self.one_of(&table, KINDS).and_then(|kind| match kind.key {
+            "file" => self.file(kind).map(SinkConfig::File),
+            "sql" => self.sql_sink(kind),
+            _ => self.kafka_sink(&table, kind, shared),
+        });
+        if table.get("kafka").is_none() && sink.is_some() {
+            self.misplaced(&table, formats::KEYS, "a Kafka sink", "remove it");
+        }
+        draft.kind = sink.as_ref().map(|sink| Kind::Sink(sink.kind()));
+        draft.connector = sink.map(Connector::Sink);
+    }
+
+    fn kafka_sink(
+        &mut self,
+        sink: &Table<'_>,
+        setting: Setting<'_>,
+        shared: &Shared,
+    ) -> Option<SinkConfig> {
+        let table = self.inner(setting, &[KAFKA_KEYS, kafka::CLUSTER_KEYS]);
+        let [key, value, headers, timestamp] = FIELD_KEYS
+            .map(|part| table.get(part).and_then(|field| self.text(field)).map(str::to_owned));
+        if table.get("key").is_none() && !table.excuses("key") {
+            self.misplaced(
+                sink,
+                &["key_format"],
+                "a sink with a `key`",
+                "name its field under `kafka`",
+            );
+        }
+        let formats = self.formats(sink, Purpose::WriteTopics);
+        let mut record =
+            Box::new(RecordShape { key, value, topic: None, headers, timestamp, formats });
+        let Some(choice) = table.get("topic").filter(|topic| topic.node.entries().is_some()) else {
+            return Some(SinkConfig::Kafka { topic: self.topic(&table, shared)?, record });
+        };
+        let topic = Topic { kafka: self.cluster(&table, &shared.kafka), name: String::new() };
+        let choice = self.inner(choice, &[&["field"]]);
+        let field = self.required(&choice, "field").and_then(|field| self.text(field))?;
+        record.topic = Some(field.to_owned());
+        Some(SinkConfig::Kafka { topic, record })
+    }
+
+    /// Checks that a stream which a Kafka sink reads has the fields that it writes.
+    pub fn sink_fields(&mut self, sink: &Draft<'_>, from: &Draft<'_>, stream: &Stream) {
+        let Some(Connector::Sink(SinkConfig::Kafka { .. })) = sink.connector else { return };
+        let part = |key| (key, sink.node.get("kafka").and_then(|kafka| kafka.get(key)));
+        let topic = ("field", part("topic").1.and_then(|topic| topic.get("field")));
+        for (part, field) in FIELD_KEYS.map(part).into_iter().chain([topic]) {
+            if let Some(node) = field.filter(|node| node.text().is_some()) {
+                self.field(Setting { key: part, node }, from, stream);
+            }
+        }
+    }
+
+    /// The index of a field in a stream.
+    pub fn field(
+        &mut self,
+        field: Setting<'_>,
+        from: &Draft<'_>,
+        stream: &Stream,
+    ) -> Option<usize> {
+        let name = self.text(field)?;
+        let index = stream.fields.iter().position(|known| known == name);
+        if index.is_none() {
+            let (stream_name, from, shown) = (quote(&stream.name), from.what(), field.node.shown());
+            let message = format!("the stream {stream_name} of {from} has no field {shown}");
+            let known: Vec<&str> = stream.fields.iter().map(String::as_str).collect();
+            self.report.unknown(field.node.at, message, name, &known);
+        }
+        index
+    }
+}

@@ -1,0 +1,184 @@
+//! A sink's `sql`.
+
+mod settings;
+#[cfg(test)]
+mod tests;
+mod url;
+
+use std::time::Duration;
+
+use crate::Connector;
+
+pub use settings::*;
+
+use polybolt_core::plan::{PathSegment, Pick, Stream};
+use polybolt_formats::{Format, Formats};
+
+use crate::SinkConfig;
+use crate::checker::{Checker, Setting, Table};
+use crate::component::{Draft, all};
+use crate::diagnostic::{Diagnostic, quote};
+
+const KEYS: &[&str] =
+    &["url", "table", "schema", "key", "add", "cast", "round", "delete_when", "timeout"];
+const CASTS: &[(&str, Epoch)] = &[
+    ("epoch_ms", Epoch::Milliseconds),
+    ("epoch_us", Epoch::Microseconds),
+    ("epoch_days", Epoch::Days),
+    ("epoch_s", Epoch::Seconds),
+];
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Checker<'_> {
+    pub fn sql_sink(&mut self, setting: Setting<'_>) -> Option<SinkConfig> {
+        let table = self.inner(setting, &[KEYS]);
+        let database = self.required(&table, "url").and_then(|url| self.database(url));
+        let name = self.table_name(&table);
+        let key = self.columns(table.get("key"), &[]);
+        let add = self.columns(table.get("add"), &key);
+        let round = self.columns(table.get("round"), &key);
+        let casts = self.entries(table.get("cast")).into_iter();
+        let casts = all(casts.map(|cast| Some((cast.key.to_owned(), self.choice(cast, CASTS)?))));
+        let delete_when = self.delete_when(table.get("delete_when"));
+        let timeout = table.get("timeout").and_then(|s| self.duration(s, Duration::from_secs(1)));
+
+        let keyless = table.get("key").is_none_or(|key| key.each().len() == 0);
+        for needy in ["add", "delete_when"].into_iter().filter_map(|word| table.get(word)) {
+            if keyless && !table.excuses("key") {
+                let message = format!("`{}` needs `key`", needy.key);
+                self.report.error(needy.node.key_at, message, "name the columns of a unique key");
+            }
+        }
+        Some(SinkConfig::Sql(Box::new(SqlConfig {
+            database: database?,
+            table: name?,
+            key,
+            add,
+            casts: casts?,
+            round,
+            delete_when,
+            timeout: timeout.unwrap_or(TIMEOUT),
+        })))
+    }
+
+    fn database(&mut self, setting: Setting<'_>) -> Option<Database> {
+        let parsed = url::parse(self.text(setting)?, self.folder);
+        let error = |why| Diagnostic::error(setting.node.at, format!("`url` {why}"));
+        parsed.map_err(|why| self.report.add(error(why))).ok()
+    }
+
+    fn table_name(&mut self, table: &Table<'_>) -> Option<TableName> {
+        let setting = self.required(table, "table")?;
+        let whole = self.text(setting)?;
+        let (schema, name) = match (table.get("schema"), whole.split_once('.')) {
+            (Some(schema), _) => (Some(self.text(schema)?), whole),
+            (None, Some((schema, name))) => (Some(schema), name),
+            (None, None) => (None, whole),
+        };
+        let name = TableName { schema: schema.map(str::to_owned), name: name.to_owned() };
+        self.or_report(Some(name).filter(|n| schema != Some("") && !n.name.is_empty()), || {
+            let error = setting.must_be("`TABLE` or `SCHEMA.TABLE`");
+            error.suggest("beside `schema`, a dot is part of the table's name")
+        })
+    }
+
+    /// Names that each come once, and are not in `key`.
+    fn columns(&mut self, setting: Option<Setting<'_>>, key: &[String]) -> Vec<String> {
+        let mut names = Vec::new();
+        for item in setting.into_iter().flat_map(Setting::each) {
+            let Some(name) = self.text(item).map(str::to_owned) else { continue };
+            if names.contains(&name) || key.contains(&name) {
+                let list = if key.contains(&name) { "key" } else { item.key };
+                let message = format!("{} is in `{list}` already", quote(&name));
+                self.report.error(item.node.at, message, "remove it here");
+            } else {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn delete_when(&mut self, setting: Option<Setting<'_>>) -> Vec<FieldTest> {
+        if let Some(empty) = setting.filter(|s| s.node.entries().is_some_and(<[_]>::is_empty)) {
+            let cure = "give it a test, as in `{op: d}`, or remove it";
+            self.report.error(empty.node.at, "`delete_when` is empty", cure);
+        }
+        let mut found = Vec::new();
+        for entry in self.entries(setting) {
+            // The tuple is tested as a JSON object would be.
+            let pick = match entry.key.find(['.', '[']) {
+                None => Some(Pick::Value(vec![PathSegment::Key(entry.key.to_owned())])),
+                Some(at) => {
+                    let path = format!("value{}{}", if at == 0 { "" } else { "." }, entry.key);
+                    self.pick(
+                        &path,
+                        entry.node.key_at,
+                        &Formats { value: Format::Json, ..Formats::default() },
+                    )
+                }
+            };
+            let Some(pick @ Pick::Value(steps)) = &pick else { continue };
+            let [PathSegment::Key(field), path @ ..] = &steps[..] else {
+                let message = format!("{} does not start with a field", quote(entry.key));
+                self.report.error(entry.node.key_at, message, "write it like `op` or `after.id`");
+                continue;
+            };
+            let tests = self.tests(entry, pick).unwrap_or_default().into_iter();
+            found.extend(tests.map(|test| FieldTest {
+                field: field.clone(),
+                path: path.into(),
+                test,
+            }));
+        }
+        found
+    }
+
+    /// Checks each SQL sink against the rest of the topology.
+    pub fn sql_sinks(&mut self, drafts: &[Draft<'_>], exactly_once: bool) {
+        for sink in drafts {
+            let Some(Connector::Sink(SinkConfig::Sql(sql))) = &sink.connector else { continue };
+            if !exactly_once && !sql.add.is_empty() {
+                let message =
+                    "`add` is exact only under `exactly_once`: a replay adds a record twice";
+                let cure = "set `exactly_once` at the top of the file, unless near sums will do";
+                self.report.warn(sink.place(&["sql", "add"]), message, cure);
+            }
+            // An input that cannot be found is reported with the graph.
+            let streams = sink.inputs.iter().map(|wanted| {
+                let from =
+                    drafts.iter().find(|draft| Some(draft.name) == wanted.from.node.text())?;
+                let name = wanted.stream.map_or(Some("default"), |stream| stream.node.text())?;
+                Some((from, from.outputs.as_ref()?.iter().find(|stream| stream.name == name)?))
+            });
+            if let Some(streams) = all(streams).filter(|streams| !streams.is_empty()) {
+                self.named_fields(sink, sql, &streams);
+            }
+        }
+    }
+
+    /// Every stream must have all of the key, and at least one must have each other field that is named.
+    fn named_fields(
+        &mut self,
+        sink: &Draft<'_>,
+        sql: &SqlConfig,
+        streams: &[(&Draft<'_>, &Stream)],
+    ) {
+        let key = sink.node.get("sql").and_then(|sql| sql.get("key"));
+        let key = key.into_iter().flat_map(|node| Setting { key: "key", node }.each());
+        for column in key.filter(|column| column.node.text().is_some_and(|name| !name.is_empty())) {
+            streams.iter().for_each(|(from, stream)| _ = self.field(column, from, stream));
+        }
+        let mut known: Vec<&str> =
+            streams.iter().flat_map(|(_, stream)| &stream.fields).map(String::as_str).collect();
+        known.sort_unstable();
+        known.dedup();
+        let named = (sql.add.iter().map(|field| ("add", field)))
+            .chain(sql.round.iter().map(|field| ("round", field)))
+            .chain(sql.casts.iter().map(|(field, _)| ("cast", field)))
+            .chain(sql.delete_when.iter().map(|test| ("delete_when", &test.field)));
+        for (key, field) in named.filter(|(_, field)| !known.contains(&field.as_str())) {
+            let message = format!("no input of {} has a field {}", sink.what(), quote(field));
+            self.report.unknown(sink.place(&["sql", key, field]), message, field, &known);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+use super::*;
+
+/// A topology whose sink `out` takes the fields `id`, `n` and `op`, and has these keys in `sql`.
+fn with_sql(keys: &str) -> String {
+    let spout = "s: {file: {path: in}, format: json, outputs: [value.id, value.n, value.op]}";
+    format!("name: t\nspouts:\n  {spout}\nsinks:\n  out:\n    inputs: [s]\n    sql: {{{keys}}}\n")
+}
+
+fn in_table(keys: &str) -> String {
+    with_sql(&format!("url: 'sqlite:d', table: t, {keys}"))
+}
+
+#[test]
+fn a_dot_parts_the_schema_from_the_table_unless_the_schema_is_given() {
+    for (keys, schema, name) in [
+        ("table: a", None, "a"),
+        ("table: a.b.c", Some("a"), "b.c"),
+        ("table: a.b, schema: s.t", Some("s.t"), "a.b"),
+    ] {
+        let topology = checked(&with_sql(&format!("url: 'sqlite:d', {keys}")));
+        let Connector::Sink(SinkConfig::Sql(sink)) = connector(&topology, "out") else { panic!() };
+        assert_eq!((sink.table.schema.as_deref(), &*sink.table.name), (schema, name));
+    }
+}
+
+#[test]
+fn a_sql_sink_is_checked_against_its_inputs() {
+    for (keys, wanted) in [
+        ("key: [idd]", "has no field `idd` / did you mean `id`?"),
+        ("key: [id, id]", "`id` is in `key` already"),
+        ("key: id, round: id", "`id` is in `key` already"),
+        ("round: [m]", "no input of sink `out` has a field `m`"),
+        ("cast: {n: epoch_mss}", "did you mean `epoch_ms`?"),
+        ("cast: {at: epoch_ms}", "has a field `at`"),
+        ("delete_when: {op: d}", "`delete_when` needs `key`"),
+        ("key: id, delete_when: {}", "`delete_when` is empty"),
+        ("key: id, delete_when: {value.op: d}", "has a field `value`"),
+        ("key: id, delete_when: {'[0]': d}", "does not start with a field"),
+        ("key: id, delete_when: {op: {exist: true}}", "did you mean `exists`?"),
+        ("timeout: 10ms", "`timeout` must be a duration from 1000ms"),
+    ] {
+        refused(&in_table(keys), wanted);
+    }
+    refused(&with_sql("url: 'sqlite:d', table: a."), "must be `TABLE` or `SCHEMA.TABLE`");
+    refused(&with_sql("table: a"), "needs `url`");
+    refused(&(in_table("add: n") + "exactly_once: true"), "`add` needs `key`");
+}
+
+#[test]
+fn sums_are_said_to_be_exact_only_in_batches() {
+    warned(&in_table("key: id, add: n"), "`add` is exact only under `exactly_once`");
+    plan(&(in_table("key: id, add: n") + "exactly_once: true"));
+}
+
+#[test]
+fn a_urls_password_is_secret_in_both_spellings_and_in_no_diagnostic() {
+    let secrets = plan(&with_sql("url: 'mysql://me:horse%2Fbattery@db/d', table: t")).secrets;
+    assert_eq!(secrets, ["horse%2Fbattery", "horse/battery"]);
+    for url in [
+        "postgres://me:horse/b@ttery@db:x/d",
+        "postgres://me:horse battery@db/d?colour=red",
+        "postgres://db/d?password=horse&colour=red",
+        "oracle://me:horse-battery@db/d",
+    ] {
+        let said = shown(&with_sql(&format!("url: '{url}', table: t")));
+        assert!(
+            said.contains("`url` ") && !said.contains("horse") && !said.contains("ttery"),
+            "{said}"
+        );
+    }
+}

@@ -1,0 +1,49 @@
+//! What the host keeps track of for each record of a spout: `ordered` and `carry`.
+
+use polybolt_core::plan::{Kind, Pick};
+
+use crate::checker::{Checker, Setting, Table};
+use crate::component::Draft;
+
+const CARRIED: &[(&str, Pick)] = &[
+    ("topic", Pick::Topic),
+    ("partition", Pick::Partition),
+    ("offset", Pick::Offset),
+    ("headers", Pick::Headers),
+];
+
+impl Checker<'_> {
+    pub(super) fn ordered(&mut self, spout: &Table<'_>) -> bool {
+        let Some(setting) = spout.get("ordered") else { return false };
+        if spout.get("file").is_some() {
+            let message = "`ordered` has no effect on a file, whose lines have no keys";
+            let cure = "to keep all lines in order, set `max_pending: 1`";
+            self.report.warn(setting.node.key_at, message, cure);
+        }
+        self.choice(setting, &[("key", true)]).unwrap_or_default()
+    }
+
+    /// Each part once, with its name.
+    pub(super) fn carry(&mut self, spout: &Table<'_>) -> Vec<(&'static str, Pick)> {
+        let written = spout.get("carry").into_iter().flat_map(Setting::each);
+        let chosen: Vec<Pick> = written.filter_map(|part| self.choice(part, CARRIED)).collect();
+        CARRIED.iter().filter(|(_, pick)| chosen.contains(pick)).cloned().collect()
+    }
+
+    /// Says what the keys of everyday jobs mean under `exactly_once`.
+    pub(super) fn tracking_in_batches(&mut self, draft: &Draft<'_>) {
+        match &draft.kind {
+            Some(Kind::Source(source)) if source.ordered => self.report.warn(
+                draft.place(&["ordered"]),
+                "`ordered` has no effect under `exactly_once`: no record is retried alone, and batches commit in order",
+                "remove it, and write through a state or a sink",
+            ),
+            Some(Kind::Bolt(bolt)) if bolt.pacing.rate_limit.is_some() => self.report.warn(
+                draft.place(&["rate_limit"]),
+                "under `exactly_once` a batch commits only once all its tuples have passed `rate_limit`, and a replay passes it again",
+                "keep `exactly_once.batch_size` to what the limit allows in a few seconds",
+            ),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A YAML document as a tree in which every value knows its place, with aliases and merge keys resolved.
+
+mod build;
+mod json;
+
+use std::ops::Range;
+
+pub(super) use build::build;
+
+use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::report::Report;
+
+/// Reads one document. An empty one is a null.
+pub fn load(text: &str) -> Result<Node, Vec<Diagnostic>> {
+    let mut report = Report::default();
+    let root = build(text, &mut report);
+    root.filter(|_| !report.has_errors()).ok_or_else(|| report.finish(text, &[]))
+}
+
+/// A value and where it is written.
+#[derive(Debug, Clone)]
+pub struct Node {
+    /// Where the value starts.
+    pub at: Place,
+    /// Where its key is; outside a map, the same as `at`.
+    pub key_at: Place,
+    /// The value.
+    pub value: Value,
+}
+
+/// The shapes of a value.
+#[derive(Debug, Clone)]
+pub enum Value {
+    /// Text, a number, a boolean or null.
+    Scalar(Scalar),
+    /// A sequence.
+    List(Vec<Node>),
+    /// A mapping in the file's order, with no key twice.
+    Map(Vec<(String, Node)>),
+}
+
+/// A scalar, kept as text so that `1.10` is still `1.10` where text is wanted.
+#[derive(Debug, Clone)]
+pub struct Scalar {
+    /// Its text, with quotes and escapes resolved.
+    pub text: String,
+    /// How its type is found.
+    pub style: Style,
+    pub(super) template: Option<Box<Template>>,
+}
+
+/// How a scalar's type is found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// By its look.
+    Plain,
+    /// It is text, being quoted, substituted or tagged `!!str`.
+    Text,
+    /// By its look, which must not be text: it is tagged `!!int`, `!!float`, `!!bool` or `!!null`.
+    Tagged,
+}
+
+/// What a scalar was before substitution.
+#[derive(Debug, Clone)]
+pub(super) struct Template {
+    pub written: String,
+    /// The parts of the new text that came from outside.
+    pub inserted: Vec<Range<usize>>,
+}
+
+impl Node {
+    pub(super) fn of_text(text: String, style: Style, at: Place) -> Self {
+        Self { at, key_at: at, value: Value::Scalar(Scalar { text, style, template: None }) }
+    }
+
+    /// Whether `part` is in any of its scalars.
+    pub(super) fn holds(&self, part: &str) -> bool {
+        match &self.value {
+            Value::Scalar(scalar) => scalar.text.contains(part),
+            Value::List(items) => items.iter().any(|item| item.holds(part)),
+            Value::Map(entries) => entries.iter().any(|(_, value)| value.holds(part)),
+        }
+    }
+
+    /// Whether it is `null`, `~` or nothing at all.
+    pub fn is_null(&self) -> bool {
+        self.scalar().is_some_and(|scalar| {
+            scalar.style != Style::Text
+                && matches!(scalar.text.as_str(), "" | "~" | "null" | "Null" | "NULL")
+        })
+    }
+
+    /// The scalar, if it is one.
+    pub fn scalar(&self) -> Option<&Scalar> {
+        match &self.value {
+            Value::Scalar(scalar) => Some(scalar),
+            Value::List(_) | Value::Map(_) => None,
+        }
+    }
+
+    /// The text of a scalar that is not null.
+    pub fn text(&self) -> Option<&str> {
+        self.scalar().filter(|_| !self.is_null()).map(|scalar| scalar.text.as_str())
+    }
+
+    /// The items of a list.
+    pub fn items(&self) -> Option<&[Node]> {
+        match &self.value {
+            Value::List(items) => Some(items),
+            Value::Scalar(_) | Value::Map(_) => None,
+        }
+    }
+
+    /// The items of a list; any other value stands for a list of itself.
+    pub fn one_or_many(&self) -> &[Node] {
+        self.items().unwrap_or(std::slice::from_ref(self))
+    }
+
+    /// The entries of a map.
+    pub fn entries(&self) -> Option<&[(String, Node)]> {
+        match &self.value {
+            Value::Map(entries) => Some(entries),
+            Value::Scalar(_) | Value::List(_) => None,
+        }
+    }
+
+    /// A map's value for `key`, unless it is absent or null.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let (_, value) = self.entries()?.iter().find(|(name, _)| name == key)?;
+        Some(value).filter(|value| !value.is_null())
+    }
+
+    /// The value as a message names it. What was substituted may be secret, so it is named as it was written.
+    pub fn shown(&self) -> String {
+        match &self.value {
+            Value::Scalar(Scalar { template: Some(template), .. }) => {
+                format!("the value of {}", quote(&template.written))
+            }
+            Value::Scalar(_) if self.is_null() => "nothing".into(),
+            Value::Scalar(scalar) if scalar.text.is_empty() => "empty text".into(),
+            Value::Scalar(scalar) => quote(&scalar.text),
+            Value::List(_) => "a list".into(),
+            Value::Map(_) => "a map".into(),
+        }
+    }
+}

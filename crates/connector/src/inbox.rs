@@ -1,0 +1,77 @@
+//! How a source takes the engine's commands.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::mpsc::{Receiver, TryRecvError};
+use std::thread;
+
+use polybolt_core::{Partition, Position, SourceCommand};
+
+/// This host has become the leader, or a standby.
+pub enum RoleChange {
+    /// Read these ranges first.
+    Lead(Vec<(Partition, Range<i64>)>),
+    /// Stop reading.
+    StandBy,
+}
+
+/// What the engine has told a source, and the source has not yet acted on.
+pub struct SourceInbox {
+    inbox: Receiver<SourceCommand>,
+    /// How many more `Records` events it may send.
+    pub credit: usize,
+    /// Finished positions, oldest first.
+    pub finished: Vec<Position>,
+    /// Oldest first. Each is answered.
+    pub roles: VecDeque<RoleChange>,
+    /// The revoked partitions may go.
+    pub released: bool,
+    /// It is to close.
+    pub closing: bool,
+}
+
+impl SourceInbox {
+    /// An inbox with no credit.
+    pub fn new(inbox: Receiver<SourceCommand>) -> Self {
+        Self {
+            inbox,
+            credit: 0,
+            finished: Vec::new(),
+            roles: VecDeque::new(),
+            released: false,
+            closing: false,
+        }
+    }
+
+    /// Takes in every waiting command. Returns whether the source is to go on.
+    pub fn refresh(&mut self) -> bool {
+        loop {
+            match self.inbox.try_recv() {
+                Ok(SourceCommand::Credit(more)) => self.credit = self.credit.saturating_add(more),
+                Ok(SourceCommand::Commit(positions)) => self.finished.extend(positions),
+                Ok(SourceCommand::Release(positions)) => {
+                    self.finished.extend(positions);
+                    self.released = true;
+                }
+                Ok(SourceCommand::Close(positions)) => {
+                    self.finished.extend(positions);
+                    self.closing = true;
+                }
+                Ok(SourceCommand::Lead(ranges)) => self.roles.push_back(RoleChange::Lead(ranges)),
+                Ok(SourceCommand::StandBy) => self.roles.push_back(RoleChange::StandBy),
+                Err(TryRecvError::Empty) => return !self.closing,
+                Err(TryRecvError::Disconnected) => {
+                    self.closing = true;
+                    return false;
+                }
+            }
+        }
+    }
+
+    /// Blocks until the source is told to close.
+    pub fn await_close(&mut self) {
+        while self.refresh() {
+            thread::park();
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! A connector's threads.
+//!
+//! A thread sleeps by parking. Whatever has news for it unparks it: a command, a librdkafka queue, a reader.
+
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
+use std::process;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
+
+/// The system would not start a thread.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start a thread: {0}")]
+pub struct ThreadError(#[source] io::Error);
+
+/// Locks data that stays whole even if a holder panics.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a thread that nobody joins. A panic there ends the host, which could otherwise take it for the end of the input.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread, ThreadError> {
+    let work =
+        move || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| process::exit(1));
+    let handle = thread::Builder::new().name(name.to_owned()).spawn(work);
+    Ok(handle.map_err(ThreadError)?.thread().clone())
+}
+
+/// A thread that takes messages. Dropping it lets the thread end.
+#[derive(Debug)]
+pub struct Worker<T> {
+    sender: Option<Sender<T>>,
+    thread: Thread,
+}
+
+impl<T: Send + 'static> Worker<T> {
+    /// Starts the thread.
+    pub fn spawn(
+        name: &str,
+        work: impl FnOnce(Receiver<T>) + Send + 'static,
+    ) -> Result<Self, ThreadError> {
+        let (sender, receiver) = mpsc::channel();
+        Ok(Self { sender: Some(sender), thread: spawn(name, move || work(receiver))? })
+    }
+
+    /// Sends a message and wakes the thread. If the thread has ended, the message is dropped.
+    pub fn post(&self, message: T) {
+        if self.sender.as_ref().is_some_and(|sender| sender.send(message).is_ok()) {
+            self.thread.unpark();
+        }
+    }
+}
+
+impl<T> Drop for Worker<T> {
+    fn drop(&mut self) {
+        self.sender = None;
+        self.thread.unpark();
+    }
+}

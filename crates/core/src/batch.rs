@@ -1,0 +1,160 @@
+//! Exactly-once batches: what the engine shares with the journal, and with the sinks that commit.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::{ComponentId, Delivery, Partition};
+
+/// A batch's number in its journal, from 1.
+pub type Txid = u64;
+
+/// A batch as bolts and sinks see it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Batch {
+    /// Its number.
+    pub txid: Txid,
+    /// From 1, and higher at each replay.
+    pub attempt: u32,
+    /// When it was cut, in epoch milliseconds.
+    pub time_ms: i64,
+    /// The event time that every partition has reached; 0 until there is one.
+    pub watermark_ms: i64,
+    /// Random for each journal.
+    pub journal_id: Arc<str>,
+}
+
+/// All that is needed to make a batch again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct JournalEntry {
+    /// The batch, with the attempt that got as far as the journal.
+    pub batch: Batch,
+    /// One for each partition that has records in it.
+    pub extents: Vec<OffsetRange>,
+    /// The records that were given up.
+    pub exclusions: Vec<Exclusion>,
+}
+
+/// A batch's part of one partition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OffsetRange {
+    /// The spout that reads it.
+    pub spout: ComponentId,
+    /// The partition.
+    pub partition: Partition,
+    /// From its first record to just after its last.
+    pub offsets: Range<i64>,
+    /// How many of those records the spout did not skip.
+    pub records: u64,
+}
+
+/// A record that its batch goes without, and what its dead letter says.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exclusion {
+    /// The index of its [`OffsetRange`].
+    pub extent: usize,
+    /// Its offset.
+    pub offset: i64,
+    /// The component at which it last failed.
+    pub component: String,
+    /// The start of the last error.
+    pub error: String,
+    /// How often it was tried.
+    pub attempts: u32,
+}
+
+/// Where a spout will go on in a partition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SpoutOffset {
+    /// The spout.
+    pub spout: ComponentId,
+    /// The partition.
+    pub partition: Partition,
+    /// The next offset to read.
+    pub offset: i64,
+}
+
+/// From the engine to the journal. Kafka sinks write in the journal's transactions.
+///
+/// One transaction is under way at a time. Each ends in `Committed`, `Aborted` or `Replaced`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum JournalCommand {
+    /// Opens a transaction. Each [`Action::Write`](super::Action::Write) to a Kafka sink until `Commit` is part of it.
+    Begin,
+    /// Ends it. It comes once every tuple written has been answered.
+    Commit {
+        /// Batches to journal, in order. One may come again, with a higher attempt.
+        entries: Vec<JournalEntry>,
+        /// The batch that is thereby committed everywhere, if any.
+        finished: Option<FinishedBatch>,
+    },
+    /// The run is over: give up the lead, and answer `Closed`. An open transaction is aborted.
+    Close,
+}
+
+/// A batch whose last commit is the journal's own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FinishedBatch {
+    /// The batch.
+    pub batch: Batch,
+    /// Where every partition of every spout stands after it.
+    pub bookmarks: Vec<SpoutOffset>,
+}
+
+/// From the journal to the engine.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum JournalEvent {
+    /// This host leads now, and has fenced any other.
+    Active(Recovery),
+    /// The transaction is durable.
+    Committed,
+    /// It surely did not commit, for this reason, and may be made again.
+    Aborted(String),
+    /// This host no longer leads, for this reason, and stands by. Until the next `Active`, commands are ignored, and tuples are answered and dropped.
+    Replaced(String),
+    /// Trouble that waiting may cure. It is repeated, at most once a second, while it lasts.
+    Outage(String),
+    /// Trouble that stops the run.
+    Failed(String),
+    /// The answer to [`JournalCommand::Close`].
+    Closed,
+}
+
+/// What the journal held when this host took the lead.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Recovery {
+    /// The last batch that was committed everywhere; in a new journal, one whose numbers are all 0.
+    pub finished: Batch,
+    /// The journalled batches after it, in order.
+    pub pending: Vec<JournalEntry>,
+}
+
+/// What a Kafka or SQL sink is told under `exactly_once`, besides [`Action::Write`](super::Action::Write).
+///
+/// The engine keeps a batch's tuples until it is committed, so a sink keeps none. Between `Begin` and `Commit`,
+/// `Durable` only says that tuples were taken, and is the answer even if the transaction is lost already.
+#[derive(Debug, Clone)]
+pub enum SinkStep {
+    /// Write nothing, and answer each tuple with `Durable` if it could be written, or else with `Rejected`. It may come at any time.
+    Check(Delivery),
+    /// To a SQL sink: opens the batch's transaction, and drops one that is still open.
+    Begin(Batch),
+    /// To a SQL sink: this host no longer leads, so drop the open transaction. There is no answer.
+    Rollback,
+    /// To a SQL sink, once every tuple written has been answered. The answer is `Committed` or `Aborted`.
+    Commit,
+}
+
+/// Names a file of staged tuples. None is used twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SpillId(pub u64);
+
+/// What to do with a file of staged tuples.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Spill {
+    /// Add these to its end, making it if need be.
+    Append(Vec<Vec<u8>>),
+    /// Answer with these parts of it, end to end.
+    Read(Vec<Range<u64>>),
+    /// It is no longer needed.
+    Delete,
+}

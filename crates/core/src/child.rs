@@ -1,0 +1,241 @@
+//! What passes between the engine and a child, whatever its dialect and codec.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::value::Tuples;
+use crate::{Batch, ComponentId, StreamId, TaskId, TupleId};
+
+/// Which protocol a child chose in the handshake.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Storm's multilang.
+    Classic,
+    /// Length-prefixed frames of many tuples.
+    Framed,
+}
+
+/// What a bolt makes of batches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum BoltKind {
+    /// Nothing.
+    #[default]
+    Plain,
+    /// It sums up its share of each.
+    Aggregator,
+    /// It commits each, shard by shard.
+    State,
+}
+
+/// From the engine to a child.
+#[derive(Debug, Clone)]
+pub enum ChildCommand {
+    /// Input for a bolt.
+    Tuples(Delivery),
+    /// The same for a framed bolt, with the origin of each tuple.
+    Carrying(Delivery, Vec<Option<Carried>>),
+    /// A tick, which takes an id like a tuple.
+    Tick(TupleId),
+    /// Handle partial batches now. The classic dialect has no such message.
+    Flush,
+    /// To an aggregator, or with a shard to a state: the tuples that follow are a share of this batch.
+    Begin(Batch, Option<u32>),
+    /// The share is whole. This takes an id like a tuple.
+    Complete(TupleId),
+    /// To a state: another host may have committed, so no shard's memory holds.
+    Forget,
+    /// Asks a classic bolt how far it has read; the answer is a [`ChildMessage::Progress`] over all sent before.
+    Heartbeat,
+    /// Where a classic emit went.
+    TaskIds(Vec<TaskId>),
+    /// To a spout. Each order from here on is answered by one [`ChildMessage::Synced`].
+    Activate,
+    /// Emit up to this many tuples.
+    Next(usize),
+    /// The outcomes of tracked tuples.
+    Settle {
+        /// Those that finished.
+        acks: Vec<Range<TupleId>>,
+        /// Those that failed.
+        fails: Vec<Range<TupleId>>,
+    },
+    /// The run is ending.
+    Deactivate,
+}
+
+/// A msgpack map of the parts of a record that its spout carries.
+pub type Carried = Arc<[u8]>;
+
+/// Who emitted a tuple, and on which stream.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sender {
+    /// The emitting component.
+    pub component: ComponentId,
+    /// One of its streams.
+    pub stream: StreamId,
+    /// One of its tasks.
+    pub task: TaskId,
+}
+
+/// Neighbouring tuples of a shared buffer.
+#[derive(Debug, Clone)]
+pub struct Slice {
+    /// The buffer.
+    pub tuples: Arc<Tuples>,
+    /// The indexes meant.
+    pub range: Range<usize>,
+}
+
+impl Slice {
+    /// The tuples, end to end.
+    pub fn bytes(&self) -> &[u8] {
+        self.tuples.bytes_of(self.range.clone())
+    }
+
+    /// Each tuple in turn.
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.range.clone().map(|index| self.tuples.get(index))
+    }
+}
+
+impl From<Tuples> for Slice {
+    fn from(tuples: Tuples) -> Self {
+        Self { range: 0..tuples.len(), tuples: Arc::new(tuples) }
+    }
+}
+
+/// Tuples of one sender for one task or sink, with consecutive ids.
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    /// Where they come from.
+    pub sender: Sender,
+    /// Their ids.
+    pub ids: Range<TupleId>,
+    /// The tuples, in order.
+    pub slices: Vec<Slice>,
+    /// A key for each tuple if the bolt has to keep equal keys apart; otherwise empty.
+    pub keys: Vec<u32>,
+}
+
+impl Delivery {
+    /// Each tuple in turn.
+    pub fn tuples(&self) -> impl Iterator<Item = &[u8]> {
+        self.slices.iter().flat_map(Slice::iter)
+    }
+}
+
+/// From a child to the engine, in the order in which they apply. Ids are as the child wrote them: any number at all.
+#[derive(Debug, Clone, PartialEq)]
+pub enum ChildMessage {
+    /// The handshake was answered. A classic spout is ready with that, and a classic bolt at its first `sync`.
+    Greeted(Dialect),
+    /// What the bolt is, ahead of `Ready`.
+    Kind(BoltKind),
+    /// The child can take work.
+    Ready,
+    /// Checked tuples.
+    Emit(Emit),
+    /// One tuple that could not be emitted.
+    BadEmit {
+        /// The inputs that it was anchored to, which fail. From a spout, the tuple's own id if it has one.
+        anchors: Vec<TupleId>,
+        /// The cause, naming the field or stream.
+        error: String,
+        /// Whether a classic child waits for task ids all the same.
+        wants_task_ids: bool,
+    },
+    /// Finished inputs.
+    Ack(Vec<Range<TupleId>>),
+    /// Failed inputs.
+    Fail(Failure),
+    /// Inputs that are to be tried again after this long, at no charge.
+    Postpone(Failure, Duration),
+    /// How far the bolt has got.
+    Progress {
+        /// Every id below this has been taken from the input.
+        read: TupleId,
+        /// The handler of every id below this has returned.
+        handled: TupleId,
+    },
+    /// Time spent in handlers.
+    Busy(Duration),
+    /// No timeout is to strike for this long.
+    Extend(Duration),
+    /// A spout has carried out its order.
+    Synced {
+        /// It has nothing more to emit.
+        ended: bool,
+    },
+    /// Stop the run.
+    Fatal(String),
+    /// A line for the log.
+    Log(Level, String),
+    /// A named measurement of the component's own.
+    Metric(String, Metric),
+    /// A harmless breach of the protocol, in words.
+    Slip(String),
+}
+
+/// A run of tuples on one declared stream, each with the right number of valid values.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Emit {
+    /// The stream.
+    pub stream: StreamId,
+    /// The tuples.
+    pub tuples: Tuples,
+    /// What they are anchored to.
+    pub anchors: Anchors,
+    /// The receiver of a direct emit, as the child wrote it.
+    pub direct: Option<u64>,
+    /// Whether a classic child waits to hear where its one tuple went.
+    pub wants_task_ids: bool,
+}
+
+/// How the tuples of an [`Emit`] are tracked. A list has one entry for each tuple.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Anchors {
+    /// Not at all.
+    None,
+    /// Each by one input: the usual case.
+    Single(Vec<TupleId>),
+    /// Each by any number of inputs.
+    Several(Vec<Vec<TupleId>>),
+    /// As a spout's tuples, numbered from this id.
+    Roots(TupleId),
+}
+
+/// Inputs that failed together.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    /// The inputs.
+    pub ids: Vec<Range<TupleId>>,
+    /// The message and trace, if the child gave any.
+    pub error: Option<String>,
+    /// No retry can cure it.
+    pub reject: bool,
+    /// A classic `fail` that follows another under the same `error`, and so belongs to its batch.
+    pub continues: bool,
+}
+
+/// How much a log line matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Level {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// News of a component's own measurement.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Metric {
+    /// What was added.
+    Counter(f64),
+    /// The latest value.
+    Gauge(f64),
+    /// New observations.
+    Histogram(Vec<f64>),
+}

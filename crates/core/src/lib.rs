@@ -1,0 +1,40 @@
+//! What every other crate shares: values, ids, the plan, and the events and actions of the engine.
+//!
+//! It is plain data, and does no I/O.
+
+mod batch;
+mod child;
+mod control;
+mod histogram;
+mod hop;
+mod ids;
+pub mod plan;
+mod secrets;
+mod sink;
+mod snapshot;
+mod source;
+mod step;
+mod text;
+mod time;
+mod totals;
+pub mod value;
+
+pub use batch::*;
+pub use child::{
+    Anchors, BoltKind, Carried, ChildCommand, ChildMessage, Delivery, Dialect, Emit, Failure,
+    Level, Metric, Sender, Slice,
+};
+pub use control::{ControlCommand, Reply, RequestId};
+pub use histogram::Histogram;
+pub use hop::{HopError, HopRecord};
+pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
+pub use secrets::{SHORTEST_SECRET, redact};
+pub use sink::{DeadLetter, SinkEvent};
+pub use snapshot::*;
+pub use source::{
+    Origin, Partition, Position, RecordKey, Records, SourceCommand, SourceEvent, Undecodable,
+};
+pub use step::{Action, Event, Exit, ExitCause, LeaderState, LogCategory, Notice};
+pub use text::{counted, cut, is_unprintable, printable, printable_but, printable_json};
+pub use time::Time;
+pub use totals::{Quantiles, Totals};

@@ -1,0 +1,146 @@
+//! The spouts that the host runs itself: Kafka and file spouts.
+
+use std::time::Duration;
+
+use crate::ComponentId;
+
+/// A spout that the host runs itself.
+#[derive(Debug, Clone)]
+pub struct SourceSpec {
+    /// Where its records come from.
+    pub kind: SourceKind,
+    /// What each field of its stream holds.
+    pub picks: Vec<Pick>,
+    /// What the watermark is made of.
+    pub event_time: EventTime,
+    /// Whether a key has only one unfinished record at a time.
+    pub ordered: bool,
+    /// The parts of a record that go with all its tuples, by name.
+    pub carry: Vec<(&'static str, Pick)>,
+    /// What follows a failure.
+    pub retry: Retry,
+    /// Its sink of dead letters.
+    pub dead_letters: Option<ComponentId>,
+    /// The bound on its unfinished records.
+    pub pending: PendingLimit,
+}
+
+impl SourceSpec {
+    /// A spout whose tuples hold a record's whole value, with every other setting at its default.
+    pub fn new(kind: SourceKind) -> Self {
+        Self {
+            kind,
+            picks: vec![Pick::Value(Vec::new())],
+            event_time: EventTime::default(),
+            ordered: false,
+            carry: Vec::new(),
+            retry: Retry::default(),
+            dead_letters: None,
+            pending: PendingLimit::default(),
+        }
+    }
+}
+
+/// What a source reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SourceKind {
+    /// Topics, as a member of a consumer group.
+    Kafka,
+    /// A file, a record a line.
+    File,
+}
+
+/// When a spout's records happened.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EventTime {
+    /// Where to read it; with none, it is the record's timestamp.
+    pub field: Option<Pick>,
+    /// How long the watermark waits for a partition that has nothing new.
+    pub idle: Duration,
+}
+
+impl Default for EventTime {
+    fn default() -> Self {
+        Self { field: None, idle: Duration::from_secs(60) }
+    }
+}
+
+/// A part of a record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Pick {
+    /// The decoded value, or with a path a part of it.
+    Value(Vec<PathSegment>),
+    /// The key, as text or bytes.
+    Key,
+    /// A key in a format that has parts, or with a path one of them.
+    DecodedKey(Vec<PathSegment>),
+    /// The topic; for a file, its name.
+    Topic,
+    /// The partition's number; for a file, 0.
+    Partition,
+    /// The offset; for a file, the line counted from 0.
+    Offset,
+    /// The record's own time; for a file, the time of receipt.
+    Timestamp,
+    /// A map of names to bytes.
+    Headers,
+    /// The attempt, from 1.
+    Attempt,
+    /// When the host took the record.
+    ReceivedAt,
+}
+
+/// One step into a value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PathSegment {
+    /// An entry of a map.
+    Key(String),
+    /// An item of a list.
+    Index(usize),
+}
+
+impl PathSegment {
+    /// The key, if it is an entry of a map.
+    pub fn key(&self) -> Option<&str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+}
+
+/// What follows a record's failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Retry {
+    /// Tries in all; with none, for ever.
+    pub attempts: Option<u32>,
+    /// The first wait, which doubles.
+    pub backoff: Duration,
+    /// The longest wait.
+    pub max_backoff: Duration,
+    /// Different records that may fail in a row before the spout pauses.
+    pub breaker: usize,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: None,
+            backoff: Duration::from_millis(100),
+            max_backoff: Duration::from_secs(10),
+            breaker: 100,
+        }
+    }
+}
+
+/// A bound on unfinished work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PendingLimit {
+    /// In records.
+    pub count: usize,
+    /// In bytes.
+    pub bytes: usize,
+}
+
+impl Default for PendingLimit {
+    fn default() -> Self {
+        Self { count: 100_000, bytes: 64 << 20 }
+    }
+}

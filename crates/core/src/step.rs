@@ -1,0 +1,150 @@
+//! What goes into a step of the engine, and what comes out.
+
+use std::fmt;
+
+use crate::{
+    ChildCommand, ChildMessage, ComponentId, ControlCommand, Delivery, JournalCommand,
+    JournalEvent, Level, Reply, RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, Spill,
+    SpillId, TaskId,
+};
+
+/// Something that happened outside the engine.
+#[derive(Debug)]
+pub enum Event {
+    /// A task's process said something.
+    Child(TaskId, ChildMessage),
+    /// A task's process is gone and all its output has been reported. Only then does the engine start another.
+    Exited(TaskId, Exit),
+    /// The answer to [`Action::Probe`]: whether the process has emptied its input pipe.
+    Probed(TaskId, bool),
+    /// News from a source.
+    Source(ComponentId, SourceEvent),
+    /// News from a sink.
+    Sink(ComponentId, SinkEvent),
+    /// News from the journal.
+    Journal(JournalEvent),
+    /// Where only one host may be active: whether this is it. The first comes before the first step.
+    LeaderState(LeaderState),
+    /// The user steers the run.
+    Control(RequestId, ControlCommand),
+    /// What was read from a file of staged tuples, or why that file cannot be used.
+    Spilled(SpillId, Result<Vec<u8>, String>),
+    /// The user asks the run to end.
+    Stop,
+}
+
+/// How a host stands in the election of the active one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LeaderState {
+    /// It does not know yet, or no longer.
+    #[default]
+    Undecided,
+    /// Another host is active.
+    StandingBy,
+    /// It is active.
+    Leading,
+}
+
+/// Something for the runtime to do.
+#[derive(Debug)]
+pub enum Action {
+    /// Start a process for the task.
+    Start(TaskId),
+    /// Write to it.
+    Send(TaskId, ChildCommand),
+    /// Go on reading its output, or stop. A new process is read.
+    Listen(TaskId, bool),
+    /// Look whether it has taken all that was written to it.
+    Probe(TaskId),
+    /// Close its input once all is written.
+    CloseInput(TaskId),
+    /// Kill it and its group.
+    Kill(TaskId),
+    /// Tell a source.
+    Source(ComponentId, SourceCommand),
+    /// Give tuples to a sink.
+    Write(ComponentId, Delivery),
+    /// Tell a sink about a batch.
+    Transact(ComponentId, SinkStep),
+    /// Tell the journal.
+    Journal(JournalCommand),
+    /// Give the task's understudy the task's own id. The process that had it is gone.
+    Promote(TaskId),
+    /// Processes that start from now on are to be told that these are the bolt's tasks.
+    Renumber(ComponentId, Vec<TaskId>),
+    /// Answer a command.
+    Reply(RequestId, Reply),
+    /// Keep staged tuples on disk.
+    Spill(SpillId, Spill),
+    /// Tell the user.
+    Log(Notice),
+    /// The run is over; it failed if there is a reason.
+    Finish(Option<String>),
+}
+
+/// The end of a process.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exit {
+    /// How it ended.
+    pub cause: ExitCause,
+    /// Its last lines on standard error.
+    pub stderr: String,
+    /// A likely cause, if it never answered the handshake.
+    pub hint: Option<&'static str>,
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ExitCause {
+    /// By itself.
+    Status(i32),
+    /// By the signal of this name.
+    Signal(&'static str),
+    /// It broke the protocol in this way.
+    Protocol(String),
+    /// It could not be started, for this reason.
+    Unstartable(String),
+}
+
+impl fmt::Display for ExitCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "exited with status {status}"),
+            Self::Signal(name) => write!(f, "was killed by {name}"),
+            Self::Protocol(why) => write!(f, "broke the protocol: it {why}"),
+            Self::Unstartable(why) => write!(f, "could not be started: {why}"),
+        }
+    }
+}
+
+/// A line for the log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    /// How much it matters.
+    pub level: Level,
+    /// What it is about. The log limits the rate of each topic of each component apart.
+    pub topic: LogCategory,
+    /// The component concerned.
+    pub component: ComponentId,
+    /// The task, if it concerns one.
+    pub task: Option<TaskId>,
+    /// The words. They may hold anything that a child or a record does.
+    pub text: String,
+}
+
+/// What a [`Notice`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LogCategory {
+    /// A child's own words: its logger and its standard error.
+    Output,
+    /// A breach of the protocol.
+    Slip,
+    /// A failed tuple or record.
+    Failure,
+    /// A record given up.
+    DeadLetter,
+    /// A broker or a disk that is not there for now.
+    Outage,
+    /// Starts, ends, assignments and stalls.
+    Life,
+}

@@ -1,0 +1,316 @@
+//! Scaling and restarting a bolt while it runs.
+//!
+//! Both go in steps of one shape. Newcomers start beside the tasks that work, and are given nothing. Once all are ready,
+//! the leavers get no more tuples, finish what they have, and close. Only then do the newcomers take their lanes, so no key
+//! is ever in two processes. If a newcomer never gets ready, the others are dismissed and nothing has changed.
+
+use std::ops::Range;
+
+use polybolt_core::plan::{Grouping, MAX_TASKS};
+use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId};
+
+use super::Bolt;
+use super::task::Task;
+use crate::context::Context;
+use crate::counted;
+
+const MAX_WAITING_CHANGES: usize = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Scale(usize),
+    Restart,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Stage {
+    Starting,
+    /// Under `exactly_once`: the newcomers are ready, and the bolt must first be between batches.
+    AwaitingGap,
+    Draining,
+    /// It was given up for this reason, and the newcomers are on their way out.
+    Dismissing(String),
+}
+
+/// One step towards a goal.
+#[derive(Debug)]
+pub struct Change {
+    /// Who is to be answered; nobody if the engine chose it.
+    request: Option<RequestId>,
+    goal: Goal,
+    stage: Stage,
+    /// The lanes whose tasks go.
+    leavers: Range<usize>,
+    pub newcomers: Vec<Task>,
+}
+
+impl Bolt {
+    /// Queues a command, or says why it cannot be carried out.
+    pub fn ask(&mut self, cx: &Context, request: RequestId, goal: Goal) -> Result<(), String> {
+        if self.asked.len() == MAX_WAITING_CHANGES {
+            return Err(format!("{MAX_WAITING_CHANGES} changes are waiting, which is the limit"));
+        }
+        if let Goal::Scale(tasks) = goal {
+            let refusal =
+                |why| format!("{} cannot have {}: {why}", cx.name(self.id), counted(tasks, "task"));
+            self.obstacle(cx, tasks).map_or(Ok(()), |why| Err(refusal(why)))?;
+        }
+        self.asked.push_back((request, goal));
+        Ok(())
+    }
+
+    fn obstacle(&self, cx: &Context, tasks: usize) -> Option<String> {
+        let (most, shards) = (self.settings.pacing.max_parallelism, self.settings.shards);
+        let exceeded = |bound: Option<u32>| bound.filter(|&bound| tasks > bound as usize);
+        if tasks == 0 {
+            Some("it needs at least one; `pause` stops the work".to_owned())
+        } else if self.has_input(cx, |grouping| *grouping == Grouping::Direct) {
+            Some(
+                "it has a `direct` input, and its feeders know only the tasks that it began with"
+                    .to_owned(),
+            )
+        } else if let Some(most) = exceeded(most) {
+            Some(format!("its `max_parallelism` is {most}"))
+        } else if let Some(shards) = exceeded(shards) {
+            Some(format!("it has only {shards} shards"))
+        } else {
+            (cx.owners.len() + tasks.saturating_sub(self.ids.len()) > MAX_TASKS)
+                .then(|| format!("a topology may have {MAX_TASKS} in all"))
+        }
+    }
+
+    pub fn is_changing(&self) -> bool {
+        self.change.is_some() || !self.asked.is_empty() || self.is_renewing
+    }
+
+    /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the gap.
+    pub fn needs_gap(&self) -> bool {
+        let stage = self.change.as_ref().map(|change| &change.stage);
+        matches!(stage, Some(Stage::AwaitingGap | Stage::Draining))
+    }
+
+    /// Lets a change go on, now that no batch is under way. None may begin until it no longer needs the gap.
+    pub fn use_gap(&mut self) -> bool {
+        let waiting = self.change.as_mut().filter(|change| change.stage == Stage::AwaitingGap);
+        waiting.map(|change| change.stage = Stage::Draining).is_some()
+    }
+
+    /// Takes changes as far as they can go. Unless the run is `open`, none begins.
+    pub fn steer(&mut self, cx: &mut Context, open: bool) {
+        if open && !self.is_changing() {
+            self.tune(cx);
+        }
+        while !self.is_renewing {
+            if let Some(change) = self.change.take() {
+                if !self.advance(cx, change, open) {
+                    return;
+                }
+            } else if let Some((request, goal)) = self.asked.pop_front() {
+                match open {
+                    true => self.begin_change(cx, Some(request), goal, 0),
+                    false => cx.reply(request, Reply::Refused("the run is ending".to_owned())),
+                }
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Kills every process that has been given work, ahead of [`renew`](Self::renew).
+    pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
+        self.tasks.iter_mut().for_each(|task| task.child.dismiss(cx, why));
+    }
+
+    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
+    pub fn renew(&mut self, cx: &mut Context) -> bool {
+        if self.change.is_some() {
+            return false;
+        }
+        self.tasks.iter_mut().for_each(|task| task.leave(cx));
+        self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
+        for old in self.tasks.iter_mut().filter(|_| !self.is_renewing) {
+            let mut task = Task::new(old.child.task, self.id, old.lane, &self.settings);
+            task.set_concurrency(old.concurrency);
+            task.child.follow(&old.child);
+            *old = Task { meter: old.meter.clone(), ..task };
+        }
+        !self.is_renewing
+    }
+
+    /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
+    pub(super) fn newcomer_exited(
+        &mut self,
+        cx: &mut Context,
+        task: TaskId,
+        exit: Exit,
+    ) -> Option<Exit> {
+        let Some(change) = self.change.as_mut().filter(|change| change.stage != Stage::Draining)
+        else {
+            return Some(exit);
+        };
+        let Some(Task { child, .. }) =
+            change.newcomers.iter_mut().find(|new| new.child.address() == task)
+        else {
+            return Some(exit);
+        };
+        let death = child.exited(cx, exit);
+        child.give_up();
+        if !matches!(change.stage, Stage::Dismissing(_)) {
+            let why = format!("the new process of task {task} {}", death.with_last_words());
+            change.stage = Stage::Dismissing(why);
+        }
+        None
+    }
+
+    /// Begins a step; for a restart, the one at `lane`.
+    pub(super) fn begin_change(
+        &mut self,
+        cx: &mut Context,
+        request: Option<RequestId>,
+        goal: Goal,
+        lane: usize,
+    ) {
+        let now = self.tasks.len();
+        let keyed =
+            |grouping: &Grouping| matches!(grouping, Grouping::Fields(_) | Grouping::PartialKey(_));
+        let (leavers, newcomers) = match goal {
+            // Each step costs a gap between batches.
+            Goal::Restart if cx.plan.exactly_once.is_some() => (0..now, 0..now),
+            Goal::Restart => (lane..lane + 1, lane..lane + 1),
+            // Keys move, so a process that stayed could remember what is no longer true of one.
+            Goal::Scale(tasks) if tasks != now && self.has_input(cx, keyed) => (0..now, 0..tasks),
+            Goal::Scale(tasks) => (tasks.min(now)..now, now..tasks),
+        };
+        if let Goal::Scale(tasks) = goal {
+            while self.ids.len() < tasks {
+                cx.owners.push(self.id);
+                self.ids.push(TaskId(cx.owners.len() as u32));
+            }
+            cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
+        }
+        let newcomer = |lane| {
+            let mut task = Task::new(self.ids[lane], self.id, lane, &self.settings);
+            task.child.become_understudy();
+            task.child.supervise(cx);
+            task
+        };
+        let newcomers = newcomers.map(newcomer).collect();
+        self.change = Some(Change { request, goal, stage: Stage::Starting, leavers, newcomers });
+    }
+
+    /// Returns whether the step is over. If not, it is put back.
+    fn advance(&mut self, cx: &mut Context, mut change: Change, open: bool) -> bool {
+        let Change { stage, newcomers, leavers, .. } = &mut change;
+        match stage {
+            Stage::Starting | Stage::AwaitingGap if !open => {
+                *stage = Stage::Dismissing("the run is ending".to_owned());
+            }
+            Stage::Starting if newcomers.iter().all(|task| task.child.is_ready()) => {
+                *stage = if cx.plan.exactly_once.is_some() {
+                    Stage::AwaitingGap
+                } else {
+                    Stage::Draining
+                };
+            }
+            _ => {}
+        }
+        let over = match stage {
+            Stage::Starting | Stage::AwaitingGap => false,
+            Stage::Draining => {
+                let leavers = &mut self.tasks[leavers.clone()];
+                leavers.iter_mut().for_each(|task| task.leave(cx));
+                leavers.iter().all(|task| task.child.is_closed())
+            }
+            Stage::Dismissing(_) => {
+                newcomers.iter_mut().for_each(|task| task.child.close(cx));
+                newcomers.iter().all(|task| task.child.is_closed())
+            }
+        };
+        match &change.stage {
+            _ if !over => self.change = Some(change),
+            Stage::Dismissing(why) => self.report_failure(cx, &change, why),
+            _ => self.switch(cx, change),
+        }
+        over
+    }
+
+    fn switch(
+        &mut self,
+        cx: &mut Context,
+        Change { request, goal, leavers, newcomers, .. }: Change,
+    ) {
+        let before = self.tasks.len();
+        for mut task in newcomers {
+            let (lane, restarted) = (task.lane, goal == Goal::Restart);
+            task.set_concurrency(self.tasks[0].concurrency);
+            task.child.take_over(cx, self.tasks.get(lane).map(|old| &old.child), restarted);
+            match self.tasks.get_mut(lane) {
+                Some(old) => *old = Task { meter: old.meter.clone(), ..task },
+                None => self.tasks.push(task),
+            }
+        }
+        let text = match goal {
+            Goal::Restart if leavers.end < before => {
+                return self.begin_change(cx, request, goal, leavers.end);
+            }
+            Goal::Restart => format!("has restarted {}", counted(before, "task")),
+            Goal::Scale(tasks) => {
+                let gone = self.tasks.drain(tasks..);
+                gone.for_each(|task| cx.notes[self.id.0].forget(task.child.task));
+                self.turn = 0;
+                let unwanted =
+                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.ledger);
+                unwanted.into_iter().for_each(|tree| cx.release(tree));
+                let pinned = request.is_some() && self.tuner.pin_parallelism();
+                let auto = if pinned {
+                    "; `parallelism: auto` is off for the rest of the run"
+                } else {
+                    ""
+                };
+                format!("has {} (it had {before}){auto}", counted(tasks, "task"))
+            }
+        };
+        if let Some(request) = request {
+            cx.reply(request, Reply::Done(format!("{} {text}", cx.name(self.id))));
+        }
+        cx.log(Level::Info, LogCategory::Life, self.id, None, text);
+    }
+
+    fn report_failure(&self, cx: &mut Context, change: &Change, why: &str) {
+        let tasks = self.tasks.len();
+        cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
+        let text = match (change.goal, change.leavers.start) {
+            (Goal::Scale(_), _) => {
+                format!("was not scaled, and keeps its {}: {why}", counted(tasks, "task"))
+            }
+            (Goal::Restart, 0) => format!("was not restarted, and keeps its old processes: {why}"),
+            (Goal::Restart, done) => {
+                format!(
+                    "has restarted {done} of {tasks} tasks, and the others keep their old processes: {why}"
+                )
+            }
+        };
+        if let Some(request) = change.request {
+            cx.reply(
+                request,
+                Reply::Refused(cx.presentable(format!("{} {text}", cx.name(self.id)))),
+            );
+        }
+        let level = if cx.halt.is_some() { Level::Info } else { Level::Error };
+        cx.log(level, LogCategory::Life, self.id, None, text);
+    }
+
+    fn has_input(&self, cx: &Context, test: impl Fn(&Grouping) -> bool) -> bool {
+        cx.plan.component(self.id).inputs.iter().any(|input| test(&input.grouping))
+    }
+}
+
+impl Task {
+    /// Takes no more tuples, finishes as at the end of a run, and closes.
+    fn leave(&mut self, cx: &mut Context) {
+        self.child.is_leaving = true;
+        if cx.stands_by || !self.child.is_ready() || self.finish(cx, false) {
+            self.child.close(cx);
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! What a bolt's task says: emits, acks and fails.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use polybolt_core::{
+    Anchors, ChildCommand, ChildMessage, Emit, Failure, Level, LogCategory, Sender, TupleId,
+};
+
+use super::task::{Accusation, Task};
+use crate::caution::Caution;
+use crate::context::{Context, Verdict};
+use crate::ledger::Tree;
+use crate::queue::Span;
+use crate::router::Address;
+
+/// How long after a classic `fail` another may still belong to its batch.
+const ACCUSATION_WAIT: Duration = Duration::from_millis(100);
+/// The bounds of the wait that a `Retry` may ask for.
+const SOONEST_RETRY: Duration = Duration::from_millis(1);
+const LATEST_RETRY: Duration = Duration::from_secs(24 * 3600);
+
+impl Task {
+    /// Returns whether the message acked anything.
+    pub fn hear(&mut self, cx: &mut Context, message: ChildMessage) -> bool {
+        match self.child.hear(cx, message) {
+            Some(ChildMessage::Ack(ranges)) => return self.acked(cx, ranges),
+            Some(ChildMessage::Emit(emit)) => self.emitted(cx, emit),
+            Some(ChildMessage::Fail(failure)) => self.failed(cx, failure),
+            Some(ChildMessage::Postpone(failure, wait)) => self.postponed(cx, failure, wait),
+            Some(ChildMessage::BadEmit { anchors, error, wants_task_ids }) => {
+                self.refuse(cx, &anchors, error, wants_task_ids)
+            }
+            Some(ChildMessage::Busy(time)) => self.work.stopwatch.report(time),
+            Some(ChildMessage::Progress { read, handled }) => {
+                self.advance(cx, read);
+                self.work.handled = self.work.handled.max(handled.min(self.work.custody.read()));
+            }
+            _ => {}
+        }
+        false
+    }
+
+    fn acked(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> bool {
+        self.moved_on(cx);
+        let completes = ranges.iter().map(|ids| self.work.completes.among(ids.clone())).sum();
+        let acked: usize =
+            ranges.into_iter().map(|ids| self.answer(cx, ids, "acked", Context::release)).sum();
+        cx.totals[self.child.component.0].acked += acked.saturating_sub(completes) as u64;
+        if acked > 0 {
+            self.child.succeeded();
+        }
+        acked > 0
+    }
+
+    fn take_failed(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> Vec<Tree> {
+        let mut trees = Vec::new();
+        for ids in ranges {
+            self.answer(cx, ids, "failed", |_, tree| trees.push(tree));
+        }
+        cx.totals[self.child.component.0].failed += trees.len() as u64;
+        trees
+    }
+
+    fn postponed(&mut self, cx: &mut Context, failure: Failure, wait: Duration) {
+        let trees = self.take_failed(cx, failure.ids);
+        if wait > LATEST_RETRY {
+            let text = "asked for a retry after more than 24 hours; it comes after 24".to_owned();
+            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+        }
+        let error = failure.error.unwrap_or_else(|| "the bolt asked for a later try".to_owned());
+        self.fail(cx, &trees, error, Verdict::Later(wait.clamp(SOONEST_RETRY, LATEST_RETRY)));
+    }
+
+    fn failed(&mut self, cx: &mut Context, failure: Failure) {
+        let trees = self.take_failed(cx, failure.ids);
+        if !failure.continues {
+            self.moved_on(cx);
+        }
+        if trees.is_empty() {
+            return;
+        }
+        self.work.explained |= self.is_classic();
+        match failure.error {
+            Some(error) if self.is_classic() => {
+                let complete_at = cx.now + ACCUSATION_WAIT;
+                let accusation = self.work.accusation.get_or_insert(Accusation {
+                    trees: Vec::new(),
+                    error,
+                    complete_at,
+                });
+                accusation.trees.extend(trees);
+                accusation.complete_at = complete_at;
+            }
+            error => {
+                let error =
+                    error.unwrap_or_else(|| "the bolt failed it and gave no reason".to_owned());
+                self.fail_together(
+                    cx,
+                    &trees,
+                    error,
+                    if failure.reject { Verdict::Reject } else { Verdict::Charge },
+                );
+            }
+        }
+    }
+
+    pub fn settle_accusation(&mut self, cx: &mut Context) {
+        if let Some(Accusation { trees, error, .. }) = self.work.accusation.take() {
+            self.fail_together(cx, &trees, error, Verdict::Charge);
+        }
+    }
+
+    /// It is past its last failure, so an exit now would be a crash.
+    fn moved_on(&mut self, cx: &mut Context) {
+        self.settle_accusation(cx);
+        self.work.explained &= !self.child.is_ready();
+    }
+
+    /// A batch is split before anyone gets the verdict.
+    fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, verdict: Verdict) {
+        let several = trees.windows(2).any(|pair| pair[0] != pair[1]);
+        self.fail(
+            cx,
+            trees,
+            error,
+            if several { Verdict::Suspect(Caution::after_batch(trees.len())) } else { verdict },
+        );
+    }
+
+    /// Takes the tuples among `ids` out of the task's custody, and returns how many they were.
+    fn answer(
+        &mut self,
+        cx: &mut Context,
+        ids: Range<TupleId>,
+        verb: &str,
+        mut each: impl FnMut(&mut Context, Tree),
+    ) -> usize {
+        if ids.is_empty() {
+            return 0;
+        }
+        self.mentioned(cx, ids.end - 1);
+        let taken = self.work.custody.take(ids.clone(), |tree| each(cx, tree));
+        if taken > 0 {
+            self.work.active_at = self.child.clock(cx);
+        }
+        let unknown = ids.end - ids.start - taken as u64;
+        if unknown > 0 && !self.is_excused(&ids, unknown) {
+            let which = if ids.end - ids.start == 1 { "the id" } else { "a range of ids from" };
+            let text = format!(
+                "{verb} {which} {}, which it had already answered or was never sent; ignored",
+                ids.start
+            );
+            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+        }
+        taken
+    }
+
+    fn is_excused(&self, ids: &Range<TupleId>, unknown: u64) -> bool {
+        let ticks = self.work.ticks.recent.iter().filter(|tick| ids.contains(tick)).count();
+        ids.start < self.work.excused_below || ticks as u64 >= unknown
+    }
+
+    /// To name an id, a task must have read it; a classic one has then also handled those before.
+    fn mentioned(&mut self, cx: &mut Context, id: TupleId) {
+        if id < self.work.custody.sent() {
+            self.advance(cx, id + 1);
+            if self.is_classic() {
+                self.work.handled = self.work.handled.max(id);
+            }
+        }
+    }
+
+    fn emitted(&mut self, cx: &mut Context, emit: Emit) {
+        self.moved_on(cx);
+        let sender =
+            Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
+        let count = emit.tuples.len();
+        let copies = match cx.router.copies_to(sender, emit.direct) {
+            Ok(copies) => copies,
+            Err(error) => {
+                for index in 0..count {
+                    self.refuse(
+                        cx,
+                        anchors_of(&emit.anchors, index),
+                        error.to_string(),
+                        emit.wants_task_ids,
+                    );
+                }
+                return;
+            }
+        };
+        let trees: Rc<[Tree]> = match &emit.anchors {
+            Anchors::Single(ids) => self.hold_single(cx, ids, copies),
+            Anchors::Several(lists) => self.hold_several(cx, lists, copies),
+            Anchors::None | Anchors::Roots(_) => {
+                std::iter::repeat_n(Tree::UNTRACKED, count).collect()
+            }
+        };
+        cx.totals[sender.component.0].emitted += count as u64;
+        let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
+        let tasks =
+            cx.router.route(&Span::new(sender, emit.tuples.into(), trees), address, &cx.ledger);
+        if emit.wants_task_ids {
+            self.child.send(cx, ChildCommand::TaskIds(tasks));
+        }
+    }
+
+    fn hold_single(&mut self, cx: &mut Context, ids: &[TupleId], copies: usize) -> Rc<[Tree]> {
+        ids.iter()
+            .map(|&id| {
+                let tree = self.anchor(cx, id);
+                cx.ledger.hold(tree, copies);
+                tree
+            })
+            .collect()
+    }
+
+    fn hold_several(
+        &mut self,
+        cx: &mut Context,
+        lists: &[Vec<TupleId>],
+        copies: usize,
+    ) -> Rc<[Tree]> {
+        let mut trees = Vec::with_capacity(lists.len());
+        // A batch's emits share their anchors, and so one join.
+        for alike in lists.chunk_by(|a, b| a == b) {
+            let anchors = alike[0].iter().map(|&id| self.anchor(cx, id)).collect();
+            let joined = cx.ledger.join(anchors);
+            cx.ledger.hold(joined, copies * alike.len());
+            cx.release(joined);
+            trees.extend(std::iter::repeat_n(joined, alike.len()));
+        }
+        trees.into()
+    }
+
+    #[inline]
+    fn anchor(&mut self, cx: &mut Context, id: TupleId) -> Tree {
+        self.work.custody.tree(id).unwrap_or_else(|| self.doubtful_anchor(cx, id))
+    }
+
+    fn doubtful_anchor(&mut self, cx: &mut Context, id: TupleId) -> Tree {
+        self.mentioned(cx, id);
+        let tree = self.work.custody.tree(id);
+        if tree.is_none() && !self.is_excused(&(id..id.saturating_add(1)), 1) {
+            let text = format!(
+                "anchored a tuple to the id {id}, which it had already answered or was never sent; \
+                 the tuple is delivered without that anchor. Emit first, then ack"
+            );
+            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+        }
+        tree.unwrap_or(Tree::UNTRACKED)
+    }
+
+    /// Drops a tuple that cannot be emitted, and fails its anchors.
+    fn refuse(
+        &mut self,
+        cx: &mut Context,
+        anchors: &[TupleId],
+        error: String,
+        wants_task_ids: bool,
+    ) {
+        if wants_task_ids {
+            self.child.send(cx, ChildCommand::TaskIds(Vec::new()));
+        }
+        let sent = self.work.custody.sent();
+        let mut trees = Vec::new();
+        for &id in anchors.iter().filter(|&&id| id < sent) {
+            self.mentioned(cx, id);
+            self.work.custody.take(id..id + 1, |tree| trees.push(tree));
+            self.work.excused_below = self.work.excused_below.max(id + 1);
+        }
+        cx.totals[self.child.component.0].failed += trees.len() as u64;
+        if trees.is_empty() {
+            self.child.log(
+                cx,
+                Level::Error,
+                LogCategory::Failure,
+                format!("{error}; the tuple is dropped"),
+            );
+        }
+        self.fail_together(cx, &trees, format!("it {error}"), Verdict::Charge);
+    }
+}
+
+fn anchors_of(anchors: &Anchors, index: usize) -> &[TupleId] {
+    match anchors {
+        Anchors::Single(ids) => &ids[index..=index],
+        Anchors::Several(lists) => &lists[index],
+        Anchors::None | Anchors::Roots(_) => &[],
+    }
+}

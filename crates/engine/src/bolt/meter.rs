@@ -1,0 +1,170 @@
+//! How a bolt's tasks spend their time.
+
+use std::mem;
+use std::time::Duration;
+
+use polybolt_core::{BoltSnapshot, Histogram, TaskSnapshot, TopKey};
+
+use super::Bolt;
+use super::task::{Task, Work};
+use super::tuner::Knob;
+use crate::context::Context;
+use crate::measure::{Progress, add_times};
+
+/// The sums of one task, over all its processes.
+#[derive(Debug, Clone, Default)]
+pub struct TaskMeter {
+    executed: u64,
+    busy: Duration,
+    occupied: Duration,
+    progress: Progress,
+    /// What a tuple takes when the host's reading does not get in the way.
+    usual: Duration,
+}
+
+/// The sums of a bolt, over all the tasks that it has had.
+#[derive(Debug, Default)]
+pub struct BoltMeter {
+    handler_time: Histogram,
+    pub executed: u64,
+    pub busy: Duration,
+    pub capacity: Duration,
+    pub throttled: Duration,
+}
+
+/// Handler time of one process that is not yet shared out among tuples.
+#[derive(Debug, Default)]
+pub struct Stopwatch {
+    /// Tuples sent, those among them that are known to be handled, and those that have had their share.
+    pub given: u64,
+    handled: u64,
+    timed: u64,
+    reported: Duration,
+    has_reported: bool,
+    estimated: Duration,
+    /// So many of the next estimates cover work that was done while the host was not reading.
+    doubtful: u8,
+}
+
+impl Stopwatch {
+    pub fn report(&mut self, busy: Duration) {
+        // No child can make the sums overflow.
+        self.reported += busy.min(Duration::from_secs(86_400));
+        self.has_reported = true;
+    }
+}
+
+/// A bolt's tuples that have left its queues.
+#[derive(Debug, Default)]
+pub struct Workload {
+    pub executed: u64,
+    pub unhandled: usize,
+    /// Those of the unhandled that no handler can have begun.
+    pub waiting: usize,
+}
+
+impl Work {
+    /// At most this many tuples are still to be handled: `handled` and the answers each set a bound.
+    pub fn unhandled(&self) -> usize {
+        let open = self.custody.held() + self.custody.unread().tuples;
+        open.min((self.custody.sent() - self.handled) as usize)
+    }
+}
+
+impl Task {
+    /// How many tuples it handles at once.
+    pub fn handlers(&self) -> usize {
+        if self.is_classic() { 1 } else { self.concurrency }
+    }
+
+    /// Shares the handler time so far among the tuples that were handled in it.
+    pub fn take_time(&mut self, bolt: &mut BoltMeter) {
+        let unhandled = self.work.unhandled();
+        let (watch, meter) = (&mut self.work.stopwatch, &mut self.meter);
+        let newly = watch.given.saturating_sub(unhandled as u64).saturating_sub(watch.handled);
+        watch.handled += newly;
+        meter.executed += newly;
+        bolt.executed += newly;
+        let tuples = watch.handled - watch.timed;
+        if tuples == 0 || watch.has_reported && watch.reported.is_zero() {
+            return;
+        }
+        let estimated = mem::take(&mut watch.estimated);
+        let busy = if watch.has_reported {
+            mem::take(&mut watch.reported)
+        } else if watch.doubtful > 0 {
+            meter.usual.mul_f64(tuples as f64)
+        } else {
+            let each = estimated.div_f64(tuples as f64);
+            meter.usual = if meter.usual.is_zero() { each } else { (meter.usual * 3 + each) / 4 };
+            estimated
+        };
+        watch.doubtful = if unhandled == 0 { 0 } else { watch.doubtful.saturating_sub(1) };
+        watch.timed = watch.handled;
+        meter.busy = meter.busy.saturating_add(busy);
+        bolt.busy = bolt.busy.saturating_add(busy);
+        bolt.handler_time.record(busy.as_secs_f64() / tuples as f64, tuples);
+    }
+
+    fn elapse(&mut self, cx: &Context, span: Duration, bolt: &mut BoltMeter, load: &mut Workload) {
+        self.take_time(bolt);
+        let (unhandled, handlers) = (self.work.unhandled(), self.handlers());
+        load.unhandled += unhandled;
+        load.waiting += unhandled.saturating_sub(handlers);
+        if self.child.is_ready() {
+            add_times(&mut bolt.capacity, span, handlers);
+        }
+        let (watch, heard) = (&mut self.work.stopwatch, !self.child.is_unheard());
+        if unhandled > 0 && heard {
+            self.meter.occupied += span;
+            add_times(&mut watch.estimated, span, unhandled.min(handlers));
+        } else if unhandled > 0 {
+            watch.doubtful = 2;
+        }
+        self.meter.progress.note(cx.now, self.meter.executed, unhandled > 0 && heard);
+    }
+}
+
+impl Bolt {
+    /// Accounts for the time since the last step.
+    pub fn elapse(&mut self, cx: &Context, span: Duration) -> Workload {
+        let mut load = Workload::default();
+        self.tasks.iter_mut().for_each(|task| task.elapse(cx, span, &mut self.meter, &mut load));
+        if self.is_throttled(cx) {
+            self.meter.throttled += span;
+        }
+        self.gauge(cx, span, &load);
+        Workload { executed: self.meter.executed, ..load }
+    }
+
+    pub fn snapshot(&self, cx: &Context) -> BoltSnapshot {
+        let top_key = cx.router.inbox(self.id).top_key();
+        BoltSnapshot {
+            concurrency: self.tasks[0].handlers(),
+            is_classic: self.tasks[0].is_classic(),
+            handler_time: self.meter.handler_time.clone(),
+            busy: self.meter.busy,
+            capacity: self.meter.capacity,
+            throttled: self.meter.throttled,
+            top_key: top_key
+                .map(|(lane, share)| TopKey { share, task: self.tasks[lane].child.task }),
+            auto_concurrency: self.turns_concurrency(),
+            auto_parallelism: self.tuner.turns(Knob::Parallelism),
+            changing: self.is_changing(),
+        }
+    }
+
+    pub fn task_snapshots(&self, cx: &Context) -> Vec<TaskSnapshot> {
+        let lanes = &cx.router.inbox(self.id).lanes;
+        let snapshot = |Task { child, lane, work, meter, .. }: &Task| TaskSnapshot {
+            executed: meter.executed,
+            busy: meter.busy,
+            occupied: meter.occupied,
+            queued: lanes[*lane].queue.len(),
+            held: work.custody.held() + work.custody.unread().tuples,
+            stuck_since: meter.progress.stuck_since,
+            ..child.snapshot()
+        };
+        self.tasks.iter().map(snapshot).collect()
+    }
+}

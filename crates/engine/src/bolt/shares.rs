@@ -1,0 +1,75 @@
+//! What a bolt is told about batches, and when it is done with one.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use polybolt_core::value::Tuples;
+use polybolt_core::{Batch, ChildCommand, Sender, StreamId, TupleId};
+
+use super::Bolt;
+use super::task::Task;
+use crate::context::Context;
+use crate::ledger::Tree;
+use crate::queue::Span;
+
+/// The ids of a task's `complete`s since it last settled. They are held like tuples, but are not counted as such.
+#[derive(Debug, Default)]
+pub struct Completes(Vec<TupleId>);
+
+impl Completes {
+    pub fn among(&self, ids: Range<TupleId>) -> usize {
+        let below = |end| self.0.partition_point(|&id| id < end);
+        below(ids.end).saturating_sub(below(ids.start))
+    }
+}
+
+impl Bolt {
+    pub fn is_ready(&self) -> bool {
+        self.tasks.iter().all(|task| task.child.is_ready())
+    }
+
+    /// Has it finish what it was given, as no more comes for now. Returns whether it has.
+    pub fn settle(&mut self, cx: &mut Context) -> bool {
+        let mut settled = cx.router.inbox(self.id).is_empty();
+        if settled {
+            self.tasks.iter_mut().for_each(|task| settled &= task.settle(cx));
+        }
+        settled
+    }
+
+    pub fn begin(&self, cx: &mut Context, lane: usize, batch: &Batch, shard: Option<u32>) {
+        self.tasks[lane].child.send(cx, ChildCommand::Begin(batch.clone(), shard));
+    }
+
+    /// Ends a share, all of whose tuples have been sent. What the task emits for it joins `tree`.
+    pub fn complete(&mut self, cx: &mut Context, lane: usize, tree: Tree) {
+        let task = &mut self.tasks[lane];
+        let sender = Sender { component: self.id, stream: StreamId(0), task: task.child.task };
+        let stand_in = Span::new(sender, Tuples::from_iter([[0x90]]).into(), Rc::new([tree]));
+        task.start_clocks(cx);
+        let id = task.work.custody.sent();
+        task.work.custody.send(vec![stand_in]);
+        task.work.pace.sent(cx.now);
+        task.work.completes.0.push(id);
+        task.child.send(cx, ChildCommand::Complete(id));
+    }
+
+    pub fn forget(&self, cx: &mut Context) {
+        let ready = self.children().filter(|child| child.is_ready());
+        ready.for_each(|child| child.send(cx, ChildCommand::Forget));
+    }
+}
+
+impl Task {
+    fn settle(&mut self, cx: &mut Context) -> bool {
+        self.flush(cx);
+        let work = &mut self.work;
+        // A bolt that keeps tuples may need its ticks; for any other they could put off the batch for ever.
+        work.ticks.finishing = work.custody.is_empty() && !work.all_handled();
+        let settled = work.all_handled() && work.custody.is_empty() && work.accusation.is_none();
+        if settled {
+            work.completes.0.clear();
+        }
+        settled
+    }
+}

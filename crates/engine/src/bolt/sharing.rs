@@ -1,0 +1,63 @@
+//! Sharing the tuples that wait for a bolt among its tasks.
+
+use super::Bolt;
+use super::throttle::Throttle;
+use crate::context::Context;
+
+impl Bolt {
+    /// Sends each task what it has room for: a frame at a time in turn, and idle tasks first.
+    ///
+    /// With `hurry`, partial batches do not wait for their age.
+    pub fn feed(&mut self, cx: &mut Context, hurry: bool) {
+        if let Some(throttle) = &mut self.throttle {
+            throttle.refresh(cx.now, self.tasks.iter().map(|task| task.work.unhandled()).sum());
+        }
+        let count = self.tasks.len();
+        let share = cx.router.inbox(self.id).shared.len().div_ceil(count);
+        for idle_only in [true, false] {
+            let mut fed = true;
+            while std::mem::take(&mut fed) {
+                for lane in (self.turn..count).chain(0..self.turn) {
+                    if (!idle_only || self.tasks[lane].is_idle()) && self.feed_lane(cx, lane, share)
+                    {
+                        (fed, self.turn) = (true, (lane + 1) % count);
+                    }
+                }
+            }
+        }
+        if let Some(throttle) = &self.throttle {
+            let lanes = cx.router.inbox_mut(self.id).lanes.iter_mut();
+            lanes.for_each(|lane| lane.window = lane.window.min(throttle.window() / count));
+            if self.is_throttled(cx) {
+                throttle.wait(cx);
+            }
+        }
+        if hurry && cx.router.inbox(self.id).is_empty() {
+            self.tasks.iter_mut().for_each(|task| task.flush(cx));
+        }
+        self.tasks.iter_mut().for_each(|task| task.tick_and_heartbeat(cx));
+    }
+
+    /// Whether tuples wait for `rate_limit`.
+    pub(super) fn is_throttled(&self, cx: &Context) -> bool {
+        self.throttle.as_ref().is_some_and(|throttle| throttle.allowance() == 0)
+            && !cx.router.inbox(self.id).is_empty()
+    }
+
+    fn feed_lane(&mut self, cx: &mut Context, lane: usize, share: usize) -> bool {
+        let task = &mut self.tasks[lane];
+        let mut allowance = self.throttle.as_ref().map_or(usize::MAX, Throttle::allowance);
+        if self.settings.pacing.auto_concurrency && !task.is_classic() {
+            allowance = allowance.min(task.concurrency.saturating_sub(task.work.unhandled()));
+        }
+        if cx.held[self.id.0] {
+            allowance = 0;
+        }
+        let before = task.work.stopwatch.given;
+        let fed = task.feed(cx, share, allowance);
+        if let Some(throttle) = &mut self.throttle {
+            throttle.spend((task.work.stopwatch.given - before) as usize);
+        }
+        fed
+    }
+}

@@ -1,0 +1,131 @@
+//! Taking readings of a bolt for `auto`, and carrying out what the tuner makes of them.
+
+use std::time::Duration;
+
+use polybolt_core::{Level, LogCategory};
+
+use super::Bolt;
+use super::change::Goal;
+use super::meter::Workload;
+use super::task::Task;
+use super::tuner::{Decision, Knob, Reading};
+use crate::context::Context;
+
+const LOOK_PERIOD: Duration = Duration::from_millis(250);
+/// What is left out after a change, and what is then measured: a time, and tuples for each handler in use.
+const SETTLING: (Duration, f64) = (Duration::from_millis(500), 1.0);
+const MEASURING: (Duration, f64) = (Duration::from_secs(2), 6.0);
+/// Slow handlers are waited for this long.
+const LONGEST_READING: Duration = Duration::from_secs(60);
+
+/// A reading that is being taken. Times are in seconds.
+#[derive(Debug, Default)]
+pub struct Gauge {
+    settled: bool,
+    elapsed: f64,
+    backlogged: f64,
+    held_back: f64,
+    /// Summed over the handlers in use.
+    in_use: f64,
+    /// The bolt's sums when it began.
+    start: Option<Sums>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Sums {
+    executed: u64,
+    failed: u64,
+    busy: Duration,
+}
+
+impl Bolt {
+    /// Accounts for the time since the last step.
+    pub(super) fn gauge(&mut self, cx: &Context, span: Duration, load: &Workload) {
+        if !self.is_tuned() || self.is_changing() {
+            return self.gauge = Gauge::default();
+        }
+        let held_back = cx.router.room(self.id).tuples == 0 || self.is_throttled(cx);
+        let (span, sums) = (span.as_secs_f64(), self.sums(cx));
+        let gauge = &mut self.gauge;
+        gauge.start.get_or_insert(sums);
+        gauge.elapsed += span;
+        gauge.in_use += span * (load.unhandled - load.waiting) as f64;
+        if held_back {
+            gauge.held_back += span;
+        } else if !cx.router.inbox(self.id).is_empty() {
+            gauge.backlogged += span;
+        }
+    }
+
+    pub(super) fn tune(&mut self, cx: &mut Context) {
+        if !self.is_tuned() {
+            return;
+        }
+        cx.due(cx.now + LOOK_PERIOD);
+        let decision = self.reading(cx).and_then(|reading| self.tuner.decide(cx.now, reading));
+        let Some(Decision { knob, level, why }) = decision else { return };
+        self.gauge = Gauge::default();
+        let key = if knob == Knob::Concurrency { "concurrency" } else { "parallelism" };
+        cx.log(
+            Level::Info,
+            LogCategory::Life,
+            self.id,
+            None,
+            format!("`{key}: auto` goes to {level}: {why}"),
+        );
+        match knob {
+            Knob::Concurrency => self.tasks.iter_mut().for_each(|task| task.set_concurrency(level)),
+            Knob::Parallelism => self.begin_change(cx, None, Goal::Scale(level), 0),
+        }
+    }
+
+    /// A classic bolt handles one tuple at a time, whatever it is sent.
+    pub(super) fn turns_concurrency(&self) -> bool {
+        self.tuner.turns(Knob::Concurrency) && !self.tasks[0].is_classic()
+    }
+
+    fn is_tuned(&self) -> bool {
+        self.tuner.turns(Knob::Parallelism) || self.turns_concurrency()
+    }
+
+    fn sums(&self, cx: &Context) -> Sums {
+        Sums {
+            executed: self.meter.executed,
+            failed: cx.totals[self.id.0].failed,
+            busy: self.meter.busy,
+        }
+    }
+
+    /// Ends the reading if it has seen enough, and gives it unless it was the one that lets a change settle.
+    fn reading(&mut self, cx: &Context) -> Option<Reading> {
+        let (start, end, Gauge { settled, elapsed, .. }) =
+            (self.gauge.start?, self.sums(cx), &self.gauge);
+        let (settled, elapsed) = (*settled, *elapsed);
+        let (time, each) = if settled { MEASURING } else { SETTLING };
+        let (executed, in_use) =
+            ((end.executed - start.executed) as f64, self.gauge.in_use / elapsed);
+        if elapsed < time.as_secs_f64()
+            || executed < each * in_use && elapsed < LONGEST_READING.as_secs_f64()
+        {
+            return None;
+        }
+        let next = Gauge { settled: true, start: Some(end), ..Gauge::default() };
+        let gauge = std::mem::replace(&mut self.gauge, next);
+        let levels = [self.tasks[0].handlers(), self.tasks.len()];
+        let busy = (end.busy - start.busy).as_secs_f64() / (levels[0] * levels[1]) as f64;
+        settled.then_some(Reading {
+            levels,
+            rate: (executed - (end.failed - start.failed) as f64) / elapsed,
+            saturated: gauge.held_back < 0.2 * elapsed
+                && (gauge.backlogged > 0.5 * elapsed || busy > 0.9 * elapsed),
+            in_use,
+        })
+    }
+}
+
+impl Task {
+    pub fn set_concurrency(&mut self, concurrency: usize) {
+        self.concurrency = concurrency;
+        self.work.pace.set_concurrency(concurrency);
+    }
+}

@@ -1,0 +1,141 @@
+//! The end of a process, and what follows it.
+
+use std::time::Duration;
+
+use polybolt_core::{Dialect, Exit, ExitCause, Level, LogCategory, Time};
+
+use super::{Child, Stage};
+use crate::backoff;
+use crate::context::{Context, Halt};
+use crate::measure::LAST_WORDS;
+
+const FIRST_RESTART: Duration = Duration::from_millis(100);
+const LATEST_RESTART: Duration = Duration::from_secs(10);
+/// Starts in a row that may come to nothing before the run fails.
+const MAX_FRUITLESS_STARTS: u32 = 5;
+
+/// How a process ended, for its task to account for what it held.
+#[derive(Debug)]
+pub struct Death {
+    /// In words.
+    pub how: String,
+    /// It ended by itself, with no signal and no breach of the protocol.
+    pub voluntary: bool,
+    /// The engine had killed it.
+    pub killed: bool,
+    /// It was expected to go on.
+    pub crash: bool,
+    last_words: String,
+    hint: Option<&'static str>,
+}
+
+/// What a crash says about the next start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Explanation {
+    /// The child gave its reason and left: start again at once.
+    Given,
+    /// A tuple was charged, and its own back-off sets the pace.
+    Culprit,
+    /// None yet.
+    Unknown,
+    /// It had no work, and the run is waiting for it to finish.
+    Fruitless,
+}
+
+impl Child {
+    /// Takes note of the exit. After a crash the caller goes on to [`restart`](Self::restart).
+    pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr, hint }: Exit) -> Death {
+        let killed = self.killed.take();
+        let death = Death {
+            how: killed
+                .as_ref()
+                .map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
+            voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
+            killed: killed.is_some(),
+            crash: !matches!(self.stage, Stage::Closing | Stage::Dismissed),
+            hint,
+            last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
+        };
+        (self.deaf_since, self.deaf_for, self.extended_to) = (None, Duration::ZERO, Time(0));
+        if !death.crash {
+            if std::mem::replace(&mut self.stage, Stage::Closed) == Stage::Closing {
+                self.report_close(cx, &cause, &death);
+            }
+        } else if !self.was_ever_ready && matches!(cause, ExitCause::Unstartable(_)) {
+            cx.fail_run(Halt::Abort, self.component, &death.how);
+        }
+        death
+    }
+
+    /// Plans the next process after a crash, or gives up.
+    pub fn restart(&mut self, cx: &mut Context, death: &Death, explanation: Explanation) {
+        let unready = self.stage == Stage::Starting;
+        self.fruitless_starts = if unready || explanation == Explanation::Fruitless {
+            self.fruitless_starts + 1
+        } else {
+            0
+        };
+        if self.fruitless_starts >= MAX_FRUITLESS_STARTS {
+            let when = if unready { "before it was ready" } else { "while finishing" };
+            let why = format!(
+                "it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}",
+                death.with_last_words()
+            );
+            cx.fail_run(Halt::Abort, self.component, &why);
+        }
+        if cx.halt == Some(Halt::Abort) {
+            self.stage = Stage::Closed;
+            return;
+        }
+        if explanation != Explanation::Given {
+            let text = format!("its task {}", death.with_last_words());
+            cx.note_error(self.component, Some(self.task), &text);
+        }
+        let wait = match explanation {
+            Explanation::Given => Duration::ZERO,
+            Explanation::Culprit => FIRST_RESTART,
+            Explanation::Unknown | Explanation::Fruitless => {
+                self.crashes_in_a_row += 1;
+                backoff(FIRST_RESTART, LATEST_RESTART, self.crashes_in_a_row)
+            }
+        };
+        let text = format!("{}; restarting in {}", death.how, humantime::format_duration(wait));
+        self.log(cx, Level::Warn, LogCategory::Life, text);
+        self.stage = Stage::Down(cx.now + wait);
+    }
+
+    fn report_close(&self, cx: &mut Context, cause: &ExitCause, death: &Death) {
+        // Storm's clients leave with any status at the end of their input, or not at all.
+        let classic = self.dialect == Dialect::Classic;
+        if death.voluntary && (classic || *cause == ExitCause::Status(0)) {
+            return;
+        }
+        if classic
+            || self.is_understudy
+            || self.is_leaving
+            || death.killed && cx.halt == Some(Halt::Abort)
+        {
+            self.log(
+                cx,
+                Level::Warn,
+                LogCategory::Life,
+                format!("did not close cleanly: it {}", death.how),
+            );
+        } else {
+            let why = format!("it did not close cleanly: it {}", death.with_last_words());
+            cx.fail_run(Halt::Drain, self.component, &why);
+        }
+    }
+}
+
+impl Death {
+    /// How it ended, and its last words.
+    pub fn with_last_words(&self) -> String {
+        let hint = self.hint.map(|hint| format!(" without answering the handshake ({hint})"));
+        let how = format!("{}{}", self.how, hint.unwrap_or_default());
+        match self.last_words.as_str() {
+            "" => how,
+            words => format!("{how}{LAST_WORDS}{words}"),
+        }
+    }
+}

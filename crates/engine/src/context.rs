@@ -1,0 +1,189 @@
+//! What every part of the engine works on during a step.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use polybolt_core::plan::Plan;
+use polybolt_core::{
+    Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, redact,
+};
+
+use crate::caution::Caution;
+use crate::ledger::{Ledger, Root, Tree};
+use crate::measure::Notes;
+use crate::router::Router;
+
+/// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
+const MAX_ERROR_BYTES: usize = 16 << 10;
+
+/// What a failure means for the records behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// The tuple failed by itself, which costs an attempt.
+    Charge,
+    /// No retry can cure it.
+    Reject,
+    /// It failed among others, and is to be tried in a smaller group.
+    Suspect(Caution),
+    /// It is to be tried again after this long, at no charge.
+    Later(Duration),
+    /// It was in a task that died of something else.
+    Bystander,
+}
+
+/// One failure, shared by all the records that it hits.
+#[derive(Debug)]
+pub struct Blame {
+    pub at: ComponentId,
+    pub task: TaskId,
+    pub error: String,
+    pub verdict: Verdict,
+}
+
+/// How the run has been told to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Halt {
+    /// Take up nothing new, and finish the rest in order.
+    Drain,
+    /// A component is broken, so nothing can be finished.
+    Abort,
+}
+
+#[derive(Debug)]
+pub struct Context {
+    pub plan: Arc<Plan>,
+    pub now: Time,
+    pub ledger: Ledger,
+    pub router: Router,
+    /// The component of each task that there has been.
+    pub owners: Vec<ComponentId>,
+    /// By component: whether the user has paused it.
+    pub paused: Vec<bool>,
+    /// By component: whether it must take nothing up, for the sake of other hosts.
+    pub held: Vec<bool>,
+    /// Whether another host does the work, so that no bolt here has anything to finish.
+    pub stands_by: bool,
+    pub totals: Vec<Totals>,
+    pub notes: Vec<Notes>,
+    pub actions: Vec<Action>,
+    /// Roots whose trees have finished, for their spouts to hear.
+    pub finished: Vec<Root>,
+    /// Failures, and the roots that each has cut off.
+    pub failed: Vec<(Rc<Blame>, Vec<Root>)>,
+    /// The earliest time at which anything must be looked at again.
+    pub wake: Option<Time>,
+    /// The bolts that have said that they are aggregators.
+    pub aggregators: Vec<ComponentId>,
+    pub halt: Option<Halt>,
+    /// Why the run has failed: the first reason.
+    pub failure: Option<String>,
+}
+
+impl Context {
+    pub fn new(plan: Arc<Plan>, now: Time) -> Self {
+        Self {
+            now,
+            ledger: Ledger::default(),
+            router: Router::new(&plan),
+            owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
+            paused: vec![false; plan.components.len()],
+            held: vec![false; plan.components.len()],
+            stands_by: false,
+            totals: vec![Totals::default(); plan.components.len()],
+            notes: vec![Notes::default(); plan.components.len()],
+            actions: Vec::new(),
+            finished: Vec::new(),
+            failed: Vec::new(),
+            wake: None,
+            aggregators: Vec::new(),
+            halt: None,
+            failure: None,
+            plan,
+        }
+    }
+
+    pub fn name(&self, component: ComponentId) -> &str {
+        &self.plan.component(component).name
+    }
+
+    /// Whether a spout must send nothing for now.
+    pub fn must_wait(&self, spout: ComponentId) -> bool {
+        self.paused[spout.0] || self.held[spout.0]
+    }
+
+    /// Whether `time` has come. If not, the engine will be woken then.
+    pub fn due(&mut self, time: Time) -> bool {
+        if time > self.now {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        time <= self.now
+    }
+
+    /// Closes a tuple.
+    #[inline]
+    pub fn release(&mut self, tree: Tree) {
+        self.ledger.release(tree, &mut self.finished);
+    }
+
+    /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
+    pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
+        blame.error = redact(blame.error, &self.plan.secrets);
+        blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
+        blame.error.shrink_to_fit();
+        if !trees.is_empty() && blame.verdict != Verdict::Bystander {
+            self.note_error(blame.at, Some(blame.task), &blame.error);
+        }
+        let rooted = self.ledger.rooted(trees);
+        rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
+        trees.iter().for_each(|&tree| self.release(tree));
+        let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
+        if !rooted.is_empty() || in_batch {
+            self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
+        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject | Verdict::Later(_))
+            && trees.contains(&Tree::UNTRACKED)
+        {
+            let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);
+            self.log(Level::Warn, LogCategory::Failure, blame.at, Some(blame.task), text);
+        }
+    }
+
+    pub fn log(
+        &mut self,
+        level: Level,
+        topic: LogCategory,
+        component: ComponentId,
+        task: Option<TaskId>,
+        text: String,
+    ) {
+        match (topic, level) {
+            (LogCategory::Outage, _) => self.note_outage(component, &text),
+            (_, Level::Error) => self.note_error(component, task, &text),
+            _ => {}
+        }
+        self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+    }
+
+    pub fn reply(&mut self, request: RequestId, reply: Reply) {
+        self.actions.push(Action::Reply(request, reply));
+    }
+
+    /// Ends the run with exit 1.
+    pub fn fail_run(&mut self, halt: Halt, component: ComponentId, why: &str) {
+        self.halt = self.halt.max(Some(halt));
+        let failure = format!("{}: {why}", self.name(component));
+        match &self.failure {
+            Some(first) if *first == failure => {}
+            Some(_) => {
+                self.log(Level::Error, LogCategory::Failure, component, None, why.to_owned())
+            }
+            None if halt == Halt::Drain => {
+                // A drain can take a while, and all of the reason is shown after it.
+                let text = format!("stopping the run: {}", why.lines().next().unwrap_or_default());
+                self.log(Level::Warn, LogCategory::Life, component, None, text);
+            }
+            None => {}
+        }
+        self.failure.get_or_insert(failure);
+    }
+}

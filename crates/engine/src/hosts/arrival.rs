@@ -1,0 +1,83 @@
+//! Opening the records that a stage's spout has read.
+
+use std::sync::Arc;
+
+use polybolt_core::plan::{Input, Plan};
+use polybolt_core::value::{self, Head, Tuples};
+use polybolt_core::{HopError, HopRecord, Sender, StreamId};
+
+use crate::context::{Blame, Context, Halt, Verdict};
+use crate::ledger::Tree;
+use crate::queue::Span;
+use crate::router::Address;
+
+/// Routes a span of a hop's reader as the tuples that its records hold. Returns false for any other span.
+pub fn arrive(cx: &mut Context, span: &Span) -> bool {
+    let (plan, reader) = (Arc::clone(&cx.plan), span.sender.component);
+    let Some((writer, _)) = plan.hops().find(|(_, hop)| hop.reader == reader) else { return false };
+    let inputs = &plan.component(writer).inputs;
+    let mut runs: Vec<(usize, Tuples, Vec<Tree>)> = Vec::new();
+    for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
+        let (input, record) = match open(&plan, inputs, tuple) {
+            Ok(opened) => opened,
+            // Nothing is wrong with such a record, so it stays for a host that can read it.
+            Err(Unfit::Record(error @ HopError::Version(_))) => {
+                cx.fail_run(Halt::Abort, reader, &format!("a record cannot be read: {error}"));
+                continue;
+            }
+            Err(error) => {
+                let (task, error) = (span.sender.task, format!("it cannot be decoded: {error}"));
+                cx.fail(&[tree], Blame { at: reader, task, error, verdict: Verdict::Reject });
+                continue;
+            }
+        };
+        cx.ledger.set_origin(tree, record.origin.map(Into::into));
+        let (_, tuples, trees) = match runs.last_mut() {
+            Some(run) if run.0 == input => run,
+            _ => runs.push_mut((input, Tuples::default(), Vec::new())),
+        };
+        tuples.push(record.tuple);
+        trees.push(tree);
+    }
+    for (input, tuples, trees) in runs {
+        let Input { from: component, stream, .. } = inputs[input];
+        let sender = Sender { component, stream, task: plan.component(component).first_task };
+        let span = Span::new(sender, tuples.into(), trees.into());
+        cx.router.route_as((reader, StreamId(input)), &span, Address::default(), &cx.ledger);
+    }
+    true
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Unfit {
+    #[error(transparent)]
+    Record(#[from] HopError),
+    #[error(
+        "it comes from the stream `{1}` of `{0}` with {2} values, which is no input of this stage now"
+    )]
+    Input(String, String, usize),
+}
+
+/// The record, and the index of its input.
+fn open<'a>(
+    plan: &Plan,
+    inputs: &[Input],
+    tuple: &'a [u8],
+) -> Result<(usize, HopRecord<'a>), Unfit> {
+    let record = match Head::read(&mut value::fields(tuple).next().unwrap_or_default()) {
+        Ok(Head::Bytes(bytes)) => HopRecord::decode(bytes)?,
+        _ => return Err(HopError::Foreign.into()),
+    };
+    let Ok(Head::List(values)) = Head::read(&mut &*record.tuple) else {
+        return Err(HopError::Foreign.into());
+    };
+    let is_its = |input: &Input| {
+        let from = plan.component(input.from);
+        let stream = &from.outputs[input.stream.0];
+        from.name == record.component
+            && stream.name == record.stream
+            && stream.fields.len() == values
+    };
+    let unknown = || Unfit::Input(record.component.to_owned(), record.stream.to_owned(), values);
+    Ok((inputs.iter().position(is_its).ok_or_else(unknown)?, record))
+}

@@ -1,0 +1,169 @@
+//! Sharing a topology with other hosts: standing by for one, or running stages of a cluster.
+
+mod arrival;
+mod renewal;
+mod seat;
+
+pub use self::arrival::arrive;
+use polybolt_core::plan::{Hop, Kind, Plan};
+use polybolt_core::{ComponentId, Event, Level, LogCategory, Role, SinkEvent, SourceEvent};
+
+use self::renewal::{Renewal, drop_queues};
+use self::seat::Seat;
+use crate::context::{Context, Halt};
+use crate::counted;
+use crate::part::Part;
+
+/// A hop, and the stage after it.
+#[derive(Debug)]
+struct Stage {
+    writer: ComponentId,
+    reader: ComponentId,
+    /// The spouts of the stage before.
+    feeders: Vec<ComponentId>,
+    bolts: Vec<ComponentId>,
+    /// Those bolts, and the sinks and hops that end the stage.
+    receivers: Vec<ComponentId>,
+    max_lag: u64,
+    lag: Option<u64>,
+    is_lagging: bool,
+    /// How many records the reader had read when its bolts were last new.
+    renewed_at: u64,
+    renewal: Renewal,
+}
+
+impl Stage {
+    fn new(plan: &Plan, writer: ComponentId, hop: &Hop) -> Self {
+        let is_spout =
+            |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Source(_) | Kind::Spout(_));
+        let is_bolt = |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Bolt(_));
+        let receivers: Vec<_> = (plan.iter().map(|(id, _)| id))
+            .filter(|&id| id != hop.reader && plan.stage_above(id).contains(&hop.reader))
+            .collect();
+        Self {
+            writer,
+            reader: hop.reader,
+            feeders: plan.stage_above(writer).into_iter().filter(is_spout).collect(),
+            bolts: receivers.iter().copied().filter(is_bolt).collect(),
+            receivers,
+            max_lag: hop.max_lag,
+            lag: None,
+            is_lagging: false,
+            renewed_at: 0,
+            renewal: Renewal::default(),
+        }
+    }
+
+    fn change_partitions(&mut self, cx: &mut Context, are_lost: bool) {
+        let read = cx.totals[self.reader.0].read;
+        let is_used = std::mem::replace(&mut self.renewed_at, read) != read
+            || self.renewal.left_tuples
+            || are_lost && !self.renewal.is_over();
+        if !is_used || cx.halt.is_some() {
+            return;
+        }
+        if are_lost {
+            self.renewal.begin_abruptly(&self.bolts);
+        } else {
+            self.renewal.begin(cx, &self.bolts);
+        }
+        if !self.bolts.is_empty() {
+            let text = "its partitions change, so the bolts of its stage restart".to_owned();
+            cx.log(Level::Info, LogCategory::Life, self.reader, None, text);
+        }
+    }
+
+    /// The next owner of a key begins only when this one has said its last word on it.
+    fn renew(&mut self, cx: &mut Context, parts: &mut [Part]) {
+        let Part::Source(reader) = &parts[self.reader.0] else { return };
+        let is_awaited = reader.is_awaited();
+        let has_lines = is_awaited && reader.has_lines();
+        let is_busy = has_lines || is_awaited && reader.in_flight() > 0;
+        if self.renewal.is_abrupt() {
+            drop_queues(cx, &self.receivers);
+        }
+        self.renewal.advance(cx, parts, has_lines);
+        if self.renewal.left_tuples && is_busy {
+            self.renewal.begin(cx, &self.bolts);
+        }
+        let is_renewing = !self.renewal.is_over();
+        cx.held[self.reader.0] |= is_renewing;
+        if let Part::Source(reader) = &mut parts[self.reader.0] {
+            reader.keeps_revoked = is_renewing;
+        }
+    }
+
+    /// Waiting ends at half the limit, so that it does not flap.
+    fn note_lag(&mut self, cx: &mut Context, lag: u64) {
+        let was_lagging = self.is_lagging;
+        self.lag = Some(lag);
+        self.is_lagging = lag > if was_lagging { self.max_lag / 2 } else { self.max_lag };
+        if self.is_lagging && !was_lagging {
+            let text = format!(
+                "{} wait for the next stage (`cluster.max_lag`), so this one reads no more for now",
+                counted(lag as usize, "record")
+            );
+            cx.log(Level::Info, LogCategory::Life, self.writer, None, text);
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Hosts {
+    /// It is set once there is an election.
+    seat: Option<Seat>,
+    stages: Vec<Stage>,
+}
+
+impl Hosts {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            seat: None,
+            stages: plan.hops().map(|(id, hop)| Stage::new(plan, id, hop)).collect(),
+        }
+    }
+
+    pub fn role(&self) -> Role {
+        self.seat.as_ref().map_or(Role::Alone, Seat::role)
+    }
+
+    /// The lag of the stage after a hop's writer, and whether the one before waits for it.
+    pub fn lag_after(&self, writer: ComponentId) -> (Option<u64>, bool) {
+        let stage = self.stages.iter().find(|stage| stage.writer == writer);
+        stage.map_or((None, false), |stage| (stage.lag, stage.is_lagging))
+    }
+
+    /// Takes note of an event before its component does. It must fail no tree, as the event may take its record away.
+    pub fn hear(&mut self, cx: &mut Context, event: &Event) {
+        let (id, lag) = match event {
+            Event::LeaderState(standing) => {
+                return self.seat.get_or_insert_default().hear(cx, *standing);
+            }
+            Event::Sink(id, SinkEvent::Lag(lag)) => (*id, Some(*lag)),
+            Event::Source(id, SourceEvent::Assigned(moved)) if !moved.is_empty() => (*id, None),
+            Event::Source(id, SourceEvent::Revoking(_) | SourceEvent::Lost(_)) => (*id, None),
+            _ => return,
+        };
+        for stage in self.stages.iter_mut().filter(|stage| id == stage.reader || id == stage.writer)
+        {
+            match lag {
+                Some(lag) => stage.note_lag(cx, lag),
+                None => stage
+                    .change_partitions(cx, matches!(event, Event::Source(_, SourceEvent::Lost(_)))),
+            }
+        }
+    }
+
+    /// Renews bolts, and says which components are to be held in this round.
+    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], is_running: bool) {
+        cx.held.fill(false);
+        if !is_running || cx.halt == Some(Halt::Abort) {
+            return;
+        }
+        self.seat.iter_mut().for_each(|seat| seat.advance(cx, parts));
+        for stage in &mut self.stages {
+            stage.renew(cx, parts);
+            stage.feeders.iter().for_each(|spout| cx.held[spout.0] |= stage.is_lagging);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Giving bolts new processes, because the keys that the old ones remember may have been on another host.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use polybolt_core::{ComponentId, Time};
+
+use crate::context::{Blame, Context, Verdict};
+use crate::part::Part;
+
+/// How long a bolt may wait for its queue to empty, which it never does if another stage feeds it too.
+const LONGEST_DRAIN: Duration = Duration::from_secs(3);
+
+/// The bolts still to be renewed, upstream first: what one emits in closing reaches the old processes of the next.
+#[derive(Debug, Default)]
+pub struct Renewal {
+    bolts: VecDeque<ComponentId>,
+    drain_until: Time,
+    is_closing: bool,
+    /// Another host has the keys already, and a final tick or `close` would speak over it.
+    is_abrupt: bool,
+    /// A queue did not empty in time, so new processes have been given tuples from before.
+    pub left_tuples: bool,
+}
+
+impl Renewal {
+    /// Has the bolts finish their work and close.
+    pub fn begin(&mut self, cx: &Context, bolts: &[ComponentId]) {
+        if self.is_over() {
+            self.bolts.extend(bolts);
+            (self.drain_until, self.left_tuples) = (cx.now + LONGEST_DRAIN, false);
+        }
+    }
+
+    /// Has the bolts killed.
+    pub fn begin_abruptly(&mut self, bolts: &[ComponentId]) {
+        *self = Self { bolts: bolts.iter().copied().collect(), is_abrupt: true, ..Self::default() };
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.bolts.is_empty()
+    }
+
+    /// What waits for these bolts, and for the sinks after them, is to be dropped meanwhile.
+    pub fn is_abrupt(&self) -> bool {
+        self.is_abrupt
+    }
+
+    /// `more_will_come` keeps a bolt with an empty queue open.
+    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], more_will_come: bool) {
+        if self.is_abrupt {
+            return self.kill(cx, parts);
+        }
+        while let Some(&id) = self.bolts.front()
+            && let Part::Bolt(bolt) = &mut parts[id.0]
+        {
+            let is_drained = !more_will_come && cx.router.inbox(id).is_empty();
+            self.is_closing = self.is_closing || is_drained || cx.due(self.drain_until);
+            if !self.is_closing || !bolt.renew(cx) {
+                return;
+            }
+            self.bolts.pop_front();
+            self.left_tuples |= more_will_come || !cx.router.inbox(id).is_empty();
+            (self.drain_until, self.is_closing) = (cx.now + LONGEST_DRAIN, false);
+        }
+    }
+
+    fn kill(&mut self, cx: &mut Context, parts: &mut [Part]) {
+        self.bolts.retain(|id| {
+            let Part::Bolt(bolt) = &mut parts[id.0] else { return false };
+            bolt.dismiss(cx, "another host has its keys");
+            !bolt.renew(cx)
+        });
+        self.is_abrupt = !self.is_over();
+    }
+}
+
+/// Fails all that waits for these bolts and sinks. Whoever has its record now will send it again.
+pub fn drop_queues(cx: &mut Context, components: &[ComponentId]) {
+    for &at in components {
+        if !cx.router.inbox(at).is_empty() {
+            let task = cx.plan.component(at).first_task;
+            let spans: Vec<_> = cx.router.inbox_mut(at).take_all().collect();
+            let trees: Vec<_> = spans.iter().flat_map(|span| span.trees()).copied().collect();
+            let error = "another host has taken over".to_owned();
+            cx.fail(&trees, Blame { at, task, error, verdict: Verdict::Bystander });
+        }
+    }
+}

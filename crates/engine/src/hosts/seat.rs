@@ -1,0 +1,90 @@
+//! Being the one active host of a keyed topology, or standing by.
+
+use polybolt_core::plan::{Kind, SourceKind};
+use polybolt_core::{Action, ComponentId, LeaderState, Level, LogCategory, Role, SourceCommand};
+
+use super::renewal::{Renewal, drop_queues};
+use crate::context::{Context, Halt};
+use crate::part::Part;
+
+#[derive(Debug, Default)]
+pub struct Seat {
+    standing: LeaderState,
+    /// Its Kafka spouts are in their groups. Doubt alone, as in an outage, takes neither that nor its bolts' memory away.
+    has_joined: bool,
+    /// It has led, and has seen another host lead since.
+    is_replaced: bool,
+    renewal: Renewal,
+}
+
+impl Seat {
+    pub fn hear(&mut self, cx: &mut Context, standing: LeaderState) {
+        let was_leading = std::mem::replace(&mut self.standing, standing) == LeaderState::Leading;
+        let (level, text, command) = match standing {
+            LeaderState::Leading if self.has_joined => {
+                (Level::Info, "this host is still the active one", None)
+            }
+            LeaderState::Leading => {
+                (Level::Info, "this host is active", Some(SourceCommand::Lead(Vec::new())))
+            }
+            LeaderState::StandingBy if self.has_joined => {
+                self.renewal.begin_abruptly(&those(cx, |kind| matches!(kind, Kind::Bolt(_))));
+                self.is_replaced = true;
+                (
+                    Level::Warn,
+                    "this host was replaced, drops its work and is standing by",
+                    Some(SourceCommand::StandBy),
+                )
+            }
+            LeaderState::StandingBy => {
+                let text = "standing by: another host is active, and only one may run a topology with keyed groupings and no `cluster`";
+                (Level::Info, text, None)
+            }
+            LeaderState::Undecided if was_leading => (
+                Level::Warn,
+                "this host may have been replaced, and delivers nothing until it knows",
+                None,
+            ),
+            LeaderState::Undecided => return,
+        };
+        let is_kafka =
+            |kind: &Kind| matches!(kind, Kind::Source(it) if it.kind == SourceKind::Kafka);
+        for (index, spout) in those(cx, is_kafka).into_iter().enumerate() {
+            if index == 0 {
+                cx.log(level, LogCategory::Life, spout, None, text.to_owned());
+            }
+            cx.actions.extend(command.clone().map(|command| Action::Source(spout, command)));
+        }
+        self.has_joined = command.map_or(self.has_joined, |it| it != SourceCommand::StandBy);
+    }
+
+    pub fn role(&self) -> Role {
+        if self.has_joined { Role::Active } else { Role::Standby }
+    }
+
+    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part]) {
+        self.is_replaced &= !(self.has_joined && self.renewal.is_over());
+        self.renewal.advance(cx, parts, false);
+        if self.is_replaced {
+            drop_queues(cx, &those(cx, |kind| !matches!(kind, Kind::DeadLetters(_))));
+            let is_file =
+                |kind: &Kind| matches!(kind, Kind::Source(it) if it.kind == SourceKind::File);
+            if let Some(&spout) = those(cx, is_file).first() {
+                let why = "this host was replaced, and its new bolts would lack what this file has given; start it again";
+                cx.fail_run(Halt::Abort, spout, why);
+            }
+        }
+        cx.stands_by = !self.has_joined || self.is_replaced;
+        if cx.halt.is_some() && cx.stands_by {
+            // Its bolts have nothing to finish, and their final ticks would speak over the active host's.
+            cx.halt = Some(Halt::Abort);
+        }
+        if cx.halt.is_none() && (self.standing != LeaderState::Leading || self.is_replaced) {
+            cx.held.fill(true);
+        }
+    }
+}
+
+fn those(cx: &Context, is_meant: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
+    cx.plan.iter().filter(|(_, it)| is_meant(&it.kind)).map(|(id, _)| id).collect()
+}

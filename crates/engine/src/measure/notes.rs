@@ -1,0 +1,137 @@
+//! What a component has said: its latest errors, and its own measurements.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use polybolt_core::{
+    ComponentId, Histogram, Incident, Level, LogCategory, Metric, OwnMetric, TaskId, redact,
+};
+
+use crate::context::Context;
+
+/// What follows this in an error is a process's standard error. It may quote records, so it is not kept.
+pub const LAST_WORDS: &str = ". Its last words:\n";
+const ERRORS_KEPT: usize = 5;
+const MAX_TEXT_BYTES: usize = 4 << 10;
+const MAX_METRICS: usize = 100;
+const MAX_METRIC_NAME_BYTES: usize = 200;
+
+#[derive(Debug, Clone, Default)]
+pub struct Notes {
+    pub errors: VecDeque<Incident>,
+    pub outage: Option<Incident>,
+    pub metrics: BTreeMap<String, OwnMetric>,
+}
+
+impl Context {
+    /// A text without secrets, and short enough to keep.
+    pub fn presentable(&self, text: String) -> String {
+        let mut text = redact(text, &self.plan.secrets);
+        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+        text
+    }
+
+    pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
+        let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
+        let mut incident = self.incident(task, text);
+        let errors = &mut self.notes[component.0].errors;
+        if let Some(before) = errors.pop_back_if(|last| last.text == incident.text) {
+            incident.times += before.times;
+        } else if errors.len() == ERRORS_KEPT {
+            errors.pop_front();
+        }
+        errors.push_back(incident);
+    }
+
+    pub fn note_outage(&mut self, component: ComponentId, text: &str) {
+        self.notes[component.0].outage = Some(self.incident(None, text));
+    }
+
+    pub fn note_metric(&mut self, component: ComponentId, task: TaskId, name: &str, news: Metric) {
+        let name = self.presentable(name.to_owned());
+        if let Err(why) = self.notes[component.0].measure(task, &name, news) {
+            let name = &name[..name.floor_char_boundary(MAX_METRIC_NAME_BYTES)];
+            let text = format!("its metric {name:?} is dropped: {why}");
+            self.log(Level::Warn, LogCategory::Slip, component, Some(task), text);
+        }
+    }
+
+    fn incident(&self, task: Option<TaskId>, text: &str) -> Incident {
+        Incident { at: self.now, task, text: self.presentable(text.to_owned()), times: 1 }
+    }
+}
+
+/// Why news of a metric is not taken.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+enum MetricError {
+    #[error("a name may have {MAX_METRIC_NAME_BYTES} bytes")]
+    LongName,
+    #[error("a component may have {MAX_METRICS} metrics")]
+    TooMany,
+    #[error("it was first reported as another kind")]
+    OtherKind,
+    #[error("a counter cannot fall")]
+    Falling,
+}
+
+impl Notes {
+    /// Drops the gauges of a task that is no more.
+    pub fn forget(&mut self, task: TaskId) {
+        for metric in self.metrics.values_mut() {
+            if let OwnMetric::Gauge(values) = metric {
+                values.remove(&task);
+            }
+        }
+    }
+
+    fn measure(&mut self, task: TaskId, name: &str, news: Metric) -> Result<(), MetricError> {
+        if name.len() > MAX_METRIC_NAME_BYTES {
+            return Err(MetricError::LongName);
+        }
+        if self.metrics.len() == MAX_METRICS && !self.metrics.contains_key(name) {
+            return Err(MetricError::TooMany);
+        }
+        let metric = self.metrics.entry(name.to_owned()).or_insert_with(|| match news {
+            Metric::Counter(_) => OwnMetric::Counter(0.0),
+            Metric::Gauge(_) => OwnMetric::Gauge(BTreeMap::new()),
+            Metric::Histogram(_) => OwnMetric::Histogram(Histogram::default()),
+        });
+        match (metric, news) {
+            (OwnMetric::Counter(_), Metric::Counter(..0.0)) => return Err(MetricError::Falling),
+            (OwnMetric::Counter(total), Metric::Counter(added)) => *total += added,
+            (OwnMetric::Gauge(values), Metric::Gauge(value)) => drop(values.insert(task, value)),
+            (OwnMetric::Histogram(all), Metric::Histogram(values)) => {
+                values.into_iter().for_each(|value| all.record(value, 1));
+            }
+            _ => return Err(MetricError::OtherKind),
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_add_up_over_tasks_and_gauges_stay_apart() {
+        let mut notes = Notes::default();
+        for (task, value) in [(1, 2.0), (2, 3.0), (1, 4.0)] {
+            notes.measure(TaskId(task), "seen", Metric::Counter(value)).unwrap();
+            notes.measure(TaskId(task), "size", Metric::Gauge(value)).unwrap();
+        }
+        notes.forget(TaskId(2));
+        assert_eq!(notes.metrics["seen"], OwnMetric::Counter(9.0));
+        assert_eq!(notes.metrics["size"], OwnMetric::Gauge([(TaskId(1), 4.0)].into()));
+    }
+
+    #[test]
+    fn a_child_cannot_make_metrics_grow_without_bound_or_lose_their_meaning() {
+        let mut notes = Notes::default();
+        let mut count = |name: &str, added| notes.measure(TaskId(1), name, Metric::Counter(added));
+        assert_eq!(count(&"x".repeat(201), 1.0), Err(MetricError::LongName));
+        (0..MAX_METRICS).for_each(|number| count(&number.to_string(), 1.0).unwrap());
+        assert_eq!(count("one more", 1.0), Err(MetricError::TooMany));
+        assert_eq!((count("0", 1.0), count("0", -1.0)), (Ok(()), Err(MetricError::Falling)));
+        assert_eq!(notes.measure(TaskId(1), "0", Metric::Gauge(1.0)), Err(MetricError::OtherKind));
+    }
+}

@@ -1,0 +1,79 @@
+//! A component as the engine sees it.
+
+use polybolt_core::ComponentId;
+use polybolt_core::plan::Kind;
+
+use crate::bolt::Bolt;
+use crate::child::Child;
+use crate::context::Context;
+use crate::sink::Sink;
+use crate::source::Source;
+use crate::spout::Spout;
+
+#[derive(Debug)]
+pub enum Part {
+    Source(Box<Source>),
+    Spout(Box<Spout>),
+    Bolt(Box<Bolt>),
+    Sink(Box<Sink>),
+}
+
+impl Part {
+    pub fn new(cx: &mut Context, id: ComponentId, kind: &Kind) -> Self {
+        match kind {
+            Kind::Source(settings) => Self::Source(Box::new(Source::new(cx, id, settings))),
+            Kind::Spout(settings) => Self::Spout(Box::new(Spout::new(cx, id, settings))),
+            Kind::Bolt(settings) => Self::Bolt(Box::new(Bolt::new(cx, id, settings))),
+            Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
+                Self::Sink(Box::new(Sink::new(cx, id)))
+            }
+        }
+    }
+
+    /// Whether each of its processes has been ready once.
+    pub fn has_started(&self) -> bool {
+        match self {
+            Self::Spout(spout) => {
+                spout.children().all(|child| child.was_ever_ready || child.is_closed())
+            }
+            Self::Bolt(bolt) => bolt.children().all(|child| child.was_ever_ready),
+            Self::Source(_) | Self::Sink(_) => true,
+        }
+    }
+
+    /// Whether its processes are gone for good; for a sink, whether all that it was given is written.
+    pub fn is_over(&self, cx: &Context) -> bool {
+        match self {
+            Self::Spout(spout) => spout.children().all(Child::is_closed),
+            Self::Bolt(bolt) => bolt.children().all(Child::is_closed),
+            Self::Sink(sink) => sink.is_idle(cx),
+            Self::Source(_) => true,
+        }
+    }
+
+    /// Whether it will bring no more records in, unless something fails.
+    pub fn is_exhausted(&self, cx: &Context) -> bool {
+        match self {
+            Self::Source(source) => source.is_exhausted(cx),
+            Self::Spout(spout) => spout.is_exhausted(cx),
+            Self::Bolt(_) | Self::Sink(_) => true,
+        }
+    }
+
+    /// How many of its records are in the topology now.
+    pub fn in_flight(&self) -> usize {
+        match self {
+            Self::Source(source) => source.in_flight(),
+            Self::Spout(spout) => spout.in_flight(),
+            Self::Bolt(_) | Self::Sink(_) => 0,
+        }
+    }
+
+    pub fn each_child(&mut self, action: impl FnMut(&mut Child)) {
+        match self {
+            Self::Spout(spout) => spout.children_mut().for_each(action),
+            Self::Bolt(bolt) => bolt.children_mut().for_each(action),
+            Self::Source(_) | Self::Sink(_) => {}
+        }
+    }
+}

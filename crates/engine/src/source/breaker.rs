@@ -1,0 +1,85 @@
+//! Telling an outage from bad records: many different records failing in a row is an outage.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use polybolt_core::{AssignmentId, ComponentId, Origin, Time};
+
+use crate::backoff;
+use crate::context::Context;
+
+const FIRST_PROBE_WAIT: Duration = Duration::from_millis(50);
+const LONGEST_PROBE_WAIT: Duration = Duration::from_secs(1);
+/// Probes take more unread records each time, to get past a long run of bad ones.
+const MOST_UNREAD_PER_PROBE: usize = 64;
+
+#[derive(Debug)]
+struct Pause {
+    /// The component whose success ends it; with none, any finished record does.
+    at: Option<ComponentId>,
+    probes: u32,
+    probe_at: Time,
+}
+
+#[derive(Debug)]
+pub struct Breaker {
+    limit: usize,
+    /// The records that have failed at each component since its last success.
+    streaks: BTreeMap<ComponentId, BTreeSet<(AssignmentId, i64)>>,
+    /// Records that have used up their attempts since one finished.
+    exhausted: usize,
+    pause: Option<Pause>,
+}
+
+impl Breaker {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, streaks: BTreeMap::new(), exhausted: 0, pause: None }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pause.is_some()
+    }
+
+    /// Notes a charged failure, and returns whether it begins a pause.
+    pub fn failed(
+        &mut self,
+        now: Time,
+        at: ComponentId,
+        record: Origin,
+        attempt: u32,
+        exhausted: bool,
+    ) -> bool {
+        let (streak, record) =
+            (self.streaks.entry(at).or_default(), (record.assignment, record.offset));
+        // Others have succeeded since it first failed, so it is bad itself. Such records' retries bunch up like an outage.
+        if attempt > 1 && !streak.contains(&record) {
+            return false;
+        }
+        streak.insert(record);
+        self.exhausted += usize::from(exhausted);
+        let at = (streak.len() >= self.limit).then_some(at);
+        if at.is_some() || self.exhausted >= self.limit {
+            self.pause = Some(Pause { at, probes: 0, probe_at: now });
+        }
+        self.is_paused()
+    }
+
+    /// Notes a success at a component, or with `None` of a whole record. Returns whether it ends a pause.
+    #[inline]
+    pub fn succeeded(&mut self, at: Option<ComponentId>) -> bool {
+        match at {
+            Some(component) => drop(self.streaks.remove(&component)),
+            None => self.exhausted = 0,
+        }
+        self.pause.take_if(|pause| pause.at == at).is_some()
+    }
+
+    /// How many unread records a probe takes, if one is due.
+    pub fn probe(&mut self, cx: &mut Context) -> Option<usize> {
+        let pause = self.pause.as_mut().filter(|pause| cx.due(pause.probe_at))?;
+        pause.probes = pause.probes.saturating_add(1);
+        pause.probe_at = cx.now + backoff(FIRST_PROBE_WAIT, LONGEST_PROBE_WAIT, pause.probes);
+        cx.due(pause.probe_at);
+        Some((1 << (pause.probes - 1).min(16)).min(MOST_UNREAD_PER_PROBE))
+    }
+}

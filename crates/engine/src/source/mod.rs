@@ -1,0 +1,377 @@
+//! The books of a Kafka or file spout: which records are unfinished, and so what may be committed.
+
+mod breaker;
+mod failures;
+mod lines;
+mod pages;
+mod partitions;
+mod remnants;
+mod sending;
+mod stragglers;
+mod view;
+mod withdrawal;
+
+use std::time::Duration;
+
+use polybolt_core::plan::SourceKind;
+use slab::Slab;
+
+use self::breaker::Breaker;
+pub use self::failures::FREE_REPLAY_WAIT;
+use self::lines::Lines;
+use self::pages::{Pages, Place};
+use self::partitions::Partitions;
+use self::remnants::Remnant;
+pub use self::sending::{PIECE, route, with_numbers};
+use polybolt_core::plan::{Pick, Retry};
+use polybolt_core::{
+    Action, AssignmentId, ComponentId, Level, LogCategory, Origin, Position, Sender, SourceCommand,
+    SourceEvent, StreamId, Time,
+};
+
+use self::stragglers::{State, Straggler, Stragglers};
+use crate::context::{Context, Halt};
+use crate::counted;
+use crate::latency::Latencies;
+use crate::ledger::Root;
+use crate::queue::Load;
+
+/// The shelves of a [`Root`] whose index is a straggler's key, or a remnant's. Any other shelf is a page.
+const STRAGGLERS: u32 = u32::MAX;
+const REMNANTS: u32 = u32::MAX - 1;
+/// Pages that a source may have waiting here.
+const CREDIT: usize = 4;
+const COMMIT_PERIOD: Duration = Duration::from_millis(200);
+/// The whole group waits while a revoked partition's records are finished.
+const LONGEST_REVOCATION: Duration = Duration::from_secs(10);
+
+impl From<Root> for Place {
+    fn from(root: Root) -> Self {
+        Self { page: root.shelf as usize, index: root.index as usize }
+    }
+}
+
+#[derive(Debug)]
+struct Revocation {
+    assignments: Vec<AssignmentId>,
+    deadline: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Open,
+    Closing,
+    Closed,
+}
+
+#[derive(Debug)]
+pub struct Source {
+    id: ComponentId,
+    sender: Sender,
+    in_a_group: bool,
+    retry: Retry,
+    dead_letters: Option<ComponentId>,
+    limit: Load,
+    attempt_fields: Vec<usize>,
+    pages: Pages,
+    stragglers: Stragglers,
+    remnants: Slab<Remnant>,
+    /// It has `ordered` or `carry`.
+    tracks: bool,
+    lines: Lines,
+    /// After a signal, records that wait in line are still sent until this time.
+    lines_close_at: Option<Time>,
+    partitions: Partitions,
+    breaker: Breaker,
+    revocation: Option<Revocation>,
+    /// Revoked partitions are not let go yet, though their records are finished.
+    pub keeps_revoked: bool,
+    /// Set when something has happened that a commit may show.
+    commit_at: Option<Time>,
+    ended: bool,
+    stage: Stage,
+    /// Under `exactly_once`: how many of its records are in batches, and whether no more are wanted.
+    pub batched: (usize, bool),
+    pub latencies: Latencies,
+}
+
+impl Source {
+    pub fn new(cx: &Context, id: ComponentId, settings: &polybolt_core::plan::SourceSpec) -> Self {
+        let picks = settings.picks.iter().enumerate();
+        Self {
+            id,
+            sender: Sender {
+                component: id,
+                stream: StreamId(0),
+                task: cx.plan.component(id).first_task,
+            },
+            in_a_group: settings.kind == SourceKind::Kafka,
+            retry: settings.retry,
+            dead_letters: settings.dead_letters,
+            limit: Load { tuples: settings.pending.count, bytes: settings.pending.bytes },
+            attempt_fields: picks
+                .filter(|(_, pick)| **pick == Pick::Attempt)
+                .map(|(index, _)| index)
+                .collect(),
+            pages: Pages::default(),
+            stragglers: Stragglers::default(),
+            remnants: Slab::new(),
+            tracks: settings.ordered || !settings.carry.is_empty(),
+            lines: Lines::default(),
+            lines_close_at: None,
+            partitions: Partitions::default(),
+            breaker: Breaker::new(settings.retry.breaker),
+            revocation: None,
+            keeps_revoked: false,
+            commit_at: None,
+            ended: false,
+            stage: Stage::Open,
+            batched: (0, false),
+            latencies: Latencies::default(),
+        }
+    }
+
+    /// Lets the source begin to send records.
+    pub fn start(&self, cx: &mut Context) {
+        self.command(cx, SourceCommand::Credit(CREDIT));
+    }
+
+    pub fn hear(&mut self, cx: &mut Context, event: SourceEvent) {
+        match event {
+            SourceEvent::Assigned(partitions) => {
+                self.ended = false;
+                self.announce(cx, Level::Info, "is assigned", partitions.len());
+                partitions
+                    .into_iter()
+                    .for_each(|(id, partition)| self.partitions.assign(id, partition));
+            }
+            SourceEvent::Records(records) => {
+                records.positions.iter().for_each(|&position| self.partitions.advance(position));
+                self.partitions.note_times(&records.origins);
+                self.pages.add(records);
+                self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
+            }
+            SourceEvent::Revoking(mut assignments) => {
+                self.announce(cx, Level::Info, "is handing back", assignments.len());
+                self.withdraw(cx, &assignments, false);
+                assignments.extend(
+                    self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments),
+                );
+                let deadline = cx.now + cx.plan.drain_timeout.min(LONGEST_REVOCATION);
+                self.revocation = Some(Revocation { assignments, deadline });
+            }
+            SourceEvent::Lost(assignments) => {
+                self.announce(
+                    cx,
+                    Level::Warn,
+                    "will leave uncommitted work to be repeated: it has lost",
+                    assignments.len(),
+                );
+                self.withdraw(cx, &assignments, true);
+                self.partitions.remove(&assignments);
+                self.revocation.take_if(|pending| {
+                    pending.assignments.iter().all(|id| assignments.contains(id))
+                });
+            }
+            SourceEvent::Starts(starts) => self.partitions.note_starts(&starts),
+            SourceEvent::Ends(ends) => self.partitions.note_ends(&ends),
+            SourceEvent::Ended => self.ended = true,
+            SourceEvent::Outage(why) => {
+                cx.log(Level::Warn, LogCategory::Outage, self.id, None, why)
+            }
+            SourceEvent::Closed => self.stage = Stage::Closed,
+            SourceEvent::Failed(why) => {
+                cx.fail_run(Halt::Drain, self.id, &why);
+                if self.stage == Stage::Closing {
+                    self.stage = Stage::Closed;
+                }
+            }
+        }
+    }
+
+    /// Readies the keys of those among `roots` that it is about to be told are [`finished`](Self::finished).
+    pub fn foresee(&self, roots: &[Root]) {
+        if !self.lines.is_empty() {
+            let own = roots.iter().filter(|root| root.spout == self.id);
+            self.lines.warm(own.filter_map(|&root| match root.shelf {
+                REMNANTS => None,
+                STRAGGLERS => self.stragglers.key(root.index as usize),
+                _ => self.pages.key(root.into()),
+            }));
+        }
+    }
+
+    #[inline]
+    pub fn finished(&mut self, cx: &mut Context, root: Root) {
+        self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
+        let (origin, received_at) = if root.shelf == REMNANTS {
+            return self.remnant_finished(root);
+        } else if root.shelf == STRAGGLERS {
+            let record = self.remove_straggler(root.index as usize);
+            if matches!(record.state, State::Burying(_)) {
+                cx.totals[self.id.0].dead += 1;
+                return;
+            }
+            (record.origin, record.received_at)
+        } else {
+            self.finish_in_page(root.into())
+        };
+        cx.totals[self.id.0].acked += 1;
+        self.latencies.record(cx.now, received_at, origin.timestamp_ms);
+        self.succeeded(cx, None);
+    }
+
+    /// Notes a success at a component, or with `None` of a whole record.
+    #[inline]
+    pub fn succeeded(&mut self, cx: &mut Context, at: Option<ComponentId>) {
+        if self.breaker.succeeded(at) {
+            cx.log(
+                Level::Info,
+                LogCategory::Life,
+                self.id,
+                None,
+                "a record has succeeded; the pause is over".to_owned(),
+            );
+        }
+    }
+
+    /// Commits, lets revoked partitions go, and frees pages that are nearly finished.
+    pub fn supervise(&mut self, cx: &mut Context) {
+        if self.stage != Stage::Open {
+            return;
+        }
+        if let Some(Revocation { assignments, deadline }) = &self.revocation
+            && (cx.due(*deadline) || !self.keeps_revoked && !self.is_working_on(assignments))
+        {
+            let assignments =
+                self.revocation.take().map(|done| done.assignments).unwrap_or_default();
+            self.withdraw(cx, &assignments, true);
+            let positions = self.positions(true);
+            self.command(cx, SourceCommand::Release(positions));
+            self.partitions.remove(&assignments);
+        }
+        if self.commit_at.take_if(|at| cx.due(*at)).is_some() {
+            let positions = self.positions(false);
+            if !positions.is_empty() {
+                self.command(cx, SourceCommand::Commit(positions));
+            }
+        }
+        for sparse in self.pages.sparse() {
+            let key = self.stragglers.insert(self.pages.extract(sparse.place));
+            cx.ledger.reroot(
+                sparse.tree,
+                Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }),
+            );
+        }
+    }
+
+    /// Notes how far a batch that is now committed went.
+    pub fn pass(&mut self, position: Position) {
+        self.partitions.advance(position);
+    }
+
+    pub fn note_time(&mut self, last: Origin) {
+        self.partitions.note_times(&[last]);
+    }
+
+    /// Makes the last commit.
+    pub fn close(&mut self, cx: &mut Context) {
+        if let unfinished @ 1.. = self.load().tuples {
+            let oldest = self
+                .oldest()
+                .map(|oldest| format!("; the oldest is {}", oldest.name))
+                .unwrap_or_default();
+            let text = format!(
+                "leaves {} uncommitted, for the next run to read{oldest}",
+                counted(unfinished, "unfinished record")
+            );
+            cx.log(Level::Warn, LogCategory::Life, self.id, None, text);
+        }
+        self.stage = Stage::Closing;
+        let positions = self.positions(true);
+        self.command(cx, SourceCommand::Close(positions));
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.stage == Stage::Closed
+    }
+
+    /// Whether it will send nothing more, unless something fails.
+    pub fn is_exhausted(&self, cx: &Context) -> bool {
+        if cx.halt.is_some() {
+            let lines_move =
+                self.lines.has_freed() || self.lines.waiting() > 0 && self.in_flight() > 0;
+            return !lines_move || self.lines_close_at.is_some_and(|at| at <= cx.now);
+        }
+        self.ended
+            && !cx.held[self.id.0]
+            && !self.pages.has_unsent()
+            && self.in_flight() == self.load().tuples
+    }
+
+    /// Whether a rebalance waits for its records.
+    pub fn is_awaited(&self) -> bool {
+        self.revocation.is_some()
+    }
+
+    /// Whether any record waits for its key.
+    pub fn has_lines(&self) -> bool {
+        self.lines.waiting() > 0
+    }
+
+    /// How many of its records are in the topology now.
+    pub fn in_flight(&self) -> usize {
+        self.load().tuples - self.stragglers.waiting() - self.lines.waiting()
+    }
+
+    /// The memory that its records hold.
+    pub fn footprint(&self) -> usize {
+        self.pages.pinned() + self.stragglers.load().bytes
+    }
+
+    fn load(&self) -> Load {
+        let (new, old) = (self.pages.load(), self.stragglers.load());
+        Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
+    }
+
+    fn unfinished(&self) -> impl Iterator<Item = Origin> {
+        self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin))
+    }
+
+    fn positions(&mut self, all: bool) -> Vec<Position> {
+        let firsts = partitions::firsts(self.unfinished());
+        self.partitions.positions(&firsts, all)
+    }
+
+    #[inline]
+    fn finish_in_page(&mut self, place: Place) -> (Origin, Time) {
+        if self.tracks
+            && let Some(key) = self.pages.key(place)
+        {
+            self.lines.release(key);
+        }
+        self.pages.finish(place)
+    }
+
+    fn remove_straggler(&mut self, number: usize) -> Straggler {
+        let record = self.stragglers.remove(number);
+        record.key.into_iter().for_each(|key| self.lines.release(key));
+        record
+    }
+
+    fn announce(&self, cx: &mut Context, level: Level, what: &str, partitions: usize) {
+        if self.in_a_group {
+            cx.log(
+                level,
+                LogCategory::Life,
+                self.id,
+                None,
+                format!("{what} {}", counted(partitions, "partition")),
+            );
+        }
+    }
+
+    fn command(&self, cx: &mut Context, command: SourceCommand) {
+        cx.actions.push(Action::Source(self.id, command));
+    }
+}

@@ -1,0 +1,146 @@
+//! The partitions that a source owns, and how far each may be committed.
+
+use std::collections::BTreeMap;
+
+use polybolt_core::{AssignmentId, Origin, Partition, PartitionSnapshot, Position};
+
+#[derive(Debug)]
+struct Owned {
+    partition: Partition,
+    read_to: Option<i64>,
+    /// The lowest offset that was given up unfinished.
+    abandoned: i64,
+    committed: Option<i64>,
+    /// These three serve only to measure lag.
+    start: Option<i64>,
+    end: Option<i64>,
+    last_timestamp_ms: Option<i64>,
+}
+
+impl Owned {
+    /// Offsets have gaps, so this is the lowest unfinished offset, or else how far the source has read.
+    fn finished_to(&self, first_unfinished: Option<&Origin>) -> Option<i64> {
+        let unfinished = first_unfinished.map_or(i64::MAX, |origin| origin.offset);
+        Some(self.read_to?.min(self.abandoned).min(unfinished))
+    }
+}
+
+/// The first of these records in each partition.
+pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, Origin> {
+    let mut firsts = BTreeMap::new();
+    let mut previous: Option<Origin> = None;
+    for origin in records {
+        if !previous.is_some_and(|before| {
+            before.assignment == origin.assignment && before.offset <= origin.offset
+        }) {
+            let first = firsts.entry(origin.assignment).or_insert(origin);
+            if origin.offset < first.offset {
+                *first = origin;
+            }
+            previous = Some(origin);
+        }
+    }
+    firsts
+}
+
+#[derive(Debug, Default)]
+pub struct Partitions(BTreeMap<AssignmentId, Owned>);
+
+impl Partitions {
+    pub fn assign(&mut self, id: AssignmentId, partition: Partition) {
+        self.0.insert(
+            id,
+            Owned {
+                partition,
+                read_to: None,
+                abandoned: i64::MAX,
+                committed: None,
+                start: None,
+                end: None,
+                last_timestamp_ms: None,
+            },
+        );
+    }
+
+    pub fn remove(&mut self, ids: &[AssignmentId]) {
+        self.0.retain(|id, _| !ids.contains(id));
+    }
+
+    pub fn advance(&mut self, position: Position) {
+        if let Some(owned) = self.0.get_mut(&position.assignment) {
+            owned.read_to = owned.read_to.max(Some(position.offset));
+        }
+    }
+
+    /// This record will not be finished here, so no commit may pass it.
+    pub fn abandon(&mut self, origin: Origin) {
+        if let Some(owned) = self.0.get_mut(&origin.assignment) {
+            owned.abandoned = owned.abandoned.min(origin.offset);
+        }
+    }
+
+    /// Whether an earlier record of its partition has been given up.
+    pub fn is_behind_abandoned(&self, origin: Origin) -> bool {
+        self.0.get(&origin.assignment).is_some_and(|owned| owned.abandoned < origin.offset)
+    }
+
+    /// The positions that have moved since they were last asked for; or with `all`, every known one.
+    pub fn positions(
+        &mut self,
+        firsts: &BTreeMap<AssignmentId, Origin>,
+        all: bool,
+    ) -> Vec<Position> {
+        let moved = self.0.iter_mut().filter_map(|(&assignment, owned)| {
+            let offset = owned.finished_to(firsts.get(&assignment))?;
+            (owned.committed.replace(offset) != Some(offset) || all)
+                .then_some(Position { assignment, offset })
+        });
+        moved.collect()
+    }
+
+    pub fn note_starts(&mut self, starts: &[Position]) {
+        for start in starts {
+            self.0.entry(start.assignment).and_modify(|owned| owned.start = Some(start.offset));
+        }
+    }
+
+    pub fn note_ends(&mut self, ends: &[Position]) {
+        for end in ends {
+            self.0.entry(end.assignment).and_modify(|owned| owned.end = Some(end.offset));
+        }
+    }
+
+    pub fn note_times(&mut self, read: &[Origin]) {
+        for last in read.chunk_by(|a, b| a.assignment == b.assignment).filter_map(<[_]>::last) {
+            let time = Some(last.timestamp_ms);
+            self.0.entry(last.assignment).and_modify(|owned| owned.last_timestamp_ms = time);
+        }
+    }
+
+    pub fn snapshots(&self, unfinished: impl Iterator<Item = Origin>) -> Vec<PartitionSnapshot> {
+        let firsts = firsts(unfinished);
+        let snapshot = |(assignment, owned): (_, &Owned)| {
+            let first = firsts.get(assignment);
+            PartitionSnapshot {
+                partition: owned.partition.clone(),
+                read_to: owned.read_to.or(owned.start),
+                finished_to: owned.finished_to(first).or(owned.start),
+                end: owned.end,
+                timestamp_ms: first.map(|origin| origin.timestamp_ms).or(owned.last_timestamp_ms),
+            }
+        };
+        self.0.iter().map(snapshot).collect()
+    }
+
+    pub fn of(&self, origin: Origin) -> Option<&Partition> {
+        self.0.get(&origin.assignment).map(|owned| &owned.partition)
+    }
+
+    /// Names a record for people.
+    pub fn record(&self, origin: Origin) -> String {
+        self.of(origin).map_or_else(
+            || format!("offset {}", origin.offset),
+            |partition| partition.record(origin.offset),
+        )
+    }
+}

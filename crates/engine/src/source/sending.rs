@@ -1,0 +1,217 @@
+//! Putting a source's records into the topology: retries first, then those that waited for their key, then new ones, as far as there is room.
+
+use polybolt_core::value::{self, Tuples};
+use polybolt_core::{Action, SourceCommand};
+
+use super::pages::Place;
+use super::stragglers::{State, Straggler};
+use super::{STRAGGLERS, Source};
+use crate::context::{Context, Halt};
+use crate::hosts;
+use crate::ledger::{Root, Tree};
+use crate::queue::{Load, Span};
+use crate::router::Address;
+
+/// A paused spout may read this many records past `max_pending` in search of one that succeeds.
+const PROBE_HEADROOM: usize = 10_000;
+/// Routing works in pieces that stay in the cache.
+pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
+
+impl Source {
+    pub fn feed(&mut self, cx: &mut Context) {
+        if cx.halt.is_some() {
+            return self.empty_lines(cx);
+        }
+        if cx.must_wait(self.id) {
+            // A whole group waits for these.
+            while self.is_awaited() && self.send_freed(cx, usize::MAX) {}
+            return;
+        }
+        if !self.breaker.is_paused() {
+            while self.send_retries(cx, usize::MAX) {}
+            while self.send_freed(cx, usize::MAX) {}
+            while self.send_new(cx, self.limit, usize::MAX) > 0 {}
+        } else if let Some(mut unread) = self.breaker.probe(cx) {
+            self.send_retries(cx, 1);
+            self.send_freed(cx, unread);
+            let limit = Load {
+                tuples: self.limit.tuples + PROBE_HEADROOM,
+                bytes: self.limit.bytes.saturating_mul(2),
+            };
+            while let sent @ 1.. = self.send_new(cx, limit, unread) {
+                unread -= sent;
+            }
+        }
+    }
+
+    /// Later records have passed those in line, and the next run would repeat them all. So the lines get half of the drain.
+    fn empty_lines(&mut self, cx: &mut Context) {
+        let close_at = *self.lines_close_at.get_or_insert(cx.now + cx.plan.drain_timeout / 2);
+        if self.lines.waiting() > 0 && cx.halt == Some(Halt::Drain) && !cx.due(close_at) {
+            while self.send_freed(cx, usize::MAX) {}
+        }
+    }
+
+    /// Sends up to `most` records that have never been tried, and returns how many.
+    fn send_new(&mut self, cx: &mut Context, limit: Load, most: usize) -> usize {
+        self.turn_pages(cx);
+        let Some(page) = self.pages.current().filter(|_| cx.halt.is_none()) else { return 0 };
+        let room = limit
+            .minus(self.load())
+            .min(cx.router.room(self.id))
+            .min(Load { tuples: most, ..PIECE })
+            .min(PIECE);
+        let copies = cx.router.copies(self.sender);
+        let plant = |Place { page, index }| {
+            cx.ledger.plant(
+                Root { spout: self.id, shelf: page as u32, index: index as u32 },
+                copies.max(1),
+            )
+        };
+        let sent = self.pages.send(room, plant).map_or(0, |(slice, trees)| {
+            let span = Span::new(self.sender, slice, trees);
+            let taken = span.len();
+            let span = if self.tracks { self.track(cx, page, span) } else { Some(span) };
+            span.into_iter().for_each(|span| route(cx, &span, copies));
+            taken
+        });
+        cx.totals[self.id.0].read += sent as u64;
+        // A page whose last records were withdrawn is only now known to be done.
+        if self.turn_pages(cx) && sent == 0 { self.send_new(cx, limit, most) } else { sent }
+    }
+
+    /// Gives new records their origins, and puts those whose keys are taken in line. Returns the others.
+    fn track(&mut self, cx: &mut Context, page: usize, span: Span) -> Option<Span> {
+        let places = span.slice.range.clone().map(|index| Place { page, index });
+        self.lines.warm(places.filter_map(|place| self.pages.key(place)));
+        let mut going = Vec::with_capacity(span.len());
+        for (index, &tree) in span.slice.range.clone().zip(span.trees()) {
+            let place = Place { page, index };
+            let key = self.pages.key(place);
+            let wait = || {
+                let record = self.pages.extract(place);
+                self.stragglers.insert(Straggler { key: None, state: State::InLine, ..record })
+            };
+            if key.is_none_or(|key| self.lines.take(key, wait)) {
+                cx.ledger.set_origin(tree, self.pages.carried(place));
+                going.push((index, tree));
+            } else {
+                cx.ledger.uproot(tree);
+            }
+        }
+        if going.len() == span.len() {
+            return Some(span);
+        }
+        let bytes = span.slice.bytes().len() * going.len() / span.len();
+        let mut tuples = Tuples::with_capacity(going.len(), bytes + bytes / 8);
+        going.iter().for_each(|&(index, _)| tuples.push(span.slice.tuples.get(index)));
+        let trees: Vec<Tree> = going.into_iter().map(|(_, tree)| tree).collect();
+        (!trees.is_empty()).then(|| Span::new(self.sender, tuples.into(), trees.into()))
+    }
+
+    /// Takes up the records without tuples of each page that has been sent, while there is room for them.
+    fn turn_pages(&mut self, cx: &mut Context) -> bool {
+        let mut turned = 0;
+        while cx.halt.is_none()
+            && self.dead_letters.is_none_or(|sink| cx.router.inbox(sink).has_room())
+            && let Some(rest) = self.pages.turn()
+        {
+            let totals = &mut cx.totals[self.id.0];
+            totals.read += rest.skipped + rest.undecodable.len() as u64;
+            totals.skipped += rest.skipped;
+            rest.undecodable
+                .into_iter()
+                .for_each(|record| self.undecodable(cx, record, rest.received_at));
+            turned += 1;
+        }
+        if turned > 0 {
+            cx.actions.push(Action::Source(self.id, SourceCommand::Credit(turned)));
+        }
+        turned > 0
+    }
+
+    /// Sends up to `most` retries that are due. They count against `max_pending` already, so it does not hold them back.
+    fn send_retries(&mut self, cx: &mut Context, most: usize) -> bool {
+        let next =
+            |source: &mut Self, cx: &mut Context| source.stragglers.unpark(|until| cx.due(until));
+        self.stragglers.waiting() > 0 && self.send_stragglers(cx, most, next)
+    }
+
+    /// Sends up to `most` records whose keys have become free.
+    fn send_freed(&mut self, cx: &mut Context, most: usize) -> bool {
+        let next = |source: &mut Self, _: &mut Context| loop {
+            let (number, key) = source.lines.pop_freed()?;
+            let record = source.stragglers.get(number);
+            record.key = Some(key);
+            if source.revocation.is_none() || !source.partitions.is_behind_abandoned(record.origin)
+            {
+                return Some(number);
+            }
+            // It must not overtake a record that is left to the partition's next owner.
+            source.abandon(number);
+        };
+        self.lines.has_freed() && self.send_stragglers(cx, most, next)
+    }
+
+    fn send_stragglers(
+        &mut self,
+        cx: &mut Context,
+        most: usize,
+        next: impl Fn(&mut Self, &mut Context) -> Option<usize>,
+    ) -> bool {
+        let room = cx.router.room(self.id).min(PIECE);
+        let copies = cx.router.copies(self.sender);
+        let (mut tuples, mut trees) = (Tuples::default(), Vec::new());
+        while trees.len() < room.tuples.min(most)
+            && tuples.size() < room.bytes
+            && let Some(key) = next(self, cx)
+        {
+            let record = self.stragglers.get(key);
+            let tree = cx.ledger.plant(
+                Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 },
+                copies.max(1),
+            );
+            cx.ledger.set_cautions(tree, record.cautions.clone());
+            record.state = State::Flying(tree);
+            cx.ledger.set_origin(tree, record.carried.clone());
+            let attempt = |field| {
+                self.attempt_fields.contains(&field).then_some(u64::from(record.charged) + 1)
+            };
+            match record.charged {
+                0 => tuples.push(&record.tuple),
+                _ => tuples.push(&with_numbers(&record.tuple, attempt)),
+            }
+            trees.push(tree);
+        }
+        let sent = !trees.is_empty();
+        if sent {
+            route(cx, &Span::new(self.sender, tuples.into(), trees.into()), copies);
+        }
+        sent
+    }
+}
+
+/// Queues new trees, each of which was planted with `copies` open tuples, or one if nobody subscribes.
+pub fn route(cx: &mut Context, span: &Span, copies: usize) {
+    if hosts::arrive(cx, span) {
+        return;
+    }
+    cx.router.route(span, Address::default(), &cx.ledger);
+    if copies == 0 {
+        span.trees().iter().for_each(|&tree| cx.release(tree));
+    }
+}
+
+/// The tuple with each field replaced for which `number` gives one.
+pub fn with_numbers(tuple: &[u8], number: impl Fn(usize) -> Option<u64>) -> Vec<u8> {
+    let mut rewritten = Vec::with_capacity(tuple.len() + 8);
+    value::write::list(&mut rewritten, value::fields(tuple).count());
+    for (index, field) in value::fields(tuple).enumerate() {
+        if let Some(number) = number(index) {
+            value::write::uint(&mut rewritten, number);
+        } else {
+            rewritten.extend_from_slice(field);
+        }
+    }
+    rewritten
+}

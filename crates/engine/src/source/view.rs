@@ -1,0 +1,86 @@
+//! A source's books as status and the log show them.
+
+use polybolt_core::{OldestRecord, Origin, SpoutSnapshot, Time, Whereabouts};
+
+use super::Source;
+use crate::ledger::Tree;
+
+/// A source's oldest unfinished record.
+#[derive(Debug)]
+pub struct Oldest {
+    pub origin: Origin,
+    pub name: String,
+    pub received_at: Time,
+    attempts: u32,
+    /// Its tree, or else what it waits for.
+    pub whereabouts: Result<Tree, Whereabouts>,
+}
+
+impl Source {
+    /// How many of its records have been taken up and are not finished.
+    pub fn pending(&self) -> usize {
+        self.load().tuples + self.batched.0
+    }
+
+    pub fn is_capped(&self) -> bool {
+        self.limit.minus(self.load()).tuples == 0 || self.batched.1
+    }
+
+    /// Whether it would send more records if it had any.
+    pub fn is_starved(&self) -> bool {
+        !self.pages.has_unsent() && !self.ended && !self.is_capped()
+    }
+
+    pub fn is_breaker_open(&self) -> bool {
+        self.breaker.is_paused()
+    }
+
+    pub fn oldest(&self) -> Option<Oldest> {
+        let new =
+            self.pages.flying().map(|record| (record.origin, record.received_at, Ok(record.tree)));
+        let old = self
+            .stragglers
+            .iter()
+            .map(|(_, record)| (record.origin, record.received_at, Err(record)));
+        let (origin, received_at, record) =
+            new.chain(old).min_by_key(|&(origin, received_at, _)| {
+                (received_at, origin.assignment, origin.offset)
+            })?;
+        let attempts = record.err().map_or(0, |record| record.charged);
+        let whereabouts = record.or_else(|record| {
+            record.tree().ok_or_else(|| match &record.last_failure {
+                Some(blame) => Whereabouts::Retrying(blame.at, blame.error.clone()),
+                None => Whereabouts::BehindKey,
+            })
+        });
+        let name = self.partitions.record(origin);
+        Some(Oldest { origin, name, received_at, attempts, whereabouts })
+    }
+
+    /// `find` says where a tree is, given when its record was received.
+    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
+        let oldest =
+            self.oldest().map(|Oldest { origin, received_at, attempts, whereabouts, .. }| {
+                OldestRecord {
+                    place: self
+                        .partitions
+                        .of(origin)
+                        .map(|partition| (partition.clone(), origin.offset)),
+                    received_at,
+                    attempts,
+                    whereabouts: whereabouts
+                        .map_or_else(|waits| waits, |tree| find(tree, received_at)),
+                }
+            });
+        SpoutSnapshot {
+            breaker_open: self.breaker.is_paused(),
+            ended: self.ended,
+            pending: self.pending(),
+            retrying: self.stragglers.waiting(),
+            behind_key: self.lines.waiting(),
+            partitions: self.partitions.snapshots(self.unfinished()),
+            oldest,
+            ..self.latencies.snapshot()
+        }
+    }
+}

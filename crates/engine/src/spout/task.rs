@@ -1,0 +1,232 @@
+//! The conversation with one process of a spout.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::ops::Range;
+use std::time::Duration;
+
+use polybolt_core::plan::PendingLimit;
+use polybolt_core::{
+    Anchors, ChildCommand, Emit, Level, LogCategory, Sender, Time, TupleId, push_id,
+};
+use slab::Slab;
+
+use crate::backoff;
+use crate::child::Child;
+use crate::context::Context;
+use crate::ledger::{Root, Tree};
+use crate::queue::Span;
+use crate::router::Address;
+
+const MOST_TUPLES_ASKED: usize = 1024;
+/// The wait after a `next` that brought nothing, which doubles.
+const FIRST_IDLE_WAIT: Duration = Duration::from_millis(1);
+const LONGEST_IDLE_WAIT: Duration = Duration::from_millis(25);
+
+#[derive(Debug)]
+pub struct Task {
+    pub child: Child,
+    pub talk: Talk,
+}
+
+/// All that belongs to one process, and goes with it.
+#[derive(Debug, Default)]
+pub struct Talk {
+    /// The order that it has not yet synced.
+    pub awaited: Option<Asked>,
+    last: Option<Asked>,
+    pub activated: bool,
+    pub deactivated: bool,
+    pub ended: bool,
+    emitted_since_asked: bool,
+    idle_rounds: u32,
+    idle_until: Time,
+    pub flying: Slab<Flight>,
+    flying_bytes: usize,
+    /// Flights whose failure it is to hear of only at this time, as a bolt has asked for a later try.
+    postponed: BTreeSet<(Time, u32)>,
+    pub acks: Vec<Range<TupleId>>,
+    pub fails: Vec<Range<TupleId>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Asked {
+    Activate,
+    Next,
+    Settle,
+    Deactivate,
+}
+
+impl Asked {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Activate => "`activate`",
+            Self::Next => "`next`",
+            Self::Settle => "an `ack` or `fail`",
+            Self::Deactivate => "`deactivate`",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Flight {
+    pub id: TupleId,
+    pub tree: Tree,
+    bytes: usize,
+    pub emitted_at: Time,
+}
+
+impl Talk {
+    pub fn has_news(&self) -> bool {
+        !self.acks.is_empty() || !self.fails.is_empty()
+    }
+
+    pub fn is_at(&self, limit: PendingLimit) -> bool {
+        self.flying.len() >= limit.count || self.flying_bytes >= limit.bytes
+    }
+
+    pub fn postpone(&mut self, index: u32, until: Time) {
+        if let Some(flight) = self.flying.get_mut(index as usize) {
+            flight.tree = Tree::UNTRACKED;
+            self.postponed.insert((until, index));
+        }
+    }
+
+    /// Fails the postponed flights whose time has come; after a signal, all.
+    pub fn fail_postponed(&mut self, cx: &mut Context) {
+        while let Some(&(until, index)) = self.postponed.first()
+            && (cx.halt.is_some() || cx.due(until))
+        {
+            self.postponed.pop_first();
+            self.fail(index);
+        }
+    }
+
+    pub fn fail(&mut self, index: u32) {
+        self.land(index).into_iter().for_each(|flight| push_id(&mut self.fails, flight.id));
+    }
+
+    pub fn land(&mut self, index: u32) -> Option<Flight> {
+        let flight = self.flying.try_remove(index as usize)?;
+        self.flying_bytes -= flight.bytes;
+        Some(flight)
+    }
+
+    pub fn next_order(
+        &mut self,
+        cx: &mut Context,
+        room: usize,
+        limit: PendingLimit,
+    ) -> Option<ChildCommand> {
+        if !mem::replace(&mut self.activated, true) {
+            return Some(ChildCommand::Activate);
+        }
+        if cx.halt.is_some() && !mem::replace(&mut self.deactivated, true) {
+            return Some(ChildCommand::Deactivate);
+        }
+        // As in Storm, a tuple is pending until the spout has heard of its outcome.
+        let untold: u64 = self.acks.iter().chain(&self.fails).map(|ids| ids.end - ids.start).sum();
+        let pending = self.flying.len() + untold as usize;
+        let count = room.min(limit.count.saturating_sub(pending)).min(MOST_TUPLES_ASKED);
+        let may_ask =
+            count > 0 && self.flying_bytes < limit.bytes && !self.ended && !self.deactivated;
+        let may_ask = may_ask && cx.due(self.idle_until);
+        // The two orders take turns, so that neither starves the other.
+        if self.has_news() && (self.last == Some(Asked::Next) || !may_ask) {
+            if !self.fails.is_empty() {
+                (self.ended, self.idle_until) = (false, Time(0));
+            }
+            return Some(ChildCommand::Settle {
+                acks: mem::take(&mut self.acks),
+                fails: mem::take(&mut self.fails),
+            });
+        }
+        self.emitted_since_asked &= !may_ask;
+        may_ask.then_some(ChildCommand::Next(count))
+    }
+}
+
+impl Task {
+    pub fn ask(&mut self, cx: &mut Context, order: ChildCommand) {
+        self.talk.awaited = Some(match order {
+            ChildCommand::Activate => Asked::Activate,
+            ChildCommand::Next(_) => Asked::Next,
+            ChildCommand::Deactivate => Asked::Deactivate,
+            _ => Asked::Settle,
+        });
+        self.child.heard_at = self.child.clock(cx);
+        self.child.send(cx, order);
+    }
+
+    pub fn synced(&mut self, cx: &Context, ended: bool) {
+        let talk = &mut self.talk;
+        talk.last = talk.awaited.take();
+        if talk.last != Some(Asked::Next) {
+            return;
+        }
+        talk.ended = ended;
+        self.child.succeeded();
+        if talk.emitted_since_asked {
+            talk.idle_rounds = 0;
+        } else {
+            talk.idle_rounds = talk.idle_rounds.saturating_add(1);
+            talk.idle_until =
+                cx.now + backoff(FIRST_IDLE_WAIT, LONGEST_IDLE_WAIT, talk.idle_rounds);
+        }
+    }
+
+    pub fn emitted(&mut self, cx: &mut Context, shelf: u32, emit: Emit) {
+        let sender =
+            Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
+        let first_id = if let Anchors::Roots(id) = emit.anchors { Some(id) } else { None };
+        let ids = first_id.map_or(0..0, |id| id..id.saturating_add(emit.tuples.len() as u64));
+        let copies = match cx.router.copies_to(sender, emit.direct) {
+            Ok(copies) => copies,
+            Err(error) => return self.refuse(cx, ids, &error.to_string(), emit.wants_task_ids),
+        };
+        let talk = &mut self.talk;
+        let mut trees = vec![Tree::UNTRACKED; emit.tuples.len()];
+        for ((id, tuple), tree) in ids.zip(emit.tuples.iter()).zip(&mut trees) {
+            let root =
+                Root { spout: sender.component, shelf, index: talk.flying.vacant_key() as u32 };
+            *tree = cx.ledger.plant(root, copies + 1);
+            talk.flying.insert(Flight { id, tree: *tree, bytes: tuple.len(), emitted_at: cx.now });
+            talk.flying_bytes += tuple.len();
+            cx.release(*tree);
+        }
+        talk.emitted_since_asked = true;
+        cx.totals[sender.component.0].read += trees.len() as u64;
+        let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
+        let tasks = cx.router.route(
+            &Span::new(sender, emit.tuples.into(), trees.into()),
+            address,
+            &cx.ledger,
+        );
+        if emit.wants_task_ids {
+            self.child.send(cx, ChildCommand::TaskIds(tasks));
+        }
+    }
+
+    /// Drops tuples that cannot be emitted; the spout hears that the tracked ones failed.
+    pub fn refuse(
+        &mut self,
+        cx: &mut Context,
+        ids: impl IntoIterator<Item = TupleId>,
+        error: &str,
+        wants_task_ids: bool,
+    ) {
+        if wants_task_ids {
+            self.child.send(cx, ChildCommand::TaskIds(Vec::new()));
+        }
+        for id in ids.into_iter().filter(|&id| id < TupleId::MAX) {
+            push_id(&mut self.talk.fails, id);
+            cx.totals[self.child.component.0].failed += 1;
+        }
+        self.child.log(
+            cx,
+            Level::Error,
+            LogCategory::Failure,
+            format!("{error}; the tuple is dropped"),
+        );
+    }
+}

@@ -1,0 +1,124 @@
+//! The user's commands: pauses and taps here, and the way to a bolt for scaling and restarts.
+
+use std::collections::BTreeMap;
+
+use polybolt_core::plan::Kind;
+use polybolt_core::{
+    ComponentId, ControlCommand, Level, LogCategory, Reply, RequestId, Slice, StreamId, Time,
+};
+
+use crate::bolt::Goal;
+use crate::context::Context;
+use crate::part::Part;
+
+const MAX_TAPS: usize = 16;
+const MAX_TAPPED_PER_SECOND: u32 = 1000;
+
+#[derive(Debug)]
+struct Tap {
+    stream: (ComponentId, StreamId),
+    left: u64,
+    per_second: f64,
+    /// How many tuples it may show now; at most a second's worth.
+    credit: f64,
+    credited_at: Time,
+}
+
+#[derive(Debug, Default)]
+pub struct Steering {
+    taps: BTreeMap<RequestId, Tap>,
+}
+
+impl Steering {
+    pub fn obey(
+        &mut self,
+        cx: &mut Context,
+        parts: &mut [Part],
+        request: RequestId,
+        command: ControlCommand,
+    ) {
+        let mut change = |cx: &mut Context, id: ComponentId, goal| match &mut parts[id.0] {
+            Part::Bolt(bolt) => bolt.ask(cx, request, goal).err().map(Reply::Refused),
+            _ => Some(Reply::Refused(format!("{} is not a bolt", cx.name(id)))),
+        };
+        let reply = match command {
+            ControlCommand::Pause(spout) => Some(set_paused(cx, spout, true)),
+            ControlCommand::Resume(spout) => Some(set_paused(cx, spout, false)),
+            ControlCommand::Scale(id, tasks) => change(cx, id, Goal::Scale(tasks as usize)),
+            ControlCommand::Restart(id) => change(cx, id, Goal::Restart),
+            ControlCommand::Tap { .. } if self.taps.len() == MAX_TAPS => {
+                Some(Reply::Refused(format!("{MAX_TAPS} taps are open, which is the limit")))
+            }
+            ControlCommand::Tap { component, stream, count, per_second } => {
+                let per_second = per_second.clamp(1, MAX_TAPPED_PER_SECOND).into();
+                let tap = Tap {
+                    stream: (component, stream),
+                    left: count.unwrap_or(u64::MAX),
+                    per_second,
+                    credit: per_second,
+                    credited_at: cx.now,
+                };
+                self.taps.insert(request, tap);
+                None
+            }
+            ControlCommand::Untap => self.taps.remove(&request).map(|_| tap_closed()),
+        };
+        reply.into_iter().for_each(|reply| cx.reply(request, reply));
+    }
+
+    /// Shows what the router has seen of tapped streams, and tells it which to watch.
+    pub fn show(&mut self, cx: &mut Context) {
+        if self.taps.is_empty() && cx.router.tapped.is_empty() {
+            return;
+        }
+        for span in std::mem::take(&mut cx.router.seen) {
+            let stream = (span.sender.component, span.sender.stream);
+            for (&request, tap) in self.taps.iter_mut().filter(|(_, tap)| tap.stream == stream) {
+                if let count @ 1.. = tap.take(cx.now, span.len()) {
+                    let first = span.slice.range.start;
+                    let sample = Slice { range: first..first + count, ..span.slice.clone() };
+                    cx.reply(request, Reply::Tuples(sample));
+                }
+            }
+        }
+        for (request, _) in self.taps.extract_if(.., |_, tap| tap.left == 0) {
+            cx.reply(request, tap_closed());
+        }
+        cx.router.tapped = self.taps.values().map(|tap| tap.stream).collect();
+    }
+}
+
+impl Tap {
+    /// How many of so many tuples to show.
+    fn take(&mut self, now: Time, tuples: usize) -> usize {
+        let earned = (now - self.credited_at).as_secs_f64() * self.per_second;
+        (self.credit, self.credited_at) = ((self.credit + earned).min(self.per_second), now);
+        let count = (self.credit as u64).min(self.left).min(tuples as u64);
+        self.credit -= count as f64;
+        self.left -= count;
+        count as usize
+    }
+}
+
+fn tap_closed() -> Reply {
+    Reply::Done("the tap is closed".to_owned())
+}
+
+fn set_paused(cx: &mut Context, only: Option<ComponentId>, paused: bool) -> Reply {
+    let spouts: Vec<_> = (cx.plan.iter())
+        .filter(|(_, component)| matches!(component.kind, Kind::Source(_) | Kind::Spout(_)))
+        .map(|(id, _)| id)
+        .filter(|&id| only.is_none_or(|only| only == id))
+        .collect();
+    if let Some(other) = only.filter(|_| spouts.is_empty()) {
+        return Reply::Refused(format!("{} is not a spout", cx.name(other)));
+    }
+    let verb = if paused { "paused" } else { "resumed" };
+    for &spout in &spouts {
+        if std::mem::replace(&mut cx.paused[spout.0], paused) != paused {
+            cx.log(Level::Info, LogCategory::Life, spout, None, format!("{verb} on request"));
+        }
+    }
+    let names: Vec<_> = spouts.iter().map(|&spout| cx.name(spout)).collect();
+    Reply::Done(format!("{verb} {}", names.join(", ")))
+}

@@ -1,0 +1,270 @@
+//! The file spout, and the redrive of a file of dead letters.
+//!
+//! A second thread does the reading, so that a silent pipe cannot keep the source from closing.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::mpsc::{self, TryRecvError};
+use std::thread;
+use std::time::Instant;
+
+use polybolt_config::FileOrStdio;
+use polybolt_connector::{
+    Clock, ENDS_PERIOD, Events, JournalOffsets, Source, SourceHandle, SourceInbox, spawn,
+};
+use polybolt_core::{AssignmentId, Origin, Partition, Position, SourceEvent};
+use polybolt_formats::decode::Batcher;
+use polybolt_formats::letters::{BadLetter, line};
+use polybolt_formats::record::Record;
+
+use crate::error::{FileError, Result};
+use crate::lines::{Chunk, Lines};
+use crate::redrive::Snapshot;
+
+const ASSIGNMENT: AssignmentId = AssignmentId(0);
+
+/// A source that reads a file.
+pub struct FileSource {
+    /// What it reads.
+    pub input: FileInput,
+    /// Turns its records into tuples.
+    pub batcher: Batcher,
+    /// Stamps its records.
+    pub clock: Clock,
+    /// Set under `exactly_once`.
+    pub journal: Option<JournalOffsets>,
+}
+
+/// What a [`FileSource`] reads.
+pub enum FileInput {
+    /// A record a line, each of at most this many bytes.
+    Lines(FileOrStdio, usize),
+    /// The spout's dead letters, in a redrive.
+    DeadLetters(PathBuf),
+    /// Nothing: this is a redrive, and the spout keeps no dead letters.
+    Empty,
+}
+
+impl Source for FileSource {
+    type Error = FileError;
+
+    fn start(self, events: Arc<Events<SourceEvent>>) -> Result<SourceHandle> {
+        let Self { input, batcher, clock, journal } = self;
+        let work = move |inbox| {
+            let reader = FileReader { batcher, clock, inbox, journal, events: &events };
+            match input {
+                FileInput::Lines(file, line_limit) => reader.read(file, line_limit),
+                FileInput::DeadLetters(path) => reader.redrive(&path),
+                FileInput::Empty => reader.idle(SourceEvent::Ended),
+            }
+        };
+        Ok(SourceHandle::spawn("file source", work)?)
+    }
+}
+
+struct FileReader<'a> {
+    batcher: Batcher,
+    clock: Clock,
+    inbox: SourceInbox,
+    journal: Option<JournalOffsets>,
+    events: &'a Events<SourceEvent>,
+}
+
+impl FileReader<'_> {
+    /// Delivers each line of a file as a record.
+    fn read(mut self, file: FileOrStdio, line_limit: usize) {
+        let name = match &file {
+            FileOrStdio::Standard => "stdin".to_owned(),
+            FileOrStdio::Path(path) => name_of(path),
+        };
+        let open = move || Lines::open(&file, line_limit);
+        self.deliver(&name, open, |origin, text, batcher| {
+            let Origin { offset, timestamp_ms, .. } = origin;
+            let record = Record {
+                topic: &name,
+                offset,
+                timestamp_ms,
+                value: Some(text),
+                ..Record::default()
+            };
+            batcher.add(origin, &record);
+            Ok(())
+        });
+        self.events.send(SourceEvent::Closed);
+    }
+
+    /// Delivers the records of the spout's dead letters, and at the close removes those that were finished.
+    fn redrive(mut self, path: &Path) {
+        let opened = Snapshot::take(path)
+            .and_then(|taken| taken.map(|snapshot| Ok((snapshot.lines()?, snapshot))).transpose());
+        let (lines, snapshot) = match opened {
+            Ok(Some(opened)) => opened,
+            Ok(None) => return self.idle(SourceEvent::Ended),
+            Err(error) => return self.idle(SourceEvent::Failed(error.to_string())),
+        };
+        let (spout, mut reader) = (&self.events.name, line::Reader::default());
+        let finished = self.deliver(
+            &name_of(path),
+            || Ok(lines),
+            |origin, text, batcher| {
+                let letter = reader.read(text).map_err(|source| {
+                    let place = Partition::File(path.display().to_string()).record(origin.offset);
+                    BadLetter { place, source }
+                })?;
+                letter.redrive(spout, origin, batcher);
+                Ok(())
+            },
+        );
+        loop {
+            match snapshot.remove(spout, finished) {
+                Ok(()) => return self.events.send(SourceEvent::Closed),
+                // Another spout that shares the file is rewriting it.
+                Err(ref error @ FileError::Io { ref source, .. })
+                    if source.kind() == std::io::ErrorKind::WouldBlock =>
+                {
+                    self.events.outage(error)
+                }
+                Err(error) => return self.events.fail(&error),
+            }
+        }
+    }
+
+    /// Says why there is nothing to read, and waits to be closed.
+    fn idle(mut self, why: SourceEvent) {
+        self.await_lead();
+        self.events.send(why);
+        self.inbox.await_close();
+        self.events.send(SourceEvent::Closed);
+    }
+
+    /// A file is read once. Its host never leads twice: the journal is in memory, or else this is a redrive.
+    fn await_lead(&mut self) {
+        while self.journal.is_some() && self.inbox.refresh() && self.inbox.roles.is_empty() {
+            thread::park();
+        }
+    }
+
+    /// Runs until told to close, and returns the number of the first unfinished line.
+    fn deliver(
+        &mut self,
+        name: &str,
+        open: impl FnOnce() -> Result<Lines> + Send + 'static,
+        mut add: impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
+    ) -> i64 {
+        self.await_lead();
+        let partition = Partition::File(name.to_owned());
+        self.events.send(SourceEvent::Assigned(vec![(ASSIGNMENT, partition)]));
+        let at = |offset| vec![Position { assignment: ASSIGNMENT, offset }];
+        self.events.send(SourceEvent::Starts(at(0)));
+        let lines = Arc::new(AtomicI64::new(0));
+        let chunks = read_ahead(open, lines.clone());
+        let mut chunks = chunks.inspect_err(|error| self.events.fail(error)).ok();
+        let (mut finished, mut read_to, mut told) = (0, 0, Instant::now());
+        loop {
+            let open = self.inbox.refresh();
+            finished = self.inbox.finished.drain(..).fold(finished, |_, position| position.offset);
+            if !open {
+                let journalled = self.journal.as_ref().map(JournalOffsets::get);
+                return journalled.and_then(|at| at.into_values().next()).unwrap_or(finished);
+            }
+            if chunks.is_some() && told.elapsed() >= ENDS_PERIOD {
+                told = Instant::now();
+                self.events.send(SourceEvent::Ends(at(lines.load(Ordering::Relaxed))));
+            }
+            let next =
+                chunks.as_ref().filter(|_| self.inbox.credit > 0).map(mpsc::Receiver::try_recv);
+            match next {
+                None if chunks.is_none() => thread::park(),
+                None | Some(Err(TryRecvError::Empty)) => {
+                    thread::park_timeout(ENDS_PERIOD.saturating_sub(told.elapsed()))
+                }
+                Some(Err(TryRecvError::Disconnected)) => {
+                    chunks = None;
+                    self.events.send(SourceEvent::Ends(at(read_to)));
+                    self.events.send(SourceEvent::Ended);
+                }
+                Some(Ok(chunk)) => {
+                    read_to = chunk.as_ref().map_or(read_to, |chunk| chunk.end);
+                    if let Err(error) = chunk.and_then(|chunk| self.send(&chunk, &mut add)) {
+                        chunks = None;
+                        self.events.fail(&error);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Sends the chunk's lines, or those before the one that fails or that a close cuts short.
+    fn send(
+        &mut self,
+        chunk: &Chunk,
+        add: &mut impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
+    ) -> Result<()> {
+        self.batcher.begin(self.clock.now());
+        let timestamp_ms = self.batcher.received_ms();
+        let added = chunk.iter().try_for_each(|(offset, text)| {
+            let origin = Origin { assignment: ASSIGNMENT, offset, timestamp_ms };
+            loop {
+                match self.await_registry() {
+                    Ok(true) => {
+                        add(origin, text, &mut self.batcher).map_err(|e| (offset, Err(e)))?
+                    }
+                    stop => return Err((offset, stop.map(drop))),
+                }
+                if !self.batcher.is_waiting() {
+                    return Ok(());
+                }
+            }
+        });
+        let (offset, outcome) = added.err().unwrap_or((chunk.end, Ok(())));
+        let records = self.batcher.finish(vec![Position { assignment: ASSIGNMENT, offset }]);
+        self.inbox.credit -= 1;
+        self.events.send(SourceEvent::Records(records));
+        outcome
+    }
+
+    /// Dead letters may need their schemas. Returns false if the source was closed first.
+    #[inline]
+    fn await_registry(&mut self) -> Result<bool> {
+        while self.batcher.is_waiting() {
+            self.batcher.attend(self.events)?;
+            if !self.inbox.refresh() {
+                return Ok(false);
+            }
+            if self.batcher.is_waiting() {
+                thread::park();
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Reads on a thread of its own, which wakes this one for each chunk and at the end.
+fn read_ahead(
+    open: impl FnOnce() -> Result<Lines> + Send + 'static,
+    likely_lines: Arc<AtomicI64>,
+) -> Result<mpsc::Receiver<Result<Chunk>>> {
+    let (sender, chunks) = mpsc::sync_channel(1);
+    let source = thread::current();
+    spawn("file reader", move || {
+        let pass_on = |chunk: Result<Chunk>| {
+            chunk
+                .iter()
+                .for_each(|chunk| likely_lines.store(chunk.likely_lines, Ordering::Relaxed));
+            sender.send(chunk).map(|()| source.unpark())
+        };
+        // A source that has closed wants no more.
+        let _ = match open() {
+            Ok(mut lines) => lines.try_for_each(pass_on),
+            Err(error) => pass_on(Err(error)),
+        };
+        drop(sender);
+        source.unpark();
+    })?;
+    Ok(chunks)
+}

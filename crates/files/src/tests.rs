@@ -1,0 +1,259 @@
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::Arc;
+
+use polybolt_config::testing::{id_of, topology};
+use polybolt_config::{Connector, FileOrStdio, LetterStore, ReadFrom, SinkConfig, Topology};
+use polybolt_connector::Clock;
+use polybolt_connector::testing::*;
+use polybolt_core::value::samples::seeded;
+use polybolt_core::{AssignmentId, Position, SinkEvent, SourceCommand, SourceEvent};
+use polybolt_formats::letters::sample_tuple;
+use polybolt_formats::record::Record;
+use polybolt_formats::rows::Layouts;
+use proptest::prelude::*;
+use tempfile::{TempDir, tempdir};
+
+use crate::{FileInput, FileSink, FileSource, Lines, probe};
+
+const TOPOLOGY: &str = "
+spouts:
+  in: {file: {path: in.txt}, outputs: [value, offset, topic], dead_letters: {file: {path: dead.jsonl}}}
+  other: {file: {path: in.txt}, outputs: [offset]}
+sinks:
+  out: {inputs: [in, other], file: {path: new/folder/out.jsonl}}
+";
+
+fn project() -> (TempDir, Arc<Topology>) {
+    let folder = tempdir().unwrap();
+    let topology = topology(TOPOLOGY, folder.path());
+    (folder, topology)
+}
+
+fn source_of(topology: &Topology, name: &str, input: FileInput) -> TestSource {
+    let batcher = topology.batcher(id_of(topology, name)).unwrap();
+    TestSource::start(name, FileSource { input, batcher, clock: Clock::start(), journal: None })
+}
+
+fn spout(topology: &Topology, name: &str) -> TestSource {
+    let (_, source) = topology.source(id_of(topology, name)).unwrap();
+    let ReadFrom::File(file) = source.from.clone() else { panic!("{name} reads no file") };
+    source_of(topology, name, FileInput::Lines(file, topology.plan.max_frame_bytes))
+}
+
+fn redriving(topology: &Topology, name: &str) -> TestSource {
+    let input = match topology.letter_store(id_of(topology, name)) {
+        Some(LetterStore::File(FileOrStdio::Path(path))) => FileInput::DeadLetters(path.clone()),
+        _ => FileInput::Empty,
+    };
+    source_of(topology, name, input)
+}
+
+fn writing(topology: &Topology, name: &str) -> TestSink {
+    let id = id_of(topology, name);
+    let sink = match &topology.connectors[&id] {
+        Connector::Sink(SinkConfig::File(file)) => {
+            FileSink::of_tuples(file, Layouts::new(&topology.plan, id))
+        }
+        Connector::DeadLetters(LetterStore::File(file)) => FileSink::of_letters(file, "in"),
+        other => panic!("{other:?} writes no file"),
+    };
+    TestSink::start(name, sink, id_of(topology, "in"))
+}
+
+/// Gives its bytes a few at a time.
+struct Trickle(io::Cursor<Vec<u8>>, u64);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.by_ref().take(self.1).read(buffer)
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
+    #[test]
+    fn text_as_editors_save_it_reads_like_clean_text(
+        lines in prop::collection::vec(" ?|[ a-zé]{0,3}x ?", 0..12),
+        (mark, end) in ("\u{feff}?", "\r?\n"),
+        (has_last_end, step) in (any::<bool>(), 1..40u64),
+    ) {
+        let text = mark + &lines.join(&end) + if has_last_end { &end } else { "" };
+
+        let chunks = Lines::new(Trickle(io::Cursor::new(text.into()), step), String::new(), 8);
+        let own = |(number, line): (i64, &[u8])| (number, String::from_utf8(line.to_vec()).unwrap());
+        let found: Vec<_> = chunks.flat_map(|chunk| Vec::from_iter(chunk.unwrap().iter().map(own))).collect();
+
+        let expected = (0..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
+        prop_assert_eq!(found, Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn a_long_line_is_named_after_the_lines_before_it_are_given() {
+    let endless = io::Cursor::new("1234\n\n").chain(io::repeat(b'x'));
+    let mut lines = Lines::new(endless, "in.txt".into(), 4);
+
+    assert_eq!(Vec::from_iter(lines.next().unwrap().unwrap().iter()), [(0, &b"1234"[..])]);
+    assert!(lines.next().unwrap().unwrap_err().to_string().starts_with("in.txt line 3 is longer"));
+    assert!(lines.next().is_none());
+}
+
+#[test]
+fn a_file_spout_numbers_its_lines_and_sends_only_with_credit() {
+    let (folder, topology) = project();
+    fs::write(folder.path().join("in.txt"), "a\n\nb").unwrap();
+
+    let unpaid = spout(&topology, "in").close(Vec::new());
+    let reading = spout(&topology, "in").drain();
+
+    assert!(matches!(unpaid[..], [SourceEvent::Assigned(_)]));
+    assert_eq!(reading.tuples, [r#"["a",0,"in.txt"]"#, r#"["b",2,"in.txt"]"#]);
+    assert_eq!(reading.positions.last().unwrap().offset, 3);
+}
+
+#[test]
+fn a_pipe_delivers_lines_as_they_come_and_closes_while_silent() {
+    let (folder, topology) = project();
+    let path = folder.path().join("in.txt");
+    nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let source = spout(&topology, "in");
+    source.handle.send(SourceCommand::Credit(5));
+    let mut pipe = fs::File::options().write(true).open(path).unwrap();
+
+    io::Write::write_all(&mut pipe, b"whole\n\nhalf").unwrap();
+
+    assert!(matches!(source.next(), SourceEvent::Assigned(_)));
+    assert!(matches!(source.next(), SourceEvent::Records(records) if records.tuples.len() == 1));
+    assert!(source.close(Vec::new()).is_empty());
+}
+
+#[test]
+fn a_missing_file_is_named_by_the_probe_and_by_the_spout() {
+    let (folder, topology) = project();
+
+    let errors = Vec::from_iter(topology.endpoints().filter_map(|(_, file)| probe(file).err()));
+    let reading = spout(&topology, "in").drain();
+
+    assert_eq!(errors.len(), 2);
+    assert!(errors.iter().all(|error| error.to_string().contains("in.txt: No such file")));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+    assert!(reading.failure.unwrap().contains("in.txt: No such file"));
+}
+
+#[test]
+fn a_sink_makes_its_folders_and_names_each_input_s_fields() {
+    let (folder, topology) = project();
+    let mut sink = writing(&topology, "out");
+
+    sink.write(tuples(&[r#"["a\n",1,{"$bytes":"/w=="}]"#]));
+    sink.sender.component = id_of(&topology, "other");
+    sink.write(tuples(&["[2]"]));
+
+    let expected =
+        "{\"value\":\"a\\n\",\"offset\":1,\"topic\":{\"$bytes\":\"/w==\"}}\n{\"offset\":2}\n";
+    assert_eq!(fs::read_to_string(folder.path().join("new/folder/out.jsonl")).unwrap(), expected);
+}
+
+#[test]
+fn a_line_that_another_writer_left_unfinished_is_cut() {
+    let (folder, topology) = project();
+    let path = folder.path().join("new/folder/out.jsonl");
+    let mut sink = writing(&topology, "out");
+    sink.sender.component = id_of(&topology, "other");
+    sink.write(tuples(&["[1]"]));
+
+    fs::write(&path, format!("{{}}\n{{\"long\":\"{}", "x".repeat(200_000))).unwrap();
+    sink.write(tuples(&["[2]"]));
+
+    assert_eq!(fs::read_to_string(path).unwrap(), "{}\n{\"offset\":2}\n");
+}
+
+#[test]
+fn a_full_disk_is_an_outage_that_names_the_file() {
+    let yaml = "spouts: {in: {file: {path: a}}}\nsinks: {out: {inputs: [in], file: {path: full}}}";
+    let folder = tempdir().unwrap();
+    symlink("/dev/full", folder.path().join("full")).unwrap();
+    let mut sink = writing(&topology(yaml, folder.path()), "out");
+
+    sink.send(tuples(&["[1]"]));
+
+    assert!(matches!(sink.next(), SinkEvent::Outage(why) if why.contains("full: No space left")));
+}
+
+fn bury(sink: &mut TestSink, values: &[&str]) {
+    let record = |value: &&str| {
+        sample_tuple(&Record {
+            topic: "old",
+            offset: 40,
+            value: Some(value.as_bytes()),
+            ..Record::default()
+        })
+    };
+    sink.write(values.iter().map(record).collect());
+}
+
+fn buried(folder: &TempDir) -> Vec<String> {
+    let text = fs::read_to_string(folder.path().join("dead.jsonl")).unwrap();
+    let value = |line: &str| {
+        serde_json::from_str::<serde_json::Value>(line)
+            .map_or(line.to_owned(), |letter| letter["value"].as_str().unwrap().to_owned())
+    };
+    text.lines().map(value).collect()
+}
+
+#[test]
+fn a_redrive_removes_only_its_finished_letters_while_a_sink_appends() {
+    let (folder, topology) = project();
+    let path = folder.path().join("dead.jsonl");
+    let mut sink = writing(&topology, "in.dead_letters");
+    bury(&mut sink, &["foreign", "done", "unfinished"]);
+    let text = fs::read_to_string(&path).unwrap().replacen(r#""in""#, r#""gone""#, 1);
+    // As an editor might leave it.
+    fs::write(&path, format!("\u{feff}{}", text.replace('\n', "\r\n").trim_end())).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+
+    let source = redriving(&topology, "in");
+    let reading = source.read();
+    bury(&mut sink, &["done"]);
+    source.close(vec![Position { assignment: AssignmentId(0), offset: 2 }]);
+    bury(&mut sink, &["later"]);
+
+    assert_eq!(reading.tuples, [r#"["done",40,"old"]"#, r#"["unfinished",40,"old"]"#]);
+    assert_eq!(buried(&folder), ["foreign", "unfinished", "done", "later"]);
+    assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_damaged_letter_stops_a_redrive_and_is_kept_with_those_after_it() {
+    let (folder, topology) = project();
+    let path = folder.path().join("dead.jsonl");
+    bury(&mut writing(&topology, "in.dead_letters"), &["before", "after"]);
+    fs::write(&path, fs::read_to_string(&path).unwrap().replacen('\n', "\n{torn\n", 1)).unwrap();
+
+    let reading = redriving(&topology, "in").drain();
+
+    assert!(reading.failure.unwrap().contains("dead.jsonl line 2 cannot be redriven"));
+    assert_eq!(buried(&folder), ["{torn", "after"]);
+}
+
+#[test]
+fn a_redrive_with_no_letters_just_ends() {
+    let (folder, topology) = project();
+
+    for spout in ["in", "other"] {
+        let reading = redriving(&topology, spout).drain();
+        assert_eq!((reading.tuples.len(), reading.failure), (0, None));
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_file_s_end_is_told_without_credit() {
+    let (folder, topology) = project();
+    fs::write(folder.path().join("in.txt"), "line\n".repeat(100_000)).unwrap();
+
+    spout(&topology, "in").await_end(99_990..100_010);
+}

@@ -1,0 +1,200 @@
+//! From a schema's text, through apache-avro, to a [`Schema`].
+
+use std::collections::HashMap;
+
+use apache_avro::schema as parsed;
+use apache_avro::schema::{
+    FixedSchema, InnerDecimalSchema, RecordField, Schema as Parsed, UuidSchema,
+};
+use apache_avro::validator::{self, SchemaNameValidator, SchemaNamespaceValidator};
+use polybolt_core::value::json::{self, Mode};
+use serde_json::{Value as Json, json};
+
+use super::schema::{Field, Meaning, Name, Schema, Type, TypeId};
+use crate::misfit::SchemaError;
+
+/// Where a field's default waits while the parser runs. Registries hold schemas with wrong defaults, which
+/// the parser would refuse and which no reader of their data needs.
+const SET_ASIDE: &str = "polybolt.default";
+/// The keys under which a schema has others.
+const INNER_KEYS: [&str; 4] = ["type", "items", "values", "fields"];
+
+impl Schema {
+    /// Parses a schema. Each of `references` comes after those that it needs itself.
+    pub fn parse(text: &str, references: &[&str]) -> Result<Self, SchemaError> {
+        // Only the first call sets them.
+        let _ = validator::set_schema_name_validator(Box::new(AnyName));
+        let _ = validator::set_schema_namespace_validator(Box::new(AnyName));
+        // As the fields of one record they are parsed in order, which a list of schemas is not.
+        let mut fields = Vec::new();
+        for (index, text) in references.iter().chain([&text]).enumerate() {
+            let mut schema = serde_json::from_str(text)?;
+            set_defaults_aside(&mut schema);
+            fields.push(json!({"name": format!("_{index}"), "type": schema}));
+        }
+        let all = Parsed::parse(json!({"type": "record", "name": "__all", "fields": fields}));
+        let mut table = Table::default();
+        let all = table.add(&all.map_err(|error| SchemaError::Avro(Box::new(error)))?)?;
+        let root = match std::mem::replace(&mut table.types[all], Type::Null) {
+            Type::Record(_, fields) => fields.last().map_or(all, |field| field.kind),
+            _ => all,
+        };
+        Ok(Self { types: table.types, root })
+    }
+
+    /// Checks that each field's default is of its type.
+    pub fn check_defaults(&self) -> Result<(), SchemaError> {
+        for kind in &self.types {
+            let Type::Record(name, fields) = kind else { continue };
+            for field in fields.iter().filter(|field| field.default.is_some()) {
+                self.default_of(field).map_err(|source| SchemaError::Default {
+                    field: format!("{}.{}", name.full, field.name),
+                    source,
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checks that each decimal in a schema's text is one. Avro takes a faulty one for plain bytes, and says nothing.
+pub fn check_decimals(text: &str) -> Result<(), SchemaError> {
+    let mut waiting: Vec<Json> = vec![serde_json::from_str(text)?];
+    while let Some(schema) = waiting.pop() {
+        if schema["logicalType"] == "decimal"
+            && !matches!(Parsed::parse(schema.clone()), Ok(Parsed::Decimal(_)))
+        {
+            return Err(SchemaError::Decimal(schema.to_string()));
+        }
+        match schema {
+            Json::Array(inner) => waiting.extend(inner),
+            Json::Object(mut schema) => {
+                waiting.extend(INNER_KEYS.iter().filter_map(|key| schema.remove(*key)));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Java long let any namespace through, so those of change-capture tools often have hyphens.
+struct AnyName;
+
+impl SchemaNameValidator for AnyName {
+    fn validate(&self, name: &str) -> apache_avro::AvroResult<usize> {
+        Ok(name.rfind('.').map_or(0, |dot| dot + 1))
+    }
+}
+
+impl SchemaNamespaceValidator for AnyName {
+    fn validate(&self, _: &str) -> apache_avro::AvroResult<()> {
+        Ok(())
+    }
+}
+
+fn set_defaults_aside(schema: &mut Json) {
+    match schema {
+        Json::Array(branches) => branches.iter_mut().for_each(set_defaults_aside),
+        Json::Object(schema) => {
+            let fields = schema.get_mut("fields").and_then(Json::as_array_mut);
+            for field in fields.into_iter().flatten().filter_map(Json::as_object_mut) {
+                if let Some(default) = field.remove("default") {
+                    field.insert(SET_ASIDE.to_owned(), default);
+                }
+            }
+            for key in INNER_KEYS {
+                schema.get_mut(key).map(set_defaults_aside);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    types: Vec<Type>,
+    named: HashMap<parsed::Name, TypeId>,
+}
+
+impl Table {
+    fn add(&mut self, schema: &Parsed) -> Result<TypeId, SchemaError> {
+        if let Parsed::Ref { name } = schema {
+            let known = self.named.get(name).copied();
+            return known.ok_or_else(|| SchemaError::Undefined(name.fullname(None)));
+        }
+        let id = self.types.len();
+        self.types.push(Type::Null);
+        self.types[id] = self.lower(schema, id)?;
+        Ok(id)
+    }
+
+    fn lower(&mut self, schema: &Parsed, id: TypeId) -> Result<Type, SchemaError> {
+        Ok(match schema {
+            Parsed::Null | Parsed::Ref { .. } => Type::Null,
+            Parsed::Boolean => Type::Bool,
+            Parsed::Int => Type::Int(None),
+            Parsed::Date => Type::Int(Some("days")),
+            Parsed::TimeMillis => Type::Int(Some("milliseconds")),
+            Parsed::Long => Type::Long(None),
+            Parsed::TimestampMillis | Parsed::LocalTimestampMillis => {
+                Type::Long(Some("milliseconds"))
+            }
+            Parsed::TimeMicros | Parsed::TimestampMicros | Parsed::LocalTimestampMicros => {
+                Type::Long(Some("microseconds"))
+            }
+            Parsed::TimestampNanos | Parsed::LocalTimestampNanos => Type::Long(Some("nanoseconds")),
+            Parsed::Float => Type::Float,
+            Parsed::Double => Type::Double,
+            Parsed::String | Parsed::Uuid(UuidSchema::String) => Type::Text,
+            Parsed::Bytes | Parsed::Uuid(UuidSchema::Bytes) => Type::Bytes(Meaning::Plain),
+            Parsed::BigDecimal => Type::Bytes(Meaning::BigDecimal),
+            Parsed::Decimal(decimal) => {
+                let (precision, scale) = (decimal.precision.get(), decimal.scale);
+                let meaning = Meaning::Decimal { precision, scale };
+                match &decimal.inner {
+                    InnerDecimalSchema::Bytes => Type::Bytes(meaning),
+                    InnerDecimalSchema::Fixed(fixed) => self.fixed(fixed, meaning, id),
+                }
+            }
+            Parsed::Fixed(fixed) => self.fixed(fixed, Meaning::Plain, id),
+            Parsed::Uuid(UuidSchema::Fixed(fixed)) => self.fixed(fixed, Meaning::Uuid, id),
+            Parsed::Duration(fixed) => self.fixed(fixed, Meaning::Duration, id),
+            Parsed::Enum(parsed) => {
+                let name = self.define(&parsed.name, &parsed.aliases, id);
+                Type::Enum(name, parsed.symbols.clone(), parsed.default.clone())
+            }
+            Parsed::Array(array) => Type::Array(self.add(&array.items)?),
+            Parsed::Map(map) => Type::Map(self.add(&map.types)?),
+            Parsed::Union(union) => {
+                let branches = union.variants().iter().map(|branch| self.add(branch));
+                Type::Union(branches.collect::<Result<_, _>>()?)
+            }
+            Parsed::Record(record) => {
+                let name = self.define(&record.name, &record.aliases, id);
+                let fields = record.fields.iter().map(|field| self.field(field));
+                Type::Record(name, fields.collect::<Result<_, _>>()?)
+            }
+        })
+    }
+
+    fn fixed(&mut self, fixed: &FixedSchema, meaning: Meaning, id: TypeId) -> Type {
+        Type::Fixed(self.define(&fixed.name, &fixed.aliases, id), fixed.size, meaning)
+    }
+
+    fn define(&mut self, name: &parsed::Name, aliases: &parsed::Aliases, id: TypeId) -> Name {
+        self.named.insert(name.clone(), id);
+        let aliases = aliases.iter().flatten().map(parsed::Alias::name);
+        let short = [name.name()].into_iter().chain(aliases).map(str::to_owned).collect();
+        Name { full: name.fullname(None), short }
+    }
+
+    fn field(&mut self, field: &RecordField) -> Result<Field, SchemaError> {
+        let default = field.custom_attributes.get(SET_ASIDE).and_then(|default| {
+            let mut packed = Vec::new();
+            json::parse(default.to_string().as_bytes(), Mode::Plain, &mut packed).ok()?;
+            Some(packed)
+        });
+        let (name, aliases) = (field.name.clone(), field.aliases.clone());
+        Ok(Field { name, aliases, kind: self.add(&field.schema)?, default })
+    }
+}

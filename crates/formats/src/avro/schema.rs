@@ -1,0 +1,162 @@
+//! A schema as a table of types, in which a recursive type is just an index.
+
+use std::fmt;
+
+use polybolt_core::value::Value;
+
+use crate::misfit::Misfit;
+
+/// A parsed Avro schema, with the types that it refers to.
+#[derive(Debug)]
+pub struct Schema {
+    pub(super) types: Vec<Type>,
+    pub(super) root: TypeId,
+}
+
+pub(super) type TypeId = usize;
+
+#[derive(Debug)]
+pub(super) enum Type {
+    Null,
+    Bool,
+    /// With the unit of its logical type.
+    Int(Option<&'static str>),
+    Long(Option<&'static str>),
+    Float,
+    Double,
+    Text,
+    Bytes(Meaning),
+    Fixed(Name, usize, Meaning),
+    /// With its symbols, and the one that stands for those it lacks.
+    Enum(Name, Vec<String>, Option<String>),
+    Array(TypeId),
+    Map(TypeId),
+    Union(Vec<TypeId>),
+    Record(Name, Vec<Field>),
+}
+
+/// The logical type of `bytes` or `fixed`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Plain,
+    Decimal { precision: usize, scale: usize },
+    BigDecimal,
+    Uuid,
+    Duration,
+}
+
+/// The parts of a duration, in their order.
+pub(super) const DURATION_KEYS: [&str; 3] = ["months", "days", "millis"];
+
+#[derive(Debug)]
+pub(super) struct Name {
+    pub full: String,
+    /// Its name and its aliases, without namespaces.
+    pub short: Vec<String>,
+}
+
+impl Name {
+    pub fn answers_to(&self, other: &Self) -> bool {
+        other.short.first().is_some_and(|name| self.short.contains(name))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub kind: TypeId,
+    /// As msgpack, with bytes still spelled as text.
+    pub default: Option<Vec<u8>>,
+}
+
+impl Schema {
+    /// Whether it is just `bytes`, which Confluent's serializers write with no length.
+    pub fn is_bytes(&self) -> bool {
+        matches!(self.types[self.root], Type::Bytes(Meaning::Plain))
+    }
+
+    /// The first key of a path that no value of this schema has, by its index, with the keys that there are.
+    pub fn lacks(&self, path: &[Option<&str>]) -> Option<(usize, Vec<String>)> {
+        let mut reached = vec![self.root];
+        for (index, key) in path.iter().enumerate() {
+            let (mut next, mut known) = (Vec::new(), Vec::new());
+            for branch in reached.iter().flat_map(|kind| self.branches(kind)) {
+                match (&self.types[*branch], key) {
+                    (Type::Array(inner), None) | (Type::Map(inner), Some(_)) => next.push(*inner),
+                    (Type::Fixed(.., Meaning::Duration), Some(_)) => return None,
+                    (Type::Record(_, fields), Some(key)) => {
+                        known.extend(fields.iter().map(|field| field.name.clone()));
+                        next.extend(fields.iter().find(|f| f.name == *key).map(|f| f.kind));
+                    }
+                    _ => {}
+                }
+            }
+            if next.is_empty() {
+                return Some((index, known));
+            }
+            next.sort_unstable();
+            next.dedup();
+            reached = next;
+        }
+        None
+    }
+
+    /// A union's types, or any other type alone.
+    pub(super) fn branches<'a>(&'a self, kind: &'a TypeId) -> &'a [TypeId] {
+        match &self.types[*kind] {
+            Type::Union(branches) => branches,
+            _ => std::slice::from_ref(kind),
+        }
+    }
+
+    /// Names a type in an error.
+    pub(super) fn describe(&self, kind: TypeId) -> String {
+        let branches = self.branches(&kind).iter().map(|branch| self.types[*branch].to_string());
+        branches.collect::<Vec<_>>().join(" or ")
+    }
+
+    pub(super) fn unfit(&self, value: &Value<'_>, kind: TypeId) -> Misfit {
+        Misfit::unfit(value, self.describe(kind))
+    }
+}
+
+impl Type {
+    /// What Avro's JSON encoding calls it as a branch of a union.
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Null => "null",
+            Self::Bool => "boolean",
+            Self::Int(_) => "int",
+            Self::Long(_) => "long",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Text => "string",
+            Self::Bytes(_) => "bytes",
+            Self::Array(_) => "array",
+            Self::Map(_) => "map",
+            Self::Union(_) => "union",
+            Self::Fixed(name, ..) | Self::Enum(name, ..) | Self::Record(name, _) => &name.full,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.label())?;
+        match self {
+            Self::Int(Some(unit)) | Self::Long(Some(unit)) => write!(f, " (in {unit})"),
+            Self::Bytes(meaning) | Self::Fixed(_, _, meaning) => match (meaning, self) {
+                (Meaning::Plain, Self::Fixed(_, size, _)) => write!(f, " ({size} bytes)"),
+                (Meaning::Plain, _) => Ok(()),
+                (Meaning::Decimal { precision, scale }, _) => {
+                    write!(f, " (a decimal of {precision} digits, {scale} after the point)")
+                }
+                (Meaning::BigDecimal, _) => f.write_str(" (a decimal)"),
+                (Meaning::Uuid, _) => f.write_str(" (a UUID)"),
+                (Meaning::Duration, _) => f.write_str(" (months, days and millis)"),
+            },
+            _ => Ok(()),
+        }
+    }
+}

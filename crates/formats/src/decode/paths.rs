@@ -1,0 +1,158 @@
+//! Finds the wanted parts of a JSON text in one pass, which skips the rest but still checks it, or those of a checked value.
+
+use std::ops::Range;
+
+use jiter::{Jiter, JiterError, Peek};
+use polybolt_core::plan::PathSegment;
+use polybolt_core::value::{Head, ValueError, skip};
+
+/// Names a path that was added.
+#[derive(Debug, Clone, Copy)]
+pub struct PathId(usize);
+
+/// Paths that begin alike share nodes.
+#[derive(Default)]
+struct Node {
+    keys: Vec<(String, usize)>,
+    indexes: Vec<(usize, usize)>,
+    /// Every node beneath this one.
+    below: Vec<usize>,
+}
+
+pub struct Paths {
+    /// The first is the whole value.
+    nodes: Vec<Node>,
+    /// Where each node's value lies in the text last searched; empty if it is absent.
+    spans: Vec<Range<usize>>,
+    /// The parser's room for unescaping, kept between records.
+    tape: Vec<u8>,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self { nodes: vec![Node::default()], spans: Vec::new(), tape: Vec::new() }
+    }
+}
+
+impl Paths {
+    pub fn add(&mut self, steps: &[PathSegment]) -> PathId {
+        let mut trail = vec![0];
+        let mut at = 0;
+        for step in steps {
+            let fresh = self.nodes.len();
+            at = match step {
+                PathSegment::Key(key) => child(&mut self.nodes[at].keys, key, fresh),
+                PathSegment::Index(index) => child(&mut self.nodes[at].indexes, index, fresh),
+            };
+            if at == fresh {
+                self.nodes.push(Node::default());
+                trail.iter().for_each(|&above| self.nodes[above].below.push(fresh));
+            }
+            trail.push(at);
+        }
+        PathId(at)
+    }
+
+    pub fn search(&mut self, text: &[u8]) -> Result<(), ValueError> {
+        self.spans.resize(self.nodes.len(), 0..0);
+        // Skipping a string does not look at its encoding.
+        simdutf8::basic::from_utf8(text).map_err(|_| ValueError::NotUtf8)?;
+        let mut json = Jiter::with_tape(text, std::mem::take(&mut self.tape)).with_allow_inf_nan();
+        let searched =
+            visit(&self.nodes, 0, &mut json, &mut self.spans).and_then(|()| json.finish());
+        self.tape = json.into_tape();
+        Ok(searched?)
+    }
+
+    pub fn search_packed(&mut self, checked: &[u8]) {
+        self.spans.resize(self.nodes.len(), 0..0);
+        // A checked value has no error to find.
+        let _ = visit_packed(&self.nodes, 0, checked.len(), checked, &mut self.spans);
+    }
+
+    /// One part of what was last searched.
+    pub fn found<'a>(&self, path: PathId, searched: &'a [u8]) -> Option<&'a [u8]> {
+        searched.get(self.spans[path.0].clone()).filter(|part| !part.is_empty())
+    }
+}
+
+fn child<K: PartialEq + Clone>(children: &mut Vec<(K, usize)>, step: &K, fresh: usize) -> usize {
+    children.iter().find(|(known, _)| known == step).map(|&(_, node)| node).unwrap_or_else(|| {
+        children.push((step.clone(), fresh));
+        fresh
+    })
+}
+
+fn visit(
+    nodes: &[Node],
+    at: usize,
+    json: &mut Jiter<'_>,
+    spans: &mut [Range<usize>],
+) -> Result<(), JiterError> {
+    let node = &nodes[at];
+    // Forgets the last record, and the earlier value of a key that comes twice.
+    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    let peek = json.peek()?;
+    let start = json.current_index();
+    match peek {
+        Peek::Object if !node.keys.is_empty() => {
+            let mut next = json.known_object()?;
+            while let Some(key) = next {
+                match node.keys.iter().find(|(wanted, _)| wanted == key) {
+                    Some(&(_, child)) => visit(nodes, child, json, spans)?,
+                    None => json.next_skip()?,
+                }
+                next = json.next_key()?;
+            }
+        }
+        Peek::Array if !node.indexes.is_empty() => {
+            let (mut next, mut index) = (json.known_array()?, 0);
+            while let Some(item) = next {
+                match node.indexes.iter().find(|&&(wanted, _)| wanted == index) {
+                    Some(&(_, child)) => visit(nodes, child, json, spans)?,
+                    None => json.known_skip(item)?,
+                }
+                (next, index) = (json.array_step()?, index + 1);
+            }
+        }
+        _ => json.known_skip(peek)?,
+    }
+    spans[at] = start..json.current_index();
+    Ok(())
+}
+
+/// `input` is the end of a value of `length` bytes. Returns what follows the part at its front.
+fn visit_packed<'a>(
+    nodes: &[Node],
+    at: usize,
+    length: usize,
+    input: &'a [u8],
+    spans: &mut [Range<usize>],
+) -> Result<&'a [u8], ValueError> {
+    let (node, mut rest) = (&nodes[at], input);
+    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    let mut enter = |child: Option<usize>, rest| match child {
+        Some(child) => visit_packed(nodes, child, length, rest, spans),
+        None => skip(rest),
+    };
+    match Head::read(&mut rest)? {
+        Head::Map(count) if !node.keys.is_empty() => {
+            for _ in 0..count {
+                let key = Head::read(&mut rest)?;
+                let found =
+                    node.keys.iter().find(|(wanted, _)| key == Head::Text(wanted.as_bytes()));
+                rest = enter(found.map(|&(_, child)| child), rest)?;
+            }
+        }
+        Head::List(count) if !node.indexes.is_empty() => {
+            for index in 0..count {
+                let found = node.indexes.iter().find(|&&(wanted, _)| wanted == index);
+                rest = enter(found.map(|&(_, child)| child), rest)?;
+            }
+        }
+        Head::Map(_) | Head::List(_) => rest = skip(input)?,
+        _ => {}
+    }
+    spans[at] = length - input.len()..length - rest.len();
+    Ok(rest)
+}

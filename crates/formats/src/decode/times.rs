@@ -1,0 +1,17 @@
+//! The times that records and tuples give.
+
+use polybolt_core::value::Value;
+
+/// Epoch milliseconds from a number of them, from its digits, or from RFC 3339. None is before 1970.
+pub fn epoch_ms(value: &Value<'_>) -> Option<i64> {
+    let time = match *value {
+        Value::Int(number) => number.try_into().ok()?,
+        Value::Float(number) if (0.0..i64::MAX as f64).contains(&number) => number as i64,
+        Value::Text(text) => match text.parse() {
+            Ok(number) => number,
+            Err(_) => text.parse::<jiff::Timestamp>().ok()?.as_millisecond(),
+        },
+        _ => return None,
+    };
+    (time >= 0).then_some(time)
+}

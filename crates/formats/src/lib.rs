@@ -1,0 +1,36 @@
+//! Between a record's bytes and a tuple: JSON, Avro, Protobuf, schema registries, and dead letters.
+//!
+//! `docs/formats.md` has the behaviour.
+
+pub mod avro;
+pub mod decode;
+mod error;
+mod feed;
+mod format;
+mod framing;
+pub mod letters;
+mod misfit;
+mod numbers;
+mod probe;
+pub mod protobuf;
+mod reader;
+pub mod record;
+pub mod registry;
+pub mod rows;
+mod selection;
+mod settings;
+mod side;
+mod writer;
+
+pub use error::FormatError;
+pub use feed::{FeedEncoder, LineError};
+pub use format::{Format, Formats, Framing, Registry, SchemaFormat, SchemaLanguage};
+pub use misfit::{Misfit, SchemaError};
+pub use probe::{probe_reading, probe_writing};
+pub use selection::Selection;
+pub use settings::{Condition, Decoding, Predicate};
+pub use side::Side;
+pub use writer::{Encoder, Patience, WriteError};
+
+/// The most files that a schema may import, or schemas that it may refer to.
+pub const MAX_SCHEMA_FILES: usize = 256;

@@ -1,0 +1,68 @@
+//! Tuples as JSON objects and as maps, for the sinks.
+
+use std::collections::HashMap;
+
+use polybolt_core::plan::Plan;
+use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::{fields, write};
+use polybolt_core::{ComponentId, Sender, StreamId};
+
+/// The fields of one of a sink's inputs.
+#[derive(Debug, Default)]
+pub struct Layout {
+    names: Vec<String>,
+    /// What comes before each value in the object, such as `,"count":`.
+    labels: Vec<Vec<u8>>,
+}
+
+impl Layout {
+    fn new(names: &[String]) -> Self {
+        let label = |(index, name): (usize, &String)| {
+            let mut label = if index == 0 { Vec::new() } else { vec![b','] };
+            json::write_text(name, &mut label);
+            label.push(b':');
+            label
+        };
+        Self { names: names.to_vec(), labels: names.iter().enumerate().map(label).collect() }
+    }
+
+    pub fn position(&self, field: &str) -> Option<usize> {
+        self.names.iter().position(|name| name == field)
+    }
+
+    pub fn write_map(&self, tuple: &[u8], out: &mut Vec<u8>) {
+        write::map(out, self.names.len());
+        for (name, value) in self.names.iter().zip(fields(tuple)) {
+            write::text(out, name);
+            out.extend_from_slice(value);
+        }
+    }
+
+    pub fn write_object(&self, tuple: &[u8], out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (label, value) in self.labels.iter().zip(fields(tuple)) {
+            out.extend_from_slice(label);
+            json::write(value, Mode::Plain, out);
+        }
+        out.push(b'}');
+    }
+}
+
+/// The layouts of all of a sink's inputs.
+#[derive(Debug, Default)]
+pub struct Layouts(HashMap<(ComponentId, StreamId), Layout>);
+
+impl Layouts {
+    pub fn new(plan: &Plan, sink: ComponentId) -> Self {
+        let layouts = plan.component(sink).inputs.iter().map(|input| {
+            let stream = &plan.component(input.from).outputs[input.stream.0];
+            ((input.from, input.stream), Layout::new(&stream.fields))
+        });
+        Self(layouts.collect())
+    }
+
+    /// The engine sends a sink only what it subscribes to.
+    pub fn of(&self, sender: Sender) -> &Layout {
+        &self.0[&(sender.component, sender.stream)]
+    }
+}

@@ -1,0 +1,40 @@
+//! The TLS properties that name files.
+
+use std::fs::File;
+use std::path::{Path, absolute};
+
+use rdkafka::ClientConfig;
+
+use crate::error::{KafkaError, Result};
+
+const FILE_PROPERTIES: [&str; 5] = [
+    "ssl.ca.location",
+    "ssl.certificate.location",
+    "ssl.crl.location",
+    "ssl.key.location",
+    "ssl.keystore.location",
+];
+
+/// Points a relative path at the topology's folder, if the file is there. librdkafka looks in the working folder.
+pub fn locate(config: &mut ClientConfig, folder: &Path) {
+    for name in FILE_PROPERTIES {
+        let given = config.get(name).filter(|path| !path.is_empty());
+        if let Some(beside) = given.map(|path| folder.join(path)).filter(|path| path.exists()) {
+            config.set(name, beside.to_string_lossy());
+        }
+    }
+}
+
+/// If librdkafka's complaint is of a file that cannot be opened, the error that says which and why.
+/// OpenSSL's own names neither.
+pub fn check_named_file(config: &ClientConfig, complaint: &str) -> Result<()> {
+    let named = FILE_PROPERTIES.into_iter().filter(|name| complaint.contains(name));
+    for (name, path) in named.filter_map(|name| Some((name, config.get(name)?))) {
+        if let Err(error) = File::open(path) {
+            let path = absolute(path).unwrap_or_else(|_| path.into());
+            let why = format!("{name}: cannot read {}: {error}", path.display());
+            return Err(KafkaError::BadProperties(why));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,267 @@
+//! Makes the Kafka sources, sinks, journal and election of one run.
+
+use std::sync::Arc;
+
+use polybolt_config::{
+    Fingerprint, HopConfig, Kafka, RecordShape, Start, Subscription, Topic, Topology,
+};
+use polybolt_connector::{
+    Clock, Events, JournalOffsets, RunOptions, Sink, SinkHandle, Source, SourceHandle, Worker,
+};
+use polybolt_core::{ComponentId, JournalEvent, SinkEvent, SourceEvent};
+use polybolt_formats::decode::Batcher;
+use polybolt_formats::rows::Layouts;
+
+use crate::check::check_settings_as;
+use crate::error::{KafkaError, Result};
+use crate::leadership::Candidacy;
+use crate::local::LocalBroker;
+use crate::member::Member;
+use crate::seek::Moved;
+use crate::sink::{self, Content, Records};
+use crate::source::{self, End, Job};
+use crate::standby::Ballot;
+use crate::transactions::{JournalHandle, Participants};
+use crate::writer::Writer;
+use crate::{company, hop, journal};
+
+/// What the Kafka clients of one run share. It must outlive them.
+pub struct Clients {
+    topology: Arc<Topology>,
+    options: RunOptions,
+    clock: Clock,
+    local: Option<LocalBroker>,
+    /// Set under `exactly_once`.
+    participants: Option<Participants>,
+}
+
+impl Clients {
+    /// Starts the local broker and its feeds if asked, and checks the Kafka properties.
+    pub fn open(topology: Arc<Topology>, options: RunOptions, clock: Clock) -> Result<Self> {
+        let local =
+            options.local.then(|| LocalBroker::start(&topology, &options.feeds)).transpose()?;
+        let participants = topology.plan.exactly_once.is_some().then(Participants::default);
+        let clients = Self { topology, options, clock, local, participants };
+        let refusals = check_settings_as(&clients.topology, |kafka| clients.cluster(kafka));
+        refusals.into_iter().next().map_or(Ok(clients), Err)
+    }
+
+    /// A spout that reads topics.
+    pub fn source(
+        &self,
+        id: ComponentId,
+        subscription: &Subscription,
+        batcher: Batcher,
+    ) -> KafkaSource<'_> {
+        let subscription = match &self.local {
+            Some(local) => local.redirect_spout(id, subscription),
+            None => self.with_fingerprint(subscription),
+        };
+        let RunOptions { until_end, redrive, .. } = self.options;
+        let end = match self.local.as_ref().and_then(|local| local.feeds.clone()) {
+            Some(feeds) if !redrive => End::Fed(feeds, id),
+            _ if until_end || redrive => End::Present,
+            _ => End::Never,
+        };
+        let job = Job {
+            leading: self.participants.as_ref().map(|all| all.add_source(id, Some(&subscription))),
+            subscription,
+            end,
+            redrive,
+            batcher,
+            clock: self.clock,
+            awaits_lead: self.electing_spout().is_some(),
+            hop: self.topology.hop_read_by(id).filter(|_| !redrive).cloned(),
+        };
+        KafkaSource { clients: self, job }
+    }
+
+    /// A spout that reads its own dead letters from `topic`, in a redrive.
+    pub fn redrive_source(
+        &self,
+        id: ComponentId,
+        topic: &Topic,
+        batcher: Batcher,
+    ) -> KafkaSource<'_> {
+        let letters = Subscription {
+            kafka: topic.kafka.clone(),
+            topics: vec![topic.name.clone()],
+            group: redrive_group(&self.topology, id),
+            start: Start::Earliest,
+            // Letters that have expired cannot be had, and `seek` does not move this group.
+            reset_out_of_range: true,
+        };
+        self.source(id, &letters, batcher)
+    }
+
+    /// Under `exactly_once`, the journal's offsets for a spout that reads no topic.
+    pub fn journal_offsets(&self, spout: ComponentId) -> Option<JournalOffsets> {
+        self.participants.as_ref().map(|all| all.add_source(spout, None))
+    }
+
+    /// A sink that writes a record for each tuple.
+    pub fn sink(&self, id: ComponentId, topic: &Topic, record: &RecordShape) -> KafkaSink<'_> {
+        let records = Records::new(Layouts::new(&self.topology.plan, id), &topic.name, record);
+        self.writing(topic, Content::Tuples(Box::new(records)))
+    }
+
+    /// The sink of a spout's dead letters.
+    pub fn letter_sink(&self, topic: &Topic, spout: &str) -> KafkaSink<'_> {
+        self.writing(topic, Content::Letters(spout.to_owned()))
+    }
+
+    /// The writer of a repartition topic.
+    pub fn hop_sink(&self, hop: &HopConfig) -> impl Sink<Error = KafkaError> + use<> {
+        hop::HopSink { hop: hop.clone(), secrets: self.topology.plan.secrets.clone() }
+    }
+
+    /// Starts the journal if the topology has one. Every source and sink must have been started.
+    pub fn start_journal(
+        &self,
+        events: impl Fn(JournalEvent) + Send + Sync + 'static,
+    ) -> Result<Option<JournalHandle>> {
+        let Some(participants) = &self.participants else { return Ok(None) };
+        let (local, is_redrive) = (self.local.as_ref(), self.options.redrive);
+        participants.start_journal(&self.topology, local, is_redrive, events).map(Some)
+    }
+
+    /// Enters the election, if only one host may be active. Its errors are reported as the first Kafka spout's.
+    ///
+    /// `nudge` is called whenever the leader may have changed.
+    pub fn enter_election(
+        &self,
+        events: impl Fn(ComponentId, SourceEvent) + Send + Sync + 'static,
+        nudge: impl Fn() + Send + 'static,
+    ) -> Result<Option<Candidacy>> {
+        let Some((spout, Subscription { kafka, group, topics, .. })) = self.electing_spout() else {
+            return Ok(None);
+        };
+        let ballot = Ballot {
+            kafka: company::shaped(kafka, Fingerprint::of(&self.topology)),
+            group: format!("{group}-standby"),
+            topics: topics.clone(),
+            secrets: self.topology.plan.secrets.clone(),
+        };
+        let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
+        Candidacy::enter(ballot, events, nudge)
+    }
+
+    fn writing(&self, topic: &Topic, content: Content) -> KafkaSink<'_> {
+        let topic = Topic { kafka: self.cluster(&topic.kafka), name: topic.name.clone() };
+        KafkaSink { clients: self, topic, content }
+    }
+
+    fn cluster(&self, kafka: &Kafka) -> Kafka {
+        self.local.as_ref().map_or_else(|| kafka.clone(), |local| local.redirect(kafka))
+    }
+
+    /// The Kafka spout whose name comes first, if there is to be an election.
+    fn electing_spout(&self) -> Option<(ComponentId, &Subscription)> {
+        let first = self.topology.subscriptions().min_by_key(|&(id, _)| self.topology.name_of(id));
+        first.filter(|_| self.shares_groups() && self.topology.plan.needs_one_host())
+    }
+
+    /// Adds the topology's fingerprint to the client id. An id that the user chose stays, as quotas may go by it.
+    fn with_fingerprint(&self, subscription: &Subscription) -> Subscription {
+        let mut subscription = subscription.clone();
+        if self.shares_groups() && !subscription.kafka.properties.contains_key(company::CLIENT_ID) {
+            subscription.kafka =
+                company::shaped(&subscription.kafka, Fingerprint::of(&self.topology));
+        }
+        subscription
+    }
+
+    /// Whether other hosts may be in this run's groups.
+    fn shares_groups(&self) -> bool {
+        !self.options.local && !self.options.redrive
+    }
+}
+
+/// A source that reads topics.
+pub struct KafkaSource<'a> {
+    clients: &'a Clients,
+    job: Job,
+}
+
+impl Source for KafkaSource<'_> {
+    type Error = KafkaError;
+
+    fn start(self, events: Arc<Events<SourceEvent>>) -> Result<SourceHandle> {
+        let Self { clients, job } = self;
+        let Subscription { kafka, group, .. } = &job.subscription;
+        let member = Member::new(kafka, Some(group), &clients.topology.plan.secrets)?;
+        let broker = clients.local.as_ref().map(LocalBroker::hold);
+        Ok(SourceHandle::spawn("kafka source", move |inbox| {
+            source::run(member, job, inbox, events);
+            drop(broker);
+        })?)
+    }
+}
+
+/// A sink that writes to Kafka. Under `exactly_once` it writes in the journal's transactions.
+pub struct KafkaSink<'a> {
+    clients: &'a Clients,
+    topic: Topic,
+    content: Content,
+}
+
+impl Sink for KafkaSink<'_> {
+    type Error = KafkaError;
+
+    fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle> {
+        let Self { clients, topic, content } = self;
+        if let Some(participants) = &clients.participants {
+            return Ok(participants.add_sink(journal::Sink::new(topic, content, events)));
+        }
+        let writer = Writer::new(&topic, &clients.topology.plan.secrets)?;
+        let broker = clients.local.as_ref().map(LocalBroker::hold);
+        let worker = Worker::spawn("kafka sink", move |inbox| {
+            if let Err(error) = sink::run(writer, content, &inbox, &events) {
+                events.fail(&error);
+            }
+            drop(broker);
+        })?;
+        Ok(worker.into())
+    }
+}
+
+/// Moves the offsets of a Kafka spout's group, which must have no live member.
+///
+/// `abandon` gives up its records in unfinished batches.
+pub fn seek(
+    topology: &Topology,
+    (spout, subscription): (ComponentId, &Subscription),
+    to: &Start,
+    abandon: bool,
+) -> Result<Vec<Moved>> {
+    let moved = if topology.journal.is_some() {
+        let job = journal::Job {
+            plan: topology.plan.clone(),
+            fingerprint: Fingerprint::of(topology),
+            topic: topology.journal.clone(),
+            readers: [(spout, subscription.clone())].into(),
+            sinks: Vec::new(),
+            offsets: Default::default(),
+            local: false,
+            is_errand: true,
+        };
+        journal::seek(job, spout, to, abandon)
+    } else {
+        crate::seek::seek(subscription, to, &topology.plan.secrets)
+    };
+    moved.map_err(|error| error.within(topology.name_of(spout)))
+}
+
+/// Each spout needs a group of its own, since it passes over the letters of the others.
+fn redrive_group(topology: &Topology, spout: ComponentId) -> String {
+    let groups = topology.subscriptions().map(|(id, subscription)| (id, &subscription.group));
+    let (own, others): (Vec<_>, Vec<_>) = groups.partition(|&(id, _)| id == spout);
+    let name = topology.name_of(spout);
+    match own.first() {
+        None => format!("{}-{name}-redrive", topology.plan.name),
+        Some((_, group)) if others.iter().any(|(_, other)| other == group) => {
+            format!("{group}-{name}-redrive")
+        }
+        Some((_, group)) => format!("{group}-redrive"),
+    }
+}

@@ -1,0 +1,20 @@
+use std::io;
+
+use polybolt_files::FileError;
+use polybolt_formats::LineError;
+
+/// What went wrong with a `--feed`.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum FeedError {
+    #[error("no spout reads the fed topic {topic:?}; the spouts read {read:?}")]
+    Unread { topic: String, read: Vec<String> },
+    #[error("cannot read the feed {path}: {source}")]
+    Unreadable { path: String, source: io::Error },
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{place}: {source}")]
+    Line { place: String, source: LineError },
+    #[error("a feed stopped: {0}")]
+    Stopped(String),
+}

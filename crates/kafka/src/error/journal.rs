@@ -1,0 +1,119 @@
+use std::ops::Range;
+
+use polybolt_core::{Partition, Txid};
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+/// The version of the journal's stored format.
+pub const JOURNAL_VERSION: u64 = 1;
+
+/// What went wrong with the journal of exactly-once batches.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum JournalError {
+    #[error(
+        "cannot create the journal's topic {topic}: {code}. \
+         Have it made, with one partition and cleanup.policy=compact"
+    )]
+    Uncreatable { topic: String, code: Code },
+    #[error(
+        "the journal's topic {topic} has cleanup.policy={policy}, so Kafka would delete the journal. \
+         Set it to compact, or choose another `exactly_once.topic`"
+    )]
+    NotCompacted { topic: String, policy: String },
+    #[error(
+        "the topic {topic} is not a journal: offset {offset} is some other record. \
+         Choose another `exactly_once.topic`"
+    )]
+    Foreign { topic: String, offset: i64 },
+    #[error(
+        "the journal's topic {topic} has an open transaction at offset {offset}. If this outlasts \
+         transaction.timeout.ms, the broker has left it hanging: see `kafka-transactions.sh find-hanging`"
+    )]
+    Undecided { topic: String, offset: i64 },
+    #[error(
+        "the journal has format version {0}, and this polybolt reads version {JOURNAL_VERSION}"
+    )]
+    Version(u64),
+    #[error("the journal is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error(
+        "the state {state} has {stored} shards in the journal, and {wanted} in the topology. \
+         Its keys would move away from their data: set `shards: {stored}`, \
+         or give the bolt a new name and an empty store"
+    )]
+    Shards { state: String, stored: u32, wanted: u32 },
+    #[error(
+        "batch {txid} is unfinished, and has records of {partition} that the spout {spout} does not read here. \
+         Finish it first, with the topology and the command (`run` or `redrive`) that began it"
+    )]
+    Orphan { txid: Txid, spout: String, partition: Partition },
+    #[error(
+        "this journal has read {topic} as the group {former}, and the group {group} has no offsets \
+         there, so records could count twice or be missed. To go on, set `group: {former}`; \
+         to start elsewhere, run `polybolt seek`"
+    )]
+    Regrouped { topic: String, former: String, group: String },
+    #[error(
+        "batch {0} is unfinished, and may be committed in part. Run the topology to finish it; \
+         or, if its records are gone, give them up with --abandon-batches"
+    )]
+    Unfinished(Txid),
+    #[error(
+        "an unfinished batch cannot be replayed: it needs offsets {} to {} of {partition}, \
+         which can no longer be read in full. To give those records up, \
+         run `polybolt seek` with --abandon-batches",
+        offsets.start, offsets.end - 1
+    )]
+    RangeGone { partition: Partition, offsets: Range<i64> },
+    #[error("{0} has gone back to an earlier offset while it was being read; start the host again")]
+    WentBack(Partition),
+    #[error("another host is running this topology: stop every one, and try again")]
+    AnotherLeads,
+    #[error(
+        "it was frozen, or cut off from Kafka, for so long that it lost its place in the group {0}"
+    )]
+    Lapsed(String),
+    #[error("{}: {why}", what_befell(*code))]
+    Transaction { code: Code, why: String },
+    #[error("it was stopped while it waited for Kafka")]
+    Interrupted,
+}
+
+fn what_befell(code: Code) -> &'static str {
+    match code {
+        Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch => {
+            "it was fenced, by another host or because a transaction outlived transaction.timeout.ms"
+        }
+        _ => "a Kafka transaction failed",
+    }
+}
+
+impl JournalError {
+    /// Whether a new producer may succeed where this one has failed.
+    pub(crate) fn may_pass(&self) -> bool {
+        match self {
+            Self::Lapsed(_) => true,
+            Self::Transaction { code, .. } => !matches!(
+                code,
+                Code::ClusterAuthorizationFailed
+                    | Code::GroupAuthorizationFailed
+                    | Code::TopicAuthorizationFailed
+                    | Code::TransactionalIdAuthorizationFailed
+                    | Code::InvalidArgument
+                    | Code::InvalidDifferentRecord
+                    | Code::InvalidGroupId
+                    | Code::InvalidRecord
+                    | Code::InvalidTimestamp
+                    | Code::InvalidTopic
+                    | Code::InvalidTransactionTimeout
+                    | Code::MessageBatchTooLarge
+                    | Code::MessageSizeTooLarge
+                    | Code::UnknownTopic
+                    | Code::UnsupportedFeature
+                    | Code::UnsupportedForMessageFormat
+                    | Code::UnsupportedVersion
+            ),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Feeds: files streamed into the local broker, which keeps only the last 5 MiB of a partition.
+//!
+//! So a feed stays a bounded distance ahead of the slowest spout that reads its topic.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::{self, Thread};
+
+use polybolt_config::FileOrStdio;
+use polybolt_connector::lock;
+use polybolt_core::{ComponentId, Partition};
+use polybolt_files::Lines;
+use polybolt_formats::FeedEncoder;
+
+use crate::error::{FeedError, Result};
+use crate::native::Outgoing;
+use crate::writer::{Outlet, Writer};
+
+/// One request at a time keeps the order, and any line that can be read can be sent.
+pub const PROPERTIES: &[(&str, &str)] = &[
+    ("enable.idempotence", "false"),
+    ("linger.ms", "1"),
+    ("max.in.flight", "1"),
+    ("message.max.bytes", "1000000000"),
+];
+const UNREAD_BYTES: usize = 3 << 20;
+const RUN_BYTES: usize = 1 << 20;
+/// More than Kafka's framing adds to a record, even alone in its batch.
+const RECORD_OVERHEAD: usize = 100;
+
+/// The files that go into one topic.
+pub struct Feed {
+    pub topic: String,
+    pub files: Vec<FileOrStdio>,
+    pub line_limit: usize,
+    /// Absent if lines go in as they are.
+    pub encoder: Option<FeedEncoder>,
+}
+
+/// What the feeds and the spouts know of each other.
+pub struct Feeds {
+    state: Mutex<State>,
+    progress: Condvar,
+}
+
+struct State {
+    /// Each spout and topic, with the next offset to be read there.
+    readers: Vec<(ComponentId, String, i64)>,
+    running: usize,
+    failure: Option<String>,
+    /// The spouts' threads.
+    sleepers: Vec<Thread>,
+}
+
+impl Feeds {
+    pub fn new(running: usize, readers: Vec<(ComponentId, String)>) -> Self {
+        let readers = readers.into_iter().map(|(spout, topic)| (spout, topic, 0)).collect();
+        let state = State { readers, running, failure: None, sleepers: Vec::new() };
+        Self { state: Mutex::new(state), progress: Condvar::new() }
+    }
+
+    /// Unparks the calling thread whenever a feed ends.
+    pub fn wake_this_thread(&self) {
+        lock(&self.state).sleepers.push(thread::current());
+    }
+
+    /// Whether every line is in its topic.
+    pub fn are_done(&self) -> Result<bool> {
+        let state = lock(&self.state);
+        match &state.failure {
+            Some(why) => Err(FeedError::Stopped(why.clone()).into()),
+            None => Ok(state.running == 0),
+        }
+    }
+
+    /// Notes that a spout has read everything before `offset`.
+    pub fn advance(&self, spout: ComponentId, topic: &str, offset: i64) {
+        for reader in &mut lock(&self.state).readers {
+            if reader.0 == spout && reader.1 == topic {
+                reader.2 = offset;
+            }
+        }
+        self.progress.notify_all();
+    }
+
+    /// Writes the files to the topic, one after another.
+    pub fn run(&self, mut writer: Writer, feed: Feed) {
+        writer.wake_this_thread();
+        let fed = self.feed(&writer, feed);
+        let mut state = lock(&self.state);
+        state.running -= 1;
+        if let Err(error) = fed {
+            state.failure = Some(error.to_string());
+        }
+        state.sleepers.iter().for_each(Thread::unpark);
+    }
+
+    fn feed(&self, writer: &Writer, feed: Feed) -> Result<()> {
+        let Feed { topic, files, line_limit, mut encoder } = feed;
+        encoder.as_mut().map(|encoder| encoder.prepare(&topic)).transpose()?;
+        let mut unread = VecDeque::new();
+        for file in &files {
+            for chunk in Lines::open(file, line_limit).map_err(FeedError::File)? {
+                let chunk = chunk.map_err(FeedError::File)?;
+                let Some(encoder) = &encoder else {
+                    let plain = |(_, line)| Outgoing { id: 0, key: None, value: Some(line) };
+                    self.pace(writer, &topic, &mut unread, chunk.iter().map(plain))?;
+                    continue;
+                };
+                let encode = |(number, line)| {
+                    encoder.encode(&topic, line).map_err(|source| {
+                        let place = Partition::File(name_of(file)).record(number);
+                        FeedError::Line { place, source }
+                    })
+                };
+                let encoded = chunk.iter().map(encode).collect::<Result<Vec<_>, _>>()?;
+                let records = encoded.iter().map(|(key, value)| Outgoing {
+                    id: 0,
+                    key: key.as_deref(),
+                    value: value.as_deref(),
+                });
+                self.pace(writer, &topic, &mut unread, records)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends records as the spouts make room. `unread` has the end and the size of each run that one has yet to read.
+    fn pace<'a>(
+        &self,
+        writer: &Writer,
+        topic: &str,
+        unread: &mut VecDeque<(i64, usize)>,
+        records: impl Iterator<Item = Outgoing<'a>>,
+    ) -> Result<()> {
+        let (mut records, mut run) = (records.peekable(), Vec::new());
+        while records.peek().is_some() {
+            // A schema's defaults can make a chunk of lines far larger.
+            let mut size = 0;
+            while let Some(record) = records.next_if(|_| size < RUN_BYTES) {
+                let content = [record.key, record.value].into_iter().flatten().map(<[u8]>::len);
+                size += content.sum::<usize>() + RECORD_OVERHEAD;
+                run.push(record);
+            }
+            while unread.iter().map(|&(_, size)| size).sum::<usize>() + size > UNREAD_BYTES
+                && let Some((end, _)) = unread.pop_front()
+            {
+                self.await_readers(topic, end);
+            }
+            unread.push_back((send(writer, run.drain(..))?, size));
+        }
+        Ok(())
+    }
+
+    fn await_readers(&self, topic: &str, offset: i64) {
+        let behind = |state: &mut State| {
+            state.readers.iter().any(|(_, read, next)| read == topic && *next < offset)
+        };
+        let state = self.progress.wait_while(lock(&self.state), behind);
+        drop(state.unwrap_or_else(PoisonError::into_inner));
+    }
+}
+
+fn name_of(file: &FileOrStdio) -> String {
+    match file {
+        FileOrStdio::Standard => "standard input".to_owned(),
+        FileOrStdio::Path(path) => path.display().to_string(),
+    }
+}
+
+/// Returns the offset after the last record, once the broker has them all.
+fn send<'a>(writer: &Writer, records: impl ExactSizeIterator<Item = Outgoing<'a>>) -> Result<i64> {
+    let mut unanswered = records.len();
+    let refused = writer.write(records);
+    if let Some(&(_, code)) = refused.first() {
+        return Err(writer.explain(code));
+    }
+    let (mut end, mut reports) = (0, Vec::new());
+    while unanswered > 0 {
+        if !writer.next_reports(&mut reports) {
+            thread::park();
+        }
+        for (_, outcome) in &reports {
+            end = end.max(outcome.map_err(|code| writer.explain(code))? + 1);
+            unanswered -= 1;
+        }
+    }
+    Ok(end)
+}

@@ -1,0 +1,204 @@
+//! What a journal holds. Every transaction stores all of it, so only the last copy matters and compaction keeps the
+//! topic small. `docs/exactly-once.md` has the format.
+
+use std::collections::BTreeMap;
+
+use polybolt_core::plan::{Kind, Plan};
+use polybolt_core::{
+    Batch, ComponentId, Exclusion, JournalEntry, OffsetRange, Partition, Recovery, Txid,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{JOURNAL_VERSION, JournalError};
+use crate::offsets::Offsets;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contents {
+    version: u64,
+    id: String,
+    /// By the name of each state that has ever run.
+    shards: BTreeMap<String, u32>,
+    finished: Head,
+    /// By group, topic and partition. Kafka forgets a group's own copy after a week of disuse.
+    offsets: BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>,
+    pending: Vec<Pending>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Head {
+    txid: Txid,
+    attempt: u32,
+    time: i64,
+    watermark: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Pending {
+    batch: Head,
+    ranges: Vec<Stretch>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Stretch {
+    spout: String,
+    topic: String,
+    partition: i32,
+    from: i64,
+    to: i64,
+    records: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    excluded: Vec<Excluded>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Excluded {
+    offset: i64,
+    component: String,
+    error: String,
+    attempts: u32,
+}
+
+impl Contents {
+    pub fn new() -> Self {
+        Self {
+            version: JOURNAL_VERSION,
+            id: format!("{:016x}", fastrand::u64(..)),
+            shards: BTreeMap::new(),
+            finished: Head::default(),
+            offsets: BTreeMap::new(),
+            pending: Vec::new(),
+        }
+    }
+
+    pub fn decode(json: &[u8]) -> Result<Self, JournalError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        match serde_json::from_slice::<Versioned>(json)?.version {
+            JOURNAL_VERSION => Ok(serde_json::from_slice(json)?),
+            other => Err(JournalError::Version(other)),
+        }
+    }
+
+    pub fn encode(&self) -> Result<Vec<u8>, JournalError> {
+        Ok(serde_json::to_vec(self)?)
+    }
+
+    /// Notes each state's number of shards, which may never change.
+    pub fn admit_states(&mut self, plan: &Plan) -> Result<(), JournalError> {
+        for component in &plan.components {
+            let Kind::Bolt(bolt) = &component.kind else { continue };
+            let Some(wanted) = bolt.shards else { continue };
+            let stored = *self.shards.entry(component.name.clone()).or_insert(wanted);
+            if stored != wanted {
+                return Err(JournalError::Shards { state: component.name.clone(), stored, wanted });
+            }
+        }
+        Ok(())
+    }
+
+    /// `reads` says whether a spout reads a topic in this run.
+    pub fn recovery(
+        &self,
+        plan: &Plan,
+        reads: impl Fn(ComponentId, &str) -> bool,
+    ) -> Result<Recovery, JournalError> {
+        let entry = |Pending { batch, ranges }: &Pending| {
+            let (mut extents, mut exclusions) = (Vec::new(), Vec::new());
+            for range in ranges {
+                let partition = Partition::Kafka(range.topic.clone(), range.partition);
+                let mut named = plan.iter().filter(|(_, spout)| spout.name == range.spout);
+                let Some((spout, _)) = named.find(|&(id, _)| reads(id, &range.topic)) else {
+                    let (txid, spout) = (batch.txid, range.spout.clone());
+                    return Err(JournalError::Orphan { txid, spout, partition });
+                };
+                exclusions.extend(range.excluded.iter().map(|record| record.within(extents.len())));
+                let (offsets, records) = (range.from..range.to, range.records);
+                extents.push(OffsetRange { spout, partition, offsets, records });
+            }
+            Ok(JournalEntry { batch: self.batch(*batch), extents, exclusions })
+        };
+        let pending = self.pending.iter().map(entry).collect::<Result<_, _>>()?;
+        Ok(Recovery { finished: self.batch(self.finished), pending })
+    }
+
+    fn batch(&self, Head { txid, attempt, time, watermark }: Head) -> Batch {
+        let journal_id = self.id.as_str().into();
+        Batch { txid, attempt, time_ms: time, watermark_ms: watermark, journal_id }
+    }
+
+    /// Adds a batch, or replaces an earlier attempt at it.
+    ///
+    /// Lines of a file are left out: the file of a redrive is rewritten, so their numbers would not find them again.
+    pub fn enter(&mut self, plan: &Plan, entry: &JournalEntry) {
+        let mut excluded = vec![Vec::new(); entry.extents.len()];
+        for Exclusion { extent, offset, component, error, attempts } in entry.exclusions.clone() {
+            excluded[extent].push(Excluded { offset, component, error, attempts });
+        }
+        let ranges = entry.extents.iter().zip(excluded).filter_map(|(extent, excluded)| {
+            let Partition::Kafka(topic, partition) = extent.partition.clone() else { return None };
+            Some(Stretch {
+                spout: plan.component(extent.spout).name.clone(),
+                topic,
+                partition,
+                from: extent.offsets.start,
+                to: extent.offsets.end,
+                records: extent.records,
+                excluded,
+            })
+        });
+        let pending = Pending { batch: Head::from(&entry.batch), ranges: ranges.collect() };
+        match self.pending.binary_search_by_key(&entry.batch.txid, |known| known.batch.txid) {
+            Ok(index) => self.pending[index] = pending,
+            Err(index) => self.pending.insert(index, pending),
+        }
+    }
+
+    pub fn finish(&mut self, batch: &Batch) {
+        self.finished = batch.into();
+        self.pending.retain(|pending| pending.batch.txid > batch.txid);
+    }
+
+    /// The first unfinished batch that has records of this spout.
+    pub fn unfinished(&self, spout: &str) -> Option<Txid> {
+        let has_some = |pending: &&Pending| pending.ranges.iter().any(|range| range.spout == spout);
+        self.pending.iter().find(has_some).map(|pending| pending.batch.txid)
+    }
+
+    /// The batches stay, without this spout's records, since a state may have stored their txids.
+    pub fn abandon(&mut self, spout: &str) {
+        for pending in &mut self.pending {
+            pending.ranges.retain(|range| range.spout != spout);
+        }
+    }
+
+    pub fn offset(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
+        self.offsets.get(group)?.get(topic)?.get(&partition).copied()
+    }
+
+    /// The groups that have read a topic.
+    pub fn readers_of(&self, topic: &str) -> impl Iterator<Item = &String> {
+        self.offsets.iter().filter(move |(_, topics)| topics.contains_key(topic)).map(|it| it.0)
+    }
+
+    pub fn set_offsets(&mut self, group: &str, offsets: &Offsets) {
+        let topics = self.offsets.entry(group.to_owned()).or_default();
+        for ((topic, partition), &offset) in offsets {
+            topics.entry(topic.clone()).or_default().insert(*partition, offset);
+        }
+    }
+}
+
+impl From<&Batch> for Head {
+    fn from(&Batch { txid, attempt, time_ms, watermark_ms, .. }: &Batch) -> Self {
+        Self { txid, attempt, time: time_ms, watermark: watermark_ms }
+    }
+}
+
+impl Excluded {
+    fn within(&self, extent: usize) -> Exclusion {
+        let Self { offset, component, error, attempts } = self.clone();
+        Exclusion { extent, offset, component, error, attempts }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a topic takes. One record that the broker refuses ends the whole transaction, so records are tried here first.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use polybolt_config::Kafka;
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use crate::error::Result;
+use crate::member::Member;
+use crate::native::{Outgoing, Queue};
+use crate::settings::number;
+use crate::writer::{Extras, Outlet};
+
+/// librdkafka's `message.max.bytes`.
+const CLIENT_BYTES: u64 = 1_000_000;
+/// More than Kafka's framing adds to a record, even alone in its batch.
+const OVERHEAD: usize = 100;
+
+#[derive(Debug, Clone)]
+pub struct Limits {
+    /// Of a record's key, value and headers together, and of a batch of records.
+    pub bytes: usize,
+    /// `cleanup.policy`, unless the broker would not tell.
+    pub policy: Option<String>,
+    /// How far a record's own timestamp may be from the present, in milliseconds.
+    skew: RangeInclusive<i64>,
+}
+
+impl Limits {
+    /// The producer's own.
+    pub fn of_client(kafka: &Kafka) -> Self {
+        let bytes = number(kafka, "message.max.bytes").unwrap_or(CLIENT_BYTES) as usize;
+        Self { bytes: bytes.saturating_sub(OVERHEAD), policy: None, skew: i64::MIN..=i64::MAX }
+    }
+
+    /// Those of a topic, which must exist, as far as this user may see them.
+    pub fn within(&self, member: &Member, topic: &str, timeout: Duration) -> Result<Self> {
+        member.places(&[topic.to_owned()], timeout)?;
+        let mut settings = match Queue::new(&member.consumer).describe_topic(topic, timeout) {
+            Ok(settings) => settings,
+            Err(
+                Code::TopicAuthorizationFailed
+                | Code::ClusterAuthorizationFailed
+                | Code::InvalidRequest
+                | Code::UnsupportedFeature
+                | Code::UnsupportedVersion,
+            ) => return Ok(self.clone()),
+            Err(code) => return Err(member.explain(&format!("describe the topic {topic}"), code)),
+        };
+        let most = settings.get("max.message.bytes").and_then(|text| text.parse::<usize>().ok());
+        let bytes = most.map_or(self.bytes, |most| self.bytes.min(most.saturating_sub(OVERHEAD)));
+        let keeps_times =
+            settings.get("message.timestamp.type").is_none_or(|kind| kind == "CreateTime");
+        let [before, after] = ["before", "after"].map(|side| {
+            let most = settings.get(&format!("message.timestamp.{side}.max.ms"));
+            most.filter(|_| keeps_times).and_then(|text| text.parse().ok()).unwrap_or(i64::MAX)
+        });
+        Ok(Self { bytes, policy: settings.remove("cleanup.policy"), skew: -before..=after })
+    }
+
+    fn admit(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+        let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
+        let needs_key = || self.policy.as_ref().is_some_and(|policy| policy.contains("compact"));
+        let is_untimely =
+            |time| !self.skew.contains(&(time - jiff::Timestamp::now().as_millisecond()));
+        if size(record.key) + size(record.value) + extras.headers.0.len() > self.bytes {
+            Err(Code::MessageSizeTooLarge)
+        } else if record.key.is_none() && needs_key() {
+            Err(Code::InvalidRecord)
+        } else if extras.timestamp_ms.is_some_and(|time| time != 0 && is_untimely(time)) {
+            Err(Code::InvalidTimestamp)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Takes the records that their topics would.
+pub struct Trial<'a> {
+    pub own: &'a Limits,
+    /// Those of the topics that records name themselves.
+    pub named: &'a HashMap<String, Limits>,
+}
+
+impl Outlet for Trial<'_> {
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
+        let refusal = |record| self.own.admit(record, Extras::default()).err();
+        records.filter_map(|record| Some((record.id, refusal(record)?))).collect()
+    }
+
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+        let named = extras.topic.and_then(|topic| self.named.get(topic));
+        named.unwrap_or(self.own).admit(record, extras)
+    }
+}

@@ -1,0 +1,113 @@
+//! The journal's topic: making it, and finding the last copy of the journal in it.
+//!
+//! A copy is cut into parts that fit a record. They go to partition 0 in one transaction, with the keys `part-0`,
+//! `part-1` and so on. So the last copy is the last `part-0` and whatever follows it.
+
+use std::ffi::CStr;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use polybolt_config::Topic;
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::contents::Contents;
+use crate::aside::Aside;
+use crate::error::{JournalError, KafkaError, Result};
+use crate::member::Member;
+use crate::native::{Queue, RecordQueue, is_refusal_to_create};
+use crate::offsets::{Offsets, Place};
+use crate::settings::overridden;
+
+pub const KEY_PREFIX: &str = "part-";
+/// Kafka compacts only the segments that it has closed.
+const SETTINGS: &[(&CStr, &CStr)] = &[
+    (c"cleanup.policy", c"compact"),
+    (c"segment.ms", c"600000"),
+    (c"segment.bytes", c"52428800"),
+    (c"delete.retention.ms", c"3600000"),
+];
+/// The last copy is looked for among this many offsets first.
+const TAIL: i64 = 256;
+const POLL: Duration = Duration::from_millis(50);
+
+/// The group in which the hosts of a journal elect the active one.
+pub fn standby_group(topic: &Topic) -> String {
+    format!("{}-standby", topic.name)
+}
+
+/// Creates the topic if it is missing, or with `trial` asks whether it could. Returns whether it was there.
+pub fn provide(member: &Member, name: &str, trial: bool, timeout: Duration) -> Result<bool> {
+    match member.places(&[name.to_owned()], timeout) {
+        Err(KafkaError::MissingTopic { .. }) => {}
+        found => return found.map(|_| true),
+    }
+    match Queue::new(&member.consumer).create_topic(name, 1, SETTINGS, trial, timeout) {
+        Ok(()) | Err(Code::TopicAlreadyExists) => Ok(false),
+        Err(code) if is_refusal_to_create(code) => {
+            Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into())
+        }
+        Err(code) => Err(member.explain(&format!("create the topic {name}"), code)),
+    }
+}
+
+/// The last copy that was committed, if there is one. It waits until everything before `end` is decided.
+pub fn read(
+    topic: &Topic,
+    secrets: &[String],
+    end: Option<i64>,
+    timeout: Duration,
+) -> Result<Option<Contents>> {
+    let settings = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];
+    let (kafka, group) = (overridden(&topic.kafka, settings), standby_group(topic));
+    let connect = || Member::new(&kafka, Some(&group), secrets).map(Aside::from);
+    let (member, place) = (connect()?, (topic.name.clone(), 0));
+    let one = std::slice::from_ref(&place);
+    let low = member.earliest(one, timeout)?[&place];
+    let end = end.map_or_else(|| member.latest(one, timeout).map(|ends| ends[&place]), Ok)?;
+    if low >= end {
+        return Ok(None);
+    }
+    let mut json = last_copy(&member, &place, low.max(end - TAIL), end, timeout)?;
+    if json.is_none() && end - TAIL > low {
+        json = last_copy(&*connect()?, &place, low, end, timeout)?;
+    }
+    Ok(json.map(|json| Contents::decode(&json)).transpose()?)
+}
+
+/// `timeout` is for silence, since a topic that is seldom compacted may take long to read.
+fn last_copy(
+    member: &Member,
+    place: &Place,
+    from: i64,
+    end: i64,
+    timeout: Duration,
+) -> Result<Option<Vec<u8>>> {
+    let failed = |code| member.explain(&format!("read the journal in {}", place.0), code);
+    let mut records = RecordQueue::new(Queue::new(&member.consumer));
+    records.attach(&place.0, place.1).map_err(failed)?;
+    member.assign(&Offsets::from([(place.clone(), from)]))?;
+    let (mut copy, mut heard_at) = (None::<Vec<u8>>, Instant::now());
+    let mut held_at = None;
+    while heard_at.elapsed() < timeout {
+        let Some(message) = records.advance() else {
+            member.serve();
+            thread::park_timeout(POLL);
+            continue;
+        };
+        heard_at = Instant::now();
+        let part = message.key().and_then(|key| key.strip_prefix(KEY_PREFIX.as_bytes()));
+        match (message.error(), part, message.value()) {
+            (Some(Code::PartitionEOF), ..) if message.offset() >= end => return Ok(copy),
+            (Some(Code::PartitionEOF), ..) => held_at = Some(message.offset()),
+            (Some(code), ..) => return Err(failed(code)),
+            (None, Some(b"0"), Some(first)) => copy = Some(first.to_vec()),
+            (None, Some(_), Some(more)) => copy.iter_mut().for_each(|copy| copy.extend(more)),
+            (None, ..) => {
+                let (topic, offset) = (place.0.clone(), message.offset());
+                return Err(JournalError::Foreign { topic, offset }.into());
+            }
+        }
+    }
+    let undecided = |offset| JournalError::Undecided { topic: place.0.clone(), offset }.into();
+    Err(held_at.map_or_else(|| failed(Code::OperationTimedOut), undecided))
+}

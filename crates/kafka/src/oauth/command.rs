@@ -1,0 +1,86 @@
+//! One run of a token command, and its failure told without any token in it.
+
+use std::time::Duration;
+
+use polybolt_config::{TokenCommand, secrets_within};
+use polybolt_core::{ExitCause, redact};
+use polybolt_subprocess::{OneShot, Output, Termination};
+
+use super::now_ms;
+use super::token::Token;
+use crate::error::{TokenError, TokenFault};
+
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+const SHOWN_LINES: usize = 3;
+const SHOWN_CHARS: usize = 500;
+/// A word this long may be a token, if it also has a label or is in the output.
+const SHORTEST_TOKEN: usize = 12;
+/// A run of base64 this long, with a digit in it, is taken for one wherever it stands.
+const SHORTEST_OPAQUE_RUN: usize = 20;
+
+/// Runs the command. `secrets` are kept out of its error.
+pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenError> {
+    let TokenCommand { command, cwd, timeout } = source;
+    let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
+    let (grace, max_bytes) = (Duration::ZERO, MAX_OUTPUT_BYTES);
+    let one_shot = OneShot { command, cwd, env: &[], timeout: *timeout, grace, max_bytes };
+    let started_ms = now_ms();
+    let Output { termination, stdout, stderr } =
+        one_shot.run().map_err(|error| failure(TokenFault::NotRun(error), String::new()))?;
+    let token = match termination {
+        Termination::Exited(ExitCause::Status(0)) => {
+            Token::read(&stdout, started_ms, now_ms()).map_err(TokenFault::Output)
+        }
+        Termination::Exited(cause) => Err(TokenFault::Failed(cause)),
+        Termination::TimedOut => Err(TokenFault::TimedOut(*timeout)),
+        Termination::TooLong => Err(TokenFault::TooLong(MAX_OUTPUT_BYTES)),
+    };
+    let text = String::from_utf8_lossy;
+    token.map_err(|fault| failure(fault, last_words(&text(&stderr), &text(&stdout), secrets)))
+}
+
+/// The end of what a command wrote to standard error, on one line, without whatever may be a token.
+fn last_words(stderr: &str, stdout: &str, secrets: &[String]) -> String {
+    let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" ");
+
+    let printed = stdout.split(|c: char| c.is_whitespace() || matches!(c, '"' | '\''));
+    let labelled = secrets_within(&end).into_iter().map(|part| &end[part]);
+    let bearers =
+        end.split("Bearer ").skip(1).filter_map(|rest| rest.split([' ', '"', '\'']).next());
+    let opaque = end
+        .split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+' | '='))
+        .filter(|run| run.len() >= SHORTEST_OPAQUE_RUN && run.contains(|c: char| c.is_numeric()));
+    let suspects = printed.chain(labelled).chain(bearers).chain(opaque);
+    let mut hidden: Vec<_> =
+        suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(str::to_owned).collect();
+    hidden.extend_from_slice(secrets);
+    hidden.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
+    let safe = redact(end.clone(), &hidden);
+    let excess = safe.chars().count().saturating_sub(SHOWN_CHARS);
+    safe.chars().skip(excess).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reason_for_a_failure_is_kept_and_tokens_are_not() {
+        let earlier = ["old-one".to_owned()];
+        for (stderr, stdout, expected) in [
+            ("one\n\ntwo\r\nthree\n four \n", "", "two three four"),
+            ("cannot get token: no profile in /home/u/.aws/config", "", ""),
+            ("old-one was revoked", "", "[redacted] was revoked"),
+            ("+ echo horse.battery.staple", r#"{"t":"horse.battery.staple"}"#, "+ echo [redacted]"),
+            ("got access_token=horse.battery.staple", "", "got access_token=[redacted]"),
+            ("> Bearer horse.battery.staple ok", "", "> Bearer [redacted] ok"),
+            ("bad eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ1c2VyLTE3In0.", "", "bad [redacted].[redacted]."),
+        ] {
+            let expected = if expected.is_empty() { stderr } else { expected };
+            assert_eq!(last_words(stderr, stdout, &earlier), expected);
+        }
+        assert_eq!(last_words(&"é ".repeat(9000), "", &[]).chars().count(), SHOWN_CHARS);
+    }
+}

@@ -1,0 +1,91 @@
+//! Joins the sources and the Kafka sinks of an exactly-once topology to its journal.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use polybolt_config::{Fingerprint, Subscription, Topology};
+use polybolt_connector::{Events, JournalOffsets, SinkHandle, Worker, lock};
+use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
+
+use crate::error::Result;
+use crate::journal::{self, Job, Order, Sink};
+use crate::local::LocalBroker;
+
+/// The journal's name in messages.
+pub const JOURNAL_NAME: &str = "the journal";
+
+/// Sends commands to the journal's thread.
+#[derive(Debug, Clone, Default)]
+pub struct JournalHandle(Arc<OnceLock<Worker<Order>>>);
+
+impl JournalHandle {
+    /// Passes on a command.
+    pub fn send(&self, command: JournalCommand) {
+        self.post(Order::Command(command));
+    }
+
+    /// Says that every command from before the engine saw `Replaced` has been passed on.
+    pub fn stood_down(&self) {
+        self.post(Order::StoodDown);
+    }
+
+    fn post(&self, order: Order) {
+        if let Some(worker) = self.0.get() {
+            worker.post(order);
+        }
+    }
+}
+
+/// The sources and sinks that the journal will commit for. They register as they are opened.
+#[derive(Default)]
+pub struct Participants {
+    handle: JournalHandle,
+    readers: Mutex<BTreeMap<ComponentId, Subscription>>,
+    sinks: Mutex<Vec<Sink>>,
+    offsets: Mutex<BTreeMap<ComponentId, JournalOffsets>>,
+}
+
+impl Participants {
+    /// Registers a source, with what it reads in Kafka.
+    pub fn add_source(&self, spout: ComponentId, reads: Option<&Subscription>) -> JournalOffsets {
+        if let Some(reads) = reads {
+            lock(&self.readers).insert(spout, reads.clone());
+        }
+        lock(&self.offsets).entry(spout).or_default().clone()
+    }
+
+    /// Registers a sink, which then runs on the journal's thread.
+    pub fn add_sink(&self, sink: Sink) -> SinkHandle {
+        let mut sinks = lock(&self.sinks);
+        let (journal, index) = (self.handle.clone(), sinks.len());
+        sinks.push(sink);
+        SinkHandle::new(move |command| journal.post(Order::Sink(index, command)))
+    }
+
+    pub fn start_journal(
+        &self,
+        topology: &Topology,
+        local: Option<&LocalBroker>,
+        is_redrive: bool,
+        events: impl Fn(JournalEvent) + Send + Sync + 'static,
+    ) -> Result<JournalHandle> {
+        let job = Job {
+            plan: topology.plan.clone(),
+            fingerprint: Fingerprint::of(topology),
+            topic: topology.journal.clone().filter(|_| local.is_none()),
+            readers: std::mem::take(&mut lock(&self.readers)),
+            sinks: std::mem::take(&mut lock(&self.sinks)),
+            offsets: std::mem::take(&mut lock(&self.offsets)),
+            local: local.is_some(),
+            is_errand: is_redrive,
+        };
+        let events = Events::new(JOURNAL_NAME, events);
+        let broker = local.map(LocalBroker::hold);
+        let worker = Worker::spawn("journal", move |inbox| {
+            journal::run(job, inbox, events);
+            drop(broker);
+        })?;
+        self.handle.0.get_or_init(|| worker);
+        Ok(self.handle.clone())
+    }
+}

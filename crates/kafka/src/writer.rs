@@ -1,0 +1,195 @@
+//! A producer, and the topic that its records go to unless they name their own.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use polybolt_config::Topic;
+use polybolt_connector::lock;
+use polybolt_formats::record::Headers;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
+use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use crate::error::{KafkaError, Result};
+use crate::health::{Health, code_of};
+use crate::native::{Login, Outgoing, Queue, TopicWriter};
+use crate::oauth::{self, Supply};
+use crate::offsets::partitions_of;
+use crate::settings;
+
+/// What became of a record: its id, and its offset or why it has none.
+pub type Report = (usize, Result<i64, Code>);
+
+pub(super) struct DeliveryContext {
+    pub health: Health,
+    reports: Mutex<Vec<Report>>,
+}
+
+impl ClientContext for DeliveryContext {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.health.hear_log(facility, line);
+    }
+
+    fn error(&self, error: ClientError, reason: &str) {
+        self.health.hear_error(&error, reason);
+    }
+}
+
+impl ProducerContext for DeliveryContext {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, id: usize) {
+        let outcome = result.as_ref().map(Message::offset).map_err(|(error, _)| code_of(error));
+        lock(&self.reports).push((id, outcome));
+    }
+}
+
+/// Where records go: to a producer, or to a check of what one would take.
+pub trait Outlet {
+    /// Returns the records that were not taken, which get no report.
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)>;
+
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code>;
+}
+
+/// What a record may have besides its key and value.
+#[derive(Default, Clone, Copy)]
+pub struct Extras<'a> {
+    pub headers: Headers<'a>,
+    pub topic: Option<&'a str>,
+    pub timestamp_ms: Option<i64>,
+}
+
+pub struct Writer {
+    _tokens: Option<Supply>,
+    main: Queue,
+    /// Absent if every record names its topic.
+    writer: Option<TopicWriter>,
+    pub(super) producer: Arc<BaseProducer<DeliveryContext>>,
+    topic: String,
+    kept: RefCell<VecDeque<Vec<Report>>>,
+}
+
+impl Writer {
+    pub fn new(Topic { kafka, name }: &Topic, secrets: &[String]) -> Result<Self> {
+        let health = Health::new(&kafka.brokers, secrets);
+        let context = DeliveryContext { health, reports: Mutex::default() };
+        let producer = settings::producer(kafka).create_with_context(context);
+        let producer: Arc<BaseProducer<DeliveryContext>> =
+            Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
+        let login = Login::new(&producer, Producer::client);
+        let _tokens = oauth::supply(kafka, &producer.context().health, login)?;
+        Ok(Self { _tokens, ..Self::of(producer, name)? })
+    }
+
+    /// A writer to another topic through the same producer. It must not outlive this one.
+    pub(super) fn beside(&self, topic: &str) -> Result<Self> {
+        Self::of(self.producer.clone(), topic)
+    }
+
+    fn of(producer: Arc<BaseProducer<DeliveryContext>>, name: &str) -> Result<Self> {
+        let writer = (!name.is_empty())
+            .then(|| TopicWriter::new(&producer, name))
+            .transpose()
+            .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
+        let main = Queue::of_producer(&producer);
+        Ok(Self {
+            _tokens: None,
+            main,
+            writer,
+            producer,
+            topic: name.to_owned(),
+            kept: RefCell::default(),
+        })
+    }
+
+    pub(super) fn health(&self) -> &Health {
+        &self.producer.context().health
+    }
+
+    pub(super) fn wake_this_thread(&mut self) {
+        self.main.wake_this_thread();
+    }
+
+    pub(super) fn has_topic(&self) -> bool {
+        self.writer.is_some()
+    }
+
+    /// Whether the writer's own topic is there.
+    pub(super) fn look_up(&self, timeout: Duration) -> Result<()> {
+        // An idempotent producer asks for its id when a broker of the cluster sends it metadata, or else
+        // after half a second. The first answer may come from a bootstrap address, which does not count.
+        self.look_for(&self.topic, timeout)?;
+        self.look_for(&self.topic, timeout)
+    }
+
+    /// Whether a topic is there. Reports that come meanwhile are kept for [`next_reports`](Self::next_reports).
+    pub(super) fn look_for(&self, topic: &str, timeout: Duration) -> Result<()> {
+        let serve = || {
+            let mut reports = Vec::new();
+            while self.poll(&mut reports) {
+                if !reports.is_empty() {
+                    self.kept.borrow_mut().push_back(std::mem::take(&mut reports));
+                }
+            }
+        };
+        partitions_of(self.producer.client(), self.health(), topic, timeout, serve).map(drop)
+    }
+
+    /// Serves one event, if one is waiting. `reports` becomes those of one batch as the broker saw it, or none.
+    pub(super) fn next_reports(&self, reports: &mut Vec<Report>) -> bool {
+        let kept = self.kept.borrow_mut().pop_front();
+        kept.map(|kept| *reports = kept).is_some() || self.poll(reports)
+    }
+
+    fn poll(&self, reports: &mut Vec<Report>) -> bool {
+        reports.clear();
+        if self.main.is_empty() {
+            return false;
+        }
+        self.producer.poll(Duration::ZERO);
+        std::mem::swap(reports, &mut lock(&self.producer.context().reports));
+        true
+    }
+
+    /// Why nothing more can be written, if that is so.
+    pub(super) fn death(&self) -> Option<KafkaError> {
+        let (_, why) = self.producer.client().fatal_error()?;
+        Some(KafkaError::ClientDead(self.health().redact(&why)))
+    }
+
+    pub(super) fn explain(&self, code: Code) -> KafkaError {
+        let topic = if self.has_topic() { &self.topic } else { "that a tuple names" };
+        self.death().unwrap_or_else(|| match code {
+            Code::UnknownTopic | Code::UnknownTopicOrPartition => self.health().missing(topic),
+            code if self.has_topic() => self.health().explain(&format!("write to {topic}"), code),
+            code => self.health().explain(&format!("write to the topic {topic}"), code),
+        })
+    }
+}
+
+impl Outlet for Writer {
+    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
+        match &self.writer {
+            Some(writer) => writer.write(records),
+            None => records.map(|record| (record.id, Code::InvalidTopic)).collect(),
+        }
+    }
+
+    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+        let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        let has_headers = !extras.headers.0.is_empty();
+        let record = BaseRecord {
+            key: record.key,
+            payload: record.value,
+            headers: has_headers.then(|| extras.headers.iter().fold(OwnedHeaders::new(), add)),
+            timestamp: extras.timestamp_ms,
+            ..BaseRecord::with_opaque_to(extras.topic.unwrap_or(&self.topic), record.id)
+        };
+        self.producer.send(record).map_err(|(error, _)| code_of(&error))
+    }
+}

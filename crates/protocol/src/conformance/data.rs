@@ -1,0 +1,149 @@
+//! The kit holds every message as the protocol's JSON, `$` forms and all, whichever codec carried it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use polybolt_core::printable;
+use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::{Head, MAX_DEPTH, ValueError, write};
+use serde_json::{Map, Value, json};
+
+/// The key and value of a map that has only one.
+fn sole(entries: &Map<String, Value>) -> Option<(&str, &Value)> {
+    entries.iter().next().filter(|_| entries.len() == 1).map(|(key, value)| (key.as_str(), value))
+}
+
+/// Replaces the shorthands that case files have for values too large to write out.
+pub fn expand(data: Value) -> Value {
+    match data {
+        Value::Array(items) => items.into_iter().map(expand).collect(),
+        Value::Object(entries) => {
+            let entries = entries.into_iter().map(|(key, value)| (key, expand(value))).collect();
+            shorthand(&entries).unwrap_or(Value::Object(entries))
+        }
+        scalar => scalar,
+    }
+}
+
+fn shorthand(entries: &Map<String, Value>) -> Option<Value> {
+    let (key, arguments) = sole(entries)?;
+    let (part, count) = (arguments.get(0)?, arguments.get(1)?.as_u64()? as usize);
+    match key {
+        "$text" => Some(part.as_str()?.repeat(count).into()),
+        "$list" => Some(vec![part.clone(); count].into()),
+        "$nest" => Some((0..count).fold(part.clone(), |inner, _| Value::Array(vec![inner]))),
+        _ => None,
+    }
+}
+
+/// Appends `data` as msgpack. `{"$msgpack": [BYTE, …]}` stands for those very bytes.
+pub fn pack(data: &Value, out: &mut Vec<u8>) {
+    match data {
+        Value::String(text) => write::text(out, text),
+        Value::Array(items) => {
+            write::list(out, items.len());
+            items.iter().for_each(|item| pack(item, out));
+        }
+        Value::Object(entries) => match sole(entries) {
+            Some(("$msgpack", Value::Array(bytes))) => {
+                out.extend(bytes.iter().filter_map(Value::as_u64).map(|byte| byte as u8));
+            }
+            Some(("$bytes" | "$float", _)) => pack_scalar(data, out),
+            Some(("$map", Value::Object(inner))) => pack_map(inner, out),
+            _ => pack_map(entries, out),
+        },
+        _ => pack_scalar(data, out),
+    }
+}
+
+fn pack_scalar(data: &Value, out: &mut Vec<u8>) {
+    if json::parse(data.to_string().as_bytes(), Mode::Tagged, out).is_err() {
+        write::nil(out);
+    }
+}
+
+fn pack_map(entries: &Map<String, Value>, out: &mut Vec<u8>) {
+    write::map(out, entries.len());
+    for (key, value) in entries {
+        write::text(out, key);
+        pack(value, out);
+    }
+}
+
+/// Takes one message off the front of `input`.
+pub fn unpack(input: &mut &[u8]) -> Result<Value, ValueError> {
+    // A report, its runs, a run, its tuples and a tuple lie around a value.
+    unpack_within(input, MAX_DEPTH + 5)
+}
+
+fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> {
+    Ok(match Head::read(input)? {
+        Head::Nil => Value::Null,
+        Head::Bool(value) => value.into(),
+        Head::Uint(value) => value.into(),
+        Head::Negative(value) => value.into(),
+        Head::Float(value) if value.is_finite() => value.into(),
+        Head::Float(value) if value.is_nan() => json!({"$float": "NaN"}),
+        Head::Float(value) => json!({"$float": if value > 0.0 { "Infinity" } else { "-Infinity" }}),
+        Head::Text(text) => str::from_utf8(text).map_err(|_| ValueError::NotUtf8)?.into(),
+        Head::Bytes(bytes) => json!({"$bytes": BASE64_STANDARD.encode(bytes)}),
+        Head::Ext => return Err(ValueError::Ext),
+        Head::List(_) | Head::Map(_) if levels == 0 => return Err(ValueError::TooDeep),
+        Head::List(count) => {
+            (0..count).map(|_| unpack_within(input, levels - 1)).collect::<Result<_, _>>()?
+        }
+        Head::Map(count) => {
+            let mut entries = Map::new();
+            for _ in 0..count {
+                let Value::String(key) = unpack_within(input, 0)? else {
+                    return Err(ValueError::KeyNotText);
+                };
+                if entries.insert(key.clone(), unpack_within(input, levels - 1)?).is_some() {
+                    return Err(ValueError::DuplicateKey(key));
+                }
+            }
+            match sole(&entries) {
+                Some(("$bytes" | "$float" | "$map", _)) => json!({"$map": entries}),
+                _ => entries.into(),
+            }
+        }
+    })
+}
+
+/// Whether two values are the same: integers are not floats, floats agree in every bit, and a map's order is free.
+pub fn same(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Number(one), Value::Number(other)) if one.is_f64() && other.is_f64() => {
+            one.as_f64().map(f64::to_bits) == other.as_f64().map(f64::to_bits)
+        }
+        (Value::Array(one), Value::Array(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
+        }
+        (Value::Object(one), Value::Object(other)) => {
+            let ((one_is_form, one), (other_is_form, other)) = (unwrapped(one), unwrapped(other));
+            one_is_form == other_is_form
+                && one.len() == other.len()
+                && one.iter().all(|(key, one)| other.get(key).is_some_and(|other| same(one, other)))
+        }
+        _ => one == other,
+    }
+}
+
+/// Whether an object is `$bytes` or `$float`, and its entries without any `$map` around them.
+fn unwrapped(entries: &Map<String, Value>) -> (bool, &Map<String, Value>) {
+    match sole(entries) {
+        Some(("$map", Value::Object(inner))) => (false, inner),
+        Some(("$map" | "$bytes" | "$float", _)) => (true, entries),
+        _ => (false, entries),
+    }
+}
+
+/// One safe line of at most a few hundred characters.
+pub fn brief(text: impl ToString) -> String {
+    const LONGEST: usize = 400;
+    let text = text.to_string();
+    let start = printable(&text[..text.floor_char_boundary(LONGEST)]);
+    if text.len() > LONGEST {
+        format!("{start}… ({} bytes)", text.len())
+    } else {
+        start.to_string()
+    }
+}

@@ -1,0 +1,181 @@
+//! What the host remembers of a classic bolt: its heartbeats, and the error that explains its fails.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::time::Duration;
+
+use polybolt_core::plan::Plan;
+use polybolt_core::value::write;
+use polybolt_core::{ChildMessage, Delivery, Failure, TupleId};
+
+use crate::wire::envelope::{Encoder, text_entry};
+use crate::wire::names;
+
+/// Each fail of a batch carries a copy of its error.
+const LONGEST_ERROR_BYTES: usize = 64 << 10;
+const MAX_DOUBTS: usize = 8;
+
+#[derive(Debug)]
+struct Heartbeat {
+    number: u64,
+    /// What its answer tells the engine; nothing for a spare one.
+    news: Option<ChildMessage>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Bolt {
+    /// How many ids it has been sent.
+    sent: TupleId,
+    heartbeats_sent: u64,
+    unanswered: VecDeque<Heartbeat>,
+    /// Its last message was an `error`.
+    after_error: bool,
+    /// It has once followed an `error` with something other than `sync`, so it is not pystorm.
+    sends_no_spare_sync: bool,
+    /// How many syncs were passed over as spare, and may have been answers after all.
+    /// As many spare heartbeats go with each real one, which is thus answered either way, and never early.
+    doubts: usize,
+    error: Option<String>,
+    failed_under_error: bool,
+}
+
+impl Bolt {
+    /// Sends the first heartbeat, whose answer shows that the bolt is ready.
+    pub fn new(encoder: &mut Encoder, out: &mut Vec<u8>) -> Self {
+        let mut bolt = Self::default();
+        bolt.beat(Some(ChildMessage::Ready), encoder, out);
+        bolt
+    }
+
+    pub fn tuples(
+        &mut self,
+        plan: &Plan,
+        delivery: &Delivery,
+        encoder: &mut Encoder,
+        out: &mut Vec<u8>,
+    ) {
+        let (source, stream) = names(plan, delivery.sender);
+        let mut shared = Vec::new();
+        origin(&mut shared, Some(source), stream, delivery.sender.task.0.into());
+        for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
+            encoder.message(out, |out| {
+                start(out, decimal(id, &mut [0; 20]));
+                out.extend_from_slice(&shared);
+                out.extend_from_slice(tuple);
+            });
+        }
+        self.sent = delivery.ids.end;
+    }
+
+    pub fn tick(
+        &mut self,
+        id: TupleId,
+        period: Duration,
+        encoder: &mut Encoder,
+        out: &mut Vec<u8>,
+    ) {
+        encoder.message(out, |out| {
+            start(out, &id.to_string());
+            origin(out, Some("__system"), "__tick", -1);
+            write::list(out, 1);
+            match period.subsec_nanos() {
+                0 => write::uint(out, period.as_secs()),
+                _ => write::float(out, period.as_nanos() as f64 / 1e9),
+            }
+        });
+        self.sent = id + 1;
+    }
+
+    pub fn heartbeat(&mut self, encoder: &mut Encoder, out: &mut Vec<u8>) {
+        self.beat(
+            Some(ChildMessage::Progress { read: self.sent, handled: self.sent }),
+            encoder,
+            out,
+        );
+        for _ in 0..self.doubts {
+            self.beat(None, encoder, out);
+        }
+    }
+
+    fn beat(&mut self, news: Option<ChildMessage>, encoder: &mut Encoder, out: &mut Vec<u8>) {
+        self.heartbeats_sent += 1;
+        let number = self.heartbeats_sent;
+        self.unanswered.push_back(Heartbeat { number, news });
+        encoder.message(out, |out| {
+            start(out, &format!("h{number}"));
+            origin(out, None, "__heartbeat", -1);
+            write::list(out, 0);
+        });
+    }
+
+    /// Called for each message before it is acted on. Returns whether it is pystorm's spare `sync`.
+    pub fn is_spare(
+        &mut self,
+        name: Option<&str>,
+        encoder: &mut Encoder,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let after_error = std::mem::replace(&mut self.after_error, name == Some("error"));
+        self.sends_no_spare_sync |= after_error && name != Some("sync");
+        let spare = after_error && !self.sends_no_spare_sync;
+        if spare && !self.unanswered.is_empty() && self.doubts < MAX_DOUBTS {
+            self.doubts += 1;
+            self.beat(None, encoder, out);
+        }
+        spare
+    }
+
+    /// The bolt has answered the heartbeat with this number, or else the oldest.
+    pub fn answered(&mut self, number: Option<u64>, messages: &mut Vec<ChildMessage>) {
+        self.forget_error();
+        let last = number.or(self.unanswered.front().map(|oldest| oldest.number));
+        while let Some(heartbeat) = self.unanswered.pop_front_if(|next| Some(next.number) <= last) {
+            messages.extend(heartbeat.news);
+        }
+        if self.unanswered.is_empty() {
+            self.doubts = 0;
+        }
+    }
+
+    pub fn remember_error(&mut self, error: &str) {
+        self.error = Some(error[..error.floor_char_boundary(LONGEST_ERROR_BYTES)].to_owned());
+        self.failed_under_error = false;
+    }
+
+    /// The bolt has gone on to other work.
+    pub fn forget_error(&mut self) {
+        self.error = None;
+        self.failed_under_error = false;
+    }
+
+    pub fn failure(&mut self, id: TupleId) -> Failure {
+        let continues = std::mem::replace(&mut self.failed_under_error, self.error.is_some());
+        let ids = std::iter::once(id..id + 1).collect();
+        Failure { ids, error: self.error.clone(), reject: false, continues }
+    }
+}
+
+fn start(out: &mut Vec<u8>, id: &str) {
+    write::map(out, 5);
+    text_entry(out, "id", id);
+}
+
+/// The keys after the id, up to the tuple's value: last, so that a shell script can cut it from the line.
+fn origin(out: &mut Vec<u8>, component: Option<&str>, stream: &str, task: i64) {
+    write::text(out, "comp");
+    match component {
+        Some(name) => write::text(out, name),
+        None => write::nil(out),
+    }
+    text_entry(out, "stream", stream);
+    write::text(out, "task");
+    write::int(out, task);
+    write::text(out, "tuple");
+}
+
+fn decimal(id: TupleId, buffer: &mut [u8; 20]) -> &str {
+    let mut free = &mut buffer[..];
+    // Twenty digits hold any id.
+    let unused = write!(free, "{id}").map_or(0, |()| free.len());
+    str::from_utf8(&buffer[..20 - unused]).unwrap_or_default()
+}

@@ -1,0 +1,62 @@
+//! The host composes every message as msgpack, and transcodes it for a JSON peer.
+
+use polybolt_core::plan::Codec;
+use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::write;
+
+/// Writes messages in one codec.
+#[derive(Debug)]
+pub(super) struct Encoder {
+    pub codec: Codec,
+    scratch: Vec<u8>,
+}
+
+impl Encoder {
+    /// A scratch buffer that one large tuple has grown is cut back to this.
+    const KEPT_BYTES: usize = 256 << 10;
+
+    pub fn new(codec: Codec) -> Self {
+        Self { codec, scratch: Vec::new() }
+    }
+
+    /// Appends the msgpack that `compose` writes, in this codec.
+    pub fn bare(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
+        if self.codec == Codec::Msgpack {
+            return compose(out);
+        }
+        compose(&mut self.scratch);
+        json::write(&self.scratch, Mode::Tagged, out);
+        self.scratch.clear();
+        self.scratch.shrink_to(Self::KEPT_BYTES);
+    }
+
+    /// The same, after its length.
+    pub fn frame(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
+        let start = out.len();
+        out.extend_from_slice(&[0; 4]);
+        self.bare(out, compose);
+        let length = (out.len() - start - 4) as u32;
+        out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+    }
+
+    /// The same, as a classic message.
+    pub fn message(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
+        self.bare(out, compose);
+        if self.codec == Codec::Json {
+            out.extend_from_slice(END);
+        }
+    }
+}
+
+/// What follows a message in JSON.
+pub(super) const END: &[u8] = b"\nend\n";
+
+pub(super) fn text_entry(out: &mut Vec<u8>, key: &str, value: &str) {
+    write::text(out, key);
+    write::text(out, value);
+}
+
+pub(super) fn uint_entry(out: &mut Vec<u8>, key: &str, value: u64) {
+    write::text(out, key);
+    write::uint(out, value);
+}

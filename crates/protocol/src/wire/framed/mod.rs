@@ -1,0 +1,72 @@
+//! The framed dialect.
+
+mod orders;
+mod report;
+
+use polybolt_core::plan::{Codec, Component, Plan};
+use polybolt_core::{ChildCommand, ChildMessage, TupleId};
+
+use self::report::Report;
+use super::envelope::Encoder;
+use super::reader::{JsonReader, MsgpackReader};
+use super::{Fault, Quote, WireError};
+
+#[derive(Debug)]
+pub(super) struct Framed {
+    encoder: Encoder,
+    /// The highest `read` so far.
+    read: TupleId,
+    /// Whether one-field tuples go to it as their bare values.
+    takes_values: bool,
+}
+
+impl Framed {
+    pub fn new(codec: Codec, takes_values: bool) -> Self {
+        let takes_values = takes_values && codec == Codec::Msgpack;
+        Self { encoder: Encoder::new(codec), read: 0, takes_values }
+    }
+
+    pub fn send(&mut self, plan: &Plan, order: &ChildCommand, out: &mut Vec<u8>) {
+        if !matches!(order, ChildCommand::Heartbeat | ChildCommand::TaskIds(_)) {
+            self.encoder.frame(out, |out| orders::compose(plan, order, self.takes_values, out));
+        }
+    }
+
+    /// Reads the frame that `input` starts with, and returns its size; 0 if it is not yet whole.
+    /// A faulty frame gives no message at all.
+    pub fn receive(
+        &mut self,
+        input: &[u8],
+        own: &Component,
+        limit: usize,
+        messages: &mut Vec<ChildMessage>,
+    ) -> Result<usize, WireError> {
+        let Some((prefix, rest)) = input.split_first_chunk() else { return Ok(0) };
+        let length = u32::from_be_bytes(*prefix) as usize;
+        if length > limit {
+            return Err(if is_printed(prefix) {
+                Fault::NoLength.of(input)
+            } else {
+                WireError::TooLong { length, limit, bytes: Quote::of(input) }
+            });
+        }
+        let Some(frame) = rest.get(..length) else { return Ok(0) };
+        let report = match self.encoder.codec {
+            Codec::Msgpack => Report::read::<MsgpackReader>(frame, own),
+            Codec::Json => Report::read::<JsonReader>(frame, own),
+        };
+        report.map_err(|fault| fault.of(frame))?.deliver(&mut self.read, messages);
+        Ok(prefix.len() + length)
+    }
+}
+
+/// Whether these bytes look like text, and so not like the start of a length.
+pub(super) fn is_printed(bytes: &[u8]) -> bool {
+    match bytes {
+        [b'\n', ..] | [0xc2..=0xf4, 0x80..=0xbf, ..] => true,
+        _ => bytes
+            .iter()
+            .take(2)
+            .all(|byte| matches!(byte, b'\t' | b'\n' | b'\r' | 0x1b | b' '..=b'~')),
+    }
+}

@@ -1,0 +1,282 @@
+//! A frame from a component.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::time::Duration;
+
+use polybolt_core::plan::{Component, Kind};
+use polybolt_core::{Anchors, BoltKind, ChildMessage, Failure, Level, Metric, TupleId};
+
+use crate::wire::reader::{Next, Reader};
+use crate::wire::run::{MAX_RUNS, Route, Run};
+use crate::wire::{Fault, Quote};
+
+/// A report's parts, kept apart because its keys come in any order but apply in one.
+#[derive(Default)]
+pub(super) struct Report {
+    read: Option<TupleId>,
+    handled: Option<TupleId>,
+    logs: Vec<ChildMessage>,
+    emits: Vec<ChildMessage>,
+    fails: Vec<ChildMessage>,
+    acks: Vec<Range<TupleId>>,
+    busy: Option<Duration>,
+    metrics: Vec<ChildMessage>,
+    extend: Option<Duration>,
+    fatal: Option<String>,
+    synced: bool,
+    ended: bool,
+    kind: Option<BoltKind>,
+    ready: bool,
+}
+
+impl Report {
+    pub fn read<'a, R: Reader<'a>>(frame: &'a [u8], own: &Component) -> Result<Self, Fault> {
+        let (mut reader, mut report) = (R::new(frame), Self::default());
+        reader.message(|reader, key| report.entry(reader, key, own))?;
+        if reader.rest().is_empty() { Ok(report) } else { Err(Fault::Trailing) }
+    }
+
+    fn entry<'a>(
+        &mut self,
+        reader: &mut impl Reader<'a>,
+        key: &str,
+        own: &Component,
+    ) -> Result<(), Fault> {
+        match key {
+            "emits" => reader.list("emits", |reader| emit(reader, own, &mut self.emits))?,
+            "acks" => ranges(reader, "acks", &mut self.acks)?,
+            "fails" => each(reader, "fails", failure, &mut self.fails)?,
+            "read" => self.read = Some(reader.id("read")?),
+            "handled" => self.handled = Some(reader.id("handled")?),
+            "busy_us" => self.busy = Some(Duration::from_micros(reader.number("busy_us")? as u64)),
+            "logs" => each(reader, "logs", log, &mut self.logs)?,
+            "metrics" => each(reader, "metrics", metric, &mut self.metrics)?,
+            "extend_ms" => {
+                self.extend = Some(Duration::from_millis(reader.number("extend_ms")? as u64));
+            }
+            "fatal" => self.fatal = Some(reader.text("fatal")?.into_owned()),
+            "synced" => self.synced = reader.flag("synced")?,
+            "ended" => self.ended = reader.flag("ended")?,
+            "kind" => self.kind = Some(kind(&reader.text("kind")?)?),
+            "ready" => self.ready = reader.flag("ready")?,
+            _ => reader.skip()?,
+        }
+        Ok(())
+    }
+
+    /// `read` is the highest that earlier reports gave.
+    pub fn deliver(self, read: &mut TupleId, messages: &mut Vec<ChildMessage>) {
+        if self.read.or(self.handled).is_some() {
+            *read = self.read.unwrap_or(0).max(*read);
+            let handled = self.handled.unwrap_or(*read).min(*read);
+            messages.push(ChildMessage::Progress { read: *read, handled });
+        }
+        messages.extend(self.logs);
+        messages.extend(self.emits);
+        messages.extend(self.fails);
+        if !self.acks.is_empty() {
+            messages.push(ChildMessage::Ack(self.acks));
+        }
+        messages.extend(self.busy.map(ChildMessage::Busy));
+        messages.extend(self.metrics);
+        messages.extend(self.extend.map(ChildMessage::Extend));
+        messages.extend(self.fatal.map(ChildMessage::Fatal));
+        messages.extend(self.synced.then_some(ChildMessage::Synced { ended: self.ended }));
+        messages.extend(self.kind.map(ChildMessage::Kind));
+        messages.extend(self.ready.then_some(ChildMessage::Ready));
+    }
+}
+
+fn kind(name: &str) -> Result<BoltKind, Fault> {
+    match name {
+        "aggregator" => Ok(BoltKind::Aggregator),
+        "state" => Ok(BoltKind::State),
+        _ => Err(Fault::Shape { key: "kind", expected: "`aggregator` or `state`" }),
+    }
+}
+
+fn each<'a, R: Reader<'a>>(
+    reader: &mut R,
+    key: &'static str,
+    read: impl Fn(&mut R) -> Result<ChildMessage, Fault>,
+    messages: &mut Vec<ChildMessage>,
+) -> Result<(), Fault> {
+    reader.list(key, |reader| read(reader).map(|message| messages.push(message)))
+}
+
+fn emit<'a>(
+    reader: &mut impl Reader<'a>,
+    own: &Component,
+    messages: &mut Vec<ChildMessage>,
+) -> Result<(), Fault> {
+    let is_spout = matches!(own.kind, Kind::Spout(_));
+    let (mut run, mut stream) = (None, Cow::Borrowed("default"));
+    let (mut anchors, mut from, mut direct) = (Anchors::None, None, None);
+    reader.record("emits", |reader, key| {
+        match key {
+            "tuples" => {
+                reader.expect(Next::List, "tuples", "a list")?;
+                reader.tuples(run.insert(Run::default()))?;
+            }
+            "values" => {
+                reader.expect(Next::List, "values", "a list")?;
+                reader.values(run.insert(Run::default()))?;
+            }
+            "stream" => stream = reader.text("stream")?,
+            "anchors" if !is_spout => {
+                anchors = read_anchors(reader, run.as_ref().map_or(0, Run::len))?;
+            }
+            "from" if !is_spout => from = Some(reader.id("from")?),
+            "id" if is_spout => anchors = Anchors::Roots(reader.id("id")?),
+            "task" => direct = Some(reader.id("task")?),
+            _ => reader.skip()?,
+        }
+        Ok(())
+    })?;
+    let mut run = run.ok_or(Fault::Shape { key: "tuples", expected: "in every run" })?;
+    match from {
+        Some(from) if anchors == Anchors::None => anchors = Anchors::Single(run.anchors_from(from)),
+        None if !run.has_steps() => {}
+        _ => {
+            return Err(Fault::Shape {
+                key: "from",
+                expected: "in a run with a null, and in none with `anchors`",
+            });
+        }
+    }
+    let entries = match &anchors {
+        Anchors::Single(ids) => ids.len(),
+        Anchors::Several(lists) => lists.len(),
+        Anchors::None | Anchors::Roots(_) => run.len(),
+    };
+    if entries != run.len() {
+        return Err(Fault::Shape { key: "anchors", expected: "as long as `tuples`" });
+    }
+    let route = Route { stream: &stream, anchors, direct, wants_task_ids: false };
+    run.deliver(route, &own.outputs, messages)?;
+    if messages.len() > MAX_RUNS { Err(Fault::TooManyRuns) } else { Ok(()) }
+}
+
+fn read_anchors<'a>(reader: &mut impl Reader<'a>, expected: usize) -> Result<Anchors, Fault> {
+    let mut single = Vec::with_capacity(expected);
+    // Empty for as long as every entry is one bare id.
+    let mut several: Vec<Vec<TupleId>> = Vec::new();
+    reader.list("anchors", |reader| {
+        let next = reader.peek()?;
+        if next == Next::Scalar && several.is_empty() {
+            single.push(reader.id("anchors")?);
+            return Ok(());
+        }
+        let mut ids = Vec::new();
+        match next {
+            Next::Nil => reader.skip()?,
+            Next::List => reader.items(|reader| reader.id("anchors").map(|id| ids.push(id)))?,
+            Next::Scalar | Next::Map => ids.push(reader.id("anchors")?),
+        }
+        several.extend(single.drain(..).map(|id| vec![id]));
+        several.push(ids);
+        Ok(())
+    })?;
+    Ok(if several.is_empty() { Anchors::Single(single) } else { Anchors::Several(several) })
+}
+
+fn ranges<'a>(
+    reader: &mut impl Reader<'a>,
+    key: &'static str,
+    ranges: &mut Vec<Range<TupleId>>,
+) -> Result<(), Fault> {
+    const EXPECTED: &str = "a list of ranges, each [first, count]";
+    reader.list(key, |reader| {
+        reader.expect(Next::List, key, EXPECTED)?;
+        let (mut first, mut count, mut parts) = (0, 0, 0);
+        reader.items(|reader| {
+            (first, count, parts) = (count, reader.id(key)?, parts + 1);
+            Ok(())
+        })?;
+        if parts != 2usize {
+            return Err(Fault::Shape { key, expected: EXPECTED });
+        }
+        ranges.extend((count > 0).then_some(first..first + count));
+        Ok(())
+    })
+}
+
+fn failure<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
+    let (mut ids, mut error, mut reject, mut after_ms) = (None, None, false, None);
+    reader.record("fails", |reader, key| {
+        match key {
+            "ids" => ranges(reader, "ids", ids.insert(Vec::new()))?,
+            "error" => error = Some(reader.text("error")?.into_owned()),
+            "reject" => reject = reader.flag("reject")?,
+            "retry_after_ms" => after_ms = Some(reader.number("retry_after_ms")?),
+            _ => reader.skip()?,
+        }
+        Ok(())
+    })?;
+    let ids = ids.ok_or(Fault::Shape { key: "ids", expected: "in every failure" })?;
+    let failure = Failure { ids, error, reject, continues: false };
+    Ok(match after_ms.filter(|_| !reject) {
+        Some(after) => ChildMessage::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
+        None => ChildMessage::Fail(failure),
+    })
+}
+
+fn log<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
+    let (mut level, mut text) = (Level::Info, None);
+    reader.record("logs", |reader, key| {
+        match key {
+            "level" => {
+                level = match &*reader.text("level")? {
+                    "trace" => Level::Trace,
+                    "debug" => Level::Debug,
+                    "warn" => Level::Warn,
+                    "error" => Level::Error,
+                    _ => Level::Info,
+                };
+            }
+            "text" => text = Some(reader.text("text")?.into_owned()),
+            _ => reader.skip()?,
+        }
+        Ok(())
+    })?;
+    Ok(ChildMessage::Log(
+        level,
+        text.ok_or(Fault::Shape { key: "text", expected: "in every log" })?,
+    ))
+}
+
+fn metric<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
+    let (mut name, mut kind, mut value, mut values) = (None, None, None, Vec::new());
+    reader.record("metrics", |reader, key| {
+        match key {
+            "name" => name = Some(reader.text("name")?.into_owned()),
+            "kind" => kind = Some(reader.text("kind")?),
+            "value" => value = Some(measured(reader, "value")?),
+            "values" => reader.list("values", |reader| {
+                measured(reader, "values").map(|value| values.push(value))
+            })?,
+            _ => reader.skip()?,
+        }
+        Ok(())
+    })?;
+    let name = name.ok_or(Fault::Shape { key: "name", expected: "in every metric" })?;
+    values.retain(|value| value.is_finite());
+    Ok(match (kind.as_deref(), value.filter(|value| value.is_finite())) {
+        (Some("counter"), Some(value)) => ChildMessage::Metric(name, Metric::Counter(value)),
+        (Some("gauge"), Some(value)) => ChildMessage::Metric(name, Metric::Gauge(value)),
+        (Some("histogram"), _) => ChildMessage::Metric(name, Metric::Histogram(values)),
+        _ => ChildMessage::Slip(format!(
+            "reported the metric {} with an unknown kind or no finite value",
+            Quote::of(name.as_bytes())
+        )),
+    })
+}
+
+/// JSON writes a float that is not finite as a map. It is no measurement, and no reason to kill either.
+fn measured<'a>(reader: &mut impl Reader<'a>, key: &'static str) -> Result<f64, Fault> {
+    match reader.peek()? {
+        Next::Map => reader.skip().map(|()| f64::NAN),
+        _ => reader.number(key),
+    }
+}

@@ -1,0 +1,40 @@
+//! The literal messages in `protocol/`, through the real session.
+
+use super::*;
+
+/// The JSON objects in a page's code blocks and code spans.
+fn literals(page: &str) -> Vec<&str> {
+    let code = page.split('`').map(|part| part.trim_start_matches("json\n").trim_end());
+    code.filter(|part| part.starts_with("{\"")).collect()
+}
+
+fn is_slip(message: &ChildMessage) -> bool {
+    matches!(message, ChildMessage::Slip(_))
+}
+
+#[test]
+fn the_framed_pages_reports_are_understood() {
+    let mut reports = literals(include_str!("../../../../../protocol/framed.md"));
+    reports.retain(|literal| !literal.contains("\"op\""));
+    assert!(reports.len() >= 4);
+    for (codec, report) in
+        CODECS.into_iter().flat_map(|codec| reports.iter().map(move |it| (codec, it)))
+    {
+        let task = if report.contains("synced") { SPOUT } else { BOLT };
+        let messages = Peer::framed(codec, task).says(&[report]);
+        assert!(!messages.is_empty() && !messages.iter().any(is_slip), "{report}: {messages:?}");
+    }
+}
+
+#[test]
+fn the_classic_pages_bolt_messages_are_understood() {
+    let (bolts, _) =
+        include_str!("../../../../../protocol/classic.md").split_once("## Spouts").unwrap();
+    let mut said = literals(bolts);
+    said.retain(|literal| literal.contains("\"command\""));
+    assert!(said.len() >= 8);
+    for codec in CODECS {
+        let messages = Peer::classic(codec, BOLT).says(&said);
+        assert!(messages.len() >= 7 && !messages.iter().any(is_slip), "{messages:?}");
+    }
+}

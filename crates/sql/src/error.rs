@@ -1,0 +1,102 @@
+//! What can go wrong with a database, sorted by what cures it.
+
+use polybolt_config::{Database, TableName};
+use polybolt_connector::ThreadError;
+use polybolt_core::Txid;
+
+/// What would make a failed statement succeed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cure {
+    /// Waiting, and connecting again.
+    Wait,
+    /// Leaving out a row.
+    DropRow,
+    /// Other credentials or certificates. After start-up they may be in mid-rotation.
+    Credentials,
+    /// Nothing that the host can do.
+    None,
+}
+
+/// What went wrong with a database or its table. No text in it holds a secret.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum SqlError {
+    /// What the database or its client said.
+    #[error("{message}")]
+    Database { cure: Cure, message: String },
+    #[error("no answer for {0} s")]
+    Silent(u64),
+    #[error("cannot set up TLS with {path}: {why}")]
+    Tls { path: String, why: String },
+
+    #[error("there is no table {0}; create it first")]
+    NoTable(TableName),
+    #[error(
+        "the table {table} has no column for the field `{field}`; its columns are: {}",
+        columns.join(", ")
+    )]
+    NoColumn { table: TableName, field: String, columns: Vec<String> },
+    #[error("the column `{column}` of {table} {fault}")]
+    Column { table: TableName, column: String, fault: String },
+    #[error(
+        "the table {table} has no primary key or unique index on exactly ({}), as `key` needs",
+        key.join(", ")
+    )]
+    NoUniqueKey { table: TableName, key: Vec<String> },
+    #[error("none of the fields from `{0}` is a column")]
+    NoFields(String),
+    #[error("the table {table} has no transactions, being {engine}; convert it to InnoDB")]
+    NoTransactions { table: TableName, engine: String },
+
+    #[error("{table} has version {version} for this sink, and this host knows only version 1")]
+    CommitsVersion { table: TableName, version: String },
+    #[error("{table} has a txid for this sink that is not a number: {txid:?}")]
+    CommitsDamaged { table: TableName, txid: String },
+    #[error(
+        "the rows so far came from the journal {stored} (up to batch {txid}), and this run has the \
+         journal {ours}, so it cannot tell what is stored already. Use the same Kafka cluster and \
+         `exactly_once.topic` as before; a file spout or --local makes a new journal at every run. \
+         Or, to accept that records may be written again, run: {forget}"
+    )]
+    OtherJournal { stored: String, txid: Txid, ours: String, forget: String },
+    #[error(
+        "batch {txid} has a row that cannot be written: {why}. The batch is journalled and can lose \
+         no record: change the table or its rows so that it takes this one, and start again"
+    )]
+    JournalledRow { txid: Txid, why: String },
+}
+
+impl SqlError {
+    pub(super) fn of(cure: Cure, message: impl ToString) -> Self {
+        Self::Database { cure, message: message.to_string() }
+    }
+
+    pub(super) fn cure(&self) -> Cure {
+        match self {
+            Self::Database { cure, .. } => *cure,
+            Self::Silent(_) => Cure::Wait,
+            Self::Tls { .. } => Cure::Credentials,
+            _ => Cure::None,
+        }
+    }
+
+    pub(super) fn at(self, database: &Database) -> SqlSinkError {
+        SqlSinkError::Database { database: database.to_string(), error: Box::new(self) }
+    }
+}
+
+/// What went wrong with a SQL sink.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum SqlSinkError {
+    #[error("{database}: {error}")]
+    Database {
+        database: String,
+        #[source]
+        error: Box<SqlError>,
+    },
+    #[error(transparent)]
+    Thread(#[from] ThreadError),
+}
+
+pub type Result<T, E = SqlError> = std::result::Result<T, E>;

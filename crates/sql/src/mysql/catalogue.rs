@@ -1,0 +1,124 @@
+//! A table, from MySQL's or MariaDB's `information_schema`.
+
+use polybolt_config::TableName;
+
+use crate::error::{Result, SqlError};
+use crate::session::Session;
+use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+
+const TABLE: &str = "
+    SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE,
+           (SELECT TRANSACTIONS FROM information_schema.ENGINES e WHERE e.ENGINE = t.ENGINE)
+    FROM information_schema.TABLES t WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?";
+const COLUMNS: &str = "
+    SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, CHARACTER_SET_NAME, EXTRA, IS_NULLABLE,
+           COLUMN_DEFAULT IS NOT NULL, CHARACTER_MAXIMUM_LENGTH, CHARACTER_OCTET_LENGTH,
+           NUMERIC_PRECISION, NUMERIC_SCALE, DATETIME_PRECISION
+    FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?
+    ORDER BY ORDINAL_POSITION";
+const UNIQUE_KEYS: &str = "
+    SELECT INDEX_NAME, IF(SUB_PART IS NULL, COLUMN_NAME, '') FROM information_schema.STATISTICS
+    WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND NON_UNIQUE = 0 ORDER BY INDEX_NAME, SEQ_IN_INDEX";
+const CHECKS: &str = "
+    SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS
+    WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND CONSTRAINT_TYPE = 'CHECK' ORDER BY 1";
+const TRIGGERS: &str = "
+    SELECT TRIGGER_NAME FROM information_schema.TRIGGERS
+    WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?
+      AND ACTION_TIMING = 'BEFORE' AND EVENT_MANIPULATION = 'INSERT'";
+
+pub fn describe(
+    session: &mut dyn Session,
+    wanted: &TableName,
+    largest_value: usize,
+) -> Result<Option<Table>> {
+    let [default] = session.select("SELECT DATABASE()", &[])?.pop().unwrap_or_default();
+    let names = [wanted.schema.as_deref().unwrap_or(&default), &wanted.name];
+    let Some([schema, name, sort, engine, transactions]) = session.select(TABLE, &names)?.pop()
+    else {
+        return Ok(None);
+    };
+    let name = TableName { schema: Some(schema), name };
+    if transactions == "NO" {
+        return Err(SqlError::NoTransactions { table: name, engine });
+    }
+    let columns = session.select(COLUMNS, &names)?.into_iter();
+    let checks = session.select(CHECKS, &names)?.into_iter();
+    Ok(Some(Table {
+        name,
+        columns: columns.map(|row| column(row, largest_value)).collect(),
+        unique_keys: unique_keys(&session.select(UNIQUE_KEYS, &names)?),
+        checks: checks.map(|[name]| Constraint { name, ..Constraint::default() }).collect(),
+        rewrites_rows: sort == "VIEW" || !session.query(TRIGGERS, &names)?.is_empty(),
+        is_view: sort == "VIEW",
+        takes_copy: false,
+    }))
+}
+
+fn column(row: [String; 12], largest_value: usize) -> Column {
+    let [name, plain, declared, charset, extra, nullable, has_default, sizes @ ..] = row;
+    let [chars, bytes, precision, scale, digits] = sizes.map(|size| size.parse::<i64>().ok());
+    let length = |size: Option<i64>| size.map_or(usize::MAX, |n| n as usize).min(largest_value);
+    let integer = |bits: i64| match declared.contains("unsigned") || plain == "bit" {
+        true => Kind::Int { range: 0..=(1 << bits) - 1, or_bool: true },
+        false => Kind::signed(bits as u32, true),
+    };
+    let digits = digits.unwrap_or(0) as u32;
+    let mut needs_trial = matches!(&*plain, "timestamp" | "time" | "json");
+    let kind = match &*plain {
+        "tinyint" => integer(8),
+        "smallint" => integer(16),
+        "mediumint" => integer(24),
+        "int" => integer(32),
+        "bigint" => integer(64),
+        "bit" => integer(precision.unwrap_or(1).clamp(1, 64)),
+        "year" => Kind::Int { range: 1901..=2155, or_bool: false },
+        "decimal" | "float" | "double" => {
+            needs_trial = declared.contains("unsigned");
+            match precision.zip(scale) {
+                None => Kind::Float { single: plain == "float", infinite: false, nan: false },
+                digits => Kind::Decimal { digits },
+            }
+        }
+        "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" => {
+            needs_trial = charset != "utf8mb4";
+            let bytes = length(bytes.filter(|_| charset.starts_with("utf8")));
+            Kind::Text { chars: length(chars), bytes, nul: true }
+        }
+        "binary" => Kind::Bytes { length: length(bytes)..=length(bytes) },
+        "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => {
+            Kind::Bytes { length: 0..=length(bytes) }
+        }
+        "enum" => Kind::Choice(choices(&declared)),
+        "json" => Kind::Json,
+        "date" => Kind::Date,
+        "datetime" | "timestamp" => Kind::Timestamp { digits, zoned: false },
+        "time" => Kind::Clock { digits, offset: false },
+        _ => {
+            needs_trial = true;
+            Kind::text(true)
+        }
+    };
+    let counts_itself = extra.contains("auto_increment");
+    Column {
+        // Text is compared with a decimal as a float would be.
+        conversion: match (&*plain, precision, scale) {
+            ("decimal", Some(_), Some(scale)) => format!("CAST(? AS DECIMAL(65, {scale}))"),
+            _ => "?".into(),
+        },
+        not_null: nullable == "NO" && !counts_itself,
+        has_default: has_default == "1" || plain == "enum",
+        generated: extra.contains("VIRTUAL") || extra.contains("STORED"),
+        name,
+        declared,
+        kind,
+        needs_trial,
+    }
+}
+
+/// The texts of `enum('a','it''s')`.
+fn choices(declared: &str) -> Vec<String> {
+    let inner = declared.strip_prefix("enum('").and_then(|rest| rest.strip_suffix("')"));
+    let quoted = inner.unwrap_or_default().split("','");
+    quoted.map(|choice| choice.replace("''", "'").replace(r"\\", r"\")).collect()
+}

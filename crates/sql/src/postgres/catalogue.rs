@@ -1,0 +1,120 @@
+//! A table, from PostgreSQL's catalogue.
+
+use polybolt_config::TableName;
+
+use crate::error::Result;
+use crate::session::{Dialect, Session};
+use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+
+/// Bits 1, 2 and 4 of a trigger's type are: for each row, before, and on insert.
+const TABLE: &str = "
+    SELECT c.oid::text, n.nspname, c.relname, c.relkind::text, c.relrowsecurity::text,
+           c.relhasrules::text,
+           EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7)::text
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = COALESCE(to_regclass($1), to_regclass($2)) AND c.relkind IN ('r', 'p', 'v', 'f')";
+
+/// Each column's type is followed through domains and arrays, down to a plain one.
+const COLUMNS: &str = "
+    WITH RECURSIVE types(attnum, oid, typmod, is_array, is_domain, depth) AS (
+        SELECT attnum, atttypid, atttypmod, false, false, 0 FROM pg_attribute
+        WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+      UNION ALL
+        SELECT attnum, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+               CASE typtype WHEN 'd' THEN typtypmod ELSE typmod END,
+               is_array OR typtype <> 'd', is_domain OR typtype = 'd', depth + 1
+        FROM types JOIN pg_type t USING (oid) WHERE typtype = 'd' OR typcategory = 'A')
+    SELECT DISTINCT ON (attnum) attname, format_type(atttypid, atttypmod), t.typname, typmod::text,
+           (SELECT format('COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation c
+            WHERE c.oid = attcollation AND NOT collisdeterministic),
+           is_array::text, (is_domain OR getdatabaseencoding() <> 'UTF8')::text, attnotnull::text,
+           (atthasdef OR attidentity <> '' OR is_domain)::text, (attgenerated <> '')::text,
+           (getdatabaseencoding() = 'SQL_ASCII')::text
+    FROM types JOIN pg_attribute USING (attnum) JOIN pg_type t USING (oid)
+    WHERE attrelid = $1::oid ORDER BY attnum, depth DESC";
+
+const UNIQUE_KEYS: &str = "
+    SELECT indexrelid::text, CASE WHEN indpred IS NULL AND indimmediate THEN attname END
+    FROM pg_index CROSS JOIN generate_series(0, indnkeyatts - 1) AS place
+    LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
+    WHERE indrelid = $1::oid AND indisunique AND indisvalid ORDER BY indexrelid, place";
+
+const CHECKS: &str = "
+    SELECT conname, pg_get_expr(conbin, conrelid), attname FROM pg_constraint
+    JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+    WHERE conrelid = $1::oid AND contype = 'c' ORDER BY conname, attnum";
+
+pub fn describe(session: &mut dyn Session, wanted: &TableName) -> Result<Option<Table>> {
+    // A table that was made without quotes has its name in lower case.
+    let exact = Dialect::Postgres.table(wanted);
+    let found = session.select(TABLE, &[&exact, &exact.to_ascii_lowercase()])?.pop();
+    let Some([oid, schema, name, sort, row_security, rules, triggers]) = found else {
+        return Ok(None);
+    };
+    let [row_security, rules, triggers] = [row_security, rules, triggers].map(|is| is == "true");
+    let checks = session.select::<3>(CHECKS, &[&oid])?;
+    let checks = checks.chunk_by(|one, other| one[0] == other[0]).map(|rows| Constraint {
+        name: rows[0][0].clone(),
+        sql: rows[0][1].clone(),
+        columns: rows.iter().map(|[.., column]| column.clone()).collect(),
+    });
+    Ok(Some(Table {
+        name: TableName { schema: Some(schema), name },
+        columns: session.select(COLUMNS, &[&oid])?.into_iter().map(column).collect(),
+        unique_keys: unique_keys(&session.select(UNIQUE_KEYS, &[&oid])?),
+        checks: checks.collect(),
+        rewrites_rows: rules || triggers,
+        is_view: sort == "v",
+        takes_copy: !rules && !row_security,
+    }))
+}
+
+fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 11]) -> Column {
+    let [is_array, is_unusual, not_null, has_default, generated, counts_bytes] =
+        flags.map(|is| is == "true");
+    let mut known = kind(&plain, modifier.parse().unwrap_or(-1));
+    if counts_bytes && let Some(Kind::Text { chars, bytes, .. }) = &mut known {
+        *bytes = *chars;
+    }
+    let server_parses = matches!(known, None | Some(Kind::Json | Kind::Clock { .. }));
+    let item = known.unwrap_or(Kind::text(false));
+    Column {
+        name,
+        conversion: format!("(?::{declared} {collation})"),
+        kind: if is_array { Kind::Array(Box::new(item)) } else { item },
+        declared,
+        not_null,
+        has_default,
+        generated,
+        needs_trial: server_parses || is_array || is_unusual,
+    }
+}
+
+/// A type's modifier is negative if it has none. Lengths and precisions are stored with 4 added.
+fn kind(name: &str, modifier: i64) -> Option<Kind> {
+    let size = Some(modifier - 4).filter(|size| *size >= 0);
+    let digits = u32::try_from(modifier).map_or(6, |modifier| (modifier & 0xffff).min(6));
+    let bits = usize::try_from(modifier).ok();
+    let text = |chars, bytes| Kind::Text { chars, bytes, nul: false };
+    Some(match name {
+        "bool" => Kind::Bool,
+        "int2" => Kind::signed(16, false),
+        "int4" => Kind::signed(32, false),
+        "int8" => Kind::signed(64, false),
+        "float4" | "float8" => Kind::Float { single: name == "float4", infinite: true, nan: true },
+        // The scale is a signed number of 11 bits.
+        "numeric" => Kind::Decimal { digits: size.map(|n| (n >> 16, ((n & 0x7ff) ^ 1024) - 1024)) },
+        "money" => Kind::Decimal { digits: Some((18, 2)) },
+        "text" | "varchar" | "bpchar" => text(size.map_or(usize::MAX, |n| n as usize), usize::MAX),
+        "name" => text(63, 63),
+        "char" => text(1, 1),
+        "bit" => Kind::Bits { length: bits.unwrap_or(0)..=bits.unwrap_or(usize::MAX) },
+        "varbit" => Kind::Bits { length: 0..=bits.unwrap_or(usize::MAX) },
+        "bytea" => Kind::Bytes { length: 0..=usize::MAX },
+        "json" | "jsonb" => Kind::Json,
+        "date" => Kind::Date,
+        "timestamp" | "timestamptz" => Kind::Timestamp { digits, zoned: name == "timestamptz" },
+        "time" | "timetz" | "interval" => Kind::Clock { digits, offset: name != "time" },
+        _ => return None,
+    })
+}

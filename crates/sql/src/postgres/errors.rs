@@ -1,0 +1,52 @@
+//! What cures each of PostgreSQL's errors.
+
+use std::error::Error as _;
+
+use tokio_postgres::error::DbError;
+
+use crate::error::{Cure, SqlError};
+use crate::rows::excerpt;
+
+/// The server quotes values, which may be of any length.
+const SHOWN_CHARACTERS: usize = 300;
+/// The client tells its own errors apart only by their words.
+const REFUSALS: &[&str] =
+    &["certificate", "does not support TLS", "authentication", "invalid configuration"];
+
+impl From<tokio_postgres::Error> for SqlError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if let Some(error) = error.as_db_error() {
+            let mut message = excerpt(error.message(), SHOWN_CHARACTERS);
+            if let Some(detail) = error.detail() {
+                message += &format!(" ({})", excerpt(detail, SHOWN_CHARACTERS));
+            }
+            return Self::of(cure(error), message);
+        }
+        let message = error.source().map_or(error.to_string(), |cause| format!("{error}: {cause}"));
+        let cure = match message.as_str() {
+            said if REFUSALS.iter().any(|words| said.contains(words)) => Cure::Credentials,
+            said if said.starts_with("invalid connection string") => Cure::None,
+            said if said.starts_with("error deserializing") => Cure::None,
+            _ => Cure::Wait,
+        };
+        Self::of(cure, message)
+    }
+}
+
+fn cure(error: &DbError) -> Cure {
+    let code = error.code().code();
+    match (code.get(..2).unwrap_or_default(), code) {
+        // Two rows with one key, bad data, constraints, views' conditions, limits, and a trigger's RAISE.
+        ("21" | "22" | "23" | "44" | "54" | "P0", _) => Cure::DropRow,
+        // Types such as tsvector call a bad value a syntax error. The statements themselves were rehearsed.
+        (_, "42601") if error.position().is_none() => Cure::DropRow,
+        // A policy of row-level security.
+        (_, "42501") if error.routine() == Some("ExecWithCheckOptions") => Cure::DropRow,
+        ("28", _) => Cure::Credentials,
+        // The connection, a deadlock, resources, an operator or a timeout, and the system.
+        ("08" | "40" | "53" | "57" | "58", _) => Cure::Wait,
+        // A standby that may be promoted, an idle transaction, and locks.
+        (_, "25006" | "25P03" | "25P04" | "55P03" | "55006") => Cure::Wait,
+        _ => Cure::None,
+    }
+}

@@ -1,0 +1,223 @@
+//! PostgreSQL. Its client is asynchronous, which is what lets every wait have a limit.
+
+mod catalogue;
+mod errors;
+mod statements;
+
+use std::io::Cursor;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::SinkExt;
+use polybolt_config::{Server, TableName, TlsMode};
+use tokio::runtime::{self, Runtime};
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Config, Error};
+
+use crate::error::{Cure, Result, SqlError};
+use crate::rows::{Datum, Row};
+use crate::session::{CONNECT_TIMEOUT, Dialect, GRACE, Session, list};
+use crate::shape::Shape;
+use crate::table::Table;
+use crate::tls;
+
+/// Small enough that the server reads one piece while the next is made.
+const COPY_PIECE: usize = 64 << 10;
+
+pub struct Postgres {
+    client: Client,
+    runtime: Runtime,
+    timeout: Duration,
+    fenced: bool,
+}
+
+impl Postgres {
+    pub fn connect(server: &Server, timeout: Duration, fenced: bool) -> Result<Self> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| SqlError::of(Cure::Wait, error))?;
+        let (config, tls) = (config(server, timeout)?, tls::for_postgres(&server.tls)?);
+        let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        let patience = each.saturating_mul(server.hosts.len() as u32);
+        let (client, connection) = wait(&runtime, patience, config.connect(tls))?;
+        runtime.spawn(connection);
+        Ok(Self { client, runtime, timeout, fenced })
+    }
+
+    fn wait<T>(&self, answer: impl Future<Output = Result<T, Error>>) -> Result<T> {
+        wait(&self.runtime, self.timeout + GRACE, answer)
+    }
+
+    fn copy(&self, statement: &str, rows: &[Row<'_>]) -> Result<()> {
+        self.wait(async {
+            let mut sink = pin!(self.client.copy_in(statement).await?);
+            let mut rows = rows.iter().peekable();
+            while rows.peek().is_some() {
+                let mut piece = Vec::with_capacity(COPY_PIECE + 1024);
+                while let Some(row) = rows.next_if(|_| piece.len() < COPY_PIECE) {
+                    copy_line(*row, &mut piece);
+                }
+                sink.send(Cursor::new(piece)).await?;
+                // Lets the connection's task, which shares this thread, put it on the wire.
+                tokio::task::yield_now().await;
+            }
+            sink.finish().await.map(drop)
+        })
+    }
+
+    /// Runs a statement whose parameters are arrays of text: one for each of `slots`, and then `deletes`.
+    fn with_arrays(
+        &self,
+        statement: &str,
+        slots: impl Iterator<Item = usize>,
+        rows: &[Row<'_>],
+    ) -> Result<Vec<tokio_postgres::Row>> {
+        let mut text = Vec::new();
+        let mut spell = |datum: Datum<'_>| {
+            let start = text.len();
+            (datum != Datum::Null).then(|| {
+                datum.spell(&mut text);
+                start..text.len()
+            })
+        };
+        let spans: Vec<Vec<_>> =
+            slots.map(|slot| rows.iter().map(|row| spell(row.get(slot))).collect()).collect();
+        let text = String::from_utf8_lossy(&text);
+        let arrays: Vec<Vec<Option<&str>>> = (spans.into_iter())
+            .map(|array| array.into_iter().map(|span| text.get(span?)).collect())
+            .collect();
+        let deletes: Vec<bool> = rows.iter().map(|row| row.deletes).collect();
+        let mut parameters: Vec<(&(dyn ToSql + Sync), Type)> = Vec::new();
+        parameters.extend(arrays.iter().map(|array| (array as _, Type::TEXT_ARRAY)));
+        parameters.push((&deletes, Type::BOOL_ARRAY));
+        self.wait(self.client.query_typed(statement, &parameters))
+    }
+}
+
+fn wait<T>(
+    runtime: &Runtime,
+    patience: Duration,
+    answer: impl Future<Output = Result<T, Error>>,
+) -> Result<T> {
+    let answer = runtime.block_on(async { tokio::time::timeout(patience, answer).await });
+    Ok(answer.map_err(|_| SqlError::Silent(patience.as_secs()))??)
+}
+
+fn config(server: &Server, timeout: Duration) -> Result<Config> {
+    let quoted = |value: &str| value.replace('\\', r"\\").replace('\'', r"\'");
+    let options = server.options.iter().map(|(name, value)| format!("{name}='{}'", quoted(value)));
+    let seconds = timeout.min(CONNECT_TIMEOUT).as_secs();
+    let text =
+        format!("application_name=polybolt connect_timeout={seconds} {}", list(options, " "));
+    let mut config: Config = text.parse()?;
+    for (host, port) in &server.hosts {
+        config.host(host).port(*port);
+    }
+    server.user.as_ref().map(|user| config.user(user));
+    server.password.as_ref().map(|password| config.password(password));
+    server.database.as_ref().map(|database| config.dbname(database));
+    config.ssl_mode(match server.tls.mode {
+        TlsMode::Disable => SslMode::Disable,
+        TlsMode::Prefer => SslMode::Prefer,
+        _ => SslMode::Require,
+    });
+    Ok(config)
+}
+
+/// A line of `COPY`'s text format.
+fn copy_line(row: Row<'_>, out: &mut Vec<u8>) {
+    let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r');
+    for datum in row.iter() {
+        match datum {
+            Datum::Null => out.extend_from_slice(br"\N"),
+            Datum::Text(text) if text.iter().fold(false, |any, byte| any | is_special(byte)) => {
+                for &byte in text {
+                    match byte {
+                        b'\\' => out.extend_from_slice(br"\\"),
+                        b'\t' => out.extend_from_slice(br"\t"),
+                        b'\n' => out.extend_from_slice(br"\n"),
+                        b'\r' => out.extend_from_slice(br"\r"),
+                        plain => out.push(plain),
+                    }
+                }
+            }
+            Datum::Bytes(_) => {
+                out.push(b'\\');
+                datum.spell(out);
+            }
+            _ => datum.spell(out),
+        }
+        out.push(b'\t');
+    }
+    out.pop();
+    out.push(b'\n');
+}
+
+impl Session for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.wait(self.client.batch_execute(sql))
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        let parameters: Vec<(&(dyn ToSql + Sync), Type)> =
+            parameters.iter().map(|text| (text as _, Type::TEXT)).collect();
+        let texts = |row: &tokio_postgres::Row| -> Result<Vec<String>> {
+            let text = |at| Ok(row.try_get::<_, Option<String>>(at)?.unwrap_or_default());
+            (0..row.len()).map(text).collect()
+        };
+        self.wait(self.client.query_typed(sql, &parameters))?.iter().map(texts).collect()
+    }
+
+    /// In a transaction, for its timeout: a server that waits for a lock does not notice that we have hung up.
+    fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
+        self.begin()?;
+        let table = catalogue::describe(self, name)?;
+        self.run("ROLLBACK").map(|()| table)
+    }
+
+    /// The settings last for the transaction alone, as a pooler needs. The timeouts free the locks of a frozen host.
+    fn begin(&mut self) -> Result<()> {
+        let milliseconds = self.timeout.as_millis().min(i32::MAX as u128);
+        self.run(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; \
+             SET LOCAL statement_timeout = {milliseconds}; \
+             SET LOCAL idle_in_transaction_session_timeout = {milliseconds}; \
+             SET LOCAL jit = off; \
+             SELECT set_config('synchronous_commit', 'local', true) \
+             WHERE current_setting('synchronous_commit') = 'off'"
+        ))
+    }
+
+    fn write(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+        // No timeout ends a `COPY` whose client has frozen, so it could keep that host's successor waiting for ever.
+        if table.takes_copy && !shape.has_key() && !self.fenced {
+            return self.copy(&statements::copy(table, shape), rows);
+        }
+        let deleting: Vec<_> = rows.iter().copied().filter(|row| row.deletes).collect();
+        let deletes = shape.delete_when.is_some() && (rows.is_empty() || !deleting.is_empty());
+        if deletes {
+            let key = shape.key().map(|(at, _)| at);
+            self.with_arrays(&statements::delete(table, shape), key, &deleting)?;
+        }
+        let statement = statements::insert(table, shape, deletes);
+        self.with_arrays(&statement, 0..shape.slots.len(), rows).map(drop)
+    }
+
+    fn trial(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+        let (statement, checks) = statements::trial(table, shape);
+        let answer = self.with_arrays(&statement, 0..shape.slots.len(), rows)?;
+        let broken = |&(at, _): &(usize, _)| {
+            answer.first().is_some_and(|row| matches!(row.try_get(at), Ok(Some(false))))
+        };
+        match checks.into_iter().enumerate().find(broken) {
+            Some((_, name)) => {
+                Err(SqlError::of(Cure::DropRow, format!("it violates check constraint {name:?}")))
+            }
+            None => Ok(()),
+        }
+    }
+}

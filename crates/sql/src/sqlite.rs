@@ -1,0 +1,202 @@
+//! SQLite. It runs in the host, so a prepared statement for each row is its bulk write.
+
+use std::path::Path;
+use std::time::Duration;
+
+use polybolt_config::TableName;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
+
+use crate::error::{Cure, Result, SqlError};
+use crate::rows::{Datum, Row};
+use crate::session::{Dialect, Session, list, sum};
+use crate::shape::{Role, Shape, Slot};
+use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+
+const DIALECT: Dialect = Dialect::Sqlite;
+
+const TABLE: &str = "
+    SELECT l.name, l.type, l.strict, s.sql,
+           NOT l.wr AND NOT EXISTS (SELECT 1 FROM pragma_index_list(l.name) WHERE origin = 'pk')
+    FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type IN ('table', 'view')
+    WHERE l.schema = 'main' AND lower(?) = 'main' AND l.name = ? COLLATE NOCASE";
+const COLUMNS: &str = r#"
+    SELECT name, type, "notnull", dflt_value IS NOT NULL, pk > 0, hidden > 0
+    FROM pragma_table_xinfo(?)"#;
+const UNIQUE_KEYS: &str = r#"
+    SELECT l.name, CASE WHEN NOT l.partial THEN i.name END
+    FROM pragma_index_list(?) l, pragma_index_info(l.name) i WHERE l."unique" ORDER BY l.name"#;
+
+pub struct Sqlite(Connection);
+
+impl Sqlite {
+    /// A file that is missing has no table, so it is not made.
+    pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags).map_err(|_| {
+            SqlError::of(Cure::None, "cannot open the file; create it, and the table, first")
+        })?;
+        connection.busy_timeout(timeout.min(Duration::from_secs(24 * 3600)))?;
+        connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")?;
+        Ok(Self(connection))
+    }
+}
+
+impl From<rusqlite::Error> for SqlError {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        let cure = match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => Cure::Wait,
+            Some(OutOfMemory | FileLockingProtocolFailed | SchemaChanged) => Cure::Wait,
+            Some(ConstraintViolation | TooBig | TypeMismatch) => Cure::DropRow,
+            // What a function in a constraint or a sum makes of a value.
+            _ if matches!(&*error.to_string(), "integer overflow" | "malformed JSON") => {
+                Cure::DropRow
+            }
+            _ => Cure::None,
+        };
+        Self::of(cure, error)
+    }
+}
+
+impl Session for Sqlite {
+    fn dialect(&self) -> Dialect {
+        DIALECT
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        Ok(self.0.execute_batch(sql)?)
+    }
+
+    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let columns = 0..statement.column_count();
+        let text = |value: ValueRef<'_>| match value {
+            ValueRef::Integer(number) => number.to_string(),
+            ValueRef::Text(text) => String::from_utf8_lossy(text).into_owned(),
+            _ => String::new(),
+        };
+        let rows = statement.query_map(params_from_iter(parameters), |row| {
+            columns.clone().map(|column| row.get_ref(column).map(text)).collect()
+        })?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    fn describe(&mut self, wanted: &TableName) -> Result<Option<Table>> {
+        let session: &mut dyn Session = self;
+        let names = [wanted.schema.as_deref().unwrap_or("main"), &wanted.name];
+        let Some([name, sort, strict, sql, by_rowid]) = session.select(TABLE, &names)?.pop() else {
+            return Ok(None);
+        };
+        let mut unique_keys = unique_keys(&session.select(UNIQUE_KEYS, &[&name])?);
+        let mut columns = Vec::new();
+        for [name, declared, flags @ ..] in session.select::<6>(COLUMNS, &[&name])? {
+            let [not_null, has_default, in_key, generated] = flags.map(|flag| flag == "1");
+            let is_rowid = in_key && by_rowid == "1";
+            unique_keys.extend(is_rowid.then(|| vec![name.clone()]));
+            columns.push(Column {
+                name,
+                kind: kind(&declared.to_ascii_uppercase(), strict == "1"),
+                declared: if declared.is_empty() { "untyped".into() } else { declared },
+                conversion: "?".into(),
+                not_null: not_null && !is_rowid,
+                has_default,
+                generated,
+                needs_trial: false,
+            });
+        }
+        let may_check = sql.to_ascii_uppercase().contains("CHECK");
+        Ok(Some(Table {
+            name: TableName { schema: None, name },
+            columns,
+            unique_keys,
+            checks: Vec::from_iter(may_check.then(|| Constraint { sql, ..Constraint::default() })),
+            rewrites_rows: sort == "view",
+            is_view: sort == "view",
+            takes_copy: false,
+        }))
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.run("BEGIN IMMEDIATE")
+    }
+
+    fn write(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+        let conflict = shape.on_conflict(DIALECT, &shape.assignments(DIALECT, updated));
+        let mut insert =
+            self.0.prepare_cached(&format!("INSERT {} {conflict}", into(table, shape)))?;
+        let key = shape.key().map(|(_, slot)| format!("{} = ?", DIALECT.quote(&slot.column.name)));
+        let delete =
+            format!("DELETE FROM {} WHERE {}", DIALECT.table(&table.name), list(key, " AND "));
+        let delete = shape.delete_when.as_ref().map(|_| self.0.prepare_cached(&delete));
+        let mut delete = delete.transpose()?;
+        for row in rows {
+            match delete.as_mut().filter(|_| row.deletes) {
+                Some(delete) => delete
+                    .execute(params_from_iter(shape.key().map(|(at, _)| bound(row.get(at)))))?,
+                None => insert.execute(params_from_iter(row.iter().map(bound)))?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Writes to an empty twin of the table, in memory.
+    fn trial(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+        let twin = Connection::open_in_memory()?;
+        twin.execute_batch("PRAGMA foreign_keys = OFF; BEGIN")?;
+        table.checks.iter().try_for_each(|definition| twin.execute_batch(&definition.sql))?;
+        let mut insert = twin.prepare(&format!("INSERT OR REPLACE {}", into(table, shape)))?;
+        for row in rows.iter().filter(|row| !row.deletes) {
+            insert.execute(params_from_iter(row.iter().map(bound)))?;
+        }
+        Ok(())
+    }
+}
+
+fn into(table: &Table, shape: &Shape) -> String {
+    let marks = vec!["?"; shape.slots.len()].join(", ");
+    format!("INTO {} ({}) VALUES ({marks})", DIALECT.table(&table.name), shape.column_list(DIALECT))
+}
+
+fn updated(slot: &Slot, name: &str) -> String {
+    let new = format!("excluded.{name}");
+    match slot.role {
+        // SQLite makes a float of a sum that overflows, but `abs` raises an error.
+        Role::Add => format!(
+            "CASE WHEN typeof({name}) || typeof({new}) || typeof({name} + {new}) = 'integerintegerreal' \
+             THEN abs(min({new}, -9223372036854775807 - 1)) ELSE {} END",
+            sum(name, &new)
+        ),
+        Role::Key | Role::Replace => new,
+    }
+}
+
+fn bound(datum: Datum<'_>) -> ValueRef<'_> {
+    match datum {
+        // No column here takes an unsigned integer.
+        Datum::Null | Datum::Uint(_) => ValueRef::Null,
+        Datum::Int(number) => ValueRef::Integer(number),
+        Datum::Float(number) => ValueRef::Real(number),
+        Datum::Text(text) => ValueRef::Text(text),
+        Datum::Bytes(bytes) => ValueRef::Blob(bytes),
+    }
+}
+
+/// SQLite's own rules of affinity, and then the names that people give to what it has no type for.
+fn kind(declared: &str, strict: bool) -> Kind {
+    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+    match declared {
+        _ if has(&["INT"]) => Kind::signed(64, true),
+        _ if has(&["CHAR", "CLOB", "TEXT"]) => Kind::text(true),
+        _ if has(&["BLOB"]) => Kind::Bytes { length: 0..=usize::MAX },
+        _ if has(&["REAL", "FLOA", "DOUB"]) => {
+            Kind::Float { single: false, infinite: true, nan: false }
+        }
+        _ if has(&["BOOL"]) => Kind::Bool,
+        _ if has(&["DATETIME", "TIMESTAMP"]) => Kind::Timestamp { digits: 9, zoned: false },
+        _ if has(&["NUM", "DEC"]) => Kind::Number,
+        _ if has(&["JSON"]) => Kind::JsonOrNumber,
+        "DATE" => Kind::Date,
+        _ => Kind::Any { converts: !declared.is_empty() && !strict },
+    }
+}

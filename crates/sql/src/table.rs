@@ -1,0 +1,141 @@
+//! A table, as its database describes it.
+
+use std::ops::RangeInclusive;
+
+use polybolt_config::TableName;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Table {
+    /// As the database spells it.
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    /// The columns of each unique index. An expression, or the condition of a partial index, is an empty name.
+    pub unique_keys: Vec<Vec<String>>,
+    pub checks: Vec<Constraint>,
+    /// Whether a row may change on its way in, as in a view or through a trigger.
+    pub rewrites_rows: bool,
+    /// Whether it is a view, whose unique keys are not known.
+    pub is_view: bool,
+    /// Whether PostgreSQL's `COPY` does the same as `INSERT`.
+    pub takes_copy: bool,
+}
+
+/// A `CHECK` constraint, or in SQLite a table's definition that may have some.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Constraint {
+    pub name: String,
+    pub sql: String,
+    pub columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Column {
+    pub name: String,
+    /// Its type, as a message names it.
+    pub declared: String,
+    pub kind: Kind,
+    /// The SQL that turns a bound value into the type, with `?` for the value.
+    pub conversion: String,
+    pub not_null: bool,
+    pub has_default: bool,
+    /// Whether it is computed from others.
+    pub generated: bool,
+    /// Whether the server may refuse a value that passes the cast.
+    pub needs_trial: bool,
+}
+
+/// What a column can hold without loss.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Kind {
+    Bool,
+    /// `or_bool` is for databases whose bools are integers.
+    Int {
+        range: RangeInclusive<i128>,
+        or_bool: bool,
+    },
+    /// `digits` is the precision and the scale, if they are limited.
+    Decimal {
+        digits: Option<(i64, i64)>,
+    },
+    Float {
+        single: bool,
+        infinite: bool,
+        nan: bool,
+    },
+    Text {
+        chars: usize,
+        bytes: usize,
+        nul: bool,
+    },
+    Bytes {
+        length: RangeInclusive<usize>,
+    },
+    /// Text of `0`s and `1`s.
+    Bits {
+        length: RangeInclusive<usize>,
+    },
+    /// One of these texts.
+    Choice(Vec<String>),
+    Json,
+    /// SQLite's JSON, which stores a bare number as one.
+    JsonOrNumber,
+    Date,
+    /// With this many digits of a second. `zoned` is whether it is written with an offset.
+    Timestamp {
+        digits: u32,
+        zoned: bool,
+    },
+    /// A time of day or a span, which the server parses. `offset` is whether it may have one, or a sign.
+    Clock {
+        digits: u32,
+        offset: bool,
+    },
+    Array(Box<Kind>),
+    /// SQLite's `NUMERIC`: an integer or a float.
+    Number,
+    /// A SQLite column that keeps any value, unless it `converts` text that looks like a number.
+    Any {
+        converts: bool,
+    },
+}
+
+impl Kind {
+    /// Text of any length, or a type whose text the server parses.
+    pub const fn text(nul: bool) -> Self {
+        Self::Text { chars: usize::MAX, bytes: usize::MAX, nul }
+    }
+
+    pub fn signed(bits: u32, or_bool: bool) -> Self {
+        Self::Int { range: -(1 << (bits - 1))..=(1 << (bits - 1)) - 1, or_bool }
+    }
+
+    pub fn can_be_summed(&self) -> bool {
+        use Kind::*;
+        matches!(self, Int { .. } | Decimal { .. } | Float { .. } | Number | Any { .. })
+    }
+
+    pub fn holds_times(&self) -> bool {
+        match self {
+            Self::Array(item) => item.holds_times(),
+            Self::Date | Self::Timestamp { .. } | Self::Text { .. } | Self::Any { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+impl Table {
+    /// The column of this name, or else the only one that differs from it by case alone.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name).or_else(|| {
+            let name = name.to_lowercase();
+            let mut alike = self.columns.iter().filter(|column| column.name.to_lowercase() == name);
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+}
+
+/// Joins the rows `[index, column]` of a catalogue, sorted by index, into [`Table::unique_keys`].
+pub fn unique_keys(rows: &[[String; 2]]) -> Vec<Vec<String>> {
+    let indexes = rows.chunk_by(|[one, _], [other, _]| one == other);
+    indexes.map(|index| index.iter().map(|[_, column]| column.clone()).collect()).collect()
+}
