@@ -65,7 +65,7 @@ pub fn run(
     summary: Option<&Path>,
     Oversight { listen, allow_host, watch, debug }: Oversight,
 ) -> Result<(), CommandError> {
-    let topology = load(log, file, debug.as_deref())?;
+    let topology = runtime::load(file, debug.as_deref())?;
     // One process holds the local broker and all that use it, so nothing need hop.
     let topology = Arc::new(if options.local { topology } else { topology.in_stages() });
     if let Some(path) = summary {
@@ -92,12 +92,11 @@ pub fn run(
 
 /// `show` gives what is printed in place of "ok".
 pub fn check(
-    log: &Log,
     file: &Path,
     start: bool,
     show: Option<fn(&Topology) -> String>,
 ) -> Result<(), CommandError> {
-    let written = load(log, file, None)?;
+    let written = runtime::load(file, None)?;
     let topology = Arc::new(written.clone().in_stages());
     if report(polybolt_kafka::check_settings(&topology)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
@@ -116,14 +115,8 @@ pub fn check(
     Ok(())
 }
 
-pub fn seek(
-    log: &Log,
-    file: &Path,
-    spout: &str,
-    to: &Start,
-    abandon: bool,
-) -> Result<(), CommandError> {
-    let topology = load(log, file, None)?.in_stages();
+pub fn seek(file: &Path, spout: &str, to: &Start, abandon: bool) -> Result<(), CommandError> {
+    let topology = runtime::load(file, None)?.in_stages();
     let Some(found) = topology.subscriptions().find(|&(id, _)| topology.name_of(id) == spout)
     else {
         let names: Vec<_> = topology.subscriptions().map(|(id, _)| topology.name_of(id)).collect();
@@ -135,12 +128,6 @@ pub fn seek(
         .iter()
         .for_each(print);
     Ok(())
-}
-
-fn load(log: &Log, file: &Path, debug: Option<&str>) -> Result<Topology, LoadError> {
-    let topology = runtime::load(file, debug)?;
-    log.hide(&topology.plan.secrets);
-    Ok(topology)
 }
 
 fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {

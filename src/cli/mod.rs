@@ -39,10 +39,10 @@ pub fn main() -> ExitCode {
         Command::Check { file, start, graph, plan } => {
             let show: fn(&Topology) -> String =
                 if graph { polybolt_config::mermaid } else { Topology::listing };
-            commands::check(&log, &file, start, (graph || plan).then_some(show))
+            commands::check(&file, start, (graph || plan).then_some(show))
         }
         Command::Seek { file, spout, to, abandon_batches } => {
-            commands::seek(&log, &file, &spout, &to, abandon_batches)
+            commands::seek(&file, &spout, &to, abandon_batches)
         }
         Command::Conformance(options) => return polybolt_protocol::conformance::run(options),
         Command::Import(options) => return polybolt_config::import::run(options),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write as _};
 use std::time::SystemTime;
 
-use polybolt_core::{printable_but, printable_json, redact};
+use polybolt_core::{printable_but, printable_json, scrub};
 use serde_json::json;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
@@ -30,10 +30,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn of(event: &Event<'_>, secrets: &[String]) -> Self {
+    pub fn of(event: &Event<'_>) -> Self {
         let mut entry = Self::default();
         event.record(&mut entry);
-        entry.message = shortened(redact(entry.message, secrets).trim_end());
+        entry.message = shortened(scrub(entry.message).trim_end());
         entry
     }
 

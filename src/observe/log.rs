@@ -1,9 +1,9 @@
 //! The log on standard error. A thread of its own writes it, so that a stuck reader cannot stop the topology.
 
 use std::io::{self, IsTerminal, Write as _};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
@@ -29,7 +29,6 @@ enum Job {
 #[derive(Debug, Default)]
 struct Shared {
     format: LogFormat,
-    secrets: OnceLock<Vec<String>>,
     waiting_bytes: AtomicUsize,
     dropped: AtomicUsize,
 }
@@ -53,11 +52,6 @@ impl Log {
         )
         .ok();
         log
-    }
-
-    /// Keeps these texts out of all later entries.
-    pub fn hide(&self, secrets: &[String]) {
-        self.shared.secrets.get_or_init(|| secrets.to_vec());
     }
 
     /// Whether a person is reading the log as it is written.
@@ -84,7 +78,7 @@ impl<S: Subscriber> Layer<S> for Log {
             self.shared.dropped.fetch_add(1, Ordering::Relaxed);
             return;
         }
-        let entry = Entry::of(event, self.shared.secrets.get().map_or(&[], Vec::as_slice));
+        let entry = Entry::of(event);
         let line = entry.line(self.shared.format, *event.metadata().level(), SystemTime::now());
         self.shared.waiting_bytes.fetch_add(line.len(), Ordering::Relaxed);
         self.jobs.send(Job::Write(line)).ok();

@@ -8,8 +8,8 @@ use polybolt_config::{
     Described, Diagnostic, MAX_FILE_BYTES, Outside, Program, Severity, Topology, is_secret_name,
     without_secrets,
 };
-use polybolt_core::cut;
 use polybolt_core::plan::Kind;
+use polybolt_core::{Secret, cut};
 
 use super::program::{Language, ProgramError, Runner};
 
@@ -35,9 +35,12 @@ pub enum LoadError {
     NoSuchBolt { name: String, known: String },
 }
 
-/// Reads and checks a topology, and logs its errors and warnings. `debug` names a bolt to make ready for a debugger.
+/// Reads and checks a topology, logs its errors and warnings, and registers its secrets.
+///
+/// `debug` names a bolt to make ready for a debugger.
 pub fn load(file: &Path, debug: Option<&str>) -> Result<Topology, LoadError> {
     let mut topology = read(file, debug.is_some())?;
+    topology.secrets.iter().for_each(Secret::register);
     let Some(bolt) = debug else { return Ok(topology) };
     let bolts: Vec<_> =
         topology.plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_))).collect();
@@ -84,7 +87,7 @@ fn from_program(
         ran
     });
     secrets.extend(checked.iter().flatten().flat_map(|described| described.secrets.clone()));
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
     show_printed(name, &runner.printed, &secrets, ran.is_err());
     ran?;
 
@@ -99,13 +102,13 @@ fn from_program(
 }
 
 /// A program can read these by itself, where a file must name them.
-fn secret_variables() -> Vec<String> {
+fn secret_variables() -> Vec<Secret> {
     let secret = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
     let values: Vec<_> = secret.map(|(_, value)| value.to_string_lossy().into_owned()).collect();
-    values.iter().flat_map(|value| value.lines()).map(|line| line.trim().to_owned()).collect()
+    values.iter().flat_map(|value| value.lines()).map(|line| Secret::new(line.trim())).collect()
 }
 
-fn show_printed(name: &Path, printed: &str, secrets: &[String], failed: bool) {
+fn show_printed(name: &Path, printed: &str, secrets: &[Secret], failed: bool) {
     let lines = printed.lines().filter(|line| !line.trim().is_empty());
     let left_out = lines.clone().count().saturating_sub(SHOWN_LINES);
     if left_out > 0 {

@@ -38,9 +38,10 @@ impl Sampler {
     /// Returns false once the run is over.
     pub fn sample(&self) -> bool {
         let mut meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
-        let sample =
-            self.line.look().map(|(snapshot, pids)| Sample { snapshot, usages: meter.read(&pids) });
-        sample.map(|sample| self.board.post(sample)).is_some()
+        let Some((mut snapshot, pids)) = self.line.look() else { return false };
+        snapshot.scrub();
+        self.board.post(Sample { snapshot, usages: meter.read(&pids) });
+        true
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use polybolt_core::plan::{Kind, Plan};
-use polybolt_core::{ComponentId, TaskId};
+use polybolt_core::plan::Kind;
+use polybolt_core::{ComponentId, Secret, TaskId};
 
 use crate::limits::MAX_DURATION;
 use crate::{Topology, without_secrets};
@@ -34,13 +34,12 @@ impl Topology {
 
     /// Every setting in force, without the secrets.
     pub fn listing(&self) -> String {
-        let plan = Arc::new(Plan { secrets: Vec::new(), ..Plan::clone(&self.plan) });
-        let listing = format!("{:#?}", Self { plan, ..self.clone() });
-        let as_listed = |secret: &String| {
-            let quoted = format!("{secret:?}");
-            quoted[1..quoted.len() - 1].to_owned()
+        let listing = format!("{self:#?}");
+        let as_listed = |secret: &Secret| {
+            let quoted = format!("{:?}", secret.expose());
+            Secret::new(&quoted[1..quoted.len() - 1])
         };
-        let secrets: Vec<_> = self.plan.secrets.iter().map(as_listed).collect();
+        let secrets: Vec<_> = self.secrets.iter().map(as_listed).collect();
         listing.lines().map(|line| without_secrets(line, &secrets)).collect::<Vec<_>>().join("\n")
     }
 }

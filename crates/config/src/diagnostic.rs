@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use polybolt_core::printable;
+use polybolt_core::{Secret, printable};
 
 use crate::secrets;
 
@@ -67,7 +67,7 @@ impl Diagnostic {
     }
 
     /// Notes where these secrets are in its line.
-    pub(super) fn hide(&mut self, line: Option<&str>, secrets: &[String]) {
+    pub(super) fn hide(&mut self, line: Option<&str>, secrets: &[Secret]) {
         let line = line.filter(|line| line.len() <= LONGEST_QUOTED_LINE).unwrap_or_default();
         self.hidden = secrets::occurrences(line, secrets);
     }

@@ -12,7 +12,7 @@ pub fn mermaid(topology: &Topology) -> String {
     components.sort_by_key(|(_, component)| &component.name);
     let number = |id: ComponentId| components.iter().take_while(|(other, _)| *other != id).count();
     let label = |lines: Vec<String>| {
-        let hide = |line: &str| secrets::mask(line, &secrets::occurrences(line, &plan.secrets));
+        let hide = |line: &str| secrets::mask(line, &secrets::occurrences(line, &topology.secrets));
         let lines = lines.iter().filter(|line| !line.is_empty());
         format!("\"{}\"", Vec::from_iter(lines.map(|line| escape(&hide(line)))).join("<br>"))
     };

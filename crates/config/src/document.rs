@@ -94,9 +94,14 @@ impl Checker<'_> {
             clustered: cluster.is_some(),
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
-            secrets: Vec::new(),
         };
-        Some(Topology { plan: Arc::new(plan), connectors, journal: journal.flatten(), cluster })
+        Some(Topology {
+            plan: Arc::new(plan),
+            connectors,
+            journal: journal.flatten(),
+            cluster,
+            secrets: Vec::new(),
+        })
     }
 
     fn topology_name<'n>(&mut self, setting: Setting<'n>) -> Option<&'n str> {

@@ -48,7 +48,6 @@ mod units;
 pub mod yaml;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub use connectors::*;
 pub use diagnostic::{Diagnostic, Place, Severity};
@@ -91,10 +90,7 @@ pub fn parse(text: &str, folder: &Path, outside: &dyn Outside) -> Parsed {
     let secrets = secrets.into_list();
     let failed = checker.report.has_errors();
     let diagnostics = checker.report.finish(text, &secrets);
-    let mut topology = topology.filter(|_| !failed);
-    if let Some(topology) = &mut topology {
-        Arc::make_mut(&mut topology.plan).secrets = secrets;
-    }
+    let topology = topology.filter(|_| !failed).map(|topology| Topology { secrets, ..topology });
     Parsed { topology, diagnostics }
 }
 

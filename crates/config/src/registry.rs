@@ -3,6 +3,7 @@
 use openssl::pkey::PKey;
 use openssl::x509::X509;
 use percent_encoding::percent_decode_str;
+use polybolt_core::Secret;
 use polybolt_formats::Registry;
 use url::Url;
 
@@ -21,7 +22,7 @@ impl Checker<'_> {
         let table = self.inner(setting, &[KEYS]);
         let registry = self.required(&table, "url").and_then(|url| self.addresses(url));
         let credentials = self.both(&table, "username", "password").and_then(|(name, password)| {
-            Some((self.text(name)?.to_owned(), self.any_text(password)?.to_owned()))
+            Some((self.text(name)?.to_owned(), Secret::new(self.any_text(password)?)))
         });
         let authorities = table.get("ca").and_then(|file| self.certificates(file));
         let identity = self.both(&table, "cert", "key").and_then(|(chain, key)| {
@@ -66,7 +67,11 @@ impl Checker<'_> {
             })
         }))?;
         let (urls, credentials): (Vec<_>, Vec<_>) = lists.concat().into_iter().unzip();
-        let credentials = credentials.into_iter().flatten().next();
+        let credentials = credentials
+            .into_iter()
+            .flatten()
+            .next()
+            .map(|(name, password)| (name, Secret::new(password)));
         let registry = Registry { urls, credentials, ..Registry::default() };
         self.or_report(Some(registry).filter(|registry| !registry.urls.is_empty()), || {
             setting.must_be("a URL")

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use polybolt_core::Secret;
+
 use crate::diagnostic::{self, Diagnostic, Place, Severity, quote};
 use crate::limits::{MAX_DIAGNOSTICS, MAX_NAME};
 use crate::secrets;
@@ -69,7 +71,7 @@ impl Report {
     }
 
     /// The diagnostics in the file's order, with the secrets taken out.
-    pub fn finish(self, text: &str, secrets: &[String]) -> Vec<Diagnostic> {
+    pub fn finish(self, text: &str, secrets: &[Secret]) -> Vec<Diagnostic> {
         let mut all = Vec::new();
         let mut overflow = Vec::new();
         for mut list in [self.errors, self.warnings] {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use polybolt_core::SHORTEST_SECRET;
+use polybolt_core::{SHORTEST_SECRET, Secret};
 use regex::Regex;
 
 use crate::yaml::{Node, Value};
@@ -109,8 +109,8 @@ pub(super) fn continued_part(line: &str, above: &[&str]) -> Option<Range<usize>>
     None
 }
 
-pub(super) fn occurrences(text: &str, secrets: &[String]) -> Vec<Range<usize>> {
-    let found = secrets.iter().flat_map(|secret| text.match_indices(secret.as_str()));
+pub(super) fn occurrences(text: &str, secrets: &[Secret]) -> Vec<Range<usize>> {
+    let found = secrets.iter().flat_map(|secret| text.match_indices(secret.expose()));
     found.map(|(start, secret)| start..start + secret.len()).collect()
 }
 
@@ -180,9 +180,9 @@ impl Secrets {
     }
 
     /// Longest first, so that masking one never leaves the rest of another.
-    pub fn into_list(self) -> Vec<String> {
+    pub fn into_list(self) -> Vec<Secret> {
         let mut list: Vec<String> = self.0.into_iter().collect();
         list.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        list
+        list.into_iter().map(Secret::new).collect()
     }
 }

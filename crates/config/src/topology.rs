@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use polybolt_core::ComponentId;
 use polybolt_core::plan::{Kind, Plan, SourceSpec};
+use polybolt_core::{ComponentId, Secret};
 use polybolt_formats::Format;
 use polybolt_formats::decode::Batcher;
 
@@ -25,6 +25,8 @@ pub struct Topology {
     pub journal: Option<Topic>,
     /// Set if keyed edges pass between hosts.
     pub cluster: Option<Cluster>,
+    /// The passwords and the like that are anywhere in it, longest first.
+    pub secrets: Vec<Secret>,
 }
 
 /// The topics or the file that a component reads or writes.

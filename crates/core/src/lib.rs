@@ -9,7 +9,7 @@ mod histogram;
 mod hop;
 mod ids;
 pub mod plan;
-mod secrets;
+mod secret;
 mod sink;
 mod snapshot;
 mod source;
@@ -28,7 +28,7 @@ pub use control::{ControlCommand, Reply, RequestId};
 pub use histogram::Histogram;
 pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
-pub use secrets::{SHORTEST_SECRET, redact};
+pub use secret::{SHORTEST_SECRET, Secret, redact, scrub};
 pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
 pub use source::{

@@ -1,11 +1,13 @@
 //! A running topology at one moment.
 //!
 //! Counts, durations and histograms add up from the start of the run, so a rate or a share is the difference of two snapshots.
-//! Fields that speak of "now" are the exception. Texts are free of secrets, but may hold anything else that a child says.
+//! Fields that speak of "now" are the exception. Texts may hold anything that a child says.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::time::Duration;
 
+use crate::secret::scrub;
 use crate::{ComponentId, Histogram, Partition, TaskId, Time, Totals, Txid};
 
 /// All that the engine measures.
@@ -25,6 +27,29 @@ pub struct Snapshot {
     pub failure: Option<String>,
     /// By component id.
     pub components: Vec<ComponentSnapshot>,
+}
+
+impl Snapshot {
+    /// Hides the registered secrets in every text that came from a child or a server.
+    pub fn scrub(&mut self) {
+        let hide = |text: &mut String| *text = scrub(mem::take(text));
+        if let Some(why) = &mut self.failure {
+            hide(why);
+        }
+        for component in &mut self.components {
+            for incident in component.errors.iter_mut().chain(&mut component.outage) {
+                hide(&mut incident.text);
+            }
+            let metrics = mem::take(&mut component.metrics).into_iter();
+            component.metrics = metrics.map(|(name, metric)| (scrub(name), metric)).collect();
+            if let Detail::Spout(spout) = &mut component.detail
+                && let Some(oldest) = &mut spout.oldest
+                && let Whereabouts::Retrying(_, why) = &mut oldest.whereabouts
+            {
+                hide(why);
+            }
+        }
+    }
 }
 
 /// How far a run has come.

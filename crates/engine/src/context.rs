@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use polybolt_core::plan::Plan;
 use polybolt_core::{
-    Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, redact,
+    Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, cut,
 };
 
 use crate::caution::Caution;
@@ -128,9 +128,7 @@ impl Context {
 
     /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
     pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
-        blame.error = redact(blame.error, &self.plan.secrets);
-        blame.error.truncate(blame.error.floor_char_boundary(MAX_ERROR_BYTES));
-        blame.error.shrink_to_fit();
+        blame.error = cut(&blame.error, MAX_ERROR_BYTES);
         if !trees.is_empty() && blame.verdict != Verdict::Bystander {
             self.note_error(blame.at, Some(blame.task), &blame.error);
         }

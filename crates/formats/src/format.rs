@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use polybolt_core::Secret;
+
 use crate::{avro, protobuf};
 
 /// How a record's key or value is encoded.
@@ -107,7 +109,7 @@ pub struct Registry {
     /// Its addresses, tried in turn. None has credentials or a final slash.
     pub urls: Vec<String>,
     /// A user's name and password.
-    pub credentials: Option<(String, String)>,
+    pub credentials: Option<(String, Secret)>,
     /// The certificates to trust instead of the system's, in DER.
     pub authorities: Vec<Vec<u8>>,
     /// The client's chain in DER, and its key in PEM.

@@ -29,7 +29,7 @@ pub(crate) fn check_settings_as(
             }
             Endpoint::ReadsFile(_) | Endpoint::WritesFile(_) => return None,
         };
-        let error = settings::check(config, kind, &topology.plan.secrets).err()?;
+        let error = settings::check(config, kind).err()?;
         Some(error.within(topology.name_of(id)))
     };
     let mut errors: Vec<_> = topology.endpoints().filter_map(refusal).collect();
@@ -49,24 +49,21 @@ fn check_transactional(topology: &Topology, adapt: impl Fn(&Kafka) -> Kafka) -> 
     let refusal = topology.journal.iter().chain(written).find_map(|topic| {
         let own = [("transactional.id", &*plan.name), ("enable.idempotence", "true")];
         let config = settings::producer(&settings::overridden(&adapt(&topic.kafka), own));
-        settings::check(config, RD_KAFKA_PRODUCER, &plan.secrets).err()
+        settings::check(config, RD_KAFKA_PRODUCER).err()
     });
     refusal.map(|error| error.within("exactly_once"))
 }
 
 /// Tries a component's brokers and topics in the background. The iterator waits for the errors.
-pub fn probe_endpoint(
-    endpoint: Endpoint<'_>,
-    secrets: &[String],
-) -> impl Iterator<Item = KafkaError> + use<> {
+pub fn probe_endpoint(endpoint: Endpoint<'_>) -> impl Iterator<Item = KafkaError> + use<> {
     let (sender, failures) = mpsc::channel();
     let started = match endpoint {
         Endpoint::ReadsTopics(spout) => {
-            probe::start(&spout.kafka, &spout.topics, Some(&spout.group), secrets, &sender)
+            probe::start(&spout.kafka, &spout.topics, Some(&spout.group), &sender)
         }
         Endpoint::WritesTopic(topic) => {
             let topics = Vec::from_iter(topic.own_name().map(str::to_owned));
-            probe::start(&topic.kafka, &topics, None, secrets, &sender)
+            probe::start(&topic.kafka, &topics, None, &sender)
         }
         Endpoint::ReadsFile(_) | Endpoint::WritesFile(_) => Ok(()),
     };
@@ -77,7 +74,7 @@ pub fn probe_endpoint(
 pub fn probe_internal_topics(topology: &Topology) -> Vec<KafkaError> {
     let hops = topology.connectors.iter().filter_map(|(&id, connector)| {
         let Connector::Hop(config) = connector else { return None };
-        Some(hop::probe(config, &topology.plan.secrets).err()?.within(topology.name_of(id)))
+        Some(hop::probe(config).err()?.within(topology.name_of(id)))
     });
     let journal = topology.journal.iter().filter_map(|topic| {
         Some(journal::probe(topic, &topology.plan).err()?.within(JOURNAL_NAME))

@@ -112,7 +112,7 @@ impl Clients {
 
     /// The writer of a repartition topic.
     pub fn hop_sink(&self, hop: &HopConfig) -> impl Sink<Error = KafkaError> + use<> {
-        hop::HopSink { hop: hop.clone(), secrets: self.topology.plan.secrets.clone() }
+        hop::HopSink { hop: hop.clone() }
     }
 
     /// Starts the journal if the topology has one. Every source and sink must have been started.
@@ -140,7 +140,6 @@ impl Clients {
             kafka: company::shaped(kafka, Fingerprint::of(&self.topology)),
             group: format!("{group}-standby"),
             topics: topics.clone(),
-            secrets: self.topology.plan.secrets.clone(),
         };
         let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
         Candidacy::enter(ballot, events, nudge)
@@ -189,7 +188,7 @@ impl Source for KafkaSource<'_> {
     fn start(self, events: Arc<Events<SourceEvent>>) -> Result<SourceHandle> {
         let Self { clients, job } = self;
         let Subscription { kafka, group, .. } = &job.subscription;
-        let member = Member::new(kafka, Some(group), &clients.topology.plan.secrets)?;
+        let member = Member::new(kafka, Some(group))?;
         let broker = clients.local.as_ref().map(LocalBroker::hold);
         Ok(SourceHandle::spawn("kafka source", move |inbox| {
             source::run(member, job, inbox, events);
@@ -213,7 +212,7 @@ impl Sink for KafkaSink<'_> {
         if let Some(participants) = &clients.participants {
             return Ok(participants.add_sink(journal::Sink::new(topic, content, events)));
         }
-        let writer = Writer::new(&topic, &clients.topology.plan.secrets)?;
+        let writer = Writer::new(&topic)?;
         let broker = clients.local.as_ref().map(LocalBroker::hold);
         let worker = Worker::spawn("kafka sink", move |inbox| {
             if let Err(error) = sink::run(writer, content, &inbox, &events) {
@@ -247,7 +246,7 @@ pub fn seek(
         };
         journal::seek(job, spout, to, abandon)
     } else {
-        crate::seek::seek(subscription, to, &topology.plan.secrets)
+        crate::seek::seek(subscription, to)
     };
     moved.map_err(|error| error.within(topology.name_of(spout)))
 }

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use polybolt_connector::lock;
-use polybolt_core::redact;
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
 
 use crate::error::KafkaError;
@@ -19,7 +18,6 @@ const CERTIFICATE_ADVICE: &str = " (the broker wants a client certificate that i
 
 pub struct Health {
     brokers: String,
-    secrets: Vec<String>,
     tokens: OnceLock<Arc<Keeper>>,
     heard: Mutex<Heard>,
 }
@@ -34,13 +32,9 @@ struct Heard {
 }
 
 impl Health {
-    pub fn new(brokers: &str, secrets: &[String]) -> Self {
+    pub fn new(brokers: &str) -> Self {
         let (tokens, heard) = Default::default();
-        Self { brokers: brokers.to_owned(), secrets: secrets.to_vec(), tokens, heard }
-    }
-
-    pub fn secrets(&self) -> &[String] {
-        &self.secrets
+        Self { brokers: brokers.to_owned(), tokens, heard }
     }
 
     /// The client signs in with this keeper's tokens.
@@ -61,20 +55,15 @@ impl Health {
         self.tokens.get()?.lack(&self.brokers)
     }
 
-    pub fn redact(&self, text: &str) -> String {
-        let tokens = self.tokens.get().map(|keeper| keeper.recent_tokens()).unwrap_or_default();
-        redact(redact(text.to_owned(), &tokens), &self.secrets)
-    }
-
     pub fn hear_log(&self, facility: &str, line: &str) {
-        tracing::debug!("librdkafka: {facility} {}", self.redact(line));
+        tracing::debug!("librdkafka: {facility} {line}");
         if facility == "FAIL" {
             self.note(line);
         }
     }
 
     pub fn hear_error(&self, error: &ClientError, reason: &str) {
-        tracing::debug!("librdkafka: {}", self.redact(reason));
+        tracing::debug!("librdkafka: {reason}");
         match error.rdkafka_error_code() {
             // An expired token is an outage of its command, which the next one ends.
             Some(Code::Authentication) if self.lack_of_token().is_some() => self.note(reason),
@@ -97,14 +86,14 @@ impl Health {
             // A listener of another kind just hangs up.
             let suspect = !heard.has_answered && cause.contains("closed by peer");
             let advice = if suspect { PROTOCOL_ADVICE } else { "" };
-            heard.causes.insert(address.to_owned(), format!("{}{advice}", self.redact(cause)));
+            heard.causes.insert(address.to_owned(), format!("{cause}{advice}"));
         }
     }
 
     fn note_refusal(&self, failure: &str) {
         let (address, cause) = split_failure(failure).unwrap_or((&self.brokers, failure));
         let advice = if is_certificate_alert(cause) { CERTIFICATE_ADVICE } else { "" };
-        lock(&self.heard).refusal = Some(format!("{address}: {}{advice}", self.redact(cause)));
+        lock(&self.heard).refusal = Some(format!("{address}: {cause}{advice}"));
     }
 
     /// Whether anything went wrong since this was last asked.

@@ -26,18 +26,17 @@ const LAG_WAIT: Duration = Duration::from_secs(3);
 /// The writer of a repartition topic.
 pub struct HopSink {
     pub hop: HopConfig,
-    pub secrets: Vec<String>,
 }
 
 impl Sink for HopSink {
     type Error = KafkaError;
 
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle> {
-        let Self { hop, secrets } = self;
+        let Self { hop } = self;
         let worker = Worker::spawn("kafka hop", move |inbox| {
             // The writer comes second, or its first request could make a broker create the topic its own way.
-            let written = prepare(&hop, &secrets, &events)
-                .and_then(|()| Writer::new(&hop.topic, &secrets))
+            let written = prepare(&hop, &events)
+                .and_then(|()| Writer::new(&hop.topic))
                 .and_then(|writer| sink::run(writer, Content::Hop, &inbox, &events));
             if let Err(error) = written {
                 events.fail(&error);
@@ -105,14 +104,14 @@ fn check_policy(member: &Member, topic: &str, timeout: Duration) -> Result<()> {
 }
 
 /// Whether the topic is right, or could be made.
-pub fn probe(hop: &HopConfig, secrets: &[String]) -> Result<()> {
-    let member = Aside::from(Member::new(&hop.topic.kafka, None, secrets)?);
+pub fn probe(hop: &HopConfig) -> Result<()> {
+    let member = Aside::from(Member::new(&hop.topic.kafka, None)?);
     probe::patiently(&member, |member, timeout| ensure(member, hop, true, timeout).map(drop))
 }
 
 /// Makes sure of the topic, and then keeps reporting its lag for as long as anything else holds `events`.
-fn prepare(hop: &HopConfig, secrets: &[String], events: &Arc<Events<SinkEvent>>) -> Result<()> {
-    let member = Aside::from(Member::new(&hop.topic.kafka, Some(&hop.topic.name), secrets)?);
+fn prepare(hop: &HopConfig, events: &Arc<Events<SinkEvent>>) -> Result<()> {
+    let member = Aside::from(Member::new(&hop.topic.kafka, Some(&hop.topic.name))?);
     let go_on = |outage: Option<&KafkaError>| {
         outage.inspect(|error| events.outage(error));
         true

@@ -79,7 +79,7 @@ impl LocalBroker {
             properties: properties.collect(),
             ..Kafka::default()
         };
-        let writer = Writer::new(&Topic { kafka, name: topic.to_owned() }, &[])?;
+        let writer = Writer::new(&Topic { kafka, name: topic.to_owned() })?;
         let spouts = topology
             .subscriptions()
             .filter(|(_, read)| read.topics.iter().any(|name| name == topic));

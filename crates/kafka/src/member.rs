@@ -108,15 +108,15 @@ pub struct Member {
 
 impl Member {
     /// With no group it can only ask about topics.
-    pub fn new(kafka: &Kafka, group: Option<&str>, secrets: &[String]) -> Result<Self> {
+    pub fn new(kafka: &Kafka, group: Option<&str>) -> Result<Self> {
         let context = GroupContext {
-            health: Health::new(&kafka.brokers, secrets),
+            health: Health::new(&kafka.brokers),
             notes: Mutex::default(),
             leaving: AtomicBool::new(false),
         };
         let consumer = settings::consumer(kafka, group).create_with_context(context);
         let consumer: Arc<BaseConsumer<GroupContext>> =
-            Arc::new(consumer.map_err(|error| settings::refusal(error, secrets))?);
+            Arc::new(consumer.map_err(|error| settings::refusal(error))?);
         let login = Login::new(&consumer, Consumer::client);
         let _tokens = oauth::supply(kafka, &consumer.context().health, login)?;
         let group = group.unwrap_or_default().to_owned();
@@ -180,7 +180,7 @@ impl Member {
     }
 
     fn dead(&self, error: &ClientError) -> KafkaError {
-        KafkaError::ClientDead(self.health().redact(&error.to_string()))
+        KafkaError::ClientDead(error.to_string())
     }
 
     /// Whether the partitions may have another owner already.

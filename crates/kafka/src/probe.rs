@@ -23,32 +23,31 @@ pub fn start(
     kafka: &Kafka,
     topics: &[String],
     group: Option<&str>,
-    secrets: &[String],
     failures: &Sender<KafkaError>,
 ) -> Result<()> {
     let mut kafka = kafka.clone();
     kafka.properties.insert("allow.auto.create.topics".to_owned(), "false".to_owned());
     for topic in topics {
         let (topic, has_group) = ([topic.clone()], group.is_some());
-        try_with(Member::new(&kafka, group, secrets)?, failures, move |member, timeout| {
+        try_with(Member::new(&kafka, group)?, failures, move |member, timeout| {
             let places = member.places(&topic, timeout)?;
             member.latest(&places, timeout)?;
             if has_group { member.committed(&places, timeout).map(drop) } else { Ok(()) }
         })?;
     }
     if topics.is_empty() {
-        return try_with(Member::new(&kafka, None, secrets)?, failures, Member::reach);
+        return try_with(Member::new(&kafka, None)?, failures, Member::reach);
     }
     // A client settles for the first address that answers.
     let addresses = kafka.brokers.split(',').map(str::trim).filter(|address| !address.is_empty());
     for address in addresses.filter(|&address| address != kafka.brokers) {
         let one = Kafka { brokers: address.to_owned(), ..kafka.clone() };
         let topics = topics.to_vec();
-        try_with(Member::new(&one, None, secrets)?, failures, move |member, timeout| match member
-            .places(&topics, timeout)
-        {
-            Err(KafkaError::MissingTopic { .. }) | Ok(_) => Ok(()),
-            Err(error) => Err(error),
+        try_with(Member::new(&one, None)?, failures, move |member, timeout| {
+            match member.places(&topics, timeout) {
+                Err(KafkaError::MissingTopic { .. }) | Ok(_) => Ok(()),
+                Err(error) => Err(error),
+            }
         })?;
     }
     Ok(())

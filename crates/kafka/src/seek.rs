@@ -34,9 +34,9 @@ impl fmt::Display for Moved {
     }
 }
 
-pub fn seek(subscription: &Subscription, start: &Start, secrets: &[String]) -> Result<Vec<Moved>> {
+pub fn seek(subscription: &Subscription, start: &Start) -> Result<Vec<Moved>> {
     let Subscription { kafka, topics, group, .. } = subscription;
-    let member = Member::new(kafka, Some(group), secrets)?;
+    let member = Member::new(kafka, Some(group))?;
     member.health().await_token_command();
     let attempt = |timeout| {
         let places = member.places(topics, timeout)?;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use polybolt_config::Kafka;
-use polybolt_core::redact;
 use rdkafka::ClientConfig;
 use rdkafka::client::{Client, DefaultClientContext};
 use rdkafka::config::RDKafkaLogLevel;
@@ -102,17 +101,17 @@ pub fn overridden<const N: usize>(kafka: &Kafka, properties: [(&str, &str); N]) 
 }
 
 /// Whether librdkafka takes a consumer's or a producer's properties. Nothing is connected to.
-pub fn check(mut config: ClientConfig, kind: RDKafkaType, secrets: &[String]) -> Result<()> {
+pub fn check(mut config: ClientConfig, kind: RDKafkaType) -> Result<()> {
     config.remove("bootstrap.servers").remove("group.id");
     let native = config.create_native_config();
     let client = native.and_then(|native| Client::new(&config, native, kind, DefaultClientContext));
     let Err(error) = client else { return Ok(()) };
     certificates::check_named_file(&config, &error.to_string())?;
-    Err(refusal(error, secrets))
+    Err(refusal(error))
 }
 
 /// Why a client could not be made. The crate's own text would show the property's value.
-pub fn refusal(error: ClientError, secrets: &[String]) -> KafkaError {
+pub fn refusal(error: ClientError) -> KafkaError {
     let why = match error {
         ClientError::ClientConfig(_, why, _, _) | ClientError::ClientCreation(why) => why,
         other => other.to_string(),
@@ -122,7 +121,7 @@ pub fn refusal(error: ClientError, secrets: &[String]) -> KafkaError {
         (Some((start, _)), Some((_, end))) => format!("{start} value for configuration{end}"),
         _ => why,
     };
-    KafkaError::BadProperties(redact(why, secrets))
+    KafkaError::BadProperties(why)
 }
 
 fn common(kafka: &Kafka) -> ClientConfig {

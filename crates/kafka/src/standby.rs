@@ -38,7 +38,6 @@ pub struct Ballot {
     pub group: String,
     /// What only one of them may read at a time.
     pub topics: Vec<String>,
-    pub secrets: Vec<String>,
 }
 
 /// One unbroken spell of leading.
@@ -184,8 +183,8 @@ impl<E: ConnectorEvent> Candidate<E> {
 
     /// Is a member of the group for one session.
     fn stand(&self) -> Result<()> {
-        let Ballot { group, topics, secrets, .. } = &self.ballot;
-        let mut member = Aside::from(Member::new(&self.settings(), Some(group), secrets)?);
+        let Ballot { group, topics, .. } = &self.ballot;
+        let mut member = Aside::from(Member::new(&self.settings(), Some(group))?);
         member.wake_this_thread();
         member.subscribe(topics)?;
         let followed = self.follow(&member);
@@ -198,8 +197,8 @@ impl<E: ConnectorEvent> Candidate<E> {
 
     /// Time spent waiting for the cluster must not count as standing.
     fn await_cluster(&self) -> Result<()> {
-        let Ballot { kafka, topics, secrets, .. } = &self.ballot;
-        let scout = Aside::from(Member::new(kafka, None, secrets)?);
+        let Ballot { kafka, topics, .. } = &self.ballot;
+        let scout = Aside::from(Member::new(kafka, None)?);
         let go_on = |outage: Option<&KafkaError>| {
             outage.inspect(|error| self.events.outage(error));
             !self.state().leaving

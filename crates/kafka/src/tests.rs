@@ -9,8 +9,8 @@ use polybolt_config::testing::{self, id_of};
 use polybolt_config::{Connector, Kafka, LetterStore, SinkConfig, Topology};
 use polybolt_connector::testing::*;
 use polybolt_connector::{Clock, RunOptions};
-use polybolt_core::SourceEvent;
 use polybolt_core::value::samples::{packed, written};
+use polybolt_core::{Secret, SourceEvent, scrub};
 use polybolt_formats::letters::sample_tuple;
 use polybolt_formats::record::{Headers, Record};
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
@@ -73,7 +73,7 @@ fn open(topology: &Arc<Topology>, options: RunOptions) -> Run {
 
 fn probe(topology: &Topology) -> Vec<KafkaError> {
     let errors = |(id, endpoint)| {
-        probe_endpoint(endpoint, &[]).map(move |error| error.within(topology.name_of(id)))
+        probe_endpoint(endpoint).map(move |error| error.within(topology.name_of(id)))
     };
     Vec::from_iter(topology.endpoints().map(errors)).into_iter().flatten().collect()
 }
@@ -129,8 +129,9 @@ fn a_bad_property_is_a_usage_error_that_hides_its_secret() {
 
 #[test]
 fn an_outage_is_told_with_host_port_and_cause() {
-    let health = Health::new("a:1", &["hunter2".to_owned()]);
-    let told = || health.explain("ask", Code::OperationTimedOut).to_string();
+    let health = Health::new("a:1");
+    Secret::new("hunter2").register();
+    let told = || scrub(health.explain("ask", Code::OperationTimedOut).to_string());
     assert_eq!(told(), "cannot reach Kafka at a:1: no answer");
 
     let refused =
@@ -149,7 +150,7 @@ fn an_outage_is_told_with_host_port_and_cause() {
 
 #[test]
 fn a_sign_in_that_is_broken_off_is_an_outage_and_no_refusal() {
-    let health = Health::new("a:1", &[]);
+    let health = Health::new("a:1");
     let cut =
         "sasl_ssl://a:1/1: SASL PLAIN mechanism handshake failed: Local: Broker transport failure";
 

@@ -75,12 +75,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(Topic { kafka, name }: &Topic, secrets: &[String]) -> Result<Self> {
-        let health = Health::new(&kafka.brokers, secrets);
+    pub fn new(Topic { kafka, name }: &Topic) -> Result<Self> {
+        let health = Health::new(&kafka.brokers);
         let context = DeliveryContext { health, reports: Mutex::default() };
         let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
-            Arc::new(producer.map_err(|error| settings::refusal(error, secrets))?);
+            Arc::new(producer.map_err(|error| settings::refusal(error))?);
         let login = Login::new(&producer, Producer::client);
         let _tokens = oauth::supply(kafka, &producer.context().health, login)?;
         Ok(Self { _tokens, ..Self::of(producer, name)? })
@@ -159,7 +159,7 @@ impl Writer {
     /// Why nothing more can be written, if that is so.
     pub(super) fn death(&self) -> Option<KafkaError> {
         let (_, why) = self.producer.client().fatal_error()?;
-        Some(KafkaError::ClientDead(self.health().redact(&why)))
+        Some(KafkaError::ClientDead(why))
     }
 
     pub(super) fn explain(&self, code: Code) -> KafkaError {

@@ -12,6 +12,7 @@ use openssl::stack::Stack;
 use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
 use polybolt_config::{SqlTls, TlsMode};
+use polybolt_core::Secret;
 use postgres_openssl::MakeTlsConnector;
 use tempfile::NamedTempFile;
 
@@ -45,7 +46,7 @@ fn identity(tls: &SqlTls) -> Result<Option<Identity>> {
     let Some((chain, key)) = &tls.identity else { return Ok(None) };
     let mut issuers = certificates(chain)?;
     // Given no password at all, OpenSSL would ask the terminal for one.
-    let password = tls.key_password.as_deref().unwrap_or_default().replace('\0', "");
+    let password = tls.key_password.as_ref().map_or("", Secret::expose).replace('\0', "");
     let pem = fs::read(key).map_err(unusable(key))?;
     let key = PKey::private_key_from_pem_passphrase(&pem, password.as_bytes())
         .map_err(|_| unusable(key)("it holds no PEM key, or `sslpassword` does not open it"))?;

@@ -36,7 +36,7 @@ fn start(
     id: ComponentId,
     endpoint: Endpoint<'_>,
 ) -> impl Iterator<Item = ConnectorError> + use<> {
-    let kafka = probe_endpoint(endpoint, &topology.plan.secrets).map(ConnectorError::from);
+    let kafka = probe_endpoint(endpoint).map(ConnectorError::from);
     let file = polybolt_files::probe(endpoint).err().map(ConnectorError::from);
     let registries = match &topology.connectors[&id] {
         Connector::Source(source) => probe_reading(&source.decoding.formats),

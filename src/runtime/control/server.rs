@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use polybolt_core::plan::{Kind, Plan};
 use polybolt_core::value::{fields, json};
-use polybolt_core::{ComponentId, ControlCommand, Reply, StreamId, printable_json, redact};
+use polybolt_core::{ComponentId, ControlCommand, Reply, StreamId, printable_json, scrub};
 
 use super::{Answer, Envelope, HEARTBEAT, Request, VERSION, at_socket, send};
 use crate::runtime::desk::Line;
@@ -26,8 +26,6 @@ struct Server {
     plan: Arc<Plan>,
     sampler: Arc<Sampler>,
     line: Line,
-    /// The plan's, also as they look inside JSON.
-    secrets: Vec<String>,
 }
 
 pub fn serve(folder: &Path, plan: Arc<Plan>, sampler: Arc<Sampler>, line: Line) -> io::Result<()> {
@@ -35,12 +33,7 @@ pub fn serve(folder: &Path, plan: Arc<Plan>, sampler: Arc<Sampler>, line: Line) 
         let listener = UnixListener::bind(path)?;
         fs::set_permissions(path, Permissions::from_mode(0o600)).map(|()| listener)
     })?;
-    let escaped = plan.secrets.iter().map(|secret| {
-        let quoted = serde_json::Value::from(secret.as_str()).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    });
-    let secrets = escaped.chain(plan.secrets.iter().cloned()).collect();
-    let server = Arc::new(Server { plan, sampler, line, secrets });
+    let server = Arc::new(Server { plan, sampler, line });
     spawn("control", move || {
         for client in listener.incoming() {
             match client {
@@ -100,7 +93,7 @@ impl Server {
                 }
                 (Ok(Reply::Done(what)), None) => return Ok(Answer::Done(what)),
                 (Ok(Reply::Refused(why)), _) => {
-                    return Ok(Answer::Refused(redact(why, &self.secrets)));
+                    return Ok(Answer::Refused(scrub(why)));
                 }
                 (Err(RecvTimeoutError::Disconnected), None) => {
                     return Ok(Answer::Refused("the run ended first".to_owned()));
@@ -121,7 +114,7 @@ impl Server {
             json::write(value, json::Mode::Plain, &mut member);
             String::from_utf8_lossy(&member).into_owned()
         });
-        printable_json(&redact(format!("{{{}}}", Vec::from_iter(members).join(",")), &self.secrets))
+        printable_json(&scrub(format!("{{{}}}", Vec::from_iter(members).join(","))))
     }
 
     fn resolve(&self, request: Request) -> Result<Job, String> {

@@ -12,6 +12,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use polybolt_core::Secret;
+
 use crate::Topology;
 
 pub use steps::DescriptionError;
@@ -36,7 +38,7 @@ pub struct Program<'a> {
     /// The absolute path of the folder that holds it.
     pub folder: &'a Path,
     /// The values of the secret variables that it could read.
-    pub secrets: &'a [String],
+    pub secrets: &'a [Secret],
 }
 
 /// The outcome of [`Program::check`].
@@ -49,7 +51,7 @@ pub struct Described {
     /// The text of those files; empty if one cannot be read.
     pub sources: HashMap<PathBuf, String>,
     /// What must not be shown of the program's other output.
-    pub secrets: Vec<String>,
+    pub secrets: Vec<Secret>,
 }
 
 impl Program<'_> {
@@ -60,13 +62,17 @@ impl Program<'_> {
             steps::assemble(line, self.command, &mut checker.report)?;
         let mut secrets = Secrets::default();
         // The program may have put one under a key of any name.
-        self.secrets.iter().filter(|secret| root.holds(secret)).for_each(|it| secrets.add(it));
+        self.secrets
+            .iter()
+            .map(Secret::expose)
+            .filter(|secret| root.holds(secret))
+            .for_each(|it| secrets.add(it));
         let topology = check_tree(root, &mut checker, &mut secrets);
         let secrets = secrets.into_list();
         let mut topology = topology.filter(|_| !checker.report.has_errors());
         if let Some(topology) = &mut topology {
+            topology.secrets.clone_from(&secrets);
             let plan = Arc::make_mut(&mut topology.plan);
-            plan.secrets.clone_from(&secrets);
             for class in plan.components.iter_mut().filter(|it| classes.contains(&it.name)) {
                 let order = format!("serve:{}", class.name);
                 class.process_mut().map(|it| it.env.insert(PROGRAM_VARIABLE.to_owned(), order));
@@ -90,7 +96,7 @@ impl Program<'_> {
 }
 
 /// A line of a program's output, without these secrets or what looks like one: a trace quotes source.
-pub fn without_secrets(line: &str, known: &[String]) -> String {
+pub fn without_secrets(line: &str, known: &[Secret]) -> String {
     let line = redact(line.to_owned(), known);
     secrets::mask(&line, &secrets::suspect_parts(&line))
 }

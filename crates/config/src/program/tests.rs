@@ -1,9 +1,11 @@
 use std::io;
 
+use polybolt_core::Secret;
 use proptest::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::Topology;
 use crate::limits::MAX_STEPS;
 
 const SOURCE: &str = r#"var t = new Topology("demo");
@@ -30,7 +32,7 @@ impl Outside for Machine {
 }
 
 fn check(description: &str) -> Result<Described, DescriptionError> {
-    let (command, secrets) = (["/${odd}/t".to_owned()], ["staple".into(), "unused".into()]);
+    let (command, secrets) = (["/${odd}/t".to_owned()], ["staple", "unused"].map(Secret::new));
     Program { command: &command, folder: Path::new("/work"), secrets: &secrets }
         .check(description, &Machine)
 }
@@ -68,13 +70,13 @@ fn a_class_is_the_program_told_its_name_and_strings_are_substituted() {
         split(json!({"inputs": ["in"], "config": {"code": "007", "n": 7, "dsn": "a staple"}})),
         step(8, &["bolts", "split", "parallelism"], json!("${TASKS}")),
     ];
-    let plan = check(&description(&more)).unwrap().topology.unwrap().plan;
+    let Topology { plan, secrets, .. } = check(&description(&more)).unwrap().topology.unwrap();
     let (bolt, process) = (&plan.components[1], plan.components[1].process().unwrap());
     assert_eq!(process.command, ["/${odd}/t"]);
     assert_eq!(process.env[PROGRAM_VARIABLE], "serve:split");
     assert_eq!((&process.conf["code"], &process.conf["n"]), (&json!("007"), &json!(7)));
     assert_eq!(bolt.parallelism, 3);
-    assert_eq!(plan.secrets, ["staple"]);
+    assert_eq!(secrets, [Secret::new("staple")]);
 }
 
 #[test]

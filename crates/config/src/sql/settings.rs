@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use polybolt_core::Secret;
 use polybolt_core::plan::PathSegment;
 use polybolt_formats::Predicate;
 
@@ -64,7 +65,7 @@ pub struct Server {
     /// Who logs in.
     pub user: Option<String>,
     /// That user's password.
-    pub password: Option<String>,
+    pub password: Option<Secret>,
     /// The database's name.
     pub database: Option<String>,
     /// How the connection is secured.
@@ -83,7 +84,7 @@ pub struct SqlTls {
     /// The client's certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
     /// The password of that key.
-    pub key_password: Option<String>,
+    pub key_password: Option<Secret>,
 }
 
 /// What is demanded of a server, from least to most.

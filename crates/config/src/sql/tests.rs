@@ -1,5 +1,7 @@
 use std::path::Path;
 
+use polybolt_core::Secret;
+
 use super::url::{UrlError, parse};
 use super::*;
 
@@ -33,7 +35,7 @@ fn a_password_may_be_escaped_or_not() {
             for tail in ["", "?application_name=me@here"] {
                 let found = server(&format!("postgresql://me@home:{written}@db:6432/shop{tail}"));
                 assert_eq!(found.user.as_deref(), Some("me@home"));
-                assert_eq!(found.password.as_deref(), Some(password));
+                assert_eq!(found.password.as_ref().map(Secret::expose), Some(password));
                 assert_eq!(found.hosts, [("db".into(), 6432)]);
                 assert_eq!(found.database.as_deref(), Some("shop"));
             }
@@ -46,7 +48,7 @@ fn no_part_of_a_password_among_the_parameters_is_taken_for_the_host() {
     for first in ["sslmode=require", "sslMode=REQUIRED", "USER=me"] {
         let found = server(&format!("mysql://db/shop?{first}&password=p@ss"));
         assert_eq!(found.hosts, [("db".into(), 3306)]);
-        assert_eq!(found.password.as_deref(), Some("p@ss"));
+        assert_eq!(found.password.as_ref().map(Secret::expose), Some("p@ss"));
     }
 }
 

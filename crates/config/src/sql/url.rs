@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
+use polybolt_core::Secret;
 
 use super::{Database, Server, TlsMode};
 
@@ -74,7 +75,7 @@ fn server(
     let given = |part| decode(part).map(|part| Some(part).filter(|part| !part.is_empty()));
     let mut server = Server {
         user: given(user)?,
-        password: given(password)?,
+        password: given(password)?.map(Secret::new),
         database: given(database)?,
         ..Server::default()
     };
@@ -86,7 +87,7 @@ fn server(
         let value = decode(value)?;
         match plain(name).as_str() {
             "user" => server.user = Some(value),
-            "password" => server.password = Some(value),
+            "password" => server.password = Some(Secret::new(value)),
             "dbname" => server.database = Some(value),
             "host" | "socket" => hosts = value,
             "port" => default_port = port(&value)?,
@@ -95,7 +96,7 @@ fn server(
             "sslrootcert" | "sslca" => server.tls.roots = Some(folder.join(value)),
             "sslcert" => certificate = Some(folder.join(value)),
             "sslkey" => key = Some(folder.join(value)),
-            "sslpassword" => server.tls.key_password = Some(value),
+            "sslpassword" => server.tls.key_password = Some(Secret::new(value)),
             name => {
                 let known = options.iter().find(|option| plain(option) == name);
                 let known = known.ok_or_else(|| UrlError::Parameter(number, options.join(", ")))?;

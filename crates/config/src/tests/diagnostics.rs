@@ -117,7 +117,7 @@ config: {db: {credentials: {user: nested}}, token: true, secret: ab}";
         "in-url",
         "nested",
     ];
-    assert_eq!(plan(&text).secrets, wanted);
+    assert_eq!(checked(&text).secrets, wanted.map(Secret::new));
 }
 
 #[test]

@@ -14,9 +14,10 @@ mod yaml;
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use polybolt_core::ComponentId;
 use polybolt_core::plan::*;
+use polybolt_core::{ComponentId, Secret};
 use polybolt_formats::{Format, Formats, Predicate};
 
 use crate::*;

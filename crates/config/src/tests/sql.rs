@@ -54,8 +54,8 @@ fn sums_are_said_to_be_exact_only_in_batches() {
 
 #[test]
 fn a_urls_password_is_secret_in_both_spellings_and_in_no_diagnostic() {
-    let secrets = plan(&with_sql("url: 'mysql://me:horse%2Fbattery@db/d', table: t")).secrets;
-    assert_eq!(secrets, ["horse%2Fbattery", "horse/battery"]);
+    let secrets = checked(&with_sql("url: 'mysql://me:horse%2Fbattery@db/d', table: t")).secrets;
+    assert_eq!(secrets, ["horse%2Fbattery", "horse/battery"].map(Secret::new));
     for url in [
         "postgres://me:horse/b@ttery@db:x/d",
         "postgres://me:horse battery@db/d?colour=red",

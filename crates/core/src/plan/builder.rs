@@ -53,7 +53,6 @@ impl PlanBuilder {
             clustered: false,
             drain_timeout,
             max_frame_bytes: 64 << 20,
-            secrets: Vec::new(),
         }
     }
 }

@@ -34,8 +34,6 @@ pub struct Plan {
     pub drain_timeout: Duration,
     /// The longest frame, message or line that the host reads.
     pub max_frame_bytes: usize,
-    /// Texts that must reach no log: passwords among the Kafka properties, and the like.
-    pub secrets: Vec<String>,
 }
 
 impl Plan {

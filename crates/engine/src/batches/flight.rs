@@ -65,9 +65,9 @@ impl Flight {
 
     pub fn entry(&self) -> JournalEntry {
         // Those that cannot be decoded too, since a replay may have a schema that this attempt lacked.
-        let exclusions = self.excluded.values().map(|exclusion| {
-            let end = exclusion.error.floor_char_boundary(JOURNALLED_ERROR_BYTES);
-            Exclusion { error: exclusion.error[..end].to_owned(), ..exclusion.clone() }
+        let exclusions = self.excluded.values().map(|exclusion| Exclusion {
+            error: polybolt_core::cut(&exclusion.error, JOURNALLED_ERROR_BYTES),
+            ..exclusion.clone()
         });
         let (batch, extents) = (self.batch.clone(), self.cut.extents.clone());
         JournalEntry { batch, extents, exclusions: exclusions.collect() }

@@ -7,12 +7,13 @@
 use std::ops::Range;
 
 use polybolt_core::plan::{Grouping, MAX_TASKS};
-use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId};
+use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, cut};
 
 use super::Bolt;
 use super::task::Task;
 use crate::context::Context;
 use crate::counted;
+use crate::measure::MAX_TEXT_BYTES;
 
 const MAX_WAITING_CHANGES: usize = 16;
 
@@ -293,7 +294,7 @@ impl Bolt {
         if let Some(request) = change.request {
             cx.reply(
                 request,
-                Reply::Refused(cx.presentable(format!("{} {text}", cx.name(self.id)))),
+                Reply::Refused(cut(&format!("{} {text}", cx.name(self.id)), MAX_TEXT_BYTES)),
             );
         }
         let level = if cx.halt.is_some() { Level::Info } else { Level::Error };

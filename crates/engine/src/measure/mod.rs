@@ -8,8 +8,10 @@ mod notes;
 
 use std::time::Duration;
 
+use polybolt_core::cut;
+
 pub use self::keys::KeySample;
-pub use self::notes::{LAST_WORDS, Notes};
+pub use self::notes::{LAST_WORDS, MAX_TEXT_BYTES, Notes};
 use polybolt_core::{
     ComponentId, ComponentSnapshot, Detail, Phase, SinkSnapshot, Snapshot, SpoutSnapshot, Time,
     Whereabouts,
@@ -121,7 +123,7 @@ impl Engine {
             began_at: self.meters.began_at,
             phase,
             role: self.hosts.role(),
-            failure: self.cx.failure.clone().map(|why| self.cx.presentable(why)),
+            failure: self.cx.failure.as_ref().map(|why| cut(why, MAX_TEXT_BYTES)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
             ..Snapshot::default()
         };

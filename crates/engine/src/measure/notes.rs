@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use polybolt_core::{
-    ComponentId, Histogram, Incident, Level, LogCategory, Metric, OwnMetric, TaskId, redact,
+    ComponentId, Histogram, Incident, Level, LogCategory, Metric, OwnMetric, TaskId, cut,
 };
 
 use crate::context::Context;
@@ -11,7 +11,8 @@ use crate::context::Context;
 /// What follows this in an error is a process's standard error. It may quote records, so it is not kept.
 pub const LAST_WORDS: &str = ". Its last words:\n";
 const ERRORS_KEPT: usize = 5;
-const MAX_TEXT_BYTES: usize = 4 << 10;
+/// The most that a snapshot or a reply shows of one text.
+pub const MAX_TEXT_BYTES: usize = 4 << 10;
 const MAX_METRICS: usize = 100;
 const MAX_METRIC_NAME_BYTES: usize = 200;
 
@@ -23,13 +24,6 @@ pub struct Notes {
 }
 
 impl Context {
-    /// A text without secrets, and short enough to keep.
-    pub fn presentable(&self, text: String) -> String {
-        let mut text = redact(text, &self.plan.secrets);
-        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
-        text
-    }
-
     pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
         let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
         let mut incident = self.incident(task, text);
@@ -47,16 +41,15 @@ impl Context {
     }
 
     pub fn note_metric(&mut self, component: ComponentId, task: TaskId, name: &str, news: Metric) {
-        let name = self.presentable(name.to_owned());
-        if let Err(why) = self.notes[component.0].measure(task, &name, news) {
-            let name = &name[..name.floor_char_boundary(MAX_METRIC_NAME_BYTES)];
+        if let Err(why) = self.notes[component.0].measure(task, name, news) {
+            let name = cut(name, MAX_METRIC_NAME_BYTES);
             let text = format!("its metric {name:?} is dropped: {why}");
             self.log(Level::Warn, LogCategory::Slip, component, Some(task), text);
         }
     }
 
     fn incident(&self, task: Option<TaskId>, text: &str) -> Incident {
-        Incident { at: self.now, task, text: self.presentable(text.to_owned()), times: 1 }
+        Incident { at: self.now, task, text: cut(text, MAX_TEXT_BYTES), times: 1 }
     }
 }
 

@@ -1,6 +1,7 @@
 //! A dead letter in a file: one JSON object on one line.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use polybolt_core::scrub;
 use polybolt_core::value::Value;
 use polybolt_core::value::json::{self, Mode};
 use serde::{Serialize, Serializer};
@@ -39,6 +40,7 @@ impl Serialize for Raw<'_> {
 
 /// Appends the letter, with no line end.
 pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) {
+    let error = scrub(failure.error);
     let line = Line {
         version: VERSION,
         spout,
@@ -50,7 +52,7 @@ pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) 
         value: record.value.map(Raw),
         headers: record.headers.iter().map(|(name, value)| (name, value.map(Raw))).collect(),
         component: failure.component,
-        error: failure.error,
+        error: &error,
         attempts: failure.attempts,
         failed_at: failure.failed_at_ms,
     };

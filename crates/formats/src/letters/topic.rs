@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use polybolt_core::scrub;
+
 use super::{Letter, LetterError, Stored, VERSION, check_version};
 use crate::record::{Headers, Record};
 
@@ -23,13 +25,13 @@ pub struct Envelope<'a> {
 /// The whole letter.
 pub fn seal<'a>(letter: &Letter<'a>) -> Envelope<'a> {
     let mut headers = letter.record.headers.0.to_vec();
-    describe(letter, letter.failure.error, &mut headers);
+    describe(letter, &scrub(letter.failure.error), &mut headers);
     Envelope { key: letter.record.key, value: letter.record.value, headers }
 }
 
 /// The letter of a record that is too large for the topic.
 pub fn seal_without_content(letter: &Letter<'_>) -> Envelope<'static> {
-    let (error, mut headers) = (letter.failure.error, Vec::new());
+    let (error, mut headers) = (scrub(letter.failure.error), Vec::new());
     describe(letter, &error[..error.floor_char_boundary(SHORT_ERROR_BYTES)], &mut headers);
     let size = letter.record.size();
     let note = format!("the record's content, {size} bytes, is too large for this topic");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_connector::lock;
-use polybolt_core::redact;
+use polybolt_core::Secret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
@@ -31,8 +31,8 @@ pub struct Client {
     urls: Vec<String>,
     /// The index of the address to ask first.
     current: AtomicUsize,
-    authorization: Option<String>,
-    secrets: Vec<String>,
+    /// The name and password, as basic authentication encodes them.
+    token: Option<Secret>,
     pub(super) is_linkedin: bool,
     /// Once the credentials have worked, a refusal is trouble that may pass.
     was_admitted: AtomicBool,
@@ -64,16 +64,19 @@ impl Client {
             .http_status_as_error(false)
             .max_redirects(0)
             .user_agent("polybolt");
-        let credentials = registry.credentials.as_ref();
-        let token =
-            credentials.map(|(name, word)| BASE64_STANDARD.encode(format!("{name}:{word}")));
-        let password = credentials.map(|(_, password)| password.clone());
+        let token = registry.credentials.as_ref().map(|(name, password)| {
+            let token =
+                Secret::new(BASE64_STANDARD.encode(format!("{name}:{}", password.expose())));
+            // A registry may quote either in an error.
+            password.register();
+            token.register();
+            token
+        });
         Self {
             agent: config.build().into(),
             urls: registry.urls.clone(),
             current: AtomicUsize::new(0),
-            authorization: token.as_ref().map(|token| format!("Basic {token}")),
-            secrets: token.into_iter().chain(password).collect(),
+            token,
             is_linkedin: framing == Framing::LinkedIn,
             was_admitted: AtomicBool::new(false),
             known_path: Mutex::default(),
@@ -185,8 +188,8 @@ impl Client {
         } else {
             format!("{url}/{path}")
         });
-        if let Some(authorization) = &self.authorization {
-            request = request.header(header::AUTHORIZATION, authorization);
+        if let Some(token) = &self.token {
+            request = request.header(header::AUTHORIZATION, format!("Basic {}", token.expose()));
         }
         if self.is_linkedin {
             request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
@@ -211,7 +214,7 @@ impl Client {
 
     fn cause(&self, answer: &Answer<'_>) -> String {
         let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
-        let message = redact(complaint.message, &self.secrets);
+        let message = complaint.message;
         match message.chars().take(LONGEST_MESSAGE).collect::<String>() {
             message if message.is_empty() => format!("it answered {}", answer.status),
             message => format!("it answered {} ({message})", answer.status),

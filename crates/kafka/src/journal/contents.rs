@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use polybolt_core::plan::{Kind, Plan};
 use polybolt_core::{
-    Batch, ComponentId, Exclusion, JournalEntry, OffsetRange, Partition, Recovery, Txid,
+    Batch, ComponentId, Exclusion, JournalEntry, OffsetRange, Partition, Recovery, Txid, scrub,
 };
 use serde::{Deserialize, Serialize};
 
@@ -134,7 +134,7 @@ impl Contents {
     pub fn enter(&mut self, plan: &Plan, entry: &JournalEntry) {
         let mut excluded = vec![Vec::new(); entry.extents.len()];
         for Exclusion { extent, offset, component, error, attempts } in entry.exclusions.clone() {
-            excluded[extent].push(Excluded { offset, component, error, attempts });
+            excluded[extent].push(Excluded { offset, component, error: scrub(error), attempts });
         }
         let ranges = entry.extents.iter().zip(excluded).filter_map(|(extent, excluded)| {
             let Partition::Kafka(topic, partition) = extent.partition.clone() else { return None };

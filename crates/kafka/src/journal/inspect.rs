@@ -16,7 +16,7 @@ use crate::settings::overridden;
 /// Whether the topic is fit for this plan's journal, or could be created.
 pub fn probe(topic: &Topic, plan: &Plan) -> Result<()> {
     let kafka = overridden(&topic.kafka, [("allow.auto.create.topics", "false")]);
-    let scout = Aside::from(Member::new(&kafka, None, &plan.secrets)?);
+    let scout = Aside::from(Member::new(&kafka, None)?);
     let trial = |timeout| {
         if topic::provide(&scout, &topic.name, true, timeout)? {
             examine(&scout, topic, &Limits::of_client(&kafka), plan, timeout)?;
@@ -38,7 +38,7 @@ pub(super) fn examine(
     if let Some(policy) = limits.policy.clone().filter(|policy| policy != "compact") {
         return Err(JournalError::NotCompacted { topic: topic.name.clone(), policy }.into());
     }
-    if let Some(mut contents) = topic::read(topic, &plan.secrets, None, timeout)? {
+    if let Some(mut contents) = topic::read(topic, None, timeout)? {
         contents.admit_states(plan)?;
     }
     Ok(limits)

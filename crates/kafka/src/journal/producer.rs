@@ -65,8 +65,8 @@ impl Outlet for InOrder<'_> {
 
 impl Producer {
     /// `topic` has the `transactional.id` among its properties.
-    pub fn new(topic: &Topic, secrets: &[String]) -> Result<Self> {
-        let mut main = Writer::new(topic, secrets)?;
+    pub fn new(topic: &Topic) -> Result<Self> {
+        let mut main = Writer::new(topic)?;
         main.wake_this_thread();
         let (others, reports) = (HashMap::new(), Vec::new());
         Ok(Self { main, others, in_flight: 0, refusal: None, reports, is_open: false })
@@ -242,6 +242,6 @@ impl Producer {
     fn failed(&self, code: Code, why: &str) -> KafkaError {
         let fatal = self.main.producer.client().fatal_error();
         let (code, why) = fatal.unwrap_or_else(|| (code, why.to_owned()));
-        JournalError::Transaction { code, why: self.main.health().redact(&why) }.into()
+        JournalError::Transaction { code, why }.into()
     }
 }

@@ -43,8 +43,8 @@ impl Journal {
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
         let kafka = company::shaped(&kafka, self.job.fingerprint);
-        let (topics, secrets) = (vec![topic], plan.secrets.clone());
-        let ballot = Ballot { kafka, group: group.clone(), topics, secrets };
+        let topics = vec![topic];
+        let ballot = Ballot { kafka, group: group.clone(), topics };
         self.watch.election = Some((Election::enter(ballot, self.watch.events.clone())?, group));
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Journal {
     fn scout(&self, kafka: &Kafka) -> Result<Aside<Member>> {
         let settings =
             [("isolation.level", "read_uncommitted"), ("allow.auto.create.topics", "false")];
-        Member::new(&overridden(kafka, settings), None, &self.job.plan.secrets).map(Aside::from)
+        Member::new(&overridden(kafka, settings), None).map(Aside::from)
     }
 
     pub(super) fn await_turn(&mut self) -> Result<()> {
@@ -102,10 +102,10 @@ impl Journal {
     pub(super) fn fence_and_read(&mut self) -> Result<()> {
         self.connect()?;
         if let Some(topic) = self.job.topic.clone() {
-            let (scout, secrets) = (self.scout(&topic.kafka)?, &self.job.plan.secrets);
+            let scout = self.scout(&topic.kafka)?;
             let stored = self.watch.persist(scout.health(), |timeout| {
                 let ends = scout.latest(&[(topic.name.clone(), 0)], timeout)?;
-                topic::read(&topic, secrets, ends.into_values().next(), timeout)
+                topic::read(&topic, ends.into_values().next(), timeout)
             })?;
             if stored.is_none() {
                 self.await_empty_groups(&scout)?;
@@ -132,8 +132,7 @@ impl Journal {
                 ("delivery.report.only.error", "true"),
             ],
         );
-        let producer =
-            Producer::new(&Topic { kafka, name: self.job.first_topic() }, &self.job.plan.secrets)?;
+        let producer = Producer::new(&Topic { kafka, name: self.job.first_topic() })?;
         self.producer.insert(producer.into()).fence(&mut self.watch)
     }
 
@@ -178,7 +177,7 @@ impl Journal {
         let Subscription { kafka, group, .. } = &self.job.readers[&id];
         // Only so does a question about the group's offsets wait for those of a transaction that is ending.
         let kafka = overridden(kafka, [("isolation.level", "read_committed")]);
-        let member = Aside::from(Member::new(&kafka, Some(group), &self.job.plan.secrets)?);
+        let member = Aside::from(Member::new(&kafka, Some(group))?);
         self.groups.extend(member.consumer.group_metadata().map(|group| (id, group.into())));
         Ok(member)
     }

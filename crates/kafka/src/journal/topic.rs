@@ -51,15 +51,10 @@ pub fn provide(member: &Member, name: &str, trial: bool, timeout: Duration) -> R
 }
 
 /// The last copy that was committed, if there is one. It waits until everything before `end` is decided.
-pub fn read(
-    topic: &Topic,
-    secrets: &[String],
-    end: Option<i64>,
-    timeout: Duration,
-) -> Result<Option<Contents>> {
+pub fn read(topic: &Topic, end: Option<i64>, timeout: Duration) -> Result<Option<Contents>> {
     let settings = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];
     let (kafka, group) = (overridden(&topic.kafka, settings), standby_group(topic));
-    let connect = || Member::new(&kafka, Some(&group), secrets).map(Aside::from);
+    let connect = || Member::new(&kafka, Some(&group)).map(Aside::from);
     let (member, place) = (connect()?, (topic.name.clone(), 0));
     let one = std::slice::from_ref(&place);
     let low = member.earliest(one, timeout)?[&place];

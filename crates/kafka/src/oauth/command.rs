@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_config::{TokenCommand, secrets_within};
-use polybolt_core::{ExitCause, redact};
+use polybolt_core::{ExitCause, Secret, redact, scrub};
 use polybolt_subprocess::{OneShot, Output, Termination};
 
 use super::now_ms;
@@ -18,8 +18,8 @@ const SHORTEST_TOKEN: usize = 12;
 /// A run of base64 this long, with a digit in it, is taken for one wherever it stands.
 const SHORTEST_OPAQUE_RUN: usize = 20;
 
-/// Runs the command. `secrets` are kept out of its error.
-pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenError> {
+/// Runs the command.
+pub fn fetch(source: &TokenCommand) -> Result<Token, TokenError> {
     let TokenCommand { command, cwd, timeout } = source;
     let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
     let (grace, max_bytes) = (Duration::ZERO, MAX_OUTPUT_BYTES);
@@ -36,11 +36,11 @@ pub fn fetch(source: &TokenCommand, secrets: &[String]) -> Result<Token, TokenEr
         Termination::TooLong => Err(TokenFault::TooLong(MAX_OUTPUT_BYTES)),
     };
     let text = String::from_utf8_lossy;
-    token.map_err(|fault| failure(fault, last_words(&text(&stderr), &text(&stdout), secrets)))
+    token.map_err(|fault| failure(fault, last_words(&text(&stderr), &text(&stdout))))
 }
 
 /// The end of what a command wrote to standard error, on one line, without whatever may be a token.
-fn last_words(stderr: &str, stdout: &str, secrets: &[String]) -> String {
+fn last_words(stderr: &str, stdout: &str) -> String {
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" ");
 
@@ -53,11 +53,11 @@ fn last_words(stderr: &str, stdout: &str, secrets: &[String]) -> String {
         .filter(|run| run.len() >= SHORTEST_OPAQUE_RUN && run.contains(|c: char| c.is_numeric()));
     let suspects = printed.chain(labelled).chain(bearers).chain(opaque);
     let mut hidden: Vec<_> =
-        suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(str::to_owned).collect();
-    hidden.extend_from_slice(secrets);
-    hidden.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(Secret::new).collect();
+    hidden.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
 
-    let safe = redact(end.clone(), &hidden);
+    // Only the end is kept, and the end of a secret would not be recognised later.
+    let safe = scrub(redact(end.clone(), &hidden));
     let excess = safe.chars().count().saturating_sub(SHOWN_CHARS);
     safe.chars().skip(excess).collect()
 }
@@ -68,7 +68,7 @@ mod tests {
 
     #[test]
     fn the_reason_for_a_failure_is_kept_and_tokens_are_not() {
-        let earlier = ["old-one".to_owned()];
+        Secret::new("old-one").register();
         for (stderr, stdout, expected) in [
             ("one\n\ntwo\r\nthree\n four \n", "", "two three four"),
             ("cannot get token: no profile in /home/u/.aws/config", "", ""),
@@ -79,8 +79,8 @@ mod tests {
             ("bad eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ1c2VyLTE3In0.", "", "bad [redacted].[redacted]."),
         ] {
             let expected = if expected.is_empty() { stderr } else { expected };
-            assert_eq!(last_words(stderr, stdout, &earlier), expected);
+            assert_eq!(last_words(stderr, stdout), expected);
         }
-        assert_eq!(last_words(&"é ".repeat(9000), "", &[]).chars().count(), SHOWN_CHARS);
+        assert_eq!(last_words(&"é ".repeat(9000), "").chars().count(), SHOWN_CHARS);
     }
 }

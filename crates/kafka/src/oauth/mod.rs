@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use polybolt_config::{Kafka, TokenCommand};
 use polybolt_connector::{lock, spawn};
+use polybolt_core::Secret;
 use slab::Slab;
 use token::Token;
 
@@ -38,7 +39,8 @@ struct Kept {
     token: Option<Token>,
     /// Of the last run.
     failure: Option<Arc<TokenError>>,
-    recent: Vec<String>,
+    /// Those that are still scrubbed, newest first.
+    recent: Vec<Secret>,
     clients: Slab<Login>,
 }
 
@@ -51,7 +53,7 @@ pub struct Supply {
 /// Starts to supply a new client, if its cluster has `oauth`. Every client calls this.
 pub fn supply(kafka: &Kafka, health: &Health, login: Login) -> Result<Option<Supply>> {
     let Some(source) = &kafka.oauth else { return refuse_tokenless(kafka).map(|()| None) };
-    let keeper = Keeper::of(source, health.secrets())?;
+    let keeper = Keeper::of(source)?;
     health.rely_on(keeper.clone());
     let mut kept = lock(&keeper.kept);
     kept.token.iter().for_each(|token| hand_over(token, &login));
@@ -83,15 +85,15 @@ impl Drop for Supply {
 }
 
 impl Keeper {
-    fn of(source: &TokenCommand, secrets: &[String]) -> Result<Arc<Self>> {
+    fn of(source: &TokenCommand) -> Result<Arc<Self>> {
         let mut keepers = lock(&KEEPERS);
         if let Some(keeper) = keepers.iter().find(|keeper| keeper.source == *source) {
             return Ok(keeper.clone());
         }
         let (kept, answered) = Default::default();
         let keeper = Arc::new(Self { source: source.clone(), kept, answered });
-        let (itself, secrets) = (keeper.clone(), secrets.to_vec());
-        spawn("kafka tokens", move || itself.keep(&secrets))?;
+        let itself = keeper.clone();
+        spawn("kafka tokens", move || itself.keep())?;
         keepers.push(keeper.clone());
         Ok(keeper)
     }
@@ -117,15 +119,10 @@ impl Keeper {
         Some(KafkaError::Unreachable(format!("{brokers}: {why}")))
     }
 
-    pub fn recent_tokens(&self) -> Vec<String> {
-        lock(&self.kept).recent.clone()
-    }
-
-    fn keep(&self, secrets: &[String]) {
+    fn keep(&self) {
         let mut retry_wait = SHORTEST_WAIT;
         loop {
-            let hidden = [secrets, &self.recent_tokens()].concat();
-            let wait = match command::fetch(&self.source, &hidden) {
+            let wait = match command::fetch(&self.source) {
                 Ok(token) => {
                     retry_wait = SHORTEST_WAIT;
                     // Half way, which leaves time for a command that fails, or that gives the same token again.
@@ -154,9 +151,15 @@ impl Kept {
         if self.failure.take().is_some() {
             tracing::info!("the token command works again");
         }
-        self.recent.insert(0, token.value.to_string_lossy().into_owned());
-        self.recent.dedup();
-        self.recent.truncate(REMEMBERED_TOKENS);
+        let secret = Secret::new(token.value.to_string_lossy());
+        secret.register();
+        self.recent.retain(|earlier| *earlier != secret);
+        self.recent.insert(0, secret);
+        if self.recent.len() > REMEMBERED_TOKENS
+            && let Some(oldest) = self.recent.pop()
+        {
+            oldest.unregister();
+        }
         self.clients.iter().for_each(|(_, login)| hand_over(&token, login));
         self.token = Some(token);
     }

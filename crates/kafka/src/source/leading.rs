@@ -141,11 +141,7 @@ impl ConsumerLoop {
 
     fn read_anew(&mut self, starts: &Offsets) -> Result<()> {
         let subscription = &self.job.subscription;
-        let mut member = Member::new(
-            &subscription.kafka,
-            Some(&subscription.group),
-            self.member.health().secrets(),
-        )?;
+        let mut member = Member::new(&subscription.kafka, Some(&subscription.group))?;
         member.wake_this_thread();
         self.records = RecordQueue::new(Queue::new(&member.consumer));
         discard(std::mem::replace(&mut self.member, member));

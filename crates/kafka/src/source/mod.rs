@@ -220,7 +220,7 @@ impl ConsumerLoop {
         if !errors.is_empty()
             && let Some((_, why)) = self.member.consumer.client().fatal_error()
         {
-            return Err(KafkaError::ClientDead(self.member.health().redact(&why)));
+            return Err(KafkaError::ClientDead(why));
         }
         for code in errors {
             let action = format!("read as a member of the group {}", self.member.group);

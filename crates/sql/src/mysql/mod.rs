@@ -8,6 +8,7 @@ use std::time::Duration;
 use mysql::prelude::Queryable;
 use mysql::{Conn, DriverError, OptsBuilder, Value};
 use polybolt_config::{Server, TableName, TlsMode};
+use polybolt_core::Secret;
 
 use crate::error::{Cure, Result, SqlError};
 use crate::rows::{Datum, Row};
@@ -131,7 +132,7 @@ fn options(server: &Server, timeout: Duration) -> Result<OptsBuilder> {
     }
     Ok(options
         .user(server.user.as_ref())
-        .pass(server.password.as_ref())
+        .pass(server.password.as_ref().map(Secret::expose))
         .db_name(server.database.as_ref())
         .prefer_socket(false)
         .tcp_connect_timeout(Some(timeout.min(CONNECT_TIMEOUT)))

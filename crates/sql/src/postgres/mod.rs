@@ -114,7 +114,9 @@ fn config(server: &Server, timeout: Duration) -> Result<Config> {
         config.host(host).port(*port);
     }
     server.user.as_ref().map(|user| config.user(user));
-    server.password.as_ref().map(|password| config.password(password));
+    if let Some(password) = &server.password {
+        config.password(password.expose());
+    }
     server.database.as_ref().map(|database| config.dbname(database));
     config.ssl_mode(match server.tls.mode {
         TlsMode::Disable => SslMode::Disable,

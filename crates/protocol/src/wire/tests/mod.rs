@@ -81,7 +81,6 @@ fn plan(serializer: Option<Codec>) -> Plan {
         clustered: false,
         drain_timeout: Duration::from_secs(25),
         max_frame_bytes: LIMIT,
-        secrets: Vec::new(),
     }
 }
 
