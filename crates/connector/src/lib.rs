@@ -8,6 +8,7 @@ mod events;
 mod handles;
 mod inbox;
 mod offsets;
+mod retry;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod thread;
@@ -23,6 +24,7 @@ pub use handles::{SinkCommand, SinkHandle, SourceHandle};
 pub use inbox::{RoleChange, SourceInbox};
 pub use offsets::JournalOffsets;
 use polybolt_core::{SinkEvent, SourceEvent};
+pub use retry::{Backoff, retry};
 pub use thread::{ThreadError, Worker, lock, spawn};
 
 /// How often a source reports its partitions' end offsets.
