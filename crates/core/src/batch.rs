@@ -26,7 +26,7 @@ pub struct Batch {
 /// All that is needed to make a batch again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JournalEntry {
-    /// The batch, with the attempt that got as far as the journal.
+    /// The batch, with the last attempt that was journalled.
     pub batch: Batch,
     /// One for each partition that has records in it.
     pub extents: Vec<OffsetRange>,
@@ -47,7 +47,7 @@ pub struct OffsetRange {
     pub records: u64,
 }
 
-/// A record that its batch goes without, and what its dead letter says.
+/// A record that is left out of its batch, with the details for its dead letter.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exclusion {
     /// The index of its [`OffsetRange`].
@@ -62,7 +62,7 @@ pub struct Exclusion {
     pub attempts: u32,
 }
 
-/// Where a spout will go on in a partition.
+/// The offset at which a spout resumes a partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SpoutOffset {
     /// The spout.
@@ -80,18 +80,18 @@ pub struct SpoutOffset {
 pub enum JournalCommand {
     /// Opens a transaction. Each [`Action::Write`](super::Action::Write) to a Kafka sink until `Commit` is part of it.
     Begin,
-    /// Ends it. It comes once every tuple written has been answered.
+    /// Commits the transaction. It comes once every tuple written has been answered.
     Commit {
         /// Batches to journal, in order. One may come again, with a higher attempt.
         entries: Vec<JournalEntry>,
-        /// The batch that is thereby committed everywhere, if any.
+        /// The batch that this transaction finishes, if any.
         finished: Option<FinishedBatch>,
     },
     /// The run is over: give up the lead, and answer `Closed`. An open transaction is aborted.
     Close,
 }
 
-/// A batch whose last commit is the journal's own.
+/// A batch that every state and SQL sink has committed. Only the Kafka transaction is left.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FinishedBatch {
     /// The batch.
@@ -107,7 +107,7 @@ pub enum JournalEvent {
     Active(Recovery),
     /// The transaction is durable.
     Committed,
-    /// It surely did not commit, for this reason, and may be made again.
+    /// The transaction did not commit, for this reason. It may be tried again.
     Aborted(String),
     /// This host no longer leads, for this reason, and stands by. Until the next `Active`, commands are ignored, and tuples are answered and dropped.
     Replaced(String),

@@ -16,15 +16,15 @@ pub enum Dialect {
     Framed,
 }
 
-/// What a bolt makes of batches.
+/// What a bolt does with exactly-once batches.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum BoltKind {
-    /// Nothing.
+    /// It handles tuples, and knows nothing of batches.
     #[default]
     Plain,
-    /// It sums up its share of each.
+    /// It emits a summary of the tuples that it got from each batch.
     Aggregator,
-    /// It commits each, shard by shard.
+    /// It commits each batch to its own store, one shard at a time.
     State,
 }
 
@@ -33,23 +33,23 @@ pub enum BoltKind {
 pub enum ChildCommand {
     /// Input for a bolt.
     Tuples(Delivery),
-    /// The same for a framed bolt, with the origin of each tuple.
+    /// Input for a framed bolt, with the parts of each tuple's record that its spout carries.
     Carrying(Delivery, Vec<Option<Carried>>),
     /// A tick, which takes an id like a tuple.
     Tick(TupleId),
     /// Handle partial batches now. The classic dialect has no such message.
     Flush,
-    /// To an aggregator, or with a shard to a state: the tuples that follow are a share of this batch.
+    /// The tuples that follow belong to this batch. A state is also told their shard.
     Begin(Batch, Option<u32>),
-    /// The share is whole. This takes an id like a tuple.
+    /// Every tuple since `Begin` has been sent. This takes an id like a tuple.
     Complete(TupleId),
-    /// To a state: another host may have committed, so no shard's memory holds.
+    /// Another host may have committed, so a state must drop what it has cached of its shards.
     Forget,
-    /// Asks a classic bolt how far it has read; the answer is a [`ChildMessage::Progress`] over all sent before.
+    /// Asks a classic bolt how far it has read. Its [`ChildMessage::Progress`] covers everything sent before this.
     Heartbeat,
-    /// Where a classic emit went.
+    /// The tasks that got the tuple which a classic child has just emitted.
     TaskIds(Vec<TaskId>),
-    /// To a spout. Each order from here on is answered by one [`ChildMessage::Synced`].
+    /// Starts a spout. It answers this and each later command with one [`ChildMessage::Synced`].
     Activate,
     /// Emit up to this many tuples.
     Next(usize),
@@ -89,11 +89,13 @@ pub struct Slice {
 
 impl Slice {
     /// The tuples, end to end.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         self.tuples.bytes_of(self.range.clone())
     }
 
     /// Each tuple in turn.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         self.range.clone().map(|index| self.tuples.get(index))
     }
@@ -114,18 +116,21 @@ pub struct Delivery {
     pub ids: Range<TupleId>,
     /// The tuples, in order.
     pub slices: Vec<Slice>,
-    /// A key for each tuple if the bolt has to keep equal keys apart; otherwise empty.
+    /// A key for each tuple if the bolt must not handle equal keys at the same time. Otherwise it is empty.
     pub keys: Vec<u32>,
 }
 
 impl Delivery {
     /// Each tuple in turn.
+    #[inline]
     pub fn tuples(&self) -> impl Iterator<Item = &[u8]> {
         self.slices.iter().flat_map(Slice::iter)
     }
 }
 
-/// From a child to the engine, in the order in which they apply. Ids are as the child wrote them: any number at all.
+/// From a child to the engine, in the order in which they apply.
+///
+/// Ids are not checked: a faulty child may send any number.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ChildMessage {
     /// The handshake was answered. A classic spout is ready with that, and a classic bolt at its first `sync`.
@@ -149,7 +154,7 @@ pub enum ChildMessage {
     Ack(Vec<Range<TupleId>>),
     /// Failed inputs.
     Fail(Failure),
-    /// Inputs that are to be tried again after this long, at no charge.
+    /// Inputs to try again after this long. That uses up no attempt.
     Postpone(Failure, Duration),
     /// How far the bolt has got.
     Progress {
@@ -160,9 +165,9 @@ pub enum ChildMessage {
     },
     /// Time spent in handlers.
     Busy(Duration),
-    /// No timeout is to strike for this long.
+    /// The child asks not to be timed out for this long.
     Extend(Duration),
-    /// A spout has carried out its order.
+    /// A spout has finished its last command.
     Synced {
         /// It has nothing more to emit.
         ended: bool,
@@ -173,7 +178,7 @@ pub enum ChildMessage {
     Log(Level, String),
     /// A named measurement of the component's own.
     Metric(String, Metric),
-    /// A harmless breach of the protocol, in words.
+    /// A protocol violation that does no harm, in words.
     Slip(String),
 }
 
@@ -188,7 +193,7 @@ pub struct Emit {
     pub anchors: Anchors,
     /// The receiver of a direct emit, as the child wrote it.
     pub direct: Option<u64>,
-    /// Whether a classic child waits to hear where its one tuple went.
+    /// Whether a classic child waits for the ids of the tasks that got its one tuple.
     pub wants_task_ids: bool,
 }
 
@@ -229,7 +234,7 @@ pub enum Level {
     Error,
 }
 
-/// News of a component's own measurement.
+/// An update of a metric that a component defines itself.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Metric {
     /// What was added.

@@ -2,7 +2,7 @@
 
 use crate::{ComponentId, Slice, StreamId};
 
-/// Pairs answers with their command. The asker chooses it, and never reuses one.
+/// Pairs replies with their command. The sender chooses it, and never reuses one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub u64);
 
@@ -28,7 +28,7 @@ pub enum ControlCommand {
         /// The most tuples to show in a second; the engine allows up to 1,000.
         per_second: u32,
     },
-    /// End the tap that was asked for under this same id, which is answered `Done`. With no such tap there is no answer.
+    /// Ends the tap that has the same request id, with `Done`. If there is no such tap, there is no reply.
     Untap,
 }
 
@@ -37,8 +37,8 @@ pub enum ControlCommand {
 pub enum Reply {
     /// Some tuples of a tapped stream.
     Tuples(Slice),
-    /// It was carried out; what was done, in words.
+    /// It was carried out. The text says what was done.
     Done(String),
-    /// It was not, or only in part; why, in words. They may hold anything that a child says.
+    /// It was not carried out, or only in part. The text says why, and may quote a child.
     Refused(String),
 }

@@ -16,12 +16,12 @@ pub struct TaskId(pub u32);
 impl TaskId {
     const UNDERSTUDY: u32 = 1 << 31;
 
-    /// The address of a second process for this task, which starts beside the first to take its place.
+    /// The id of this task's replacement process, which starts beside the running one and then takes over.
     pub fn understudy(self) -> Self {
         Self(self.0 | Self::UNDERSTUDY)
     }
 
-    /// The task that this is, or is the understudy of.
+    /// The task itself, even if this is the id of its replacement process.
     pub fn principal(self) -> Self {
         Self(self.0 & !Self::UNDERSTUDY)
     }
@@ -38,7 +38,9 @@ impl fmt::Display for TaskId {
     }
 }
 
-/// One spell of owning one partition. A source never reuses one, so work from before a rebalance cannot count after it.
+/// One assignment of one partition to a source.
+///
+/// A source never reuses an id, so work from before a rebalance cannot count after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AssignmentId(pub u32);
 
@@ -46,6 +48,7 @@ pub struct AssignmentId(pub u32);
 pub type TupleId = u64;
 
 /// Adds `id` to a list of ranges, growing the last where it can.
+#[inline]
 pub fn push_id(ranges: &mut Vec<Range<TupleId>>, id: TupleId) {
     match ranges.last_mut() {
         Some(last) if last.end == id => last.end += 1,

@@ -89,9 +89,9 @@ pub struct ComponentSnapshot {
     pub queued_bytes: usize,
     /// Whether one of its queues is full now.
     pub is_full: bool,
-    /// Time with one of its queues full: it held its feeders back.
+    /// Time in which it held its feeders back, because one of its queues was full.
     pub full: Duration,
-    /// Time with a queue that it feeds full: it was held back.
+    /// Time in which it was held back, because a queue that it feeds was full.
     pub blocked: Duration,
     /// Time that tuples waited for it, in the host or in a pipe, summed over tuples. Divide by `executed`, or a sink's `acked`.
     pub queue_time: Duration,
@@ -99,7 +99,7 @@ pub struct ComponentSnapshot {
     pub stuck_since: Option<Time>,
     /// Its latest errors, oldest first.
     pub errors: Vec<Incident>,
-    /// The last word of an outage. It is repeated about once a second while the outage lasts.
+    /// The latest report of an outage. It is repeated about once a second while the outage lasts.
     pub outage: Option<Incident>,
     /// Its processes, if it has any.
     pub tasks: Vec<TaskSnapshot>,
@@ -130,7 +130,7 @@ pub struct Incident {
     pub at: Time,
     /// In which task.
     pub task: Option<TaskId>,
-    /// The words.
+    /// The message.
     pub text: String,
     /// How often it has happened in a row.
     pub times: u64,
@@ -152,7 +152,7 @@ pub enum OwnMetric {
 pub struct SpoutSnapshot {
     /// Whether the user has paused it.
     pub paused: bool,
-    /// Whether `retry.breaker` has.
+    /// Whether `retry.breaker` has paused it.
     pub breaker_open: bool,
     /// Whether its input has ended.
     pub ended: bool,
@@ -179,7 +179,7 @@ pub struct SpoutSnapshot {
 /// A partition that a spout owns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PartitionSnapshot {
-    /// Which.
+    /// The partition.
     pub partition: Partition,
     /// How far it has been read, once the source has said so.
     pub read_to: Option<i64>,
@@ -217,7 +217,7 @@ pub struct OldestRecord {
     pub received_at: Time,
     /// The attempts that it has used up.
     pub attempts: u32,
-    /// Where it is. That is looked for only once it is a second old.
+    /// What it waits for. The engine works that out only once the record is a second old.
     pub whereabouts: Whereabouts,
 }
 
@@ -243,9 +243,9 @@ pub enum Whereabouts {
 pub struct BoltSnapshot {
     /// The tuples that a task may handle at once now.
     pub concurrency: usize,
-    /// Whether the engine chooses that.
+    /// Whether the engine chooses `concurrency`.
     pub auto_concurrency: bool,
-    /// Whether it speaks Storm's dialect, in which that is always one.
+    /// Whether it speaks Storm's dialect, in which `concurrency` is always one.
     pub is_classic: bool,
     /// Whether the engine chooses the number of tasks.
     pub auto_parallelism: bool,
@@ -275,7 +275,7 @@ pub struct TopKey {
 /// One task of a bolt or command spout. Its sums go on over restarts; a spout's are zero.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TaskSnapshot {
-    /// Which.
+    /// Its id.
     pub task: TaskId,
     /// What its process is doing now.
     pub state: TaskState,
@@ -313,12 +313,12 @@ pub enum TaskState {
 pub struct SinkSnapshot {
     /// The tuples that it has been given and has not answered for now.
     pub unanswered: usize,
-    /// Time with any.
+    /// Time with any tuple unanswered.
     pub occupied: Duration,
     /// Time from being given to being durable, summed over tuples.
     pub write_time: Duration,
     /// Of a hop: the records in its topic that no host has finished, once that is known.
     pub hop_lag: Option<u64>,
-    /// Whether the stage before the hop waits for that to fall.
+    /// Whether the stage before the hop is paused until `hop_lag` falls.
     pub holds_back: bool,
 }

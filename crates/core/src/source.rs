@@ -11,11 +11,11 @@ use crate::{AssignmentId, Time};
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "nearly all events are records")]
 pub enum SourceEvent {
-    /// These partitions are the source's now. It takes back an earlier `Ended`.
+    /// These partitions are now assigned to the source. This cancels an earlier `Ended`.
     Assigned(Vec<(AssignmentId, Partition)>),
     /// Records, which use up one credit.
     Records(Records),
-    /// These partitions are going. The engine finishes what it can of them, and answers with [`SourceCommand::Release`].
+    /// These partitions are being revoked. The engine finishes what it can of them, and answers with [`SourceCommand::Release`].
     Revoking(Vec<AssignmentId>),
     /// These partitions may have a new owner already: nothing more is committed for them, and there is no answer.
     Lost(Vec<AssignmentId>),
@@ -38,18 +38,19 @@ pub enum SourceEvent {
 /// From the engine to a source.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SourceCommand {
-    /// Leave to send this many more [`SourceEvent::Records`]. A source starts with none.
+    /// Permission to send this many more [`SourceEvent::Records`]. A source starts with none.
     Credit(usize),
     /// Everything before these positions is finished. Only those that moved are listed.
     Commit(Vec<Position>),
     /// Commit these, and let the revoked partitions go.
     Release(Vec<Position>),
-    /// Under `exactly_once`, where a source reads nothing until told and commits nothing: this host leads now.
+    /// This host is now the leader.
     ///
-    /// The source answers with `Assigned`, for every partition under a new id. It starts those listed at the start of their range, and others
-    /// where its group stands. Until `Records::positions` has shown every range to be read, it delivers no record outside them.
+    /// Under `exactly_once` a source reads nothing until this comes, and it never commits. It answers with `Assigned`,
+    /// and gives every partition a new id. The listed ranges are unfinished batches. It reads those first, and delivers
+    /// no other record until `Records::positions` has covered them all. Other partitions start at the journal's offsets.
     ///
-    /// A Kafka source of any other topology that elects its host takes it as leave to join its group.
+    /// In any other topology that elects its host, this lets a Kafka source join its consumer group.
     Lead(Vec<(Partition, Range<i64>)>),
     /// This host no longer leads: stop reading until the next `Lead`. Unused credit stays.
     StandBy,
@@ -108,7 +109,9 @@ pub struct Origin {
 /// A hash of a record's key.
 pub type RecordKey = NonZeroU64;
 
-/// What a source read in one go, from any of its partitions, each in order. It may hold positions alone.
+/// What a source read in one go, from any of its partitions, each in order.
+///
+/// It may have no tuples and only positions, as after a run of skipped records.
 #[derive(Debug, Clone, Default)]
 pub struct Records {
     /// When they were taken, before decoding.

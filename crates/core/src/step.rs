@@ -23,7 +23,7 @@ pub enum Event {
     Sink(ComponentId, SinkEvent),
     /// News from the journal.
     Journal(JournalEvent),
-    /// Where only one host may be active: whether this is it. The first comes before the first step.
+    /// The election has a new result. Where there is an election, the first of these comes before the first step.
     LeaderState(LeaderState),
     /// The user steers the run.
     Control(RequestId, ControlCommand),
@@ -33,7 +33,7 @@ pub enum Event {
     Stop,
 }
 
-/// How a host stands in the election of the active one.
+/// Whether this host has won the election of the active one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum LeaderState {
     /// It does not know yet, or no longer.
@@ -54,7 +54,7 @@ pub enum Action {
     Send(TaskId, ChildCommand),
     /// Go on reading its output, or stop. A new process is read.
     Listen(TaskId, bool),
-    /// Look whether it has taken all that was written to it.
+    /// Check whether it has read everything that was written to it.
     Probe(TaskId),
     /// Close its input once all is written.
     CloseInput(TaskId),
@@ -68,7 +68,7 @@ pub enum Action {
     Transact(ComponentId, SinkStep),
     /// Tell the journal.
     Journal(JournalCommand),
-    /// Give the task's understudy the task's own id. The process that had it is gone.
+    /// The task's old process is gone, so its replacement process takes the task's own id.
     Promote(TaskId),
     /// Processes that start from now on are to be told that these are the bolt's tasks.
     Renumber(ComponentId, Vec<TaskId>),
@@ -122,22 +122,22 @@ impl fmt::Display for ExitCause {
 pub struct Notice {
     /// How much it matters.
     pub level: Level,
-    /// What it is about. The log limits the rate of each topic of each component apart.
+    /// What it is about. Each category of each component has a rate limit of its own.
     pub topic: LogCategory,
     /// The component concerned.
     pub component: ComponentId,
     /// The task, if it concerns one.
     pub task: Option<TaskId>,
-    /// The words. They may hold anything that a child or a record does.
+    /// The message. It may quote a child or a record.
     pub text: String,
 }
 
 /// What a [`Notice`] is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum LogCategory {
-    /// A child's own words: its logger and its standard error.
+    /// What a child logs, or writes to standard error.
     Output,
-    /// A breach of the protocol.
+    /// A protocol violation.
     Slip,
     /// A failed tuple or record.
     Failure,

@@ -21,6 +21,7 @@ impl From<SystemTime> for Time {
 impl Add<Duration> for Time {
     type Output = Self;
 
+    #[inline]
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_micros().try_into().unwrap_or(u64::MAX)))
     }
@@ -30,6 +31,7 @@ impl Sub for Time {
     type Output = Duration;
 
     /// Zero if `earlier` is in fact later.
+    #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
     }

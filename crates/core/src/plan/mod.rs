@@ -38,6 +38,7 @@ pub struct Plan {
 
 impl Plan {
     /// The component with this id.
+    #[inline]
     pub fn component(&self, id: ComponentId) -> &Component {
         &self.components[id.0]
     }
@@ -174,7 +175,7 @@ pub enum Kind {
     Sink(SinkKind),
     /// Where one source's dead letters go. It has no inputs.
     DeadLetters(DeadLetters),
-    /// The writer of an internal topic.
+    /// The writer of a repartition topic.
     Hop(Hop),
 }
 

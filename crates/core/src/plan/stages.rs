@@ -26,7 +26,7 @@ pub enum Scope {
     Topology,
     /// Within each host.
     Host,
-    /// Over all hosts, by way of an internal topic.
+    /// Over all hosts, through a repartition topic.
     Hop,
 }
 
@@ -59,7 +59,7 @@ impl Plan {
         hop.map_or(input.from, |(_, hop)| hop.reader)
     }
 
-    /// The component and all that feed it on this host, at any remove.
+    /// The component and all that feed it on this host, however indirectly.
     pub fn stage_above(&self, id: ComponentId) -> BTreeSet<ComponentId> {
         reach([id], |to| self.component(to).inputs.iter().map(|it| self.feeder(to, it)).collect())
     }

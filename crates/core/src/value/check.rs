@@ -66,7 +66,7 @@ pub fn is_utf8(text: &[u8]) -> bool {
     text.len() < SHORT_TEXT_BYTES && is_ascii(text) || simdutf8::basic::from_utf8(text).is_ok()
 }
 
-/// The standard one takes the end of a text a byte at a time; this takes the last chunk, overlap and all.
+/// Faster than the standard library's, which checks the tail a byte at a time. Here the last chunk overlaps instead.
 #[inline(always)]
 fn is_ascii(text: &[u8]) -> bool {
     let Some(&last) = text.last_chunk() else { return text.is_ascii() };
@@ -77,16 +77,18 @@ fn is_ascii(text: &[u8]) -> bool {
     seen & u64::from_ne_bytes([0x80; 8]) == 0
 }
 
-/// Shows without allocating that an ordinary map has no key twice.
+/// Checks that a map has no key twice. An ordinary map needs no allocation.
 #[derive(Default)]
 pub struct Keys {
     hashes: [u32; 32],
     count: usize,
-    /// Two hashes met, or there was no room for one.
+    /// Two hashes were equal, or there were too many, so the keys themselves must be compared.
     doubtful: bool,
 }
 
 impl Keys {
+    /// Notes the next key of the map.
+    #[inline]
     pub fn note(&mut self, key: &[u8]) {
         if self.doubtful {
             return;
@@ -100,7 +102,7 @@ impl Keys {
         }
     }
 
-    /// `map` starts with the map whose keys were noted.
+    /// Fails if a key came twice. `map` starts with the map whose keys were noted.
     pub fn check_unique(&self, map: &[u8]) -> Result<(), ValueError> {
         if !self.doubtful {
             return Ok(());

@@ -35,11 +35,13 @@ impl Tuples {
     }
 
     /// One tuple.
+    #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         self.bytes_of(index..index + 1)
     }
 
     /// Several neighbouring tuples, end to end.
+    #[inline]
     pub fn bytes_of(&self, range: Range<usize>) -> &[u8] {
         &self.bytes[self.start(range.start)..self.start(range.end)]
     }
@@ -51,17 +53,20 @@ impl Tuples {
     }
 
     /// Each tuple in turn.
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len()).map(|index| self.get(index))
     }
 
     /// Adds an encoded tuple.
+    #[inline]
     pub fn push(&mut self, tuple: &[u8]) {
         self.bytes.extend_from_slice(tuple);
         self.ends.push(self.bytes.len());
     }
 
     /// Adds the tuple that `write` appends to the buffer. At an error nothing is added.
+    #[inline]
     pub fn try_push<E>(
         &mut self,
         write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
@@ -74,6 +79,7 @@ impl Tuples {
         written
     }
 
+    #[inline]
     fn start(&self, index: usize) -> usize {
         index.checked_sub(1).map_or(0, |before| self.ends[before])
     }
@@ -82,7 +88,9 @@ impl Tuples {
 impl<T: AsRef<[u8]>> FromIterator<T> for Tuples {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         let mut tuples = Self::default();
-        items.into_iter().for_each(|item| tuples.push(item.as_ref()));
+        for item in items {
+            tuples.push(item.as_ref());
+        }
         tuples
     }
 }

@@ -90,6 +90,7 @@ pub struct Entries<'a>(Items<'a>);
 impl<'a> Iterator for Entries<'a> {
     type Item = (&'a str, &'a [u8]);
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let key = if let Value::Text(key) = Value::of(self.0.next()?) { key } else { "" };
         Some((key, self.0.next()?))

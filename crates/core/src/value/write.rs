@@ -125,7 +125,7 @@ impl Open {
     fn close(self, out: &mut Vec<u8>, header: impl FnOnce(&mut Vec<u8>)) {
         let end = out.len();
         header(out);
-        // The marker takes the room that was left, and any length is moved in behind it.
+        // The header is now at the end. Its marker goes in the reserved byte, and its length bytes right after that.
         out[self.0] = out.remove(end);
         let length_bytes = out.len() - end;
         if length_bytes > 0 {
