@@ -1,9 +1,8 @@
-//! A spout's two latencies.
+//! A spout's two latencies: from a record's receipt to its last ack, and from its timestamp.
 
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
-use polybolt_core::{Quantiles, SpoutSnapshot, Time, Totals};
+use polybolt_core::{Histogram, Quantiles, SpoutSnapshot, Time, Totals};
 
 #[derive(Debug, Default)]
 pub struct Latencies {
@@ -28,62 +27,61 @@ impl Latencies {
     /// As of the last [`publish`](Self::publish).
     pub fn snapshot(&self) -> SpoutSnapshot {
         SpoutSnapshot {
-            complete_latency: self.complete.in_seconds(),
-            end_to_end_latency: self.end_to_end.in_seconds(),
+            complete_latency: self.complete.seconds.clone(),
+            end_to_end_latency: self.end_to_end.seconds.clone(),
             ..SpoutSnapshot::default()
         }
     }
 }
 
-/// Microseconds. Neighbouring records mostly share a latency, so equal values are counted first and recorded once.
-#[derive(Debug)]
+/// Neighbouring records mostly share a latency, so a run of equal values is recorded once.
+#[derive(Debug, Default)]
 struct Distribution {
-    histogram: Option<Histogram<u64>>,
-    value: u64,
+    seconds: Histogram,
+    /// The value and the length of the run that is not yet in the histogram.
+    micros: u64,
     repeats: u64,
-    sum: f64,
-}
-
-impl Default for Distribution {
-    fn default() -> Self {
-        Self { histogram: Histogram::new_with_max(1 << 52, 2).ok(), value: 0, repeats: 0, sum: 0.0 }
-    }
 }
 
 impl Distribution {
     #[inline]
     fn record(&mut self, micros: u64) {
-        if micros != self.value {
-            self.settle();
-            self.value = micros;
+        if micros != self.micros {
+            self.flush();
+            self.micros = micros;
         }
         self.repeats += 1;
     }
 
-    fn settle(&mut self) {
-        if let Some(histogram) = self.histogram.as_mut().filter(|_| self.repeats > 0) {
-            histogram.saturating_record_n(self.value, self.repeats);
-            self.sum += self.value as f64 * self.repeats as f64;
-        }
+    fn flush(&mut self) {
+        self.seconds.record(self.micros as f64 / 1e6, self.repeats);
         self.repeats = 0;
     }
 
-    fn in_seconds(&self) -> polybolt_core::Histogram {
-        let mut seconds = polybolt_core::Histogram::default();
-        for bucket in self.histogram.iter().flat_map(Histogram::iter_recorded) {
-            seconds.record(bucket.value_iterated_to() as f64 / 1e6, bucket.count_at_value());
-        }
-        seconds.sum = self.sum / 1e6;
-        seconds
-    }
-
     fn quantiles(&mut self) -> Quantiles {
-        self.settle();
-        let at = |quantile| {
-            Duration::from_micros(
-                self.histogram.as_ref().map_or(0, |all| all.value_at_quantile(quantile)),
-            )
+        self.flush();
+        let at = |share| {
+            let seconds = self.seconds.quantile(share).unwrap_or(0.0);
+            Duration::from_micros((seconds * 1e6) as u64)
         };
         Quantiles { p50: at(0.5), p99: at(0.99) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quantile_is_within_one_percent_and_never_below() {
+        assert_eq!(Distribution::default().quantiles().p99, Duration::ZERO);
+        for micros in [0, 1, 77, 1025, 15_625, 333_333, 86_400_000_001] {
+            let mut latency = Distribution::default();
+            latency.record(micros);
+            latency.record(micros);
+            let p50 = latency.quantiles().p50.as_micros() as u64;
+            assert!((micros..=micros + micros / 100).contains(&p50), "{micros}: {p50}");
+            assert_eq!(latency.seconds.count, 2);
+        }
     }
 }
