@@ -2,44 +2,19 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use polybolt_core::plan::Plan;
 use polybolt_core::{
     Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, cut,
 };
 
-use crate::caution::Caution;
+use crate::failure::{Blame, Verdict};
 use crate::ledger::{Ledger, Root, Tree};
 use crate::measure::Notes;
 use crate::router::Router;
 
 /// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
 const MAX_ERROR_BYTES: usize = 16 << 10;
-
-/// What a failure means for the records behind it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    /// The tuple failed by itself, which costs an attempt.
-    Charge,
-    /// No retry can cure it.
-    Reject,
-    /// It failed among others, and is to be tried in a smaller group.
-    Suspect(Caution),
-    /// It is to be tried again after this long, at no charge.
-    Later(Duration),
-    /// It was in a task that died of something else.
-    Bystander,
-}
-
-/// One failure, shared by all the records that it hits.
-#[derive(Debug)]
-pub struct Blame {
-    pub at: ComponentId,
-    pub task: TaskId,
-    pub error: String,
-    pub verdict: Verdict,
-}
 
 /// How the run has been told to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -155,11 +130,16 @@ impl Context {
         text: String,
     ) {
         match (topic, level) {
-            (LogCategory::Outage, _) => self.note_outage(component, &text),
+            (LogCategory::Outage, _) => self.notes[component.0].set_outage(self.now, &text),
             (_, Level::Error) => self.note_error(component, task, &text),
             _ => {}
         }
         self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+    }
+
+    /// Keeps an error for the component's snapshot, without logging it.
+    pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
+        self.notes[component.0].add_error(self.now, task, text);
     }
 
     pub fn reply(&mut self, request: RequestId, reply: Reply) {

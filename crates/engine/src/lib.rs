@@ -6,6 +6,7 @@
 //! A step first applies the events, which only change the books. Then it looks at every component and does whatever
 //! the books now allow. So no event needs to know what it unblocks, and a timer is just a comparison with `now`.
 
+mod backoff;
 mod batches;
 mod bolt;
 mod caution;
@@ -13,6 +14,7 @@ mod child;
 mod context;
 mod custody;
 mod ending;
+mod failure;
 mod gate;
 mod hosts;
 mod latency;
@@ -29,10 +31,9 @@ mod steering;
 
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use polybolt_core::plan::Plan;
-use polybolt_core::{Action, ComponentId, Event, Time, Totals, counted};
+use polybolt_core::{Action, ComponentId, Event, Time, Totals};
 
 use self::batches::Batches;
 use self::context::{Context, Halt};
@@ -300,9 +301,4 @@ impl Engine {
         }
         true
     }
-}
-
-/// The wait before try number `round + 1`: `first`, doubling, up to `longest`.
-fn backoff(first: Duration, longest: Duration, round: u32) -> Duration {
-    first.saturating_mul(1 << round.saturating_sub(1).min(31)).min(longest)
 }

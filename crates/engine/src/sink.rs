@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use polybolt_core::{Action, ComponentId, Delivery, Level, LogCategory, SinkEvent, TupleId};
 
-use crate::context::{Blame, Context, Halt, Verdict};
+use crate::context::{Context, Halt};
 use crate::custody::Custody;
+use crate::failure::{Blame, Verdict};
 use crate::ledger::Tree;
 use crate::queue::{Load, Span};
 

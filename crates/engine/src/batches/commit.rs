@@ -5,13 +5,15 @@ use std::sync::Arc;
 use polybolt_core::plan::{DeadLetters, Kind, Plan, SinkKind};
 use polybolt_core::{
     Action, ComponentId, FinishedBatch, JournalCommand, JournalEntry, Level, LogCategory, SinkStep,
-    Time, TupleId, Txid,
+    Txid,
 };
 
+use super::Batches;
+use super::specs::{settings_of, shards_of};
 use super::stage::Arrangement;
+use super::step::{Phase, Pour, Step, Transaction};
 use super::troubles::{FIRST_WAIT, LONGEST_WAIT};
-use super::{Batches, settings_of, shards_of};
-use crate::backoff;
+use crate::backoff::backoff;
 use crate::context::Context;
 use crate::part::Part;
 
@@ -22,57 +24,6 @@ enum Durability {
     AtOnce,
     OwnTransaction,
     JournalTransaction,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Step {
-    /// Bolts that depend on no state are still at work.
-    Processing,
-    /// Nothing may commit before the journal holds the batch.
-    Journalling(Transaction),
-    States,
-    /// One sink outside Kafka.
-    Writing(ComponentId, Transaction),
-    Finishing(Transaction),
-    /// The batch is given up, but this sink has yet to answer for it.
-    Leaving(ComponentId),
-}
-
-impl Step {
-    pub fn awaits_outcome(&self) -> bool {
-        matches!(self, Self::Journalling(Transaction { phase: Phase::Committing(_), .. }))
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Transaction {
-    phase: Phase,
-    aborts: u32,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-enum Phase {
-    Due(Time),
-    Pouring(Vec<Pour>),
-    /// With each batch and attempt that it journals.
-    Committing(Vec<(Txid, u32)>),
-    Committed,
-}
-
-impl Default for Phase {
-    fn default() -> Self {
-        Self::Due(Time(0))
-    }
-}
-
-/// A stage on its way to its sink.
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Pour {
-    sink: ComponentId,
-    /// The first bucket that is not yet queued.
-    bucket: u32,
-    /// The end of the ids, once all are sent.
-    end: Option<TupleId>,
 }
 
 impl Batches {
@@ -121,7 +72,10 @@ impl Batches {
                 transaction
             }
             Step::Writing(sink, transaction) if from == Some(*sink) => transaction,
-            Step::Leaving(sink) if from == Some(*sink) => return self.step = Step::Processing,
+            Step::Leaving(sink) if from == Some(*sink) => {
+                self.step = Step::Processing;
+                return;
+            }
             _ => return,
         };
         let Phase::Committing(journalled) = &transaction.phase else { return };

@@ -1,58 +1,24 @@
 //! Leading: hearing the sources, and making batches of their records, first the journal's and then new ones.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use polybolt_core::{
     Action, Batch, ComponentId, Exclusion, JournalEntry, Level, LogCategory, Partition, Recovery,
-    SourceCommand, SourceEvent, Time,
+    SourceCommand, SourceEvent, counted,
 };
 
 use super::flight::Flight;
 use super::intake::Intake;
-use super::{Batches, Standing, settings_of};
-use crate::context::{Blame, Context, Halt, Verdict};
-use crate::counted;
+use super::lead::Lead;
+use super::specs::settings_of;
+use super::{Batches, Standing};
+use crate::context::{Context, Halt};
+use crate::failure::{Blame, Verdict};
 use crate::queue::Load;
 
 /// One batch can be committed while two more are worked on.
 const FLIGHTS: usize = 3;
-
-/// The engine's dealings with one source.
-#[derive(Debug, Default)]
-pub struct Supply {
-    assigned: bool,
-    pub ended: bool,
-    /// Credit that it has used and not got back.
-    owed: usize,
-    /// `StandBy`s that it has not answered. Until then its records are those of an earlier lead.
-    stale: usize,
-}
-
-impl Supply {
-    pub fn stand_by(&mut self) {
-        *self = Self { owed: self.owed, stale: self.stale + 1, ..Self::default() };
-    }
-}
-
-/// One spell as the active host.
-#[derive(Debug)]
-pub struct Lead {
-    pub intake: Intake,
-    /// Journalled batches that are not yet cut again.
-    pending: VecDeque<JournalEntry>,
-    /// The latest batch cut, and when.
-    last: Batch,
-    cut_at: Time,
-}
-
-impl Lead {
-    /// Whether a journalled batch lacks records of this spout, which must then read on however full the intake is.
-    fn awaits(&self, spout: ComponentId) -> bool {
-        let mut extents = self.pending.iter().flat_map(|entry| &entry.extents);
-        extents.any(|extent| extent.spout == spout && !self.intake.covers(extent))
-    }
-}
 
 impl Batches {
     pub(super) fn take_the_lead(&mut self, cx: &mut Context, recovery: Recovery) {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use polybolt_core::plan::{Kind, SinkKind};
 use polybolt_core::{Action, ComponentId, SinkStep, TupleId, Txid};
 
-use super::commit::Step;
+use super::Batches;
 use super::flight::Flight;
+use super::specs::shards_of;
 use super::stage::{Arrangement, Stage};
-use super::{Batches, shards_of};
+use super::step::Step;
 use crate::bolt::Bolt;
 use crate::context::Context;
 use crate::part::Part;

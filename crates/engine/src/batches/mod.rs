@@ -8,25 +8,29 @@ mod cutting;
 mod flight;
 mod flow;
 mod intake;
+mod lead;
 mod replay;
 mod report;
+mod specs;
 mod stage;
+mod step;
 mod troubles;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use polybolt_core::plan::{BoltSpec, ExactlyOnce, Kind, Plan, SourceSpec};
+use polybolt_core::plan::{BoltSpec, ExactlyOnce, Kind};
 use polybolt_core::{
     Action, BoltKind, ChildMessage, ComponentId, Event, JournalCommand, JournalEvent, Level,
     LogCategory, Recovery, SinkEvent, SourceCommand, SpillId, TaskId, Time, Txid,
 };
 
-use self::commit::Step;
-use self::cutting::{Lead, Supply};
 use self::flight::Flight;
 use self::flow::Progress;
+use self::lead::{Lead, Supply};
 use self::replay::Setback;
+use self::specs::{settings_of, shards_of};
+use self::step::Step;
 use self::troubles::Streak;
 use crate::context::{Context, Halt};
 use crate::gate::Gate;
@@ -275,12 +279,4 @@ fn offer_gap(parts: &mut [Part]) -> bool {
         .iter_mut()
         .filter_map(|part| if let Part::Bolt(bolt) = part { Some(bolt) } else { None });
     bolts.map(|bolt| bolt.use_gap()).filter(|&taken| taken).count() > 0
-}
-
-fn settings_of(plan: &Plan, spout: ComponentId) -> Option<&SourceSpec> {
-    if let Kind::Source(settings) = &plan.component(spout).kind { Some(settings) } else { None }
-}
-
-fn shards_of(plan: &Plan, bolt: ComponentId) -> Option<u32> {
-    if let Kind::Bolt(settings) = &plan.component(bolt).kind { settings.shards } else { None }
 }

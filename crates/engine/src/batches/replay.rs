@@ -3,12 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use polybolt_core::{ComponentId, Level, LogCategory, TaskId, Time, Txid};
+use polybolt_core::{ComponentId, Level, LogCategory, TaskId, Time, Txid, counted};
 
-use super::commit::Step;
-use super::{Batches, Standing, needs_gap, offer_gap, settings_of, shards_of};
-use crate::context::{Blame, Context, Halt, Verdict};
-use crate::counted;
+use super::specs::{settings_of, shards_of};
+use super::step::Step;
+use super::{Batches, Standing, needs_gap, offer_gap};
+use crate::context::{Context, Halt};
+use crate::failure::{Blame, Verdict};
 use crate::ledger::Root;
 use crate::part::Part;
 

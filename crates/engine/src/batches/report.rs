@@ -6,9 +6,9 @@ use polybolt_core::{
     ComponentId, Detail, Level, LogCategory, OldestRecord, Position, Role, Snapshot, Whereabouts,
 };
 
-use super::commit::Step;
 use super::cut::Rank;
 use super::flight::Flight;
+use super::step::Step;
 use super::{Batches, Standing};
 use crate::context::Context;
 use crate::part::Part;

@@ -7,15 +7,16 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use polybolt_core::{Batch, Exclusion, Level, LogCategory, Txid};
+use polybolt_core::{Batch, Exclusion, Level, LogCategory, Txid, counted};
 
 use super::cut::Rank;
 use super::flight::Flight;
-use super::settings_of;
+use super::specs::settings_of;
+use crate::backoff::backoff;
 use crate::caution::Cautions;
-use crate::context::{Blame, Context, Verdict};
+use crate::context::Context;
+use crate::failure::{Blame, Verdict};
 use crate::source::FREE_REPLAY_WAIT;
-use crate::{backoff, counted};
 
 /// The waits before replays that no record's own back-off sets.
 pub const FIRST_WAIT: Duration = Duration::from_millis(100);

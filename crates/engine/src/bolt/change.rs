@@ -7,12 +7,11 @@
 use std::ops::Range;
 
 use polybolt_core::plan::{Grouping, MAX_TASKS};
-use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, cut};
+use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, counted, cut};
 
 use super::Bolt;
 use super::task::Task;
 use crate::context::Context;
-use crate::counted;
 use crate::measure::MAX_TEXT_BYTES;
 
 const MAX_WAITING_CHANGES: usize = 16;

@@ -8,7 +8,8 @@ use polybolt_core::{Exit, Time};
 use super::task::{Task, Work};
 use crate::caution::Caution;
 use crate::child::{Death, Explanation};
-use crate::context::{Context, Verdict};
+use crate::context::Context;
+use crate::failure::Verdict;
 use crate::ledger::Tree;
 use crate::queue::Span;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use polybolt_core::{ChildCommand, TupleId};
 
 use super::task::{Task, Trial};
-use crate::backoff;
+use crate::backoff::backoff;
 use crate::caution::Caution;
 use crate::child::Stage;
 use crate::context::Context;

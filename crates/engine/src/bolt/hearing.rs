@@ -10,7 +10,8 @@ use polybolt_core::{
 
 use super::task::{Accusation, Task};
 use crate::caution::Caution;
-use crate::context::{Context, Verdict};
+use crate::context::Context;
+use crate::failure::Verdict;
 use crate::ledger::Tree;
 use crate::queue::Span;
 use crate::router::Address;

@@ -3,11 +3,9 @@
 use std::mem;
 use std::time::Duration;
 
-use polybolt_core::{BoltSnapshot, Histogram, TaskSnapshot, TopKey};
+use polybolt_core::{Histogram, TaskSnapshot};
 
-use super::Bolt;
 use super::task::{Task, Work};
-use super::tuner::Knob;
 use crate::context::Context;
 use crate::measure::{Progress, add_times};
 
@@ -25,7 +23,7 @@ pub struct TaskMeter {
 /// The sums of a bolt, over all the tasks that it has had.
 #[derive(Debug, Default)]
 pub struct BoltMeter {
-    handler_time: Histogram,
+    pub handler_time: Histogram,
     pub executed: u64,
     pub busy: Duration,
     pub capacity: Duration,
@@ -106,7 +104,27 @@ impl Task {
         bolt.handler_time.record(busy.as_secs_f64() / tuples as f64, tuples);
     }
 
-    fn elapse(&mut self, cx: &Context, span: Duration, bolt: &mut BoltMeter, load: &mut Workload) {
+    /// `queued` is the length of its lane.
+    pub fn snapshot(&self, queued: usize) -> TaskSnapshot {
+        TaskSnapshot {
+            executed: self.meter.executed,
+            busy: self.meter.busy,
+            occupied: self.meter.occupied,
+            queued,
+            held: self.work.custody.held() + self.work.custody.unread().tuples,
+            stuck_since: self.meter.progress.stuck_since,
+            ..self.child.snapshot()
+        }
+    }
+
+    /// Accounts for the time since the last step, and adds its tuples to `load`.
+    pub fn elapse(
+        &mut self,
+        cx: &Context,
+        span: Duration,
+        bolt: &mut BoltMeter,
+        load: &mut Workload,
+    ) {
         self.take_time(bolt);
         let (unhandled, handlers) = (self.work.unhandled(), self.handlers());
         load.unhandled += unhandled;
@@ -122,49 +140,5 @@ impl Task {
             watch.doubtful = 2;
         }
         self.meter.progress.note(cx.now, self.meter.executed, unhandled > 0 && heard);
-    }
-}
-
-impl Bolt {
-    /// Accounts for the time since the last step.
-    pub fn elapse(&mut self, cx: &Context, span: Duration) -> Workload {
-        let mut load = Workload::default();
-        self.tasks.iter_mut().for_each(|task| task.elapse(cx, span, &mut self.meter, &mut load));
-        if self.is_throttled(cx) {
-            self.meter.throttled += span;
-        }
-        self.gauge(cx, span, &load);
-        Workload { executed: self.meter.executed, ..load }
-    }
-
-    pub fn snapshot(&self, cx: &Context) -> BoltSnapshot {
-        let top_key = cx.router.inbox(self.id).top_key();
-        BoltSnapshot {
-            concurrency: self.tasks[0].handlers(),
-            is_classic: self.tasks[0].is_classic(),
-            handler_time: self.meter.handler_time.clone(),
-            busy: self.meter.busy,
-            capacity: self.meter.capacity,
-            throttled: self.meter.throttled,
-            top_key: top_key
-                .map(|(lane, share)| TopKey { share, task: self.tasks[lane].child.task }),
-            auto_concurrency: self.turns_concurrency(),
-            auto_parallelism: self.tuner.turns(Knob::Parallelism),
-            changing: self.is_changing(),
-        }
-    }
-
-    pub fn task_snapshots(&self, cx: &Context) -> Vec<TaskSnapshot> {
-        let lanes = &cx.router.inbox(self.id).lanes;
-        let snapshot = |Task { child, lane, work, meter, .. }: &Task| TaskSnapshot {
-            executed: meter.executed,
-            busy: meter.busy,
-            occupied: meter.occupied,
-            queued: lanes[*lane].queue.len(),
-            held: work.custody.held() + work.custody.unread().tuples,
-            stuck_since: meter.progress.stuck_since,
-            ..child.snapshot()
-        };
-        self.tasks.iter().map(snapshot).collect()
     }
 }

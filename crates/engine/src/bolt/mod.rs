@@ -1,6 +1,7 @@
 //! A bolt: its tasks, and the sharing of work among them.
 
 mod change;
+mod completes;
 mod crash;
 mod feed;
 mod hearing;
@@ -14,13 +15,15 @@ mod task;
 mod throttle;
 mod tuner;
 mod tuning;
+mod view;
 
 use std::collections::VecDeque;
 
-use self::change::Change;
-pub use self::change::Goal;
+use polybolt_core::plan::BoltSpec;
 use polybolt_core::{ChildMessage, ComponentId, Exit, RequestId, TaskId, Time};
 
+use self::change::Change;
+pub use self::change::Goal;
 use self::meter::BoltMeter;
 use self::task::Task;
 use self::throttle::Throttle;
@@ -51,7 +54,7 @@ pub struct Bolt {
 }
 
 impl Bolt {
-    pub fn new(cx: &Context, id: ComponentId, settings: &polybolt_core::plan::BoltSpec) -> Self {
+    pub fn new(cx: &Context, id: ComponentId, settings: &BoltSpec) -> Self {
         let component = cx.plan.component(id);
         let tasks = component
             .tasks()

@@ -1,27 +1,15 @@
 //! What a bolt is told about batches, and when it is done with one.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use polybolt_core::value::Tuples;
-use polybolt_core::{Batch, ChildCommand, Sender, StreamId, TupleId};
+use polybolt_core::{Batch, ChildCommand, Sender, StreamId};
 
 use super::Bolt;
 use super::task::Task;
 use crate::context::Context;
 use crate::ledger::Tree;
 use crate::queue::Span;
-
-/// The ids of a task's `complete`s since it last settled. They are held like tuples, but are not counted as such.
-#[derive(Debug, Default)]
-pub struct Completes(Vec<TupleId>);
-
-impl Completes {
-    pub fn among(&self, ids: Range<TupleId>) -> usize {
-        let below = |end| self.0.partition_point(|&id| id < end);
-        below(ids.end).saturating_sub(below(ids.start))
-    }
-}
 
 impl Bolt {
     pub fn is_ready(&self) -> bool {
@@ -50,7 +38,7 @@ impl Bolt {
         let id = task.work.custody.sent();
         task.work.custody.send(vec![stand_in]);
         task.work.pace.sent(cx.now);
-        task.work.completes.0.push(id);
+        task.work.completes.push(id);
         task.child.send(cx, ChildCommand::Complete(id));
     }
 
@@ -68,7 +56,7 @@ impl Task {
         work.ticks.finishing = work.custody.is_empty() && !work.all_handled();
         let settled = work.all_handled() && work.custody.is_empty() && work.accusation.is_none();
         if settled {
-            work.completes.0.clear();
+            work.completes.clear();
         }
         settled
     }

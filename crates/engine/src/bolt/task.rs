@@ -4,15 +4,17 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use polybolt_core::plan::BoltSpec;
 use polybolt_core::{Action, ComponentId, Dialect, TaskId, Time, TupleId};
 
+use super::completes::Completes;
 use super::holds::Holds;
 use super::meter::{Stopwatch, TaskMeter};
 use super::pace::Pace;
-use super::shares::Completes;
 use crate::child::Child;
-use crate::context::{Blame, Context, Verdict};
+use crate::context::Context;
 use crate::custody::Custody;
+use crate::failure::{Blame, Verdict};
 use crate::ledger::Tree;
 
 #[derive(Debug)]
@@ -121,12 +123,7 @@ impl Work {
 }
 
 impl Task {
-    pub fn new(
-        task: TaskId,
-        bolt: ComponentId,
-        lane: usize,
-        settings: &polybolt_core::plan::BoltSpec,
-    ) -> Self {
+    pub fn new(task: TaskId, bolt: ComponentId, lane: usize, settings: &BoltSpec) -> Self {
         let process = &settings.process;
         let concurrency = if settings.pacing.auto_concurrency { 1 } else { process.concurrency };
         Self {

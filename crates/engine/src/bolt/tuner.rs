@@ -6,8 +6,9 @@
 use std::time::Duration;
 
 use polybolt_core::Time;
+use polybolt_core::plan::BoltSpec;
 
-use crate::backoff;
+use crate::backoff::backoff;
 
 /// What doubling must add to the throughput.
 const GAIN: f64 = 0.15;
@@ -99,7 +100,7 @@ pub struct Tuner {
 }
 
 impl Tuner {
-    pub fn new(settings: &polybolt_core::plan::BoltSpec) -> Self {
+    pub fn new(settings: &BoltSpec) -> Self {
         let pacing = settings.pacing;
         let tasks = pacing.max_parallelism.filter(|_| pacing.auto_parallelism);
         let tasks = tasks.map(|most| most.min(settings.shards.unwrap_or(most)) as usize);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use polybolt_core::{Dialect, Exit, ExitCause, Level, LogCategory, Time};
 
 use super::{Child, Stage};
-use crate::backoff;
+use crate::backoff::backoff;
 use crate::context::{Context, Halt};
 use crate::measure::LAST_WORDS;
 

@@ -4,13 +4,13 @@ mod exit;
 
 use std::time::Duration;
 
-pub use self::exit::{Death, Explanation};
 use polybolt_core::plan::ProcessSpec;
 use polybolt_core::{
     Action, ChildCommand, ChildMessage, ComponentId, Dialect, Level, LogCategory, TaskId,
     TaskSnapshot, TaskState, Time,
 };
 
+pub use self::exit::{Death, Explanation};
 use crate::context::{Context, Halt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -207,7 +207,9 @@ impl Child {
             }
             ChildMessage::Slip(text) => self.log(cx, Level::Warn, LogCategory::Slip, text),
             ChildMessage::Metric(name, news) => {
-                cx.note_metric(self.component, self.task, &name, news)
+                if let Err(text) = cx.notes[self.component.0].add_metric(self.task, &name, news) {
+                    self.log(cx, Level::Warn, LogCategory::Slip, text);
+                }
             }
             ChildMessage::Ready => {}
             other => return Some(other),

@@ -1,17 +1,16 @@
 //! Sharing a topology with other hosts: standing by for one, or running stages of a cluster.
 
-mod arrival;
 mod renewal;
 mod seat;
 
-pub use self::arrival::arrive;
 use polybolt_core::plan::{Hop, Kind, Plan};
-use polybolt_core::{ComponentId, Event, Level, LogCategory, Role, SinkEvent, SourceEvent};
+use polybolt_core::{
+    ComponentId, Event, Level, LogCategory, Role, SinkEvent, SourceEvent, counted,
+};
 
 use self::renewal::{Renewal, drop_queues};
 use self::seat::Seat;
 use crate::context::{Context, Halt};
-use crate::counted;
 use crate::part::Part;
 
 /// A hop, and the stage after it.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use polybolt_core::{ComponentId, Time};
 
-use crate::context::{Blame, Context, Verdict};
+use crate::context::Context;
+use crate::failure::{Blame, Verdict};
 use crate::part::Part;
 
 /// How long a bolt may wait for its queue to empty, which it never does if another stage feeds it too.

@@ -5,26 +5,18 @@
 
 mod keys;
 mod notes;
+mod snapshot;
+mod time;
 
 use std::time::Duration;
 
-use polybolt_core::cut;
+use polybolt_core::{ComponentId, Time};
 
 pub use self::keys::KeySample;
 pub use self::notes::{LAST_WORDS, MAX_TEXT_BYTES, Notes};
-use polybolt_core::{
-    ComponentId, ComponentSnapshot, Detail, Phase, SinkSnapshot, Snapshot, SpoutSnapshot, Time,
-    Whereabouts,
-};
-
-use crate::Engine;
+pub use self::time::{Progress, add_times};
 use crate::context::Context;
-use crate::ledger::Tree;
 use crate::part::Part;
-use crate::stalls::holder;
-
-/// Finding a record means looking at every tuple, and a younger one has moved on before anyone reads where it was.
-const WORTH_FINDING: Duration = Duration::from_secs(1);
 
 /// The clocks of one component.
 #[derive(Debug, Clone, Default)]
@@ -37,20 +29,6 @@ struct Clocks {
     occupied: Duration,
     write_time: Duration,
     progress: Progress,
-}
-
-/// Since when something has had work and finished none.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Progress {
-    finished: u64,
-    pub stuck_since: Option<Time>,
-}
-
-impl Progress {
-    pub fn note(&mut self, now: Time, finished: u64, has_work: bool) {
-        let moved = std::mem::replace(&mut self.finished, finished) != finished;
-        self.stuck_since = has_work.then(|| self.stuck_since.filter(|_| !moved).unwrap_or(now));
-    }
 }
 
 #[derive(Debug)]
@@ -99,84 +77,6 @@ impl Meters {
             };
             add_times(&mut clocks.queue_time, span, waiting);
             clocks.progress.note(cx.now, finished, unfinished + waiting > 0);
-        }
-    }
-}
-
-/// Adds `span` for each of `count` things.
-pub fn add_times(total: &mut Duration, span: Duration, count: usize) {
-    *total = total.saturating_add(span.saturating_mul(count.try_into().unwrap_or(u32::MAX)));
-}
-
-impl Engine {
-    /// All that is measured, as of the last step. It looks at every unfinished record, so about one a second is right.
-    pub fn snapshot(&mut self) -> Snapshot {
-        self.meters.elapse(&self.cx, &mut self.parts, self.cx.now);
-        self.totals();
-        let phase = match self.started {
-            _ if self.cx.halt.is_some() || !self.ending.is_running() => Phase::Ending,
-            true => Phase::Running,
-            false => Phase::Starting,
-        };
-        let mut snapshot = Snapshot {
-            at: self.cx.now,
-            began_at: self.meters.began_at,
-            phase,
-            role: self.hosts.role(),
-            failure: self.cx.failure.as_ref().map(|why| cut(why, MAX_TEXT_BYTES)),
-            components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
-            ..Snapshot::default()
-        };
-        if let Some(batches) = &self.batches {
-            batches.describe(&self.cx, &self.parts, &mut snapshot);
-        }
-        snapshot
-    }
-
-    fn component_snapshot(&self, id: ComponentId) -> ComponentSnapshot {
-        let (cx, clocks) = (&self.cx, &self.meters.clocks[id.0]);
-        let (inbox, notes) = (cx.router.inbox(id), &cx.notes[id.0]);
-        let spout_detail = |spout: SpoutSnapshot| {
-            let (capped, starved) = (clocks.capped, clocks.starved);
-            Detail::Spout(Box::new(SpoutSnapshot {
-                capped,
-                starved,
-                paused: cx.paused[id.0],
-                ..spout
-            }))
-        };
-        let find = |tree: Tree, received_at: Time| match cx.now - received_at {
-            age if age < WORTH_FINDING => Whereabouts::Unknown,
-            _ => holder(cx, &self.parts, tree),
-        };
-        let (detail, tasks) = match &self.parts[id.0] {
-            Part::Source(source) => (spout_detail(source.snapshot(find)), Vec::new()),
-            Part::Spout(spout) => (spout_detail(spout.snapshot(find)), spout.task_snapshots()),
-            Part::Bolt(bolt) => (Detail::Bolt(bolt.snapshot(cx)), bolt.task_snapshots(cx)),
-            Part::Sink(sink) => {
-                let Clocks { occupied, write_time, .. } = *clocks;
-                let unanswered = sink.unanswered();
-                let (hop_lag, holds_back) = self.hosts.lag_after(id);
-                let sink = SinkSnapshot { unanswered, occupied, write_time, hop_lag, holds_back };
-                (Detail::Sink(sink), Vec::new())
-            }
-        };
-        let inputs = cx.plan.component(id).inputs.iter();
-        ComponentSnapshot {
-            totals: cx.totals[id.0].clone(),
-            inputs: inputs.map(|input| cx.router.carried(&cx.plan, input, id)).collect(),
-            queued: inbox.len(),
-            queued_bytes: inbox.bytes(),
-            is_full: !inbox.has_room(),
-            full: clocks.full,
-            blocked: clocks.blocked,
-            queue_time: clocks.queue_time,
-            stuck_since: clocks.progress.stuck_since,
-            errors: notes.errors.iter().cloned().collect(),
-            outage: notes.outage.clone(),
-            tasks,
-            metrics: notes.metrics.clone(),
-            detail,
         }
     }
 }

@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use polybolt_core::{
-    ComponentId, Histogram, Incident, Level, LogCategory, Metric, OwnMetric, TaskId, cut,
-};
-
-use crate::context::Context;
+use polybolt_core::{Histogram, Incident, Metric, OwnMetric, TaskId, Time, cut};
 
 /// What follows this in an error is a process's standard error. It may quote records, so it is not kept.
 pub const LAST_WORDS: &str = ". Its last words:\n";
@@ -23,36 +19,6 @@ pub struct Notes {
     pub metrics: BTreeMap<String, OwnMetric>,
 }
 
-impl Context {
-    pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
-        let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
-        let mut incident = self.incident(task, text);
-        let errors = &mut self.notes[component.0].errors;
-        if let Some(before) = errors.pop_back_if(|last| last.text == incident.text) {
-            incident.times += before.times;
-        } else if errors.len() == ERRORS_KEPT {
-            errors.pop_front();
-        }
-        errors.push_back(incident);
-    }
-
-    pub fn note_outage(&mut self, component: ComponentId, text: &str) {
-        self.notes[component.0].outage = Some(self.incident(None, text));
-    }
-
-    pub fn note_metric(&mut self, component: ComponentId, task: TaskId, name: &str, news: Metric) {
-        if let Err(why) = self.notes[component.0].measure(task, name, news) {
-            let name = cut(name, MAX_METRIC_NAME_BYTES);
-            let text = format!("its metric {name:?} is dropped: {why}");
-            self.log(Level::Warn, LogCategory::Slip, component, Some(task), text);
-        }
-    }
-
-    fn incident(&self, task: Option<TaskId>, text: &str) -> Incident {
-        Incident { at: self.now, task, text: cut(text, MAX_TEXT_BYTES), times: 1 }
-    }
-}
-
 /// Why news of a metric is not taken.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 enum MetricError {
@@ -67,6 +33,30 @@ enum MetricError {
 }
 
 impl Notes {
+    /// Keeps an error, or counts it if it repeats the last one.
+    pub fn add_error(&mut self, now: Time, task: Option<TaskId>, text: &str) {
+        let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
+        let mut incident = incident(now, task, text);
+        if let Some(before) = self.errors.pop_back_if(|last| last.text == incident.text) {
+            incident.times += before.times;
+        } else if self.errors.len() == ERRORS_KEPT {
+            self.errors.pop_front();
+        }
+        self.errors.push_back(incident);
+    }
+
+    pub fn set_outage(&mut self, now: Time, text: &str) {
+        self.outage = Some(incident(now, None, text));
+    }
+
+    /// Applies a task's update of a metric. The error is a warning for the log.
+    pub fn add_metric(&mut self, task: TaskId, name: &str, news: Metric) -> Result<(), String> {
+        self.measure(task, name, news).map_err(|why| {
+            let name = cut(name, MAX_METRIC_NAME_BYTES);
+            format!("its metric {name:?} is dropped: {why}")
+        })
+    }
+
     /// Drops the gauges of a task that is no more.
     pub fn forget(&mut self, task: TaskId) {
         for metric in self.metrics.values_mut() {
@@ -91,7 +81,9 @@ impl Notes {
         match (metric, news) {
             (OwnMetric::Counter(_), Metric::Counter(..0.0)) => return Err(MetricError::Falling),
             (OwnMetric::Counter(total), Metric::Counter(added)) => *total += added,
-            (OwnMetric::Gauge(values), Metric::Gauge(value)) => drop(values.insert(task, value)),
+            (OwnMetric::Gauge(values), Metric::Gauge(value)) => {
+                values.insert(task, value);
+            }
             (OwnMetric::Histogram(all), Metric::Histogram(values)) => {
                 values.into_iter().for_each(|value| all.record(value, 1));
             }
@@ -99,6 +91,10 @@ impl Notes {
         }
         Ok(())
     }
+}
+
+fn incident(at: Time, task: Option<TaskId>, text: &str) -> Incident {
+    Incident { at, task, text: cut(text, MAX_TEXT_BYTES), times: 1 }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use polybolt_core::{AssignmentId, ComponentId, Origin, Time};
 
-use crate::backoff;
+use crate::backoff::backoff;
 use crate::context::Context;
 
 const FIRST_PROBE_WAIT: Duration = Duration::from_millis(50);

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use polybolt_core::plan::Kind;
 use polybolt_core::value::Tuples;
-use polybolt_core::{ComponentId, DeadLetter, Level, LogCategory, Time, Undecodable};
+use polybolt_core::{ComponentId, DeadLetter, Level, LogCategory, Time, Undecodable, counted};
 
 use super::remnants::Remnant;
 use super::stragglers::{State, Straggler};
 use super::{REMNANTS, STRAGGLERS, Source};
-use crate::context::{Blame, Context, Halt, Verdict};
+use crate::backoff::backoff;
+use crate::context::{Context, Halt};
+use crate::failure::{Blame, Verdict};
 use crate::ledger::Root;
 use crate::queue::Span;
-use crate::{backoff, counted};
 
 /// A replay that costs no attempt waits at most this long.
 pub const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);

@@ -2,6 +2,7 @@
 
 mod breaker;
 mod failures;
+mod hop_records;
 mod lines;
 mod pages;
 mod partitions;
@@ -13,7 +14,11 @@ mod withdrawal;
 
 use std::time::Duration;
 
-use polybolt_core::plan::SourceKind;
+use polybolt_core::plan::{Pick, Retry, SourceKind, SourceSpec};
+use polybolt_core::{
+    Action, AssignmentId, ComponentId, Level, LogCategory, Origin, Position, Sender, SourceCommand,
+    SourceEvent, StreamId, Time, counted,
+};
 use slab::Slab;
 
 use self::breaker::Breaker;
@@ -23,15 +28,8 @@ use self::pages::{Pages, Place};
 use self::partitions::Partitions;
 use self::remnants::Remnant;
 pub use self::sending::{PIECE, route, with_numbers};
-use polybolt_core::plan::{Pick, Retry};
-use polybolt_core::{
-    Action, AssignmentId, ComponentId, Level, LogCategory, Origin, Position, Sender, SourceCommand,
-    SourceEvent, StreamId, Time,
-};
-
 use self::stragglers::{State, Straggler, Stragglers};
 use crate::context::{Context, Halt};
-use crate::counted;
 use crate::latency::Latencies;
 use crate::ledger::Root;
 use crate::queue::Load;
@@ -96,7 +94,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(cx: &Context, id: ComponentId, settings: &polybolt_core::plan::SourceSpec) -> Self {
+    pub fn new(cx: &Context, id: ComponentId, settings: &SourceSpec) -> Self {
         let picks = settings.picks.iter().enumerate();
         Self {
             id,

@@ -6,7 +6,8 @@ use polybolt_core::{Origin, RecordKey};
 
 use super::stragglers::State;
 use super::{REMNANTS, Source};
-use crate::context::{Blame, Context, Verdict};
+use crate::context::Context;
+use crate::failure::{Blame, Verdict};
 use crate::ledger::{Root, Tree};
 
 #[derive(Debug)]

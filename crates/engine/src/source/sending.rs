@@ -5,9 +5,8 @@ use polybolt_core::{Action, SourceCommand};
 
 use super::pages::Place;
 use super::stragglers::{State, Straggler};
-use super::{STRAGGLERS, Source};
+use super::{STRAGGLERS, Source, hop_records};
 use crate::context::{Context, Halt};
-use crate::hosts;
 use crate::ledger::{Root, Tree};
 use crate::queue::{Load, Span};
 use crate::router::Address;
@@ -193,7 +192,7 @@ impl Source {
 
 /// Queues new trees, each of which was planted with `copies` open tuples, or one if nobody subscribes.
 pub fn route(cx: &mut Context, span: &Span, copies: usize) {
-    if hosts::arrive(cx, span) {
+    if hop_records::try_route(cx, span) {
         return;
     }
     cx.router.route(span, Address::default(), &cx.ledger);

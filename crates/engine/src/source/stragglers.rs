@@ -7,7 +7,7 @@ use polybolt_core::{Carried, Origin, RecordKey, Time};
 use slab::Slab;
 
 use crate::caution::Cautions;
-use crate::context::Blame;
+use crate::failure::Blame;
 use crate::ledger::Tree;
 use crate::queue::Load;
 

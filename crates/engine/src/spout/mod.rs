@@ -6,6 +6,7 @@ use std::mem;
 use std::rc::Rc;
 
 use polybolt_core::plan::PendingLimit;
+use polybolt_core::plan::SpoutSpec;
 use polybolt_core::{
     ChildCommand, ChildMessage, ComponentId, Exit, Level, LogCategory, OldestRecord, SpoutSnapshot,
     TaskId, TaskSnapshot, Time, Whereabouts, push_id,
@@ -13,7 +14,8 @@ use polybolt_core::{
 
 use self::task::{Talk, Task};
 use crate::child::{Child, Explanation};
-use crate::context::{Blame, Context, Verdict};
+use crate::context::Context;
+use crate::failure::{Blame, Verdict};
 use crate::latency::Latencies;
 use crate::ledger::{Root, Tree};
 
@@ -27,7 +29,7 @@ pub struct Spout {
 }
 
 impl Spout {
-    pub fn new(cx: &Context, id: ComponentId, settings: &polybolt_core::plan::SpoutSpec) -> Self {
+    pub fn new(cx: &Context, id: ComponentId, settings: &SpoutSpec) -> Self {
         let component = cx.plan.component(id);
         let task =
             |task| Task { child: Child::new(task, id, &settings.process), talk: Talk::default() };

@@ -11,7 +11,7 @@ use polybolt_core::{
 };
 use slab::Slab;
 
-use crate::backoff;
+use crate::backoff::backoff;
 use crate::child::Child;
 use crate::context::Context;
 use crate::ledger::{Root, Tree};

@@ -6,13 +6,14 @@ use polybolt_core::plan::{Input, Plan};
 use polybolt_core::value::{self, Head, Tuples};
 use polybolt_core::{HopError, HopRecord, Sender, StreamId};
 
-use crate::context::{Blame, Context, Halt, Verdict};
+use crate::context::{Context, Halt};
+use crate::failure::{Blame, Verdict};
 use crate::ledger::Tree;
 use crate::queue::Span;
 use crate::router::Address;
 
 /// Routes a span of a hop's reader as the tuples that its records hold. Returns false for any other span.
-pub fn arrive(cx: &mut Context, span: &Span) -> bool {
+pub fn try_route(cx: &mut Context, span: &Span) -> bool {
     let (plan, reader) = (Arc::clone(&cx.plan), span.sender.component);
     let Some((writer, _)) = plan.hops().find(|(_, hop)| hop.reader == reader) else { return false };
     let inputs = &plan.component(writer).inputs;

@@ -1,0 +1,25 @@
+//! Telling the `complete`s of batches from tuples, with which they share their ids.
+
+use std::ops::Range;
+
+use polybolt_core::TupleId;
+
+/// The ids of a task's `complete`s since it last settled. They are held like tuples, but are not counted as such.
+#[derive(Debug, Default)]
+pub struct Completes(Vec<TupleId>);
+
+impl Completes {
+    pub fn push(&mut self, id: TupleId) {
+        self.0.push(id);
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// How many of `ids` are `complete`s.
+    pub fn among(&self, ids: Range<TupleId>) -> usize {
+        let below = |end| self.0.partition_point(|&id| id < end);
+        below(ids.end).saturating_sub(below(ids.start))
+    }
+}

@@ -1,0 +1,31 @@
+//! Why tuples failed, and what that means for their records.
+
+use std::time::Duration;
+
+use polybolt_core::{ComponentId, TaskId};
+
+use crate::caution::Caution;
+
+/// What a failure means for the records behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// The tuple failed by itself, which costs an attempt.
+    Charge,
+    /// No retry can cure it.
+    Reject,
+    /// It failed among others, and is to be tried in a smaller group.
+    Suspect(Caution),
+    /// It is to be tried again after this long, at no charge.
+    Later(Duration),
+    /// It was in a task that died of something else.
+    Bystander,
+}
+
+/// One failure, shared by all the records that it hits.
+#[derive(Debug)]
+pub struct Blame {
+    pub at: ComponentId,
+    pub task: TaskId,
+    pub error: String,
+    pub verdict: Verdict,
+}
