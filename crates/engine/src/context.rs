@@ -108,8 +108,12 @@ impl Context {
             self.note_error(blame.at, Some(blame.task), &blame.error);
         }
         let rooted = self.ledger.rooted(trees);
-        rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
-        trees.iter().for_each(|&tree| self.release(tree));
+        for &(tree, _) in &rooted {
+            self.ledger.reroot(tree, None);
+        }
+        for &tree in trees {
+            self.release(tree);
+        }
         let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
         if !rooted.is_empty() || in_batch {
             self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));

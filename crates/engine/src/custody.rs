@@ -84,7 +84,9 @@ impl Custody {
     pub fn send(&mut self, spans: Vec<Span>) -> Option<Delivery> {
         let delivery = delivery(self.next_id, &spans)?;
         self.next_id = delivery.ids.end;
-        spans.into_iter().for_each(|span| self.unread.push(span));
+        for span in spans {
+            self.unread.push(span);
+        }
         Some(delivery)
     }
 
@@ -97,7 +99,8 @@ impl Custody {
 
     /// Notes that every id below `read` has been read, and returns how many tuples that adds.
     pub fn advance(&mut self, read: TupleId) -> usize {
-        let (read, before) = (read.min(self.next_id), self.held);
+        let read = read.min(self.next_id);
+        let before = self.held;
         while self.read < read {
             if self.unread_ticks.pop_front_if(|tick| *tick == self.read).is_some() {
                 self.read += 1;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use polybolt_core::{Action, Time};
+use polybolt_core::{Action, ComponentId, Time};
 
 use crate::batches::Batches;
 use crate::context::{Context, Halt};
@@ -47,7 +47,9 @@ impl Ending {
             let deadline = *self.drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout);
             if cx.halt == Some(Halt::Abort) || !started || cx.due(deadline) {
                 cx.halt = Some(Halt::Abort);
-                parts.iter_mut().for_each(|part| part.each_child(|child| child.close(cx)));
+                for part in parts.iter_mut() {
+                    part.each_child(|child| child.close(cx));
+                }
                 self.phase = Phase::Aborting(cx.now + ABORT_GRACE);
             }
         }
@@ -75,14 +77,14 @@ impl Ending {
                     source.close(cx);
                 }
             }
-            batches.iter_mut().for_each(|batches| batches.close(cx));
+            if let Some(batches) = &mut batches {
+                batches.close(cx);
+            }
             self.phase = Phase::Committing(cx.now + COMMIT_GRACE);
         }
         if let Phase::Committing(deadline) = self.phase {
-            let mut ids = cx.plan.iter().map(|(id, _)| id);
-            let uncommitted =
-                ids.find(|id| matches!(&parts[id.0], Part::Source(source) if !source.is_closed()));
-            drop(ids);
+            let is_open = |part: &Part| matches!(part, Part::Source(source) if !source.is_closed());
+            let uncommitted = parts.iter().position(is_open).map(ComponentId);
             // All is committed by now, but a standby should hear at once that it may lead.
             if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {
                 return;
@@ -117,7 +119,9 @@ fn close(cx: &mut Context, parts: &mut [Part]) -> bool {
             Part::Spout(spout) => spout.close(cx),
             Part::Bolt(bolt) => {
                 if bolt.finish(cx, false) {
-                    bolt.children_mut().for_each(|child| child.close(cx));
+                    for child in bolt.children_mut() {
+                        child.close(cx);
+                    }
                 }
             }
             Part::Source(_) | Part::Sink(_) => {}

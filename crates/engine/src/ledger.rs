@@ -63,16 +63,17 @@ impl Ledger {
         let first = trees.first().copied();
         trees.sort_unstable();
         trees.dedup();
-        trees.iter().for_each(|&tree| self.hold(tree, 1));
+        for &tree in &trees {
+            self.hold(tree, 1);
+        }
         match trees[..] {
             [] => Tree::UNTRACKED,
             [only] => only,
             _ => {
                 let mut inherited = Cautions::default();
-                trees
-                    .iter()
-                    .filter_map(|tree| self.cautions.get(tree))
-                    .for_each(|more| inherited.merge(more));
+                for more in trees.iter().filter_map(|tree| self.cautions.get(tree)) {
+                    inherited.merge(more);
+                }
                 let joined = self.insert(1, Parent::Join(trees.into()));
                 self.set_cautions(joined, inherited);
                 self.set_origin(joined, first.and_then(|first| self.origin(first)).cloned());
@@ -111,7 +112,9 @@ impl Ledger {
 
     // Joins nest no deeper than the topology.
     fn release_all(&mut self, trees: &[Tree], finished: &mut Vec<Root>) {
-        trees.iter().for_each(|&tree| self.release(tree, finished));
+        for &tree in trees {
+            self.release(tree, finished);
+        }
     }
 
     /// The trees above `trees` that a spout still waits for, each once.
@@ -120,12 +123,10 @@ impl Ledger {
         let mut ahead: Vec<Tree> = trees.iter().rev().copied().collect();
         let mut found = Vec::new();
         while let Some(tree) = ahead.pop() {
-            match self
-                .nodes
-                .get(tree.0 as usize)
-                .filter(|_| seen.insert(tree))
-                .map(|node| &node.parent)
-            {
+            if !seen.insert(tree) {
+                continue;
+            }
+            match self.nodes.get(tree.0 as usize).map(|node| &node.parent) {
                 Some(Parent::Root(root)) => found.push((tree, *root)),
                 Some(Parent::Join(parents)) => ahead.extend(parents.iter().rev()),
                 Some(Parent::Gone) | None => {}
@@ -260,7 +261,8 @@ mod tests {
     #[test]
     fn a_tuple_with_several_anchors_keeps_each_open() {
         let mut ledger = Ledger::default();
-        let (a, b) = (ledger.plant(root(0), 1), ledger.plant(root(1), 1));
+        let a = ledger.plant(root(0), 1);
+        let b = ledger.plant(root(1), 1);
         let joined = ledger.join(vec![a, b, a, Tree::UNTRACKED]);
         assert_eq!(release(&mut ledger, a), []);
         assert_eq!(release(&mut ledger, b), []);
@@ -272,12 +274,15 @@ mod tests {
     #[test]
     fn a_join_has_the_origin_of_its_first_anchor_and_a_new_tree_has_none() {
         let mut ledger = Ledger::default();
-        let (a, b) = (ledger.plant(root(0), 1), ledger.plant(root(1), 1));
+        let a = ledger.plant(root(0), 1);
+        let b = ledger.plant(root(1), 1);
         ledger.set_origin(a, Some([1].into()));
         ledger.set_origin(b, Some([2].into()));
         let joined = ledger.join(vec![b, a]);
         assert_eq!(ledger.origin(joined), Some(&[2].into()));
-        [a, b, joined].into_iter().for_each(|tree| drop(release(&mut ledger, tree)));
+        for tree in [a, b, joined] {
+            release(&mut ledger, tree);
+        }
         let reused = ledger.plant(root(2), 1);
         assert_eq!(ledger.origin(reused), None);
     }

@@ -160,27 +160,34 @@ impl Engine {
     fn apply(&mut self, event: Event) {
         let cx = &mut self.cx;
         self.hosts.hear(cx, &event);
-        let component = match &event {
+        let id = match &event {
             Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
                 cx.owners[task.index()]
             }
-            Event::Source(component, _) | Event::Sink(component, _) => *component,
+            Event::Source(id, _) | Event::Sink(id, _) => *id,
             Event::Journal(_) | Event::Spilled(..) => {
-                return self.batches.as_mut().map_or((), |it| it.hear_own(cx, event));
+                if let Some(batches) = &mut self.batches {
+                    batches.hear_own(cx, event);
+                }
+                return;
             }
             &Event::Control(request, command) => {
-                return self.steering.obey(cx, &mut self.parts, request, command);
+                self.steering.obey(cx, &mut self.parts, request, command);
+                return;
             }
             Event::LeaderState(_) => return,
-            Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
+            Event::Stop => {
+                cx.halt = cx.halt.max(Some(Halt::Drain));
+                return;
+            }
         };
         let event = match &mut self.batches {
-            Some(batches) => batches.hear(cx, component, event),
+            Some(batches) => batches.hear(cx, id, event),
             None => Some(event),
         };
         let Some(event) = event else { return };
         let mut succeeded = false;
-        match (&mut self.parts[component.0], event) {
+        match (&mut self.parts[id.0], event) {
             (Part::Bolt(bolt), Event::Child(task, message)) => {
                 succeeded = bolt.hear(cx, task, message)
             }
@@ -197,10 +204,12 @@ impl Engine {
         if succeeded {
             // Failures that came before this success must not count after it.
             self.tell_spouts();
-            self.batches.iter_mut().for_each(|batches| batches.succeeded(component));
+            if let Some(batches) = &mut self.batches {
+                batches.succeeded(id);
+            }
             for part in &mut self.parts {
                 if let Part::Source(source) = part {
-                    source.succeeded(&mut self.cx, Some(component));
+                    source.succeeded(&mut self.cx, Some(id));
                 }
             }
         }
@@ -272,7 +281,9 @@ impl Engine {
             // A batch is finished by its gates, so its trees serve only to rank tuples and to lay blame.
             cx.finished.clear();
             let failed = mem::take(&mut cx.failed);
-            failed.iter().for_each(|(blame, roots)| batches.failed(cx, blame, roots));
+            for (blame, roots) in &failed {
+                batches.failed(cx, blame, roots);
+            }
             return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);

@@ -63,7 +63,9 @@ impl Steering {
             }
             ControlCommand::Untap => self.taps.remove(&request).map(|_| tap_closed()),
         };
-        reply.into_iter().for_each(|reply| cx.reply(request, reply));
+        if let Some(reply) = reply {
+            cx.reply(request, reply);
+        }
     }
 
     /// Shows what the router has seen of tapped streams, and tells it which to watch.
@@ -92,7 +94,8 @@ impl Tap {
     /// How many of so many tuples to show.
     fn take(&mut self, now: Time, tuples: usize) -> usize {
         let earned = (now - self.credited_at).as_secs_f64() * self.per_second;
-        (self.credit, self.credited_at) = ((self.credit + earned).min(self.per_second), now);
+        self.credit = (self.credit + earned).min(self.per_second);
+        self.credited_at = now;
         let count = (self.credit as u64).min(self.left).min(tuples as u64);
         self.credit -= count as f64;
         self.left -= count;

@@ -112,8 +112,12 @@ impl Batches {
             Event::Sink(_, SinkEvent::Aborted(ref why)) => {
                 self.hear_outcome(cx, Some(component), Err(why))
             }
-            Event::Child(task, ChildMessage::Greeted(_)) => drop(self.announced.remove(&task)),
-            Event::Child(task, ChildMessage::Kind(kind)) => drop(self.announced.insert(task, kind)),
+            Event::Child(task, ChildMessage::Greeted(_)) => {
+                self.announced.remove(&task);
+            }
+            Event::Child(task, ChildMessage::Kind(kind)) => {
+                self.announced.insert(task, kind);
+            }
             Event::Child(task, ChildMessage::Ready) if task != task.principal() => {
                 return Some(Event::Child(task, self.vet(cx, component, task)));
             }

@@ -50,17 +50,19 @@ impl Bolt {
         if self.asked.len() == MAX_WAITING_CHANGES {
             return Err(format!("{MAX_WAITING_CHANGES} changes are waiting, which is the limit"));
         }
-        if let Goal::Scale(tasks) = goal {
-            let refusal =
-                |why| format!("{} cannot have {}: {why}", cx.name(self.id), counted(tasks, "task"));
-            self.obstacle(cx, tasks).map_or(Ok(()), |why| Err(refusal(why)))?;
+        if let Goal::Scale(tasks) = goal
+            && let Some(why) = self.obstacle(cx, tasks)
+        {
+            let name = cx.name(self.id);
+            return Err(format!("{name} cannot have {}: {why}", counted(tasks, "task")));
         }
         self.asked.push_back((request, goal));
         Ok(())
     }
 
     fn obstacle(&self, cx: &Context, tasks: usize) -> Option<String> {
-        let (most, shards) = (self.settings.pacing.max_parallelism, self.settings.shards);
+        let most = self.settings.pacing.max_parallelism;
+        let shards = self.settings.shards;
         let exceeded = |bound: Option<u32>| bound.filter(|&bound| tasks > bound as usize);
         if tasks == 0 {
             Some("it needs at least one; `pause` stops the work".to_owned())
@@ -91,8 +93,13 @@ impl Bolt {
 
     /// Lets a change go on, now that no batch is under way. None may begin until it no longer needs the gap.
     pub fn use_gap(&mut self) -> bool {
-        let waiting = self.change.as_mut().filter(|change| change.stage == Stage::AwaitingGap);
-        waiting.map(|change| change.stage = Stage::Draining).is_some()
+        match &mut self.change {
+            Some(change) if change.stage == Stage::AwaitingGap => {
+                change.stage = Stage::Draining;
+                true
+            }
+            _ => false,
+        }
     }
 
     /// Takes changes as far as they can go. Unless the run is `open`, none begins.
@@ -106,9 +113,10 @@ impl Bolt {
                     return;
                 }
             } else if let Some((request, goal)) = self.asked.pop_front() {
-                match open {
-                    true => self.begin_change(cx, Some(request), goal, 0),
-                    false => cx.reply(request, Reply::Refused("the run is ending".to_owned())),
+                if open {
+                    self.begin_change(cx, Some(request), goal, 0);
+                } else {
+                    cx.reply(request, Reply::Refused("the run is ending".to_owned()));
                 }
             } else {
                 return;
@@ -118,7 +126,9 @@ impl Bolt {
 
     /// Kills every process that has been given work, ahead of [`renew`](Self::renew).
     pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
-        self.tasks.iter_mut().for_each(|task| task.child.dismiss(cx, why));
+        for task in &mut self.tasks {
+            task.child.dismiss(cx, why);
+        }
     }
 
     /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
@@ -126,15 +136,20 @@ impl Bolt {
         if self.change.is_some() {
             return false;
         }
-        self.tasks.iter_mut().for_each(|task| task.leave(cx));
+        for task in &mut self.tasks {
+            task.leave(cx);
+        }
         self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
-        for old in self.tasks.iter_mut().filter(|_| !self.is_renewing) {
+        if self.is_renewing {
+            return false;
+        }
+        for old in &mut self.tasks {
             let mut task = Task::new(old.child.task, self.id, old.lane, &self.settings);
             task.set_concurrency(old.concurrency);
             task.child.follow(&old.child);
             *old = Task { meter: old.meter.clone(), ..task };
         }
-        !self.is_renewing
+        true
     }
 
     /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
@@ -218,11 +233,15 @@ impl Bolt {
             Stage::Starting | Stage::AwaitingGap => false,
             Stage::Draining => {
                 let leavers = &mut self.tasks[leavers.clone()];
-                leavers.iter_mut().for_each(|task| task.leave(cx));
+                for task in leavers.iter_mut() {
+                    task.leave(cx);
+                }
                 leavers.iter().all(|task| task.child.is_closed())
             }
             Stage::Dismissing(_) => {
-                newcomers.iter_mut().for_each(|task| task.child.close(cx));
+                for task in newcomers.iter_mut() {
+                    task.child.close(cx);
+                }
                 newcomers.iter().all(|task| task.child.is_closed())
             }
         };
@@ -241,7 +260,8 @@ impl Bolt {
     ) {
         let before = self.tasks.len();
         for mut task in newcomers {
-            let (lane, restarted) = (task.lane, goal == Goal::Restart);
+            let lane = task.lane;
+            let restarted = goal == Goal::Restart;
             task.set_concurrency(self.tasks[0].concurrency);
             task.child.take_over(cx, self.tasks.get(lane).map(|old| &old.child), restarted);
             match self.tasks.get_mut(lane) {
@@ -251,16 +271,20 @@ impl Bolt {
         }
         let text = match goal {
             Goal::Restart if leavers.end < before => {
-                return self.begin_change(cx, request, goal, leavers.end);
+                self.begin_change(cx, request, goal, leavers.end);
+                return;
             }
             Goal::Restart => format!("has restarted {}", counted(before, "task")),
             Goal::Scale(tasks) => {
-                let gone = self.tasks.drain(tasks..);
-                gone.for_each(|task| cx.notes[self.id.0].forget(task.child.task));
+                for task in self.tasks.drain(tasks..) {
+                    cx.notes[self.id.0].forget(task.child.task);
+                }
                 self.turn = 0;
                 let unwanted =
                     cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.ledger);
-                unwanted.into_iter().for_each(|tree| cx.release(tree));
+                for tree in unwanted {
+                    cx.release(tree);
+                }
                 let pinned = request.is_some() && self.tuner.pin_parallelism();
                 let auto = if pinned {
                     "; `parallelism: auto` is off for the rest of the run"

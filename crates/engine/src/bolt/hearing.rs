@@ -116,7 +116,9 @@ impl Task {
     /// It is past its last failure, so an exit now would be a crash.
     fn moved_on(&mut self, cx: &mut Context) {
         self.settle_accusation(cx);
-        self.work.explained &= !self.child.is_ready();
+        if self.child.is_ready() {
+            self.work.explained = false;
+        }
     }
 
     /// A batch is split before anyone gets the verdict.

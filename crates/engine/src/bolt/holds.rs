@@ -23,7 +23,8 @@ impl Holds {
     pub fn note(&mut self, end: TupleId, now: Time, timeout: Duration) {
         match self.0.back_mut() {
             Some(last) if now - last.earliest < timeout / MARKS_PER_TIMEOUT => {
-                (last.end, last.latest) = (end, now)
+                last.end = end;
+                last.latest = now;
             }
             _ => self.0.push_back(Mark { end, earliest: now, latest: now }),
         }

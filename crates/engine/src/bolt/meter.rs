@@ -78,7 +78,8 @@ impl Task {
     /// Shares the handler time so far among the tuples that were handled in it.
     pub fn take_time(&mut self, bolt: &mut BoltMeter) {
         let unhandled = self.work.unhandled();
-        let (watch, meter) = (&mut self.work.stopwatch, &mut self.meter);
+        let watch = &mut self.work.stopwatch;
+        let meter = &mut self.meter;
         let newly = watch.given.saturating_sub(unhandled as u64).saturating_sub(watch.handled);
         watch.handled += newly;
         meter.executed += newly;
@@ -126,13 +127,15 @@ impl Task {
         load: &mut Workload,
     ) {
         self.take_time(bolt);
-        let (unhandled, handlers) = (self.work.unhandled(), self.handlers());
+        let unhandled = self.work.unhandled();
+        let handlers = self.handlers();
         load.unhandled += unhandled;
         load.waiting += unhandled.saturating_sub(handlers);
         if self.child.is_ready() {
             add_times(&mut bolt.capacity, span, handlers);
         }
-        let (watch, heard) = (&mut self.work.stopwatch, !self.child.is_unheard());
+        let watch = &mut self.work.stopwatch;
+        let heard = !self.child.is_unheard();
         if unhandled > 0 && heard {
             self.meter.occupied += span;
             add_times(&mut watch.estimated, span, unhandled.min(handlers));

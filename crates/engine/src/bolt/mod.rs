@@ -109,7 +109,9 @@ impl Bolt {
 
     /// Starts processes and enforces timeouts.
     pub fn supervise(&mut self, cx: &mut Context) {
-        self.all_tasks().for_each(|task| task.supervise(cx));
+        for task in self.all_tasks() {
+            task.supervise(cx);
+        }
     }
 
     /// Moves towards the end, given that nothing more comes from upstream. Returns whether nothing more will come from here.
@@ -119,7 +121,9 @@ impl Bolt {
         }
         let mut finished = cx.router.inbox(self.id).is_empty() && !self.is_changing();
         if finished {
-            self.tasks.iter_mut().for_each(|task| finished &= task.finish(cx, records_open));
+            for task in &mut self.tasks {
+                finished &= task.finish(cx, records_open);
+            }
         }
         finished
     }

@@ -74,6 +74,7 @@ impl Pace {
         // One short hiccup says little about the bolt.
         let lowest = if self.spent < HORIZON * 10 { self.window / 2 } else { 0 };
         self.window = measured.clamp(lowest, self.window * GROWTH).min(MOST_TUPLES).max(self.least);
-        (self.read, self.spent) = (0, Duration::ZERO);
+        self.read = 0;
+        self.spent = Duration::ZERO;
     }
 }

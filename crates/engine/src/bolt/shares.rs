@@ -20,7 +20,9 @@ impl Bolt {
     pub fn settle(&mut self, cx: &mut Context) -> bool {
         let mut settled = cx.router.inbox(self.id).is_empty();
         if settled {
-            self.tasks.iter_mut().for_each(|task| settled &= task.settle(cx));
+            for task in &mut self.tasks {
+                settled &= task.settle(cx);
+            }
         }
         settled
     }
@@ -44,7 +46,9 @@ impl Bolt {
 
     pub fn forget(&self, cx: &mut Context) {
         let ready = self.children().filter(|child| child.is_ready());
-        ready.for_each(|child| child.send(cx, ChildCommand::Forget));
+        for child in ready {
+            child.send(cx, ChildCommand::Forget);
+        }
     }
 }
 

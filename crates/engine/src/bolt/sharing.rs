@@ -20,22 +20,28 @@ impl Bolt {
                 for lane in (self.turn..count).chain(0..self.turn) {
                     if (!idle_only || self.tasks[lane].is_idle()) && self.feed_lane(cx, lane, share)
                     {
-                        (fed, self.turn) = (true, (lane + 1) % count);
+                        fed = true;
+                        self.turn = (lane + 1) % count;
                     }
                 }
             }
         }
         if let Some(throttle) = &self.throttle {
-            let lanes = cx.router.inbox_mut(self.id).lanes.iter_mut();
-            lanes.for_each(|lane| lane.window = lane.window.min(throttle.window() / count));
+            for lane in &mut cx.router.inbox_mut(self.id).lanes {
+                lane.window = lane.window.min(throttle.window() / count);
+            }
             if self.is_throttled(cx) {
                 throttle.wait(cx);
             }
         }
         if hurry && cx.router.inbox(self.id).is_empty() {
-            self.tasks.iter_mut().for_each(|task| task.flush(cx));
+            for task in &mut self.tasks {
+                task.flush(cx);
+            }
         }
-        self.tasks.iter_mut().for_each(|task| task.tick_and_heartbeat(cx));
+        for task in &mut self.tasks {
+            task.tick_and_heartbeat(cx);
+        }
     }
 
     /// Whether tuples wait for `rate_limit`.

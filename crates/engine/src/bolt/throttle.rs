@@ -34,7 +34,8 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(limit: RateLimit) -> Self {
-        let (resting, free) = (VecDeque::new(), limit.count);
+        let resting = VecDeque::new();
+        let free = limit.count;
         Self { limit, out: 0, resting, free, credit: 0.0, credited_at: Time(0) }
     }
 

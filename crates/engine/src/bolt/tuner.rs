@@ -144,7 +144,8 @@ impl Tuner {
 
     /// Returns the way back, if the trial did not pay.
     fn judge(&mut self, now: Time, trial: &Trial, reading: Reading) -> Option<Decision> {
-        let (knob, dial) = (trial.knob, &mut self.dials[trial.knob as usize]);
+        let knob = trial.knob;
+        let dial = &mut self.dials[trial.knob as usize];
         let (growth, gain) = trial.growth_and_gain(reading);
         let was_bold =
             std::mem::replace(&mut dial.bold, knob == Knob::Concurrency && gain > 0.8 * growth);
@@ -164,7 +165,8 @@ impl Tuner {
     }
 
     fn grow(&mut self, now: Time, knob: Knob, reading: Reading) -> Option<Decision> {
-        let (dial, from) = (&self.dials[knob as usize], reading.levels[knob as usize]);
+        let dial = &self.dials[knob as usize];
+        let from = reading.levels[knob as usize];
         let level = (from * if dial.bold { 4 } else { 2 }).min(dial.most?);
         let stands = |ceiling: Ceiling| {
             let changed = (reading.rate / ceiling.rate - 1.0).abs() > CHANGED;
@@ -217,12 +219,16 @@ mod tests {
     ) -> Vec<(u64, usize)> {
         let mut bounds = [None; 2];
         bounds[knob as usize] = Some(1000);
-        let (mut tuner, mut levels, mut course) = (Tuner::within(bounds), [1, 1], Vec::new());
+        let mut tuner = Tuner::within(bounds);
+        let mut levels = [1, 1];
+        let mut course = Vec::new();
         let mut noise = fastrand::Rng::with_seed(7);
         for second in (3..seconds).step_by(3) {
             let level = levels[knob as usize] as f64;
-            let (most, offered) = (speed(level) * (0.95 + noise.f64() / 10.0), load(second));
-            let (rate, saturated) = (most.min(offered), offered > most);
+            let most = speed(level) * (0.95 + noise.f64() / 10.0);
+            let offered = load(second);
+            let rate = most.min(offered);
+            let saturated = offered > most;
             let reading = Reading { levels, rate, saturated, in_use: level * rate / most };
             if let Some(decision) = tuner.decide(Time(second * 1_000_000), reading) {
                 levels[knob as usize] = decision.level;

@@ -42,10 +42,12 @@ impl Bolt {
     /// Accounts for the time since the last step.
     pub(super) fn gauge(&mut self, cx: &Context, span: Duration, load: &Workload) {
         if !self.is_tuned() || self.is_changing() {
-            return self.gauge = Gauge::default();
+            self.gauge = Gauge::default();
+            return;
         }
         let held_back = cx.router.room(self.id).tuples == 0 || self.is_throttled(cx);
-        let (span, sums) = (span.as_secs_f64(), self.sums(cx));
+        let span = span.as_secs_f64();
+        let sums = self.sums(cx);
         let gauge = &mut self.gauge;
         gauge.start.get_or_insert(sums);
         gauge.elapsed += span;
@@ -74,7 +76,11 @@ impl Bolt {
             format!("`{key}: auto` goes to {level}: {why}"),
         );
         match knob {
-            Knob::Concurrency => self.tasks.iter_mut().for_each(|task| task.set_concurrency(level)),
+            Knob::Concurrency => {
+                for task in &mut self.tasks {
+                    task.set_concurrency(level);
+                }
+            }
             Knob::Parallelism => self.begin_change(cx, None, Goal::Scale(level), 0),
         }
     }
@@ -98,12 +104,12 @@ impl Bolt {
 
     /// Ends the reading if it has seen enough, and gives it unless it was the one that lets a change settle.
     fn reading(&mut self, cx: &Context) -> Option<Reading> {
-        let (start, end, Gauge { settled, elapsed, .. }) =
-            (self.gauge.start?, self.sums(cx), &self.gauge);
-        let (settled, elapsed) = (*settled, *elapsed);
+        let start = self.gauge.start?;
+        let end = self.sums(cx);
+        let Gauge { settled, elapsed, .. } = self.gauge;
         let (time, each) = if settled { MEASURING } else { SETTLING };
-        let (executed, in_use) =
-            ((end.executed - start.executed) as f64, self.gauge.in_use / elapsed);
+        let executed = (end.executed - start.executed) as f64;
+        let in_use = self.gauge.in_use / elapsed;
         if elapsed < time.as_secs_f64()
             || executed < each * in_use && elapsed < LONGEST_READING.as_secs_f64()
         {

@@ -13,7 +13,9 @@ impl Bolt {
     /// Accounts for the time since the last step.
     pub fn elapse(&mut self, cx: &Context, span: Duration) -> Workload {
         let mut load = Workload::default();
-        self.tasks.iter_mut().for_each(|task| task.elapse(cx, span, &mut self.meter, &mut load));
+        for task in &mut self.tasks {
+            task.elapse(cx, span, &mut self.meter, &mut load);
+        }
         if self.is_throttled(cx) {
             self.meter.throttled += span;
         }

@@ -56,7 +56,9 @@ impl Child {
             hint,
             last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
         };
-        (self.deaf_since, self.deaf_for, self.extended_to) = (None, Duration::ZERO, Time(0));
+        self.deaf_since = None;
+        self.deaf_for = Duration::ZERO;
+        self.extended_to = Time(0);
         if !death.crash {
             if std::mem::replace(&mut self.stage, Stage::Closed) == Stage::Closing {
                 self.report_close(cx, &cause, &death);

@@ -91,7 +91,8 @@ impl Child {
 
     /// Before its first start: it is to run beside another, and nothing that goes wrong with its start ends the run.
     pub fn become_understudy(&mut self) {
-        (self.is_understudy, self.was_ever_ready) = (true, true);
+        self.is_understudy = true;
+        self.was_ever_ready = true;
     }
 
     /// After an understudy's exit: no process follows.
@@ -109,7 +110,8 @@ impl Child {
 
     /// Before its first start: it comes after `old`, which closed when asked.
     pub fn follow(&mut self, old: &Self) {
-        (self.was_ever_ready, self.restarts) = (old.was_ever_ready, old.restarts);
+        self.was_ever_ready = old.was_ever_ready;
+        self.restarts = old.restarts;
     }
 
     /// Whether it can be given work.
@@ -232,7 +234,8 @@ impl Child {
             cx.totals[self.component.0].restarts += u64::from(at != Time(0));
             self.restarts += u64::from(at != Time(0));
             cx.actions.push(Action::Start(self.address()));
-            (self.stage, self.stage_began_at) = (Stage::Starting, self.clock(cx));
+            self.stage = Stage::Starting;
+            self.stage_began_at = self.clock(cx);
         }
         match self.stage {
             Stage::Starting if self.due(cx, self.stage_began_at + self.startup_timeout) => {
@@ -248,7 +251,11 @@ impl Child {
                 let limit = humantime::format_duration(self.hold_timeout);
                 self.kill(cx, format!("it was still closing after {limit} (`hold_timeout`)"));
             }
-            Stage::Closing => self.silence(cx).into_iter().for_each(|why| self.kill(cx, why)),
+            Stage::Closing => {
+                if let Some(why) = self.silence(cx) {
+                    self.kill(cx, why);
+                }
+            }
             _ => {}
         }
     }
@@ -258,7 +265,8 @@ impl Child {
         match self.deaf_since {
             _ if matches!(self.stage, Stage::Down(_) | Stage::Closed) => return,
             Some(since) if listen => {
-                (self.deaf_since, self.deaf_for) = (None, self.deaf_for + (cx.now - since))
+                self.deaf_since = None;
+                self.deaf_for += cx.now - since;
             }
             None if !listen => self.deaf_since = Some(cx.now),
             _ => return,
@@ -287,7 +295,8 @@ impl Child {
             Stage::Starting => self.dismiss(cx, "the run ended before it was ready"),
             Stage::Ready => {
                 cx.actions.push(Action::CloseInput(self.address()));
-                (self.stage, self.heard_at) = (Stage::Closing, self.clock(cx));
+                self.stage = Stage::Closing;
+                self.heard_at = self.clock(cx);
                 self.stage_began_at = self.heard_at;
             }
             Stage::Closing | Stage::Dismissed | Stage::Closed => {}

@@ -136,7 +136,8 @@ impl Hosts {
     pub fn hear(&mut self, cx: &mut Context, event: &Event) {
         let (id, lag) = match event {
             Event::LeaderState(standing) => {
-                return self.seat.get_or_insert_default().hear(cx, *standing);
+                self.seat.get_or_insert_default().hear(cx, *standing);
+                return;
             }
             Event::Sink(id, SinkEvent::Lag(lag)) => (*id, Some(*lag)),
             Event::Source(id, SourceEvent::Assigned(moved)) if !moved.is_empty() => (*id, None),
@@ -159,10 +160,14 @@ impl Hosts {
         if !is_running || cx.halt == Some(Halt::Abort) {
             return;
         }
-        self.seat.iter_mut().for_each(|seat| seat.advance(cx, parts));
+        if let Some(seat) = &mut self.seat {
+            seat.advance(cx, parts);
+        }
         for stage in &mut self.stages {
             stage.renew(cx, parts);
-            stage.feeders.iter().for_each(|spout| cx.held[spout.0] |= stage.is_lagging);
+            for spout in &stage.feeders {
+                cx.held[spout.0] |= stage.is_lagging;
+            }
         }
     }
 }

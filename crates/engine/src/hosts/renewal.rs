@@ -29,7 +29,8 @@ impl Renewal {
     pub fn begin(&mut self, cx: &Context, bolts: &[ComponentId]) {
         if self.is_over() {
             self.bolts.extend(bolts);
-            (self.drain_until, self.left_tuples) = (cx.now + LONGEST_DRAIN, false);
+            self.drain_until = cx.now + LONGEST_DRAIN;
+            self.left_tuples = false;
         }
     }
 
@@ -50,7 +51,8 @@ impl Renewal {
     /// `more_will_come` keeps a bolt with an empty queue open.
     pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], more_will_come: bool) {
         if self.is_abrupt {
-            return self.kill(cx, parts);
+            self.kill(cx, parts);
+            return;
         }
         while let Some(&id) = self.bolts.front()
             && let Part::Bolt(bolt) = &mut parts[id.0]
@@ -62,7 +64,8 @@ impl Renewal {
             }
             self.bolts.pop_front();
             self.left_tuples |= more_will_come || !cx.router.inbox(id).is_empty();
-            (self.drain_until, self.is_closing) = (cx.now + LONGEST_DRAIN, false);
+            self.drain_until = cx.now + LONGEST_DRAIN;
+            self.is_closing = false;
         }
     }
 

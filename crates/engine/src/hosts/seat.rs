@@ -53,9 +53,13 @@ impl Seat {
             if index == 0 {
                 cx.log(level, LogCategory::Life, spout, None, text.to_owned());
             }
-            cx.actions.extend(command.clone().map(|command| Action::Source(spout, command)));
+            if let Some(command) = &command {
+                cx.actions.push(Action::Source(spout, command.clone()));
+            }
         }
-        self.has_joined = command.map_or(self.has_joined, |it| it != SourceCommand::StandBy);
+        if let Some(command) = command {
+            self.has_joined = command != SourceCommand::StandBy;
+        }
     }
 
     pub fn role(&self) -> Role {
@@ -63,7 +67,9 @@ impl Seat {
     }
 
     pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part]) {
-        self.is_replaced &= !(self.has_joined && self.renewal.is_over());
+        if self.has_joined && self.renewal.is_over() {
+            self.is_replaced = false;
+        }
         self.renewal.advance(cx, parts, false);
         if self.is_replaced {
             drop_queues(cx, &those(cx, |kind| !matches!(kind, Kind::DeadLetters(_))));

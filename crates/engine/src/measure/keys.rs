@@ -21,7 +21,8 @@ pub struct KeySample {
 impl KeySample {
     /// Takes a tuple from each part of the span, at a place that keeps step with no pattern in the keys.
     pub fn draw(&mut self, span: &Span, fields: &[usize], scratch: &mut Vec<u8>) {
-        let (range, part) = (span.slice.range.clone(), span.len().div_ceil(MOST_PER_SPAN).max(1));
+        let range = span.slice.range.clone();
+        let part = span.len().div_ceil(MOST_PER_SPAN).max(1);
         for first in range.clone().step_by(part) {
             self.draws = self.draws.wrapping_add(0x9e37_79b9_7f4a_7c15);
             let index = first + (self.draws >> 32) as usize % part.min(range.end - first);

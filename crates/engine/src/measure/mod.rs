@@ -47,7 +47,8 @@ impl Meters {
         let span = until - cx.now;
         let during = |condition: bool| if condition { span } else { Duration::ZERO };
         for (index, (part, clocks)) in parts.iter_mut().zip(&mut self.clocks).enumerate() {
-            let (inbox, totals) = (cx.router.inbox(ComponentId(index)), &cx.totals[index]);
+            let inbox = cx.router.inbox(ComponentId(index));
+            let totals = &cx.totals[index];
             let blocked = cx.router.room(ComponentId(index)).tuples == 0;
             let paused = cx.must_wait(ComponentId(index));
             let mut waiting = inbox.len();
@@ -66,7 +67,8 @@ impl Meters {
                 }
                 Part::Bolt(bolt) => {
                     let work = bolt.elapse(cx, span);
-                    (waiting, finished) = (waiting + work.waiting, work.executed);
+                    waiting += work.waiting;
+                    finished = work.executed;
                     work.unhandled
                 }
                 Part::Sink(sink) => {

@@ -85,7 +85,9 @@ impl Notes {
                 values.insert(task, value);
             }
             (OwnMetric::Histogram(all), Metric::Histogram(values)) => {
-                values.into_iter().for_each(|value| all.record(value, 1));
+                for value in values {
+                    all.record(value, 1);
+                }
             }
             _ => return Err(MetricError::OtherKind),
         }
@@ -118,7 +120,9 @@ mod tests {
         let mut notes = Notes::default();
         let mut count = |name: &str, added| notes.measure(TaskId(1), name, Metric::Counter(added));
         assert_eq!(count(&"x".repeat(201), 1.0), Err(MetricError::LongName));
-        (0..MAX_METRICS).for_each(|number| count(&number.to_string(), 1.0).unwrap());
+        for number in 0..MAX_METRICS {
+            count(&number.to_string(), 1.0).unwrap();
+        }
         assert_eq!(count("one more", 1.0), Err(MetricError::TooMany));
         assert_eq!((count("0", 1.0), count("0", -1.0)), (Ok(()), Err(MetricError::Falling)));
         assert_eq!(notes.measure(TaskId(1), "0", Metric::Gauge(1.0)), Err(MetricError::OtherKind));

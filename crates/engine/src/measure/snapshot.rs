@@ -42,10 +42,13 @@ impl Engine {
     }
 
     fn component_snapshot(&self, id: ComponentId) -> ComponentSnapshot {
-        let (cx, clocks) = (&self.cx, &self.meters.clocks[id.0]);
-        let (inbox, notes) = (cx.router.inbox(id), &cx.notes[id.0]);
+        let cx = &self.cx;
+        let clocks = &self.meters.clocks[id.0];
+        let inbox = cx.router.inbox(id);
+        let notes = &cx.notes[id.0];
         let spout_detail = |spout: SpoutSnapshot| {
-            let (capped, starved) = (clocks.capped, clocks.starved);
+            let capped = clocks.capped;
+            let starved = clocks.starved;
             Detail::Spout(Box::new(SpoutSnapshot {
                 capped,
                 starved,

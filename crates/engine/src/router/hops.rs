@@ -24,8 +24,10 @@ impl Label {
     /// Makes each tuple a record: its key's hash, which chooses the partition, and its value.
     pub(super) fn wrap(&self, span: &Span, grouping: &Grouping, ledger: &Ledger) -> Span {
         let fields = if let Grouping::Fields(fields) = grouping { &fields[..] } else { &[] };
-        let (component, stream) = (self.component.as_str(), self.stream.as_str());
-        let (mut scratch, mut record) = (Vec::new(), Vec::new());
+        let component = self.component.as_str();
+        let stream = self.stream.as_str();
+        let mut scratch = Vec::new();
+        let mut record = Vec::new();
         let mut records = Tuples::default();
         for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
             let key = value::key_hash(tuple, fields, &mut scratch).to_be_bytes();

@@ -76,7 +76,8 @@ impl Router {
     pub fn new(plan: &Plan) -> Self {
         let mut routes: Vec<_> =
             plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
-        let (mut inboxes, mut ordered) = (Vec::new(), vec![false; plan.components.len()]);
+        let mut inboxes = Vec::new();
+        let mut ordered = vec![false; plan.components.len()];
         for (to, component) in plan.iter() {
             ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
                 || component.inputs.iter().any(|input| ordered[input.from.0]);
@@ -110,7 +111,9 @@ impl Router {
         gate.shut = false;
         // What a tick emitted between batches may be older than a change of the lanes.
         let count = lanes.len();
-        gate.take(gate.txid).for_each(|(lane, span)| lanes[lane % count].queue.push(span));
+        for (lane, span) in gate.take(gate.txid) {
+            lanes[lane % count].queue.push(span);
+        }
     }
 
     /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.
@@ -173,7 +176,8 @@ impl Router {
         address: Address,
         ledger: &Ledger,
     ) -> Vec<TaskId> {
-        let (mut tasks, txid) = (Vec::new(), self.gate(from).txid);
+        let mut tasks = Vec::new();
+        let txid = self.gate(from).txid;
         for route in &mut self.routes[from.0][stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             if let Grouping::Fields(fields) = &route.grouping {
@@ -201,13 +205,17 @@ impl Router {
                         let hash = value::key_hash(tuple, fields, scratch);
                         (to.lane_of_shard(hash), hash)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
                 Grouping::PartialKey(fields) if !single => {
                     let shares = split(span, false, inbox, |to, tuple, _| {
                         (to.lane_of_partial_key(value::key_hash(tuple, fields, scratch)), 0)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
                 // A replay of a batch must share it alike.
                 Grouping::Shuffle if !single && (txid > 0 || inbox.gate.shut) => {
@@ -217,14 +225,18 @@ impl Router {
                             ranks(tree).map_or_else(|| XxHash3_64::oneshot(tuple), u64::from);
                         ((number % to.lanes.len() as u64) as usize, 0)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
                 Grouping::Shuffle if !single => {
                     let lane = address.bind.then(|| inbox.shortest_lane());
                     put(inbox, lane, span.clone());
                 }
                 Grouping::All => {
-                    (0..inbox.lanes.len()).for_each(|lane| put(inbox, Some(lane), span.clone()))
+                    for lane in 0..inbox.lanes.len() {
+                        put(inbox, Some(lane), span.clone());
+                    }
                 }
                 _ => put(inbox, Some(0), span.clone()),
             }
@@ -245,7 +257,8 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     mut choose: F,
 ) -> impl Iterator<Item = (usize, Span)> + use<F> {
     let lanes = inbox.lanes.len();
-    let (count, bytes) = (span.len() / lanes * 9 / 8, span.slice.bytes().len() / lanes * 9 / 8);
+    let count = span.len() / lanes * 9 / 8;
+    let bytes = span.slice.bytes().len() / lanes * 9 / 8;
     let mut shares: Vec<Share> = Vec::new();
     shares.resize_with(lanes, || Share {
         tuples: Tuples::with_capacity(count, if count > 0 { bytes } else { 0 }),

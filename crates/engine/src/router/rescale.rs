@@ -21,7 +21,9 @@ impl Router {
         let Self { inboxes, scratch, .. } = self;
         let inbox = &mut inboxes[to.0];
         let old = inbox.relane(tasks);
-        let (before, mut waiting, mut unwanted) = (old.len(), Vec::new(), Vec::new());
+        let before = old.len();
+        let mut waiting = Vec::new();
+        let mut unwanted = Vec::new();
         for (lane, Lane { queue, .. }) in old.into_iter().enumerate() {
             for span in queue.into_spans() {
                 let stream = (span.sender.component, span.sender.stream);
@@ -35,9 +37,14 @@ impl Router {
         for (grouping, lane, span) in waiting {
             match grouping {
                 Some(Grouping::All) => {
-                    for added in inbox.lanes.iter_mut().skip(before).filter(|_| lane == 0) {
-                        span.trees().iter().for_each(|&tree| ledger.hold(tree, 1));
-                        added.queue.push(span.clone());
+                    // Every old lane has a copy, so the new lanes take theirs from the first.
+                    if lane == 0 {
+                        for added in inbox.lanes.iter_mut().skip(before) {
+                            for &tree in span.trees() {
+                                ledger.hold(tree, 1);
+                            }
+                            added.queue.push(span.clone());
+                        }
                     }
                     match inbox.lanes.get_mut(lane) {
                         Some(kept) => kept.queue.push(span),

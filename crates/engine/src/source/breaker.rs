@@ -49,8 +49,8 @@ impl Breaker {
         attempt: u32,
         exhausted: bool,
     ) -> bool {
-        let (streak, record) =
-            (self.streaks.entry(at).or_default(), (record.assignment, record.offset));
+        let streak = self.streaks.entry(at).or_default();
+        let record = (record.assignment, record.offset);
         // Others have succeeded since it first failed, so it is bad itself. Such records' retries bunch up like an outage.
         if attempt > 1 && !streak.contains(&record) {
             return false;
@@ -68,7 +68,9 @@ impl Breaker {
     #[inline]
     pub fn succeeded(&mut self, at: Option<ComponentId>) -> bool {
         match at {
-            Some(component) => drop(self.streaks.remove(&component)),
+            Some(component) => {
+                self.streaks.remove(&component);
+            }
             None => self.exhausted = 0,
         }
         self.pause.take_if(|pause| pause.at == at).is_some()

@@ -22,8 +22,7 @@ pub const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
 impl Source {
     pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
         let records = roots.iter().filter(|root| root.shelf != REMNANTS).count();
-        if let (Verdict::Suspect(_), false, 1..) =
-            (blame.verdict, self.breaker.is_paused(), records)
+        if matches!(blame.verdict, Verdict::Suspect(_)) && !self.breaker.is_paused() && records > 0
         {
             let text = format!(
                 "suspects {} of {}, to be tried again in smaller groups at no charge: {}",
@@ -76,11 +75,12 @@ impl Source {
         let record = self.stragglers.get(key);
         if matches!(record.state, State::Burying(_)) {
             self.stragglers.park(key, cx.now);
-            return cx.fail_run(
+            cx.fail_run(
                 Halt::Abort,
                 blame.at,
                 &format!("a dead letter cannot be written: {}", blame.error),
             );
+            return;
         }
         cx.totals[self.id.0].failed += 1;
         record.last_failure = Some(Rc::clone(blame));
@@ -89,7 +89,8 @@ impl Source {
         match blame.verdict {
             Verdict::Reject => {
                 record.charged = record.charged.saturating_add(1);
-                return self.give_up(cx, key, blame);
+                self.give_up(cx, key, blame);
+                return;
             }
             Verdict::Suspect(caution) => record.cautions.set(blame.at, caution),
             Verdict::Charge if !self.breaker.is_paused() => {
@@ -100,15 +101,16 @@ impl Source {
                     self.report_pause(cx, blame);
                 }
                 if exhausted {
-                    return self.give_up(cx, key, blame);
+                    self.give_up(cx, key, blame);
+                    return;
                 }
                 wait = backoff(retry.backoff, retry.max_backoff, attempt);
                 blame.log_retry(cx, &self.partitions.record(origin), attempt, retry.attempts, wait);
             }
             Verdict::Later(asked) => {
                 wait = asked;
-                let (name, wait) =
-                    (self.partitions.record(origin), humantime::format_duration(wait));
+                let name = self.partitions.record(origin);
+                let wait = humantime::format_duration(wait);
                 let text =
                     format!("{name} is tried again in {wait}, at no charge: {}", blame.error);
                 cx.log(Level::Debug, LogCategory::Failure, blame.at, Some(blame.task), text);
@@ -126,9 +128,11 @@ impl Source {
         let record = self.stragglers.get(key);
         let name = self.partitions.record(record.origin);
         let Some(sink) = blame.log_giving_up(cx, self.id, &name, record.charged) else {
-            return self.stragglers.park(key, cx.now);
+            self.stragglers.park(key, cx.now);
+            return;
         };
-        let (attempts, failed_at_ms) = (record.charged, cx.now.epoch_ms());
+        let attempts = record.charged;
+        let failed_at_ms = cx.now.epoch_ms();
         let letter = DeadLetter {
             raw: &record.raw,
             component: cx.name(blame.at),
@@ -180,7 +184,8 @@ impl Blame {
         record: &str,
         attempts: u32,
     ) -> Option<ComponentId> {
-        let (component, error) = (cx.name(self.at), &self.error);
+        let component = cx.name(self.at);
+        let error = &self.error;
         let what = match self.verdict {
             Verdict::Reject if self.at == spout => "is bad".to_owned(),
             Verdict::Reject => format!("was rejected by {component}"),

@@ -14,7 +14,8 @@ use crate::router::Address;
 
 /// Routes a span of a hop's reader as the tuples that its records hold. Returns false for any other span.
 pub fn try_route(cx: &mut Context, span: &Span) -> bool {
-    let (plan, reader) = (Arc::clone(&cx.plan), span.sender.component);
+    let plan = Arc::clone(&cx.plan);
+    let reader = span.sender.component;
     let Some((writer, _)) = plan.hops().find(|(_, hop)| hop.reader == reader) else { return false };
     let inputs = &plan.component(writer).inputs;
     let mut runs: Vec<(usize, Tuples, Vec<Tree>)> = Vec::new();
@@ -27,7 +28,8 @@ pub fn try_route(cx: &mut Context, span: &Span) -> bool {
                 continue;
             }
             Err(error) => {
-                let (task, error) = (span.sender.task, format!("it cannot be decoded: {error}"));
+                let task = span.sender.task;
+                let error = format!("it cannot be decoded: {error}");
                 cx.fail(&[tree], Blame { at: reader, task, error, verdict: Verdict::Reject });
                 continue;
             }

@@ -83,7 +83,9 @@ impl Lines {
 
     /// Adds a hold to a key that is taken.
     pub fn hold(&mut self, key: RecordKey) {
-        self.lines.entry(key).and_modify(|line| line.holds += 1);
+        if let Some(line) = self.lines.get_mut(&key) {
+            line.holds += 1;
+        }
     }
 
     /// Ends a hold. After the last, the key goes to the next in line.
@@ -103,7 +105,9 @@ impl Lines {
 
     /// The next record to send, which has its key from now on.
     pub fn pop_freed(&mut self) -> Option<(usize, RecordKey)> {
-        self.freed.pop_front().inspect(|_| self.waiting -= 1)
+        let next = self.freed.pop_front()?;
+        self.waiting -= 1;
+        Some(next)
     }
 
     /// Forgets the waiting records for which `leaves` holds.

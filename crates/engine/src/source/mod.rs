@@ -139,12 +139,14 @@ impl Source {
             SourceEvent::Assigned(partitions) => {
                 self.ended = false;
                 self.announce(cx, Level::Info, "is assigned", partitions.len());
-                partitions
-                    .into_iter()
-                    .for_each(|(id, partition)| self.partitions.assign(id, partition));
+                for (id, partition) in partitions {
+                    self.partitions.assign(id, partition);
+                }
             }
             SourceEvent::Records(records) => {
-                records.positions.iter().for_each(|&position| self.partitions.advance(position));
+                for &position in &records.positions {
+                    self.partitions.advance(position);
+                }
                 self.partitions.note_times(&records.origins);
                 self.pages.add(records);
                 self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
@@ -152,9 +154,9 @@ impl Source {
             SourceEvent::Revoking(mut assignments) => {
                 self.announce(cx, Level::Info, "is handing back", assignments.len());
                 self.withdraw(cx, &assignments, false);
-                assignments.extend(
-                    self.revocation.take().into_iter().flat_map(|earlier| earlier.assignments),
-                );
+                if let Some(earlier) = self.revocation.take() {
+                    assignments.extend(earlier.assignments);
+                }
                 let deadline = cx.now + cx.plan.drain_timeout.min(LONGEST_REVOCATION);
                 self.revocation = Some(Revocation { assignments, deadline });
             }
@@ -203,7 +205,8 @@ impl Source {
     pub fn finished(&mut self, cx: &mut Context, root: Root) {
         self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
         let (origin, received_at) = if root.shelf == REMNANTS {
-            return self.remnant_finished(root);
+            self.remnant_finished(root);
+            return;
         } else if root.shelf == STRAGGLERS {
             let record = self.remove_straggler(root.index as usize);
             if matches!(record.state, State::Burying(_)) {
@@ -328,7 +331,8 @@ impl Source {
     }
 
     fn load(&self) -> Load {
-        let (new, old) = (self.pages.load(), self.stragglers.load());
+        let new = self.pages.load();
+        let old = self.stragglers.load();
         Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
     }
 
@@ -353,7 +357,9 @@ impl Source {
 
     fn remove_straggler(&mut self, number: usize) -> Straggler {
         let record = self.stragglers.remove(number);
-        record.key.into_iter().for_each(|key| self.lines.release(key));
+        if let Some(key) = record.key {
+            self.lines.release(key);
+        }
         record
     }
 

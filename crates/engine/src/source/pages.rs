@@ -148,7 +148,8 @@ impl Pages {
         let key = *self.unsent.front()?;
         let page = &mut self.pages[key];
         page.sent += page.slots[page.sent..].iter().take_while(|&&slot| slot == Slot::Gone).count();
-        let (first, mut bytes) = (page.sent, 0);
+        let first = page.sent;
+        let mut bytes = 0;
         while page.slots.get(page.sent) == Some(&Slot::Unsent)
             && page.sent - first < room.tuples
             && bytes < room.bytes
@@ -188,8 +189,8 @@ impl Pages {
     pub fn finish(&mut self, place: Place) -> (Origin, Time) {
         let page = &mut self.pages[place.page];
         page.slots[place.index] = Slot::Gone;
-        let (bytes, about) =
-            (page.size_of(place.index), (page.origins[place.index], page.received_at));
+        let bytes = page.size_of(place.index);
+        let about = (page.origins[place.index], page.received_at);
         for load in [&mut page.flying, &mut self.flying] {
             load.tuples -= 1;
             load.bytes -= bytes;
@@ -201,12 +202,14 @@ impl Pages {
     /// Copies a flying record out of its page.
     pub fn extract(&mut self, place: Place) -> Straggler {
         let page = &self.pages[place.page];
-        let (tuple, raw) = (page.tuples.get(place.index).to_vec(), page.raw(place.index).to_vec());
+        let tuple = page.tuples.get(place.index).to_vec();
+        let raw = page.raw(place.index).to_vec();
         let state = match page.slots[place.index] {
             Slot::Flying(tree) => State::Flying(tree),
             Slot::Unsent | Slot::Gone => State::InLine,
         };
-        let (key, carried) = (self.key(place), self.carried(place));
+        let key = self.key(place);
+        let carried = self.carried(place);
         let (origin, received_at) = self.finish(place);
         Straggler { key, carried, state, ..Straggler::new(tuple, raw, origin, received_at) }
     }
@@ -222,7 +225,7 @@ impl Pages {
                     dropped.push(*origin);
                 }
             }
-            for rest in page.rest.iter_mut() {
+            if let Some(rest) = &mut page.rest {
                 let (gone, kept): (Vec<_>, _) = mem::take(&mut rest.undecodable)
                     .into_iter()
                     .partition(|bad| assignments.contains(&bad.origin.assignment));
@@ -237,7 +240,8 @@ impl Pages {
         self.pages.iter().flat_map(|(key, page)| {
             page.slots.iter().enumerate().filter_map(move |(index, slot)| {
                 let Slot::Flying(tree) = *slot else { return None };
-                let (origin, received_at) = (page.origins[index], page.received_at);
+                let origin = page.origins[index];
+                let received_at = page.received_at;
                 Some(Flying { place: Place { page: key, index }, tree, origin, received_at })
             })
         })

@@ -90,30 +90,39 @@ impl Partitions {
         firsts: &BTreeMap<AssignmentId, Origin>,
         all: bool,
     ) -> Vec<Position> {
-        let moved = self.0.iter_mut().filter_map(|(&assignment, owned)| {
-            let offset = owned.finished_to(firsts.get(&assignment))?;
-            (owned.committed.replace(offset) != Some(offset) || all)
-                .then_some(Position { assignment, offset })
-        });
-        moved.collect()
+        let mut positions = Vec::new();
+        for (&assignment, owned) in &mut self.0 {
+            let Some(offset) = owned.finished_to(firsts.get(&assignment)) else { continue };
+            if all || owned.committed != Some(offset) {
+                positions.push(Position { assignment, offset });
+            }
+            owned.committed = Some(offset);
+        }
+        positions
     }
 
     pub fn note_starts(&mut self, starts: &[Position]) {
         for start in starts {
-            self.0.entry(start.assignment).and_modify(|owned| owned.start = Some(start.offset));
+            if let Some(owned) = self.0.get_mut(&start.assignment) {
+                owned.start = Some(start.offset);
+            }
         }
     }
 
     pub fn note_ends(&mut self, ends: &[Position]) {
         for end in ends {
-            self.0.entry(end.assignment).and_modify(|owned| owned.end = Some(end.offset));
+            if let Some(owned) = self.0.get_mut(&end.assignment) {
+                owned.end = Some(end.offset);
+            }
         }
     }
 
     pub fn note_times(&mut self, read: &[Origin]) {
         for last in read.chunk_by(|a, b| a.assignment == b.assignment).filter_map(<[_]>::last) {
             let time = Some(last.timestamp_ms);
-            self.0.entry(last.assignment).and_modify(|owned| owned.last_timestamp_ms = time);
+            if let Some(owned) = self.0.get_mut(&last.assignment) {
+                owned.last_timestamp_ms = time;
+            }
         }
     }
 

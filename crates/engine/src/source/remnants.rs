@@ -22,15 +22,20 @@ impl Source {
     /// Follows a tree that was cut from its record, if any of it is left.
     pub(super) fn follow(&mut self, cx: &mut Context, remnant: Remnant) {
         if cx.ledger.is_abandoned(remnant.tree) {
-            remnant.key.into_iter().for_each(|key| self.lines.hold(key));
-            let (tree, index) = (remnant.tree, self.remnants.insert(remnant) as u32);
+            if let Some(key) = remnant.key {
+                self.lines.hold(key);
+            }
+            let tree = remnant.tree;
+            let index = self.remnants.insert(remnant) as u32;
             cx.ledger.reroot(tree, Some(Root { spout: self.id, shelf: REMNANTS, index }));
         }
     }
 
     pub(super) fn remnant_finished(&mut self, root: Root) {
         let remnant = self.remnants.remove(root.index as usize);
-        remnant.key.into_iter().for_each(|key| self.lines.release(key));
+        if let Some(key) = remnant.key {
+            self.lines.release(key);
+        }
     }
 
     pub(super) fn remnant_failed(&mut self, cx: &mut Context, blame: &Blame, root: Root) {

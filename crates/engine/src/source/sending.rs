@@ -19,7 +19,8 @@ pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
 impl Source {
     pub fn feed(&mut self, cx: &mut Context) {
         if cx.halt.is_some() {
-            return self.empty_lines(cx);
+            self.empty_lines(cx);
+            return;
         }
         if cx.must_wait(self.id) {
             // A whole group waits for these.
@@ -67,13 +68,15 @@ impl Source {
                 copies.max(1),
             )
         };
-        let sent = self.pages.send(room, plant).map_or(0, |(slice, trees)| {
+        let mut sent = 0;
+        if let Some((slice, trees)) = self.pages.send(room, plant) {
             let span = Span::new(self.sender, slice, trees);
-            let taken = span.len();
+            sent = span.len();
             let span = if self.tracks { self.track(cx, page, span) } else { Some(span) };
-            span.into_iter().for_each(|span| route(cx, &span, copies));
-            taken
-        });
+            if let Some(span) = span {
+                route(cx, &span, copies);
+            }
+        }
         cx.totals[self.id.0].read += sent as u64;
         // A page whose last records were withdrawn is only now known to be done.
         if self.turn_pages(cx) && sent == 0 { self.send_new(cx, limit, most) } else { sent }
@@ -103,7 +106,9 @@ impl Source {
         }
         let bytes = span.slice.bytes().len() * going.len() / span.len();
         let mut tuples = Tuples::with_capacity(going.len(), bytes + bytes / 8);
-        going.iter().for_each(|&(index, _)| tuples.push(span.slice.tuples.get(index)));
+        for &(index, _) in &going {
+            tuples.push(span.slice.tuples.get(index));
+        }
         let trees: Vec<Tree> = going.into_iter().map(|(_, tree)| tree).collect();
         (!trees.is_empty()).then(|| Span::new(self.sender, tuples.into(), trees.into()))
     }
@@ -118,9 +123,9 @@ impl Source {
             let totals = &mut cx.totals[self.id.0];
             totals.read += rest.skipped + rest.undecodable.len() as u64;
             totals.skipped += rest.skipped;
-            rest.undecodable
-                .into_iter()
-                .for_each(|record| self.undecodable(cx, record, rest.received_at));
+            for record in rest.undecodable {
+                self.undecodable(cx, record, rest.received_at);
+            }
             turned += 1;
         }
         if turned > 0 {
@@ -160,7 +165,8 @@ impl Source {
     ) -> bool {
         let room = cx.router.room(self.id).min(PIECE);
         let copies = cx.router.copies(self.sender);
-        let (mut tuples, mut trees) = (Tuples::default(), Vec::new());
+        let mut tuples = Tuples::default();
+        let mut trees = Vec::new();
         while trees.len() < room.tuples.min(most)
             && tuples.size() < room.bytes
             && let Some(key) = next(self, cx)
@@ -197,7 +203,9 @@ pub fn route(cx: &mut Context, span: &Span, copies: usize) {
     }
     cx.router.route(span, Address::default(), &cx.ledger);
     if copies == 0 {
-        span.trees().iter().for_each(|&tree| cx.release(tree));
+        for &tree in span.trees() {
+            cx.release(tree);
+        }
     }
 }
 

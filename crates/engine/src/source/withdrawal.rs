@@ -34,14 +34,18 @@ impl Source {
             self.disown(cx, record.tree, self.pages.key(record.place));
             dropped.push(self.finish_in_page(record.place).0);
         }
-        dropped.into_iter().for_each(|origin| self.partitions.abandon(origin));
+        for origin in dropped {
+            self.partitions.abandon(origin);
+        }
         let stragglers = self
             .stragglers
             .iter()
             .filter(|(_, record)| meant(record.origin) && (flying_too || record.waits_for_retry()))
             .map(|(number, record)| (number, record.tree(), record.key));
         for (number, tree, key) in stragglers.collect::<Vec<_>>() {
-            tree.into_iter().for_each(|tree| self.disown(cx, tree, key));
+            if let Some(tree) = tree {
+                self.disown(cx, tree, key);
+            }
             self.abandon(number);
         }
     }

@@ -68,7 +68,9 @@ impl Spout {
         let Task { child, talk } = &mut self.tasks[(task.0 - self.first_task.0) as usize];
         let death = child.exited(cx, exit);
         // Its successor never emitted these, and would not know their ids.
-        mem::take(talk).flying.iter().for_each(|(_, flight)| cx.ledger.reroot(flight.tree, None));
+        for (_, flight) in &mem::take(talk).flying {
+            cx.ledger.reroot(flight.tree, None);
+        }
         if death.crash {
             child.restart(cx, &death, Explanation::Unknown);
         }

@@ -103,7 +103,9 @@ impl Talk {
     }
 
     pub fn fail(&mut self, index: u32) {
-        self.land(index).into_iter().for_each(|flight| push_id(&mut self.fails, flight.id));
+        if let Some(flight) = self.land(index) {
+            push_id(&mut self.fails, flight.id);
+        }
     }
 
     pub fn land(&mut self, index: u32) -> Option<Flight> {
@@ -134,14 +136,17 @@ impl Talk {
         // The two orders take turns, so that neither starves the other.
         if self.has_news() && (self.last == Some(Asked::Next) || !may_ask) {
             if !self.fails.is_empty() {
-                (self.ended, self.idle_until) = (false, Time(0));
+                self.ended = false;
+                self.idle_until = Time(0);
             }
             return Some(ChildCommand::Settle {
                 acks: mem::take(&mut self.acks),
                 fails: mem::take(&mut self.fails),
             });
         }
-        self.emitted_since_asked &= !may_ask;
+        if may_ask {
+            self.emitted_since_asked = false;
+        }
         may_ask.then_some(ChildCommand::Next(count))
     }
 }
@@ -182,7 +187,10 @@ impl Task {
         let ids = first_id.map_or(0..0, |id| id..id.saturating_add(emit.tuples.len() as u64));
         let copies = match cx.router.copies_to(sender, emit.direct) {
             Ok(copies) => copies,
-            Err(error) => return self.refuse(cx, ids, &error.to_string(), emit.wants_task_ids),
+            Err(error) => {
+                self.refuse(cx, ids, &error.to_string(), emit.wants_task_ids);
+                return;
+            }
         };
         let talk = &mut self.talk;
         let mut trees = vec![Tree::UNTRACKED; emit.tuples.len()];

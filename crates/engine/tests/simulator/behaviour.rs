@@ -40,11 +40,9 @@ fn tasks_of(shares: &[BTreeSet<u64>], record: u64) -> usize {
 fn each_grouping_shares_as_it_says() {
     assert_eq!(shares(Grouping::Shuffle).len(), 3);
     assert_eq!(shares(Grouping::Global).len(), 1);
-    let (all, fields, partial) = (
-        shares(Grouping::All),
-        shares(Grouping::Fields(vec![0])),
-        shares(Grouping::PartialKey(vec![0])),
-    );
+    let all = shares(Grouping::All);
+    let fields = shares(Grouping::Fields(vec![0]));
+    let partial = shares(Grouping::PartialKey(vec![0]));
     assert_eq!((fields.len(), partial.len()), (3, 3));
     assert!((0..300).all(|record| tasks_of(&all, record) == 3 && tasks_of(&fields, record) == 1));
     assert_eq!((0..300).map(|record| tasks_of(&partial, record)).max(), Some(2));

@@ -178,7 +178,8 @@ impl Child {
                     && tuple.attempt == 1
                     && self.bolt.style == Style::Plain
                 {
-                    return self.flooding = Some((id, tuple.step(copy), FLOOD_EMITS));
+                    self.flooding = Some((id, tuple.step(copy), FLOOD_EMITS));
+                    return;
                 }
                 self.gathered.push((id, tuple.step(copy)));
                 match self.bolt.style {
@@ -188,7 +189,8 @@ impl Child {
                 }
             }
             Input::Tick(id) => {
-                (self.read, self.ticks) = (id + 1, self.ticks + 1);
+                self.read = id + 1;
+                self.ticks += 1;
                 self.busy_until += self.bolt.per_tick;
                 for kept in std::mem::take(&mut self.gathered) {
                     self.handle(&[kept], turn);
@@ -206,7 +208,8 @@ impl Child {
     fn flood(&mut self, turn: &mut Turn) {
         let Some((id, tuple, left)) = self.flooding.take() else { return };
         if left == 0 {
-            return self.handle(&[(id, tuple)], turn);
+            self.handle(&[(id, tuple)], turn);
+            return;
         }
         let mut padding = Vec::new();
         write::list(&mut padding, 1);
@@ -234,7 +237,8 @@ impl Child {
             batch.iter().any(|(_, tuple)| bad.contains(&tuple.record))
         };
         if turn.bad_records && holds(&self.bolt.killers) {
-            return self.die(ExitCause::Signal("SIGSEGV"));
+            self.die(ExitCause::Signal("SIGSEGV"));
+            return;
         }
         let ids: Vec<_> = batch.iter().map(|(id, _)| *id).collect();
         let ranges: Vec<_> = ids.iter().map(|&id| id..id + 1).collect();
@@ -256,7 +260,8 @@ impl Child {
             let wait = Duration::from_millis(turn.rng.u64(200..2000));
             self.postponed.extend(batch.iter().map(|(_, tuple)| (tuple.record, wait)));
             let failure = Failure { ids: ranges, error: None, reject: false, continues: false };
-            return self.output.push(ChildMessage::Postpone(failure, wait));
+            self.output.push(ChildMessage::Postpone(failure, wait));
+            return;
         }
         self.handled.extend(batch.iter().map(|(_, tuple)| tuple));
         let emitted = batch
@@ -269,7 +274,8 @@ impl Child {
         };
         self.emit(StreamId(0), tuples, anchors);
         if turn.rng.f64() < faults.late_ack {
-            return self.late.extend(ids.into_iter().map(|id| (turn.elapsed + LATENESS, id)));
+            self.late.extend(ids.into_iter().map(|id| (turn.elapsed + LATENESS, id)));
+            return;
         }
         let times = if turn.rng.f64() < faults.double_ack { 2 } else { 1 };
         self.output.extend(std::iter::repeat_n(ChildMessage::Ack(ranges), times));

@@ -18,7 +18,9 @@ fn a_commit_one_too_far_is_caught() {
     impl Saboteur for OffByOne {
         fn action(&mut self, mut action: Action) -> Option<Action> {
             if let Action::Source(_, SourceCommand::Commit(positions)) = &mut action {
-                positions.iter_mut().for_each(|position| position.offset += 1);
+                for position in positions {
+                    position.offset += 1;
+                }
             }
             Some(action)
         }

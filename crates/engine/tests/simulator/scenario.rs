@@ -210,7 +210,8 @@ fn random_bolt(rng: &mut Rng, index: usize, records: u64, may_give_up: bool) -> 
     bolt.per_tuple = Duration::from_micros(pick(rng, &[1, 50, 5000]));
     bolt.per_tick = Duration::from_millis(pick(rng, &[0, 10, 300]));
     if may_give_up {
-        (bolt.killers, bolt.poison) = (some(rng, records, 1), some(rng, records, 2));
+        bolt.killers = some(rng, records, 1);
+        bolt.poison = some(rng, records, 2);
     }
     if rng.usize(0..5) == 0 {
         let start = STORMY.mul_f64(rng.f64() / 2.0);

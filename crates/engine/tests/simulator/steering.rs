@@ -29,7 +29,8 @@ pub fn ms(milliseconds: u64) -> Duration {
 impl Scenario {
     /// A random one that is also steered, and may use `auto` and the keys of everyday jobs.
     pub fn steered(seed: u64) -> Self {
-        let (mut scenario, rng) = (Self::random(seed), &mut Rng::with_seed(seed ^ 0x5eed));
+        let mut scenario = Self::random(seed);
+        let rng = &mut Rng::with_seed(seed ^ 0x5eed);
         let busy = scenario.arrival.max(ms(1000));
         for (index, bolt) in scenario.bolts.iter_mut().enumerate() {
             // The books count a copy for each task of an `all` input.
@@ -53,7 +54,8 @@ impl Scenario {
         ]);
         scenario.broken = if rng.bool() { at..at + STORMY / 4 } else { at..at };
         scenario.keys = rng.bool().then(|| rng.u64(1..50));
-        (scenario.ordered, scenario.carry) = (scenario.keys.is_some(), rng.bool());
+        scenario.ordered = scenario.keys.is_some();
+        scenario.carry = rng.bool();
         scenario.faults.later = if rng.bool() { rng.f64() / 10.0 } else { 0.0 };
         scenario.looks = vec![at, busy];
         scenario
@@ -250,7 +252,8 @@ fn a_classic_bolts_handler_time_is_estimated_even_when_it_is_held_back() {
         let mean = bolt_in(snapshot, id).handler_time.mean().unwrap();
         assert!((mean / planted - 1.0).abs() < 0.1, "{mean} for {planted}");
     }
-    let (first, second) = (&snapshot.components[FIRST.0], &snapshot.components[SECOND.0]);
+    let first = &snapshot.components[FIRST.0];
+    let second = &snapshot.components[SECOND.0];
     assert!(first.blocked > ms(20_000) && first.blocked == second.full && second.blocked.is_zero());
     assert!(bolt_in(snapshot, SECOND).busy > bolt_in(snapshot, SECOND).capacity.mul_f64(0.95));
     assert_eq!(second.inputs, [first.totals.emitted]);

@@ -44,8 +44,11 @@ impl Topic {
     }
 
     pub fn forget_host(&mut self) {
-        self.logs.iter_mut().for_each(|log| log.owner = None);
-        (self.credit, self.revoking) = (0, Vec::new());
+        for log in &mut self.logs {
+            log.owner = None;
+        }
+        self.credit = 0;
+        self.revoking = Vec::new();
     }
 
     /// Gives the host every partition that it lacks, from the last commit.
@@ -54,8 +57,9 @@ impl Topic {
         for (number, log) in self.logs.iter_mut().enumerate().filter(|(_, log)| log.owner.is_none())
         {
             self.assignments += 1;
-            (log.owner, log.position, self.ended) =
-                (Some(AssignmentId(self.assignments)), log.committed, false);
+            log.owner = Some(AssignmentId(self.assignments));
+            log.position = log.committed;
+            self.ended = false;
             assigned.push((
                 AssignmentId(self.assignments),
                 Partition::Kafka("t".to_owned(), number as i32),

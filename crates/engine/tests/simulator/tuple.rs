@@ -14,9 +14,9 @@ impl Tuple {
     pub fn encode(self) -> Vec<u8> {
         let mut bytes = Vec::new();
         write::list(&mut bytes, 3);
-        [self.record, self.path, self.attempt]
-            .into_iter()
-            .for_each(|number| write::uint(&mut bytes, number));
+        for number in [self.record, self.path, self.attempt] {
+            write::uint(&mut bytes, number);
+        }
         bytes
     }
 

@@ -103,7 +103,9 @@ impl Witness {
 
     pub fn write(&mut self, scenario: &Scenario, delivery: &Delivery) {
         for Tuple { record, .. } in delivery.tuples().map(Tuple::decode) {
-            self.table.extend(scenario.key_of(record).map(|key| (key, record)));
+            if let Some(key) = scenario.key_of(record) {
+                self.table.insert(key, record);
+            }
         }
     }
 

@@ -150,7 +150,9 @@ impl<'a> World<'a> {
         let host = &mut self.host;
         match fault {
             Fault::Crash => {
-                self.rng.choice(host.bolts.values_mut()).into_iter().for_each(Bolt::die)
+                if let Some(bolt) = self.rng.choice(host.bolts.values_mut()) {
+                    bolt.die();
+                }
             }
             Fault::HostKill => {
                 self.host = Host::new(&self.plan, self.elapsed);
@@ -220,8 +222,10 @@ impl<'a> World<'a> {
                     .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text));
             }
             Action::Promote(task) => {
-                let understudy = bolts.remove(&task.understudy());
-                return bolts.extend(understudy.map(|bolt| (task, bolt)));
+                if let Some(replacement) = bolts.remove(&task.understudy()) {
+                    bolts.insert(task, replacement);
+                }
+                return;
             }
             Action::Renumber(bolt, tasks) => {
                 return self.host.owners.extend(tasks.into_iter().map(|task| (task, bolt)));

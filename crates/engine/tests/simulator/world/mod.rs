@@ -24,6 +24,7 @@ use crate::witness::Witness;
 const EPOCH: Time = Time(1_800_000_000_000_000);
 /// A run that has not ended by then never will.
 const PATIENCE: Duration = Duration::from_secs(3600);
+
 #[derive(Debug, Clone, Copy)]
 enum Fault {
     Crash,
@@ -84,7 +85,8 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let (plan, mut rng) = (scenario.plan(), Rng::with_seed(!scenario.seed));
+        let plan = scenario.plan();
+        let mut rng = Rng::with_seed(!scenario.seed);
         let counts = &scenario.faults;
         let kinds = [
             (Fault::Crash, counts.crashes),
@@ -242,8 +244,9 @@ impl<'a> World<'a> {
                     !self.children.contains_key(&task),
                     "task {task} is replaced while it runs"
                 );
-                let understudy = self.children.remove(&task.understudy());
-                self.children.extend(understudy.map(|child| (task, child)));
+                if let Some(replacement) = self.children.remove(&task.understudy()) {
+                    self.children.insert(task, replacement);
+                }
             }
             Action::Renumber(bolt, tasks) => {
                 self.owners.extend(tasks.into_iter().map(|task| (task, bolt)))
@@ -310,11 +313,9 @@ impl<'a> World<'a> {
             (Fault::Stall, Some(task)) => self.child(task).busy_until = until,
             (Fault::Crash | Fault::Stall, None) => {}
             (Fault::Rebalance, _) => {
-                self.events.extend(
-                    self.topic
-                        .rebalance(&mut self.rng)
-                        .map(|event| Event::Source(self.spout, event)),
-                );
+                if let Some(event) = self.topic.rebalance(&mut self.rng) {
+                    self.events.push(Event::Source(self.spout, event));
+                }
                 self.fetch_at.get_or_insert(until);
             }
             (Fault::SinkOutage, _) => self.sinks_down_until = until,
@@ -339,6 +340,7 @@ impl<'a> World<'a> {
         self.report.witness.replace_host();
         self.writes.clear();
         self.topic.forget_host();
-        (self.fetch_at, self.signalled) = (Some(self.elapsed), false);
+        self.fetch_at = Some(self.elapsed);
+        self.signalled = false;
     }
 }

@@ -31,7 +31,8 @@ impl World<'_> {
             child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task)
         };
         for task in self.children.iter().filter_map(due).collect::<Vec<_>>() {
-            let (name, bolt) = (self.name_of(task), self.index_of(task));
+            let name = self.name_of(task);
+            let bolt = self.index_of(task);
             let child = self.children.get_mut(&task).unwrap();
             if child.output.is_empty() && child.exit.is_none() {
                 child.work(&mut Turn {
@@ -48,8 +49,11 @@ impl World<'_> {
                     .entry((name, task.0))
                     .or_default()
                     .extend(child.handled.drain(..).map(|tuple| tuple.record));
-                for bolt in std::iter::repeat_n(bolt, mem::take(&mut child.calls)).flatten() {
-                    self.report.witness.call(self.scenario, self.elapsed, bolt)?;
+                let calls = mem::take(&mut child.calls);
+                if let Some(bolt) = bolt {
+                    for _ in 0..calls {
+                        self.report.witness.call(self.scenario, self.elapsed, bolt)?;
+                    }
                 }
                 continue;
             }
