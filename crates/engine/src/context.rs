@@ -8,10 +8,10 @@ use polybolt_core::{
     Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, cut,
 };
 
-use crate::failure::{Blame, Verdict};
-use crate::ledger::{Ledger, Root, Tree};
-use crate::measure::Notes;
+use crate::failure::{FailureCause, FailureKind};
+use crate::measure::ComponentReports;
 use crate::router::Router;
+use crate::tracker::{AckTracker, Tree, TreeRoot};
 
 /// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
 const MAX_ERROR_BYTES: usize = 16 << 10;
@@ -29,23 +29,23 @@ pub enum Halt {
 pub struct Context {
     pub plan: Arc<Plan>,
     pub now: Time,
-    pub ledger: Ledger,
+    pub tracker: AckTracker,
     pub router: Router,
     /// The component of each task that there has been.
     pub owners: Vec<ComponentId>,
     /// By component: whether the user has paused it.
     pub paused: Vec<bool>,
     /// By component: whether it must take nothing up, for the sake of other hosts.
-    pub held: Vec<bool>,
+    pub suspended: Vec<bool>,
     /// Whether another host does the work, so that no bolt here has anything to finish.
     pub stands_by: bool,
     pub totals: Vec<Totals>,
-    pub notes: Vec<Notes>,
+    pub reports: Vec<ComponentReports>,
     pub actions: Vec<Action>,
     /// Roots whose trees have finished, for their spouts to hear.
-    pub finished: Vec<Root>,
+    pub finished: Vec<TreeRoot>,
     /// Failures, and the roots that each has cut off.
-    pub failed: Vec<(Rc<Blame>, Vec<Root>)>,
+    pub failed: Vec<(Rc<FailureCause>, Vec<TreeRoot>)>,
     /// The earliest time at which anything must be looked at again.
     pub wake: Option<Time>,
     /// The bolts that have said that they are aggregators.
@@ -59,14 +59,14 @@ impl Context {
     pub fn new(plan: Arc<Plan>, now: Time) -> Self {
         Self {
             now,
-            ledger: Ledger::default(),
+            tracker: AckTracker::default(),
             router: Router::new(&plan),
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
             paused: vec![false; plan.components.len()],
-            held: vec![false; plan.components.len()],
+            suspended: vec![false; plan.components.len()],
             stands_by: false,
             totals: vec![Totals::default(); plan.components.len()],
-            notes: vec![Notes::default(); plan.components.len()],
+            reports: vec![ComponentReports::default(); plan.components.len()],
             actions: Vec::new(),
             finished: Vec::new(),
             failed: Vec::new(),
@@ -84,7 +84,7 @@ impl Context {
 
     /// Whether a spout must send nothing for now.
     pub fn must_wait(&self, spout: ComponentId) -> bool {
-        self.paused[spout.0] || self.held[spout.0]
+        self.paused[spout.0] || self.suspended[spout.0]
     }
 
     /// Whether `time` has come. If not, the engine will be woken then.
@@ -98,30 +98,33 @@ impl Context {
     /// Closes a tuple.
     #[inline]
     pub fn release(&mut self, tree: Tree) {
-        self.ledger.release(tree, &mut self.finished);
+        self.tracker.release(tree, &mut self.finished);
     }
 
     /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
-    pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
-        blame.error = cut(&blame.error, MAX_ERROR_BYTES);
-        if !trees.is_empty() && blame.verdict != Verdict::Bystander {
-            self.note_error(blame.at, Some(blame.task), &blame.error);
+    pub fn fail(&mut self, trees: &[Tree], mut cause: FailureCause) {
+        cause.error = cut(&cause.error, MAX_ERROR_BYTES);
+        if !trees.is_empty() && cause.kind != FailureKind::Bystander {
+            self.note_error(cause.at, Some(cause.task), &cause.error);
         }
-        let rooted = self.ledger.rooted(trees);
-        for &(tree, _) in &rooted {
-            self.ledger.reroot(tree, None);
+        let live_roots = self.tracker.live_roots(trees);
+        for &(tree, _) in &live_roots {
+            self.tracker.reroot(tree, None);
         }
         for &tree in trees {
             self.release(tree);
         }
         let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
-        if !rooted.is_empty() || in_batch {
-            self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
-        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject | Verdict::Later(_))
-            && trees.contains(&Tree::UNTRACKED)
+        if !live_roots.is_empty() || in_batch {
+            self.failed
+                .push((Rc::new(cause), live_roots.into_iter().map(|(_, root)| root).collect()));
+        } else if matches!(
+            cause.kind,
+            FailureKind::Charge | FailureKind::Reject | FailureKind::Later(_)
+        ) && trees.contains(&Tree::UNTRACKED)
         {
-            let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);
-            self.log(Level::Warn, LogCategory::Failure, blame.at, Some(blame.task), text);
+            let text = format!("an untracked tuple failed, and is not retried: {}", cause.error);
+            self.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
         }
     }
 
@@ -134,7 +137,7 @@ impl Context {
         text: String,
     ) {
         match (topic, level) {
-            (LogCategory::Outage, _) => self.notes[component.0].set_outage(self.now, &text),
+            (LogCategory::Outage, _) => self.reports[component.0].set_outage(self.now, &text),
             (_, Level::Error) => self.note_error(component, task, &text),
             _ => {}
         }
@@ -143,7 +146,7 @@ impl Context {
 
     /// Keeps an error for the component's snapshot, without logging it.
     pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
-        self.notes[component.0].add_error(self.now, task, text);
+        self.reports[component.0].add_error(self.now, task, text);
     }
 
     pub fn reply(&mut self, request: RequestId, reply: Reply) {

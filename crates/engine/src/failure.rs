@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use polybolt_core::{ComponentId, TaskId};
 
-use crate::caution::Caution;
+use crate::bisect::BisectHint;
 
 /// What a failure means for the records behind it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum FailureKind {
     /// The tuple failed by itself, which costs an attempt.
     Charge,
     /// No retry can cure it.
     Reject,
     /// It failed among others, and is to be tried in a smaller group.
-    Suspect(Caution),
+    Suspect(BisectHint),
     /// It is to be tried again after this long, at no charge.
     Later(Duration),
     /// It was in a task that died of something else.
@@ -23,9 +23,9 @@ pub enum Verdict {
 
 /// One failure, shared by all the records that it hits.
 #[derive(Debug)]
-pub struct Blame {
+pub struct FailureCause {
     pub at: ComponentId,
     pub task: TaskId,
     pub error: String,
-    pub verdict: Verdict,
+    pub kind: FailureKind,
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use polybolt_core::Txid;
 
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
 
 /// What may wait for one batch. Each has room of its own, so a later batch never blocks an earlier one.
 const WAITING: Load = Load { tuples: 65_536, bytes: 4 << 20 };
@@ -21,7 +21,7 @@ pub struct Gate {
     /// It is a state or a sink, whose tuples always wait here to be staged.
     pub staged: bool,
     /// By batch and lane.
-    waiting: BTreeMap<Txid, Vec<Queue>>,
+    waiting: BTreeMap<Txid, Vec<SpanQueue>>,
 }
 
 impl Gate {
@@ -34,9 +34,9 @@ impl Gate {
         !self.shut && self.txid == txid && !self.staged
     }
 
-    pub fn queue(&mut self, txid: Txid, lane: usize) -> &mut Queue {
+    pub fn queue(&mut self, txid: Txid, lane: usize) -> &mut SpanQueue {
         let lanes = self.waiting.entry(txid).or_default();
-        lanes.resize_with(lanes.len().max(lane + 1), Queue::default);
+        lanes.resize_with(lanes.len().max(lane + 1), SpanQueue::default);
         &mut lanes[lane]
     }
 
@@ -61,6 +61,6 @@ impl Gate {
 
     /// Takes the tuples of this batch and all later ones.
     pub fn take_from(&mut self, txid: Txid) -> impl Iterator<Item = Span> + use<> {
-        self.waiting.split_off(&txid).into_values().flatten().flat_map(Queue::into_spans)
+        self.waiting.split_off(&txid).into_values().flatten().flat_map(SpanQueue::into_spans)
     }
 }

@@ -8,26 +8,26 @@
 
 mod backoff;
 mod batches;
+mod bisect;
 mod bolt;
-mod caution;
 mod child;
+mod component;
 mod context;
-mod custody;
-mod ending;
+mod control;
 mod failure;
 mod gate;
 mod hosts;
+mod in_flight;
 mod latency;
-mod ledger;
 mod measure;
-mod part;
 mod queue;
 mod router;
+mod shutdown;
 mod sink;
 mod source;
 mod spout;
 mod stalls;
-mod steering;
+mod tracker;
 
 use std::mem;
 use std::sync::Arc;
@@ -36,13 +36,13 @@ use polybolt_core::plan::Plan;
 use polybolt_core::{Action, ComponentId, Event, Time, Totals};
 
 use self::batches::Batches;
+use self::component::ComponentState;
 use self::context::{Context, Halt};
-use self::ending::Ending;
+use self::control::Controls;
 use self::hosts::Hosts;
 use self::measure::Meters;
-use self::part::Part;
-use self::stalls::Stalls;
-use self::steering::Steering;
+use self::shutdown::Shutdown;
+use self::stalls::StallMonitor;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,14 +60,14 @@ pub enum Mode {
 pub struct Engine {
     mode: Mode,
     cx: Context,
-    parts: Vec<Part>,
+    components: Vec<ComponentState>,
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
     started: bool,
     batches: Option<Batches>,
     hosts: Hosts,
-    ending: Ending,
-    stalls: Stalls,
-    steering: Steering,
+    shutdown: Shutdown,
+    stalls: StallMonitor,
+    controls: Controls,
     meters: Meters,
 }
 
@@ -76,12 +76,12 @@ impl Engine {
     pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
         cx.router.join_hops(&plan, mode == Mode::Redrive);
-        let mut parts: Vec<_> =
-            plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
-        for part in
-            parts.iter_mut().filter(|part| mode == Mode::Redrive && matches!(part, Part::Spout(_)))
-        {
-            part.each_child(|child| child.close(&mut cx));
+        let mut components: Vec<_> =
+            plan.iter().map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind)).collect();
+        for component in components.iter_mut().filter(|component| {
+            mode == Mode::Redrive && matches!(component, ComponentState::Spout(_))
+        }) {
+            component.each_child(|child| child.close(&mut cx));
         }
         let batches = plan
             .exactly_once
@@ -91,12 +91,12 @@ impl Engine {
             mode,
             batches,
             cx,
-            parts,
+            components,
             started: false,
             hosts: Hosts::new(&plan),
-            ending: Ending::default(),
-            stalls: Stalls::default(),
-            steering: Steering::default(),
+            shutdown: Shutdown::default(),
+            stalls: StallMonitor::default(),
+            controls: Controls::default(),
             meters: Meters::new(now, plan.components.len()),
         }
     }
@@ -107,11 +107,11 @@ impl Engine {
         now: Time,
         events: impl IntoIterator<Item = Event>,
     ) -> impl Iterator<Item = Action> {
-        self.meters.elapse(&self.cx, &mut self.parts, now);
+        self.meters.elapse(&self.cx, &mut self.components, now);
         self.cx.now = now;
         for event in events {
             self.apply(event);
-            self.tell_spouts();
+            self.notify_spouts();
         }
         // One round can unblock the next, as when a timeout frees a record whose commit is then due.
         loop {
@@ -136,11 +136,11 @@ impl Engine {
 
     /// Each component's totals so far.
     pub fn totals(&mut self) -> &[Totals] {
-        for (part, totals) in self.parts.iter_mut().zip(&mut self.cx.totals) {
-            match part {
-                Part::Source(source) => source.latencies.publish(totals),
-                Part::Spout(spout) => spout.latencies.publish(totals),
-                Part::Bolt(_) | Part::Sink(_) => {}
+        for (component, totals) in self.components.iter_mut().zip(&mut self.cx.totals) {
+            match component {
+                ComponentState::Source(source) => source.latencies.publish(totals),
+                ComponentState::Spout(spout) => spout.latencies.publish(totals),
+                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
             }
         }
         &self.cx.totals
@@ -148,18 +148,17 @@ impl Engine {
 
     /// The bytes of the records and tuples that wait in the host, and the number of open trees.
     pub fn footprint(&self) -> (usize, usize) {
-        let records = self
-            .parts
-            .iter()
-            .map(|part| if let Part::Source(source) = part { source.footprint() } else { 0 });
+        let records = self.components.iter().map(|component| {
+            if let ComponentState::Source(source) = component { source.footprint() } else { 0 }
+        });
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
         let batched = self.batches.as_ref().map(Batches::footprint);
-        (records.chain(queued).chain(batched).sum(), self.cx.ledger.len())
+        (records.chain(queued).chain(batched).sum(), self.cx.tracker.len())
     }
 
     fn apply(&mut self, event: Event) {
         let cx = &mut self.cx;
-        self.hosts.hear(cx, &event);
+        self.hosts.handle(cx, &event);
         let id = match &event {
             Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
                 cx.owners[task.index()]
@@ -167,12 +166,12 @@ impl Engine {
             Event::Source(id, _) | Event::Sink(id, _) => *id,
             Event::Journal(_) | Event::Spilled(..) => {
                 if let Some(batches) = &mut self.batches {
-                    batches.hear_own(cx, event);
+                    batches.handle_own(cx, event);
                 }
                 return;
             }
             &Event::Control(request, command) => {
-                self.steering.obey(cx, &mut self.parts, request, command);
+                self.controls.handle(cx, &mut self.components, request, command);
                 return;
             }
             Event::LeaderState(_) => return,
@@ -182,33 +181,39 @@ impl Engine {
             }
         };
         let event = match &mut self.batches {
-            Some(batches) => batches.hear(cx, id, event),
+            Some(batches) => batches.handle(cx, id, event),
             None => Some(event),
         };
         let Some(event) = event else { return };
         let mut succeeded = false;
-        match (&mut self.parts[id.0], event) {
-            (Part::Bolt(bolt), Event::Child(task, message)) => {
-                succeeded = bolt.hear(cx, task, message)
+        match (&mut self.components[id.0], event) {
+            (ComponentState::Bolt(bolt), Event::Child(task, message)) => {
+                succeeded = bolt.handle(cx, task, message)
             }
-            (Part::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
-            (Part::Bolt(bolt), Event::Probed(task, input_taken)) => {
+            (ComponentState::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
+            (ComponentState::Bolt(bolt), Event::Probed(task, input_taken)) => {
                 bolt.probed(cx, task, input_taken)
             }
-            (Part::Spout(spout), Event::Child(task, message)) => spout.hear(cx, task, message),
-            (Part::Spout(spout), Event::Exited(task, exit)) => spout.exited(cx, task, exit),
-            (Part::Source(source), Event::Source(_, event)) => source.hear(cx, event),
-            (Part::Sink(sink), Event::Sink(_, event)) => succeeded = sink.hear(cx, event),
+            (ComponentState::Spout(spout), Event::Child(task, message)) => {
+                spout.handle(cx, task, message)
+            }
+            (ComponentState::Spout(spout), Event::Exited(task, exit)) => {
+                spout.exited(cx, task, exit)
+            }
+            (ComponentState::Source(source), Event::Source(_, event)) => source.handle(cx, event),
+            (ComponentState::Sink(sink), Event::Sink(_, event)) => {
+                succeeded = sink.handle(cx, event)
+            }
             _ => {}
         }
         if succeeded {
             // Failures that came before this success must not count after it.
-            self.tell_spouts();
+            self.notify_spouts();
             if let Some(batches) = &mut self.batches {
                 batches.succeeded(id);
             }
-            for part in &mut self.parts {
-                if let Part::Source(source) = part {
+            for component in &mut self.components {
+                if let ComponentState::Source(source) = component {
                     source.succeeded(&mut self.cx, Some(id));
                 }
             }
@@ -217,62 +222,62 @@ impl Engine {
 
     /// Does what the books allow, and returns whether any tree finished or failed.
     fn round(&mut self) -> bool {
-        self.hosts.advance(&mut self.cx, &mut self.parts, self.ending.is_running());
-        let mut moved = self.tell_spouts();
-        for index in 0..self.parts.len() {
-            match &mut self.parts[index] {
-                Part::Source(source) => source.supervise(&mut self.cx),
-                Part::Spout(spout) => spout.supervise(&mut self.cx),
-                Part::Bolt(bolt) => {
+        self.hosts.advance(&mut self.cx, &mut self.components, self.shutdown.is_running());
+        let mut moved = self.notify_spouts();
+        for index in 0..self.components.len() {
+            match &mut self.components[index] {
+                ComponentState::Source(source) => source.supervise(&mut self.cx),
+                ComponentState::Spout(spout) => spout.supervise(&mut self.cx),
+                ComponentState::Bolt(bolt) => {
                     bolt.supervise(&mut self.cx);
-                    let open = self.ending.is_running() && self.cx.halt.is_none();
+                    let open = self.shutdown.is_running() && self.cx.halt.is_none();
                     if self.started {
-                        bolt.steer(&mut self.cx, open);
+                        bolt.advance_changes(&mut self.cx, open);
                     }
                 }
-                Part::Sink(_) => {}
+                ComponentState::Sink(_) => {}
             }
-            moved |= self.tell_spouts();
+            moved |= self.notify_spouts();
         }
-        let starting = !self.started && self.parts.iter().all(Part::has_started);
+        let starting = !self.started && self.components.iter().all(ComponentState::has_started);
         self.started |= starting;
         if starting && self.mode == Mode::Rehearsal {
             self.cx.halt = Some(Halt::Abort);
         }
-        let spouting = self.started && self.ending.is_running() && self.mode != Mode::Rehearsal;
+        let may_send = self.started && self.shutdown.is_running() && self.mode != Mode::Rehearsal;
         let rebalancing = self
-            .parts
+            .components
             .iter()
-            .any(|part| matches!(part, Part::Source(source) if source.is_awaited()));
+            .any(|component| matches!(component, ComponentState::Source(source) if source.is_rebalancing()));
         let cx = &mut self.cx;
         if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {
-            moved |= batches.advance(cx, &mut self.parts);
+            moved |= batches.advance(cx, &mut self.components);
         }
-        for part in &mut self.parts {
-            match part {
-                Part::Source(source) if starting => source.start(cx),
-                Part::Source(source) if spouting => source.feed(cx),
-                Part::Spout(spout) if spouting => spout.feed(cx),
-                Part::Bolt(bolt) => bolt.feed(cx, rebalancing),
-                Part::Sink(sink) => sink.feed(cx),
-                Part::Source(_) | Part::Spout(_) => {}
+        for component in &mut self.components {
+            match component {
+                ComponentState::Source(source) if starting => source.start(cx),
+                ComponentState::Source(source) if may_send => source.feed(cx),
+                ComponentState::Spout(spout) if may_send => spout.feed(cx),
+                ComponentState::Bolt(bolt) => bolt.feed(cx, rebalancing),
+                ComponentState::Sink(sink) => sink.feed(cx),
+                ComponentState::Source(_) | ComponentState::Spout(_) => {}
             }
         }
-        moved |= self.tell_spouts();
+        moved |= self.notify_spouts();
         let cx = &mut self.cx;
-        self.ending.advance(cx, &mut self.parts, self.batches.as_mut(), self.started);
-        self.steering.show(cx);
-        self.stalls.watch(cx, &self.parts);
+        self.shutdown.advance(cx, &mut self.components, self.batches.as_mut(), self.started);
+        self.controls.sample_taps(cx);
+        self.stalls.watch(cx, &self.components);
         // Back-pressure: a child is not read while a queue that it feeds is full.
-        for (index, part) in self.parts.iter_mut().enumerate() {
-            let listen = cx.router.room(ComponentId(index)).tuples > 0;
-            part.each_child(|child| child.listen(cx, listen));
+        for (index, component) in self.components.iter_mut().enumerate() {
+            let has_room = cx.router.room(ComponentId(index)).tuples > 0;
+            component.each_child(|child| child.set_reading(cx, has_room));
         }
         moved
     }
 
     /// Passes on finished and failed trees. It must follow each change that can make any, before a spout moves its records.
-    fn tell_spouts(&mut self) -> bool {
+    fn notify_spouts(&mut self) -> bool {
         let cx = &mut self.cx;
         if cx.finished.is_empty() && cx.failed.is_empty() {
             return false;
@@ -281,32 +286,32 @@ impl Engine {
             // A batch is finished by its gates, so its trees serve only to rank tuples and to lay blame.
             cx.finished.clear();
             let failed = mem::take(&mut cx.failed);
-            for (blame, roots) in &failed {
-                batches.failed(cx, blame, roots);
+            for (cause, roots) in &failed {
+                batches.failed(cx, cause, roots);
             }
             return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);
-        for part in &self.parts {
-            if let Part::Source(source) = part {
-                source.foresee(&finished);
+        for component in &self.components {
+            if let ComponentState::Source(source) = component {
+                source.prefetch_keys(&finished);
             }
         }
         for root in finished.drain(..) {
-            match &mut self.parts[root.spout.0] {
-                Part::Source(source) => source.finished(cx, root),
-                Part::Spout(spout) => spout.finished(cx, root),
-                Part::Bolt(_) | Part::Sink(_) => {}
+            match &mut self.components[root.spout.0] {
+                ComponentState::Source(source) => source.finished(cx, root),
+                ComponentState::Spout(spout) => spout.finished(cx, root),
+                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
             }
         }
         cx.finished = finished;
-        for (blame, mut roots) in mem::take(&mut cx.failed) {
+        for (cause, mut roots) in mem::take(&mut cx.failed) {
             roots.sort_by_key(|root| root.spout);
             for roots in roots.chunk_by(|a, b| a.spout == b.spout) {
-                match &mut self.parts[roots[0].spout.0] {
-                    Part::Source(source) => source.failed(cx, &blame, roots),
-                    Part::Spout(spout) => spout.failed(cx, &blame, roots),
-                    Part::Bolt(_) | Part::Sink(_) => {}
+                match &mut self.components[roots[0].spout.0] {
+                    ComponentState::Source(source) => source.failed(cx, &cause, roots),
+                    ComponentState::Spout(spout) => spout.failed(cx, &cause, roots),
+                    ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
                 }
             }
         }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use polybolt_core::{Delivery, Sender, Slice, TupleId};
 
-use crate::caution::Caution;
-use crate::ledger::Tree;
+use crate::bisect::BisectHint;
+use crate::tracker::Tree;
 
 /// What a span costs besides its tuples; it matters when each holds only one.
 const SPAN_OVERHEAD: usize = 256;
@@ -17,7 +17,7 @@ const SPAN_OVERHEAD: usize = 256;
 pub struct Span {
     pub sender: Sender,
     pub slice: Slice,
-    pub caution: Option<Caution>,
+    pub hint: Option<BisectHint>,
     /// The index in the buffer that `trees` and `keys` start at.
     base: usize,
     trees: Rc<[Tree]>,
@@ -27,7 +27,7 @@ pub struct Span {
 impl Span {
     /// `trees` has an entry for each tuple of `slice`.
     pub fn new(sender: Sender, slice: Slice, trees: Rc<[Tree]>) -> Self {
-        Self { sender, base: slice.range.start, slice, caution: None, trees, keys: None }
+        Self { sender, base: slice.range.start, slice, hint: None, trees, keys: None }
     }
 
     /// Adds a key for each tuple of a new span.
@@ -91,13 +91,13 @@ impl Load {
 }
 
 #[derive(Debug, Default)]
-pub struct Queue {
+pub struct SpanQueue {
     spans: VecDeque<Span>,
     tuples: usize,
     bytes: usize,
 }
 
-impl Queue {
+impl SpanQueue {
     pub fn load(&self) -> Load {
         Load { tuples: self.tuples, bytes: self.bytes + self.spans.len() * SPAN_OVERHEAD }
     }
@@ -148,7 +148,7 @@ impl Queue {
         while let Some(next) = self.spans.front() {
             if taken
                 .first()
-                .is_some_and(|first| first.sender != next.sender || first.caution != next.caution)
+                .is_some_and(|first| first.sender != next.sender || first.hint != next.hint)
             {
                 break;
             }

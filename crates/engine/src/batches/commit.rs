@@ -11,11 +11,11 @@ use polybolt_core::{
 use super::Batches;
 use super::specs::{settings_of, shards_of};
 use super::stage::Arrangement;
-use super::step::{Phase, Pour, Step, Transaction};
+use super::step::{Pour, Step, Transaction, TransactionPhase};
 use super::troubles::{FIRST_WAIT, LONGEST_WAIT};
 use crate::backoff::backoff;
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
 
 /// How a sink's writes become durable.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,30 +28,30 @@ enum Durability {
 
 impl Batches {
     /// Returns whether the commit has come a step further.
-    pub(super) fn commit(&mut self, cx: &mut Context, parts: &mut [Part]) -> bool {
+    pub(super) fn commit(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
         let Some(txid) = self.flights.front().map(|flight| flight.batch.txid) else { return false };
         if !self.is_sound(txid) {
             return false;
         }
         let mut step = std::mem::replace(&mut self.step, Step::Processing);
         let next = match &mut step {
-            Step::Processing => self.is_processed(cx, parts, txid).then(|| self.seal(cx)),
+            Step::Processing => self.is_processed(cx, components, txid).then(|| self.seal(cx)),
             Step::Journalling(transaction) => {
-                self.transact(cx, parts, transaction, None, false).then_some(Step::States)
+                self.transact(cx, components, transaction, None, false).then_some(Step::States)
             }
             Step::States => {
                 let passed = |id| {
                     cx.plan.component(id).process().is_none() || cx.router.gate(id).txid > txid
                 };
                 let done = cx.plan.iter().all(|(id, _)| passed(id));
-                (done && self.is_processed(cx, parts, txid)).then(|| next_sink(&cx.plan, 0))
+                (done && self.is_processed(cx, components, txid)).then(|| next_sink(&cx.plan, 0))
             }
             Step::Writing(sink, transaction) => self
-                .transact(cx, parts, transaction, Some(*sink), true)
+                .transact(cx, components, transaction, Some(*sink), true)
                 .then(|| next_sink(&cx.plan, sink.0 + 1)),
-            Step::Finishing(transaction) => {
-                self.transact(cx, parts, transaction, None, true).then(|| self.land(cx, parts))
-            }
+            Step::Finishing(transaction) => self
+                .transact(cx, components, transaction, None, true)
+                .then(|| self.land(cx, components)),
             Step::Leaving(_) => None,
         };
         let moved = next.is_some();
@@ -60,7 +60,7 @@ impl Batches {
     }
 
     /// Takes the answer to a commit, from a sink or else from the journal.
-    pub(super) fn hear_outcome(
+    pub(super) fn handle_outcome(
         &mut self,
         cx: &mut Context,
         from: Option<ComponentId>,
@@ -78,11 +78,11 @@ impl Batches {
             }
             _ => return,
         };
-        let Phase::Committing(journalled) = &transaction.phase else { return };
+        let TransactionPhase::Committing(journalled) = &transaction.phase else { return };
         if let Err(why) = outcome {
             transaction.aborts += 1;
             let wait = backoff(FIRST_WAIT, LONGEST_WAIT, transaction.aborts);
-            transaction.phase = Phase::Due(cx.now + wait);
+            transaction.phase = TransactionPhase::Due(cx.now + wait);
             let wait = humantime::format_duration(wait);
             let text = format!("a transaction was aborted, and is made again in {wait}: {why}");
             return cx.log(Level::Warn, LogCategory::Outage, speaker, None, text);
@@ -92,15 +92,15 @@ impl Batches {
                 flight.journalled = attempt;
             }
         }
-        transaction.phase = Phase::Committed;
+        transaction.phase = TransactionPhase::Committed;
     }
 
     /// Gives up the commit under way. The journal drops its own transaction.
     pub(super) fn drop_commit(&mut self, cx: &mut Context) {
         self.step = match self.step {
-            Step::Writing(sink, Transaction { phase: Phase::Committing(_), .. })
+            Step::Writing(sink, Transaction { phase: TransactionPhase::Committing(_), .. })
             | Step::Leaving(sink) => Step::Leaving(sink),
-            Step::Writing(sink, Transaction { phase: Phase::Pouring(_), .. })
+            Step::Writing(sink, Transaction { phase: TransactionPhase::Pouring(_), .. })
                 if durability(&cx.plan, sink) == Some(Durability::OwnTransaction) =>
             {
                 cx.actions.push(Action::Transact(sink, SinkStep::Rollback));
@@ -111,20 +111,27 @@ impl Batches {
     }
 
     /// Whether all is done with the batch that can be before its states commit, or after.
-    fn is_processed(&self, cx: &mut Context, parts: &mut [Part], txid: Txid) -> bool {
+    fn is_processed(
+        &self,
+        cx: &mut Context,
+        components: &mut [ComponentState],
+        txid: Txid,
+    ) -> bool {
         let plan = Arc::clone(&cx.plan);
         // Whether each component is a state, or waits for one.
-        let mut late = Vec::with_capacity(parts.len());
-        plan.iter().zip(parts).all(|((id, component), part)| {
-            let fed_late = component.inputs.iter().any(|input| late[input.from.0]);
+        let mut late = Vec::with_capacity(components.len());
+        plan.iter().zip(components).all(|((id, spec), component)| {
+            let fed_late = spec.inputs.iter().any(|input| late[input.from.0]);
             let is_state = shards_of(&plan, id).is_some();
             late.push(is_state || fed_late);
             let gate = cx.router.gate(id);
             let (passed, waiting) = (gate.txid > txid, gate.has_waiting(txid));
-            match part {
-                Part::Sink(sink) => !waiting && self.has_checked(id, sink, |other| other == txid),
-                Part::Bolt(_) if is_state => true,
-                Part::Bolt(bolt) if fed_late && !passed => !waiting && bolt.settle(cx),
+            match component {
+                ComponentState::Sink(sink) => {
+                    !waiting && self.has_checked(id, sink, |other| other == txid)
+                }
+                ComponentState::Bolt(_) if is_state => true,
+                ComponentState::Bolt(bolt) if fed_late && !passed => !waiting && bolt.settle(cx),
                 _ => passed,
             }
         })
@@ -161,21 +168,22 @@ impl Batches {
     fn transact(
         &mut self,
         cx: &mut Context,
-        parts: &mut [Part],
+        components: &mut [ComponentState],
         transaction: &mut Transaction,
         sink: Option<ComponentId>,
         with_tuples: bool,
     ) -> bool {
         let kind = sink.map_or(Some(Durability::JournalTransaction), |it| durability(&cx.plan, it));
-        if let Phase::Due(at) = transaction.phase
+        if let TransactionPhase::Due(at) = transaction.phase
             && cx.due(at)
         {
             let meant = |&id: &ComponentId| {
                 with_tuples && durability(&cx.plan, id) == kind && sink.is_none_or(|it| it == id)
             };
             let sinks = self.flights[0].stages.keys().copied().filter(meant);
-            transaction.phase =
-                Phase::Pouring(sinks.map(|sink| Pour { sink, bucket: 0, end: None }).collect());
+            transaction.phase = TransactionPhase::Pouring(
+                sinks.map(|sink| Pour { sink, bucket: 0, end: None }).collect(),
+            );
             cx.actions.extend(match sink {
                 None => Some(Action::Journal(JournalCommand::Begin)),
                 Some(_) if kind == Some(Durability::AtOnce) => None,
@@ -184,27 +192,32 @@ impl Batches {
                 }
             });
         }
-        if let Phase::Pouring(pours) = &mut transaction.phase {
-            pours.retain_mut(|pour| !self.pour(cx, parts, pour));
+        if let TransactionPhase::Pouring(pours) = &mut transaction.phase {
+            pours.retain_mut(|pour| !self.pour(cx, components, pour));
             if !pours.is_empty() {
                 return false;
             }
             transaction.phase = match sink {
-                None => self.commit_journal(cx, parts, with_tuples),
-                Some(_) if kind == Some(Durability::AtOnce) => Phase::Committed,
+                None => self.commit_journal(cx, components, with_tuples),
+                Some(_) if kind == Some(Durability::AtOnce) => TransactionPhase::Committed,
                 Some(sink) => {
                     cx.actions.push(Action::Transact(sink, SinkStep::Commit));
-                    Phase::Committing(Vec::new())
+                    TransactionPhase::Committing(Vec::new())
                 }
             };
         }
-        transaction.phase == Phase::Committed
+        transaction.phase == TransactionPhase::Committed
     }
 
     /// Returns whether the sink has answered for all of its stage.
-    fn pour(&mut self, cx: &mut Context, parts: &mut [Part], pour: &mut Pour) -> bool {
-        let (Part::Sink(sink), Some(stage)) =
-            (&mut parts[pour.sink.0], self.flights[0].stages.get_mut(&pour.sink))
+    fn pour(
+        &mut self,
+        cx: &mut Context,
+        components: &mut [ComponentState],
+        pour: &mut Pour,
+    ) -> bool {
+        let (ComponentState::Sink(sink), Some(stage)) =
+            (&mut components[pour.sink.0], self.flights[0].stages.get_mut(&pour.sink))
         else {
             return true;
         };
@@ -222,11 +235,17 @@ impl Batches {
         pour.end.is_some_and(|end| sink.has_answered(end))
     }
 
-    fn commit_journal(&mut self, cx: &mut Context, parts: &mut [Part], finishing: bool) -> Phase {
+    fn commit_journal(
+        &mut self,
+        cx: &mut Context,
+        components: &mut [ComponentState],
+        finishing: bool,
+    ) -> TransactionPhase {
         // Journalling the next batch now spares it a transaction of its own.
         let next = self.flights.get(1).map(|flight| flight.batch.txid);
         let with_next = self.commits_outside_kafka(&cx.plan)
-            && next.is_some_and(|txid| self.is_sound(txid) && self.is_processed(cx, parts, txid));
+            && next
+                .is_some_and(|txid| self.is_sound(txid) && self.is_processed(cx, components, txid));
         let flights = self.flights.iter_mut().take(1 + usize::from(with_next));
         let entries: Vec<JournalEntry> = flights
             .filter(|flight| flight.journalled != flight.batch.attempt)
@@ -242,7 +261,7 @@ impl Batches {
             bookmarks: oldest.cut.bookmarks.iter().map(|(_, bookmark)| bookmark.clone()).collect(),
         });
         cx.actions.push(Action::Journal(JournalCommand::Commit { entries, finished }));
-        Phase::Committing(journalled)
+        TransactionPhase::Committing(journalled)
     }
 }
 

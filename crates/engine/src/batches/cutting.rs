@@ -14,7 +14,7 @@ use super::lead::Lead;
 use super::specs::settings_of;
 use super::{Batches, Standing};
 use crate::context::{Context, Halt};
-use crate::failure::{Blame, Verdict};
+use crate::failure::{FailureCause, FailureKind};
 use crate::queue::Load;
 
 /// One batch can be committed while two more are worked on.
@@ -47,7 +47,7 @@ impl Batches {
     }
 
     /// Hands back what the source's own books need, which hold no record and follow only what is committed.
-    pub(super) fn hear_source(
+    pub(super) fn handle_source(
         &mut self,
         cx: &mut Context,
         id: ComponentId,
@@ -106,7 +106,11 @@ impl Batches {
         let flight = has_room.then(|| self.recut(cx).or_else(|| self.cut_anew(cx))).flatten();
         self.give_credit(cx);
         let Some(flight) = flight else { return false };
-        flight.cut.extents.iter().for_each(|part| cx.totals[part.spout.0].read += part.records);
+        flight
+            .cut
+            .extents
+            .iter()
+            .for_each(|extent| cx.totals[extent.spout.0].read += extent.records);
         for (&rank, exclusion) in &flight.excluded {
             let (extent, page, index) = flight.cut.find(rank);
             let name = flight.cut.name(rank);
@@ -118,8 +122,8 @@ impl Batches {
             cx.totals[extent.spout.0].failed += 1;
             let (at, error) = (extent.spout, exclusion.error.clone());
             let task = cx.plan.component(at).first_task;
-            let blame = Blame { at, task, error, verdict: Verdict::Reject };
-            if blame.log_giving_up(cx, at, &name, exclusion.attempts).is_none() {
+            let cause = FailureCause { at, task, error, kind: FailureKind::Reject };
+            if cause.log_giving_up(cx, at, &name, exclusion.attempts).is_none() {
                 return true;
             }
         }

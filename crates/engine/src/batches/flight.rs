@@ -14,9 +14,9 @@ use super::cut::{Cut, Rank};
 use super::stage::Stage;
 use super::troubles::Troubles;
 use crate::context::Context;
-use crate::ledger::{Root, Tree};
 use crate::queue::{Load, Span};
 use crate::source::{PIECE, route, with_numbers};
+use crate::tracker::{Tree, TreeRoot};
 
 /// The journal keeps this much of an excluded record's error.
 const JOURNALLED_ERROR_BYTES: usize = 256;
@@ -74,8 +74,8 @@ impl Flight {
     }
 
     /// Starts the tree of what an aggregator's task or a state's shard emits. Those rank after the records.
-    pub fn plant_share(&self, cx: &mut Context, bolt: ComponentId, share: u32) -> Tree {
-        cx.ledger.plant(self.root(bolt, self.cut.records + share), 1)
+    pub fn register_share(&self, cx: &mut Context, bolt: ComponentId, share: u32) -> Tree {
+        cx.tracker.register(self.root(bolt, self.cut.records + share), 1)
     }
 
     /// Sends a spout's records as far as there is room, and returns whether all are sent.
@@ -145,21 +145,21 @@ impl Flight {
     fn route(&self, cx: &mut Context, spout: ComponentId, first: Rank, slice: Slice) {
         let (sender, ranks) = (sender(cx, spout), first..first + slice.range.len() as Rank);
         let copies = cx.router.copies(sender);
-        let plant = |rank| cx.ledger.plant(self.root(spout, rank), copies.max(1));
-        let trees: Rc<[Tree]> = ranks.clone().map(plant).collect();
+        let register = |rank| cx.tracker.register(self.root(spout, rank), copies.max(1));
+        let trees: Rc<[Tree]> = ranks.clone().map(register).collect();
         let (_, page, start) = self.cut.find(first);
         for (index, &tree) in (start..).zip(trees.iter()) {
             let Some(carried) = page.carried(index) else { break };
-            cx.ledger.set_origin(tree, Some(carried));
+            cx.tracker.set_origin(tree, Some(carried));
         }
-        for (rank, cautions) in self.troubles.cautions(ranks) {
-            cx.ledger.set_cautions(trees[(rank - first) as usize], cautions.clone());
+        for (rank, hints) in self.troubles.hints(ranks) {
+            cx.tracker.set_hints(trees[(rank - first) as usize], hints.clone());
         }
         route(cx, &Span::new(sender, slice, trees), copies);
     }
 
-    fn root(&self, spout: ComponentId, rank: Rank) -> Root {
-        Root { spout, shelf: self.batch.txid as u32, index: rank }
+    fn root(&self, spout: ComponentId, rank: Rank) -> TreeRoot {
+        TreeRoot { spout, kind: self.batch.txid as u32, index: rank }
     }
 }
 

@@ -11,10 +11,10 @@ use super::flight::Flight;
 use super::specs::shards_of;
 use super::stage::{Arrangement, Stage};
 use super::step::Step;
-use crate::bolt::Bolt;
+use crate::bolt::BoltState;
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
-use crate::sink::Sink;
+use crate::sink::SinkState;
 
 /// A component's place in its batch.
 #[derive(Debug, Default)]
@@ -29,16 +29,16 @@ pub struct Progress {
 
 impl Batches {
     /// Takes each component as far as it can go, upstream first.
-    pub(super) fn flow(&mut self, cx: &mut Context, parts: &mut [Part]) -> bool {
+    pub(super) fn flow(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
         let (plan, mut moved) = (Arc::clone(&cx.plan), false);
-        for ((id, component), part) in plan.iter().zip(parts) {
+        for ((id, spec), component) in plan.iter().zip(components) {
             let txid = cx.router.gate(id).txid;
-            let finished = match (part, &component.kind) {
-                (Part::Sink(sink), _) => {
+            let finished = match (component, &spec.kind) {
+                (ComponentState::Sink(sink), _) => {
                     self.stage_for_sink(cx, id, sink);
                     false
                 }
-                (Part::Bolt(bolt), _) => match shards_of(&plan, id) {
+                (ComponentState::Bolt(bolt), _) => match shards_of(&plan, id) {
                     Some(shards) => self.run_state(cx, id, bolt, shards),
                     None => self.run_bolt(cx, id, bolt),
                 },
@@ -67,7 +67,7 @@ impl Batches {
     pub(super) fn has_checked(
         &self,
         id: ComponentId,
-        sink: &Sink,
+        sink: &SinkState,
         meant: impl Fn(Txid) -> bool,
     ) -> bool {
         let mut checks = self.progress[id.0].checks.iter();
@@ -75,7 +75,7 @@ impl Batches {
     }
 
     /// Returns whether it has finished its batch.
-    fn run_bolt(&mut self, cx: &mut Context, id: ComponentId, bolt: &mut Bolt) -> bool {
+    fn run_bolt(&mut self, cx: &mut Context, id: ComponentId, bolt: &mut BoltState) -> bool {
         let (txid, aggregates) = (cx.router.gate(id).txid, cx.aggregators.contains(&id));
         let sound = self.is_sound(txid);
         // A failed batch runs on in ordinary bolts, to show its other bad records.
@@ -99,7 +99,7 @@ impl Batches {
             return true;
         }
         for lane in lanes {
-            let tree = flight.plant_share(cx, id, lane as u32);
+            let tree = flight.register_share(cx, id, lane as u32);
             bolt.complete(cx, lane, tree);
         }
         false
@@ -110,7 +110,7 @@ impl Batches {
         &mut self,
         cx: &mut Context,
         id: ComponentId,
-        bolt: &mut Bolt,
+        bolt: &mut BoltState,
         shards: u32,
     ) -> bool {
         for index in 0..self.flights.len() {
@@ -134,7 +134,7 @@ impl Batches {
         for (lane, (shard, begun)) in cursors.iter_mut().enumerate() {
             while *shard < shards && cx.router.inbox(id).lanes[lane].queue.is_empty() {
                 if std::mem::take(begun) {
-                    let tree = flight.plant_share(cx, id, *shard);
+                    let tree = flight.register_share(cx, id, *shard);
                     bolt.complete(cx, lane, tree);
                     *shard += lanes as u32;
                 } else if begin_share(cx, flight, id, bolt, lane, *shard) {
@@ -148,7 +148,7 @@ impl Batches {
     }
 
     /// Stages what has come for a sink, as fast as the sink checks it.
-    fn stage_for_sink(&mut self, cx: &mut Context, id: ComponentId, sink: &mut Sink) {
+    fn stage_for_sink(&mut self, cx: &mut Context, id: ComponentId, sink: &mut SinkState) {
         let kind = &cx.plan.component(id).kind;
         let checks = !matches!(kind, Kind::Sink(SinkKind::File));
         let arrangement = match kind {
@@ -204,7 +204,7 @@ fn begin_share(
     cx: &mut Context,
     flight: &mut Flight,
     id: ComponentId,
-    bolt: &Bolt,
+    bolt: &BoltState,
     lane: usize,
     shard: u32,
 ) -> bool {

@@ -31,10 +31,10 @@ use self::lead::{Lead, Supply};
 use self::replay::Setback;
 use self::specs::{settings_of, shards_of};
 use self::step::Step;
-use self::troubles::Streak;
+use self::troubles::BatchBreaker;
+use crate::component::ComponentState;
 use crate::context::{Context, Halt};
 use crate::gate::Gate;
-use crate::part::Part;
 
 /// What this host is to the journal.
 #[derive(Debug)]
@@ -61,7 +61,7 @@ pub struct Batches {
     setback: Option<Setback>,
     /// By component.
     progress: Vec<Progress>,
-    streaks: Vec<Streak>,
+    breakers: Vec<BatchBreaker>,
     /// What each starting process has said that it is.
     announced: HashMap<TaskId, BoltKind>,
     last_file: SpillId,
@@ -88,7 +88,7 @@ impl Batches {
             step: Step::Processing,
             setback: None,
             progress: plan.iter().map(|_| Progress::default()).collect(),
-            streaks: plan.iter().map(|_| Streak::default()).collect(),
+            breakers: plan.iter().map(|_| BatchBreaker::default()).collect(),
             announced: HashMap::new(),
             last_file: SpillId(0),
             committed: None,
@@ -98,7 +98,7 @@ impl Batches {
     }
 
     /// Takes note of an event from `component`, and hands it back if the component's own part needs it too.
-    pub fn hear(
+    pub fn handle(
         &mut self,
         cx: &mut Context,
         component: ComponentId,
@@ -106,11 +106,13 @@ impl Batches {
     ) -> Option<Event> {
         match event {
             Event::Source(id, event) => {
-                return self.hear_source(cx, id, event).map(|event| Event::Source(id, event));
+                return self.handle_source(cx, id, event).map(|event| Event::Source(id, event));
             }
-            Event::Sink(_, SinkEvent::Committed) => self.hear_outcome(cx, Some(component), Ok(())),
+            Event::Sink(_, SinkEvent::Committed) => {
+                self.handle_outcome(cx, Some(component), Ok(()))
+            }
             Event::Sink(_, SinkEvent::Aborted(ref why)) => {
-                self.hear_outcome(cx, Some(component), Err(why))
+                self.handle_outcome(cx, Some(component), Err(why))
             }
             Event::Child(task, ChildMessage::Greeted(_)) => {
                 self.announced.remove(&task);
@@ -131,21 +133,21 @@ impl Batches {
     }
 
     /// Takes an event that is no component's.
-    pub fn hear_own(&mut self, cx: &mut Context, event: Event) {
+    pub fn handle_own(&mut self, cx: &mut Context, event: Event) {
         match event {
-            Event::Journal(event) => self.hear_journal(cx, event),
-            Event::Spilled(file, read) => self.hear_file(cx, file, read),
+            Event::Journal(event) => self.handle_journal(cx, event),
+            Event::Spilled(file, read) => self.handle_file(cx, file, read),
             _ => {}
         }
     }
 
-    fn hear_journal(&mut self, cx: &mut Context, event: JournalEvent) {
+    fn handle_journal(&mut self, cx: &mut Context, event: JournalEvent) {
         match event {
             JournalEvent::Active(_) | JournalEvent::Replaced(_)
                 if matches!(self.standing, Standing::Retired) => {}
             JournalEvent::Active(recovery) => self.standing = Standing::Elected(recovery),
-            JournalEvent::Committed => self.hear_outcome(cx, None, Ok(())),
-            JournalEvent::Aborted(why) => self.hear_outcome(cx, None, Err(&why)),
+            JournalEvent::Committed => self.handle_outcome(cx, None, Ok(())),
+            JournalEvent::Aborted(why) => self.handle_outcome(cx, None, Err(&why)),
             JournalEvent::Replaced(why) => {
                 let text = format!(
                     "this host was replaced, has dropped its work and is standing by: {why}"
@@ -163,7 +165,7 @@ impl Batches {
     }
 
     /// Takes what was read from a stage's file, or the reason why the file is of no use.
-    fn hear_file(&mut self, cx: &mut Context, file: SpillId, read: Result<Vec<u8>, String>) {
+    fn handle_file(&mut self, cx: &mut Context, file: SpillId, read: Result<Vec<u8>, String>) {
         let mut stages = self.flights.iter_mut().flat_map(|flight| &mut flight.stages);
         match (stages.find(|(_, stage)| stage.file == file), read) {
             (Some((_, stage)), Ok(bytes)) => stage.fetched(bytes),
@@ -174,22 +176,22 @@ impl Batches {
 
     /// Notes that a component has finished a tuple.
     pub fn succeeded(&mut self, at: ComponentId) {
-        self.streaks[at.0].succeeded();
+        self.breakers[at.0].succeeded();
     }
 
     /// Does what the books allow, and returns whether that may allow more.
-    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part]) -> bool {
+    pub fn advance(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
         if cx.halt == Some(Halt::Abort) {
             self.retire(cx);
         }
         self.drop_the_useless(cx);
-        let mut moved = self.recover(cx, parts);
-        moved |= self.flights.is_empty() && offer_gap(parts);
-        moved |= self.cut(cx, !needs_gap(parts));
-        moved |= self.flow(cx, parts);
-        moved |= self.commit(cx, parts);
-        self.watch_for_stall(cx, parts);
-        self.share_load(parts);
+        let mut moved = self.recover(cx, components);
+        moved |= self.flights.is_empty() && offer_gap(components);
+        moved |= self.cut(cx, !needs_gap(components));
+        moved |= self.flow(cx, components);
+        moved |= self.commit(cx, components);
+        self.watch_for_stall(cx, components);
+        self.share_load(components);
         if self.flights.is_empty() && (cx.halt.is_some() || self.has_run_dry()) {
             self.retire(cx);
         }
@@ -230,10 +232,10 @@ impl Batches {
     }
 
     /// What a newcomer's `Ready` amounts to: one of another kind than its bolt must never count as ready.
-    fn vet(&mut self, cx: &Context, bolt: ComponentId, newcomer: TaskId) -> ChildMessage {
+    fn vet(&mut self, cx: &Context, bolt: ComponentId, replacement: TaskId) -> ChildMessage {
         let aggregator = cx.aggregators.contains(&bolt).then_some(BoltKind::Aggregator);
         let wanted = aggregator.or(shards_of(&cx.plan, bolt).map(|_| BoltKind::State));
-        if self.announced.remove(&newcomer).unwrap_or_default() == wanted.unwrap_or_default() {
+        if self.announced.remove(&replacement).unwrap_or_default() == wanted.unwrap_or_default() {
             return ChildMessage::Ready;
         }
         ChildMessage::Fatal(
@@ -273,14 +275,16 @@ impl Batches {
 }
 
 /// Whether a bolt that is being scaled or restarted waits for a moment with no batch under way, or is using one.
-fn needs_gap(parts: &[Part]) -> bool {
-    parts.iter().any(|part| matches!(part, Part::Bolt(bolt) if bolt.needs_gap()))
+fn needs_gap(components: &[ComponentState]) -> bool {
+    components
+        .iter()
+        .any(|component| matches!(component, ComponentState::Bolt(bolt) if bolt.needs_gap()))
 }
 
 /// Returns whether any bolt took it.
-fn offer_gap(parts: &mut [Part]) -> bool {
-    let bolts = parts
-        .iter_mut()
-        .filter_map(|part| if let Part::Bolt(bolt) = part { Some(bolt) } else { None });
+fn offer_gap(components: &mut [ComponentState]) -> bool {
+    let bolts = components.iter_mut().filter_map(|component| {
+        if let ComponentState::Bolt(bolt) = component { Some(bolt) } else { None }
+    });
     bolts.map(|bolt| bolt.use_gap()).filter(|&taken| taken).count() > 0
 }

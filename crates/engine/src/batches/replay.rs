@@ -8,10 +8,10 @@ use polybolt_core::{ComponentId, Level, LogCategory, TaskId, Time, Txid, counted
 use super::specs::{settings_of, shards_of};
 use super::step::Step;
 use super::{Batches, Standing, needs_gap, offer_gap};
+use crate::component::ComponentState;
 use crate::context::{Context, Halt};
-use crate::failure::{Blame, Verdict};
-use crate::ledger::Root;
-use crate::part::Part;
+use crate::failure::{FailureCause, FailureKind};
+use crate::tracker::TreeRoot;
 
 /// The earliest batch that has failed. It is replayed with all after it.
 #[derive(Debug)]
@@ -22,14 +22,14 @@ pub struct Setback {
 
 impl Batches {
     /// Notes one failure, with the roots that it cut off: none if only untracked tuples failed.
-    pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
-        let in_bolt = cx.plan.component(blame.at).process().is_some();
+    pub fn failed(&mut self, cx: &mut Context, cause: &Rc<FailureCause>, roots: &[TreeRoot]) {
+        let in_bolt = cx.plan.component(cause.at).process().is_some();
         let in_whole =
-            cx.aggregators.contains(&blame.at) || shards_of(&cx.plan, blame.at).is_some();
+            cx.aggregators.contains(&cause.at) || shards_of(&cx.plan, cause.at).is_some();
         let (mut records, mut is_stale) = (0, false);
         for root in roots.iter().filter(|_| !in_whole) {
             let mut flights = self.flights.iter_mut();
-            let Some(flight) = flights.find(|flight| flight.batch.txid as u32 == root.shelf) else {
+            let Some(flight) = flights.find(|flight| flight.batch.txid as u32 == root.kind) else {
                 is_stale = true;
                 continue;
             };
@@ -37,22 +37,22 @@ impl Batches {
             if let Some(settings) = settings_of(&cx.plan, root.spout)
                 && (in_bolt || !flight.sealed)
             {
-                flight.troubles.failures.push((root.index, Rc::clone(blame)));
-                if blame.verdict == Verdict::Charge {
-                    self.streaks[blame.at.0].failed((txid, root.index), settings.retry.breaker);
+                flight.troubles.failures.push((root.index, Rc::clone(cause)));
+                if cause.kind == FailureKind::Charge {
+                    self.breakers[cause.at.0].failed((txid, root.index), settings.retry.breaker);
                 }
                 self.set_back(cx, txid);
                 records += 1;
             }
         }
         if records == 0 && in_bolt {
-            self.mishap(cx, Rc::clone(blame));
+            self.mishap(cx, Rc::clone(cause));
         } else if records == 0 && !is_stale && matches!(self.standing, Standing::Leading(_)) {
             let why = format!(
                 "it refuses a tuple, and no record can be left out to cure that: {}",
-                blame.error
+                cause.error
             );
-            cx.fail_run(Halt::Abort, blame.at, &why);
+            cx.fail_run(Halt::Abort, cause.at, &why);
         }
     }
 
@@ -62,8 +62,8 @@ impl Batches {
         let (txid, open) = (gate.txid, !gate.shut);
         if let Some(flight) = self.flight(txid).filter(|_| open) {
             let error = "its process ended".to_owned();
-            let blame = Rc::new(Blame { at, task, error, verdict: Verdict::Bystander });
-            flight.troubles.last.get_or_insert((blame, None));
+            let cause = Rc::new(FailureCause { at, task, error, kind: FailureKind::Bystander });
+            flight.troubles.last.get_or_insert((cause, None));
             self.set_back(cx, txid);
         }
     }
@@ -98,17 +98,18 @@ impl Batches {
     }
 
     /// Takes the lead, or replays, once no task is still at work on what is given up. Returns whether it did.
-    pub(super) fn recover(&mut self, cx: &mut Context, parts: &mut [Part]) -> bool {
+    pub(super) fn recover(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
         if matches!(self.standing, Standing::Elected(_)) {
-            if self.step != Step::Processing || !self.is_still(cx, parts, 0) {
+            if self.step != Step::Processing || !self.is_still(cx, components, 0) {
                 return false;
             }
             let standing = std::mem::replace(&mut self.standing, Standing::Standby);
             let Standing::Elected(recovery) = standing else { return false };
-            for (index, part) in parts.iter().enumerate() {
+            for (index, component) in components.iter().enumerate() {
                 let id = ComponentId(index);
                 self.move_gate(cx, id, recovery.finished.txid + 1);
-                if let (Part::Bolt(bolt), Some(_)) = (part, shards_of(&cx.plan, id)) {
+                if let (ComponentState::Bolt(bolt), Some(_)) = (component, shards_of(&cx.plan, id))
+                {
                     bolt.forget(cx);
                 }
             }
@@ -128,17 +129,17 @@ impl Batches {
             return self.abandon_from(cx, txid);
         }
         let all_sent = self.supplies.keys().all(|&spout| cx.router.gate(spout).txid > txid);
-        if !all_sent || !self.is_still(cx, parts, txid) {
+        if !all_sent || !self.is_still(cx, components, txid) {
             return false;
         }
         for flight in self.flights.iter_mut().filter(|flight| flight.batch.txid >= txid) {
-            let wait = flight.judge(cx, &self.streaks).unwrap_or(Duration::ZERO);
+            let wait = flight.judge(cx, &self.breakers).unwrap_or(Duration::ZERO);
             replay_at = replay_at.max(cx.now + wait);
         }
         self.setback = Some(Setback { txid, replay_at });
         // New code may be just what this batch needs.
-        if is_oldest && needs_gap(parts) {
-            return offer_gap(parts);
+        if is_oldest && needs_gap(components) {
+            return offer_gap(components);
         }
         if cx.halt.is_none() && cx.due(replay_at) {
             self.replay(cx, txid);
@@ -174,20 +175,22 @@ impl Batches {
                 self.move_gate(cx, id, txid);
             }
         }
-        self.streaks.iter_mut().for_each(|streak| streak.replayed());
+        self.breakers.iter_mut().for_each(|breaker| breaker.replayed());
         self.setback = None;
     }
 
     /// Whether no bolt or sink has anything left of this batch and later ones.
-    fn is_still(&self, cx: &mut Context, parts: &mut [Part], txid: Txid) -> bool {
+    fn is_still(&self, cx: &mut Context, components: &mut [ComponentState], txid: Txid) -> bool {
         let mut still = true;
-        for (id, part) in (0..).map(ComponentId).zip(parts) {
+        for (id, component) in (0..).map(ComponentId).zip(components) {
             let gate = cx.router.gate(id);
             let (reached, waiting) = (gate.txid >= txid, gate.has_waiting(txid));
-            still &= match part {
-                Part::Bolt(bolt) => !reached || bolt.settle(cx) && !waiting,
-                Part::Sink(sink) if txid == 0 => sink.is_idle(cx),
-                Part::Sink(sink) => !waiting && self.has_checked(id, sink, |other| other >= txid),
+            still &= match component {
+                ComponentState::Bolt(bolt) => !reached || bolt.settle(cx) && !waiting,
+                ComponentState::Sink(sink) if txid == 0 => sink.is_idle(cx),
+                ComponentState::Sink(sink) => {
+                    !waiting && self.has_checked(id, sink, |other| other >= txid)
+                }
                 _ => true,
             };
         }
@@ -195,10 +198,10 @@ impl Batches {
     }
 
     /// Fails a bolt's batch at no record's charge.
-    fn mishap(&mut self, cx: &mut Context, blame: Rc<Blame>) {
-        let txid = cx.router.gate(blame.at).txid;
+    fn mishap(&mut self, cx: &mut Context, cause: Rc<FailureCause>) {
+        let txid = cx.router.gate(cause.at).txid;
         if let Some(flight) = self.flight(txid) {
-            flight.troubles.mishap.get_or_insert(blame);
+            flight.troubles.mishap.get_or_insert(cause);
             self.set_back(cx, txid);
         }
     }

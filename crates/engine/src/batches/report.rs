@@ -10,20 +10,20 @@ use super::cut::Rank;
 use super::flight::Flight;
 use super::step::Step;
 use super::{Batches, Standing};
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
-use crate::stalls::in_words;
+use crate::stalls::describe;
 
 /// A batch that is the oldest at two looks in a row is reported.
 const STALL_PERIOD: Duration = Duration::from_secs(15);
 
 impl Batches {
     /// Books the oldest batch, which is committed everywhere.
-    pub(super) fn land(&mut self, cx: &mut Context, parts: &mut [Part]) -> Step {
+    pub(super) fn land(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> Step {
         let Some(mut flight) = self.flights.pop_front() else { return Step::Processing };
         for ranked in &flight.cut.runs {
             let (spout, run) = (flight.cut.extents[ranked.extent].spout, &ranked.run);
-            let Part::Source(source) = &mut parts[spout.0] else { continue };
+            let ComponentState::Source(source) = &mut components[spout.0] else { continue };
             source.note_time(run.last());
             let totals = &mut cx.totals[spout.0];
             for (rank, index) in (ranked.rank..).zip(run.indexes.clone()) {
@@ -37,12 +37,13 @@ impl Batches {
             }
         }
         for (assignment, bookmark) in &flight.cut.bookmarks {
-            if let Part::Source(source) = &mut parts[bookmark.spout.0] {
-                source.pass(Position { assignment: *assignment, offset: bookmark.offset });
+            if let ComponentState::Source(source) = &mut components[bookmark.spout.0] {
+                source
+                    .note_committed(Position { assignment: *assignment, offset: bookmark.offset });
             }
         }
         for (id, stage) in &flight.stages {
-            if matches!(parts[id.0], Part::Sink(_)) {
+            if matches!(components[id.0], ComponentState::Sink(_)) {
                 cx.totals[id.0].acked += stage.tuples;
             }
         }
@@ -63,9 +64,9 @@ impl Batches {
         gathered + flights.sum::<usize>()
     }
 
-    pub(super) fn watch_for_stall(&mut self, cx: &mut Context, parts: &[Part]) {
-        let (look_at, before) = self.stall_watch;
-        if !cx.due(look_at) {
+    pub(super) fn watch_for_stall(&mut self, cx: &mut Context, components: &[ComponentState]) {
+        let (check_at, before) = self.stall_watch;
+        if !cx.due(check_at) {
             return;
         }
         let oldest = self.flights.front();
@@ -75,9 +76,9 @@ impl Batches {
         let Some(flight) = stalled.filter(|_| !cx.plan.is_debugged()) else {
             return;
         };
-        let (rank, place) = self.hindrance(cx, parts, flight);
+        let (rank, place) = self.hindrance(cx, components, flight);
         let place =
-            place.map_or("the journal has not committed it".to_owned(), |it| in_words(cx, &it));
+            place.map_or("the journal has not committed it".to_owned(), |it| describe(cx, &it));
         let record = rank.map(|rank| format!(" for {}", flight.cut.name(rank))).unwrap_or_default();
         let text = format!(
             "batch {} has been unfinished for {}s{record}, and holds back the commit: {place}",
@@ -88,18 +89,18 @@ impl Batches {
     }
 
     /// Tells the sources' own books what they have in batches, for the measurements.
-    pub(super) fn share_load(&self, parts: &mut [Part]) {
+    pub(super) fn share_load(&self, components: &mut [ComponentState]) {
         let intake =
             if let Standing::Leading(lead) = &self.standing { Some(&lead.intake) } else { None };
         for spout in self.supplies.keys() {
-            let Part::Source(source) = &mut parts[spout.0] else { continue };
+            let ComponentState::Source(source) = &mut components[spout.0] else { continue };
             let records = self.flights.iter().map(|flight| flight.cut.ranks_of(*spout).len()).sum();
             source.batched = (records, intake.is_none_or(|intake| self.is_full(intake)));
         }
     }
 
     /// Adds what only it knows.
-    pub fn describe(&self, cx: &Context, parts: &[Part], snapshot: &mut Snapshot) {
+    pub fn describe(&self, cx: &Context, components: &[ComponentState], snapshot: &mut Snapshot) {
         snapshot.committed_txid = self.committed;
         snapshot.role = match self.standing {
             Standing::Standby => Role::Standby,
@@ -107,7 +108,7 @@ impl Batches {
             _ => Role::Active,
         };
         let Some(flight) = self.flights.front().filter(|it| it.cut.records > 0) else { return };
-        let (rank, place) = self.hindrance(cx, parts, flight);
+        let (rank, place) = self.hindrance(cx, components, flight);
         let (extent, page, index) = flight.cut.find(rank.unwrap_or(0));
         if let Detail::Spout(spout) = &mut snapshot.components[extent.spout.0].detail {
             spout.oldest = Some(OldestRecord {
@@ -123,30 +124,32 @@ impl Batches {
     fn hindrance(
         &self,
         cx: &Context,
-        parts: &[Part],
+        components: &[ComponentState],
         flight: &Flight,
     ) -> (Option<Rank>, Option<Whereabouts>) {
         let txid = flight.batch.txid;
         match (&self.step, &flight.troubles.last) {
             (Step::Writing(sink, _), _) => return (None, Some(Whereabouts::Writing(*sink))),
             (Step::Journalling(_) | Step::Finishing(_), _) => return (None, None),
-            (_, Some((blame, rank))) if !self.is_sound(txid) => {
-                return (*rank, Some(Whereabouts::Retrying(blame.at, blame.error.clone())));
+            (_, Some((cause, rank))) if !self.is_sound(txid) => {
+                return (*rank, Some(Whereabouts::Retrying(cause.at, cause.error.clone())));
             }
             _ => {}
         }
         let mut queued = None;
-        for (id, part) in (0..).map(ComponentId).zip(parts) {
-            match part {
-                Part::Sink(sink) if !self.has_checked(id, sink, |other| other == txid) => {
+        for (id, component) in (0..).map(ComponentId).zip(components) {
+            match component {
+                ComponentState::Sink(sink)
+                    if !self.has_checked(id, sink, |other| other == txid) =>
+                {
                     return (None, Some(Whereabouts::Writing(id)));
                 }
-                Part::Bolt(bolt) if cx.router.gate(id).txid == txid => {
+                ComponentState::Bolt(bolt) if cx.router.gate(id).txid == txid => {
                     let held =
                         bolt.holdings().find_map(|(task, trees)| Some((task, *trees.first()?)));
                     if let Some((task, tree)) = held {
                         let rank =
-                            cx.ledger.ranks()(tree).filter(|&rank| rank < flight.cut.records);
+                            cx.tracker.ranks()(tree).filter(|&rank| rank < flight.cut.records);
                         return (rank, Some(Whereabouts::Held(id, task)));
                     }
                     queued = queued.or(Some(Whereabouts::Queued(id)));

@@ -11,8 +11,8 @@ use polybolt_core::{Action, ComponentId, Sender, Spill, SpillId, StreamId};
 
 use super::cut::Rank;
 use crate::context::Context;
-use crate::ledger::{Root, Tree};
 use crate::queue::Span;
+use crate::tracker::{Tree, TreeRoot};
 
 /// A sorted sink's bucket holds the tuples of this many records.
 const RANKS_IN_A_BUCKET: u32 = 4096;
@@ -79,7 +79,7 @@ impl Stage {
             _ => None,
         });
         let input = input.unwrap_or(0) as u32;
-        let (mut scratch, mut ranks) = (Vec::new(), cx.ledger.ranks());
+        let (mut scratch, mut ranks) = (Vec::new(), cx.tracker.ranks());
         for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
             let mut rank = || ranks(tree).unwrap_or(Rank::MAX);
             let (bucket, rank) = match self.arrangement {
@@ -93,7 +93,7 @@ impl Stage {
                 }
             };
             let is_state = matches!(self.arrangement, Arrangement::Sharded(_));
-            let origin = cx.ledger.origin(tree).filter(|_| is_state).map_or(&[][..], |it| it);
+            let origin = cx.tracker.origin(tree).filter(|_| is_state).map_or(&[][..], |it| it);
             let label: Label =
                 [rank, input, tuple.len() as u32, origin.len() as u32].map(u32::to_le_bytes);
             let bytes = &mut self.buckets.entry(bucket).or_default().bytes;
@@ -156,8 +156,9 @@ impl Stage {
             if row.origin.is_empty() {
                 return Tree::UNTRACKED;
             }
-            let tree = cx.ledger.plant(Root { spout: self.to, shelf: 0, index: row.rank }, 1);
-            cx.ledger.set_origin(tree, Some(row.origin.into()));
+            let tree =
+                cx.tracker.register(TreeRoot { spout: self.to, kind: 0, index: row.rank }, 1);
+            cx.tracker.set_origin(tree, Some(row.origin.into()));
             tree
         };
         let spans = rows.chunk_by(|a, b| a.input == b.input).map(|alike| {

@@ -18,18 +18,21 @@ pub enum Step {
 
 impl Step {
     pub fn awaits_outcome(&self) -> bool {
-        matches!(self, Self::Journalling(Transaction { phase: Phase::Committing(_), .. }))
+        matches!(
+            self,
+            Self::Journalling(Transaction { phase: TransactionPhase::Committing(_), .. })
+        )
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Transaction {
-    pub phase: Phase,
+    pub phase: TransactionPhase,
     pub aborts: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Phase {
+pub enum TransactionPhase {
     Due(Time),
     Pouring(Vec<Pour>),
     /// With each batch and attempt that it journals.
@@ -37,7 +40,7 @@ pub enum Phase {
     Committed,
 }
 
-impl Default for Phase {
+impl Default for TransactionPhase {
     fn default() -> Self {
         Self::Due(Time(0))
     }

@@ -13,9 +13,9 @@ use super::cut::Rank;
 use super::flight::Flight;
 use super::specs::settings_of;
 use crate::backoff::backoff;
-use crate::caution::Cautions;
+use crate::bisect::BisectHints;
 use crate::context::Context;
-use crate::failure::{Blame, Verdict};
+use crate::failure::{FailureCause, FailureKind};
 use crate::source::FREE_REPLAY_WAIT;
 
 /// The waits before replays that no record's own back-off sets.
@@ -25,7 +25,7 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
 #[derive(Debug, Default)]
 struct History {
     charged: u32,
-    cautions: Cautions,
+    hints: BisectHints,
     /// It failed in a long streak, in an attempt in which other records succeeded there.
     doubted: bool,
 }
@@ -34,24 +34,24 @@ struct History {
 pub struct Troubles {
     records: BTreeMap<Rank, History>,
     /// This attempt's failures of records, not yet judged.
-    pub failures: Vec<(Rank, Rc<Blame>)>,
+    pub failures: Vec<(Rank, Rc<FailureCause>)>,
     /// Its first failure that is no record's.
-    pub mishap: Option<Rc<Blame>>,
+    pub mishap: Option<Rc<FailureCause>>,
     /// Replays that no record was charged for.
     fruitless: u32,
     /// The last failure, and its record if it has one.
-    pub last: Option<(Rc<Blame>, Option<Rank>)>,
+    pub last: Option<(Rc<FailureCause>, Option<Rank>)>,
 }
 
 impl Troubles {
-    pub fn cautions(&self, ranks: Range<Rank>) -> impl Iterator<Item = (Rank, &Cautions)> {
-        self.records.range(ranks).map(|(&rank, history)| (rank, &history.cautions))
+    pub fn hints(&self, ranks: Range<Rank>) -> impl Iterator<Item = (Rank, &BisectHints)> {
+        self.records.range(ranks).map(|(&rank, history)| (rank, &history.hints))
     }
 }
 
 /// Tells an outage from bad records, as `retry.breaker` does, for one component.
 #[derive(Debug, Default)]
-pub struct Streak {
+pub struct BatchBreaker {
     /// The different records that have failed since the last success.
     records: BTreeSet<(Txid, Rank)>,
     is_long: bool,
@@ -60,7 +60,7 @@ pub struct Streak {
     succeeded: bool,
 }
 
-impl Streak {
+impl BatchBreaker {
     pub fn failed(&mut self, record: (Txid, Rank), breaker: usize) {
         self.records.insert(record);
         self.is_long |= self.records.len() >= breaker;
@@ -82,23 +82,23 @@ impl Streak {
 
 impl Flight {
     /// Charges and excludes the records that failed, and returns how long the replay must wait, if anything failed.
-    pub fn judge(&mut self, cx: &mut Context, streaks: &[Streak]) -> Option<Duration> {
+    pub fn judge(&mut self, cx: &mut Context, breakers: &[BatchBreaker]) -> Option<Duration> {
         let (mut wait, mut spared) = (None, self.troubles.mishap.take());
         let mut excused = 0;
-        for (rank, blame) in std::mem::take(&mut self.troubles.failures) {
+        for (rank, cause) in std::mem::take(&mut self.troubles.failures) {
             cx.totals[self.cut.find(rank).0.spout.0].failed += 1;
-            let verdict = self.judge_record(cx, rank, &blame, &streaks[blame.at.0]);
-            if verdict.is_none() {
+            let its_wait = self.judge_record(cx, rank, &cause, &breakers[cause.at.0]);
+            if its_wait.is_none() {
                 excused += usize::from(!self.sealed);
-                spared.get_or_insert_with(|| Rc::clone(&blame));
+                spared.get_or_insert_with(|| Rc::clone(&cause));
             }
-            wait = wait.max(verdict);
-            self.troubles.last = Some((blame, Some(rank)));
+            wait = wait.max(its_wait);
+            self.troubles.last = Some((cause, Some(rank)));
         }
-        let Some(blame) = spared else { return wait };
+        let Some(cause) = spared else { return wait };
         self.troubles.fruitless += 1;
-        let own = match blame.verdict {
-            Verdict::Later(asked) => asked,
+        let own = match cause.kind {
+            FailureKind::Later(asked) => asked,
             _ => backoff(FIRST_WAIT, LONGEST_WAIT, self.troubles.fruitless),
         };
         let wait = own.max(wait.unwrap_or_default());
@@ -113,11 +113,11 @@ impl Flight {
         let text = format!(
             "batch {txid} failed attempt {attempt}, at no record's charge{why}; the next is in {}: {}",
             humantime::format_duration(wait),
-            blame.error
+            cause.error
         );
-        cx.log(Level::Warn, LogCategory::Failure, blame.at, Some(blame.task), text);
-        self.troubles.last.take_if(|(last, _)| !Rc::ptr_eq(last, &blame));
-        self.troubles.last.get_or_insert((blame, None));
+        cx.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
+        self.troubles.last.take_if(|(last, _)| !Rc::ptr_eq(last, &cause));
+        self.troubles.last.get_or_insert((cause, None));
         Some(wait)
     }
 
@@ -126,48 +126,48 @@ impl Flight {
         &mut self,
         cx: &mut Context,
         rank: Rank,
-        blame: &Blame,
-        streak: &Streak,
+        cause: &FailureCause,
+        breaker: &BatchBreaker,
     ) -> Option<Duration> {
         let spout = self.cut.find(rank).0.spout;
         let retry = settings_of(&cx.plan, spout)?.retry;
         let history = self.troubles.records.entry(rank).or_default();
-        match blame.verdict {
-            Verdict::Suspect(caution) => history.cautions.set(blame.at, caution),
-            Verdict::Bystander => {}
-            Verdict::Later(wait) => return Some(wait),
+        match cause.kind {
+            FailureKind::Suspect(hint) => history.hints.set(cause.at, hint),
+            FailureKind::Bystander => {}
+            FailureKind::Later(wait) => return Some(wait),
             _ if self.sealed => return None,
-            Verdict::Charge | Verdict::Reject => {
-                if streak.excused.contains(&(self.batch.txid, rank))
-                    && !(std::mem::replace(&mut history.doubted, streak.succeeded)
-                        && streak.succeeded)
+            FailureKind::Charge | FailureKind::Reject => {
+                if breaker.excused.contains(&(self.batch.txid, rank))
+                    && !(std::mem::replace(&mut history.doubted, breaker.succeeded)
+                        && breaker.succeeded)
                 {
                     return None;
                 }
                 history.charged = history.charged.saturating_add(1);
                 let attempt = history.charged;
-                if blame.verdict == Verdict::Reject
+                if cause.kind == FailureKind::Reject
                     || retry.attempts.is_some_and(|most| attempt >= most)
                 {
-                    self.exclude(cx, rank, blame, attempt);
+                    self.exclude(cx, rank, cause, attempt);
                     return Some(Duration::ZERO);
                 }
                 let wait = backoff(retry.backoff, retry.max_backoff, attempt);
-                blame.log_retry(cx, &self.cut.name(rank), attempt, retry.attempts, wait);
+                cause.log_retry(cx, &self.cut.name(rank), attempt, retry.attempts, wait);
                 return Some(wait);
             }
         }
         Some(retry.backoff.min(FREE_REPLAY_WAIT))
     }
 
-    fn exclude(&mut self, cx: &mut Context, rank: Rank, blame: &Blame, attempts: u32) {
+    fn exclude(&mut self, cx: &mut Context, rank: Rank, cause: &FailureCause, attempts: u32) {
         let (extent, page, index) = self.cut.find(rank);
-        if blame.log_giving_up(cx, extent.spout, &self.cut.name(rank), attempts).is_some() {
+        if cause.log_giving_up(cx, extent.spout, &self.cut.name(rank), attempts).is_some() {
             let exclusion = Exclusion {
                 extent: self.cut.run_of(rank).extent,
                 offset: page.origin(index).offset,
-                component: cx.name(blame.at).to_owned(),
-                error: blame.error.clone(),
+                component: cx.name(cause.at).to_owned(),
+                error: cause.error.clone(),
                 attempts,
             };
             self.excluded.insert(rank, exclusion);

@@ -9,8 +9,8 @@ use std::ops::Range;
 use polybolt_core::plan::{Grouping, MAX_TASKS};
 use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, counted, cut};
 
-use super::Bolt;
-use super::task::Task;
+use super::BoltState;
+use super::task::BoltTask;
 use crate::context::Context;
 use crate::measure::MAX_TEXT_BYTES;
 
@@ -23,7 +23,7 @@ pub enum Goal {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Stage {
+enum ChangePhase {
     Starting,
     /// Under `exactly_once`: the newcomers are ready, and the bolt must first be between batches.
     AwaitingGap,
@@ -34,33 +34,38 @@ enum Stage {
 
 /// One step towards a goal.
 #[derive(Debug)]
-pub struct Change {
+pub struct TaskChange {
     /// Who is to be answered; nobody if the engine chose it.
     request: Option<RequestId>,
     goal: Goal,
-    stage: Stage,
+    phase: ChangePhase,
     /// The lanes whose tasks go.
-    leavers: Range<usize>,
-    pub newcomers: Vec<Task>,
+    retiring: Range<usize>,
+    pub replacements: Vec<BoltTask>,
 }
 
-impl Bolt {
+impl BoltState {
     /// Queues a command, or says why it cannot be carried out.
-    pub fn ask(&mut self, cx: &Context, request: RequestId, goal: Goal) -> Result<(), String> {
-        if self.asked.len() == MAX_WAITING_CHANGES {
+    pub fn request_change(
+        &mut self,
+        cx: &Context,
+        request: RequestId,
+        goal: Goal,
+    ) -> Result<(), String> {
+        if self.requested.len() == MAX_WAITING_CHANGES {
             return Err(format!("{MAX_WAITING_CHANGES} changes are waiting, which is the limit"));
         }
         if let Goal::Scale(tasks) = goal
-            && let Some(why) = self.obstacle(cx, tasks)
+            && let Some(why) = self.why_not_scale(cx, tasks)
         {
             let name = cx.name(self.id);
             return Err(format!("{name} cannot have {}: {why}", counted(tasks, "task")));
         }
-        self.asked.push_back((request, goal));
+        self.requested.push_back((request, goal));
         Ok(())
     }
 
-    fn obstacle(&self, cx: &Context, tasks: usize) -> Option<String> {
+    fn why_not_scale(&self, cx: &Context, tasks: usize) -> Option<String> {
         let most = self.settings.pacing.max_parallelism;
         let shards = self.settings.shards;
         let exceeded = |bound: Option<u32>| bound.filter(|&bound| tasks > bound as usize);
@@ -82,20 +87,20 @@ impl Bolt {
     }
 
     pub fn is_changing(&self) -> bool {
-        self.change.is_some() || !self.asked.is_empty() || self.is_renewing
+        self.change.is_some() || !self.requested.is_empty() || self.is_renewing
     }
 
     /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the gap.
     pub fn needs_gap(&self) -> bool {
-        let stage = self.change.as_ref().map(|change| &change.stage);
-        matches!(stage, Some(Stage::AwaitingGap | Stage::Draining))
+        let phase = self.change.as_ref().map(|change| &change.phase);
+        matches!(phase, Some(ChangePhase::AwaitingGap | ChangePhase::Draining))
     }
 
     /// Lets a change go on, now that no batch is under way. None may begin until it no longer needs the gap.
     pub fn use_gap(&mut self) -> bool {
         match &mut self.change {
-            Some(change) if change.stage == Stage::AwaitingGap => {
-                change.stage = Stage::Draining;
+            Some(change) if change.phase == ChangePhase::AwaitingGap => {
+                change.phase = ChangePhase::Draining;
                 true
             }
             _ => false,
@@ -103,7 +108,7 @@ impl Bolt {
     }
 
     /// Takes changes as far as they can go. Unless the run is `open`, none begins.
-    pub fn steer(&mut self, cx: &mut Context, open: bool) {
+    pub fn advance_changes(&mut self, cx: &mut Context, open: bool) {
         if open && !self.is_changing() {
             self.tune(cx);
         }
@@ -112,7 +117,7 @@ impl Bolt {
                 if !self.advance(cx, change, open) {
                     return;
                 }
-            } else if let Some((request, goal)) = self.asked.pop_front() {
+            } else if let Some((request, goal)) = self.requested.pop_front() {
                 if open {
                     self.begin_change(cx, Some(request), goal, 0);
                 } else {
@@ -137,42 +142,43 @@ impl Bolt {
             return false;
         }
         for task in &mut self.tasks {
-            task.leave(cx);
+            task.retire(cx);
         }
         self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
         if self.is_renewing {
             return false;
         }
         for old in &mut self.tasks {
-            let mut task = Task::new(old.child.task, self.id, old.lane, &self.settings);
+            let mut task = BoltTask::new(old.child.task, self.id, old.lane, &self.settings);
             task.set_concurrency(old.concurrency);
             task.child.follow(&old.child);
-            *old = Task { meter: old.meter.clone(), ..task };
+            *old = BoltTask { meter: old.meter.clone(), ..task };
         }
         true
     }
 
     /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
-    pub(super) fn newcomer_exited(
+    pub(super) fn replacement_exited(
         &mut self,
         cx: &mut Context,
         task: TaskId,
         exit: Exit,
     ) -> Option<Exit> {
-        let Some(change) = self.change.as_mut().filter(|change| change.stage != Stage::Draining)
+        let Some(change) =
+            self.change.as_mut().filter(|change| change.phase != ChangePhase::Draining)
         else {
             return Some(exit);
         };
-        let Some(Task { child, .. }) =
-            change.newcomers.iter_mut().find(|new| new.child.address() == task)
+        let Some(BoltTask { child, .. }) =
+            change.replacements.iter_mut().find(|new| new.child.address() == task)
         else {
             return Some(exit);
         };
         let death = child.exited(cx, exit);
         child.give_up();
-        if !matches!(change.stage, Stage::Dismissing(_)) {
+        if !matches!(change.phase, ChangePhase::Dismissing(_)) {
             let why = format!("the new process of task {task} {}", death.with_last_words());
-            change.stage = Stage::Dismissing(why);
+            change.phase = ChangePhase::Dismissing(why);
         }
         None
     }
@@ -188,7 +194,7 @@ impl Bolt {
         let now = self.tasks.len();
         let keyed =
             |grouping: &Grouping| matches!(grouping, Grouping::Fields(_) | Grouping::PartialKey(_));
-        let (leavers, newcomers) = match goal {
+        let (retiring, replacements) = match goal {
             // Each step costs a gap between batches.
             Goal::Restart if cx.plan.exactly_once.is_some() => (0..now, 0..now),
             Goal::Restart => (lane..lane + 1, lane..lane + 1),
@@ -203,51 +209,57 @@ impl Bolt {
             }
             cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
         }
-        let newcomer = |lane| {
-            let mut task = Task::new(self.ids[lane], self.id, lane, &self.settings);
-            task.child.become_understudy();
+        let replacement = |lane| {
+            let mut task = BoltTask::new(self.ids[lane], self.id, lane, &self.settings);
+            task.child.become_replacement();
             task.child.supervise(cx);
             task
         };
-        let newcomers = newcomers.map(newcomer).collect();
-        self.change = Some(Change { request, goal, stage: Stage::Starting, leavers, newcomers });
+        let replacements = replacements.map(replacement).collect();
+        self.change = Some(TaskChange {
+            request,
+            goal,
+            phase: ChangePhase::Starting,
+            retiring,
+            replacements,
+        });
     }
 
     /// Returns whether the step is over. If not, it is put back.
-    fn advance(&mut self, cx: &mut Context, mut change: Change, open: bool) -> bool {
-        let Change { stage, newcomers, leavers, .. } = &mut change;
-        match stage {
-            Stage::Starting | Stage::AwaitingGap if !open => {
-                *stage = Stage::Dismissing("the run is ending".to_owned());
+    fn advance(&mut self, cx: &mut Context, mut change: TaskChange, open: bool) -> bool {
+        let TaskChange { phase, replacements, retiring, .. } = &mut change;
+        match phase {
+            ChangePhase::Starting | ChangePhase::AwaitingGap if !open => {
+                *phase = ChangePhase::Dismissing("the run is ending".to_owned());
             }
-            Stage::Starting if newcomers.iter().all(|task| task.child.is_ready()) => {
-                *stage = if cx.plan.exactly_once.is_some() {
-                    Stage::AwaitingGap
+            ChangePhase::Starting if replacements.iter().all(|task| task.child.is_ready()) => {
+                *phase = if cx.plan.exactly_once.is_some() {
+                    ChangePhase::AwaitingGap
                 } else {
-                    Stage::Draining
+                    ChangePhase::Draining
                 };
             }
             _ => {}
         }
-        let over = match stage {
-            Stage::Starting | Stage::AwaitingGap => false,
-            Stage::Draining => {
-                let leavers = &mut self.tasks[leavers.clone()];
-                for task in leavers.iter_mut() {
-                    task.leave(cx);
+        let over = match phase {
+            ChangePhase::Starting | ChangePhase::AwaitingGap => false,
+            ChangePhase::Draining => {
+                let retiring = &mut self.tasks[retiring.clone()];
+                for task in retiring.iter_mut() {
+                    task.retire(cx);
                 }
-                leavers.iter().all(|task| task.child.is_closed())
+                retiring.iter().all(|task| task.child.is_closed())
             }
-            Stage::Dismissing(_) => {
-                for task in newcomers.iter_mut() {
+            ChangePhase::Dismissing(_) => {
+                for task in replacements.iter_mut() {
                     task.child.close(cx);
                 }
-                newcomers.iter().all(|task| task.child.is_closed())
+                replacements.iter().all(|task| task.child.is_closed())
             }
         };
-        match &change.stage {
+        match &change.phase {
             _ if !over => self.change = Some(change),
-            Stage::Dismissing(why) => self.report_failure(cx, &change, why),
+            ChangePhase::Dismissing(why) => self.report_failure(cx, &change, why),
             _ => self.switch(cx, change),
         }
         over
@@ -256,32 +268,32 @@ impl Bolt {
     fn switch(
         &mut self,
         cx: &mut Context,
-        Change { request, goal, leavers, newcomers, .. }: Change,
+        TaskChange { request, goal, retiring, replacements, .. }: TaskChange,
     ) {
         let before = self.tasks.len();
-        for mut task in newcomers {
+        for mut task in replacements {
             let lane = task.lane;
             let restarted = goal == Goal::Restart;
             task.set_concurrency(self.tasks[0].concurrency);
             task.child.take_over(cx, self.tasks.get(lane).map(|old| &old.child), restarted);
             match self.tasks.get_mut(lane) {
-                Some(old) => *old = Task { meter: old.meter.clone(), ..task },
+                Some(old) => *old = BoltTask { meter: old.meter.clone(), ..task },
                 None => self.tasks.push(task),
             }
         }
         let text = match goal {
-            Goal::Restart if leavers.end < before => {
-                self.begin_change(cx, request, goal, leavers.end);
+            Goal::Restart if retiring.end < before => {
+                self.begin_change(cx, request, goal, retiring.end);
                 return;
             }
             Goal::Restart => format!("has restarted {}", counted(before, "task")),
             Goal::Scale(tasks) => {
                 for task in self.tasks.drain(tasks..) {
-                    cx.notes[self.id.0].forget(task.child.task);
+                    cx.reports[self.id.0].forget(task.child.task);
                 }
                 self.turn = 0;
                 let unwanted =
-                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.ledger);
+                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.tracker);
                 for tree in unwanted {
                     cx.release(tree);
                 }
@@ -300,10 +312,10 @@ impl Bolt {
         cx.log(Level::Info, LogCategory::Life, self.id, None, text);
     }
 
-    fn report_failure(&self, cx: &mut Context, change: &Change, why: &str) {
+    fn report_failure(&self, cx: &mut Context, change: &TaskChange, why: &str) {
         let tasks = self.tasks.len();
         cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
-        let text = match (change.goal, change.leavers.start) {
+        let text = match (change.goal, change.retiring.start) {
             (Goal::Scale(_), _) => {
                 format!("was not scaled, and keeps its {}: {why}", counted(tasks, "task"))
             }
@@ -329,10 +341,10 @@ impl Bolt {
     }
 }
 
-impl Task {
+impl BoltTask {
     /// Takes no more tuples, finishes as at the end of a run, and closes.
-    fn leave(&mut self, cx: &mut Context) {
-        self.child.is_leaving = true;
+    fn retire(&mut self, cx: &mut Context) {
+        self.child.is_retiring = true;
         if cx.stands_by || !self.child.is_ready() || self.finish(cx, false) {
             self.child.close(cx);
         }

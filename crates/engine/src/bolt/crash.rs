@@ -5,92 +5,101 @@ use std::mem;
 use polybolt_core::plan::Grouping;
 use polybolt_core::{Exit, Time};
 
-use super::task::{Task, Work};
-use crate::caution::Caution;
-use crate::child::{Death, Explanation};
+use super::task::{BoltSession, BoltTask};
+use crate::bisect::BisectHint;
+use crate::child::{CrashCause, Death};
 use crate::context::Context;
-use crate::failure::Verdict;
-use crate::ledger::Tree;
+use crate::failure::FailureKind;
 use crate::queue::Span;
+use crate::tracker::Tree;
 
-impl Task {
+impl BoltTask {
     /// `last_crash` is the bolt's, whichever task it was.
     pub fn exited(&mut self, cx: &mut Context, exit: Exit, last_crash: &mut Option<Time>) {
-        self.settle_accusation(cx);
+        self.flush_pending_failure(cx);
         let death = self.child.exited(cx, exit);
-        let mut work = mem::replace(&mut self.work, Work::new(self.concurrency));
-        let mut unread_caution = None;
-        let explanation = if !death.crash {
-            Explanation::Given
+        let mut work = mem::replace(&mut self.work, BoltSession::new(self.concurrency));
+        let mut unread_hint = None;
+        let crash_cause = if !death.crash {
+            CrashCause::Reported
         } else if work.explained && (death.voluntary || death.killed) {
-            if death.killed { Explanation::Culprit } else { Explanation::Given }
+            if death.killed { CrashCause::Culprit } else { CrashCause::Reported }
         } else if self.charge_lone_suspect(cx, &mut work, &death) {
-            Explanation::Culprit
-        } else if work.custody.is_empty() {
-            if work.ticks.finals > 0 { Explanation::Fruitless } else { Explanation::Unknown }
+            CrashCause::Culprit
+        } else if work.in_flight.is_empty() {
+            if work.ticks.finals > 0 { CrashCause::WhileFinishing } else { CrashCause::Unknown }
         } else {
             // A tuple that kills its bolt some time after it was read does so within `hold_timeout`.
             let repeated = last_crash
                 .replace(cx.now)
                 .is_some_and(|before| cx.now - before <= self.hold_timeout);
-            unread_caution = Some(self.suspect(cx, &mut work, &death, repeated));
-            Explanation::Unknown
+            unread_hint = Some(self.fail_suspects(cx, &mut work, &death, repeated));
+            CrashCause::Unknown
         };
-        let bystanders = work.custody.take_trees(0..work.custody.sent());
-        self.drop_held(cx, &bystanders, &death, Verdict::Bystander);
-        for mut span in work.custody.take_unread().into_iter().rev() {
-            span.caution = unread_caution.or(span.caution);
+        let bystanders = work.in_flight.take_trees(0..work.in_flight.sent());
+        self.drop_held(cx, &bystanders, &death, FailureKind::Bystander);
+        for mut span in work.in_flight.take_unread().into_iter().rev() {
+            span.hint = unread_hint.or(span.hint);
             self.requeue(cx, span);
         }
         if death.crash {
-            self.child.restart(cx, &death, explanation);
+            self.child.restart(cx, &death, crash_cause);
         }
     }
 
     /// Charges the tuple of a trial of one, if nothing else can have been the cause.
-    fn charge_lone_suspect(&self, cx: &mut Context, work: &mut Work, death: &Death) -> bool {
+    fn charge_lone_suspect(&self, cx: &mut Context, work: &mut BoltSession, death: &Death) -> bool {
         let Some(ids) = work
-            .trial
+            .isolated
             .as_ref()
-            .map(|trial| trial.ids.clone())
+            .map(|isolated| isolated.ids.clone())
             .filter(|ids| ids.end - ids.start == 1)
         else {
             return false;
         };
-        let alone = work.custody.held() + work.custody.unread().tuples == 1;
+        let alone = work.in_flight.held() + work.in_flight.unread().tuples == 1;
         if !alone && work.handled >= ids.end {
             return false;
         }
         let totals = &mut cx.totals[self.child.component.0];
-        totals.executed += work.custody.advance(ids.end) as u64;
-        let culprit = work.custody.take_trees(ids);
+        totals.executed += work.in_flight.advance(ids.end) as u64;
+        let culprit = work.in_flight.take_trees(ids);
         totals.failed += culprit.len() as u64;
-        self.drop_held(cx, &culprit, death, Verdict::Charge);
+        self.drop_held(cx, &culprit, death, FailureKind::Charge);
         !culprit.is_empty()
     }
 
     /// Replays the held suspects, and returns how they and the unread ones are to be delivered.
-    fn suspect(&self, cx: &mut Context, work: &mut Work, death: &Death, repeated: bool) -> Caution {
-        let unread = work.custody.unread().tuples;
-        let ids = match &work.trial {
-            Some(trial) if trial.patient && unread + work.custody.count(trial.ids.clone()) > 0 => {
-                trial.ids.clone()
+    fn fail_suspects(
+        &self,
+        cx: &mut Context,
+        work: &mut BoltSession,
+        death: &Death,
+        repeated: bool,
+    ) -> BisectHint {
+        let unread = work.in_flight.unread().tuples;
+        let ids = match &work.isolated {
+            Some(isolated)
+                if isolated.until_acked
+                    && unread + work.in_flight.count(isolated.ids.clone()) > 0 =>
+            {
+                isolated.ids.clone()
             }
-            _ => 0..work.custody.sent(),
+            _ => 0..work.in_flight.sent(),
         };
-        let kept = work.custody.count(0..work.handled) > 0;
-        let held = work.custody.take_trees(ids);
-        let caution = Caution::after_crash(held.len() + unread, repeated, kept);
-        self.drop_held(cx, &held, death, Verdict::Suspect(caution));
-        caution
+        let kept = work.in_flight.count(0..work.handled) > 0;
+        let held = work.in_flight.take_trees(ids);
+        let hint = BisectHint::after_crash(held.len() + unread, repeated, kept);
+        self.drop_held(cx, &held, death, FailureKind::Suspect(hint));
+        hint
     }
 
-    fn drop_held(&self, cx: &mut Context, trees: &[Tree], death: &Death, verdict: Verdict) {
+    fn drop_held(&self, cx: &mut Context, trees: &[Tree], death: &Death, kind: FailureKind) {
         if death.crash {
             let untracked = trees.iter().filter(|&&tree| tree == Tree::UNTRACKED).count();
             cx.totals[self.child.component.0].lost += untracked as u64;
         }
-        self.fail(cx, trees, format!("its task {}", death.with_last_words()), verdict);
+        self.fail(cx, trees, format!("its task {}", death.with_last_words()), kind);
     }
 
     /// Shuffled tuples need not wait for this task to come back.

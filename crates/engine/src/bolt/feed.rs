@@ -4,61 +4,61 @@ use std::time::Duration;
 
 use polybolt_core::{ChildCommand, TupleId};
 
-use super::task::{Task, Trial};
+use super::task::{BoltTask, IsolatedRetry};
 use crate::backoff::backoff;
-use crate::caution::Caution;
-use crate::child::Stage;
+use crate::bisect::BisectHint;
+use crate::child::ProcessState;
 use crate::context::Context;
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
 
 /// A classic bolt gets a heartbeat this often, as on Storm.
 const HEARTBEAT_PERIOD: Duration = Duration::from_secs(1);
 /// And one this soon, when it has fallen silent with work that no heartbeat follows.
 const HEARTBEAT_AFTER_SILENCE: Duration = Duration::from_millis(50);
 /// How long a bolt may need to answer by itself for tuples that it keeps, as from a timer of its own.
-const KEEPING_GRACE: Duration = Duration::from_secs(5);
+const LATE_ACK_GRACE: Duration = Duration::from_secs(5);
 const FIRST_TICK_REPEAT: Duration = Duration::from_millis(10);
-const SLOWEST_TICK_REPEAT: Duration = Duration::from_millis(500);
+const MAX_TICK_REPEAT: Duration = Duration::from_millis(500);
 const REMEMBERED_TICKS: usize = 64;
 
-impl Task {
+impl BoltTask {
     /// Sends one frame or one trial, if there is room: at most `allowance` tuples, and `share` from the shared queue.
     pub fn feed(&mut self, cx: &mut Context, share: usize, allowance: usize) -> bool {
-        self.work.pace.adjust();
+        self.work.flow.adjust();
         let inbox = cx.router.inbox_mut(self.child.component);
-        inbox.lanes[self.lane].window = self.work.pace.window();
-        if !self.child.is_ready() || self.child.is_leaving {
+        inbox.lanes[self.lane].window = self.work.flow.window();
+        if !self.child.is_ready() || self.child.is_retiring {
             return false;
         }
-        let own = inbox.lanes[self.lane].queue.front().map(|span| span.caution);
-        let shared = inbox.shared.front().map(|span| span.caution);
-        if let Some(trial) = &self.work.trial {
-            if !self.has_settled(cx, trial.patient) {
+        let own = inbox.lanes[self.lane].queue.front().map(|span| span.hint);
+        let shared = inbox.shared.front().map(|span| span.hint);
+        if let Some(isolated) = &self.work.isolated {
+            if !self.has_settled(cx, isolated.until_acked) {
                 return false;
             }
-            self.work.trial = None;
+            self.work.isolated = None;
         }
-        let allowed = |caution: Caution| Caution { group: caution.group.min(allowance), ..caution };
+        let allowed = |hint: BisectHint| BisectHint { group: hint.group.min(allowance), ..hint };
         let from_shared = match (own, shared) {
             _ if allowance == 0 => return false,
             (None, None) => return false,
-            (Some(Some(caution)), _) => return self.try_suspects(cx, false, allowed(caution)),
-            (_, Some(Some(caution))) => return self.try_suspects(cx, true, allowed(caution)),
+            (Some(Some(hint)), _) => return self.retry_in_isolation(cx, false, allowed(hint)),
+            (_, Some(Some(hint))) => return self.retry_in_isolation(cx, true, allowed(hint)),
             (Some(_), Some(_)) => self.work.takes_shared_next,
             (own, _) => own.is_none(),
         };
         let inbox = cx.router.inbox(self.child.component);
         let queue = if from_shared { &inbox.shared } else { &inbox.lanes[self.lane].queue };
         let most = if from_shared { share.min(queue.len()) } else { queue.len() }.min(allowance);
-        let room = self.work.pace.frame(self.work.custody.unread(), most);
+        let room = self.work.flow.frame(self.work.in_flight.unread(), most);
         let tuples = self.room_for_origins(cx, queue, room.tuples.min(most));
         let spans = self.queue(cx, from_shared).pop_alike(Load { tuples, ..room });
         let sent = self.send(cx, spans);
         if sent {
             self.work.takes_shared_next = !from_shared;
             let work = &self.work;
-            if work.custody.sent() - work.heartbeat.0.max(work.custody.read())
-                >= work.pace.window() as u64 / 2
+            if work.in_flight.sent() - work.heartbeat.0.max(work.in_flight.read())
+                >= work.flow.window() as u64 / 2
             {
                 self.heartbeat(cx);
             }
@@ -70,12 +70,12 @@ impl Task {
         if !self.child.is_ready() {
             return;
         }
-        if let Some(period) = self.tick.filter(|_| !cx.held[self.child.component.0]) {
+        if let Some(period) = self.tick.filter(|_| !cx.suspended[self.child.component.0]) {
             // At the end only final ticks are sent, or a slow tick handler would never be done.
             let finishing = std::mem::take(&mut self.work.ticks.finishing);
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);
             // `handled` will not do here: it stays behind while a partial batch waits.
-            if self.is_past_last_tick(self.work.custody.read()) && cx.due(next_at) {
+            if self.is_past_last_tick(self.work.in_flight.read()) && cx.due(next_at) {
                 // Ticks that were missed merge into this one.
                 let next_at = if cx.now - next_at < period { next_at } else { cx.now } + period;
                 self.work.ticks.next_at = Some(next_at);
@@ -87,11 +87,11 @@ impl Task {
         }
         if self.is_classic() {
             let (covered, sent_at) = self.work.heartbeat;
-            let uncovered = covered.max(self.work.handled) < self.work.custody.sent();
+            let uncovered = covered.max(self.work.handled) < self.work.in_flight.sent();
             // One that is idle and answers nothing is not sent a growing pile.
-            let awaited = !self.work.all_handled() || self.child.heard_at >= sent_at;
+            let awaited = !self.work.all_handled() || self.child.last_seen_at >= sent_at;
             if uncovered
-                && self.child.clock_reached(cx, self.child.heard_at + HEARTBEAT_AFTER_SILENCE)
+                && self.child.clock_reached(cx, self.child.last_seen_at + HEARTBEAT_AFTER_SILENCE)
                 || awaited && self.child.clock_reached(cx, sent_at + HEARTBEAT_PERIOD)
             {
                 self.send_heartbeat(cx);
@@ -101,7 +101,7 @@ impl Task {
 
     /// Has it handle all that it was sent, and say so.
     pub fn flush(&mut self, cx: &mut Context) {
-        let sent = self.work.custody.sent();
+        let sent = self.work.in_flight.sent();
         if self.child.is_ready() && !self.work.all_handled() && self.work.flushed < sent {
             self.work.flushed = sent;
             self.child.send(cx, ChildCommand::Flush);
@@ -112,20 +112,20 @@ impl Task {
     /// Gives it its final ticks, now that it has had all its input. Returns whether it has said all that it will.
     pub fn finish(&mut self, cx: &mut Context, records_open: bool) -> bool {
         if !self.child.is_ready() {
-            return matches!(self.child.stage, Stage::Closing | Stage::Closed);
+            return matches!(self.child.state, ProcessState::Closing | ProcessState::Closed);
         }
         self.work.ticks.finishing = true;
         self.flush(cx);
-        let keeps = self.work.custody.held() > 0;
+        let keeps = self.work.in_flight.held() > 0;
         let keeps_for_good =
-            keeps && self.child.clock_reached(cx, self.work.active_at + KEEPING_GRACE);
+            keeps && self.child.clock_reached(cx, self.work.active_at + LATE_ACK_GRACE);
         if let Some(period) = self.tick {
             if !self.is_past_last_tick(self.work.handled) {
                 return false;
             }
             let ticks = &self.work.ticks;
             let repeat_at = ticks.final_at
-                + backoff(FIRST_TICK_REPEAT, period.min(SLOWEST_TICK_REPEAT), ticks.finals);
+                + backoff(FIRST_TICK_REPEAT, period.min(MAX_TICK_REPEAT), ticks.finals);
             let worth_repeating = keeps && (records_open || !keeps_for_good);
             if ticks.finals == 0 || worth_repeating && self.child.clock_reached(cx, repeat_at) {
                 self.work.ticks.finals += 1;
@@ -133,34 +133,41 @@ impl Task {
                 self.send_tick(cx);
             }
         }
-        self.work.all_handled() && self.work.accusation.is_none() && (!keeps || keeps_for_good)
+        self.work.all_handled() && self.work.pending_failure.is_none() && (!keeps || keeps_for_good)
     }
 
     /// Sends a group of suspects once the task has nothing else that could take the blame.
-    fn try_suspects(&mut self, cx: &mut Context, from_shared: bool, caution: Caution) -> bool {
-        if !self.has_settled(cx, caution.patient) {
+    fn retry_in_isolation(
+        &mut self,
+        cx: &mut Context,
+        from_shared: bool,
+        hint: BisectHint,
+    ) -> bool {
+        if !self.has_settled(cx, hint.until_acked) {
             return false;
         }
-        let first = self.work.custody.sent();
+        let first = self.work.in_flight.sent();
         let spans =
-            self.queue(cx, from_shared).pop_alike(Load { tuples: caution.group, bytes: 1 << 20 });
+            self.queue(cx, from_shared).pop_alike(Load { tuples: hint.group, bytes: 1 << 20 });
         self.send(cx, spans);
-        self.work.trial =
-            Some(Trial { ids: first..self.work.custody.sent(), patient: caution.patient });
+        self.work.isolated = Some(IsolatedRetry {
+            ids: first..self.work.in_flight.sent(),
+            until_acked: hint.until_acked,
+        });
         self.flush(cx);
         true
     }
 
-    fn has_settled(&mut self, cx: &mut Context, patient: bool) -> bool {
+    fn has_settled(&mut self, cx: &mut Context, until_acked: bool) -> bool {
         self.flush(cx);
-        let patience = self.tick.map_or(KEEPING_GRACE, |period| KEEPING_GRACE.max(period * 3));
+        let grace = self.tick.map_or(LATE_ACK_GRACE, |period| LATE_ACK_GRACE.max(period * 3));
         self.work.all_handled()
-            && (!patient
-                || self.work.custody.is_empty()
-                || self.child.clock_reached(cx, self.work.active_at + patience))
+            && (!until_acked
+                || self.work.in_flight.is_empty()
+                || self.child.clock_reached(cx, self.work.active_at + grace))
     }
 
-    fn queue<'a>(&self, cx: &'a mut Context, shared: bool) -> &'a mut Queue {
+    fn queue<'a>(&self, cx: &'a mut Context, shared: bool) -> &'a mut SpanQueue {
         let inbox = cx.router.inbox_mut(self.child.component);
         if shared { &mut inbox.shared } else { &mut inbox.lanes[self.lane].queue }
     }
@@ -168,16 +175,16 @@ impl Task {
     fn send(&mut self, cx: &mut Context, spans: Vec<Span>) -> bool {
         self.start_clocks(cx);
         let origins = self.origins(cx, &spans);
-        let Some(delivery) = self.work.custody.send(spans) else { return false };
+        let Some(delivery) = self.work.in_flight.send(spans) else { return false };
         self.work.stopwatch.given += delivery.ids.end - delivery.ids.start;
-        self.work.pace.sent(cx.now);
+        self.work.flow.sent(cx.now);
         self.work.active_at = self.child.clock(cx);
         self.work.ticks.finals = 0;
-        let order = match origins {
+        let command = match origins {
             Some(origins) => ChildCommand::Carrying(delivery, origins),
             None => ChildCommand::Tuples(delivery),
         };
-        self.child.send(cx, order);
+        self.child.send(cx, command);
         true
     }
 
@@ -187,7 +194,7 @@ impl Task {
 
     fn send_tick(&mut self, cx: &mut Context) {
         self.start_clocks(cx);
-        let id = self.work.custody.send_tick();
+        let id = self.work.in_flight.send_tick();
         let recent = &mut self.work.ticks.recent;
         if recent.len() == REMEMBERED_TICKS {
             recent.pop_front();
@@ -200,20 +207,20 @@ impl Task {
     /// Silence counts from when it is given work, not from when it last spoke.
     pub(super) fn start_clocks(&mut self, cx: &Context) {
         if !self.work.has_unread() {
-            self.child.heard_at = self.child.clock(cx);
-            self.work.progressed_at = self.child.heard_at;
+            self.child.last_seen_at = self.child.clock(cx);
+            self.work.progressed_at = self.child.last_seen_at;
         }
     }
 
     /// Asks a classic bolt to say when it has got this far.
     fn heartbeat(&mut self, cx: &mut Context) {
-        if self.is_classic() && self.work.heartbeat.0 < self.work.custody.sent() {
+        if self.is_classic() && self.work.heartbeat.0 < self.work.in_flight.sent() {
             self.send_heartbeat(cx);
         }
     }
 
     fn send_heartbeat(&mut self, cx: &mut Context) {
-        self.work.heartbeat = (self.work.custody.sent(), self.child.clock(cx));
+        self.work.heartbeat = (self.work.in_flight.sent(), self.child.clock(cx));
         self.child.send(cx, ChildCommand::Heartbeat);
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use polybolt_core::{Histogram, TaskSnapshot};
 
-use super::task::{Task, Work};
+use super::task::{BoltSession, BoltTask};
 use crate::context::Context;
-use crate::measure::{Progress, add_times};
+use crate::measure::{StuckTimer, add_times};
 
 /// The sums of one task, over all its processes.
 #[derive(Debug, Clone, Default)]
@@ -15,7 +15,7 @@ pub struct TaskMeter {
     executed: u64,
     busy: Duration,
     occupied: Duration,
-    progress: Progress,
+    stuck: StuckTimer,
     /// What a tuple takes when the host's reading does not get in the way.
     usual: Duration,
 }
@@ -61,22 +61,22 @@ pub struct Workload {
     pub waiting: usize,
 }
 
-impl Work {
+impl BoltSession {
     /// At most this many tuples are still to be handled: `handled` and the answers each set a bound.
     pub fn unhandled(&self) -> usize {
-        let open = self.custody.held() + self.custody.unread().tuples;
-        open.min((self.custody.sent() - self.handled) as usize)
+        let open = self.in_flight.held() + self.in_flight.unread().tuples;
+        open.min((self.in_flight.sent() - self.handled) as usize)
     }
 }
 
-impl Task {
+impl BoltTask {
     /// How many tuples it handles at once.
     pub fn handlers(&self) -> usize {
         if self.is_classic() { 1 } else { self.concurrency }
     }
 
     /// Shares the handler time so far among the tuples that were handled in it.
-    pub fn take_time(&mut self, bolt: &mut BoltMeter) {
+    pub fn account_time(&mut self, bolt: &mut BoltMeter) {
         let unhandled = self.work.unhandled();
         let watch = &mut self.work.stopwatch;
         let meter = &mut self.meter;
@@ -112,8 +112,8 @@ impl Task {
             busy: self.meter.busy,
             occupied: self.meter.occupied,
             queued,
-            held: self.work.custody.held() + self.work.custody.unread().tuples,
-            stuck_since: self.meter.progress.stuck_since,
+            held: self.work.in_flight.held() + self.work.in_flight.unread().tuples,
+            stuck_since: self.meter.stuck.stuck_since,
             ..self.child.snapshot()
         }
     }
@@ -126,7 +126,7 @@ impl Task {
         bolt: &mut BoltMeter,
         load: &mut Workload,
     ) {
-        self.take_time(bolt);
+        self.account_time(bolt);
         let unhandled = self.work.unhandled();
         let handlers = self.handlers();
         load.unhandled += unhandled;
@@ -135,13 +135,13 @@ impl Task {
             add_times(&mut bolt.capacity, span, handlers);
         }
         let watch = &mut self.work.stopwatch;
-        let heard = !self.child.is_unheard();
-        if unhandled > 0 && heard {
+        let is_read = !self.child.reads_are_paused();
+        if unhandled > 0 && is_read {
             self.meter.occupied += span;
             add_times(&mut watch.estimated, span, unhandled.min(handlers));
         } else if unhandled > 0 {
             watch.doubtful = 2;
         }
-        self.meter.progress.note(cx.now, self.meter.executed, unhandled > 0 && heard);
+        self.meter.stuck.note(cx.now, self.meter.executed, unhandled > 0 && is_read);
     }
 }

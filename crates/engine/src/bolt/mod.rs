@@ -1,16 +1,16 @@
 //! A bolt: its tasks, and the sharing of work among them.
 
+mod batch;
 mod change;
 mod completes;
 mod crash;
+mod dispatch;
 mod feed;
-mod hearing;
-mod holds;
+mod flow_control;
+mod messages;
 mod meter;
 mod origins;
-mod pace;
-mod shares;
-mod sharing;
+mod read_times;
 mod task;
 mod throttle;
 mod tuner;
@@ -22,44 +22,44 @@ use std::collections::VecDeque;
 use polybolt_core::plan::BoltSpec;
 use polybolt_core::{ChildMessage, ComponentId, Exit, RequestId, TaskId, Time};
 
-use self::change::Change;
 pub use self::change::Goal;
+use self::change::TaskChange;
 use self::meter::BoltMeter;
-use self::task::Task;
+use self::task::BoltTask;
 use self::throttle::Throttle;
 use self::tuner::Tuner;
-use self::tuning::Gauge;
+use self::tuning::Sampler;
 use crate::child::Child;
 use crate::context::Context;
-use crate::ledger::Tree;
+use crate::tracker::Tree;
 
 #[derive(Debug)]
-pub struct Bolt {
+pub struct BoltState {
     id: ComponentId,
     settings: polybolt_core::plan::BoltSpec,
     /// The id of each lane that it has ever had, rising.
     ids: Vec<TaskId>,
-    tasks: Vec<Task>,
+    tasks: Vec<BoltTask>,
     /// The task that is offered shuffled tuples first.
     turn: usize,
     last_crash: Option<Time>,
     meter: BoltMeter,
     throttle: Option<Throttle>,
-    change: Option<Change>,
-    asked: VecDeque<(RequestId, Goal)>,
+    change: Option<TaskChange>,
+    requested: VecDeque<(RequestId, Goal)>,
     /// Its processes are closing, for new ones to follow.
     is_renewing: bool,
     tuner: Tuner,
-    gauge: Gauge,
+    sampler: Sampler,
 }
 
-impl Bolt {
+impl BoltState {
     pub fn new(cx: &Context, id: ComponentId, settings: &BoltSpec) -> Self {
         let component = cx.plan.component(id);
         let tasks = component
             .tasks()
             .enumerate()
-            .map(|(lane, task)| Task::new(task, id, lane, settings))
+            .map(|(lane, task)| BoltTask::new(task, id, lane, settings))
             .collect();
         Self {
             id,
@@ -71,16 +71,16 @@ impl Bolt {
             meter: BoltMeter::default(),
             throttle: settings.pacing.rate_limit.map(Throttle::new),
             change: None,
-            asked: VecDeque::new(),
+            requested: VecDeque::new(),
             is_renewing: false,
             tuner: Tuner::new(settings),
-            gauge: Gauge::default(),
+            sampler: Sampler::default(),
         }
     }
 
     pub fn children(&self) -> impl Iterator<Item = &Child> {
-        let newcomers = self.change.iter().flat_map(|change| &change.newcomers);
-        self.tasks.iter().chain(newcomers).map(|task| &task.child)
+        let replacements = self.change.iter().flat_map(|change| &change.replacements);
+        self.tasks.iter().chain(replacements).map(|task| &task.child)
     }
 
     pub fn children_mut(&mut self) -> impl Iterator<Item = &mut Child> {
@@ -88,15 +88,16 @@ impl Bolt {
     }
 
     /// Returns whether the message acked anything.
-    pub fn hear(&mut self, cx: &mut Context, task: TaskId, message: ChildMessage) -> bool {
-        task_at(&mut self.tasks, &mut self.change, task).is_some_and(|task| task.hear(cx, message))
+    pub fn handle(&mut self, cx: &mut Context, task: TaskId, message: ChildMessage) -> bool {
+        task_at(&mut self.tasks, &mut self.change, task)
+            .is_some_and(|task| task.handle(cx, message))
     }
 
     pub fn exited(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
-        if let Some(exit) = self.newcomer_exited(cx, task, exit)
+        if let Some(exit) = self.replacement_exited(cx, task, exit)
             && let Some(task) = task_at(&mut self.tasks, &mut self.change, task)
         {
-            task.take_time(&mut self.meter);
+            task.account_time(&mut self.meter);
             task.exited(cx, exit, &mut self.last_crash);
         }
     }
@@ -130,22 +131,24 @@ impl Bolt {
 
     /// Each task, with the trees of the tuples that it has been sent and has not answered for.
     pub fn holdings(&self) -> impl Iterator<Item = (TaskId, Vec<Tree>)> {
-        self.tasks.iter().map(|task| (task.child.task, task.work.custody.trees().collect()))
+        self.tasks.iter().map(|task| (task.child.task, task.work.in_flight.trees().collect()))
     }
 
-    fn all_tasks(&mut self) -> impl Iterator<Item = &mut Task> {
-        self.tasks.iter_mut().chain(self.change.iter_mut().flat_map(|change| &mut change.newcomers))
+    fn all_tasks(&mut self) -> impl Iterator<Item = &mut BoltTask> {
+        self.tasks
+            .iter_mut()
+            .chain(self.change.iter_mut().flat_map(|change| &mut change.replacements))
     }
 }
 
 /// Word of a start that failed may still be addressed to an understudy that has taken over since.
 fn task_at<'t>(
-    tasks: &'t mut [Task],
-    change: &'t mut Option<Change>,
+    tasks: &'t mut [BoltTask],
+    change: &'t mut Option<TaskChange>,
     address: TaskId,
-) -> Option<&'t mut Task> {
-    let mut newcomers = change.iter_mut().flat_map(|change| &mut change.newcomers);
-    newcomers.find(|task| task.child.address() == address).or_else(|| {
+) -> Option<&'t mut BoltTask> {
+    let mut replacements = change.iter_mut().flat_map(|change| &mut change.replacements);
+    replacements.find(|task| task.child.address() == address).or_else(|| {
         let lane = tasks.binary_search_by_key(&address.principal(), |task| task.child.task).ok()?;
         tasks.get_mut(lane)
     })

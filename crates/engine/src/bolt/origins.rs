@@ -2,26 +2,26 @@
 
 use polybolt_core::Carried;
 
-use super::task::Task;
+use super::task::BoltTask;
 use crate::context::Context;
-use crate::queue::{Queue, Span};
+use crate::queue::{Span, SpanQueue};
 
 /// Every word of a sentence has the sentence's headers, so origins can outweigh their tuples, and get bounds of their own.
 const FRAME_BYTES: usize = 128 << 10;
 const WINDOW_BYTES: usize = 1 << 20;
 
-impl Task {
+impl BoltTask {
     /// How many of the first `most` tuples of the queue may be sent now, for the size of their origins.
-    pub fn room_for_origins(&self, cx: &Context, queue: &Queue, most: usize) -> usize {
-        if !cx.ledger.has_origins() || self.is_classic() {
+    pub fn room_for_origins(&self, cx: &Context, queue: &SpanQueue, most: usize) -> usize {
+        if !cx.tracker.has_origins() || self.is_classic() {
             return most;
         }
         let window = (WINDOW_BYTES / self.work.origin_size.max(1)).max(1);
         let mut bytes = 0;
-        let most = most.min(window.saturating_sub(self.work.custody.unread().tuples));
+        let most = most.min(window.saturating_sub(self.work.in_flight.unread().tuples));
         let fitting = queue.trees().take(most).take_while(|&tree| {
             let before = bytes;
-            bytes += cx.ledger.origin(tree).map_or(0, |origin| origin.len());
+            bytes += cx.tracker.origin(tree).map_or(0, |origin| origin.len());
             before < FRAME_BYTES
         });
         fitting.count()
@@ -29,11 +29,11 @@ impl Task {
 
     /// The origin of each tuple, if any has one and the task can be told.
     pub fn origins(&mut self, cx: &Context, spans: &[Span]) -> Option<Vec<Option<Carried>>> {
-        if !cx.ledger.has_origins() || self.is_classic() {
+        if !cx.tracker.has_origins() || self.is_classic() {
             return None;
         }
         let trees = spans.iter().flat_map(Span::trees);
-        let origins: Vec<_> = trees.map(|&tree| cx.ledger.origin(tree).cloned()).collect();
+        let origins: Vec<_> = trees.map(|&tree| cx.tracker.origin(tree).cloned()).collect();
         let bytes: usize = origins.iter().flatten().map(|origin| origin.len()).sum();
         self.work.origin_size = bytes.checked_div(origins.len())?;
         (bytes > 0).then_some(origins)

@@ -8,17 +8,17 @@ use polybolt_core::plan::BoltSpec;
 use polybolt_core::{Action, ComponentId, Dialect, TaskId, Time, TupleId};
 
 use super::completes::Completes;
-use super::holds::Holds;
+use super::flow_control::FlowControl;
 use super::meter::{Stopwatch, TaskMeter};
-use super::pace::Pace;
+use super::read_times::ReadTimes;
 use crate::child::Child;
 use crate::context::Context;
-use crate::custody::Custody;
-use crate::failure::{Blame, Verdict};
-use crate::ledger::Tree;
+use crate::failure::{FailureCause, FailureKind};
+use crate::in_flight::InFlight;
+use crate::tracker::Tree;
 
 #[derive(Debug)]
-pub struct Task {
+pub struct BoltTask {
     pub child: Child,
     /// Its place among the bolt's tasks.
     pub lane: usize,
@@ -26,16 +26,16 @@ pub struct Task {
     /// Under `concurrency: auto`, the most tuples that it is given to handle at once.
     pub concurrency: usize,
     pub hold_timeout: Duration,
-    pub work: Work,
+    pub work: BoltSession,
     pub meter: TaskMeter,
 }
 
 /// All that belongs to one process, and goes with it. Times are on the child's clock unless they say otherwise.
 #[derive(Debug)]
-pub struct Work {
-    pub custody: Custody,
-    pub pace: Pace,
-    pub holds: Holds,
+pub struct BoltSession {
+    pub in_flight: InFlight,
+    pub flow: FlowControl,
+    pub read_times: ReadTimes,
     pub stopwatch: Stopwatch,
     /// The handler of every id below this has returned.
     pub handled: TupleId,
@@ -43,12 +43,12 @@ pub struct Work {
     pub progressed_at: Time,
     /// When it last got or answered for a tuple.
     pub active_at: Time,
-    pub trial: Option<Trial>,
-    pub accusation: Option<Accusation>,
+    pub isolated: Option<IsolatedRetry>,
+    pub pending_failure: Option<PendingFailure>,
     /// Its last word was a failure, or the engine has blamed a tuple and killed it: its exit needs no suspects.
     pub explained: bool,
     /// The host has failed ids below this itself, so a late answer for one is no slip.
-    pub excused_below: TupleId,
+    pub host_failed_below: TupleId,
     pub probing: bool,
     pub takes_shared_next: bool,
     /// The mean size of the origins in the last frame.
@@ -62,14 +62,14 @@ pub struct Work {
 
 /// A group of suspects that has the task to itself.
 #[derive(Debug)]
-pub struct Trial {
+pub struct IsolatedRetry {
     pub ids: Range<TupleId>,
-    pub patient: bool,
+    pub until_acked: bool,
 }
 
 /// Classic fails come one by one. Those after an `error` wait here until it is clear whether they are a batch.
 #[derive(Debug)]
-pub struct Accusation {
+pub struct PendingFailure {
     pub trees: Vec<Tree>,
     pub error: String,
     /// On the engine's clock.
@@ -89,20 +89,20 @@ pub struct Ticks {
     pub final_at: Time,
 }
 
-impl Work {
+impl BoltSession {
     pub fn new(concurrency: usize) -> Self {
         Self {
-            custody: Custody::default(),
-            pace: Pace::new(concurrency),
-            holds: Holds::default(),
+            in_flight: InFlight::default(),
+            flow: FlowControl::new(concurrency),
+            read_times: ReadTimes::default(),
             stopwatch: Stopwatch::default(),
             handled: 0,
             progressed_at: Time(0),
             active_at: Time(0),
-            trial: None,
-            accusation: None,
+            isolated: None,
+            pending_failure: None,
             explained: false,
-            excused_below: 0,
+            host_failed_below: 0,
             probing: false,
             takes_shared_next: false,
             origin_size: 0,
@@ -114,15 +114,15 @@ impl Work {
     }
 
     pub fn has_unread(&self) -> bool {
-        self.custody.read() < self.custody.sent()
+        self.in_flight.read() < self.in_flight.sent()
     }
 
     pub fn all_handled(&self) -> bool {
-        self.handled == self.custody.sent()
+        self.handled == self.in_flight.sent()
     }
 }
 
-impl Task {
+impl BoltTask {
     pub fn new(task: TaskId, bolt: ComponentId, lane: usize, settings: &BoltSpec) -> Self {
         let process = &settings.process;
         let concurrency = if settings.pacing.auto_concurrency { 1 } else { process.concurrency };
@@ -132,7 +132,7 @@ impl Task {
             tick: settings.tick,
             concurrency,
             hold_timeout: process.hold_timeout,
-            work: Work::new(concurrency),
+            work: BoltSession::new(concurrency),
             meter: TaskMeter::default(),
         }
     }
@@ -148,37 +148,45 @@ impl Task {
     /// Notes that every id below `read` has been read.
     pub fn advance(&mut self, cx: &mut Context, read: TupleId) {
         let work = &mut self.work;
-        if read.min(work.custody.sent()) <= work.custody.read() {
+        if read.min(work.in_flight.sent()) <= work.in_flight.read() {
             return;
         }
-        let completes = work.completes.among(work.custody.read()..read);
-        let tuples = work.custody.advance(read);
+        let completes = work.completes.among(work.in_flight.read()..read);
+        let tuples = work.in_flight.advance(read);
         cx.totals[self.child.component.0].executed += (tuples - completes) as u64;
         work.progressed_at = self.child.clock(cx);
-        work.pace.advanced(cx.now, tuples, work.has_unread());
-        work.holds.note(work.custody.read(), work.progressed_at, self.hold_timeout);
+        work.flow.advanced(cx.now, tuples, work.has_unread());
+        work.read_times.note(work.in_flight.read(), work.progressed_at, self.hold_timeout);
     }
 
     /// Fails tuples that the task held.
-    pub fn fail(&self, cx: &mut Context, trees: &[Tree], error: String, verdict: Verdict) {
-        cx.fail(trees, Blame { at: self.child.component, task: self.child.task, error, verdict });
+    pub fn fail(&self, cx: &mut Context, trees: &[Tree], error: String, kind: FailureKind) {
+        cx.fail(
+            trees,
+            FailureCause { at: self.child.component, task: self.child.task, error, kind },
+        );
     }
 
     pub fn supervise(&mut self, cx: &mut Context) {
-        if self.work.accusation.as_ref().is_some_and(|accusation| cx.due(accusation.complete_at)) {
-            self.settle_accusation(cx);
+        if self
+            .work
+            .pending_failure
+            .as_ref()
+            .is_some_and(|pending_failure| cx.due(pending_failure.complete_at))
+        {
+            self.flush_pending_failure(cx);
         }
         self.child.supervise(cx);
         if self.child.is_ready() {
-            self.enforce_holds(cx);
-            self.enforce_silence(cx);
+            self.enforce_hold_timeout(cx);
+            self.enforce_timeout(cx);
         }
     }
 
     /// A task that has taken its only tuple has no unread work, though a busy handler cannot say so.
     pub fn probed(&mut self, cx: &mut Context, input_taken: bool) {
         if input_taken {
-            self.advance(cx, self.work.custody.read() + 1);
+            self.advance(cx, self.work.in_flight.read() + 1);
             self.work.probing = false;
         } else if let Some(why) = self.child.silence(cx) {
             self.child.kill(cx, why);
@@ -187,15 +195,15 @@ impl Task {
         }
     }
 
-    fn enforce_silence(&mut self, cx: &mut Context) {
+    fn enforce_timeout(&mut self, cx: &mut Context) {
         let work = &mut self.work;
         if !work.has_unread() || work.probing {
             return;
         }
         if let Some(why) = self.child.silence(cx) {
-            let only_one = work.custody.read() + 1 == work.custody.sent();
+            let only_one = work.in_flight.read() + 1 == work.in_flight.sent();
             work.probing =
-                only_one && work.trial.is_none() && self.child.dialect == Dialect::Framed;
+                only_one && work.isolated.is_none() && self.child.dialect == Dialect::Framed;
             if work.probing {
                 cx.actions.push(Action::Probe(self.child.task))
             } else {
@@ -208,21 +216,21 @@ impl Task {
         }
     }
 
-    fn enforce_holds(&mut self, cx: &mut Context) {
+    fn enforce_hold_timeout(&mut self, cx: &mut Context) {
         let work = &mut self.work;
-        work.holds.forget(work.custody.oldest().min(work.handled));
+        work.read_times.forget(work.in_flight.oldest().min(work.handled));
         let Some(expired) =
-            work.holds.expire(|read_at| self.child.due(cx, read_at + self.hold_timeout))
+            work.read_times.expire(|read_at| self.child.due(cx, read_at + self.hold_timeout))
         else {
             return;
         };
-        work.excused_below = work.excused_below.max(expired);
+        work.host_failed_below = work.host_failed_below.max(expired);
         let limit = humantime::format_duration(self.hold_timeout);
-        let mut kept = work.custody.take_trees(0..expired.min(work.handled));
+        let mut kept = work.in_flight.take_trees(0..expired.min(work.handled));
         if work.handled < expired {
-            work.explained = work.custody.count(work.handled..expired) == 1;
+            work.explained = work.in_flight.count(work.handled..expired) == 1;
             if work.explained {
-                kept.extend(work.custody.take_trees(work.handled..expired));
+                kept.extend(work.in_flight.take_trees(work.handled..expired));
             }
             self.child
                 .kill(cx, format!("a handler was still running after {limit} (`hold_timeout`)"));
@@ -234,7 +242,7 @@ impl Task {
             cx,
             &kept,
             format!("it was neither acked nor failed within {limit} (`hold_timeout`)"),
-            Verdict::Charge,
+            FailureKind::Charge,
         );
     }
 }

@@ -25,7 +25,7 @@ pub struct Throttle {
     /// Permits of tuples that are not yet handled.
     out: usize,
     /// When permits come back, and how many.
-    resting: VecDeque<(Time, usize)>,
+    returning: VecDeque<(Time, usize)>,
     free: usize,
     /// How many tuples the even spread allows now.
     credit: f64,
@@ -34,9 +34,9 @@ pub struct Throttle {
 
 impl Throttle {
     pub fn new(limit: RateLimit) -> Self {
-        let resting = VecDeque::new();
+        let returning = VecDeque::new();
         let free = limit.count;
-        Self { limit, out: 0, resting, free, credit: 0.0, credited_at: Time(0) }
+        Self { limit, out: 0, returning, free, credit: 0.0, credited_at: Time(0) }
     }
 
     /// Brings the books up to date, given how many tuples the bolt has yet to handle.
@@ -44,12 +44,12 @@ impl Throttle {
         let RateLimit { count, period } = self.limit;
         if let handled @ 1.. = self.out.saturating_sub(unhandled) {
             self.out -= handled;
-            match self.resting.back_mut() {
+            match self.returning.back_mut() {
                 Some((until, permits)) if *until >= now + period => *permits += handled,
-                _ => self.resting.push_back((now + period + period / MARKS_PER_PERIOD, handled)),
+                _ => self.returning.push_back((now + period + period / MARKS_PER_PERIOD, handled)),
             }
         }
-        while let Some((_, permits)) = self.resting.pop_front_if(|(until, _)| *until <= now) {
+        while let Some((_, permits)) = self.returning.pop_front_if(|(until, _)| *until <= now) {
             self.free += permits;
         }
         // One more than a burst, so that a timer's lateness is not lost.
@@ -75,7 +75,7 @@ impl Throttle {
         if self.credit < 1.0 {
             let missing = period.mul_f64((1.0 - self.credit) / count as f64);
             cx.due(cx.now + missing + Duration::from_micros(1));
-        } else if let Some(&(until, _)) = self.resting.front() {
+        } else if let Some(&(until, _)) = self.returning.front() {
             cx.due(until);
         }
     }

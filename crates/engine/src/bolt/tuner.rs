@@ -11,18 +11,18 @@ use polybolt_core::plan::BoltSpec;
 use crate::backoff::backoff;
 
 /// What doubling must add to the throughput.
-const GAIN: f64 = 0.15;
+const MIN_GAIN: f64 = 0.15;
 /// A bolt whose throughput differs by this share is not the one that was tried.
-const CHANGED: f64 = 0.3;
+const CHANGE_THRESHOLD: f64 = 0.3;
 const RETRY_IF_CHANGED: Duration = Duration::from_secs(60);
 const RETRY_ANYWAY: Duration = Duration::from_secs(600);
-const LONGEST_WAIT: Duration = Duration::from_secs(6 * 3600);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(6 * 3600);
 /// How long half of it must have been spare before it shrinks. This doubles whenever it soon has to grow back.
-const FIRST_CALM: Duration = Duration::from_secs(20);
-const LONGEST_CALM: Duration = Duration::from_secs(1800);
-const SOON: Duration = Duration::from_secs(600);
+const FIRST_IDLE_WAIT: Duration = Duration::from_secs(20);
+const MAX_IDLE_WAIT: Duration = Duration::from_secs(1800);
+const PREMATURE_WITHIN: Duration = Duration::from_secs(600);
 /// The share of it that is in use after it has shrunk.
-const COMFORTABLE: f64 = 0.6;
+const TARGET_UTILIZATION: f64 = 0.6;
 
 /// In the order in which they are tried: another handler costs less than another process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub enum Knob {
 
 /// A bolt over a few seconds.
 #[derive(Debug, Clone, Copy)]
-pub struct Reading {
+pub struct LoadSample {
     /// By [`Knob`].
     pub levels: [usize; 2],
     /// Tuples a second that were handled and did not fail.
@@ -52,7 +52,7 @@ pub struct Decision {
 }
 
 #[derive(Debug)]
-struct Trial {
+struct Experiment {
     knob: Knob,
     from: usize,
     rate: f64,
@@ -60,14 +60,14 @@ struct Trial {
     doubted: bool,
 }
 
-impl Trial {
-    fn growth_and_gain(&self, reading: Reading) -> (f64, f64) {
-        (reading.levels[self.knob as usize] as f64 / self.from as f64, reading.rate / self.rate)
+impl Experiment {
+    fn growth_and_gain(&self, sample: LoadSample) -> (f64, f64) {
+        (sample.levels[self.knob as usize] as f64 / self.from as f64, sample.rate / self.rate)
     }
 
-    fn pays(&self, reading: Reading) -> bool {
-        let (growth, gain) = self.growth_and_gain(reading);
-        growth > 1.0 && (!reading.saturated || gain >= 1.0 + GAIN * (growth - 1.0).min(1.0))
+    fn pays(&self, sample: LoadSample) -> bool {
+        let (growth, gain) = self.growth_and_gain(sample);
+        growth > 1.0 && (!sample.saturated || gain >= 1.0 + MIN_GAIN * (growth - 1.0).min(1.0))
     }
 }
 
@@ -81,121 +81,136 @@ struct Ceiling {
 }
 
 #[derive(Debug, Default)]
-struct Dial {
+struct KnobState {
     /// With none, it is not the engine's to turn.
-    most: Option<usize>,
+    max: Option<usize>,
     ceiling: Option<Ceiling>,
     /// The last step paid in full, so the next is a long one.
-    bold: bool,
+    long_step: bool,
 }
 
 #[derive(Debug)]
 pub struct Tuner {
-    dials: [Dial; 2],
-    trial: Option<Trial>,
+    knobs: [KnobState; 2],
+    experiment: Option<Experiment>,
     /// Since when it could have been smaller, and the most handlers in use since.
-    calm: Option<(Time, f64)>,
+    idle: Option<(Time, f64)>,
     shrunk_at: Option<Time>,
-    regrets: u32,
+    premature_shrinks: u32,
 }
 
 impl Tuner {
     pub fn new(settings: &BoltSpec) -> Self {
         let pacing = settings.pacing;
         let tasks = pacing.max_parallelism.filter(|_| pacing.auto_parallelism);
-        let tasks = tasks.map(|most| most.min(settings.shards.unwrap_or(most)) as usize);
+        let tasks = tasks.map(|max| max.min(settings.shards.unwrap_or(max)) as usize);
         Self::within([pacing.auto_concurrency.then_some(settings.process.concurrency), tasks])
     }
 
     fn within(bounds: [Option<usize>; 2]) -> Self {
-        let dials = bounds.map(|most| Dial { most, ..Dial::default() });
-        Self { dials, trial: None, calm: None, shrunk_at: None, regrets: 0 }
+        let knobs = bounds.map(|max| KnobState { max, ..KnobState::default() });
+        Self { knobs, experiment: None, idle: None, shrunk_at: None, premature_shrinks: 0 }
     }
 
-    pub fn turns(&self, knob: Knob) -> bool {
-        self.dials[knob as usize].most.is_some()
+    pub fn controls(&self, knob: Knob) -> bool {
+        self.knobs[knob as usize].max.is_some()
     }
 
     /// Leaves the number of tasks to the user from now on. Returns whether it was the engine's.
     pub fn pin_parallelism(&mut self) -> bool {
-        self.trial.take_if(|trial| trial.knob == Knob::Parallelism);
-        self.dials[Knob::Parallelism as usize].most.take().is_some()
+        self.experiment.take_if(|experiment| experiment.knob == Knob::Parallelism);
+        self.knobs[Knob::Parallelism as usize].max.take().is_some()
     }
 
-    pub fn decide(&mut self, now: Time, reading: Reading) -> Option<Decision> {
-        if let Some(trial) =
-            self.trial.as_mut().filter(|trial| !trial.doubted && !trial.pays(reading))
+    pub fn decide(&mut self, now: Time, sample: LoadSample) -> Option<Decision> {
+        if let Some(experiment) = self
+            .experiment
+            .as_mut()
+            .filter(|experiment| !experiment.doubted && !experiment.pays(sample))
         {
-            trial.doubted = true;
+            experiment.doubted = true;
             return None;
         }
-        if let Some(back) = self.trial.take().and_then(|trial| self.judge(now, &trial, reading)) {
+        if let Some(back) =
+            self.experiment.take().and_then(|experiment| self.evaluate(now, &experiment, sample))
+        {
             return Some(back);
         }
-        if reading.saturated {
-            self.calm = None;
+        if sample.saturated {
+            self.idle = None;
             [Knob::Concurrency, Knob::Parallelism]
                 .into_iter()
-                .find_map(|knob| self.grow(now, knob, reading))
+                .find_map(|knob| self.grow(now, knob, sample))
         } else {
-            self.shrink(now, reading)
+            self.shrink(now, sample)
         }
     }
 
     /// Returns the way back, if the trial did not pay.
-    fn judge(&mut self, now: Time, trial: &Trial, reading: Reading) -> Option<Decision> {
-        let knob = trial.knob;
-        let dial = &mut self.dials[trial.knob as usize];
-        let (growth, gain) = trial.growth_and_gain(reading);
-        let was_bold =
-            std::mem::replace(&mut dial.bold, knob == Knob::Concurrency && gain > 0.8 * growth);
-        if trial.pays(reading) {
+    fn evaluate(
+        &mut self,
+        now: Time,
+        experiment: &Experiment,
+        sample: LoadSample,
+    ) -> Option<Decision> {
+        let knob = experiment.knob;
+        let state = &mut self.knobs[experiment.knob as usize];
+        let (growth, gain) = experiment.growth_and_gain(sample);
+        let was_long_step = std::mem::replace(
+            &mut state.long_step,
+            knob == Knob::Concurrency && gain > 0.8 * growth,
+        );
+        if experiment.pays(sample) {
             return None;
         }
         // A long step may have passed the best level, so a short one is still worth trying.
-        if !was_bold {
-            let times = dial.ceiling.map_or(1, |before| before.times + 1);
-            dial.ceiling = Some(Ceiling { level: trial.from, rate: trial.rate, at: now, times });
+        if !was_long_step {
+            let times = state.ceiling.map_or(1, |before| before.times + 1);
+            state.ceiling =
+                Some(Ceiling { level: experiment.from, rate: experiment.rate, at: now, times });
         }
         (growth > 1.0).then_some(Decision {
             knob,
-            level: trial.from,
+            level: experiment.from,
             why: "more did not speed it up",
         })
     }
 
-    fn grow(&mut self, now: Time, knob: Knob, reading: Reading) -> Option<Decision> {
-        let dial = &self.dials[knob as usize];
-        let from = reading.levels[knob as usize];
-        let level = (from * if dial.bold { 4 } else { 2 }).min(dial.most?);
-        let stands = |ceiling: Ceiling| {
-            let changed = (reading.rate / ceiling.rate - 1.0).abs() > CHANGED;
+    fn grow(&mut self, now: Time, knob: Knob, sample: LoadSample) -> Option<Decision> {
+        let state = &self.knobs[knob as usize];
+        let from = sample.levels[knob as usize];
+        let level = (from * if state.long_step { 4 } else { 2 }).min(state.max?);
+        let still_applies = |ceiling: Ceiling| {
+            let changed = (sample.rate / ceiling.rate - 1.0).abs() > CHANGE_THRESHOLD;
             let first = if changed { RETRY_IF_CHANGED } else { RETRY_ANYWAY };
-            from >= ceiling.level && now - ceiling.at < backoff(first, LONGEST_WAIT, ceiling.times)
+            from >= ceiling.level
+                && now - ceiling.at < backoff(first, MAX_RETRY_WAIT, ceiling.times)
         };
-        if level <= from || reading.rate <= 0.0 || dial.ceiling.is_some_and(stands) {
+        if level <= from || sample.rate <= 0.0 || state.ceiling.is_some_and(still_applies) {
             return None;
         }
-        self.regrets += u32::from(self.shrunk_at.take().is_some_and(|at| now - at < SOON));
-        self.trial = Some(Trial { knob, from, rate: reading.rate, doubted: false });
+        self.premature_shrinks +=
+            u32::from(self.shrunk_at.take().is_some_and(|at| now - at < PREMATURE_WITHIN));
+        self.experiment = Some(Experiment { knob, from, rate: sample.rate, doubted: false });
         Some(Decision { knob, level, why: "tuples are waiting for it" })
     }
 
-    fn shrink(&mut self, now: Time, reading: Reading) -> Option<Decision> {
-        let (since, peak) = self.calm.take().unwrap_or((now, 0.0));
-        let peak = peak.max(reading.in_use);
-        let handlers = (reading.levels[0] * reading.levels[1]) as f64;
+    fn shrink(&mut self, now: Time, sample: LoadSample) -> Option<Decision> {
+        let (since, peak) = self.idle.take().unwrap_or((now, 0.0));
+        let peak = peak.max(sample.in_use);
+        let handlers = (sample.levels[0] * sample.levels[1]) as f64;
         let decision = [Knob::Parallelism, Knob::Concurrency].into_iter().find_map(|knob| {
-            let from = reading.levels[knob as usize];
-            let level = ((from as f64 * peak / handlers / COMFORTABLE).ceil() as usize).max(1);
-            (self.turns(knob) && level <= from / 2).then_some(Decision {
+            let from = sample.levels[knob as usize];
+            let level =
+                ((from as f64 * peak / handlers / TARGET_UTILIZATION).ceil() as usize).max(1);
+            (self.controls(knob) && level <= from / 2).then_some(Decision {
                 knob,
                 level,
                 why: "it was mostly idle",
             })
         })?;
-        if now - since < backoff(FIRST_CALM, LONGEST_CALM, self.regrets + 1) {
-            self.calm = Some((since, peak));
+        if now - since < backoff(FIRST_IDLE_WAIT, MAX_IDLE_WAIT, self.premature_shrinks + 1) {
+            self.idle = Some((since, peak));
             return None;
         }
         self.shrunk_at = Some(now);
@@ -211,7 +226,7 @@ mod tests {
     const ENDLESS: f64 = 1e9;
 
     /// Each level with the second at which it was set, for a bolt that can do `speed` at a level and is offered `load` at a time.
-    fn course(
+    fn history(
         knob: Knob,
         seconds: u64,
         speed: impl Fn(f64) -> f64,
@@ -221,46 +236,46 @@ mod tests {
         bounds[knob as usize] = Some(1000);
         let mut tuner = Tuner::within(bounds);
         let mut levels = [1, 1];
-        let mut course = Vec::new();
+        let mut history = Vec::new();
         let mut noise = fastrand::Rng::with_seed(7);
         for second in (3..seconds).step_by(3) {
             let level = levels[knob as usize] as f64;
-            let most = speed(level) * (0.95 + noise.f64() / 10.0);
+            let max = speed(level) * (0.95 + noise.f64() / 10.0);
             let offered = load(second);
-            let rate = most.min(offered);
-            let saturated = offered > most;
-            let reading = Reading { levels, rate, saturated, in_use: level * rate / most };
-            if let Some(decision) = tuner.decide(Time(second * 1_000_000), reading) {
+            let rate = max.min(offered);
+            let saturated = offered > max;
+            let sample = LoadSample { levels, rate, saturated, in_use: level * rate / max };
+            if let Some(decision) = tuner.decide(Time(second * 1_000_000), sample) {
                 levels[knob as usize] = decision.level;
-                course.push((second, decision.level));
+                history.push((second, decision.level));
             }
         }
-        course
+        history
     }
 
-    fn levels(course: &[(u64, usize)]) -> Vec<usize> {
-        course.iter().map(|&(_, level)| level).collect()
+    fn levels(history: &[(u64, usize)]) -> Vec<usize> {
+        history.iter().map(|&(_, level)| level).collect()
     }
 
     #[test]
     fn it_grows_to_the_cores_tries_one_more_and_then_rests() {
-        let course =
-            course(Knob::Parallelism, 10 * MINUTE, |tasks| 100.0 * tasks.min(4.0), |_| ENDLESS);
-        assert_eq!(levels(&course), [2, 4, 8, 4]);
+        let history =
+            history(Knob::Parallelism, 10 * MINUTE, |tasks| 100.0 * tasks.min(4.0), |_| ENDLESS);
+        assert_eq!(levels(&history), [2, 4, 8, 4]);
     }
 
     #[test]
     fn a_waiting_bolt_reaches_a_high_bound_in_half_a_minute() {
-        let course =
-            course(Knob::Concurrency, 10 * MINUTE, |handlers| 10.0 * handlers, |_| ENDLESS);
-        assert_eq!(course.last(), Some(&(18, 1000)));
+        let history =
+            history(Knob::Concurrency, 10 * MINUTE, |handlers| 10.0 * handlers, |_| ENDLESS);
+        assert_eq!(history.last(), Some(&(18, 1000)));
     }
 
     #[test]
     fn a_long_step_into_overload_is_taken_back_and_halved() {
         let speed = |handlers: f64| if handlers <= 20.0 { 10.0 * handlers } else { 50.0 };
-        let course = course(Knob::Concurrency, 10 * MINUTE, speed, |_| ENDLESS);
-        assert_eq!(levels(&course).last(), Some(&16));
+        let history = history(Knob::Concurrency, 10 * MINUTE, speed, |_| ENDLESS);
+        assert_eq!(levels(&history).last(), Some(&16));
     }
 
     #[test]
@@ -270,26 +285,26 @@ mod tests {
             true => 90.0,
             false => 100.0 * tasks.min(4.0),
         };
-        assert_eq!(levels(&course(Knob::Parallelism, MINUTE, speed, |_| ENDLESS)), [2, 4, 8, 4]);
+        assert_eq!(levels(&history(Knob::Parallelism, MINUTE, speed, |_| ENDLESS)), [2, 4, 8, 4]);
     }
 
     #[test]
     fn tries_that_do_not_pay_become_ever_rarer() {
-        let course = course(Knob::Parallelism, 24 * 60 * MINUTE, |_| 100.0, |_| ENDLESS);
-        assert!(course.len() <= 2 * 9, "{course:?}");
+        let history = history(Knob::Parallelism, 24 * 60 * MINUTE, |_| 100.0, |_| ENDLESS);
+        assert!(history.len() <= 2 * 9, "{course:?}");
     }
 
     #[test]
     fn it_stops_at_what_the_load_needs_and_shrinks_when_idle() {
         let load = |second| if second < 5 * MINUTE { 700.0 } else { 10.0 };
-        let course = course(Knob::Parallelism, 6 * MINUTE, |tasks| 100.0 * tasks, load);
-        assert_eq!(levels(&course), [2, 4, 8, 1]);
+        let history = history(Knob::Parallelism, 6 * MINUTE, |tasks| 100.0 * tasks, load);
+        assert_eq!(levels(&history), [2, 4, 8, 1]);
     }
 
     #[test]
     fn a_load_that_comes_and_goes_does_not_make_it_flap() {
         let load = |second| if second % (2 * MINUTE) < 30 { 350.0 } else { 0.0 };
-        let course = course(Knob::Parallelism, 120 * MINUTE, |tasks| 100.0 * tasks, load);
-        assert!(matches!(course.last(), Some(&(second, 4)) if second < 10 * MINUTE), "{course:?}");
+        let history = history(Knob::Parallelism, 120 * MINUTE, |tasks| 100.0 * tasks, load);
+        assert!(matches!(history.last(), Some(&(second, 4)) if second < 10 * MINUTE), "{course:?}");
     }
 }

@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use polybolt_core::{Level, LogCategory};
 
-use super::Bolt;
+use super::BoltState;
 use super::change::Goal;
 use super::meter::Workload;
-use super::task::Task;
-use super::tuner::{Decision, Knob, Reading};
+use super::task::BoltTask;
+use super::tuner::{Decision, Knob, LoadSample};
 use crate::context::Context;
 
-const LOOK_PERIOD: Duration = Duration::from_millis(250);
+const CHECK_PERIOD: Duration = Duration::from_millis(250);
 /// What is left out after a change, and what is then measured: a time, and tuples for each handler in use.
 const SETTLING: (Duration, f64) = (Duration::from_millis(500), 1.0);
 const MEASURING: (Duration, f64) = (Duration::from_secs(2), 6.0);
 /// Slow handlers are waited for this long.
-const LONGEST_READING: Duration = Duration::from_secs(60);
+const MAX_SAMPLE_TIME: Duration = Duration::from_secs(60);
 
 /// A reading that is being taken. Times are in seconds.
 #[derive(Debug, Default)]
-pub struct Gauge {
+pub struct Sampler {
     settled: bool,
     elapsed: f64,
     backlogged: f64,
@@ -38,24 +38,24 @@ struct Sums {
     busy: Duration,
 }
 
-impl Bolt {
+impl BoltState {
     /// Accounts for the time since the last step.
-    pub(super) fn gauge(&mut self, cx: &Context, span: Duration, load: &Workload) {
+    pub(super) fn extend_sample(&mut self, cx: &Context, span: Duration, load: &Workload) {
         if !self.is_tuned() || self.is_changing() {
-            self.gauge = Gauge::default();
+            self.sampler = Sampler::default();
             return;
         }
         let held_back = cx.router.room(self.id).tuples == 0 || self.is_throttled(cx);
         let span = span.as_secs_f64();
         let sums = self.sums(cx);
-        let gauge = &mut self.gauge;
-        gauge.start.get_or_insert(sums);
-        gauge.elapsed += span;
-        gauge.in_use += span * (load.unhandled - load.waiting) as f64;
+        let sampler = &mut self.sampler;
+        sampler.start.get_or_insert(sums);
+        sampler.elapsed += span;
+        sampler.in_use += span * (load.unhandled - load.waiting) as f64;
         if held_back {
-            gauge.held_back += span;
+            sampler.held_back += span;
         } else if !cx.router.inbox(self.id).is_empty() {
-            gauge.backlogged += span;
+            sampler.backlogged += span;
         }
     }
 
@@ -63,10 +63,10 @@ impl Bolt {
         if !self.is_tuned() {
             return;
         }
-        cx.due(cx.now + LOOK_PERIOD);
-        let decision = self.reading(cx).and_then(|reading| self.tuner.decide(cx.now, reading));
+        cx.due(cx.now + CHECK_PERIOD);
+        let decision = self.sample(cx).and_then(|sample| self.tuner.decide(cx.now, sample));
         let Some(Decision { knob, level, why }) = decision else { return };
-        self.gauge = Gauge::default();
+        self.sampler = Sampler::default();
         let key = if knob == Knob::Concurrency { "concurrency" } else { "parallelism" };
         cx.log(
             Level::Info,
@@ -86,12 +86,12 @@ impl Bolt {
     }
 
     /// A classic bolt handles one tuple at a time, whatever it is sent.
-    pub(super) fn turns_concurrency(&self) -> bool {
-        self.tuner.turns(Knob::Concurrency) && !self.tasks[0].is_classic()
+    pub(super) fn controls_concurrency(&self) -> bool {
+        self.tuner.controls(Knob::Concurrency) && !self.tasks[0].is_classic()
     }
 
     fn is_tuned(&self) -> bool {
-        self.tuner.turns(Knob::Parallelism) || self.turns_concurrency()
+        self.tuner.controls(Knob::Parallelism) || self.controls_concurrency()
     }
 
     fn sums(&self, cx: &Context) -> Sums {
@@ -103,35 +103,35 @@ impl Bolt {
     }
 
     /// Ends the reading if it has seen enough, and gives it unless it was the one that lets a change settle.
-    fn reading(&mut self, cx: &Context) -> Option<Reading> {
-        let start = self.gauge.start?;
+    fn sample(&mut self, cx: &Context) -> Option<LoadSample> {
+        let start = self.sampler.start?;
         let end = self.sums(cx);
-        let Gauge { settled, elapsed, .. } = self.gauge;
+        let Sampler { settled, elapsed, .. } = self.sampler;
         let (time, each) = if settled { MEASURING } else { SETTLING };
         let executed = (end.executed - start.executed) as f64;
-        let in_use = self.gauge.in_use / elapsed;
+        let in_use = self.sampler.in_use / elapsed;
         if elapsed < time.as_secs_f64()
-            || executed < each * in_use && elapsed < LONGEST_READING.as_secs_f64()
+            || executed < each * in_use && elapsed < MAX_SAMPLE_TIME.as_secs_f64()
         {
             return None;
         }
-        let next = Gauge { settled: true, start: Some(end), ..Gauge::default() };
-        let gauge = std::mem::replace(&mut self.gauge, next);
+        let next = Sampler { settled: true, start: Some(end), ..Sampler::default() };
+        let sampler = std::mem::replace(&mut self.sampler, next);
         let levels = [self.tasks[0].handlers(), self.tasks.len()];
         let busy = (end.busy - start.busy).as_secs_f64() / (levels[0] * levels[1]) as f64;
-        settled.then_some(Reading {
+        settled.then_some(LoadSample {
             levels,
             rate: (executed - (end.failed - start.failed) as f64) / elapsed,
-            saturated: gauge.held_back < 0.2 * elapsed
-                && (gauge.backlogged > 0.5 * elapsed || busy > 0.9 * elapsed),
+            saturated: sampler.held_back < 0.2 * elapsed
+                && (sampler.backlogged > 0.5 * elapsed || busy > 0.9 * elapsed),
             in_use,
         })
     }
 }
 
-impl Task {
+impl BoltTask {
     pub fn set_concurrency(&mut self, concurrency: usize) {
         self.concurrency = concurrency;
-        self.work.pace.set_concurrency(concurrency);
+        self.work.flow.set_concurrency(concurrency);
     }
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use polybolt_core::{BoltSnapshot, TaskSnapshot, TopKey};
 
-use super::Bolt;
+use super::BoltState;
 use super::meter::Workload;
 use super::tuner::Knob;
 use crate::context::Context;
 
-impl Bolt {
+impl BoltState {
     /// Accounts for the time since the last step.
     pub fn elapse(&mut self, cx: &Context, span: Duration) -> Workload {
         let mut load = Workload::default();
@@ -19,7 +19,7 @@ impl Bolt {
         if self.is_throttled(cx) {
             self.meter.throttled += span;
         }
-        self.gauge(cx, span, &load);
+        self.extend_sample(cx, span, &load);
         Workload { executed: self.meter.executed, ..load }
     }
 
@@ -34,8 +34,8 @@ impl Bolt {
             throttled: self.meter.throttled,
             top_key: top_key
                 .map(|(lane, share)| TopKey { share, task: self.tasks[lane].child.task }),
-            auto_concurrency: self.turns_concurrency(),
-            auto_parallelism: self.tuner.turns(Knob::Parallelism),
+            auto_concurrency: self.controls_concurrency(),
+            auto_parallelism: self.tuner.controls(Knob::Parallelism),
             changing: self.is_changing(),
         }
     }

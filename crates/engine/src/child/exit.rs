@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use polybolt_core::{Dialect, Exit, ExitCause, Level, LogCategory, Time};
 
-use super::{Child, Stage};
+use super::{Child, ProcessState};
 use crate::backoff::backoff;
 use crate::context::{Context, Halt};
 use crate::measure::LAST_WORDS;
 
-const FIRST_RESTART: Duration = Duration::from_millis(100);
-const LATEST_RESTART: Duration = Duration::from_secs(10);
+const FIRST_RESTART_WAIT: Duration = Duration::from_millis(100);
+const MAX_RESTART_WAIT: Duration = Duration::from_secs(10);
 /// Starts in a row that may come to nothing before the run fails.
-const MAX_FRUITLESS_STARTS: u32 = 5;
+const MAX_FAILED_STARTS: u32 = 5;
 
 /// How a process ended, for its task to account for what it held.
 #[derive(Debug)]
@@ -26,20 +26,20 @@ pub struct Death {
     /// It was expected to go on.
     pub crash: bool,
     last_words: String,
-    hint: Option<&'static str>,
+    handshake_hint: Option<&'static str>,
 }
 
 /// What a crash says about the next start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Explanation {
+pub enum CrashCause {
     /// The child gave its reason and left: start again at once.
-    Given,
+    Reported,
     /// A tuple was charged, and its own back-off sets the pace.
     Culprit,
     /// None yet.
     Unknown,
     /// It had no work, and the run is waiting for it to finish.
-    Fruitless,
+    WhileFinishing,
 }
 
 impl Child {
@@ -52,15 +52,15 @@ impl Child {
                 .map_or_else(|| cause.to_string(), |why| format!("was killed because {why}")),
             voluntary: killed.is_none() && matches!(cause, ExitCause::Status(_)),
             killed: killed.is_some(),
-            crash: !matches!(self.stage, Stage::Closing | Stage::Dismissed),
-            hint,
+            crash: !matches!(self.state, ProcessState::Closing | ProcessState::Dismissed),
+            handshake_hint: hint,
             last_words: self.last_error.take().filter(|_| stderr.is_empty()).unwrap_or(stderr),
         };
-        self.deaf_since = None;
-        self.deaf_for = Duration::ZERO;
+        self.reads_paused_since = None;
+        self.reads_paused_for = Duration::ZERO;
         self.extended_to = Time(0);
         if !death.crash {
-            if std::mem::replace(&mut self.stage, Stage::Closed) == Stage::Closing {
+            if std::mem::replace(&mut self.state, ProcessState::Closed) == ProcessState::Closing {
                 self.report_close(cx, &cause, &death);
             }
         } else if !self.was_ever_ready && matches!(cause, ExitCause::Unstartable(_)) {
@@ -70,14 +70,14 @@ impl Child {
     }
 
     /// Plans the next process after a crash, or gives up.
-    pub fn restart(&mut self, cx: &mut Context, death: &Death, explanation: Explanation) {
-        let unready = self.stage == Stage::Starting;
-        self.fruitless_starts = if unready || explanation == Explanation::Fruitless {
-            self.fruitless_starts + 1
+    pub fn restart(&mut self, cx: &mut Context, death: &Death, crash_cause: CrashCause) {
+        let unready = self.state == ProcessState::Starting;
+        self.failed_starts = if unready || crash_cause == CrashCause::WhileFinishing {
+            self.failed_starts + 1
         } else {
             0
         };
-        if self.fruitless_starts >= MAX_FRUITLESS_STARTS {
+        if self.failed_starts >= MAX_FAILED_STARTS {
             let when = if unready { "before it was ready" } else { "while finishing" };
             let why = format!(
                 "it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}",
@@ -86,24 +86,24 @@ impl Child {
             cx.fail_run(Halt::Abort, self.component, &why);
         }
         if cx.halt == Some(Halt::Abort) {
-            self.stage = Stage::Closed;
+            self.state = ProcessState::Closed;
             return;
         }
-        if explanation != Explanation::Given {
+        if crash_cause != CrashCause::Reported {
             let text = format!("its task {}", death.with_last_words());
             cx.note_error(self.component, Some(self.task), &text);
         }
-        let wait = match explanation {
-            Explanation::Given => Duration::ZERO,
-            Explanation::Culprit => FIRST_RESTART,
-            Explanation::Unknown | Explanation::Fruitless => {
+        let wait = match crash_cause {
+            CrashCause::Reported => Duration::ZERO,
+            CrashCause::Culprit => FIRST_RESTART_WAIT,
+            CrashCause::Unknown | CrashCause::WhileFinishing => {
                 self.crashes_in_a_row += 1;
-                backoff(FIRST_RESTART, LATEST_RESTART, self.crashes_in_a_row)
+                backoff(FIRST_RESTART_WAIT, MAX_RESTART_WAIT, self.crashes_in_a_row)
             }
         };
         let text = format!("{}; restarting in {}", death.how, humantime::format_duration(wait));
         self.log(cx, Level::Warn, LogCategory::Life, text);
-        self.stage = Stage::Down(cx.now + wait);
+        self.state = ProcessState::Down(cx.now + wait);
     }
 
     fn report_close(&self, cx: &mut Context, cause: &ExitCause, death: &Death) {
@@ -113,8 +113,8 @@ impl Child {
             return;
         }
         if classic
-            || self.is_understudy
-            || self.is_leaving
+            || self.is_replacement
+            || self.is_retiring
             || death.killed && cx.halt == Some(Halt::Abort)
         {
             self.log(
@@ -133,7 +133,8 @@ impl Child {
 impl Death {
     /// How it ended, and its last words.
     pub fn with_last_words(&self) -> String {
-        let hint = self.hint.map(|hint| format!(" without answering the handshake ({hint})"));
+        let hint =
+            self.handshake_hint.map(|hint| format!(" without answering the handshake ({hint})"));
         let how = format!("{}{}", self.how, hint.unwrap_or_default());
         match self.last_words.as_str() {
             "" => how,

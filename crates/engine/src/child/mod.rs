@@ -10,11 +10,11 @@ use polybolt_core::{
     TaskSnapshot, TaskState, Time,
 };
 
-pub use self::exit::{Death, Explanation};
+pub use self::exit::{CrashCause, Death};
 use crate::context::{Context, Halt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum ProcessState {
     /// No process; one starts at this time.
     Down(Time),
     Starting,
@@ -31,30 +31,30 @@ pub enum Stage {
 pub struct Child {
     pub task: TaskId,
     pub component: ComponentId,
-    pub stage: Stage,
+    pub state: ProcessState,
     pub dialect: Dialect,
     pub was_ever_ready: bool,
     /// It has started beside the process that does the task's work.
-    is_understudy: bool,
+    is_replacement: bool,
     /// It is to finish its work and give way to another.
-    pub is_leaving: bool,
+    pub is_retiring: bool,
     /// When it last said anything, or was given something to answer, on its own clock.
-    pub heard_at: Time,
+    pub last_seen_at: Time,
     timeout: Duration,
     startup_timeout: Duration,
     hold_timeout: Duration,
     /// When it began to start, or to close.
-    stage_began_at: Time,
+    state_began_at: Time,
     extended_to: Time,
     /// Why the engine killed it.
     killed: Option<String>,
     /// Its last log line, if that was an error: Storm's clients die with one, and nothing on standard error.
     last_error: Option<String>,
     /// Its clock stands still while the host is not reading it.
-    deaf_since: Option<Time>,
-    deaf_for: Duration,
+    reads_paused_since: Option<Time>,
+    reads_paused_for: Duration,
     crashes_in_a_row: u32,
-    fruitless_starts: u32,
+    failed_starts: u32,
     restarts: u64,
 }
 
@@ -63,78 +63,80 @@ impl Child {
         Self {
             task,
             component,
-            stage: Stage::Down(Time(0)),
+            state: ProcessState::Down(Time(0)),
             dialect: Dialect::Framed,
             was_ever_ready: false,
-            is_understudy: false,
-            is_leaving: false,
-            heard_at: Time(0),
+            is_replacement: false,
+            is_retiring: false,
+            last_seen_at: Time(0),
             timeout: process.timeout,
             startup_timeout: process.startup_timeout,
             hold_timeout: process.hold_timeout,
-            stage_began_at: Time(0),
+            state_began_at: Time(0),
             extended_to: Time(0),
             killed: None,
             last_error: None,
-            deaf_since: None,
-            deaf_for: Duration::ZERO,
+            reads_paused_since: None,
+            reads_paused_for: Duration::ZERO,
             crashes_in_a_row: 0,
-            fruitless_starts: 0,
+            failed_starts: 0,
             restarts: 0,
         }
     }
 
     /// What the runtime knows its process by.
     pub fn address(&self) -> TaskId {
-        if self.is_understudy { self.task.understudy() } else { self.task }
+        if self.is_replacement { self.task.understudy() } else { self.task }
     }
 
     /// Before its first start: it is to run beside another, and nothing that goes wrong with its start ends the run.
-    pub fn become_understudy(&mut self) {
-        self.is_understudy = true;
+    pub fn become_replacement(&mut self) {
+        self.is_replacement = true;
         self.was_ever_ready = true;
     }
 
     /// After an understudy's exit: no process follows.
     pub fn give_up(&mut self) {
-        self.stage = Stage::Closed;
+        self.state = ProcessState::Closed;
     }
 
     /// Makes an understudy the task's own process, once the `old` one is gone.
     pub fn take_over(&mut self, cx: &mut Context, old: Option<&Self>, counts_as_restart: bool) {
-        self.is_understudy = false;
+        self.is_replacement = false;
         self.restarts += old.map_or(0, |old| old.restarts) + u64::from(counts_as_restart);
         cx.totals[self.component.0].restarts += u64::from(counts_as_restart);
         cx.actions.push(Action::Promote(self.task));
     }
 
     /// Before its first start: it comes after `old`, which closed when asked.
-    pub fn follow(&mut self, old: &Self) {
+    pub fn inherit(&mut self, old: &Self) {
         self.was_ever_ready = old.was_ever_ready;
         self.restarts = old.restarts;
     }
 
     /// Whether it can be given work.
     pub fn is_ready(&self) -> bool {
-        self.stage == Stage::Ready && self.killed.is_none()
+        self.state == ProcessState::Ready && self.killed.is_none()
     }
 
     pub fn is_closed(&self) -> bool {
-        self.stage == Stage::Closed
+        self.state == ProcessState::Closed
     }
 
     /// Whether back-pressure keeps the host from reading it.
-    pub fn is_unheard(&self) -> bool {
-        self.deaf_since.is_some()
+    pub fn reads_are_paused(&self) -> bool {
+        self.reads_paused_since.is_some()
     }
 
     /// What bolts' and spouts' tasks have in common.
     pub fn snapshot(&self) -> TaskSnapshot {
-        let state = match self.stage {
-            Stage::Down(_) => TaskState::Down,
-            Stage::Starting => TaskState::Starting,
-            Stage::Ready => TaskState::Ready,
-            Stage::Closing | Stage::Dismissed | Stage::Closed => TaskState::Closed,
+        let state = match self.state {
+            ProcessState::Down(_) => TaskState::Down,
+            ProcessState::Starting => TaskState::Starting,
+            ProcessState::Ready => TaskState::Ready,
+            ProcessState::Closing | ProcessState::Dismissed | ProcessState::Closed => {
+                TaskState::Closed
+            }
         };
         TaskSnapshot {
             task: self.task,
@@ -151,12 +153,12 @@ impl Child {
 
     /// The time on its own clock.
     pub fn clock(&self, cx: &Context) -> Time {
-        Time(0) + (self.deaf_since.unwrap_or(cx.now) - (Time(0) + self.deaf_for))
+        Time(0) + (self.reads_paused_since.unwrap_or(cx.now) - (Time(0) + self.reads_paused_for))
     }
 
     /// Whether `time` has come on its own clock.
     pub fn clock_reached(&self, cx: &mut Context, time: Time) -> bool {
-        self.deaf_since.is_none() && cx.due(time + self.deaf_for)
+        self.reads_paused_since.is_none() && cx.due(time + self.reads_paused_for)
     }
 
     /// Whether a timeout at `time` strikes, which an extension puts off.
@@ -167,12 +169,12 @@ impl Child {
     /// Why it should be killed, if it has been silent for its whole `timeout`.
     pub fn silence(&self, cx: &mut Context) -> Option<String> {
         let limit = humantime::format_duration(self.timeout);
-        self.due(cx, self.heard_at + self.timeout)
+        self.due(cx, self.last_seen_at + self.timeout)
             .then(|| format!("it was silent for {limit} (`timeout`)"))
     }
 
-    pub fn send(&self, cx: &mut Context, order: ChildCommand) {
-        cx.actions.push(Action::Send(self.address(), order));
+    pub fn send(&self, cx: &mut Context, command: ChildCommand) {
+        cx.actions.push(Action::Send(self.address(), command));
     }
 
     pub fn log(&self, cx: &mut Context, level: Level, topic: LogCategory, text: String) {
@@ -180,18 +182,18 @@ impl Child {
     }
 
     /// Takes the messages that mean the same from bolts and spouts, and hands the others back.
-    pub fn hear(&mut self, cx: &mut Context, message: ChildMessage) -> Option<ChildMessage> {
-        self.heard_at = self.clock(cx);
+    pub fn handle(&mut self, cx: &mut Context, message: ChildMessage) -> Option<ChildMessage> {
+        self.last_seen_at = self.clock(cx);
         match message {
             ChildMessage::Greeted(dialect) => self.dialect = dialect,
-            ChildMessage::Ready if self.stage == Stage::Starting => {
-                self.stage = Stage::Ready;
+            ChildMessage::Ready if self.state == ProcessState::Starting => {
+                self.state = ProcessState::Ready;
                 self.was_ever_ready = true;
             }
             ChildMessage::Extend(span) => {
-                self.extended_to = self.extended_to.max(self.heard_at + span)
+                self.extended_to = self.extended_to.max(self.last_seen_at + span)
             }
-            ChildMessage::Fatal(why) if self.is_understudy => {
+            ChildMessage::Fatal(why) if self.is_replacement => {
                 self.kill(cx, format!("it reported a fatal error: {why}"))
             }
             ChildMessage::Fatal(why) => {
@@ -199,7 +201,7 @@ impl Child {
             }
             // Storm's own clients report the end of their input as an error.
             ChildMessage::Log(Level::Error, text)
-                if self.stage == Stage::Closing && self.dialect == Dialect::Classic =>
+                if self.state == ProcessState::Closing && self.dialect == Dialect::Classic =>
             {
                 self.log(cx, Level::Debug, LogCategory::Output, text);
             }
@@ -208,8 +210,9 @@ impl Child {
                 self.log(cx, level, LogCategory::Output, text);
             }
             ChildMessage::Slip(text) => self.log(cx, Level::Warn, LogCategory::Slip, text),
-            ChildMessage::Metric(name, news) => {
-                if let Err(text) = cx.notes[self.component.0].add_metric(self.task, &name, news) {
+            ChildMessage::Metric(name, update) => {
+                if let Err(text) = cx.reports[self.component.0].add_metric(self.task, &name, update)
+                {
                     self.log(cx, Level::Warn, LogCategory::Slip, text);
                 }
             }
@@ -222,23 +225,23 @@ impl Child {
     /// It has done useful work, so its next crash is a first one.
     pub fn succeeded(&mut self) {
         self.crashes_in_a_row = 0;
-        self.fruitless_starts = 0;
+        self.failed_starts = 0;
         self.last_error = None;
     }
 
     /// Starts a process when one is due, and ends one that takes too long to start or to close.
     pub fn supervise(&mut self, cx: &mut Context) {
-        if let Stage::Down(at) = self.stage
+        if let ProcessState::Down(at) = self.state
             && cx.due(at)
         {
             cx.totals[self.component.0].restarts += u64::from(at != Time(0));
             self.restarts += u64::from(at != Time(0));
             cx.actions.push(Action::Start(self.address()));
-            self.stage = Stage::Starting;
-            self.stage_began_at = self.clock(cx);
+            self.state = ProcessState::Starting;
+            self.state_began_at = self.clock(cx);
         }
-        match self.stage {
-            Stage::Starting if self.due(cx, self.stage_began_at + self.startup_timeout) => {
+        match self.state {
+            ProcessState::Starting if self.due(cx, self.state_began_at + self.startup_timeout) => {
                 let limit = humantime::format_duration(self.startup_timeout);
                 let hint = if self.dialect == Dialect::Classic {
                     ": it never answered a heartbeat"
@@ -247,11 +250,11 @@ impl Child {
                 };
                 self.kill(cx, format!("it was not ready after {limit} (`startup_timeout`){hint}"));
             }
-            Stage::Closing if self.due(cx, self.stage_began_at + self.hold_timeout) => {
+            ProcessState::Closing if self.due(cx, self.state_began_at + self.hold_timeout) => {
                 let limit = humantime::format_duration(self.hold_timeout);
                 self.kill(cx, format!("it was still closing after {limit} (`hold_timeout`)"));
             }
-            Stage::Closing => {
+            ProcessState::Closing => {
                 if let Some(why) = self.silence(cx) {
                     self.kill(cx, why);
                 }
@@ -261,21 +264,23 @@ impl Child {
     }
 
     /// Stops or resumes reading it.
-    pub fn listen(&mut self, cx: &mut Context, listen: bool) {
-        match self.deaf_since {
-            _ if matches!(self.stage, Stage::Down(_) | Stage::Closed) => return,
-            Some(since) if listen => {
-                self.deaf_since = None;
-                self.deaf_for += cx.now - since;
+    pub fn set_reading(&mut self, cx: &mut Context, reading: bool) {
+        match self.reads_paused_since {
+            _ if matches!(self.state, ProcessState::Down(_) | ProcessState::Closed) => return,
+            Some(since) if reading => {
+                self.reads_paused_since = None;
+                self.reads_paused_for += cx.now - since;
             }
-            None if !listen => self.deaf_since = Some(cx.now),
+            None if !reading => self.reads_paused_since = Some(cx.now),
             _ => return,
         }
-        cx.actions.push(Action::Listen(self.address(), listen));
+        cx.actions.push(Action::Listen(self.address(), reading));
     }
 
     pub fn kill(&mut self, cx: &mut Context, why: String) {
-        if self.killed.is_none() && !matches!(self.stage, Stage::Down(_) | Stage::Closed) {
+        if self.killed.is_none()
+            && !matches!(self.state, ProcessState::Down(_) | ProcessState::Closed)
+        {
             self.killed = Some(why);
             cx.actions.push(Action::Kill(self.address()));
         }
@@ -284,22 +289,22 @@ impl Child {
     /// Ends it with no chance to finish, and at no charge to its tuples. No process follows it.
     pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
         self.kill(cx, why.to_owned());
-        let has_no_process = matches!(self.stage, Stage::Down(_) | Stage::Closed);
-        self.stage = if has_no_process { Stage::Closed } else { Stage::Dismissed };
+        let has_no_process = matches!(self.state, ProcessState::Down(_) | ProcessState::Closed);
+        self.state = if has_no_process { ProcessState::Closed } else { ProcessState::Dismissed };
     }
 
     /// Asks it to finish and exit. No process follows it.
     pub fn close(&mut self, cx: &mut Context) {
-        match self.stage {
-            Stage::Down(_) => self.stage = Stage::Closed,
-            Stage::Starting => self.dismiss(cx, "the run ended before it was ready"),
-            Stage::Ready => {
+        match self.state {
+            ProcessState::Down(_) => self.state = ProcessState::Closed,
+            ProcessState::Starting => self.dismiss(cx, "the run ended before it was ready"),
+            ProcessState::Ready => {
                 cx.actions.push(Action::CloseInput(self.address()));
-                self.stage = Stage::Closing;
-                self.heard_at = self.clock(cx);
-                self.stage_began_at = self.heard_at;
+                self.state = ProcessState::Closing;
+                self.last_seen_at = self.clock(cx);
+                self.state_began_at = self.last_seen_at;
             }
-            Stage::Closing | Stage::Dismissed | Stage::Closed => {}
+            ProcessState::Closing | ProcessState::Dismissed | ProcessState::Closed => {}
         }
     }
 }

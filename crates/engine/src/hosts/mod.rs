@@ -1,21 +1,21 @@
 //! Sharing a topology with other hosts: standing by for one, or running stages of a cluster.
 
+mod leadership;
 mod renewal;
-mod seat;
 
 use polybolt_core::plan::{Hop, Kind, Plan};
 use polybolt_core::{
     ComponentId, Event, Level, LogCategory, Role, SinkEvent, SourceEvent, counted,
 };
 
+use self::leadership::Leadership;
 use self::renewal::{Renewal, drop_queues};
-use self::seat::Seat;
+use crate::component::ComponentState;
 use crate::context::{Context, Halt};
-use crate::part::Part;
 
 /// A hop, and the stage after it.
 #[derive(Debug)]
-struct Stage {
+struct HopStage {
     writer: ComponentId,
     reader: ComponentId,
     /// The spouts of the stage before.
@@ -31,7 +31,7 @@ struct Stage {
     renewal: Renewal,
 }
 
-impl Stage {
+impl HopStage {
     fn new(plan: &Plan, writer: ComponentId, hop: &Hop) -> Self {
         let is_spout =
             |id: &ComponentId| matches!(plan.component(*id).kind, Kind::Source(_) | Kind::Spout(_));
@@ -73,21 +73,21 @@ impl Stage {
     }
 
     /// The next owner of a key begins only when this one has said its last word on it.
-    fn renew(&mut self, cx: &mut Context, parts: &mut [Part]) {
-        let Part::Source(reader) = &parts[self.reader.0] else { return };
-        let is_awaited = reader.is_awaited();
-        let has_lines = is_awaited && reader.has_lines();
-        let is_busy = has_lines || is_awaited && reader.in_flight() > 0;
+    fn renew(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
+        let ComponentState::Source(reader) = &components[self.reader.0] else { return };
+        let is_rebalancing = reader.is_rebalancing();
+        let has_key_waiters = is_rebalancing && reader.has_key_waiters();
+        let is_busy = has_key_waiters || is_rebalancing && reader.in_flight() > 0;
         if self.renewal.is_abrupt() {
             drop_queues(cx, &self.receivers);
         }
-        self.renewal.advance(cx, parts, has_lines);
+        self.renewal.advance(cx, components, has_key_waiters);
         if self.renewal.left_tuples && is_busy {
             self.renewal.begin(cx, &self.bolts);
         }
         let is_renewing = !self.renewal.is_over();
-        cx.held[self.reader.0] |= is_renewing;
-        if let Part::Source(reader) = &mut parts[self.reader.0] {
+        cx.suspended[self.reader.0] |= is_renewing;
+        if let ComponentState::Source(reader) = &mut components[self.reader.0] {
             reader.keeps_revoked = is_renewing;
         }
     }
@@ -110,20 +110,20 @@ impl Stage {
 #[derive(Debug)]
 pub struct Hosts {
     /// It is set once there is an election.
-    seat: Option<Seat>,
-    stages: Vec<Stage>,
+    leadership: Option<Leadership>,
+    stages: Vec<HopStage>,
 }
 
 impl Hosts {
     pub fn new(plan: &Plan) -> Self {
         Self {
-            seat: None,
-            stages: plan.hops().map(|(id, hop)| Stage::new(plan, id, hop)).collect(),
+            leadership: None,
+            stages: plan.hops().map(|(id, hop)| HopStage::new(plan, id, hop)).collect(),
         }
     }
 
     pub fn role(&self) -> Role {
-        self.seat.as_ref().map_or(Role::Alone, Seat::role)
+        self.leadership.as_ref().map_or(Role::Alone, Leadership::role)
     }
 
     /// The lag of the stage after a hop's writer, and whether the one before waits for it.
@@ -133,10 +133,10 @@ impl Hosts {
     }
 
     /// Takes note of an event before its component does. It must fail no tree, as the event may take its record away.
-    pub fn hear(&mut self, cx: &mut Context, event: &Event) {
+    pub fn handle(&mut self, cx: &mut Context, event: &Event) {
         let (id, lag) = match event {
-            Event::LeaderState(standing) => {
-                self.seat.get_or_insert_default().hear(cx, *standing);
+            Event::LeaderState(state) => {
+                self.leadership.get_or_insert_default().handle(cx, *state);
                 return;
             }
             Event::Sink(id, SinkEvent::Lag(lag)) => (*id, Some(*lag)),
@@ -155,18 +155,23 @@ impl Hosts {
     }
 
     /// Renews bolts, and says which components are to be held in this round.
-    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], is_running: bool) {
-        cx.held.fill(false);
+    pub fn advance(
+        &mut self,
+        cx: &mut Context,
+        components: &mut [ComponentState],
+        is_running: bool,
+    ) {
+        cx.suspended.fill(false);
         if !is_running || cx.halt == Some(Halt::Abort) {
             return;
         }
-        if let Some(seat) = &mut self.seat {
-            seat.advance(cx, parts);
+        if let Some(leadership) = &mut self.leadership {
+            leadership.advance(cx, components);
         }
         for stage in &mut self.stages {
-            stage.renew(cx, parts);
+            stage.renew(cx, components);
             for spout in &stage.feeders {
-                cx.held[spout.0] |= stage.is_lagging;
+                cx.suspended[spout.0] |= stage.is_lagging;
             }
         }
     }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use polybolt_core::{ComponentId, Time};
 
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::failure::{Blame, Verdict};
-use crate::part::Part;
+use crate::failure::{FailureCause, FailureKind};
 
 /// How long a bolt may wait for its queue to empty, which it never does if another stage feeds it too.
-const LONGEST_DRAIN: Duration = Duration::from_secs(3);
+const MAX_DRAIN_WAIT: Duration = Duration::from_secs(3);
 
 /// The bolts still to be renewed, upstream first: what one emits in closing reaches the old processes of the next.
 #[derive(Debug, Default)]
@@ -29,7 +29,7 @@ impl Renewal {
     pub fn begin(&mut self, cx: &Context, bolts: &[ComponentId]) {
         if self.is_over() {
             self.bolts.extend(bolts);
-            self.drain_until = cx.now + LONGEST_DRAIN;
+            self.drain_until = cx.now + MAX_DRAIN_WAIT;
             self.left_tuples = false;
         }
     }
@@ -49,13 +49,18 @@ impl Renewal {
     }
 
     /// `more_will_come` keeps a bolt with an empty queue open.
-    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part], more_will_come: bool) {
+    pub fn advance(
+        &mut self,
+        cx: &mut Context,
+        components: &mut [ComponentState],
+        more_will_come: bool,
+    ) {
         if self.is_abrupt {
-            self.kill(cx, parts);
+            self.kill(cx, components);
             return;
         }
         while let Some(&id) = self.bolts.front()
-            && let Part::Bolt(bolt) = &mut parts[id.0]
+            && let ComponentState::Bolt(bolt) = &mut components[id.0]
         {
             let is_drained = !more_will_come && cx.router.inbox(id).is_empty();
             self.is_closing = self.is_closing || is_drained || cx.due(self.drain_until);
@@ -64,14 +69,14 @@ impl Renewal {
             }
             self.bolts.pop_front();
             self.left_tuples |= more_will_come || !cx.router.inbox(id).is_empty();
-            self.drain_until = cx.now + LONGEST_DRAIN;
+            self.drain_until = cx.now + MAX_DRAIN_WAIT;
             self.is_closing = false;
         }
     }
 
-    fn kill(&mut self, cx: &mut Context, parts: &mut [Part]) {
+    fn kill(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
         self.bolts.retain(|id| {
-            let Part::Bolt(bolt) = &mut parts[id.0] else { return false };
+            let ComponentState::Bolt(bolt) = &mut components[id.0] else { return false };
             bolt.dismiss(cx, "another host has its keys");
             !bolt.renew(cx)
         });
@@ -87,7 +92,7 @@ pub fn drop_queues(cx: &mut Context, components: &[ComponentId]) {
             let spans: Vec<_> = cx.router.inbox_mut(at).take_all().collect();
             let trees: Vec<_> = spans.iter().flat_map(|span| span.trees()).copied().collect();
             let error = "another host has taken over".to_owned();
-            cx.fail(&trees, Blame { at, task, error, verdict: Verdict::Bystander });
+            cx.fail(&trees, FailureCause { at, task, error, kind: FailureKind::Bystander });
         }
     }
 }

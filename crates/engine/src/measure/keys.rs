@@ -6,10 +6,10 @@ use polybolt_core::value;
 
 use crate::queue::Span;
 
-const KEPT: usize = 512;
-const MOST_PER_SPAN: usize = 4;
+const SAMPLE_SIZE: usize = 512;
+const MAX_PER_SPAN: usize = 4;
 /// Fewer than this say nothing.
-const FEWEST: usize = 32;
+const MIN_SAMPLE_SIZE: usize = 32;
 
 /// The hashes of recent keys.
 #[derive(Debug, Default)]
@@ -22,11 +22,11 @@ impl KeySample {
     /// Takes a tuple from each part of the span, at a place that keeps step with no pattern in the keys.
     pub fn draw(&mut self, span: &Span, fields: &[usize], scratch: &mut Vec<u8>) {
         let range = span.slice.range.clone();
-        let part = span.len().div_ceil(MOST_PER_SPAN).max(1);
-        for first in range.clone().step_by(part) {
+        let stride = span.len().div_ceil(MAX_PER_SPAN).max(1);
+        for first in range.clone().step_by(stride) {
             self.draws = self.draws.wrapping_add(0x9e37_79b9_7f4a_7c15);
-            let index = first + (self.draws >> 32) as usize % part.min(range.end - first);
-            if self.hashes.len() == KEPT {
+            let index = first + (self.draws >> 32) as usize % stride.min(range.end - first);
+            if self.hashes.len() == SAMPLE_SIZE {
                 self.hashes.pop_front();
             }
             self.hashes.push_back(value::key_hash(span.slice.tuples.get(index), fields, scratch));
@@ -38,6 +38,6 @@ impl KeySample {
         let mut hashes = Vec::from(self.hashes.clone());
         hashes.sort_unstable();
         let top = hashes.chunk_by(|a, b| a == b).max_by_key(|equal| equal.len())?;
-        (hashes.len() >= FEWEST).then(|| (top[0], top.len() as f64 / hashes.len() as f64))
+        (hashes.len() >= MIN_SAMPLE_SIZE).then(|| (top[0], top.len() as f64 / hashes.len() as f64))
     }
 }

@@ -4,7 +4,7 @@
 //! which gives exact shares of time and, from the lengths of queues, mean waits, at no cost for each tuple.
 
 mod keys;
-mod notes;
+mod reports;
 mod snapshot;
 mod time;
 
@@ -13,10 +13,10 @@ use std::time::Duration;
 use polybolt_core::{ComponentId, Time};
 
 pub use self::keys::KeySample;
-pub use self::notes::{LAST_WORDS, MAX_TEXT_BYTES, Notes};
-pub use self::time::{Progress, add_times};
+pub use self::reports::{ComponentReports, LAST_WORDS, MAX_TEXT_BYTES};
+pub use self::time::{StuckTimer, add_times};
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
 
 /// The clocks of one component.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +28,7 @@ struct Clocks {
     starved: Duration,
     occupied: Duration,
     write_time: Duration,
-    progress: Progress,
+    stuck: StuckTimer,
 }
 
 #[derive(Debug)]
@@ -43,10 +43,11 @@ impl Meters {
     }
 
     /// Accounts for the time from the last step to `until`.
-    pub fn elapse(&mut self, cx: &Context, parts: &mut [Part], until: Time) {
+    pub fn elapse(&mut self, cx: &Context, components: &mut [ComponentState], until: Time) {
         let span = until - cx.now;
         let during = |condition: bool| if condition { span } else { Duration::ZERO };
-        for (index, (part, clocks)) in parts.iter_mut().zip(&mut self.clocks).enumerate() {
+        for (index, (component, clocks)) in components.iter_mut().zip(&mut self.clocks).enumerate()
+        {
             let inbox = cx.router.inbox(ComponentId(index));
             let totals = &cx.totals[index];
             let blocked = cx.router.room(ComponentId(index)).tuples == 0;
@@ -55,30 +56,30 @@ impl Meters {
             clocks.full += during(!inbox.has_room());
             clocks.blocked += during(blocked);
             let mut finished = totals.acked + totals.dead;
-            let unfinished = match part {
-                Part::Source(source) => {
+            let unfinished = match component {
+                ComponentState::Source(source) => {
                     clocks.capped += during(source.is_capped());
                     clocks.starved += during(!blocked && !paused && source.is_starved());
                     if paused { source.in_flight() } else { source.pending() }
                 }
-                Part::Spout(spout) => {
+                ComponentState::Spout(spout) => {
                     clocks.capped += during(spout.is_capped());
                     spout.in_flight()
                 }
-                Part::Bolt(bolt) => {
+                ComponentState::Bolt(bolt) => {
                     let work = bolt.elapse(cx, span);
                     waiting += work.waiting;
                     finished = work.executed;
                     work.unhandled
                 }
-                Part::Sink(sink) => {
+                ComponentState::Sink(sink) => {
                     clocks.occupied += during(sink.unanswered() > 0);
                     add_times(&mut clocks.write_time, span, sink.unanswered());
                     sink.unanswered()
                 }
             };
             add_times(&mut clocks.queue_time, span, waiting);
-            clocks.progress.note(cx.now, finished, unfinished + waiting > 0);
+            clocks.stuck.note(cx.now, finished, unfinished + waiting > 0);
         }
     }
 }

@@ -9,20 +9,20 @@ use polybolt_core::{
 
 use super::{Clocks, MAX_TEXT_BYTES};
 use crate::Engine;
-use crate::ledger::Tree;
-use crate::part::Part;
-use crate::stalls::holder;
+use crate::component::ComponentState;
+use crate::stalls::locate;
+use crate::tracker::Tree;
 
 /// Finding a record means looking at every tuple, and a younger one has moved on before anyone reads where it was.
-const WORTH_FINDING: Duration = Duration::from_secs(1);
+const MIN_AGE_TO_LOCATE: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// All that is measured, as of the last step. It looks at every unfinished record, so about one a second is right.
     pub fn snapshot(&mut self) -> Snapshot {
-        self.meters.elapse(&self.cx, &mut self.parts, self.cx.now);
+        self.meters.elapse(&self.cx, &mut self.components, self.cx.now);
         self.totals();
         let phase = match self.started {
-            _ if self.cx.halt.is_some() || !self.ending.is_running() => Phase::Ending,
+            _ if self.cx.halt.is_some() || !self.shutdown.is_running() => Phase::Ending,
             true => Phase::Running,
             false => Phase::Starting,
         };
@@ -36,7 +36,7 @@ impl Engine {
             ..Snapshot::default()
         };
         if let Some(batches) = &self.batches {
-            batches.describe(&self.cx, &self.parts, &mut snapshot);
+            batches.describe(&self.cx, &self.components, &mut snapshot);
         }
         snapshot
     }
@@ -45,7 +45,7 @@ impl Engine {
         let cx = &self.cx;
         let clocks = &self.meters.clocks[id.0];
         let inbox = cx.router.inbox(id);
-        let notes = &cx.notes[id.0];
+        let reports = &cx.reports[id.0];
         let spout_detail = |spout: SpoutSnapshot| {
             let capped = clocks.capped;
             let starved = clocks.starved;
@@ -57,14 +57,18 @@ impl Engine {
             }))
         };
         let find = |tree: Tree, received_at: Time| match cx.now - received_at {
-            age if age < WORTH_FINDING => Whereabouts::Unknown,
-            _ => holder(cx, &self.parts, tree),
+            age if age < MIN_AGE_TO_LOCATE => Whereabouts::Unknown,
+            _ => locate(cx, &self.components, tree),
         };
-        let (detail, tasks) = match &self.parts[id.0] {
-            Part::Source(source) => (spout_detail(source.snapshot(find)), Vec::new()),
-            Part::Spout(spout) => (spout_detail(spout.snapshot(find)), spout.task_snapshots()),
-            Part::Bolt(bolt) => (Detail::Bolt(bolt.snapshot(cx)), bolt.task_snapshots(cx)),
-            Part::Sink(sink) => {
+        let (detail, tasks) = match &self.components[id.0] {
+            ComponentState::Source(source) => (spout_detail(source.snapshot(find)), Vec::new()),
+            ComponentState::Spout(spout) => {
+                (spout_detail(spout.snapshot(find)), spout.task_snapshots())
+            }
+            ComponentState::Bolt(bolt) => {
+                (Detail::Bolt(bolt.snapshot(cx)), bolt.task_snapshots(cx))
+            }
+            ComponentState::Sink(sink) => {
                 let Clocks { occupied, write_time, .. } = *clocks;
                 let unanswered = sink.unanswered();
                 let (hop_lag, holds_back) = self.hosts.lag_after(id);
@@ -82,11 +86,11 @@ impl Engine {
             full: clocks.full,
             blocked: clocks.blocked,
             queue_time: clocks.queue_time,
-            stuck_since: clocks.progress.stuck_since,
-            errors: notes.errors.iter().cloned().collect(),
-            outage: notes.outage.clone(),
+            stuck_since: clocks.stuck.stuck_since,
+            errors: reports.errors.iter().cloned().collect(),
+            outage: reports.outage.clone(),
             tasks,
-            metrics: notes.metrics.clone(),
+            metrics: reports.metrics.clone(),
             detail,
         }
     }

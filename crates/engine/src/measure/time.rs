@@ -6,12 +6,12 @@ use polybolt_core::Time;
 
 /// Since when something has had work and finished none.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Progress {
+pub struct StuckTimer {
     finished: u64,
     pub stuck_since: Option<Time>,
 }
 
-impl Progress {
+impl StuckTimer {
     pub fn note(&mut self, now: Time, finished: u64, has_work: bool) {
         let moved = std::mem::replace(&mut self.finished, finished) != finished;
         self.stuck_since = has_work.then(|| self.stuck_since.filter(|_| !moved).unwrap_or(now));

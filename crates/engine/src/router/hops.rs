@@ -4,25 +4,25 @@ use polybolt_core::plan::{Grouping, Input, Plan, Scope};
 use polybolt_core::value::{self, Tuples, write};
 use polybolt_core::{ComponentId, HopRecord};
 
-use super::{Route, Router};
-use crate::ledger::Ledger;
+use super::{Router, StreamRoute};
 use crate::queue::Span;
+use crate::tracker::AckTracker;
 
 /// The names that a hop's records give as their sender's.
 #[derive(Debug, Clone)]
-pub struct Label {
+pub struct HopSender {
     component: String,
     stream: String,
 }
 
-impl Label {
+impl HopSender {
     pub(super) fn of(plan: &Plan, input: &Input) -> Self {
         let from = plan.component(input.from);
         Self { component: from.name.clone(), stream: from.outputs[input.stream.0].name.clone() }
     }
 
     /// Makes each tuple a record: its key's hash, which chooses the partition, and its value.
-    pub(super) fn wrap(&self, span: &Span, grouping: &Grouping, ledger: &Ledger) -> Span {
+    pub(super) fn wrap(&self, span: &Span, grouping: &Grouping, tracker: &AckTracker) -> Span {
         let fields = if let Grouping::Fields(fields) = grouping { &fields[..] } else { &[] };
         let component = self.component.as_str();
         let stream = self.stream.as_str();
@@ -31,7 +31,7 @@ impl Label {
         let mut records = Tuples::default();
         for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
             let key = value::key_hash(tuple, fields, &mut scratch).to_be_bytes();
-            let origin = ledger.origin(tree).map(|origin| &origin[..]);
+            let origin = tracker.origin(tree).map(|origin| &origin[..]);
             scratch.clear();
             HopRecord { component, stream, tuple, origin }.encode(&mut scratch);
             record.clear();
@@ -53,7 +53,7 @@ impl Router {
             let to = if redrive { writer } else { hop.to };
             let inputs = plan.component(writer).inputs.iter();
             self.routes[hop.reader.0] =
-                inputs.map(|input| vec![Route::new(plan, to, input)]).collect();
+                inputs.map(|input| vec![StreamRoute::new(plan, to, input)]).collect();
         }
     }
 

@@ -6,18 +6,18 @@ use polybolt_core::plan::{Component, Kind};
 use polybolt_core::{TaskId, Txid};
 
 use crate::gate::Gate;
-use crate::ledger::Tree;
 use crate::measure::KeySample;
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
+use crate::tracker::Tree;
 
 /// Keys hash to this many shards. It is part of the protocol.
 const SHARDS: u64 = 4096;
 /// What may wait for one component, shared among its tasks' queues.
 const QUEUE_BYTES: usize = 4 << 20;
-const LEAST_QUEUE_BYTES: usize = 128 << 10;
+const MIN_QUEUE_BYTES: usize = 128 << 10;
 /// A queue holds this many of its task's windows, so a slow bolt has little waiting when the run must end.
 const QUEUED_WINDOWS: usize = 4;
-const LEAST_QUEUE_TUPLES: usize = 16;
+const MIN_QUEUE_TUPLES: usize = 16;
 /// Under `ordered: key` a queued tuple keeps its key, so a deep queue only makes more records wait in line.
 const ORDERED_QUEUE_TUPLES: usize = 4096;
 
@@ -25,7 +25,7 @@ const ORDERED_QUEUE_TUPLES: usize = 4096;
 #[derive(Debug)]
 pub struct Lane {
     pub(super) task: TaskId,
-    pub queue: Queue,
+    pub queue: SpanQueue,
     /// How many unread tuples the task is given.
     pub window: usize,
     /// How many it got by partial key.
@@ -34,7 +34,7 @@ pub struct Lane {
 
 impl Lane {
     fn new(task: TaskId) -> Self {
-        Self { task, queue: Queue::default(), window: 0, chosen: 0 }
+        Self { task, queue: SpanQueue::default(), window: 0, chosen: 0 }
     }
 }
 
@@ -46,7 +46,7 @@ fn shard_table(lanes: u32) -> Vec<u32> {
 #[derive(Debug)]
 pub struct Inbox {
     /// Shuffled tuples, for whichever task has room.
-    pub shared: Queue,
+    pub shared: SpanQueue,
     pub lanes: Vec<Lane>,
     /// It is used only under `exactly_once`.
     pub gate: Gate,
@@ -54,7 +54,7 @@ pub struct Inbox {
     shards: Vec<u32>,
     pub(super) wants_keys: bool,
     /// The most tuples that may wait for one task, however fast it is.
-    deepest: usize,
+    max_depth: usize,
     pub(super) keys: KeySample,
     turn: usize,
 }
@@ -64,11 +64,11 @@ impl Inbox {
     pub(super) fn new(component: &Component, is_ordered: bool) -> Self {
         let is_shallow = is_ordered && matches!(component.kind, Kind::Bolt(_));
         Self {
-            shared: Queue::default(),
+            shared: SpanQueue::default(),
             lanes: component.tasks().map(Lane::new).collect(),
             shards: shard_table(component.parallelism),
             wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
-            deepest: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
+            max_depth: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
             gate: Gate::default(),
             keys: KeySample::default(),
             turn: 0,
@@ -76,7 +76,7 @@ impl Inbox {
     }
 
     /// Replaces the lanes with empty ones for these tasks, and returns the old.
-    pub(super) fn relane(&mut self, tasks: &[TaskId]) -> Vec<Lane> {
+    pub(super) fn replace_lanes(&mut self, tasks: &[TaskId]) -> Vec<Lane> {
         self.shards = shard_table(tasks.len() as u32);
         mem::replace(&mut self.lanes, tasks.iter().map(|&task| Lane::new(task)).collect())
     }
@@ -121,12 +121,12 @@ impl Inbox {
 
     /// Roughly what may be added; nothing if any queue is full.
     fn room(&self) -> Load {
-        let depth = |lane: &Lane| (lane.window * QUEUED_WINDOWS).min(self.deepest);
-        let tuples = |depth: usize| depth.max(LEAST_QUEUE_TUPLES);
+        let depth = |lane: &Lane| (lane.window * QUEUED_WINDOWS).min(self.max_depth);
+        let tuples = |depth: usize| depth.max(MIN_QUEUE_TUPLES);
         let depths = self.lanes.iter().map(depth).sum();
         let shared = Load { tuples: tuples(depths), bytes: QUEUE_BYTES }.minus(self.shared.load());
         let count = self.lanes.len();
-        let bytes = (QUEUE_BYTES / count).max(LEAST_QUEUE_BYTES);
+        let bytes = (QUEUE_BYTES / count).max(MIN_QUEUE_BYTES);
         self.lanes.iter().fold(shared, |room, lane| {
             let left = Load { tuples: tuples(depth(lane)), bytes }.minus(lane.queue.load());
             room.min(Load { tuples: left.tuples * count, bytes: left.bytes * count })
@@ -138,7 +138,7 @@ impl Inbox {
         if self.gate.admits(txid) { self.room() } else { self.gate.room(txid) }
     }
 
-    pub(super) fn queue(&mut self, txid: Txid, lane: Option<usize>) -> &mut Queue {
+    pub(super) fn queue(&mut self, txid: Txid, lane: Option<usize>) -> &mut SpanQueue {
         match lane {
             Some(lane) if self.gate.admits(txid) => &mut self.lanes[lane].queue,
             Some(lane) => self.gate.queue(txid, lane),

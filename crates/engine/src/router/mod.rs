@@ -11,26 +11,27 @@ use polybolt_core::value::{self, Tuples};
 use polybolt_core::{ComponentId, Sender, StreamId, TaskId};
 use twox_hash::XxHash3_64;
 
-use self::hops::Label;
+use self::hops::HopSender;
 use self::inbox::Inbox;
 use crate::gate::Gate;
-use crate::ledger::{Ledger, Tree};
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
+use crate::tracker::{AckTracker, Tree};
 
 #[derive(Debug, Clone)]
-struct Route {
+struct StreamRoute {
     to: ComponentId,
     grouping: Grouping,
     /// How many tuples have taken it.
     carried: u64,
     /// Set if it leads into a hop.
-    label: Option<Label>,
+    hop_sender: Option<HopSender>,
 }
 
-impl Route {
+impl StreamRoute {
     fn new(plan: &Plan, to: ComponentId, input: &Input) -> Self {
-        let label = matches!(plan.component(to).kind, Kind::Hop(_)).then(|| Label::of(plan, input));
-        Self { to, grouping: input.grouping.clone(), carried: 0, label }
+        let hop_sender =
+            matches!(plan.component(to).kind, Kind::Hop(_)).then(|| HopSender::of(plan, input));
+        Self { to, grouping: input.grouping.clone(), carried: 0, hop_sender }
     }
 }
 
@@ -55,7 +56,7 @@ pub enum AddressError {
 
 /// One task's share of a span that is being split by key.
 #[derive(Debug, Default)]
-struct Share {
+struct LaneShare {
     tuples: Tuples,
     trees: Vec<Tree>,
     keys: Vec<u32>,
@@ -64,7 +65,7 @@ struct Share {
 #[derive(Debug)]
 pub struct Router {
     /// By component and stream.
-    routes: Vec<Vec<Vec<Route>>>,
+    routes: Vec<Vec<Vec<StreamRoute>>>,
     inboxes: Vec<Inbox>,
     scratch: Vec<u8>,
     /// The streams that have a tap, and what has passed on them in this round.
@@ -82,7 +83,7 @@ impl Router {
             ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
                 || component.inputs.iter().any(|input| ordered[input.from.0]);
             for input in component.inputs.iter().filter(|input| input.scope != Scope::Hop) {
-                routes[input.from.0][input.stream.0].push(Route::new(plan, to, input));
+                routes[input.from.0][input.stream.0].push(StreamRoute::new(plan, to, input));
             }
             inboxes.push(Inbox::new(component, ordered[to.0]));
         }
@@ -137,7 +138,7 @@ impl Router {
 
     /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
     pub fn copies(&self, sender: Sender) -> usize {
-        let copies = |route: &Route| {
+        let copies = |route: &StreamRoute| {
             if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 }
         };
         self.routes_of(sender).iter().map(copies).sum()
@@ -160,12 +161,12 @@ impl Router {
     }
 
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
-    pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
+    pub fn route(&mut self, span: &Span, address: Address, tracker: &AckTracker) -> Vec<TaskId> {
         let stream = (span.sender.component, span.sender.stream);
         if self.tapped.contains(&stream) {
             self.seen.push(span.clone());
         }
-        self.route_as(stream, span, address, ledger)
+        self.route_as(stream, span, address, tracker)
     }
 
     /// Queues the span for the subscribers of a stream, which need not be its sender's.
@@ -174,7 +175,7 @@ impl Router {
         (from, stream): (ComponentId, StreamId),
         span: &Span,
         address: Address,
-        ledger: &Ledger,
+        tracker: &AckTracker,
     ) -> Vec<TaskId> {
         let mut tasks = Vec::new();
         let txid = self.gate(from).txid;
@@ -186,13 +187,13 @@ impl Router {
             let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
                 route.carried += span.len() as u64;
                 tasks.extend(lane.filter(|_| address.bind).map(|lane| inbox.lanes[lane].task));
-                enqueue(inbox.queue(txid, lane), span, route.to, ledger);
+                enqueue(inbox.queue(txid, lane), span, route.to, tracker);
             };
             let single = inbox.lanes.len() == 1;
             let scratch = &mut self.scratch;
             match &route.grouping {
-                grouping if let Some(label) = &route.label => {
-                    put(inbox, Some(0), label.wrap(span, grouping, ledger))
+                grouping if let Some(hop_sender) = &route.hop_sender => {
+                    put(inbox, Some(0), hop_sender.wrap(span, grouping, tracker))
                 }
                 Grouping::Direct => {
                     if let Some(lane) = address.direct.and_then(|task| inbox.lane_of_task(task)) {
@@ -219,7 +220,7 @@ impl Router {
                 }
                 // A replay of a batch must share it alike.
                 Grouping::Shuffle if !single && (txid > 0 || inbox.gate.shut) => {
-                    let mut ranks = ledger.ranks();
+                    let mut ranks = tracker.ranks();
                     let shares = split(span, false, inbox, |to, tuple, tree| {
                         let number =
                             ranks(tree).map_or_else(|| XxHash3_64::oneshot(tuple), u64::from);
@@ -244,7 +245,7 @@ impl Router {
         tasks
     }
 
-    fn routes_of(&self, sender: Sender) -> &[Route] {
+    fn routes_of(&self, sender: Sender) -> &[StreamRoute] {
         &self.routes[sender.component.0][sender.stream.0]
     }
 }
@@ -259,8 +260,8 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     let lanes = inbox.lanes.len();
     let count = span.len() / lanes * 9 / 8;
     let bytes = span.slice.bytes().len() / lanes * 9 / 8;
-    let mut shares: Vec<Share> = Vec::new();
-    shares.resize_with(lanes, || Share {
+    let mut shares: Vec<LaneShare> = Vec::new();
+    shares.resize_with(lanes, || LaneShare {
         tuples: Tuples::with_capacity(count, if count > 0 { bytes } else { 0 }),
         trees: Vec::with_capacity(count),
         keys: Vec::new(),
@@ -287,12 +288,12 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
 }
 
 /// Queues a span, cut wherever its tuples differ in being suspects at this bolt.
-fn enqueue(queue: &mut Queue, mut span: Span, to: ComponentId, ledger: &Ledger) {
-    while ledger.has_cautions()
+fn enqueue(queue: &mut SpanQueue, mut span: Span, to: ComponentId, tracker: &AckTracker) {
+    while tracker.has_hints()
         && let Some(&first) = span.trees().first()
     {
-        span.caution = ledger.caution(first, to);
-        match span.trees().iter().position(|&tree| ledger.caution(tree, to) != span.caution) {
+        span.hint = tracker.hint(first, to);
+        match span.trees().iter().position(|&tree| tracker.hint(tree, to) != span.hint) {
             Some(other) => queue.push(span.split_front(other)),
             None => break,
         }

@@ -5,7 +5,7 @@ use polybolt_core::{ComponentId, TaskId, value};
 
 use super::inbox::Lane;
 use super::{Router, split};
-use crate::ledger::{Ledger, Tree};
+use crate::tracker::{AckTracker, Tree};
 
 impl Router {
     /// Returns the trees of the copies that were meant for lanes that are gone, for the caller to release.
@@ -16,11 +16,11 @@ impl Router {
         plan: &Plan,
         to: ComponentId,
         tasks: &[TaskId],
-        ledger: &mut Ledger,
+        tracker: &mut AckTracker,
     ) -> Vec<Tree> {
         let Self { inboxes, scratch, .. } = self;
         let inbox = &mut inboxes[to.0];
-        let old = inbox.relane(tasks);
+        let old = inbox.replace_lanes(tasks);
         let before = old.len();
         let mut waiting = Vec::new();
         let mut unwanted = Vec::new();
@@ -41,7 +41,7 @@ impl Router {
                     if lane == 0 {
                         for added in inbox.lanes.iter_mut().skip(before) {
                             for &tree in span.trees() {
-                                ledger.hold(tree, 1);
+                                tracker.hold(tree, 1);
                             }
                             added.queue.push(span.clone());
                         }
@@ -58,7 +58,7 @@ impl Router {
                         (to.lane_of_shard(hash), hash)
                     });
                     for (lane, mut share) in shares {
-                        share.caution = span.caution;
+                        share.hint = span.hint;
                         inbox.lanes[lane].queue.push(share);
                     }
                 }

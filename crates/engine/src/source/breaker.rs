@@ -9,12 +9,12 @@ use crate::backoff::backoff;
 use crate::context::Context;
 
 const FIRST_PROBE_WAIT: Duration = Duration::from_millis(50);
-const LONGEST_PROBE_WAIT: Duration = Duration::from_secs(1);
+const MAX_PROBE_WAIT: Duration = Duration::from_secs(1);
 /// Probes take more unread records each time, to get past a long run of bad ones.
-const MOST_UNREAD_PER_PROBE: usize = 64;
+const MAX_UNREAD_PER_PROBE: usize = 64;
 
 #[derive(Debug)]
-struct Pause {
+struct OpenState {
     /// The component whose success ends it; with none, any finished record does.
     at: Option<ComponentId>,
     probes: u32,
@@ -25,18 +25,18 @@ struct Pause {
 pub struct Breaker {
     limit: usize,
     /// The records that have failed at each component since its last success.
-    streaks: BTreeMap<ComponentId, BTreeSet<(AssignmentId, i64)>>,
+    failing: BTreeMap<ComponentId, BTreeSet<(AssignmentId, i64)>>,
     /// Records that have used up their attempts since one finished.
     exhausted: usize,
-    pause: Option<Pause>,
+    pause: Option<OpenState>,
 }
 
 impl Breaker {
     pub fn new(limit: usize) -> Self {
-        Self { limit, streaks: BTreeMap::new(), exhausted: 0, pause: None }
+        Self { limit, failing: BTreeMap::new(), exhausted: 0, pause: None }
     }
 
-    pub fn is_paused(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.pause.is_some()
     }
 
@@ -49,19 +49,19 @@ impl Breaker {
         attempt: u32,
         exhausted: bool,
     ) -> bool {
-        let streak = self.streaks.entry(at).or_default();
+        let failing = self.failing.entry(at).or_default();
         let record = (record.assignment, record.offset);
         // Others have succeeded since it first failed, so it is bad itself. Such records' retries bunch up like an outage.
-        if attempt > 1 && !streak.contains(&record) {
+        if attempt > 1 && !failing.contains(&record) {
             return false;
         }
-        streak.insert(record);
+        failing.insert(record);
         self.exhausted += usize::from(exhausted);
-        let at = (streak.len() >= self.limit).then_some(at);
+        let at = (failing.len() >= self.limit).then_some(at);
         if at.is_some() || self.exhausted >= self.limit {
-            self.pause = Some(Pause { at, probes: 0, probe_at: now });
+            self.pause = Some(OpenState { at, probes: 0, probe_at: now });
         }
-        self.is_paused()
+        self.is_open()
     }
 
     /// Notes a success at a component, or with `None` of a whole record. Returns whether it ends a pause.
@@ -69,7 +69,7 @@ impl Breaker {
     pub fn succeeded(&mut self, at: Option<ComponentId>) -> bool {
         match at {
             Some(component) => {
-                self.streaks.remove(&component);
+                self.failing.remove(&component);
             }
             None => self.exhausted = 0,
         }
@@ -80,8 +80,8 @@ impl Breaker {
     pub fn probe(&mut self, cx: &mut Context) -> Option<usize> {
         let pause = self.pause.as_mut().filter(|pause| cx.due(pause.probe_at))?;
         pause.probes = pause.probes.saturating_add(1);
-        pause.probe_at = cx.now + backoff(FIRST_PROBE_WAIT, LONGEST_PROBE_WAIT, pause.probes);
+        pause.probe_at = cx.now + backoff(FIRST_PROBE_WAIT, MAX_PROBE_WAIT, pause.probes);
         cx.due(pause.probe_at);
-        Some((1 << (pause.probes - 1).min(16)).min(MOST_UNREAD_PER_PROBE))
+        Some((1 << (pause.probes - 1).min(16)).min(MAX_UNREAD_PER_PROBE))
     }
 }

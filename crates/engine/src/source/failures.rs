@@ -7,160 +7,161 @@ use polybolt_core::plan::Kind;
 use polybolt_core::value::Tuples;
 use polybolt_core::{ComponentId, DeadLetter, Level, LogCategory, Time, Undecodable, counted};
 
-use super::remnants::Remnant;
-use super::stragglers::{State, Straggler};
-use super::{REMNANTS, STRAGGLERS, Source};
+use super::detached::{DetachedRecord, RecordState};
+use super::orphans::OrphanedTree;
+use super::{DETACHED, ORPHANS, SourceState};
 use crate::backoff::backoff;
 use crate::context::{Context, Halt};
-use crate::failure::{Blame, Verdict};
-use crate::ledger::Root;
+use crate::failure::{FailureCause, FailureKind};
 use crate::queue::Span;
+use crate::tracker::TreeRoot;
 
 /// A replay that costs no attempt waits at most this long.
 pub const FREE_REPLAY_WAIT: Duration = Duration::from_millis(100);
 
-impl Source {
-    pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
-        let records = roots.iter().filter(|root| root.shelf != REMNANTS).count();
-        if matches!(blame.verdict, Verdict::Suspect(_)) && !self.breaker.is_paused() && records > 0
-        {
+impl SourceState {
+    pub fn failed(&mut self, cx: &mut Context, cause: &Rc<FailureCause>, roots: &[TreeRoot]) {
+        let records = roots.iter().filter(|root| root.kind != ORPHANS).count();
+        if matches!(cause.kind, FailureKind::Suspect(_)) && !self.breaker.is_open() && records > 0 {
             let text = format!(
                 "suspects {} of {}, to be tried again in smaller groups at no charge: {}",
                 counted(records, "record"),
                 cx.name(self.id),
-                blame.error
+                cause.error
             );
-            cx.log(Level::Warn, LogCategory::Failure, blame.at, Some(blame.task), text);
+            cx.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
         }
         for &root in roots {
-            let key = match root.shelf {
-                REMNANTS => {
-                    self.remnant_failed(cx, blame, root);
+            let number = match root.kind {
+                ORPHANS => {
+                    self.orphan_failed(cx, cause, root);
                     continue;
                 }
-                STRAGGLERS => root.index as usize,
-                _ => self.stragglers.insert(self.pages.extract(root.into())),
+                DETACHED => root.index as usize,
+                _ => self.detached.insert(self.pages.extract(root.into())),
             };
-            let record = self.stragglers.get(key);
+            let record = self.detached.get(number);
             if let Some(tree) = record.tree() {
-                let remnant = Remnant { tree, key: record.key, record: Some((key, record.origin)) };
-                self.follow(cx, remnant);
+                let orphan =
+                    OrphanedTree { tree, key: record.key, record: Some((number, record.origin)) };
+                self.track_orphan(cx, orphan);
             }
-            self.judge(cx, key, blame);
+            self.handle_failure(cx, number, cause);
         }
     }
 
     pub(super) fn undecodable(&mut self, cx: &mut Context, record: Undecodable, received_at: Time) {
-        let key = self.stragglers.insert(Straggler::new(
+        let number = self.detached.insert(DetachedRecord::new(
             Vec::new(),
             record.raw,
             record.origin,
             received_at,
         ));
         let error = format!("it cannot be decoded: {}", record.error);
-        self.judge(
+        self.handle_failure(
             cx,
-            key,
-            &Rc::new(Blame {
+            number,
+            &Rc::new(FailureCause {
                 at: self.id,
                 task: self.sender.task,
                 error,
-                verdict: Verdict::Reject,
+                kind: FailureKind::Reject,
             }),
         );
     }
 
-    fn judge(&mut self, cx: &mut Context, key: usize, blame: &Rc<Blame>) {
+    fn handle_failure(&mut self, cx: &mut Context, number: usize, cause: &Rc<FailureCause>) {
         let retry = self.retry;
-        let record = self.stragglers.get(key);
-        if matches!(record.state, State::Burying(_)) {
-            self.stragglers.park(key, cx.now);
+        let record = self.detached.get(number);
+        if matches!(record.state, RecordState::DeadLettering(_)) {
+            self.detached.schedule_retry(number, cx.now);
             cx.fail_run(
                 Halt::Abort,
-                blame.at,
-                &format!("a dead letter cannot be written: {}", blame.error),
+                cause.at,
+                &format!("a dead letter cannot be written: {}", cause.error),
             );
             return;
         }
         cx.totals[self.id.0].failed += 1;
-        record.last_failure = Some(Rc::clone(blame));
+        record.last_failure = Some(Rc::clone(cause));
         let origin = record.origin;
         let mut wait = retry.backoff.min(FREE_REPLAY_WAIT);
-        match blame.verdict {
-            Verdict::Reject => {
+        match cause.kind {
+            FailureKind::Reject => {
                 record.charged = record.charged.saturating_add(1);
-                self.give_up(cx, key, blame);
+                self.give_up(cx, number, cause);
                 return;
             }
-            Verdict::Suspect(caution) => record.cautions.set(blame.at, caution),
-            Verdict::Charge if !self.breaker.is_paused() => {
+            FailureKind::Suspect(hint) => record.hints.set(cause.at, hint),
+            FailureKind::Charge if !self.breaker.is_open() => {
                 record.charged = record.charged.saturating_add(1);
                 let attempt = record.charged;
                 let exhausted = retry.attempts.is_some_and(|attempts| attempt >= attempts);
-                if self.breaker.failed(cx.now, blame.at, origin, attempt, exhausted) {
-                    self.report_pause(cx, blame);
+                if self.breaker.failed(cx.now, cause.at, origin, attempt, exhausted) {
+                    self.report_pause(cx, cause);
                 }
                 if exhausted {
-                    self.give_up(cx, key, blame);
+                    self.give_up(cx, number, cause);
                     return;
                 }
                 wait = backoff(retry.backoff, retry.max_backoff, attempt);
-                blame.log_retry(cx, &self.partitions.record(origin), attempt, retry.attempts, wait);
+                cause.log_retry(cx, &self.partitions.record(origin), attempt, retry.attempts, wait);
             }
-            Verdict::Later(asked) => {
+            FailureKind::Later(asked) => {
                 wait = asked;
                 let name = self.partitions.record(origin);
                 let wait = humantime::format_duration(wait);
                 let text =
-                    format!("{name} is tried again in {wait}, at no charge: {}", blame.error);
-                cx.log(Level::Debug, LogCategory::Failure, blame.at, Some(blame.task), text);
+                    format!("{name} is tried again in {wait}, at no charge: {}", cause.error);
+                cx.log(Level::Debug, LogCategory::Failure, cause.at, Some(cause.task), text);
             }
-            Verdict::Charge | Verdict::Bystander => {}
+            FailureKind::Charge | FailureKind::Bystander => {}
         }
         if self.is_revoking(origin.assignment) {
-            self.abandon(key);
+            self.abandon(number);
         } else {
-            self.stragglers.park(key, cx.now + wait);
+            self.detached.schedule_retry(number, cx.now + wait);
         }
     }
 
-    fn give_up(&mut self, cx: &mut Context, key: usize, blame: &Blame) {
-        let record = self.stragglers.get(key);
+    fn give_up(&mut self, cx: &mut Context, number: usize, cause: &FailureCause) {
+        let record = self.detached.get(number);
         let name = self.partitions.record(record.origin);
-        let Some(sink) = blame.log_giving_up(cx, self.id, &name, record.charged) else {
-            self.stragglers.park(key, cx.now);
+        let Some(sink) = cause.log_giving_up(cx, self.id, &name, record.charged) else {
+            self.detached.schedule_retry(number, cx.now);
             return;
         };
         let attempts = record.charged;
         let failed_at_ms = cx.now.epoch_ms();
         let letter = DeadLetter {
             raw: &record.raw,
-            component: cx.name(blame.at),
-            error: &blame.error,
+            component: cx.name(cause.at),
+            error: &cause.error,
             attempts,
             failed_at_ms,
         }
         .encode();
-        let tree =
-            cx.ledger.plant(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }, 1);
+        let tree = cx
+            .tracker
+            .register(TreeRoot { spout: self.id, kind: DETACHED, index: number as u32 }, 1);
         let span = Span::new(self.sender, Tuples::from_iter([letter]).into(), Rc::new([tree]));
         cx.router.inbox_mut(sink).lanes[0].queue.push(span);
-        record.state = State::Burying(tree);
+        record.state = RecordState::DeadLettering(tree);
     }
 
-    fn report_pause(&self, cx: &mut Context, blame: &Blame) {
+    fn report_pause(&self, cx: &mut Context, cause: &FailureCause) {
         let text = format!(
             "paused: {} different records failed in a row (`retry.breaker`), which looks like an outage. \
              Probing until one succeeds; no attempt is charged meanwhile. The last failed at {}: {}",
             self.retry.breaker,
-            cx.name(blame.at),
-            blame.error
+            cx.name(cause.at),
+            cause.error
         );
         cx.log(Level::Error, LogCategory::Life, self.id, None, text);
     }
 }
 
-impl Blame {
+impl FailureCause {
     pub fn log_retry(
         &self,
         cx: &mut Context,
@@ -186,9 +187,9 @@ impl Blame {
     ) -> Option<ComponentId> {
         let component = cx.name(self.at);
         let error = &self.error;
-        let what = match self.verdict {
-            Verdict::Reject if self.at == spout => "is bad".to_owned(),
-            Verdict::Reject => format!("was rejected by {component}"),
+        let what = match self.kind {
+            FailureKind::Reject if self.at == spout => "is bad".to_owned(),
+            FailureKind::Reject => format!("was rejected by {component}"),
             _ => format!("failed at {component} on attempt {attempts}, its last"),
         };
         let Kind::Source(settings) = &cx.plan.component(spout).kind else { return None };

@@ -7,10 +7,10 @@ use polybolt_core::value::{self, Head, Tuples};
 use polybolt_core::{HopError, HopRecord, Sender, StreamId};
 
 use crate::context::{Context, Halt};
-use crate::failure::{Blame, Verdict};
-use crate::ledger::Tree;
+use crate::failure::{FailureCause, FailureKind};
 use crate::queue::Span;
 use crate::router::Address;
+use crate::tracker::Tree;
 
 /// Routes a span of a hop's reader as the tuples that its records hold. Returns false for any other span.
 pub fn try_route(cx: &mut Context, span: &Span) -> bool {
@@ -23,18 +23,21 @@ pub fn try_route(cx: &mut Context, span: &Span) -> bool {
         let (input, record) = match open(&plan, inputs, tuple) {
             Ok(opened) => opened,
             // Nothing is wrong with such a record, so it stays for a host that can read it.
-            Err(Unfit::Record(error @ HopError::Version(_))) => {
+            Err(HopDecodeError::Record(error @ HopError::Version(_))) => {
                 cx.fail_run(Halt::Abort, reader, &format!("a record cannot be read: {error}"));
                 continue;
             }
             Err(error) => {
                 let task = span.sender.task;
                 let error = format!("it cannot be decoded: {error}");
-                cx.fail(&[tree], Blame { at: reader, task, error, verdict: Verdict::Reject });
+                cx.fail(
+                    &[tree],
+                    FailureCause { at: reader, task, error, kind: FailureKind::Reject },
+                );
                 continue;
             }
         };
-        cx.ledger.set_origin(tree, record.origin.map(Into::into));
+        cx.tracker.set_origin(tree, record.origin.map(Into::into));
         let (_, tuples, trees) = match runs.last_mut() {
             Some(run) if run.0 == input => run,
             _ => runs.push_mut((input, Tuples::default(), Vec::new())),
@@ -46,13 +49,13 @@ pub fn try_route(cx: &mut Context, span: &Span) -> bool {
         let Input { from: component, stream, .. } = inputs[input];
         let sender = Sender { component, stream, task: plan.component(component).first_task };
         let span = Span::new(sender, tuples.into(), trees.into());
-        cx.router.route_as((reader, StreamId(input)), &span, Address::default(), &cx.ledger);
+        cx.router.route_as((reader, StreamId(input)), &span, Address::default(), &cx.tracker);
     }
     true
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Unfit {
+enum HopDecodeError {
     #[error(transparent)]
     Record(#[from] HopError),
     #[error(
@@ -66,7 +69,7 @@ fn open<'a>(
     plan: &Plan,
     inputs: &[Input],
     tuple: &'a [u8],
-) -> Result<(usize, HopRecord<'a>), Unfit> {
+) -> Result<(usize, HopRecord<'a>), HopDecodeError> {
     let record = match Head::read(&mut value::fields(tuple).next().unwrap_or_default()) {
         Ok(Head::Bytes(bytes)) => HopRecord::decode(bytes)?,
         _ => return Err(HopError::Foreign.into()),
@@ -74,13 +77,14 @@ fn open<'a>(
     let Ok(Head::List(values)) = Head::read(&mut &*record.tuple) else {
         return Err(HopError::Foreign.into());
     };
-    let is_its = |input: &Input| {
+    let matches_record = |input: &Input| {
         let from = plan.component(input.from);
         let stream = &from.outputs[input.stream.0];
         from.name == record.component
             && stream.name == record.stream
             && stream.fields.len() == values
     };
-    let unknown = || Unfit::Input(record.component.to_owned(), record.stream.to_owned(), values);
-    Ok((inputs.iter().position(is_its).ok_or_else(unknown)?, record))
+    let unknown =
+        || HopDecodeError::Input(record.component.to_owned(), record.stream.to_owned(), values);
+    Ok((inputs.iter().position(matches_record).ok_or_else(unknown)?, record))
 }

@@ -1,14 +1,14 @@
 //! The books of a Kafka or file spout: which records are unfinished, and so what may be committed.
 
 mod breaker;
+mod detached;
 mod failures;
 mod hop_records;
-mod lines;
+mod key_queues;
+mod orphans;
 mod pages;
 mod partitions;
-mod remnants;
 mod sending;
-mod stragglers;
 mod view;
 mod withdrawal;
 
@@ -22,48 +22,48 @@ use polybolt_core::{
 use slab::Slab;
 
 use self::breaker::Breaker;
+use self::detached::{DetachedRecord, DetachedRecords, RecordState};
 pub use self::failures::FREE_REPLAY_WAIT;
-use self::lines::Lines;
-use self::pages::{Pages, Place};
+use self::key_queues::KeyQueues;
+use self::orphans::OrphanedTree;
+use self::pages::{PageSlot, Pages};
 use self::partitions::Partitions;
-use self::remnants::Remnant;
 pub use self::sending::{PIECE, route, with_numbers};
-use self::stragglers::{State, Straggler, Stragglers};
 use crate::context::{Context, Halt};
 use crate::latency::Latencies;
-use crate::ledger::Root;
 use crate::queue::Load;
+use crate::tracker::TreeRoot;
 
-/// The shelves of a [`Root`] whose index is a straggler's key, or a remnant's. Any other shelf is a page.
-const STRAGGLERS: u32 = u32::MAX;
-const REMNANTS: u32 = u32::MAX - 1;
+/// The shelves of a [`TreeRoot`] whose index is a straggler's key, or a remnant's. Any other shelf is a page.
+const DETACHED: u32 = u32::MAX;
+const ORPHANS: u32 = u32::MAX - 1;
 /// Pages that a source may have waiting here.
 const CREDIT: usize = 4;
 const COMMIT_PERIOD: Duration = Duration::from_millis(200);
 /// The whole group waits while a revoked partition's records are finished.
-const LONGEST_REVOCATION: Duration = Duration::from_secs(10);
+const MAX_REVOCATION_WAIT: Duration = Duration::from_secs(10);
 
-impl From<Root> for Place {
-    fn from(root: Root) -> Self {
-        Self { page: root.shelf as usize, index: root.index as usize }
+impl From<TreeRoot> for PageSlot {
+    fn from(root: TreeRoot) -> Self {
+        Self { page: root.kind as usize, index: root.index as usize }
     }
 }
 
 #[derive(Debug)]
-struct Revocation {
+struct PendingRevocation {
     assignments: Vec<AssignmentId>,
     deadline: Time,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum Lifecycle {
     Open,
     Closing,
     Closed,
 }
 
 #[derive(Debug)]
-pub struct Source {
+pub struct SourceState {
     id: ComponentId,
     sender: Sender,
     in_a_group: bool,
@@ -72,28 +72,28 @@ pub struct Source {
     limit: Load,
     attempt_fields: Vec<usize>,
     pages: Pages,
-    stragglers: Stragglers,
-    remnants: Slab<Remnant>,
+    detached: DetachedRecords,
+    orphans: Slab<OrphanedTree>,
     /// It has `ordered` or `carry`.
     tracks: bool,
-    lines: Lines,
+    key_queues: KeyQueues,
     /// After a signal, records that wait in line are still sent until this time.
-    lines_close_at: Option<Time>,
+    key_drain_deadline: Option<Time>,
     partitions: Partitions,
     breaker: Breaker,
-    revocation: Option<Revocation>,
+    revocation: Option<PendingRevocation>,
     /// Revoked partitions are not let go yet, though their records are finished.
     pub keeps_revoked: bool,
     /// Set when something has happened that a commit may show.
     commit_at: Option<Time>,
     ended: bool,
-    stage: Stage,
+    lifecycle: Lifecycle,
     /// Under `exactly_once`: how many of its records are in batches, and whether no more are wanted.
     pub batched: (usize, bool),
     pub latencies: Latencies,
 }
 
-impl Source {
+impl SourceState {
     pub fn new(cx: &Context, id: ComponentId, settings: &SourceSpec) -> Self {
         let picks = settings.picks.iter().enumerate();
         Self {
@@ -112,18 +112,18 @@ impl Source {
                 .map(|(index, _)| index)
                 .collect(),
             pages: Pages::default(),
-            stragglers: Stragglers::default(),
-            remnants: Slab::new(),
+            detached: DetachedRecords::default(),
+            orphans: Slab::new(),
             tracks: settings.ordered || !settings.carry.is_empty(),
-            lines: Lines::default(),
-            lines_close_at: None,
+            key_queues: KeyQueues::default(),
+            key_drain_deadline: None,
             partitions: Partitions::default(),
             breaker: Breaker::new(settings.retry.breaker),
             revocation: None,
             keeps_revoked: false,
             commit_at: None,
             ended: false,
-            stage: Stage::Open,
+            lifecycle: Lifecycle::Open,
             batched: (0, false),
             latencies: Latencies::default(),
         }
@@ -134,7 +134,7 @@ impl Source {
         self.command(cx, SourceCommand::Credit(CREDIT));
     }
 
-    pub fn hear(&mut self, cx: &mut Context, event: SourceEvent) {
+    pub fn handle(&mut self, cx: &mut Context, event: SourceEvent) {
         match event {
             SourceEvent::Assigned(partitions) => {
                 self.ended = false;
@@ -157,8 +157,8 @@ impl Source {
                 if let Some(earlier) = self.revocation.take() {
                     assignments.extend(earlier.assignments);
                 }
-                let deadline = cx.now + cx.plan.drain_timeout.min(LONGEST_REVOCATION);
-                self.revocation = Some(Revocation { assignments, deadline });
+                let deadline = cx.now + cx.plan.drain_timeout.min(MAX_REVOCATION_WAIT);
+                self.revocation = Some(PendingRevocation { assignments, deadline });
             }
             SourceEvent::Lost(assignments) => {
                 self.announce(
@@ -179,37 +179,37 @@ impl Source {
             SourceEvent::Outage(why) => {
                 cx.log(Level::Warn, LogCategory::Outage, self.id, None, why)
             }
-            SourceEvent::Closed => self.stage = Stage::Closed,
+            SourceEvent::Closed => self.lifecycle = Lifecycle::Closed,
             SourceEvent::Failed(why) => {
                 cx.fail_run(Halt::Drain, self.id, &why);
-                if self.stage == Stage::Closing {
-                    self.stage = Stage::Closed;
+                if self.lifecycle == Lifecycle::Closing {
+                    self.lifecycle = Lifecycle::Closed;
                 }
             }
         }
     }
 
     /// Readies the keys of those among `roots` that it is about to be told are [`finished`](Self::finished).
-    pub fn foresee(&self, roots: &[Root]) {
-        if !self.lines.is_empty() {
+    pub fn prefetch_keys(&self, roots: &[TreeRoot]) {
+        if !self.key_queues.is_empty() {
             let own = roots.iter().filter(|root| root.spout == self.id);
-            self.lines.warm(own.filter_map(|&root| match root.shelf {
-                REMNANTS => None,
-                STRAGGLERS => self.stragglers.key(root.index as usize),
+            self.key_queues.prefetch(own.filter_map(|&root| match root.kind {
+                ORPHANS => None,
+                DETACHED => self.detached.key(root.index as usize),
                 _ => self.pages.key(root.into()),
             }));
         }
     }
 
     #[inline]
-    pub fn finished(&mut self, cx: &mut Context, root: Root) {
+    pub fn finished(&mut self, cx: &mut Context, root: TreeRoot) {
         self.commit_at.get_or_insert(cx.now + COMMIT_PERIOD);
-        let (origin, received_at) = if root.shelf == REMNANTS {
-            self.remnant_finished(root);
+        let (origin, received_at) = if root.kind == ORPHANS {
+            self.orphan_finished(root);
             return;
-        } else if root.shelf == STRAGGLERS {
-            let record = self.remove_straggler(root.index as usize);
-            if matches!(record.state, State::Burying(_)) {
+        } else if root.kind == DETACHED {
+            let record = self.remove_detached(root.index as usize);
+            if matches!(record.state, RecordState::DeadLettering(_)) {
                 cx.totals[self.id.0].dead += 1;
                 return;
             }
@@ -238,10 +238,10 @@ impl Source {
 
     /// Commits, lets revoked partitions go, and frees pages that are nearly finished.
     pub fn supervise(&mut self, cx: &mut Context) {
-        if self.stage != Stage::Open {
+        if self.lifecycle != Lifecycle::Open {
             return;
         }
-        if let Some(Revocation { assignments, deadline }) = &self.revocation
+        if let Some(PendingRevocation { assignments, deadline }) = &self.revocation
             && (cx.due(*deadline) || !self.keeps_revoked && !self.is_working_on(assignments))
         {
             let assignments =
@@ -258,16 +258,16 @@ impl Source {
             }
         }
         for sparse in self.pages.sparse() {
-            let key = self.stragglers.insert(self.pages.extract(sparse.place));
-            cx.ledger.reroot(
+            let number = self.detached.insert(self.pages.extract(sparse.place));
+            cx.tracker.reroot(
                 sparse.tree,
-                Some(Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 }),
+                Some(TreeRoot { spout: self.id, kind: DETACHED, index: number as u32 }),
             );
         }
     }
 
     /// Notes how far a batch that is now committed went.
-    pub fn pass(&mut self, position: Position) {
+    pub fn note_committed(&mut self, position: Position) {
         self.partitions.advance(position);
     }
 
@@ -288,56 +288,56 @@ impl Source {
             );
             cx.log(Level::Warn, LogCategory::Life, self.id, None, text);
         }
-        self.stage = Stage::Closing;
+        self.lifecycle = Lifecycle::Closing;
         let positions = self.positions(true);
         self.command(cx, SourceCommand::Close(positions));
     }
 
     pub fn is_closed(&self) -> bool {
-        self.stage == Stage::Closed
+        self.lifecycle == Lifecycle::Closed
     }
 
     /// Whether it will send nothing more, unless something fails.
     pub fn is_exhausted(&self, cx: &Context) -> bool {
         if cx.halt.is_some() {
-            let lines_move =
-                self.lines.has_freed() || self.lines.waiting() > 0 && self.in_flight() > 0;
-            return !lines_move || self.lines_close_at.is_some_and(|at| at <= cx.now);
+            let queues_move = self.key_queues.has_freed()
+                || self.key_queues.waiting() > 0 && self.in_flight() > 0;
+            return !queues_move || self.key_drain_deadline.is_some_and(|at| at <= cx.now);
         }
         self.ended
-            && !cx.held[self.id.0]
+            && !cx.suspended[self.id.0]
             && !self.pages.has_unsent()
             && self.in_flight() == self.load().tuples
     }
 
     /// Whether a rebalance waits for its records.
-    pub fn is_awaited(&self) -> bool {
+    pub fn is_rebalancing(&self) -> bool {
         self.revocation.is_some()
     }
 
     /// Whether any record waits for its key.
-    pub fn has_lines(&self) -> bool {
-        self.lines.waiting() > 0
+    pub fn has_key_waiters(&self) -> bool {
+        self.key_queues.waiting() > 0
     }
 
     /// How many of its records are in the topology now.
     pub fn in_flight(&self) -> usize {
-        self.load().tuples - self.stragglers.waiting() - self.lines.waiting()
+        self.load().tuples - self.detached.waiting() - self.key_queues.waiting()
     }
 
     /// The memory that its records hold.
     pub fn footprint(&self) -> usize {
-        self.pages.pinned() + self.stragglers.load().bytes
+        self.pages.pinned() + self.detached.load().bytes
     }
 
     fn load(&self) -> Load {
         let new = self.pages.load();
-        let old = self.stragglers.load();
+        let old = self.detached.load();
         Load { tuples: new.tuples + old.tuples, bytes: new.bytes + old.bytes }
     }
 
     fn unfinished(&self) -> impl Iterator<Item = Origin> {
-        self.pages.unfinished().chain(self.stragglers.iter().map(|(_, record)| record.origin))
+        self.pages.unfinished().chain(self.detached.iter().map(|(_, record)| record.origin))
     }
 
     fn positions(&mut self, all: bool) -> Vec<Position> {
@@ -346,19 +346,19 @@ impl Source {
     }
 
     #[inline]
-    fn finish_in_page(&mut self, place: Place) -> (Origin, Time) {
+    fn finish_in_page(&mut self, place: PageSlot) -> (Origin, Time) {
         if self.tracks
             && let Some(key) = self.pages.key(place)
         {
-            self.lines.release(key);
+            self.key_queues.release(key);
         }
         self.pages.finish(place)
     }
 
-    fn remove_straggler(&mut self, number: usize) -> Straggler {
-        let record = self.stragglers.remove(number);
+    fn remove_detached(&mut self, number: usize) -> DetachedRecord {
+        let record = self.detached.remove(number);
         if let Some(key) = record.key {
-            self.lines.release(key);
+            self.key_queues.release(key);
         }
         record
     }

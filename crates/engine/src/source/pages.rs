@@ -9,38 +9,38 @@ use polybolt_core::value::Tuples;
 use polybolt_core::{AssignmentId, Carried, Origin, RecordKey, Records, Slice, Time, Undecodable};
 use slab::Slab;
 
-use super::stragglers::{State, Straggler};
-use crate::ledger::Tree;
+use super::detached::{DetachedRecord, RecordState};
 use crate::queue::Load;
+use crate::tracker::Tree;
 
 /// Finished records may pin this much, and as much again as the unfinished ones, before sparse pages are emptied.
 const SLACK_BYTES: usize = 8 << 20;
 const OVERHEAD_PER_RECORD: usize = 48;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Slot {
+enum SlotState {
     Unsent,
-    Flying(Tree),
+    InFlight(Tree),
     Gone,
 }
 
 #[derive(Debug)]
-struct Page {
+struct RecordPage {
     tuples: Arc<Tuples>,
     raws: Tuples,
     origins: Vec<Origin>,
     keys: Vec<Option<RecordKey>>,
     carried: Tuples,
     received_at: Time,
-    slots: Vec<Slot>,
+    slots: Vec<SlotState>,
     /// The slots before this have been sent.
     sent: usize,
     /// What else came with the records; it is handed over once they have all been sent.
-    rest: Option<Rest>,
-    flying: Load,
+    leftovers: Option<Leftovers>,
+    in_flight: Load,
 }
 
-impl Page {
+impl RecordPage {
     fn size_of(&self, index: usize) -> usize {
         self.tuples.get(index).len()
             + self.raw(index).len()
@@ -66,7 +66,7 @@ impl Page {
 
 /// The records of a page that gave no tuple.
 #[derive(Debug)]
-pub struct Rest {
+pub struct Leftovers {
     pub received_at: Time,
     pub undecodable: Vec<Undecodable>,
     pub skipped: u64,
@@ -74,15 +74,15 @@ pub struct Rest {
 
 /// Where a record is.
 #[derive(Debug, Clone, Copy)]
-pub struct Place {
+pub struct PageSlot {
     pub page: usize,
     pub index: usize,
 }
 
 /// A record that has been sent and is not finished.
 #[derive(Debug, Clone, Copy)]
-pub struct Flying {
-    pub place: Place,
+pub struct SentRecord {
+    pub place: PageSlot,
     pub tree: Tree,
     pub origin: Origin,
     pub received_at: Time,
@@ -90,9 +90,9 @@ pub struct Flying {
 
 #[derive(Debug, Default)]
 pub struct Pages {
-    pages: Slab<Page>,
+    pages: Slab<RecordPage>,
     unsent: VecDeque<usize>,
-    flying: Load,
+    in_flight: Load,
     pinned: usize,
 }
 
@@ -101,8 +101,8 @@ impl Pages {
         let Records {
             received_at, tuples, origins, raws, keys, carried, undecodable, skipped, ..
         } = records;
-        let page = Page {
-            slots: vec![Slot::Unsent; tuples.len()],
+        let page = RecordPage {
+            slots: vec![SlotState::Unsent; tuples.len()],
             tuples: Arc::new(tuples),
             raws,
             origins,
@@ -110,15 +110,15 @@ impl Pages {
             carried,
             received_at,
             sent: 0,
-            rest: Some(Rest { received_at, undecodable, skipped }),
-            flying: Load::default(),
+            leftovers: Some(Leftovers { received_at, undecodable, skipped }),
+            in_flight: Load::default(),
         };
         self.pinned += page.size();
         self.unsent.push_back(self.pages.insert(page));
     }
 
     pub fn load(&self) -> Load {
-        self.flying
+        self.in_flight
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -131,11 +131,11 @@ impl Pages {
     }
 
     #[inline]
-    pub fn key(&self, place: Place) -> Option<RecordKey> {
+    pub fn key(&self, place: PageSlot) -> Option<RecordKey> {
         *self.pages[place.page].keys.get(place.index)?
     }
 
-    pub fn carried(&self, place: Place) -> Option<Carried> {
+    pub fn carried(&self, place: PageSlot) -> Option<Carried> {
         self.pages[place.page].carried(place.index).map(Carried::from)
     }
 
@@ -143,14 +143,15 @@ impl Pages {
     pub fn send(
         &mut self,
         room: Load,
-        mut plant: impl FnMut(Place) -> Tree,
+        mut register: impl FnMut(PageSlot) -> Tree,
     ) -> Option<(Slice, Rc<[Tree]>)> {
-        let key = *self.unsent.front()?;
-        let page = &mut self.pages[key];
-        page.sent += page.slots[page.sent..].iter().take_while(|&&slot| slot == Slot::Gone).count();
+        let page_id = *self.unsent.front()?;
+        let page = &mut self.pages[page_id];
+        page.sent +=
+            page.slots[page.sent..].iter().take_while(|&&slot| slot == SlotState::Gone).count();
         let first = page.sent;
         let mut bytes = 0;
-        while page.slots.get(page.sent) == Some(&Slot::Unsent)
+        while page.slots.get(page.sent) == Some(&SlotState::Unsent)
             && page.sent - first < room.tuples
             && bytes < room.bytes
         {
@@ -161,13 +162,13 @@ impl Pages {
         if range.is_empty() {
             return None;
         }
-        let planted = range.clone().map(|index| {
-            let tree = plant(Place { page: key, index });
-            page.slots[index] = Slot::Flying(tree);
+        let registered = range.clone().map(|index| {
+            let tree = register(PageSlot { page: page_id, index });
+            page.slots[index] = SlotState::InFlight(tree);
             tree
         });
-        let trees = planted.collect();
-        for load in [&mut page.flying, &mut self.flying] {
+        let trees = registered.collect();
+        for load in [&mut page.in_flight, &mut self.in_flight] {
             load.tuples += range.len();
             load.bytes += bytes;
         }
@@ -175,23 +176,23 @@ impl Pages {
     }
 
     /// Moves on from the oldest page if all its records have been sent.
-    pub fn turn(&mut self) -> Option<Rest> {
-        let key = self
-            .unsent
-            .pop_front_if(|key| self.pages[*key].sent == self.pages[*key].slots.len())?;
-        let rest = self.pages[key].rest.take();
-        self.discard_if_spent(key);
-        rest
+    pub fn advance(&mut self) -> Option<Leftovers> {
+        let page_id = self.unsent.pop_front_if(|page_id| {
+            self.pages[*page_id].sent == self.pages[*page_id].slots.len()
+        })?;
+        let leftovers = self.pages[page_id].leftovers.take();
+        self.discard_if_spent(page_id);
+        leftovers
     }
 
     /// Forgets a flying record, and returns its origin and when it was received.
     #[inline]
-    pub fn finish(&mut self, place: Place) -> (Origin, Time) {
+    pub fn finish(&mut self, place: PageSlot) -> (Origin, Time) {
         let page = &mut self.pages[place.page];
-        page.slots[place.index] = Slot::Gone;
+        page.slots[place.index] = SlotState::Gone;
         let bytes = page.size_of(place.index);
         let about = (page.origins[place.index], page.received_at);
-        for load in [&mut page.flying, &mut self.flying] {
+        for load in [&mut page.in_flight, &mut self.in_flight] {
             load.tuples -= 1;
             load.bytes -= bytes;
         }
@@ -200,49 +201,59 @@ impl Pages {
     }
 
     /// Copies a flying record out of its page.
-    pub fn extract(&mut self, place: Place) -> Straggler {
+    pub fn extract(&mut self, place: PageSlot) -> DetachedRecord {
         let page = &self.pages[place.page];
         let tuple = page.tuples.get(place.index).to_vec();
         let raw = page.raw(place.index).to_vec();
         let state = match page.slots[place.index] {
-            Slot::Flying(tree) => State::Flying(tree),
-            Slot::Unsent | Slot::Gone => State::InLine,
+            SlotState::InFlight(tree) => RecordState::InFlight(tree),
+            SlotState::Unsent | SlotState::Gone => RecordState::AwaitingKey,
         };
         let key = self.key(place);
         let carried = self.carried(place);
         let (origin, received_at) = self.finish(place);
-        Straggler { key, carried, state, ..Straggler::new(tuple, raw, origin, received_at) }
+        DetachedRecord {
+            key,
+            carried,
+            state,
+            ..DetachedRecord::new(tuple, raw, origin, received_at)
+        }
     }
 
     /// Drops the unsent records of these partitions, and returns their origins.
     pub fn withdraw(&mut self, assignments: &[AssignmentId]) -> Vec<Origin> {
         let mut dropped = Vec::new();
-        for &key in &self.unsent {
-            let page = &mut self.pages[key];
+        for &page_id in &self.unsent {
+            let page = &mut self.pages[page_id];
             for (slot, origin) in page.slots.iter_mut().zip(&page.origins) {
-                if *slot == Slot::Unsent && assignments.contains(&origin.assignment) {
-                    *slot = Slot::Gone;
+                if *slot == SlotState::Unsent && assignments.contains(&origin.assignment) {
+                    *slot = SlotState::Gone;
                     dropped.push(*origin);
                 }
             }
-            if let Some(rest) = &mut page.rest {
-                let (gone, kept): (Vec<_>, _) = mem::take(&mut rest.undecodable)
+            if let Some(leftovers) = &mut page.leftovers {
+                let (gone, kept): (Vec<_>, _) = mem::take(&mut leftovers.undecodable)
                     .into_iter()
                     .partition(|bad| assignments.contains(&bad.origin.assignment));
                 dropped.extend(gone.iter().map(|bad| bad.origin));
-                rest.undecodable = kept;
+                leftovers.undecodable = kept;
             }
         }
         dropped
     }
 
-    pub fn flying(&self) -> impl Iterator<Item = Flying> {
-        self.pages.iter().flat_map(|(key, page)| {
+    pub fn in_flight(&self) -> impl Iterator<Item = SentRecord> {
+        self.pages.iter().flat_map(|(page_id, page)| {
             page.slots.iter().enumerate().filter_map(move |(index, slot)| {
-                let Slot::Flying(tree) = *slot else { return None };
+                let SlotState::InFlight(tree) = *slot else { return None };
                 let origin = page.origins[index];
                 let received_at = page.received_at;
-                Some(Flying { place: Place { page: key, index }, tree, origin, received_at })
+                Some(SentRecord {
+                    place: PageSlot { page: page_id, index },
+                    tree,
+                    origin,
+                    received_at,
+                })
             })
         })
     }
@@ -251,20 +262,21 @@ impl Pages {
     pub fn unfinished(&self) -> impl Iterator<Item = Origin> {
         self.pages.iter().flat_map(|(_, page)| {
             let open =
-                page.slots.iter().zip(&page.origins).filter(|(slot, _)| **slot != Slot::Gone);
-            let undecodable = page.rest.iter().flat_map(|rest| &rest.undecodable);
+                page.slots.iter().zip(&page.origins).filter(|(slot, _)| **slot != SlotState::Gone);
+            let undecodable = page.leftovers.iter().flat_map(|leftovers| &leftovers.undecodable);
             open.map(|(_, origin)| *origin).chain(undecodable.map(|bad| bad.origin))
         })
     }
 
     /// The few records that keep mostly finished pages alive, if such pages pin too much.
-    pub fn sparse(&self) -> Vec<Flying> {
-        let unsent: usize = self.unsent.iter().map(|&key| self.pages[key].size()).sum();
-        if self.pinned - unsent <= SLACK_BYTES + 2 * self.flying.bytes {
+    pub fn sparse(&self) -> Vec<SentRecord> {
+        let unsent: usize = self.unsent.iter().map(|&page_id| self.pages[page_id].size()).sum();
+        if self.pinned - unsent <= SLACK_BYTES + 2 * self.in_flight.bytes {
             return Vec::new();
         }
-        let is_sparse = |page: &Page| page.rest.is_none() && page.flying.bytes * 2 < page.size();
-        self.flying().filter(|record| is_sparse(&self.pages[record.place.page])).collect()
+        let is_sparse =
+            |page: &RecordPage| page.leftovers.is_none() && page.in_flight.bytes * 2 < page.size();
+        self.in_flight().filter(|record| is_sparse(&self.pages[record.place.page])).collect()
     }
 
     /// The memory that pages hold.
@@ -273,10 +285,10 @@ impl Pages {
     }
 
     #[inline]
-    fn discard_if_spent(&mut self, key: usize) {
-        let page = &self.pages[key];
-        if page.flying.tuples == 0 && page.rest.is_none() {
-            self.pinned -= self.pages.remove(key).size();
+    fn discard_if_spent(&mut self, page_id: usize) {
+        let page = &self.pages[page_id];
+        if page.in_flight.tuples == 0 && page.leftovers.is_none() {
+            self.pinned -= self.pages.remove(page_id).size();
         }
     }
 }

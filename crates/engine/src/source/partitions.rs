@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use polybolt_core::{AssignmentId, Origin, Partition, PartitionSnapshot, Position};
 
 #[derive(Debug)]
-struct Owned {
+struct OwnedPartition {
     partition: Partition,
     read_to: Option<i64>,
     /// The lowest offset that was given up unfinished.
@@ -17,7 +17,7 @@ struct Owned {
     last_timestamp_ms: Option<i64>,
 }
 
-impl Owned {
+impl OwnedPartition {
     /// Offsets have gaps, so this is the lowest unfinished offset, or else how far the source has read.
     fn finished_to(&self, first_unfinished: Option<&Origin>) -> Option<i64> {
         let unfinished = first_unfinished.map_or(i64::MAX, |origin| origin.offset);
@@ -44,13 +44,13 @@ pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, O
 }
 
 #[derive(Debug, Default)]
-pub struct Partitions(BTreeMap<AssignmentId, Owned>);
+pub struct Partitions(BTreeMap<AssignmentId, OwnedPartition>);
 
 impl Partitions {
     pub fn assign(&mut self, id: AssignmentId, partition: Partition) {
         self.0.insert(
             id,
-            Owned {
+            OwnedPartition {
                 partition,
                 read_to: None,
                 abandoned: i64::MAX,
@@ -128,7 +128,7 @@ impl Partitions {
 
     pub fn snapshots(&self, unfinished: impl Iterator<Item = Origin>) -> Vec<PartitionSnapshot> {
         let firsts = firsts(unfinished);
-        let snapshot = |(assignment, owned): (_, &Owned)| {
+        let snapshot = |(assignment, owned): (_, &OwnedPartition)| {
             let first = firsts.get(assignment);
             PartitionSnapshot {
                 partition: owned.partition.clone(),

@@ -3,31 +3,31 @@
 use polybolt_core::value::{self, Tuples};
 use polybolt_core::{Action, SourceCommand};
 
-use super::pages::Place;
-use super::stragglers::{State, Straggler};
-use super::{STRAGGLERS, Source, hop_records};
+use super::detached::{DetachedRecord, RecordState};
+use super::pages::PageSlot;
+use super::{DETACHED, SourceState, hop_records};
 use crate::context::{Context, Halt};
-use crate::ledger::{Root, Tree};
 use crate::queue::{Load, Span};
 use crate::router::Address;
+use crate::tracker::{Tree, TreeRoot};
 
 /// A paused spout may read this many records past `max_pending` in search of one that succeeds.
 const PROBE_HEADROOM: usize = 10_000;
 /// Routing works in pieces that stay in the cache.
 pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
 
-impl Source {
+impl SourceState {
     pub fn feed(&mut self, cx: &mut Context) {
         if cx.halt.is_some() {
-            self.empty_lines(cx);
+            self.drain_key_queues(cx);
             return;
         }
         if cx.must_wait(self.id) {
             // A whole group waits for these.
-            while self.is_awaited() && self.send_freed(cx, usize::MAX) {}
+            while self.is_rebalancing() && self.send_freed(cx, usize::MAX) {}
             return;
         }
-        if !self.breaker.is_paused() {
+        if !self.breaker.is_open() {
             while self.send_retries(cx, usize::MAX) {}
             while self.send_freed(cx, usize::MAX) {}
             while self.send_new(cx, self.limit, usize::MAX) > 0 {}
@@ -45,31 +45,31 @@ impl Source {
     }
 
     /// Later records have passed those in line, and the next run would repeat them all. So the lines get half of the drain.
-    fn empty_lines(&mut self, cx: &mut Context) {
-        let close_at = *self.lines_close_at.get_or_insert(cx.now + cx.plan.drain_timeout / 2);
-        if self.lines.waiting() > 0 && cx.halt == Some(Halt::Drain) && !cx.due(close_at) {
+    fn drain_key_queues(&mut self, cx: &mut Context) {
+        let close_at = *self.key_drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout / 2);
+        if self.key_queues.waiting() > 0 && cx.halt == Some(Halt::Drain) && !cx.due(close_at) {
             while self.send_freed(cx, usize::MAX) {}
         }
     }
 
     /// Sends up to `most` records that have never been tried, and returns how many.
-    fn send_new(&mut self, cx: &mut Context, limit: Load, most: usize) -> usize {
-        self.turn_pages(cx);
+    fn send_new(&mut self, cx: &mut Context, limit: Load, max: usize) -> usize {
+        self.advance_pages(cx);
         let Some(page) = self.pages.current().filter(|_| cx.halt.is_none()) else { return 0 };
         let room = limit
             .minus(self.load())
             .min(cx.router.room(self.id))
-            .min(Load { tuples: most, ..PIECE })
+            .min(Load { tuples: max, ..PIECE })
             .min(PIECE);
         let copies = cx.router.copies(self.sender);
-        let plant = |Place { page, index }| {
-            cx.ledger.plant(
-                Root { spout: self.id, shelf: page as u32, index: index as u32 },
+        let register = |PageSlot { page, index }| {
+            cx.tracker.register(
+                TreeRoot { spout: self.id, kind: page as u32, index: index as u32 },
                 copies.max(1),
             )
         };
         let mut sent = 0;
-        if let Some((slice, trees)) = self.pages.send(room, plant) {
+        if let Some((slice, trees)) = self.pages.send(room, register) {
             let span = Span::new(self.sender, slice, trees);
             sent = span.len();
             let span = if self.tracks { self.track(cx, page, span) } else { Some(span) };
@@ -79,26 +79,30 @@ impl Source {
         }
         cx.totals[self.id.0].read += sent as u64;
         // A page whose last records were withdrawn is only now known to be done.
-        if self.turn_pages(cx) && sent == 0 { self.send_new(cx, limit, most) } else { sent }
+        if self.advance_pages(cx) && sent == 0 { self.send_new(cx, limit, max) } else { sent }
     }
 
     /// Gives new records their origins, and puts those whose keys are taken in line. Returns the others.
     fn track(&mut self, cx: &mut Context, page: usize, span: Span) -> Option<Span> {
-        let places = span.slice.range.clone().map(|index| Place { page, index });
-        self.lines.warm(places.filter_map(|place| self.pages.key(place)));
+        let places = span.slice.range.clone().map(|index| PageSlot { page, index });
+        self.key_queues.prefetch(places.filter_map(|place| self.pages.key(place)));
         let mut going = Vec::with_capacity(span.len());
         for (index, &tree) in span.slice.range.clone().zip(span.trees()) {
-            let place = Place { page, index };
+            let place = PageSlot { page, index };
             let key = self.pages.key(place);
             let wait = || {
                 let record = self.pages.extract(place);
-                self.stragglers.insert(Straggler { key: None, state: State::InLine, ..record })
+                self.detached.insert(DetachedRecord {
+                    key: None,
+                    state: RecordState::AwaitingKey,
+                    ..record
+                })
             };
-            if key.is_none_or(|key| self.lines.take(key, wait)) {
-                cx.ledger.set_origin(tree, self.pages.carried(place));
+            if key.is_none_or(|key| self.key_queues.take(key, wait)) {
+                cx.tracker.set_origin(tree, self.pages.carried(place));
                 going.push((index, tree));
             } else {
-                cx.ledger.uproot(tree);
+                cx.tracker.cancel(tree);
             }
         }
         if going.len() == span.len() {
@@ -114,17 +118,17 @@ impl Source {
     }
 
     /// Takes up the records without tuples of each page that has been sent, while there is room for them.
-    fn turn_pages(&mut self, cx: &mut Context) -> bool {
+    fn advance_pages(&mut self, cx: &mut Context) -> bool {
         let mut turned = 0;
         while cx.halt.is_none()
             && self.dead_letters.is_none_or(|sink| cx.router.inbox(sink).has_room())
-            && let Some(rest) = self.pages.turn()
+            && let Some(leftovers) = self.pages.advance()
         {
             let totals = &mut cx.totals[self.id.0];
-            totals.read += rest.skipped + rest.undecodable.len() as u64;
-            totals.skipped += rest.skipped;
-            for record in rest.undecodable {
-                self.undecodable(cx, record, rest.received_at);
+            totals.read += leftovers.skipped + leftovers.undecodable.len() as u64;
+            totals.skipped += leftovers.skipped;
+            for record in leftovers.undecodable {
+                self.undecodable(cx, record, leftovers.received_at);
             }
             turned += 1;
         }
@@ -135,17 +139,18 @@ impl Source {
     }
 
     /// Sends up to `most` retries that are due. They count against `max_pending` already, so it does not hold them back.
-    fn send_retries(&mut self, cx: &mut Context, most: usize) -> bool {
-        let next =
-            |source: &mut Self, cx: &mut Context| source.stragglers.unpark(|until| cx.due(until));
-        self.stragglers.waiting() > 0 && self.send_stragglers(cx, most, next)
+    fn send_retries(&mut self, cx: &mut Context, max: usize) -> bool {
+        let next = |source: &mut Self, cx: &mut Context| {
+            source.detached.pop_due_retry(|until| cx.due(until))
+        };
+        self.detached.waiting() > 0 && self.send_detached(cx, max, next)
     }
 
     /// Sends up to `most` records whose keys have become free.
-    fn send_freed(&mut self, cx: &mut Context, most: usize) -> bool {
+    fn send_freed(&mut self, cx: &mut Context, max: usize) -> bool {
         let next = |source: &mut Self, _: &mut Context| loop {
-            let (number, key) = source.lines.pop_freed()?;
-            let record = source.stragglers.get(number);
+            let (number, key) = source.key_queues.pop_freed()?;
+            let record = source.detached.get(number);
             record.key = Some(key);
             if source.revocation.is_none() || !source.partitions.is_behind_abandoned(record.origin)
             {
@@ -154,31 +159,31 @@ impl Source {
             // It must not overtake a record that is left to the partition's next owner.
             source.abandon(number);
         };
-        self.lines.has_freed() && self.send_stragglers(cx, most, next)
+        self.key_queues.has_freed() && self.send_detached(cx, max, next)
     }
 
-    fn send_stragglers(
+    fn send_detached(
         &mut self,
         cx: &mut Context,
-        most: usize,
+        max: usize,
         next: impl Fn(&mut Self, &mut Context) -> Option<usize>,
     ) -> bool {
         let room = cx.router.room(self.id).min(PIECE);
         let copies = cx.router.copies(self.sender);
         let mut tuples = Tuples::default();
         let mut trees = Vec::new();
-        while trees.len() < room.tuples.min(most)
+        while trees.len() < room.tuples.min(max)
             && tuples.size() < room.bytes
-            && let Some(key) = next(self, cx)
+            && let Some(number) = next(self, cx)
         {
-            let record = self.stragglers.get(key);
-            let tree = cx.ledger.plant(
-                Root { spout: self.id, shelf: STRAGGLERS, index: key as u32 },
+            let record = self.detached.get(number);
+            let tree = cx.tracker.register(
+                TreeRoot { spout: self.id, kind: DETACHED, index: number as u32 },
                 copies.max(1),
             );
-            cx.ledger.set_cautions(tree, record.cautions.clone());
-            record.state = State::Flying(tree);
-            cx.ledger.set_origin(tree, record.carried.clone());
+            cx.tracker.set_hints(tree, record.hints.clone());
+            record.state = RecordState::InFlight(tree);
+            cx.tracker.set_origin(tree, record.carried.clone());
             let attempt = |field| {
                 self.attempt_fields.contains(&field).then_some(u64::from(record.charged) + 1)
             };
@@ -201,7 +206,7 @@ pub fn route(cx: &mut Context, span: &Span, copies: usize) {
     if hop_records::try_route(cx, span) {
         return;
     }
-    cx.router.route(span, Address::default(), &cx.ledger);
+    cx.router.route(span, Address::default(), &cx.tracker);
     if copies == 0 {
         for &tree in span.trees() {
             cx.release(tree);

@@ -2,12 +2,12 @@
 
 use polybolt_core::{OldestRecord, Origin, SpoutSnapshot, Time, Whereabouts};
 
-use super::Source;
-use crate::ledger::Tree;
+use super::SourceState;
+use crate::tracker::Tree;
 
 /// A source's oldest unfinished record.
 #[derive(Debug)]
-pub struct Oldest {
+pub struct OldestUnfinished {
     pub origin: Origin,
     pub name: String,
     pub received_at: Time,
@@ -16,7 +16,7 @@ pub struct Oldest {
     pub whereabouts: Result<Tree, Whereabouts>,
 }
 
-impl Source {
+impl SourceState {
     /// How many of its records have been taken up and are not finished.
     pub fn pending(&self) -> usize {
         self.load().tuples + self.batched.0
@@ -32,14 +32,16 @@ impl Source {
     }
 
     pub fn is_breaker_open(&self) -> bool {
-        self.breaker.is_paused()
+        self.breaker.is_open()
     }
 
-    pub fn oldest(&self) -> Option<Oldest> {
-        let new =
-            self.pages.flying().map(|record| (record.origin, record.received_at, Ok(record.tree)));
+    pub fn oldest(&self) -> Option<OldestUnfinished> {
+        let new = self
+            .pages
+            .in_flight()
+            .map(|record| (record.origin, record.received_at, Ok(record.tree)));
         let old = self
-            .stragglers
+            .detached
             .iter()
             .map(|(_, record)| (record.origin, record.received_at, Err(record)));
         let (origin, received_at, record) =
@@ -49,35 +51,33 @@ impl Source {
         let attempts = record.err().map_or(0, |record| record.charged);
         let whereabouts = record.or_else(|record| {
             record.tree().ok_or_else(|| match &record.last_failure {
-                Some(blame) => Whereabouts::Retrying(blame.at, blame.error.clone()),
+                Some(cause) => Whereabouts::Retrying(cause.at, cause.error.clone()),
                 None => Whereabouts::BehindKey,
             })
         });
         let name = self.partitions.record(origin);
-        Some(Oldest { origin, name, received_at, attempts, whereabouts })
+        Some(OldestUnfinished { origin, name, received_at, attempts, whereabouts })
     }
 
     /// `find` says where a tree is, given when its record was received.
     pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
-        let oldest =
-            self.oldest().map(|Oldest { origin, received_at, attempts, whereabouts, .. }| {
-                OldestRecord {
-                    place: self
-                        .partitions
-                        .of(origin)
-                        .map(|partition| (partition.clone(), origin.offset)),
-                    received_at,
-                    attempts,
-                    whereabouts: whereabouts
-                        .map_or_else(|waits| waits, |tree| find(tree, received_at)),
-                }
-            });
+        let oldest = self.oldest().map(
+            |OldestUnfinished { origin, received_at, attempts, whereabouts, .. }| OldestRecord {
+                place: self
+                    .partitions
+                    .of(origin)
+                    .map(|partition| (partition.clone(), origin.offset)),
+                received_at,
+                attempts,
+                whereabouts: whereabouts.map_or_else(|waits| waits, |tree| find(tree, received_at)),
+            },
+        );
         SpoutSnapshot {
-            breaker_open: self.breaker.is_paused(),
+            breaker_open: self.breaker.is_open(),
             ended: self.ended,
             pending: self.pending(),
-            retrying: self.stragglers.waiting(),
-            behind_key: self.lines.waiting(),
+            retrying: self.detached.waiting(),
+            behind_key: self.key_queues.waiting(),
             partitions: self.partitions.snapshots(self.unfinished()),
             oldest,
             ..self.latencies.snapshot()

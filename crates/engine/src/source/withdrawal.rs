@@ -2,12 +2,12 @@
 
 use polybolt_core::{AssignmentId, Origin, RecordKey};
 
-use super::Source;
-use super::remnants::Remnant;
+use super::SourceState;
+use super::orphans::OrphanedTree;
 use crate::context::Context;
-use crate::ledger::Tree;
+use crate::tracker::Tree;
 
-impl Source {
+impl SourceState {
     pub(super) fn is_revoking(&self, assignment: AssignmentId) -> bool {
         self.revocation
             .as_ref()
@@ -21,30 +21,35 @@ impl Source {
         &mut self,
         cx: &mut Context,
         assignments: &[AssignmentId],
-        flying_too: bool,
+        in_flight_too: bool,
     ) {
         let mut dropped = self.pages.withdraw(assignments);
-        let meant = |origin: Origin| assignments.contains(&origin.assignment);
-        if flying_too {
-            self.lines.dismiss(|number| meant(self.stragglers.get(number).origin));
+        let is_withdrawn = |origin: Origin| assignments.contains(&origin.assignment);
+        if in_flight_too {
+            self.key_queues.remove_where(|number| is_withdrawn(self.detached.get(number).origin));
         }
-        let flying: Vec<_> =
-            self.pages.flying().filter(|record| flying_too && meant(record.origin)).collect();
-        for record in flying {
-            self.disown(cx, record.tree, self.pages.key(record.place));
+        let in_flight: Vec<_> = self
+            .pages
+            .in_flight()
+            .filter(|record| in_flight_too && is_withdrawn(record.origin))
+            .collect();
+        for record in in_flight {
+            self.orphan_tree(cx, record.tree, self.pages.key(record.place));
             dropped.push(self.finish_in_page(record.place).0);
         }
         for origin in dropped {
             self.partitions.abandon(origin);
         }
-        let stragglers = self
-            .stragglers
+        let detached = self
+            .detached
             .iter()
-            .filter(|(_, record)| meant(record.origin) && (flying_too || record.waits_for_retry()))
+            .filter(|(_, record)| {
+                is_withdrawn(record.origin) && (in_flight_too || record.waits_for_retry())
+            })
             .map(|(number, record)| (number, record.tree(), record.key));
-        for (number, tree, key) in stragglers.collect::<Vec<_>>() {
+        for (number, tree, key) in detached.collect::<Vec<_>>() {
             if let Some(tree) = tree {
-                self.disown(cx, tree, key);
+                self.orphan_tree(cx, tree, key);
             }
             self.abandon(number);
         }
@@ -52,22 +57,22 @@ impl Source {
 
     /// Whether any record of these partitions is in the topology, or in line.
     pub(super) fn is_working_on(&self, assignments: &[AssignmentId]) -> bool {
-        let new = self.pages.flying().map(|record| record.origin);
-        let old = self.stragglers.iter().filter(|(_, record)| !record.waits_for_retry());
+        let new = self.pages.in_flight().map(|record| record.origin);
+        let old = self.detached.iter().filter(|(_, record)| !record.waits_for_retry());
         (new.chain(old.map(|(_, record)| record.origin)))
             .any(|origin| assignments.contains(&origin.assignment))
     }
 
     pub(super) fn abandon(&mut self, number: usize) {
-        let origin = self.remove_straggler(number).origin;
+        let origin = self.remove_detached(number).origin;
         self.partitions.abandon(origin);
     }
 
     /// The partition may come back to this host, and its record be read again while these tuples are still about.
-    fn disown(&mut self, cx: &mut Context, tree: Tree, key: Option<RecordKey>) {
-        cx.ledger.reroot(tree, None);
+    fn orphan_tree(&mut self, cx: &mut Context, tree: Tree, key: Option<RecordKey>) {
+        cx.tracker.reroot(tree, None);
         if key.is_some() {
-            self.follow(cx, Remnant { tree, key, record: None });
+            self.track_orphan(cx, OrphanedTree { tree, key, record: None });
         }
     }
 }

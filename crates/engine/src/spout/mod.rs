@@ -12,27 +12,29 @@ use polybolt_core::{
     TaskId, TaskSnapshot, Time, Whereabouts, push_id,
 };
 
-use self::task::{Talk, Task};
-use crate::child::{Child, Explanation};
+use self::task::{SpoutSession, SpoutTask};
+use crate::child::{Child, CrashCause};
 use crate::context::Context;
-use crate::failure::{Blame, Verdict};
+use crate::failure::{FailureCause, FailureKind};
 use crate::latency::Latencies;
-use crate::ledger::{Root, Tree};
+use crate::tracker::{Tree, TreeRoot};
 
 #[derive(Debug)]
-pub struct Spout {
+pub struct SpoutState {
     id: ComponentId,
     first_task: TaskId,
     limit: PendingLimit,
-    tasks: Vec<Task>,
+    tasks: Vec<SpoutTask>,
     pub latencies: Latencies,
 }
 
-impl Spout {
+impl SpoutState {
     pub fn new(cx: &Context, id: ComponentId, settings: &SpoutSpec) -> Self {
         let component = cx.plan.component(id);
-        let task =
-            |task| Task { child: Child::new(task, id, &settings.process), talk: Talk::default() };
+        let task = |task| SpoutTask {
+            child: Child::new(task, id, &settings.process),
+            session: SpoutSession::default(),
+        };
         let tasks = component.tasks().map(task).collect();
         Self {
             id,
@@ -51,11 +53,11 @@ impl Spout {
         self.tasks.iter_mut().map(|task| &mut task.child)
     }
 
-    pub fn hear(&mut self, cx: &mut Context, task: TaskId, message: ChildMessage) {
-        let shelf = task.0 - self.first_task.0;
-        let task = &mut self.tasks[shelf as usize];
-        match task.child.hear(cx, message) {
-            Some(ChildMessage::Emit(emit)) => task.emitted(cx, shelf, emit),
+    pub fn handle(&mut self, cx: &mut Context, task: TaskId, message: ChildMessage) {
+        let lane = task.0 - self.first_task.0;
+        let task = &mut self.tasks[lane as usize];
+        match task.child.handle(cx, message) {
+            Some(ChildMessage::Emit(emit)) => task.emitted(cx, lane, emit),
             Some(ChildMessage::BadEmit { anchors, error, wants_task_ids }) => {
                 task.refuse(cx, anchors, &error, wants_task_ids)
             }
@@ -65,32 +67,32 @@ impl Spout {
     }
 
     pub fn exited(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
-        let Task { child, talk } = &mut self.tasks[(task.0 - self.first_task.0) as usize];
+        let SpoutTask { child, session } = &mut self.tasks[(task.0 - self.first_task.0) as usize];
         let death = child.exited(cx, exit);
         // Its successor never emitted these, and would not know their ids.
-        for (_, flight) in &mem::take(talk).flying {
-            cx.ledger.reroot(flight.tree, None);
+        for (_, pending) in &mem::take(session).in_flight {
+            cx.tracker.reroot(pending.tree, None);
         }
         if death.crash {
-            child.restart(cx, &death, Explanation::Unknown);
+            child.restart(cx, &death, CrashCause::Unknown);
         }
     }
 
-    pub fn finished(&mut self, cx: &mut Context, root: Root) {
-        let talk = &mut self.tasks[root.shelf as usize].talk;
-        if let Some(flight) = talk.land(root.index) {
-            push_id(&mut talk.acks, flight.id);
+    pub fn finished(&mut self, cx: &mut Context, root: TreeRoot) {
+        let session = &mut self.tasks[root.kind as usize].session;
+        if let Some(pending) = session.remove(root.index) {
+            push_id(&mut session.acks, pending.id);
             cx.totals[self.id.0].acked += 1;
-            self.latencies.record(cx.now, flight.emitted_at, flight.emitted_at.epoch_ms());
+            self.latencies.record(cx.now, pending.emitted_at, pending.emitted_at.epoch_ms());
         }
     }
 
-    pub fn failed(&mut self, cx: &mut Context, blame: &Rc<Blame>, roots: &[Root]) {
+    pub fn failed(&mut self, cx: &mut Context, cause: &Rc<FailureCause>, roots: &[TreeRoot]) {
         for &root in roots {
-            let talk = &mut self.tasks[root.shelf as usize].talk;
-            match blame.verdict {
-                Verdict::Later(wait) => talk.postpone(root.index, cx.now + wait),
-                _ => talk.fail(root.index),
+            let session = &mut self.tasks[root.kind as usize].session;
+            match cause.kind {
+                FailureKind::Later(wait) => session.postpone(root.index, cx.now + wait),
+                _ => session.fail(root.index),
             }
         }
         cx.totals[self.id.0].failed += roots.len() as u64;
@@ -98,24 +100,24 @@ impl Spout {
             "failed {} of the tuples of {}: {}",
             roots.len(),
             cx.name(self.id),
-            blame.error
+            cause.error
         );
         let level =
-            if matches!(blame.verdict, Verdict::Later(_)) { Level::Debug } else { Level::Warn };
-        cx.log(level, LogCategory::Failure, blame.at, Some(blame.task), text);
+            if matches!(cause.kind, FailureKind::Later(_)) { Level::Debug } else { Level::Warn };
+        cx.log(level, LogCategory::Failure, cause.at, Some(cause.task), text);
     }
 
     pub fn supervise(&mut self, cx: &mut Context) {
-        for Task { child, talk } in &mut self.tasks {
-            if cx.halt.is_some() && !talk.activated {
+        for SpoutTask { child, session } in &mut self.tasks {
+            if cx.halt.is_some() && !session.activated {
                 child.close(cx);
             }
-            talk.fail_postponed(cx);
+            session.fail_postponed(cx);
             child.supervise(cx);
-            if let Some(asked) = talk.awaited.filter(|_| child.is_ready())
+            if let Some(request) = session.awaited.filter(|_| child.is_ready())
                 && let Some(why) = child.silence(cx)
             {
-                child.kill(cx, format!("{why} and never answered {} with a sync", asked.name()));
+                child.kill(cx, format!("{why} and never answered {} with a sync", request.name()));
             }
         }
     }
@@ -127,43 +129,44 @@ impl Spout {
         for task in self
             .tasks
             .iter_mut()
-            .filter(|task| task.child.is_ready() && task.talk.awaited.is_none())
+            .filter(|task| task.child.is_ready() && task.session.awaited.is_none())
         {
-            if let Some(order) = task.talk.next_order(cx, room, self.limit) {
-                task.ask(cx, order);
+            if let Some(command) = task.session.next_command(cx, room, self.limit) {
+                task.send_command(cx, command);
             }
         }
     }
 
     /// Whether it will emit nothing more, unless something fails.
     pub fn is_exhausted(&self, cx: &Context) -> bool {
-        self.tasks.iter().all(|Task { child, talk }| {
-            let quiet = talk.awaited.is_none() && !talk.has_news();
+        self.tasks.iter().all(|SpoutTask { child, session }| {
+            let quiet = session.awaited.is_none() && !session.has_outcomes();
             child.is_closed()
-                || quiet && if cx.halt.is_some() { talk.deactivated } else { talk.ended }
+                || quiet && if cx.halt.is_some() { session.deactivated } else { session.ended }
         })
     }
 
     pub fn in_flight(&self) -> usize {
-        self.tasks.iter().map(|task| task.talk.flying.len()).sum()
+        self.tasks.iter().map(|task| task.session.in_flight.len()).sum()
     }
 
     pub fn is_capped(&self) -> bool {
-        self.tasks.iter().all(|task| task.talk.is_at(self.limit))
+        self.tasks.iter().all(|task| task.session.is_at_limit(self.limit))
     }
 
     /// `find` says where a tree is, given when it was emitted.
     pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
-        let flights =
-            self.tasks.iter().flat_map(|task| &task.talk.flying).map(|(_, flight)| flight);
-        let oldest = flights.min_by_key(|flight| flight.emitted_at).map(|flight| OldestRecord {
-            place: None,
-            received_at: flight.emitted_at,
-            attempts: 0,
-            whereabouts: find(flight.tree, flight.emitted_at),
-        });
+        let pending_tuples =
+            self.tasks.iter().flat_map(|task| &task.session.in_flight).map(|(_, pending)| pending);
+        let oldest =
+            pending_tuples.min_by_key(|pending| pending.emitted_at).map(|pending| OldestRecord {
+                place: None,
+                received_at: pending.emitted_at,
+                attempts: 0,
+                whereabouts: find(pending.tree, pending.emitted_at),
+            });
         SpoutSnapshot {
-            ended: self.tasks.iter().all(|task| task.talk.ended),
+            ended: self.tasks.iter().all(|task| task.session.ended),
             pending: self.in_flight(),
             oldest,
             ..self.latencies.snapshot()
@@ -177,10 +180,13 @@ impl Spout {
     /// Deactivates the tasks, and then closes them.
     pub fn close(&mut self, cx: &mut Context) {
         for task in &mut self.tasks {
-            let Task { child, talk } = task;
-            if child.is_ready() && talk.activated && !mem::replace(&mut talk.deactivated, true) {
-                task.ask(cx, ChildCommand::Deactivate);
-            } else if talk.awaited.is_none() {
+            let SpoutTask { child, session } = task;
+            if child.is_ready()
+                && session.activated
+                && !mem::replace(&mut session.deactivated, true)
+            {
+                task.send_command(cx, ChildCommand::Deactivate);
+            } else if session.awaited.is_none() {
                 child.close(cx);
             }
         }

@@ -14,35 +14,35 @@ use slab::Slab;
 use crate::backoff::backoff;
 use crate::child::Child;
 use crate::context::Context;
-use crate::ledger::{Root, Tree};
 use crate::queue::Span;
 use crate::router::Address;
+use crate::tracker::{Tree, TreeRoot};
 
-const MOST_TUPLES_ASKED: usize = 1024;
+const MAX_TUPLES_PER_NEXT: usize = 1024;
 /// The wait after a `next` that brought nothing, which doubles.
 const FIRST_IDLE_WAIT: Duration = Duration::from_millis(1);
-const LONGEST_IDLE_WAIT: Duration = Duration::from_millis(25);
+const MAX_IDLE_WAIT: Duration = Duration::from_millis(25);
 
 #[derive(Debug)]
-pub struct Task {
+pub struct SpoutTask {
     pub child: Child,
-    pub talk: Talk,
+    pub session: SpoutSession,
 }
 
 /// All that belongs to one process, and goes with it.
 #[derive(Debug, Default)]
-pub struct Talk {
+pub struct SpoutSession {
     /// The order that it has not yet synced.
-    pub awaited: Option<Asked>,
-    last: Option<Asked>,
+    pub awaited: Option<SpoutRequest>,
+    last: Option<SpoutRequest>,
     pub activated: bool,
     pub deactivated: bool,
     pub ended: bool,
-    emitted_since_asked: bool,
+    emitted_since_next: bool,
     idle_rounds: u32,
     idle_until: Time,
-    pub flying: Slab<Flight>,
-    flying_bytes: usize,
+    pub in_flight: Slab<PendingTuple>,
+    in_flight_bytes: usize,
     /// Flights whose failure it is to hear of only at this time, as a bolt has asked for a later try.
     postponed: BTreeSet<(Time, u32)>,
     pub acks: Vec<Range<TupleId>>,
@@ -50,14 +50,14 @@ pub struct Talk {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Asked {
+pub enum SpoutRequest {
     Activate,
     Next,
     Settle,
     Deactivate,
 }
 
-impl Asked {
+impl SpoutRequest {
     pub fn name(self) -> &'static str {
         match self {
             Self::Activate => "`activate`",
@@ -69,25 +69,25 @@ impl Asked {
 }
 
 #[derive(Debug)]
-pub struct Flight {
+pub struct PendingTuple {
     pub id: TupleId,
     pub tree: Tree,
     bytes: usize,
     pub emitted_at: Time,
 }
 
-impl Talk {
-    pub fn has_news(&self) -> bool {
+impl SpoutSession {
+    pub fn has_outcomes(&self) -> bool {
         !self.acks.is_empty() || !self.fails.is_empty()
     }
 
-    pub fn is_at(&self, limit: PendingLimit) -> bool {
-        self.flying.len() >= limit.count || self.flying_bytes >= limit.bytes
+    pub fn is_at_limit(&self, limit: PendingLimit) -> bool {
+        self.in_flight.len() >= limit.count || self.in_flight_bytes >= limit.bytes
     }
 
     pub fn postpone(&mut self, index: u32, until: Time) {
-        if let Some(flight) = self.flying.get_mut(index as usize) {
-            flight.tree = Tree::UNTRACKED;
+        if let Some(pending) = self.in_flight.get_mut(index as usize) {
+            pending.tree = Tree::UNTRACKED;
             self.postponed.insert((until, index));
         }
     }
@@ -103,18 +103,18 @@ impl Talk {
     }
 
     pub fn fail(&mut self, index: u32) {
-        if let Some(flight) = self.land(index) {
-            push_id(&mut self.fails, flight.id);
+        if let Some(pending) = self.remove(index) {
+            push_id(&mut self.fails, pending.id);
         }
     }
 
-    pub fn land(&mut self, index: u32) -> Option<Flight> {
-        let flight = self.flying.try_remove(index as usize)?;
-        self.flying_bytes -= flight.bytes;
-        Some(flight)
+    pub fn remove(&mut self, index: u32) -> Option<PendingTuple> {
+        let pending = self.in_flight.try_remove(index as usize)?;
+        self.in_flight_bytes -= pending.bytes;
+        Some(pending)
     }
 
-    pub fn next_order(
+    pub fn next_command(
         &mut self,
         cx: &mut Context,
         room: usize,
@@ -127,14 +127,15 @@ impl Talk {
             return Some(ChildCommand::Deactivate);
         }
         // As in Storm, a tuple is pending until the spout has heard of its outcome.
-        let untold: u64 = self.acks.iter().chain(&self.fails).map(|ids| ids.end - ids.start).sum();
-        let pending = self.flying.len() + untold as usize;
-        let count = room.min(limit.count.saturating_sub(pending)).min(MOST_TUPLES_ASKED);
+        let unreported: u64 =
+            self.acks.iter().chain(&self.fails).map(|ids| ids.end - ids.start).sum();
+        let pending = self.in_flight.len() + unreported as usize;
+        let count = room.min(limit.count.saturating_sub(pending)).min(MAX_TUPLES_PER_NEXT);
         let may_ask =
-            count > 0 && self.flying_bytes < limit.bytes && !self.ended && !self.deactivated;
+            count > 0 && self.in_flight_bytes < limit.bytes && !self.ended && !self.deactivated;
         let may_ask = may_ask && cx.due(self.idle_until);
         // The two orders take turns, so that neither starves the other.
-        if self.has_news() && (self.last == Some(Asked::Next) || !may_ask) {
+        if self.has_outcomes() && (self.last == Some(SpoutRequest::Next) || !may_ask) {
             if !self.fails.is_empty() {
                 self.ended = false;
                 self.idle_until = Time(0);
@@ -145,42 +146,42 @@ impl Talk {
             });
         }
         if may_ask {
-            self.emitted_since_asked = false;
+            self.emitted_since_next = false;
         }
         may_ask.then_some(ChildCommand::Next(count))
     }
 }
 
-impl Task {
-    pub fn ask(&mut self, cx: &mut Context, order: ChildCommand) {
-        self.talk.awaited = Some(match order {
-            ChildCommand::Activate => Asked::Activate,
-            ChildCommand::Next(_) => Asked::Next,
-            ChildCommand::Deactivate => Asked::Deactivate,
-            _ => Asked::Settle,
+impl SpoutTask {
+    pub fn send_command(&mut self, cx: &mut Context, command: ChildCommand) {
+        self.session.awaited = Some(match command {
+            ChildCommand::Activate => SpoutRequest::Activate,
+            ChildCommand::Next(_) => SpoutRequest::Next,
+            ChildCommand::Deactivate => SpoutRequest::Deactivate,
+            _ => SpoutRequest::Settle,
         });
-        self.child.heard_at = self.child.clock(cx);
-        self.child.send(cx, order);
+        self.child.last_seen_at = self.child.clock(cx);
+        self.child.send(cx, command);
     }
 
     pub fn synced(&mut self, cx: &Context, ended: bool) {
-        let talk = &mut self.talk;
-        talk.last = talk.awaited.take();
-        if talk.last != Some(Asked::Next) {
+        let session = &mut self.session;
+        session.last = session.awaited.take();
+        if session.last != Some(SpoutRequest::Next) {
             return;
         }
-        talk.ended = ended;
+        session.ended = ended;
         self.child.succeeded();
-        if talk.emitted_since_asked {
-            talk.idle_rounds = 0;
+        if session.emitted_since_next {
+            session.idle_rounds = 0;
         } else {
-            talk.idle_rounds = talk.idle_rounds.saturating_add(1);
-            talk.idle_until =
-                cx.now + backoff(FIRST_IDLE_WAIT, LONGEST_IDLE_WAIT, talk.idle_rounds);
+            session.idle_rounds = session.idle_rounds.saturating_add(1);
+            session.idle_until =
+                cx.now + backoff(FIRST_IDLE_WAIT, MAX_IDLE_WAIT, session.idle_rounds);
         }
     }
 
-    pub fn emitted(&mut self, cx: &mut Context, shelf: u32, emit: Emit) {
+    pub fn emitted(&mut self, cx: &mut Context, lane: u32, emit: Emit) {
         let sender =
             Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
         let first_id = if let Anchors::Roots(id) = emit.anchors { Some(id) } else { None };
@@ -192,23 +193,31 @@ impl Task {
                 return;
             }
         };
-        let talk = &mut self.talk;
+        let session = &mut self.session;
         let mut trees = vec![Tree::UNTRACKED; emit.tuples.len()];
         for ((id, tuple), tree) in ids.zip(emit.tuples.iter()).zip(&mut trees) {
-            let root =
-                Root { spout: sender.component, shelf, index: talk.flying.vacant_key() as u32 };
-            *tree = cx.ledger.plant(root, copies + 1);
-            talk.flying.insert(Flight { id, tree: *tree, bytes: tuple.len(), emitted_at: cx.now });
-            talk.flying_bytes += tuple.len();
+            let root = TreeRoot {
+                spout: sender.component,
+                kind: lane,
+                index: session.in_flight.vacant_key() as u32,
+            };
+            *tree = cx.tracker.register(root, copies + 1);
+            session.in_flight.insert(PendingTuple {
+                id,
+                tree: *tree,
+                bytes: tuple.len(),
+                emitted_at: cx.now,
+            });
+            session.in_flight_bytes += tuple.len();
             cx.release(*tree);
         }
-        talk.emitted_since_asked = true;
+        session.emitted_since_next = true;
         cx.totals[sender.component.0].read += trees.len() as u64;
         let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
         let tasks = cx.router.route(
             &Span::new(sender, emit.tuples.into(), trees.into()),
             address,
-            &cx.ledger,
+            &cx.tracker,
         );
         if emit.wants_task_ids {
             self.child.send(cx, ChildCommand::TaskIds(tasks));
@@ -227,7 +236,7 @@ impl Task {
             self.child.send(cx, ChildCommand::TaskIds(Vec::new()));
         }
         for id in ids.into_iter().filter(|&id| id < TupleId::MAX) {
-            push_id(&mut self.talk.fails, id);
+            push_id(&mut self.session.fails, id);
             cx.totals[self.child.component.0].failed += 1;
         }
         self.child.log(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use polybolt_core::plan::Grouping;
 
-use crate::books::Violation;
+use crate::oracle::Violation;
 use crate::scenario::{Bolt, Faults, Scenario, Style};
 use crate::world::{Report, World};
 
@@ -22,10 +22,12 @@ fn bolt(style: Style) -> Bolt {
 /// The records that each task of a three-task bolt handled.
 fn shares(grouping: Grouping) -> Vec<BTreeSet<u64>> {
     let upstream = Bolt { fan_out: 4, ..bolt(Style::Plain) };
-    let report =
-        run(&Scenario::calm(300, vec![upstream, Bolt::new(Style::Plain, Some(0), grouping, 3)]));
+    let report = run(&Scenario::fault_free(
+        300,
+        vec![upstream, Bolt::new(Style::Plain, Some(0), grouping, 3)],
+    ));
     let tasks = report
-        .books
+        .oracle
         .handled
         .into_iter()
         .filter(|((name, _), records)| name == "bolt1" && !records.is_empty());
@@ -51,13 +53,13 @@ fn each_grouping_shares_as_it_says() {
 #[test]
 fn without_faults_nothing_is_repeated() {
     for style in [Style::Plain, Style::Classic, Style::Batching, Style::Keeping] {
-        let report = run(&Scenario::calm(
+        let report = run(&Scenario::fault_free(
             2000,
             vec![bolt(style), Bolt::new(style, Some(0), Grouping::Fields(vec![0]), 3)],
         ));
         let spout = &report.totals["records"];
         assert_eq!(
-            (spout.read, spout.acked, spout.failed, report.books.repeats()),
+            (spout.read, spout.acked, spout.failed, report.oracle.repeats()),
             (2000, 2000, 0, 0),
             "{style:?}"
         );
@@ -70,7 +72,8 @@ fn a_slow_bolt_gets_back_pressure_and_no_replay() {
         per_tuple: Duration::from_millis(500),
         ..Bolt::new(Style::Plain, Some(0), Grouping::Shuffle, 1)
     };
-    let report = run(&Scenario::calm(300, vec![Bolt { fan_out: 3, ..bolt(Style::Plain) }, slow]));
+    let report =
+        run(&Scenario::fault_free(300, vec![Bolt { fan_out: 3, ..bolt(Style::Plain) }, slow]));
     assert_eq!(report.totals["records"].failed, 0);
     assert_eq!(report.totals["bolt0"].restarts + report.totals["bolt1"].restarts, 0);
 }
@@ -79,25 +82,27 @@ fn a_slow_bolt_gets_back_pressure_and_no_replay() {
 fn only_the_record_that_kills_its_bolt_is_charged() {
     for style in [Style::Plain, Style::Classic, Style::Batching, Style::Keeping] {
         let report =
-            run(&Scenario::calm(5000, vec![Bolt { killers: [3210].into(), ..bolt(style) }]));
-        assert_eq!(report.books.dead, [(3210, 3)].into(), "{style:?}");
-        assert_eq!(report.books.highest_attempt, 1, "{style:?}");
+            run(&Scenario::fault_free(5000, vec![Bolt { killers: [3210].into(), ..bolt(style) }]));
+        assert_eq!(report.oracle.dead, [(3210, 3)].into(), "{style:?}");
+        assert_eq!(report.oracle.highest_attempt, 1, "{style:?}");
     }
 }
 
 #[test]
 fn a_failed_batch_is_split_before_any_record_is_charged() {
     let batching = Bolt { poison: [77].into(), ..bolt(Style::Batching) };
-    let report = run(&Scenario { attempts: Some(1), ..Scenario::calm(200, vec![batching]) });
-    assert_eq!(report.books.dead, [(77, 1)].into());
+    let report = run(&Scenario { attempts: Some(1), ..Scenario::fault_free(200, vec![batching]) });
+    assert_eq!(report.oracle.dead, [(77, 1)].into());
 }
 
 #[test]
 fn an_exit_after_a_failure_has_no_suspects() {
-    let report =
-        run(&Scenario::calm(1000, vec![Bolt { poison: [500].into(), ..bolt(Style::Classic) }]));
+    let report = run(&Scenario::fault_free(
+        1000,
+        vec![Bolt { poison: [500].into(), ..bolt(Style::Classic) }],
+    ));
     assert_eq!((report.totals["records"].failed, report.totals["bolt0"].restarts), (3, 3));
-    assert_eq!(report.books.repeats(), 0);
+    assert_eq!(report.oracle.repeats(), 0);
 }
 
 #[test]
@@ -107,8 +112,12 @@ fn an_outage_pauses_the_spout_instead_of_draining_it() {
     {
         let down = Bolt { outage: Duration::ZERO..Duration::from_secs(60), ..bolt(style) };
         let report =
-            run(&Scenario { attempts: Some(attempts), ..Scenario::calm(3000, vec![down]) });
-        assert!(report.books.dead.len() <= 100, "{style:?}: {} are dead", report.books.dead.len());
+            run(&Scenario { attempts: Some(attempts), ..Scenario::fault_free(3000, vec![down]) });
+        assert!(
+            report.oracle.dead.len() <= 100,
+            "{style:?}: {} are dead",
+            report.oracle.dead.len()
+        );
         assert!(report.log.iter().any(|line| line.contains("paused")));
     }
 }
@@ -120,10 +129,10 @@ fn probes_get_past_a_long_run_of_bad_records() {
         attempts: Some(1),
         max_pending: 5,
         partitions: 1,
-        ..Scenario::calm(1000, vec![picky])
+        ..Scenario::fault_free(1000, vec![picky])
     };
     assert_eq!(
-        run(&scenario).books.dead.into_keys().collect::<Vec<_>>(),
+        run(&scenario).oracle.dead.into_keys().collect::<Vec<_>>(),
         (0..130).collect::<Vec<_>>()
     );
 }
@@ -132,7 +141,7 @@ fn probes_get_past_a_long_run_of_bad_records() {
 fn a_record_with_nowhere_to_die_fails_the_run_and_is_named() {
     let poisoned = Bolt { poison: [0].into(), ..bolt(Style::Plain) };
     let scenario =
-        Scenario { dead_letters: false, partitions: 1, ..Scenario::calm(50, vec![poisoned]) };
+        Scenario { dead_letters: false, partitions: 1, ..Scenario::fault_free(50, vec![poisoned]) };
     let Err(Violation::RunFailed(why)) = World::new(&scenario).run(&mut ()).0 else {
         panic!("the run did not fail")
     };
@@ -142,8 +151,11 @@ fn a_record_with_nowhere_to_die_fails_the_run_and_is_named() {
 #[test]
 fn a_record_that_is_retried_for_ever_is_reported_as_a_stall() {
     let poisoned = Bolt { poison: [0].into(), ..bolt(Style::Plain) };
-    let report =
-        run(&Scenario { attempts: None, partitions: 1, ..Scenario::calm(50, vec![poisoned]) });
+    let report = run(&Scenario {
+        attempts: None,
+        partitions: 1,
+        ..Scenario::fault_free(50, vec![poisoned])
+    });
     assert!(
         report
             .log
@@ -156,7 +168,7 @@ fn a_record_that_is_retried_for_ever_is_reported_as_a_stall() {
 fn bolts_get_a_final_tick_and_close_upstream_first() {
     let chain = (0..3)
         .map(|index: usize| Bolt::new(Style::Keeping, index.checked_sub(1), Grouping::Global, 1));
-    let report = run(&Scenario::calm(3, chain.collect()));
+    let report = run(&Scenario::fault_free(3, chain.collect()));
     assert_eq!(
         report.closes.iter().map(|(name, _)| name).collect::<Vec<_>>(),
         ["bolt0", "bolt1", "bolt2"]
@@ -169,16 +181,20 @@ fn a_signal_finishes_what_is_in_flight_so_nothing_is_repeated() {
     let bolts =
         vec![bolt(Style::Keeping), Bolt::new(Style::Batching, Some(0), Grouping::Shuffle, 2)];
     let faults = Faults { signals: 4, ..Faults::default() };
-    let report =
-        run(&Scenario { arrival: Duration::from_secs(10), faults, ..Scenario::calm(2000, bolts) });
+    let report = run(&Scenario {
+        arrival: Duration::from_secs(10),
+        faults,
+        ..Scenario::fault_free(2000, bolts)
+    });
     assert!(report.totals["records"].read < 2000);
-    assert_eq!(report.books.repeats(), 0);
+    assert_eq!(report.oracle.repeats(), 0);
 }
 
 #[test]
 fn a_tick_handler_slower_than_its_period_still_lets_the_run_end() {
     let slow = Bolt { per_tick: Duration::from_millis(300), ..bolt(Style::Keeping) };
-    let scenario = Scenario { arrival: Duration::from_secs(2), ..Scenario::calm(50, vec![slow]) };
+    let scenario =
+        Scenario { arrival: Duration::from_secs(2), ..Scenario::fault_free(50, vec![slow]) };
     assert_eq!(run(&scenario).totals["records"].acked, 50);
 }
 
@@ -190,15 +206,16 @@ fn a_bad_record_that_spans_two_batches_takes_no_other_with_it() {
         poison: poison.clone(),
         ..Bolt::new(Style::Batching, Some(0), Grouping::Shuffle, 1)
     };
-    let scenario = Scenario { attempts: Some(1), ..Scenario::calm(400, vec![splitting, batching]) };
-    assert_eq!(run(&scenario).books.dead.into_keys().collect::<BTreeSet<_>>(), poison);
+    let scenario =
+        Scenario { attempts: Some(1), ..Scenario::fault_free(400, vec![splitting, batching]) };
+    assert_eq!(run(&scenario).oracle.dead.into_keys().collect::<BTreeSet<_>>(), poison);
 }
 
 #[test]
 fn scattered_bad_records_whose_retries_bunch_up_are_no_outage() {
     let poison: BTreeSet<_> = (0..3000).step_by(10).collect();
     let picky = Bolt { poison: poison.clone(), ..bolt(Style::Plain) };
-    let report = run(&Scenario { breaker: 10, ..Scenario::calm(3000, vec![picky]) });
-    assert_eq!(report.books.dead.into_keys().collect::<BTreeSet<_>>(), poison);
+    let report = run(&Scenario { breaker: 10, ..Scenario::fault_free(3000, vec![picky]) });
+    assert_eq!(report.oracle.dead.into_keys().collect::<BTreeSet<_>>(), poison);
     assert!(!report.log.iter().any(|line| line.contains("paused")));
 }

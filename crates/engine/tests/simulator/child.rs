@@ -9,9 +9,9 @@ use polybolt_core::{
     Anchors, ChildCommand, ChildMessage, Dialect, Emit, ExitCause, Failure, StreamId, TupleId,
 };
 
+use crate::observer::Process;
 use crate::scenario::{Bolt, Faults, Style};
 use crate::tuple::Tuple;
-use crate::witness::Process;
 
 const BATCH_SIZE: usize = 8;
 const BATCH_AGE: Duration = Duration::from_millis(50);
@@ -46,7 +46,7 @@ pub struct Child {
     salt: u64,
     input: VecDeque<Input>,
     pub output: Vec<ChildMessage>,
-    pub listened_to: bool,
+    pub is_read: bool,
     /// It does nothing before this.
     pub busy_until: Duration,
     pub exit: Option<ExitCause>,
@@ -72,7 +72,7 @@ impl Child {
             salt,
             input: VecDeque::new(),
             output: vec![ChildMessage::Greeted(dialect), ChildMessage::Ready],
-            listened_to: true,
+            is_read: true,
             busy_until: ready_at,
             exit: None,
             read: 0,
@@ -89,8 +89,8 @@ impl Child {
     }
 
     /// `copy` tells apart the copies of an `all` grouping.
-    pub fn receive(&mut self, order: ChildCommand, copy: u64) {
-        match order {
+    pub fn receive(&mut self, command: ChildCommand, copy: u64) {
+        match command {
             ChildCommand::Tuples(delivery) | ChildCommand::Carrying(delivery, _) => {
                 let tuples = delivery.ids.clone().zip(delivery.tuples());
                 self.input
@@ -121,7 +121,7 @@ impl Child {
             .then(|| self.gathered_at + BATCH_AGE);
         let next =
             [at_once.then_some(Duration::ZERO), batch_due, self.late.front().map(|(at, _)| *at)];
-        let blocked = !self.listened_to && !self.output.is_empty() && self.exit.is_none();
+        let blocked = !self.is_read && !self.output.is_empty() && self.exit.is_none();
         next.into_iter().flatten().min().filter(|_| !blocked).map(|at| at.max(self.busy_until))
     }
 

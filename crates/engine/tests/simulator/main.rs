@@ -5,16 +5,16 @@
 
 mod batches;
 mod behaviour;
-mod books;
 mod child;
 mod everyday;
+mod observer;
+mod oracle;
 mod plan;
 mod planted;
 mod scenario;
 mod steering;
 mod topic;
 mod tuple;
-mod witness;
 mod world;
 
 use scenario::Scenario;

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use polybolt_core::{Action, ChildMessage, Event, SourceCommand, TaskId};
 
-use crate::books::Violation;
+use crate::oracle::Violation;
 use crate::scenario::Scenario;
-use crate::world::{Saboteur, World};
+use crate::world::{BugInjector, World};
 
-fn first_violation<S: Saboteur>(plant: impl Fn() -> S) -> Option<Violation> {
+fn first_violation<S: BugInjector>(plant: impl Fn() -> S) -> Option<Violation> {
     (0..200).find_map(|seed| World::new(&Scenario::random(seed)).run(&mut plant()).0.err())
 }
 
 #[test]
 fn a_commit_one_too_far_is_caught() {
     struct OffByOne;
-    impl Saboteur for OffByOne {
+    impl BugInjector for OffByOne {
         fn action(&mut self, mut action: Action) -> Option<Action> {
             if let Action::Source(_, SourceCommand::Commit(positions)) = &mut action {
                 for position in positions {
@@ -31,8 +31,8 @@ fn a_commit_one_too_far_is_caught() {
 
 #[test]
 fn a_failure_taken_for_an_ack_is_caught() {
-    struct Forgiving;
-    impl Saboteur for Forgiving {
+    struct FailAsAck;
+    impl BugInjector for FailAsAck {
         fn event(&mut self, event: Event) -> Option<Event> {
             Some(match event {
                 Event::Child(task, ChildMessage::Fail(failure)) => {
@@ -42,27 +42,27 @@ fn a_failure_taken_for_an_ack_is_caught() {
             })
         }
     }
-    let caught = first_violation(|| Forgiving);
+    let caught = first_violation(|| FailAsAck);
     assert!(matches!(caught, Some(Violation::CommitPassedUnfinishedWork { .. })), "{caught:?}");
 }
 
 #[test]
 fn missing_back_pressure_is_caught() {
-    struct AlwaysListening;
-    impl Saboteur for AlwaysListening {
+    struct AlwaysReading;
+    impl BugInjector for AlwaysReading {
         fn action(&mut self, action: Action) -> Option<Action> {
             Some(action).filter(|action| !matches!(action, Action::Listen(..)))
         }
     }
-    let caught = first_violation(|| AlwaysListening);
+    let caught = first_violation(|| AlwaysReading);
     assert!(matches!(caught, Some(Violation::MemoryUnbounded { .. })), "{caught:?}");
 }
 
 #[test]
 fn a_child_that_is_never_read_again_is_caught() {
     #[derive(Default)]
-    struct Deaf(BTreeSet<TaskId>);
-    impl Saboteur for Deaf {
+    struct NeverRead(BTreeSet<TaskId>);
+    impl BugInjector for NeverRead {
         fn event(&mut self, event: Event) -> Option<Event> {
             Some(event).filter(|event| !matches!(event, Event::Child(task, _) | Event::Exited(task, _) if self.0.contains(task)))
         }
@@ -80,5 +80,5 @@ fn a_child_that_is_never_read_again_is_caught() {
             }
         }
     }
-    assert_eq!(first_violation(Deaf::default), Some(Violation::NoProgress));
+    assert_eq!(first_violation(NeverRead::default), Some(Violation::NoProgress));
 }

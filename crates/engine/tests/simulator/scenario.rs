@@ -59,7 +59,7 @@ impl Bolt {
 }
 
 /// Faults strike only this long, so that a run can be expected to end.
-pub const STORMY: Duration = Duration::from_secs(20);
+pub const FAULT_PERIOD: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, Default)]
 pub struct Faults {
@@ -100,14 +100,14 @@ pub struct Scenario {
     pub carry: bool,
     pub commands: Vec<(Duration, ControlCommand)>,
     /// A process that starts beside another during this time dies before it is ready.
-    pub broken: std::ops::Range<Duration>,
+    pub broken_replacements: std::ops::Range<Duration>,
     /// When to take snapshots.
-    pub looks: Vec<Duration>,
+    pub snapshot_times: Vec<Duration>,
 }
 
 impl Scenario {
     /// One with no faults.
-    pub fn calm(records: u64, bolts: Vec<Bolt>) -> Self {
+    pub fn fault_free(records: u64, bolts: Vec<Bolt>) -> Self {
         Self {
             seed: 0,
             records,
@@ -126,8 +126,8 @@ impl Scenario {
             ordered: false,
             carry: false,
             commands: Vec::new(),
-            broken: Duration::ZERO..Duration::ZERO,
-            looks: Vec::new(),
+            broken_replacements: Duration::ZERO..Duration::ZERO,
+            snapshot_times: Vec::new(),
         }
     }
 
@@ -154,7 +154,7 @@ impl Scenario {
         Self {
             seed,
             partitions: rng.usize(1..=6),
-            arrival: pick(rng, &[Duration::ZERO, STORMY / 4, STORMY]),
+            arrival: pick(rng, &[Duration::ZERO, FAULT_PERIOD / 4, FAULT_PERIOD]),
             skipped: some(rng, records, 40),
             undecodable: some(rng, records, 3),
             flood: (rng.usize(0..20) == 0).then(|| rng.u64(0..records)),
@@ -162,7 +162,7 @@ impl Scenario {
             breaker: pick(rng, &[10, 100]),
             max_pending: pick(rng, &[5, 50, 100_000]),
             faults,
-            ..Self::calm(records, bolts)
+            ..Self::fault_free(records, bolts)
         }
     }
 
@@ -214,8 +214,8 @@ fn random_bolt(rng: &mut Rng, index: usize, records: u64, may_give_up: bool) -> 
         bolt.poison = some(rng, records, 2);
     }
     if rng.usize(0..5) == 0 {
-        let start = STORMY.mul_f64(rng.f64() / 2.0);
-        bolt.outage = start..start + STORMY.mul_f64(rng.f64() / 2.0);
+        let start = FAULT_PERIOD.mul_f64(rng.f64() / 2.0);
+        bolt.outage = start..start + FAULT_PERIOD.mul_f64(rng.f64() / 2.0);
     }
     bolt
 }

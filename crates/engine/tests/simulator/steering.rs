@@ -10,7 +10,7 @@ use polybolt_core::{
 };
 
 use crate::behaviour::run;
-use crate::scenario::{Bolt, STORMY, Scenario, Style};
+use crate::scenario::{Bolt, FAULT_PERIOD, Scenario, Style};
 use crate::world::Report;
 
 const SPOUT: ComponentId = ComponentId(0);
@@ -52,12 +52,12 @@ impl Scenario {
             (at, ControlCommand::Pause(None)),
             (at + ms(rng.u64(1..3000)), ControlCommand::Resume(None)),
         ]);
-        scenario.broken = if rng.bool() { at..at + STORMY / 4 } else { at..at };
+        scenario.broken_replacements = if rng.bool() { at..at + FAULT_PERIOD / 4 } else { at..at };
         scenario.keys = rng.bool().then(|| rng.u64(1..50));
         scenario.ordered = scenario.keys.is_some();
         scenario.carry = rng.bool();
         scenario.faults.later = if rng.bool() { rng.f64() / 10.0 } else { 0.0 };
-        scenario.looks = vec![at, busy];
+        scenario.snapshot_times = vec![at, busy];
         scenario
     }
 }
@@ -77,11 +77,11 @@ fn under_load(style: Style, grouping: Grouping, commands: &[(u64, ControlCommand
     let bolts =
         vec![slow(style, None, grouping, 2, ms(1)), Bolt::new(Style::Plain, Some(0), keyed(), 2)];
     let commands = commands.iter().map(|&(at, command)| (ms(at), command)).collect();
-    Scenario { commands, ..Scenario::calm(4000, bolts) }
+    Scenario { commands, ..Scenario::fault_free(4000, bolts) }
 }
 
 fn answers(report: &Report) -> Vec<Result<&str, &str>> {
-    let words = report.witness.replies.iter().filter_map(|(_, reply)| match reply {
+    let words = report.observer.replies.iter().filter_map(|(_, reply)| match reply {
         Reply::Done(words) => Some(Ok(words.as_str())),
         Reply::Refused(words) => Some(Err(words.as_str())),
         Reply::Tuples(_) => None,
@@ -125,7 +125,7 @@ fn scaling_and_restarting_under_load_lose_and_repeat_nothing() {
             answers(&report)
         );
         assert_eq!(
-            (report.totals["records"].failed, report.books.repeats()),
+            (report.totals["records"].failed, report.oracle.repeats()),
             (0, 0),
             "{style:?} {grouping:?}"
         );
@@ -141,20 +141,22 @@ fn added_tasks_get_new_ids_and_all_others_keep_theirs() {
         (600, ControlCommand::Scale(FIRST, 3)),
     ];
     let report = run(&Scenario {
-        looks: vec![ms(350), ms(900)],
+        snapshot_times: vec![ms(350), ms(900)],
         ..under_load(Style::Plain, Grouping::Shuffle, &commands)
     });
-    let [wide, again] = &report.witness.snapshots[..] else { panic!("two looks") };
+    let [wide, again] = &report.observer.snapshots[..] else { panic!("two looks") };
     assert_eq!((tasks_in(wide, FIRST), tasks_in(wide, SECOND)), (vec![1, 2, 8, 9], vec![3, 4]));
     assert_eq!(tasks_in(again, FIRST), [1, 2, 8]);
-    assert!(!report.books.handled[&("bolt0".to_owned(), 9)].is_empty());
+    assert!(!report.oracle.handled[&("bolt0".to_owned(), 9)].is_empty());
 }
 
 #[test]
 fn the_old_processes_stay_if_the_new_ones_never_get_ready() {
     let commands = [(100, ControlCommand::Restart(FIRST)), (100, ControlCommand::Scale(FIRST, 4))];
-    let report =
-        run(&Scenario { broken: ms(0)..STORMY, ..under_load(Style::Plain, keyed(), &commands) });
+    let report = run(&Scenario {
+        broken_replacements: ms(0)..FAULT_PERIOD,
+        ..under_load(Style::Plain, keyed(), &commands)
+    });
     let [Err(restart), Err(scale)] = answers(&report)[..] else { panic!("{:?}", answers(&report)) };
     assert!(
         restart.contains("keeps its old processes: the new process of task 1 exited with status 1"),
@@ -169,7 +171,7 @@ fn broadcasts_that_wait_do_not_outlive_their_tasks() {
     let commands = [(100, ControlCommand::Scale(FIRST, 4)), (600, ControlCommand::Scale(FIRST, 1))];
     let report = run(&under_load(Style::Plain, Grouping::All, &commands));
     assert_eq!((report.totals["records"].acked, report.totals["records"].failed), (4000, 0));
-    assert_eq!(report.books.handled[&("bolt0".to_owned(), 1)].len(), 4000);
+    assert_eq!(report.oracle.handled[&("bolt0".to_owned(), 1)].len(), 4000);
 }
 
 #[test]
@@ -196,11 +198,11 @@ fn a_paused_spout_finishes_what_it_has_sent_and_sends_nothing_more() {
     let commands =
         [(500, ControlCommand::Pause(None)), (60_000, ControlCommand::Resume(Some(SPOUT)))];
     let report = run(&Scenario {
-        looks: vec![ms(30_000)],
+        snapshot_times: vec![ms(30_000)],
         ..under_load(Style::Plain, Grouping::Shuffle, &commands)
     });
-    assert!(!report.witness.deliveries.iter().any(|(at, ..)| (ms(1000)..ms(60_000)).contains(at)));
-    let snapshot = &report.witness.snapshots[0];
+    assert!(!report.observer.deliveries.iter().any(|(at, ..)| (ms(1000)..ms(60_000)).contains(at)));
+    let snapshot = &report.observer.snapshots[0];
     assert!(spout_in(snapshot).paused && spout_in(snapshot).pending == 0);
     assert!((1..4000).contains(&snapshot.components[SPOUT.0].totals.acked));
 }
@@ -215,7 +217,7 @@ fn a_tap_shows_a_bounded_sample_and_then_closes() {
     };
     let report = run(&under_load(Style::Plain, Grouping::Shuffle, &[(200, tap)]));
     let shown_by = |time| {
-        let samples = report.witness.replies.iter().filter(|(at, _)| *at <= time);
+        let samples = report.observer.replies.iter().filter(|(at, _)| *at <= time);
         samples
             .map(|(_, reply)| if let Reply::Tuples(slice) = reply { slice.range.len() } else { 0 })
             .sum::<usize>()
@@ -231,13 +233,13 @@ fn auto_grows_to_its_bound_and_shrinks_when_the_work_is_gone() {
         vec![(ms(25_000), ControlCommand::Pause(None)), (ms(60_000), ControlCommand::Resume(None))];
     let report = run(&Scenario {
         commands,
-        looks: vec![ms(24_000), ms(59_000)],
-        ..Scenario::calm(16_000, vec![bolt])
+        snapshot_times: vec![ms(24_000), ms(59_000)],
+        ..Scenario::fault_free(16_000, vec![bolt])
     });
     let tasks: Vec<_> =
-        report.witness.snapshots.iter().map(|snapshot| tasks_in(snapshot, FIRST).len()).collect();
+        report.observer.snapshots.iter().map(|snapshot| tasks_in(snapshot, FIRST).len()).collect();
     assert_eq!(tasks, [6, 1], "{}", report.log.join("\n"));
-    assert_eq!((report.totals["records"].failed, report.books.repeats()), (0, 0));
+    assert_eq!((report.totals["records"].failed, report.oracle.repeats()), (0, 0));
 }
 
 #[test]
@@ -246,8 +248,9 @@ fn a_classic_bolts_handler_time_is_estimated_even_when_it_is_held_back() {
         slow(Style::Classic, None, Grouping::Shuffle, 1, ms(60)),
         slow(Style::Classic, Some(0), Grouping::Shuffle, 1, ms(200)),
     ];
-    let report = run(&Scenario { looks: vec![ms(30_000)], ..Scenario::calm(300, bolts) });
-    let snapshot = &report.witness.snapshots[0];
+    let report =
+        run(&Scenario { snapshot_times: vec![ms(30_000)], ..Scenario::fault_free(300, bolts) });
+    let snapshot = &report.observer.snapshots[0];
     for (id, planted) in [(FIRST, 0.06), (SECOND, 0.2)] {
         let mean = bolt_in(snapshot, id).handler_time.mean().unwrap();
         assert!((mean / planted - 1.0).abs() < 0.1, "{mean} for {planted}");
@@ -264,9 +267,12 @@ fn the_oldest_record_is_found_in_the_task_that_keeps_it() {
     let keeping =
         Bolt { per_tick: ms(1500), ..Bolt::new(Style::Keeping, Some(0), Grouping::Global, 1) };
     let bolts = vec![Bolt::new(Style::Batching, None, Grouping::Shuffle, 1), keeping];
-    let report =
-        run(&Scenario { partitions: 1, looks: vec![ms(1500)], ..Scenario::calm(20, bolts) });
-    let spout = spout_in(&report.witness.snapshots[0]);
+    let report = run(&Scenario {
+        partitions: 1,
+        snapshot_times: vec![ms(1500)],
+        ..Scenario::fault_free(20, bolts)
+    });
+    let spout = spout_in(&report.observer.snapshots[0]);
     let oldest = spout.oldest.as_ref().unwrap();
     assert_eq!(oldest.whereabouts, Whereabouts::Held(SECOND, TaskId(2)));
     assert_eq!(oldest.place.as_ref().map(|(_, offset)| *offset), spout.partitions[0].finished_to);

@@ -15,15 +15,15 @@ use polybolt_core::{
 };
 use polybolt_engine::{Engine, Mode};
 
-use crate::books::{self, Books, Violation};
 use crate::child::Child;
+use crate::observer::Observer;
+use crate::oracle::{self, Oracle, Violation};
 use crate::scenario::Scenario;
 use crate::topic::Topic;
-use crate::witness::Witness;
 
 const EPOCH: Time = Time(1_800_000_000_000_000);
 /// A run that has not ended by then never will.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, Copy)]
 enum Fault {
@@ -35,11 +35,11 @@ enum Fault {
     HostKill,
     /// These two are no faults, but come at their times in the same way.
     Command(ControlCommand),
-    Look,
+    Snapshot,
 }
 
 /// Stands between the engine and the world, to plant a bug.
-pub trait Saboteur {
+pub trait BugInjector {
     fn event(&mut self, event: Event) -> Option<Event> {
         Some(event)
     }
@@ -49,12 +49,12 @@ pub trait Saboteur {
     }
 }
 
-impl Saboteur for () {}
+impl BugInjector for () {}
 
 /// What a simulation leaves for a test to look at.
 pub struct Report {
-    pub books: Books,
-    pub witness: Witness,
+    pub oracle: Oracle,
+    pub observer: Observer,
     /// Of the last host, by component.
     pub totals: BTreeMap<String, Totals>,
     pub log: Vec<String>,
@@ -79,7 +79,7 @@ pub struct World<'a> {
     faults: VecDeque<(Duration, Fault)>,
     signalled: bool,
     /// A snapshot is to follow the next step.
-    looking: bool,
+    snapshot_due: bool,
     report: Report,
 }
 
@@ -100,7 +100,7 @@ impl<'a> World<'a> {
         let each = kinds.into_iter().flat_map(|(fault, count)| std::iter::repeat_n(fault, count));
         let mut faults: Vec<_> = each.map(|fault| (busy.mul_f64(rng.f64()), fault)).collect();
         faults.extend(scenario.commands.iter().map(|&(at, command)| (at, Fault::Command(command))));
-        faults.extend(scenario.looks.iter().map(|&at| (at, Fault::Look)));
+        faults.extend(scenario.snapshot_times.iter().map(|&at| (at, Fault::Snapshot)));
         faults.sort_by_key(|(at, _)| *at);
         Self {
             scenario,
@@ -120,10 +120,10 @@ impl<'a> World<'a> {
             sinks_down_until: Duration::ZERO,
             faults: faults.into(),
             signalled: false,
-            looking: false,
+            snapshot_due: false,
             report: Report {
-                books: Books::default(),
-                witness: Witness::default(),
+                oracle: Oracle::default(),
+                observer: Observer::default(),
                 totals: BTreeMap::new(),
                 log: Vec::new(),
                 closes: Vec::new(),
@@ -132,16 +132,17 @@ impl<'a> World<'a> {
     }
 
     /// Runs hosts until one ends by itself.
-    pub fn run(mut self, saboteur: &mut dyn Saboteur) -> (Result<(), Violation>, Report) {
+    pub fn run(mut self, injector: &mut dyn BugInjector) -> (Result<(), Violation>, Report) {
         let result = loop {
-            match self.turn(saboteur) {
+            match self.turn(injector) {
                 Ok(true) => {}
-                Ok(false) if !self.report.witness.unanswered.is_empty() => {
+                Ok(false) if !self.report.observer.unanswered.is_empty() => {
                     break Err(Violation::Unanswered);
                 }
                 Ok(false) => {
-                    let table = self.report.witness.check_table(self.scenario, &self.report.books);
-                    break books::check_end(&self.topic, self.engine.footprint()).and(table);
+                    let table =
+                        self.report.observer.check_table(self.scenario, &self.report.oracle);
+                    break oracle::check_end(&self.topic, self.engine.footprint()).and(table);
                 }
                 Err(violation) => break Err(violation),
             }
@@ -151,17 +152,17 @@ impl<'a> World<'a> {
         (result, self.report)
     }
 
-    fn turn(&mut self, saboteur: &mut dyn Saboteur) -> Result<bool, Violation> {
+    fn turn(&mut self, injector: &mut dyn BugInjector) -> Result<bool, Violation> {
         let events: Vec<_> = mem::take(&mut self.events)
             .into_iter()
-            .filter_map(|event| saboteur.event(event))
+            .filter_map(|event| injector.event(event))
             .collect();
         let actions: Vec<_> = self.engine.step(EPOCH + self.elapsed, events).collect();
-        if mem::take(&mut self.looking) {
-            self.report.witness.snapshots.push(self.engine.snapshot());
+        if mem::take(&mut self.snapshot_due) {
+            self.report.observer.snapshots.push(self.engine.snapshot());
         }
-        books::check_memory(self.engine.footprint())?;
-        for action in actions.into_iter().filter_map(|action| saboteur.action(action)) {
+        oracle::check_memory(self.engine.footprint())?;
+        for action in actions.into_iter().filter_map(|action| injector.action(action)) {
             match action {
                 // Five crashes in a row before a child is ready are the simulation's doing.
                 Action::Finish(Some(why))
@@ -180,14 +181,14 @@ impl<'a> World<'a> {
         if self.events.is_empty() {
             self.elapsed = self
                 .next_time()
-                .filter(|&at| at < PATIENCE)
+                .filter(|&at| at < TIME_LIMIT)
                 .ok_or(Violation::NoProgress)?
                 .max(self.elapsed);
         }
         self.move_children()?;
         self.move_connectors();
         if let Some((_, fault)) = self.faults.pop_front_if(|(at, _)| *at <= self.elapsed) {
-            self.strike(fault);
+            self.inject(fault);
         }
         Ok(true)
     }
@@ -208,15 +209,21 @@ impl<'a> World<'a> {
                 panic!("no batch was to be committed")
             }
             Action::Start(task) => self.start(task),
-            Action::Send(task, order) => {
-                let copy = self.copy_number(task, &order);
+            Action::Send(task, command) => {
+                let copy = self.copy_number(task, &command);
                 if let Some(bolt) = self.index_of(task) {
                     let process = self.child(task).process;
-                    self.report.witness.send(self.scenario, self.elapsed, bolt, process, &order)?;
+                    self.report.observer.send(
+                        self.scenario,
+                        self.elapsed,
+                        bolt,
+                        process,
+                        &command,
+                    )?;
                 }
-                self.child(task).receive(order, copy);
+                self.child(task).receive(command, copy);
             }
-            Action::Listen(task, listening) => self.child(task).listened_to = listening,
+            Action::Listen(task, reading) => self.child(task).is_read = reading,
             Action::Probe(task) => {
                 let taken = self.child(task).has_taken_input();
                 self.events.push(Event::Probed(task, taken));
@@ -227,7 +234,7 @@ impl<'a> World<'a> {
                 self.child(task).close_input();
             }
             Action::Kill(task) => self.kill(task),
-            Action::Source(_, command) => return self.obey(command),
+            Action::Source(_, command) => return self.handle_source_command(command),
             Action::Write(sink, delivery) => {
                 self.writes.push_back((
                     self.elapsed + Duration::from_micros(self.rng.u64(10..5000)),
@@ -252,19 +259,19 @@ impl<'a> World<'a> {
                 self.owners.extend(tasks.into_iter().map(|task| (task, bolt)))
             }
             Action::Reply(request, reply) => {
-                self.report.witness.reply(self.elapsed, request, reply)
+                self.report.observer.reply(self.elapsed, request, reply)
             }
             Action::Finish(_) => {}
         }
         Ok(())
     }
 
-    fn obey(&mut self, command: SourceCommand) -> Result<(), Violation> {
+    fn handle_source_command(&mut self, command: SourceCommand) -> Result<(), Violation> {
         if let SourceCommand::Commit(positions)
         | SourceCommand::Release(positions)
         | SourceCommand::Close(positions) = &command
         {
-            self.report.books.commit(self.scenario, &mut self.topic, positions)?;
+            self.report.oracle.commit(self.scenario, &mut self.topic, positions)?;
         }
         match command {
             SourceCommand::Credit(pages) => self.topic.credit += pages,
@@ -283,10 +290,10 @@ impl<'a> World<'a> {
             self.writes.pop_front_if(|(at, ..)| self.sinks_down_until.max(*at) <= self.elapsed)
         {
             match self.plan.component(sink).kind {
-                Kind::DeadLetters(_) => self.report.books.bury(&delivery),
+                Kind::DeadLetters(_) => self.report.oracle.write_dead_letters(&delivery),
                 _ => {
-                    self.report.books.write(&delivery);
-                    self.report.witness.write(self.scenario, &delivery);
+                    self.report.oracle.write(&delivery);
+                    self.report.observer.write(self.scenario, &delivery);
                 }
             }
             self.events.push(Event::Sink(sink, SinkEvent::Durable(Vec::from([delivery.ids]))));
@@ -305,7 +312,7 @@ impl<'a> World<'a> {
         }
     }
 
-    fn strike(&mut self, fault: Fault) {
+    fn inject(&mut self, fault: Fault) {
         let victim = self.rng.choice(self.children.keys().copied());
         let until = self.elapsed + Duration::from_millis(self.rng.u64(0..4000));
         match (fault, victim) {
@@ -326,10 +333,10 @@ impl<'a> World<'a> {
             (Fault::HostKill, _) => self.replace_host(),
             (Fault::Command(command), _) => {
                 let request = RequestId(self.faults.len() as u64);
-                self.report.witness.unanswered.insert(request);
+                self.report.observer.unanswered.insert(request);
                 self.events.push(Event::Control(request, command));
             }
-            (Fault::Look, _) => self.looking = true,
+            (Fault::Snapshot, _) => self.snapshot_due = true,
         }
     }
 
@@ -337,7 +344,7 @@ impl<'a> World<'a> {
         self.engine = Engine::new(Arc::clone(&self.plan), Mode::Run, EPOCH + self.elapsed);
         self.events.clear();
         self.children.clear();
-        self.report.witness.replace_host();
+        self.report.observer.replace_host();
         self.writes.clear();
         self.topic.forget_host();
         self.fetch_at = Some(self.elapsed);

@@ -7,9 +7,9 @@ use polybolt_core::plan::Grouping;
 use polybolt_core::{ChildCommand, Event, Exit, ExitCause, TaskId};
 
 use super::World;
-use crate::books::Violation;
 use crate::child::{Child, Turn};
-use crate::scenario::{Bolt, STORMY, Style};
+use crate::oracle::Violation;
+use crate::scenario::{Bolt, FAULT_PERIOD, Style};
 
 /// A spout that is paused with only bad records left waits for ever, as it should; so they are mended at last.
 const BAD_RECORDS_LAST: Duration = Duration::from_secs(600);
@@ -18,8 +18,8 @@ impl World<'_> {
     pub(super) fn start(&mut self, task: TaskId) {
         let (index, bolt) = self.bolt_of(task);
         let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
-        let mut child = Child::new(bolt, 10 * index, ready_at, self.report.witness.start());
-        if task != task.principal() && self.scenario.broken.contains(&self.elapsed) {
+        let mut child = Child::new(bolt, 10 * index, ready_at, self.report.observer.start());
+        if task != task.principal() && self.scenario.broken_replacements.contains(&self.elapsed) {
             child.output.clear();
             child.exit = Some(ExitCause::Status(1));
         }
@@ -38,13 +38,16 @@ impl World<'_> {
                 child.work(&mut Turn {
                     rng: &mut self.rng,
                     elapsed: self.elapsed,
-                    faults: (self.elapsed < STORMY && name != "drain")
+                    faults: (self.elapsed < FAULT_PERIOD && name != "drain")
                         .then_some(&self.scenario.faults),
                     bad_records: self.elapsed < BAD_RECORDS_LAST,
-                    flood: self.scenario.flood.filter(|_| name == "bolt0" && self.elapsed < STORMY),
+                    flood: self
+                        .scenario
+                        .flood
+                        .filter(|_| name == "bolt0" && self.elapsed < FAULT_PERIOD),
                 });
                 self.report
-                    .books
+                    .oracle
                     .handled
                     .entry((name, task.0))
                     .or_default()
@@ -52,17 +55,17 @@ impl World<'_> {
                 let calls = mem::take(&mut child.calls);
                 if let Some(bolt) = bolt {
                     for _ in 0..calls {
-                        self.report.witness.call(self.scenario, self.elapsed, bolt)?;
+                        self.report.observer.call(self.scenario, self.elapsed, bolt)?;
                     }
                 }
                 continue;
             }
             let postponed =
                 child.postponed.drain(..).map(|(record, wait)| (self.elapsed, record, wait));
-            self.report.witness.postponed.extend(postponed);
+            self.report.observer.postponed.extend(postponed);
             self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
             if let Some(cause) = child.exit.take() {
-                self.report.witness.end(child.process);
+                self.report.observer.end(child.process);
                 self.children.remove(&task);
                 self.events
                     .push(Event::Exited(task, Exit { cause, stderr: String::new(), hint: None }));
@@ -105,8 +108,8 @@ impl World<'_> {
         index.map_or((0, drain), |index| (index as u64, self.scenario.bolts[index].clone()))
     }
 
-    pub(super) fn copy_number(&self, task: TaskId, order: &ChildCommand) -> u64 {
-        let (ChildCommand::Tuples(delivery) | ChildCommand::Carrying(delivery, _)) = order else {
+    pub(super) fn copy_number(&self, task: TaskId, command: &ChildCommand) -> u64 {
+        let (ChildCommand::Tuples(delivery) | ChildCommand::Carrying(delivery, _)) = command else {
             return 0;
         };
         let mut inputs = self.component_of(task).inputs.iter();

@@ -8,13 +8,13 @@ use std::hint::black_box;
 use polybolt_core::RecordKey;
 
 /// The end of a line.
-const NOBODY: u32 = u32::MAX;
+const END: u32 = u32::MAX;
 
 /// Keys are hashes already.
 #[derive(Debug, Default)]
-struct AsItIs(u64);
+struct IdentityHasher(u64);
 
-impl Hasher for AsItIs {
+impl Hasher for IdentityHasher {
     fn finish(&self) -> u64 {
         self.0
     }
@@ -25,7 +25,7 @@ impl Hasher for AsItIs {
 }
 
 #[derive(Debug)]
-struct Line {
+struct KeyQueue {
     /// One for the record that has the key, and one for each failed try of it that still has tuples about.
     holds: u32,
     first: u32,
@@ -34,8 +34,8 @@ struct Line {
 
 /// Records are named by their numbers among the stragglers.
 #[derive(Debug, Default)]
-pub struct Lines {
-    lines: HashMap<RecordKey, Line, BuildHasherDefault<AsItIs>>,
+pub struct KeyQueues {
+    queues: HashMap<RecordKey, KeyQueue, BuildHasherDefault<IdentityHasher>>,
     /// Who is behind each waiting record.
     next: Vec<u32>,
     /// Records that have been given their keys, and are yet to be sent.
@@ -43,7 +43,7 @@ pub struct Lines {
     waiting: usize,
 }
 
-impl Lines {
+impl KeyQueues {
     /// How many records are in line or freed.
     pub fn waiting(&self) -> usize {
         self.waiting
@@ -54,23 +54,23 @@ impl Lines {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
+        self.queues.is_empty()
     }
 
     /// Brings the lines of these keys into the cache. Here the misses overlap; in `take` and `release` each stalls alone.
     #[inline]
-    pub fn warm(&self, keys: impl Iterator<Item = RecordKey>) {
+    pub fn prefetch(&self, keys: impl Iterator<Item = RecordKey>) {
         black_box(
-            keys.filter_map(|key| self.lines.get(&key)).fold(0, |sum, line| sum ^ line.first),
+            keys.filter_map(|key| self.queues.get(&key)).fold(0, |sum, queue| sum ^ queue.first),
         );
     }
 
     /// Takes the key if it is free. If not, `record` is put in line, and the answer is no.
     #[inline]
     pub fn take(&mut self, key: RecordKey, record: impl FnOnce() -> usize) -> bool {
-        match self.lines.entry(key) {
+        match self.queues.entry(key) {
             Entry::Vacant(free) => {
-                free.insert(Line { holds: 1, first: NOBODY, last: NOBODY });
+                free.insert(KeyQueue { holds: 1, first: END, last: END });
                 true
             }
             Entry::Occupied(mut taken) => {
@@ -83,23 +83,23 @@ impl Lines {
 
     /// Adds a hold to a key that is taken.
     pub fn hold(&mut self, key: RecordKey) {
-        if let Some(line) = self.lines.get_mut(&key) {
-            line.holds += 1;
+        if let Some(queue) = self.queues.get_mut(&key) {
+            queue.holds += 1;
         }
     }
 
     /// Ends a hold. After the last, the key goes to the next in line.
     #[inline]
     pub fn release(&mut self, key: RecordKey) {
-        let Entry::Occupied(mut entry) = self.lines.entry(key) else { return };
-        let line = entry.get_mut();
-        if line.holds > 1 {
-            line.holds -= 1;
-        } else if line.first == NOBODY {
+        let Entry::Occupied(mut entry) = self.queues.entry(key) else { return };
+        let queue = entry.get_mut();
+        if queue.holds > 1 {
+            queue.holds -= 1;
+        } else if queue.first == END {
             entry.remove();
         } else {
-            self.freed.push_back((line.first as usize, key));
-            line.first = self.next[line.first as usize];
+            self.freed.push_back((queue.first as usize, key));
+            queue.first = self.next[queue.first as usize];
         }
     }
 
@@ -111,21 +111,21 @@ impl Lines {
     }
 
     /// Forgets the waiting records for which `leaves` holds.
-    pub fn dismiss(&mut self, mut leaves: impl FnMut(usize) -> bool) {
-        for line in self.lines.values_mut() {
-            let mut record = std::mem::replace(&mut line.first, NOBODY);
-            while record != NOBODY {
+    pub fn remove_where(&mut self, mut should_remove: impl FnMut(usize) -> bool) {
+        for queue in self.queues.values_mut() {
+            let mut record = std::mem::replace(&mut queue.first, END);
+            while record != END {
                 let behind = self.next[record as usize];
-                if leaves(record as usize) {
+                if should_remove(record as usize) {
                     self.waiting -= 1;
                 } else {
-                    line.append(record as usize, &mut self.next);
+                    queue.append(record as usize, &mut self.next);
                 }
                 record = behind;
             }
         }
         for (record, key) in std::mem::take(&mut self.freed) {
-            if leaves(record) {
+            if should_remove(record) {
                 self.waiting -= 1;
                 self.release(key);
             } else {
@@ -135,12 +135,12 @@ impl Lines {
     }
 }
 
-impl Line {
+impl KeyQueue {
     fn append(&mut self, record: usize, next: &mut Vec<u32>) {
-        next.resize(next.len().max(record + 1), NOBODY);
-        next[record] = NOBODY;
+        next.resize(next.len().max(record + 1), END);
+        next[record] = END;
         match self.first {
-            NOBODY => self.first = record as u32,
+            END => self.first = record as u32,
             _ => next[self.last as usize] = record as u32,
         }
         self.last = record as u32;
@@ -153,44 +153,44 @@ mod tests {
 
     const KEY: RecordKey = RecordKey::MIN;
 
-    fn line_of(records: &[usize]) -> Lines {
-        let mut lines = Lines::default();
-        assert!(lines.take(KEY, || unreachable!()));
-        assert!(records.iter().all(|&record| !lines.take(KEY, || record)));
-        lines
+    fn queue_of(records: &[usize]) -> KeyQueues {
+        let mut queues = KeyQueues::default();
+        assert!(queues.take(KEY, || unreachable!()));
+        assert!(records.iter().all(|&record| !queues.take(KEY, || record)));
+        queues
     }
 
-    fn turns(lines: &mut Lines) -> Vec<usize> {
+    fn turns(queues: &mut KeyQueues) -> Vec<usize> {
         let next = || {
-            lines.release(KEY);
-            lines.pop_freed().map(|(record, _)| record)
+            queues.release(KEY);
+            queues.pop_freed().map(|(record, _)| record)
         };
         std::iter::from_fn(next).collect()
     }
 
     #[test]
     fn a_key_goes_to_each_record_in_turn_and_is_then_forgotten() {
-        let mut lines = line_of(&[7, 2, 9]);
-        assert!(lines.take(RecordKey::MAX, || unreachable!()));
-        assert_eq!(turns(&mut lines), [7, 2, 9]);
-        assert_eq!((lines.waiting(), lines.lines.len()), (0, 1));
+        let mut queues = queue_of(&[7, 2, 9]);
+        assert!(queues.take(RecordKey::MAX, || unreachable!()));
+        assert_eq!(turns(&mut queues), [7, 2, 9]);
+        assert_eq!((queues.waiting(), queues.queues.len()), (0, 1));
     }
 
     #[test]
     fn a_key_stays_taken_until_its_last_hold_ends() {
-        let mut lines = line_of(&[1]);
-        lines.hold(KEY);
-        lines.release(KEY);
-        assert!(!lines.has_freed());
-        assert_eq!(turns(&mut lines), [1]);
+        let mut queues = queue_of(&[1]);
+        queues.hold(KEY);
+        queues.release(KEY);
+        assert!(!queues.has_freed());
+        assert_eq!(turns(&mut queues), [1]);
     }
 
     #[test]
     fn dismissed_records_leave_the_others_in_order() {
-        let mut lines = line_of(&[1, 2, 3, 4, 5]);
-        lines.release(KEY);
-        lines.dismiss(|record| record % 2 == 1);
-        assert_eq!((lines.waiting(), lines.pop_freed()), (2, Some((2, KEY))));
-        assert_eq!(turns(&mut lines), [4]);
+        let mut queues = queue_of(&[1, 2, 3, 4, 5]);
+        queues.release(KEY);
+        queues.remove_where(|record| record % 2 == 1);
+        assert_eq!((queues.waiting(), queues.pop_freed()), (2, Some((2, KEY))));
+        assert_eq!(turns(&mut queues), [4]);
     }
 }

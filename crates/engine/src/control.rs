@@ -8,8 +8,8 @@ use polybolt_core::{
 };
 
 use crate::bolt::Goal;
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
 
 const MAX_TAPS: usize = 16;
 const MAX_TAPPED_PER_SECOND: u32 = 1000;
@@ -25,20 +25,22 @@ struct Tap {
 }
 
 #[derive(Debug, Default)]
-pub struct Steering {
+pub struct Controls {
     taps: BTreeMap<RequestId, Tap>,
 }
 
-impl Steering {
-    pub fn obey(
+impl Controls {
+    pub fn handle(
         &mut self,
         cx: &mut Context,
-        parts: &mut [Part],
+        components: &mut [ComponentState],
         request: RequestId,
         command: ControlCommand,
     ) {
-        let mut change = |cx: &mut Context, id: ComponentId, goal| match &mut parts[id.0] {
-            Part::Bolt(bolt) => bolt.ask(cx, request, goal).err().map(Reply::Refused),
+        let mut change = |cx: &mut Context, id: ComponentId, goal| match &mut components[id.0] {
+            ComponentState::Bolt(bolt) => {
+                bolt.request_change(cx, request, goal).err().map(Reply::Refused)
+            }
             _ => Some(Reply::Refused(format!("{} is not a bolt", cx.name(id)))),
         };
         let reply = match command {
@@ -69,7 +71,7 @@ impl Steering {
     }
 
     /// Shows what the router has seen of tapped streams, and tells it which to watch.
-    pub fn show(&mut self, cx: &mut Context) {
+    pub fn sample_taps(&mut self, cx: &mut Context) {
         if self.taps.is_empty() && cx.router.tapped.is_empty() {
             return;
         }

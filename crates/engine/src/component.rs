@@ -3,29 +3,29 @@
 use polybolt_core::ComponentId;
 use polybolt_core::plan::Kind;
 
-use crate::bolt::Bolt;
+use crate::bolt::BoltState;
 use crate::child::Child;
 use crate::context::Context;
-use crate::sink::Sink;
-use crate::source::Source;
-use crate::spout::Spout;
+use crate::sink::SinkState;
+use crate::source::SourceState;
+use crate::spout::SpoutState;
 
 #[derive(Debug)]
-pub enum Part {
-    Source(Box<Source>),
-    Spout(Box<Spout>),
-    Bolt(Box<Bolt>),
-    Sink(Box<Sink>),
+pub enum ComponentState {
+    Source(Box<SourceState>),
+    Spout(Box<SpoutState>),
+    Bolt(Box<BoltState>),
+    Sink(Box<SinkState>),
 }
 
-impl Part {
+impl ComponentState {
     pub fn new(cx: &mut Context, id: ComponentId, kind: &Kind) -> Self {
         match kind {
-            Kind::Source(settings) => Self::Source(Box::new(Source::new(cx, id, settings))),
-            Kind::Spout(settings) => Self::Spout(Box::new(Spout::new(cx, id, settings))),
-            Kind::Bolt(settings) => Self::Bolt(Box::new(Bolt::new(cx, id, settings))),
+            Kind::Source(settings) => Self::Source(Box::new(SourceState::new(cx, id, settings))),
+            Kind::Spout(settings) => Self::Spout(Box::new(SpoutState::new(cx, id, settings))),
+            Kind::Bolt(settings) => Self::Bolt(Box::new(BoltState::new(cx, id, settings))),
             Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
-                Self::Sink(Box::new(Sink::new(cx, id)))
+                Self::Sink(Box::new(SinkState::new(cx, id)))
             }
         }
     }

@@ -17,9 +17,9 @@ struct Mark {
 }
 
 #[derive(Debug, Default)]
-pub struct Holds(VecDeque<Mark>);
+pub struct ReadTimes(VecDeque<Mark>);
 
-impl Holds {
+impl ReadTimes {
     pub fn note(&mut self, end: TupleId, now: Time, timeout: Duration) {
         match self.0.back_mut() {
             Some(last) if now - last.earliest < timeout / MARKS_PER_TIMEOUT => {

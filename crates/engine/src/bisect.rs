@@ -12,52 +12,55 @@ const WAYS_WHEN_GROUPS_ARE_SLOW: usize = 4;
 
 /// How suspects are to be delivered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Caution {
+pub struct BisectHint {
     /// The largest group.
     pub group: usize,
     /// A group keeps the task until it is acked, not just handled: the bolt may fail later, at a tick.
-    pub patient: bool,
+    pub until_acked: bool,
 }
 
-impl Caution {
+impl BisectHint {
     /// For the tuples that a task had when it died. `kept` says that it acks later than it handles.
     pub fn after_crash(suspects: usize, repeated: bool, kept: bool) -> Self {
         let ways = if repeated && kept { WAYS_WHEN_GROUPS_ARE_SLOW } else { WAYS_AFTER_CRASH };
-        Self { group: suspects.div_ceil(ways).max(1), patient: repeated }
+        Self { group: suspects.div_ceil(ways).max(1), until_acked: repeated }
     }
 
     /// For the tuples of a batch that failed.
     pub fn after_batch(suspects: usize) -> Self {
-        Self { group: suspects.div_ceil(WAYS_WHEN_GROUPS_ARE_SLOW).max(1), patient: true }
+        Self { group: suspects.div_ceil(WAYS_WHEN_GROUPS_ARE_SLOW).max(1), until_acked: true }
     }
 
     /// The stricter of two.
     pub fn and(self, other: Self) -> Self {
-        Self { group: self.group.min(other.group), patient: self.patient || other.patient }
+        Self {
+            group: self.group.min(other.group),
+            until_acked: self.until_acked || other.until_acked,
+        }
     }
 }
 
 /// The bolts at which a record is a suspect.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Cautions(Vec<(ComponentId, Caution)>);
+pub struct BisectHints(Vec<(ComponentId, BisectHint)>);
 
-impl Cautions {
+impl BisectHints {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn at(&self, bolt: ComponentId) -> Option<Caution> {
-        self.0.iter().find(|(suspected_at, _)| *suspected_at == bolt).map(|(_, caution)| *caution)
+    pub fn at(&self, bolt: ComponentId) -> Option<BisectHint> {
+        self.0.iter().find(|(suspected_at, _)| *suspected_at == bolt).map(|(_, hint)| *hint)
     }
 
-    pub fn set(&mut self, bolt: ComponentId, caution: Caution) {
+    pub fn set(&mut self, bolt: ComponentId, hint: BisectHint) {
         self.0.retain(|(suspected_at, _)| *suspected_at != bolt);
-        self.0.push((bolt, caution));
+        self.0.push((bolt, hint));
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for &(bolt, caution) in &other.0 {
-            self.set(bolt, self.at(bolt).map_or(caution, |own| own.and(caution)));
+        for &(bolt, hint) in &other.0 {
+            self.set(bolt, self.at(bolt).map_or(hint, |own| own.and(hint)));
         }
     }
 }

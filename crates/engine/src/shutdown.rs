@@ -5,8 +5,8 @@ use std::time::Duration;
 use polybolt_core::{Action, ComponentId, Time};
 
 use crate::batches::Batches;
+use crate::component::ComponentState;
 use crate::context::{Context, Halt};
-use crate::part::Part;
 
 /// What children get to close in, all at once, when the orderly way has run out of time or is broken.
 const ABORT_GRACE: Duration = Duration::from_secs(2);
@@ -14,7 +14,7 @@ const ABORT_GRACE: Duration = Duration::from_secs(2);
 const COMMIT_GRACE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Phase {
+enum ShutdownPhase {
     /// Also while finishing: until the closes begin, a failure can still bring a retry.
     #[default]
     Running,
@@ -25,66 +25,68 @@ enum Phase {
 }
 
 #[derive(Debug, Default)]
-pub struct Ending {
-    phase: Phase,
+pub struct Shutdown {
+    phase: ShutdownPhase,
     drain_deadline: Option<Time>,
 }
 
-impl Ending {
+impl Shutdown {
     /// Whether spouts may still bring records in.
     pub fn is_running(&self) -> bool {
-        self.phase == Phase::Running
+        self.phase == ShutdownPhase::Running
     }
 
     pub fn advance(
         &mut self,
         cx: &mut Context,
-        parts: &mut [Part],
+        components: &mut [ComponentState],
         mut batches: Option<&mut Batches>,
         started: bool,
     ) {
-        if matches!(self.phase, Phase::Running | Phase::Closing) && cx.halt.is_some() {
+        if matches!(self.phase, ShutdownPhase::Running | ShutdownPhase::Closing)
+            && cx.halt.is_some()
+        {
             let deadline = *self.drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout);
             if cx.halt == Some(Halt::Abort) || !started || cx.due(deadline) {
                 cx.halt = Some(Halt::Abort);
-                for part in parts.iter_mut() {
-                    part.each_child(|child| child.close(cx));
+                for component in components.iter_mut() {
+                    component.each_child(|child| child.close(cx));
                 }
-                self.phase = Phase::Aborting(cx.now + ABORT_GRACE);
+                self.phase = ShutdownPhase::Aborting(cx.now + ABORT_GRACE);
             }
         }
-        if self.phase == Phase::Running
+        if self.phase == ShutdownPhase::Running
             && started
             && batches.as_deref().is_none_or(Batches::is_over)
-            && parts.iter().all(|part| part.is_exhausted(cx))
+            && components.iter().all(|component| component.is_exhausted(cx))
         {
-            let records_open = parts.iter().any(|part| part.in_flight() > 0);
-            if finish(cx, parts, records_open) && !records_open {
-                self.phase = Phase::Closing;
+            let records_open = components.iter().any(|component| component.in_flight() > 0);
+            if finish(cx, components, records_open) && !records_open {
+                self.phase = ShutdownPhase::Closing;
             }
         }
         let all_over = match self.phase {
-            Phase::Closing => close(cx, parts),
-            Phase::Aborting(deadline) => {
-                parts.iter().all(|part| part.is_over(cx)) || cx.due(deadline)
+            ShutdownPhase::Closing => close(cx, components),
+            ShutdownPhase::Aborting(deadline) => {
+                components.iter().all(|component| component.is_over(cx)) || cx.due(deadline)
             }
             _ => false,
         };
         if all_over {
-            for part in parts.iter_mut() {
-                part.each_child(|child| child.kill(cx, "the run had to end".to_owned()));
-                if let Part::Source(source) = part {
+            for component in components.iter_mut() {
+                component.each_child(|child| child.kill(cx, "the run had to end".to_owned()));
+                if let ComponentState::Source(source) = component {
                     source.close(cx);
                 }
             }
             if let Some(batches) = &mut batches {
                 batches.close(cx);
             }
-            self.phase = Phase::Committing(cx.now + COMMIT_GRACE);
+            self.phase = ShutdownPhase::Committing(cx.now + COMMIT_GRACE);
         }
-        if let Phase::Committing(deadline) = self.phase {
-            let is_open = |part: &Part| matches!(part, Part::Source(source) if !source.is_closed());
-            let uncommitted = parts.iter().position(is_open).map(ComponentId);
+        if let ShutdownPhase::Committing(deadline) = self.phase {
+            let is_open = |component: &ComponentState| matches!(component, ComponentState::Source(source) if !source.is_closed());
+            let uncommitted = components.iter().position(is_open).map(ComponentId);
             // All is committed by now, but a standby should hear at once that it may lead.
             if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {
                 return;
@@ -99,47 +101,47 @@ impl Ending {
                 None => {}
             }
             cx.actions.push(Action::Finish(cx.failure.take()));
-            self.phase = Phase::Over;
+            self.phase = ShutdownPhase::Over;
         }
     }
 }
 
 /// Finishes each bolt whose upstream has finished, and returns whether all have.
-fn finish(cx: &mut Context, parts: &mut [Part], records_open: bool) -> bool {
-    in_order(cx, parts, |cx, part| match part {
-        Part::Bolt(bolt) => bolt.finish(cx, records_open),
+fn finish(cx: &mut Context, components: &mut [ComponentState], records_open: bool) -> bool {
+    in_order(cx, components, |cx, component| match component {
+        ComponentState::Bolt(bolt) => bolt.finish(cx, records_open),
         _ => true,
     })
 }
 
 /// Closes each component whose upstream is closed, once it has finished what those emitted in closing.
-fn close(cx: &mut Context, parts: &mut [Part]) -> bool {
-    in_order(cx, parts, |cx, part| {
-        match part {
-            Part::Spout(spout) => spout.close(cx),
-            Part::Bolt(bolt) => {
+fn close(cx: &mut Context, components: &mut [ComponentState]) -> bool {
+    in_order(cx, components, |cx, component| {
+        match component {
+            ComponentState::Spout(spout) => spout.close(cx),
+            ComponentState::Bolt(bolt) => {
                 if bolt.finish(cx, false) {
                     for child in bolt.children_mut() {
                         child.close(cx);
                     }
                 }
             }
-            Part::Source(_) | Part::Sink(_) => {}
+            ComponentState::Source(_) | ComponentState::Sink(_) => {}
         }
-        part.is_over(cx)
+        component.is_over(cx)
     })
 }
 
 /// Applies `step` to each part for all of whose inputs it returned true, and returns whether it did for all.
 fn in_order(
     cx: &mut Context,
-    parts: &mut [Part],
-    mut step: impl FnMut(&mut Context, &mut Part) -> bool,
+    components: &mut [ComponentState],
+    mut step: impl FnMut(&mut Context, &mut ComponentState) -> bool,
 ) -> bool {
-    let mut done = Vec::with_capacity(parts.len());
-    for (index, part) in parts.iter_mut().enumerate() {
+    let mut done = Vec::with_capacity(components.len());
+    for (index, component) in components.iter_mut().enumerate() {
         let upstream_done = cx.plan.components[index].inputs.iter().all(|input| done[input.from.0]);
-        done.push(upstream_done && step(cx, part));
+        done.push(upstream_done && step(cx, component));
     }
     done.into_iter().all(|done| done)
 }

@@ -9,14 +9,14 @@ use polybolt_core::Time;
 use crate::queue::Load;
 
 const HORIZON: Duration = Duration::from_millis(25);
-const MOST_TUPLES: usize = 16_384;
+const MAX_TUPLES: usize = 16_384;
 const WINDOW_BYTES: usize = 1 << 20;
 /// A larger frame falls out of the child's cache before it is handled.
 const FRAME: Load = Load { tuples: 1024, bytes: 128 << 10 };
 const GROWTH: usize = 4;
 
 #[derive(Debug)]
-pub struct Pace {
+pub struct FlowControl {
     window: usize,
     least: usize,
     /// Tuples read, and time spent with unread work, since the window was last set.
@@ -25,7 +25,7 @@ pub struct Pace {
     busy_since: Option<Time>,
 }
 
-impl Pace {
+impl FlowControl {
     pub fn new(concurrency: usize) -> Self {
         Self {
             window: 2 * concurrency,
@@ -73,7 +73,7 @@ impl Pace {
             (self.read as u128 * HORIZON.as_micros() / self.spent.as_micros().max(1)) as usize;
         // One short hiccup says little about the bolt.
         let lowest = if self.spent < HORIZON * 10 { self.window / 2 } else { 0 };
-        self.window = measured.clamp(lowest, self.window * GROWTH).min(MOST_TUPLES).max(self.least);
+        self.window = measured.clamp(lowest, self.window * GROWTH).min(MAX_TUPLES).max(self.least);
         self.read = 0;
         self.spent = Duration::ZERO;
     }

@@ -5,42 +5,42 @@ use std::ops::Range;
 
 use polybolt_core::{Delivery, TupleId};
 
-use crate::ledger::Tree;
-use crate::queue::{Load, Queue, Span, delivery};
+use crate::queue::{Load, Span, SpanQueue, delivery};
+use crate::tracker::Tree;
 
 /// Read tuples are kept in runs of this many, so that one long-held tuple pins little.
-const RUN_LENGTH: usize = 256;
+const BLOCK_LENGTH: usize = 256;
 
 /// Read tuples with consecutive ids; `None` where one has been answered.
 #[derive(Debug)]
-struct Run {
+struct IdBlock {
     first: TupleId,
     trees: Vec<Option<Tree>>,
     open: usize,
 }
 
-impl Run {
+impl IdBlock {
     fn end(&self) -> TupleId {
         self.first + self.trees.len() as u64
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Custody {
+pub struct InFlight {
     next_id: TupleId,
     read: TupleId,
     /// Sent and not yet read. They are kept whole, to go back in the queue after a crash.
-    unread: Queue,
+    unread: SpanQueue,
     /// Unread ids that are not tuples.
     unread_ticks: VecDeque<TupleId>,
-    runs: VecDeque<Run>,
+    blocks: VecDeque<IdBlock>,
     /// The run that the last look-up hit; the next usually hits it too.
     cursor: usize,
-    spent_runs: usize,
+    spent_blocks: usize,
     held: usize,
 }
 
-impl Custody {
+impl InFlight {
     /// How many ids have been given out.
     pub fn sent(&self) -> TupleId {
         self.next_id
@@ -62,10 +62,10 @@ impl Custody {
 
     /// The lowest id that is unanswered or unread.
     pub fn oldest(&self) -> TupleId {
-        let first_open = |run: &Run| {
-            run.first + run.trees.iter().take_while(|tree| tree.is_none()).count() as u64
+        let first_open = |block: &IdBlock| {
+            block.first + block.trees.iter().take_while(|tree| tree.is_none()).count() as u64
         };
-        self.runs.front().map_or(self.read, first_open)
+        self.blocks.front().map_or(self.read, first_open)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,9 +74,9 @@ impl Custody {
 
     /// The trees of all unanswered tuples.
     pub fn trees(&self) -> impl Iterator<Item = Tree> {
-        self.runs
+        self.blocks
             .iter()
-            .flat_map(|run| run.trees.iter().flatten().copied())
+            .flat_map(|block| block.trees.iter().flatten().copied())
             .chain(self.unread.trees())
     }
 
@@ -116,45 +116,45 @@ impl Custody {
     /// The tree of a read, unanswered tuple.
     #[inline]
     pub fn tree(&mut self, id: TupleId) -> Option<Tree> {
-        let hit = |run: &Run| run.trees.get(id.wrapping_sub(run.first) as usize).copied();
-        if let Some(tree) = self.runs.get(self.cursor).and_then(hit) {
+        let hit = |block: &IdBlock| block.trees.get(id.wrapping_sub(block.first) as usize).copied();
+        if let Some(tree) = self.blocks.get(self.cursor).and_then(hit) {
             return tree;
         }
-        self.cursor = self.runs.partition_point(|run| run.end() <= id);
-        self.runs.get(self.cursor).and_then(hit).flatten()
+        self.cursor = self.blocks.partition_point(|block| block.end() <= id);
+        self.blocks.get(self.cursor).and_then(hit).flatten()
     }
 
     /// How many tuples among `ids` are read and unanswered.
     pub fn count(&self, ids: Range<TupleId>) -> usize {
-        let tuples = self.runs.iter().flat_map(|run| (run.first..).zip(&run.trees));
+        let tuples = self.blocks.iter().flat_map(|block| (block.first..).zip(&block.trees));
         tuples.filter(|(id, tree)| tree.is_some() && ids.contains(id)).count()
     }
 
     /// Gives up the read, unanswered tuples among `ids`, and returns how many they were.
     pub fn take(&mut self, ids: Range<TupleId>, mut each: impl FnMut(Tree)) -> usize {
         let before = self.held;
-        let start = self.runs.partition_point(|run| run.end() <= ids.start);
-        for run in self
-            .runs
+        let start = self.blocks.partition_point(|block| block.end() <= ids.start);
+        for block in self
+            .blocks
             .range_mut(start..)
-            .take_while(|run| run.first < ids.end)
-            .filter(|run| run.open > 0)
+            .take_while(|block| block.first < ids.end)
+            .filter(|block| block.open > 0)
         {
-            let from = ids.start.saturating_sub(run.first) as usize;
-            let to = (ids.end.min(run.end()) - run.first) as usize;
-            for tree in run.trees[from..to.max(from)].iter_mut().filter_map(Option::take) {
-                run.open -= 1;
+            let from = ids.start.saturating_sub(block.first) as usize;
+            let to = (ids.end.min(block.end()) - block.first) as usize;
+            for tree in block.trees[from..to.max(from)].iter_mut().filter_map(Option::take) {
+                block.open -= 1;
                 self.held -= 1;
                 each(tree);
             }
-            self.spent_runs += usize::from(run.open == 0);
+            self.spent_blocks += usize::from(block.open == 0);
         }
-        while self.runs.pop_front_if(|run| run.open == 0).is_some() {
-            self.spent_runs -= 1;
+        while self.blocks.pop_front_if(|block| block.open == 0).is_some() {
+            self.spent_blocks -= 1;
         }
-        if self.spent_runs * 2 > self.runs.len() {
-            self.runs.retain(|run| run.open > 0);
-            self.spent_runs = 0;
+        if self.spent_blocks * 2 > self.blocks.len() {
+            self.blocks.retain(|block| block.open > 0);
+            self.spent_blocks = 0;
         }
         before - self.held
     }
@@ -173,17 +173,18 @@ impl Custody {
 
     fn keep(&mut self, mut trees: &[Tree]) {
         while !trees.is_empty() {
-            let fits =
-                |run: &Run| run.open > 0 && run.end() == self.read && run.trees.len() < RUN_LENGTH;
-            if !self.runs.back().is_some_and(fits) {
-                self.runs.push_back(Run { first: self.read, trees: Vec::new(), open: 0 });
+            let fits = |block: &IdBlock| {
+                block.open > 0 && block.end() == self.read && block.trees.len() < BLOCK_LENGTH
+            };
+            if !self.blocks.back().is_some_and(fits) {
+                self.blocks.push_back(IdBlock { first: self.read, trees: Vec::new(), open: 0 });
             }
-            let Some(run) = self.runs.back_mut() else { return };
-            let (part, rest) = trees.split_at(trees.len().min(RUN_LENGTH - run.trees.len()));
-            run.trees.extend(part.iter().copied().map(Some));
-            run.open += part.len();
-            self.held += part.len();
-            self.read += part.len() as u64;
+            let Some(block) = self.blocks.back_mut() else { return };
+            let (head, rest) = trees.split_at(trees.len().min(BLOCK_LENGTH - block.trees.len()));
+            block.trees.extend(head.iter().copied().map(Some));
+            block.open += head.len();
+            self.held += head.len();
+            self.read += head.len() as u64;
             trees = rest;
         }
     }

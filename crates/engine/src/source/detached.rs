@@ -6,26 +6,26 @@ use std::rc::Rc;
 use polybolt_core::{Carried, Origin, RecordKey, Time};
 use slab::Slab;
 
-use crate::caution::Cautions;
-use crate::failure::Blame;
-use crate::ledger::Tree;
+use crate::bisect::BisectHints;
+use crate::failure::FailureCause;
 use crate::queue::Load;
+use crate::tracker::Tree;
 
-const OVERHEAD: usize = size_of::<Straggler>();
+const OVERHEAD: usize = size_of::<DetachedRecord>();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum RecordState {
     /// For its next try, under this key.
-    Waiting(Time, u64),
+    AwaitingRetry(Time, u64),
     /// For its first try, behind an earlier record of its key.
-    InLine,
-    Flying(Tree),
+    AwaitingKey,
+    InFlight(Tree),
     /// Its dead letter is being written.
-    Burying(Tree),
+    DeadLettering(Tree),
 }
 
 #[derive(Debug)]
-pub struct Straggler {
+pub struct DetachedRecord {
     pub tuple: Vec<u8>,
     pub raw: Vec<u8>,
     pub origin: Origin,
@@ -35,14 +35,14 @@ pub struct Straggler {
     pub received_at: Time,
     /// Attempts used up.
     pub charged: u32,
-    pub cautions: Cautions,
-    pub last_failure: Option<Rc<Blame>>,
-    pub state: State,
+    pub hints: BisectHints,
+    pub last_failure: Option<Rc<FailureCause>>,
+    pub state: RecordState,
 }
 
-impl Straggler {
+impl DetachedRecord {
     pub fn new(tuple: Vec<u8>, raw: Vec<u8>, origin: Origin, received_at: Time) -> Self {
-        let state = State::Flying(Tree::UNTRACKED);
+        let state = RecordState::InFlight(Tree::UNTRACKED);
         Self {
             tuple,
             raw,
@@ -51,7 +51,7 @@ impl Straggler {
             key: None,
             carried: None,
             charged: 0,
-            cautions: Cautions::default(),
+            hints: BisectHints::default(),
             last_failure: None,
             state,
         }
@@ -59,13 +59,13 @@ impl Straggler {
 
     pub fn tree(&self) -> Option<Tree> {
         match self.state {
-            State::Flying(tree) | State::Burying(tree) => Some(tree),
-            State::Waiting(..) | State::InLine => None,
+            RecordState::InFlight(tree) | RecordState::DeadLettering(tree) => Some(tree),
+            RecordState::AwaitingRetry(..) | RecordState::AwaitingKey => None,
         }
     }
 
     pub fn waits_for_retry(&self) -> bool {
-        matches!(self.state, State::Waiting(..))
+        matches!(self.state, RecordState::AwaitingRetry(..))
     }
 
     fn size(&self) -> usize {
@@ -77,15 +77,15 @@ impl Straggler {
 }
 
 #[derive(Debug, Default)]
-pub struct Stragglers {
-    records: Slab<Straggler>,
+pub struct DetachedRecords {
+    records: Slab<DetachedRecord>,
     /// By time, and then in the order in which they failed.
     waiting: BTreeMap<(Time, u64), usize>,
     sequence: u64,
     bytes: usize,
 }
 
-impl Stragglers {
+impl DetachedRecords {
     pub fn load(&self) -> Load {
         Load { tuples: self.records.len(), bytes: self.bytes }
     }
@@ -94,12 +94,12 @@ impl Stragglers {
         self.waiting.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Straggler)> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &DetachedRecord)> {
         self.records.iter()
     }
 
-    pub fn get(&mut self, key: usize) -> &mut Straggler {
-        &mut self.records[key]
+    pub fn get(&mut self, number: usize) -> &mut DetachedRecord {
+        &mut self.records[number]
     }
 
     /// The key that the record under this number has taken.
@@ -108,36 +108,36 @@ impl Stragglers {
     }
 
     /// The record under this number, if it is still the one from `origin`.
-    pub fn find(&self, key: usize, origin: Origin) -> Option<&Straggler> {
-        self.records.get(key).filter(|record| record.origin == origin)
+    pub fn find(&self, number: usize, origin: Origin) -> Option<&DetachedRecord> {
+        self.records.get(number).filter(|record| record.origin == origin)
     }
 
-    pub fn insert(&mut self, record: Straggler) -> usize {
+    pub fn insert(&mut self, record: DetachedRecord) -> usize {
         self.bytes += record.size();
         self.records.insert(record)
     }
 
-    pub fn remove(&mut self, key: usize) -> Straggler {
-        let record = self.records.remove(key);
+    pub fn remove(&mut self, number: usize) -> DetachedRecord {
+        let record = self.records.remove(number);
         self.bytes -= record.size();
-        if let State::Waiting(until, sequence) = record.state {
+        if let RecordState::AwaitingRetry(until, sequence) = record.state {
             self.waiting.remove(&(until, sequence));
         }
         record
     }
 
     /// Has a record wait until then, whatever it waited for before.
-    pub fn park(&mut self, key: usize, until: Time) {
-        if let State::Waiting(until, sequence) = self.records[key].state {
+    pub fn schedule_retry(&mut self, number: usize, until: Time) {
+        if let RecordState::AwaitingRetry(until, sequence) = self.records[number].state {
             self.waiting.remove(&(until, sequence));
         }
         self.sequence += 1;
-        self.records[key].state = State::Waiting(until, self.sequence);
-        self.waiting.insert((until, self.sequence), key);
+        self.records[number].state = RecordState::AwaitingRetry(until, self.sequence);
+        self.waiting.insert((until, self.sequence), number);
     }
 
     /// Takes the record that has waited longest, if `due` holds for its time. The caller sets its new state.
-    pub fn unpark(&mut self, due: impl FnOnce(Time) -> bool) -> Option<usize> {
+    pub fn pop_due_retry(&mut self, due: impl FnOnce(Time) -> bool) -> Option<usize> {
         self.waiting.first_entry().filter(|first| due(first.key().0)).map(|first| first.remove())
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use polybolt_core::plan::Grouping;
 use polybolt_core::{ChildCommand, Delivery, Reply, RequestId, Snapshot};
 
-use crate::books::{Books, Violation};
+use crate::oracle::{Oracle, Violation};
 use crate::scenario::{Scenario, Style};
 use crate::tuple::Tuple;
 
@@ -14,7 +14,7 @@ use crate::tuple::Tuple;
 pub type Process = usize;
 
 #[derive(Debug, Default)]
-pub struct Witness {
+pub struct Observer {
     /// When each bolt was sent a tuple of which record.
     pub deliveries: Vec<(Duration, usize, u64)>,
     pub origins: usize,
@@ -34,7 +34,7 @@ pub struct Witness {
     table: BTreeMap<u64, u64>,
 }
 
-impl Witness {
+impl Observer {
     pub fn start(&mut self) -> Process {
         self.started += 1;
         self.alive.insert(self.started);
@@ -57,9 +57,9 @@ impl Witness {
         now: Duration,
         bolt: usize,
         process: Process,
-        order: &ChildCommand,
+        command: &ChildCommand,
     ) -> Result<(), Violation> {
-        let (delivery, origins) = match order {
+        let (delivery, origins) = match command {
             ChildCommand::Tuples(delivery) => (delivery, &[][..]),
             ChildCommand::Carrying(delivery, origins) => (delivery, &origins[..]),
             _ => return Ok(()),
@@ -119,7 +119,7 @@ impl Witness {
     }
 
     /// Each key's last write must be its last change.
-    pub fn check_table(&self, scenario: &Scenario, books: &Books) -> Result<(), Violation> {
+    pub fn check_table(&self, scenario: &Scenario, oracle: &Oracle) -> Result<(), Violation> {
         let delivered = |record: &u64| {
             !scenario.skipped.contains(record) && !scenario.undecodable.contains(record)
         };
@@ -127,7 +127,7 @@ impl Witness {
         let last: BTreeMap<_, _> =
             changes.filter_map(|record| Some((scenario.key_of(record)?, record))).collect();
         let stale = |(key, record): &(u64, u64)| {
-            !books.dead.contains_key(record) && self.table.get(key) != Some(record)
+            !oracle.dead.contains_key(record) && self.table.get(key) != Some(record)
         };
         last.into_iter().find(stale).map_or(Ok(()), |(key, _)| Err(Violation::StaleRow { key }))
     }

@@ -8,24 +8,24 @@ use polybolt_core::{
     Anchors, ChildCommand, ChildMessage, Emit, Failure, Level, LogCategory, Sender, TupleId,
 };
 
-use super::task::{Accusation, Task};
-use crate::caution::Caution;
+use super::task::{BoltTask, PendingFailure};
+use crate::bisect::BisectHint;
 use crate::context::Context;
-use crate::failure::Verdict;
-use crate::ledger::Tree;
+use crate::failure::FailureKind;
 use crate::queue::Span;
 use crate::router::Address;
+use crate::tracker::Tree;
 
 /// How long after a classic `fail` another may still belong to its batch.
-const ACCUSATION_WAIT: Duration = Duration::from_millis(100);
+const FAILURE_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// The bounds of the wait that a `Retry` may ask for.
-const SOONEST_RETRY: Duration = Duration::from_millis(1);
-const LATEST_RETRY: Duration = Duration::from_secs(24 * 3600);
+const MIN_RETRY_WAIT: Duration = Duration::from_millis(1);
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(24 * 3600);
 
-impl Task {
+impl BoltTask {
     /// Returns whether the message acked anything.
-    pub fn hear(&mut self, cx: &mut Context, message: ChildMessage) -> bool {
-        match self.child.hear(cx, message) {
+    pub fn handle(&mut self, cx: &mut Context, message: ChildMessage) -> bool {
+        match self.child.handle(cx, message) {
             Some(ChildMessage::Ack(ranges)) => return self.acked(cx, ranges),
             Some(ChildMessage::Emit(emit)) => self.emitted(cx, emit),
             Some(ChildMessage::Fail(failure)) => self.failed(cx, failure),
@@ -36,7 +36,7 @@ impl Task {
             Some(ChildMessage::Busy(time)) => self.work.stopwatch.report(time),
             Some(ChildMessage::Progress { read, handled }) => {
                 self.advance(cx, read);
-                self.work.handled = self.work.handled.max(handled.min(self.work.custody.read()));
+                self.work.handled = self.work.handled.max(handled.min(self.work.in_flight.read()));
             }
             _ => {}
         }
@@ -44,7 +44,7 @@ impl Task {
     }
 
     fn acked(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> bool {
-        self.moved_on(cx);
+        self.end_failure(cx);
         let completes = ranges.iter().map(|ids| self.work.completes.among(ids.clone())).sum();
         let acked: usize =
             ranges.into_iter().map(|ids| self.answer(cx, ids, "acked", Context::release)).sum();
@@ -66,18 +66,23 @@ impl Task {
 
     fn postponed(&mut self, cx: &mut Context, failure: Failure, wait: Duration) {
         let trees = self.take_failed(cx, failure.ids);
-        if wait > LATEST_RETRY {
+        if wait > MAX_RETRY_WAIT {
             let text = "asked for a retry after more than 24 hours; it comes after 24".to_owned();
             self.child.log(cx, Level::Warn, LogCategory::Slip, text);
         }
         let error = failure.error.unwrap_or_else(|| "the bolt asked for a later try".to_owned());
-        self.fail(cx, &trees, error, Verdict::Later(wait.clamp(SOONEST_RETRY, LATEST_RETRY)));
+        self.fail(
+            cx,
+            &trees,
+            error,
+            FailureKind::Later(wait.clamp(MIN_RETRY_WAIT, MAX_RETRY_WAIT)),
+        );
     }
 
     fn failed(&mut self, cx: &mut Context, failure: Failure) {
         let trees = self.take_failed(cx, failure.ids);
         if !failure.continues {
-            self.moved_on(cx);
+            self.end_failure(cx);
         }
         if trees.is_empty() {
             return;
@@ -85,14 +90,14 @@ impl Task {
         self.work.explained |= self.is_classic();
         match failure.error {
             Some(error) if self.is_classic() => {
-                let complete_at = cx.now + ACCUSATION_WAIT;
-                let accusation = self.work.accusation.get_or_insert(Accusation {
+                let complete_at = cx.now + FAILURE_BATCH_WAIT;
+                let pending_failure = self.work.pending_failure.get_or_insert(PendingFailure {
                     trees: Vec::new(),
                     error,
                     complete_at,
                 });
-                accusation.trees.extend(trees);
-                accusation.complete_at = complete_at;
+                pending_failure.trees.extend(trees);
+                pending_failure.complete_at = complete_at;
             }
             error => {
                 let error =
@@ -101,34 +106,34 @@ impl Task {
                     cx,
                     &trees,
                     error,
-                    if failure.reject { Verdict::Reject } else { Verdict::Charge },
+                    if failure.reject { FailureKind::Reject } else { FailureKind::Charge },
                 );
             }
         }
     }
 
-    pub fn settle_accusation(&mut self, cx: &mut Context) {
-        if let Some(Accusation { trees, error, .. }) = self.work.accusation.take() {
-            self.fail_together(cx, &trees, error, Verdict::Charge);
+    pub fn flush_pending_failure(&mut self, cx: &mut Context) {
+        if let Some(PendingFailure { trees, error, .. }) = self.work.pending_failure.take() {
+            self.fail_together(cx, &trees, error, FailureKind::Charge);
         }
     }
 
     /// It is past its last failure, so an exit now would be a crash.
-    fn moved_on(&mut self, cx: &mut Context) {
-        self.settle_accusation(cx);
+    fn end_failure(&mut self, cx: &mut Context) {
+        self.flush_pending_failure(cx);
         if self.child.is_ready() {
             self.work.explained = false;
         }
     }
 
     /// A batch is split before anyone gets the verdict.
-    fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, verdict: Verdict) {
+    fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, kind: FailureKind) {
         let several = trees.windows(2).any(|pair| pair[0] != pair[1]);
         self.fail(
             cx,
             trees,
             error,
-            if several { Verdict::Suspect(Caution::after_batch(trees.len())) } else { verdict },
+            if several { FailureKind::Suspect(BisectHint::after_batch(trees.len())) } else { kind },
         );
     }
 
@@ -143,13 +148,13 @@ impl Task {
         if ids.is_empty() {
             return 0;
         }
-        self.mentioned(cx, ids.end - 1);
-        let taken = self.work.custody.take(ids.clone(), |tree| each(cx, tree));
+        self.note_mentioned(cx, ids.end - 1);
+        let taken = self.work.in_flight.take(ids.clone(), |tree| each(cx, tree));
         if taken > 0 {
             self.work.active_at = self.child.clock(cx);
         }
         let unknown = ids.end - ids.start - taken as u64;
-        if unknown > 0 && !self.is_excused(&ids, unknown) {
+        if unknown > 0 && !self.is_harmless(&ids, unknown) {
             let which = if ids.end - ids.start == 1 { "the id" } else { "a range of ids from" };
             let text = format!(
                 "{verb} {which} {}, which it had already answered or was never sent; ignored",
@@ -160,14 +165,14 @@ impl Task {
         taken
     }
 
-    fn is_excused(&self, ids: &Range<TupleId>, unknown: u64) -> bool {
+    fn is_harmless(&self, ids: &Range<TupleId>, unknown: u64) -> bool {
         let ticks = self.work.ticks.recent.iter().filter(|tick| ids.contains(tick)).count();
-        ids.start < self.work.excused_below || ticks as u64 >= unknown
+        ids.start < self.work.host_failed_below || ticks as u64 >= unknown
     }
 
     /// To name an id, a task must have read it; a classic one has then also handled those before.
-    fn mentioned(&mut self, cx: &mut Context, id: TupleId) {
-        if id < self.work.custody.sent() {
+    fn note_mentioned(&mut self, cx: &mut Context, id: TupleId) {
+        if id < self.work.in_flight.sent() {
             self.advance(cx, id + 1);
             if self.is_classic() {
                 self.work.handled = self.work.handled.max(id);
@@ -176,7 +181,7 @@ impl Task {
     }
 
     fn emitted(&mut self, cx: &mut Context, emit: Emit) {
-        self.moved_on(cx);
+        self.end_failure(cx);
         let sender =
             Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
         let count = emit.tuples.len();
@@ -204,7 +209,7 @@ impl Task {
         cx.totals[sender.component.0].emitted += count as u64;
         let address = Address { direct: emit.direct, bind: emit.wants_task_ids };
         let tasks =
-            cx.router.route(&Span::new(sender, emit.tuples.into(), trees), address, &cx.ledger);
+            cx.router.route(&Span::new(sender, emit.tuples.into(), trees), address, &cx.tracker);
         if emit.wants_task_ids {
             self.child.send(cx, ChildCommand::TaskIds(tasks));
         }
@@ -214,7 +219,7 @@ impl Task {
         ids.iter()
             .map(|&id| {
                 let tree = self.anchor(cx, id);
-                cx.ledger.hold(tree, copies);
+                cx.tracker.hold(tree, copies);
                 tree
             })
             .collect()
@@ -230,8 +235,8 @@ impl Task {
         // A batch's emits share their anchors, and so one join.
         for alike in lists.chunk_by(|a, b| a == b) {
             let anchors = alike[0].iter().map(|&id| self.anchor(cx, id)).collect();
-            let joined = cx.ledger.join(anchors);
-            cx.ledger.hold(joined, copies * alike.len());
+            let joined = cx.tracker.join(anchors);
+            cx.tracker.hold(joined, copies * alike.len());
             cx.release(joined);
             trees.extend(std::iter::repeat_n(joined, alike.len()));
         }
@@ -240,13 +245,13 @@ impl Task {
 
     #[inline]
     fn anchor(&mut self, cx: &mut Context, id: TupleId) -> Tree {
-        self.work.custody.tree(id).unwrap_or_else(|| self.doubtful_anchor(cx, id))
+        self.work.in_flight.tree(id).unwrap_or_else(|| self.anchor_slow_path(cx, id))
     }
 
-    fn doubtful_anchor(&mut self, cx: &mut Context, id: TupleId) -> Tree {
-        self.mentioned(cx, id);
-        let tree = self.work.custody.tree(id);
-        if tree.is_none() && !self.is_excused(&(id..id.saturating_add(1)), 1) {
+    fn anchor_slow_path(&mut self, cx: &mut Context, id: TupleId) -> Tree {
+        self.note_mentioned(cx, id);
+        let tree = self.work.in_flight.tree(id);
+        if tree.is_none() && !self.is_harmless(&(id..id.saturating_add(1)), 1) {
             let text = format!(
                 "anchored a tuple to the id {id}, which it had already answered or was never sent; \
                  the tuple is delivered without that anchor. Emit first, then ack"
@@ -267,12 +272,12 @@ impl Task {
         if wants_task_ids {
             self.child.send(cx, ChildCommand::TaskIds(Vec::new()));
         }
-        let sent = self.work.custody.sent();
+        let sent = self.work.in_flight.sent();
         let mut trees = Vec::new();
         for &id in anchors.iter().filter(|&&id| id < sent) {
-            self.mentioned(cx, id);
-            self.work.custody.take(id..id + 1, |tree| trees.push(tree));
-            self.work.excused_below = self.work.excused_below.max(id + 1);
+            self.note_mentioned(cx, id);
+            self.work.in_flight.take(id..id + 1, |tree| trees.push(tree));
+            self.work.host_failed_below = self.work.host_failed_below.max(id + 1);
         }
         cx.totals[self.child.component.0].failed += trees.len() as u64;
         if trees.is_empty() {
@@ -283,7 +288,7 @@ impl Task {
                 format!("{error}; the tuple is dropped"),
             );
         }
-        self.fail_together(cx, &trees, format!("it {error}"), Verdict::Charge);
+        self.fail_together(cx, &trees, format!("it {error}"), FailureKind::Charge);
     }
 }
 

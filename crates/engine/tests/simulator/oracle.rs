@@ -9,7 +9,7 @@ use crate::topic::Topic;
 use crate::tuple::Tuple;
 
 /// A queue's limit, and one read past it, with room to spare; a flood is three times this.
-const MOST_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
 
 /// A broken rule.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,7 +30,7 @@ pub enum Violation {
 }
 
 #[derive(Debug, Default)]
-pub struct Books {
+pub struct Oracle {
     /// The paths of each record's tuples that the sink has made durable, and how often each.
     pub written: BTreeMap<u64, BTreeMap<u64, usize>>,
     /// Each dead record, and its letter's count of attempts.
@@ -40,7 +40,7 @@ pub struct Books {
     pub highest_attempt: u64,
 }
 
-impl Books {
+impl Oracle {
     pub fn write(&mut self, delivery: &Delivery) {
         for tuple in delivery.tuples().map(Tuple::decode) {
             *self.written.entry(tuple.record).or_default().entry(tuple.path).or_default() += 1;
@@ -48,7 +48,7 @@ impl Books {
         }
     }
 
-    pub fn bury(&mut self, delivery: &Delivery) {
+    pub fn write_dead_letters(&mut self, delivery: &Delivery) {
         for letter in delivery.tuples().map(|tuple| DeadLetter::decode(tuple).unwrap()) {
             self.dead.insert(Tuple::decode(letter.raw).record, letter.attempts);
         }
@@ -93,7 +93,7 @@ impl Books {
 }
 
 pub fn check_memory((bytes, _): (usize, usize)) -> Result<(), Violation> {
-    if bytes > MOST_BYTES { Err(Violation::MemoryUnbounded { bytes }) } else { Ok(()) }
+    if bytes > MAX_BYTES { Err(Violation::MemoryUnbounded { bytes }) } else { Ok(()) }
 }
 
 /// With every commit checked, to have committed the end is to have finished every record.

@@ -4,12 +4,12 @@ use polybolt_core::plan::{Kind, SourceKind};
 use polybolt_core::{Action, ComponentId, LeaderState, Level, LogCategory, Role, SourceCommand};
 
 use super::renewal::{Renewal, drop_queues};
+use crate::component::ComponentState;
 use crate::context::{Context, Halt};
-use crate::part::Part;
 
 #[derive(Debug, Default)]
-pub struct Seat {
-    standing: LeaderState,
+pub struct Leadership {
+    state: LeaderState,
     /// Its Kafka spouts are in their groups. Doubt alone, as in an outage, takes neither that nor its bolts' memory away.
     has_joined: bool,
     /// It has led, and has seen another host lead since.
@@ -17,10 +17,10 @@ pub struct Seat {
     renewal: Renewal,
 }
 
-impl Seat {
-    pub fn hear(&mut self, cx: &mut Context, standing: LeaderState) {
-        let was_leading = std::mem::replace(&mut self.standing, standing) == LeaderState::Leading;
-        let (level, text, command) = match standing {
+impl Leadership {
+    pub fn handle(&mut self, cx: &mut Context, state: LeaderState) {
+        let was_leading = std::mem::replace(&mut self.state, state) == LeaderState::Leading;
+        let (level, text, command) = match state {
             LeaderState::Leading if self.has_joined => {
                 (Level::Info, "this host is still the active one", None)
             }
@@ -28,7 +28,8 @@ impl Seat {
                 (Level::Info, "this host is active", Some(SourceCommand::Lead(Vec::new())))
             }
             LeaderState::StandingBy if self.has_joined => {
-                self.renewal.begin_abruptly(&those(cx, |kind| matches!(kind, Kind::Bolt(_))));
+                self.renewal
+                    .begin_abruptly(&components_where(cx, |kind| matches!(kind, Kind::Bolt(_))));
                 self.is_replaced = true;
                 (
                     Level::Warn,
@@ -48,8 +49,8 @@ impl Seat {
             LeaderState::Undecided => return,
         };
         let is_kafka =
-            |kind: &Kind| matches!(kind, Kind::Source(it) if it.kind == SourceKind::Kafka);
-        for (index, spout) in those(cx, is_kafka).into_iter().enumerate() {
+            |kind: &Kind| matches!(kind, Kind::Source(spec) if spec.kind == SourceKind::Kafka);
+        for (index, spout) in components_where(cx, is_kafka).into_iter().enumerate() {
             if index == 0 {
                 cx.log(level, LogCategory::Life, spout, None, text.to_owned());
             }
@@ -66,16 +67,16 @@ impl Seat {
         if self.has_joined { Role::Active } else { Role::Standby }
     }
 
-    pub fn advance(&mut self, cx: &mut Context, parts: &mut [Part]) {
+    pub fn advance(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
         if self.has_joined && self.renewal.is_over() {
             self.is_replaced = false;
         }
-        self.renewal.advance(cx, parts, false);
+        self.renewal.advance(cx, components, false);
         if self.is_replaced {
-            drop_queues(cx, &those(cx, |kind| !matches!(kind, Kind::DeadLetters(_))));
+            drop_queues(cx, &components_where(cx, |kind| !matches!(kind, Kind::DeadLetters(_))));
             let is_file =
-                |kind: &Kind| matches!(kind, Kind::Source(it) if it.kind == SourceKind::File);
-            if let Some(&spout) = those(cx, is_file).first() {
+                |kind: &Kind| matches!(kind, Kind::Source(spec) if spec.kind == SourceKind::File);
+            if let Some(&spout) = components_where(cx, is_file).first() {
                 let why = "this host was replaced, and its new bolts would lack what this file has given; start it again";
                 cx.fail_run(Halt::Abort, spout, why);
             }
@@ -85,12 +86,12 @@ impl Seat {
             // Its bolts have nothing to finish, and their final ticks would speak over the active host's.
             cx.halt = Some(Halt::Abort);
         }
-        if cx.halt.is_none() && (self.standing != LeaderState::Leading || self.is_replaced) {
-            cx.held.fill(true);
+        if cx.halt.is_none() && (self.state != LeaderState::Leading || self.is_replaced) {
+            cx.suspended.fill(true);
         }
     }
 }
 
-fn those(cx: &Context, is_meant: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
-    cx.plan.iter().filter(|(_, it)| is_meant(&it.kind)).map(|(id, _)| id).collect()
+fn components_where(cx: &Context, matches: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
+    cx.plan.iter().filter(|(_, spec)| matches(&spec.kind)).map(|(id, _)| id).collect()
 }

@@ -1,14 +1,14 @@
 //! Sharing the tuples that wait for a bolt among its tasks.
 
-use super::Bolt;
+use super::BoltState;
 use super::throttle::Throttle;
 use crate::context::Context;
 
-impl Bolt {
+impl BoltState {
     /// Sends each task what it has room for: a frame at a time in turn, and idle tasks first.
     ///
     /// With `hurry`, partial batches do not wait for their age.
-    pub fn feed(&mut self, cx: &mut Context, hurry: bool) {
+    pub fn feed(&mut self, cx: &mut Context, flush_early: bool) {
         if let Some(throttle) = &mut self.throttle {
             throttle.refresh(cx.now, self.tasks.iter().map(|task| task.work.unhandled()).sum());
         }
@@ -34,7 +34,7 @@ impl Bolt {
                 throttle.wait(cx);
             }
         }
-        if hurry && cx.router.inbox(self.id).is_empty() {
+        if flush_early && cx.router.inbox(self.id).is_empty() {
             for task in &mut self.tasks {
                 task.flush(cx);
             }
@@ -56,7 +56,7 @@ impl Bolt {
         if self.settings.pacing.auto_concurrency && !task.is_classic() {
             allowance = allowance.min(task.concurrency.saturating_sub(task.work.unhandled()));
         }
-        if cx.held[self.id.0] {
+        if cx.suspended[self.id.0] {
             allowance = 0;
         }
         let before = task.work.stopwatch.given;

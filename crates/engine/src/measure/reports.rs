@@ -13,7 +13,7 @@ const MAX_METRICS: usize = 100;
 const MAX_METRIC_NAME_BYTES: usize = 200;
 
 #[derive(Debug, Clone, Default)]
-pub struct Notes {
+pub struct ComponentReports {
     pub errors: VecDeque<Incident>,
     pub outage: Option<Incident>,
     pub metrics: BTreeMap<String, OwnMetric>,
@@ -32,7 +32,7 @@ enum MetricError {
     Falling,
 }
 
-impl Notes {
+impl ComponentReports {
     /// Keeps an error, or counts it if it repeats the last one.
     pub fn add_error(&mut self, now: Time, task: Option<TaskId>, text: &str) {
         let text = text.split_once(LAST_WORDS).map_or(text, |(how, _)| how);
@@ -50,8 +50,8 @@ impl Notes {
     }
 
     /// Applies a task's update of a metric. The error is a warning for the log.
-    pub fn add_metric(&mut self, task: TaskId, name: &str, news: Metric) -> Result<(), String> {
-        self.measure(task, name, news).map_err(|why| {
+    pub fn add_metric(&mut self, task: TaskId, name: &str, update: Metric) -> Result<(), String> {
+        self.measure(task, name, update).map_err(|why| {
             let name = cut(name, MAX_METRIC_NAME_BYTES);
             format!("its metric {name:?} is dropped: {why}")
         })
@@ -66,19 +66,19 @@ impl Notes {
         }
     }
 
-    fn measure(&mut self, task: TaskId, name: &str, news: Metric) -> Result<(), MetricError> {
+    fn measure(&mut self, task: TaskId, name: &str, update: Metric) -> Result<(), MetricError> {
         if name.len() > MAX_METRIC_NAME_BYTES {
             return Err(MetricError::LongName);
         }
         if self.metrics.len() == MAX_METRICS && !self.metrics.contains_key(name) {
             return Err(MetricError::TooMany);
         }
-        let metric = self.metrics.entry(name.to_owned()).or_insert_with(|| match news {
+        let metric = self.metrics.entry(name.to_owned()).or_insert_with(|| match update {
             Metric::Counter(_) => OwnMetric::Counter(0.0),
             Metric::Gauge(_) => OwnMetric::Gauge(BTreeMap::new()),
             Metric::Histogram(_) => OwnMetric::Histogram(Histogram::default()),
         });
-        match (metric, news) {
+        match (metric, update) {
             (OwnMetric::Counter(_), Metric::Counter(..0.0)) => return Err(MetricError::Falling),
             (OwnMetric::Counter(total), Metric::Counter(added)) => *total += added,
             (OwnMetric::Gauge(values), Metric::Gauge(value)) => {
@@ -105,26 +105,30 @@ mod tests {
 
     #[test]
     fn counters_add_up_over_tasks_and_gauges_stay_apart() {
-        let mut notes = Notes::default();
+        let mut reports = ComponentReports::default();
         for (task, value) in [(1, 2.0), (2, 3.0), (1, 4.0)] {
-            notes.measure(TaskId(task), "seen", Metric::Counter(value)).unwrap();
-            notes.measure(TaskId(task), "size", Metric::Gauge(value)).unwrap();
+            reports.measure(TaskId(task), "seen", Metric::Counter(value)).unwrap();
+            reports.measure(TaskId(task), "size", Metric::Gauge(value)).unwrap();
         }
-        notes.forget(TaskId(2));
-        assert_eq!(notes.metrics["seen"], OwnMetric::Counter(9.0));
-        assert_eq!(notes.metrics["size"], OwnMetric::Gauge([(TaskId(1), 4.0)].into()));
+        reports.forget(TaskId(2));
+        assert_eq!(reports.metrics["seen"], OwnMetric::Counter(9.0));
+        assert_eq!(reports.metrics["size"], OwnMetric::Gauge([(TaskId(1), 4.0)].into()));
     }
 
     #[test]
     fn a_child_cannot_make_metrics_grow_without_bound_or_lose_their_meaning() {
-        let mut notes = Notes::default();
-        let mut count = |name: &str, added| notes.measure(TaskId(1), name, Metric::Counter(added));
+        let mut reports = ComponentReports::default();
+        let mut count =
+            |name: &str, added| reports.measure(TaskId(1), name, Metric::Counter(added));
         assert_eq!(count(&"x".repeat(201), 1.0), Err(MetricError::LongName));
         for number in 0..MAX_METRICS {
             count(&number.to_string(), 1.0).unwrap();
         }
         assert_eq!(count("one more", 1.0), Err(MetricError::TooMany));
         assert_eq!((count("0", 1.0), count("0", -1.0)), (Ok(()), Err(MetricError::Falling)));
-        assert_eq!(notes.measure(TaskId(1), "0", Metric::Gauge(1.0)), Err(MetricError::OtherKind));
+        assert_eq!(
+            reports.measure(TaskId(1), "0", Metric::Gauge(1.0)),
+            Err(MetricError::OtherKind)
+        );
     }
 }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use polybolt_core::value::Tuples;
 use polybolt_core::{Batch, ChildCommand, Sender, StreamId};
 
-use super::Bolt;
-use super::task::Task;
+use super::BoltState;
+use super::task::BoltTask;
 use crate::context::Context;
-use crate::ledger::Tree;
 use crate::queue::Span;
+use crate::tracker::Tree;
 
-impl Bolt {
+impl BoltState {
     pub fn is_ready(&self) -> bool {
         self.tasks.iter().all(|task| task.child.is_ready())
     }
@@ -37,9 +37,9 @@ impl Bolt {
         let sender = Sender { component: self.id, stream: StreamId(0), task: task.child.task };
         let stand_in = Span::new(sender, Tuples::from_iter([[0x90]]).into(), Rc::new([tree]));
         task.start_clocks(cx);
-        let id = task.work.custody.sent();
-        task.work.custody.send(vec![stand_in]);
-        task.work.pace.sent(cx.now);
+        let id = task.work.in_flight.sent();
+        task.work.in_flight.send(vec![stand_in]);
+        task.work.flow.sent(cx.now);
         task.work.completes.push(id);
         task.child.send(cx, ChildCommand::Complete(id));
     }
@@ -52,13 +52,14 @@ impl Bolt {
     }
 }
 
-impl Task {
+impl BoltTask {
     fn settle(&mut self, cx: &mut Context) -> bool {
         self.flush(cx);
         let work = &mut self.work;
         // A bolt that keeps tuples may need its ticks; for any other they could put off the batch for ever.
-        work.ticks.finishing = work.custody.is_empty() && !work.all_handled();
-        let settled = work.all_handled() && work.custody.is_empty() && work.accusation.is_none();
+        work.ticks.finishing = work.in_flight.is_empty() && !work.all_handled();
+        let settled =
+            work.all_handled() && work.in_flight.is_empty() && work.pending_failure.is_none();
         if settled {
             work.completes.clear();
         }
