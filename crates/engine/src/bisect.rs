@@ -1,26 +1,29 @@
 //! Finding the one tuple to blame when many fail together.
 //!
-//! The suspects of a crash or a failed batch are delivered again in smaller groups, each alone in its task.
-//! A group that fails is split again, and only a tuple that fails in a group of one is charged.
+//! The tuples of a crash or a failed batch are suspects. They are delivered again in smaller
+//! groups, and each group has its task to itself. A group that fails is split again, and only a
+//! tuple that fails in a group of one is charged.
 
 use polybolt_core::ComponentId;
 
 /// A restart costs far more than a round trip, so a crash is split many ways.
 const WAYS_AFTER_CRASH: usize = 64;
-/// Here each group costs a call of a batch handler, or a wait for a tick.
+/// Fewer ways, for when each group costs a call of a batch handler or a wait for a tick.
 const WAYS_WHEN_GROUPS_ARE_SLOW: usize = 4;
 
-/// How suspects are to be delivered.
+/// How to deliver suspects so that the next failure narrows them down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BisectHint {
-    /// The largest group.
+    /// The most tuples to deliver together.
     pub group: usize,
-    /// A group keeps the task until it is acked, not just handled: the bolt may fail later, at a tick.
+    /// The group has the task to itself until it is acked, not just handled. The bolt may fail it
+    /// later, at a tick.
     pub until_acked: bool,
 }
 
 impl BisectHint {
-    /// For the tuples that a task had when it died. `kept` says that it acks later than it handles.
+    /// For the tuples that a task had when it died. `repeated` means that the bolt crashed recently
+    /// too, and `kept` that it acks tuples after its handler has returned.
     pub fn after_crash(suspects: usize, repeated: bool, kept: bool) -> Self {
         let ways = if repeated && kept { WAYS_WHEN_GROUPS_ARE_SLOW } else { WAYS_AFTER_CRASH };
         Self { group: suspects.div_ceil(ways).max(1), until_acked: repeated }
@@ -40,7 +43,7 @@ impl BisectHint {
     }
 }
 
-/// The bolts at which a record is a suspect.
+/// A record's hint for each bolt at which it is a suspect.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct BisectHints(Vec<(ComponentId, BisectHint)>);
 

@@ -1,4 +1,4 @@
-//! A component as the engine sees it.
+//! The state of one component, of whichever kind.
 
 use polybolt_core::ComponentId;
 use polybolt_core::plan::Kind;
@@ -41,7 +41,8 @@ impl ComponentState {
         }
     }
 
-    /// Whether its processes are gone for good; for a sink, whether all that it was given is written.
+    /// Whether its processes are closed for good. For a sink: whether it has written all that it
+    /// was given.
     pub fn is_over(&self, cx: &Context) -> bool {
         match self {
             Self::Spout(spout) => spout.children().all(Child::is_closed),

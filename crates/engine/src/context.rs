@@ -1,4 +1,4 @@
-//! What every part of the engine works on during a step.
+//! The state that all components share during a step.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,40 +13,42 @@ use crate::measure::ComponentReports;
 use crate::router::Router;
 use crate::tracker::{AckTracker, Tree, TreeRoot};
 
-/// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
+/// Errors are kept with waiting records and written into dead letters, so their size is capped.
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 /// How the run has been told to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Halt {
-    /// Take up nothing new, and finish the rest in order.
+    /// Read no new records, and finish the rest in order.
     Drain,
     /// A component is broken, so nothing can be finished.
     Abort,
 }
 
+/// The plan, the time, the ack tracker and the queues, and the outputs of the current step.
 #[derive(Debug)]
 pub struct Context {
     pub plan: Arc<Plan>,
     pub now: Time,
     pub tracker: AckTracker,
     pub router: Router,
-    /// The component of each task that there has been.
+    /// By task id: its component. Tasks that were scaled away stay listed.
     pub owners: Vec<ComponentId>,
     /// By component: whether the user has paused it.
     pub paused: Vec<bool>,
-    /// By component: whether it must take nothing up, for the sake of other hosts.
+    /// By component: whether it must start no new work, because of an election, a rebalance or a
+    /// lagging stage.
     pub suspended: Vec<bool>,
-    /// Whether another host does the work, so that no bolt here has anything to finish.
+    /// Whether another host is active, so that no bolt here has anything to finish.
     pub stands_by: bool,
     pub totals: Vec<Totals>,
     pub reports: Vec<ComponentReports>,
     pub actions: Vec<Action>,
-    /// Roots whose trees have finished, for their spouts to hear.
+    /// Roots whose trees have finished, until their spouts are notified.
     pub finished: Vec<TreeRoot>,
-    /// Failures, and the roots that each has cut off.
+    /// Failures with the roots that they hit, until their spouts are notified.
     pub failed: Vec<(Rc<FailureCause>, Vec<TreeRoot>)>,
-    /// The earliest time at which anything must be looked at again.
+    /// When the next step is due, if no event comes first.
     pub wake: Option<Time>,
     /// The bolts that have said that they are aggregators.
     pub aggregators: Vec<ComponentId>,
@@ -87,7 +89,7 @@ impl Context {
         self.paused[spout.0] || self.suspended[spout.0]
     }
 
-    /// Whether `time` has come. If not, the engine will be woken then.
+    /// Whether `time` has come. If not, this also sets a timer for it.
     pub fn due(&mut self, time: Time) -> bool {
         if time > self.now {
             self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
@@ -101,7 +103,8 @@ impl Context {
         self.tracker.release(tree, &mut self.finished);
     }
 
-    /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
+    /// Fails and closes tuples. Their spouts are notified at once. The other tuples of their trees
+    /// still run, but no longer count.
     pub fn fail(&mut self, trees: &[Tree], mut cause: FailureCause) {
         cause.error = cut(&cause.error, MAX_ERROR_BYTES);
         if !trees.is_empty() && cause.kind != FailureKind::Bystander {

@@ -1,4 +1,5 @@
-//! The user's commands: pauses and taps here, and the way to a bolt for scaling and restarts.
+//! The user's control commands. Pauses and taps are handled here; scaling and restarts go on to the
+//! bolt.
 
 use std::collections::BTreeMap;
 
@@ -70,7 +71,8 @@ impl Controls {
         }
     }
 
-    /// Shows what the router has seen of tapped streams, and tells it which to watch.
+    /// Sends each tap a sample of what the router has seen, and tells the router which streams to
+    /// watch.
     pub fn sample_taps(&mut self, cx: &mut Context) {
         if self.taps.is_empty() && cx.router.tapped.is_empty() {
             return;
@@ -93,7 +95,7 @@ impl Controls {
 }
 
 impl Tap {
-    /// How many of so many tuples to show.
+    /// Spends credit, and returns how many of `tuples` to show.
     fn take(&mut self, now: Time, tuples: usize) -> usize {
         let earned = (now - self.credited_at).as_secs_f64() * self.per_second;
         self.credit = (self.credit + earned).min(self.per_second);

@@ -17,11 +17,11 @@ pub enum FailureKind {
     Suspect(BisectHint),
     /// It is to be tried again after this long, at no charge.
     Later(Duration),
-    /// It was in a task that died of something else.
+    /// Its task died of something else, so it is retried at no charge.
     Bystander,
 }
 
-/// One failure, shared by all the records that it hits.
+/// Where and why tuples failed. All the records that the failure hits share it.
 #[derive(Debug)]
 pub struct FailureCause {
     pub at: ComponentId,

@@ -1,6 +1,8 @@
-//! Keeping batches apart: a component works on one at a time, and tuples of the others wait at its gate.
+//! Keeping batches apart: a component works on one at a time, and tuples of the others wait at its
+//! gate.
 //!
-//! So no tuple needs a tag. Whatever a component emits belongs to the batch that its own gate shows.
+//! So no tuple needs a tag. Whatever a component emits belongs to the batch that its own gate
+//! shows.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +10,18 @@ use polybolt_core::Txid;
 
 use crate::queue::{Load, Span, SpanQueue};
 
-/// What may wait for one batch. Each has room of its own, so a later batch never blocks an earlier one.
+/// How much may wait for one batch. The bound is per batch, so a later batch never blocks an
+/// earlier one.
 const WAITING: Load = Load { tuples: 65_536, bytes: 4 << 20 };
 
-/// With no batches it stays as made by default: open, for the batch 0.
+/// Without `exactly_once` a gate keeps its default: open, at batch 0.
 #[derive(Debug, Default)]
 pub struct Gate {
     /// The batch that the component is on. It has finished all before.
     pub txid: Txid,
-    /// It has not begun that batch.
+    /// The component has not begun that batch yet.
     pub shut: bool,
-    /// It is a state or a sink, whose tuples always wait here to be staged.
+    /// The component is a state or a sink, so its tuples always wait here to be staged.
     pub staged: bool,
     /// By batch and lane.
     waiting: BTreeMap<Txid, Vec<SpanQueue>>,

@@ -1,4 +1,5 @@
-//! The tuples that one process or sink has been sent and has not yet answered for.
+//! The in-flight set: the tuples that one process or sink has been sent, and has not yet acked or
+//! failed.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use polybolt_core::{Delivery, TupleId};
 use crate::queue::{Load, Span, SpanQueue, delivery};
 use crate::tracker::Tree;
 
-/// Read tuples are kept in runs of this many, so that one long-held tuple pins little.
+/// Read tuples are kept in blocks of this many, so that one long-held tuple pins little memory.
 const BLOCK_LENGTH: usize = 256;
 
 /// Read tuples with consecutive ids; `None` where one has been answered.
@@ -25,6 +26,8 @@ impl IdBlock {
     }
 }
 
+/// Gives tuples consecutive ids. Each is first unread, then held once the receiver has read it, and
+/// is gone once answered.
 #[derive(Debug, Default)]
 pub struct InFlight {
     next_id: TupleId,
@@ -34,8 +37,9 @@ pub struct InFlight {
     /// Unread ids that are not tuples.
     unread_ticks: VecDeque<TupleId>,
     blocks: VecDeque<IdBlock>,
-    /// The run that the last look-up hit; the next usually hits it too.
+    /// The block that the last look-up hit. The next usually hits it too.
     cursor: usize,
+    /// Blocks with no open tuple that cannot be popped yet, because an older one has some.
     spent_blocks: usize,
     held: usize,
 }
@@ -80,7 +84,7 @@ impl InFlight {
             .chain(self.unread.trees())
     }
 
-    /// Numbers spans of one sender.
+    /// Gives ids to spans of one sender, and returns their delivery.
     pub fn send(&mut self, spans: Vec<Span>) -> Option<Delivery> {
         let delivery = delivery(self.next_id, &spans)?;
         self.next_id = delivery.ids.end;
@@ -90,7 +94,7 @@ impl InFlight {
         Some(delivery)
     }
 
-    /// Numbers a tick.
+    /// Gives a tick its id.
     pub fn send_tick(&mut self) -> TupleId {
         self.unread_ticks.push_back(self.next_id);
         self.next_id += 1;
@@ -130,7 +134,7 @@ impl InFlight {
         tuples.filter(|(id, tree)| tree.is_some() && ids.contains(id)).count()
     }
 
-    /// Gives up the read, unanswered tuples among `ids`, and returns how many they were.
+    /// Removes the read, unanswered tuples among `ids`, and returns how many they were.
     pub fn take(&mut self, ids: Range<TupleId>, mut each: impl FnMut(Tree)) -> usize {
         let before = self.held;
         let start = self.blocks.partition_point(|block| block.end() <= ids.start);
@@ -166,7 +170,7 @@ impl InFlight {
         trees
     }
 
-    /// Gives up the unread tuples, in order.
+    /// Removes the unread tuples, in order.
     pub fn take_unread(&mut self) -> Vec<Span> {
         std::iter::from_fn(|| self.unread.pop(usize::MAX)).collect()
     }

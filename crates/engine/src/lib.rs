@@ -1,10 +1,12 @@
-//! Routing, the ack books, retries, supervision, flow control, ticks and the end.
+//! Routing, ack tracking, retries, supervision, flow control, ticks and shutdown.
 //!
-//! The engine does no I/O and reads no clock. The runtime tells it what happened and when, through [`Engine::step`],
-//! carries out the actions that come back, and steps it again at [`Engine::wake_at`] if nothing happens before.
+//! The engine does no I/O and reads no clock. The runtime tells it what happened and when, through
+//! [`Engine::step`], carries out the actions that come back, and steps it again at
+//! [`Engine::wake_at`] if nothing happens before.
 //!
-//! A step first applies the events, which only change the books. Then it looks at every component and does whatever
-//! the books now allow. So no event needs to know what it unblocks, and a timer is just a comparison with `now`.
+//! A step first applies the events, which only update state. Then it visits every component and
+//! does whatever that state now allows. So no event needs to know what it unblocks, and a timer is
+//! just a comparison with `now`.
 
 mod backoff;
 mod batches;
@@ -47,21 +49,23 @@ use self::stalls::StallMonitor;
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// The topology's own work.
+    /// Processes the topology's input.
     Run,
-    /// Dead letters, which only sources have; spouts that are processes are not started.
+    /// Sends dead letters through the topology again. Only sources have any, so spouts that are
+    /// processes are not started.
     Redrive,
-    /// Seeing that every process gets ready; then they are closed.
+    /// Starts every process, checks that it gets ready, and closes it. No record is read.
     Rehearsal,
 }
 
-/// One running topology.
+/// The state machine of one running topology: events go in, and actions come out.
 #[derive(Debug)]
 pub struct Engine {
     mode: Mode,
     cx: Context,
     components: Vec<ComponentState>,
-    /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
+    /// Every process has been ready once. Spouts wait for that, so that the quickest task does not
+    /// get all the work.
     started: bool,
     batches: Option<Batches>,
     hosts: Hosts,
@@ -113,7 +117,8 @@ impl Engine {
             self.apply(event);
             self.notify_spouts();
         }
-        // One round can unblock the next, as when a timeout frees a record whose commit is then due.
+        // One round can unblock the next. For example, a timeout frees a record, and then a commit
+        // is due.
         loop {
             let before = self.cx.actions.len();
             self.cx.wake = None;
@@ -220,7 +225,7 @@ impl Engine {
         }
     }
 
-    /// Does what the books allow, and returns whether any tree finished or failed.
+    /// Lets each component do what it can, and returns whether any tree finished or failed.
     fn round(&mut self) -> bool {
         self.hosts.advance(&mut self.cx, &mut self.components, self.shutdown.is_running());
         let mut moved = self.notify_spouts();
@@ -276,14 +281,16 @@ impl Engine {
         moved
     }
 
-    /// Passes on finished and failed trees. It must follow each change that can make any, before a spout moves its records.
+    /// Tells spouts of their finished and failed trees. Call it after anything that can end a tree:
+    /// a root is stale once its spout has moved the record.
     fn notify_spouts(&mut self) -> bool {
         let cx = &mut self.cx;
         if cx.finished.is_empty() && cx.failed.is_empty() {
             return false;
         }
         if let Some(batches) = &mut self.batches {
-            // A batch is finished by its gates, so its trees serve only to rank tuples and to lay blame.
+            // Gates decide when a batch is finished. Its trees only rank tuples, and trace failures
+            // to records.
             cx.finished.clear();
             let failed = mem::take(&mut cx.failed);
             for (cause, roots) in &failed {

@@ -1,4 +1,5 @@
-//! Tuples waiting in the host. They stay in the buffer that they arrived in, and move as spans of it.
+//! Tuples waiting in the host. They stay in the buffer that they arrived in, and move as spans of
+//! it.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,7 +19,7 @@ pub struct Span {
     pub sender: Sender,
     pub slice: Slice,
     pub hint: Option<BisectHint>,
-    /// The index in the buffer that `trees` and `keys` start at.
+    /// The index in the buffer of the tuple that `trees[0]` and `keys[0]` belong to.
     base: usize,
     trees: Rc<[Tree]>,
     keys: Option<Rc<[u32]>>,
@@ -56,7 +57,7 @@ impl Span {
     }
 }
 
-/// Makes one delivery of spans from one sender; none of no spans.
+/// Makes one delivery of spans from one sender. Returns `None` if there are no spans.
 pub fn delivery(first_id: TupleId, spans: &[Span]) -> Option<Delivery> {
     let count: usize = spans.iter().map(Span::len).sum();
     let keys = spans.iter().filter_map(|span| Some(&span.keys.as_ref()?[span.own()]));
@@ -76,7 +77,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// What is left of this bound after `used`; nothing once either half is reached.
+    /// What is left of this bound after `used`. It is zero once either tuples or bytes run out.
     pub fn minus(self, used: Self) -> Self {
         let left = Self {
             tuples: self.tuples.saturating_sub(used.tuples),
@@ -142,7 +143,8 @@ impl SpanQueue {
         Some(span)
     }
 
-    /// Takes what one delivery can carry: tuples of one sender, all suspects or none. The first tuple may exceed `room.bytes`.
+    /// Takes what one delivery can carry: tuples with the same sender and the same hint. The first
+    /// tuple may exceed `room.bytes`.
     pub fn pop_alike(&mut self, mut room: Load) -> Vec<Span> {
         let mut taken: Vec<Span> = Vec::new();
         while let Some(next) = self.spans.front() {

@@ -1,4 +1,4 @@
-//! The orderly end: final ticks upstream first, then closes in the same order, then the last commit.
+//! Ending a run: final ticks, upstream first; then closes, in the same order; then the last commit.
 
 use std::time::Duration;
 
@@ -8,14 +8,15 @@ use crate::batches::Batches;
 use crate::component::ComponentState;
 use crate::context::{Context, Halt};
 
-/// What children get to close in, all at once, when the orderly way has run out of time or is broken.
+/// How long children get to close, all at once, when the drain has timed out or the run has
+/// aborted.
 const ABORT_GRACE: Duration = Duration::from_secs(2);
-/// Sources give up on their last commit before this by themselves.
+/// Longer than a source tries its last commit, so that the source can report the error itself.
 const COMMIT_GRACE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum ShutdownPhase {
-    /// Also while finishing: until the closes begin, a failure can still bring a retry.
+    /// This covers the final ticks too: until the closes begin, a failure can still bring a retry.
     #[default]
     Running,
     Closing,
@@ -87,7 +88,8 @@ impl Shutdown {
         if let ShutdownPhase::Committing(deadline) = self.phase {
             let is_open = |component: &ComponentState| matches!(component, ComponentState::Source(source) if !source.is_closed());
             let uncommitted = components.iter().position(is_open).map(ComponentId);
-            // All is committed by now, but a standby should hear at once that it may lead.
+            // Everything is committed by now. Wait for the journal to close, so that a standby can
+            // take over at once.
             if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {
                 return;
             }
@@ -114,7 +116,8 @@ fn finish(cx: &mut Context, components: &mut [ComponentState], records_open: boo
     })
 }
 
-/// Closes each component whose upstream is closed, once it has finished what those emitted in closing.
+/// Closes each component once its upstream is closed, and it has finished what upstream emitted
+/// while closing.
 fn close(cx: &mut Context, components: &mut [ComponentState]) -> bool {
     in_order(cx, components, |cx, component| {
         match component {
@@ -132,7 +135,8 @@ fn close(cx: &mut Context, components: &mut [ComponentState]) -> bool {
     })
 }
 
-/// Applies `step` to each part for all of whose inputs it returned true, and returns whether it did for all.
+/// Applies `step` upstream first, skipping a component unless it returned true for all of its
+/// inputs. Returns whether it returned true for every component.
 fn in_order(
     cx: &mut Context,
     components: &mut [ComponentState],

@@ -1,4 +1,4 @@
-//! Feeding a sink, and settling what it answers.
+//! Feeding a sink, and handling its acks and rejections.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,8 @@ use crate::in_flight::InFlight;
 use crate::queue::{Load, Span};
 use crate::tracker::Tree;
 
-/// What a sink may leave unanswered. It is fixed, because a sink gains speed from large groups.
+/// How much a sink may leave unanswered. Unlike a bolt's window it is fixed, because sinks are
+/// faster with large groups.
 const WINDOW: Load = Load { tuples: 65_536, bytes: 16 << 20 };
 const DELIVERY: Load = Load { tuples: 8192, bytes: 1 << 20 };
 
@@ -18,10 +19,10 @@ const DELIVERY: Load = Load { tuples: 8192, bytes: 1 << 20 };
 pub struct SinkState {
     id: ComponentId,
     in_flight: InFlight,
-    /// The end of the ids and the size of each delivery, from the oldest with an unanswered tuple.
+    /// The end id and the bytes of each delivery, from the oldest with an unanswered tuple.
     sizes: VecDeque<(TupleId, usize)>,
     bytes: usize,
-    /// It has stopped for good, so the end need not wait for its answers.
+    /// The sink has stopped for good, so shutdown need not wait for its answers.
     failed: bool,
 }
 
@@ -93,7 +94,7 @@ impl SinkState {
         WINDOW.minus(Load { tuples: self.in_flight.held(), bytes: self.bytes }).min(DELIVERY)
     }
 
-    /// Numbers spans of one sender, for the caller to send.
+    /// Puts spans of one sender in flight, and returns the delivery for the caller to send.
     pub fn hand_over(&mut self, spans: Vec<Span>) -> Option<Delivery> {
         let delivery = self.in_flight.send(spans)?;
         let size = self.in_flight.unread().bytes;

@@ -1,4 +1,4 @@
-//! Saying so when a spout's oldest record does not move: no partition stalls in silence.
+//! Warns when a spout's oldest record does not move, so that no partition stalls in silence.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::component::ComponentState;
 use crate::context::Context;
 use crate::tracker::Tree;
 
-/// A record that is the oldest at two looks in a row is reported.
+/// A record that is the oldest at two checks in a row is reported.
 const PERIOD: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
@@ -54,7 +54,7 @@ impl StallMonitor {
     }
 }
 
-/// Where a tuple of the tree is, looking downstream first.
+/// Finds a tuple of the tree, searching downstream first.
 pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> Whereabouts {
     let trees = cx.tracker.with_joins(tree);
     let is_related = |other: Tree| trees.contains(&other);
@@ -81,6 +81,7 @@ pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> Wherea
     Whereabouts::Unknown
 }
 
+/// Says where a record is, for the log.
 pub fn describe(cx: &Context, place: &Whereabouts) -> String {
     match *place {
         Whereabouts::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),

@@ -1,7 +1,8 @@
-//! The ack books: for each try of a record, how many of its tuples are still open.
+//! The ack tracker: for each attempt of a record, how many tuples of its tree are still open.
 //!
-//! One host sees every emit and ack, so a count is exact. A tree lives until its last tuple is released,
-//! even after its record has failed and been replayed under a new tree; that is why a late ack can never count twice.
+//! One host sees every emit and ack, so a count is exact. A tree lives until its last tuple is
+//! released, even if its record has failed and been replayed under a new tree. So a late ack never
+//! counts toward the replay.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -19,11 +20,14 @@ impl Tree {
     pub const UNTRACKED: Self = Self(u32::MAX);
 }
 
-/// Who waits for a tree. Only the spout knows what its two numbers mean.
+/// The spout that waits for a tree, and how that spout finds the record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TreeRoot {
     pub spout: ComponentId,
+    /// Where the spout keeps the record: a page, `DETACHED` or `ORPHANS` for a source, a lane for a
+    /// process, a txid for a batch.
     pub kind: u32,
+    /// The record's position there.
     pub index: u32,
 }
 
@@ -45,19 +49,20 @@ struct TreeNode {
 #[derive(Debug, Default)]
 pub struct AckTracker {
     nodes: Slab<TreeNode>,
-    /// Apart from the nodes, because it is empty unless something has crashed.
+    /// Kept apart from the nodes, because it is empty unless a crash or a batch has left suspects.
     hints: HashMap<Tree, BisectHints>,
     /// By tree; empty unless a spout has `carry`.
     origins: Vec<Option<Carried>>,
 }
 
 impl AckTracker {
-    /// Starts a tree with `open` tuples, at least one.
+    /// Registers a tree with `open` tuples, at least one.
     pub fn register(&mut self, root: TreeRoot, open: usize) -> Tree {
         self.insert(open, Parent::TreeRoot(root))
     }
 
-    /// The tree for a tuple anchored in all of `trees`. The caller holds it once, and must release it.
+    /// The tree for a tuple anchored in all of `trees`. The caller holds it once, and must release
+    /// it.
     pub fn join(&mut self, mut trees: Vec<Tree>) -> Tree {
         trees.retain(|&tree| tree != Tree::UNTRACKED);
         let first = trees.first().copied();
@@ -110,7 +115,7 @@ impl AckTracker {
         }
     }
 
-    // Joins nest no deeper than the topology.
+    // The recursion is bounded: joins nest no deeper than the topology.
     fn release_all(&mut self, trees: &[Tree], finished: &mut Vec<TreeRoot>) {
         for &tree in trees {
             self.release(tree, finished);
@@ -152,7 +157,8 @@ impl AckTracker {
         }
     }
 
-    /// Gives the lowest [`TreeRoot::index`] above each tree, which in a batch is a rank. It is quickest for runs of one tree.
+    /// Returns a function from a tree to the lowest [`TreeRoot::index`] above it, which in a batch
+    /// is a rank. The function caches its last answer.
     pub fn ranks(&self) -> impl FnMut(Tree) -> Option<u32> {
         let mut last = (Tree::UNTRACKED, None);
         move |tree| {
@@ -171,14 +177,14 @@ impl AckTracker {
         }
     }
 
-    /// Changes who waits for a planted tree; with `None`, nobody does.
+    /// Changes who waits for a registered tree. With `None`, the tree is orphaned.
     pub fn reroot(&mut self, tree: Tree, root: Option<TreeRoot>) {
         if let Some(node) = self.node(tree) {
             node.parent = root.map_or(Parent::Gone, Parent::TreeRoot);
         }
     }
 
-    /// Takes back a tree that was just planted, none of whose tuples has gone anywhere.
+    /// Cancels a tree that was just registered. None of its tuples may have been queued.
     pub fn cancel(&mut self, tree: Tree) {
         self.nodes.remove(tree.0 as usize);
     }
@@ -188,7 +194,7 @@ impl AckTracker {
         matches!(self.nodes.get(tree.0 as usize), Some(TreeNode { parent: Parent::Gone, .. }))
     }
 
-    /// Gives an open tree's tuples an origin.
+    /// Sets what `carry` sends with an open tree's tuples.
     pub fn set_origin(&mut self, tree: Tree, origin: Option<Carried>) {
         if origin.is_some() {
             self.origins.resize(self.origins.len().max(tree.0 as usize + 1), None);

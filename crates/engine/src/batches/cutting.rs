@@ -1,4 +1,4 @@
-//! Leading: hearing the sources, and making batches of their records, first the journal's and then new ones.
+//! Leading: reading the sources, and making batches of their records, first the journal's and then new ones.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -46,7 +46,7 @@ impl Batches {
             Standing::Leading(Box::new(Lead { intake, pending, last: finished, cut_at: cx.now }));
     }
 
-    /// Hands back what the source's own books need, which hold no record and follow only what is committed.
+    /// Returns the events that `SourceState` needs. It holds no record here, and follows only what is committed.
     pub(super) fn handle_source(
         &mut self,
         cx: &mut Context,

@@ -179,7 +179,7 @@ impl Batches {
         self.breakers[at.0].succeeded();
     }
 
-    /// Does what the books allow, and returns whether that may allow more.
+    /// Does what it can, and returns whether that may allow more.
     pub fn advance(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
         if cx.halt == Some(Halt::Abort) {
             self.retire(cx);
@@ -231,7 +231,7 @@ impl Batches {
         self.drop_commit(cx);
     }
 
-    /// What a newcomer's `Ready` amounts to: one of another kind than its bolt must never count as ready.
+    /// What a replacement's `Ready` amounts to: one of another kind than its bolt must never count as ready.
     fn vet(&mut self, cx: &Context, bolt: ComponentId, replacement: TaskId) -> ChildMessage {
         let aggregator = cx.aggregators.contains(&bolt).then_some(BoltKind::Aggregator);
         let wanted = aggregator.or(shards_of(&cx.plan, bolt).map(|_| BoltKind::State));

@@ -88,7 +88,7 @@ impl Batches {
         self.log(cx, Level::Warn, LogCategory::Life, text);
     }
 
-    /// Tells the sources' own books what they have in batches, for the measurements.
+    /// Tells each `SourceState` what it has in batches, for the measurements.
     pub(super) fn share_load(&self, components: &mut [ComponentState]) {
         let intake =
             if let Standing::Leading(lead) = &self.standing { Some(&lead.intake) } else { None };

@@ -1,4 +1,4 @@
-//! What a bolt is told about batches, and when it is done with one.
+//! The commands that a bolt gets under `exactly_once`, and when it has finished a batch.
 
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ impl BoltState {
         self.tasks.iter().all(|task| task.child.is_ready())
     }
 
-    /// Has it finish what it was given, as no more comes for now. Returns whether it has.
+    /// Asks it to finish what it was given, since no more comes for now. Returns whether it has.
     pub fn settle(&mut self, cx: &mut Context) -> bool {
         let mut settled = cx.router.inbox(self.id).is_empty();
         if settled {
@@ -31,7 +31,8 @@ impl BoltState {
         self.tasks[lane].child.send(cx, ChildCommand::Begin(batch.clone(), shard));
     }
 
-    /// Ends a share, all of whose tuples have been sent. What the task emits for it joins `tree`.
+    /// Ends a task's share of a batch, once all its tuples have been sent. What the task emits in
+    /// response joins `tree`.
     pub fn complete(&mut self, cx: &mut Context, lane: usize, tree: Tree) {
         let task = &mut self.tasks[lane];
         let sender = Sender { component: self.id, stream: StreamId(0), task: task.child.task };
@@ -56,7 +57,8 @@ impl BoltTask {
     fn settle(&mut self, cx: &mut Context) -> bool {
         self.flush(cx);
         let work = &mut self.work;
-        // A bolt that keeps tuples may need its ticks; for any other they could put off the batch for ever.
+        // A bolt that keeps tuples may need ticks to ack them. Any other gets none, since slow
+        // ticks could delay the batch for ever.
         work.ticks.finishing = work.in_flight.is_empty() && !work.all_handled();
         let settled =
             work.all_handled() && work.in_flight.is_empty() && work.pending_failure.is_none();

@@ -1,8 +1,9 @@
 //! Scaling and restarting a bolt while it runs.
 //!
-//! Both go in steps of one shape. Newcomers start beside the tasks that work, and are given nothing. Once all are ready,
-//! the leavers get no more tuples, finish what they have, and close. Only then do the newcomers take their lanes, so no key
-//! is ever in two processes. If a newcomer never gets ready, the others are dismissed and nothing has changed.
+//! Both work the same way. Replacement processes start beside the current ones, and get no tuples.
+//! Once all are ready, the retiring tasks get no more tuples, finish what they have, and close.
+//! Only then do the replacements take their lanes, so no key is ever in two processes. If a
+//! replacement never gets ready, the others are dismissed and nothing has changed.
 
 use std::ops::Range;
 
@@ -25,21 +26,21 @@ pub enum Goal {
 #[derive(Debug, PartialEq, Eq)]
 enum ChangePhase {
     Starting,
-    /// Under `exactly_once`: the newcomers are ready, and the bolt must first be between batches.
+    /// Under `exactly_once`: the replacements are ready, and wait for a gap between batches.
     AwaitingGap,
     Draining,
-    /// It was given up for this reason, and the newcomers are on their way out.
+    /// The change was cancelled for this reason, and the replacements are closing.
     Dismissing(String),
 }
 
-/// One step towards a goal.
+/// One step towards a goal. A rolling restart takes a step for each lane.
 #[derive(Debug)]
 pub struct TaskChange {
-    /// Who is to be answered; nobody if the engine chose it.
+    /// The command to answer. It is `None` if `auto` chose the change.
     request: Option<RequestId>,
     goal: Goal,
     phase: ChangePhase,
-    /// The lanes whose tasks go.
+    /// The lanes whose tasks close.
     retiring: Range<usize>,
     pub replacements: Vec<BoltTask>,
 }
@@ -90,13 +91,15 @@ impl BoltState {
         self.change.is_some() || !self.requested.is_empty() || self.is_renewing
     }
 
-    /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the gap.
+    /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the
+    /// gap.
     pub fn needs_gap(&self) -> bool {
         let phase = self.change.as_ref().map(|change| &change.phase);
         matches!(phase, Some(ChangePhase::AwaitingGap | ChangePhase::Draining))
     }
 
-    /// Lets a change go on, now that no batch is under way. None may begin until it no longer needs the gap.
+    /// Lets a waiting change proceed, and returns whether there was one. Call it between batches,
+    /// and begin none while [`needs_gap`](Self::needs_gap) is true.
     pub fn use_gap(&mut self) -> bool {
         match &mut self.change {
             Some(change) if change.phase == ChangePhase::AwaitingGap => {
@@ -107,7 +110,8 @@ impl BoltState {
         }
     }
 
-    /// Takes changes as far as they can go. Unless the run is `open`, none begins.
+    /// Moves changes on as far as they can go. None begins unless `open` is true, which means that
+    /// the run is not ending.
     pub fn advance_changes(&mut self, cx: &mut Context, open: bool) {
         if open && !self.is_changing() {
             self.tune(cx);
@@ -136,7 +140,8 @@ impl BoltState {
         }
     }
 
-    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
+    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it
+    /// returns true.
     pub fn renew(&mut self, cx: &mut Context) -> bool {
         if self.change.is_some() {
             return false;
@@ -157,7 +162,8 @@ impl BoltState {
         true
     }
 
-    /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
+    /// Handles the exit of a replacement by cancelling its change, if the old tasks have not begun
+    /// to drain. Returns any other exit.
     pub(super) fn replacement_exited(
         &mut self,
         cx: &mut Context,
@@ -183,7 +189,7 @@ impl BoltState {
         None
     }
 
-    /// Begins a step; for a restart, the one at `lane`.
+    /// Begins a step. For a rolling restart, `lane` is the one to replace.
     pub(super) fn begin_change(
         &mut self,
         cx: &mut Context,
@@ -195,10 +201,11 @@ impl BoltState {
         let keyed =
             |grouping: &Grouping| matches!(grouping, Grouping::Fields(_) | Grouping::PartialKey(_));
         let (retiring, replacements) = match goal {
-            // Each step costs a gap between batches.
+            // Each step costs a gap between batches, so replace all tasks in one.
             Goal::Restart if cx.plan.exactly_once.is_some() => (0..now, 0..now),
             Goal::Restart => (lane..lane + 1, lane..lane + 1),
-            // Keys move, so a process that stayed could remember what is no longer true of one.
+            // Keys move between tasks. Replace them all, since a process that stayed could hold
+            // stale state for a key.
             Goal::Scale(tasks) if tasks != now && self.has_input(cx, keyed) => (0..now, 0..tasks),
             Goal::Scale(tasks) => (tasks.min(now)..now, now..tasks),
         };
@@ -265,6 +272,7 @@ impl BoltState {
         over
     }
 
+    /// Gives the replacements their lanes, and then replies or begins the next step.
     fn switch(
         &mut self,
         cx: &mut Context,

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use polybolt_core::TupleId;
 
-/// The ids of a task's `complete`s since it last settled. They are held like tuples, but are not counted as such.
+/// The ids of a task's `complete`s since it last settled. They are held like tuples, but are not
+/// counted as such.
 #[derive(Debug, Default)]
 pub struct Completes(Vec<TupleId>);
 

@@ -1,4 +1,4 @@
-//! Accounting for what a bolt's process had when it ended.
+//! Deciding what happens to the tuples that a bolt's process had when it ended.
 
 use std::mem;
 
@@ -14,7 +14,8 @@ use crate::queue::Span;
 use crate::tracker::Tree;
 
 impl BoltTask {
-    /// `last_crash` is the bolt's, whichever task it was.
+    /// Fails the tuples that it had read, and requeues the rest. `last_crash` is shared by all of
+    /// the bolt's tasks.
     pub fn exited(&mut self, cx: &mut Context, exit: Exit, last_crash: &mut Option<Time>) {
         self.flush_pending_failure(cx);
         let death = self.child.exited(cx, exit);
@@ -29,7 +30,8 @@ impl BoltTask {
         } else if work.in_flight.is_empty() {
             if work.ticks.finals > 0 { CrashCause::WhileFinishing } else { CrashCause::Unknown }
         } else {
-            // A tuple that kills its bolt some time after it was read does so within `hold_timeout`.
+            // A tuple may crash its bolt some time after it was read, but no later than
+            // `hold_timeout`. So crashes that close together count as repeated.
             let repeated = last_crash
                 .replace(cx.now)
                 .is_some_and(|before| cx.now - before <= self.hold_timeout);
@@ -47,7 +49,7 @@ impl BoltTask {
         }
     }
 
-    /// Charges the tuple of a trial of one, if nothing else can have been the cause.
+    /// Charges a suspect that was retried alone, if nothing else can have caused the crash.
     fn charge_lone_suspect(&self, cx: &mut Context, work: &mut BoltSession, death: &Death) -> bool {
         let Some(ids) = work
             .isolated
@@ -69,7 +71,7 @@ impl BoltTask {
         !culprit.is_empty()
     }
 
-    /// Replays the held suspects, and returns how they and the unread ones are to be delivered.
+    /// Fails the held tuples as suspects. Returns the hint for them and for the unread ones.
     fn fail_suspects(
         &self,
         cx: &mut Context,
@@ -102,7 +104,8 @@ impl BoltTask {
         self.fail(cx, trees, format!("its task {}", death.with_last_words()), kind);
     }
 
-    /// Shuffled tuples need not wait for this task to come back.
+    /// Puts unread tuples back. Shuffled ones go to the shared queue, so that they need not wait
+    /// for this task's restart.
     fn requeue(&self, cx: &mut Context, span: Span) {
         let mut inputs = cx.plan.component(self.child.component).inputs.iter();
         let shuffled = inputs.any(|input| {

@@ -1,4 +1,4 @@
-//! Sharing the tuples that wait for a bolt among its tasks.
+//! Dispatching a bolt's queued tuples to its tasks.
 
 use super::BoltState;
 use super::throttle::Throttle;
@@ -7,7 +7,8 @@ use crate::context::Context;
 impl BoltState {
     /// Sends each task what it has room for: a frame at a time in turn, and idle tasks first.
     ///
-    /// With `hurry`, partial batches do not wait for their age.
+    /// With `flush_early`, a partial batch is handled at once instead of waiting until it is old
+    /// enough.
     pub fn feed(&mut self, cx: &mut Context, flush_early: bool) {
         if let Some(throttle) = &mut self.throttle {
             throttle.refresh(cx.now, self.tasks.iter().map(|task| task.work.unhandled()).sum());

@@ -1,4 +1,4 @@
-//! What a bolt's task is sent: tuples, trials of suspects, ticks, heartbeats, and the steps of its end.
+//! What a bolt's task is sent: tuples, isolated retries, ticks, heartbeats and flushes.
 
 use std::time::Duration;
 
@@ -13,16 +13,17 @@ use crate::queue::{Load, Span, SpanQueue};
 
 /// A classic bolt gets a heartbeat this often, as on Storm.
 const HEARTBEAT_PERIOD: Duration = Duration::from_secs(1);
-/// And one this soon, when it has fallen silent with work that no heartbeat follows.
+/// It also gets one after this much silence, if it was sent tuples since its last heartbeat.
 const HEARTBEAT_AFTER_SILENCE: Duration = Duration::from_millis(50);
-/// How long a bolt may need to answer by itself for tuples that it keeps, as from a timer of its own.
+/// How long to wait for a bolt to ack tuples that it keeps, for example from a timer of its own.
 const LATE_ACK_GRACE: Duration = Duration::from_secs(5);
 const FIRST_TICK_REPEAT: Duration = Duration::from_millis(10);
 const MAX_TICK_REPEAT: Duration = Duration::from_millis(500);
 const REMEMBERED_TICKS: usize = 64;
 
 impl BoltTask {
-    /// Sends one frame or one trial, if there is room: at most `allowance` tuples, and `share` from the shared queue.
+    /// Sends one frame or one isolated retry, and returns whether it did. It sends at most
+    /// `allowance` tuples, and takes at most `share` from the shared queue.
     pub fn feed(&mut self, cx: &mut Context, share: usize, allowance: usize) -> bool {
         self.work.flow.adjust();
         let inbox = cx.router.inbox_mut(self.child.component);
@@ -74,7 +75,7 @@ impl BoltTask {
             // At the end only final ticks are sent, or a slow tick handler would never be done.
             let finishing = std::mem::take(&mut self.work.ticks.finishing);
             let next_at = *self.work.ticks.next_at.get_or_insert(cx.now + period);
-            // `handled` will not do here: it stays behind while a partial batch waits.
+            // Go by `read`, because `handled` stays behind while a partial batch waits.
             if self.is_past_last_tick(self.work.in_flight.read()) && cx.due(next_at) {
                 // Ticks that were missed merge into this one.
                 let next_at = if cx.now - next_at < period { next_at } else { cx.now } + period;
@@ -88,7 +89,7 @@ impl BoltTask {
         if self.is_classic() {
             let (covered, sent_at) = self.work.heartbeat;
             let uncovered = covered.max(self.work.handled) < self.work.in_flight.sent();
-            // One that is idle and answers nothing is not sent a growing pile.
+            // Do not pile heartbeats up on an idle bolt that does not answer them.
             let awaited = !self.work.all_handled() || self.child.last_seen_at >= sent_at;
             if uncovered
                 && self.child.clock_reached(cx, self.child.last_seen_at + HEARTBEAT_AFTER_SILENCE)
@@ -99,7 +100,7 @@ impl BoltTask {
         }
     }
 
-    /// Has it handle all that it was sent, and say so.
+    /// Asks it to handle all that it was sent, and to report that.
     pub fn flush(&mut self, cx: &mut Context) {
         let sent = self.work.in_flight.sent();
         if self.child.is_ready() && !self.work.all_handled() && self.work.flushed < sent {
@@ -109,7 +110,8 @@ impl BoltTask {
         }
     }
 
-    /// Gives it its final ticks, now that it has had all its input. Returns whether it has said all that it will.
+    /// Sends final ticks, now that it has had all its input. Returns whether it has nothing more to
+    /// emit or ack.
     pub fn finish(&mut self, cx: &mut Context, records_open: bool) -> bool {
         if !self.child.is_ready() {
             return matches!(self.child.state, ProcessState::Closing | ProcessState::Closed);
@@ -136,7 +138,7 @@ impl BoltTask {
         self.work.all_handled() && self.work.pending_failure.is_none() && (!keeps || keeps_for_good)
     }
 
-    /// Sends a group of suspects once the task has nothing else that could take the blame.
+    /// Sends a group of suspects, once the task has no other tuple that could cause a failure.
     fn retry_in_isolation(
         &mut self,
         cx: &mut Context,
@@ -204,7 +206,7 @@ impl BoltTask {
         self.heartbeat(cx);
     }
 
-    /// Silence counts from when it is given work, not from when it last spoke.
+    /// Starts the timeouts of an idle task, so that they count from when it is given work.
     pub(super) fn start_clocks(&mut self, cx: &Context) {
         if !self.work.has_unread() {
             self.child.last_seen_at = self.child.clock(cx);

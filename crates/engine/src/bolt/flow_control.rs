@@ -1,6 +1,7 @@
-//! How many unread tuples a task is given: about what it reads in 25 ms.
+//! Flow control: a task may have about as many unread tuples as it reads in 25 ms.
 //!
-//! That keeps a fast bolt busy while the host is away, and leaves a slow one with no pile that another task could have had.
+//! That keeps a fast bolt busy while the host does other work. A slow one gets no backlog that
+//! another task could have handled.
 
 use std::time::Duration;
 
@@ -45,7 +46,8 @@ impl FlowControl {
         self.window
     }
 
-    /// What the next frame may hold, given what is unread and how many tuples wait. It is nothing rather than a sliver.
+    /// What the next frame may hold, given what is unread and how many tuples wait. It is zero if
+    /// only a tiny frame would fit.
     pub fn frame(&self, unread: Load, waiting: usize) -> Load {
         let room = Load { tuples: self.window, bytes: WINDOW_BYTES }.minus(unread);
         let frame = Load { tuples: self.window.div_ceil(2), bytes: FRAME.bytes }.min(FRAME);
@@ -64,14 +66,14 @@ impl FlowControl {
         self.busy_since = more_unread.then_some(now);
     }
 
-    /// Sets the window anew once there is enough to go by.
+    /// Resizes the window, once enough has been measured.
     pub fn adjust(&mut self) {
         if self.read < self.window && self.spent < HORIZON {
             return;
         }
         let measured =
             (self.read as u128 * HORIZON.as_micros() / self.spent.as_micros().max(1)) as usize;
-        // One short hiccup says little about the bolt.
+        // A short stall says little about the bolt, so it at most halves the window.
         let lowest = if self.spent < HORIZON * 10 { self.window / 2 } else { 0 };
         self.window = measured.clamp(lowest, self.window * GROWTH).min(MAX_TUPLES).max(self.least);
         self.read = 0;

@@ -1,4 +1,4 @@
-//! What a bolt's task says: emits, acks and fails.
+//! Handling the messages of a bolt's task: emits, acks and fails.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,7 +16,7 @@ use crate::queue::Span;
 use crate::router::Address;
 use crate::tracker::Tree;
 
-/// How long after a classic `fail` another may still belong to its batch.
+/// Classic `fail`s that come within this of one another count as one failed batch.
 const FAILURE_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// The bounds of the wait that a `Retry` may ask for.
 const MIN_RETRY_WAIT: Duration = Duration::from_millis(1);
@@ -118,7 +118,7 @@ impl BoltTask {
         }
     }
 
-    /// It is past its last failure, so an exit now would be a crash.
+    /// The task has moved on from its last failure, so that failure no longer explains an exit.
     fn end_failure(&mut self, cx: &mut Context) {
         self.flush_pending_failure(cx);
         if self.child.is_ready() {
@@ -126,7 +126,8 @@ impl BoltTask {
         }
     }
 
-    /// A batch is split before anyone gets the verdict.
+    /// Tuples of several trees that fail together become suspects, so that only the culprit is
+    /// charged.
     fn fail_together(&self, cx: &mut Context, trees: &[Tree], error: String, kind: FailureKind) {
         let several = trees.windows(2).any(|pair| pair[0] != pair[1]);
         self.fail(
@@ -137,7 +138,7 @@ impl BoltTask {
         );
     }
 
-    /// Takes the tuples among `ids` out of the task's custody, and returns how many they were.
+    /// Removes the tuples among `ids` from the in-flight set, and returns how many they were.
     fn answer(
         &mut self,
         cx: &mut Context,
@@ -165,12 +166,15 @@ impl BoltTask {
         taken
     }
 
+    /// Whether an answer for unknown ids needs no warning: they are ticks, or the host has failed
+    /// them itself.
     fn is_harmless(&self, ids: &Range<TupleId>, unknown: u64) -> bool {
         let ticks = self.work.ticks.recent.iter().filter(|tick| ids.contains(tick)).count();
         ids.start < self.work.host_failed_below || ticks as u64 >= unknown
     }
 
-    /// To name an id, a task must have read it; a classic one has then also handled those before.
+    /// A task that names an id must have read it. A classic one must also have handled those before
+    /// it.
     fn note_mentioned(&mut self, cx: &mut Context, id: TupleId) {
         if id < self.work.in_flight.sent() {
             self.advance(cx, id + 1);

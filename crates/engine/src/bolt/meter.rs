@@ -16,7 +16,7 @@ pub struct TaskMeter {
     busy: Duration,
     occupied: Duration,
     stuck: StuckTimer,
-    /// What a tuple takes when the host's reading does not get in the way.
+    /// The usual time for a tuple, measured while the host was reading the task.
     usual: Duration,
 }
 
@@ -30,23 +30,23 @@ pub struct BoltMeter {
     pub throttled: Duration,
 }
 
-/// Handler time of one process that is not yet shared out among tuples.
+/// Handler time of one process that is not yet attributed to tuples.
 #[derive(Debug, Default)]
 pub struct Stopwatch {
-    /// Tuples sent, those among them that are known to be handled, and those that have had their share.
+    /// Counts of tuples: sent, known to be handled, and already timed.
     pub given: u64,
     handled: u64,
     timed: u64,
     reported: Duration,
     has_reported: bool,
     estimated: Duration,
-    /// So many of the next estimates cover work that was done while the host was not reading.
+    /// This many of the next estimates cover time when reads were paused, so they are not used.
     doubtful: u8,
 }
 
 impl Stopwatch {
     pub fn report(&mut self, busy: Duration) {
-        // No child can make the sums overflow.
+        // Capped, so that no child can make the sums overflow.
         self.reported += busy.min(Duration::from_secs(86_400));
         self.has_reported = true;
     }
@@ -57,12 +57,13 @@ impl Stopwatch {
 pub struct Workload {
     pub executed: u64,
     pub unhandled: usize,
-    /// Those of the unhandled that no handler can have begun.
+    /// Those of the unhandled that no handler can have started yet.
     pub waiting: usize,
 }
 
 impl BoltSession {
-    /// At most this many tuples are still to be handled: `handled` and the answers each set a bound.
+    /// An upper bound on the tuples still to be handled. Both `handled` and the acks and fails
+    /// limit it.
     pub fn unhandled(&self) -> usize {
         let open = self.in_flight.held() + self.in_flight.unread().tuples;
         open.min((self.in_flight.sent() - self.handled) as usize)
@@ -75,7 +76,7 @@ impl BoltTask {
         if self.is_classic() { 1 } else { self.concurrency }
     }
 
-    /// Shares the handler time so far among the tuples that were handled in it.
+    /// Divides the handler time so far among the tuples that were handled in it.
     pub fn account_time(&mut self, bolt: &mut BoltMeter) {
         let unhandled = self.work.unhandled();
         let watch = &mut self.work.stopwatch;

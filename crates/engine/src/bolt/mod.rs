@@ -37,7 +37,7 @@ use crate::tracker::Tree;
 pub struct BoltState {
     id: ComponentId,
     settings: polybolt_core::plan::BoltSpec,
-    /// The id of each lane that it has ever had, rising.
+    /// The task id of each lane that it has ever had, rising.
     ids: Vec<TaskId>,
     tasks: Vec<BoltTask>,
     /// The task that is offered shuffled tuples first.
@@ -47,7 +47,7 @@ pub struct BoltState {
     throttle: Option<Throttle>,
     change: Option<TaskChange>,
     requested: VecDeque<(RequestId, Goal)>,
-    /// Its processes are closing, for new ones to follow.
+    /// Its processes are closing, and new ones start once all have.
     is_renewing: bool,
     tuner: Tuner,
     sampler: Sampler,
@@ -115,7 +115,8 @@ impl BoltState {
         }
     }
 
-    /// Moves towards the end, given that nothing more comes from upstream. Returns whether nothing more will come from here.
+    /// Finishes its work, now that upstream has finished. Returns whether it has nothing more to
+    /// emit.
     pub fn finish(&mut self, cx: &mut Context, records_open: bool) -> bool {
         if self.children().all(Child::is_closed) {
             return true;
@@ -141,7 +142,8 @@ impl BoltState {
     }
 }
 
-/// Word of a start that failed may still be addressed to an understudy that has taken over since.
+/// Finds the task at an address. A start-up failure can arrive under a replacement's address after
+/// it has taken over the task.
 fn task_at<'t>(
     tasks: &'t mut [BoltTask],
     change: &'t mut Option<TaskChange>,

@@ -6,12 +6,14 @@ use super::task::BoltTask;
 use crate::context::Context;
 use crate::queue::{Span, SpanQueue};
 
-/// Every word of a sentence has the sentence's headers, so origins can outweigh their tuples, and get bounds of their own.
+/// Origins have bounds of their own, because they can outweigh their tuples. For example, each word
+/// split from a sentence carries all of the sentence's headers.
 const FRAME_BYTES: usize = 128 << 10;
 const WINDOW_BYTES: usize = 1 << 20;
 
 impl BoltTask {
-    /// How many of the first `most` tuples of the queue may be sent now, for the size of their origins.
+    /// How many of the queue's first `most` tuples may be sent now, given the size of their
+    /// origins.
     pub fn room_for_origins(&self, cx: &Context, queue: &SpanQueue, most: usize) -> usize {
         if !cx.tracker.has_origins() || self.is_classic() {
             return most;
@@ -27,7 +29,8 @@ impl BoltTask {
         fitting.count()
     }
 
-    /// The origin of each tuple, if any has one and the task can be told.
+    /// The origin of each tuple. It is `None` if none has one, or the task is classic and cannot
+    /// receive them.
     pub fn origins(&mut self, cx: &Context, spans: &[Span]) -> Option<Vec<Option<Carried>>> {
         if !cx.tracker.has_origins() || self.is_classic() {
             return None;

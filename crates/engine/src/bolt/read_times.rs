@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use polybolt_core::{Time, TupleId};
 
-/// A tuple may be held this fraction of the timeout too long; in return there are only so many marks.
+/// Read times are grouped into this many marks per timeout. That bounds memory, and a timeout fires
+/// at most one mark late.
 const MARKS_PER_TIMEOUT: u32 = 32;
 
 #[derive(Debug)]
@@ -30,12 +31,12 @@ impl ReadTimes {
         }
     }
 
-    /// The ids below `end` need no more watching.
+    /// Drops the marks of the ids below `end`.
     pub fn forget(&mut self, end: TupleId) {
         while self.0.pop_front_if(|mark| mark.end <= end).is_some() {}
     }
 
-    /// The end of the ids that were read at times for which `overdue` holds.
+    /// Drops the marks whose time is `overdue`, and returns the end of their ids.
     pub fn expire(&mut self, mut overdue: impl FnMut(Time) -> bool) -> Option<TupleId> {
         std::iter::from_fn(|| self.0.pop_front_if(|mark| overdue(mark.latest)))
             .last()

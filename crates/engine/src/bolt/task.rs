@@ -20,7 +20,7 @@ use crate::tracker::Tree;
 #[derive(Debug)]
 pub struct BoltTask {
     pub child: Child,
-    /// Its place among the bolt's tasks.
+    /// Its index among the bolt's tasks, and so of its queue.
     pub lane: usize,
     pub tick: Option<Duration>,
     /// Under `concurrency: auto`, the most tuples that it is given to handle at once.
@@ -30,7 +30,8 @@ pub struct BoltTask {
     pub meter: TaskMeter,
 }
 
-/// All that belongs to one process, and goes with it. Times are on the child's clock unless they say otherwise.
+/// The state of one process. A restart resets it. Times are on the child's clock unless they say
+/// otherwise.
 #[derive(Debug)]
 pub struct BoltSession {
     pub in_flight: InFlight,
@@ -45,18 +46,23 @@ pub struct BoltSession {
     pub active_at: Time,
     pub isolated: Option<IsolatedRetry>,
     pub pending_failure: Option<PendingFailure>,
-    /// Its last word was a failure, or the engine has blamed a tuple and killed it: its exit needs no suspects.
+    /// An exit now makes no suspects: its last message was a failure, or the engine has charged a
+    /// tuple and killed it.
     pub explained: bool,
-    /// The host has failed ids below this itself, so a late answer for one is no slip.
+    /// The host has failed ids below this itself, so a late answer for one is no protocol
+    /// violation.
     pub host_failed_below: TupleId,
+    /// The runtime has been asked whether the process has taken its input.
     pub probing: bool,
+    /// Its own lane and the shared queue take turns.
     pub takes_shared_next: bool,
     /// The mean size of the origins in the last frame.
     pub origin_size: usize,
     pub ticks: Ticks,
     pub completes: Completes,
-    /// The ids sent before the last flush, and before the last heartbeat.
+    /// How many ids had been sent at the last flush.
     pub flushed: TupleId,
+    /// How many ids had been sent at the last heartbeat, and when that was.
     pub heartbeat: (TupleId, Time),
 }
 
@@ -67,7 +73,8 @@ pub struct IsolatedRetry {
     pub until_acked: bool,
 }
 
-/// Classic fails come one by one. Those after an `error` wait here until it is clear whether they are a batch.
+/// Classic `fail`s come one by one. Those after an `error` wait here, until it is clear whether a
+/// whole batch failed.
 #[derive(Debug)]
 pub struct PendingFailure {
     pub trees: Vec<Tree>,
@@ -82,7 +89,7 @@ pub struct Ticks {
     pub next_at: Option<Time>,
     /// The latest ids that were ticks, oldest first.
     pub recent: VecDeque<TupleId>,
-    /// It was being finished in the last round.
+    /// The task was asked to finish in the last round, so periodic ticks are skipped.
     pub finishing: bool,
     /// Final ticks since its last input, and when the last was sent.
     pub finals: u32,
@@ -183,7 +190,8 @@ impl BoltTask {
         }
     }
 
-    /// A task that has taken its only tuple has no unread work, though a busy handler cannot say so.
+    /// Handles the answer to a probe. A busy handler cannot report that it has read its only tuple,
+    /// but an empty pipe shows that it has.
     pub fn probed(&mut self, cx: &mut Context, input_taken: bool) {
         if input_taken {
             self.advance(cx, self.work.in_flight.read() + 1);
@@ -210,7 +218,7 @@ impl BoltTask {
                 self.child.kill(cx, why)
             }
         } else if self.child.due(cx, work.progressed_at + self.hold_timeout) {
-            // Some thread of it may be talking while the handler hangs.
+            // Another thread may keep sending messages while the handler hangs.
             let limit = humantime::format_duration(self.hold_timeout);
             self.child.kill(cx, format!("it finished no tuple for {limit} (`hold_timeout`)"));
         }
@@ -235,7 +243,7 @@ impl BoltTask {
             self.child
                 .kill(cx, format!("a handler was still running after {limit} (`hold_timeout`)"));
         }
-        // Many of Storm's bolts never ack what nobody tracks.
+        // Many Storm bolts never ack untracked tuples, so those do not count as failures.
         kept.retain(|&tree| tree != Tree::UNTRACKED);
         cx.totals[self.child.component.0].failed += kept.len() as u64;
         self.fail(

@@ -1,8 +1,9 @@
 //! A bolt's `rate_limit`.
 //!
-//! The host cannot see when a handler makes its call, only that it is after the tuple was sent and before it is reported
-//! as handled. So a tuple takes a permit when it is sent, and the permit comes back a whole period after that report.
-//! However long tuples wait in a pipe, no period then holds more calls than there are permits.
+//! The host cannot see when a handler makes its call. It knows only that the call is after the
+//! tuple was sent and before it is reported as handled. So a tuple takes a permit when it is sent,
+//! and the permit comes back a whole period after that report. However long tuples wait in a pipe,
+//! no period then holds more calls than there are permits.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -14,9 +15,10 @@ use crate::context::Context;
 
 /// Tuples are also spread over the period: at most this fraction of the permits goes at once.
 const BURSTS_PER_PERIOD: usize = 20;
-/// Permits that are handed in this close together come back together, which bounds the list.
+/// Permits that are used within this fraction of a period come back together, which bounds the
+/// list.
 const MARKS_PER_PERIOD: u32 = 1000;
-/// A queue is sized by what the limit lets through in this time, or the end would wait for a long one.
+/// A queue holds what the limit lets through in this time. A longer one would delay shutdown.
 const QUEUE_HORIZON: Duration = Duration::from_millis(250);
 
 #[derive(Debug)]
@@ -39,7 +41,7 @@ impl Throttle {
         Self { limit, out: 0, returning, free, credit: 0.0, credited_at: Time(0) }
     }
 
-    /// Brings the books up to date, given how many tuples the bolt has yet to handle.
+    /// Updates the permits, given how many tuples the bolt has yet to handle.
     pub fn refresh(&mut self, now: Time, unhandled: usize) {
         let RateLimit { count, period } = self.limit;
         if let handled @ 1.. = self.out.saturating_sub(unhandled) {
@@ -52,7 +54,7 @@ impl Throttle {
         while let Some((_, permits)) = self.returning.pop_front_if(|(until, _)| *until <= now) {
             self.free += permits;
         }
-        // One more than a burst, so that a timer's lateness is not lost.
+        // Allow just under one more than a burst, so that a late timer loses no credit.
         let most = (count / BURSTS_PER_PERIOD).max(1) as f64 + 0.999;
         self.credit = (self.credit + self.tuples_in(now - self.credited_at)).min(most);
         self.credited_at = now;
@@ -69,7 +71,7 @@ impl Throttle {
         self.credit -= tuples as f64;
     }
 
-    /// Has the engine woken when there is an allowance again.
+    /// Sets a timer for when there is an allowance again.
     pub fn wait(&self, cx: &mut Context) {
         let RateLimit { count, period } = self.limit;
         if self.credit < 1.0 {

@@ -1,7 +1,8 @@
-//! The choices of `auto`: grow while throughput grows, shrink when idle, never flap.
+//! The policy of `auto`: grow while throughput grows, shrink when idle, and never flap.
 //!
-//! A bolt that has more work than it can do is tried one size up, and the size is kept only if it pays. A try that did not
-//! pay is not repeated until the bolt's speed has changed or a long time has passed, and each such wait is twice the last.
+//! A saturated bolt is tried one size up, and the size is kept only if throughput rises. An
+//! experiment that failed is not repeated until the bolt's speed has changed or a long time has
+//! passed. Each such wait is twice the last.
 
 use std::time::Duration;
 
@@ -10,35 +11,38 @@ use polybolt_core::plan::BoltSpec;
 
 use crate::backoff::backoff;
 
-/// What doubling must add to the throughput.
+/// The share that doubling must add to the throughput.
 const MIN_GAIN: f64 = 0.15;
-/// A bolt whose throughput differs by this share is not the one that was tried.
+/// If throughput has changed by this share, a failed experiment is repeated sooner.
 const CHANGE_THRESHOLD: f64 = 0.3;
 const RETRY_IF_CHANGED: Duration = Duration::from_secs(60);
 const RETRY_ANYWAY: Duration = Duration::from_secs(600);
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(6 * 3600);
-/// How long half of it must have been spare before it shrinks. This doubles whenever it soon has to grow back.
+/// How long half of the capacity must be idle before it shrinks. This doubles whenever a shrink
+/// proves premature.
 const FIRST_IDLE_WAIT: Duration = Duration::from_secs(20);
 const MAX_IDLE_WAIT: Duration = Duration::from_secs(1800);
+/// A shrink was premature if the bolt has to grow again within this time.
 const PREMATURE_WITHIN: Duration = Duration::from_secs(600);
-/// The share of it that is in use after it has shrunk.
+/// The share of the capacity that is in use after a shrink.
 const TARGET_UTILIZATION: f64 = 0.6;
 
-/// In the order in which they are tried: another handler costs less than another process.
+/// What `auto` can set, in the order in which it tries them: another handler costs less than
+/// another process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Knob {
     Concurrency,
     Parallelism,
 }
 
-/// A bolt over a few seconds.
+/// A bolt's load over a few seconds.
 #[derive(Debug, Clone, Copy)]
 pub struct LoadSample {
     /// By [`Knob`].
     pub levels: [usize; 2],
     /// Tuples a second that were handled and did not fail.
     pub rate: f64,
-    /// Tuples waited for it, and for nothing else.
+    /// The bolt was the bottleneck: tuples waited for it, and nothing held it back.
     pub saturated: bool,
     /// The mean number of handlers in use, over all tasks.
     pub in_use: f64,
@@ -51,12 +55,14 @@ pub struct Decision {
     pub why: &'static str,
 }
 
+/// A step up that is being measured against the rate before it.
 #[derive(Debug)]
 struct Experiment {
     knob: Knob,
     from: usize,
     rate: f64,
-    /// One reading has spoken against it. A hiccup can do that, and a try that is given up is not soon repeated.
+    /// One sample has shown no gain. It takes two, because one may be noise and a failed experiment
+    /// is not soon repeated.
     doubted: bool,
 }
 
@@ -71,7 +77,7 @@ impl Experiment {
     }
 }
 
-/// A level from which growing did not pay.
+/// A level from which growing brought no gain.
 #[derive(Debug, Clone, Copy)]
 struct Ceiling {
     level: usize,
@@ -82,10 +88,10 @@ struct Ceiling {
 
 #[derive(Debug, Default)]
 struct KnobState {
-    /// With none, it is not the engine's to turn.
+    /// The upper bound. It is `None` unless the setting is `auto`.
     max: Option<usize>,
     ceiling: Option<Ceiling>,
-    /// The last step paid in full, so the next is a long one.
+    /// Throughput grew almost as much as the last step did, so the next step quadruples.
     long_step: bool,
 }
 
@@ -116,7 +122,7 @@ impl Tuner {
         self.knobs[knob as usize].max.is_some()
     }
 
-    /// Leaves the number of tasks to the user from now on. Returns whether it was the engine's.
+    /// Turns `parallelism: auto` off, and returns whether it was on.
     pub fn pin_parallelism(&mut self) -> bool {
         self.experiment.take_if(|experiment| experiment.knob == Knob::Parallelism);
         self.knobs[Knob::Parallelism as usize].max.take().is_some()
@@ -146,7 +152,7 @@ impl Tuner {
         }
     }
 
-    /// Returns the way back, if the trial did not pay.
+    /// Returns the decision that undoes the experiment, if it brought no gain.
     fn evaluate(
         &mut self,
         now: Time,
@@ -225,7 +231,8 @@ mod tests {
     const MINUTE: u64 = 60;
     const ENDLESS: f64 = 1e9;
 
-    /// Each level with the second at which it was set, for a bolt that can do `speed` at a level and is offered `load` at a time.
+    /// Each level that the tuner sets, with its second. `speed` gives the bolt's throughput at a
+    /// level, and `load` what it is offered at a time.
     fn history(
         knob: Knob,
         seconds: u64,

@@ -1,4 +1,4 @@
-//! Taking readings of a bolt for `auto`, and carrying out what the tuner makes of them.
+//! Sampling a bolt's load for `auto`, and carrying out the tuner's decisions.
 
 use std::time::Duration;
 
@@ -12,13 +12,14 @@ use super::tuner::{Decision, Knob, LoadSample};
 use crate::context::Context;
 
 const CHECK_PERIOD: Duration = Duration::from_millis(250);
-/// What is left out after a change, and what is then measured: a time, and tuples for each handler in use.
+/// The least length of the warm-up after a change, and of a sample: a time, and a number of tuples
+/// for each handler in use.
 const SETTLING: (Duration, f64) = (Duration::from_millis(500), 1.0);
 const MEASURING: (Duration, f64) = (Duration::from_secs(2), 6.0);
-/// Slow handlers are waited for this long.
+/// A sample ends after this long, however few tuples it has seen.
 const MAX_SAMPLE_TIME: Duration = Duration::from_secs(60);
 
-/// A reading that is being taken. Times are in seconds.
+/// A sample that is being taken. Times are in seconds.
 #[derive(Debug, Default)]
 pub struct Sampler {
     settled: bool,
@@ -102,7 +103,7 @@ impl BoltState {
         }
     }
 
-    /// Ends the reading if it has seen enough, and gives it unless it was the one that lets a change settle.
+    /// Ends the sample if it has seen enough. Returns it, unless it was the warm-up after a change.
     fn sample(&mut self, cx: &Context) -> Option<LoadSample> {
         let start = self.sampler.start?;
         let end = self.sums(cx);

@@ -1,4 +1,4 @@
-//! The end of a process, and what follows it.
+//! Handling a process's exit, and deciding when to restart it.
 
 use std::time::Duration;
 
@@ -11,39 +11,40 @@ use crate::measure::LAST_WORDS;
 
 const FIRST_RESTART_WAIT: Duration = Duration::from_millis(100);
 const MAX_RESTART_WAIT: Duration = Duration::from_secs(10);
-/// Starts in a row that may come to nothing before the run fails.
+/// The run fails after this many starts in a row that get nothing done.
 const MAX_FAILED_STARTS: u32 = 5;
 
-/// How a process ended, for its task to account for what it held.
+/// How a process ended. Its task uses this to decide which tuples to fail.
 #[derive(Debug)]
 pub struct Death {
-    /// In words.
+    /// A phrase for messages, such as "exited with status 1".
     pub how: String,
     /// It ended by itself, with no signal and no breach of the protocol.
     pub voluntary: bool,
     /// The engine had killed it.
     pub killed: bool,
-    /// It was expected to go on.
+    /// The engine had not closed or dismissed it.
     pub crash: bool,
+    /// Its standard error, or else its last log line if that was an error.
     last_words: String,
     handshake_hint: Option<&'static str>,
 }
 
-/// What a crash says about the next start.
+/// Why a process crashed, which sets the wait before its restart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CrashCause {
-    /// The child gave its reason and left: start again at once.
+    /// The child reported a failure and then exited. It restarts at once.
     Reported,
-    /// A tuple was charged, and its own back-off sets the pace.
+    /// A tuple was charged. The tuple's own back-off paces the retries.
     Culprit,
-    /// None yet.
+    /// Nothing explains it, so restarts back off.
     Unknown,
-    /// It had no work, and the run is waiting for it to finish.
+    /// It crashed with no tuples, during its final ticks. This counts as a failed start.
     WhileFinishing,
 }
 
 impl Child {
-    /// Takes note of the exit. After a crash the caller goes on to [`restart`](Self::restart).
+    /// Records the exit. After a crash the caller must then call [`restart`](Self::restart).
     pub fn exited(&mut self, cx: &mut Context, Exit { cause, stderr, hint }: Exit) -> Death {
         let killed = self.killed.take();
         let death = Death {
@@ -107,7 +108,7 @@ impl Child {
     }
 
     fn report_close(&self, cx: &mut Context, cause: &ExitCause, death: &Death) {
-        // Storm's clients leave with any status at the end of their input, or not at all.
+        // At the end of their input, Storm's clients exit with any status, or not at all.
         let classic = self.dialect == Dialect::Classic;
         if death.voluntary && (classic || *cause == ExitCause::Status(0)) {
             return;

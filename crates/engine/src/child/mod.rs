@@ -1,4 +1,4 @@
-//! The life of one task's process, bolt or spout: start, silence, close, exit and restart.
+//! The lifecycle of one task's process, bolt or spout: start, timeouts, close, exit and restart.
 
 mod exit;
 
@@ -15,7 +15,7 @@ use crate::context::{Context, Halt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProcessState {
-    /// No process; one starts at this time.
+    /// There is no process, and one starts at this time.
     Down(Time),
     Starting,
     Ready,
@@ -23,10 +23,14 @@ pub enum ProcessState {
     Closing,
     /// It was killed, and no process is to follow.
     Dismissed,
-    /// No process, for good.
+    /// There is no process, and none will start.
     Closed,
 }
 
+/// Supervises one task's process.
+///
+/// Its timeouts run on a clock of its own, which stops while the host is not reading its output. So
+/// back-pressure never times a process out.
 #[derive(Debug)]
 pub struct Child {
     pub task: TaskId,
@@ -34,23 +38,25 @@ pub struct Child {
     pub state: ProcessState,
     pub dialect: Dialect,
     pub was_ever_ready: bool,
-    /// It has started beside the process that does the task's work.
+    /// It runs beside the task's current process, and has not taken over yet.
     is_replacement: bool,
-    /// It is to finish its work and give way to another.
+    /// It gets no more tuples, and closes once it has finished those it has.
     pub is_retiring: bool,
-    /// When it last said anything, or was given something to answer, on its own clock.
+    /// When it last sent a message, or was given something to answer, on its own clock.
     pub last_seen_at: Time,
     timeout: Duration,
     startup_timeout: Duration,
     hold_timeout: Duration,
     /// When it began to start, or to close.
     state_began_at: Time,
+    /// No timeout fires before this, because the process asked for more time.
     extended_to: Time,
     /// Why the engine killed it.
     killed: Option<String>,
-    /// Its last log line, if that was an error: Storm's clients die with one, and nothing on standard error.
+    /// Its last log line, if that was an error. Storm's clients log their fatal error, and write
+    /// nothing to standard error.
     last_error: Option<String>,
-    /// Its clock stands still while the host is not reading it.
+    /// When reads were paused, if they are now, and the sum of the earlier pauses.
     reads_paused_since: Option<Time>,
     reads_paused_for: Duration,
     crashes_in_a_row: u32,
@@ -84,23 +90,24 @@ impl Child {
         }
     }
 
-    /// What the runtime knows its process by.
+    /// The id by which the runtime knows its process. A replacement has one of its own.
     pub fn address(&self) -> TaskId {
         if self.is_replacement { self.task.understudy() } else { self.task }
     }
 
-    /// Before its first start: it is to run beside another, and nothing that goes wrong with its start ends the run.
+    /// Marks it as a replacement, before its first start. A replacement that fails to start does
+    /// not end the run.
     pub fn become_replacement(&mut self) {
         self.is_replacement = true;
         self.was_ever_ready = true;
     }
 
-    /// After an understudy's exit: no process follows.
+    /// Closes a replacement that has exited, so that it is not restarted.
     pub fn give_up(&mut self) {
         self.state = ProcessState::Closed;
     }
 
-    /// Makes an understudy the task's own process, once the `old` one is gone.
+    /// Makes a replacement the task's own process, once the `old` one is gone.
     pub fn take_over(&mut self, cx: &mut Context, old: Option<&Self>, counts_as_restart: bool) {
         self.is_replacement = false;
         self.restarts += old.map_or(0, |old| old.restarts) + u64::from(counts_as_restart);
@@ -108,7 +115,7 @@ impl Child {
         cx.actions.push(Action::Promote(self.task));
     }
 
-    /// Before its first start: it comes after `old`, which closed when asked.
+    /// Takes over the history of `old`, which closed when asked. Call it before the first start.
     pub fn inherit(&mut self, old: &Self) {
         self.was_ever_ready = old.was_ever_ready;
         self.restarts = old.restarts;
@@ -128,7 +135,7 @@ impl Child {
         self.reads_paused_since.is_some()
     }
 
-    /// What bolts' and spouts' tasks have in common.
+    /// The part of a task's snapshot that bolts and spouts share.
     pub fn snapshot(&self) -> TaskSnapshot {
         let state = match self.state {
             ProcessState::Down(_) => TaskState::Down,
@@ -161,7 +168,7 @@ impl Child {
         self.reads_paused_since.is_none() && cx.due(time + self.reads_paused_for)
     }
 
-    /// Whether a timeout at `time` strikes, which an extension puts off.
+    /// Whether a timeout at `time` has expired, allowing for any extension.
     pub fn due(&self, cx: &mut Context, time: Time) -> bool {
         self.clock_reached(cx, time.max(self.extended_to))
     }
@@ -181,7 +188,7 @@ impl Child {
         cx.log(level, topic, self.component, Some(self.task), text);
     }
 
-    /// Takes the messages that mean the same from bolts and spouts, and hands the others back.
+    /// Handles the messages that mean the same from bolts and spouts, and returns any other.
     pub fn handle(&mut self, cx: &mut Context, message: ChildMessage) -> Option<ChildMessage> {
         self.last_seen_at = self.clock(cx);
         match message {
@@ -222,7 +229,7 @@ impl Child {
         None
     }
 
-    /// It has done useful work, so its next crash is a first one.
+    /// Resets the restart back-off, because the process has done useful work.
     pub fn succeeded(&mut self) {
         self.crashes_in_a_row = 0;
         self.failed_starts = 0;
@@ -286,7 +293,7 @@ impl Child {
         }
     }
 
-    /// Ends it with no chance to finish, and at no charge to its tuples. No process follows it.
+    /// Kills it for good. Its tuples are not charged.
     pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
         self.kill(cx, why.to_owned());
         let has_no_process = matches!(self.state, ProcessState::Down(_) | ProcessState::Closed);

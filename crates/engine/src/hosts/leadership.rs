@@ -1,4 +1,4 @@
-//! Being the one active host of a keyed topology, or standing by.
+//! Leader state: being the one active host of a keyed topology, or standing by.
 
 use polybolt_core::plan::{Kind, SourceKind};
 use polybolt_core::{Action, ComponentId, LeaderState, Level, LogCategory, Role, SourceCommand};
@@ -10,7 +10,8 @@ use crate::context::{Context, Halt};
 #[derive(Debug, Default)]
 pub struct Leadership {
     state: LeaderState,
-    /// Its Kafka spouts are in their groups. Doubt alone, as in an outage, takes neither that nor its bolts' memory away.
+    /// Its Kafka spouts are in their consumer groups. While the election is undecided, as in an
+    /// outage, they stay there and the bolts keep their state.
     has_joined: bool,
     /// It has led, and has seen another host lead since.
     is_replaced: bool,
@@ -83,7 +84,8 @@ impl Leadership {
         }
         cx.stands_by = !self.has_joined || self.is_replaced;
         if cx.halt.is_some() && cx.stands_by {
-            // Its bolts have nothing to finish, and their final ticks would speak over the active host's.
+            // A standby's bolts have nothing to finish, and their final ticks could overwrite the
+            // active host's results.
             cx.halt = Some(Halt::Abort);
         }
         if cx.halt.is_none() && (self.state != LeaderState::Leading || self.is_replaced) {

@@ -26,7 +26,7 @@ struct HopStage {
     max_lag: u64,
     lag: Option<u64>,
     is_lagging: bool,
-    /// How many records the reader had read when its bolts were last new.
+    /// How many records the reader had read when its bolts were last renewed.
     renewed_at: u64,
     renewal: Renewal,
 }
@@ -72,7 +72,8 @@ impl HopStage {
         }
     }
 
-    /// The next owner of a key begins only when this one has said its last word on it.
+    /// Holds the rebalance until the old processes have closed, so that a key's next owner starts
+    /// after their last emit.
     fn renew(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
         let ComponentState::Source(reader) = &components[self.reader.0] else { return };
         let is_rebalancing = reader.is_rebalancing();
@@ -92,7 +93,7 @@ impl HopStage {
         }
     }
 
-    /// Waiting ends at half the limit, so that it does not flap.
+    /// The stage before resumes only at half of `max_lag`, so that it does not flap.
     fn note_lag(&mut self, cx: &mut Context, lag: u64) {
         let was_lagging = self.is_lagging;
         self.lag = Some(lag);
@@ -132,7 +133,8 @@ impl Hosts {
         stage.map_or((None, false), |stage| (stage.lag, stage.is_lagging))
     }
 
-    /// Takes note of an event before its component does. It must fail no tree, as the event may take its record away.
+    /// Sees an event before its component does. It must fail no tree, because the event may remove
+    /// that tree's record.
     pub fn handle(&mut self, cx: &mut Context, event: &Event) {
         let (id, lag) = match event {
             Event::LeaderState(state) => {
@@ -154,7 +156,7 @@ impl Hosts {
         }
     }
 
-    /// Renews bolts, and says which components are to be held in this round.
+    /// Renews bolts, and decides which components are suspended in this round.
     pub fn advance(
         &mut self,
         cx: &mut Context,

@@ -1,4 +1,5 @@
-//! Giving bolts new processes, because the keys that the old ones remember may have been on another host.
+//! Restarting bolts when keys have moved between hosts, because what the old processes remember of
+//! them may be stale.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,23 +10,26 @@ use crate::component::ComponentState;
 use crate::context::Context;
 use crate::failure::{FailureCause, FailureKind};
 
-/// How long a bolt may wait for its queue to empty, which it never does if another stage feeds it too.
+/// How long a bolt may wait for its queue to empty. It never empties if another stage feeds the
+/// bolt too.
 const MAX_DRAIN_WAIT: Duration = Duration::from_secs(3);
 
-/// The bolts still to be renewed, upstream first: what one emits in closing reaches the old processes of the next.
+/// The bolts still to be renewed, upstream first. So what one emits while closing reaches the old
+/// processes of the next.
 #[derive(Debug, Default)]
 pub struct Renewal {
     bolts: VecDeque<ComponentId>,
     drain_until: Time,
     is_closing: bool,
-    /// Another host has the keys already, and a final tick or `close` would speak over it.
+    /// Another host has the keys already. The bolts are killed, so that a final tick or `close`
+    /// cannot write stale results.
     is_abrupt: bool,
-    /// A queue did not empty in time, so new processes have been given tuples from before.
+    /// A queue did not empty in time, so the new processes got tuples from before the change.
     pub left_tuples: bool,
 }
 
 impl Renewal {
-    /// Has the bolts finish their work and close.
+    /// Starts a renewal in which the bolts finish their work and close.
     pub fn begin(&mut self, cx: &Context, bolts: &[ComponentId]) {
         if self.is_over() {
             self.bolts.extend(bolts);
@@ -34,7 +38,7 @@ impl Renewal {
         }
     }
 
-    /// Has the bolts killed.
+    /// Starts a renewal in which the bolts are killed.
     pub fn begin_abruptly(&mut self, bolts: &[ComponentId]) {
         *self = Self { bolts: bolts.iter().copied().collect(), is_abrupt: true, ..Self::default() };
     }
@@ -43,7 +47,7 @@ impl Renewal {
         self.bolts.is_empty()
     }
 
-    /// What waits for these bolts, and for the sinks after them, is to be dropped meanwhile.
+    /// If so, the caller drops what is queued for these bolts and for the sinks after them.
     pub fn is_abrupt(&self) -> bool {
         self.is_abrupt
     }

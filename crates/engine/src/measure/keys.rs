@@ -8,7 +8,7 @@ use crate::queue::Span;
 
 const SAMPLE_SIZE: usize = 512;
 const MAX_PER_SPAN: usize = 4;
-/// Fewer than this say nothing.
+/// A smaller sample is too noisy to report.
 const MIN_SAMPLE_SIZE: usize = 32;
 
 /// The hashes of recent keys.
@@ -19,7 +19,8 @@ pub struct KeySample {
 }
 
 impl KeySample {
-    /// Takes a tuple from each part of the span, at a place that keeps step with no pattern in the keys.
+    /// Samples a tuple from each stretch of the span. The position is pseudo-random, so that a
+    /// periodic pattern of keys cannot bias it.
     pub fn draw(&mut self, span: &Span, fields: &[usize], scratch: &mut Vec<u8>) {
         let range = span.slice.range.clone();
         let stride = span.len().div_ceil(MAX_PER_SPAN).max(1);

@@ -1,7 +1,8 @@
 //! What the engine measures, and snapshots of it.
 //!
-//! Nothing changes between two steps. So each step begins by adding the time since the last to whatever was true then,
-//! which gives exact shares of time and, from the lengths of queues, mean waits, at no cost for each tuple.
+//! Nothing changes between two steps. So each step begins by adding the time since the last one to
+//! the conditions that held then. That gives exact shares of time, and mean waits from the lengths
+//! of queues, at no cost per tuple.
 
 mod keys;
 mod reports;

@@ -1,10 +1,11 @@
-//! What a component has said: its latest errors, and its own measurements.
+//! What a component has reported: its latest errors and outage, and its own metrics.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use polybolt_core::{Histogram, Incident, Metric, OwnMetric, TaskId, Time, cut};
 
-/// What follows this in an error is a process's standard error. It may quote records, so it is not kept.
+/// What follows this in an error is a process's standard error. It may quote records, so it is not
+/// kept.
 pub const LAST_WORDS: &str = ". Its last words:\n";
 const ERRORS_KEPT: usize = 5;
 /// The most that a snapshot or a reply shows of one text.
@@ -19,7 +20,7 @@ pub struct ComponentReports {
     pub metrics: BTreeMap<String, OwnMetric>,
 }
 
-/// Why news of a metric is not taken.
+/// Why an update of a metric is dropped.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 enum MetricError {
     #[error("a name may have {MAX_METRIC_NAME_BYTES} bytes")]
@@ -57,7 +58,7 @@ impl ComponentReports {
         })
     }
 
-    /// Drops the gauges of a task that is no more.
+    /// Drops the gauges of a task that was scaled away.
     pub fn forget(&mut self, task: TaskId) {
         for metric in self.metrics.values_mut() {
             if let OwnMetric::Gauge(values) = metric {

@@ -13,11 +13,13 @@ use crate::component::ComponentState;
 use crate::stalls::locate;
 use crate::tracker::Tree;
 
-/// Finding a record means looking at every tuple, and a younger one has moved on before anyone reads where it was.
+/// Locating a record scans every tuple. A younger record is not worth it: it will have moved on
+/// before anyone looks.
 const MIN_AGE_TO_LOCATE: Duration = Duration::from_secs(1);
 
 impl Engine {
-    /// All that is measured, as of the last step. It looks at every unfinished record, so about one a second is right.
+    /// Every measurement, as of the last step. It scans all unfinished records, so call it about
+    /// once a second.
     pub fn snapshot(&mut self) -> Snapshot {
         self.meters.elapse(&self.cx, &mut self.components, self.cx.now);
         self.totals();

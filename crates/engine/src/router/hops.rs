@@ -1,4 +1,5 @@
-//! The two ends of a hop: tuples become records of an internal topic, and records become those tuples again.
+//! The two ends of a hop: tuples become records of an internal topic, and records become those
+//! tuples again.
 
 use polybolt_core::plan::{Grouping, Input, Plan, Scope};
 use polybolt_core::value::{self, Tuples, write};
@@ -8,7 +9,7 @@ use super::{Router, StreamRoute};
 use crate::queue::Span;
 use crate::tracker::AckTracker;
 
-/// The names that a hop's records give as their sender's.
+/// The component and the stream that a hop's records name as their sender.
 #[derive(Debug, Clone)]
 pub struct HopSender {
     component: String,
@@ -21,7 +22,8 @@ impl HopSender {
         Self { component: from.name.clone(), stream: from.outputs[input.stream.0].name.clone() }
     }
 
-    /// Makes each tuple a record: its key's hash, which chooses the partition, and its value.
+    /// Wraps each tuple as a record. The record's key is the hash of the tuple's key, so it chooses
+    /// the partition.
     pub(super) fn wrap(&self, span: &Span, grouping: &Grouping, tracker: &AckTracker) -> Span {
         let fields = if let Grouping::Fields(fields) = grouping { &fields[..] } else { &[] };
         let component = self.component.as_str();

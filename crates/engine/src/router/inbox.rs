@@ -1,4 +1,4 @@
-//! The queues in front of a component: how much they hold, and which takes a key.
+//! The queues in front of a component: how much they hold, and which one takes a key.
 
 use std::mem;
 
@@ -15,20 +15,22 @@ const SHARDS: u64 = 4096;
 /// What may wait for one component, shared among its tasks' queues.
 const QUEUE_BYTES: usize = 4 << 20;
 const MIN_QUEUE_BYTES: usize = 128 << 10;
-/// A queue holds this many of its task's windows, so a slow bolt has little waiting when the run must end.
+/// A queue holds this many of its task's windows. So a slow bolt has a short queue, which drains
+/// quickly at shutdown.
 const QUEUED_WINDOWS: usize = 4;
 const MIN_QUEUE_TUPLES: usize = 16;
-/// Under `ordered: key` a queued tuple keeps its key, so a deep queue only makes more records wait in line.
+/// Under `ordered: key` a queued tuple blocks its key, so a deep queue only makes more records
+/// wait.
 const ORDERED_QUEUE_TUPLES: usize = 4096;
 
-/// The queue of one task.
+/// The queue of one task. A lane's index is the task's position in its component.
 #[derive(Debug)]
 pub struct Lane {
     pub(super) task: TaskId,
     pub queue: SpanQueue,
-    /// How many unread tuples the task is given.
+    /// How many unread tuples the task may have.
     pub window: usize,
-    /// How many it got by partial key.
+    /// How many tuples the grouping `partial_key` has sent here.
     chosen: u64,
 }
 
@@ -52,10 +54,12 @@ pub struct Inbox {
     pub gate: Gate,
     /// The lane of each shard.
     shards: Vec<u32>,
+    /// Its tasks handle tuples concurrently, so they need each tuple's key to keep a key in order.
     pub(super) wants_keys: bool,
     /// The most tuples that may wait for one task, however fast it is.
     max_depth: usize,
     pub(super) keys: KeySample,
+    /// Rotates the choice among lanes that are equally short.
     turn: usize,
 }
 
@@ -90,7 +94,7 @@ impl Inbox {
         self.shared.len() + self.lanes.iter().map(|lane| lane.queue.len()).sum::<usize>()
     }
 
-    /// The lane of the commonest key of late, and its share.
+    /// The lane of the commonest recent key, and that key's share of the tuples.
     pub fn top_key(&self) -> Option<(usize, f64)> {
         self.keys.top().map(|(hash, share)| (self.lane_of_shard(hash), share))
     }
@@ -150,6 +154,7 @@ impl Inbox {
         self.shards[(hash % SHARDS) as usize] as usize
     }
 
+    /// Chooses the less used of the two lanes that a key may go to.
     pub(super) fn lane_of_partial_key(&mut self, hash: u64) -> usize {
         let count = self.lanes.len();
         let first = self.lane_of_shard(hash);

@@ -39,7 +39,7 @@ impl StreamRoute {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Address {
     pub direct: Option<u64>,
-    /// Even shuffled tuples get a task at once, because the emitter waits to hear which.
+    /// The emitter waits for the task ids, so even shuffled tuples get a task at once.
     pub bind: bool,
 }
 
@@ -110,7 +110,7 @@ impl Router {
     pub fn open_gate(&mut self, component: ComponentId) {
         let Inbox { gate, lanes, .. } = self.inbox_mut(component);
         gate.shut = false;
-        // What a tick emitted between batches may be older than a change of the lanes.
+        // A tick may have emitted between batches, before the number of lanes changed.
         let count = lanes.len();
         for (lane, span) in gate.take(gate.txid) {
             lanes[lane % count].queue.push(span);
@@ -136,7 +136,8 @@ impl Router {
         routes.find(|route| route.to == to).map_or(0, |route| route.carried)
     }
 
-    /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
+    /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no
+    /// task.
     pub fn copies(&self, sender: Sender) -> usize {
         let copies = |route: &StreamRoute| {
             if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 }
@@ -218,7 +219,7 @@ impl Router {
                         put(inbox, Some(lane), share);
                     }
                 }
-                // A replay of a batch must share it alike.
+                // Shuffle by rank, so that a replay of the batch gives each task the same tuples.
                 Grouping::Shuffle if !single && (txid > 0 || inbox.gate.shut) => {
                     let mut ranks = tracker.ranks();
                     let shares = split(span, false, inbox, |to, tuple, tree| {
@@ -250,7 +251,8 @@ impl Router {
     }
 }
 
-/// Copies each tuple into the share of the lane that `choose` gives with its key's hash, so that no queue pins another's tuples.
+/// Splits a span by lane. `choose` gives each tuple's lane and the hash of its key. Tuples are
+/// copied, so that no queue pins another's buffer.
 fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     span: &Span,
     keep_keys: bool,
@@ -287,7 +289,7 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     )
 }
 
-/// Queues a span, cut wherever its tuples differ in being suspects at this bolt.
+/// Queues a span, split wherever the bisection hint for this bolt changes.
 fn enqueue(queue: &mut SpanQueue, mut span: Span, to: ComponentId, tracker: &AckTracker) {
     while tracker.has_hints()
         && let Some(&first) = span.trees().first()

@@ -1,4 +1,4 @@
-//! Giving an inbox another number of lanes, with the tuples that wait in it.
+//! Changing the number of an inbox's lanes, and moving the tuples that wait in it.
 
 use polybolt_core::plan::{Grouping, Plan};
 use polybolt_core::{ComponentId, TaskId, value};
@@ -8,7 +8,8 @@ use super::{Router, split};
 use crate::tracker::{AckTracker, Tree};
 
 impl Router {
-    /// Returns the trees of the copies that were meant for lanes that are gone, for the caller to release.
+    /// Gives `to` one lane for each of `tasks`. Returns the trees of broadcast copies whose lanes
+    /// are gone, for the caller to release.
     ///
     /// All tuples of a key were in one lane, and go to one, so they stay in order.
     pub fn rescale(

@@ -1,4 +1,5 @@
-//! Telling an outage from bad records: many different records failing in a row is an outage.
+//! The circuit breaker of `retry.breaker`. Many different records that fail in a row are taken for
+//! an outage.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,12 +11,13 @@ use crate::context::Context;
 
 const FIRST_PROBE_WAIT: Duration = Duration::from_millis(50);
 const MAX_PROBE_WAIT: Duration = Duration::from_secs(1);
-/// Probes take more unread records each time, to get past a long run of bad ones.
+/// Each probe takes more unread records than the last, up to this, to get past a long run of bad
+/// ones.
 const MAX_UNREAD_PER_PROBE: usize = 64;
 
 #[derive(Debug)]
 struct OpenState {
-    /// The component whose success ends it; with none, any finished record does.
+    /// The component whose success closes the breaker. With `None`, any finished record does.
     at: Option<ComponentId>,
     probes: u32,
     probe_at: Time,
@@ -26,7 +28,7 @@ pub struct Breaker {
     limit: usize,
     /// The records that have failed at each component since its last success.
     failing: BTreeMap<ComponentId, BTreeSet<(AssignmentId, i64)>>,
-    /// Records that have used up their attempts since one finished.
+    /// How many records have used up their attempts since a record last finished.
     exhausted: usize,
     pause: Option<OpenState>,
 }
@@ -40,7 +42,7 @@ impl Breaker {
         self.pause.is_some()
     }
 
-    /// Notes a charged failure, and returns whether it begins a pause.
+    /// Notes a charged failure, and returns whether the breaker is now open.
     pub fn failed(
         &mut self,
         now: Time,
@@ -51,7 +53,8 @@ impl Breaker {
     ) -> bool {
         let failing = self.failing.entry(at).or_default();
         let record = (record.assignment, record.offset);
-        // Others have succeeded since it first failed, so it is bad itself. Such records' retries bunch up like an outage.
+        // Others have succeeded here since this record first failed, so the record itself is bad.
+        // Do not count its retries: those of bad records bunch up, and would look like an outage.
         if attempt > 1 && !failing.contains(&record) {
             return false;
         }
@@ -64,7 +67,8 @@ impl Breaker {
         self.is_open()
     }
 
-    /// Notes a success at a component, or with `None` of a whole record. Returns whether it ends a pause.
+    /// Notes a success at a component, or with `None` of a whole record. Returns whether that
+    /// closes the breaker.
     #[inline]
     pub fn succeeded(&mut self, at: Option<ComponentId>) -> bool {
         match at {

@@ -1,4 +1,5 @@
-//! Records that have left their page: those that failed, those that wait for their key, and those that outlived their neighbours.
+//! Records that were copied out of their page: pending retries, records that wait for their key,
+//! and slow records that would pin a finished page.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -15,9 +16,9 @@ const OVERHEAD: usize = size_of::<DetachedRecord>();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RecordState {
-    /// For its next try, under this key.
+    /// Its retry is due at this time. The number orders retries that are due together.
     AwaitingRetry(Time, u64),
-    /// For its first try, behind an earlier record of its key.
+    /// Its first attempt waits behind an earlier record of its key.
     AwaitingKey,
     InFlight(Tree),
     /// Its dead letter is being written.
@@ -76,10 +77,11 @@ impl DetachedRecord {
     }
 }
 
+/// The records go by numbers, which are reused.
 #[derive(Debug, Default)]
 pub struct DetachedRecords {
     records: Slab<DetachedRecord>,
-    /// By time, and then in the order in which they failed.
+    /// The pending retries: by due time, and then in the order in which they failed.
     waiting: BTreeMap<(Time, u64), usize>,
     sequence: u64,
     bytes: usize,
@@ -126,7 +128,7 @@ impl DetachedRecords {
         record
     }
 
-    /// Has a record wait until then, whatever it waited for before.
+    /// Schedules a retry, in place of any earlier one.
     pub fn schedule_retry(&mut self, number: usize, until: Time) {
         if let RecordState::AwaitingRetry(until, sequence) = self.records[number].state {
             self.waiting.remove(&(until, sequence));
@@ -136,7 +138,7 @@ impl DetachedRecords {
         self.waiting.insert((until, self.sequence), number);
     }
 
-    /// Takes the record that has waited longest, if `due` holds for its time. The caller sets its new state.
+    /// Takes the earliest retry, if `due` is true of its time. The caller sets its new state.
     pub fn pop_due_retry(&mut self, due: impl FnOnce(Time) -> bool) -> Option<usize> {
         self.waiting.first_entry().filter(|first| due(first.key().0)).map(|first| first.remove())
     }

@@ -70,6 +70,7 @@ impl SourceState {
         );
     }
 
+    /// Schedules the retry of a detached record, or gives it up.
     fn handle_failure(&mut self, cx: &mut Context, number: usize, cause: &Rc<FailureCause>) {
         let retry = self.retry;
         let record = self.detached.get(number);
@@ -124,6 +125,7 @@ impl SourceState {
         }
     }
 
+    /// Sends the record's dead letter. Its offset stays uncommitted until the letter is written.
     fn give_up(&mut self, cx: &mut Context, number: usize, cause: &FailureCause) {
         let record = self.detached.get(number);
         let name = self.partitions.record(record.origin);
@@ -177,7 +179,8 @@ impl FailureCause {
         cx.log(Level::Warn, LogCategory::Failure, self.at, Some(self.task), text);
     }
 
-    /// Says that a record is given up, and returns where its letter goes. If it has no such place, the run fails.
+    /// Logs that a record is given up, and returns the sink for its dead letter. If the spout has
+    /// none, the run fails.
     pub fn log_giving_up(
         &self,
         cx: &mut Context,

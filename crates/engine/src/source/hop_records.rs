@@ -1,4 +1,4 @@
-//! Opening the records that a stage's spout has read.
+//! Decoding the records that a stage reads from its hop back into tuples.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use crate::queue::Span;
 use crate::router::Address;
 use crate::tracker::Tree;
 
-/// Routes a span of a hop's reader as the tuples that its records hold. Returns false for any other span.
+/// If the span comes from a hop's reader, routes the tuples inside its records. Otherwise returns
+/// false.
 pub fn try_route(cx: &mut Context, span: &Span) -> bool {
     let plan = Arc::clone(&cx.plan);
     let reader = span.sender.component;
@@ -22,7 +23,7 @@ pub fn try_route(cx: &mut Context, span: &Span) -> bool {
     for (tuple, &tree) in span.slice.iter().zip(span.trees()) {
         let (input, record) = match open(&plan, inputs, tuple) {
             Ok(opened) => opened,
-            // Nothing is wrong with such a record, so it stays for a host that can read it.
+            // The record is sound, so it stays uncommitted for a host that knows its version.
             Err(HopDecodeError::Record(error @ HopError::Version(_))) => {
                 cx.fail_run(Halt::Abort, reader, &format!("a record cannot be read: {error}"));
                 continue;

@@ -1,4 +1,4 @@
-//! `ordered: key`: which keys are taken, and the records that wait in line for each.
+//! The per-key queues of `ordered: key`: which keys are taken, and the records that wait for each.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 use polybolt_core::RecordKey;
 
-/// The end of a line.
+/// Marks the end of a queue, or an empty one.
 const END: u32 = u32::MAX;
 
 /// Keys are hashes already.
@@ -26,17 +26,17 @@ impl Hasher for IdentityHasher {
 
 #[derive(Debug)]
 struct KeyQueue {
-    /// One for the record that has the key, and one for each failed try of it that still has tuples about.
+    /// One for the record that has the key, and one for each of its orphaned trees.
     holds: u32,
     first: u32,
     last: u32,
 }
 
-/// Records are named by their numbers among the stragglers.
+/// The queues are linked lists of records, which go by their numbers in `DetachedRecords`.
 #[derive(Debug, Default)]
 pub struct KeyQueues {
     queues: HashMap<RecordKey, KeyQueue, BuildHasherDefault<IdentityHasher>>,
-    /// Who is behind each waiting record.
+    /// By record: the next one in its queue.
     next: Vec<u32>,
     /// Records that have been given their keys, and are yet to be sent.
     freed: VecDeque<(usize, RecordKey)>,
@@ -44,7 +44,7 @@ pub struct KeyQueues {
 }
 
 impl KeyQueues {
-    /// How many records are in line or freed.
+    /// How many records are queued or freed.
     pub fn waiting(&self) -> usize {
         self.waiting
     }
@@ -57,7 +57,8 @@ impl KeyQueues {
         self.queues.is_empty()
     }
 
-    /// Brings the lines of these keys into the cache. Here the misses overlap; in `take` and `release` each stalls alone.
+    /// Loads these keys' queues into the CPU cache. In this tight loop the cache misses overlap,
+    /// where `take` and `release` would stall on each in turn.
     #[inline]
     pub fn prefetch(&self, keys: impl Iterator<Item = RecordKey>) {
         black_box(
@@ -65,7 +66,7 @@ impl KeyQueues {
         );
     }
 
-    /// Takes the key if it is free. If not, `record` is put in line, and the answer is no.
+    /// Takes the key if it is free. If not, queues `record` and returns false.
     #[inline]
     pub fn take(&mut self, key: RecordKey, record: impl FnOnce() -> usize) -> bool {
         match self.queues.entry(key) {
@@ -88,7 +89,7 @@ impl KeyQueues {
         }
     }
 
-    /// Ends a hold. After the last, the key goes to the next in line.
+    /// Ends a hold. After the last, the key goes to the next record in its queue.
     #[inline]
     pub fn release(&mut self, key: RecordKey) {
         let Entry::Occupied(mut entry) = self.queues.entry(key) else { return };
@@ -110,7 +111,7 @@ impl KeyQueues {
         Some(next)
     }
 
-    /// Forgets the waiting records for which `leaves` holds.
+    /// Removes the waiting records for which `should_remove` is true.
     pub fn remove_where(&mut self, mut should_remove: impl FnMut(usize) -> bool) {
         for queue in self.queues.values_mut() {
             let mut record = std::mem::replace(&mut queue.first, END);

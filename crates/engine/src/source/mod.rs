@@ -1,4 +1,5 @@
-//! The books of a Kafka or file spout: which records are unfinished, and so what may be committed.
+//! The state of a Kafka or file spout: which records are unfinished, and so which offsets may be
+//! committed.
 
 mod breaker;
 mod detached;
@@ -34,13 +35,15 @@ use crate::latency::Latencies;
 use crate::queue::Load;
 use crate::tracker::TreeRoot;
 
-/// The shelves of a [`TreeRoot`] whose index is a straggler's key, or a remnant's. Any other shelf is a page.
+/// The [`TreeRoot::kind`] of a detached record, and of an orphaned tree. Any other kind is the id
+/// of a page.
 const DETACHED: u32 = u32::MAX;
 const ORPHANS: u32 = u32::MAX - 1;
-/// Pages that a source may have waiting here.
+/// How many pages a source may send ahead.
 const CREDIT: usize = 4;
 const COMMIT_PERIOD: Duration = Duration::from_millis(200);
-/// The whole group waits while a revoked partition's records are finished.
+/// Bounded, because the whole consumer group waits while a revoked partition's records are
+/// finished.
 const MAX_REVOCATION_WAIT: Duration = Duration::from_secs(10);
 
 impl From<TreeRoot> for PageSlot {
@@ -74,21 +77,22 @@ pub struct SourceState {
     pages: Pages,
     detached: DetachedRecords,
     orphans: Slab<OrphanedTree>,
-    /// It has `ordered` or `carry`.
+    /// The spout has `ordered` or `carry`, so each record needs a look as it is sent.
     tracks: bool,
     key_queues: KeyQueues,
-    /// After a signal, records that wait in line are still sent until this time.
+    /// After a signal, records that wait for their key are still sent until this time.
     key_drain_deadline: Option<Time>,
     partitions: Partitions,
     breaker: Breaker,
     revocation: Option<PendingRevocation>,
-    /// Revoked partitions are not let go yet, though their records are finished.
+    /// Delays the release of revoked partitions, even once their records are finished.
     pub keeps_revoked: bool,
-    /// Set when something has happened that a commit may show.
+    /// When the next commit is due. It is set whenever an offset may have moved.
     commit_at: Option<Time>,
     ended: bool,
     lifecycle: Lifecycle,
-    /// Under `exactly_once`: how many of its records are in batches, and whether no more are wanted.
+    /// Under `exactly_once`: how many of its records are in batches, and whether no more are
+    /// wanted.
     pub batched: (usize, bool),
     pub latencies: Latencies,
 }
@@ -189,7 +193,7 @@ impl SourceState {
         }
     }
 
-    /// Readies the keys of those among `roots` that it is about to be told are [`finished`](Self::finished).
+    /// Prefetches the key queues that [`finished`](Self::finished) is about to need for `roots`.
     pub fn prefetch_keys(&self, roots: &[TreeRoot]) {
         if !self.key_queues.is_empty() {
             let own = roots.iter().filter(|root| root.spout == self.id);
@@ -236,7 +240,7 @@ impl SourceState {
         }
     }
 
-    /// Commits, lets revoked partitions go, and frees pages that are nearly finished.
+    /// Commits, releases revoked partitions, and frees pages that are nearly finished.
     pub fn supervise(&mut self, cx: &mut Context) {
         if self.lifecycle != Lifecycle::Open {
             return;
@@ -266,7 +270,7 @@ impl SourceState {
         }
     }
 
-    /// Notes how far a batch that is now committed went.
+    /// Notes how far a committed batch has read a partition.
     pub fn note_committed(&mut self, position: Position) {
         self.partitions.advance(position);
     }

@@ -1,6 +1,7 @@
-//! What is left of a try that has failed or was withdrawn: its other tuples, which still run through the topology.
+//! Orphaned trees: the tuples that still run after their attempt has failed or was withdrawn.
 //!
-//! They finish nothing. But one may yet ask for a later retry, and one may yet write, so its record's key stays taken.
+//! They can no longer finish their record, but they are tracked for two reasons. One may still ask
+//! for a later retry. One may still reach a sink, so the record's key stays taken.
 
 use polybolt_core::{Origin, RecordKey};
 
@@ -14,12 +15,13 @@ use crate::tracker::{Tree, TreeRoot};
 pub struct OrphanedTree {
     pub tree: Tree,
     pub key: Option<RecordKey>,
-    /// The straggler that waits for the next try. The origin tells it from one that has its number later.
+    /// The detached record that waits for its retry. Numbers are reused, so the origin confirms
+    /// that it is the same record.
     pub record: Option<(usize, Origin)>,
 }
 
 impl SourceState {
-    /// Follows a tree that was cut from its record, if any of it is left.
+    /// Tracks a tree that was cut off from its record, if it still has open tuples.
     pub(super) fn track_orphan(&mut self, cx: &mut Context, orphan: OrphanedTree) {
         if cx.tracker.is_orphaned(orphan.tree) {
             if let Some(key) = orphan.key {

@@ -1,4 +1,5 @@
-//! Records on their first try. They stay in the page that the source sent, and cost no allocation each.
+//! Records on their first attempt. They stay in the page that the source sent, so none costs an
+//! allocation.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -13,7 +14,7 @@ use super::detached::{DetachedRecord, RecordState};
 use crate::queue::Load;
 use crate::tracker::Tree;
 
-/// Finished records may pin this much, and as much again as the unfinished ones, before sparse pages are emptied.
+/// Sparse pages are emptied once finished records pin this much more than the unfinished ones take.
 const SLACK_BYTES: usize = 8 << 20;
 const OVERHEAD_PER_RECORD: usize = 48;
 
@@ -35,7 +36,7 @@ struct RecordPage {
     slots: Vec<SlotState>,
     /// The slots before this have been sent.
     sent: usize,
-    /// What else came with the records; it is handed over once they have all been sent.
+    /// Handed over once all of the page's tuples have been sent.
     leftovers: Option<Leftovers>,
     in_flight: Load,
 }
@@ -64,7 +65,7 @@ impl RecordPage {
     }
 }
 
-/// The records of a page that gave no tuple.
+/// The records of a page that produced no tuple.
 #[derive(Debug)]
 pub struct Leftovers {
     pub received_at: Time,
@@ -72,7 +73,7 @@ pub struct Leftovers {
     pub skipped: u64,
 }
 
-/// Where a record is.
+/// A record's page, and its index there.
 #[derive(Debug, Clone, Copy)]
 pub struct PageSlot {
     pub page: usize,
@@ -139,7 +140,8 @@ impl Pages {
         self.pages[place.page].carried(place.index).map(Carried::from)
     }
 
-    /// Sends the next records of the oldest page, as many as `room` allows; the last may exceed its bytes.
+    /// Sends the next records of the oldest page, as many as `room` allows; the last may exceed its
+    /// bytes.
     pub fn send(
         &mut self,
         room: Load,
@@ -185,7 +187,7 @@ impl Pages {
         leftovers
     }
 
-    /// Forgets a flying record, and returns its origin and when it was received.
+    /// Removes an in-flight record, and returns its origin and when it was received.
     #[inline]
     pub fn finish(&mut self, place: PageSlot) -> (Origin, Time) {
         let page = &mut self.pages[place.page];
@@ -200,7 +202,7 @@ impl Pages {
         about
     }
 
-    /// Copies a flying record out of its page.
+    /// Moves an in-flight record out of its page.
     pub fn extract(&mut self, place: PageSlot) -> DetachedRecord {
         let page = &self.pages[place.page];
         let tuple = page.tuples.get(place.index).to_vec();

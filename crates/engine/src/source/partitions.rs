@@ -8,7 +8,7 @@ use polybolt_core::{AssignmentId, Origin, Partition, PartitionSnapshot, Position
 struct OwnedPartition {
     partition: Partition,
     read_to: Option<i64>,
-    /// The lowest offset that was given up unfinished.
+    /// The lowest offset that was left unfinished for the next owner.
     abandoned: i64,
     committed: Option<i64>,
     /// These three serve only to measure lag.
@@ -18,14 +18,15 @@ struct OwnedPartition {
 }
 
 impl OwnedPartition {
-    /// Offsets have gaps, so this is the lowest unfinished offset, or else how far the source has read.
+    /// The offset to commit: the lowest unfinished one, or else how far the source has read.
+    /// Offsets have gaps, so counting finished records would not do.
     fn finished_to(&self, first_unfinished: Option<&Origin>) -> Option<i64> {
         let unfinished = first_unfinished.map_or(i64::MAX, |origin| origin.offset);
         Some(self.read_to?.min(self.abandoned).min(unfinished))
     }
 }
 
-/// The first of these records in each partition.
+/// The record with the lowest offset in each partition.
 pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, Origin> {
     let mut firsts = BTreeMap::new();
     let mut previous: Option<Origin> = None;
@@ -72,19 +73,20 @@ impl Partitions {
         }
     }
 
-    /// This record will not be finished here, so no commit may pass it.
+    /// Leaves a record to the partition's next owner. No commit may pass it.
     pub fn abandon(&mut self, origin: Origin) {
         if let Some(owned) = self.0.get_mut(&origin.assignment) {
             owned.abandoned = owned.abandoned.min(origin.offset);
         }
     }
 
-    /// Whether an earlier record of its partition has been given up.
+    /// Whether an earlier record of its partition has been abandoned.
     pub fn is_behind_abandoned(&self, origin: Origin) -> bool {
         self.0.get(&origin.assignment).is_some_and(|owned| owned.abandoned < origin.offset)
     }
 
-    /// The positions that have moved since they were last asked for; or with `all`, every known one.
+    /// The offsets to commit: those that have moved since the last call, or with `all` every known
+    /// one.
     pub fn positions(
         &mut self,
         firsts: &BTreeMap<AssignmentId, Origin>,
@@ -145,7 +147,7 @@ impl Partitions {
         self.0.get(&origin.assignment).map(|owned| &owned.partition)
     }
 
-    /// Names a record for people.
+    /// Names a record for the log.
     pub fn record(&self, origin: Origin) -> String {
         self.of(origin).map_or_else(
             || format!("offset {}", origin.offset),

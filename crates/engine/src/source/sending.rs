@@ -1,4 +1,5 @@
-//! Putting a source's records into the topology: retries first, then those that waited for their key, then new ones, as far as there is room.
+//! Sending a source's records while there is room: retries first, then records that waited for
+//! their key, then new ones.
 
 use polybolt_core::value::{self, Tuples};
 use polybolt_core::{Action, SourceCommand};
@@ -11,7 +12,8 @@ use crate::queue::{Load, Span};
 use crate::router::Address;
 use crate::tracker::{Tree, TreeRoot};
 
-/// A paused spout may read this many records past `max_pending` in search of one that succeeds.
+/// While the breaker is open, a spout may read this many records past `max_pending` in search of
+/// one that succeeds.
 const PROBE_HEADROOM: usize = 10_000;
 /// Routing works in pieces that stay in the cache.
 pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
@@ -23,7 +25,7 @@ impl SourceState {
             return;
         }
         if cx.must_wait(self.id) {
-            // A whole group waits for these.
+            // A rebalance waits for the records in the key queues, so they go even during a pause.
             while self.is_rebalancing() && self.send_freed(cx, usize::MAX) {}
             return;
         }
@@ -44,7 +46,8 @@ impl SourceState {
         }
     }
 
-    /// Later records have passed those in line, and the next run would repeat them all. So the lines get half of the drain.
+    /// Sends records that wait for their key, during the first half of the drain. If they stayed
+    /// uncommitted, the next run would repeat all the later records that have overtaken them.
     fn drain_key_queues(&mut self, cx: &mut Context) {
         let close_at = *self.key_drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout / 2);
         if self.key_queues.waiting() > 0 && cx.halt == Some(Halt::Drain) && !cx.due(close_at) {
@@ -52,7 +55,7 @@ impl SourceState {
         }
     }
 
-    /// Sends up to `most` records that have never been tried, and returns how many.
+    /// Sends up to `max` records that have never been tried, and returns how many.
     fn send_new(&mut self, cx: &mut Context, limit: Load, max: usize) -> usize {
         self.advance_pages(cx);
         let Some(page) = self.pages.current().filter(|_| cx.halt.is_none()) else { return 0 };
@@ -82,7 +85,7 @@ impl SourceState {
         if self.advance_pages(cx) && sent == 0 { self.send_new(cx, limit, max) } else { sent }
     }
 
-    /// Gives new records their origins, and puts those whose keys are taken in line. Returns the others.
+    /// Sets the origins of new records, and queues those whose keys are taken. Returns the others.
     fn track(&mut self, cx: &mut Context, page: usize, span: Span) -> Option<Span> {
         let places = span.slice.range.clone().map(|index| PageSlot { page, index });
         self.key_queues.prefetch(places.filter_map(|place| self.pages.key(place)));
@@ -117,7 +120,8 @@ impl SourceState {
         (!trees.is_empty()).then(|| Span::new(self.sender, tuples.into(), trees.into()))
     }
 
-    /// Takes up the records without tuples of each page that has been sent, while there is room for them.
+    /// Moves past each page that is fully sent, handles its leftovers, and returns its credit. It
+    /// stops when the dead letters have no room.
     fn advance_pages(&mut self, cx: &mut Context) -> bool {
         let mut turned = 0;
         while cx.halt.is_none()
@@ -138,7 +142,8 @@ impl SourceState {
         turned > 0
     }
 
-    /// Sends up to `most` retries that are due. They count against `max_pending` already, so it does not hold them back.
+    /// Sends up to `max` retries that are due. They count against `max_pending` already, so it does
+    /// not hold them back.
     fn send_retries(&mut self, cx: &mut Context, max: usize) -> bool {
         let next = |source: &mut Self, cx: &mut Context| {
             source.detached.pop_due_retry(|until| cx.due(until))
@@ -146,7 +151,7 @@ impl SourceState {
         self.detached.waiting() > 0 && self.send_detached(cx, max, next)
     }
 
-    /// Sends up to `most` records whose keys have become free.
+    /// Sends up to `max` records whose keys have become free.
     fn send_freed(&mut self, cx: &mut Context, max: usize) -> bool {
         let next = |source: &mut Self, _: &mut Context| loop {
             let (number, key) = source.key_queues.pop_freed()?;
@@ -201,7 +206,8 @@ impl SourceState {
     }
 }
 
-/// Queues new trees, each of which was planted with `copies` open tuples, or one if nobody subscribes.
+/// Queues the tuples of new trees. Each tree was registered with `copies` open tuples, or with one
+/// if nobody subscribes.
 pub fn route(cx: &mut Context, span: &Span, copies: usize) {
     if hop_records::try_route(cx, span) {
         return;
@@ -214,7 +220,7 @@ pub fn route(cx: &mut Context, span: &Span, copies: usize) {
     }
 }
 
-/// The tuple with each field replaced for which `number` gives one.
+/// Copies a tuple, replacing each field for which `number` returns a value.
 pub fn with_numbers(tuple: &[u8], number: impl Fn(usize) -> Option<u64>) -> Vec<u8> {
     let mut rewritten = Vec::with_capacity(tuple.len() + 8);
     value::write::list(&mut rewritten, value::fields(tuple).count());

@@ -1,4 +1,4 @@
-//! A source's books as status and the log show them.
+//! A source's state, as `status` and the log show it.
 
 use polybolt_core::{OldestRecord, Origin, SpoutSnapshot, Time, Whereabouts};
 
@@ -17,11 +17,12 @@ pub struct OldestUnfinished {
 }
 
 impl SourceState {
-    /// How many of its records have been taken up and are not finished.
+    /// How many of its records have been read and are not finished.
     pub fn pending(&self) -> usize {
         self.load().tuples + self.batched.0
     }
 
+    /// Whether it is at `max_pending`, or its batches want no more.
     pub fn is_capped(&self) -> bool {
         self.limit.minus(self.load()).tuples == 0 || self.batched.1
     }

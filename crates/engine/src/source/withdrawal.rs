@@ -14,9 +14,11 @@ impl SourceState {
             .is_some_and(|revocation| revocation.assignments.contains(&assignment))
     }
 
-    /// Gives up the records of these partitions that are unsent or wait for a retry, and if asked all the others.
+    /// Abandons the records of these partitions that are unsent or wait for a retry. With
+    /// `in_flight_too`, abandons all the others as well.
     ///
-    /// Those in line go with the flying ones: later records have passed them, and the next owner would repeat them all.
+    /// Records that wait for their key count as in flight. Later records have overtaken them, and
+    /// the next owner would repeat all of those.
     pub(super) fn withdraw(
         &mut self,
         cx: &mut Context,
@@ -55,7 +57,7 @@ impl SourceState {
         }
     }
 
-    /// Whether any record of these partitions is in the topology, or in line.
+    /// Whether any record of these partitions is in flight, or waits for its key.
     pub(super) fn is_working_on(&self, assignments: &[AssignmentId]) -> bool {
         let new = self.pages.in_flight().map(|record| record.origin);
         let old = self.detached.iter().filter(|(_, record)| !record.waits_for_retry());
@@ -68,7 +70,8 @@ impl SourceState {
         self.partitions.abandon(origin);
     }
 
-    /// The partition may come back to this host, and its record be read again while these tuples are still about.
+    /// Keeps the key taken while the tree's tuples run. The partition may return to this host, and
+    /// the record be read again meanwhile.
     fn orphan_tree(&mut self, cx: &mut Context, tree: Tree, key: Option<RecordKey>) {
         cx.tracker.reroot(tree, None);
         if key.is_some() {

@@ -1,4 +1,5 @@
-//! A spout that is a child process. It is asked for tuples in lock-step, hears how they fared, and owns its retries.
+//! A spout that is a child process. It is asked for tuples in lock-step, is told of acks and fails,
+//! and owns its retries.
 
 mod task;
 
@@ -69,7 +70,7 @@ impl SpoutState {
     pub fn exited(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
         let SpoutTask { child, session } = &mut self.tasks[(task.0 - self.first_task.0) as usize];
         let death = child.exited(cx, exit);
-        // Its successor never emitted these, and would not know their ids.
+        // The next process would not know the ids of these tuples, so orphan their trees.
         for (_, pending) in &mem::take(session).in_flight {
             cx.tracker.reroot(pending.tree, None);
         }
@@ -122,7 +123,7 @@ impl SpoutState {
         }
     }
 
-    /// Gives each task that is free its next order.
+    /// Sends the next command to each task that has answered its last.
     pub fn feed(&mut self, cx: &mut Context) {
         let room = cx.router.room(self.id).tuples.div_ceil(self.tasks.len());
         let room = if cx.must_wait(self.id) { 0 } else { room };

@@ -29,10 +29,10 @@ pub struct SpoutTask {
     pub session: SpoutSession,
 }
 
-/// All that belongs to one process, and goes with it.
+/// The state of one process. A restart resets it.
 #[derive(Debug, Default)]
 pub struct SpoutSession {
-    /// The order that it has not yet synced.
+    /// The command that it has not yet answered with a `sync`.
     pub awaited: Option<SpoutRequest>,
     last: Option<SpoutRequest>,
     pub activated: bool,
@@ -43,7 +43,7 @@ pub struct SpoutSession {
     idle_until: Time,
     pub in_flight: Slab<PendingTuple>,
     in_flight_bytes: usize,
-    /// Flights whose failure it is to hear of only at this time, as a bolt has asked for a later try.
+    /// Failures that are reported only at this time, because a bolt asked for a later retry.
     postponed: BTreeSet<(Time, u32)>,
     pub acks: Vec<Range<TupleId>>,
     pub fails: Vec<Range<TupleId>>,
@@ -92,7 +92,7 @@ impl SpoutSession {
         }
     }
 
-    /// Fails the postponed flights whose time has come; after a signal, all.
+    /// Reports the postponed failures that are due. After a signal, all are.
     pub fn fail_postponed(&mut self, cx: &mut Context) {
         while let Some(&(until, index)) = self.postponed.first()
             && (cx.halt.is_some() || cx.due(until))
@@ -126,7 +126,7 @@ impl SpoutSession {
         if cx.halt.is_some() && !mem::replace(&mut self.deactivated, true) {
             return Some(ChildCommand::Deactivate);
         }
-        // As in Storm, a tuple is pending until the spout has heard of its outcome.
+        // As in Storm, a tuple is pending until the spout has been told its outcome.
         let unreported: u64 =
             self.acks.iter().chain(&self.fails).map(|ids| ids.end - ids.start).sum();
         let pending = self.in_flight.len() + unreported as usize;
@@ -134,7 +134,7 @@ impl SpoutSession {
         let may_ask =
             count > 0 && self.in_flight_bytes < limit.bytes && !self.ended && !self.deactivated;
         let may_ask = may_ask && cx.due(self.idle_until);
-        // The two orders take turns, so that neither starves the other.
+        // `next` takes turns with acks and fails, so that neither starves the other.
         if self.has_outcomes() && (self.last == Some(SpoutRequest::Next) || !may_ask) {
             if !self.fails.is_empty() {
                 self.ended = false;
@@ -224,7 +224,7 @@ impl SpoutTask {
         }
     }
 
-    /// Drops tuples that cannot be emitted; the spout hears that the tracked ones failed.
+    /// Drops tuples that cannot be emitted, and tells the spout that the tracked ones failed.
     pub fn refuse(
         &mut self,
         cx: &mut Context,

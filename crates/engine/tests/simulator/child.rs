@@ -21,7 +21,7 @@ const LATENESS: Duration = Duration::from_secs(7);
 
 #[derive(Debug)]
 enum Input {
-    /// With the step that its path takes here.
+    /// The number tells apart the copies of an `all` grouping.
     Tuple(TupleId, Tuple, u64),
     Tick(TupleId),
     Flush,
@@ -34,7 +34,7 @@ pub struct Turn<'a> {
     pub rng: &'a mut Rng,
     pub elapsed: Duration,
     pub faults: Option<&'a Faults>,
-    /// Whether killers and poison still bite.
+    /// Whether killer and poison records still crash and fail the bolt.
     pub bad_records: bool,
     pub flood: Option<u64>,
 }
@@ -42,7 +42,7 @@ pub struct Turn<'a> {
 #[derive(Debug)]
 pub struct Child {
     bolt: Bolt,
-    /// Makes the paths of its emits its own.
+    /// Makes the paths of its emits differ from those of other bolts.
     salt: u64,
     input: VecDeque<Input>,
     pub output: Vec<ChildMessage>,
@@ -231,7 +231,8 @@ impl Child {
         if batch.is_empty() || self.exit.is_some() {
             return;
         }
-        // The host takes a tuple that is kept for one whose call has been made.
+        // The rate limit counts a kept tuple's call as made when its handler returned, so it is not
+        // counted here.
         self.calls += if self.bolt.style == Style::Keeping { 0 } else { batch.len() };
         let holds = |bad: &std::collections::BTreeSet<u64>| {
             batch.iter().any(|(_, tuple)| bad.contains(&tuple.record))

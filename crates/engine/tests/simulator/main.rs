@@ -1,6 +1,8 @@
-//! The engine under crashes, stalls, double and late acks, rebalances, outages and signals, with no process and no clock.
+//! The engine under crashes, stalls, double and late acks, rebalances, outages and signals, with no
+//! process and no clock.
 //!
-//! `SEEDS=10000 cargo test -p polybolt-engine --test simulator` tries more seeds, and `SEED=N` replays one and prints its log.
+//! `SEEDS=10000 cargo test -p polybolt-engine --test simulator` tries more seeds, and `SEED=N`
+//! replays one and prints its log.
 #![cfg(test)]
 
 mod batches;

@@ -1,4 +1,4 @@
-//! The rules of steering, order, origins and rate limits, watched from outside the engine.
+//! Checks control commands, order, origins and rate limits from outside the engine.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub struct Observer {
     pub calls: BTreeMap<usize, Vec<Duration>>,
     pub replies: Vec<(Duration, Reply)>,
     pub unanswered: BTreeSet<RequestId>,
-    /// One for each of the scenario's `looks`.
+    /// One for each of the scenario's `snapshot_times`.
     pub snapshots: Vec<Snapshot>,
     pub started: usize,
     alive: BTreeSet<Process>,

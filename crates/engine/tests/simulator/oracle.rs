@@ -1,4 +1,4 @@
-//! What really happened, kept apart from the engine, and the rules that must hold.
+//! The oracle: what really happened, recorded apart from the engine, and the rules that must hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use crate::scenario::Scenario;
 use crate::topic::Topic;
 use crate::tuple::Tuple;
 
-/// A queue's limit, and one read past it, with room to spare; a flood is three times this.
+/// A queue's limit plus one read, with room to spare. A flood is three times this.
 const MAX_BYTES: usize = 8 << 20;
 
 /// A broken rule.
@@ -96,7 +96,7 @@ pub fn check_memory((bytes, _): (usize, usize)) -> Result<(), Violation> {
     if bytes > MAX_BYTES { Err(Violation::MemoryUnbounded { bytes }) } else { Ok(()) }
 }
 
-/// With every commit checked, to have committed the end is to have finished every record.
+/// Every commit was checked, so if the end is committed then every record was finished.
 pub fn check_end(topic: &Topic, (bytes, trees): (usize, usize)) -> Result<(), Violation> {
     match topic.logs.iter().position(|log| log.committed != log.end) {
         Some(partition) => Err(Violation::EndedUncommitted { partition }),

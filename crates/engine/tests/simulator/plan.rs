@@ -18,7 +18,8 @@ const MAX_AUTO_TASKS: u32 = 6;
 const MAX_AUTO_CONCURRENCY: usize = 1024;
 
 impl Scenario {
-    /// The spout `records`, the bolts `bolt0` and on, and a sink `out` for those that feed no other.
+    /// The spout `records`, the bolts `bolt0` and on, and a sink `out` for those that feed no
+    /// other.
     pub fn plan(&self) -> Arc<Plan> {
         let mut plan = PlanBuilder::default();
         let source = Kind::Source(self.source());

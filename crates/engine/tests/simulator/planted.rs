@@ -1,4 +1,5 @@
-//! The simulator can fail: each bug planted at the engine's edge is caught by the rule that it breaks.
+//! Tests of the simulator itself: each bug planted at the engine's edge is caught by the rule that
+//! it breaks.
 
 use std::collections::BTreeSet;
 

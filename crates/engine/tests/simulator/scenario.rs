@@ -58,7 +58,7 @@ impl Bolt {
     }
 }
 
-/// Faults strike only this long, so that a run can be expected to end.
+/// Faults occur only for this long, so that a run can be expected to end.
 pub const FAULT_PERIOD: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, Default)]
@@ -99,14 +99,14 @@ pub struct Scenario {
     pub ordered: bool,
     pub carry: bool,
     pub commands: Vec<(Duration, ControlCommand)>,
-    /// A process that starts beside another during this time dies before it is ready.
+    /// A replacement process that starts during this time dies before it is ready.
     pub broken_replacements: std::ops::Range<Duration>,
     /// When to take snapshots.
     pub snapshot_times: Vec<Duration>,
 }
 
 impl Scenario {
-    /// One with no faults.
+    /// A scenario with no faults.
     pub fn fault_free(records: u64, bolts: Vec<Bolt>) -> Self {
         Self {
             seed: 0,
@@ -166,7 +166,7 @@ impl Scenario {
         }
     }
 
-    /// Every seventh record has none.
+    /// A record's key. Every seventh record has none.
     pub fn key_of(&self, record: u64) -> Option<u64> {
         self.keys.filter(|_| record % 7 != 6).map(|keys| record % keys)
     }

@@ -27,13 +27,15 @@ pub fn ms(milliseconds: u64) -> Duration {
 }
 
 impl Scenario {
-    /// A random one that is also steered, and may use `auto` and the keys of everyday jobs.
+    /// A random scenario with control commands. It may also use `auto`, `ordered`, `carry` and
+    /// `rate_limit`.
     pub fn steered(seed: u64) -> Self {
         let mut scenario = Self::random(seed);
         let rng = &mut Rng::with_seed(seed ^ 0x5eed);
         let busy = scenario.arrival.max(ms(1000));
         for (index, bolt) in scenario.bolts.iter_mut().enumerate() {
-            // The books count a copy for each task of an `all` input.
+            // The oracle expects a copy for each task of an `all` input, so such a bolt is not
+            // scaled.
             let fixed = bolt.inputs.iter().any(|(_, grouping)| *grouping == Grouping::All);
             bolt.auto = !fixed && rng.usize(0..4) == 0;
             bolt.rate_limit = (rng.usize(0..4) == 0).then(|| rng.usize(30..2000));

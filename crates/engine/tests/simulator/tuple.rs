@@ -2,7 +2,7 @@
 
 use polybolt_core::value::{self, write};
 
-/// A record's number, and a hash of the way that this tuple has come.
+/// A record's number, and a hash of the path that this tuple has taken.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tuple {
     pub record: u64,

@@ -33,7 +33,7 @@ enum Fault {
     SinkOutage,
     Signal,
     HostKill,
-    /// These two are no faults, but come at their times in the same way.
+    /// These two are not faults, but are scheduled in the same way.
     Command(ControlCommand),
     Snapshot,
 }

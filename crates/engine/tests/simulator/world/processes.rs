@@ -11,7 +11,8 @@ use crate::child::{Child, Turn};
 use crate::oracle::Violation;
 use crate::scenario::{Bolt, FAULT_PERIOD, Style};
 
-/// A spout that is paused with only bad records left waits for ever, as it should; so they are mended at last.
+/// A spout whose breaker is open with only bad records left waits for ever, as it should. So bad
+/// records turn good after this long.
 const BAD_RECORDS_LAST: Duration = Duration::from_secs(600);
 
 impl World<'_> {
