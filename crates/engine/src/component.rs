@@ -30,6 +30,10 @@ impl ComponentState {
         }
     }
 
+    pub fn as_source(&self) -> Option<&SourceState> {
+        if let Self::Source(source) = self { Some(source) } else { None }
+    }
+
     /// Whether each of its processes has been ready once.
     pub fn has_started(&self) -> bool {
         match self {

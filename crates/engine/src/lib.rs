@@ -44,6 +44,7 @@ use self::control::Controls;
 use self::hosts::Hosts;
 use self::measure::Meters;
 use self::shutdown::Shutdown;
+use self::source::SourceState;
 use self::stalls::StallMonitor;
 
 /// What a run is for.
@@ -82,10 +83,10 @@ impl Engine {
         cx.router.join_hops(&plan, mode == Mode::Redrive);
         let mut components: Vec<_> =
             plan.iter().map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind)).collect();
-        for component in components.iter_mut().filter(|component| {
-            mode == Mode::Redrive && matches!(component, ComponentState::Spout(_))
-        }) {
-            component.each_child(|child| child.close(&mut cx));
+        for component in &mut components {
+            if mode == Mode::Redrive && matches!(component, ComponentState::Spout(_)) {
+                component.each_child(|child| child.close(&mut cx));
+            }
         }
         let batches = plan
             .exactly_once
@@ -153,12 +154,14 @@ impl Engine {
 
     /// The bytes of the records and tuples that wait in the host, and the number of open trees.
     pub fn footprint(&self) -> (usize, usize) {
-        let records = self.components.iter().map(|component| {
-            if let ComponentState::Source(source) = component { source.footprint() } else { 0 }
-        });
+        let records = self.sources().map(SourceState::footprint);
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
         let batched = self.batches.as_ref().map(Batches::footprint);
         (records.chain(queued).chain(batched).sum(), self.cx.tracker.len())
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &SourceState> {
+        self.components.iter().filter_map(ComponentState::as_source)
     }
 
     fn apply(&mut self, event: Event) {
@@ -250,10 +253,7 @@ impl Engine {
             self.cx.halt = Some(Halt::Abort);
         }
         let may_send = self.started && self.shutdown.is_running() && self.mode != Mode::Rehearsal;
-        let rebalancing = self
-            .components
-            .iter()
-            .any(|component| matches!(component, ComponentState::Source(source) if source.is_rebalancing()));
+        let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
         if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {
             moved |= batches.advance(cx, &mut self.components);
@@ -299,10 +299,8 @@ impl Engine {
             return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);
-        for component in &self.components {
-            if let ComponentState::Source(source) = component {
-                source.prefetch_keys(&finished);
-            }
+        for source in self.components.iter().filter_map(ComponentState::as_source) {
+            source.prefetch_keys(&finished);
         }
         for root in finished.drain(..) {
             match &mut self.components[root.spout.0] {

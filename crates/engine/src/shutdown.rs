@@ -86,8 +86,12 @@ impl Shutdown {
             self.phase = ShutdownPhase::Committing(cx.now + COMMIT_GRACE);
         }
         if let ShutdownPhase::Committing(deadline) = self.phase {
-            let is_open = |component: &ComponentState| matches!(component, ComponentState::Source(source) if !source.is_closed());
-            let uncommitted = components.iter().position(is_open).map(ComponentId);
+            let uncommitted = components
+                .iter()
+                .position(|component| {
+                    component.as_source().is_some_and(|source| !source.is_closed())
+                })
+                .map(ComponentId);
             // Everything is committed by now. Wait for the journal to close, so that a standby can
             // take over at once.
             if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {

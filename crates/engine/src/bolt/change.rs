@@ -156,7 +156,7 @@ impl BoltState {
         for old in &mut self.tasks {
             let mut task = BoltTask::new(old.child.task, self.id, old.lane, &self.settings);
             task.set_concurrency(old.concurrency);
-            task.child.follow(&old.child);
+            task.child.inherit(&old.child);
             *old = BoltTask { meter: old.meter.clone(), ..task };
         }
         true

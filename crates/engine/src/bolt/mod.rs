@@ -28,7 +28,7 @@ use self::meter::BoltMeter;
 use self::task::BoltTask;
 use self::throttle::Throttle;
 use self::tuner::Tuner;
-use self::tuning::Sampler;
+use self::tuning::LoadSampler;
 use crate::child::Child;
 use crate::context::Context;
 use crate::tracker::Tree;
@@ -36,7 +36,7 @@ use crate::tracker::Tree;
 #[derive(Debug)]
 pub struct BoltState {
     id: ComponentId,
-    settings: polybolt_core::plan::BoltSpec,
+    settings: BoltSpec,
     /// The task id of each lane that it has ever had, rising.
     ids: Vec<TaskId>,
     tasks: Vec<BoltTask>,
@@ -50,7 +50,7 @@ pub struct BoltState {
     /// Its processes are closing, and new ones start once all have.
     is_renewing: bool,
     tuner: Tuner,
-    sampler: Sampler,
+    sampler: LoadSampler,
 }
 
 impl BoltState {
@@ -74,7 +74,7 @@ impl BoltState {
             requested: VecDeque::new(),
             is_renewing: false,
             tuner: Tuner::new(settings),
-            sampler: Sampler::default(),
+            sampler: LoadSampler::default(),
         }
     }
 

@@ -298,7 +298,7 @@ mod tests {
     #[test]
     fn tries_that_do_not_pay_become_ever_rarer() {
         let history = history(Knob::Parallelism, 24 * 60 * MINUTE, |_| 100.0, |_| ENDLESS);
-        assert!(history.len() <= 2 * 9, "{course:?}");
+        assert!(history.len() <= 2 * 9, "{history:?}");
     }
 
     #[test]
@@ -312,6 +312,9 @@ mod tests {
     fn a_load_that_comes_and_goes_does_not_make_it_flap() {
         let load = |second| if second % (2 * MINUTE) < 30 { 350.0 } else { 0.0 };
         let history = history(Knob::Parallelism, 120 * MINUTE, |tasks| 100.0 * tasks, load);
-        assert!(matches!(history.last(), Some(&(second, 4)) if second < 10 * MINUTE), "{course:?}");
+        assert!(
+            matches!(history.last(), Some(&(second, 4)) if second < 10 * MINUTE),
+            "{history:?}"
+        );
     }
 }

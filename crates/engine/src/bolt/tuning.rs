@@ -21,7 +21,7 @@ const MAX_SAMPLE_TIME: Duration = Duration::from_secs(60);
 
 /// A sample that is being taken. Times are in seconds.
 #[derive(Debug, Default)]
-pub struct Sampler {
+pub struct LoadSampler {
     settled: bool,
     elapsed: f64,
     backlogged: f64,
@@ -43,7 +43,7 @@ impl BoltState {
     /// Accounts for the time since the last step.
     pub(super) fn extend_sample(&mut self, cx: &Context, span: Duration, load: &Workload) {
         if !self.is_tuned() || self.is_changing() {
-            self.sampler = Sampler::default();
+            self.sampler = LoadSampler::default();
             return;
         }
         let held_back = cx.router.room(self.id).tuples == 0 || self.is_throttled(cx);
@@ -67,7 +67,7 @@ impl BoltState {
         cx.due(cx.now + CHECK_PERIOD);
         let decision = self.sample(cx).and_then(|sample| self.tuner.decide(cx.now, sample));
         let Some(Decision { knob, level, why }) = decision else { return };
-        self.sampler = Sampler::default();
+        self.sampler = LoadSampler::default();
         let key = if knob == Knob::Concurrency { "concurrency" } else { "parallelism" };
         cx.log(
             Level::Info,
@@ -107,7 +107,7 @@ impl BoltState {
     fn sample(&mut self, cx: &Context) -> Option<LoadSample> {
         let start = self.sampler.start?;
         let end = self.sums(cx);
-        let Sampler { settled, elapsed, .. } = self.sampler;
+        let LoadSampler { settled, elapsed, .. } = self.sampler;
         let (time, each) = if settled { MEASURING } else { SETTLING };
         let executed = (end.executed - start.executed) as f64;
         let in_use = self.sampler.in_use / elapsed;
@@ -116,7 +116,7 @@ impl BoltState {
         {
             return None;
         }
-        let next = Sampler { settled: true, start: Some(end), ..Sampler::default() };
+        let next = LoadSampler { settled: true, start: Some(end), ..LoadSampler::default() };
         let sampler = std::mem::replace(&mut self.sampler, next);
         let levels = [self.tasks[0].handlers(), self.tasks.len()];
         let busy = (end.busy - start.busy).as_secs_f64() / (levels[0] * levels[1]) as f64;

@@ -81,7 +81,7 @@ impl Child {
         if self.failed_starts >= MAX_FAILED_STARTS {
             let when = if unready { "before it was ready" } else { "while finishing" };
             let why = format!(
-                "it died {MAX_FRUITLESS_STARTS} times in a row {when}. The last time it {}",
+                "it died {MAX_FAILED_STARTS} times in a row {when}. The last time it {}",
                 death.with_last_words()
             );
             cx.fail_run(Halt::Abort, self.component, &why);

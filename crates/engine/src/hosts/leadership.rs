@@ -94,6 +94,6 @@ impl Leadership {
     }
 }
 
-fn components_where(cx: &Context, matches: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
-    cx.plan.iter().filter(|(_, spec)| matches(&spec.kind)).map(|(id, _)| id).collect()
+fn components_where(cx: &Context, wanted: impl Fn(&Kind) -> bool) -> Vec<ComponentId> {
+    cx.plan.iter().filter(|(_, spec)| wanted(&spec.kind)).map(|(id, _)| id).collect()
 }

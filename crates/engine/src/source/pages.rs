@@ -193,13 +193,13 @@ impl Pages {
         let page = &mut self.pages[place.page];
         page.slots[place.index] = SlotState::Gone;
         let bytes = page.size_of(place.index);
-        let about = (page.origins[place.index], page.received_at);
+        let record = (page.origins[place.index], page.received_at);
         for load in [&mut page.in_flight, &mut self.in_flight] {
             load.tuples -= 1;
             load.bytes -= bytes;
         }
         self.discard_if_spent(place.page);
-        about
+        record
     }
 
     /// Moves an in-flight record out of its page.

@@ -123,7 +123,7 @@ impl SourceState {
     /// Moves past each page that is fully sent, handles its leftovers, and returns its credit. It
     /// stops when the dead letters have no room.
     fn advance_pages(&mut self, cx: &mut Context) -> bool {
-        let mut turned = 0;
+        let mut pages_done = 0;
         while cx.halt.is_none()
             && self.dead_letters.is_none_or(|sink| cx.router.inbox(sink).has_room())
             && let Some(leftovers) = self.pages.advance()
@@ -134,12 +134,12 @@ impl SourceState {
             for record in leftovers.undecodable {
                 self.undecodable(cx, record, leftovers.received_at);
             }
-            turned += 1;
+            pages_done += 1;
         }
-        if turned > 0 {
-            cx.actions.push(Action::Source(self.id, SourceCommand::Credit(turned)));
+        if pages_done > 0 {
+            cx.actions.push(Action::Source(self.id, SourceCommand::Credit(pages_done)));
         }
-        turned > 0
+        pages_done > 0
     }
 
     /// Sends up to `max` retries that are due. They count against `max_pending` already, so it does

@@ -6,8 +6,7 @@ mod task;
 use std::mem;
 use std::rc::Rc;
 
-use polybolt_core::plan::PendingLimit;
-use polybolt_core::plan::SpoutSpec;
+use polybolt_core::plan::{PendingLimit, SpoutSpec};
 use polybolt_core::{
     ChildCommand, ChildMessage, ComponentId, Exit, Level, LogCategory, OldestRecord, SpoutSnapshot,
     TaskId, TaskSnapshot, Time, Whereabouts, push_id,
