@@ -1,77 +1,54 @@
-//! What every part of the engine works on during a step.
+//! The state that all components share during a step.
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use polybolt_core::plan::Plan;
 use polybolt_core::{
     Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, cut,
 };
 
-use crate::caution::Caution;
-use crate::ledger::{Ledger, Root, Tree};
-use crate::measure::Notes;
+use crate::failure::{FailureCause, FailureKind};
+use crate::measure::ComponentReports;
 use crate::router::Router;
+use crate::tracker::{AckTracker, Tree, TreeRoot};
 
-/// Errors are kept with waiting records and written into dead letters, so a child cannot make them any size.
+/// Errors are kept with waiting records and written into dead letters, so their size is capped.
 const MAX_ERROR_BYTES: usize = 16 << 10;
-
-/// What a failure means for the records behind it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    /// The tuple failed by itself, which costs an attempt.
-    Charge,
-    /// No retry can cure it.
-    Reject,
-    /// It failed among others, and is to be tried in a smaller group.
-    Suspect(Caution),
-    /// It is to be tried again after this long, at no charge.
-    Later(Duration),
-    /// It was in a task that died of something else.
-    Bystander,
-}
-
-/// One failure, shared by all the records that it hits.
-#[derive(Debug)]
-pub struct Blame {
-    pub at: ComponentId,
-    pub task: TaskId,
-    pub error: String,
-    pub verdict: Verdict,
-}
 
 /// How the run has been told to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Halt {
-    /// Take up nothing new, and finish the rest in order.
+    /// Read no new records, and finish the rest in order.
     Drain,
     /// A component is broken, so nothing can be finished.
     Abort,
 }
 
+/// The plan, the time, the ack tracker and the queues, and the outputs of the current step.
 #[derive(Debug)]
 pub struct Context {
     pub plan: Arc<Plan>,
     pub now: Time,
-    pub ledger: Ledger,
+    pub tracker: AckTracker,
     pub router: Router,
-    /// The component of each task that there has been.
+    /// By task id: its component. Tasks that were scaled away stay listed.
     pub owners: Vec<ComponentId>,
     /// By component: whether the user has paused it.
     pub paused: Vec<bool>,
-    /// By component: whether it must take nothing up, for the sake of other hosts.
-    pub held: Vec<bool>,
-    /// Whether another host does the work, so that no bolt here has anything to finish.
+    /// By component: whether it must start no new work, because of an election, a rebalance or a
+    /// lagging stage.
+    pub suspended: Vec<bool>,
+    /// Whether another host is active, so that no bolt here has anything to finish.
     pub stands_by: bool,
     pub totals: Vec<Totals>,
-    pub notes: Vec<Notes>,
+    pub reports: Vec<ComponentReports>,
     pub actions: Vec<Action>,
-    /// Roots whose trees have finished, for their spouts to hear.
-    pub finished: Vec<Root>,
-    /// Failures, and the roots that each has cut off.
-    pub failed: Vec<(Rc<Blame>, Vec<Root>)>,
-    /// The earliest time at which anything must be looked at again.
+    /// Roots whose trees have finished, until their spouts are notified.
+    pub finished: Vec<TreeRoot>,
+    /// Failures with the roots that they hit, until their spouts are notified.
+    pub failed: Vec<(Rc<FailureCause>, Vec<TreeRoot>)>,
+    /// When the next step is due, if no event comes first.
     pub wake: Option<Time>,
     /// The bolts that have said that they are aggregators.
     pub aggregators: Vec<ComponentId>,
@@ -84,14 +61,14 @@ impl Context {
     pub fn new(plan: Arc<Plan>, now: Time) -> Self {
         Self {
             now,
-            ledger: Ledger::default(),
+            tracker: AckTracker::default(),
             router: Router::new(&plan),
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
             paused: vec![false; plan.components.len()],
-            held: vec![false; plan.components.len()],
+            suspended: vec![false; plan.components.len()],
             stands_by: false,
             totals: vec![Totals::default(); plan.components.len()],
-            notes: vec![Notes::default(); plan.components.len()],
+            reports: vec![ComponentReports::default(); plan.components.len()],
             actions: Vec::new(),
             finished: Vec::new(),
             failed: Vec::new(),
@@ -109,10 +86,10 @@ impl Context {
 
     /// Whether a spout must send nothing for now.
     pub fn must_wait(&self, spout: ComponentId) -> bool {
-        self.paused[spout.0] || self.held[spout.0]
+        self.paused[spout.0] || self.suspended[spout.0]
     }
 
-    /// Whether `time` has come. If not, the engine will be woken then.
+    /// Whether `time` has come. If not, this also sets a timer for it.
     pub fn due(&mut self, time: Time) -> bool {
         if time > self.now {
             self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
@@ -123,26 +100,34 @@ impl Context {
     /// Closes a tuple.
     #[inline]
     pub fn release(&mut self, tree: Tree) {
-        self.ledger.release(tree, &mut self.finished);
+        self.tracker.release(tree, &mut self.finished);
     }
 
-    /// Fails and closes tuples. Their spouts hear at once; the rest of their trees run out unheeded.
-    pub fn fail(&mut self, trees: &[Tree], mut blame: Blame) {
-        blame.error = cut(&blame.error, MAX_ERROR_BYTES);
-        if !trees.is_empty() && blame.verdict != Verdict::Bystander {
-            self.note_error(blame.at, Some(blame.task), &blame.error);
+    /// Fails and closes tuples. Their spouts are notified at once. The other tuples of their trees
+    /// still run, but no longer count.
+    pub fn fail(&mut self, trees: &[Tree], mut cause: FailureCause) {
+        cause.error = cut(&cause.error, MAX_ERROR_BYTES);
+        if !trees.is_empty() && cause.kind != FailureKind::Bystander {
+            self.note_error(cause.at, Some(cause.task), &cause.error);
         }
-        let rooted = self.ledger.rooted(trees);
-        rooted.iter().for_each(|&(tree, _)| self.ledger.reroot(tree, None));
-        trees.iter().for_each(|&tree| self.release(tree));
+        let live_roots = self.tracker.live_roots(trees);
+        for &(tree, _) in &live_roots {
+            self.tracker.reroot(tree, None);
+        }
+        for &tree in trees {
+            self.release(tree);
+        }
         let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
-        if !rooted.is_empty() || in_batch {
-            self.failed.push((Rc::new(blame), rooted.into_iter().map(|(_, root)| root).collect()));
-        } else if matches!(blame.verdict, Verdict::Charge | Verdict::Reject | Verdict::Later(_))
-            && trees.contains(&Tree::UNTRACKED)
+        if !live_roots.is_empty() || in_batch {
+            self.failed
+                .push((Rc::new(cause), live_roots.into_iter().map(|(_, root)| root).collect()));
+        } else if matches!(
+            cause.kind,
+            FailureKind::Charge | FailureKind::Reject | FailureKind::Later(_)
+        ) && trees.contains(&Tree::UNTRACKED)
         {
-            let text = format!("an untracked tuple failed, and is not retried: {}", blame.error);
-            self.log(Level::Warn, LogCategory::Failure, blame.at, Some(blame.task), text);
+            let text = format!("an untracked tuple failed, and is not retried: {}", cause.error);
+            self.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
         }
     }
 
@@ -155,11 +140,16 @@ impl Context {
         text: String,
     ) {
         match (topic, level) {
-            (LogCategory::Outage, _) => self.note_outage(component, &text),
+            (LogCategory::Outage, _) => self.reports[component.0].set_outage(self.now, &text),
             (_, Level::Error) => self.note_error(component, task, &text),
             _ => {}
         }
         self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+    }
+
+    /// Keeps an error for the component's snapshot, without logging it.
+    pub fn note_error(&mut self, component: ComponentId, task: Option<TaskId>, text: &str) {
+        self.reports[component.0].add_error(self.now, task, text);
     }
 
     pub fn reply(&mut self, request: RequestId, reply: Reply) {

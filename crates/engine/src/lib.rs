@@ -1,72 +1,78 @@
-//! Routing, the ack books, retries, supervision, flow control, ticks and the end.
+//! Routing, ack tracking, retries, supervision, flow control, ticks and shutdown.
 //!
-//! The engine does no I/O and reads no clock. The runtime tells it what happened and when, through [`Engine::step`],
-//! carries out the actions that come back, and steps it again at [`Engine::wake_at`] if nothing happens before.
+//! The engine does no I/O and reads no clock. The runtime tells it what happened and when, through
+//! [`Engine::step`], carries out the actions that come back, and steps it again at
+//! [`Engine::wake_at`] if nothing happens before.
 //!
-//! A step first applies the events, which only change the books. Then it looks at every component and does whatever
-//! the books now allow. So no event needs to know what it unblocks, and a timer is just a comparison with `now`.
+//! A step first applies the events, which only update state. Then it visits every component and
+//! does whatever that state now allows. So no event needs to know what it unblocks, and a timer is
+//! just a comparison with `now`.
 
+mod backoff;
 mod batches;
+mod bisect;
 mod bolt;
-mod caution;
 mod child;
+mod component;
 mod context;
-mod custody;
-mod ending;
+mod control;
+mod failure;
 mod gate;
 mod hosts;
+mod in_flight;
 mod latency;
-mod ledger;
 mod measure;
-mod part;
 mod queue;
 mod router;
+mod shutdown;
 mod sink;
 mod source;
 mod spout;
 mod stalls;
-mod steering;
+mod tracker;
 
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use polybolt_core::plan::Plan;
-use polybolt_core::{Action, ComponentId, Event, Time, Totals, counted};
+use polybolt_core::{Action, ComponentId, Event, Time, Totals};
 
 use self::batches::Batches;
+use self::component::ComponentState;
 use self::context::{Context, Halt};
-use self::ending::Ending;
+use self::control::Controls;
 use self::hosts::Hosts;
 use self::measure::Meters;
-use self::part::Part;
-use self::stalls::Stalls;
-use self::steering::Steering;
+use self::shutdown::Shutdown;
+use self::source::SourceState;
+use self::stalls::StallMonitor;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// The topology's own work.
+    /// Processes the topology's input.
     Run,
-    /// Dead letters, which only sources have; spouts that are processes are not started.
+    /// Sends dead letters through the topology again. Only sources have any, so spouts that are
+    /// processes are not started.
     Redrive,
-    /// Seeing that every process gets ready; then they are closed.
+    /// Starts every process, checks that it gets ready, and closes it. No record is read.
     Rehearsal,
 }
 
-/// One running topology.
+/// The state machine of one running topology: events go in, and actions come out.
 #[derive(Debug)]
 pub struct Engine {
     mode: Mode,
     cx: Context,
-    parts: Vec<Part>,
-    /// Every process has been ready once. Spouts wait for that, so that the quickest task does not get all the work.
+    components: Vec<ComponentState>,
+    /// Every process has been ready once. Spouts wait for that, so that the quickest task does not
+    /// get all the work.
     started: bool,
     batches: Option<Batches>,
     hosts: Hosts,
-    ending: Ending,
-    stalls: Stalls,
-    steering: Steering,
+    shutdown: Shutdown,
+    stalls: StallMonitor,
+    controls: Controls,
     meters: Meters,
 }
 
@@ -75,12 +81,12 @@ impl Engine {
     pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
         cx.router.join_hops(&plan, mode == Mode::Redrive);
-        let mut parts: Vec<_> =
-            plan.iter().map(|(id, component)| Part::new(&mut cx, id, &component.kind)).collect();
-        for part in
-            parts.iter_mut().filter(|part| mode == Mode::Redrive && matches!(part, Part::Spout(_)))
-        {
-            part.each_child(|child| child.close(&mut cx));
+        let mut components: Vec<_> =
+            plan.iter().map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind)).collect();
+        for component in &mut components {
+            if mode == Mode::Redrive && matches!(component, ComponentState::Spout(_)) {
+                component.each_child(|child| child.close(&mut cx));
+            }
         }
         let batches = plan
             .exactly_once
@@ -90,12 +96,12 @@ impl Engine {
             mode,
             batches,
             cx,
-            parts,
+            components,
             started: false,
             hosts: Hosts::new(&plan),
-            ending: Ending::default(),
-            stalls: Stalls::default(),
-            steering: Steering::default(),
+            shutdown: Shutdown::default(),
+            stalls: StallMonitor::default(),
+            controls: Controls::default(),
             meters: Meters::new(now, plan.components.len()),
         }
     }
@@ -106,13 +112,14 @@ impl Engine {
         now: Time,
         events: impl IntoIterator<Item = Event>,
     ) -> impl Iterator<Item = Action> {
-        self.meters.elapse(&self.cx, &mut self.parts, now);
+        self.meters.elapse(&self.cx, &mut self.components, now);
         self.cx.now = now;
         for event in events {
             self.apply(event);
-            self.tell_spouts();
+            self.notify_spouts();
         }
-        // One round can unblock the next, as when a timeout frees a record whose commit is then due.
+        // One round can unblock the next. For example, a timeout frees a record, and then a commit
+        // is due.
         loop {
             let before = self.cx.actions.len();
             self.cx.wake = None;
@@ -135,11 +142,11 @@ impl Engine {
 
     /// Each component's totals so far.
     pub fn totals(&mut self) -> &[Totals] {
-        for (part, totals) in self.parts.iter_mut().zip(&mut self.cx.totals) {
-            match part {
-                Part::Source(source) => source.latencies.publish(totals),
-                Part::Spout(spout) => spout.latencies.publish(totals),
-                Part::Bolt(_) | Part::Sink(_) => {}
+        for (component, totals) in self.components.iter_mut().zip(&mut self.cx.totals) {
+            match component {
+                ComponentState::Source(source) => source.latencies.publish(totals),
+                ComponentState::Spout(spout) => spout.latencies.publish(totals),
+                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
             }
         }
         &self.cx.totals
@@ -147,162 +154,172 @@ impl Engine {
 
     /// The bytes of the records and tuples that wait in the host, and the number of open trees.
     pub fn footprint(&self) -> (usize, usize) {
-        let records = self
-            .parts
-            .iter()
-            .map(|part| if let Part::Source(source) = part { source.footprint() } else { 0 });
+        let records = self.sources().map(SourceState::footprint);
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
         let batched = self.batches.as_ref().map(Batches::footprint);
-        (records.chain(queued).chain(batched).sum(), self.cx.ledger.len())
+        (records.chain(queued).chain(batched).sum(), self.cx.tracker.len())
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &SourceState> {
+        self.components.iter().filter_map(ComponentState::as_source)
     }
 
     fn apply(&mut self, event: Event) {
         let cx = &mut self.cx;
-        self.hosts.hear(cx, &event);
-        let component = match &event {
+        self.hosts.handle(cx, &event);
+        let id = match &event {
             Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
                 cx.owners[task.index()]
             }
-            Event::Source(component, _) | Event::Sink(component, _) => *component,
+            Event::Source(id, _) | Event::Sink(id, _) => *id,
             Event::Journal(_) | Event::Spilled(..) => {
-                return self.batches.as_mut().map_or((), |it| it.hear_own(cx, event));
+                if let Some(batches) = &mut self.batches {
+                    batches.handle_own(cx, event);
+                }
+                return;
             }
             &Event::Control(request, command) => {
-                return self.steering.obey(cx, &mut self.parts, request, command);
+                self.controls.handle(cx, &mut self.components, request, command);
+                return;
             }
             Event::LeaderState(_) => return,
-            Event::Stop => return cx.halt = cx.halt.max(Some(Halt::Drain)),
+            Event::Stop => {
+                cx.halt = cx.halt.max(Some(Halt::Drain));
+                return;
+            }
         };
         let event = match &mut self.batches {
-            Some(batches) => batches.hear(cx, component, event),
+            Some(batches) => batches.handle(cx, id, event),
             None => Some(event),
         };
         let Some(event) = event else { return };
         let mut succeeded = false;
-        match (&mut self.parts[component.0], event) {
-            (Part::Bolt(bolt), Event::Child(task, message)) => {
-                succeeded = bolt.hear(cx, task, message)
+        match (&mut self.components[id.0], event) {
+            (ComponentState::Bolt(bolt), Event::Child(task, message)) => {
+                succeeded = bolt.handle(cx, task, message)
             }
-            (Part::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
-            (Part::Bolt(bolt), Event::Probed(task, input_taken)) => {
+            (ComponentState::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
+            (ComponentState::Bolt(bolt), Event::Probed(task, input_taken)) => {
                 bolt.probed(cx, task, input_taken)
             }
-            (Part::Spout(spout), Event::Child(task, message)) => spout.hear(cx, task, message),
-            (Part::Spout(spout), Event::Exited(task, exit)) => spout.exited(cx, task, exit),
-            (Part::Source(source), Event::Source(_, event)) => source.hear(cx, event),
-            (Part::Sink(sink), Event::Sink(_, event)) => succeeded = sink.hear(cx, event),
+            (ComponentState::Spout(spout), Event::Child(task, message)) => {
+                spout.handle(cx, task, message)
+            }
+            (ComponentState::Spout(spout), Event::Exited(task, exit)) => {
+                spout.exited(cx, task, exit)
+            }
+            (ComponentState::Source(source), Event::Source(_, event)) => source.handle(cx, event),
+            (ComponentState::Sink(sink), Event::Sink(_, event)) => {
+                succeeded = sink.handle(cx, event)
+            }
             _ => {}
         }
         if succeeded {
             // Failures that came before this success must not count after it.
-            self.tell_spouts();
-            self.batches.iter_mut().for_each(|batches| batches.succeeded(component));
-            for part in &mut self.parts {
-                if let Part::Source(source) = part {
-                    source.succeeded(&mut self.cx, Some(component));
+            self.notify_spouts();
+            if let Some(batches) = &mut self.batches {
+                batches.succeeded(id);
+            }
+            for component in &mut self.components {
+                if let ComponentState::Source(source) = component {
+                    source.succeeded(&mut self.cx, Some(id));
                 }
             }
         }
     }
 
-    /// Does what the books allow, and returns whether any tree finished or failed.
+    /// Lets each component do what it can, and returns whether any tree finished or failed.
     fn round(&mut self) -> bool {
-        self.hosts.advance(&mut self.cx, &mut self.parts, self.ending.is_running());
-        let mut moved = self.tell_spouts();
-        for index in 0..self.parts.len() {
-            match &mut self.parts[index] {
-                Part::Source(source) => source.supervise(&mut self.cx),
-                Part::Spout(spout) => spout.supervise(&mut self.cx),
-                Part::Bolt(bolt) => {
+        self.hosts.advance(&mut self.cx, &mut self.components, self.shutdown.is_running());
+        let mut moved = self.notify_spouts();
+        for index in 0..self.components.len() {
+            match &mut self.components[index] {
+                ComponentState::Source(source) => source.supervise(&mut self.cx),
+                ComponentState::Spout(spout) => spout.supervise(&mut self.cx),
+                ComponentState::Bolt(bolt) => {
                     bolt.supervise(&mut self.cx);
-                    let open = self.ending.is_running() && self.cx.halt.is_none();
+                    let open = self.shutdown.is_running() && self.cx.halt.is_none();
                     if self.started {
-                        bolt.steer(&mut self.cx, open);
+                        bolt.advance_changes(&mut self.cx, open);
                     }
                 }
-                Part::Sink(_) => {}
+                ComponentState::Sink(_) => {}
             }
-            moved |= self.tell_spouts();
+            moved |= self.notify_spouts();
         }
-        let starting = !self.started && self.parts.iter().all(Part::has_started);
+        let starting = !self.started && self.components.iter().all(ComponentState::has_started);
         self.started |= starting;
         if starting && self.mode == Mode::Rehearsal {
             self.cx.halt = Some(Halt::Abort);
         }
-        let spouting = self.started && self.ending.is_running() && self.mode != Mode::Rehearsal;
-        let rebalancing = self
-            .parts
-            .iter()
-            .any(|part| matches!(part, Part::Source(source) if source.is_awaited()));
+        let may_send = self.started && self.shutdown.is_running() && self.mode != Mode::Rehearsal;
+        let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
         if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {
-            moved |= batches.advance(cx, &mut self.parts);
+            moved |= batches.advance(cx, &mut self.components);
         }
-        for part in &mut self.parts {
-            match part {
-                Part::Source(source) if starting => source.start(cx),
-                Part::Source(source) if spouting => source.feed(cx),
-                Part::Spout(spout) if spouting => spout.feed(cx),
-                Part::Bolt(bolt) => bolt.feed(cx, rebalancing),
-                Part::Sink(sink) => sink.feed(cx),
-                Part::Source(_) | Part::Spout(_) => {}
+        for component in &mut self.components {
+            match component {
+                ComponentState::Source(source) if starting => source.start(cx),
+                ComponentState::Source(source) if may_send => source.feed(cx),
+                ComponentState::Spout(spout) if may_send => spout.feed(cx),
+                ComponentState::Bolt(bolt) => bolt.feed(cx, rebalancing),
+                ComponentState::Sink(sink) => sink.feed(cx),
+                ComponentState::Source(_) | ComponentState::Spout(_) => {}
             }
         }
-        moved |= self.tell_spouts();
+        moved |= self.notify_spouts();
         let cx = &mut self.cx;
-        self.ending.advance(cx, &mut self.parts, self.batches.as_mut(), self.started);
-        self.steering.show(cx);
-        self.stalls.watch(cx, &self.parts);
+        self.shutdown.advance(cx, &mut self.components, self.batches.as_mut(), self.started);
+        self.controls.sample_taps(cx);
+        self.stalls.watch(cx, &self.components);
         // Back-pressure: a child is not read while a queue that it feeds is full.
-        for (index, part) in self.parts.iter_mut().enumerate() {
-            let listen = cx.router.room(ComponentId(index)).tuples > 0;
-            part.each_child(|child| child.listen(cx, listen));
+        for (index, component) in self.components.iter_mut().enumerate() {
+            let has_room = cx.router.room(ComponentId(index)).tuples > 0;
+            component.each_child(|child| child.set_reading(cx, has_room));
         }
         moved
     }
 
-    /// Passes on finished and failed trees. It must follow each change that can make any, before a spout moves its records.
-    fn tell_spouts(&mut self) -> bool {
+    /// Tells spouts of their finished and failed trees. Call it after anything that can end a tree:
+    /// a root is stale once its spout has moved the record.
+    fn notify_spouts(&mut self) -> bool {
         let cx = &mut self.cx;
         if cx.finished.is_empty() && cx.failed.is_empty() {
             return false;
         }
         if let Some(batches) = &mut self.batches {
-            // A batch is finished by its gates, so its trees serve only to rank tuples and to lay blame.
+            // Gates decide when a batch is finished. Its trees only rank tuples, and trace failures
+            // to records.
             cx.finished.clear();
             let failed = mem::take(&mut cx.failed);
-            failed.iter().for_each(|(blame, roots)| batches.failed(cx, blame, roots));
+            for (cause, roots) in &failed {
+                batches.failed(cx, cause, roots);
+            }
             return !failed.is_empty();
         }
         let mut finished = mem::take(&mut cx.finished);
-        for part in &self.parts {
-            if let Part::Source(source) = part {
-                source.foresee(&finished);
-            }
+        for source in self.components.iter().filter_map(ComponentState::as_source) {
+            source.prefetch_keys(&finished);
         }
         for root in finished.drain(..) {
-            match &mut self.parts[root.spout.0] {
-                Part::Source(source) => source.finished(cx, root),
-                Part::Spout(spout) => spout.finished(cx, root),
-                Part::Bolt(_) | Part::Sink(_) => {}
+            match &mut self.components[root.spout.0] {
+                ComponentState::Source(source) => source.finished(cx, root),
+                ComponentState::Spout(spout) => spout.finished(cx, root),
+                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
             }
         }
         cx.finished = finished;
-        for (blame, mut roots) in mem::take(&mut cx.failed) {
+        for (cause, mut roots) in mem::take(&mut cx.failed) {
             roots.sort_by_key(|root| root.spout);
             for roots in roots.chunk_by(|a, b| a.spout == b.spout) {
-                match &mut self.parts[roots[0].spout.0] {
-                    Part::Source(source) => source.failed(cx, &blame, roots),
-                    Part::Spout(spout) => spout.failed(cx, &blame, roots),
-                    Part::Bolt(_) | Part::Sink(_) => {}
+                match &mut self.components[roots[0].spout.0] {
+                    ComponentState::Source(source) => source.failed(cx, &cause, roots),
+                    ComponentState::Spout(spout) => spout.failed(cx, &cause, roots),
+                    ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
                 }
             }
         }
         true
     }
-}
-
-/// The wait before try number `round + 1`: `first`, doubling, up to `longest`.
-fn backoff(first: Duration, longest: Duration, round: u32) -> Duration {
-    first.saturating_mul(1 << round.saturating_sub(1).min(31)).min(longest)
 }

@@ -1,4 +1,5 @@
-//! Tuples waiting in the host. They stay in the buffer that they arrived in, and move as spans of it.
+//! Tuples waiting in the host. They stay in the buffer that they arrived in, and move as spans of
+//! it.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,8 +7,8 @@ use std::rc::Rc;
 
 use polybolt_core::{Delivery, Sender, Slice, TupleId};
 
-use crate::caution::Caution;
-use crate::ledger::Tree;
+use crate::bisect::BisectHint;
+use crate::tracker::Tree;
 
 /// What a span costs besides its tuples; it matters when each holds only one.
 const SPAN_OVERHEAD: usize = 256;
@@ -17,8 +18,8 @@ const SPAN_OVERHEAD: usize = 256;
 pub struct Span {
     pub sender: Sender,
     pub slice: Slice,
-    pub caution: Option<Caution>,
-    /// The index in the buffer that `trees` and `keys` start at.
+    pub hint: Option<BisectHint>,
+    /// The index in the buffer of the tuple that `trees[0]` and `keys[0]` belong to.
     base: usize,
     trees: Rc<[Tree]>,
     keys: Option<Rc<[u32]>>,
@@ -27,7 +28,7 @@ pub struct Span {
 impl Span {
     /// `trees` has an entry for each tuple of `slice`.
     pub fn new(sender: Sender, slice: Slice, trees: Rc<[Tree]>) -> Self {
-        Self { sender, base: slice.range.start, slice, caution: None, trees, keys: None }
+        Self { sender, base: slice.range.start, slice, hint: None, trees, keys: None }
     }
 
     /// Adds a key for each tuple of a new span.
@@ -56,7 +57,7 @@ impl Span {
     }
 }
 
-/// Makes one delivery of spans from one sender; none of no spans.
+/// Makes one delivery of spans from one sender. Returns `None` if there are no spans.
 pub fn delivery(first_id: TupleId, spans: &[Span]) -> Option<Delivery> {
     let count: usize = spans.iter().map(Span::len).sum();
     let keys = spans.iter().filter_map(|span| Some(&span.keys.as_ref()?[span.own()]));
@@ -76,7 +77,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// What is left of this bound after `used`; nothing once either half is reached.
+    /// What is left of this bound after `used`. It is zero once either tuples or bytes run out.
     pub fn minus(self, used: Self) -> Self {
         let left = Self {
             tuples: self.tuples.saturating_sub(used.tuples),
@@ -91,13 +92,13 @@ impl Load {
 }
 
 #[derive(Debug, Default)]
-pub struct Queue {
+pub struct SpanQueue {
     spans: VecDeque<Span>,
     tuples: usize,
     bytes: usize,
 }
 
-impl Queue {
+impl SpanQueue {
     pub fn load(&self) -> Load {
         Load { tuples: self.tuples, bytes: self.bytes + self.spans.len() * SPAN_OVERHEAD }
     }
@@ -142,13 +143,14 @@ impl Queue {
         Some(span)
     }
 
-    /// Takes what one delivery can carry: tuples of one sender, all suspects or none. The first tuple may exceed `room.bytes`.
+    /// Takes what one delivery can carry: tuples with the same sender and the same hint. The first
+    /// tuple may exceed `room.bytes`.
     pub fn pop_alike(&mut self, mut room: Load) -> Vec<Span> {
         let mut taken: Vec<Span> = Vec::new();
         while let Some(next) = self.spans.front() {
             if taken
                 .first()
-                .is_some_and(|first| first.sender != next.sender || first.caution != next.caution)
+                .is_some_and(|first| first.sender != next.sender || first.hint != next.hint)
             {
                 break;
             }

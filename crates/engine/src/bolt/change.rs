@@ -1,18 +1,18 @@
 //! Scaling and restarting a bolt while it runs.
 //!
-//! Both go in steps of one shape. Newcomers start beside the tasks that work, and are given nothing. Once all are ready,
-//! the leavers get no more tuples, finish what they have, and close. Only then do the newcomers take their lanes, so no key
-//! is ever in two processes. If a newcomer never gets ready, the others are dismissed and nothing has changed.
+//! Both work the same way. Replacement processes start beside the current ones, and get no tuples.
+//! Once all are ready, the retiring tasks get no more tuples, finish what they have, and close.
+//! Only then do the replacements take their lanes, so no key is ever in two processes. If a
+//! replacement never gets ready, the others are dismissed and nothing has changed.
 
 use std::ops::Range;
 
 use polybolt_core::plan::{Grouping, MAX_TASKS};
-use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, cut};
+use polybolt_core::{Action, Exit, Level, LogCategory, Reply, RequestId, TaskId, counted, cut};
 
-use super::Bolt;
-use super::task::Task;
+use super::BoltState;
+use super::task::BoltTask;
 use crate::context::Context;
-use crate::counted;
 use crate::measure::MAX_TEXT_BYTES;
 
 const MAX_WAITING_CHANGES: usize = 16;
@@ -24,44 +24,51 @@ pub enum Goal {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Stage {
+enum ChangePhase {
     Starting,
-    /// Under `exactly_once`: the newcomers are ready, and the bolt must first be between batches.
+    /// Under `exactly_once`: the replacements are ready, and wait for a gap between batches.
     AwaitingGap,
     Draining,
-    /// It was given up for this reason, and the newcomers are on their way out.
+    /// The change was cancelled for this reason, and the replacements are closing.
     Dismissing(String),
 }
 
-/// One step towards a goal.
+/// One step towards a goal. A rolling restart takes a step for each lane.
 #[derive(Debug)]
-pub struct Change {
-    /// Who is to be answered; nobody if the engine chose it.
+pub struct TaskChange {
+    /// The command to answer. It is `None` if `auto` chose the change.
     request: Option<RequestId>,
     goal: Goal,
-    stage: Stage,
-    /// The lanes whose tasks go.
-    leavers: Range<usize>,
-    pub newcomers: Vec<Task>,
+    phase: ChangePhase,
+    /// The lanes whose tasks close.
+    retiring: Range<usize>,
+    pub replacements: Vec<BoltTask>,
 }
 
-impl Bolt {
+impl BoltState {
     /// Queues a command, or says why it cannot be carried out.
-    pub fn ask(&mut self, cx: &Context, request: RequestId, goal: Goal) -> Result<(), String> {
-        if self.asked.len() == MAX_WAITING_CHANGES {
+    pub fn request_change(
+        &mut self,
+        cx: &Context,
+        request: RequestId,
+        goal: Goal,
+    ) -> Result<(), String> {
+        if self.requested.len() == MAX_WAITING_CHANGES {
             return Err(format!("{MAX_WAITING_CHANGES} changes are waiting, which is the limit"));
         }
-        if let Goal::Scale(tasks) = goal {
-            let refusal =
-                |why| format!("{} cannot have {}: {why}", cx.name(self.id), counted(tasks, "task"));
-            self.obstacle(cx, tasks).map_or(Ok(()), |why| Err(refusal(why)))?;
+        if let Goal::Scale(tasks) = goal
+            && let Some(why) = self.why_not_scale(cx, tasks)
+        {
+            let name = cx.name(self.id);
+            return Err(format!("{name} cannot have {}: {why}", counted(tasks, "task")));
         }
-        self.asked.push_back((request, goal));
+        self.requested.push_back((request, goal));
         Ok(())
     }
 
-    fn obstacle(&self, cx: &Context, tasks: usize) -> Option<String> {
-        let (most, shards) = (self.settings.pacing.max_parallelism, self.settings.shards);
+    fn why_not_scale(&self, cx: &Context, tasks: usize) -> Option<String> {
+        let most = self.settings.pacing.max_parallelism;
+        let shards = self.settings.shards;
         let exceeded = |bound: Option<u32>| bound.filter(|&bound| tasks > bound as usize);
         if tasks == 0 {
             Some("it needs at least one; `pause` stops the work".to_owned())
@@ -81,23 +88,31 @@ impl Bolt {
     }
 
     pub fn is_changing(&self) -> bool {
-        self.change.is_some() || !self.asked.is_empty() || self.is_renewing
+        self.change.is_some() || !self.requested.is_empty() || self.is_renewing
     }
 
-    /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the gap.
+    /// Under `exactly_once`: whether a change waits for [`use_gap`](Self::use_gap), or is using the
+    /// gap.
     pub fn needs_gap(&self) -> bool {
-        let stage = self.change.as_ref().map(|change| &change.stage);
-        matches!(stage, Some(Stage::AwaitingGap | Stage::Draining))
+        let phase = self.change.as_ref().map(|change| &change.phase);
+        matches!(phase, Some(ChangePhase::AwaitingGap | ChangePhase::Draining))
     }
 
-    /// Lets a change go on, now that no batch is under way. None may begin until it no longer needs the gap.
+    /// Lets a waiting change proceed, and returns whether there was one. Call it between batches,
+    /// and begin none while [`needs_gap`](Self::needs_gap) is true.
     pub fn use_gap(&mut self) -> bool {
-        let waiting = self.change.as_mut().filter(|change| change.stage == Stage::AwaitingGap);
-        waiting.map(|change| change.stage = Stage::Draining).is_some()
+        match &mut self.change {
+            Some(change) if change.phase == ChangePhase::AwaitingGap => {
+                change.phase = ChangePhase::Draining;
+                true
+            }
+            _ => false,
+        }
     }
 
-    /// Takes changes as far as they can go. Unless the run is `open`, none begins.
-    pub fn steer(&mut self, cx: &mut Context, open: bool) {
+    /// Moves changes on as far as they can go. None begins unless `open` is true, which means that
+    /// the run is not ending.
+    pub fn advance_changes(&mut self, cx: &mut Context, open: bool) {
         if open && !self.is_changing() {
             self.tune(cx);
         }
@@ -106,10 +121,11 @@ impl Bolt {
                 if !self.advance(cx, change, open) {
                     return;
                 }
-            } else if let Some((request, goal)) = self.asked.pop_front() {
-                match open {
-                    true => self.begin_change(cx, Some(request), goal, 0),
-                    false => cx.reply(request, Reply::Refused("the run is ending".to_owned())),
+            } else if let Some((request, goal)) = self.requested.pop_front() {
+                if open {
+                    self.begin_change(cx, Some(request), goal, 0);
+                } else {
+                    cx.reply(request, Reply::Refused("the run is ending".to_owned()));
                 }
             } else {
                 return;
@@ -119,51 +135,61 @@ impl Bolt {
 
     /// Kills every process that has been given work, ahead of [`renew`](Self::renew).
     pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
-        self.tasks.iter_mut().for_each(|task| task.child.dismiss(cx, why));
+        for task in &mut self.tasks {
+            task.child.dismiss(cx, why);
+        }
     }
 
-    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it returns true.
+    /// Closes every process as at the end of a run, and only then starts new ones. Call it until it
+    /// returns true.
     pub fn renew(&mut self, cx: &mut Context) -> bool {
         if self.change.is_some() {
             return false;
         }
-        self.tasks.iter_mut().for_each(|task| task.leave(cx));
-        self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
-        for old in self.tasks.iter_mut().filter(|_| !self.is_renewing) {
-            let mut task = Task::new(old.child.task, self.id, old.lane, &self.settings);
-            task.set_concurrency(old.concurrency);
-            task.child.follow(&old.child);
-            *old = Task { meter: old.meter.clone(), ..task };
+        for task in &mut self.tasks {
+            task.retire(cx);
         }
-        !self.is_renewing
+        self.is_renewing = !self.tasks.iter().all(|task| task.child.is_closed());
+        if self.is_renewing {
+            return false;
+        }
+        for old in &mut self.tasks {
+            let mut task = BoltTask::new(old.child.task, self.id, old.lane, &self.settings);
+            task.set_concurrency(old.concurrency);
+            task.child.inherit(&old.child);
+            *old = BoltTask { meter: old.meter.clone(), ..task };
+        }
+        true
     }
 
-    /// Takes the exit of a newcomer while it still can be done without, and hands back any other.
-    pub(super) fn newcomer_exited(
+    /// Handles the exit of a replacement by cancelling its change, if the old tasks have not begun
+    /// to drain. Returns any other exit.
+    pub(super) fn replacement_exited(
         &mut self,
         cx: &mut Context,
         task: TaskId,
         exit: Exit,
     ) -> Option<Exit> {
-        let Some(change) = self.change.as_mut().filter(|change| change.stage != Stage::Draining)
+        let Some(change) =
+            self.change.as_mut().filter(|change| change.phase != ChangePhase::Draining)
         else {
             return Some(exit);
         };
-        let Some(Task { child, .. }) =
-            change.newcomers.iter_mut().find(|new| new.child.address() == task)
+        let Some(BoltTask { child, .. }) =
+            change.replacements.iter_mut().find(|new| new.child.address() == task)
         else {
             return Some(exit);
         };
         let death = child.exited(cx, exit);
         child.give_up();
-        if !matches!(change.stage, Stage::Dismissing(_)) {
+        if !matches!(change.phase, ChangePhase::Dismissing(_)) {
             let why = format!("the new process of task {task} {}", death.with_last_words());
-            change.stage = Stage::Dismissing(why);
+            change.phase = ChangePhase::Dismissing(why);
         }
         None
     }
 
-    /// Begins a step; for a restart, the one at `lane`.
+    /// Begins a step. For a rolling restart, `lane` is the one to replace.
     pub(super) fn begin_change(
         &mut self,
         cx: &mut Context,
@@ -174,11 +200,12 @@ impl Bolt {
         let now = self.tasks.len();
         let keyed =
             |grouping: &Grouping| matches!(grouping, Grouping::Fields(_) | Grouping::PartialKey(_));
-        let (leavers, newcomers) = match goal {
-            // Each step costs a gap between batches.
+        let (retiring, replacements) = match goal {
+            // Each step costs a gap between batches, so replace all tasks in one.
             Goal::Restart if cx.plan.exactly_once.is_some() => (0..now, 0..now),
             Goal::Restart => (lane..lane + 1, lane..lane + 1),
-            // Keys move, so a process that stayed could remember what is no longer true of one.
+            // Keys move between tasks. Replace them all, since a process that stayed could hold
+            // stale state for a key.
             Goal::Scale(tasks) if tasks != now && self.has_input(cx, keyed) => (0..now, 0..tasks),
             Goal::Scale(tasks) => (tasks.min(now)..now, now..tasks),
         };
@@ -189,79 +216,95 @@ impl Bolt {
             }
             cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
         }
-        let newcomer = |lane| {
-            let mut task = Task::new(self.ids[lane], self.id, lane, &self.settings);
-            task.child.become_understudy();
+        let replacement = |lane| {
+            let mut task = BoltTask::new(self.ids[lane], self.id, lane, &self.settings);
+            task.child.become_replacement();
             task.child.supervise(cx);
             task
         };
-        let newcomers = newcomers.map(newcomer).collect();
-        self.change = Some(Change { request, goal, stage: Stage::Starting, leavers, newcomers });
+        let replacements = replacements.map(replacement).collect();
+        self.change = Some(TaskChange {
+            request,
+            goal,
+            phase: ChangePhase::Starting,
+            retiring,
+            replacements,
+        });
     }
 
     /// Returns whether the step is over. If not, it is put back.
-    fn advance(&mut self, cx: &mut Context, mut change: Change, open: bool) -> bool {
-        let Change { stage, newcomers, leavers, .. } = &mut change;
-        match stage {
-            Stage::Starting | Stage::AwaitingGap if !open => {
-                *stage = Stage::Dismissing("the run is ending".to_owned());
+    fn advance(&mut self, cx: &mut Context, mut change: TaskChange, open: bool) -> bool {
+        let TaskChange { phase, replacements, retiring, .. } = &mut change;
+        match phase {
+            ChangePhase::Starting | ChangePhase::AwaitingGap if !open => {
+                *phase = ChangePhase::Dismissing("the run is ending".to_owned());
             }
-            Stage::Starting if newcomers.iter().all(|task| task.child.is_ready()) => {
-                *stage = if cx.plan.exactly_once.is_some() {
-                    Stage::AwaitingGap
+            ChangePhase::Starting if replacements.iter().all(|task| task.child.is_ready()) => {
+                *phase = if cx.plan.exactly_once.is_some() {
+                    ChangePhase::AwaitingGap
                 } else {
-                    Stage::Draining
+                    ChangePhase::Draining
                 };
             }
             _ => {}
         }
-        let over = match stage {
-            Stage::Starting | Stage::AwaitingGap => false,
-            Stage::Draining => {
-                let leavers = &mut self.tasks[leavers.clone()];
-                leavers.iter_mut().for_each(|task| task.leave(cx));
-                leavers.iter().all(|task| task.child.is_closed())
+        let over = match phase {
+            ChangePhase::Starting | ChangePhase::AwaitingGap => false,
+            ChangePhase::Draining => {
+                let retiring = &mut self.tasks[retiring.clone()];
+                for task in retiring.iter_mut() {
+                    task.retire(cx);
+                }
+                retiring.iter().all(|task| task.child.is_closed())
             }
-            Stage::Dismissing(_) => {
-                newcomers.iter_mut().for_each(|task| task.child.close(cx));
-                newcomers.iter().all(|task| task.child.is_closed())
+            ChangePhase::Dismissing(_) => {
+                for task in replacements.iter_mut() {
+                    task.child.close(cx);
+                }
+                replacements.iter().all(|task| task.child.is_closed())
             }
         };
-        match &change.stage {
+        match &change.phase {
             _ if !over => self.change = Some(change),
-            Stage::Dismissing(why) => self.report_failure(cx, &change, why),
+            ChangePhase::Dismissing(why) => self.report_failure(cx, &change, why),
             _ => self.switch(cx, change),
         }
         over
     }
 
+    /// Gives the replacements their lanes, and then replies or begins the next step.
     fn switch(
         &mut self,
         cx: &mut Context,
-        Change { request, goal, leavers, newcomers, .. }: Change,
+        TaskChange { request, goal, retiring, replacements, .. }: TaskChange,
     ) {
         let before = self.tasks.len();
-        for mut task in newcomers {
-            let (lane, restarted) = (task.lane, goal == Goal::Restart);
+        for mut task in replacements {
+            let lane = task.lane;
+            let restarted = goal == Goal::Restart;
             task.set_concurrency(self.tasks[0].concurrency);
             task.child.take_over(cx, self.tasks.get(lane).map(|old| &old.child), restarted);
             match self.tasks.get_mut(lane) {
-                Some(old) => *old = Task { meter: old.meter.clone(), ..task },
+                Some(old) => *old = BoltTask { meter: old.meter.clone(), ..task },
                 None => self.tasks.push(task),
             }
         }
         let text = match goal {
-            Goal::Restart if leavers.end < before => {
-                return self.begin_change(cx, request, goal, leavers.end);
+            Goal::Restart if retiring.end < before => {
+                self.begin_change(cx, request, goal, retiring.end);
+                return;
             }
             Goal::Restart => format!("has restarted {}", counted(before, "task")),
             Goal::Scale(tasks) => {
-                let gone = self.tasks.drain(tasks..);
-                gone.for_each(|task| cx.notes[self.id.0].forget(task.child.task));
+                for task in self.tasks.drain(tasks..) {
+                    cx.reports[self.id.0].forget(task.child.task);
+                }
                 self.turn = 0;
                 let unwanted =
-                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.ledger);
-                unwanted.into_iter().for_each(|tree| cx.release(tree));
+                    cx.router.rescale(&cx.plan, self.id, &self.ids[..tasks], &mut cx.tracker);
+                for tree in unwanted {
+                    cx.release(tree);
+                }
                 let pinned = request.is_some() && self.tuner.pin_parallelism();
                 let auto = if pinned {
                     "; `parallelism: auto` is off for the rest of the run"
@@ -277,10 +320,10 @@ impl Bolt {
         cx.log(Level::Info, LogCategory::Life, self.id, None, text);
     }
 
-    fn report_failure(&self, cx: &mut Context, change: &Change, why: &str) {
+    fn report_failure(&self, cx: &mut Context, change: &TaskChange, why: &str) {
         let tasks = self.tasks.len();
         cx.actions.push(Action::Renumber(self.id, self.ids[..tasks].to_vec()));
-        let text = match (change.goal, change.leavers.start) {
+        let text = match (change.goal, change.retiring.start) {
             (Goal::Scale(_), _) => {
                 format!("was not scaled, and keeps its {}: {why}", counted(tasks, "task"))
             }
@@ -306,10 +349,10 @@ impl Bolt {
     }
 }
 
-impl Task {
+impl BoltTask {
     /// Takes no more tuples, finishes as at the end of a run, and closes.
-    fn leave(&mut self, cx: &mut Context) {
-        self.child.is_leaving = true;
+    fn retire(&mut self, cx: &mut Context) {
+        self.child.is_retiring = true;
         if cx.stands_by || !self.child.is_ready() || self.finish(cx, false) {
             self.child.close(cx);
         }

@@ -1,4 +1,4 @@
-//! The queues in front of a component: how much they hold, and which takes a key.
+//! The queues in front of a component: how much they hold, and which one takes a key.
 
 use std::mem;
 
@@ -6,35 +6,37 @@ use polybolt_core::plan::{Component, Kind};
 use polybolt_core::{TaskId, Txid};
 
 use crate::gate::Gate;
-use crate::ledger::Tree;
 use crate::measure::KeySample;
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
+use crate::tracker::Tree;
 
 /// Keys hash to this many shards. It is part of the protocol.
 const SHARDS: u64 = 4096;
 /// What may wait for one component, shared among its tasks' queues.
 const QUEUE_BYTES: usize = 4 << 20;
-const LEAST_QUEUE_BYTES: usize = 128 << 10;
-/// A queue holds this many of its task's windows, so a slow bolt has little waiting when the run must end.
+const MIN_QUEUE_BYTES: usize = 128 << 10;
+/// A queue holds this many of its task's windows. So a slow bolt has a short queue, which drains
+/// quickly at shutdown.
 const QUEUED_WINDOWS: usize = 4;
-const LEAST_QUEUE_TUPLES: usize = 16;
-/// Under `ordered: key` a queued tuple keeps its key, so a deep queue only makes more records wait in line.
+const MIN_QUEUE_TUPLES: usize = 16;
+/// Under `ordered: key` a queued tuple blocks its key, so a deep queue only makes more records
+/// wait.
 const ORDERED_QUEUE_TUPLES: usize = 4096;
 
-/// The queue of one task.
+/// The queue of one task. A lane's index is the task's position in its component.
 #[derive(Debug)]
 pub struct Lane {
     pub(super) task: TaskId,
-    pub queue: Queue,
-    /// How many unread tuples the task is given.
+    pub queue: SpanQueue,
+    /// How many unread tuples the task may have.
     pub window: usize,
-    /// How many it got by partial key.
+    /// How many tuples the grouping `partial_key` has sent here.
     chosen: u64,
 }
 
 impl Lane {
     fn new(task: TaskId) -> Self {
-        Self { task, queue: Queue::default(), window: 0, chosen: 0 }
+        Self { task, queue: SpanQueue::default(), window: 0, chosen: 0 }
     }
 }
 
@@ -46,16 +48,18 @@ fn shard_table(lanes: u32) -> Vec<u32> {
 #[derive(Debug)]
 pub struct Inbox {
     /// Shuffled tuples, for whichever task has room.
-    pub shared: Queue,
+    pub shared: SpanQueue,
     pub lanes: Vec<Lane>,
     /// It is used only under `exactly_once`.
     pub gate: Gate,
     /// The lane of each shard.
     shards: Vec<u32>,
+    /// Its tasks handle tuples concurrently, so they need each tuple's key to keep a key in order.
     pub(super) wants_keys: bool,
     /// The most tuples that may wait for one task, however fast it is.
-    deepest: usize,
+    max_depth: usize,
     pub(super) keys: KeySample,
+    /// Rotates the choice among lanes that are equally short.
     turn: usize,
 }
 
@@ -64,11 +68,11 @@ impl Inbox {
     pub(super) fn new(component: &Component, is_ordered: bool) -> Self {
         let is_shallow = is_ordered && matches!(component.kind, Kind::Bolt(_));
         Self {
-            shared: Queue::default(),
+            shared: SpanQueue::default(),
             lanes: component.tasks().map(Lane::new).collect(),
             shards: shard_table(component.parallelism),
             wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
-            deepest: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
+            max_depth: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
             gate: Gate::default(),
             keys: KeySample::default(),
             turn: 0,
@@ -76,7 +80,7 @@ impl Inbox {
     }
 
     /// Replaces the lanes with empty ones for these tasks, and returns the old.
-    pub(super) fn relane(&mut self, tasks: &[TaskId]) -> Vec<Lane> {
+    pub(super) fn replace_lanes(&mut self, tasks: &[TaskId]) -> Vec<Lane> {
         self.shards = shard_table(tasks.len() as u32);
         mem::replace(&mut self.lanes, tasks.iter().map(|&task| Lane::new(task)).collect())
     }
@@ -90,7 +94,7 @@ impl Inbox {
         self.shared.len() + self.lanes.iter().map(|lane| lane.queue.len()).sum::<usize>()
     }
 
-    /// The lane of the commonest key of late, and its share.
+    /// The lane of the commonest recent key, and that key's share of the tuples.
     pub fn top_key(&self) -> Option<(usize, f64)> {
         self.keys.top().map(|(hash, share)| (self.lane_of_shard(hash), share))
     }
@@ -121,12 +125,12 @@ impl Inbox {
 
     /// Roughly what may be added; nothing if any queue is full.
     fn room(&self) -> Load {
-        let depth = |lane: &Lane| (lane.window * QUEUED_WINDOWS).min(self.deepest);
-        let tuples = |depth: usize| depth.max(LEAST_QUEUE_TUPLES);
+        let depth = |lane: &Lane| (lane.window * QUEUED_WINDOWS).min(self.max_depth);
+        let tuples = |depth: usize| depth.max(MIN_QUEUE_TUPLES);
         let depths = self.lanes.iter().map(depth).sum();
         let shared = Load { tuples: tuples(depths), bytes: QUEUE_BYTES }.minus(self.shared.load());
         let count = self.lanes.len();
-        let bytes = (QUEUE_BYTES / count).max(LEAST_QUEUE_BYTES);
+        let bytes = (QUEUE_BYTES / count).max(MIN_QUEUE_BYTES);
         self.lanes.iter().fold(shared, |room, lane| {
             let left = Load { tuples: tuples(depth(lane)), bytes }.minus(lane.queue.load());
             room.min(Load { tuples: left.tuples * count, bytes: left.bytes * count })
@@ -138,7 +142,7 @@ impl Inbox {
         if self.gate.admits(txid) { self.room() } else { self.gate.room(txid) }
     }
 
-    pub(super) fn queue(&mut self, txid: Txid, lane: Option<usize>) -> &mut Queue {
+    pub(super) fn queue(&mut self, txid: Txid, lane: Option<usize>) -> &mut SpanQueue {
         match lane {
             Some(lane) if self.gate.admits(txid) => &mut self.lanes[lane].queue,
             Some(lane) => self.gate.queue(txid, lane),
@@ -150,6 +154,7 @@ impl Inbox {
         self.shards[(hash % SHARDS) as usize] as usize
     }
 
+    /// Chooses the less used of the two lanes that a key may go to.
     pub(super) fn lane_of_partial_key(&mut self, hash: u64) -> usize {
         let count = self.lanes.len();
         let first = self.lane_of_shard(hash);

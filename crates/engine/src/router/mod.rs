@@ -11,26 +11,27 @@ use polybolt_core::value::{self, Tuples};
 use polybolt_core::{ComponentId, Sender, StreamId, TaskId};
 use twox_hash::XxHash3_64;
 
-use self::hops::Label;
+use self::hops::HopSender;
 use self::inbox::Inbox;
 use crate::gate::Gate;
-use crate::ledger::{Ledger, Tree};
-use crate::queue::{Load, Queue, Span};
+use crate::queue::{Load, Span, SpanQueue};
+use crate::tracker::{AckTracker, Tree};
 
 #[derive(Debug, Clone)]
-struct Route {
+struct StreamRoute {
     to: ComponentId,
     grouping: Grouping,
     /// How many tuples have taken it.
     carried: u64,
     /// Set if it leads into a hop.
-    label: Option<Label>,
+    hop_sender: Option<HopSender>,
 }
 
-impl Route {
+impl StreamRoute {
     fn new(plan: &Plan, to: ComponentId, input: &Input) -> Self {
-        let label = matches!(plan.component(to).kind, Kind::Hop(_)).then(|| Label::of(plan, input));
-        Self { to, grouping: input.grouping.clone(), carried: 0, label }
+        let hop_sender =
+            matches!(plan.component(to).kind, Kind::Hop(_)).then(|| HopSender::of(plan, input));
+        Self { to, grouping: input.grouping.clone(), carried: 0, hop_sender }
     }
 }
 
@@ -38,7 +39,7 @@ impl Route {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Address {
     pub direct: Option<u64>,
-    /// Even shuffled tuples get a task at once, because the emitter waits to hear which.
+    /// The emitter waits for the task ids, so even shuffled tuples get a task at once.
     pub bind: bool,
 }
 
@@ -55,7 +56,7 @@ pub enum AddressError {
 
 /// One task's share of a span that is being split by key.
 #[derive(Debug, Default)]
-struct Share {
+struct LaneShare {
     tuples: Tuples,
     trees: Vec<Tree>,
     keys: Vec<u32>,
@@ -64,7 +65,7 @@ struct Share {
 #[derive(Debug)]
 pub struct Router {
     /// By component and stream.
-    routes: Vec<Vec<Vec<Route>>>,
+    routes: Vec<Vec<Vec<StreamRoute>>>,
     inboxes: Vec<Inbox>,
     scratch: Vec<u8>,
     /// The streams that have a tap, and what has passed on them in this round.
@@ -76,12 +77,13 @@ impl Router {
     pub fn new(plan: &Plan) -> Self {
         let mut routes: Vec<_> =
             plan.components.iter().map(|from| vec![Vec::new(); from.outputs.len()]).collect();
-        let (mut inboxes, mut ordered) = (Vec::new(), vec![false; plan.components.len()]);
+        let mut inboxes = Vec::new();
+        let mut ordered = vec![false; plan.components.len()];
         for (to, component) in plan.iter() {
             ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
                 || component.inputs.iter().any(|input| ordered[input.from.0]);
             for input in component.inputs.iter().filter(|input| input.scope != Scope::Hop) {
-                routes[input.from.0][input.stream.0].push(Route::new(plan, to, input));
+                routes[input.from.0][input.stream.0].push(StreamRoute::new(plan, to, input));
             }
             inboxes.push(Inbox::new(component, ordered[to.0]));
         }
@@ -108,9 +110,11 @@ impl Router {
     pub fn open_gate(&mut self, component: ComponentId) {
         let Inbox { gate, lanes, .. } = self.inbox_mut(component);
         gate.shut = false;
-        // What a tick emitted between batches may be older than a change of the lanes.
+        // A tick may have emitted between batches, before the number of lanes changed.
         let count = lanes.len();
-        gate.take(gate.txid).for_each(|(lane, span)| lanes[lane % count].queue.push(span));
+        for (lane, span) in gate.take(gate.txid) {
+            lanes[lane % count].queue.push(span);
+        }
     }
 
     /// Roughly what `from` may emit now; nothing if a queue that it feeds is full.
@@ -132,9 +136,10 @@ impl Router {
         routes.find(|route| route.to == to).map_or(0, |route| route.carried)
     }
 
-    /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no task.
+    /// How many copies of each tuple [`route`](Self::route) will queue for an emitter that names no
+    /// task.
     pub fn copies(&self, sender: Sender) -> usize {
-        let copies = |route: &Route| {
+        let copies = |route: &StreamRoute| {
             if route.grouping == Grouping::All { self.inbox(route.to).lanes.len() } else { 1 }
         };
         self.routes_of(sender).iter().map(copies).sum()
@@ -157,12 +162,12 @@ impl Router {
     }
 
     /// Queues the span for every subscriber. With `address.bind`, it returns the tasks chosen.
-    pub fn route(&mut self, span: &Span, address: Address, ledger: &Ledger) -> Vec<TaskId> {
+    pub fn route(&mut self, span: &Span, address: Address, tracker: &AckTracker) -> Vec<TaskId> {
         let stream = (span.sender.component, span.sender.stream);
         if self.tapped.contains(&stream) {
             self.seen.push(span.clone());
         }
-        self.route_as(stream, span, address, ledger)
+        self.route_as(stream, span, address, tracker)
     }
 
     /// Queues the span for the subscribers of a stream, which need not be its sender's.
@@ -171,9 +176,10 @@ impl Router {
         (from, stream): (ComponentId, StreamId),
         span: &Span,
         address: Address,
-        ledger: &Ledger,
+        tracker: &AckTracker,
     ) -> Vec<TaskId> {
-        let (mut tasks, txid) = (Vec::new(), self.gate(from).txid);
+        let mut tasks = Vec::new();
+        let txid = self.gate(from).txid;
         for route in &mut self.routes[from.0][stream.0] {
             let inbox = &mut self.inboxes[route.to.0];
             if let Grouping::Fields(fields) = &route.grouping {
@@ -182,13 +188,13 @@ impl Router {
             let mut put = |inbox: &mut Inbox, lane: Option<usize>, span: Span| {
                 route.carried += span.len() as u64;
                 tasks.extend(lane.filter(|_| address.bind).map(|lane| inbox.lanes[lane].task));
-                enqueue(inbox.queue(txid, lane), span, route.to, ledger);
+                enqueue(inbox.queue(txid, lane), span, route.to, tracker);
             };
             let single = inbox.lanes.len() == 1;
             let scratch = &mut self.scratch;
             match &route.grouping {
-                grouping if let Some(label) = &route.label => {
-                    put(inbox, Some(0), label.wrap(span, grouping, ledger))
+                grouping if let Some(hop_sender) = &route.hop_sender => {
+                    put(inbox, Some(0), hop_sender.wrap(span, grouping, tracker))
                 }
                 Grouping::Direct => {
                     if let Some(lane) = address.direct.and_then(|task| inbox.lane_of_task(task)) {
@@ -201,30 +207,38 @@ impl Router {
                         let hash = value::key_hash(tuple, fields, scratch);
                         (to.lane_of_shard(hash), hash)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
                 Grouping::PartialKey(fields) if !single => {
                     let shares = split(span, false, inbox, |to, tuple, _| {
                         (to.lane_of_partial_key(value::key_hash(tuple, fields, scratch)), 0)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
-                // A replay of a batch must share it alike.
+                // Shuffle by rank, so that a replay of the batch gives each task the same tuples.
                 Grouping::Shuffle if !single && (txid > 0 || inbox.gate.shut) => {
-                    let mut ranks = ledger.ranks();
+                    let mut ranks = tracker.ranks();
                     let shares = split(span, false, inbox, |to, tuple, tree| {
                         let number =
                             ranks(tree).map_or_else(|| XxHash3_64::oneshot(tuple), u64::from);
                         ((number % to.lanes.len() as u64) as usize, 0)
                     });
-                    shares.for_each(|(lane, share)| put(inbox, Some(lane), share));
+                    for (lane, share) in shares {
+                        put(inbox, Some(lane), share);
+                    }
                 }
                 Grouping::Shuffle if !single => {
                     let lane = address.bind.then(|| inbox.shortest_lane());
                     put(inbox, lane, span.clone());
                 }
                 Grouping::All => {
-                    (0..inbox.lanes.len()).for_each(|lane| put(inbox, Some(lane), span.clone()))
+                    for lane in 0..inbox.lanes.len() {
+                        put(inbox, Some(lane), span.clone());
+                    }
                 }
                 _ => put(inbox, Some(0), span.clone()),
             }
@@ -232,12 +246,13 @@ impl Router {
         tasks
     }
 
-    fn routes_of(&self, sender: Sender) -> &[Route] {
+    fn routes_of(&self, sender: Sender) -> &[StreamRoute] {
         &self.routes[sender.component.0][sender.stream.0]
     }
 }
 
-/// Copies each tuple into the share of the lane that `choose` gives with its key's hash, so that no queue pins another's tuples.
+/// Splits a span by lane. `choose` gives each tuple's lane and the hash of its key. Tuples are
+/// copied, so that no queue pins another's buffer.
 fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     span: &Span,
     keep_keys: bool,
@@ -245,9 +260,10 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     mut choose: F,
 ) -> impl Iterator<Item = (usize, Span)> + use<F> {
     let lanes = inbox.lanes.len();
-    let (count, bytes) = (span.len() / lanes * 9 / 8, span.slice.bytes().len() / lanes * 9 / 8);
-    let mut shares: Vec<Share> = Vec::new();
-    shares.resize_with(lanes, || Share {
+    let count = span.len() / lanes * 9 / 8;
+    let bytes = span.slice.bytes().len() / lanes * 9 / 8;
+    let mut shares: Vec<LaneShare> = Vec::new();
+    shares.resize_with(lanes, || LaneShare {
         tuples: Tuples::with_capacity(count, if count > 0 { bytes } else { 0 }),
         trees: Vec::with_capacity(count),
         keys: Vec::new(),
@@ -273,13 +289,13 @@ fn split<F: FnMut(&mut Inbox, &[u8], Tree) -> (usize, u64)>(
     )
 }
 
-/// Queues a span, cut wherever its tuples differ in being suspects at this bolt.
-fn enqueue(queue: &mut Queue, mut span: Span, to: ComponentId, ledger: &Ledger) {
-    while ledger.has_cautions()
+/// Queues a span, split wherever the bisection hint for this bolt changes.
+fn enqueue(queue: &mut SpanQueue, mut span: Span, to: ComponentId, tracker: &AckTracker) {
+    while tracker.has_hints()
         && let Some(&first) = span.trees().first()
     {
-        span.caution = ledger.caution(first, to);
-        match span.trees().iter().position(|&tree| ledger.caution(tree, to) != span.caution) {
+        span.hint = tracker.hint(first, to);
+        match span.trees().iter().position(|&tree| tracker.hint(tree, to) != span.hint) {
             Some(other) => queue.push(span.split_front(other)),
             None => break,
         }

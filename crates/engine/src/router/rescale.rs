@@ -1,14 +1,15 @@
-//! Giving an inbox another number of lanes, with the tuples that wait in it.
+//! Changing the number of an inbox's lanes, and moving the tuples that wait in it.
 
 use polybolt_core::plan::{Grouping, Plan};
 use polybolt_core::{ComponentId, TaskId, value};
 
 use super::inbox::Lane;
 use super::{Router, split};
-use crate::ledger::{Ledger, Tree};
+use crate::tracker::{AckTracker, Tree};
 
 impl Router {
-    /// Returns the trees of the copies that were meant for lanes that are gone, for the caller to release.
+    /// Gives `to` one lane for each of `tasks`. Returns the trees of broadcast copies whose lanes
+    /// are gone, for the caller to release.
     ///
     /// All tuples of a key were in one lane, and go to one, so they stay in order.
     pub fn rescale(
@@ -16,12 +17,14 @@ impl Router {
         plan: &Plan,
         to: ComponentId,
         tasks: &[TaskId],
-        ledger: &mut Ledger,
+        tracker: &mut AckTracker,
     ) -> Vec<Tree> {
         let Self { inboxes, scratch, .. } = self;
         let inbox = &mut inboxes[to.0];
-        let old = inbox.relane(tasks);
-        let (before, mut waiting, mut unwanted) = (old.len(), Vec::new(), Vec::new());
+        let old = inbox.replace_lanes(tasks);
+        let before = old.len();
+        let mut waiting = Vec::new();
+        let mut unwanted = Vec::new();
         for (lane, Lane { queue, .. }) in old.into_iter().enumerate() {
             for span in queue.into_spans() {
                 let stream = (span.sender.component, span.sender.stream);
@@ -35,9 +38,14 @@ impl Router {
         for (grouping, lane, span) in waiting {
             match grouping {
                 Some(Grouping::All) => {
-                    for added in inbox.lanes.iter_mut().skip(before).filter(|_| lane == 0) {
-                        span.trees().iter().for_each(|&tree| ledger.hold(tree, 1));
-                        added.queue.push(span.clone());
+                    // Every old lane has a copy, so the new lanes take theirs from the first.
+                    if lane == 0 {
+                        for added in inbox.lanes.iter_mut().skip(before) {
+                            for &tree in span.trees() {
+                                tracker.hold(tree, 1);
+                            }
+                            added.queue.push(span.clone());
+                        }
                     }
                     match inbox.lanes.get_mut(lane) {
                         Some(kept) => kept.queue.push(span),
@@ -51,7 +59,7 @@ impl Router {
                         (to.lane_of_shard(hash), hash)
                     });
                     for (lane, mut share) in shares {
-                        share.caution = span.caution;
+                        share.hint = span.hint;
                         inbox.lanes[lane].queue.push(share);
                     }
                 }

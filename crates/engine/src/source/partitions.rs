@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use polybolt_core::{AssignmentId, Origin, Partition, PartitionSnapshot, Position};
 
 #[derive(Debug)]
-struct Owned {
+struct OwnedPartition {
     partition: Partition,
     read_to: Option<i64>,
-    /// The lowest offset that was given up unfinished.
+    /// The lowest offset that was left unfinished for the next owner.
     abandoned: i64,
     committed: Option<i64>,
     /// These three serve only to measure lag.
@@ -17,15 +17,16 @@ struct Owned {
     last_timestamp_ms: Option<i64>,
 }
 
-impl Owned {
-    /// Offsets have gaps, so this is the lowest unfinished offset, or else how far the source has read.
+impl OwnedPartition {
+    /// The offset to commit: the lowest unfinished one, or else how far the source has read.
+    /// Offsets have gaps, so counting finished records would not do.
     fn finished_to(&self, first_unfinished: Option<&Origin>) -> Option<i64> {
         let unfinished = first_unfinished.map_or(i64::MAX, |origin| origin.offset);
         Some(self.read_to?.min(self.abandoned).min(unfinished))
     }
 }
 
-/// The first of these records in each partition.
+/// The record with the lowest offset in each partition.
 pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, Origin> {
     let mut firsts = BTreeMap::new();
     let mut previous: Option<Origin> = None;
@@ -44,13 +45,13 @@ pub fn firsts(records: impl Iterator<Item = Origin>) -> BTreeMap<AssignmentId, O
 }
 
 #[derive(Debug, Default)]
-pub struct Partitions(BTreeMap<AssignmentId, Owned>);
+pub struct Partitions(BTreeMap<AssignmentId, OwnedPartition>);
 
 impl Partitions {
     pub fn assign(&mut self, id: AssignmentId, partition: Partition) {
         self.0.insert(
             id,
-            Owned {
+            OwnedPartition {
                 partition,
                 read_to: None,
                 abandoned: i64::MAX,
@@ -72,54 +73,64 @@ impl Partitions {
         }
     }
 
-    /// This record will not be finished here, so no commit may pass it.
+    /// Leaves a record to the partition's next owner. No commit may pass it.
     pub fn abandon(&mut self, origin: Origin) {
         if let Some(owned) = self.0.get_mut(&origin.assignment) {
             owned.abandoned = owned.abandoned.min(origin.offset);
         }
     }
 
-    /// Whether an earlier record of its partition has been given up.
+    /// Whether an earlier record of its partition has been abandoned.
     pub fn is_behind_abandoned(&self, origin: Origin) -> bool {
         self.0.get(&origin.assignment).is_some_and(|owned| owned.abandoned < origin.offset)
     }
 
-    /// The positions that have moved since they were last asked for; or with `all`, every known one.
+    /// The offsets to commit: those that have moved since the last call, or with `all` every known
+    /// one.
     pub fn positions(
         &mut self,
         firsts: &BTreeMap<AssignmentId, Origin>,
         all: bool,
     ) -> Vec<Position> {
-        let moved = self.0.iter_mut().filter_map(|(&assignment, owned)| {
-            let offset = owned.finished_to(firsts.get(&assignment))?;
-            (owned.committed.replace(offset) != Some(offset) || all)
-                .then_some(Position { assignment, offset })
-        });
-        moved.collect()
+        let mut positions = Vec::new();
+        for (&assignment, owned) in &mut self.0 {
+            let Some(offset) = owned.finished_to(firsts.get(&assignment)) else { continue };
+            if all || owned.committed != Some(offset) {
+                positions.push(Position { assignment, offset });
+            }
+            owned.committed = Some(offset);
+        }
+        positions
     }
 
     pub fn note_starts(&mut self, starts: &[Position]) {
         for start in starts {
-            self.0.entry(start.assignment).and_modify(|owned| owned.start = Some(start.offset));
+            if let Some(owned) = self.0.get_mut(&start.assignment) {
+                owned.start = Some(start.offset);
+            }
         }
     }
 
     pub fn note_ends(&mut self, ends: &[Position]) {
         for end in ends {
-            self.0.entry(end.assignment).and_modify(|owned| owned.end = Some(end.offset));
+            if let Some(owned) = self.0.get_mut(&end.assignment) {
+                owned.end = Some(end.offset);
+            }
         }
     }
 
     pub fn note_times(&mut self, read: &[Origin]) {
         for last in read.chunk_by(|a, b| a.assignment == b.assignment).filter_map(<[_]>::last) {
             let time = Some(last.timestamp_ms);
-            self.0.entry(last.assignment).and_modify(|owned| owned.last_timestamp_ms = time);
+            if let Some(owned) = self.0.get_mut(&last.assignment) {
+                owned.last_timestamp_ms = time;
+            }
         }
     }
 
     pub fn snapshots(&self, unfinished: impl Iterator<Item = Origin>) -> Vec<PartitionSnapshot> {
         let firsts = firsts(unfinished);
-        let snapshot = |(assignment, owned): (_, &Owned)| {
+        let snapshot = |(assignment, owned): (_, &OwnedPartition)| {
             let first = firsts.get(assignment);
             PartitionSnapshot {
                 partition: owned.partition.clone(),
@@ -136,7 +147,7 @@ impl Partitions {
         self.0.get(&origin.assignment).map(|owned| &owned.partition)
     }
 
-    /// Names a record for people.
+    /// Names a record for the log.
     pub fn record(&self, origin: Origin) -> String {
         self.of(origin).map_or_else(
             || format!("offset {}", origin.offset),

@@ -9,9 +9,9 @@ use polybolt_core::{
     Anchors, ChildCommand, ChildMessage, Dialect, Emit, ExitCause, Failure, StreamId, TupleId,
 };
 
+use crate::observer::Process;
 use crate::scenario::{Bolt, Faults, Style};
 use crate::tuple::Tuple;
-use crate::witness::Process;
 
 const BATCH_SIZE: usize = 8;
 const BATCH_AGE: Duration = Duration::from_millis(50);
@@ -21,7 +21,7 @@ const LATENESS: Duration = Duration::from_secs(7);
 
 #[derive(Debug)]
 enum Input {
-    /// With the step that its path takes here.
+    /// The number tells apart the copies of an `all` grouping.
     Tuple(TupleId, Tuple, u64),
     Tick(TupleId),
     Flush,
@@ -34,7 +34,7 @@ pub struct Turn<'a> {
     pub rng: &'a mut Rng,
     pub elapsed: Duration,
     pub faults: Option<&'a Faults>,
-    /// Whether killers and poison still bite.
+    /// Whether killer and poison records still crash and fail the bolt.
     pub bad_records: bool,
     pub flood: Option<u64>,
 }
@@ -42,11 +42,11 @@ pub struct Turn<'a> {
 #[derive(Debug)]
 pub struct Child {
     bolt: Bolt,
-    /// Makes the paths of its emits its own.
+    /// Makes the paths of its emits differ from those of other bolts.
     salt: u64,
     input: VecDeque<Input>,
     pub output: Vec<ChildMessage>,
-    pub listened_to: bool,
+    pub is_read: bool,
     /// It does nothing before this.
     pub busy_until: Duration,
     pub exit: Option<ExitCause>,
@@ -72,7 +72,7 @@ impl Child {
             salt,
             input: VecDeque::new(),
             output: vec![ChildMessage::Greeted(dialect), ChildMessage::Ready],
-            listened_to: true,
+            is_read: true,
             busy_until: ready_at,
             exit: None,
             read: 0,
@@ -89,8 +89,8 @@ impl Child {
     }
 
     /// `copy` tells apart the copies of an `all` grouping.
-    pub fn receive(&mut self, order: ChildCommand, copy: u64) {
-        match order {
+    pub fn receive(&mut self, command: ChildCommand, copy: u64) {
+        match command {
             ChildCommand::Tuples(delivery) | ChildCommand::Carrying(delivery, _) => {
                 let tuples = delivery.ids.clone().zip(delivery.tuples());
                 self.input
@@ -121,7 +121,7 @@ impl Child {
             .then(|| self.gathered_at + BATCH_AGE);
         let next =
             [at_once.then_some(Duration::ZERO), batch_due, self.late.front().map(|(at, _)| *at)];
-        let blocked = !self.listened_to && !self.output.is_empty() && self.exit.is_none();
+        let blocked = !self.is_read && !self.output.is_empty() && self.exit.is_none();
         next.into_iter().flatten().min().filter(|_| !blocked).map(|at| at.max(self.busy_until))
     }
 
@@ -178,7 +178,8 @@ impl Child {
                     && tuple.attempt == 1
                     && self.bolt.style == Style::Plain
                 {
-                    return self.flooding = Some((id, tuple.step(copy), FLOOD_EMITS));
+                    self.flooding = Some((id, tuple.step(copy), FLOOD_EMITS));
+                    return;
                 }
                 self.gathered.push((id, tuple.step(copy)));
                 match self.bolt.style {
@@ -188,7 +189,8 @@ impl Child {
                 }
             }
             Input::Tick(id) => {
-                (self.read, self.ticks) = (id + 1, self.ticks + 1);
+                self.read = id + 1;
+                self.ticks += 1;
                 self.busy_until += self.bolt.per_tick;
                 for kept in std::mem::take(&mut self.gathered) {
                     self.handle(&[kept], turn);
@@ -206,7 +208,8 @@ impl Child {
     fn flood(&mut self, turn: &mut Turn) {
         let Some((id, tuple, left)) = self.flooding.take() else { return };
         if left == 0 {
-            return self.handle(&[(id, tuple)], turn);
+            self.handle(&[(id, tuple)], turn);
+            return;
         }
         let mut padding = Vec::new();
         write::list(&mut padding, 1);
@@ -228,13 +231,15 @@ impl Child {
         if batch.is_empty() || self.exit.is_some() {
             return;
         }
-        // The host takes a tuple that is kept for one whose call has been made.
+        // The rate limit counts a kept tuple's call as made when its handler returned, so it is not
+        // counted here.
         self.calls += if self.bolt.style == Style::Keeping { 0 } else { batch.len() };
         let holds = |bad: &std::collections::BTreeSet<u64>| {
             batch.iter().any(|(_, tuple)| bad.contains(&tuple.record))
         };
         if turn.bad_records && holds(&self.bolt.killers) {
-            return self.die(ExitCause::Signal("SIGSEGV"));
+            self.die(ExitCause::Signal("SIGSEGV"));
+            return;
         }
         let ids: Vec<_> = batch.iter().map(|(id, _)| *id).collect();
         let ranges: Vec<_> = ids.iter().map(|&id| id..id + 1).collect();
@@ -256,7 +261,8 @@ impl Child {
             let wait = Duration::from_millis(turn.rng.u64(200..2000));
             self.postponed.extend(batch.iter().map(|(_, tuple)| (tuple.record, wait)));
             let failure = Failure { ids: ranges, error: None, reject: false, continues: false };
-            return self.output.push(ChildMessage::Postpone(failure, wait));
+            self.output.push(ChildMessage::Postpone(failure, wait));
+            return;
         }
         self.handled.extend(batch.iter().map(|(_, tuple)| tuple));
         let emitted = batch
@@ -269,7 +275,8 @@ impl Child {
         };
         self.emit(StreamId(0), tuples, anchors);
         if turn.rng.f64() < faults.late_ack {
-            return self.late.extend(ids.into_iter().map(|id| (turn.elapsed + LATENESS, id)));
+            self.late.extend(ids.into_iter().map(|id| (turn.elapsed + LATENESS, id)));
+            return;
         }
         let times = if turn.rng.f64() < faults.double_ack { 2 } else { 1 };
         self.output.extend(std::iter::repeat_n(ChildMessage::Ack(ranges), times));

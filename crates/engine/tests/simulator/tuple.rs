@@ -2,7 +2,7 @@
 
 use polybolt_core::value::{self, write};
 
-/// A record's number, and a hash of the way that this tuple has come.
+/// A record's number, and a hash of the path that this tuple has taken.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tuple {
     pub record: u64,
@@ -14,9 +14,9 @@ impl Tuple {
     pub fn encode(self) -> Vec<u8> {
         let mut bytes = Vec::new();
         write::list(&mut bytes, 3);
-        [self.record, self.path, self.attempt]
-            .into_iter()
-            .for_each(|number| write::uint(&mut bytes, number));
+        for number in [self.record, self.path, self.attempt] {
+            write::uint(&mut bytes, number);
+        }
         bytes
     }
 

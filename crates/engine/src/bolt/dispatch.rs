@@ -1,14 +1,15 @@
-//! Sharing the tuples that wait for a bolt among its tasks.
+//! Dispatching a bolt's queued tuples to its tasks.
 
-use super::Bolt;
+use super::BoltState;
 use super::throttle::Throttle;
 use crate::context::Context;
 
-impl Bolt {
+impl BoltState {
     /// Sends each task what it has room for: a frame at a time in turn, and idle tasks first.
     ///
-    /// With `hurry`, partial batches do not wait for their age.
-    pub fn feed(&mut self, cx: &mut Context, hurry: bool) {
+    /// With `flush_early`, a partial batch is handled at once instead of waiting until it is old
+    /// enough.
+    pub fn feed(&mut self, cx: &mut Context, flush_early: bool) {
         if let Some(throttle) = &mut self.throttle {
             throttle.refresh(cx.now, self.tasks.iter().map(|task| task.work.unhandled()).sum());
         }
@@ -20,22 +21,28 @@ impl Bolt {
                 for lane in (self.turn..count).chain(0..self.turn) {
                     if (!idle_only || self.tasks[lane].is_idle()) && self.feed_lane(cx, lane, share)
                     {
-                        (fed, self.turn) = (true, (lane + 1) % count);
+                        fed = true;
+                        self.turn = (lane + 1) % count;
                     }
                 }
             }
         }
         if let Some(throttle) = &self.throttle {
-            let lanes = cx.router.inbox_mut(self.id).lanes.iter_mut();
-            lanes.for_each(|lane| lane.window = lane.window.min(throttle.window() / count));
+            for lane in &mut cx.router.inbox_mut(self.id).lanes {
+                lane.window = lane.window.min(throttle.window() / count);
+            }
             if self.is_throttled(cx) {
                 throttle.wait(cx);
             }
         }
-        if hurry && cx.router.inbox(self.id).is_empty() {
-            self.tasks.iter_mut().for_each(|task| task.flush(cx));
+        if flush_early && cx.router.inbox(self.id).is_empty() {
+            for task in &mut self.tasks {
+                task.flush(cx);
+            }
         }
-        self.tasks.iter_mut().for_each(|task| task.tick_and_heartbeat(cx));
+        for task in &mut self.tasks {
+            task.tick_and_heartbeat(cx);
+        }
     }
 
     /// Whether tuples wait for `rate_limit`.
@@ -50,7 +57,7 @@ impl Bolt {
         if self.settings.pacing.auto_concurrency && !task.is_classic() {
             allowance = allowance.min(task.concurrency.saturating_sub(task.work.unhandled()));
         }
-        if cx.held[self.id.0] {
+        if cx.suspended[self.id.0] {
             allowance = 0;
         }
         let before = task.work.stopwatch.given;

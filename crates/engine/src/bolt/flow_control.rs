@@ -1,6 +1,7 @@
-//! How many unread tuples a task is given: about what it reads in 25 ms.
+//! Flow control: a task may have about as many unread tuples as it reads in 25 ms.
 //!
-//! That keeps a fast bolt busy while the host is away, and leaves a slow one with no pile that another task could have had.
+//! That keeps a fast bolt busy while the host does other work. A slow one gets no backlog that
+//! another task could have handled.
 
 use std::time::Duration;
 
@@ -9,14 +10,14 @@ use polybolt_core::Time;
 use crate::queue::Load;
 
 const HORIZON: Duration = Duration::from_millis(25);
-const MOST_TUPLES: usize = 16_384;
+const MAX_TUPLES: usize = 16_384;
 const WINDOW_BYTES: usize = 1 << 20;
 /// A larger frame falls out of the child's cache before it is handled.
 const FRAME: Load = Load { tuples: 1024, bytes: 128 << 10 };
 const GROWTH: usize = 4;
 
 #[derive(Debug)]
-pub struct Pace {
+pub struct FlowControl {
     window: usize,
     least: usize,
     /// Tuples read, and time spent with unread work, since the window was last set.
@@ -25,7 +26,7 @@ pub struct Pace {
     busy_since: Option<Time>,
 }
 
-impl Pace {
+impl FlowControl {
     pub fn new(concurrency: usize) -> Self {
         Self {
             window: 2 * concurrency,
@@ -45,7 +46,8 @@ impl Pace {
         self.window
     }
 
-    /// What the next frame may hold, given what is unread and how many tuples wait. It is nothing rather than a sliver.
+    /// What the next frame may hold, given what is unread and how many tuples wait. It is zero if
+    /// only a tiny frame would fit.
     pub fn frame(&self, unread: Load, waiting: usize) -> Load {
         let room = Load { tuples: self.window, bytes: WINDOW_BYTES }.minus(unread);
         let frame = Load { tuples: self.window.div_ceil(2), bytes: FRAME.bytes }.min(FRAME);
@@ -64,16 +66,17 @@ impl Pace {
         self.busy_since = more_unread.then_some(now);
     }
 
-    /// Sets the window anew once there is enough to go by.
+    /// Resizes the window, once enough has been measured.
     pub fn adjust(&mut self) {
         if self.read < self.window && self.spent < HORIZON {
             return;
         }
         let measured =
             (self.read as u128 * HORIZON.as_micros() / self.spent.as_micros().max(1)) as usize;
-        // One short hiccup says little about the bolt.
+        // A short stall says little about the bolt, so it at most halves the window.
         let lowest = if self.spent < HORIZON * 10 { self.window / 2 } else { 0 };
-        self.window = measured.clamp(lowest, self.window * GROWTH).min(MOST_TUPLES).max(self.least);
-        (self.read, self.spent) = (0, Duration::ZERO);
+        self.window = measured.clamp(lowest, self.window * GROWTH).min(MAX_TUPLES).max(self.least);
+        self.read = 0;
+        self.spent = Duration::ZERO;
     }
 }

@@ -1,4 +1,5 @@
-//! The user's commands: pauses and taps here, and the way to a bolt for scaling and restarts.
+//! The user's control commands. Pauses and taps are handled here; scaling and restarts go on to the
+//! bolt.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +9,8 @@ use polybolt_core::{
 };
 
 use crate::bolt::Goal;
+use crate::component::ComponentState;
 use crate::context::Context;
-use crate::part::Part;
 
 const MAX_TAPS: usize = 16;
 const MAX_TAPPED_PER_SECOND: u32 = 1000;
@@ -25,20 +26,22 @@ struct Tap {
 }
 
 #[derive(Debug, Default)]
-pub struct Steering {
+pub struct Controls {
     taps: BTreeMap<RequestId, Tap>,
 }
 
-impl Steering {
-    pub fn obey(
+impl Controls {
+    pub fn handle(
         &mut self,
         cx: &mut Context,
-        parts: &mut [Part],
+        components: &mut [ComponentState],
         request: RequestId,
         command: ControlCommand,
     ) {
-        let mut change = |cx: &mut Context, id: ComponentId, goal| match &mut parts[id.0] {
-            Part::Bolt(bolt) => bolt.ask(cx, request, goal).err().map(Reply::Refused),
+        let mut change = |cx: &mut Context, id: ComponentId, goal| match &mut components[id.0] {
+            ComponentState::Bolt(bolt) => {
+                bolt.request_change(cx, request, goal).err().map(Reply::Refused)
+            }
             _ => Some(Reply::Refused(format!("{} is not a bolt", cx.name(id)))),
         };
         let reply = match command {
@@ -63,11 +66,14 @@ impl Steering {
             }
             ControlCommand::Untap => self.taps.remove(&request).map(|_| tap_closed()),
         };
-        reply.into_iter().for_each(|reply| cx.reply(request, reply));
+        if let Some(reply) = reply {
+            cx.reply(request, reply);
+        }
     }
 
-    /// Shows what the router has seen of tapped streams, and tells it which to watch.
-    pub fn show(&mut self, cx: &mut Context) {
+    /// Sends each tap a sample of what the router has seen, and tells the router which streams to
+    /// watch.
+    pub fn sample_taps(&mut self, cx: &mut Context) {
         if self.taps.is_empty() && cx.router.tapped.is_empty() {
             return;
         }
@@ -89,10 +95,11 @@ impl Steering {
 }
 
 impl Tap {
-    /// How many of so many tuples to show.
+    /// Spends credit, and returns how many of `tuples` to show.
     fn take(&mut self, now: Time, tuples: usize) -> usize {
         let earned = (now - self.credited_at).as_secs_f64() * self.per_second;
-        (self.credit, self.credited_at) = ((self.credit + earned).min(self.per_second), now);
+        self.credit = (self.credit + earned).min(self.per_second);
+        self.credited_at = now;
         let count = (self.credit as u64).min(self.left).min(tuples as u64);
         self.credit -= count as f64;
         self.left -= count;
