@@ -15,7 +15,7 @@ impl Clock {
         Self { started: Instant::now(), wall: SystemTime::now().into() }
     }
 
-    /// The present.
+    /// The wall time at the start, plus the monotonic time since then.
     pub fn now(&self) -> Time {
         self.wall + self.started.elapsed()
     }

@@ -18,13 +18,13 @@ impl SourceHandle {
         Worker::spawn(name, move |commands| work(SourceInbox::new(commands))).map(Self)
     }
 
-    /// Passes on a command.
+    /// Queues a command for the source's thread.
     pub fn send(&self, command: SourceCommand) {
         self.0.post(command);
     }
 }
 
-/// What a sink is told, in the engine's order.
+/// A command for a sink. Commands arrive in the order in which the engine sent them.
 #[derive(Debug)]
 pub enum SinkCommand {
     /// Write these tuples.
@@ -33,7 +33,7 @@ pub enum SinkCommand {
     Step(SinkStep),
 }
 
-/// A running sink. Dropping it abandons whatever is unanswered.
+/// A running sink. Dropping it abandons the tuples that it has not acked.
 pub struct SinkHandle(Box<dyn Fn(SinkCommand) + Send>);
 
 impl SinkHandle {
@@ -42,12 +42,12 @@ impl SinkHandle {
         Self(Box::new(post))
     }
 
-    /// Passes on tuples. It is for the caller to bound how many are unanswered.
+    /// Queues tuples for the sink. The queue has no bound, so the caller must limit how many are unacked.
     pub fn write(&self, delivery: Delivery) {
         (self.0)(SinkCommand::Write(delivery));
     }
 
-    /// Passes on a step of a batch.
+    /// Queues a step of a batch, behind the tuples that were queued before it.
     pub fn step(&self, step: SinkStep) {
         (self.0)(SinkCommand::Step(step));
     }

@@ -15,18 +15,18 @@ pub enum RoleChange {
     StandBy,
 }
 
-/// What the engine has told a source, and the source has not yet acted on.
+/// The engine's commands that a source has not yet acted on.
 pub struct SourceInbox {
     inbox: Receiver<SourceCommand>,
     /// How many more `Records` events it may send.
     pub credit: usize,
     /// Finished positions, oldest first.
     pub finished: Vec<Position>,
-    /// Oldest first. Each is answered.
+    /// Role changes, oldest first. The source must answer each one.
     pub roles: VecDeque<RoleChange>,
-    /// The revoked partitions may go.
+    /// The engine has finished with the revoked partitions, so the source may give them up.
     pub released: bool,
-    /// It is to close.
+    /// The engine has asked the source to close, or has gone.
     pub closing: bool,
 }
 
@@ -43,7 +43,7 @@ impl SourceInbox {
         }
     }
 
-    /// Takes in every waiting command. Returns whether the source is to go on.
+    /// Reads every waiting command into the fields. Returns false once the source is to close.
     pub fn refresh(&mut self) -> bool {
         loop {
             match self.inbox.try_recv() {

@@ -22,7 +22,7 @@ pub use clock::Clock;
 pub use events::{ConnectorEvent, Events};
 pub use handles::{SinkCommand, SinkHandle, SourceHandle};
 pub use inbox::{RoleChange, SourceInbox};
-pub use offsets::JournalOffsets;
+pub use offsets::{JournalOffsets, Offsets, TopicPartition};
 use polybolt_core::{SinkEvent, SourceEvent};
 pub use retry::{Backoff, retry};
 pub use thread::{ThreadError, Worker, lock, spawn};
@@ -53,7 +53,7 @@ pub trait Sink {
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle, Self::Error>;
 }
 
-/// How a run differs from the plain one.
+/// The command line's options that change what the connectors do.
 #[derive(Debug, Clone, Default)]
 pub struct RunOptions {
     /// Kafka spouts end at the last stable offsets seen at start.

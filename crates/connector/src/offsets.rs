@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use crate::thread::lock;
 
-/// The next offset of each topic and partition. A file counts as partition 0 of its name.
-type Offsets = BTreeMap<(String, i32), i64>;
+/// A topic and the number of one of its partitions. A file counts as partition 0 of its name.
+pub type TopicPartition = (String, i32);
+/// An offset for each partition.
+pub type Offsets = BTreeMap<TopicPartition, i64>;
 
-/// Where one spout stands after the last finished batch. Clones share their offsets.
+/// One spout's next offsets after the last finished batch. Clones share their offsets.
 #[derive(Debug, Clone, Default)]
 pub struct JournalOffsets(Arc<Mutex<Offsets>>);
 
@@ -18,7 +20,7 @@ impl JournalOffsets {
         lock(&self.0).clone()
     }
 
-    /// Moves these partitions, and leaves the others where they are.
+    /// Sets the offsets of these partitions, and leaves the others as they are.
     pub fn advance(&self, moved: Offsets) {
         lock(&self.0).extend(moved);
     }

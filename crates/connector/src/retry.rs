@@ -9,12 +9,18 @@ use std::time::Duration;
 pub struct Backoff {
     next: Duration,
     longest: Duration,
+    is_interruptible: bool,
 }
 
 impl Backoff {
     /// Begins at `first`, and stays at `longest` once it is there.
     pub const fn new(first: Duration, longest: Duration) -> Self {
-        Self { next: first, longest }
+        Self { next: first, longest, is_interruptible: false }
+    }
+
+    /// Lets an unpark of the thread cut a wait short, so that a command such as a close is seen at once.
+    pub const fn interruptible(self) -> Self {
+        Self { is_interruptible: true, ..self }
     }
 
     /// The next wait, less a random part of up to a half, so that hosts do not all retry at the same moment.
@@ -31,7 +37,12 @@ pub fn retry<T>(mut backoff: Backoff, mut attempt: impl FnMut() -> ControlFlow<T
         if let ControlFlow::Break(outcome) = attempt() {
             return outcome;
         }
-        thread::sleep(backoff.next_wait());
+        let wait = backoff.next_wait();
+        if backoff.is_interruptible {
+            thread::park_timeout(wait);
+        } else {
+            thread::sleep(wait);
+        }
     }
 }
 
@@ -51,6 +62,20 @@ mod tests {
         });
 
         assert_ne!(waits[3], waits[4]);
+    }
+
+    #[test]
+    fn an_unpark_cuts_an_interruptible_wait_short() {
+        let minute = Duration::from_secs(60);
+        let began = std::time::Instant::now();
+        let mut outcomes = [ControlFlow::Continue(()), ControlFlow::Break(())].into_iter();
+
+        retry(Backoff::new(minute, minute).interruptible(), || {
+            thread::current().unpark();
+            outcomes.next().unwrap()
+        });
+
+        assert!(began.elapsed() < minute / 2);
     }
 
     #[test]

@@ -18,9 +18,9 @@ pub struct TestSource {
     events: Receiver<SourceEvent>,
 }
 
-/// All that a source said up to its end or its failure.
+/// Everything that a source sent, up to its end or its failure.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct SourceOutput {
     /// As JSON.
     pub tuples: Vec<String>,
     pub positions: Vec<Position>,
@@ -35,7 +35,7 @@ impl TestSource {
         Self { handle: source.start(Events::new(name, send)).unwrap(), events }
     }
 
-    /// Passes over the news of starts and ends, which may come at any time.
+    /// Skips `Starts` and `Ends`, which may come at any time.
     pub fn next(&self) -> SourceEvent {
         loop {
             match self.events.recv_timeout(TIMEOUT).unwrap() {
@@ -45,7 +45,7 @@ impl TestSource {
         }
     }
 
-    /// Waits until the first partition is said to end in `range`.
+    /// Waits until the first partition's end offset is reported to be in `range`.
     pub fn await_end(&self, range: std::ops::Range<i64>) {
         let events = std::iter::repeat_with(|| self.events.recv_timeout(TIMEOUT).unwrap());
         let is_it =
@@ -53,19 +53,19 @@ impl TestSource {
         assert!(events.take(60).any(is_it), "no end in {range:?}");
     }
 
-    pub fn read(&self) -> Reading {
-        let mut reading = Reading::default();
+    pub fn read(&self) -> SourceOutput {
+        let mut output = SourceOutput::default();
         self.handle.send(SourceCommand::Credit(1));
         loop {
             match self.next() {
                 SourceEvent::Records(records) => {
-                    reading.tuples.extend(records.tuples.iter().map(shown));
-                    reading.positions.extend(records.positions);
-                    reading.skipped += records.skipped;
+                    output.tuples.extend(records.tuples.iter().map(shown));
+                    output.positions.extend(records.positions);
+                    output.skipped += records.skipped;
                     self.handle.send(SourceCommand::Credit(1));
                 }
-                SourceEvent::Ended => return reading,
-                SourceEvent::Failed(why) => return Reading { failure: Some(why), ..reading },
+                SourceEvent::Ended => return output,
+                SourceEvent::Failed(why) => return SourceOutput { failure: Some(why), ..output },
                 _ => {}
             }
         }
@@ -79,10 +79,10 @@ impl TestSource {
     }
 
     /// Reads to the end and finishes every record.
-    pub fn drain(self) -> Reading {
-        let reading = self.read();
-        self.close(reading.positions.clone());
-        reading
+    pub fn drain(self) -> SourceOutput {
+        let output = self.read();
+        self.close(output.positions.clone());
+        output
     }
 }
 

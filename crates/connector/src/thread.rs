@@ -1,6 +1,6 @@
 //! A connector's threads.
 //!
-//! A thread sleeps by parking. Whatever has news for it unparks it: a command, a librdkafka queue, a reader.
+//! A thread sleeps by parking. Whatever has work for it unparks it: a command, a librdkafka queue or a reader.
 
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
@@ -14,15 +14,20 @@ use std::thread::{self, Thread};
 #[error("cannot start a thread: {0}")]
 pub struct ThreadError(#[source] io::Error);
 
-/// Locks data that stays whole even if a holder panics.
+/// Locks a mutex and ignores poisoning. Use it only for data that stays consistent if a holder panics.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Starts a thread that nobody joins. A panic there ends the host, which could otherwise take it for the end of the input.
+/// Starts a thread that nobody joins. A panic there ends the host.
+///
+/// Otherwise the host could take the thread's silence for the end of its input.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread, ThreadError> {
-    let work =
-        move || panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| process::exit(1));
+    let work = move || {
+        if panic::catch_unwind(AssertUnwindSafe(work)).is_err() {
+            process::exit(1);
+        }
+    };
     let handle = thread::Builder::new().name(name.to_owned()).spawn(work);
     Ok(handle.map_err(ThreadError)?.thread().clone())
 }
@@ -46,7 +51,9 @@ impl<T: Send + 'static> Worker<T> {
 
     /// Sends a message and wakes the thread. If the thread has ended, the message is dropped.
     pub fn post(&self, message: T) {
-        if self.sender.as_ref().is_some_and(|sender| sender.send(message).is_ok()) {
+        if let Some(sender) = &self.sender
+            && sender.send(message).is_ok()
+        {
             self.thread.unpark();
         }
     }

@@ -1,7 +1,10 @@
 //! The guard: a small process that kills the children's groups when the host is gone, however it went.
 //!
-//! The host writes it each group's id as the group starts, and the negated id as it ends. End of file is the host's death.
-//! The host may die before it knows the id, so a child first writes its own, which holds until the host's next word.
+//! The host writes each group's id to the guard as the group starts, and the negated id as it ends.
+//! End of file means that the host has died.
+//!
+//! The host may die before it learns a new child's id. So the child first writes its own id, which counts until the
+//! host's next message.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -16,9 +19,9 @@ use crate::system;
 
 /// The hidden subcommand that calls [`run_guard`].
 pub const GUARD_COMMAND: &str = "guard";
-/// Marks an id as a child's own word. No process id is so large.
+/// Added to an id that a child writes itself. No process id is this large.
 const STARTING: i32 = 1 << 30;
-/// The host's word after a start that failed.
+/// The host's message after a child has failed to start.
 const NO_GROUP: i32 = 0;
 
 /// The body of the guard process.
@@ -29,11 +32,11 @@ pub fn run_guard() {
     nix::sys::prctl::set_name(c"bolt-guard").ok();
     let mut groups = BTreeSet::new();
     let mut starting = None;
-    let mut word = [0; 4];
-    while io::stdin().read_exact(&mut word).is_ok() {
-        let word = i32::from_ne_bytes(word);
-        starting = (word > STARTING).then(|| word - STARTING);
-        match word {
+    let mut message = [0; 4];
+    while io::stdin().read_exact(&mut message).is_ok() {
+        let message = i32::from_ne_bytes(message);
+        starting = (message > STARTING).then(|| message - STARTING);
+        match message {
             STARTING.. => continue,
             group @ 2.. => groups.insert(group),
             ended => groups.remove(&ended.wrapping_neg()),
@@ -73,18 +76,18 @@ impl Guard {
             system::announce(command, pipe.as_raw_fd(), STARTING);
         }
         let child = command.spawn();
-        self.tell(child.as_ref().map_or(NO_GROUP, |child| child.id().cast_signed()));
+        self.send(child.as_ref().map_or(NO_GROUP, |child| child.id().cast_signed()));
         child
     }
 
     /// Adds a group to those that are killed when the host dies.
     pub fn watch(&mut self, group: Pid) {
-        self.tell(group.as_raw());
+        self.send(group.as_raw());
     }
 
     /// Removes a group that has ended, before its id can be reused.
     pub fn forget(&mut self, group: Pid) {
-        self.tell(-group.as_raw());
+        self.send(-group.as_raw());
     }
 
     /// Ends the guard, and waits for it.
@@ -92,8 +95,10 @@ impl Guard {
         self.0.wait().ok();
     }
 
-    fn tell(&mut self, word: i32) {
-        // A guard that has died is replaced, and its successor told everything.
-        self.0.stdin.as_mut().map(|pipe| pipe.write_all(&word.to_ne_bytes()));
+    fn send(&mut self, message: i32) {
+        // A failed write is harmless: a guard that has died is replaced, and the new one is sent every group.
+        if let Some(pipe) = &mut self.0.stdin {
+            pipe.write_all(&message.to_ne_bytes()).ok();
+        }
     }
 }

@@ -17,7 +17,7 @@ use polybolt_core::ExitCause;
 use crate::guard::Guard;
 use crate::system;
 
-/// How soon an exit is noticed. The end of the output does not show it, as a grandchild may keep the pipe.
+/// How often to check for an exit. The end of the output does not show one, since a grandchild may keep the pipe open.
 const EXIT_CHECK_MS: u8 = 10;
 
 /// A command, and its limits.
@@ -31,7 +31,7 @@ pub struct OneShot<'a> {
     pub env: &'a [(&'a str, &'a str)],
     /// How long it may run.
     pub timeout: Duration,
-    /// It is then interrupted, and has this long to say where it was.
+    /// After `timeout` it gets SIGINT, and has this long to print a stack trace before it is killed.
     pub grace: Duration,
     /// The most that it may print, on standard output and on standard error.
     pub max_bytes: usize,
@@ -39,10 +39,12 @@ pub struct OneShot<'a> {
 
 /// How a command ended, and what it had printed.
 #[derive(Debug)]
-#[allow(missing_docs)]
 pub struct Output {
+    /// Whether it exited or was killed.
     pub termination: Termination,
+    /// Its standard output, cut off just past `max_bytes`.
     pub stdout: Vec<u8>,
+    /// Its standard error, cut off in the same way.
     pub stderr: Vec<u8>,
 }
 
@@ -58,7 +60,7 @@ pub enum Termination {
 }
 
 impl OneShot<'_> {
-    /// Runs it. Nothing of its process group is left afterwards, or if the host dies meanwhile.
+    /// Runs the command to its end. Its whole process group is killed afterwards, or as soon as the host dies.
     pub fn run(&self) -> io::Result<Output> {
         let mut guard = Guard::start()?;
         let output = self.run_under(&mut guard);
@@ -67,10 +69,13 @@ impl OneShot<'_> {
     }
 
     fn run_under(&self, guard: &mut Guard) -> io::Result<Output> {
-        let ((stdout, child_out), (stderr, child_err)) = (io::pipe()?, io::pipe()?);
+        let (stdout, child_out) = io::pipe()?;
+        let (stderr, child_err) = io::pipe()?;
         let pipes = [stdout, stderr].map(|pipe| Receiver::from(OwnedFd::from(pipe)));
-        pipes.iter().try_for_each(|pipe| pipe.set_nonblocking(true))?;
-        // It keeps the pipes' other ends open until this returns, so they never read as closed.
+        for pipe in &pipes {
+            pipe.set_nonblocking(true)?;
+        }
+        // `command` keeps the pipes' write ends open until this returns, so the pipes never read as closed.
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).current_dir(self.cwd).process_group(0);
         command.envs(self.env.iter().copied());
@@ -92,7 +97,7 @@ impl OneShot<'_> {
         let mut printed = [Vec::new(), Vec::new()];
         let mut overdue = false;
         let termination = loop {
-            // Asked first, so that all it printed is read after it.
+            // Check for the exit before reading, so that nothing printed before the exit is missed.
             let exit = system::peek_exit_of(pid);
             for (pipe, bytes) in pipes.iter().zip(&mut printed) {
                 let room = (self.max_bytes + 1 - bytes.len()) as u64;
@@ -113,7 +118,7 @@ impl OneShot<'_> {
             }
             let mut readable =
                 pipes.each_ref().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
-            // An interrupted wait is only a short one.
+            // An interrupted poll does no harm: the loop only comes round sooner.
             poll(&mut readable, EXIT_CHECK_MS).ok();
         };
         let [stdout, stderr] = printed;

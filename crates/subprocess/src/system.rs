@@ -1,4 +1,4 @@
-//! The system calls that have no safe wrapper fit for us.
+//! The system calls that have no suitable safe wrapper.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -11,7 +11,9 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{Pid, getpid, getppid, setsid};
 use polybolt_core::ExitCause;
 
-/// Makes the command's process die with this thread, inherit only its three pipes, and get back the descriptor limits given.
+/// Makes the command's process die with this thread, and inherit only its three pipes.
+///
+/// `soft` and `hard` become its limits on open descriptors.
 pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
     let host = getpid();
     let after_fork = move || {
@@ -34,7 +36,12 @@ pub fn confine(command: &mut Command, (soft, hard): (u64, u64)) {
 /// Gives the command's process a session of its own, and so also a group.
 pub fn detach(command: &mut Command) {
     // SAFETY: the closure makes one system call.
-    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    unsafe {
+        command.pre_exec(|| {
+            setsid()?;
+            Ok(())
+        })
+    };
 }
 
 /// Has the command's process write its id plus `mark` to a pipe, before its program runs. Nobody need be reading.
@@ -42,16 +49,17 @@ pub fn announce(command: &mut Command, pipe: RawFd, mark: i32) {
     // SAFETY: the closure only makes system calls, installs no handler, and writes from its own stack.
     unsafe {
         command.pre_exec(move || {
-            let word = (getpid().as_raw() + mark).to_ne_bytes();
+            let message = (getpid().as_raw() + mark).to_ne_bytes();
             signal(Signal::SIGPIPE, SigHandler::SigIgn)?;
-            libc::write(pipe, word.as_ptr().cast(), word.len());
+            libc::write(pipe, message.as_ptr().cast(), message.len());
             signal(Signal::SIGPIPE, SigHandler::SigDfl)?;
             Ok(())
         })
     };
 }
 
-/// librdkafka opens some descriptors without close-on-exec. A kernel before 5.11 refuses this, and the child then inherits them unharmed.
+/// librdkafka opens some descriptors without close-on-exec.
+/// A kernel before 5.11 refuses this call. The child then inherits them, which does no harm.
 #[cfg(target_os = "linux")]
 fn close_inherited_on_exec() {
     // SAFETY: the call takes three integers and touches no memory.
