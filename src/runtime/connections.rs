@@ -12,7 +12,7 @@ use polybolt_core::{
     ComponentId, Delivery, Event, JournalCommand, JournalEvent, LeaderState, SinkEvent, SinkStep,
     SourceCommand, SourceEvent,
 };
-use polybolt_kafka::{Candidacy, JournalHandle};
+use polybolt_kafka::{JournalHandle, LeaderElection};
 
 use super::connectors::{ConnectorError, Connectors};
 
@@ -37,7 +37,7 @@ pub struct Connections {
     journal: Option<JournalHandle>,
     /// Whether the last events that were taken said that this host is replaced.
     replaced: Cell<bool>,
-    candidacy: Option<Candidacy>,
+    election: Option<LeaderElection>,
     /// As the engine last heard it.
     standing: Option<LeaderState>,
     mailbox: Mailbox,
@@ -55,7 +55,7 @@ impl Connections {
             sinks: HashMap::new(),
             journal: None,
             replaced: Cell::new(false),
-            candidacy: None,
+            election: None,
             standing: None,
             mailbox,
             events,
@@ -86,7 +86,7 @@ impl Connections {
         self.journal =
             connectors.kafka().start_journal(move |event| mailbox.post(Event::Journal(event)))?;
         let (mailbox, waker) = (self.mailbox.clone(), self.mailbox.waker.clone());
-        self.candidacy = connectors.kafka().enter_election(
+        self.election = connectors.kafka().enter_election(
             move |id, event| mailbox.post(Event::Source(id, event)),
             move || drop(waker.wake()),
         )?;
@@ -95,14 +95,16 @@ impl Connections {
 
     /// A change in the election. It is asked for before each step, so a host that wakes from a freeze knows before it delivers.
     pub fn new_standing(&mut self) -> Option<Event> {
-        let standing = self.candidacy.as_ref()?.leader_state();
+        let standing = self.election.as_ref()?.leader_state();
         (self.standing.replace(standing) != Some(standing)).then_some(Event::LeaderState(standing))
     }
 
     /// Between two calls the engine takes a step, and its actions are carried out.
     pub fn events(&self) -> impl Iterator<Item = Event> {
-        if self.replaced.take() {
-            self.journal.iter().for_each(JournalHandle::stood_down);
+        if self.replaced.take()
+            && let Some(journal) = &self.journal
+        {
+            journal.confirm_replaced();
         }
         self.events.try_iter().inspect(|event| {
             if matches!(event, Event::Journal(JournalEvent::Replaced(_))) {

@@ -5,9 +5,10 @@ use std::path::{Path, absolute};
 
 use rdkafka::ClientConfig;
 
-use crate::error::{KafkaError, Result};
+use crate::error::{PropertyError, Result};
+use crate::error_text;
 
-const FILE_PROPERTIES: [&str; 5] = [
+pub const FILE_PROPERTIES: [&str; 5] = [
     "ssl.ca.location",
     "ssl.certificate.location",
     "ssl.crl.location",
@@ -25,15 +26,17 @@ pub fn locate(config: &mut ClientConfig, folder: &Path) {
     }
 }
 
-/// If librdkafka's complaint is of a file that cannot be opened, the error that says which and why.
-/// OpenSSL's own names neither.
+/// If librdkafka's error is about a file that cannot be opened, returns an error with the path and the cause.
+/// OpenSSL's own message has neither.
 pub fn check_named_file(config: &ClientConfig, complaint: &str) -> Result<()> {
-    let named = FILE_PROPERTIES.into_iter().filter(|name| complaint.contains(name));
+    let named =
+        FILE_PROPERTIES.into_iter().filter(|name| error_text::names_property(complaint, name));
     for (name, path) in named.filter_map(|name| Some((name, config.get(name)?))) {
         if let Err(error) = File::open(path) {
             let path = absolute(path).unwrap_or_else(|_| path.into());
-            let why = format!("{name}: cannot read {}: {error}", path.display());
-            return Err(KafkaError::BadProperties(why));
+            return Err(
+                PropertyError::UnreadableFile { property: name, path, source: error }.into()
+            );
         }
     }
     Ok(())

@@ -14,7 +14,7 @@ pub fn check_settings(topology: &Topology) -> Vec<KafkaError> {
     check_settings_as(topology, Kafka::clone)
 }
 
-/// [`check_settings`], with the settings that `adapt` makes of each component's.
+/// Like [`check_settings`], but passes each component's settings through `adapt` first.
 pub(crate) fn check_settings_as(
     topology: &Topology,
     adapt: impl Fn(&Kafka) -> Kafka,
@@ -39,7 +39,7 @@ pub(crate) fn check_settings_as(
     errors
 }
 
-/// What librdkafka refuses of a producer that makes transactions, such as `acks: 1`.
+/// Checks the properties again for a transactional producer, which refuses some more, such as `acks: 1`.
 fn check_transactional(topology: &Topology, adapt: impl Fn(&Kafka) -> Kafka) -> Option<KafkaError> {
     let plan = &topology.plan;
     let written = topology.endpoints().filter_map(|(_, endpoint)| match endpoint {

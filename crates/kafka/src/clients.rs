@@ -13,17 +13,17 @@ use polybolt_formats::decode::Batcher;
 use polybolt_formats::rows::Layouts;
 
 use crate::check::check_settings_as;
+use crate::election::ElectionGroup;
 use crate::error::{KafkaError, Result};
-use crate::leadership::Candidacy;
+use crate::leadership::LeaderElection;
 use crate::local::LocalBroker;
 use crate::member::Member;
 use crate::seek::Moved;
-use crate::sink::{self, Content, Records};
-use crate::source::{self, End, Job};
-use crate::standby::Ballot;
+use crate::sink::{self, RecordEncoder, SinkContent};
+use crate::source::{self, ConsumerSpec, End};
 use crate::transactions::{JournalHandle, Participants};
 use crate::writer::Writer;
-use crate::{company, hop, journal};
+use crate::{fingerprint, hop, journal};
 
 /// What the Kafka clients of one run share. It must outlive them.
 pub struct Clients {
@@ -42,8 +42,8 @@ impl Clients {
             options.local.then(|| LocalBroker::start(&topology, &options.feeds)).transpose()?;
         let participants = topology.plan.exactly_once.is_some().then(Participants::default);
         let clients = Self { topology, options, clock, local, participants };
-        let refusals = check_settings_as(&clients.topology, |kafka| clients.cluster(kafka));
-        refusals.into_iter().next().map_or(Ok(clients), Err)
+        let errors = check_settings_as(&clients.topology, |kafka| clients.cluster(kafka));
+        errors.into_iter().next().map_or(Ok(clients), Err)
     }
 
     /// A spout that reads topics.
@@ -63,8 +63,11 @@ impl Clients {
             _ if until_end || redrive => End::Present,
             _ => End::Never,
         };
-        let job = Job {
-            leading: self.participants.as_ref().map(|all| all.add_source(id, Some(&subscription))),
+        let spec = ConsumerSpec {
+            journal_offsets: self
+                .participants
+                .as_ref()
+                .map(|all| all.add_source(id, Some(&subscription))),
             subscription,
             end,
             redrive,
@@ -73,7 +76,7 @@ impl Clients {
             awaits_lead: self.electing_spout().is_some(),
             hop: self.topology.hop_read_by(id).filter(|_| !redrive).cloned(),
         };
-        KafkaSource { clients: self, job }
+        KafkaSource { clients: self, spec }
     }
 
     /// A spout that reads its own dead letters from `topic`, in a redrive.
@@ -88,7 +91,7 @@ impl Clients {
             topics: vec![topic.name.clone()],
             group: redrive_group(&self.topology, id),
             start: Start::Earliest,
-            // Letters that have expired cannot be had, and `seek` does not move this group.
+            // Expired letters are gone for good, and `seek` does not move this group.
             reset_out_of_range: true,
         };
         self.source(id, &letters, batcher)
@@ -101,13 +104,14 @@ impl Clients {
 
     /// A sink that writes a record for each tuple.
     pub fn sink(&self, id: ComponentId, topic: &Topic, record: &RecordShape) -> KafkaSink<'_> {
-        let records = Records::new(Layouts::new(&self.topology.plan, id), &topic.name, record);
-        self.writing(topic, Content::Tuples(Box::new(records)))
+        let records =
+            RecordEncoder::new(Layouts::new(&self.topology.plan, id), &topic.name, record);
+        self.sink_of(topic, SinkContent::Tuples(Box::new(records)))
     }
 
     /// The sink of a spout's dead letters.
     pub fn letter_sink(&self, topic: &Topic, spout: &str) -> KafkaSink<'_> {
-        self.writing(topic, Content::Letters(spout.to_owned()))
+        self.sink_of(topic, SinkContent::Letters(spout.to_owned()))
     }
 
     /// The writer of a repartition topic.
@@ -127,25 +131,25 @@ impl Clients {
 
     /// Enters the election, if only one host may be active. Its errors are reported as the first Kafka spout's.
     ///
-    /// `nudge` is called whenever the leader may have changed.
+    /// `on_change` is called whenever the leader may have changed.
     pub fn enter_election(
         &self,
         events: impl Fn(ComponentId, SourceEvent) + Send + Sync + 'static,
-        nudge: impl Fn() + Send + 'static,
-    ) -> Result<Option<Candidacy>> {
+        on_change: impl Fn() + Send + 'static,
+    ) -> Result<Option<LeaderElection>> {
         let Some((spout, Subscription { kafka, group, topics, .. })) = self.electing_spout() else {
             return Ok(None);
         };
-        let ballot = Ballot {
-            kafka: company::shaped(kafka, Fingerprint::of(&self.topology)),
+        let election_group = ElectionGroup {
+            kafka: fingerprint::with_fingerprint(kafka, Fingerprint::of(&self.topology)),
             group: format!("{group}-standby"),
             topics: topics.clone(),
         };
         let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
-        Candidacy::enter(ballot, events, nudge)
+        LeaderElection::enter(election_group, events, on_change)
     }
 
-    fn writing(&self, topic: &Topic, content: Content) -> KafkaSink<'_> {
+    fn sink_of(&self, topic: &Topic, content: SinkContent) -> KafkaSink<'_> {
         let topic = Topic { kafka: self.cluster(&topic.kafka), name: topic.name.clone() };
         KafkaSink { clients: self, topic, content }
     }
@@ -160,12 +164,15 @@ impl Clients {
         first.filter(|_| self.shares_groups() && self.topology.plan.needs_one_host())
     }
 
-    /// Adds the topology's fingerprint to the client id. An id that the user chose stays, as quotas may go by it.
+    /// Adds the topology's fingerprint to the client id. An id that the user chose is left alone, since quotas may
+    /// depend on it.
     fn with_fingerprint(&self, subscription: &Subscription) -> Subscription {
         let mut subscription = subscription.clone();
-        if self.shares_groups() && !subscription.kafka.properties.contains_key(company::CLIENT_ID) {
+        if self.shares_groups()
+            && !subscription.kafka.properties.contains_key(fingerprint::CLIENT_ID)
+        {
             subscription.kafka =
-                company::shaped(&subscription.kafka, Fingerprint::of(&self.topology));
+                fingerprint::with_fingerprint(&subscription.kafka, Fingerprint::of(&self.topology));
         }
         subscription
     }
@@ -179,19 +186,19 @@ impl Clients {
 /// A source that reads topics.
 pub struct KafkaSource<'a> {
     clients: &'a Clients,
-    job: Job,
+    spec: ConsumerSpec,
 }
 
 impl Source for KafkaSource<'_> {
     type Error = KafkaError;
 
     fn start(self, events: Arc<Events<SourceEvent>>) -> Result<SourceHandle> {
-        let Self { clients, job } = self;
-        let Subscription { kafka, group, .. } = &job.subscription;
+        let Self { clients, spec } = self;
+        let Subscription { kafka, group, .. } = &spec.subscription;
         let member = Member::new(kafka, Some(group))?;
         let broker = clients.local.as_ref().map(LocalBroker::hold);
         Ok(SourceHandle::spawn("kafka source", move |inbox| {
-            source::run(member, job, inbox, events);
+            source::run(member, spec, inbox, events);
             drop(broker);
         })?)
     }
@@ -201,7 +208,7 @@ impl Source for KafkaSource<'_> {
 pub struct KafkaSink<'a> {
     clients: &'a Clients,
     topic: Topic,
-    content: Content,
+    content: SinkContent,
 }
 
 impl Sink for KafkaSink<'_> {
@@ -210,7 +217,9 @@ impl Sink for KafkaSink<'_> {
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle> {
         let Self { clients, topic, content } = self;
         if let Some(participants) = &clients.participants {
-            return Ok(participants.add_sink(journal::Sink::new(topic, content, events)));
+            return Ok(
+                participants.add_sink(journal::TransactionalSink::new(topic, content, events))
+            );
         }
         let writer = Writer::new(&topic)?;
         let broker = clients.local.as_ref().map(LocalBroker::hold);
@@ -234,7 +243,7 @@ pub fn seek(
     abandon: bool,
 ) -> Result<Vec<Moved>> {
     let moved = if topology.journal.is_some() {
-        let job = journal::Job {
+        let spec = journal::JournalSpec {
             plan: topology.plan.clone(),
             fingerprint: Fingerprint::of(topology),
             topic: topology.journal.clone(),
@@ -242,16 +251,16 @@ pub fn seek(
             sinks: Vec::new(),
             offsets: Default::default(),
             local: false,
-            is_errand: true,
+            is_one_off: true,
         };
-        journal::seek(job, spout, to, abandon)
+        journal::seek(spec, spout, to, abandon)
     } else {
         crate::seek::seek(subscription, to)
     };
     moved.map_err(|error| error.within(topology.name_of(spout)))
 }
 
-/// Each spout needs a group of its own, since it passes over the letters of the others.
+/// Each spout needs a group of its own, because it skips the dead letters of the other spouts.
 fn redrive_group(topology: &Topology, spout: ComponentId) -> String {
     let groups = topology.subscriptions().map(|(id, subscription)| (id, &subscription.group));
     let (own, others): (Vec<_>, Vec<_>) = groups.partition(|&(id, _)| id == spout);

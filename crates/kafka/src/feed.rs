@@ -3,7 +3,7 @@
 //! So a feed stays a bounded distance ahead of the slowest spout that reads its topic.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, Thread};
 
 use polybolt_config::FileOrStdio;
@@ -12,11 +12,11 @@ use polybolt_core::{ComponentId, Partition};
 use polybolt_files::Lines;
 use polybolt_formats::FeedEncoder;
 
-use crate::error::{FeedError, Result};
+use crate::error::{FeedError, KafkaError, Result};
 use crate::native::Outgoing;
-use crate::writer::{Outlet, Writer};
+use crate::writer::{Produce, Writer};
 
-/// One request at a time keeps the order, and any line that can be read can be sent.
+/// One request at a time keeps the order. The size limit is so high that any line that can be read can be sent.
 pub const PROPERTIES: &[(&str, &str)] = &[
     ("enable.idempotence", "false"),
     ("linger.ms", "1"),
@@ -37,47 +37,47 @@ pub struct Feed {
     pub encoder: Option<FeedEncoder>,
 }
 
-/// What the feeds and the spouts know of each other.
+/// Shared by the feeds and the spouts: how far each spout has read, and whether the feeds are done.
 pub struct Feeds {
-    state: Mutex<State>,
+    state: Mutex<FeedProgress>,
     progress: Condvar,
 }
 
-struct State {
+struct FeedProgress {
     /// Each spout and topic, with the next offset to be read there.
     readers: Vec<(ComponentId, String, i64)>,
     running: usize,
-    failure: Option<String>,
+    failure: Option<Arc<KafkaError>>,
     /// The spouts' threads.
-    sleepers: Vec<Thread>,
+    waiters: Vec<Thread>,
 }
 
 impl Feeds {
     pub fn new(running: usize, readers: Vec<(ComponentId, String)>) -> Self {
         let readers = readers.into_iter().map(|(spout, topic)| (spout, topic, 0)).collect();
-        let state = State { readers, running, failure: None, sleepers: Vec::new() };
+        let state = FeedProgress { readers, running, failure: None, waiters: Vec::new() };
         Self { state: Mutex::new(state), progress: Condvar::new() }
     }
 
     /// Unparks the calling thread whenever a feed ends.
     pub fn wake_this_thread(&self) {
-        lock(&self.state).sleepers.push(thread::current());
+        lock(&self.state).waiters.push(thread::current());
     }
 
     /// Whether every line is in its topic.
     pub fn are_done(&self) -> Result<bool> {
         let state = lock(&self.state);
         match &state.failure {
-            Some(why) => Err(FeedError::Stopped(why.clone()).into()),
+            Some(error) => Err(FeedError::Stopped(error.clone()).into()),
             None => Ok(state.running == 0),
         }
     }
 
     /// Notes that a spout has read everything before `offset`.
     pub fn advance(&self, spout: ComponentId, topic: &str, offset: i64) {
-        for reader in &mut lock(&self.state).readers {
-            if reader.0 == spout && reader.1 == topic {
-                reader.2 = offset;
+        for (reader, read, next) in &mut lock(&self.state).readers {
+            if *reader == spout && read == topic {
+                *next = offset;
             }
         }
         self.progress.notify_all();
@@ -90,14 +90,18 @@ impl Feeds {
         let mut state = lock(&self.state);
         state.running -= 1;
         if let Err(error) = fed {
-            state.failure = Some(error.to_string());
+            state.failure = Some(Arc::new(error));
         }
-        state.sleepers.iter().for_each(Thread::unpark);
+        for thread in &state.waiters {
+            thread.unpark();
+        }
     }
 
     fn feed(&self, writer: &Writer, feed: Feed) -> Result<()> {
         let Feed { topic, files, line_limit, mut encoder } = feed;
-        encoder.as_mut().map(|encoder| encoder.prepare(&topic)).transpose()?;
+        if let Some(encoder) = &mut encoder {
+            encoder.prepare(&topic)?;
+        }
         let mut unread = VecDeque::new();
         for file in &files {
             for chunk in Lines::open(file, line_limit).map_err(FeedError::File)? {
@@ -125,7 +129,9 @@ impl Feeds {
         Ok(())
     }
 
-    /// Sends records as the spouts make room. `unread` has the end and the size of each run that one has yet to read.
+    /// Sends records as the spouts make room.
+    ///
+    /// `unread` has the end offset and the size of each run of records that some spout has yet to read.
     fn pace<'a>(
         &self,
         writer: &Writer,
@@ -153,7 +159,7 @@ impl Feeds {
     }
 
     fn await_readers(&self, topic: &str, offset: i64) {
-        let behind = |state: &mut State| {
+        let behind = |state: &mut FeedProgress| {
             state.readers.iter().any(|(_, read, next)| read == topic && *next < offset)
         };
         let state = self.progress.wait_while(lock(&self.state), behind);

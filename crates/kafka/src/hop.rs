@@ -1,4 +1,4 @@
-//! An internal topic: making sure of it, and watching how far its readers are behind.
+//! A repartition topic: creating it, writing to it, and reporting how far its readers lag.
 
 use std::ffi::CString;
 use std::sync::Arc;
@@ -10,14 +10,14 @@ use polybolt_connector::{Events, Sink, SinkHandle, Worker, spawn};
 use polybolt_core::SinkEvent;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use crate::aside::Aside;
+use crate::background_close::CloseInBackground;
 use crate::error::{KafkaError, Result};
 use crate::member::Member;
-use crate::native::{Queue, is_refusal_to_create};
-use crate::offsets::Place;
-use crate::patience::persist;
+use crate::native::{ClientQueue, is_refusal_to_create};
+use crate::offsets::TopicPartition;
 use crate::probe;
-use crate::sink::{self, Content};
+use crate::retry::retry_request;
+use crate::sink::{self, SinkContent};
 use crate::writer::Writer;
 
 const LAG_PERIOD: Duration = Duration::from_millis(500);
@@ -34,10 +34,11 @@ impl Sink for HopSink {
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle> {
         let Self { hop } = self;
         let worker = Worker::spawn("kafka hop", move |inbox| {
-            // The writer comes second, or its first request could make a broker create the topic its own way.
+            // Create the topic before the writer. Its first request could make a broker auto-create it with other
+            // settings.
             let written = prepare(&hop, &events)
                 .and_then(|()| Writer::new(&hop.topic))
-                .and_then(|writer| sink::run(writer, Content::Hop, &inbox, &events));
+                .and_then(|writer| sink::run(writer, SinkContent::Hop, &inbox, &events));
             if let Err(error) = written {
                 events.fail(&error);
             }
@@ -46,21 +47,23 @@ impl Sink for HopSink {
     }
 }
 
-/// Checks the topic's partitions. One that is missing is created, or with `trial` only found to be creatable.
+/// Checks the topic, and returns its partitions.
+///
+/// A missing topic is created. With `validate_only` the broker is only asked whether it could be.
 pub fn ensure(
     member: &Member,
     hop: &HopConfig,
-    trial: bool,
+    validate_only: bool,
     timeout: Duration,
-) -> Result<Vec<Place>> {
+) -> Result<Vec<TopicPartition>> {
     let topic = &hop.topic.name;
-    match member.places(std::slice::from_ref(topic), timeout) {
-        Ok(places) if places.len() == hop.partitions as usize => {
-            return check_policy(member, topic, timeout).map(|()| places);
+    match member.partitions(std::slice::from_ref(topic), timeout) {
+        Ok(partitions) if partitions.len() == hop.partitions as usize => {
+            return check_policy(member, topic, timeout).map(|()| partitions);
         }
-        Ok(places) => {
-            let (topic, has, wanted) = (topic.clone(), places.len(), hop.partitions);
-            return Err(KafkaError::HopPartitions { topic, has, wanted });
+        Ok(partitions) => {
+            let (has, wanted) = (partitions.len(), hop.partitions);
+            return Err(KafkaError::HopPartitions { topic: topic.clone(), has, wanted });
         }
         Err(KafkaError::MissingTopic { .. }) => {}
         Err(error) => return Err(error),
@@ -71,15 +74,15 @@ pub fn ensure(
         (c"retention.ms", &*retention),
         (c"retention.bytes", c"-1"),
     ];
-    match Queue::new(&member.consumer).create_topic(
+    match ClientQueue::new(&member.consumer).create_topic(
         topic,
         hop.partitions as i32,
         &settings,
-        trial,
+        validate_only,
         timeout,
     ) {
-        Ok(()) if trial => Ok(Vec::new()),
-        // Asking again finds it.
+        Ok(()) if validate_only => Ok(Vec::new()),
+        // This error makes the caller retry, and the retry finds the new topic.
         Ok(()) | Err(Code::TopicAlreadyExists) => {
             Err(member.explain(&format!("find the topic {topic}"), Code::LeaderNotAvailable))
         }
@@ -92,9 +95,10 @@ pub fn ensure(
     }
 }
 
-/// A broker that will not show the topic's settings is trusted.
+/// Refuses a compacted topic. The check passes if the broker will not show the topic's settings.
 fn check_policy(member: &Member, topic: &str, timeout: Duration) -> Result<()> {
-    let settings = Queue::new(&member.consumer).describe_topic(topic, timeout).unwrap_or_default();
+    let settings =
+        ClientQueue::new(&member.consumer).describe_topic(topic, timeout).unwrap_or_default();
     match settings.get("cleanup.policy") {
         Some(policy) if policy.contains("compact") => {
             Err(KafkaError::HopCompacted(topic.to_owned()))
@@ -105,44 +109,52 @@ fn check_policy(member: &Member, topic: &str, timeout: Duration) -> Result<()> {
 
 /// Whether the topic is right, or could be made.
 pub fn probe(hop: &HopConfig) -> Result<()> {
-    let member = Aside::from(Member::new(&hop.topic.kafka, None)?);
-    probe::patiently(&member, |member, timeout| ensure(member, hop, true, timeout).map(drop))
+    let member = CloseInBackground::from(Member::new(&hop.topic.kafka, None)?);
+    probe::retry_briefly(&member, |member, timeout| {
+        ensure(member, hop, true, timeout)?;
+        Ok(())
+    })
 }
 
-/// Makes sure of the topic, and then keeps reporting its lag for as long as anything else holds `events`.
+/// Creates or checks the topic. Then reports its lag for as long as anything else holds `events`.
 fn prepare(hop: &HopConfig, events: &Arc<Events<SinkEvent>>) -> Result<()> {
-    let member = Aside::from(Member::new(&hop.topic.kafka, Some(&hop.topic.name))?);
-    let go_on = |outage: Option<&KafkaError>| {
-        outage.inspect(|error| events.outage(error));
+    let member = CloseInBackground::from(Member::new(&hop.topic.kafka, Some(&hop.topic.name))?);
+    let keep_trying = |outage: Option<&KafkaError>| {
+        if let Some(error) = outage {
+            events.outage(error);
+        }
         true
     };
-    let places = persist(member.health(), |timeout| ensure(&member, hop, false, timeout), go_on)?;
+    let partitions = retry_request(
+        member.health(),
+        |timeout| ensure(&member, hop, false, timeout),
+        keep_trying,
+    )?;
     let events = Arc::downgrade(events);
-    let watch = move || {
+    let report_lag = move || {
         while let Some(events) = events.upgrade() {
             member.serve();
             // The writer and the reader report outages.
-            if let Ok(lag) = lag(&member, &places) {
+            if let Ok(lag) = lag(&member, &partitions) {
                 events.send(SinkEvent::Lag(lag));
             }
             drop(events);
             thread::sleep(LAG_PERIOD);
         }
     };
-    spawn("kafka hop lag", watch)?;
+    spawn("kafka hop lag", report_lag)?;
     Ok(())
 }
 
 /// The records that no host has committed yet.
-fn lag(member: &Member, places: &[Place]) -> Result<u64> {
-    let mut starts = member.committed(places, LAG_WAIT)?;
-    if starts.len() < places.len() {
-        let mut earliest = member.earliest(places, LAG_WAIT)?;
+fn lag(member: &Member, partitions: &[TopicPartition]) -> Result<u64> {
+    let mut starts = member.committed(partitions, LAG_WAIT)?;
+    if starts.len() < partitions.len() {
+        let mut earliest = member.earliest(partitions, LAG_WAIT)?;
         earliest.append(&mut starts);
         starts = earliest;
     }
-    let ends = member.latest(places, LAG_WAIT)?;
-    let behind =
-        ends.iter().filter_map(|(place, end)| u64::try_from(end - starts.get(place)?).ok());
+    let ends = member.latest(partitions, LAG_WAIT)?;
+    let behind = ends.iter().filter_map(|(tp, end)| u64::try_from(end - starts.get(tp)?).ok());
     Ok(behind.sum())
 }

@@ -8,62 +8,63 @@ use polybolt_connector::{Events, spawn};
 use polybolt_core::{LeaderState, SourceEvent};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
+use crate::election::{Election, ElectionGroup, ElectionState};
 use crate::error::Result;
-use crate::standby::{self, Ballot, Election};
 
-/// This host's candidacy to be the active one. Dropping it withdraws, so that a standby takes over at once.
-pub struct Candidacy {
+/// This host's part in the election of the active host. Dropping it withdraws, so that a standby takes over at once.
+pub struct LeaderElection {
     election: Arc<Election>,
-    /// The broker allows no election.
-    is_barred: Arc<AtomicBool>,
+    /// The broker's ACLs keep this host out of the election's group.
+    is_unauthorized: Arc<AtomicBool>,
 }
 
-impl Candidacy {
-    /// `nudge` is called whenever the leader may have changed.
+impl LeaderElection {
+    /// `on_change` is called whenever the leader may have changed.
     pub(crate) fn enter(
-        ballot: Ballot,
+        election_group: ElectionGroup,
         events: Arc<Events<SourceEvent>>,
-        nudge: impl Fn() + Send + 'static,
+        on_change: impl Fn() + Send + 'static,
     ) -> Result<Option<Self>> {
-        let group = ballot.group.clone();
-        let is_barred = Arc::new(AtomicBool::new(false));
-        let (barred, (sender, entered)) = (is_barred.clone(), mpsc::channel());
+        let group = election_group.group.clone();
+        let is_unauthorized = Arc::new(AtomicBool::new(false));
+        let unauthorized = is_unauthorized.clone();
+        let (sender, entered) = mpsc::channel();
         spawn("kafka election", move || {
-            let election = Election::enter(ballot, events.clone()).map(Arc::new);
+            let election = Election::enter(election_group, events.clone()).map(Arc::new);
             let watched = election.as_ref().map(Arc::downgrade).unwrap_or_default();
             sender.send(election).ok();
             while let Some(checked) = watched.upgrade().map(|election| election.check()) {
                 match checked {
-                    // Rights that were granted for the spout's own group alone must go on being enough.
+                    // A user whose ACLs cover only the spout's own group must still be able to run.
                     Err(error) if error.kafka_code() == Some(Code::GroupAuthorizationFailed) => {
                         tracing::warn!(
                             "this host may not join the group {group}, so it is active unasked; run no second one"
                         );
-                        barred.store(true, Ordering::Relaxed);
+                        unauthorized.store(true, Ordering::Relaxed);
                     }
                     Err(error) => events.fail(&error),
                     Ok(()) => {}
                 }
-                nudge();
+                on_change();
                 thread::park();
             }
         })?;
         let election = entered.recv().ok().transpose()?;
-        Ok(election.map(|election| Self { election, is_barred }))
+        Ok(election.map(|election| Self { election, is_unauthorized }))
     }
 
-    /// Whether this host leads. It is right even in the first moment after a freeze.
+    /// Whether this host leads. The answer is correct even just after the process wakes from a freeze.
     pub fn leader_state(&self) -> LeaderState {
-        match self.election.standing() {
-            _ if self.is_barred.load(Ordering::Relaxed) => LeaderState::Leading,
-            standby::Standing::Leading(_) => LeaderState::Leading,
-            standby::Standing::Behind => LeaderState::StandingBy,
-            standby::Standing::Undecided => LeaderState::Undecided,
+        match self.election.leader_state() {
+            _ if self.is_unauthorized.load(Ordering::Relaxed) => LeaderState::Leading,
+            ElectionState::Leading(_) => LeaderState::Leading,
+            ElectionState::StandingBy => LeaderState::StandingBy,
+            ElectionState::Undecided => LeaderState::Undecided,
         }
     }
 }
 
-impl Drop for Candidacy {
+impl Drop for LeaderElection {
     fn drop(&mut self) {
         self.election.leave();
     }

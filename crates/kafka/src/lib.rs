@@ -2,13 +2,15 @@
 //!
 //! [`Clients`] makes all of these for one run. `docs/kafka.md` has the behaviour.
 
-mod aside;
+mod background_close;
 mod certificates;
 mod check;
 mod clients;
-mod company;
+mod election;
 mod error;
+mod error_text;
 mod feed;
+mod fingerprint;
 mod health;
 mod hop;
 mod journal;
@@ -18,13 +20,12 @@ mod member;
 mod native;
 mod oauth;
 mod offsets;
-mod patience;
 mod probe;
+mod retry;
 mod seek;
 mod settings;
 mod sink;
 mod source;
-mod standby;
 #[cfg(test)]
 mod tests;
 mod transactions;
@@ -33,6 +34,6 @@ mod writer;
 pub use check::{check_settings, probe_endpoint, probe_internal_topics};
 pub use clients::{Clients, KafkaSink, KafkaSource, seek};
 pub use error::{FeedError, JournalError, KafkaError, TokenError};
-pub use leadership::Candidacy;
+pub use leadership::LeaderElection;
 pub use seek::Moved;
 pub use transactions::JournalHandle;

@@ -42,7 +42,9 @@ impl LocalBroker {
                 Endpoint::ReadsFile(_) | Endpoint::WritesFile(_) => {}
             }
         }
-        feeds.iter().try_for_each(|(topic, path)| check_feed(topic, path, &readers))?;
+        for (topic, path) in feeds {
+            check_feed(topic, path, &readers)?;
+        }
 
         let failed = |code| {
             let (action, brokers) = ("start the local broker".to_owned(), "127.0.0.1".to_owned());
@@ -84,19 +86,20 @@ impl LocalBroker {
             .subscriptions()
             .filter(|(_, read)| read.topics.iter().any(|name| name == topic));
         let formats = spouts.filter_map(|(id, _)| Some(&topology.source(id)?.1.decoding.formats));
-        let (encoder, line_limit) =
-            (FeedEncoder::for_topic(topic, formats)?, topology.plan.max_frame_bytes);
-        let (feed, feeds) =
-            (Feed { topic: topic.to_owned(), files, line_limit, encoder }, feeds.clone());
+        let encoder = FeedEncoder::for_topic(topic, formats)?;
+        let line_limit = topology.plan.max_frame_bytes;
+        let feed = Feed { topic: topic.to_owned(), files, line_limit, encoder };
+        let feeds = feeds.clone();
         spawn("feed", move || feeds.run(writer, feed))?;
         Ok(())
     }
 
+    /// The settings with which a client reaches this broker in place of its own cluster.
     pub fn redirect(&self, kafka: &Kafka) -> Kafka {
         let mut properties = kafka.properties.clone();
         properties
             .retain(|name, _| !DROPPED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
-        // The broker sits out a fetch's whole wait, even if records arrive.
+        // The mock broker waits out a fetch's whole time, even if records arrive.
         properties.insert("fetch.wait.max.ms".to_owned(), "10".to_owned());
         Kafka { brokers: self.broker.address(), properties, ..Kafka::default() }
     }
@@ -112,7 +115,7 @@ impl LocalBroker {
         }
     }
 
-    /// Keeps the broker running.
+    /// Keeps the broker running until the result is dropped.
     pub fn hold(&self) -> impl Send + use<> {
         self.broker.clone()
     }

@@ -1,7 +1,8 @@
-//! A consumer, and its dealings with its group.
+//! A consumer, and its membership of a group.
 //!
-//! librdkafka's callbacks only take notes here. The group waits for [`Member::assign`] or [`Member::unassign`]
-//! whenever they come, so the source can go on serving the client while the engine finishes its records.
+//! librdkafka's callbacks only record what has happened. The group then waits for [`Member::assign`] or
+//! [`Member::unassign`], however late they come. So the source can keep serving the client while the engine finishes
+//! its records.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,26 +18,26 @@ use rdkafka::error::{KafkaError as ClientError, KafkaResult, RDKafkaErrorCode as
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use crate::error::{KafkaError, Result};
+use crate::error::{ClientFailure, KafkaError, Result};
 use crate::health::{Health, code_of};
-use crate::native::{Login, Queue};
-use crate::oauth::{self, Supply};
-use crate::offsets::{Offsets, Place, list, list_of, read_list};
+use crate::native::{ClientQueue, OAuthHandle};
+use crate::oauth::{self, TokenRegistration};
+use crate::offsets::{Offsets, TopicPartition, list, list_of, read_list};
 use crate::settings;
 
 const WAIT_STEP: Duration = Duration::from_millis(50);
 
-/// A change that the group waits for us to make.
+/// An assignment or a revocation that the group waits for us to carry out.
 #[derive(Debug)]
-pub enum Change {
-    Assign(Vec<Place>),
-    Revoke(Vec<Place>),
+pub enum Rebalance {
+    Assign(Vec<TopicPartition>),
+    Revoke(Vec<TopicPartition>),
 }
 
-/// What serving the client has brought.
+/// What the client's callbacks have recorded, and nobody has handled yet.
 #[derive(Default)]
-pub struct Notes {
-    pub changes: VecDeque<Change>,
+pub struct GroupEvents {
+    pub rebalances: VecDeque<Rebalance>,
     /// What the periodic commits have made durable.
     pub committed: Offsets,
     pub commit_error: Option<Code>,
@@ -46,9 +47,10 @@ pub struct Notes {
     pub stray_record: bool,
 }
 
+/// What a consumer's callbacks write to.
 pub struct GroupContext {
     pub health: Health,
-    notes: Mutex<Notes>,
+    group_events: Mutex<GroupEvents>,
     leaving: AtomicBool,
 }
 
@@ -60,11 +62,11 @@ impl GroupContext {
 
 impl ClientContext for GroupContext {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.health.hear_log(facility, line);
+        self.health.handle_log(facility, line);
     }
 
     fn error(&self, error: ClientError, reason: &str) {
-        self.health.hear_error(&error, reason);
+        self.health.handle_error(&error, reason);
     }
 }
 
@@ -76,32 +78,33 @@ impl ConsumerContext for GroupContext {
         list: &mut TopicPartitionList,
     ) {
         let entries = list.elements();
-        let places = entries.iter().map(|entry| (entry.topic().to_owned(), entry.partition()));
-        let change = match kind {
+        let partitions = entries.iter().map(|entry| (entry.topic().to_owned(), entry.partition()));
+        let rebalance = match kind {
             RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
-                Change::Assign(places.collect())
+                Rebalance::Assign(partitions.collect())
             }
-            _ => Change::Revoke(places.collect()),
+            _ => Rebalance::Revoke(partitions.collect()),
         };
         if self.is_leaving() {
-            comply(consumer, &change);
+            answer_while_leaving(consumer, &rebalance);
         } else {
-            lock(&self.notes).changes.push_back(change);
+            lock(&self.group_events).rebalances.push_back(rebalance);
         }
     }
 
     fn commit_callback(&self, result: KafkaResult<()>, offsets: &TopicPartitionList) {
-        let mut notes = lock(&self.notes);
+        let mut group_events = lock(&self.group_events);
         match result.and_then(|()| read_list(offsets)) {
-            Ok(offsets) => notes.committed.extend(offsets),
-            Err(error) => notes.commit_error = Some(code_of(&error)),
+            Ok(offsets) => group_events.committed.extend(offsets),
+            Err(error) => group_events.commit_error = Some(code_of(&error)),
         }
     }
 }
 
+/// A consumer. One that never subscribes serves as an admin client.
 pub struct Member {
-    _tokens: Option<Supply>,
-    main: Queue,
+    _tokens: Option<TokenRegistration>,
+    main: ClientQueue,
     pub consumer: Arc<BaseConsumer<GroupContext>>,
     pub group: String,
 }
@@ -111,24 +114,24 @@ impl Member {
     pub fn new(kafka: &Kafka, group: Option<&str>) -> Result<Self> {
         let context = GroupContext {
             health: Health::new(&kafka.brokers),
-            notes: Mutex::default(),
+            group_events: Mutex::default(),
             leaving: AtomicBool::new(false),
         };
         let consumer = settings::consumer(kafka, group).create_with_context(context);
         let consumer: Arc<BaseConsumer<GroupContext>> =
-            Arc::new(consumer.map_err(|error| settings::refusal(error))?);
-        let login = Login::new(&consumer, Consumer::client);
-        let _tokens = oauth::supply(kafka, &consumer.context().health, login)?;
+            Arc::new(consumer.map_err(settings::creation_error)?);
+        let oauth_handle = OAuthHandle::new(&consumer, Consumer::client);
+        let _tokens = oauth::register(kafka, &consumer.context().health, oauth_handle)?;
         let group = group.unwrap_or_default().to_owned();
-        Ok(Self { _tokens, main: Queue::of_consumer(&consumer), consumer, group })
+        Ok(Self { _tokens, main: ClientQueue::of_consumer(&consumer), consumer, group })
     }
 
     pub(super) fn health(&self) -> &Health {
         &self.consumer.context().health
     }
 
-    pub(super) fn notes(&self) -> MutexGuard<'_, Notes> {
-        lock(&self.consumer.context().notes)
+    pub(super) fn group_events(&self) -> MutexGuard<'_, GroupEvents> {
+        lock(&self.consumer.context().group_events)
     }
 
     pub(super) fn wake_this_thread(&mut self) {
@@ -139,11 +142,11 @@ impl Member {
     pub(super) fn serve(&self) {
         loop {
             match self.consumer.poll(Duration::ZERO) {
-                Some(Ok(_)) => self.notes().stray_record = true,
+                Some(Ok(_)) => self.group_events().stray_record = true,
                 Some(Err(error)) => {
-                    let (code, mut notes) = (code_of(&error), self.notes());
-                    if !notes.errors.contains(&code) {
-                        notes.errors.push(code);
+                    let (code, mut group_events) = (code_of(&error), self.group_events());
+                    if !group_events.errors.contains(&code) {
+                        group_events.errors.push(code);
                     }
                 }
                 None => {}
@@ -154,6 +157,7 @@ impl Member {
         }
     }
 
+    /// Serves the client first, so that the error can name the latest cause.
     pub(super) fn explain(&self, action: &str, code: Code) -> KafkaError {
         self.serve();
         self.health().explain(action, code)
@@ -163,35 +167,32 @@ impl Member {
     pub(super) fn reach(&self, timeout: Duration) -> Result<()> {
         let answer = self.consumer.fetch_metadata(None, timeout);
         self.serve();
-        answer.map(drop).map_err(|error| self.explain("list the topics", code_of(&error)))
+        answer.map_err(|error| self.explain("list the topics", code_of(&error)))?;
+        Ok(())
     }
 
     pub(super) fn subscribe(&self, topics: &[String]) -> Result<()> {
         let topics: Vec<_> = topics.iter().map(String::as_str).collect();
-        self.consumer.subscribe(&topics).map_err(|error| self.dead(&error))
+        self.consumer.subscribe(&topics).map_err(call_failed)
     }
 
     pub(super) fn assign(&self, starts: &Offsets) -> Result<()> {
-        assign(&self.consumer, &list_of(starts)).map_err(|error| self.dead(&error))
+        assign(&self.consumer, &list_of(starts)).map_err(call_failed)
     }
 
-    pub(super) fn unassign(&self, places: &[Place]) -> Result<()> {
-        unassign(&self.consumer, places).map_err(|error| self.dead(&error))
-    }
-
-    fn dead(&self, error: &ClientError) -> KafkaError {
-        KafkaError::ClientDead(error.to_string())
+    pub(super) fn unassign(&self, partitions: &[TopicPartition]) -> Result<()> {
+        unassign(&self.consumer, partitions).map_err(call_failed)
     }
 
     /// Whether the partitions may have another owner already.
-    pub(super) fn has_lost_its_place(&self) -> bool {
+    pub(super) fn is_assignment_lost(&self) -> bool {
         self.consumer.assignment_lost()
     }
 
-    /// Leaves offsets for the next periodic commit.
+    /// Stores offsets for the next periodic commit.
     pub(super) fn store(&self, offsets: &Offsets) {
         if let Err(error) = self.consumer.store_offsets(&list_of(offsets)) {
-            self.notes().commit_error = Some(code_of(&error));
+            self.group_events().commit_error = Some(code_of(&error));
         }
     }
 
@@ -200,7 +201,7 @@ impl Member {
         if offsets.is_empty() {
             return Ok(());
         }
-        let (answers, deadline) = (Queue::new(&self.consumer), Instant::now() + timeout);
+        let (answers, deadline) = (ClientQueue::new(&self.consumer), Instant::now() + timeout);
         let committed = answers.begin_commit(&list_of(offsets)).and_then(|()| {
             while Instant::now() < deadline {
                 if let Some(answer) = answers.await_commit(WAIT_STEP) {
@@ -210,10 +211,11 @@ impl Member {
             }
             Err(Code::OperationTimedOut)
         });
-        committed.map_err(|code| self.explain(&self.committing(), code))
+        committed.map_err(|code| self.explain(&self.commit_action(), code))
     }
 
-    pub(super) fn committing(&self) -> String {
+    /// How an error names the action of committing.
+    pub(super) fn commit_action(&self) -> String {
         format!("commit the offsets of the group {}", self.group)
     }
 
@@ -231,8 +233,10 @@ impl Member {
 
     fn stop_deferring(&self) {
         self.consumer.context().leaving.store(true, Ordering::Relaxed);
-        let changes = std::mem::take(&mut self.notes().changes);
-        changes.iter().for_each(|change| comply(&self.consumer, change));
+        let rebalances = std::mem::take(&mut self.group_events().rebalances);
+        for rebalance in &rebalances {
+            answer_while_leaving(&self.consumer, rebalance);
+        }
     }
 }
 
@@ -241,6 +245,10 @@ impl Drop for Member {
     fn drop(&mut self) {
         self.stop_deferring();
     }
+}
+
+fn call_failed(error: ClientError) -> KafkaError {
+    ClientFailure::Call(error).into()
 }
 
 /// Whether a commit was refused because the group is changing, or has moved on without this member.
@@ -256,13 +264,13 @@ pub fn is_membership_error(code: Code) -> bool {
     )
 }
 
-/// Answers the group for a member that is leaving, and so reads nothing.
-fn comply(consumer: &BaseConsumer<GroupContext>, change: &Change) {
-    let answered = match change {
-        Change::Assign(places) => {
-            assign(consumer, &list(places.iter().map(|place| (place, Offset::End))))
+/// Carries out a rebalance for a member that is leaving, and so reads nothing.
+fn answer_while_leaving(consumer: &BaseConsumer<GroupContext>, rebalance: &Rebalance) {
+    let answered = match rebalance {
+        Rebalance::Assign(partitions) => {
+            assign(consumer, &list(partitions.iter().map(|tp| (tp, Offset::End))))
         }
-        Change::Revoke(places) => unassign(consumer, places),
+        Rebalance::Revoke(partitions) => unassign(consumer, partitions),
     };
     if let Err(error) = answered {
         tracing::debug!("while leaving the group: {error}");
@@ -276,10 +284,14 @@ fn assign(consumer: &BaseConsumer<GroupContext>, starts: &TopicPartitionList) ->
     }
 }
 
-fn unassign(consumer: &BaseConsumer<GroupContext>, places: &[Place]) -> KafkaResult<()> {
+fn unassign(
+    consumer: &BaseConsumer<GroupContext>,
+    partitions: &[TopicPartition],
+) -> KafkaResult<()> {
     match consumer.rebalance_protocol() {
-        RebalanceProtocol::Cooperative => consumer
-            .incremental_unassign(&list(places.iter().map(|place| (place, Offset::Invalid)))),
+        RebalanceProtocol::Cooperative => {
+            consumer.incremental_unassign(&list(partitions.iter().map(|tp| (tp, Offset::Invalid))))
+        }
         RebalanceProtocol::Eager | RebalanceProtocol::None => consumer.unassign(),
     }
 }

@@ -1,9 +1,9 @@
-//! Questions about partitions and offsets. Each waits for its answer, up to a timeout.
+//! Queries about partitions and offsets. Each waits for its answer, up to a timeout.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use polybolt_config::Start;
+pub use polybolt_connector::{Offsets, TopicPartition};
 use polybolt_core::Partition;
 use rdkafka::client::Client;
 use rdkafka::consumer::Consumer;
@@ -14,15 +14,14 @@ use crate::error::{KafkaError, Result};
 use crate::health::{Health, code_of};
 use crate::member::Member;
 
-/// A topic and the number of one of its partitions.
-pub type Place = (String, i32);
-pub type Offsets = BTreeMap<Place, i64>;
-
-pub fn partition((topic, number): &Place) -> Partition {
+/// The partition as the engine and messages name it.
+pub fn to_partition((topic, number): &TopicPartition) -> Partition {
     Partition::Kafka(topic.clone(), *number)
 }
 
-pub fn list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> TopicPartitionList {
+pub fn list<'a>(
+    offsets: impl IntoIterator<Item = (&'a TopicPartition, Offset)>,
+) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for ((topic, number), offset) in offsets {
         // It refuses only a negative offset, which then stays unset.
@@ -32,7 +31,7 @@ pub fn list<'a>(offsets: impl IntoIterator<Item = (&'a Place, Offset)>) -> Topic
 }
 
 pub fn list_of(offsets: &Offsets) -> TopicPartitionList {
-    list(offsets.iter().map(|(place, &offset)| (place, Offset::Offset(offset))))
+    list(offsets.iter().map(|(tp, &offset)| (tp, Offset::Offset(offset))))
 }
 
 /// The entries that have an offset, or the first entry's error.
@@ -47,7 +46,9 @@ pub fn read_list(list: &TopicPartitionList) -> KafkaResult<Offsets> {
     Ok(offsets)
 }
 
-/// The partitions of a topic, or why it cannot be used. `serve` lets the client's errors reach `health`.
+/// The number of each partition of a topic, and whether it has a leader.
+///
+/// `serve` polls the client after a failure, so that its errors reach `health`.
 pub fn partitions_of<C: ClientContext>(
     client: &Client<C>,
     health: &Health,
@@ -70,97 +71,118 @@ pub fn partitions_of<C: ClientContext>(
 }
 
 impl Member {
-    pub fn places(&self, topics: &[String], timeout: Duration) -> Result<Vec<Place>> {
-        let mut places = Vec::new();
+    pub fn partitions(&self, topics: &[String], timeout: Duration) -> Result<Vec<TopicPartition>> {
+        let mut partitions = Vec::new();
         for topic in topics {
             let client = self.consumer.client();
             let found = partitions_of(client, self.health(), topic, timeout, || self.serve())?;
-            places.extend(found.into_iter().map(|(number, _)| (topic.clone(), number)));
+            partitions.extend(found.into_iter().map(|(number, _)| (topic.clone(), number)));
         }
-        places.sort_unstable();
-        Ok(places)
+        partitions.sort_unstable();
+        Ok(partitions)
     }
 
     /// The group's offsets. Partitions that have none are left out.
-    pub fn committed(&self, places: &[Place], timeout: Duration) -> Result<Offsets> {
+    pub fn committed(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
         let action = format!("read the offsets of the group {}", self.group);
-        let ask = |list| self.consumer.committed_offsets(list, timeout);
-        self.ask(&action, places, Offset::Invalid, ask)
+        let query = |list| self.consumer.committed_offsets(list, timeout);
+        self.query(&action, partitions, Offset::Invalid, query)
     }
 
     /// The offset of each partition's oldest record.
-    pub fn earliest(&self, places: &[Place], timeout: Duration) -> Result<Offsets> {
-        self.bound(places, Offset::Beginning, timeout)
+    pub fn earliest(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
+        self.bound(partitions, Offset::Beginning, timeout)
     }
 
     /// Each partition's end: by default its last stable offset, before any open transaction.
-    pub fn latest(&self, places: &[Place], timeout: Duration) -> Result<Offsets> {
-        self.bound(places, Offset::End, timeout)
+    pub fn latest(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
+        self.bound(partitions, Offset::End, timeout)
     }
 
     /// Where `start` is in each partition now.
-    pub fn resolve(&self, start: &Start, places: &[Place], timeout: Duration) -> Result<Offsets> {
+    pub fn resolve(
+        &self,
+        start: &Start,
+        partitions: &[TopicPartition],
+        timeout: Duration,
+    ) -> Result<Offsets> {
         match start {
-            Start::Earliest => self.earliest(places, timeout),
-            Start::Latest => self.latest(places, timeout),
+            Start::Earliest => self.earliest(partitions, timeout),
+            Start::Latest => self.latest(partitions, timeout),
             Start::Time(time) => {
-                // The ends come first, so that a record written meanwhile is not passed.
-                let mut offsets = self.latest(places, timeout)?;
-                offsets.extend(self.look_up(places, Offset::Offset((*time).max(0)), timeout)?);
+                // Read the ends first, so that a record written meanwhile is not skipped.
+                let mut offsets = self.latest(partitions, timeout)?;
+                offsets.extend(self.look_up(
+                    partitions,
+                    Offset::Offset((*time).max(0)),
+                    timeout,
+                )?);
                 Ok(offsets)
             }
-            Start::Offsets(given) => self.resolve_given(given, places, timeout),
+            Start::Offsets(given) => self.resolve_given(given, partitions, timeout),
         }
     }
 
     fn resolve_given(
         &self,
         given: &Offsets,
-        places: &[Place],
+        partitions: &[TopicPartition],
         timeout: Duration,
     ) -> Result<Offsets> {
-        let (mut offsets, ends) = (self.earliest(places, timeout)?, self.latest(places, timeout)?);
-        let of_these_topics = |place: &Place| places.iter().any(|(topic, _)| *topic == place.0);
-        for (place, &offset) in given.iter().filter(|(place, _)| of_these_topics(place)) {
-            let partition = partition(place);
-            let (Some(&low), Some(&high)) = (offsets.get(place), ends.get(place)) else {
+        let (mut offsets, ends) =
+            (self.earliest(partitions, timeout)?, self.latest(partitions, timeout)?);
+        let of_these_topics =
+            |tp: &TopicPartition| partitions.iter().any(|(topic, _)| *topic == tp.0);
+        for (tp, &offset) in given.iter().filter(|(tp, _)| of_these_topics(tp)) {
+            let partition = to_partition(tp);
+            let (Some(&low), Some(&high)) = (offsets.get(tp), ends.get(tp)) else {
                 return Err(KafkaError::NoSuchPartition(partition));
             };
             if !(low..=high).contains(&offset) {
                 return Err(KafkaError::BadStart { partition, offset, low, high });
             }
-            offsets.insert(place.clone(), offset);
+            offsets.insert(tp.clone(), offset);
         }
         Ok(offsets)
     }
 
-    /// Unlike a time, a bound is there in every partition.
-    fn bound(&self, places: &[Place], bound: Offset, timeout: Duration) -> Result<Offsets> {
-        let offsets = self.look_up(places, bound, timeout)?;
-        if places.iter().all(|place| offsets.contains_key(place)) {
+    /// Every partition has an earliest and a latest offset, so a missing one is an error.
+    fn bound(
+        &self,
+        partitions: &[TopicPartition],
+        bound: Offset,
+        timeout: Duration,
+    ) -> Result<Offsets> {
+        let offsets = self.look_up(partitions, bound, timeout)?;
+        if partitions.iter().all(|tp| offsets.contains_key(tp)) {
             Ok(offsets)
         } else {
             Err(self.health().explain("look up offsets", Code::OffsetNotAvailable))
         }
     }
 
-    fn look_up(&self, places: &[Place], at: Offset, timeout: Duration) -> Result<Offsets> {
-        self.ask("look up offsets", places, at, |list| {
+    fn look_up(
+        &self,
+        partitions: &[TopicPartition],
+        at: Offset,
+        timeout: Duration,
+    ) -> Result<Offsets> {
+        self.query("look up offsets", partitions, at, |list| {
             self.consumer.offsets_for_times(list, timeout)
         })
     }
 
-    fn ask(
+    fn query(
         &self,
         action: &str,
-        places: &[Place],
+        partitions: &[TopicPartition],
         at: Offset,
         call: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
     ) -> Result<Offsets> {
-        if places.is_empty() {
+        if partitions.is_empty() {
             return Ok(Offsets::new());
         }
-        let answer = call(list(places.iter().map(|place| (place, at))));
+        let answer = call(list(partitions.iter().map(|tp| (tp, at))));
         answer
             .and_then(|list| read_list(&list))
             .map_err(|error| self.explain(action, code_of(&error)))

@@ -10,7 +10,8 @@ use rdkafka::error::KafkaError as ClientError;
 use rdkafka::types::RDKafkaType;
 
 use crate::certificates;
-use crate::error::{KafkaError, Result};
+use crate::error::{KafkaError, PropertyError, Result};
+use crate::error_text;
 
 /// A fetch costs the broker time for each partition that it names, and costs us memory for each record that it brings.
 const FETCH_BYTES: u64 = 4 << 20;
@@ -35,7 +36,7 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("queued.min.messages", "50000"),
 ];
 
-/// The commits rest on these, so a topology may not set them.
+/// Correct commits depend on these, so a topology may not set them.
 const CONSUMER_FIXED: &[(&str, &str)] = &[
     ("auto.offset.reset", "error"),
     ("enable.auto.commit", "true"),
@@ -46,7 +47,9 @@ const CONSUMER_FIXED: &[(&str, &str)] = &[
 /// The properties of a consumer, which needs a group to read or commit.
 pub fn consumer(kafka: &Kafka, group: Option<&str>) -> ClientConfig {
     let mut config = common(kafka);
-    CONSUMER_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
+    for (name, value) in CONSUMER_DEFAULTS {
+        fill(&mut config, name, value);
+    }
     // librdkafka refuses a fetch size below the size of a record.
     let fetch_bytes = FETCH_BYTES.max(number(kafka, "message.max.bytes").unwrap_or(0));
     fill(&mut config, "fetch.max.bytes", fetch_bytes);
@@ -77,7 +80,7 @@ pub fn producer(kafka: &Kafka) -> ClientConfig {
     config
 }
 
-/// How long a classic group takes to miss a member.
+/// How long a group under the classic protocol takes to notice that a member has gone.
 pub fn session_timeout(kafka: &Kafka) -> Duration {
     let default = Duration::from_millis(SESSION_MS).min(rebalance_timeout(kafka));
     number(kafka, "session.timeout.ms").map_or(default, Duration::from_millis)
@@ -107,26 +110,24 @@ pub fn check(mut config: ClientConfig, kind: RDKafkaType) -> Result<()> {
     let client = native.and_then(|native| Client::new(&config, native, kind, DefaultClientContext));
     let Err(error) = client else { return Ok(()) };
     certificates::check_named_file(&config, &error.to_string())?;
-    Err(refusal(error))
+    Err(creation_error(error))
 }
 
-/// Why a client could not be made. The crate's own text would show the property's value.
-pub fn refusal(error: ClientError) -> KafkaError {
+/// Why a client could not be created. The `rdkafka` crate's own text would show the property's value.
+pub fn creation_error(error: ClientError) -> KafkaError {
     let why = match error {
         ClientError::ClientConfig(_, why, _, _) | ClientError::ClientCreation(why) => why,
         other => other.to_string(),
     };
-    // librdkafka quotes a value that it does not know, and that may have been substituted.
-    let why = match (why.split_once(" value \""), why.rsplit_once("\" for configuration")) {
-        (Some((start, _)), Some((_, end))) => format!("{start} value for configuration{end}"),
-        _ => why,
-    };
-    KafkaError::BadProperties(why)
+    // The value may have come from a secret.
+    PropertyError::Rejected(error_text::without_value(&why)).into()
 }
 
 fn common(kafka: &Kafka) -> ClientConfig {
     let mut config: ClientConfig = kafka.properties.clone().into_iter().collect();
-    COMMON_DEFAULTS.iter().for_each(|(name, value)| fill(&mut config, name, value));
+    for (name, value) in COMMON_DEFAULTS {
+        fill(&mut config, name, value);
+    }
     fill(&mut config, METADATA_PERIOD, METADATA_MS);
     if let Some(first_ms) = number(kafka, "reconnect.backoff.ms")
         && !kafka.properties.contains_key("reconnect.backoff.max.ms")

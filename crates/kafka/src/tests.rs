@@ -80,7 +80,9 @@ fn probe(topology: &Topology) -> Vec<KafkaError> {
 
 fn broker() -> MockBroker {
     let broker = MockBroker::start().unwrap();
-    ["t", "dead"].iter().for_each(|topic| broker.create_topic(topic, 1).unwrap());
+    for topic in ["t", "dead"] {
+        broker.create_topic(topic, 1).unwrap();
+    }
     broker
 }
 
@@ -136,12 +138,12 @@ fn an_outage_is_told_with_host_port_and_cause() {
 
     let refused =
         "Connect to ipv4#10.0.0.2:2 failed: Connection refused (after 0ms in state CONNECT)";
-    health.hear_log("FAIL", &format!("GroupCoordinator: b:2: {refused}"));
-    health.hear_log("FAIL", "ssl://a:1/bootstrap: Disconnected (after 3ms in state UP)");
+    health.handle_log("FAIL", &format!("GroupCoordinator: b:2: {refused}"));
+    health.handle_log("FAIL", "ssl://a:1/bootstrap: Disconnected (after 3ms in state UP)");
     assert_eq!(told(), "cannot reach Kafka at a:1: Disconnected; and at b:2: Connection refused");
 
     let wrong = "sasl_ssl://a:1/1: SASL authentication error: hunter2 is wrong (after 3ms in state AUTH_REQ)";
-    health.hear_error(&ClientError::Global(Code::Authentication), wrong);
+    health.handle_error(&ClientError::Global(Code::Authentication), wrong);
     assert_eq!(
         told(),
         "authentication failed with Kafka at a:1: SASL authentication error: [redacted] is wrong"
@@ -154,9 +156,9 @@ fn a_sign_in_that_is_broken_off_is_an_outage_and_no_refusal() {
     let cut =
         "sasl_ssl://a:1/1: SASL PLAIN mechanism handshake failed: Local: Broker transport failure";
 
-    health.hear_error(&ClientError::Global(Code::Authentication), cut);
+    health.handle_error(&ClientError::Global(Code::Authentication), cut);
 
-    assert!(health.silence().is_outage() && !health.knows_a_cause());
+    assert!(health.diagnose().is_outage() && !health.knows_a_cause());
 }
 
 #[test]

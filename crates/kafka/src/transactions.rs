@@ -8,7 +8,7 @@ use polybolt_connector::{Events, JournalOffsets, SinkHandle, Worker, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
 
 use crate::error::Result;
-use crate::journal::{self, Job, Order, Sink};
+use crate::journal::{self, JournalMessage, JournalSpec, TransactionalSink};
 use crate::local::LocalBroker;
 
 /// The journal's name in messages.
@@ -16,22 +16,22 @@ pub const JOURNAL_NAME: &str = "the journal";
 
 /// Sends commands to the journal's thread.
 #[derive(Debug, Clone, Default)]
-pub struct JournalHandle(Arc<OnceLock<Worker<Order>>>);
+pub struct JournalHandle(Arc<OnceLock<Worker<JournalMessage>>>);
 
 impl JournalHandle {
-    /// Passes on a command.
+    /// Queues a command for the journal's thread. It never blocks.
     pub fn send(&self, command: JournalCommand) {
-        self.post(Order::Command(command));
+        self.post(JournalMessage::Command(command));
     }
 
-    /// Says that every command from before the engine saw `Replaced` has been passed on.
-    pub fn stood_down(&self) {
-        self.post(Order::StoodDown);
+    /// Confirms that the engine has seen `Replaced`, and that every command from before then has been sent.
+    pub fn confirm_replaced(&self) {
+        self.post(JournalMessage::ReplacedConfirmed);
     }
 
-    fn post(&self, order: Order) {
+    fn post(&self, message: JournalMessage) {
         if let Some(worker) = self.0.get() {
-            worker.post(order);
+            worker.post(message);
         }
     }
 }
@@ -41,7 +41,7 @@ impl JournalHandle {
 pub struct Participants {
     handle: JournalHandle,
     readers: Mutex<BTreeMap<ComponentId, Subscription>>,
-    sinks: Mutex<Vec<Sink>>,
+    sinks: Mutex<Vec<TransactionalSink>>,
     offsets: Mutex<BTreeMap<ComponentId, JournalOffsets>>,
 }
 
@@ -55,11 +55,11 @@ impl Participants {
     }
 
     /// Registers a sink, which then runs on the journal's thread.
-    pub fn add_sink(&self, sink: Sink) -> SinkHandle {
+    pub fn add_sink(&self, sink: TransactionalSink) -> SinkHandle {
         let mut sinks = lock(&self.sinks);
         let (journal, index) = (self.handle.clone(), sinks.len());
         sinks.push(sink);
-        SinkHandle::new(move |command| journal.post(Order::Sink(index, command)))
+        SinkHandle::new(move |command| journal.post(JournalMessage::Sink(index, command)))
     }
 
     pub fn start_journal(
@@ -69,7 +69,7 @@ impl Participants {
         is_redrive: bool,
         events: impl Fn(JournalEvent) + Send + Sync + 'static,
     ) -> Result<JournalHandle> {
-        let job = Job {
+        let spec = JournalSpec {
             plan: topology.plan.clone(),
             fingerprint: Fingerprint::of(topology),
             topic: topology.journal.clone().filter(|_| local.is_none()),
@@ -77,12 +77,12 @@ impl Participants {
             sinks: std::mem::take(&mut lock(&self.sinks)),
             offsets: std::mem::take(&mut lock(&self.offsets)),
             local: local.is_some(),
-            is_errand: is_redrive,
+            is_one_off: is_redrive,
         };
         let events = Events::new(JOURNAL_NAME, events);
         let broker = local.map(LocalBroker::hold);
         let worker = Worker::spawn("journal", move |inbox| {
-            journal::run(job, inbox, events);
+            journal::run(spec, inbox, events);
             drop(broker);
         })?;
         self.handle.0.get_or_init(|| worker);

@@ -14,28 +14,28 @@ use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::error::{KafkaError, Result};
+use crate::error::{ClientFailure, KafkaError, Result};
 use crate::health::{Health, code_of};
-use crate::native::{Login, Outgoing, Queue, TopicWriter};
-use crate::oauth::{self, Supply};
+use crate::native::{ClientQueue, OAuthHandle, Outgoing, TopicWriter};
+use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
 use crate::settings;
 
 /// What became of a record: its id, and its offset or why it has none.
-pub type Report = (usize, Result<i64, Code>);
+pub type DeliveryReport = (usize, Result<i64, Code>);
 
 pub(super) struct DeliveryContext {
     pub health: Health,
-    reports: Mutex<Vec<Report>>,
+    reports: Mutex<Vec<DeliveryReport>>,
 }
 
 impl ClientContext for DeliveryContext {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.health.hear_log(facility, line);
+        self.health.handle_log(facility, line);
     }
 
     fn error(&self, error: ClientError, reason: &str) {
-        self.health.hear_error(&error, reason);
+        self.health.handle_error(&error, reason);
     }
 }
 
@@ -48,9 +48,9 @@ impl ProducerContext for DeliveryContext {
     }
 }
 
-/// Where records go: to a producer, or to a check of what one would take.
-pub trait Outlet {
-    /// Returns the records that were not taken, which get no report.
+/// Takes records: a real producer, or a check of what one would accept.
+pub trait Produce {
+    /// Returns the records that were not queued. They get no delivery report.
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)>;
 
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code>;
@@ -65,13 +65,14 @@ pub struct Extras<'a> {
 }
 
 pub struct Writer {
-    _tokens: Option<Supply>,
-    main: Queue,
+    _tokens: Option<TokenRegistration>,
+    main: ClientQueue,
     /// Absent if every record names its topic.
     writer: Option<TopicWriter>,
     pub(super) producer: Arc<BaseProducer<DeliveryContext>>,
     topic: String,
-    kept: RefCell<VecDeque<Vec<Report>>>,
+    /// Reports that came while a topic was being looked up.
+    buffered_reports: RefCell<VecDeque<Vec<DeliveryReport>>>,
 }
 
 impl Writer {
@@ -80,14 +81,14 @@ impl Writer {
         let context = DeliveryContext { health, reports: Mutex::default() };
         let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
-            Arc::new(producer.map_err(|error| settings::refusal(error))?);
-        let login = Login::new(&producer, Producer::client);
-        let _tokens = oauth::supply(kafka, &producer.context().health, login)?;
+            Arc::new(producer.map_err(settings::creation_error)?);
+        let oauth_handle = OAuthHandle::new(&producer, Producer::client);
+        let _tokens = oauth::register(kafka, &producer.context().health, oauth_handle)?;
         Ok(Self { _tokens, ..Self::of(producer, name)? })
     }
 
     /// A writer to another topic through the same producer. It must not outlive this one.
-    pub(super) fn beside(&self, topic: &str) -> Result<Self> {
+    pub(super) fn for_topic(&self, topic: &str) -> Result<Self> {
         Self::of(self.producer.clone(), topic)
     }
 
@@ -96,14 +97,14 @@ impl Writer {
             .then(|| TopicWriter::new(&producer, name))
             .transpose()
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
-        let main = Queue::of_producer(&producer);
+        let main = ClientQueue::of_producer(&producer);
         Ok(Self {
             _tokens: None,
             main,
             writer,
             producer,
             topic: name.to_owned(),
-            kept: RefCell::default(),
+            buffered_reports: RefCell::default(),
         })
     }
 
@@ -119,34 +120,40 @@ impl Writer {
         self.writer.is_some()
     }
 
-    /// Whether the writer's own topic is there.
-    pub(super) fn look_up(&self, timeout: Duration) -> Result<()> {
-        // An idempotent producer asks for its id when a broker of the cluster sends it metadata, or else
+    /// Checks that the writer's own topic exists.
+    pub(super) fn check_own_topic(&self, timeout: Duration) -> Result<()> {
+        // Ask twice. An idempotent producer requests its id when a broker of the cluster sends it metadata, or else
         // after half a second. The first answer may come from a bootstrap address, which does not count.
-        self.look_for(&self.topic, timeout)?;
-        self.look_for(&self.topic, timeout)
+        self.check_topic(&self.topic, timeout)?;
+        self.check_topic(&self.topic, timeout)
     }
 
-    /// Whether a topic is there. Reports that come meanwhile are kept for [`next_reports`](Self::next_reports).
-    pub(super) fn look_for(&self, topic: &str, timeout: Duration) -> Result<()> {
+    /// Checks that a topic exists. Reports that come meanwhile are kept for [`next_reports`](Self::next_reports).
+    pub(super) fn check_topic(&self, topic: &str, timeout: Duration) -> Result<()> {
         let serve = || {
             let mut reports = Vec::new();
             while self.poll(&mut reports) {
                 if !reports.is_empty() {
-                    self.kept.borrow_mut().push_back(std::mem::take(&mut reports));
+                    self.buffered_reports.borrow_mut().push_back(std::mem::take(&mut reports));
                 }
             }
         };
-        partitions_of(self.producer.client(), self.health(), topic, timeout, serve).map(drop)
+        partitions_of(self.producer.client(), self.health(), topic, timeout, serve)?;
+        Ok(())
     }
 
-    /// Serves one event, if one is waiting. `reports` becomes those of one batch as the broker saw it, or none.
-    pub(super) fn next_reports(&self, reports: &mut Vec<Report>) -> bool {
-        let kept = self.kept.borrow_mut().pop_front();
-        kept.map(|kept| *reports = kept).is_some() || self.poll(reports)
+    /// Serves one event, and returns false if none was waiting.
+    ///
+    /// `reports` is replaced by the reports of one batch as the broker saw it, or by none.
+    pub(super) fn next_reports(&self, reports: &mut Vec<DeliveryReport>) -> bool {
+        if let Some(buffered_reports) = self.buffered_reports.borrow_mut().pop_front() {
+            *reports = buffered_reports;
+            return true;
+        }
+        self.poll(reports)
     }
 
-    fn poll(&self, reports: &mut Vec<Report>) -> bool {
+    fn poll(&self, reports: &mut Vec<DeliveryReport>) -> bool {
         reports.clear();
         if self.main.is_empty() {
             return false;
@@ -156,15 +163,15 @@ impl Writer {
         true
     }
 
-    /// Why nothing more can be written, if that is so.
-    pub(super) fn death(&self) -> Option<KafkaError> {
-        let (_, why) = self.producer.client().fatal_error()?;
-        Some(KafkaError::ClientDead(why))
+    /// The producer's fatal error, after which nothing more can be written.
+    pub(super) fn fatal_error(&self) -> Option<KafkaError> {
+        let (code, reason) = self.producer.client().fatal_error()?;
+        Some(ClientFailure::Fatal { code, reason }.into())
     }
 
     pub(super) fn explain(&self, code: Code) -> KafkaError {
         let topic = if self.has_topic() { &self.topic } else { "that a tuple names" };
-        self.death().unwrap_or_else(|| match code {
+        self.fatal_error().unwrap_or_else(|| match code {
             Code::UnknownTopic | Code::UnknownTopicOrPartition => self.health().missing(topic),
             code if self.has_topic() => self.health().explain(&format!("write to {topic}"), code),
             code => self.health().explain(&format!("write to the topic {topic}"), code),
@@ -172,7 +179,7 @@ impl Writer {
     }
 }
 
-impl Outlet for Writer {
+impl Produce for Writer {
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
         match &self.writer {
             Some(writer) => writer.write(records),

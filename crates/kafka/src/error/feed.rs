@@ -1,7 +1,10 @@
 use std::io;
+use std::sync::Arc;
 
 use polybolt_files::FileError;
 use polybolt_formats::LineError;
+
+use super::KafkaError;
 
 /// What went wrong with a `--feed`.
 #[derive(Debug, thiserror::Error)]
@@ -16,5 +19,5 @@ pub enum FeedError {
     #[error("{place}: {source}")]
     Line { place: String, source: LineError },
     #[error("a feed stopped: {0}")]
-    Stopped(String),
+    Stopped(#[source] Arc<KafkaError>),
 }

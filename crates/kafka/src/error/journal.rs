@@ -24,12 +24,12 @@ pub enum JournalError {
         "the topic {topic} is not a journal: offset {offset} is some other record. \
          Choose another `exactly_once.topic`"
     )]
-    Foreign { topic: String, offset: i64 },
+    NotAJournal { topic: String, offset: i64 },
     #[error(
         "the journal's topic {topic} has an open transaction at offset {offset}. If this outlasts \
          transaction.timeout.ms, the broker has left it hanging: see `kafka-transactions.sh find-hanging`"
     )]
-    Undecided { topic: String, offset: i64 },
+    OpenTransaction { topic: String, offset: i64 },
     #[error(
         "the journal has format version {0}, and this polybolt reads version {JOURNAL_VERSION}"
     )]
@@ -46,13 +46,13 @@ pub enum JournalError {
         "batch {txid} is unfinished, and has records of {partition} that the spout {spout} does not read here. \
          Finish it first, with the topology and the command (`run` or `redrive`) that began it"
     )]
-    Orphan { txid: Txid, spout: String, partition: Partition },
+    UnreadPartition { txid: Txid, spout: String, partition: Partition },
     #[error(
         "this journal has read {topic} as the group {former}, and the group {group} has no offsets \
          there, so records could count twice or be missed. To go on, set `group: {former}`; \
          to start elsewhere, run `polybolt seek`"
     )]
-    Regrouped { topic: String, former: String, group: String },
+    GroupChanged { topic: String, former: String, group: String },
     #[error(
         "batch {0} is unfinished, and may be committed in part. Run the topology to finish it; \
          or, if its records are gone, give them up with --abandon-batches"
@@ -72,14 +72,14 @@ pub enum JournalError {
     #[error(
         "it was frozen, or cut off from Kafka, for so long that it lost its place in the group {0}"
     )]
-    Lapsed(String),
-    #[error("{}: {why}", what_befell(*code))]
+    SessionExpired(String),
+    #[error("{}: {why}", transaction_failure(*code))]
     Transaction { code: Code, why: String },
     #[error("it was stopped while it waited for Kafka")]
     Interrupted,
 }
 
-fn what_befell(code: Code) -> &'static str {
+fn transaction_failure(code: Code) -> &'static str {
     match code {
         Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch => {
             "it was fenced, by another host or because a transaction outlived transaction.timeout.ms"
@@ -90,9 +90,9 @@ fn what_befell(code: Code) -> &'static str {
 
 impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
-    pub(crate) fn may_pass(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::Lapsed(_) => true,
+            Self::SessionExpired(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed

@@ -1,11 +1,14 @@
 //! What can go wrong with Kafka.
 
+mod client;
 mod feed;
 mod journal;
 mod token;
+mod tuple;
 
 use std::sync::Arc;
 
+pub use client::{ClientFailure, OutageCause, PropertyError};
 pub use feed::FeedError;
 pub use journal::{JOURNAL_VERSION, JournalError};
 use polybolt_connector::ThreadError;
@@ -15,6 +18,7 @@ use polybolt_formats::letters::BadLetter;
 use polybolt_formats::registry::RegistryError;
 use rdkafka::error::RDKafkaErrorCode;
 pub use token::{BadOutput, TokenError, TokenFault};
+pub use tuple::TupleError;
 
 /// What went wrong with a Kafka spout, sink, election or journal. No text in it holds a secret.
 #[derive(Debug, thiserror::Error)]
@@ -25,12 +29,12 @@ pub enum KafkaError {
     In { component: String, error: Box<KafkaError> },
 
     #[error("bad Kafka properties: {0}")]
-    BadProperties(String),
+    BadProperties(#[from] PropertyError),
 
     #[error("cannot reach Kafka at {0}")]
-    Unreachable(String),
-    #[error("authentication failed with Kafka at {0}")]
-    Authentication(String),
+    Unreachable(#[source] OutageCause),
+    #[error("authentication failed with Kafka at {address}: {cause}")]
+    Authentication { address: String, cause: String },
     #[error(transparent)]
     Token(Arc<TokenError>),
     #[error(transparent)]
@@ -46,7 +50,7 @@ pub enum KafkaError {
     #[error("the topic {0} holds the topology's journal")]
     ReservedTopic(String),
     #[error("a tuple that passed its check cannot be written: {0}")]
-    Unwritable(String),
+    Unwritable(#[source] Box<TupleError>),
     #[error("the topic {topic} does not exist at {brokers}")]
     MissingTopic { topic: String, brokers: String },
     #[error("cannot {action} at {brokers}: {code}")]
@@ -84,15 +88,15 @@ pub enum KafkaError {
     )]
     HopCompacted(String),
     #[error("the Kafka client gave up: {0}")]
-    ClientDead(String),
+    ClientDead(#[from] ClientFailure),
     #[error("the start names {0}, which does not exist")]
     NoSuchPartition(Partition),
-    #[error("cannot start {partition} at offset {offset}: {}", holdings(*low, *high))]
+    #[error("cannot start {partition} at offset {offset}: {}", describe_range(*low, *high))]
     BadStart { partition: Partition, offset: i64, low: i64, high: i64 },
     #[error(
         "offset {offset} of {partition} is out of range: {}. Move the group with `polybolt seek`, \
          or set `on_out_of_range: earliest` under the spout's `kafka`",
-        holdings(*low, *high)
+        describe_range(*low, *high)
     )]
     OutOfRange { partition: Partition, offset: i64, low: i64, high: i64 },
     #[error(
@@ -104,7 +108,7 @@ pub enum KafkaError {
     LastCommit(#[source] Box<KafkaError>),
 }
 
-fn holdings(low: i64, high: i64) -> String {
+fn describe_range(low: i64, high: i64) -> String {
     if low < high {
         format!("the partition holds offsets {low} to {}", high - 1)
     } else {
@@ -113,7 +117,7 @@ fn holdings(low: i64, high: i64) -> String {
 }
 
 impl KafkaError {
-    /// Whether the command line or the topology is at fault (exit 2), and not the world (exit 1).
+    /// Whether the command line or the topology is at fault (exit 2), as opposed to a failure at run time (exit 1).
     pub fn is_usage(&self) -> bool {
         match self {
             Self::In { error, .. } => error.is_usage(),
@@ -136,7 +140,7 @@ impl KafkaError {
     pub(crate) fn is_outage(&self) -> bool {
         use RDKafkaErrorCode as Code;
         match self {
-            Self::Unreachable(_) | Self::Journal(JournalError::Undecided { .. }) => true,
+            Self::Unreachable(_) | Self::Journal(JournalError::OpenTransaction { .. }) => true,
             Self::Kafka { code, .. } => !matches!(
                 code,
                 Code::TopicAuthorizationFailed

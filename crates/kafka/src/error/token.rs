@@ -5,13 +5,13 @@ use polybolt_core::ExitCause;
 
 /// Why a command gave no token.
 #[derive(Debug, thiserror::Error)]
-#[error("the token command `{program}` {fault}{}{said}", if said.is_empty() { "" } else { ": " })]
+#[error("the token command `{program}` {fault}{}{stderr}", if stderr.is_empty() { "" } else { ": " })]
 pub struct TokenError {
     pub(crate) program: String,
     #[source]
     pub(crate) fault: TokenFault,
     /// The end of its standard error.
-    pub(crate) said: String,
+    pub(crate) stderr: String,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -18,14 +18,14 @@ pub struct Contents {
     id: String,
     /// By the name of each state that has ever run.
     shards: BTreeMap<String, u32>,
-    finished: Head,
+    finished: StoredBatch,
     /// By group, topic and partition. Kafka forgets a group's own copy after a week of disuse.
     offsets: BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>,
-    pending: Vec<Pending>,
+    pending: Vec<PendingBatch>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Head {
+struct StoredBatch {
     txid: Txid,
     attempt: u32,
     time: i64,
@@ -33,13 +33,13 @@ struct Head {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Pending {
-    batch: Head,
-    ranges: Vec<Stretch>,
+struct PendingBatch {
+    batch: StoredBatch,
+    ranges: Vec<StoredRange>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Stretch {
+struct StoredRange {
     spout: String,
     topic: String,
     partition: i32,
@@ -47,11 +47,11 @@ struct Stretch {
     to: i64,
     records: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    excluded: Vec<Excluded>,
+    excluded: Vec<StoredExclusion>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Excluded {
+struct StoredExclusion {
     offset: i64,
     component: String,
     error: String,
@@ -64,7 +64,7 @@ impl Contents {
             version: JOURNAL_VERSION,
             id: format!("{:016x}", fastrand::u64(..)),
             shards: BTreeMap::new(),
-            finished: Head::default(),
+            finished: StoredBatch::default(),
             offsets: BTreeMap::new(),
             pending: Vec::new(),
         }
@@ -86,7 +86,7 @@ impl Contents {
     }
 
     /// Notes each state's number of shards, which may never change.
-    pub fn admit_states(&mut self, plan: &Plan) -> Result<(), JournalError> {
+    pub fn check_shards(&mut self, plan: &Plan) -> Result<(), JournalError> {
         for component in &plan.components {
             let Kind::Bolt(bolt) = &component.kind else { continue };
             let Some(wanted) = bolt.shards else { continue };
@@ -104,14 +104,14 @@ impl Contents {
         plan: &Plan,
         reads: impl Fn(ComponentId, &str) -> bool,
     ) -> Result<Recovery, JournalError> {
-        let entry = |Pending { batch, ranges }: &Pending| {
+        let entry = |PendingBatch { batch, ranges }: &PendingBatch| {
             let (mut extents, mut exclusions) = (Vec::new(), Vec::new());
             for range in ranges {
                 let partition = Partition::Kafka(range.topic.clone(), range.partition);
                 let mut named = plan.iter().filter(|(_, spout)| spout.name == range.spout);
                 let Some((spout, _)) = named.find(|&(id, _)| reads(id, &range.topic)) else {
                     let (txid, spout) = (batch.txid, range.spout.clone());
-                    return Err(JournalError::Orphan { txid, spout, partition });
+                    return Err(JournalError::UnreadPartition { txid, spout, partition });
                 };
                 exclusions.extend(range.excluded.iter().map(|record| record.within(extents.len())));
                 let (offsets, records) = (range.from..range.to, range.records);
@@ -123,22 +123,27 @@ impl Contents {
         Ok(Recovery { finished: self.batch(self.finished), pending })
     }
 
-    fn batch(&self, Head { txid, attempt, time, watermark }: Head) -> Batch {
+    fn batch(&self, StoredBatch { txid, attempt, time, watermark }: StoredBatch) -> Batch {
         let journal_id = self.id.as_str().into();
         Batch { txid, attempt, time_ms: time, watermark_ms: watermark, journal_id }
     }
 
     /// Adds a batch, or replaces an earlier attempt at it.
     ///
-    /// Lines of a file are left out: the file of a redrive is rewritten, so their numbers would not find them again.
-    pub fn enter(&mut self, plan: &Plan, entry: &JournalEntry) {
+    /// Lines of a file are left out. A redrive rewrites its file, so their line numbers would be wrong afterwards.
+    pub fn add_entry(&mut self, plan: &Plan, entry: &JournalEntry) {
         let mut excluded = vec![Vec::new(); entry.extents.len()];
         for Exclusion { extent, offset, component, error, attempts } in entry.exclusions.clone() {
-            excluded[extent].push(Excluded { offset, component, error: scrub(error), attempts });
+            excluded[extent].push(StoredExclusion {
+                offset,
+                component,
+                error: scrub(error),
+                attempts,
+            });
         }
         let ranges = entry.extents.iter().zip(excluded).filter_map(|(extent, excluded)| {
             let Partition::Kafka(topic, partition) = extent.partition.clone() else { return None };
-            Some(Stretch {
+            Some(StoredRange {
                 spout: plan.component(extent.spout).name.clone(),
                 topic,
                 partition,
@@ -148,7 +153,8 @@ impl Contents {
                 excluded,
             })
         });
-        let pending = Pending { batch: Head::from(&entry.batch), ranges: ranges.collect() };
+        let pending =
+            PendingBatch { batch: StoredBatch::from(&entry.batch), ranges: ranges.collect() };
         match self.pending.binary_search_by_key(&entry.batch.txid, |known| known.batch.txid) {
             Ok(index) => self.pending[index] = pending,
             Err(index) => self.pending.insert(index, pending),
@@ -162,11 +168,13 @@ impl Contents {
 
     /// The first unfinished batch that has records of this spout.
     pub fn unfinished(&self, spout: &str) -> Option<Txid> {
-        let has_some = |pending: &&Pending| pending.ranges.iter().any(|range| range.spout == spout);
+        let has_some =
+            |pending: &&PendingBatch| pending.ranges.iter().any(|range| range.spout == spout);
         self.pending.iter().find(has_some).map(|pending| pending.batch.txid)
     }
 
-    /// The batches stay, without this spout's records, since a state may have stored their txids.
+    /// Removes a spout's records from the unfinished batches. The batches stay, since a state may have stored their
+    /// txids.
     pub fn abandon(&mut self, spout: &str) {
         for pending in &mut self.pending {
             pending.ranges.retain(|range| range.spout != spout);
@@ -190,13 +198,13 @@ impl Contents {
     }
 }
 
-impl From<&Batch> for Head {
+impl From<&Batch> for StoredBatch {
     fn from(&Batch { txid, attempt, time_ms, watermark_ms, .. }: &Batch) -> Self {
         Self { txid, attempt, time: time_ms, watermark: watermark_ms }
     }
 }
 
-impl Excluded {
+impl StoredExclusion {
     fn within(&self, extent: usize) -> Exclusion {
         let Self { offset, component, error, attempts } = self.clone();
         Exclusion { extent, offset, component, error, attempts }

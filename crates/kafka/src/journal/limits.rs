@@ -1,4 +1,6 @@
-//! What a topic takes. One record that the broker refuses ends the whole transaction, so records are tried here first.
+//! The limits on a topic's records.
+//!
+//! One record that the broker refuses aborts the whole transaction, so records are checked here first.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -9,9 +11,9 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::error::Result;
 use crate::member::Member;
-use crate::native::{Outgoing, Queue};
+use crate::native::{ClientQueue, Outgoing};
 use crate::settings::number;
-use crate::writer::{Extras, Outlet};
+use crate::writer::{Extras, Produce};
 
 /// librdkafka's `message.max.bytes`.
 const CLIENT_BYTES: u64 = 1_000_000;
@@ -20,7 +22,7 @@ const OVERHEAD: usize = 100;
 
 #[derive(Debug, Clone)]
 pub struct Limits {
-    /// Of a record's key, value and headers together, and of a batch of records.
+    /// The most bytes in a record's key, value and headers together, and also in a batch of records.
     pub bytes: usize,
     /// `cleanup.policy`, unless the broker would not tell.
     pub policy: Option<String>,
@@ -29,16 +31,16 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The producer's own.
+    /// The limits that the producer itself sets.
     pub fn of_client(kafka: &Kafka) -> Self {
         let bytes = number(kafka, "message.max.bytes").unwrap_or(CLIENT_BYTES) as usize;
         Self { bytes: bytes.saturating_sub(OVERHEAD), policy: None, skew: i64::MIN..=i64::MAX }
     }
 
-    /// Those of a topic, which must exist, as far as this user may see them.
-    pub fn within(&self, member: &Member, topic: &str, timeout: Duration) -> Result<Self> {
-        member.places(&[topic.to_owned()], timeout)?;
-        let mut settings = match Queue::new(&member.consumer).describe_topic(topic, timeout) {
+    /// These limits, narrowed by the settings of a topic, as far as this user may see them. The topic must exist.
+    pub fn of_topic(&self, member: &Member, topic: &str, timeout: Duration) -> Result<Self> {
+        member.partitions(&[topic.to_owned()], timeout)?;
+        let mut settings = match ClientQueue::new(&member.consumer).describe_topic(topic, timeout) {
             Ok(settings) => settings,
             Err(
                 Code::TopicAuthorizationFailed
@@ -60,7 +62,7 @@ impl Limits {
         Ok(Self { bytes, policy: settings.remove("cleanup.policy"), skew: -before..=after })
     }
 
-    fn admit(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
+    fn check(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let size = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
         let needs_key = || self.policy.as_ref().is_some_and(|policy| policy.contains("compact"));
         let is_untimely =
@@ -77,21 +79,21 @@ impl Limits {
     }
 }
 
-/// Takes the records that their topics would.
-pub struct Trial<'a> {
+/// Accepts the records that their topics would, and writes nothing.
+pub struct LimitCheck<'a> {
     pub own: &'a Limits,
-    /// Those of the topics that records name themselves.
+    /// The limits of the topics that records name themselves.
     pub named: &'a HashMap<String, Limits>,
 }
 
-impl Outlet for Trial<'_> {
+impl Produce for LimitCheck<'_> {
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
-        let refusal = |record| self.own.admit(record, Extras::default()).err();
+        let refusal = |record| self.own.check(record, Extras::default()).err();
         records.filter_map(|record| Some((record.id, refusal(record)?))).collect()
     }
 
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let named = extras.topic.and_then(|topic| self.named.get(topic));
-        named.unwrap_or(self.own).admit(record, extras)
+        named.unwrap_or(self.own).check(record, extras)
     }
 }

@@ -1,9 +1,10 @@
 //! The journal of exactly-once batches: one thread that takes the lead, and makes every Kafka transaction.
 //!
-//! The election only says who should try. What keeps two hosts from both committing is the `transactional.id`, and
-//! whatever a failed transaction left in doubt is settled by fencing anew and reading the journal again.
+//! The election only says who should try. It is the `transactional.id` that keeps two hosts from both committing.
+//! A failed transaction may or may not have been committed. Fencing again and rereading the journal settles that.
 
 mod contents;
+mod control;
 mod inspect;
 mod limits;
 mod producer;
@@ -13,7 +14,6 @@ mod takeover;
 #[cfg(test)]
 mod tests;
 mod topic;
-mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,24 +22,23 @@ use std::thread;
 use std::time::Duration;
 
 use contents::Contents;
+use control::JournalControl;
+pub use control::JournalMessage;
 pub use inspect::probe;
 use limits::Limits;
-use polybolt_config::Fingerprint;
-use polybolt_config::{Kafka, Subscription, Topic};
-use polybolt_connector::JournalOffsets;
-use polybolt_connector::{Events, SinkCommand};
+use polybolt_config::{Fingerprint, Kafka, Subscription, Topic};
+use polybolt_connector::{Events, JournalOffsets, SinkCommand};
 use polybolt_core::plan::Plan;
 use polybolt_core::{
     ComponentId, FinishedBatch, JournalCommand, JournalEntry, JournalEvent, Partition, SinkStep,
     SpoutOffset,
 };
-use producer::Producer;
+use producer::TransactionalProducer;
 use rdkafka::consumer::ConsumerGroupMetadata;
 pub use seek::seek;
-pub use sinks::Sink;
-use watch::Watch;
+pub use sinks::TransactionalSink;
 
-use crate::aside::Aside;
+use crate::background_close::CloseInBackground;
 use crate::error::{KafkaError, Result};
 use crate::offsets::Offsets;
 
@@ -48,37 +47,27 @@ const PART_BYTES: usize = 512 << 10;
 /// Room for a part's key.
 const KEY_BYTES: usize = 20;
 
-/// Where each spout stands after the last finished batch.
-pub type Bookmarks = BTreeMap<ComponentId, Offsets>;
+/// Each spout's next offsets after the last finished batch.
+pub type OffsetsBySpout = BTreeMap<ComponentId, Offsets>;
 
-/// What the journal's thread is told, in the engine's order.
-#[derive(Debug)]
-pub enum Order {
-    Command(JournalCommand),
-    /// For the sink with this index in the job.
-    Sink(usize, SinkCommand),
-    /// The engine has heard `Replaced`, so what follows this was not meant for the term that is over.
-    StoodDown,
-}
-
-/// What a journal is to do.
-pub struct Job {
+/// Where a journal is kept, and the spouts and sinks that it commits for.
+pub struct JournalSpec {
     pub plan: Arc<Plan>,
     pub fingerprint: Fingerprint,
     /// With none, the journal is kept in memory.
     pub topic: Option<Topic>,
     /// What each Kafka spout reads in this run.
     pub readers: BTreeMap<ComponentId, Subscription>,
-    pub sinks: Vec<Sink>,
+    pub sinks: Vec<TransactionalSink>,
     /// Shared with the spouts, which start there.
     pub offsets: BTreeMap<ComponentId, JournalOffsets>,
     /// Whether the broker is the one in this process, which cannot describe its topics.
     pub local: bool,
-    /// A seek or a redrive, which fails where a host would stand by.
-    pub is_errand: bool,
+    /// Set for a seek or a redrive. Those fail where a host would stand by.
+    pub is_one_off: bool,
 }
 
-impl Job {
+impl JournalSpec {
     /// How the producer reaches Kafka, unless the topology has no use for it.
     fn cluster(&self) -> Option<Kafka> {
         let writers = self.sinks.iter().map(|sink| &sink.topic.kafka);
@@ -101,127 +90,138 @@ impl Job {
 }
 
 struct Journal {
-    job: Job,
-    watch: Watch,
+    spec: JournalSpec,
+    control: JournalControl,
     /// As last committed.
     contents: Contents,
-    /// Of the journal's topic.
+    /// The limits of the journal's topic.
     limits: Limits,
     transactional_id: String,
-    producer: Option<Aside<Producer>>,
+    producer: Option<CloseInBackground<TransactionalProducer>>,
     groups: BTreeMap<ComponentId, Arc<ConsumerGroupMetadata>>,
     /// Why the open transaction cannot commit.
-    doom: Option<KafkaError>,
-    /// Whether orders from the last term may still come.
-    awaits_engine: bool,
+    transaction_error: Option<KafkaError>,
+    /// Whether messages from the last term may still come, because the engine has not yet confirmed `Replaced`.
+    awaits_confirmation: bool,
     /// Whether the log has said that this host stands by.
-    has_spoken: bool,
+    has_logged_standby: bool,
 }
 
 /// Runs a journal on the calling thread until it is closed.
-pub fn run(job: Job, inbox: Receiver<Order>, events: Arc<Events<JournalEvent>>) {
-    let mut journal = Journal::new(job, inbox, events.clone());
-    let Err(error) = journal.work();
-    if !journal.watch.closing {
+pub fn run(spec: JournalSpec, inbox: Receiver<JournalMessage>, events: Arc<Events<JournalEvent>>) {
+    let mut journal = Journal::new(spec, inbox, events.clone());
+    let Err(error) = journal.run_terms();
+    if !journal.control.closing {
         events.fail(&error);
     }
     journal.withdraw();
-    while journal.answer_while_idle().is_err() || !journal.watch.closing {
+    while journal.handle_while_idle().is_err() || !journal.control.closing {
         thread::park_timeout(TICK);
     }
     events.send(JournalEvent::Closed);
 }
 
 impl Journal {
-    fn new(job: Job, inbox: Receiver<Order>, events: Arc<Events<JournalEvent>>) -> Self {
+    fn new(
+        spec: JournalSpec,
+        inbox: Receiver<JournalMessage>,
+        events: Arc<Events<JournalEvent>>,
+    ) -> Self {
         // Runs that keep their journals in memory have nothing in common, and must not fence each other.
-        let own = || format!("{}-journal-{:016x}", job.plan.name, fastrand::u64(..));
+        let own = || format!("{}-journal-{:016x}", spec.plan.name, fastrand::u64(..));
         Self {
-            transactional_id: job.topic.as_ref().map_or_else(own, |topic| topic.name.clone()),
-            limits: Limits::of_client(&job.cluster().unwrap_or_default()),
-            job,
-            watch: Watch::new(inbox, events),
+            transactional_id: spec.topic.as_ref().map_or_else(own, |topic| topic.name.clone()),
+            limits: Limits::of_client(&spec.cluster().unwrap_or_default()),
+            spec,
+            control: JournalControl::new(inbox, events),
             contents: Contents::new(),
             producer: None,
             groups: BTreeMap::new(),
-            doom: None,
-            awaits_engine: false,
-            has_spoken: false,
+            transaction_error: None,
+            awaits_confirmation: false,
+            has_logged_standby: false,
         }
     }
 
-    fn work(&mut self) -> Result<std::convert::Infallible> {
+    fn run_terms(&mut self) -> Result<std::convert::Infallible> {
         self.prepare()?;
         loop {
-            self.await_turn()?;
+            self.await_leadership()?;
             let (was_active, error) = match self.fence_and_read().and_then(|()| self.recover()) {
                 Ok(recovery) => {
-                    self.watch.events.send(JournalEvent::Active(recovery));
+                    self.control.events.send(JournalEvent::Active(recovery));
                     let Err(error) = self.lead();
                     (true, error)
                 }
                 Err(error) => (false, error),
             };
-            if !may_pass(&error) || self.job.is_errand {
+            if !is_transient(&error) || self.spec.is_one_off {
                 return Err(error);
             }
-            (self.producer, self.doom) = (None, None);
+            self.producer = None;
+            self.transaction_error = None;
             if let (Some((election, _)), Some(term)) =
-                (&self.watch.election, self.watch.term.take())
+                (&self.control.election, self.control.term.take())
             {
                 election.resign(term);
             }
             if was_active {
-                (self.awaits_engine, self.has_spoken) = (true, false);
-                self.watch.events.send(JournalEvent::Replaced(error.to_string()));
+                self.awaits_confirmation = true;
+                self.has_logged_standby = false;
+                self.control.events.send(JournalEvent::Replaced(error.to_string()));
             } else {
-                self.watch.events.outage(&error);
+                self.control.events.outage(&error);
             }
         }
     }
 
     fn lead(&mut self) -> Result<std::convert::Infallible> {
         loop {
-            self.watch.check()?;
-            self.producer.iter_mut().for_each(|producer| producer.serve());
-            match self.watch.next_order() {
-                Some(Order::Command(JournalCommand::Begin)) => self.doom = self.begin().err(),
-                Some(Order::Command(JournalCommand::Commit { entries, finished })) => {
-                    self.conclude(&entries, finished)?
+            self.control.check()?;
+            if let Some(producer) = &mut self.producer {
+                producer.serve();
+            }
+            match self.control.next_message() {
+                Some(JournalMessage::Command(JournalCommand::Begin)) => {
+                    self.transaction_error = self.begin().err()
                 }
-                Some(Order::Sink(id, SinkCommand::Write(delivery))) => {
-                    let Some(sink) = self.job.sinks.get_mut(id) else { continue };
-                    if let (Some(producer), None) = (&mut self.producer, &self.doom) {
-                        self.doom = sink.write(&delivery, producer, &mut self.watch).err();
+                Some(JournalMessage::Command(JournalCommand::Commit { entries, finished })) => {
+                    self.finish_transaction(&entries, finished)?
+                }
+                Some(JournalMessage::Sink(id, SinkCommand::Write(delivery))) => {
+                    let Some(sink) = self.spec.sinks.get_mut(id) else { continue };
+                    if let (Some(producer), None) = (&mut self.producer, &self.transaction_error) {
+                        self.transaction_error =
+                            sink.write(&delivery, producer, &mut self.control).err();
                     }
-                    sink.taken(&delivery);
+                    sink.ack(&delivery);
                 }
-                Some(order) => self.answer(order)?,
-                None if self.watch.closing => {}
+                Some(message) => self.handle_without_writing(message)?,
+                None if self.control.closing => {}
                 None => thread::park_timeout(TICK),
             }
         }
     }
 
-    fn answer_while_idle(&mut self) -> Result<()> {
-        while let Some(order) = self.watch.next_order() {
-            self.answer(order)?;
+    fn handle_while_idle(&mut self) -> Result<()> {
+        while let Some(message) = self.control.next_message() {
+            self.handle_without_writing(message)?;
         }
         Ok(())
     }
 
-    /// Deals with an order without writing anything.
-    fn answer(&mut self, order: Order) -> Result<()> {
-        match order {
-            Order::Sink(id, order) => match (self.job.sinks.get_mut(id), order) {
+    /// Handles a message while there is no transaction to write in.
+    fn handle_without_writing(&mut self, message: JournalMessage) -> Result<()> {
+        match message {
+            JournalMessage::Sink(id, message) => match (self.spec.sinks.get_mut(id), message) {
                 (Some(sink), SinkCommand::Step(SinkStep::Check(delivery))) => {
-                    sink.check(&delivery, &mut self.watch)?
+                    sink.check(&delivery, &mut self.control)?
                 }
-                (Some(sink), SinkCommand::Write(delivery)) => sink.taken(&delivery),
+                (Some(sink), SinkCommand::Write(delivery)) => sink.ack(&delivery),
                 _ => {}
             },
-            Order::StoodDown => self.awaits_engine = false,
-            Order::Command(_) => {}
+            JournalMessage::ReplacedConfirmed => self.awaits_confirmation = false,
+            JournalMessage::Command(_) => {}
         }
         Ok(())
     }
@@ -233,57 +233,64 @@ impl Journal {
         self.producer.as_mut().map_or(Ok(()), |producer| producer.begin())
     }
 
-    fn conclude(
+    fn finish_transaction(
         &mut self,
         entries: &[JournalEntry],
         finished: Option<FinishedBatch>,
     ) -> Result<()> {
-        let (mut contents, mut moved) = (self.contents.clone(), Bookmarks::new());
-        entries.iter().for_each(|entry| contents.enter(&self.job.plan, entry));
+        let mut contents = self.contents.clone();
+        let mut moved = OffsetsBySpout::new();
+        for entry in entries {
+            contents.add_entry(&self.spec.plan, entry);
+        }
         if let Some(FinishedBatch { batch, bookmarks }) = finished {
             contents.finish(&batch);
             for SpoutOffset { spout, partition, offset } in bookmarks {
-                let place = match partition {
+                let tp = match partition {
                     Partition::Kafka(topic, number) => (topic, number),
                     Partition::File(name) => (name, 0),
                 };
-                moved.entry(spout).or_default().insert(place, offset);
+                moved.entry(spout).or_default().insert(tp, offset);
             }
         }
-        let event = match self.doom.take().map_or_else(|| self.commit(contents, moved), Err) {
+        let committed = match self.transaction_error.take() {
+            Some(error) => Err(error),
+            None => self.commit(contents, moved),
+        };
+        let event = match committed {
             Ok(()) => JournalEvent::Committed,
-            // With no rival and no topic to read, there is nothing to win or to find out again.
-            Err(error) if may_pass(&error) && self.job.topic.is_none() => {
+            // A journal in memory has no election to win again and no topic to reread, so the term goes on.
+            Err(error) if is_transient(&error) && self.spec.topic.is_none() => {
                 self.producer = None;
                 JournalEvent::Aborted(error.to_string())
             }
             Err(error) => return Err(error),
         };
-        self.watch.events.send(event);
+        self.control.events.send(event);
         Ok(())
     }
 
     /// Ends the open transaction, with the journal's new contents and the offsets that have moved.
-    fn commit(&mut self, mut contents: Contents, moved: Bookmarks) -> Result<()> {
-        let in_kafka = || moved.iter().filter(|(id, _)| self.job.readers.contains_key(id));
+    fn commit(&mut self, mut contents: Contents, moved: OffsetsBySpout) -> Result<()> {
+        let in_kafka = || moved.iter().filter(|(id, _)| self.spec.readers.contains_key(id));
         for (id, offsets) in in_kafka() {
-            contents.set_offsets(&self.job.readers[id].group, offsets);
+            contents.set_offsets(&self.spec.readers[id].group, offsets);
         }
         if let Some(producer) = &mut self.producer {
-            if let Some(topic) = &self.job.topic {
+            if let Some(topic) = &self.spec.topic {
                 let json = contents.encode()?;
                 let size = self.limits.bytes.saturating_sub(KEY_BYTES).clamp(1, PART_BYTES);
                 let parts: Vec<_> = json.chunks(size).collect();
-                producer.write_journal(&topic.name, &parts, &mut self.watch)?;
+                producer.write_journal(&topic.name, &parts, &mut self.control)?;
             }
             for (id, offsets) in in_kafka() {
-                producer.write_offsets(&self.groups[id], offsets, &mut self.watch)?;
+                producer.write_offsets(&self.groups[id], offsets, &mut self.control)?;
             }
-            producer.commit(&mut self.watch)?;
+            producer.commit(&mut self.control)?;
         }
         self.contents = contents;
         for (spout, offsets) in moved {
-            if let Some(shared) = self.job.offsets.get(&spout) {
+            if let Some(shared) = self.spec.offsets.get(&spout) {
                 shared.advance(offsets);
             }
         }
@@ -294,12 +301,12 @@ impl Journal {
         if let Some(mut producer) = self.producer.take() {
             producer.abort();
         }
-        if let Some((election, _)) = self.watch.election.take() {
+        if let Some((election, _)) = self.control.election.take() {
             election.leave();
         }
     }
 }
 
-fn may_pass(error: &KafkaError) -> bool {
-    matches!(error, KafkaError::Journal(error) if error.may_pass())
+fn is_transient(error: &KafkaError) -> bool {
+    matches!(error, KafkaError::Journal(error) if error.is_transient())
 }

@@ -12,43 +12,43 @@ use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError as ClientError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseRecord, Producer as _};
 
+use super::control::JournalControl;
 use super::topic::KEY_PREFIX;
-use super::watch::Watch;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::health::code_of;
 use crate::native::Outgoing;
 use crate::offsets::{Offsets, list_of};
-use crate::writer::{Extras, Outlet, Report, Writer};
+use crate::writer::{DeliveryReport, Extras, Produce, Writer};
 
 /// How long records may wait with no answer before that is an outage.
-const SILENCE: Duration = Duration::from_secs(3);
-/// Nothing wakes this thread when a record is written, so it looks: soon at first, and seldom in an outage.
-const SOONEST_LOOK: Duration = Duration::from_micros(500);
-const LATEST_LOOK: Duration = Duration::from_millis(100);
+const STALL_LIMIT: Duration = Duration::from_secs(3);
+/// Nothing wakes this thread when a record is written, so it polls: often at first, and seldom in an outage.
+const SHORTEST_POLL: Duration = Duration::from_micros(500);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
 
-pub struct Producer {
+pub struct TransactionalProducer {
     /// For the journal's topic, if there is one.
     main: Writer,
     others: HashMap<String, Writer>,
-    /// No fewer than the records that the client holds. It reports only on those that fail.
+    /// An upper bound on the records that the client holds. The client reports only on those that fail.
     in_flight: usize,
     /// Why a record of the open transaction was not written.
     refusal: Option<Code>,
-    reports: Vec<Report>,
+    reports: Vec<DeliveryReport>,
     is_open: bool,
 }
 
-/// Takes no record after one that found the queue full, which it would overtake.
+/// Refuses every record after one that found the queue full, so that none overtakes it.
 pub struct InOrder<'a> {
     writer: &'a Writer,
     is_full: Cell<bool>,
 }
 
-impl Outlet for InOrder<'_> {
-    /// The client itself refuses the rest of these.
+impl Produce for InOrder<'_> {
+    /// In a batch call, the client itself refuses all that follow.
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
         self.writer.write(records)
     }
@@ -63,7 +63,7 @@ impl Outlet for InOrder<'_> {
     }
 }
 
-impl Producer {
+impl TransactionalProducer {
     /// `topic` has the `transactional.id` among its properties.
     pub fn new(topic: &Topic) -> Result<Self> {
         let mut main = Writer::new(topic)?;
@@ -72,11 +72,11 @@ impl Producer {
         Ok(Self { main, others, in_flight: 0, refusal: None, reports, is_open: false })
     }
 
-    /// Shuts out every earlier producer with this id, and decides its last transaction.
-    pub fn fence(&mut self, watch: &mut Watch) -> Result<()> {
+    /// Fences every earlier producer with this id, and completes or aborts its last transaction.
+    pub fn fence(&mut self, control: &mut JournalControl) -> Result<()> {
         // With no broker connected yet the client would wait half a second. Trouble shows in the next call.
-        let _ = self.main.look_up(CONNECT_WAIT);
-        self.call(watch, |writer, timeout| writer.producer.init_transactions(timeout))
+        let _ = self.main.check_own_topic(CONNECT_WAIT);
+        self.call(control, |writer, timeout| writer.producer.init_transactions(timeout))
     }
 
     pub fn begin(&mut self) -> Result<()> {
@@ -85,27 +85,29 @@ impl Producer {
         Ok(())
     }
 
-    /// For one offer of records.
+    /// A writer for one attempt at queueing records. Take a new one for the next attempt.
     pub fn writer(&mut self, topic: &str) -> Result<InOrder<'_>> {
         if !self.others.contains_key(topic) {
-            self.others.insert(topic.to_owned(), self.main.beside(topic)?);
+            self.others.insert(topic.to_owned(), self.main.for_topic(topic)?);
         }
         Ok(InOrder { writer: &self.others[topic], is_full: Cell::new(false) })
     }
 
-    /// Notes what became of an offer of records: `taken` were, and the first of the others met `refusal`.
+    /// Notes the outcome of queueing records: `taken` were queued, and the first of the others failed with `refusal`.
     /// If the queue was full, it waits for room.
-    pub fn offered(
+    pub fn handle_queued(
         &mut self,
         taken: usize,
         refusal: Option<Code>,
-        watch: &mut Watch,
+        control: &mut JournalControl,
     ) -> Result<()> {
         self.in_flight += taken;
         match refusal {
             None => Ok(()),
-            Some(Code::QueueFull) if self.in_flight > 0 => self.drain_to(self.in_flight / 2, watch),
-            // What finds an empty queue full is larger than the queue.
+            Some(Code::QueueFull) if self.in_flight > 0 => {
+                self.drain_to(self.in_flight / 2, control)
+            }
+            // A record that does not fit into an empty queue is larger than the queue.
             Some(Code::QueueFull) => Err(self.failure(Code::MessageSizeTooLarge)),
             Some(code) => {
                 self.serve();
@@ -114,37 +116,45 @@ impl Producer {
         }
     }
 
-    pub fn write_journal(&mut self, topic: &str, parts: &[&[u8]], watch: &mut Watch) -> Result<()> {
+    pub fn write_journal(
+        &mut self,
+        topic: &str,
+        parts: &[&[u8]],
+        control: &mut JournalControl,
+    ) -> Result<()> {
         let mut number = 0;
         while let Some(&part) = parts.get(number) {
             let key = format!("{KEY_PREFIX}{number}");
             let record = BaseRecord::with_opaque_to(topic, 0).partition(0).key(&key).payload(part);
             let refusal = self.main.producer.send(record).err().map(|(error, _)| code_of(&error));
             let taken = usize::from(refusal.is_none());
-            self.offered(taken, refusal, watch)?;
+            self.handle_queued(taken, refusal, control)?;
             number += taken;
         }
         Ok(())
     }
 
-    /// If a connection is cut meanwhile, the client's call may outstay its timeout for good. So it has a thread of its own.
+    /// Adds a group's offsets to the transaction.
+    ///
+    /// The client's call may never return if a connection is cut meanwhile, so it runs on a thread of its own.
     pub fn write_offsets(
         &mut self,
         group: &Arc<ConsumerGroupMetadata>,
         offsets: &Offsets,
-        watch: &mut Watch,
+        control: &mut JournalControl,
     ) -> Result<()> {
         let client = self.main.producer.clone();
-        watch.persist(&client.context().health, |timeout| {
+        control.retry_request(&client.context().health, |timeout| {
             let (client, group, list) = (client.clone(), group.clone(), list_of(offsets));
-            let ((tell, outcome), waiter) = (mpsc::channel(), thread::current());
+            let (sender, outcome) = mpsc::channel();
+            let waiter = thread::current();
             spawn("kafka offsets", move || {
-                tell.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
+                sender.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
                 waiter.unpark();
             })?;
-            let deadline = Instant::now() + timeout + SILENCE;
+            let deadline = Instant::now() + timeout + STALL_LIMIT;
             while Instant::now() < deadline {
-                thread::park_timeout(LATEST_LOOK);
+                thread::park_timeout(LONGEST_POLL);
                 let answer = outcome.try_recv();
                 self.serve();
                 if let Ok(answer) = answer {
@@ -156,17 +166,20 @@ impl Producer {
     }
 
     /// A commit that gets no answer may have been made, so it is repeated until there is one.
-    pub fn commit(&mut self, watch: &mut Watch) -> Result<()> {
+    pub fn commit(&mut self, control: &mut JournalControl) -> Result<()> {
         // The client's own flush would wait in steps of 100 ms.
-        self.drain_to(0, watch)?;
-        self.call(watch, |writer, timeout| writer.producer.commit_transaction(timeout))?;
+        self.drain_to(0, control)?;
+        self.call(control, |writer, timeout| writer.producer.commit_transaction(timeout))?;
         self.is_open = false;
         Ok(())
     }
 
     /// Tries briefly to end an open transaction, which would hold up the readers of its topics until it expires.
     pub fn abort(&mut self) {
-        for _ in 0..ABORT_TRIES * usize::from(self.is_open) {
+        if !self.is_open {
+            return;
+        }
+        for _ in 0..ABORT_TRIES {
             self.serve();
             match self.main.producer.abort_transaction(ABORT_WAIT) {
                 Err(ClientError::Transaction(error)) if error.is_retriable() => {}
@@ -175,11 +188,11 @@ impl Producer {
         }
     }
 
-    /// Takes in the client's reports and news.
+    /// Handles the client's delivery reports and errors.
     pub fn serve(&mut self) {
         while self.main.next_reports(&mut self.reports) {
             let refusal = self.reports.iter().find_map(|(_, outcome)| outcome.err());
-            // After a refusal the client drops the other records, which says nothing new.
+            // After one failure the client purges the other records. Keep the real cause, not the purge.
             if matches!(self.refusal, None | Some(Code::PurgeQueue | Code::PurgeInflight)) {
                 self.refusal = refusal.or(self.refusal);
             }
@@ -188,8 +201,8 @@ impl Producer {
         self.in_flight = self.main.producer.in_flight_count() as usize;
     }
 
-    fn drain_to(&mut self, most: usize, watch: &mut Watch) -> Result<()> {
-        let mut answered_at = Instant::now();
+    fn drain_to(&mut self, most: usize, control: &mut JournalControl) -> Result<()> {
+        let mut last_progress = Instant::now();
         loop {
             let before = self.in_flight;
             self.serve();
@@ -198,23 +211,25 @@ impl Producer {
             } else if self.in_flight <= most {
                 return Ok(());
             } else if self.in_flight < before {
-                answered_at = Instant::now();
-            } else if answered_at.elapsed() >= SILENCE {
-                self.main.death().map_or(Ok(()), |_| Err(self.failure(Code::Fatal)))?;
-                watch.events.outage(&self.main.health().silence());
+                last_progress = Instant::now();
+            } else if last_progress.elapsed() >= STALL_LIMIT {
+                if self.main.fatal_error().is_some() {
+                    return Err(self.failure(Code::Fatal));
+                }
+                control.events.outage(&self.main.health().diagnose());
             }
-            watch.check()?;
-            thread::park_timeout((answered_at.elapsed() / 10).clamp(SOONEST_LOOK, LATEST_LOOK));
+            control.check()?;
+            thread::park_timeout((last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL));
         }
     }
 
     fn call(
         &mut self,
-        watch: &mut Watch,
+        control: &mut JournalControl,
         call: impl Fn(&Writer, Duration) -> KafkaResult<()>,
     ) -> Result<()> {
         let client = self.main.producer.clone();
-        watch.persist(&client.context().health, |timeout| {
+        control.retry_request(&client.context().health, |timeout| {
             self.serve();
             call(&self.main, timeout).map_err(|error| {
                 self.serve();
@@ -223,14 +238,14 @@ impl Producer {
         })
     }
 
-    /// An outage if the call is to be made again.
+    /// The error for a failed call. It is an outage if the call is to be retried.
     fn explain(&self, error: &ClientError) -> KafkaError {
         match error {
             ClientError::Transaction(error) if !error.is_retriable() => match self.refusal {
                 Some(code) => self.failure(code),
                 None => self.failed(error.code(), &error.string()),
             },
-            _ if self.main.death().is_some() => self.failure(Code::Fatal),
+            _ if self.main.fatal_error().is_some() => self.failure(Code::Fatal),
             error => self.main.health().explain("make a transaction", code_of(error)),
         }
     }

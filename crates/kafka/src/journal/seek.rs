@@ -6,30 +6,39 @@ use polybolt_config::Start;
 use polybolt_connector::{Events, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
 
-use super::{Bookmarks, Job, Journal, Order};
-use crate::error::{JournalError, KafkaError, Result};
-use crate::offsets::partition;
+use super::control::JournalMessage;
+use super::{Journal, JournalSpec, OffsetsBySpout};
+use crate::error::{ClientFailure, JournalError, KafkaError, Result};
+use crate::offsets::to_partition;
 use crate::seek::Moved;
 
-/// About as many seconds, since an outage is reported once a second.
-const PATIENCE: usize = 5;
+/// A seek gives up after about this many seconds of outage, since an outage is reported once a second.
+const MAX_OUTAGE_REPORTS: usize = 5;
 
-/// It takes the lead like any host, so nothing can commit meanwhile.
-pub fn seek(job: Job, spout: ComponentId, to: &Start, abandon: bool) -> Result<Vec<Moved>> {
-    let ((orders, inbox), outages) = (mpsc::channel(), Arc::new(Mutex::new(Vec::new())));
-    let heard = outages.clone();
+/// Moves a spout's offsets. It becomes the leader like any host, so that nothing else can commit meanwhile.
+pub fn seek(
+    spec: JournalSpec,
+    spout: ComponentId,
+    to: &Start,
+    abandon: bool,
+) -> Result<Vec<Moved>> {
+    let (sender, inbox) = mpsc::channel();
+    let outages = Arc::new(Mutex::new(Vec::new()));
+    let reported = outages.clone();
     let events = Events::new("journal", move |event| {
         let JournalEvent::Outage(why) = event else { return };
-        lock(&heard).push(why);
-        if lock(&heard).len() >= PATIENCE {
-            orders.send(Order::Command(JournalCommand::Close)).ok();
+        lock(&reported).push(why);
+        if lock(&reported).len() >= MAX_OUTAGE_REPORTS {
+            sender.send(JournalMessage::Command(JournalCommand::Close)).ok();
         }
     });
-    let mut journal = Journal::new(job, inbox, events);
+    let mut journal = Journal::new(spec, inbox, events);
     let moved = journal.seek(spout, to, abandon);
     journal.withdraw();
     moved.map_err(|error| match (error, lock(&outages).pop()) {
-        (KafkaError::Journal(JournalError::Interrupted), Some(why)) => KafkaError::ClientDead(why),
+        (KafkaError::Journal(JournalError::Interrupted), Some(why)) => {
+            ClientFailure::Outage(why).into()
+        }
         (error, _) => error,
     })
 }
@@ -37,9 +46,9 @@ pub fn seek(job: Job, spout: ComponentId, to: &Start, abandon: bool) -> Result<V
 impl Journal {
     fn seek(&mut self, spout: ComponentId, to: &Start, abandon: bool) -> Result<Vec<Moved>> {
         self.prepare()?;
-        self.await_turn()?;
+        self.await_leadership()?;
         self.fence_and_read()?;
-        let name = &self.job.plan.component(spout).name;
+        let name = &self.spec.plan.component(spout).name;
         match self.contents.unfinished(name) {
             Some(txid) if !abandon => return Err(JournalError::Unfinished(txid).into()),
             Some(txid) => {
@@ -48,16 +57,16 @@ impl Journal {
             }
             None => {}
         }
-        let (member, topics) = (self.reader(spout)?, &self.job.readers[&spout].topics);
-        let (before, after) = self.watch.persist(member.health(), |timeout| {
-            let places = member.places(topics, timeout)?;
-            Ok((member.committed(&places, timeout)?, member.resolve(to, &places, timeout)?))
+        let (member, topics) = (self.reader(spout)?, &self.spec.readers[&spout].topics);
+        let (before, after) = self.control.retry_request(member.health(), |timeout| {
+            let partitions = member.partitions(topics, timeout)?;
+            Ok((member.committed(&partitions, timeout)?, member.resolve(to, &partitions, timeout)?))
         })?;
         let moved =
-            |(at, &to)| Moved { partition: partition(at), from: before.get(at).copied(), to };
+            |(tp, &to)| Moved { partition: to_partition(tp), from: before.get(tp).copied(), to };
         let moved = after.iter().map(moved).collect();
         self.begin()?;
-        self.commit(self.contents.clone(), Bookmarks::from([(spout, after)]))?;
+        self.commit(self.contents.clone(), OffsetsBySpout::from([(spout, after)]))?;
         Ok(moved)
     }
 }

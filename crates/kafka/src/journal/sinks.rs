@@ -9,30 +9,32 @@ use polybolt_core::{Delivery, SinkEvent, TupleId, push_id};
 use polybolt_formats::registry::RegistryError;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::limits::{Limits, Trial};
-use super::producer::Producer;
-use super::watch::Watch;
-use crate::aside::Aside;
+use super::control::JournalControl;
+use super::limits::{LimitCheck, Limits};
+use super::producer::TransactionalProducer;
+use crate::background_close::CloseInBackground;
 use crate::error::{KafkaError, Result};
 use crate::member::Member;
-use crate::patience::Grace;
-use crate::sink::{Content, Refusals};
+use crate::retry::TopicWait;
+use crate::sink::{SinkContent, WriteFailures};
 
-pub struct Sink {
+/// A Kafka sink that runs on the journal's thread.
+pub struct TransactionalSink {
     pub(super) topic: Topic,
     pub(super) limits: Limits,
     /// The limits of the topics that tuples have named.
     named: HashMap<String, Limits>,
-    /// Looks those up, unless the broker is the local one, which makes any topic. With the journal's topic.
-    pub(super) scout: Option<(Aside<Member>, Option<String>)>,
-    content: Content,
+    /// An admin client to look those up, and the name of the journal's topic, which tuples may not name.
+    /// Absent for the local broker, which creates any topic.
+    pub(super) admin: Option<(CloseInBackground<Member>, Option<String>)>,
+    content: SinkContent,
     events: Arc<Events<SinkEvent>>,
 }
 
-impl Sink {
-    pub fn new(topic: Topic, content: Content, events: Arc<Events<SinkEvent>>) -> Self {
+impl TransactionalSink {
+    pub fn new(topic: Topic, content: SinkContent, events: Arc<Events<SinkEvent>>) -> Self {
         let limits = Limits::of_client(&topic.kafka);
-        Self { limits, named: HashMap::new(), scout: None, topic, content, events }
+        Self { limits, named: HashMap::new(), admin: None, topic, content, events }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -40,28 +42,40 @@ impl Sink {
     }
 
     /// Gets the schemas to write with.
-    pub(super) fn prepare(&mut self, watch: &mut Watch) -> Result<()> {
-        self.content.prepare(&mut waiting(&self.events, watch))?;
+    pub(super) fn prepare(&mut self, control: &mut JournalControl) -> Result<()> {
+        self.content.prepare(&mut registry_outage_handler(&self.events, control))?;
         self.events.recovered();
         Ok(())
     }
 
-    /// Answers each tuple as its topic would. An error ends the lead, and the engine needs its answers even then.
-    pub(super) fn check(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
-        let tried = self.admit_topics(delivery, watch).and_then(|()| {
-            if self.holds_letters() { Ok(Refusals::default()) } else { self.refusals(delivery) }
+    /// Acks or rejects each tuple as its topic would, without writing it.
+    ///
+    /// An error ends the term. The tuples are then all acked, since the engine still waits for their answers.
+    pub(super) fn check(
+        &mut self,
+        delivery: &Delivery,
+        control: &mut JournalControl,
+    ) -> Result<()> {
+        let tried = self.add_topics(delivery, control).and_then(|()| {
+            if self.holds_letters() {
+                Ok(WriteFailures::default())
+            } else {
+                self.check_limits(delivery)
+            }
         });
-        let Refusals { unfit, untaken } = tried.inspect_err(|_| self.taken(delivery))?;
-        let untaken = untaken.into_iter().map(|(id, code)| (id as TupleId, self.why(code)));
-        let (mut unfit, mut fit): (BTreeMap<_, _>, _) =
-            (untaken.chain(unfit).collect(), Vec::new());
+        let WriteFailures { invalid, not_queued } = tried.inspect_err(|_| self.ack(delivery))?;
+        let not_queued =
+            not_queued.into_iter().map(|(id, code)| (id as TupleId, self.explain(code)));
+        let invalid = invalid.into_iter().map(|(id, why)| (id, why.to_string()));
+        let mut rejected: BTreeMap<_, _> = not_queued.chain(invalid).collect();
+        let mut accepted = Vec::new();
         for id in delivery.ids.clone() {
-            match unfit.remove(&id) {
+            match rejected.remove(&id) {
                 Some(why) => self.events.send(SinkEvent::Rejected(id, why)),
-                None => push_id(&mut fit, id),
+                None => push_id(&mut accepted, id),
             }
         }
-        self.events.send(SinkEvent::Durable(fit));
+        self.events.send(SinkEvent::Durable(accepted));
         Ok(())
     }
 
@@ -69,77 +83,92 @@ impl Sink {
     pub(super) fn write(
         &mut self,
         delivery: &Delivery,
-        producer: &mut Producer,
-        watch: &mut Watch,
+        producer: &mut TransactionalProducer,
+        control: &mut JournalControl,
     ) -> Result<()> {
-        self.admit_topics(delivery, watch)?;
-        let mut abridged = HashSet::new();
+        self.add_topics(delivery, control)?;
+        let mut stripped = HashSet::new();
         if self.holds_letters() {
-            let unfit = self.refusals(delivery)?.untaken.into_iter();
-            for (id, code) in unfit.filter(|&(_, code)| code == Code::MessageSizeTooLarge) {
-                let (name, why) = (self.name(), self.why(code));
+            let refused = self.check_limits(delivery)?.not_queued.into_iter();
+            for (id, code) in refused.filter(|&(_, code)| code == Code::MessageSizeTooLarge) {
+                let (name, why) = (self.name(), self.explain(code));
                 tracing::warn!("{name}: a letter goes without its content: {why}");
-                abridged.insert(id as TupleId);
+                stripped.insert(id as TupleId);
             }
         }
         let mut left: Vec<_> = delivery.ids.clone().zip(delivery.tuples()).collect();
         while !left.is_empty() {
             let (writer, tuples) = (producer.writer(&self.topic.name)?, left.iter().copied());
-            let is_abridged = |id| abridged.contains(&id);
-            let Refusals { unfit, untaken: refused } =
-                self.content.write(&writer, delivery.sender, tuples, is_abridged)?;
-            if let Some((_, why)) = unfit.into_iter().next() {
-                return Err(KafkaError::Unwritable(why).within(self.name()));
+            let is_stripped = |id| stripped.contains(&id);
+            let WriteFailures { invalid, not_queued: refused } =
+                self.content.write(&writer, delivery.sender, tuples, is_stripped)?;
+            if let Some((_, why)) = invalid.into_iter().next() {
+                return Err(KafkaError::Unwritable(Box::new(why)).within(self.name()));
             }
             let first = refused.first().map(|&(_, code)| code);
-            producer.offered(left.len() - refused.len(), first, watch)?;
+            producer.handle_queued(left.len() - refused.len(), first, control)?;
             left.retain(|&(id, _)| refused.binary_search_by_key(&(id as usize), |r| r.0).is_ok());
         }
         Ok(())
     }
 
-    /// The engine keeps the tuples until their batch is committed, so this only makes room for more.
-    pub(super) fn taken(&self, delivery: &Delivery) {
+    /// Acks tuples before they are durable. The engine keeps them until their batch is committed, so this only makes
+    /// room for more.
+    pub(super) fn ack(&self, delivery: &Delivery) {
         self.events.send(SinkEvent::Durable(Vec::from([delivery.ids.clone()])));
     }
 
     fn holds_letters(&self) -> bool {
-        matches!(self.content, Content::Letters(_))
+        matches!(self.content, SinkContent::Letters(_))
     }
 
-    fn admit_topics(&mut self, delivery: &Delivery, watch: &mut Watch) -> Result<()> {
+    fn add_topics(&mut self, delivery: &Delivery, control: &mut JournalControl) -> Result<()> {
         let topics = self.content.new_topics(delivery);
-        let grace = self.scout.as_ref().map_or_else(Grace::default, |(scout, _)| {
-            Grace::shared(&topics, |topic, timeout| scout.places(&[topic.to_owned()], timeout))
+        let topic_wait = self.admin.as_ref().map_or_else(TopicWait::default, |(admin, _)| {
+            TopicWait::shared(&topics, |topic, timeout| {
+                admin.partitions(&[topic.to_owned()], timeout)
+            })
         });
         for topic in topics {
-            let limits = match &self.scout {
+            let limits = match &self.admin {
                 None => Ok(self.limits.clone()),
                 Some((_, Some(journal))) if *journal == topic => {
                     Err(KafkaError::ReservedTopic(topic.clone()))
                 }
-                Some((scout, _)) => watch.persist_within(grace, scout.health(), |timeout| {
-                    self.limits.within(scout, &topic, timeout)
-                }),
+                Some((admin, _)) => {
+                    control.retry_request_with(topic_wait, admin.health(), |timeout| {
+                        self.limits.of_topic(admin, &topic, timeout)
+                    })
+                }
             };
-            let found = limits.map(|limits| drop(self.named.insert(topic.clone(), limits)));
-            self.content.admit(topic, found, &mut waiting(&self.events, watch))?;
+            let found = match limits {
+                Ok(limits) => {
+                    self.named.insert(topic.clone(), limits);
+                    Ok(())
+                }
+                Err(error) => Err(error),
+            };
+            self.content.add_topic(
+                topic,
+                found,
+                &mut registry_outage_handler(&self.events, control),
+            )?;
             self.events.recovered();
         }
         Ok(())
     }
 
-    fn refusals(&self, delivery: &Delivery) -> Result<Refusals> {
-        let trial = Trial { own: &self.limits, named: &self.named };
+    fn check_limits(&self, delivery: &Delivery) -> Result<WriteFailures> {
+        let check = LimitCheck { own: &self.limits, named: &self.named };
         self.content.write(
-            &trial,
+            &check,
             delivery.sender,
             delivery.ids.clone().zip(delivery.tuples()),
             |_| false,
         )
     }
 
-    fn why(&self, code: Code) -> String {
+    fn explain(&self, code: Code) -> String {
         let (topic, bytes) = (self.topic.own_name(), self.limits.bytes);
         match (code, topic, topic.unwrap_or("its topic")) {
             (Code::InvalidRecord, _, topic) => {
@@ -156,13 +185,13 @@ impl Sink {
     }
 }
 
-/// Waits out a schema registry's outage, for as long as the journal has reason to.
-fn waiting(
+/// Reports each outage of a schema registry, and keeps trying until the journal closes or its term ends.
+fn registry_outage_handler(
     events: &Events<SinkEvent>,
-    watch: &mut Watch,
+    control: &mut JournalControl,
 ) -> impl FnMut(RegistryError) -> Result<()> {
     |outage| {
         events.outage(&outage);
-        watch.check()
+        control.check()
     }
 }

@@ -58,7 +58,7 @@ fn another_version_or_a_torn_copy_is_refused() {
 fn only_the_last_attempt_of_each_unfinished_batch_is_kept() {
     let (plan, mut contents) = (plan(ONE, 8), stored());
     for (txid, attempt) in [(8, 1), (9, 1), (8, 2)] {
-        contents.enter(&plan, &entry(txid, attempt, 0));
+        contents.add_entry(&plan, &entry(txid, attempt, 0));
     }
     contents.finish(&batch(7, 2));
 
@@ -73,7 +73,7 @@ fn spouts_are_found_by_name_and_must_still_read_their_topics() {
     assert_eq!(stored().recovery(&reordered, |_, _| true).unwrap().pending, [entry(7, 2, 1)]);
 
     let refusal = stored().recovery(&reordered, |_, topic| topic != "in");
-    assert!(matches!(refusal, Err(JournalError::Orphan { txid: 7, .. })));
+    assert!(matches!(refusal, Err(JournalError::UnreadPartition { txid: 7, .. })));
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn an_abandoned_batch_keeps_its_number_and_time() {
 
 #[test]
 fn a_state_keeps_its_number_of_shards() {
-    assert!(stored().admit_states(&plan(ONE, 8)).is_ok());
-    let refusal = stored().admit_states(&plan(ONE, 9));
+    assert!(stored().check_shards(&plan(ONE, 8)).is_ok());
+    let refusal = stored().check_shards(&plan(ONE, 9));
     assert!(matches!(refusal, Err(JournalError::Shards { stored: 8, wanted: 9, .. })));
 }

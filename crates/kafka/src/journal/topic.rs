@@ -11,11 +11,11 @@ use polybolt_config::Topic;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::contents::Contents;
-use crate::aside::Aside;
+use crate::background_close::CloseInBackground;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::member::Member;
-use crate::native::{Queue, RecordQueue, is_refusal_to_create};
-use crate::offsets::{Offsets, Place};
+use crate::native::{ClientQueue, RecordQueue, is_refusal_to_create};
+use crate::offsets::{Offsets, TopicPartition};
 use crate::settings::overridden;
 
 pub const KEY_PREFIX: &str = "part-";
@@ -35,13 +35,14 @@ pub fn standby_group(topic: &Topic) -> String {
     format!("{}-standby", topic.name)
 }
 
-/// Creates the topic if it is missing, or with `trial` asks whether it could. Returns whether it was there.
-pub fn provide(member: &Member, name: &str, trial: bool, timeout: Duration) -> Result<bool> {
-    match member.places(&[name.to_owned()], timeout) {
+/// Creates the topic if it is missing, or with `validate_only` asks whether it could. Returns whether it was there.
+pub fn ensure(member: &Member, name: &str, validate_only: bool, timeout: Duration) -> Result<bool> {
+    match member.partitions(&[name.to_owned()], timeout) {
         Err(KafkaError::MissingTopic { .. }) => {}
         found => return found.map(|_| true),
     }
-    match Queue::new(&member.consumer).create_topic(name, 1, SETTINGS, trial, timeout) {
+    match ClientQueue::new(&member.consumer).create_topic(name, 1, SETTINGS, validate_only, timeout)
+    {
         Ok(()) | Err(Code::TopicAlreadyExists) => Ok(false),
         Err(code) if is_refusal_to_create(code) => {
             Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into())
@@ -50,59 +51,65 @@ pub fn provide(member: &Member, name: &str, trial: bool, timeout: Duration) -> R
     }
 }
 
-/// The last copy that was committed, if there is one. It waits until everything before `end` is decided.
+/// The last copy that was committed, if there is one. It waits until every transaction before `end` has ended.
 pub fn read(topic: &Topic, end: Option<i64>, timeout: Duration) -> Result<Option<Contents>> {
     let settings = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];
     let (kafka, group) = (overridden(&topic.kafka, settings), standby_group(topic));
-    let connect = || Member::new(&kafka, Some(&group)).map(Aside::from);
-    let (member, place) = (connect()?, (topic.name.clone(), 0));
-    let one = std::slice::from_ref(&place);
-    let low = member.earliest(one, timeout)?[&place];
-    let end = end.map_or_else(|| member.latest(one, timeout).map(|ends| ends[&place]), Ok)?;
+    let connect = || Member::new(&kafka, Some(&group)).map(CloseInBackground::from);
+    let (member, tp) = (connect()?, (topic.name.clone(), 0));
+    let one = std::slice::from_ref(&tp);
+    let low = member.earliest(one, timeout)?[&tp];
+    let end = end.map_or_else(|| member.latest(one, timeout).map(|ends| ends[&tp]), Ok)?;
     if low >= end {
         return Ok(None);
     }
-    let mut json = last_copy(&member, &place, low.max(end - TAIL), end, timeout)?;
+    let mut json = last_copy(&member, &tp, low.max(end - TAIL), end, timeout)?;
     if json.is_none() && end - TAIL > low {
-        json = last_copy(&*connect()?, &place, low, end, timeout)?;
+        json = last_copy(&*connect()?, &tp, low, end, timeout)?;
     }
     Ok(json.map(|json| Contents::decode(&json)).transpose()?)
 }
 
-/// `timeout` is for silence, since a topic that is seldom compacted may take long to read.
+/// `timeout` limits the wait for each record and not the whole read, since a topic that is seldom compacted may be
+/// long.
 fn last_copy(
     member: &Member,
-    place: &Place,
+    tp: &TopicPartition,
     from: i64,
     end: i64,
     timeout: Duration,
 ) -> Result<Option<Vec<u8>>> {
-    let failed = |code| member.explain(&format!("read the journal in {}", place.0), code);
-    let mut records = RecordQueue::new(Queue::new(&member.consumer));
-    records.attach(&place.0, place.1).map_err(failed)?;
-    member.assign(&Offsets::from([(place.clone(), from)]))?;
-    let (mut copy, mut heard_at) = (None::<Vec<u8>>, Instant::now());
-    let mut held_at = None;
-    while heard_at.elapsed() < timeout {
+    let failed = |code| member.explain(&format!("read the journal in {}", tp.0), code);
+    let mut records = RecordQueue::new(ClientQueue::new(&member.consumer));
+    records.attach(&tp.0, tp.1).map_err(failed)?;
+    member.assign(&Offsets::from([(tp.clone(), from)]))?;
+    let mut copy: Option<Vec<u8>> = None;
+    let mut received_at = Instant::now();
+    let mut open_transaction_at = None;
+    while received_at.elapsed() < timeout {
         let Some(message) = records.advance() else {
             member.serve();
             thread::park_timeout(POLL);
             continue;
         };
-        heard_at = Instant::now();
+        received_at = Instant::now();
         let part = message.key().and_then(|key| key.strip_prefix(KEY_PREFIX.as_bytes()));
         match (message.error(), part, message.value()) {
             (Some(Code::PartitionEOF), ..) if message.offset() >= end => return Ok(copy),
-            (Some(Code::PartitionEOF), ..) => held_at = Some(message.offset()),
+            (Some(Code::PartitionEOF), ..) => open_transaction_at = Some(message.offset()),
             (Some(code), ..) => return Err(failed(code)),
             (None, Some(b"0"), Some(first)) => copy = Some(first.to_vec()),
-            (None, Some(_), Some(more)) => copy.iter_mut().for_each(|copy| copy.extend(more)),
+            (None, Some(_), Some(more)) => {
+                if let Some(copy) = &mut copy {
+                    copy.extend(more);
+                }
+            }
             (None, ..) => {
-                let (topic, offset) = (place.0.clone(), message.offset());
-                return Err(JournalError::Foreign { topic, offset }.into());
+                let (topic, offset) = (tp.0.clone(), message.offset());
+                return Err(JournalError::NotAJournal { topic, offset }.into());
             }
         }
     }
-    let undecided = |offset| JournalError::Undecided { topic: place.0.clone(), offset }.into();
-    Err(held_at.map_or_else(|| failed(Code::OperationTimedOut), undecided))
+    let undecided = |offset| JournalError::OpenTransaction { topic: tp.0.clone(), offset }.into();
+    Err(open_transaction_at.map_or_else(|| failed(Code::OperationTimedOut), undecided))
 }

@@ -1,4 +1,6 @@
-//! Creating a topic, and describing one or a group, through a client that exists already, and so has its credentials.
+//! Admin requests: create a topic, and describe a topic or a group.
+//!
+//! They go through an existing client, which has its credentials already.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, c_char};
@@ -8,7 +10,7 @@ use std::time::Duration;
 use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::{Queue, check, topic_name};
+use super::{ClientQueue, check, topic_name};
 
 /// Leaves the number of replicas to the broker.
 const DEFAULT_REPLICAS: i32 = -1;
@@ -17,11 +19,11 @@ const DEFAULT_REPLICAS: i32 = -1;
 pub struct GroupMember {
     pub client_id: String,
     pub host: String,
-    /// Those of which it has partitions at present.
+    /// The topics in which it has partitions at present.
     pub topics: BTreeSet<String>,
 }
 
-/// Whether asking again will not make a topic either.
+/// Whether the broker has refused to create a topic for a reason that a retry will not cure.
 pub fn is_refusal_to_create(code: Code) -> bool {
     matches!(
         code,
@@ -36,14 +38,14 @@ pub fn is_refusal_to_create(code: Code) -> bool {
     )
 }
 
-impl Queue {
-    /// Creates a topic, or with `trial` only asks whether it could.
+impl ClientQueue {
+    /// Creates a topic, or with `validate_only` only asks whether it could.
     pub fn create_topic(
         self,
         name: &str,
         partitions: i32,
         settings: &[(&CStr, &CStr)],
-        trial: bool,
+        validate_only: bool,
         timeout: Duration,
     ) -> Result<(), Code> {
         let name = topic_name(name)?;
@@ -63,11 +65,16 @@ impl Queue {
                 rd_kafka_NewTopic_set_config(topic, key.as_ptr(), value.as_ptr());
             }
             let send = |options: *mut rd_kafka_AdminOptions_t| {
-                rd_kafka_AdminOptions_set_validate_only(options, trial.into(), ptr::null_mut(), 0);
+                rd_kafka_AdminOptions_set_validate_only(
+                    options,
+                    validate_only.into(),
+                    ptr::null_mut(),
+                    0,
+                );
                 rd_kafka_CreateTopics(self.client, &mut topic, 1, options, self.raw);
                 rd_kafka_NewTopic_destroy(topic);
             };
-            self.ask(timeout, send, |event| {
+            self.request(timeout, send, |event| {
                 let (result, mut count) = (rd_kafka_event_CreateTopics_result(event), 0);
                 let topics = rd_kafka_CreateTopics_result_topics(result, &mut count);
                 (0..count).try_for_each(|at| check(rd_kafka_topic_result_error(*topics.add(at))))
@@ -92,7 +99,7 @@ impl Queue {
                 rd_kafka_DescribeConfigs(self.client, &mut topic, 1, options, self.raw);
                 rd_kafka_ConfigResource_destroy(topic);
             };
-            self.ask(timeout, send, |event| {
+            self.request(timeout, send, |event| {
                 let (result, mut count) = (rd_kafka_event_DescribeConfigs_result(event), 0);
                 let topics = rd_kafka_DescribeConfigs_result_resources(result, &mut count);
                 if count == 0 {
@@ -125,7 +132,7 @@ impl Queue {
                     self.raw,
                 );
             };
-            self.ask(timeout, send, |event| {
+            self.request(timeout, send, |event| {
                 let (result, mut count) = (rd_kafka_event_DescribeConsumerGroups_result(event), 0);
                 let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
                 if count == 0 {
@@ -144,7 +151,7 @@ impl Queue {
     }
 
     /// Sends one request, and reads its answer unless the request as a whole has failed.
-    fn ask<T>(
+    fn request<T>(
         &self,
         timeout: Duration,
         send: impl FnOnce(*mut rd_kafka_AdminOptions_t),
@@ -184,12 +191,12 @@ unsafe fn member(description: *const rd_kafka_MemberDescription_t) -> GroupMembe
     unsafe {
         let assignment = rd_kafka_MemberDescription_assignment(description);
         let list = rd_kafka_MemberAssignment_partitions(assignment).as_ref();
-        let places =
+        let partitions =
             list.into_iter().flat_map(|list| (0..list.cnt as usize).map(|at| list.elems.add(at)));
         GroupMember {
             client_id: text(rd_kafka_MemberDescription_client_id(description)),
             host: text(rd_kafka_MemberDescription_host(description)),
-            topics: places.map(|place| text((*place).topic)).collect(),
+            topics: partitions.map(|tp| text((*tp).topic)).collect(),
         }
     }
 }

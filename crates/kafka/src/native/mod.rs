@@ -5,22 +5,29 @@
 #![allow(unsafe_code)]
 
 mod admin;
-mod login;
 mod mock;
+mod oauth_handle;
 mod queue;
 mod records;
 mod topic;
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 
 pub use admin::{GroupMember, is_refusal_to_create};
-pub use login::Login;
 pub use mock::MockBroker;
-pub use queue::Queue;
+pub use oauth_handle::OAuthHandle;
+pub use queue::ClientQueue;
+use rdkafka::bindings::rd_kafka_err2str;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
 pub use records::{Message, RecordQueue};
 pub use topic::{Outgoing, TopicWriter};
+
+/// librdkafka's own text for an error code.
+pub fn describe_code(code: RDKafkaRespErr) -> String {
+    // SAFETY: the call always returns a C string, which is copied before this thread can call it again.
+    unsafe { CStr::from_ptr(rd_kafka_err2str(code)) }.to_string_lossy().into_owned()
+}
 
 fn check(code: RDKafkaRespErr) -> Result<(), RDKafkaErrorCode> {
     match code {

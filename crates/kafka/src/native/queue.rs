@@ -13,24 +13,24 @@ use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use super::check;
 
 /// A handle to one of a client's queues.
-pub struct Queue {
+pub struct ClientQueue {
     pub(super) raw: *mut rd_kafka_queue_t,
     pub(super) client: *mut rd_kafka_t,
     /// Boxed, because librdkafka holds its address.
-    sleeper: Option<Box<Thread>>,
+    waiter: Option<Box<Thread>>,
     _owner: Arc<dyn Send + Sync>,
 }
 
 // SAFETY: librdkafka's queues and clients may be used from any thread.
-unsafe impl Send for Queue {}
+unsafe impl Send for ClientQueue {}
 
-impl Queue {
+impl ClientQueue {
     /// A new, empty queue.
     pub fn new<C: ConsumerContext + 'static>(consumer: &Arc<BaseConsumer<C>>) -> Self {
         let client = consumer.client().native_ptr();
         // SAFETY: the client is alive.
         let raw = unsafe { rd_kafka_queue_new(client) };
-        Self { raw, client, sleeper: None, _owner: consumer.clone() }
+        Self { raw, client, waiter: None, _owner: consumer.clone() }
     }
 
     /// The queue that the consumer's `poll` serves.
@@ -41,7 +41,7 @@ impl Queue {
             let group = rd_kafka_queue_get_consumer(client);
             if group.is_null() { rd_kafka_queue_get_main(client) } else { group }
         };
-        Self { raw, client, sleeper: None, _owner: consumer.clone() }
+        Self { raw, client, waiter: None, _owner: consumer.clone() }
     }
 
     /// The queue that the producer's `poll` serves.
@@ -49,19 +49,19 @@ impl Queue {
         let client = producer.client().native_ptr();
         // SAFETY: the client is alive.
         let raw = unsafe { rd_kafka_queue_get_main(client) };
-        Self { raw, client, sleeper: None, _owner: producer.clone() }
+        Self { raw, client, waiter: None, _owner: producer.clone() }
     }
 
     /// Unparks the calling thread whenever the queue stops being empty. So the thread must empty it before it parks.
     pub fn wake_this_thread(&mut self) {
-        unsafe extern "C" fn wake(_: *mut rd_kafka_t, sleeper: *mut c_void) {
+        unsafe extern "C" fn wake(_: *mut rd_kafka_t, waiter: *mut c_void) {
             // SAFETY: it is the boxed thread below, which lives until the callback is replaced or removed.
-            unsafe { &*sleeper.cast::<Thread>() }.unpark();
+            unsafe { &*waiter.cast::<Thread>() }.unpark();
         }
-        let old = self.sleeper.replace(Box::new(thread::current()));
-        let sleeper = self.sleeper.as_deref().map_or(ptr::null(), ptr::from_ref);
+        let old = self.waiter.replace(Box::new(thread::current()));
+        let waiter = self.waiter.as_deref().map_or(ptr::null(), ptr::from_ref);
         // SAFETY: the queue is alive. Callbacks run and change under its lock, so the old one is not running after this.
-        unsafe { rd_kafka_queue_cb_event_enable(self.raw, Some(wake), sleeper.cast_mut().cast()) };
+        unsafe { rd_kafka_queue_cb_event_enable(self.raw, Some(wake), waiter.cast_mut().cast()) };
         drop(old);
     }
 
@@ -99,11 +99,11 @@ impl Queue {
     }
 }
 
-impl Drop for Queue {
+impl Drop for ClientQueue {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and the callback is removed before the thread that it points to is freed.
         unsafe {
-            if self.sleeper.is_some() {
+            if self.waiter.is_some() {
                 rd_kafka_queue_cb_event_enable(self.raw, None, ptr::null_mut());
             }
             rd_kafka_queue_destroy(self.raw);

@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::{Queue, check, topic_name};
+use super::{ClientQueue, check, topic_name};
 
 /// How many messages one call takes: enough to spread its cost, and few enough to stay in the cache.
 const TAKE: usize = 256;
@@ -19,12 +19,12 @@ pub struct RecordQueue {
     // Messages come first, to be dropped before the queue lets the client go.
     current: Option<Message>,
     taken: VecDeque<Message>,
-    queue: Queue,
+    queue: ClientQueue,
 }
 
 impl RecordQueue {
     /// Wakes the calling thread when records arrive.
-    pub fn new(mut queue: Queue) -> Self {
+    pub fn new(mut queue: ClientQueue) -> Self {
         queue.wake_this_thread();
         Self { current: None, taken: VecDeque::with_capacity(TAKE), queue }
     }
@@ -65,7 +65,8 @@ impl RecordQueue {
         }
     }
 
-    /// Drops messages that were taken already. Those still queued librdkafka drops itself, once unassigned.
+    /// Filters the messages that have been taken from librdkafka. It drops the rest itself once their partition is
+    /// unassigned.
     pub fn retain(&mut self, keep: impl FnMut(&Message) -> bool) {
         self.taken.retain(keep);
     }
@@ -80,7 +81,7 @@ impl RecordQueue {
     }
 }
 
-/// A record, or news of its partition such as its end. It is only ever lent out.
+/// A record, or an event of its partition such as its end. Callers only ever borrow it.
 pub struct Message(NonNull<rd_kafka_message_t>);
 
 impl Message {
@@ -90,7 +91,7 @@ impl Message {
         unsafe { self.0.as_ref() }
     }
 
-    /// The error that makes it news and not a record. Its value is then the explanation.
+    /// The error code, if this is an event and not a record. Its value is then the explanation.
     #[inline]
     pub fn error(&self) -> Option<RDKafkaErrorCode> {
         check(self.fields().err).err()

@@ -43,7 +43,7 @@ impl TopicWriter {
         Ok(Self { topic, _owner: producer.clone() })
     }
 
-    /// Queues copies of the records. Returns those that were not taken, which get no report.
+    /// Queues copies of the records. Returns those that were not queued, which get no delivery report.
     pub fn write<'a>(
         &self,
         records: impl Iterator<Item = Outgoing<'a>>,

@@ -1,4 +1,4 @@
-//! One run of a token command, and its failure told without any token in it.
+//! Runs a token command once. Its failure is reported with anything that may be a token redacted.
 
 use std::time::Duration;
 
@@ -6,8 +6,7 @@ use polybolt_config::{TokenCommand, secrets_within};
 use polybolt_core::{ExitCause, Secret, redact, scrub};
 use polybolt_subprocess::{OneShot, Output, Termination};
 
-use super::now_ms;
-use super::token::Token;
+use super::token::{Token, now_ms};
 use crate::error::{TokenError, TokenFault};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
@@ -15,13 +14,13 @@ const SHOWN_LINES: usize = 3;
 const SHOWN_CHARS: usize = 500;
 /// A word this long may be a token, if it also has a label or is in the output.
 const SHORTEST_TOKEN: usize = 12;
-/// A run of base64 this long, with a digit in it, is taken for one wherever it stands.
+/// A run of base64 this long, with a digit in it, counts as a token wherever it appears.
 const SHORTEST_OPAQUE_RUN: usize = 20;
 
 /// Runs the command.
 pub fn fetch(source: &TokenCommand) -> Result<Token, TokenError> {
     let TokenCommand { command, cwd, timeout } = source;
-    let failure = |fault, said| TokenError { program: command[0].clone(), fault, said };
+    let failure = |fault, stderr| TokenError { program: command[0].clone(), fault, stderr };
     let (grace, max_bytes) = (Duration::ZERO, MAX_OUTPUT_BYTES);
     let one_shot = OneShot { command, cwd, env: &[], timeout: *timeout, grace, max_bytes };
     let started_ms = now_ms();
@@ -36,11 +35,11 @@ pub fn fetch(source: &TokenCommand) -> Result<Token, TokenError> {
         Termination::TooLong => Err(TokenFault::TooLong(MAX_OUTPUT_BYTES)),
     };
     let text = String::from_utf8_lossy;
-    token.map_err(|fault| failure(fault, last_words(&text(&stderr), &text(&stdout))))
+    token.map_err(|fault| failure(fault, stderr_tail(&text(&stderr), &text(&stdout))))
 }
 
 /// The end of what a command wrote to standard error, on one line, without whatever may be a token.
-fn last_words(stderr: &str, stdout: &str) -> String {
+fn stderr_tail(stderr: &str, stdout: &str) -> String {
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" ");
 
@@ -56,7 +55,7 @@ fn last_words(stderr: &str, stdout: &str) -> String {
         suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(Secret::new).collect();
     hidden.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
 
-    // Only the end is kept, and the end of a secret would not be recognised later.
+    // Redact before cutting: a secret that is cut in two would not be recognised later.
     let safe = scrub(redact(end.clone(), &hidden));
     let excess = safe.chars().count().saturating_sub(SHOWN_CHARS);
     safe.chars().skip(excess).collect()
@@ -79,8 +78,8 @@ mod tests {
             ("bad eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ1c2VyLTE3In0.", "", "bad [redacted].[redacted]."),
         ] {
             let expected = if expected.is_empty() { stderr } else { expected };
-            assert_eq!(last_words(stderr, stdout), expected);
+            assert_eq!(stderr_tail(stderr, stdout), expected);
         }
-        assert_eq!(last_words(&"é ".repeat(9000), "").chars().count(), SHOWN_CHARS);
+        assert_eq!(stderr_tail(&"é ".repeat(9000), "").chars().count(), SHOWN_CHARS);
     }
 }

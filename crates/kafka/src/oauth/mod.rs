@@ -1,149 +1,166 @@
 //! Tokens for SASL OAUTHBEARER.
 //!
-//! Each token command has one keeper, whose thread runs it and hands the token to every client that uses it.
-//! librdkafka's own refresh callback would run the command once a client, and inside that client's poll.
+//! Each token command has one refresher, whose thread runs it and hands the token to every client that uses it.
+//! librdkafka's own refresh callback would run the command once for each client, and inside that client's poll.
 
 mod command;
 mod token;
 
+use std::ops::ControlFlow;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use polybolt_config::{Kafka, TokenCommand};
-use polybolt_connector::{lock, spawn};
+use polybolt_connector::{Backoff, lock, retry, spawn};
 use polybolt_core::Secret;
 use slab::Slab;
-use token::Token;
+use token::{Token, now_ms};
 
-use crate::error::{KafkaError, Result, TokenError};
+use crate::error::{KafkaError, OutageCause, PropertyError, Result, TokenError};
 use crate::health::Health;
-use crate::native::Login;
+use crate::native::OAuthHandle;
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
+/// After the command has failed.
+const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(10));
 /// A broker may still quote the token before the current one.
 const REMEMBERED_TOKENS: usize = 2;
 
-/// Keepers last as long as the host, since clients come and go.
-static KEEPERS: Mutex<Vec<Arc<Keeper>>> = Mutex::new(Vec::new());
+/// Refreshers last as long as the host, since clients come and go.
+static REFRESHERS: Mutex<Vec<Arc<TokenRefresher>>> = Mutex::new(Vec::new());
 
-pub struct Keeper {
+/// Runs one token command whenever a new token is due.
+pub struct TokenRefresher {
     source: TokenCommand,
-    kept: Mutex<Kept>,
-    answered: Condvar,
+    state: Mutex<TokenState>,
+    has_run: Condvar,
 }
 
 #[derive(Default)]
-struct Kept {
+struct TokenState {
     token: Option<Token>,
-    /// Of the last run.
+    /// Why the last run failed, if it did.
     failure: Option<Arc<TokenError>>,
-    /// Those that are still scrubbed, newest first.
+    /// The tokens that are still scrubbed from output, newest first.
     recent: Vec<Secret>,
-    clients: Slab<Login>,
+    clients: Slab<OAuthHandle>,
 }
 
-/// Keeps a client in tokens until it is dropped.
-pub struct Supply {
-    keeper: Arc<Keeper>,
+/// A client gets each new token until this is dropped.
+pub struct TokenRegistration {
+    refresher: Arc<TokenRefresher>,
     client: usize,
 }
 
-/// Starts to supply a new client, if its cluster has `oauth`. Every client calls this.
-pub fn supply(kafka: &Kafka, health: &Health, login: Login) -> Result<Option<Supply>> {
-    let Some(source) = &kafka.oauth else { return refuse_tokenless(kafka).map(|()| None) };
-    let keeper = Keeper::of(source)?;
-    health.rely_on(keeper.clone());
-    let mut kept = lock(&keeper.kept);
-    kept.token.iter().for_each(|token| hand_over(token, &login));
-    let client = kept.clients.insert(login);
-    drop(kept);
-    Ok(Some(Supply { keeper, client }))
+/// Registers a new client for tokens, if its cluster has `oauth`. Every client calls this.
+pub fn register(
+    kafka: &Kafka,
+    health: &Health,
+    oauth_handle: OAuthHandle,
+) -> Result<Option<TokenRegistration>> {
+    let Some(source) = &kafka.oauth else {
+        check_needs_no_token(kafka)?;
+        return Ok(None);
+    };
+    let refresher = TokenRefresher::of(source)?;
+    health.set_token_refresher(refresher.clone());
+    let mut state = lock(&refresher.state);
+    if let Some(token) = &state.token {
+        set_token(token, &oauth_handle);
+    }
+    let client = state.clients.insert(oauth_handle);
+    drop(state);
+    Ok(Some(TokenRegistration { refresher, client }))
 }
 
-/// librdkafka would wait for a token for ever, and say nothing.
-fn refuse_tokenless(kafka: &Kafka) -> Result<()> {
+/// Refuses OAUTHBEARER without a token command. librdkafka would wait for a token for ever, and say nothing.
+fn check_needs_no_token(kafka: &Kafka) -> Result<()> {
     let starts = |name: &str, start: &str| {
         kafka.properties.get(name).is_some_and(|value| value.to_lowercase().starts_with(start))
     };
     let wants_token = starts("security.protocol", "sasl")
         && (starts("sasl.mechanism", "oauthbearer") || starts("sasl.mechanisms", "oauthbearer"));
     if wants_token && !kafka.properties.contains_key("enable.sasl.oauthbearer.unsecure.jwt") {
-        let why = "OAUTHBEARER needs tokens: add `oauth: {command: […]}` beside `properties`";
-        return Err(KafkaError::BadProperties(why.to_owned()));
+        return Err(PropertyError::NoTokenCommand.into());
     }
     Ok(())
 }
 
-impl Drop for Supply {
+impl Drop for TokenRegistration {
     fn drop(&mut self) {
-        // Outside the lock, as closing a client can take as long as an outage lasts.
-        let login = lock(&self.keeper.kept).clients.remove(self.client);
-        drop(login);
+        // Drop the handle outside the lock, since closing a client can take as long as an outage lasts.
+        let oauth_handle = lock(&self.refresher.state).clients.remove(self.client);
+        drop(oauth_handle);
     }
 }
 
-impl Keeper {
+impl TokenRefresher {
     fn of(source: &TokenCommand) -> Result<Arc<Self>> {
-        let mut keepers = lock(&KEEPERS);
-        if let Some(keeper) = keepers.iter().find(|keeper| keeper.source == *source) {
-            return Ok(keeper.clone());
+        let mut refreshers = lock(&REFRESHERS);
+        if let Some(refresher) = refreshers.iter().find(|refresher| refresher.source == *source) {
+            return Ok(refresher.clone());
         }
-        let (kept, answered) = Default::default();
-        let keeper = Arc::new(Self { source: source.clone(), kept, answered });
-        let itself = keeper.clone();
-        spawn("kafka tokens", move || itself.keep())?;
-        keepers.push(keeper.clone());
-        Ok(keeper)
+        let refresher = Arc::new(Self {
+            source: source.clone(),
+            state: Mutex::default(),
+            has_run: Condvar::new(),
+        });
+        let itself = refresher.clone();
+        spawn("kafka tokens", move || itself.run())?;
+        refreshers.push(refresher.clone());
+        Ok(refresher)
     }
 
     pub fn is_in_first_run(&self) -> bool {
-        lock(&self.kept).is_unanswered()
+        lock(&self.state).is_in_first_run()
     }
 
     /// Waits for the end of the command's first run.
     pub fn await_first_run(&self) {
-        drop(self.answered.wait_while(lock(&self.kept), |kept| kept.is_unanswered()));
+        drop(self.has_run.wait_while(lock(&self.state), |state| state.is_in_first_run()));
     }
 
-    /// Why `brokers` cannot be given a good token now, if they cannot. Once the command has worked, that is an outage.
-    pub fn lack(&self, brokers: &str) -> Option<KafkaError> {
-        let kept = lock(&self.kept);
-        let why = match (&kept.token, &kept.failure) {
+    /// Why there is no valid token for `brokers`, if there is none.
+    ///
+    /// Once the command has worked, a later failure is only an outage.
+    pub fn token_error(&self, brokers: &str) -> Option<KafkaError> {
+        let state = lock(&self.state);
+        let brokers = brokers.to_owned();
+        let cause = match (&state.token, &state.failure) {
             (Some(token), _) if token.expires_at_ms > now_ms() => return None,
             (None, Some(failure)) => return Some(KafkaError::Token(failure.clone())),
-            (Some(_), Some(failure)) => format!("there is no valid token, because {failure}"),
-            (_, None) => format!("the token command `{}` has not finished", self.source.command[0]),
+            (Some(_), Some(failure)) => {
+                OutageCause::TokenExpired { brokers, failure: failure.clone() }
+            }
+            (_, None) => {
+                OutageCause::TokenPending { brokers, program: self.source.command[0].clone() }
+            }
         };
-        Some(KafkaError::Unreachable(format!("{brokers}: {why}")))
+        Some(KafkaError::Unreachable(cause))
     }
 
-    fn keep(&self) {
-        let mut retry_wait = SHORTEST_WAIT;
+    fn run(&self) {
         loop {
-            let wait = match command::fetch(&self.source) {
-                Ok(token) => {
-                    retry_wait = SHORTEST_WAIT;
-                    // Half way, which leaves time for a command that fails, or that gives the same token again.
-                    let life_ms = u64::try_from(token.expires_at_ms - now_ms()).unwrap_or(0);
-                    lock(&self.kept).renew(token);
-                    SHORTEST_WAIT.max(Duration::from_millis(life_ms / 2))
-                }
+            let token = retry(BACKOFF, || match command::fetch(&self.source) {
+                Ok(token) => ControlFlow::Break(token),
                 Err(failure) => {
-                    lock(&self.kept).fail(failure);
-                    retry_wait = LONGEST_RETRY_WAIT.min(2 * retry_wait);
-                    retry_wait
+                    lock(&self.state).fail(failure);
+                    self.has_run.notify_all();
+                    ControlFlow::Continue(())
                 }
-            };
-            self.answered.notify_all();
-            thread::sleep(wait);
+            });
+            let life_ms = u64::try_from(token.expires_at_ms - now_ms()).unwrap_or(0);
+            lock(&self.state).renew(token);
+            self.has_run.notify_all();
+            // Renewing half way leaves time for a command that fails, or that gives the same token again.
+            thread::sleep(SHORTEST_WAIT.max(Duration::from_millis(life_ms / 2)));
         }
     }
 }
 
-impl Kept {
-    fn is_unanswered(&self) -> bool {
+impl TokenState {
+    fn is_in_first_run(&self) -> bool {
         self.token.is_none() && self.failure.is_none()
     }
 
@@ -160,7 +177,9 @@ impl Kept {
         {
             oldest.unregister();
         }
-        self.clients.iter().for_each(|(_, login)| hand_over(&token, login));
+        for (_, oauth_handle) in &self.clients {
+            set_token(&token, oauth_handle);
+        }
         self.token = Some(token);
     }
 
@@ -173,13 +192,9 @@ impl Kept {
     }
 }
 
-fn hand_over(token: &Token, login: &Login) {
-    // Its form has been checked, so this is only a token that has expired, which `Keeper::lack` tells of.
-    if let Err(why) = login.set_token(&token.value, token.expires_at_ms, &token.extensions) {
+fn set_token(token: &Token, oauth_handle: &OAuthHandle) {
+    // The token's form has been checked, so only an expired one is refused. `token_error` reports that.
+    if let Err(why) = oauth_handle.set_token(&token.value, token.expires_at_ms, &token.extensions) {
         tracing::debug!("librdkafka refused a token: {why}");
     }
-}
-
-fn now_ms() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::error::BadOutput;
 
-/// A later expiry counts as this, so even one in the wrong unit leads to a renewal.
+/// A token is never trusted for longer than this, so even an expiry in the wrong unit leads to a renewal.
 const LONGEST_LIFE_MS: i64 = 24 * 3600 * 1000;
 /// Ours, OAuth's, and the Azure CLI's.
 const TOKEN_KEYS: [&str; 3] = ["token", "access_token", "accessToken"];
@@ -33,6 +33,11 @@ impl Token {
             extensions: extensions(fields.get("extensions")).ok_or(BadOutput::BadExtensions)?,
         })
     }
+}
+
+/// The wall clock in epoch milliseconds, by which tokens expire.
+pub fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
 }
 
 fn word(text: &str) -> Option<CString> {

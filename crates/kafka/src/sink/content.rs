@@ -9,41 +9,42 @@ use polybolt_formats::letters::{Letter, topic};
 use polybolt_formats::record::Headers;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::Records;
-use crate::error::{KafkaError, Result};
+use super::RecordEncoder;
+use crate::error::{KafkaError, Result, TupleError};
 use crate::native::Outgoing;
-use crate::writer::{Extras, Outlet};
+use crate::writer::{Extras, Produce};
 
-pub enum Content {
-    Tuples(Box<Records>),
+/// What a sink writes.
+pub enum SinkContent {
+    Tuples(Box<RecordEncoder>),
     /// The dead letters of the spout with this name.
     Letters(String),
     /// Tuples that are a record's key and value, as bytes.
     Hop,
 }
 
-/// The tuples that were not queued, each kind in their order.
+/// The tuples that were not queued. Each list is in the tuples' order.
 #[derive(Default)]
-pub struct Refusals {
+pub struct WriteFailures {
     /// Those that can never become a record, with the reason.
-    pub unfit: Vec<(TupleId, String)>,
+    pub invalid: Vec<(TupleId, TupleError)>,
     /// Those whose records the client did not take.
-    pub untaken: Vec<(usize, Code)>,
+    pub not_queued: Vec<(usize, Code)>,
 }
 
-impl Refusals {
+impl WriteFailures {
     pub fn count(&self) -> usize {
-        self.unfit.len() + self.untaken.len()
+        self.invalid.len() + self.not_queued.len()
     }
 }
 
-impl Content {
+impl SinkContent {
     /// Gets the schemas to write with. Call it once, before anything is written.
-    pub fn prepare(&mut self, patience: Patience<'_, KafkaError>) -> Result<()> {
-        if let Self::Tuples(records) = self { records.prepare(patience) } else { Ok(()) }
+    pub fn prepare(&mut self, on_outage: Patience<'_, KafkaError>) -> Result<()> {
+        if let Self::Tuples(records) = self { records.prepare(on_outage) } else { Ok(()) }
     }
 
-    /// The topics that these tuples name, and that must be [admitted](Self::admit) before they are written.
+    /// The topics that these tuples name, and that must be [added](Self::add_topic) before they are written.
     pub fn new_topics(&mut self, delivery: &Delivery) -> BTreeSet<String> {
         if let Self::Tuples(records) = self {
             records.new_topics(delivery)
@@ -52,50 +53,54 @@ impl Content {
         }
     }
 
-    /// Notes whether a topic was `found`, and gets its schemas. If either is missing, its tuples are unfit.
-    pub fn admit(
+    /// Notes whether a topic was `found`, and gets its schemas. If either is missing, its tuples are rejected.
+    pub fn add_topic(
         &mut self,
         topic: String,
         found: Result<()>,
-        patience: Patience<'_, KafkaError>,
+        on_outage: Patience<'_, KafkaError>,
     ) -> Result<()> {
-        if let Self::Tuples(records) = self { records.admit(topic, found, patience) } else { found }
+        if let Self::Tuples(records) = self {
+            records.add_topic(topic, found, on_outage)
+        } else {
+            found
+        }
     }
 
-    /// Queues tuples from one sender. `is_abridged` names the dead letters that go without their content.
+    /// Queues tuples from one sender. `is_stripped` picks the dead letters that go without their content.
     pub fn write<'a>(
         &self,
-        outlet: &impl Outlet,
+        producer: &impl Produce,
         sender: Sender,
         tuples: impl Iterator<Item = (TupleId, &'a [u8])>,
-        is_abridged: impl Fn(TupleId) -> bool,
-    ) -> Result<Refusals> {
+        is_stripped: impl Fn(TupleId) -> bool,
+    ) -> Result<WriteFailures> {
         let spout = match self {
-            Self::Tuples(records) => return Ok(records.write(outlet, sender, tuples)),
+            Self::Tuples(records) => return Ok(records.write(producer, sender, tuples)),
             Self::Hop => {
-                let untaken = outlet.write(tuples.map(as_it_is));
-                return Ok(Refusals { untaken, ..Refusals::default() });
+                let not_queued = producer.write(tuples.map(hop_record));
+                return Ok(WriteFailures { not_queued, ..WriteFailures::default() });
             }
             Self::Letters(spout) => spout,
         };
-        let mut refusals = Refusals::default();
+        let mut failures = WriteFailures::default();
         for (id, tuple) in tuples {
             let letter = Letter::open(spout, tuple)?;
-            let topic::Envelope { key, value, headers } = if is_abridged(id) {
+            let topic::Envelope { key, value, headers } = if is_stripped(id) {
                 topic::seal_without_content(&letter)
             } else {
                 topic::seal(&letter)
             };
             let record = Outgoing { id: id as usize, key, value };
-            let taken = outlet
+            let taken = producer
                 .write_with(record, Extras { headers: Headers(&headers), ..Extras::default() });
-            refusals.untaken.extend(taken.err().map(|code| (record.id, code)));
+            failures.not_queued.extend(taken.err().map(|code| (record.id, code)));
         }
-        Ok(refusals)
+        Ok(failures)
     }
 }
 
-fn as_it_is((id, tuple): (TupleId, &[u8])) -> Outgoing<'_> {
+fn hop_record((id, tuple): (TupleId, &[u8])) -> Outgoing<'_> {
     let mut halves = value::fields(tuple).map_while(|mut field| match Head::read(&mut field) {
         Ok(Head::Bytes(bytes)) => Some(bytes),
         _ => None,

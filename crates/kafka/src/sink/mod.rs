@@ -6,98 +6,104 @@
 mod content;
 mod records;
 mod routes;
-mod unanswered;
+mod unacked;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use content::{Content, Refusals};
+pub use content::{SinkContent, WriteFailures};
 use polybolt_connector::Events;
 use polybolt_core::{Delivery, SinkEvent, TupleId, push_id};
 use polybolt_formats::registry::RegistryError;
 use rdkafka::error::RDKafkaErrorCode as Code;
-pub use records::Records;
-use unanswered::Unanswered;
+pub use records::RecordEncoder;
+use unacked::UnackedDeliveries;
 
 use crate::error::{KafkaError, Result};
-use crate::patience::{Grace, persist, persist_within};
-use crate::writer::{Report, Writer};
+use crate::retry::{TopicWait, retry_request, retry_request_with};
+use crate::writer::{DeliveryReport, Writer};
 
-/// How long tuples may wait with no answer before that is an outage.
-const SILENCE: Duration = Duration::from_secs(3);
+/// How long tuples may wait with no delivery report before that is an outage.
+const STALL_LIMIT: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_secs(1);
 
 struct ProducerLoop<'a> {
     writer: Writer,
-    content: Content,
+    content: SinkContent,
     events: &'a Events<SinkEvent>,
-    unanswered: Unanswered,
+    unacked: UnackedDeliveries,
     /// Records that the producer has yet to report on.
     in_flight: usize,
     /// Groups to send again, one at a time, each under its first id.
-    again: BTreeMap<TupleId, Vec<TupleId>>,
+    resend_groups: BTreeMap<TupleId, Vec<TupleId>>,
     /// Whether what is in flight is such a group.
     isolating: bool,
     /// Dead letters that were too large with their content.
-    abridged: BTreeSet<TupleId>,
-    /// When a tuple was last answered, or there was none to answer.
-    answered_at: Instant,
-    reports: Vec<Report>,
+    stripped: BTreeSet<TupleId>,
+    /// When a tuple was last acked or rejected, or none was waiting.
+    last_progress: Instant,
+    reports: Vec<DeliveryReport>,
 }
 
 /// Writes deliveries until the engine has gone, or something fails for good.
 pub fn run(
     mut writer: Writer,
-    mut content: Content,
+    mut content: SinkContent,
     inbox: &Receiver<Delivery>,
     events: &Events<SinkEvent>,
 ) -> Result<()> {
     writer.wake_this_thread();
     if writer.has_topic() {
-        persist(writer.health(), |timeout| writer.look_up(timeout), reporting(events))?;
+        retry_request(
+            writer.health(),
+            |timeout| writer.check_own_topic(timeout),
+            kafka_outage_handler(events),
+        )?;
     }
-    content.prepare(&mut waiting(events))?;
+    content.prepare(&mut registry_outage_handler(events))?;
     events.recovered();
     let mut sink = ProducerLoop {
         writer,
         content,
         events,
-        unanswered: Unanswered::default(),
+        unacked: UnackedDeliveries::default(),
         in_flight: 0,
-        again: BTreeMap::new(),
+        resend_groups: BTreeMap::new(),
         isolating: false,
-        abridged: BTreeSet::new(),
-        answered_at: Instant::now(),
+        stripped: BTreeSet::new(),
+        last_progress: Instant::now(),
         reports: Vec::new(),
     };
     loop {
-        sink.collect()?;
-        sink.send_again()?;
+        sink.handle_reports()?;
+        sink.resend()?;
         let next = if sink.isolating { Err(TryRecvError::Empty) } else { inbox.try_recv() };
         match next {
             Ok(delivery) => sink.send(delivery)?,
             Err(TryRecvError::Disconnected) => return Ok(()),
-            Err(TryRecvError::Empty) if sink.unanswered.is_empty() => thread::park(),
+            Err(TryRecvError::Empty) if sink.unacked.is_empty() => thread::park(),
             Err(TryRecvError::Empty) => {
-                sink.mind_silence()?;
+                sink.report_if_stalled()?;
                 thread::park_timeout(TICK);
             }
         }
     }
 }
 
-/// Reports each outage of Kafka, and goes on.
-fn reporting(events: &Events<SinkEvent>) -> impl Fn(Option<&KafkaError>) -> bool {
+/// Reports each outage of Kafka, and keeps trying.
+fn kafka_outage_handler(events: &Events<SinkEvent>) -> impl Fn(Option<&KafkaError>) -> bool {
     |outage| {
-        outage.inspect(|error| events.outage(error));
+        if let Some(error) = outage {
+            events.outage(error);
+        }
         true
     }
 }
 
 /// The same for a schema registry.
-fn waiting(events: &Events<SinkEvent>) -> impl FnMut(RegistryError) -> Result<()> {
+fn registry_outage_handler(events: &Events<SinkEvent>) -> impl FnMut(RegistryError) -> Result<()> {
     |outage| {
         events.outage(&outage);
         Ok(())
@@ -107,75 +113,85 @@ fn waiting(events: &Events<SinkEvent>) -> impl FnMut(RegistryError) -> Result<()
 impl ProducerLoop<'_> {
     fn send(&mut self, delivery: Delivery) -> Result<()> {
         let topics = self.content.new_topics(&delivery);
-        let grace = Grace::shared(&topics, |topic, timeout| self.writer.look_for(topic, timeout));
+        let topic_wait =
+            TopicWait::shared(&topics, |topic, timeout| self.writer.check_topic(topic, timeout));
         for topic in topics {
-            let look = |timeout| self.writer.look_for(&topic, timeout);
-            let found = persist_within(grace, self.writer.health(), look, reporting(self.events));
-            self.content.admit(topic, found, &mut waiting(self.events))?;
+            let look = |timeout| self.writer.check_topic(&topic, timeout);
+            let found = retry_request_with(
+                topic_wait,
+                self.writer.health(),
+                look,
+                kafka_outage_handler(self.events),
+            );
+            self.content.add_topic(topic, found, &mut registry_outage_handler(self.events))?;
             self.events.recovered();
         }
-        if self.unanswered.is_empty() {
-            self.answered_at = Instant::now();
+        if self.unacked.is_empty() {
+            self.last_progress = Instant::now();
         }
         let tuples = delivery.ids.clone().zip(delivery.tuples());
         let refused = self.content.write(&self.writer, delivery.sender, tuples, |_| false)?;
         self.in_flight += delivery.ids.clone().count() - refused.count();
-        self.unanswered.add(delivery);
-        refused.unfit.into_iter().for_each(|(id, why)| self.reject(id, why));
-        self.not_taken(refused.untaken)
+        self.unacked.add(delivery);
+        for (id, why) in refused.invalid {
+            self.reject(id, why.to_string());
+        }
+        self.handle_not_queued(refused.not_queued)
     }
 
-    fn send_again(&mut self) -> Result<()> {
-        self.isolating = !self.again.is_empty() || (self.isolating && self.in_flight > 0);
+    fn resend(&mut self) -> Result<()> {
+        self.isolating = !self.resend_groups.is_empty() || (self.isolating && self.in_flight > 0);
         while self.in_flight == 0 {
-            let Some((_, ids)) = self.again.pop_first() else {
+            let Some((_, ids)) = self.resend_groups.pop_first() else {
                 self.isolating = false;
                 break;
             };
             let mut refused = Vec::new();
             for id in ids {
-                let Some((sender, tuple)) = self.unanswered.get(id) else { continue };
-                let (one, is_abridged) =
-                    ([(id, tuple)].into_iter(), |id| self.abridged.contains(&id));
-                let refusal = self.content.write(&self.writer, sender, one, is_abridged)?;
+                let Some((sender, tuple)) = self.unacked.get(id) else { continue };
+                let one = [(id, tuple)].into_iter();
+                let is_stripped = |id| self.stripped.contains(&id);
+                let refusal = self.content.write(&self.writer, sender, one, is_stripped)?;
                 self.in_flight += 1 - refusal.count();
-                refusal.unfit.into_iter().for_each(|(id, why)| self.reject(id, why));
-                refused.extend(refusal.untaken);
+                for (id, why) in refusal.invalid {
+                    self.reject(id, why.to_string());
+                }
+                refused.extend(refusal.not_queued);
             }
-            self.not_taken(refused)?;
+            self.handle_not_queued(refused)?;
         }
         Ok(())
     }
 
-    fn not_taken(&mut self, refused: Vec<(usize, Code)>) -> Result<()> {
+    fn handle_not_queued(&mut self, refused: Vec<(usize, Code)>) -> Result<()> {
         let mut waiting = Vec::new();
         for (id, code) in refused {
             match code {
                 Code::QueueFull => waiting.push(id as TupleId),
-                Code::MessageSizeTooLarge => self.refuse(id as TupleId, code)?,
-                code if self.blames_a_route(code) => self.refuse(id as TupleId, code)?,
+                Code::MessageSizeTooLarge => self.handle_bad_record(id as TupleId, code)?,
+                code if self.is_route_error(code) => self.handle_bad_record(id as TupleId, code)?,
                 code => return Err(self.writer.explain(code)),
             }
         }
         match waiting.split_first() {
-            // What finds an empty queue full is larger than the queue.
+            // A record that does not fit into an empty queue is larger than the queue.
             Some((&first, rest)) if self.in_flight == 0 => {
-                self.send_later(rest);
-                self.refuse(first, Code::MessageSizeTooLarge)?;
+                self.queue_resend(rest);
+                self.handle_bad_record(first, Code::MessageSizeTooLarge)?;
             }
-            _ => self.send_later(&waiting),
+            _ => self.queue_resend(&waiting),
         }
         Ok(())
     }
 
-    fn send_later(&mut self, ids: &[TupleId]) {
+    fn queue_resend(&mut self, ids: &[TupleId]) {
         if let Some(&first) = ids.first() {
-            self.again.insert(first, ids.to_vec());
+            self.resend_groups.insert(first, ids.to_vec());
         }
     }
 
-    /// Answers for all that has been reported, in one event.
-    fn collect(&mut self) -> Result<()> {
+    /// Handles every delivery report that has come, and acks the written tuples in one event.
+    fn handle_reports(&mut self) -> Result<()> {
         let mut written = Vec::new();
         let mut reports = std::mem::take(&mut self.reports);
         while self.writer.next_reports(&mut reports) {
@@ -201,11 +217,15 @@ impl ProducerLoop<'_> {
         // Each partition's ids rise already, and this sort merges such runs quickly.
         written.sort();
         let mut ranges = Vec::new();
-        written.iter().for_each(|&id| push_id(&mut ranges, id));
-        ranges.iter().for_each(|ids| self.unanswered.answer(ids.clone()));
-        self.abridged.retain(|id| written.binary_search(id).is_err());
-        self.answered_at = Instant::now();
-        if !self.unanswered.is_overdue() {
+        for &id in &written {
+            push_id(&mut ranges, id);
+        }
+        for ids in &ranges {
+            self.unacked.answer(ids.clone());
+        }
+        self.stripped.retain(|id| written.binary_search(id).is_err());
+        self.last_progress = Instant::now();
+        if !self.unacked.is_overdue() {
             self.writer.health().clear();
             self.events.recovered();
         }
@@ -215,19 +235,21 @@ impl ProducerLoop<'_> {
 
     fn batch_failed(&mut self, ids: &[TupleId], code: Code) -> Result<()> {
         match (code, ids) {
-            (code, &[id]) if blames_a_record(code) => self.refuse(id, code)?,
-            (code, _) if blames_a_record(code) => {
-                self.answered_at = Instant::now();
+            (code, &[id]) if is_record_error(code) => self.handle_bad_record(id, code)?,
+            (code, _) if is_record_error(code) => {
+                self.last_progress = Instant::now();
                 let (first, second) = ids.split_at(ids.len() / 2);
-                self.send_later(first);
-                self.send_later(second);
+                self.queue_resend(first);
+                self.queue_resend(second);
             }
-            (code, _) if self.blames_a_route(code) => {
-                ids.iter().try_for_each(|&id| self.refuse(id, code))?;
+            (code, _) if self.is_route_error(code) => {
+                for &id in ids {
+                    self.handle_bad_record(id, code)?;
+                }
             }
-            (code, _) if may_pass(code) => {
+            (code, _) if is_transient(code) => {
                 self.events.outage(&self.writer.explain(code));
-                self.send_later(ids);
+                self.queue_resend(ids);
             }
             (code, _) => return Err(self.writer.explain(code)),
         }
@@ -235,7 +257,7 @@ impl ProducerLoop<'_> {
     }
 
     /// Whether the trouble is with a topic that a tuple has named, so that the others can go on.
-    fn blames_a_route(&self, code: Code) -> bool {
+    fn is_route_error(&self, code: Code) -> bool {
         !self.writer.has_topic()
             && matches!(
                 code,
@@ -244,14 +266,14 @@ impl ProducerLoop<'_> {
     }
 
     /// Deals with a record that Kafka will never take as it is.
-    fn refuse(&mut self, id: TupleId, code: Code) -> Result<()> {
-        self.answered_at = Instant::now();
+    fn handle_bad_record(&mut self, id: TupleId, code: Code) -> Result<()> {
+        self.last_progress = Instant::now();
         let error = self.writer.explain(code);
-        if !matches!(self.content, Content::Letters(_)) {
+        if !matches!(self.content, SinkContent::Letters(_)) {
             self.reject(id, error.to_string());
-        } else if is_too_large(code) && self.abridged.insert(id) {
+        } else if is_too_large(code) && self.stripped.insert(id) {
             tracing::warn!("{}: a letter goes without its content: {error}", self.events.name);
-            self.send_later(&[id]);
+            self.queue_resend(&[id]);
         } else {
             return Err(error);
         }
@@ -259,14 +281,16 @@ impl ProducerLoop<'_> {
     }
 
     fn reject(&mut self, id: TupleId, why: String) {
-        self.unanswered.answer(id..id + 1);
+        self.unacked.answer(id..id + 1);
         self.events.send(SinkEvent::Rejected(id, why));
     }
 
-    fn mind_silence(&self) -> Result<()> {
-        if self.answered_at.elapsed() >= SILENCE || self.unanswered.is_overdue() {
-            self.writer.death().map_or(Ok(()), Err)?;
-            self.events.outage(&self.writer.health().silence());
+    fn report_if_stalled(&self) -> Result<()> {
+        if self.last_progress.elapsed() >= STALL_LIMIT || self.unacked.is_overdue() {
+            if let Some(error) = self.writer.fatal_error() {
+                return Err(error);
+            }
+            self.events.outage(&self.writer.health().diagnose());
         }
         Ok(())
     }
@@ -276,7 +300,7 @@ fn is_too_large(code: Code) -> bool {
     matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)
 }
 
-fn blames_a_record(code: Code) -> bool {
+fn is_record_error(code: Code) -> bool {
     is_too_large(code)
         || matches!(
             code,
@@ -284,8 +308,9 @@ fn blames_a_record(code: Code) -> bool {
         )
 }
 
-/// What the client reports only when the user's properties limit its own retries, or a broker throttles.
-fn may_pass(code: Code) -> bool {
+/// The client retries these itself. It reports them only if the user's properties limit its retries, or a broker
+/// throttles.
+fn is_transient(code: Code) -> bool {
     matches!(
         code,
         Code::MessageTimedOut

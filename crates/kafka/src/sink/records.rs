@@ -13,37 +13,27 @@ use polybolt_formats::registry::RegistryError;
 use polybolt_formats::rows::{Layout, Layouts};
 use polybolt_formats::{Encoder, Patience, Side, WriteError};
 
-use super::content::Refusals;
+use super::content::WriteFailures;
 use super::routes::Routes;
-use crate::error::{KafkaError, Result};
+use crate::error::{KafkaError, Result, TupleError};
 use crate::native::Outgoing;
-use crate::writer::{Extras, Outlet};
+use crate::writer::{Extras, Produce};
 
-/// Why a tuple can never become a record.
-#[derive(Debug, thiserror::Error)]
-enum Unfit {
-    #[error(transparent)]
-    Write(#[from] WriteError),
-    #[error("the field for the record's {part} must hold {wanted}, not this {found}")]
-    Field { part: &'static str, wanted: &'static str, found: &'static str },
-    #[error("{0}")]
-    Route(String),
-}
-
-pub struct Records {
+/// Encodes the tuples of one sink.
+pub struct RecordEncoder {
     layouts: Layouts,
     shape: RecordShape,
     /// The sink's own, unless a field names each record's.
     topic: String,
     key: Encoder,
     value: Encoder,
-    /// Fields that serve the record in another way, and so need not be in the value's schema.
-    spare: Vec<String>,
+    /// Fields that are used for the key, topic, headers or timestamp, and so need not be in the value's schema.
+    non_value_fields: Vec<String>,
     routes: Routes,
 }
 
 /// Where one input's tuples have the fields that the sink names.
-struct Places<'a> {
+struct FieldIndexes<'a> {
     layout: &'a Layout,
     key: Option<usize>,
     value: Option<usize>,
@@ -53,9 +43,9 @@ struct Places<'a> {
 }
 
 /// A key or a value.
-enum Part<'a> {
-    AsItIs(Option<&'a [u8]>),
-    /// Its place among the encoded bytes.
+enum KeyOrValue<'a> {
+    Raw(Option<&'a [u8]>),
+    /// Its range in the buffer of encoded bytes.
     Encoded(Range<usize>),
 }
 
@@ -68,56 +58,56 @@ struct Scratch {
 
 impl Scratch {
     #[inline]
-    fn record<'a>(&'a self, id: TupleId, [key, value]: [Part<'a>; 2]) -> Outgoing<'a> {
+    fn record<'a>(&'a self, id: TupleId, [key, value]: [KeyOrValue<'a>; 2]) -> Outgoing<'a> {
         let bytes = |part| match part {
-            Part::AsItIs(bytes) => bytes,
-            Part::Encoded(place) => Some(&self.encoded[place]),
+            KeyOrValue::Raw(bytes) => bytes,
+            KeyOrValue::Encoded(range) => Some(&self.encoded[range]),
         };
         Outgoing { id: id as usize, key: bytes(key), value: bytes(value) }
     }
 }
 
-impl Records {
+impl RecordEncoder {
     pub fn new(layouts: Layouts, topic: &str, shape: &RecordShape) -> Self {
-        let spare = [&shape.key, &shape.topic, &shape.headers, &shape.timestamp];
+        let non_value_fields = [&shape.key, &shape.topic, &shape.headers, &shape.timestamp];
         Self {
             layouts,
             topic: topic.to_owned(),
             key: Encoder::new(&shape.formats.key, Side::Key),
             value: Encoder::new(&shape.formats.value, Side::Value),
-            spare: spare.into_iter().flatten().cloned().collect(),
+            non_value_fields: non_value_fields.into_iter().flatten().cloned().collect(),
             routes: Routes::default(),
             shape: shape.clone(),
         }
     }
 
-    pub(super) fn prepare(&mut self, patience: Patience<'_, KafkaError>) -> Result<()> {
+    pub(super) fn prepare(&mut self, on_outage: Patience<'_, KafkaError>) -> Result<()> {
         let topic = self.shape.topic.is_none().then_some(self.topic.as_str());
-        self.key.start(topic, patience)?;
-        self.value.start(topic, patience)
+        self.key.start(topic, on_outage)?;
+        self.value.start(topic, on_outage)
     }
 
     pub(super) fn new_topics(&mut self, delivery: &Delivery) -> BTreeSet<String> {
-        let Some(place) = self.places(delivery.sender).topic else { return BTreeSet::new() };
-        let named = delivery.tuples().filter_map(|tuple| match Value::of(field(tuple, place)) {
+        let Some(index) = self.indexes(delivery.sender).topic else { return BTreeSet::new() };
+        let named = delivery.tuples().filter_map(|tuple| match Value::of(field(tuple, index)) {
             Value::Text(name) => Some(name),
             _ => None,
         });
         self.routes.unknown_among(named)
     }
 
-    pub(super) fn admit(
+    pub(super) fn add_topic(
         &mut self,
         topic: String,
         found: Result<()>,
-        patience: Patience<'_, KafkaError>,
+        on_outage: Patience<'_, KafkaError>,
     ) -> Result<()> {
         let ready = found
-            .and_then(|()| self.key.prepare(&topic, patience))
-            .and_then(|()| self.value.prepare(&topic, patience));
+            .and_then(|()| self.key.prepare(&topic, on_outage))
+            .and_then(|()| self.value.prepare(&topic, on_outage));
         match ready {
             Ok(()) => self.routes.open(topic),
-            Err(error) if blames_the_topic(&error) => self.routes.bar(topic, error.to_string()),
+            Err(error) if is_topic_error(&error) => self.routes.block(topic, error),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -125,127 +115,135 @@ impl Records {
 
     pub(super) fn write<'a>(
         &self,
-        outlet: &impl Outlet,
+        producer: &impl Produce,
         sender: Sender,
         tuples: impl Iterator<Item = (TupleId, &'a [u8])>,
-    ) -> Refusals {
-        let (places, mut scratch, mut refusals) =
-            (self.places(sender), Scratch::default(), Refusals::default());
-        let has_extras = places.topic.or(places.headers).or(places.timestamp).is_some();
+    ) -> WriteFailures {
+        let indexes = self.indexes(sender);
+        let mut scratch = Scratch::default();
+        let mut failures = WriteFailures::default();
+        let has_extras = indexes.topic.or(indexes.headers).or(indexes.timestamp).is_some();
         if has_extras || self.key.writes_header() || self.value.writes_header() {
             for (id, tuple) in tuples {
                 scratch.encoded.clear();
-                match self.extras_and_parts(&places, tuple, &mut scratch) {
+                match self.extras_and_parts(&indexes, tuple, &mut scratch) {
                     Ok((extras, parts)) => {
                         let extras = Extras { headers: Headers(&scratch.headers), ..extras };
-                        let taken = outlet.write_with(scratch.record(id, parts), extras);
-                        refusals.untaken.extend(taken.err().map(|code| (id as usize, code)));
+                        let taken = producer.write_with(scratch.record(id, parts), extras);
+                        failures.not_queued.extend(taken.err().map(|code| (id as usize, code)));
                     }
-                    Err(why) => refusals.unfit.push((id, why.to_string())),
+                    Err(why) => failures.invalid.push((id, why)),
                 }
             }
-            return refusals;
+            return failures;
         }
         // The client takes plain records many at a time.
         let mut records = Vec::with_capacity(tuples.size_hint().0);
         for (id, tuple) in tuples {
-            match self.parts(&places, tuple, &self.topic, &mut scratch) {
+            match self.parts(&indexes, tuple, &self.topic, &mut scratch) {
                 Ok(parts) => records.push((id, parts)),
-                Err(why) => refusals.unfit.push((id, why.to_string())),
+                Err(why) => failures.invalid.push((id, why.into())),
             }
         }
-        let untaken =
-            outlet.write(records.into_iter().map(|(id, parts)| scratch.record(id, parts)));
-        Refusals { untaken, ..refusals }
+        let not_queued =
+            producer.write(records.into_iter().map(|(id, parts)| scratch.record(id, parts)));
+        WriteFailures { not_queued, ..failures }
     }
 
-    fn places(&self, sender: Sender) -> Places<'_> {
+    fn indexes(&self, sender: Sender) -> FieldIndexes<'_> {
         let (layout, shape) = (self.layouts.of(sender), &self.shape);
         let [key, value, topic, headers, timestamp] =
             [&shape.key, &shape.value, &shape.topic, &shape.headers, &shape.timestamp]
                 .map(|name| layout.position(name.as_ref()?));
-        Places { layout, key, value, topic, headers, timestamp }
+        FieldIndexes { layout, key, value, topic, headers, timestamp }
     }
 
     /// The headers are left in `scratch`.
     fn extras_and_parts<'a>(
         &self,
-        places: &Places<'_>,
+        indexes: &FieldIndexes<'_>,
         tuple: &'a [u8],
         scratch: &mut Scratch,
-    ) -> Result<(Extras<'a>, [Part<'a>; 2]), Unfit> {
-        let given = |place: Option<usize>| place.map(|place| Value::of(field(tuple, place)));
-        let unfit =
-            |part, wanted, found: Value<'_>| Unfit::Field { part, wanted, found: found.kind() };
-        let topic = match given(places.topic) {
+    ) -> Result<(Extras<'a>, [KeyOrValue<'a>; 2]), TupleError> {
+        let given = |index: Option<usize>| index.map(|index| Value::of(field(tuple, index)));
+        let wrong_type = |part, wanted, found: Value<'_>| TupleError::Field {
+            part,
+            wanted,
+            found: found.kind(),
+        };
+        let topic = match given(indexes.topic) {
             None => None,
             Some(Value::Text(name)) => {
-                Some(self.routes.check(name).map(|()| name).map_err(Unfit::Route)?)
+                self.routes.check(name)?;
+                Some(name)
             }
-            Some(other) => return Err(unfit("topic", "text", other)),
+            Some(other) => return Err(wrong_type("topic", "text", other)),
         };
-        let timestamp_ms = match given(places.timestamp) {
+        let timestamp_ms = match given(indexes.timestamp) {
             None | Some(Value::Nil) => None,
             Some(time) => {
                 let wanted = "epoch milliseconds or an RFC 3339 time, from 1970 on";
-                Some(epoch_ms(&time).ok_or_else(|| unfit("timestamp", wanted, time))?)
+                Some(epoch_ms(&time).ok_or_else(|| wrong_type("timestamp", wanted, time))?)
             }
         };
         scratch.headers.clear();
-        match given(places.headers) {
+        match given(indexes.headers) {
             None | Some(Value::Nil) => {}
             Some(Value::Map(entries)) => {
-                for (name, value) in entries.filter(|(name, _)| !self.is_stale(name, places, tuple))
+                for (name, value) in
+                    entries.filter(|(name, _)| !self.is_stale(name, indexes, tuple))
                 {
                     scratch.map.clear();
-                    let bytes = as_it_is(value).unwrap_or_else(|| {
+                    let bytes = raw_bytes(value).unwrap_or_else(|| {
                         json::write(value, Mode::Plain, &mut scratch.map);
                         Some(&scratch.map)
                     });
                     Headers::push(&mut scratch.headers, name, bytes);
                 }
             }
-            Some(other) => return Err(unfit("headers", "a map", other)),
+            Some(other) => return Err(wrong_type("headers", "a map", other)),
         }
-        let parts = self.parts(places, tuple, topic.unwrap_or(&self.topic), scratch)?;
+        let parts = self.parts(indexes, tuple, topic.unwrap_or(&self.topic), scratch)?;
         Ok((Extras { topic, timestamp_ms, ..Extras::default() }, parts))
     }
 
-    /// A schema's id that came with the input would mislead those who read what is encoded anew.
-    fn is_stale(&self, header: &str, places: &Places<'_>, tuple: &[u8]) -> bool {
-        let goes_as_it_is = |encoder: &Encoder, place: Option<usize>| {
-            encoder.is_plain() && place.is_some_and(|at| as_it_is(field(tuple, at)).is_some())
+    /// Whether a header is the input's schema id for a key or value that is encoded anew. It would mislead readers.
+    fn is_stale(&self, header: &str, indexes: &FieldIndexes<'_>, tuple: &[u8]) -> bool {
+        let goes_raw = |encoder: &Encoder, index: Option<usize>| {
+            encoder.is_plain() && index.is_some_and(|at| raw_bytes(field(tuple, at)).is_some())
         };
-        (header == Side::Key.header() && !goes_as_it_is(&self.key, places.key))
-            || (header == Side::Value.header() && !goes_as_it_is(&self.value, places.value))
+        (header == Side::Key.header() && !goes_raw(&self.key, indexes.key))
+            || (header == Side::Value.header() && !goes_raw(&self.value, indexes.value))
     }
 
     #[inline]
     fn parts<'a>(
         &self,
-        places: &Places<'_>,
+        indexes: &FieldIndexes<'_>,
         tuple: &'a [u8],
         topic: &str,
         scratch: &mut Scratch,
-    ) -> Result<[Part<'a>; 2], WriteError> {
+    ) -> Result<[KeyOrValue<'a>; 2], WriteError> {
         let Scratch { encoded, headers, map } = scratch;
-        let mut part = |encoder: &Encoder, place| {
-            let value = field(tuple, place);
-            match as_it_is(value) {
-                Some(bytes) if bytes.is_none() || encoder.is_plain() => Ok(Part::AsItIs(bytes)),
+        let mut part = |encoder: &Encoder, index| {
+            let value = field(tuple, index);
+            match raw_bytes(value) {
+                Some(bytes) if bytes.is_none() || encoder.is_plain() => Ok(KeyOrValue::Raw(bytes)),
                 _ => written(encoded, |out| encoder.write(value, topic, &[], out, headers)),
             }
         };
-        let key = places.key.map_or(Ok(Part::AsItIs(None)), |place| part(&self.key, place))?;
-        let value = match places.value {
-            Some(place) => part(&self.value, place)?,
+        let key = indexes.key.map_or(Ok(KeyOrValue::Raw(None)), |index| part(&self.key, index))?;
+        let value = match indexes.value {
+            Some(index) => part(&self.value, index)?,
             None if self.value.has_schema() => {
                 map.clear();
-                places.layout.write_map(tuple, map);
-                written(encoded, |out| self.value.write(map, topic, &self.spare, out, headers))?
+                indexes.layout.write_map(tuple, map);
+                written(encoded, |out| {
+                    self.value.write(map, topic, &self.non_value_fields, out, headers)
+                })?
             }
             None => written(encoded, |out| {
-                places.layout.write_object(tuple, out);
+                indexes.layout.write_object(tuple, out);
                 Ok(())
             })?,
         };
@@ -253,8 +251,8 @@ impl Records {
     }
 }
 
-/// Whether the tuples for other topics can go on.
-fn blames_the_topic(error: &KafkaError) -> bool {
+/// Whether an error concerns only one topic, so that the tuples for other topics can go on.
+fn is_topic_error(error: &KafkaError) -> bool {
     use rdkafka::error::RDKafkaErrorCode as Code;
     matches!(
         error,
@@ -266,13 +264,13 @@ fn blames_the_topic(error: &KafkaError) -> bool {
 }
 
 #[inline]
-fn field(tuple: &[u8], place: usize) -> &[u8] {
-    fields(tuple).nth(place).unwrap_or_default()
+fn field(tuple: &[u8], index: usize) -> &[u8] {
+    fields(tuple).nth(index).unwrap_or_default()
 }
 
 /// The content of text, bytes or nil.
 #[inline]
-fn as_it_is(mut value: &[u8]) -> Option<Option<&[u8]>> {
+fn raw_bytes(mut value: &[u8]) -> Option<Option<&[u8]>> {
     match Head::read(&mut value) {
         Ok(Head::Text(bytes) | Head::Bytes(bytes)) => Some(Some(bytes)),
         Ok(Head::Nil) => Some(None),
@@ -283,8 +281,8 @@ fn as_it_is(mut value: &[u8]) -> Option<Option<&[u8]>> {
 fn written<'a>(
     encoded: &mut Vec<u8>,
     write: impl FnOnce(&mut Vec<u8>) -> Result<(), WriteError>,
-) -> Result<Part<'a>, WriteError> {
+) -> Result<KeyOrValue<'a>, WriteError> {
     let start = encoded.len();
     write(encoded).inspect_err(|_| encoded.truncate(start))?;
-    Ok(Part::Encoded(start..encoded.len()))
+    Ok(KeyOrValue::Encoded(start..encoded.len()))
 }

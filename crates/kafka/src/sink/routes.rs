@@ -1,29 +1,32 @@
 //! The topics that a sink's tuples have named, and whether each can be written to.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use polybolt_config::is_topic_name;
 
-/// The client keeps each topic that it has written to for good.
-const MOST_TOPICS: usize = 4096;
+use crate::error::{KafkaError, TupleError};
+
+/// There is a limit because the client never forgets a topic that it has written to.
+const MAX_TOPICS: usize = 4096;
 /// How long before a missing topic is looked for again.
-const BAR: Duration = Duration::from_secs(30);
+const BLOCK_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Routes {
     open: HashSet<String>,
-    barred: HashMap<String, (String, Instant)>,
+    blocked: HashMap<String, (Arc<KafkaError>, Instant)>,
 }
 
 impl Routes {
     /// The names that have to be looked up before they are [checked](Self::check).
     pub fn unknown_among<'a>(&mut self, names: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
-        self.barred.retain(|_, (_, since)| since.elapsed() < BAR);
+        self.blocked.retain(|_, (_, since)| since.elapsed() < BLOCK_TIME);
         let mut unknown = BTreeSet::new();
         for name in names.filter(|name| !self.open.contains(*name) && is_topic_name(name)) {
-            let has_room = self.open.len() + unknown.len() < MOST_TOPICS;
-            if has_room && !self.barred.contains_key(name) && !unknown.contains(name) {
+            let has_room = self.open.len() + unknown.len() < MAX_TOPICS;
+            if has_room && !self.blocked.contains_key(name) && !unknown.contains(name) {
                 unknown.insert(name.to_owned());
             }
         }
@@ -34,21 +37,19 @@ impl Routes {
         self.open.insert(topic);
     }
 
-    pub fn bar(&mut self, topic: String, why: String) {
-        self.barred.insert(topic, (why, Instant::now()));
+    pub fn block(&mut self, topic: String, error: KafkaError) {
+        self.blocked.insert(topic, (Arc::new(error), Instant::now()));
     }
 
     /// Says why a topic cannot be written to.
-    pub fn check(&self, topic: &str) -> Result<(), String> {
+    pub fn check(&self, topic: &str) -> Result<(), TupleError> {
         if self.open.contains(topic) {
             return Ok(());
         }
-        Err(match self.barred.get(topic) {
-            Some((why, _)) => why.clone(),
-            None if is_topic_name(topic) => {
-                format!("a sink writes to at most {MOST_TOPICS} topics")
-            }
-            None => format!("{:?} is not the name of a topic", format!("{topic:.300}")),
+        Err(match self.blocked.get(topic) {
+            Some((error, _)) => TupleError::BlockedTopic(error.clone()),
+            None if is_topic_name(topic) => TupleError::TooManyTopics(MAX_TOPICS),
+            None => TupleError::BadTopicName(format!("{topic:.300}")),
         })
     }
 }

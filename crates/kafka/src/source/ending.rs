@@ -2,47 +2,68 @@
 
 use std::time::Duration;
 
-use polybolt_core::SourceEvent;
+use polybolt_core::{Position, SourceEvent};
 
 use super::{ConsumerLoop, End};
 use crate::error::Result;
-use crate::offsets::{Offsets, Place};
+use crate::offsets::{Offsets, TopicPartition};
 
 const GROUP_WAIT: Duration = Duration::from_secs(2);
 
 impl ConsumerLoop {
-    /// Gives the partitions their ends. `highs` shows that one which starts beyond its end is not out of range.
+    /// Sends the engine the end offsets of the partitions that are still assigned.
+    ///
+    /// A source that is to end reports nothing beyond the offset at which it will stop.
+    pub(super) fn report_ends(&self, ends: &Offsets) {
+        let positions = self.assignment.partitions().iter().filter_map(|assigned| {
+            let offset = assigned.end.min(*ends.get(&assigned.tp)?).max(assigned.next);
+            Some(Position { assignment: assigned.id, offset })
+        });
+        let positions: Vec<_> = positions.collect();
+        if !positions.is_empty() {
+            self.events.send(SourceEvent::Ends(positions));
+        }
+    }
+
+    /// Sets the offset at which each partition stops.
+    ///
+    /// A partition that starts beyond that offset is finished, if `highs` shows that it is not out of range.
     pub(super) fn apply_ends(&mut self, highs: &Offsets) {
         let Some(ends) = &self.ends else { return };
-        self.held.set_ends(ends);
-        for (place, &high) in highs {
-            if let Some(index) = self.held.find(&place.0, place.1)
-                && let next = self.held.slots()[index].next
+        self.assignment.set_ends(ends);
+        for (tp, &high) in highs {
+            if let Some(index) = self.assignment.find(&tp.0, tp.1)
+                && let next = self.assignment.partitions()[index].next
                 && next <= high
             {
-                self.held.reach(index, next);
+                self.assignment.reach(index, next);
             }
         }
     }
 
     /// Reports the end once every partition is read to its end here, or committed to its end by the group.
     pub(super) fn look_for_end(&mut self, is_tick: bool) -> Result<()> {
-        if let (End::Fed(feeds, _), None) = (&self.job.end, &self.ends)
+        if let (End::Fed(feeds, _), None) = (&self.spec.end, &self.ends)
             && feeds.are_done()?
         {
-            let topics = self.job.subscription.topics.clone();
-            let ends = self.persist(|member, timeout| {
-                member.latest(&member.places(&topics, timeout)?, timeout)
+            let topics = self.spec.subscription.topics.clone();
+            let ends = self.retry_request(|member, timeout| {
+                member.latest(&member.partitions(&topics, timeout)?, timeout)
             })?;
             self.ends = Some(ends.clone());
             self.apply_ends(&ends);
         }
         let Some(ends) = &self.ends else { return Ok(()) };
-        let is_reading = || !self.held.slots().iter().all(|slot| slot.at_end);
-        if self.ended || self.revocation.is_some() || !self.unsaved.is_empty() || is_reading() {
+        let is_reading = || !self.assignment.partitions().iter().all(|assigned| assigned.at_end);
+        if self.ended
+            || self.pending_revoke.is_some()
+            || !self.uncommitted_starts.is_empty()
+            || is_reading()
+        {
             return Ok(());
         }
-        let is_elsewhere = |(topic, number): &&Place| self.held.find(topic, *number).is_none();
+        let is_elsewhere =
+            |(topic, number): &&TopicPartition| self.assignment.find(topic, *number).is_none();
         let elsewhere: Vec<_> = ends.keys().filter(is_elsewhere).cloned().collect();
         if elsewhere.is_empty() || (is_tick && self.group_has_finished(&elsewhere, ends)) {
             self.ended = true;
@@ -51,16 +72,16 @@ impl ConsumerLoop {
         Ok(())
     }
 
-    /// A failure to find out is no news: it is asked again, and the watchdog reports any outage.
-    fn group_has_finished(&self, places: &[Place], ends: &Offsets) -> bool {
+    /// A failed request counts as no. It is made again later, and the watchdog reports any outage.
+    fn group_has_finished(&self, partitions: &[TopicPartition], ends: &Offsets) -> bool {
         let ask = || -> Result<bool> {
-            let committed = self.member.committed(places, GROUP_WAIT)?;
-            if places.iter().any(|place| committed.get(place) < ends.get(place)) {
+            let committed = self.member.committed(partitions, GROUP_WAIT)?;
+            if partitions.iter().any(|tp| committed.get(tp) < ends.get(tp)) {
                 return Ok(false);
             }
             // An offset past the log's end is out of range, which its owner has yet to find.
-            let highs = self.member.latest(places, GROUP_WAIT)?;
-            Ok(places.iter().all(|place| committed.get(place) <= highs.get(place)))
+            let highs = self.member.latest(partitions, GROUP_WAIT)?;
+            Ok(partitions.iter().all(|tp| committed.get(tp) <= highs.get(tp)))
         };
         ask().unwrap_or(false)
     }

@@ -8,66 +8,67 @@ use polybolt_formats::letters::{self, BadLetter};
 use polybolt_formats::record::{Headers, Record};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::held::Slot;
+use super::assignment::AssignedPartition;
 use super::{ConsumerLoop, End};
 use crate::error::Result;
 use crate::native::Message;
-use crate::offsets::{Place, partition};
+use crate::offsets::{TopicPartition, to_partition};
 
 /// What cuts a batch short.
 enum Interruption {
     /// A fetch failed at this offset.
-    Fetch(Place, i64, Code),
+    Fetch(TopicPartition, i64, Code),
     BadLetter(BadLetter),
 }
 
 impl ConsumerLoop {
     /// Sends what is waiting, up to a full batch.
     pub(super) fn read(&mut self) -> Result<()> {
-        self.job.batcher.begin(self.job.clock.now());
-        let gathered = self.gather();
-        let moved = self.held.take_moved();
-        if let End::Fed(feeds, spout) = &self.job.end {
-            moved.iter().for_each(|slot| feeds.advance(*spout, &slot.place.0, slot.next));
+        self.spec.batcher.begin(self.spec.clock.now());
+        let filled = self.fill_batch();
+        let moved = self.assignment.take_moved();
+        if let End::Fed(feeds, spout) = &self.spec.end {
+            for assigned in &moved {
+                feeds.advance(*spout, &assigned.tp.0, assigned.next);
+            }
         }
-        let positions =
-            moved.iter().map(|slot| Position { assignment: slot.id, offset: slot.next });
-        let records = self.job.batcher.finish(positions.collect());
+        let positions = moved
+            .iter()
+            .map(|assigned| Position { assignment: assigned.id, offset: assigned.next });
+        let records = self.spec.batcher.finish(positions.collect());
         if !records.positions.is_empty() {
             self.inbox.credit -= 1;
             self.busy.store(true, Ordering::Relaxed);
             self.events.send(SourceEvent::Records(records));
         }
-        match gathered {
+        match filled {
             Ok(()) => Ok(()),
             Err(Interruption::BadLetter(error)) => Err(error.into()),
-            Err(Interruption::Fetch(
-                place,
-                offset,
-                Code::AutoOffsetReset | Code::LogTruncation,
-            )) => self.out_of_range(place, offset),
-            Err(Interruption::Fetch(place, offset, code)) => {
-                let action = format!("read {}", partition(&place).record(offset));
+            Err(Interruption::Fetch(tp, offset, Code::AutoOffsetReset | Code::LogTruncation)) => {
+                self.out_of_range(tp, offset)
+            }
+            Err(Interruption::Fetch(tp, offset, code)) => {
+                let action = format!("read {}", to_partition(&tp).record(offset));
                 let error = self.member.health().explain(&action, code);
                 // librdkafka goes on after a corrupt batch, so waiting would commit past its records.
-                if code == Code::BadMessage { Err(error) } else { self.bear(error) }
+                if code == Code::BadMessage { Err(error) } else { self.report_if_transient(error) }
             }
         }
     }
 
-    /// Records wait in the queue while their schema is fetched, and all else goes on.
-    pub(super) fn attend_registry(&mut self) -> Result<()> {
-        if !self.job.batcher.is_waiting() {
+    /// Checks on a schema that is being fetched. Records wait in the queue meanwhile, and all other work goes on.
+    pub(super) fn poll_registry(&mut self) -> Result<()> {
+        if !self.spec.batcher.is_waiting() {
             return Ok(());
         }
-        // The watchdog would take Kafka's health for the end of the registry's outage.
+        // Keep the watchdog quiet. It would find Kafka healthy, and report the registry's outage as over.
         self.busy.store(true, Ordering::Relaxed);
-        Ok(self.job.batcher.attend(&self.events)?)
+        Ok(self.spec.batcher.attend(&self.events)?)
     }
 
-    fn gather(&mut self) -> Result<(), Interruption> {
-        let batcher = &mut self.job.batcher;
-        let needs_headers = self.job.redrive || batcher.needs_headers();
+    fn fill_batch(&mut self) -> Result<(), Interruption> {
+        let batcher = &mut self.spec.batcher;
+        let needs_headers = self.spec.redrive || batcher.needs_headers();
         // Records come in runs from one partition.
         let mut run = None;
         while !batcher.is_full()
@@ -76,19 +77,28 @@ impl ConsumerLoop {
             let identity = message.partition_identity();
             let found = match run {
                 Some((last, found)) if last == identity => found,
-                _ => run.insert((identity, self.held.find(message.topic(), message.partition()))).1,
+                _ => {
+                    run.insert((
+                        identity,
+                        self.assignment.find(message.topic(), message.partition()),
+                    ))
+                    .1
+                }
             };
             let Some(index) = found else { continue };
-            let (slot, offset) = (&self.held.slots()[index], message.offset());
+            let (assigned, offset) = (&self.assignment.partitions()[index], message.offset());
             match message.error() {
-                None if (slot.next..slot.end).contains(&offset) => {
+                None if (assigned.next..assigned.end).contains(&offset) => {
                     let headers = needs_headers.then(|| copy_headers(message, &mut self.headers));
-                    let record = record(message, slot, headers.unwrap_or_default(), batcher);
-                    let origin =
-                        Origin { assignment: slot.id, offset, timestamp_ms: record.timestamp_ms };
-                    if self.job.redrive {
+                    let record = record(message, assigned, headers.unwrap_or_default(), batcher);
+                    let origin = Origin {
+                        assignment: assigned.id,
+                        offset,
+                        timestamp_ms: record.timestamp_ms,
+                    };
+                    if self.spec.redrive {
                         let letter = letters::topic::read(&record).map_err(|source| {
-                            let place = partition(&slot.place).record(offset);
+                            let place = to_partition(&assigned.tp).record(offset);
                             Interruption::BadLetter(BadLetter { place, source })
                         })?;
                         letter.redrive(&self.events.name, origin, batcher);
@@ -99,14 +109,14 @@ impl ConsumerLoop {
                         self.records.put_back();
                         break;
                     }
-                    self.held.reach(index, offset + 1);
+                    self.assignment.reach(index, offset + 1);
                 }
                 // The log's end, a record past our own end, or one fetched again after a rebalance.
                 None | Some(Code::PartitionEOF) => {
                     batcher.pass();
-                    self.held.reach(index, offset);
+                    self.assignment.reach(index, offset);
                 }
-                Some(code) => return Err(Interruption::Fetch(slot.place.clone(), offset, code)),
+                Some(code) => return Err(Interruption::Fetch(assigned.tp.clone(), offset, code)),
             }
         }
         Ok(())
@@ -116,13 +126,13 @@ impl ConsumerLoop {
 #[inline]
 fn record<'a>(
     message: &'a Message,
-    slot: &'a Slot,
+    assigned: &'a AssignedPartition,
     headers: Headers<'a>,
     batcher: &Batcher,
 ) -> Record<'a> {
     Record {
-        topic: &slot.place.0,
-        partition: slot.place.1,
+        topic: &assigned.tp.0,
+        partition: assigned.tp.1,
         offset: message.offset(),
         timestamp_ms: message.timestamp_ms().unwrap_or(batcher.received_ms()),
         key: message.key(),

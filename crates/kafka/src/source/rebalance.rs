@@ -1,4 +1,4 @@
-//! Taking partitions on, each from the right offset, and giving them up.
+//! Rebalances: starting each assigned partition at the right offset, and giving up the revoked ones.
 
 use std::time::{Duration, Instant};
 
@@ -7,94 +7,103 @@ use rdkafka::consumer::Consumer;
 
 use super::{ConsumerLoop, Membership};
 use crate::error::{KafkaError, Result};
-use crate::member::Change;
-use crate::offsets::{Offsets, Place, partition};
+use crate::member::Rebalance;
+use crate::offsets::{Offsets, TopicPartition, to_partition};
 use crate::settings;
 
 /// How long a revoke waits for its commit.
 const COMMIT_WAIT: Duration = Duration::from_secs(5);
 
-/// Partitions that the engine is finishing. Their [`Change`] stays first in line until it is answered.
-pub struct Revocation {
+/// Revoked partitions that the engine is finishing. Their [`Rebalance`] stays first in the queue until it is carried
+/// out.
+pub struct PendingRevoke {
     ids: Vec<AssignmentId>,
     deadline: Instant,
 }
 
 impl ConsumerLoop {
-    /// Makes the changes that the group waits for, as far as the engine allows.
+    /// Carries out the rebalances that the group waits for, as far as the engine allows.
     pub(super) fn follow_group(&mut self) -> Result<()> {
         loop {
-            let Some(change) = self.member.notes().changes.pop_front() else { return Ok(()) };
-            let made = match &change {
-                Change::Assign(places) => self.assign(places).map(|()| true),
-                Change::Revoke(places) => self.revoke(places),
+            let Some(rebalance) = self.member.group_events().rebalances.pop_front() else {
+                return Ok(());
+            };
+            let made = match &rebalance {
+                Rebalance::Assign(partitions) => self.assign(partitions).map(|()| true),
+                Rebalance::Revoke(partitions) => self.revoke(partitions),
             };
             if !matches!(made, Ok(true)) {
-                self.member.notes().changes.push_front(change);
-                return made.map(drop);
+                self.member.group_events().rebalances.push_front(rebalance);
             }
-            self.save_starts()?;
+            if !made? {
+                return Ok(());
+            }
+            self.commit_starts()?;
         }
     }
 
-    fn assign(&mut self, places: &[Place]) -> Result<()> {
-        self.note_assignment()?;
-        let others = self.starts.keys().filter(|place| !places.contains(place));
-        let asked: Vec<_> = places.iter().chain(others).cloned().collect();
-        let (committed, lows, highs) = self.persist(|member, timeout| {
+    fn assign(&mut self, partitions: &[TopicPartition]) -> Result<()> {
+        self.check_first_assignment()?;
+        let others = self.starts.keys().filter(|tp| !partitions.contains(tp));
+        let asked: Vec<_> = partitions.iter().chain(others).cloned().collect();
+        let (committed, lows, highs) = self.retry_request(|member, timeout| {
             let committed = member.committed(&asked, timeout)?;
-            Ok((committed, member.earliest(places, timeout)?, member.latest(places, timeout)?))
+            Ok((
+                committed,
+                member.earliest(partitions, timeout)?,
+                member.latest(partitions, timeout)?,
+            ))
         })?;
-        // All of the start is committed at once, or the next host would take the other partitions for new ones.
-        self.starts.retain(|place, _| !committed.contains_key(place));
+        // The start offsets of all partitions are committed together. Otherwise the next host would take the others for
+        // new partitions.
+        self.starts.retain(|tp, _| !committed.contains_key(tp));
         let mut starts = Offsets::new();
-        for place in places {
-            let wanted = committed.get(place).or(self.starts.get(place)).copied();
-            starts.insert(
-                place.clone(),
-                self.start_within(place, wanted, lows[place], highs[place])?,
-            );
-            let attached = self.records.attach(&place.0, place.1);
+        for tp in partitions {
+            let wanted = committed.get(tp).or(self.starts.get(tp)).copied();
+            starts.insert(tp.clone(), self.start_within(tp, wanted, lows[tp], highs[tp])?);
+            let attached = self.records.attach(&tp.0, tp.1);
             attached
-                .map_err(|code| self.member.explain(&format!("read {}", partition(place)), code))?;
+                .map_err(|code| self.member.explain(&format!("read {}", to_partition(tp)), code))?;
         }
         self.member.assign(&starts)?;
 
-        self.unsaved.extend(self.starts.clone());
+        self.uncommitted_starts.extend(self.starts.clone());
         let (mut assigned, mut positions) = (Vec::new(), Vec::new());
-        for (place, start) in starts {
-            let committed = committed.get(&place).copied();
+        for (tp, start) in starts {
+            let committed = committed.get(&tp).copied();
             if committed != Some(start) {
-                self.unsaved.insert(place.clone(), start);
+                self.uncommitted_starts.insert(tp.clone(), start);
             }
-            let assignment = self.held.add(place.clone(), start, committed);
-            assigned.push((assignment, partition(&place)));
+            let assignment = self.assignment.add(tp.clone(), start, committed);
+            assigned.push((assignment, to_partition(&tp)));
             positions.push(Position { assignment, offset: start });
         }
         self.apply_ends(&highs);
-        (self.settled, self.ended) = (true, false);
+        self.is_stable = true;
+        self.ended = false;
         self.events.send(SourceEvent::Assigned(assigned));
         self.events.send(SourceEvent::Starts(positions));
         self.report_ends(&highs);
         Ok(())
     }
 
-    /// Where to begin a partition that holds `low..high`. An offset above that is left for the fetch to judge,
-    /// since `high` stops at an open transaction.
+    /// The offset at which to start a partition that holds `low..high`.
+    ///
+    /// An offset above `high` may be valid, since `high` stops at an open transaction. The fetch will tell.
     pub(super) fn start_within(
         &mut self,
-        place: &Place,
+        tp: &TopicPartition,
         wanted: Option<i64>,
         low: i64,
         high: i64,
     ) -> Result<i64> {
-        let was_out_of_range = self.resets.remove(place);
+        let was_out_of_range = self.resets.remove(tp);
         let offset = wanted.unwrap_or(low);
         if offset >= low && !(was_out_of_range && offset > high) {
             return Ok(offset);
         }
-        let (name, partition) = (&self.events.name, partition(place));
-        if !self.job.subscription.reset_out_of_range {
+        let (name, partition) = (&self.events.name, to_partition(tp));
+        if !self.spec.subscription.reset_out_of_range {
             return Err(KafkaError::OutOfRange { partition, offset, low, high });
         }
         if offset < low {
@@ -112,70 +121,77 @@ impl ConsumerLoop {
     }
 
     /// A fetch found no such offset, and the client has stopped reading that partition.
-    pub(super) fn out_of_range(&mut self, place: Place, offset: i64) -> Result<()> {
-        let one = [place.clone()];
-        let (low, high) = self.persist(|member, timeout| {
-            Ok((member.earliest(&one, timeout)?[&place], member.latest(&one, timeout)?[&place]))
+    pub(super) fn out_of_range(&mut self, tp: TopicPartition, offset: i64) -> Result<()> {
+        let one = [tp.clone()];
+        let (low, high) = self.retry_request(|member, timeout| {
+            Ok((member.earliest(&one, timeout)?[&tp], member.latest(&one, timeout)?[&tp]))
         })?;
-        if !(low..=high).contains(&offset) && !self.job.subscription.reset_out_of_range {
-            return Err(KafkaError::OutOfRange { partition: partition(&place), offset, low, high });
+        if !(low..=high).contains(&offset) && !self.spec.subscription.reset_out_of_range {
+            return Err(KafkaError::OutOfRange { partition: to_partition(&tp), offset, low, high });
         }
-        self.resets.insert(place);
-        if self.settled { self.rejoin() } else { Ok(()) }
+        self.resets.insert(tp);
+        if self.is_stable { self.rejoin() } else { Ok(()) }
     }
 
     /// Gives everything up and joins again: the one safe way to restart a partition under every protocol.
     pub(super) fn rejoin(&mut self) -> Result<()> {
-        self.unsettle();
+        self.mark_unstable();
         self.member.consumer.unsubscribe();
         if self.membership == Membership::Outside {
             return Ok(());
         }
-        self.member.subscribe(&self.job.subscription.topics)
+        self.member.subscribe(&self.spec.subscription.topics)
     }
 
-    pub(super) fn unsettle(&mut self) {
-        self.settled = false;
+    pub(super) fn mark_unstable(&mut self) {
+        self.is_stable = false;
         // What the engine cannot finish in time will have to be read again, here or elsewhere.
         if std::mem::take(&mut self.ended) {
             self.events.send(SourceEvent::Assigned(Vec::new()));
         }
     }
 
+    /// Asks the engine to finish the partitions' records, unless the partitions are `lost` already.
+    fn begin_revoke(&mut self, partitions: &[TopicPartition], lost: bool) -> PendingRevoke {
+        self.mark_unstable();
+        self.inbox.released = false;
+        let ids = self.assignment.ids_of(partitions);
+        if !lost && !ids.is_empty() {
+            self.events.send(SourceEvent::Revoking(ids.clone()));
+        }
+        let wait = settings::rebalance_timeout(&self.spec.subscription.kafka) / 2;
+        PendingRevoke { ids, deadline: Instant::now() + wait }
+    }
+
     /// Returns false while the engine is still finishing the partitions.
-    fn revoke(&mut self, places: &[Place]) -> Result<bool> {
-        let lost = self.member.has_lost_its_place();
-        let Revocation { ids, deadline } = self.revocation.take().unwrap_or_else(|| {
-            self.unsettle();
-            self.inbox.released = false;
-            let ids = self.held.ids_of(places);
-            if !lost && !ids.is_empty() {
-                self.events.send(SourceEvent::Revoking(ids.clone()));
-            }
-            let wait = settings::rebalance_timeout(&self.job.subscription.kafka) / 2;
-            Revocation { ids, deadline: Instant::now() + wait }
-        });
+    fn revoke(&mut self, partitions: &[TopicPartition]) -> Result<bool> {
+        let lost = self.member.is_assignment_lost();
+        let PendingRevoke { ids, deadline } = match self.pending_revoke.take() {
+            Some(pending_revoke) => pending_revoke,
+            None => self.begin_revoke(partitions, lost),
+        };
         if self.inbox.released && !lost {
-            self.note_finished();
+            self.take_finished();
             if let Err(error) = self.commit_finished(COMMIT_WAIT) {
                 tracing::warn!("{}: some records will be read again: {error}", self.events.name);
             }
         } else if !ids.is_empty() {
             if !lost && Instant::now() < deadline {
-                self.revocation = Some(Revocation { ids, deadline });
+                self.pending_revoke = Some(PendingRevoke { ids, deadline });
                 return Ok(false);
             }
             // The client commits what is stored as it lets go, unless the partitions are lost already.
             self.store();
             self.events.send(SourceEvent::Lost(ids.clone()));
         }
-        self.held.remove(&ids);
-        self.unsaved.retain(|(topic, number), _| self.held.find(topic, *number).is_some());
+        self.assignment.remove(&ids);
+        self.uncommitted_starts
+            .retain(|(topic, number), _| self.assignment.find(topic, *number).is_some());
         self.records
-            .retain(|message| self.held.find(message.topic(), message.partition()).is_some());
-        self.member.unassign(places)?;
+            .retain(|message| self.assignment.find(message.topic(), message.partition()).is_some());
+        self.member.unassign(partitions)?;
         // An incremental revoke need not be followed by an assignment.
-        self.settled = !self.held.slots().is_empty();
+        self.is_stable = !self.assignment.partitions().is_empty();
         Ok(true)
     }
 }

@@ -1,7 +1,7 @@
 //! Tells a quiet topic from a broker that has gone.
 //!
-//! librdkafka reports a lost connection once and its return never, and a frozen broker not for a minute.
-//! So a thread asks after the topics when there is bad news or no records, which holds up no reading.
+//! librdkafka reports a lost connection only once, and never its return. It takes a minute to notice a frozen broker.
+//! So after an error, or when no records arrive, a thread requests the topics' metadata. Reading does not wait for it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,14 +13,14 @@ use polybolt_core::SourceEvent;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::lookout::held_ends;
+use super::end_poller::assigned_ends;
 use crate::error::Result;
 use crate::health::code_of;
 use crate::member::{GroupContext, Member};
 use crate::offsets::partitions_of;
 
 const PERIOD: Duration = Duration::from_secs(1);
-/// Periods with no records after which to ask.
+/// The brokers are checked after this many periods with no records.
 const QUIET_PERIODS: u32 = 3;
 const ANSWER_WAIT: Duration = Duration::from_secs(3);
 
@@ -32,17 +32,19 @@ pub fn start(
 ) -> Result<()> {
     let consumer = Arc::downgrade(&member.consumer);
     let watch = move || {
-        let (mut quiet, mut troubled) = (0, false);
+        let mut quiet = 0;
+        let mut troubled = false;
         loop {
             thread::sleep(PERIOD);
             let Some(consumer) = consumer.upgrade() else { return };
             let context = consumer.context();
             quiet = if busy.swap(false, Ordering::Relaxed) { 0 } else { quiet + 1 };
-            if !(context.health.take_news() || troubled || quiet >= QUIET_PERIODS) {
+            if !(context.health.take_new_failure() || troubled || quiet >= QUIET_PERIODS) {
                 continue;
             }
-            let answer = ask(&consumer, &topics);
-            (quiet, troubled) = (0, answer.is_err());
+            let answer = check_brokers(&consumer, &topics);
+            quiet = 0;
+            troubled = answer.is_err();
             match answer {
                 _ if context.is_leaving() => return,
                 Ok(()) => {
@@ -57,7 +59,7 @@ pub fn start(
     Ok(())
 }
 
-fn ask(consumer: &BaseConsumer<GroupContext>, topics: &[String]) -> Result<()> {
+fn check_brokers(consumer: &BaseConsumer<GroupContext>, topics: &[String]) -> Result<()> {
     let health = &consumer.context().health;
     let wait = if health.knows_a_cause() { PERIOD } else { ANSWER_WAIT };
     for topic in topics {
@@ -70,5 +72,6 @@ fn ask(consumer: &BaseConsumer<GroupContext>, topics: &[String]) -> Result<()> {
     }
     // Any broker answers for the topics, but only its leader for a partition.
     let explain = |error| health.explain("reach the leader of every partition", code_of(&error));
-    held_ends(consumer).map(drop).map_err(explain)
+    assigned_ends(consumer).map_err(explain)?;
+    Ok(())
 }

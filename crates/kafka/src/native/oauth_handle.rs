@@ -8,15 +8,15 @@ use rdkafka::client::Client;
 use super::check;
 
 /// A handle through which any thread can give a client its OAUTHBEARER token, whether or not the client is polled.
-pub struct Login {
+pub struct OAuthHandle {
     client: *mut rd_kafka_t,
     _owner: Arc<dyn Send + Sync>,
 }
 
 // SAFETY: librdkafka's clients may be used from any thread.
-unsafe impl Send for Login {}
+unsafe impl Send for OAuthHandle {}
 
-impl Login {
+impl OAuthHandle {
     /// `client` finds the client inside a consumer or a producer.
     pub fn new<T: Send + Sync + 'static, C: ClientContext>(
         owner: &Arc<T>,

@@ -1,4 +1,4 @@
-//! Keeps asking where the held partitions end, on a thread of its own so that no reading waits for the answer.
+//! Polls the end offsets of the assigned partitions, on a thread of its own so that reading never waits for the answer.
 //!
 //! The ends that come with fetches would not do: fetching stops under back-pressure, just when lag matters.
 
@@ -8,12 +8,10 @@ use std::thread;
 use std::time::Duration;
 
 use polybolt_connector::{ENDS_PERIOD, spawn};
-use polybolt_core::{Position, SourceEvent};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaResult;
 
-use super::ConsumerLoop;
 use crate::error::Result;
 use crate::member::{GroupContext, Member};
 use crate::offsets::{Offsets, read_list};
@@ -29,7 +27,7 @@ pub fn start(member: &Member) -> Result<Receiver<Offsets>> {
             thread::sleep(ENDS_PERIOD);
             let consumer = consumer.upgrade().filter(|consumer| !consumer.context().is_leaving());
             let Some(consumer) = consumer else { return };
-            if held_ends(&consumer).is_ok_and(|ends| sender.try_send(ends).is_ok()) {
+            if assigned_ends(&consumer).is_ok_and(|ends| sender.try_send(ends).is_ok()) {
                 source.unpark();
             }
         }
@@ -38,24 +36,10 @@ pub fn start(member: &Member) -> Result<Receiver<Offsets>> {
 }
 
 /// The last stable offset of each assigned partition.
-pub fn held_ends(consumer: &BaseConsumer<GroupContext>) -> KafkaResult<Offsets> {
-    let mut held = consumer.assignment().unwrap_or_default();
-    if held.count() == 0 || held.set_all_offsets(Offset::End).is_err() {
+pub fn assigned_ends(consumer: &BaseConsumer<GroupContext>) -> KafkaResult<Offsets> {
+    let mut assigned = consumer.assignment().unwrap_or_default();
+    if assigned.count() == 0 || assigned.set_all_offsets(Offset::End).is_err() {
         return Ok(Offsets::new());
     }
-    read_list(&consumer.offsets_for_times(held, ANSWER_WAIT)?)
-}
-
-impl ConsumerLoop {
-    /// Tells the engine of those that are still held. A source that is to end looks no further than that.
-    pub(super) fn report_ends(&self, ends: &Offsets) {
-        let held = self.held.slots().iter().filter_map(|slot| {
-            let offset = slot.end.min(*ends.get(&slot.place)?).max(slot.next);
-            Some(Position { assignment: slot.id, offset })
-        });
-        let positions: Vec<_> = held.collect();
-        if !positions.is_empty() {
-            self.events.send(SourceEvent::Ends(positions));
-        }
-    }
+    read_list(&consumer.offsets_for_times(assigned, ANSWER_WAIT)?)
 }

@@ -9,11 +9,11 @@ use polybolt_core::{Delivery, Sender, TupleId};
 /// A delivery that waits this long while others are answered has a partition whose leader is out of reach.
 const OVERDUE: Duration = Duration::from_secs(10);
 
-/// Each delivery by its first id, with the number of its tuples that have no answer, and when it came.
+/// Each delivery by its first id, with the number of its tuples that are unacked, and when it came.
 #[derive(Default)]
-pub struct Unanswered(BTreeMap<TupleId, (Delivery, u64, Instant)>);
+pub struct UnackedDeliveries(BTreeMap<TupleId, (Delivery, u64, Instant)>);
 
-impl Unanswered {
+impl UnackedDeliveries {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -41,7 +41,7 @@ impl Unanswered {
         None
     }
 
-    /// Lets go of the deliveries that these ids complete.
+    /// Counts these tuples as acked or rejected, and drops the deliveries that they complete.
     pub fn answer(&mut self, mut ids: Range<TupleId>) {
         while !ids.is_empty()
             && let Some((&first, (delivery, left, _))) = self.0.range_mut(..=ids.start).next_back()

@@ -1,0 +1,82 @@
+//! Retries a request to Kafka until it is answered.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use polybolt_connector::{Backoff, retry};
+
+use crate::error::{KafkaError, Result};
+use crate::health::Health;
+
+const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
+/// The pause is short and does not grow, because each request has already waited out its own timeout.
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(60), Duration::from_millis(60));
+/// Trouble shorter than this, such as a coordinator being chosen, is not reported.
+const QUIET_PERIOD: Duration = Duration::from_millis(900);
+/// The same while the token command runs for the first time, which may be slow.
+const QUIET_PERIOD_FOR_TOKEN: Duration = Duration::from_secs(5);
+/// A topic that was created a moment ago, perhaps by our own asking, may not be known to every broker yet.
+const MISSING_TOPIC_WAIT: Duration = Duration::from_secs(2);
+
+/// When the wait for a missing topic began. By default it begins when the topic is first found missing.
+#[derive(Default, Clone, Copy)]
+pub struct TopicWait(Option<Instant>);
+
+impl TopicWait {
+    /// One wait for many topics, so that their waits do not add up.
+    ///
+    /// Each topic is requested first, because that may be what creates it.
+    pub fn shared<T>(
+        topics: &BTreeSet<String>,
+        mut request: impl FnMut(&str, Duration) -> Result<T>,
+    ) -> Self {
+        let is_unanswered =
+            |topic: &String| request(topic, FIRST_TIMEOUT).is_err_and(|it| it.is_outage());
+        let were_asked = topics.len() > 1 && !topics.iter().any(is_unanswered);
+        Self(were_asked.then(Instant::now))
+    }
+}
+
+/// Calls `request` with a timeout until it succeeds, fails for good, or `keep_trying` returns false.
+///
+/// `keep_trying` is given the outage once that has lasted long enough to report.
+pub fn retry_request<T>(
+    health: &Health,
+    request: impl FnMut(Duration) -> Result<T>,
+    keep_trying: impl FnMut(Option<&KafkaError>) -> bool,
+) -> Result<T> {
+    retry_request_with(TopicWait::default(), health, request, keep_trying)
+}
+
+/// [`retry_request`], with a wait for a missing topic that may have begun already.
+pub fn retry_request_with<T>(
+    TopicWait(mut missing_since): TopicWait,
+    health: &Health,
+    mut request: impl FnMut(Duration) -> Result<T>,
+    mut keep_trying: impl FnMut(Option<&KafkaError>) -> bool,
+) -> Result<T> {
+    let began = Instant::now();
+    let mut timeout = FIRST_TIMEOUT;
+    retry(BACKOFF, || {
+        let error = match request(timeout) {
+            Ok(answer) => {
+                health.clear();
+                return ControlFlow::Break(Ok(answer));
+            }
+            Err(error) => error,
+        };
+        let may_appear = matches!(error, KafkaError::MissingTopic { .. })
+            && missing_since.get_or_insert_with(Instant::now).elapsed() < MISSING_TOPIC_WAIT;
+        let quiet = if health.awaits_first_token() { QUIET_PERIOD_FOR_TOKEN } else { QUIET_PERIOD };
+        let outage = (!may_appear && began.elapsed() >= quiet).then_some(&error);
+        if !(may_appear || error.is_outage()) || !keep_trying(outage) {
+            return ControlFlow::Break(Err(error));
+        }
+        // With no known cause the broker may be only slow, so give it longer.
+        let slow = !health.knows_a_cause();
+        timeout = if slow { LONGEST_TIMEOUT.min(2 * timeout) } else { FIRST_TIMEOUT };
+        ControlFlow::Continue(())
+    })
+}
