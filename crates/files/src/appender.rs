@@ -1,39 +1,40 @@
 //! A file of whole lines that several writers share, in this process or others.
 //!
-//! Each takes the file's advisory lock for one change. With the lock it first makes sure that the path still
+//! A writer holds the file's advisory lock for each change. Under the lock it first checks that the path still
 //! leads to the file it has open, and that whoever wrote last finished its line.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
 
+use polybolt_connector::{Backoff, retry};
 use serde::de::IgnoredAny;
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-const LOCK_RETRY: Duration = Duration::from_millis(2);
+const LOCK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(2));
 const SEARCH_BYTES: u64 = 64 << 10;
 
 /// What to do about a last line with no line end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unfinished {
-    /// It was never acked, so it will come again.
-    Cut,
-    /// Whole JSON may be a letter that someone edited, and is kept. Anything else is cut.
+pub enum PartialLine {
+    /// Truncate it. It was never acked, so it will be written again.
+    Truncate,
+    /// Keep it if it is valid JSON, since it may be a dead letter that someone edited. Otherwise truncate it.
     KeepIfJson,
 }
 
 pub struct Appender {
     path: PathBuf,
-    unfinished: Unfinished,
+    partial_line: PartialLine,
     file: Option<File>,
 }
 
 impl Appender {
-    pub fn new(path: &Path, unfinished: Unfinished) -> Self {
-        Self { path: path.to_owned(), unfinished, file: None }
+    pub fn new(path: &Path, partial_line: PartialLine) -> Self {
+        Self { path: path.to_owned(), partial_line, file: None }
     }
 
     /// Adds whole lines and makes them durable, or leaves the file as it was. It makes the file if need be.
@@ -43,14 +44,15 @@ impl Appender {
             if lines.is_empty() {
                 return Ok(());
             }
-            file.write_all(lines).and_then(|()| file.sync_data()).or_else(|error| {
+            let written = file.write_all(lines).and_then(|()| file.sync_data());
+            if written.is_err() {
                 file.set_len(length)?;
-                Err(error)
-            })
+            }
+            written
         })
     }
 
-    /// Runs `work` under the lock, with the file's length. A pipe or a device has neither.
+    /// Runs `work` under the lock, with the file's length. A pipe or a device is not locked, and has no length.
     pub fn locked<T>(
         &mut self,
         work: impl FnOnce(&File, Option<u64>) -> io::Result<T>,
@@ -68,7 +70,8 @@ impl Appender {
             let is_opened =
                 |now: fs::Metadata| (now.dev(), now.ino()) == (opened.dev(), opened.ino());
             if fs::metadata(&self.path).is_ok_and(is_opened) {
-                let done = self.mend(&file).and_then(|length| work(&file, Some(length)));
+                let done =
+                    self.repair_last_line(&file).and_then(|length| work(&file, Some(length)));
                 file.unlock()?;
                 self.file = Some(file);
                 return done;
@@ -78,13 +81,13 @@ impl Appender {
     }
 
     /// Leaves the file with whole lines only, and returns its length.
-    fn mend(&self, mut file: &File) -> io::Result<u64> {
+    fn repair_last_line(&self, mut file: &File) -> io::Result<u64> {
         let length = file.metadata()?.len();
         let whole = end_of_last_line(file, length)?;
         if whole == length {
             return Ok(length);
         }
-        if self.unfinished == Unfinished::KeepIfJson {
+        if self.partial_line == PartialLine::KeepIfJson {
             let tail = read_at(file, whole, length)?;
             let tail = tail.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&tail);
             if serde_json::from_slice::<IgnoredAny>(tail).is_ok() {
@@ -100,39 +103,35 @@ impl Appender {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    // A pipe opened for reading too would never tell that its reader has gone.
+    // If we opened a pipe for reading too, writes would never fail when its real reader has gone.
     let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file());
     let new: Vec<_> = path.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
     if let Some(folder) = new.get(1) {
         fs::create_dir_all(folder)?;
     }
     let file = OpenOptions::new().append(true).read(!is_special).create(true).open(path)?;
-    new.into_iter().try_for_each(sync_name)?;
+    for created in new {
+        sync_parent(created)?;
+    }
     Ok(file)
 }
 
-/// Makes durable that `path` is in its folder.
-pub fn sync_name(path: &Path) -> io::Result<()> {
+/// Syncs the folder that holds `path`, so that the name survives a power cut.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 fn lock(file: &File) -> io::Result<()> {
     let began = Instant::now();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(()),
-            Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_WAIT => {
-                thread::sleep(LOCK_RETRY)
-            }
-            Err(TryLockError::WouldBlock) => {
-                return Err(io::Error::new(
-                    io::ErrorKind::WouldBlock,
-                    "another process holds its lock",
-                ));
-            }
+    retry(LOCK_BACKOFF, || match file.try_lock() {
+        Ok(()) => ControlFlow::Break(Ok(())),
+        Err(TryLockError::Error(error)) => ControlFlow::Break(Err(error)),
+        Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_WAIT => ControlFlow::Continue(()),
+        Err(TryLockError::WouldBlock) => {
+            let error = io::Error::new(io::ErrorKind::WouldBlock, "another process holds its lock");
+            ControlFlow::Break(Err(error))
         }
-    }
+    })
 }
 
 fn end_of_last_line(file: &File, length: u64) -> io::Result<u64> {
@@ -143,7 +142,8 @@ fn end_of_last_line(file: &File, length: u64) -> io::Result<u64> {
         if let Some(at) = memchr::memrchr(b'\n', &read_at(file, start, end)?) {
             return Ok(start + at as u64 + 1);
         }
-        (end, step) = (start, SEARCH_BYTES);
+        end = start;
+        step = SEARCH_BYTES;
     }
     Ok(0)
 }

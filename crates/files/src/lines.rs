@@ -11,15 +11,15 @@ use crate::error::{FileError, Result, failed_to};
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const READ_BYTES: usize = 256 << 10;
 
-/// Lines that were at hand together.
+/// Lines that could be read together without waiting.
 #[derive(Debug, Default)]
 pub struct Chunk {
     texts: Tuples,
     numbers: Vec<i64>,
     /// The number of the next line.
     pub end: i64,
-    /// How many lines there are in all, if the rest are like those so far.
-    pub likely_lines: i64,
+    /// An estimate of the file's total lines, from the average length so far.
+    pub estimated_lines: i64,
 }
 
 impl Chunk {
@@ -28,6 +28,7 @@ impl Chunk {
         self.numbers.iter().copied().zip(self.texts.iter())
     }
 
+    /// The total length of its lines, in bytes.
     pub fn size(&self) -> usize {
         self.texts.size()
     }
@@ -41,7 +42,7 @@ pub struct Lines {
     line: Vec<u8>,
     number: i64,
     bytes_read: u64,
-    /// Zero if it is not known.
+    /// The input's length in bytes, or zero if it is not known.
     length: u64,
     /// Held back until the lines before it have been given.
     error: Option<FileError>,
@@ -49,17 +50,17 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// Reads lines of at most `limit` bytes. `path` names the input in errors.
     pub fn new(reader: impl Read + Send + 'static, path: String, limit: usize) -> Self {
         let reader = BufReader::with_capacity(READ_BYTES, Box::new(reader) as Box<dyn Read + Send>);
-        let (number, bytes_read, length) = (0, 0, 0);
         Self {
             reader,
             path,
             limit,
             line: Vec::new(),
-            number,
-            bytes_read,
-            length,
+            number: 0,
+            bytes_read: 0,
+            length: 0,
             error: None,
             ended: false,
         }
@@ -70,7 +71,7 @@ impl Lines {
         Self { length, ..self }
     }
 
-    fn likely_lines(&self) -> i64 {
+    fn estimated_lines(&self) -> i64 {
         let bytes_left = self.length.saturating_sub(self.bytes_read) as f64;
         let lines_left = bytes_left * self.number as f64 / self.bytes_read.max(1) as f64;
         self.number.saturating_add(lines_left.ceil() as i64)
@@ -99,7 +100,7 @@ impl Lines {
         let mut text = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         text = text.strip_suffix(b"\r").unwrap_or(text);
         if self.number == 0 {
-            // Most of its lines would pass for UTF-8, with a NUL beside each letter.
+            // UTF-16 is refused here, since most of its lines would pass for UTF-8 with a NUL beside each letter.
             if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = text {
                 return Err(FileError::Utf16(self.path.clone()));
             }
@@ -133,10 +134,11 @@ impl Iterator for Lines {
                 break;
             }
             if let Err(error) = self.read_into(&mut chunk) {
-                (self.error, self.ended) = (Some(error), true);
+                self.error = Some(error);
+                self.ended = true;
             }
         }
-        chunk.likely_lines = self.likely_lines();
+        chunk.estimated_lines = self.estimated_lines();
         if chunk.numbers.is_empty() { self.error.take().map(Err) } else { Some(Ok(chunk)) }
     }
 }

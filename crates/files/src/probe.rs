@@ -8,7 +8,7 @@ use polybolt_config::{Endpoint, FileOrStdio};
 
 use crate::error::{FileError, failed_to};
 
-/// What keeps a component from using its file, if it has one.
+/// Checks that a component can use its file, if it has one.
 pub fn probe(endpoint: Endpoint<'_>) -> Result<(), FileError> {
     match endpoint {
         Endpoint::ReadsFile(FileOrStdio::Path(path)) => {

@@ -1,4 +1,4 @@
-//! A file of dead letters as it stood when a redrive began, and the removal of those that it finished.
+//! A snapshot of a dead-letter file from the start of a redrive, and the removal of the letters that were redriven.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -7,30 +7,30 @@ use std::path::{Path, PathBuf};
 
 use polybolt_formats::letters::line;
 
-use crate::appender::{Appender, Unfinished, sync_name};
+use crate::appender::{Appender, PartialLine, sync_parent};
 use crate::error::{Result, failed_to};
 use crate::lines::Lines;
 
-/// Above the letter of any record that a source can read, with every byte escaped.
+/// Longer than the dead letter of any record that a source can read, even with every byte escaped.
 const LETTER_BYTES: usize = 1 << 30;
 
-pub struct Snapshot {
+pub struct DeadLetterSnapshot {
     path: PathBuf,
     /// It stays readable when another redrive replaces the file.
     file: File,
     length: u64,
 }
 
-impl Snapshot {
-    /// There is none if there is no file.
+impl DeadLetterSnapshot {
+    /// Returns `None` if the file does not exist.
     pub fn take(path: &Path) -> Result<Option<Self>> {
         let take = || {
-            // It is the target of a link that has to be replaced, not the link.
+            // If the path is a symbolic link, its target is what has to be replaced.
             let path = match fs::canonicalize(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
                 found => found?,
             };
-            Appender::new(&path, Unfinished::KeepIfJson).locked(|_, length| {
+            Appender::new(&path, PartialLine::KeepIfJson).locked(|_, length| {
                 let length = length.ok_or_else(|| io::Error::other("it is not a regular file"))?;
                 Ok(Some(Self { file: File::open(&path)?, path: path.clone(), length }))
             })
@@ -43,7 +43,7 @@ impl Snapshot {
     }
 
     fn lines_of(&self, file: &File, length: u64) -> io::Result<Lines> {
-        let reader = Cursor { file: file.try_clone()?, offset: 0 }.take(length);
+        let reader = PositionedReader { file: file.try_clone()?, offset: 0 }.take(length);
         Ok(Lines::new(reader, self.path.display().to_string(), LETTER_BYTES).of_length(length))
     }
 
@@ -51,7 +51,7 @@ impl Snapshot {
     ///
     /// They are found by their text, since the redrive of another spout may have moved them.
     pub fn remove(&self, spout: &str, end: i64) -> Result<()> {
-        let mut reader = line::Reader::default();
+        let mut reader = line::LetterReader::default();
         let mut finished = each_line(self.lines()?)
             .map_while(|line| line.ok().filter(|&(number, _)| number < end))
             .filter(|(_, text)| reader.read(text).is_ok_and(|letter| letter.spout == spout))
@@ -63,7 +63,7 @@ impl Snapshot {
             let mut next = tempfile::NamedTempFile::new_in(self.path.with_file_name(""))?;
             let old = file.metadata()?;
             next.as_file().set_permissions(old.permissions())?;
-            // Only root may give a file away, and only then would its owner lose the use of it.
+            // This fails unless we are root. But only a rewrite by root would lock the owner out of the file.
             let _ = fchown(next.as_file(), Some(old.uid()), Some(old.gid()));
             let mut kept = BufWriter::new(&mut next);
             for line in each_line(self.lines_of(file, length.unwrap_or(0))?) {
@@ -74,12 +74,13 @@ impl Snapshot {
                 }
             }
             kept.into_inner()?.as_file().sync_all()?;
-            // Held until the new name is durable, so that nothing is acked into a file that a power cut could undo.
+            // The lock is held until the rename is durable. Otherwise a sink could ack a letter that a power cut then
+            // loses.
             next.as_file().lock()?;
             let _next = next.persist(&self.path)?;
-            sync_name(&self.path)
+            sync_parent(&self.path)
         };
-        let done = Appender::new(&self.path, Unfinished::KeepIfJson).locked(rewrite);
+        let done = Appender::new(&self.path, PartialLine::KeepIfJson).locked(rewrite);
         done.map_err(failed_to("remove the redriven letters from", self.path.display()))
     }
 }
@@ -92,12 +93,12 @@ fn each_line(lines: Lines) -> impl Iterator<Item = io::Result<(i64, Vec<u8>)>> {
 }
 
 /// Reads a file without moving the position that its clones share.
-struct Cursor {
+struct PositionedReader {
     file: File,
     offset: u64,
 }
 
-impl Read for Cursor {
+impl Read for PositionedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.read_at(buffer, self.offset)?;
         self.offset += count as u64;

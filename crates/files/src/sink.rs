@@ -1,39 +1,42 @@
-//! The file sink. All that arrives during one write and sync goes into the next, so syncs cost little under load.
+//! The file sink.
+//!
+//! It uses group commit: all that arrives during one write and sync goes into the next, so syncs cost little under
+//! load.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::thread;
 use std::time::Duration;
 
 use polybolt_config::FileOrStdio;
-use polybolt_connector::{Events, Sink, SinkHandle, Worker};
+use polybolt_connector::{Backoff, Events, Sink, SinkHandle, Worker, retry};
 use polybolt_core::{Delivery, SinkEvent};
 use polybolt_formats::letters::{Letter, line};
 use polybolt_formats::rows::Layouts;
 
-use crate::appender::{Appender, Unfinished};
+use crate::appender::{Appender, PartialLine};
 use crate::error::{FileError, Result, failed_to};
 
 /// A group takes no more deliveries past this size.
 const GROUP_BYTES: usize = 4 << 20;
-const RETRY: Duration = Duration::from_millis(250);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_millis(250));
 
 /// A sink that appends a JSON line for each tuple.
 pub struct FileSink {
     file: FileOrStdio,
-    content: Content,
+    content: LineContent,
 }
 
 impl FileSink {
     /// A sink of tuples with these fields.
     pub fn of_tuples(file: &FileOrStdio, layouts: Layouts) -> Self {
-        Self { file: file.clone(), content: Content::Tuples(layouts) }
+        Self { file: file.clone(), content: LineContent::Tuples(layouts) }
     }
 
     /// The sink of a spout's dead letters.
     pub fn of_letters(file: &FileOrStdio, spout: &str) -> Self {
-        Self { file: file.clone(), content: Content::Letters(spout.to_owned()) }
+        Self { file: file.clone(), content: LineContent::Letters(spout.to_owned()) }
     }
 }
 
@@ -51,13 +54,13 @@ impl Sink for FileSink {
 }
 
 /// What the lines hold.
-enum Content {
+enum LineContent {
     Tuples(Layouts),
     /// The dead letters of the spout with this name.
     Letters(String),
 }
 
-impl Content {
+impl LineContent {
     fn write(&self, delivery: &Delivery, out: &mut Vec<u8>) -> Result<()> {
         match self {
             Self::Tuples(layouts) => {
@@ -81,35 +84,37 @@ impl Content {
 /// Writes deliveries until the engine has gone, or something fails for good.
 fn run(
     file: &FileOrStdio,
-    content: &Content,
+    content: &LineContent,
     inbox: &Receiver<Delivery>,
     events: &Events<SinkEvent>,
 ) -> Result<()> {
-    let unfinished = match content {
-        Content::Tuples(_) => Unfinished::Cut,
-        Content::Letters(_) => Unfinished::KeepIfJson,
+    let partial_line = match content {
+        LineContent::Tuples(_) => PartialLine::Truncate,
+        LineContent::Letters(_) => PartialLine::KeepIfJson,
     };
     let mut target = match file {
-        FileOrStdio::Path(path) => Some((Appender::new(path, unfinished), path.display())),
+        FileOrStdio::Path(path) => Some((Appender::new(path, partial_line), path.display())),
         FileOrStdio::Standard => None,
     };
     let mut append = |lines: &[u8]| match &mut target {
         Some((file, path)) => file.append(lines).map_err(failed_to("write", path)),
         None => print(lines).map_err(failed_to("write", "standard output")),
     };
-    let mut persist = |lines: &[u8]| loop {
-        match append(lines) {
-            // What standard output has taken cannot be taken back and written again.
+    let mut append_with_retries = |lines: &[u8]| -> Result<()> {
+        retry(BACKOFF, || match append(lines) {
+            // Standard output is not retried, since a partial write to it cannot be undone.
             Err(error) if error.is_outage() && *file != FileOrStdio::Standard => {
-                events.outage(&error)
+                events.outage(&error);
+                ControlFlow::Continue(())
             }
-            done => return done.map(|()| events.recovered()),
-        }
-        thread::sleep(RETRY);
+            outcome => ControlFlow::Break(outcome),
+        })?;
+        events.recovered();
+        Ok(())
     };
 
     let mut lines = Vec::new();
-    persist(&lines)?;
+    append_with_retries(&lines)?;
     while let Ok(first) = inbox.recv() {
         let mut ids = Vec::new();
         for delivery in std::iter::once(first).chain(inbox.try_iter()) {
@@ -119,7 +124,7 @@ fn run(
                 break;
             }
         }
-        persist(&lines)?;
+        append_with_retries(&lines)?;
         events.send(SinkEvent::Durable(ids));
         lines.clear();
         lines.shrink_to(2 * GROUP_BYTES);

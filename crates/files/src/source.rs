@@ -20,7 +20,7 @@ use polybolt_formats::record::Record;
 
 use crate::error::{FileError, Result};
 use crate::lines::{Chunk, Lines};
-use crate::redrive::Snapshot;
+use crate::redrive::DeadLetterSnapshot;
 
 const ASSIGNMENT: AssignmentId = AssignmentId(0);
 
@@ -96,14 +96,21 @@ impl FileReader<'_> {
 
     /// Delivers the records of the spout's dead letters, and at the close removes those that were finished.
     fn redrive(mut self, path: &Path) {
-        let opened = Snapshot::take(path)
+        let opened = DeadLetterSnapshot::take(path)
             .and_then(|taken| taken.map(|snapshot| Ok((snapshot.lines()?, snapshot))).transpose());
         let (lines, snapshot) = match opened {
             Ok(Some(opened)) => opened,
-            Ok(None) => return self.idle(SourceEvent::Ended),
-            Err(error) => return self.idle(SourceEvent::Failed(error.to_string())),
+            Ok(None) => {
+                self.idle(SourceEvent::Ended);
+                return;
+            }
+            Err(error) => {
+                self.idle(SourceEvent::Failed(error.to_string()));
+                return;
+            }
         };
-        let (spout, mut reader) = (&self.events.name, line::Reader::default());
+        let spout = &self.events.name;
+        let mut reader = line::LetterReader::default();
         let finished = self.deliver(
             &name_of(path),
             || Ok(lines),
@@ -118,28 +125,37 @@ impl FileReader<'_> {
         );
         loop {
             match snapshot.remove(spout, finished) {
-                Ok(()) => return self.events.send(SourceEvent::Closed),
+                Ok(()) => {
+                    self.events.send(SourceEvent::Closed);
+                    return;
+                }
                 // Another spout that shares the file is rewriting it.
                 Err(ref error @ FileError::Io { ref source, .. })
                     if source.kind() == std::io::ErrorKind::WouldBlock =>
                 {
                     self.events.outage(error)
                 }
-                Err(error) => return self.events.fail(&error),
+                Err(error) => {
+                    self.events.fail(&error);
+                    return;
+                }
             }
         }
     }
 
     /// Says why there is nothing to read, and waits to be closed.
     fn idle(mut self, why: SourceEvent) {
-        self.await_lead();
+        self.await_leadership();
         self.events.send(why);
         self.inbox.await_close();
         self.events.send(SourceEvent::Closed);
     }
 
-    /// A file is read once. Its host never leads twice: the journal is in memory, or else this is a redrive.
-    fn await_lead(&mut self) {
+    /// Under `exactly_once`, waits until this host is the leader.
+    ///
+    /// One wait is enough, since a host that reads a file never becomes leader twice: either its journal is in memory,
+    /// or this is a redrive.
+    fn await_leadership(&mut self) {
         while self.journal.is_some() && self.inbox.refresh() && self.inbox.roles.is_empty() {
             thread::park();
         }
@@ -152,24 +168,32 @@ impl FileReader<'_> {
         open: impl FnOnce() -> Result<Lines> + Send + 'static,
         mut add: impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
     ) -> i64 {
-        self.await_lead();
+        self.await_leadership();
         let partition = Partition::File(name.to_owned());
         self.events.send(SourceEvent::Assigned(vec![(ASSIGNMENT, partition)]));
         let at = |offset| vec![Position { assignment: ASSIGNMENT, offset }];
         self.events.send(SourceEvent::Starts(at(0)));
         let lines = Arc::new(AtomicI64::new(0));
-        let chunks = read_ahead(open, lines.clone());
-        let mut chunks = chunks.inspect_err(|error| self.events.fail(error)).ok();
-        let (mut finished, mut read_to, mut told) = (0, 0, Instant::now());
+        let mut chunks = match read_ahead(open, lines.clone()) {
+            Ok(chunks) => Some(chunks),
+            Err(error) => {
+                self.events.fail(&error);
+                None
+            }
+        };
+        let (mut finished, mut read_to) = (0, 0);
+        let mut end_reported_at = Instant::now();
         loop {
             let open = self.inbox.refresh();
-            finished = self.inbox.finished.drain(..).fold(finished, |_, position| position.offset);
+            if let Some(position) = self.inbox.finished.drain(..).next_back() {
+                finished = position.offset;
+            }
             if !open {
                 let journalled = self.journal.as_ref().map(JournalOffsets::get);
                 return journalled.and_then(|at| at.into_values().next()).unwrap_or(finished);
             }
-            if chunks.is_some() && told.elapsed() >= ENDS_PERIOD {
-                told = Instant::now();
+            if chunks.is_some() && end_reported_at.elapsed() >= ENDS_PERIOD {
+                end_reported_at = Instant::now();
                 self.events.send(SourceEvent::Ends(at(lines.load(Ordering::Relaxed))));
             }
             let next =
@@ -177,7 +201,7 @@ impl FileReader<'_> {
             match next {
                 None if chunks.is_none() => thread::park(),
                 None | Some(Err(TryRecvError::Empty)) => {
-                    thread::park_timeout(ENDS_PERIOD.saturating_sub(told.elapsed()))
+                    thread::park_timeout(ENDS_PERIOD.saturating_sub(end_reported_at.elapsed()))
                 }
                 Some(Err(TryRecvError::Disconnected)) => {
                     chunks = None;
@@ -195,36 +219,49 @@ impl FileReader<'_> {
         }
     }
 
-    /// Sends the chunk's lines, or those before the one that fails or that a close cuts short.
+    /// Sends the chunk's lines as one batch. After an error or a close, it sends only the lines before that point.
     fn send(
         &mut self,
         chunk: &Chunk,
         add: &mut impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
     ) -> Result<()> {
         self.batcher.begin(self.clock.now());
-        let timestamp_ms = self.batcher.received_ms();
-        let added = chunk.iter().try_for_each(|(offset, text)| {
-            let origin = Origin { assignment: ASSIGNMENT, offset, timestamp_ms };
-            loop {
-                match self.await_registry() {
-                    Ok(true) => {
-                        add(origin, text, &mut self.batcher).map_err(|e| (offset, Err(e)))?
-                    }
-                    stop => return Err((offset, stop.map(drop))),
-                }
-                if !self.batcher.is_waiting() {
-                    return Ok(());
-                }
-            }
-        });
-        let (offset, outcome) = added.err().unwrap_or((chunk.end, Ok(())));
+        let (offset, outcome) = self.add_lines(chunk, add);
         let records = self.batcher.finish(vec![Position { assignment: ASSIGNMENT, offset }]);
         self.inbox.credit -= 1;
         self.events.send(SourceEvent::Records(records));
         outcome
     }
 
-    /// Dead letters may need their schemas. Returns false if the source was closed first.
+    /// Adds the chunk's lines to the batch. Returns the number of the first line that was not added, and any error.
+    fn add_lines(
+        &mut self,
+        chunk: &Chunk,
+        add: &mut impl FnMut(Origin, &[u8], &mut Batcher) -> Result<()>,
+    ) -> (i64, Result<()>) {
+        let timestamp_ms = self.batcher.received_ms();
+        for (offset, text) in chunk.iter() {
+            let origin = Origin { assignment: ASSIGNMENT, offset, timestamp_ms };
+            // A line whose schema has to be fetched is not added, so it is offered again.
+            loop {
+                match self.await_registry() {
+                    Ok(true) => {}
+                    Ok(false) => return (offset, Ok(())),
+                    Err(error) => return (offset, Err(error)),
+                }
+                if let Err(error) = add(origin, text, &mut self.batcher) {
+                    return (offset, Err(error));
+                }
+                if !self.batcher.is_waiting() {
+                    break;
+                }
+            }
+        }
+        (chunk.end, Ok(()))
+    }
+
+    /// Waits for the schema registry, which decoding a dead letter may need. Returns false if the source was closed
+    /// first.
     #[inline]
     fn await_registry(&mut self) -> Result<bool> {
         while self.batcher.is_waiting() {
@@ -247,22 +284,34 @@ fn name_of(path: &Path) -> String {
 /// Reads on a thread of its own, which wakes this one for each chunk and at the end.
 fn read_ahead(
     open: impl FnOnce() -> Result<Lines> + Send + 'static,
-    likely_lines: Arc<AtomicI64>,
+    estimated_lines: Arc<AtomicI64>,
 ) -> Result<mpsc::Receiver<Result<Chunk>>> {
     let (sender, chunks) = mpsc::sync_channel(1);
     let source = thread::current();
     spawn("file reader", move || {
+        // Returns false if the source has closed, and so wants no more.
         let pass_on = |chunk: Result<Chunk>| {
-            chunk
-                .iter()
-                .for_each(|chunk| likely_lines.store(chunk.likely_lines, Ordering::Relaxed));
-            sender.send(chunk).map(|()| source.unpark())
+            if let Ok(chunk) = &chunk {
+                estimated_lines.store(chunk.estimated_lines, Ordering::Relaxed);
+            }
+            let sent = sender.send(chunk).is_ok();
+            if sent {
+                source.unpark();
+            }
+            sent
         };
-        // A source that has closed wants no more.
-        let _ = match open() {
-            Ok(mut lines) => lines.try_for_each(pass_on),
-            Err(error) => pass_on(Err(error)),
-        };
+        match open() {
+            Ok(lines) => {
+                for chunk in lines {
+                    if !pass_on(chunk) {
+                        break;
+                    }
+                }
+            }
+            Err(error) => {
+                pass_on(Err(error));
+            }
+        }
         drop(sender);
         source.unpark();
     })?;

@@ -106,10 +106,10 @@ fn a_file_spout_numbers_its_lines_and_sends_only_with_credit() {
     let (folder, topology) = project();
     fs::write(folder.path().join("in.txt"), "a\n\nb").unwrap();
 
-    let unpaid = spout(&topology, "in").close(Vec::new());
+    let without_credit = spout(&topology, "in").close(Vec::new());
     let reading = spout(&topology, "in").drain();
 
-    assert!(matches!(unpaid[..], [SourceEvent::Assigned(_)]));
+    assert!(matches!(without_credit[..], [SourceEvent::Assigned(_)]));
     assert_eq!(reading.tuples, [r#"["a",0,"in.txt"]"#, r#"["b",2,"in.txt"]"#]);
     assert_eq!(reading.positions.last().unwrap().offset, 3);
 }
@@ -183,7 +183,7 @@ fn a_full_disk_is_an_outage_that_names_the_file() {
     assert!(matches!(sink.next(), SinkEvent::Outage(why) if why.contains("full: No space left")));
 }
 
-fn bury(sink: &mut TestSink, values: &[&str]) {
+fn write_letters(sink: &mut TestSink, values: &[&str]) {
     let record = |value: &&str| {
         sample_tuple(&Record {
             topic: "old",
@@ -195,7 +195,7 @@ fn bury(sink: &mut TestSink, values: &[&str]) {
     sink.write(values.iter().map(record).collect());
 }
 
-fn buried(folder: &TempDir) -> Vec<String> {
+fn stored_values(folder: &TempDir) -> Vec<String> {
     let text = fs::read_to_string(folder.path().join("dead.jsonl")).unwrap();
     let value = |line: &str| {
         serde_json::from_str::<serde_json::Value>(line)
@@ -209,7 +209,7 @@ fn a_redrive_removes_only_its_finished_letters_while_a_sink_appends() {
     let (folder, topology) = project();
     let path = folder.path().join("dead.jsonl");
     let mut sink = writing(&topology, "in.dead_letters");
-    bury(&mut sink, &["foreign", "done", "unfinished"]);
+    write_letters(&mut sink, &["foreign", "done", "unfinished"]);
     let text = fs::read_to_string(&path).unwrap().replacen(r#""in""#, r#""gone""#, 1);
     // As an editor might leave it.
     fs::write(&path, format!("\u{feff}{}", text.replace('\n', "\r\n").trim_end())).unwrap();
@@ -217,12 +217,12 @@ fn a_redrive_removes_only_its_finished_letters_while_a_sink_appends() {
 
     let source = redriving(&topology, "in");
     let reading = source.read();
-    bury(&mut sink, &["done"]);
+    write_letters(&mut sink, &["done"]);
     source.close(vec![Position { assignment: AssignmentId(0), offset: 2 }]);
-    bury(&mut sink, &["later"]);
+    write_letters(&mut sink, &["later"]);
 
     assert_eq!(reading.tuples, [r#"["done",40,"old"]"#, r#"["unfinished",40,"old"]"#]);
-    assert_eq!(buried(&folder), ["foreign", "unfinished", "done", "later"]);
+    assert_eq!(stored_values(&folder), ["foreign", "unfinished", "done", "later"]);
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o640);
 }
 
@@ -230,13 +230,13 @@ fn a_redrive_removes_only_its_finished_letters_while_a_sink_appends() {
 fn a_damaged_letter_stops_a_redrive_and_is_kept_with_those_after_it() {
     let (folder, topology) = project();
     let path = folder.path().join("dead.jsonl");
-    bury(&mut writing(&topology, "in.dead_letters"), &["before", "after"]);
+    write_letters(&mut writing(&topology, "in.dead_letters"), &["before", "after"]);
     fs::write(&path, fs::read_to_string(&path).unwrap().replacen('\n', "\n{torn\n", 1)).unwrap();
 
     let reading = redriving(&topology, "in").drain();
 
     assert!(reading.failure.unwrap().contains("dead.jsonl line 2 cannot be redriven"));
-    assert_eq!(buried(&folder), ["{torn", "after"]);
+    assert_eq!(stored_values(&folder), ["{torn", "after"]);
 }
 
 #[test]

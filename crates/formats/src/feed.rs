@@ -18,6 +18,7 @@ pub enum LineError {
     Write(#[from] WriteError),
 }
 
+/// Encodes the lines that are fed to one topic.
 pub struct FeedEncoder {
     key: Encoder,
     value: Encoder,
@@ -25,18 +26,19 @@ pub struct FeedEncoder {
     has_keys: bool,
 }
 
-/// A key or a value.
-type Half = Option<Vec<u8>>;
+/// A record's key or value, which may be null.
+type KeyOrValue = Option<Vec<u8>>;
 
 impl FeedEncoder {
-    /// Follows the first of the topic's spouts that needs more than its lines as they are, if one does.
+    /// Uses the formats of the topic's first spout that needs its lines encoded. Returns `None` if all of them take the
+    /// lines as they are.
     pub fn for_topic<'a>(
         topic: &str,
         spouts: impl Iterator<Item = &'a Formats>,
     ) -> Result<Option<Self>> {
-        let mut needy = spouts
+        let mut encoded = spouts
             .filter(|Formats { key, value }| key.has_parts() || matches!(value, Format::Schema(_)));
-        let Some(Formats { key, value }) = needy.next() else { return Ok(None) };
+        let Some(Formats { key, value }) = encoded.next() else { return Ok(None) };
         Ok(Some(Self {
             key: encoder(key, Side::Key, topic)?,
             value: encoder(value, Side::Value, topic)?,
@@ -44,22 +46,23 @@ impl FeedEncoder {
         }))
     }
 
-    /// Gets the schemas. The spout has the same registry, and reports its outages.
+    /// Fetches the schemas. Outages are waited out silently, since the spout uses the same registry and reports them.
     pub fn prepare(&mut self, topic: &str) -> Result<()> {
         self.key.start::<FormatError>(Some(topic), &mut |_| Ok(()))?;
         self.value.start(Some(topic), &mut |_| Ok(()))
     }
 
-    pub fn encode(&self, topic: &str, line: &[u8]) -> Result<(Half, Half), LineError> {
+    /// Turns a line into a record's key and value.
+    pub fn encode(&self, topic: &str, line: &[u8]) -> Result<(KeyOrValue, KeyOrValue), LineError> {
         let mut packed = Vec::new();
         let parsed = json::parse(line, Mode::Tagged, &mut packed);
         match parsed.as_ref().ok().and_then(|()| pair(&packed)).filter(|_| self.has_keys) {
             Some((key, value)) => {
-                Ok((half(&self.key, topic, key)?, half(&self.value, topic, value)?))
+                Ok((encode_side(&self.key, topic, key)?, encode_side(&self.value, topic, value)?))
             }
             None if self.value.has_schema() => {
                 parsed?;
-                Ok((None, half(&self.value, topic, &packed)?))
+                Ok((None, encode_side(&self.value, topic, &packed)?))
             }
             None => Ok((None, Some(line.to_vec()))),
         }
@@ -87,7 +90,7 @@ fn pair(packed: &[u8]) -> Option<(&[u8], &[u8])> {
     part("key").zip(part("value")).filter(|_| entries.len() == 2)
 }
 
-fn half(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<Half, WriteError> {
+fn encode_side(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<KeyOrValue, WriteError> {
     if Value::of(value) == Value::Nil {
         return Ok(None);
     }

@@ -33,7 +33,7 @@ impl Format {
     }
 }
 
-/// The formats of a record's two halves.
+/// The formats of a record's key and value.
 #[derive(Debug, Clone, Default)]
 pub struct Formats {
     /// `key_format`.
@@ -45,7 +45,7 @@ pub struct Formats {
 /// Avro, Protobuf or framed JSON. It has a file, a registry or both; JSON may have neither.
 #[derive(Debug, Clone)]
 pub struct SchemaFormat {
-    /// Which of them, with what the topology's own files say.
+    /// The schema language, with any schema from the topology's own files.
     pub language: SchemaLanguage,
     /// Where a record has its schema's id.
     pub framing: Framing,
@@ -60,7 +60,7 @@ pub struct SchemaFormat {
 /// A kind of schema.
 #[derive(Debug, Clone)]
 pub enum SchemaLanguage {
-    /// With the text of its file, and what that says.
+    /// Avro. If it has a file, this holds the file's text and the parsed schema.
     Avro(Option<(String, Arc<avro::Schema>)>),
     /// Protobuf.
     Protobuf {
@@ -106,7 +106,7 @@ impl Framing {
 /// How to reach a schema registry.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Registry {
-    /// Its addresses, tried in turn. None has credentials or a final slash.
+    /// Its addresses, tried in turn. They have no credentials and no final slash.
     pub urls: Vec<String>,
     /// A user's name and password.
     pub credentials: Option<(String, Secret)>,

@@ -17,12 +17,12 @@ pub enum FramingError {
 }
 
 /// A key or value, taken apart.
-pub struct Framed<'a> {
+pub struct FramedPayload<'a> {
     pub id: Option<SchemaId>,
     pub body: &'a [u8],
 }
 
-/// Takes off the framing. With `indexes`, those of a Protobuf message follow the id, and are put there.
+/// Strips the framing. If `indexes` is given, Protobuf message indexes follow the id, and are read into it.
 #[inline]
 pub fn unframe<'a>(
     framing: Framing,
@@ -30,9 +30,9 @@ pub fn unframe<'a>(
     mut body: &'a [u8],
     headers: Headers<'_>,
     indexes: Option<&mut Vec<usize>>,
-) -> Result<Framed<'a>, FramingError> {
+) -> Result<FramedPayload<'a>, FramingError> {
     let id = match framing {
-        Framing::None => return Ok(Framed { id: None, body }),
+        Framing::None => return Ok(FramedPayload { id: None, body }),
         Framing::LinkedIn => take_linkedin(&mut body).ok_or(FramingError::NoId("LinkedIn's"))?,
         Framing::Confluent | Framing::ConfluentHeader => {
             match headers.iter().filter(|(name, _)| *name == side.header()).last() {
@@ -42,18 +42,21 @@ pub fn unframe<'a>(
             }
         }
     };
-    Ok(Framed { id: Some(id), body })
+    Ok(FramedPayload { id: Some(id), body })
 }
 
 fn take_linkedin(input: &mut &[u8]) -> Option<SchemaId> {
-    (*input.split_off_first()? == 0).then_some(())?;
+    if *input.split_off_first()? != 0 {
+        return None;
+    }
     Uuid::from_slice(input.split_off(..16)?).ok().map(SchemaId::LinkedIn)
 }
 
 #[inline]
 fn take_confluent(input: &mut &[u8], indexes: Option<&mut Vec<usize>>) -> Option<SchemaId> {
     let id = match input.split_off_first()? {
-        // No id is negative, and a registry's answer to one looks like a wrong URL, which is waited out.
+        // A negative id is refused here. A registry's answer to one looks like a wrong URL, which would be retried as
+        // an outage.
         0 => SchemaId::Number(
             i32::from_be_bytes(input.split_off(..4)?.try_into().ok()?).try_into().ok()?,
         ),
@@ -66,7 +69,11 @@ fn take_confluent(input: &mut &[u8], indexes: Option<&mut Vec<usize>>) -> Option
         match next().filter(|count| *count <= MAX_DEPTH)? {
             // The short form of the first message.
             0 => indexes.push(0),
-            count => (0..count).try_for_each(|_| next().map(|index| indexes.push(index)))?,
+            count => {
+                for _ in 0..count {
+                    indexes.push(next()?);
+                }
+            }
         }
     }
     Some(id)
@@ -84,7 +91,9 @@ pub fn prefix(id: SchemaId, indexes: Option<&[i64]>) -> Vec<u8> {
         Some([0]) => prefix.push(0),
         Some(indexes) => {
             write_long(&mut prefix, indexes.len() as i64);
-            indexes.iter().for_each(|&index| write_long(&mut prefix, index));
+            for &index in indexes {
+                write_long(&mut prefix, index);
+            }
         }
     }
     prefix

@@ -3,13 +3,14 @@
 //! `docs/formats.md` has the behaviour.
 
 pub mod avro;
+mod budget;
 pub mod decode;
 mod error;
 mod feed;
 mod format;
 mod framing;
 pub mod letters;
-mod misfit;
+mod mismatch;
 mod numbers;
 mod probe;
 pub mod protobuf;
@@ -25,7 +26,7 @@ mod writer;
 pub use error::FormatError;
 pub use feed::{FeedEncoder, LineError};
 pub use format::{Format, Formats, Framing, Registry, SchemaFormat, SchemaLanguage};
-pub use misfit::{Misfit, SchemaError};
+pub use mismatch::{SchemaError, SchemaMismatch};
 pub use probe::{probe_reading, probe_writing};
 pub use selection::Selection;
 pub use settings::{Condition, Decoding, Predicate};

@@ -6,7 +6,7 @@ use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 use polybolt_core::value::{Value, write};
 
-use crate::misfit::{Fault, Misfit};
+use crate::mismatch::{MismatchKind, SchemaMismatch};
 
 /// Arithmetic on longer decimals takes quadratic time.
 const MOST_DECIMAL_BYTES: usize = 512;
@@ -52,7 +52,8 @@ pub fn decimal(value: &Value<'_>) -> Option<BigDecimal> {
     Some(number).filter(|number| number.fractional_digit_count().unsigned_abs() <= LARGEST_SCALE)
 }
 
-/// The digits of a decimal at `scale` in big-endian two's complement, if that drops none and `precision` is enough.
+/// A decimal's digits at `scale`, in big-endian two's complement. Returns `None` if digits would be lost or exceed
+/// `precision`.
 pub fn unscaled(number: &BigDecimal, precision: usize, scale: usize) -> Option<Vec<u8>> {
     let scaled = (scale as u64 <= LARGEST_SCALE).then(|| number.with_scale(scale as i64))?;
     (scaled == *number && scaled.digits() <= precision as u64)
@@ -60,9 +61,9 @@ pub fn unscaled(number: &BigDecimal, precision: usize, scale: usize) -> Option<V
 }
 
 /// Appends a decimal as text with exactly `scale` places, from its digits in big-endian two's complement.
-pub fn write_decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: i64) -> Result<(), Misfit> {
+pub fn write_decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: i64) -> Result<(), SchemaMismatch> {
     if unscaled.len() > MOST_DECIMAL_BYTES || scale.unsigned_abs() > LARGEST_SCALE {
-        return Err(Misfit::new(Fault::OutOfRange("a decimal")));
+        return Err(SchemaMismatch::new(MismatchKind::OutOfRange("a decimal")));
     }
     if unscaled.len() > size_of::<i128>() || !(0..=38).contains(&scale) {
         let number = BigDecimal::new(BigInt::from_signed_bytes_be(unscaled), scale);

@@ -10,14 +10,17 @@ use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Head, ValueError, write};
 
 use crate::error::{FormatError, Result};
-use crate::framing::{self, Framed, FramingError};
+use crate::framing::{self, FramedPayload, FramingError};
 use crate::record::Headers;
-use crate::registry::{Client, Errand, Registered, RegistryError, SchemaId};
-use crate::{Misfit, SchemaFormat, SchemaLanguage, Selection, Side, avro, protobuf};
+use crate::registry::{
+    BackgroundRequest, RegisteredSchema, RegistryClient, RegistryError, SchemaId,
+};
+use crate::{SchemaFormat, SchemaLanguage, SchemaMismatch, Selection, Side, avro, protobuf};
 
 const MOST_SCHEMAS: usize = 1024;
-/// An id that was unknown may have been new to the node that was asked.
-const FAILURE_MEMORY: Duration = Duration::from_secs(5);
+/// How long a failed lookup is cached. It is short, since a new id may not yet have reached the registry node that was
+/// asked.
+const FAILURE_CACHE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -32,16 +35,16 @@ pub enum ReadError {
     #[error("it is a `{found}`, not a `{wanted}`")]
     OtherMessage { found: String, wanted: String },
     #[error(transparent)]
-    Misfit(#[from] Misfit),
+    SchemaMismatch(#[from] SchemaMismatch),
     #[error("{0}. If it starts with a schema id, set `framing`")]
-    Unframed(#[source] Misfit),
+    Unframed(#[source] SchemaMismatch),
     #[error("a file spout reads JSON lines, and this is not one: {0}")]
     NotJson(#[source] ValueError),
 }
 
 /// A writer's schema, ready for use.
-enum Prepared {
-    Avro(avro::Reader),
+enum PreparedSchema {
+    Avro(avro::DatumReader),
     Protobuf(protobuf::FileDescriptor),
 }
 
@@ -49,106 +52,110 @@ pub struct SchemaReader {
     format: Arc<SchemaFormat>,
     side: Side,
     wanted: Selection,
-    /// For records that are read by the topology's own file.
-    own_avro: Option<avro::Reader>,
-    client: Option<Arc<Client>>,
-    schemas: Vec<Prepared>,
-    places: HashMap<SchemaId, usize>,
+    /// Reads with the topology's own schema file, when there is no registry to ask.
+    own_avro: Option<avro::DatumReader>,
+    client: Option<Arc<RegistryClient>>,
+    schemas: Vec<PreparedSchema>,
+    schema_positions: HashMap<SchemaId, usize>,
     last: Option<(SchemaId, usize)>,
     failures: HashMap<SchemaId, (Arc<RegistryError>, Instant)>,
-    question: Option<Question>,
-    indexes: Vec<usize>,
+    pending: Option<PendingRequest>,
+    message_indexes: Vec<usize>,
     scratch: [Vec<u8>; 2],
 }
 
-/// What the reader waits for: a schema, or at first just the registry's welcome.
-struct Question {
+/// The request that the reader waits for. With no `id`, it is the first ping of the registry.
+struct PendingRequest {
     id: Option<SchemaId>,
-    errand: Option<Errand<Option<Registered>>>,
+    request: Option<BackgroundRequest<Option<RegisteredSchema>>>,
     met_outage: bool,
 }
 
-impl Question {
-    fn about(id: Option<SchemaId>) -> Option<Self> {
-        Some(Self { id, errand: None, met_outage: false })
+impl PendingRequest {
+    fn new(id: Option<SchemaId>) -> Self {
+        Self { id, request: None, met_outage: false }
     }
 }
 
 impl SchemaReader {
     pub fn new(format: Arc<SchemaFormat>, side: Side, wanted: Selection) -> Self {
-        let client = format.registry.as_ref().map(|registry| Client::new(registry, format.framing));
+        let client =
+            format.registry.as_ref().map(|registry| RegistryClient::new(registry, format.framing));
         Self {
-            own_avro: own_schema(&format).map(|own| avro::Reader::new(own.clone(), None, &wanted)),
-            question: client.as_ref().and_then(|_| Question::about(None)),
+            own_avro: own_schema(&format)
+                .map(|own| avro::DatumReader::new(own.clone(), None, &wanted)),
+            pending: client.is_some().then(|| PendingRequest::new(None)),
             client: client.map(Arc::new),
             format,
             side,
             wanted,
             schemas: Vec::new(),
-            places: HashMap::new(),
+            schema_positions: HashMap::new(),
             last: None,
             failures: HashMap::new(),
-            indexes: Vec::new(),
+            message_indexes: Vec::new(),
             scratch: Default::default(),
         }
     }
 
-    /// Whether no record can be read until [`attend`](Self::attend) has an answer.
+    /// Whether reading is blocked until [`poll_registry`](Self::poll_registry) gets a response.
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        self.question.is_some()
+        self.pending.is_some()
     }
 
-    /// Asks the registry what needs asking, and takes in its news. The calling thread is unparked for more.
-    pub fn attend(&mut self, events: &Events<SourceEvent>) -> Result<()> {
-        let (Some(question), Some(client)) = (&mut self.question, &self.client) else {
+    /// Starts the pending request, or handles its response. The calling thread is unparked when there is one to handle.
+    pub fn poll_registry(&mut self, events: &Events<SourceEvent>) -> Result<()> {
+        let (Some(pending), Some(client)) = (&mut self.pending, &self.client) else {
             return Ok(());
         };
-        let Some(errand) = &question.errand else {
-            let (id, client) = (question.id, client.clone());
-            question.errand = Some(Errand::start(move || match id {
+        let Some(request) = &pending.request else {
+            let (id, client) = (pending.id, client.clone());
+            pending.request = Some(BackgroundRequest::start(move || match id {
                 Some(id) => client.schema(id).map(Some),
-                None => client.greet().map(|()| None),
+                None => client.ping().map(|()| None),
             })?);
             return Ok(());
         };
-        let outcome = match errand.news() {
+        let outcome = match request.poll() {
             None => return Ok(()),
             Some(Err(error)) if error.is_outage() => {
-                question.met_outage = true;
+                pending.met_outage = true;
                 events.outage(&error);
                 return Ok(());
             }
             Some(outcome) => outcome,
         };
-        if question.met_outage {
+        if pending.met_outage {
             events.recovered();
         }
-        match (self.question.take().and_then(|question| question.id), outcome.transpose()) {
-            (Some(id), Some(outcome)) => self.learn(id, outcome),
+        match (self.pending.take().and_then(|pending| pending.id), outcome.transpose()) {
+            (Some(id), Some(outcome)) => self.cache(id, outcome),
             (None, Some(Err(error))) => return Err(FormatError::from(error)),
             _ => {}
         }
         Ok(())
     }
 
-    pub(super) fn learn(&mut self, id: SchemaId, outcome: Result<Registered, RegistryError>) {
+    fn cache(&mut self, id: SchemaId, outcome: Result<RegisteredSchema, RegistryError>) {
         let prepared = outcome.and_then(|schema| match (schema, &self.format.language) {
-            (Registered::Avro(writer), SchemaLanguage::Avro(_)) => {
+            (RegisteredSchema::Avro(writer), SchemaLanguage::Avro(_)) => {
                 let reader = own_schema(&self.format).map(Arc::as_ref);
-                Ok(Prepared::Avro(avro::Reader::new(writer, reader, &self.wanted)))
+                Ok(PreparedSchema::Avro(avro::DatumReader::new(writer, reader, &self.wanted)))
             }
-            (Registered::Protobuf(file), SchemaLanguage::Protobuf { .. }) => {
-                Ok(Prepared::Protobuf(file))
+            (RegisteredSchema::Protobuf(file), SchemaLanguage::Protobuf { .. }) => {
+                Ok(PreparedSchema::Protobuf(file))
             }
             (other, _) => Err(other.unsuitable(format!("schema {id}"))),
         });
         match prepared {
             Ok(prepared) => {
                 if self.schemas.len() == MOST_SCHEMAS {
-                    (self.schemas, self.places, self.last) = Default::default();
+                    self.schemas.clear();
+                    self.schema_positions.clear();
+                    self.last = None;
                 }
-                self.places.insert(id, self.schemas.len());
+                self.schema_positions.insert(id, self.schemas.len());
                 self.schemas.push(prepared);
             }
             Err(error) => {
@@ -169,19 +176,19 @@ impl SchemaReader {
         out: &mut Vec<u8>,
     ) -> Result<(), ReadError> {
         let has_indexes = matches!(self.format.language, SchemaLanguage::Protobuf { .. });
-        let indexes = has_indexes.then_some(&mut self.indexes);
-        let Framed { id, body } =
-            framing::unframe(self.format.framing, self.side, raw, headers, indexes)?;
+        let message_indexes = has_indexes.then_some(&mut self.message_indexes);
+        let FramedPayload { id, body } =
+            framing::unframe(self.format.framing, self.side, raw, headers, message_indexes)?;
         let Some(id) = id.filter(|_| self.client.is_some()) else {
-            return self.read_by_file(body, out).map_err(|misfit| match (id, raw) {
-                (None, [0, 0, ..]) => ReadError::Unframed(misfit),
-                _ => misfit.into(),
+            return self.read_by_file(body, out).map_err(|mismatch| match (id, raw) {
+                (None, [0, 0, ..]) => ReadError::Unframed(mismatch),
+                _ => mismatch.into(),
             });
         };
-        let place = self.place_of(id)?;
-        match &self.schemas[place] {
-            Prepared::Avro(reader) => Ok(self.read_avro(reader, body, out)?),
-            Prepared::Protobuf(file) => {
+        let position = self.schema_position(id)?;
+        match &self.schemas[position] {
+            PreparedSchema::Avro(reader) => Ok(self.read_avro(reader, body, out)?),
+            PreparedSchema::Protobuf(file) => {
                 Ok(protobuf::read(&self.message(id, file)?, body, &self.wanted, out)?)
             }
         }
@@ -208,7 +215,7 @@ impl SchemaReader {
     }
 
     #[inline]
-    fn read_by_file(&self, body: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
+    fn read_by_file(&self, body: &[u8], out: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
         match (&self.own_avro, &self.format.language) {
             (Some(reader), _) => self.read_avro(reader, body, out),
             (_, SchemaLanguage::Protobuf { local: Some(kind), .. }) => {
@@ -222,10 +229,10 @@ impl SchemaReader {
     #[inline]
     fn read_avro(
         &self,
-        reader: &avro::Reader,
+        reader: &avro::DatumReader,
         body: &[u8],
         out: &mut Vec<u8>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         if reader.is_of_bytes() && self.format.framing.is_confluent() {
             write::bytes(out, body);
             return Ok(());
@@ -234,20 +241,20 @@ impl SchemaReader {
     }
 
     #[inline]
-    fn place_of(&mut self, id: SchemaId) -> Result<usize, ReadError> {
-        if let Some((_, place)) = self.last.filter(|(last, _)| *last == id) {
-            return Ok(place);
+    fn schema_position(&mut self, id: SchemaId) -> Result<usize, ReadError> {
+        if let Some((_, position)) = self.last.filter(|(last, _)| *last == id) {
+            return Ok(position);
         }
-        if let Some(&place) = self.places.get(&id) {
-            self.last = Some((id, place));
-            return Ok(place);
+        if let Some(&position) = self.schema_positions.get(&id) {
+            self.last = Some((id, position));
+            return Ok(position);
         }
         match self.failures.get(&id) {
-            Some((error, since)) if since.elapsed() < FAILURE_MEMORY => {
+            Some((error, since)) if since.elapsed() < FAILURE_CACHE_TIME => {
                 Err(ReadError::Schema(error.clone()))
             }
             _ => {
-                self.question = Question::about(Some(id));
+                self.pending = Some(PendingRequest::new(Some(id)));
                 Err(ReadError::Waiting)
             }
         }
@@ -259,8 +266,9 @@ impl SchemaReader {
         id: SchemaId,
         file: &protobuf::FileDescriptor,
     ) -> Result<protobuf::MessageDescriptor, ReadError> {
-        let written = protobuf::message_at(file, &self.indexes);
-        let written = written.ok_or_else(|| ReadError::NoMessage(id, self.indexes.clone()))?;
+        let written = protobuf::message_at(file, &self.message_indexes);
+        let written =
+            written.ok_or_else(|| ReadError::NoMessage(id, self.message_indexes.clone()))?;
         let (read, wanted) = match &self.format.language {
             SchemaLanguage::Protobuf { local: Some(own), .. } => (own, own.full_name()),
             SchemaLanguage::Protobuf { name: Some(name), .. } => (&written, name.as_str()),

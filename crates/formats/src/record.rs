@@ -2,15 +2,22 @@
 
 use polybolt_core::value::{Head, write};
 
-/// A Kafka record, a line, or either as a dead letter kept it.
+/// A Kafka record or a line of a file, either fresh or restored from a dead letter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Record<'a> {
+    /// The Kafka topic, or the file's name.
     pub topic: &'a str,
+    /// The Kafka partition, or 0 for a file.
     pub partition: i32,
+    /// The Kafka offset, or the line's number counted from 0.
     pub offset: i64,
+    /// In epoch milliseconds. For a line, it is the time of reading.
     pub timestamp_ms: i64,
+    /// `None` if the key is null.
     pub key: Option<&'a [u8]>,
+    /// `None` for a tombstone.
     pub value: Option<&'a [u8]>,
+    /// May be left empty if nothing reads them.
     pub headers: Headers<'a>,
 }
 
@@ -50,6 +57,7 @@ impl<'a> Record<'a> {
 pub struct Headers<'a>(pub &'a [u8]);
 
 impl<'a> Headers<'a> {
+    /// Appends one header to an encoded list.
     pub fn push(out: &mut Vec<u8>, name: &str, value: Option<&[u8]>) {
         write::text(out, name);
         put_bytes(out, value);
@@ -61,6 +69,7 @@ impl<'a> Headers<'a> {
         Some((take_text(&mut rest)?, take_bytes(&mut rest)?, Self(rest)))
     }
 
+    /// Each header's name and value, in order.
     pub fn iter(mut self) -> impl Iterator<Item = (&'a str, Option<&'a [u8]>)> {
         std::iter::from_fn(move || {
             let (name, value, rest) = self.split_first()?;
@@ -69,7 +78,7 @@ impl<'a> Headers<'a> {
         })
     }
 
-    /// Each tail of the list, longest first.
+    /// Each non-empty suffix of the list, longest first.
     pub fn tails(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |tail| Some(tail.split_first()?.2))
             .filter(|tail| !tail.0.is_empty())
@@ -83,7 +92,7 @@ impl<'a> Headers<'a> {
 
 /// Appends bytes, or nil.
 #[inline]
-pub fn put_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
+pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
     match bytes {
         Some(bytes) => write::bytes(out, bytes),
         None => write::nil(out),

@@ -26,10 +26,12 @@ impl Layout {
         Self { names: names.to_vec(), labels: names.iter().enumerate().map(label).collect() }
     }
 
+    /// The index of a field in this input's tuples.
     pub fn position(&self, field: &str) -> Option<usize> {
         self.names.iter().position(|name| name == field)
     }
 
+    /// Appends a tuple as a msgpack map from field names to values.
     pub fn write_map(&self, tuple: &[u8], out: &mut Vec<u8>) {
         write::map(out, self.names.len());
         for (name, value) in self.names.iter().zip(fields(tuple)) {
@@ -38,6 +40,7 @@ impl Layout {
         }
     }
 
+    /// Appends a tuple as a JSON object.
     pub fn write_object(&self, tuple: &[u8], out: &mut Vec<u8>) {
         out.push(b'{');
         for (label, value) in self.labels.iter().zip(fields(tuple)) {
@@ -53,6 +56,7 @@ impl Layout {
 pub struct Layouts(HashMap<(ComponentId, StreamId), Layout>);
 
 impl Layouts {
+    /// Finds the fields of each stream that `sink` subscribes to.
     pub fn new(plan: &Plan, sink: ComponentId) -> Self {
         let layouts = plan.component(sink).inputs.iter().map(|input| {
             let stream = &plan.component(input.from).outputs[input.stream.0];
@@ -61,7 +65,7 @@ impl Layouts {
         Self(layouts.collect())
     }
 
-    /// The engine sends a sink only what it subscribes to.
+    /// The layout of a sender's tuples. It exists, since the engine sends a sink only what it subscribes to.
     pub fn of(&self, sender: Sender) -> &Layout {
         &self.0[&(sender.component, sender.stream)]
     }

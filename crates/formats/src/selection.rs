@@ -1,4 +1,4 @@
-/// The parts of a value that somebody wants. A decoder may leave the others out of its maps.
+/// The parts of a value that are needed. A decoder may leave the others out of its maps.
 #[derive(Debug, Default, Clone)]
 pub struct Selection {
     is_whole: bool,
@@ -17,10 +17,13 @@ impl Selection {
     pub fn add<'a>(&mut self, path: impl IntoIterator<Item = &'a str>) {
         let mut at = self;
         for key in path {
-            let index = at.keys.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
-                at.keys.push((key.to_owned(), Self::default()));
-                at.keys.len() - 1
-            });
+            let index = match at.keys.iter().position(|(known, _)| known == key) {
+                Some(index) => index,
+                None => {
+                    at.keys.push((key.to_owned(), Self::default()));
+                    at.keys.len() - 1
+                }
+            };
             at = &mut at.keys[index].1;
         }
         at.is_whole = true;

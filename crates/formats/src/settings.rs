@@ -9,7 +9,7 @@ use crate::format::Formats;
 pub struct Decoding {
     /// How a record's key and value are encoded.
     pub formats: Formats,
-    /// A record that misses any of these is skipped.
+    /// A record that fails any of these is skipped.
     pub conditions: Vec<Condition>,
     /// Whether a record that cannot be decoded is skipped, instead of becoming a dead letter.
     pub skip_undecodable: bool,
@@ -33,6 +33,6 @@ pub enum Predicate {
     Exists(bool),
     /// It is text (or bytes) in which the pattern is found.
     Matches(regex::bytes::Regex),
-    /// It misses this test.
+    /// It fails this test.
     Not(Box<Predicate>),
 }

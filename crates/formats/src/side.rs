@@ -1,6 +1,6 @@
-//! The two halves of a record.
+//! Tells a record's key from its value.
 
-/// A half of a record.
+/// A record's key or its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     /// The key.

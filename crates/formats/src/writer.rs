@@ -8,51 +8,55 @@ use polybolt_core::value::json::{self, Mode};
 use uuid::Uuid;
 
 use crate::record::Headers;
-use crate::registry::{Client, Registered, RegistryError, SchemaId, insist};
-use crate::{Format, Framing, Misfit, SchemaFormat, SchemaLanguage, Side, avro, framing, protobuf};
+use crate::registry::{RegisteredSchema, RegistryClient, RegistryError, SchemaId, retry_outages};
+use crate::{
+    Format, Framing, SchemaFormat, SchemaLanguage, SchemaMismatch, Side, avro, framing, protobuf,
+};
 
 /// Why a value gives no key or value of a record.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum WriteError {
     #[error("cannot encode the {0}: {1}")]
-    Misfit(&'static str, #[source] Misfit),
+    SchemaMismatch(&'static str, #[source] SchemaMismatch),
     #[error("no schema is at hand for the topic {0}")]
     Unprepared(String),
 }
 
-/// Hears of each outage of a registry, and may stop the waiting with an error.
+/// Called for each outage of a registry. It may stop the retries by returning an error.
 pub type Patience<'a, E> = &'a mut dyn FnMut(RegistryError) -> Result<(), E>;
 
+/// Encodes the keys, or the values, of a sink's records in one format.
 pub struct Encoder {
     format: Format,
     side: Side,
-    client: Option<Client>,
+    client: Option<RegistryClient>,
     /// By topic; under the empty name if all topics share it.
-    targets: HashMap<String, Target>,
+    encodings: HashMap<String, SubjectEncoding>,
 }
 
 /// How to write to one subject.
-struct Target {
+struct SubjectEncoding {
     prefix: Vec<u8>,
-    schema: Writing,
+    schema: WriteSchema,
 }
 
-enum Writing {
+enum WriteSchema {
     Avro(Arc<avro::Schema>),
     Protobuf(protobuf::MessageDescriptor),
     Json,
 }
 
 impl Encoder {
+    /// An encoder for one side of a record. No registry is contacted until [`start`](Self::start).
     pub fn new(format: &Format, side: Side) -> Self {
         let client = match format {
             Format::Schema(format) => {
-                format.registry.as_ref().map(|to| Client::new(to, format.framing))
+                format.registry.as_ref().map(|to| RegistryClient::new(to, format.framing))
             }
             _ => None,
         };
-        Self { format: format.clone(), side, client, targets: HashMap::new() }
+        Self { format: format.clone(), side, client, encodings: HashMap::new() }
     }
 
     /// Whether it writes text and bytes as they are.
@@ -60,55 +64,59 @@ impl Encoder {
         !self.format.has_parts()
     }
 
+    /// Whether the format is Avro, Protobuf or framed JSON.
     pub fn has_schema(&self) -> bool {
         matches!(self.format, Format::Schema(_))
     }
 
+    /// Whether the schema's id goes in a header, instead of in front of the data.
     pub fn writes_header(&self) -> bool {
         matches!(&self.format, Format::Schema(format) if format.framing == Framing::ConfluentHeader)
     }
 
-    /// Meets the registry, and prepares for the sink's own topic, or for all if they share their schema.
+    /// Pings the registry, and prepares for `topic`. With no topic, it prepares only if all topics share one schema.
     pub fn start<E: From<RegistryError>>(
         &mut self,
         topic: Option<&str>,
-        patience: Patience<'_, E>,
+        on_outage: Patience<'_, E>,
     ) -> Result<(), E> {
         if let Some(client) = &self.client {
-            insist(|| client.greet(), &mut *patience)?;
+            retry_outages(|| client.ping(), &mut *on_outage)?;
         }
         match topic {
             None if self.varies_by_topic() => Ok(()),
-            topic => self.prepare(topic.unwrap_or_default(), patience),
+            topic => self.prepare(topic.unwrap_or_default(), on_outage),
         }
     }
 
-    /// Gets the schema and its id for a topic, unless they are at hand.
+    /// Fetches the schema and its id for a topic, unless they are cached.
     pub fn prepare<E: From<RegistryError>>(
         &mut self,
         topic: &str,
-        patience: Patience<'_, E>,
+        on_outage: Patience<'_, E>,
     ) -> Result<(), E> {
         let topic = if self.varies_by_topic() { topic } else { "" };
         if let Format::Schema(format) = &self.format
-            && !self.targets.contains_key(topic)
+            && !self.encodings.contains_key(topic)
         {
             let subject =
                 format.subject.clone().unwrap_or_else(|| format!("{topic}-{}", self.side.name()));
-            let target = insist(|| find_target(format, self.client.as_ref(), &subject), patience)?;
-            self.targets.insert(topic.to_owned(), target);
+            let encoding =
+                retry_outages(|| find_encoding(format, self.client.as_ref(), &subject), on_outage)?;
+            self.encodings.insert(topic.to_owned(), encoding);
         }
         Ok(())
     }
 
-    /// Appends a checked value that is not nil to `out`, and any header that goes with it to `headers`.
+    /// Appends a value to `out`, and any header that goes with it to `headers`. The value must be valid msgpack, and
+    /// not nil.
     ///
-    /// `spare` names the keys of a map that a schema need not have.
+    /// `optional_keys` names the keys of a map that a schema need not have.
     pub fn write(
         &self,
         value: &[u8],
         topic: &str,
-        spare: &[String],
+        optional_keys: &[String],
         out: &mut Vec<u8>,
         headers: &mut Vec<u8>,
     ) -> Result<(), WriteError> {
@@ -123,25 +131,27 @@ impl Encoder {
             }
             return Ok(());
         };
-        let target = self.targets.get(if self.varies_by_topic() { topic } else { "" });
-        let Target { prefix, schema } =
-            target.ok_or_else(|| WriteError::Unprepared(topic.to_owned()))?;
+        let encoding = self.encodings.get(if self.varies_by_topic() { topic } else { "" });
+        let SubjectEncoding { prefix, schema } =
+            encoding.ok_or_else(|| WriteError::Unprepared(topic.to_owned()))?;
         match format.framing {
             Framing::ConfluentHeader => Headers::push(headers, self.side.header(), Some(prefix)),
             _ => out.extend_from_slice(prefix),
         }
-        let misfit = |misfit| WriteError::Misfit(self.side.name(), misfit);
+        let mismatch = |mismatch| WriteError::SchemaMismatch(self.side.name(), mismatch);
         match (schema, content) {
-            (Writing::Avro(schema), Some(bytes))
+            (WriteSchema::Avro(schema), Some(bytes))
                 if schema.is_bytes() && format.framing.is_confluent() =>
             {
                 out.extend_from_slice(bytes);
             }
-            (Writing::Avro(schema), _) => schema.write(value, spare, out).map_err(misfit)?,
-            (Writing::Protobuf(kind), _) => {
-                protobuf::write(kind, value, spare, out).map_err(misfit)?
+            (WriteSchema::Avro(schema), _) => {
+                schema.write(value, optional_keys, out).map_err(mismatch)?
             }
-            (Writing::Json, _) => json::write(value, Mode::Plain, out),
+            (WriteSchema::Protobuf(kind), _) => {
+                protobuf::write(kind, value, optional_keys, out).map_err(mismatch)?
+            }
+            (WriteSchema::Json, _) => json::write(value, Mode::Plain, out),
         }
         Ok(())
     }
@@ -152,65 +162,69 @@ impl Encoder {
     }
 }
 
-fn find_target(
+fn find_encoding(
     format: &SchemaFormat,
-    client: Option<&Client>,
+    client: Option<&RegistryClient>,
     subject: &str,
-) -> Result<Target, RegistryError> {
+) -> Result<SubjectEncoding, RegistryError> {
     let wanted = || format!("the subject {subject:?}");
     let lacks = |what: String| RegistryError::Unsuitable {
         wanted: wanted(),
         flaw: format!("has no {what}"),
     };
     let registers = format.registers;
-    let (names, schema) = match (&format.language, client) {
+    let (ids, schema) = match (&format.language, client) {
         (SchemaLanguage::Avro(Some((text, schema))), Some(client))
             if format.framing == Framing::LinkedIn =>
         {
             let prefix = framing::prefix(client.register_with_linkedin(text)?, None);
-            return Ok(Target { prefix, schema: Writing::Avro(schema.clone()) });
+            return Ok(SubjectEncoding { prefix, schema: WriteSchema::Avro(schema.clone()) });
         }
         (SchemaLanguage::Avro(Some((text, schema))), _) => {
-            let names = client.map(|client| client.enrol(subject, "AVRO", text, registers));
-            (names.transpose()?, Writing::Avro(schema.clone()))
+            let ids =
+                client.map(|client| client.register_or_look_up(subject, "AVRO", text, registers));
+            (ids.transpose()?, WriteSchema::Avro(schema.clone()))
         }
         (SchemaLanguage::Protobuf { local: Some(message), .. }, _) => {
-            let names = client.map(|to| to.enrol_proto(subject, &message.parent_file(), registers));
-            (names.transpose()?, Writing::Protobuf(message.clone()))
+            let ids = client
+                .map(|to| to.register_or_look_up_proto(subject, &message.parent_file(), registers));
+            (ids.transpose()?, WriteSchema::Protobuf(message.clone()))
         }
         (SchemaLanguage::Json(Some(text)), Some(client)) => {
-            (Some(client.enrol(subject, "JSON", text, registers)?), Writing::Json)
+            (Some(client.register_or_look_up(subject, "JSON", text, registers)?), WriteSchema::Json)
         }
-        (_, None) => (None, Writing::Json),
+        (_, None) => (None, WriteSchema::Json),
         (language, Some(client)) => match (client.latest(subject)?, language) {
-            ((names, Registered::Avro(schema)), SchemaLanguage::Avro(_)) => {
-                (Some(names), Writing::Avro(schema))
+            ((ids, RegisteredSchema::Avro(schema)), SchemaLanguage::Avro(_)) => {
+                (Some(ids), WriteSchema::Avro(schema))
             }
-            ((names, Registered::Json), SchemaLanguage::Json(_)) => (Some(names), Writing::Json),
-            ((names, Registered::Protobuf(file)), SchemaLanguage::Protobuf { name, .. }) => {
+            ((ids, RegisteredSchema::Json), SchemaLanguage::Json(_)) => {
+                (Some(ids), WriteSchema::Json)
+            }
+            ((ids, RegisteredSchema::Protobuf(file)), SchemaLanguage::Protobuf { name, .. }) => {
                 let message = match name {
                     Some(name) => protobuf::message_named(&file, name),
                     None => file.messages().next(),
                 };
                 let missing = || lacks(format!("message {}", name.as_deref().unwrap_or("at all")));
-                (Some(names), Writing::Protobuf(message.ok_or_else(missing)?))
+                (Some(ids), WriteSchema::Protobuf(message.ok_or_else(missing)?))
             }
             ((_, other), _) => return Err(other.unsuitable(wanted())),
         },
     };
-    // With no registry, which is only on the local broker, nobody looks at the id.
-    let id = match (format.framing, names) {
-        (Framing::None, _) => return Ok(Target { prefix: Vec::new(), schema }),
+    // A framed format lacks a registry only on the local broker, where nothing reads the id.
+    let id = match (format.framing, ids) {
+        (Framing::None, _) => return Ok(SubjectEncoding { prefix: Vec::new(), schema }),
         (Framing::LinkedIn, _) => Some(SchemaId::LinkedIn(Uuid::nil())),
         (_, None) => Some(SchemaId::Number(0)),
-        (Framing::Confluent, Some(names)) => names.number(),
-        (Framing::ConfluentHeader, Some(names)) => names.guid(),
+        (Framing::Confluent, Some(ids)) => ids.number(),
+        (Framing::ConfluentHeader, Some(ids)) => ids.guid(),
     };
     let id =
         id.ok_or_else(|| lacks("id for this framing; only newer registries give GUIDs".into()))?;
     let indexes = match &schema {
-        Writing::Protobuf(message) => Some(protobuf::indexes_of(message)),
+        WriteSchema::Protobuf(message) => Some(protobuf::indexes_of(message)),
         _ => None,
     };
-    Ok(Target { prefix: framing::prefix(id, indexes.as_deref()), schema })
+    Ok(SubjectEncoding { prefix: framing::prefix(id, indexes.as_deref()), schema })
 }

@@ -3,14 +3,15 @@
 use polybolt_config::TableName;
 use polybolt_core::{Batch, Txid};
 
-use crate::error::{Cure, Result, SqlError};
-use crate::session::{Dialect, Session};
-use crate::table::Table;
+use crate::dialect::SqlDialect;
+use crate::error::{ErrorClass, Result, SqlError};
+use crate::session::SqlSession;
+use crate::table::SqlTable;
 
 const TABLE: &str = "polybolt_commits";
 const VERSION: &str = "1";
 
-/// One sink's row of it.
+/// One sink's row of the commits table.
 pub struct Commits<'a> {
     table: TableName,
     /// The names of the topology and the sink.
@@ -18,20 +19,20 @@ pub struct Commits<'a> {
 }
 
 impl<'a> Commits<'a> {
-    /// It lies beside the table that it speaks for, so that they are backed up and restored together.
-    pub fn new(beside: &Table, [topology, sink]: &'a [String; 2]) -> Self {
+    /// The commits table is in the same schema as the sink's table, so that both are backed up and restored together.
+    pub fn new(beside: &SqlTable, [topology, sink]: &'a [String; 2]) -> Self {
         let table = TableName { schema: beside.name.schema.clone(), name: TABLE.into() };
         Self { table, owner: [topology, sink] }
     }
 
-    /// Makes the table unless it is there, in which case no right to make tables is needed.
-    pub fn create(&self, session: &mut dyn Session) -> Result<()> {
+    /// Creates the table if it is missing. It looks first, so that an existing table needs no right to create tables.
+    pub fn create(&self, session: &mut dyn SqlSession) -> Result<()> {
         if session.describe(&self.table)?.is_some() {
             return Ok(());
         }
         let dialect = session.dialect();
         let options = match dialect {
-            Dialect::Mysql => "ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+            SqlDialect::Mysql => "ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
             _ => "",
         };
         let created = session.run(&format!(
@@ -43,36 +44,40 @@ impl<'a> Commits<'a> {
         match created {
             // In PostgreSQL, the slower of two sinks that make it at once fails.
             Err(_) if matches!(session.describe(&self.table), Ok(Some(_))) => Ok(()),
-            Err(SqlError::Database { cure, message }) => {
-                Err(SqlError::of(cure, format!("cannot create {}: {message}", self.table)))
+            Err(SqlError::Database { class, message }) => {
+                Err(SqlError::new(class, format!("cannot create {}: {message}", self.table)))
             }
             other => other,
         }
     }
 
     /// Checks that the sink's row, if there is one, can be read.
-    pub fn inspect(&self, session: &mut dyn Session) -> Result<()> {
-        match session.describe(&self.table)? {
-            Some(_) => self.read(session, "").map(drop),
-            None => Ok(()),
+    pub fn inspect(&self, session: &mut dyn SqlSession) -> Result<()> {
+        if session.describe(&self.table)?.is_some() {
+            self.read(session, "")?;
         }
+        Ok(())
     }
 
     /// Begins a transaction that stores the batch's txid, unless the batch is stored already.
     ///
-    /// The row stays locked to the end. So of two hosts with one batch, the later sees the earlier's txid.
-    pub fn claim(&self, session: &mut dyn Session, batch: &Batch) -> Result<bool> {
+    /// The row stays locked until the transaction ends. So if two hosts have the same batch, the later one sees the
+    /// txid that the earlier one stored.
+    pub fn claim(&self, session: &mut dyn SqlSession, batch: &Batch) -> Result<bool> {
         let dialect = session.dialect();
         let (table, txid) = (dialect.table(&self.table), batch.txid);
         let [id, topology, sink] = [1, 2, 3].map(|number| dialect.parameter(number));
         session.begin()?;
-        let lock = if dialect == Dialect::Sqlite { "" } else { "FOR UPDATE" };
+        let lock = if dialect == SqlDialect::Sqlite { "" } else { "FOR UPDATE" };
         let statement = match self.read(session, lock)? {
             Some((stored, txid)) if stored != *batch.journal_id => {
-                let (ours, forget) = (batch.journal_id.to_string(), self.forget(dialect));
+                let (ours, forget) = (batch.journal_id.to_string(), self.reset_statement(dialect));
                 return Err(SqlError::OtherJournal { stored, txid, ours, forget });
             }
-            Some((_, stored)) if stored >= txid => return session.run("ROLLBACK").map(|()| false),
+            Some((_, stored)) if stored >= txid => {
+                session.run("ROLLBACK")?;
+                return Ok(false);
+            }
             Some(_) => format!(
                 "UPDATE {table} SET journal_id = {id}, txid = {txid} \
                  WHERE topology = {topology} AND sink = {sink}"
@@ -84,15 +89,17 @@ impl<'a> Commits<'a> {
         };
         match session.query(&statement, &[&batch.journal_id, self.owner[0], self.owner[1]]) {
             // Another host has made the row meanwhile.
-            Err(error) if error.cure() == Cure::DropRow => Err(SqlError::of(Cure::Wait, error)),
+            Err(error) if error.class() == ErrorClass::BadRow => {
+                Err(SqlError::new(ErrorClass::Transient, error))
+            }
             outcome => outcome.map(|_| true),
         }
     }
 
     /// The stored journal id and txid.
-    fn read(&self, session: &mut dyn Session, lock: &str) -> Result<Option<(String, Txid)>> {
+    fn read(&self, session: &mut dyn SqlSession, lock: &str) -> Result<Option<(String, Txid)>> {
         let dialect = session.dialect();
-        let text = if dialect == Dialect::Mysql { "CHAR" } else { "TEXT" };
+        let text = if dialect == SqlDialect::Mysql { "CHAR" } else { "TEXT" };
         let query = format!(
             "SELECT CAST(version AS {text}), journal_id, CAST(txid AS {text}) FROM {} \
              WHERE topology = {} AND sink = {} {lock}",
@@ -114,8 +121,8 @@ impl<'a> Commits<'a> {
     }
 
     /// The statement that a user runs to start afresh.
-    fn forget(&self, dialect: Dialect) -> String {
-        let backslash = if dialect == Dialect::Mysql { r"\\" } else { r"\" };
+    fn reset_statement(&self, dialect: SqlDialect) -> String {
+        let backslash = if dialect == SqlDialect::Mysql { r"\\" } else { r"\" };
         let [topology, sink] =
             self.owner.map(|name| name.replace('\'', "''").replace('\\', backslash));
         let table = dialect.table(&self.table);

@@ -1,14 +1,14 @@
-//! `delete_when`: the tests of a spout's `where`, over a tuple.
+//! A sink's `delete_when`. It has the same tests as a spout's `where`, applied to a tuple.
 
 use polybolt_config::FieldTest;
 use polybolt_core::plan::PathSegment;
 use polybolt_core::value::{Value, fields};
-use polybolt_formats::decode::{Check, Seen};
+use polybolt_formats::decode::{Check, Operand};
 
-pub struct Condition(Vec<(Option<usize>, Vec<PathSegment>, Check)>);
+pub struct DeleteCondition(Vec<(Option<usize>, Vec<PathSegment>, Check)>);
 
-impl Condition {
-    /// A field that is not among `names` is nil.
+impl DeleteCondition {
+    /// Returns `None` if there are no tests. A field that is not among `names` counts as nil.
     pub fn new(tests: &[FieldTest], names: &[String]) -> Option<Self> {
         let ready = |FieldTest { field, path, test }: &FieldTest| {
             (names.iter().position(|name| name == field), path.clone(), Check::new(test))
@@ -20,7 +20,7 @@ impl Condition {
         self.0.iter().all(|(field, path, check)| {
             let whole = field.and_then(|field| fields(tuple).nth(field));
             let part = whole.and_then(|whole| path.iter().try_fold(whole, descend));
-            check.passes(part.map_or(Seen::Nil, |part| seen(&Value::of(part))))
+            check.passes(part.map_or(Operand::Nil, |part| operand(&Value::of(part))))
         })
     }
 }
@@ -35,14 +35,14 @@ fn descend<'a>(value: &'a [u8], step: &PathSegment) -> Option<&'a [u8]> {
     }
 }
 
-fn seen<'a>(value: &Value<'a>) -> Seen<'a> {
+fn operand<'a>(value: &Value<'a>) -> Operand<'a> {
     match *value {
-        Value::Nil => Seen::Nil,
-        Value::Bool(flag) => Seen::Bool(flag),
-        Value::Int(number) => Seen::Int(number),
-        Value::Float(float) => Seen::float(float),
-        Value::Text(text) => Seen::Text(text.as_bytes()),
-        Value::Bytes(bytes) => Seen::Text(bytes),
-        Value::List(_) | Value::Map(_) => Seen::Container,
+        Value::Nil => Operand::Nil,
+        Value::Bool(flag) => Operand::Bool(flag),
+        Value::Int(number) => Operand::Int(number),
+        Value::Float(float) => Operand::float(float),
+        Value::Text(text) => Operand::Text(text.as_bytes()),
+        Value::Bytes(bytes) => Operand::Text(bytes),
+        Value::List(_) | Value::Map(_) => Operand::Container,
     }
 }

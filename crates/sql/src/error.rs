@@ -1,20 +1,20 @@
-//! What can go wrong with a database, sorted by what cures it.
+//! What can go wrong with a database, and how the sink reacts to it.
 
 use polybolt_config::{Database, TableName};
 use polybolt_connector::ThreadError;
 use polybolt_core::Txid;
 
-/// What would make a failed statement succeed.
+/// The kind of a failure, which decides what the sink does next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cure {
-    /// Waiting, and connecting again.
-    Wait,
-    /// Leaving out a row.
-    DropRow,
-    /// Other credentials or certificates. After start-up they may be in mid-rotation.
-    Credentials,
-    /// Nothing that the host can do.
-    None,
+pub enum ErrorClass {
+    /// Waiting and connecting again may cure it.
+    Transient,
+    /// The statement would succeed without one of its rows.
+    BadRow,
+    /// The credentials or certificates were refused. After start-up this is retried, since they may be in mid-rotation.
+    Auth,
+    /// The host can do nothing about it.
+    Fatal,
 }
 
 /// What went wrong with a database or its table. No text in it holds a secret.
@@ -23,9 +23,9 @@ pub enum Cure {
 pub enum SqlError {
     /// What the database or its client said.
     #[error("{message}")]
-    Database { cure: Cure, message: String },
+    Database { class: ErrorClass, message: String },
     #[error("no answer for {0} s")]
-    Silent(u64),
+    NoAnswer(u64),
     #[error("cannot set up TLS with {path}: {why}")]
     Tls { path: String, why: String },
 
@@ -67,16 +67,16 @@ pub enum SqlError {
 }
 
 impl SqlError {
-    pub(super) fn of(cure: Cure, message: impl ToString) -> Self {
-        Self::Database { cure, message: message.to_string() }
+    pub(super) fn new(class: ErrorClass, message: impl ToString) -> Self {
+        Self::Database { class, message: message.to_string() }
     }
 
-    pub(super) fn cure(&self) -> Cure {
+    pub(super) fn class(&self) -> ErrorClass {
         match self {
-            Self::Database { cure, .. } => *cure,
-            Self::Silent(_) => Cure::Wait,
-            Self::Tls { .. } => Cure::Credentials,
-            _ => Cure::None,
+            Self::Database { class, .. } => *class,
+            Self::NoAnswer(_) => ErrorClass::Transient,
+            Self::Tls { .. } => ErrorClass::Auth,
+            _ => ErrorClass::Fatal,
         }
     }
 

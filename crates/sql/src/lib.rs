@@ -1,27 +1,33 @@
 //! The SQL sink, for SQLite, PostgreSQL and MySQL.
 //!
-//! A database describes its [`table`]; each input's fields are matched to the columns ([`shape`]); tuples are [`cast`]
-//! to [`rows`] in the host, so that every database is equally strict; and a [`session`] writes them in bulk.
+//! The database describes its [`table`], and a [`mapping`] matches each input's fields to the columns.
+//!
+//! Tuples are [`cast`] to [`rows`] in the host, so that every database is equally strict. A [`session`] then writes the
+//! rows in bulk, either [`at_least_once`] or [`exactly_once`].
 
-mod batches;
+mod at_least_once;
 mod cast;
 mod commits;
 mod condition;
+mod connection;
+mod dialect;
 mod error;
-mod groups;
-mod line;
+mod exactly_once;
+mod group;
+mod mapping;
 mod mysql;
-mod pace;
 mod postgres;
 mod rows;
 mod session;
-mod shape;
 mod sink;
+mod sizer;
+mod spec;
 mod sqlite;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod watchdog;
 
 pub use error::{SqlError, SqlSinkError};
 pub use sink::SqlSink;

@@ -6,37 +6,37 @@ use polybolt_core::TupleId;
 use polybolt_core::value::fields;
 use polybolt_core::value::json::{self, Mode};
 
-use crate::cast::{self, Cell, Misfit};
-use crate::shape::{Role, Shape, Slot};
-use crate::table::Kind;
+use crate::cast::{self, CastError, Cell};
+use crate::mapping::{Binding, ColumnRole, RowMapping};
+use crate::table::ColumnType;
 
 const SHOWN_CHARACTERS: usize = 60;
 
 #[derive(Default)]
 pub struct Rows {
-    heads: Vec<Head>,
+    headers: Vec<RowHeader>,
     cells: Vec<Cell>,
     data: Vec<u8>,
 }
 
-struct Head {
+struct RowHeader {
     id: TupleId,
-    shape: usize,
+    mapping: usize,
     deletes: bool,
     cells: Range<usize>,
 }
 
-/// It has a cell for each slot of its shape. If it deletes, all but the key's are NULL.
+/// One row, with a cell for each binding of its mapping. In a row that deletes, all cells outside the key are NULL.
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct SqlRow<'a> {
     pub id: TupleId,
-    pub shape: usize,
+    pub mapping: usize,
     pub deletes: bool,
     cells: &'a [Cell],
     data: &'a [u8],
 }
 
-/// A cell, with its content at hand.
+/// A [`Cell`] with its text or bytes borrowed from the buffer.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Datum<'a> {
     Null,
@@ -55,76 +55,77 @@ impl Rows {
         &mut self,
         id: TupleId,
         tuple: &[u8],
-        shapes: &[Shape],
-        shape: usize,
+        mappings: &[RowMapping],
+        mapping: usize,
     ) -> Result<(), String> {
-        let Shape { slots, delete_when } = &shapes[shape];
+        let RowMapping { bindings, delete_when } = &mappings[mapping];
         let deletes = delete_when.as_ref().is_some_and(|condition| condition.holds(tuple));
         let (first_cell, first_byte) = (self.cells.len(), self.data.len());
         let mut values = fields(tuple).enumerate();
-        for slot in slots {
-            let value = values.find(|&(field, _)| field == slot.field).unwrap_or_default().1;
-            let cell = match slot.role {
-                Role::Add | Role::Replace if deletes => Ok(Cell::Null),
-                _ => cell(slot, value, &mut self.data),
+        for binding in bindings {
+            let value = values.find(|&(field, _)| field == binding.field).unwrap_or_default().1;
+            let cell = match binding.role {
+                ColumnRole::Add | ColumnRole::Replace if deletes => Ok(Cell::Null),
+                _ => cell(binding, value, &mut self.data),
             };
             match cell {
                 Ok(cell) => self.cells.push(cell),
-                Err(misfit) => {
+                Err(error) => {
                     self.cells.truncate(first_cell);
                     self.data.truncate(first_byte);
-                    return Err(refusal(slot, value, &misfit));
+                    return Err(refusal(binding, value, &error));
                 }
             }
         }
-        self.heads.push(Head { id, shape, deletes, cells: first_cell..self.cells.len() });
+        self.headers.push(RowHeader { id, mapping, deletes, cells: first_cell..self.cells.len() });
         Ok(())
     }
 
     pub fn len(&self) -> usize {
-        self.heads.len()
+        self.headers.len()
     }
 
     pub fn size(&self) -> usize {
         self.data.len() + self.cells.len() * size_of::<u64>()
     }
 
-    pub fn all(&self) -> Vec<Row<'_>> {
-        let row = |head: &Head| {
-            let (cells, data) = (&self.cells[head.cells.clone()], &self.data[..]);
-            Row { id: head.id, shape: head.shape, deletes: head.deletes, cells, data }
+    pub fn all(&self) -> Vec<SqlRow<'_>> {
+        let row = |header: &RowHeader| {
+            let (cells, data) = (&self.cells[header.cells.clone()], &self.data[..]);
+            SqlRow { id: header.id, mapping: header.mapping, deletes: header.deletes, cells, data }
         };
-        self.heads.iter().map(row).collect()
+        self.headers.iter().map(row).collect()
     }
 
     pub fn clear(&mut self) {
-        self.heads.clear();
+        self.headers.clear();
         self.cells.clear();
         self.data.clear();
         self.data.shrink_to(8 << 20);
     }
 }
 
-fn cell(slot: &Slot, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, Misfit> {
-    let rules = cast::Rules { epoch: slot.epoch, round: slot.round };
-    match cast::cast(value, &slot.column.kind, rules, data)? {
-        Cell::Null if slot.role == Role::Key => Err(Misfit::NilKey),
-        Cell::Null if !slot.nullable => Err(Misfit::Nil),
+fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, CastError> {
+    let rules = cast::CastRules { epoch: binding.epoch, round: binding.round };
+    match cast::cast(value, &binding.column.kind, rules, data)? {
+        Cell::Null if binding.role == ColumnRole::Key => Err(CastError::NilKey),
+        Cell::Null if !binding.nullable => Err(CastError::Nil),
         Cell::Text(_) | Cell::Bytes(_)
-            if slot.role == Role::Add && matches!(slot.column.kind, Kind::Any { .. }) =>
+            if binding.role == ColumnRole::Add
+                && matches!(binding.column.kind, ColumnType::Any { .. }) =>
         {
-            Err(Misfit::NotA("a number"))
+            Err(CastError::NotA("a number"))
         }
         cell => Ok(cell),
     }
 }
 
-fn refusal(slot: &Slot, value: &[u8], misfit: &Misfit) -> String {
-    let mut spelling = Vec::new();
-    json::write(value, Mode::Plain, &mut spelling);
-    let shown = excerpt(&String::from_utf8_lossy(&spelling), SHOWN_CHARACTERS);
-    let column = &slot.column;
-    format!("the column `{}` ({}) cannot hold {shown}: {misfit}", column.name, column.declared)
+fn refusal(binding: &Binding, value: &[u8], error: &CastError) -> String {
+    let mut text = Vec::new();
+    json::write(value, Mode::Plain, &mut text);
+    let shown = excerpt(&String::from_utf8_lossy(&text), SHOWN_CHARACTERS);
+    let column = &binding.column;
+    format!("the column `{}` ({}) cannot hold {shown}: {error}", column.name, column.declared)
 }
 
 pub fn excerpt(text: &str, characters: usize) -> String {
@@ -134,17 +135,17 @@ pub fn excerpt(text: &str, characters: usize) -> String {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> SqlRow<'a> {
     #[inline]
-    pub fn get(&self, slot: usize) -> Datum<'a> {
-        self.cells[slot].open(self.data)
+    pub fn get(&self, binding: usize) -> Datum<'a> {
+        self.cells[binding].datum(self.data)
     }
 
     pub fn iter(self) -> impl Iterator<Item = Datum<'a>> {
-        self.cells.iter().map(|cell| cell.open(self.data))
+        self.cells.iter().map(|cell| cell.datum(self.data))
     }
 
-    /// About what it takes on the wire.
+    /// Its approximate size on the wire.
     pub fn size(self) -> usize {
         let size = |datum| match datum {
             Datum::Text(content) | Datum::Bytes(content) => content.len() + 12,
@@ -156,7 +157,7 @@ impl<'a> Row<'a> {
 
 impl Cell {
     #[inline]
-    pub fn open<'a>(&self, data: &'a [u8]) -> Datum<'a> {
+    pub fn datum<'a>(&self, data: &'a [u8]) -> Datum<'a> {
         match self {
             Self::Null => Datum::Null,
             Self::Int(number) => Datum::Int(*number),
@@ -171,13 +172,13 @@ impl Cell {
 impl Datum<'_> {
     /// Appends it in PostgreSQL's text form.
     #[inline]
-    pub fn spell(self, out: &mut Vec<u8>) {
+    pub fn write_text(self, out: &mut Vec<u8>) {
         const HEX: &[u8; 16] = b"0123456789abcdef";
         match self {
             Self::Null => out.extend_from_slice(b"NULL"),
             Self::Int(number) => json::write_scalar(number, out),
             Self::Uint(number) => json::write_scalar(number, out),
-            Self::Float(number) => cast::spell_float(number, out),
+            Self::Float(number) => cast::write_float(number, out),
             Self::Text(text) => out.extend_from_slice(text),
             Self::Bytes(bytes) => {
                 out.extend_from_slice(b"\\x");

@@ -10,27 +10,26 @@ use polybolt_connector::{Events, Sink, SinkCommand, SinkHandle, Worker};
 use polybolt_core::plan::Plan;
 use polybolt_core::{ComponentId, SinkEvent};
 
+use crate::connection::{Connection, open_session};
 use crate::error::{self, SqlSinkError};
-use crate::line::{self, Line, Silence};
-use crate::shape::Inputs;
-use crate::{batches, commits, groups, session};
+use crate::mapping::Inputs;
+use crate::spec::SqlSinkSpec;
+use crate::watchdog::Watchdog;
+use crate::{at_least_once, commits, exactly_once};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// A sink that writes to a table.
 pub struct SqlSink {
-    pub(crate) sink: SqlConfig,
-    pub(crate) inputs: Inputs,
-    /// Under `exactly_once`, the names of the topology and the sink.
-    pub(crate) owner: Option<[String; 2]>,
+    spec: SqlSinkSpec,
 }
 
 impl SqlSink {
     /// The sink `id` of the plan. Nothing is connected to yet.
-    pub fn new(plan: &Plan, id: ComponentId, sink: &SqlConfig) -> Self {
+    pub fn new(plan: &Plan, id: ComponentId, config: &SqlConfig) -> Self {
         let names = [plan.name.clone(), plan.component(id).name.clone()];
         let owner = plan.exactly_once.is_some().then_some(names);
-        Self { sink: sink.clone(), inputs: Inputs::new(plan, id), owner }
+        Self { spec: SqlSinkSpec { config: config.clone(), inputs: Inputs::new(plan, id), owner } }
     }
 
     fn run(
@@ -38,31 +37,31 @@ impl SqlSink {
         inbox: &mut Receiver<SinkCommand>,
         events: &Events<SinkEvent>,
     ) -> error::Result<()> {
-        let silence = &Silence::default();
+        let watchdog = &Watchdog::default();
         thread::scope(|scope| {
             let (_working, ended) = mpsc::channel();
-            scope.spawn(move || silence.mind(self, &ended, events));
-            let mut line = Line::new(self, events, silence);
-            line.target()?;
+            scope.spawn(move || watchdog.run(&self.spec.config.database, &ended, events));
+            let mut connection = Connection::new(&self.spec, events, watchdog);
+            connection.target()?;
             events.recovered();
-            match &self.owner {
-                Some(owner) => batches::run(line, owner, inbox),
-                None => groups::run(line, inbox),
+            match &self.spec.owner {
+                Some(owner) => exactly_once::run(connection, owner, inbox),
+                None => at_least_once::run(connection, inbox),
             }
         })
     }
 
-    /// Tries its connection, columns, key and rights. Nothing is changed.
+    /// Checks the sink's connection, columns, key and rights, without changing anything.
     pub fn probe(&self) -> Result<(), SqlSinkError> {
-        self.try_once().map_err(|error| error.at(&self.sink.database))
+        self.try_once().map_err(|error| error.at(&self.spec.config.database))
     }
 
     fn try_once(&self) -> error::Result<()> {
-        let timeout = self.sink.timeout.min(PROBE_TIMEOUT);
-        let mut session = session::connect(&self.sink.database, timeout, false)?;
-        let table = line::describe(self, &mut *session)?;
-        let target = line::rehearse(self, &mut *session, table)?;
-        match &self.owner {
+        let timeout = self.spec.config.timeout.min(PROBE_TIMEOUT);
+        let mut session = open_session(&self.spec.config.database, timeout, false)?;
+        let table = self.spec.describe_table(&mut *session)?;
+        let target = self.spec.dry_run(&mut *session, table)?;
+        match &self.spec.owner {
             Some(owner) => commits::Commits::new(&target.table, owner).inspect(&mut *session),
             None => Ok(()),
         }
@@ -75,7 +74,7 @@ impl Sink for SqlSink {
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle, SqlSinkError> {
         let worker = Worker::<SinkCommand>::spawn("sql sink", move |mut inbox| {
             if let Err(error) = self.run(&mut inbox, &events) {
-                events.fail(&error.at(&self.sink.database));
+                events.fail(&error.at(&self.spec.config.database));
             }
         })?;
         Ok(worker.into())

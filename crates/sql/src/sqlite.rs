@@ -1,4 +1,4 @@
-//! SQLite. It runs in the host, so a prepared statement for each row is its bulk write.
+//! SQLite. It runs inside the host, with no round trips to save, so each row is one run of a prepared statement.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,13 +7,14 @@ use polybolt_config::TableName;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use crate::error::{Cure, Result, SqlError};
-use crate::rows::{Datum, Row};
-use crate::session::{Dialect, Session, list, sum};
-use crate::shape::{Role, Shape, Slot};
-use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+use crate::dialect::{SqlDialect, list, sum};
+use crate::error::{ErrorClass, Result, SqlError};
+use crate::mapping::{Binding, ColumnRole, RowMapping};
+use crate::rows::{Datum, SqlRow};
+use crate::session::SqlSession;
+use crate::table::{Column, ColumnType, Constraint, SqlTable, unique_keys};
 
-const DIALECT: Dialect = Dialect::Sqlite;
+const DIALECT: SqlDialect = SqlDialect::Sqlite;
 
 const TABLE: &str = "
     SELECT l.name, l.type, l.strict, s.sql,
@@ -27,14 +28,18 @@ const UNIQUE_KEYS: &str = r#"
     SELECT l.name, CASE WHEN NOT l.partial THEN i.name END
     FROM pragma_index_list(?) l, pragma_index_info(l.name) i WHERE l."unique" ORDER BY l.name"#;
 
+/// One open database file.
 pub struct Sqlite(Connection);
 
 impl Sqlite {
-    /// A file that is missing has no table, so it is not made.
+    /// Opens an existing file. A missing one is not created, since it would not have the table.
     pub fn open(path: &Path, timeout: Duration) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(|_| {
-            SqlError::of(Cure::None, "cannot open the file; create it, and the table, first")
+            SqlError::new(
+                ErrorClass::Fatal,
+                "cannot open the file; create it, and the table, first",
+            )
         })?;
         connection.busy_timeout(timeout.min(Duration::from_secs(24 * 3600)))?;
         connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")?;
@@ -45,22 +50,24 @@ impl Sqlite {
 impl From<rusqlite::Error> for SqlError {
     fn from(error: rusqlite::Error) -> Self {
         use ErrorCode::*;
-        let cure = match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => Cure::Wait,
-            Some(OutOfMemory | FileLockingProtocolFailed | SchemaChanged) => Cure::Wait,
-            Some(ConstraintViolation | TooBig | TypeMismatch) => Cure::DropRow,
-            // What a function in a constraint or a sum makes of a value.
-            _ if matches!(&*error.to_string(), "integer overflow" | "malformed JSON") => {
-                Cure::DropRow
+        let class = match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | DiskFull | SystemIoFailure) => {
+                ErrorClass::Transient
             }
-            _ => Cure::None,
+            Some(OutOfMemory | FileLockingProtocolFailed | SchemaChanged) => ErrorClass::Transient,
+            Some(ConstraintViolation | TooBig | TypeMismatch) => ErrorClass::BadRow,
+            // A function in a constraint, or the sum for `add`, has refused a value.
+            _ if matches!(&*error.to_string(), "integer overflow" | "malformed JSON") => {
+                ErrorClass::BadRow
+            }
+            _ => ErrorClass::Fatal,
         };
-        Self::of(cure, error)
+        Self::new(class, error)
     }
 }
 
-impl Session for Sqlite {
-    fn dialect(&self) -> Dialect {
+impl SqlSession for Sqlite {
+    fn dialect(&self) -> SqlDialect {
         DIALECT
     }
 
@@ -82,10 +89,11 @@ impl Session for Sqlite {
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
-    fn describe(&mut self, wanted: &TableName) -> Result<Option<Table>> {
-        let session: &mut dyn Session = self;
+    fn describe(&mut self, wanted: &TableName) -> Result<Option<SqlTable>> {
+        let session: &mut dyn SqlSession = self;
         let names = [wanted.schema.as_deref().unwrap_or("main"), &wanted.name];
-        let Some([name, sort, strict, sql, by_rowid]) = session.select(TABLE, &names)?.pop() else {
+        let Some([name, table_type, strict, sql, by_rowid]) = session.select(TABLE, &names)?.pop()
+        else {
             return Ok(None);
         };
         let mut unique_keys = unique_keys(&session.select(UNIQUE_KEYS, &[&name])?);
@@ -93,7 +101,9 @@ impl Session for Sqlite {
         for [name, declared, flags @ ..] in session.select::<6>(COLUMNS, &[&name])? {
             let [not_null, has_default, in_key, generated] = flags.map(|flag| flag == "1");
             let is_rowid = in_key && by_rowid == "1";
-            unique_keys.extend(is_rowid.then(|| vec![name.clone()]));
+            if is_rowid {
+                unique_keys.push(vec![name.clone()]);
+            }
             columns.push(Column {
                 name,
                 kind: kind(&declared.to_ascii_uppercase(), strict == "1"),
@@ -102,17 +112,17 @@ impl Session for Sqlite {
                 not_null: not_null && !is_rowid,
                 has_default,
                 generated,
-                needs_trial: false,
+                needs_validation: false,
             });
         }
         let may_check = sql.to_ascii_uppercase().contains("CHECK");
-        Ok(Some(Table {
+        Ok(Some(SqlTable {
             name: TableName { schema: None, name },
             columns,
             unique_keys,
             checks: Vec::from_iter(may_check.then(|| Constraint { sql, ..Constraint::default() })),
-            rewrites_rows: sort == "view",
-            is_view: sort == "view",
+            rewrites_rows: table_type == "view",
+            is_view: table_type == "view",
             takes_copy: false,
         }))
     }
@@ -121,31 +131,40 @@ impl Session for Sqlite {
         self.run("BEGIN IMMEDIATE")
     }
 
-    fn write(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let conflict = shape.on_conflict(DIALECT, &shape.assignments(DIALECT, updated));
+    fn write(&mut self, table: &SqlTable, mapping: &RowMapping, rows: &[SqlRow<'_>]) -> Result<()> {
+        let conflict = mapping.on_conflict(DIALECT, &mapping.assignments(DIALECT, updated));
         let mut insert =
-            self.0.prepare_cached(&format!("INSERT {} {conflict}", into(table, shape)))?;
-        let key = shape.key().map(|(_, slot)| format!("{} = ?", DIALECT.quote(&slot.column.name)));
+            self.0.prepare_cached(&format!("INSERT {} {conflict}", into(table, mapping)))?;
+        let key = mapping
+            .key()
+            .map(|(_, binding)| format!("{} = ?", DIALECT.quote(&binding.column.name)));
         let delete =
             format!("DELETE FROM {} WHERE {}", DIALECT.table(&table.name), list(key, " AND "));
-        let delete = shape.delete_when.as_ref().map(|_| self.0.prepare_cached(&delete));
+        let delete = mapping.delete_when.as_ref().map(|_| self.0.prepare_cached(&delete));
         let mut delete = delete.transpose()?;
         for row in rows {
             match delete.as_mut().filter(|_| row.deletes) {
                 Some(delete) => delete
-                    .execute(params_from_iter(shape.key().map(|(at, _)| bound(row.get(at)))))?,
+                    .execute(params_from_iter(mapping.key().map(|(at, _)| bound(row.get(at)))))?,
                 None => insert.execute(params_from_iter(row.iter().map(bound)))?,
             };
         }
         Ok(())
     }
 
-    /// Writes to an empty twin of the table, in memory.
-    fn trial(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let twin = Connection::open_in_memory()?;
-        twin.execute_batch("PRAGMA foreign_keys = OFF; BEGIN")?;
-        table.checks.iter().try_for_each(|definition| twin.execute_batch(&definition.sql))?;
-        let mut insert = twin.prepare(&format!("INSERT OR REPLACE {}", into(table, shape)))?;
+    /// Writes to an empty copy of the table, in memory.
+    fn validate(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        let scratch = Connection::open_in_memory()?;
+        scratch.execute_batch("PRAGMA foreign_keys = OFF; BEGIN")?;
+        for definition in &table.checks {
+            scratch.execute_batch(&definition.sql)?;
+        }
+        let mut insert = scratch.prepare(&format!("INSERT OR REPLACE {}", into(table, mapping)))?;
         for row in rows.iter().filter(|row| !row.deletes) {
             insert.execute(params_from_iter(row.iter().map(bound)))?;
         }
@@ -153,21 +172,25 @@ impl Session for Sqlite {
     }
 }
 
-fn into(table: &Table, shape: &Shape) -> String {
-    let marks = vec!["?"; shape.slots.len()].join(", ");
-    format!("INTO {} ({}) VALUES ({marks})", DIALECT.table(&table.name), shape.column_list(DIALECT))
+fn into(table: &SqlTable, mapping: &RowMapping) -> String {
+    let marks = vec!["?"; mapping.bindings.len()].join(", ");
+    format!(
+        "INTO {} ({}) VALUES ({marks})",
+        DIALECT.table(&table.name),
+        mapping.column_list(DIALECT)
+    )
 }
 
-fn updated(slot: &Slot, name: &str) -> String {
+fn updated(binding: &Binding, name: &str) -> String {
     let new = format!("excluded.{name}");
-    match slot.role {
+    match binding.role {
         // SQLite makes a float of a sum that overflows, but `abs` raises an error.
-        Role::Add => format!(
+        ColumnRole::Add => format!(
             "CASE WHEN typeof({name}) || typeof({new}) || typeof({name} + {new}) = 'integerintegerreal' \
              THEN abs(min({new}, -9223372036854775807 - 1)) ELSE {} END",
             sum(name, &new)
         ),
-        Role::Key | Role::Replace => new,
+        ColumnRole::Key | ColumnRole::Replace => new,
     }
 }
 
@@ -182,21 +205,21 @@ fn bound(datum: Datum<'_>) -> ValueRef<'_> {
     }
 }
 
-/// SQLite's own rules of affinity, and then the names that people give to what it has no type for.
-fn kind(declared: &str, strict: bool) -> Kind {
+/// Applies SQLite's rules of type affinity, and then the usual names for types that SQLite lacks.
+fn kind(declared: &str, strict: bool) -> ColumnType {
     let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
     match declared {
-        _ if has(&["INT"]) => Kind::signed(64, true),
-        _ if has(&["CHAR", "CLOB", "TEXT"]) => Kind::text(true),
-        _ if has(&["BLOB"]) => Kind::Bytes { length: 0..=usize::MAX },
+        _ if has(&["INT"]) => ColumnType::signed(64, true),
+        _ if has(&["CHAR", "CLOB", "TEXT"]) => ColumnType::text(true),
+        _ if has(&["BLOB"]) => ColumnType::Bytes { length: 0..=usize::MAX },
         _ if has(&["REAL", "FLOA", "DOUB"]) => {
-            Kind::Float { single: false, infinite: true, nan: false }
+            ColumnType::Float { single: false, infinite: true, nan: false }
         }
-        _ if has(&["BOOL"]) => Kind::Bool,
-        _ if has(&["DATETIME", "TIMESTAMP"]) => Kind::Timestamp { digits: 9, zoned: false },
-        _ if has(&["NUM", "DEC"]) => Kind::Number,
-        _ if has(&["JSON"]) => Kind::JsonOrNumber,
-        "DATE" => Kind::Date,
-        _ => Kind::Any { converts: !declared.is_empty() && !strict },
+        _ if has(&["BOOL"]) => ColumnType::Bool,
+        _ if has(&["DATETIME", "TIMESTAMP"]) => ColumnType::Timestamp { digits: 9, zoned: false },
+        _ if has(&["NUM", "DEC"]) => ColumnType::Number,
+        _ if has(&["JSON"]) => ColumnType::JsonOrNumber,
+        "DATE" => ColumnType::Date,
+        _ => ColumnType::Any { converts: !declared.is_empty() && !strict },
     }
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use polybolt_config::TableName;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Table {
+pub struct SqlTable {
     /// As the database spells it.
     pub name: TableName,
     pub columns: Vec<Column>,
@@ -33,7 +33,7 @@ pub struct Column {
     pub name: String,
     /// Its type, as a message names it.
     pub declared: String,
-    pub kind: Kind,
+    pub kind: ColumnType,
     /// The SQL that turns a bound value into the type, with `?` for the value.
     pub conversion: String,
     pub not_null: bool,
@@ -41,12 +41,12 @@ pub struct Column {
     /// Whether it is computed from others.
     pub generated: bool,
     /// Whether the server may refuse a value that passes the cast.
-    pub needs_trial: bool,
+    pub needs_validation: bool,
 }
 
 /// What a column can hold without loss.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Kind {
+pub enum ColumnType {
     Bool,
     /// `or_bool` is for databases whose bools are integers.
     Int {
@@ -77,7 +77,7 @@ pub enum Kind {
     /// One of these texts.
     Choice(Vec<String>),
     Json,
-    /// SQLite's JSON, which stores a bare number as one.
+    /// SQLite's JSON, which stores a bare number as a number.
     JsonOrNumber,
     Date,
     /// With this many digits of a second. `zoned` is whether it is written with an offset.
@@ -90,7 +90,7 @@ pub enum Kind {
         digits: u32,
         offset: bool,
     },
-    Array(Box<Kind>),
+    Array(Box<ColumnType>),
     /// SQLite's `NUMERIC`: an integer or a float.
     Number,
     /// A SQLite column that keeps any value, unless it `converts` text that looks like a number.
@@ -99,7 +99,7 @@ pub enum Kind {
     },
 }
 
-impl Kind {
+impl ColumnType {
     /// Text of any length, or a type whose text the server parses.
     pub const fn text(nul: bool) -> Self {
         Self::Text { chars: usize::MAX, bytes: usize::MAX, nul }
@@ -110,7 +110,7 @@ impl Kind {
     }
 
     pub fn can_be_summed(&self) -> bool {
-        use Kind::*;
+        use ColumnType::*;
         matches!(self, Int { .. } | Decimal { .. } | Float { .. } | Number | Any { .. })
     }
 
@@ -123,7 +123,7 @@ impl Kind {
     }
 }
 
-impl Table {
+impl SqlTable {
     /// The column of this name, or else the only one that differs from it by case alone.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name).or_else(|| {
@@ -134,7 +134,7 @@ impl Table {
     }
 }
 
-/// Joins the rows `[index, column]` of a catalogue, sorted by index, into [`Table::unique_keys`].
+/// Joins the rows `[index, column]` of a catalogue, sorted by index, into [`SqlTable::unique_keys`].
 pub fn unique_keys(rows: &[[String; 2]]) -> Vec<Vec<String>> {
     let indexes = rows.chunk_by(|[one, _], [other, _]| one == other);
     indexes.map(|index| index.iter().map(|[_, column]| column.clone()).collect()).collect()

@@ -18,13 +18,13 @@ spouts:
 sinks:
   out: {inputs: [in], sql: {url: 'sqlite:db', table: t, key: k, add: n}}";
 
-struct Bench {
+struct Fixture {
     topology: Arc<Topology>,
     database: Connection,
     _folder: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
         let database = Connection::open(folder.path().join("db")).unwrap();
@@ -76,19 +76,19 @@ const ONE: &[&str] = &[r#"["a", 1, null]"#];
 
 #[test]
 fn a_batch_that_is_repeated_or_comes_late_adds_nothing() {
-    let bench = Bench::new();
-    let (mut old, mut new) = (bench.host(), bench.host());
+    let fixture = Fixture::new();
+    let (mut old, mut new) = (fixture.host(), fixture.host());
     for txid in [1, 1, 2] {
         assert_eq!(commit(&mut new, txid, ONE), SinkEvent::Committed);
     }
     assert_eq!(commit(&mut old, 1, ONE), SinkEvent::Committed);
-    assert_eq!(bench.state(), [2, 2]);
+    assert_eq!(fixture.state(), [2, 2]);
 }
 
 #[test]
 fn a_successor_waits_for_an_open_transaction_and_then_skips_its_batch() {
-    let bench = Bench::new();
-    let (mut old, mut new) = (bench.host(), bench.host());
+    let fixture = Fixture::new();
+    let (mut old, mut new) = (fixture.host(), fixture.host());
     stage(&mut old, 1, ONE);
     let successor = std::thread::spawn(move || commit(&mut new, 1, ONE));
     old.handle.step(SinkStep::Commit);
@@ -96,49 +96,49 @@ fn a_successor_waits_for_an_open_transaction_and_then_skips_its_batch() {
         [old.next(), successor.join().unwrap()],
         [SinkEvent::Committed, SinkEvent::Committed]
     );
-    assert_eq!(bench.state(), [1, 1]);
+    assert_eq!(fixture.state(), [1, 1]);
 }
 
 #[test]
 fn a_transaction_that_is_dropped_leaves_neither_rows_nor_txid() {
-    let bench = Bench::new();
-    let (mut old, mut new) = (bench.host(), bench.host());
+    let fixture = Fixture::new();
+    let (mut old, mut new) = (fixture.host(), fixture.host());
     stage(&mut old, 1, ONE);
     stage(&mut old, 1, ONE);
     old.handle.step(SinkStep::Rollback);
     assert_eq!(commit(&mut new, 1, &[r#"["a", 10, null]"#]), SinkEvent::Committed);
-    assert_eq!(bench.state(), [10, 1]);
+    assert_eq!(fixture.state(), [10, 1]);
 }
 
 #[test]
 fn another_journal_stops_the_run_with_a_statement_that_cures_it() {
-    let bench = Bench::new();
-    commit(&mut bench.host(), 5, ONE);
-    let trial = bench.host();
-    begin(&trial, 1, "theirs");
-    let SinkEvent::Failed(why) = trial.next() else { panic!("it went on") };
+    let fixture = Fixture::new();
+    commit(&mut fixture.host(), 5, ONE);
+    let other_host = fixture.host();
+    begin(&other_host, 1, "theirs");
+    let SinkEvent::Failed(why) = other_host.next() else { panic!("it went on") };
     assert!(why.contains("the journal ours (up to batch 5), and this run has the journal theirs"));
-    bench.database.execute_batch(why.split_once("run: ").unwrap().1).unwrap();
-    assert_eq!(bench.number("SELECT count(*) FROM polybolt_commits"), 0);
+    fixture.database.execute_batch(why.split_once("run: ").unwrap().1).unwrap();
+    assert_eq!(fixture.number("SELECT count(*) FROM polybolt_commits"), 0);
 }
 
 #[test]
 fn an_unknown_version_stops_the_run() {
-    let bench = Bench::new();
-    let mut sink = bench.host();
+    let fixture = Fixture::new();
+    let mut sink = fixture.host();
     commit(&mut sink, 1, ONE);
-    bench.database.execute_batch("UPDATE polybolt_commits SET version = 2").unwrap();
+    fixture.database.execute_batch("UPDATE polybolt_commits SET version = 2").unwrap();
     begin(&sink, 2, "ours");
     assert_fails(&sink, "has version 2 for this sink");
 }
 
 #[test]
 fn a_row_that_only_the_commit_refuses_is_tried_alone_and_then_stops_the_run() {
-    let bench = Bench::new();
-    let (mut sink, clashing) = (bench.host(), [r#"["a", 1, "x"]"#, r#"["b", 1, "x"]"#]);
+    let fixture = Fixture::new();
+    let (mut sink, clashing) = (fixture.host(), [r#"["a", 1, "x"]"#, r#"["b", 1, "x"]"#]);
     assert!(matches!(commit(&mut sink, 1, &clashing), SinkEvent::Aborted(_)));
     begin(&sink, 1, "ours");
     sink.send(tuples(&clashing));
     assert_fails(&sink, "batch 1 has a row that cannot be written: UNIQUE constraint failed");
-    assert_eq!(bench.number("SELECT count(*) FROM t"), 0);
+    assert_eq!(fixture.number("SELECT count(*) FROM t"), 0);
 }

@@ -16,7 +16,7 @@ use polybolt_core::Secret;
 use postgres_openssl::MakeTlsConnector;
 use tempfile::NamedTempFile;
 
-use crate::error::{Cure, Result, SqlError};
+use crate::error::{ErrorClass, Result, SqlError};
 
 struct Identity {
     certificate: X509,
@@ -30,7 +30,7 @@ fn unusable<E: Display>(path: &Path) -> impl FnOnce(E) -> SqlError {
 
 impl From<ErrorStack> for SqlError {
     fn from(error: ErrorStack) -> Self {
-        Self::of(Cure::Credentials, format!("cannot set up TLS: {error}"))
+        Self::new(ErrorClass::Auth, format!("cannot set up TLS: {error}"))
     }
 }
 
@@ -60,15 +60,20 @@ pub fn for_postgres(tls: &SqlTls) -> Result<MakeTlsConnector> {
         builder.set_verify(SslVerifyMode::NONE);
     } else if let Some(path) = &tls.roots {
         let mut roots = X509StoreBuilder::new()?;
-        certificates(path)?.into_iter().try_for_each(|root| roots.add_cert(root))?;
+        for root in certificates(path)? {
+            roots.add_cert(root)?;
+        }
         builder.set_cert_store(roots.build());
     }
     if let Some(Identity { certificate, issuers, key }) = identity(tls)? {
         builder.set_certificate(&certificate)?;
         builder.set_private_key(&key)?;
-        issuers.into_iter().try_for_each(|issuer| builder.add_extra_chain_cert(issuer))?;
+        for issuer in issuers {
+            builder.add_extra_chain_cert(issuer)?;
+        }
     }
-    let (mut connector, mode) = (MakeTlsConnector::new(builder.build()), tls.mode);
+    let mut connector = MakeTlsConnector::new(builder.build());
+    let mode = tls.mode;
     connector.set_callback(move |connection, _| {
         connection.set_verify_hostname(mode == TlsMode::VerifyFull);
         Ok(())
@@ -78,7 +83,10 @@ pub fn for_postgres(tls: &SqlTls) -> Result<MakeTlsConnector> {
 
 /// The client reads an identity only from a PKCS #12 file, which must be kept until it has connected.
 pub fn for_mysql(tls: &SqlTls) -> Result<(mysql::SslOpts, Option<NamedTempFile>)> {
-    tls.roots.as_deref().map(certificates).transpose()?;
+    if let Some(path) = &tls.roots {
+        // The client reads the file itself. Reading it here first gives an error that names it.
+        certificates(path)?;
+    }
     let options = mysql::SslOpts::default()
         .with_root_cert_path(tls.roots.clone())
         .with_danger_accept_invalid_certs(tls.mode < TlsMode::VerifyCa)
@@ -90,7 +98,9 @@ pub fn for_mysql(tls: &SqlTls) -> Result<(mysql::SslOpts, Option<NamedTempFile>)
     openssl::rand::rand_bytes(&mut random)?;
     let password = u128::from_le_bytes(random).to_string();
     let mut chain = Stack::new()?;
-    issuers.into_iter().try_for_each(|issuer| chain.push(issuer))?;
+    for issuer in issuers {
+        chain.push(issuer)?;
+    }
     let archive = Pkcs12::builder().pkey(&key).cert(&certificate).ca(chain).build2(&password)?;
     let file = NamedTempFile::new().map_err(unusable(&std::env::temp_dir()))?;
     fs::write(&file, archive.to_der()?).map_err(unusable(file.path()))?;

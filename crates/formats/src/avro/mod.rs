@@ -13,5 +13,5 @@ mod writing;
 
 pub use binary::{read_long, write_long};
 pub use parsing::check_decimals;
-pub use resolving::Reader;
+pub use resolving::DatumReader;
 pub use schema::Schema;

@@ -10,30 +10,32 @@ use apache_avro::validator::{self, SchemaNameValidator, SchemaNamespaceValidator
 use polybolt_core::value::json::{self, Mode};
 use serde_json::{Value as Json, json};
 
-use super::schema::{Field, Meaning, Name, Schema, Type, TypeId};
-use crate::misfit::SchemaError;
+use super::schema::{Field, LogicalType, Name, Schema, Type, TypeId};
+use crate::mismatch::SchemaError;
 
-/// Where a field's default waits while the parser runs. Registries hold schemas with wrong defaults, which
-/// the parser would refuse and which no reader of their data needs.
-const SET_ASIDE: &str = "polybolt.default";
-/// The keys under which a schema has others.
+/// The key that a field's default is moved to while the parser runs.
+///
+/// Registries hold schemas with invalid defaults. The parser would refuse those, though reading the data does not need
+/// them.
+const HIDDEN_DEFAULT: &str = "polybolt.default";
+/// The keys under which a schema nests other schemas.
 const INNER_KEYS: [&str; 4] = ["type", "items", "values", "fields"];
 
 impl Schema {
-    /// Parses a schema. Each of `references` comes after those that it needs itself.
+    /// Parses a schema. `references` must be in dependency order: each comes after those that it refers to.
     pub fn parse(text: &str, references: &[&str]) -> Result<Self, SchemaError> {
         // Only the first call sets them.
         let _ = validator::set_schema_name_validator(Box::new(AnyName));
         let _ = validator::set_schema_namespace_validator(Box::new(AnyName));
-        // As the fields of one record they are parsed in order, which a list of schemas is not.
+        // The parser takes a record's fields in order, but not a list of schemas. So they are wrapped in a record.
         let mut fields = Vec::new();
         for (index, text) in references.iter().chain([&text]).enumerate() {
             let mut schema = serde_json::from_str(text)?;
-            set_defaults_aside(&mut schema);
+            hide_defaults(&mut schema);
             fields.push(json!({"name": format!("_{index}"), "type": schema}));
         }
         let all = Parsed::parse(json!({"type": "record", "name": "__all", "fields": fields}));
-        let mut table = Table::default();
+        let mut table = TypeTable::default();
         let all = table.add(&all.map_err(|error| SchemaError::Avro(Box::new(error)))?)?;
         let root = match std::mem::replace(&mut table.types[all], Type::Null) {
             Type::Record(_, fields) => fields.last().map_or(all, |field| field.kind),
@@ -57,7 +59,7 @@ impl Schema {
     }
 }
 
-/// Checks that each decimal in a schema's text is one. Avro takes a faulty one for plain bytes, and says nothing.
+/// Checks that each decimal in a schema's text is valid. Avro silently treats an invalid one as plain bytes.
 pub fn check_decimals(text: &str) -> Result<(), SchemaError> {
     let mut waiting: Vec<Json> = vec![serde_json::from_str(text)?];
     while let Some(schema) = waiting.pop() {
@@ -77,7 +79,7 @@ pub fn check_decimals(text: &str) -> Result<(), SchemaError> {
     Ok(())
 }
 
-/// Java long let any namespace through, so those of change-capture tools often have hyphens.
+/// Accepts any name. Java's Avro long did the same, so the namespaces of change-capture tools often have hyphens.
 struct AnyName;
 
 impl SchemaNameValidator for AnyName {
@@ -92,18 +94,24 @@ impl SchemaNamespaceValidator for AnyName {
     }
 }
 
-fn set_defaults_aside(schema: &mut Json) {
+fn hide_defaults(schema: &mut Json) {
     match schema {
-        Json::Array(branches) => branches.iter_mut().for_each(set_defaults_aside),
+        Json::Array(branches) => {
+            for branch in branches {
+                hide_defaults(branch);
+            }
+        }
         Json::Object(schema) => {
             let fields = schema.get_mut("fields").and_then(Json::as_array_mut);
             for field in fields.into_iter().flatten().filter_map(Json::as_object_mut) {
                 if let Some(default) = field.remove("default") {
-                    field.insert(SET_ASIDE.to_owned(), default);
+                    field.insert(HIDDEN_DEFAULT.to_owned(), default);
                 }
             }
             for key in INNER_KEYS {
-                schema.get_mut(key).map(set_defaults_aside);
+                if let Some(inner) = schema.get_mut(key) {
+                    hide_defaults(inner);
+                }
             }
         }
         _ => {}
@@ -111,12 +119,12 @@ fn set_defaults_aside(schema: &mut Json) {
 }
 
 #[derive(Default)]
-struct Table {
+struct TypeTable {
     types: Vec<Type>,
     named: HashMap<parsed::Name, TypeId>,
 }
 
-impl Table {
+impl TypeTable {
     fn add(&mut self, schema: &Parsed) -> Result<TypeId, SchemaError> {
         if let Parsed::Ref { name } = schema {
             let known = self.named.get(name).copied();
@@ -146,19 +154,19 @@ impl Table {
             Parsed::Float => Type::Float,
             Parsed::Double => Type::Double,
             Parsed::String | Parsed::Uuid(UuidSchema::String) => Type::Text,
-            Parsed::Bytes | Parsed::Uuid(UuidSchema::Bytes) => Type::Bytes(Meaning::Plain),
-            Parsed::BigDecimal => Type::Bytes(Meaning::BigDecimal),
+            Parsed::Bytes | Parsed::Uuid(UuidSchema::Bytes) => Type::Bytes(LogicalType::Plain),
+            Parsed::BigDecimal => Type::Bytes(LogicalType::BigDecimal),
             Parsed::Decimal(decimal) => {
                 let (precision, scale) = (decimal.precision.get(), decimal.scale);
-                let meaning = Meaning::Decimal { precision, scale };
+                let logical_type = LogicalType::Decimal { precision, scale };
                 match &decimal.inner {
-                    InnerDecimalSchema::Bytes => Type::Bytes(meaning),
-                    InnerDecimalSchema::Fixed(fixed) => self.fixed(fixed, meaning, id),
+                    InnerDecimalSchema::Bytes => Type::Bytes(logical_type),
+                    InnerDecimalSchema::Fixed(fixed) => self.fixed(fixed, logical_type, id),
                 }
             }
-            Parsed::Fixed(fixed) => self.fixed(fixed, Meaning::Plain, id),
-            Parsed::Uuid(UuidSchema::Fixed(fixed)) => self.fixed(fixed, Meaning::Uuid, id),
-            Parsed::Duration(fixed) => self.fixed(fixed, Meaning::Duration, id),
+            Parsed::Fixed(fixed) => self.fixed(fixed, LogicalType::Plain, id),
+            Parsed::Uuid(UuidSchema::Fixed(fixed)) => self.fixed(fixed, LogicalType::Uuid, id),
+            Parsed::Duration(fixed) => self.fixed(fixed, LogicalType::Duration, id),
             Parsed::Enum(parsed) => {
                 let name = self.define(&parsed.name, &parsed.aliases, id);
                 Type::Enum(name, parsed.symbols.clone(), parsed.default.clone())
@@ -177,8 +185,8 @@ impl Table {
         })
     }
 
-    fn fixed(&mut self, fixed: &FixedSchema, meaning: Meaning, id: TypeId) -> Type {
-        Type::Fixed(self.define(&fixed.name, &fixed.aliases, id), fixed.size, meaning)
+    fn fixed(&mut self, fixed: &FixedSchema, logical_type: LogicalType, id: TypeId) -> Type {
+        Type::Fixed(self.define(&fixed.name, &fixed.aliases, id), fixed.size, logical_type)
     }
 
     fn define(&mut self, name: &parsed::Name, aliases: &parsed::Aliases, id: TypeId) -> Name {
@@ -189,7 +197,7 @@ impl Table {
     }
 
     fn field(&mut self, field: &RecordField) -> Result<Field, SchemaError> {
-        let default = field.custom_attributes.get(SET_ASIDE).and_then(|default| {
+        let default = field.custom_attributes.get(HIDDEN_DEFAULT).and_then(|default| {
             let mut packed = Vec::new();
             json::parse(default.to_string().as_bytes(), Mode::Plain, &mut packed).ok()?;
             Some(packed)

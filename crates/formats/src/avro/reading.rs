@@ -5,20 +5,25 @@ use polybolt_core::value::{Keys, ValueError, is_utf8};
 use uuid::Uuid;
 
 use super::binary::{each_item, read_long, take, take_array, take_choice, take_sized};
-use super::resolving::{Op, OpId, Reader, Step};
-use super::schema::{DURATION_KEYS, Meaning, Type, TypeId};
-use crate::misfit::{Allowance, Fault, Levels, Misfit};
+use super::resolving::{DatumReader, FieldOp, Op, OpId};
+use super::schema::{DURATION_KEYS, LogicalType, Type, TypeId};
+use crate::budget::{DepthBudget, WorkBudget};
+use crate::mismatch::{MismatchKind, SchemaMismatch};
 use crate::numbers::write_decimal;
 
-type Result<T = ()> = std::result::Result<T, Misfit>;
+type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
-impl Reader {
-    /// Appends the wanted parts of a datum as a checked value. After an error, `out` may end with a part of it.
+impl DatumReader {
+    /// Appends the selected parts of a datum as valid msgpack. After an error, `out` may end with a part of it.
     pub fn read(&self, mut datum: &[u8], out: &mut Vec<u8>) -> Result {
-        let allowance = Allowance::new(datum, out);
-        let mut reading = Reading { ops: &self.ops, types: &self.writer.types, allowance, out };
-        reading.value(0, &mut datum, Levels::ALL)?;
-        if datum.is_empty() { Ok(()) } else { Err(Misfit::new(Fault::LeftOver(datum.len()))) }
+        let budget = WorkBudget::new(datum, out);
+        let mut state = ReadState { ops: &self.ops, types: &self.writer.types, budget, out };
+        state.value(0, &mut datum, DepthBudget::ALL)?;
+        if datum.is_empty() {
+            Ok(())
+        } else {
+            Err(SchemaMismatch::new(MismatchKind::LeftOver(datum.len())))
+        }
     }
 
     /// Whether the writer's schema is just `bytes`.
@@ -27,15 +32,15 @@ impl Reader {
     }
 }
 
-struct Reading<'a> {
+struct ReadState<'a> {
     ops: &'a [Op],
     types: &'a [Type],
-    allowance: Allowance,
+    budget: WorkBudget,
     out: &'a mut Vec<u8>,
 }
 
-impl Reading<'_> {
-    fn value(&mut self, op: OpId, input: &mut &[u8], levels: Levels) -> Result {
+impl ReadState<'_> {
+    fn value(&mut self, op: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
         let out = &mut *self.out;
         match &self.ops[op] {
             Op::Null => write::nil(out),
@@ -47,22 +52,24 @@ impl Reading<'_> {
             Op::Float => write::float(out, f32::from_le_bytes(take_array(input)?).into()),
             Op::Double => write::float(out, f64::from_le_bytes(take_array(input)?)),
             Op::Text => write::utf8(out, take_text(input)?),
-            Op::Bytes(Some(size), meaning) => bytes(take(input, *size)?, *meaning, out)?,
-            Op::Bytes(None, meaning) => bytes(take_sized(input)?, *meaning, out)?,
+            Op::Bytes(Some(size), logical_type) => bytes(take(input, *size)?, *logical_type, out)?,
+            Op::Bytes(None, logical_type) => bytes(take_sized(input)?, *logical_type, out)?,
             Op::Enum(symbols) => match take_choice(input, symbols)? {
                 Ok(symbol) => write::text(out, symbol),
-                Err(symbol) => return Err(Misfit::new(Fault::UnknownSymbol(symbol.clone()))),
+                Err(symbol) => {
+                    return Err(SchemaMismatch::new(MismatchKind::UnknownSymbol(symbol.clone())));
+                }
             },
-            Op::Union(branches) => self.value(*take_choice(input, branches)?, input, levels)?,
-            Op::Record(count, steps) => self.record(*count, steps, input, levels.deeper()?)?,
-            Op::Array(item) => self.array(*item, input, levels.deeper()?)?,
-            Op::Map(value) => self.map(*value, input, levels.deeper()?)?,
+            Op::Union(branches) => self.value(*take_choice(input, branches)?, input, depth)?,
+            Op::Record(count, steps) => self.record(*count, steps, input, depth.deeper()?)?,
+            Op::Array(item) => self.array(*item, input, depth.deeper()?)?,
+            Op::Map(value) => self.map(*value, input, depth.deeper()?)?,
             Op::SomeOfMap(wanted, other) => {
-                self.some_of_map(wanted, *other, input, levels.deeper()?)?;
+                self.some_of_map(wanted, *other, input, depth.deeper()?)?;
             }
             Op::Unresolved { writer, reader } => {
                 let (writer, reader) = (writer.clone(), reader.clone());
-                return Err(Misfit::new(Fault::Unresolved { writer, reader }));
+                return Err(SchemaMismatch::new(MismatchKind::Unresolved { writer, reader }));
             }
         }
         Ok(())
@@ -71,53 +78,55 @@ impl Reading<'_> {
     fn record(
         &mut self,
         count: usize,
-        steps: &[Step],
+        steps: &[FieldOp],
         input: &mut &[u8],
-        levels: Levels,
+        depth: DepthBudget,
     ) -> Result {
-        self.allowance.spend(steps.len(), self.out)?;
+        self.budget.spend(steps.len(), self.out)?;
         write::map(self.out, count);
         for step in steps {
             let (key, read) = match step {
-                Step::Skip(kind) => {
-                    self.skip(*kind, input, levels)?;
+                FieldOp::Skip(kind) => {
+                    self.skip(*kind, input, depth)?;
                     continue;
                 }
-                Step::Read(key, op) => {
+                FieldOp::Read(key, op) => {
                     self.out.extend_from_slice(&key.packed);
-                    (key, self.value(*op, input, levels))
+                    (key, self.value(*op, input, depth))
                 }
-                Step::Default(key, op, encoded) => {
+                FieldOp::Default(key, op, encoded) => {
                     self.out.extend_from_slice(&key.packed);
-                    (key, self.value(*op, &mut encoded.as_slice(), levels))
+                    (key, self.value(*op, &mut encoded.as_slice(), depth))
                 }
-                Step::Missing(name) => return Err(Misfit::new(Fault::Missing).under(name)),
+                FieldOp::Missing(name) => {
+                    return Err(SchemaMismatch::new(MismatchKind::Missing).under(name));
+                }
             };
-            read.map_err(|misfit| misfit.under(&key.name))?;
+            read.map_err(|mismatch| mismatch.under(&key.name))?;
         }
         Ok(())
     }
 
-    fn array(&mut self, item: OpId, input: &mut &[u8], levels: Levels) -> Result {
+    fn array(&mut self, item: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
         let list = Open::new(self.out);
         let count = each_item(input, |input, index| {
-            self.allowance.spend(1, self.out)?;
-            self.value(item, input, levels).map_err(|misfit| misfit.at(index))
+            self.budget.spend(1, self.out)?;
+            self.value(item, input, depth).map_err(|mismatch| mismatch.at(index))
         })?;
         list.close_list(self.out, count);
         Ok(())
     }
 
-    fn map(&mut self, value: OpId, input: &mut &[u8], levels: Levels) -> Result {
+    fn map(&mut self, value: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
         let start = self.out.len();
         let (map, mut keys) = (Open::new(self.out), Keys::default());
         let count = each_item(input, |input, _| {
             let key = take_text(input)?;
             keys.note(key);
-            self.entry(key, value, input, levels)
+            self.entry(key, value, input, depth)
         })?;
         map.close_map(self.out, count);
-        keys.check_unique(&self.out[start..]).map_err(Misfit::new)
+        keys.check_unique(&self.out[start..]).map_err(SchemaMismatch::new)
     }
 
     fn some_of_map(
@@ -125,7 +134,7 @@ impl Reading<'_> {
         wanted: &[(String, OpId)],
         other: TypeId,
         input: &mut &[u8],
-        levels: Levels,
+        depth: DepthBudget,
     ) -> Result {
         let (map, mut count) = (Open::new(self.out), 0);
         each_item(input, |input, _| {
@@ -133,9 +142,9 @@ impl Reading<'_> {
             match wanted.iter().find(|(name, _)| name.as_bytes() == key) {
                 Some(&(_, op)) => {
                     count += 1;
-                    self.entry(key, op, input, levels)
+                    self.entry(key, op, input, depth)
                 }
-                None => self.skip(other, input, levels),
+                None => self.skip(other, input, depth),
             }
         })?;
         map.close_map(self.out, count);
@@ -143,46 +152,64 @@ impl Reading<'_> {
     }
 
     #[inline]
-    fn entry(&mut self, key: &[u8], op: OpId, input: &mut &[u8], levels: Levels) -> Result {
-        self.allowance.spend(1, self.out)?;
+    fn entry(&mut self, key: &[u8], op: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
+        self.budget.spend(1, self.out)?;
         write::utf8(self.out, key);
-        self.value(op, input, levels).map_err(|misfit| misfit.under(&String::from_utf8_lossy(key)))
+        self.value(op, input, depth)
+            .map_err(|mismatch| mismatch.under(&String::from_utf8_lossy(key)))
     }
 
     #[inline(always)]
-    fn skip(&mut self, kind: TypeId, input: &mut &[u8], levels: Levels) -> Result {
+    fn skip(&mut self, kind: TypeId, input: &mut &[u8], depth: DepthBudget) -> Result {
         match &self.types[kind] {
-            Type::Text | Type::Bytes(_) => take_sized(input).map(drop),
-            Type::Int(_) | Type::Long(_) | Type::Enum(..) => read_long(input).map(drop),
-            other => self.skip_other(other, input, levels),
+            Type::Text | Type::Bytes(_) => {
+                take_sized(input)?;
+            }
+            Type::Int(_) | Type::Long(_) | Type::Enum(..) => {
+                read_long(input)?;
+            }
+            other => self.skip_other(other, input, depth)?,
         }
+        Ok(())
     }
 
-    fn skip_other(&mut self, kind: &Type, input: &mut &[u8], levels: Levels) -> Result {
+    fn skip_other(&mut self, kind: &Type, input: &mut &[u8], depth: DepthBudget) -> Result {
         match kind {
-            Type::Bool => read_bool(input).map(drop),
-            Type::Float => take(input, 4).map(drop),
-            Type::Double => take(input, 8).map(drop),
-            Type::Fixed(_, size, _) => take(input, *size).map(drop),
-            Type::Union(branches) => self.skip(*take_choice(input, branches)?, input, levels),
+            Type::Bool => {
+                read_bool(input)?;
+            }
+            Type::Float => {
+                take(input, 4)?;
+            }
+            Type::Double => {
+                take(input, 8)?;
+            }
+            Type::Fixed(_, size, _) => {
+                take(input, *size)?;
+            }
+            Type::Union(branches) => self.skip(*take_choice(input, branches)?, input, depth)?,
             Type::Record(_, fields) => {
-                self.allowance.spend(fields.len(), self.out)?;
-                let levels = levels.deeper()?;
-                fields.iter().try_for_each(|field| self.skip(field.kind, input, levels))
+                self.budget.spend(fields.len(), self.out)?;
+                let depth = depth.deeper()?;
+                for field in fields {
+                    self.skip(field.kind, input, depth)?;
+                }
             }
             Type::Array(inner) | Type::Map(inner) => {
-                let (levels, has_keys) = (levels.deeper()?, matches!(kind, Type::Map(_)));
-                let skipped = each_item(input, |input, _| {
-                    match has_keys {
-                        true => drop(take_sized(input)?),
-                        false => self.allowance.spend(1, self.out)?,
+                let depth = depth.deeper()?;
+                let has_keys = matches!(kind, Type::Map(_));
+                each_item(input, |input, _| {
+                    if has_keys {
+                        take_sized(input)?;
+                    } else {
+                        self.budget.spend(1, self.out)?;
                     }
-                    self.skip(*inner, input, levels)
-                });
-                skipped.map(drop)
+                    self.skip(*inner, input, depth)
+                })?;
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
 }
 
@@ -190,36 +217,38 @@ impl Reading<'_> {
 fn read_bool(input: &mut &[u8]) -> Result<bool> {
     match take_array(input)? {
         [byte @ (0 | 1)] => Ok(byte == 1),
-        _ => Err(Misfit::new(Fault::OutOfRange("a boolean"))),
+        _ => Err(SchemaMismatch::new(MismatchKind::OutOfRange("a boolean"))),
     }
 }
 
 #[inline]
 fn read_int(input: &mut &[u8]) -> Result<i32> {
-    read_long(input)?.try_into().map_err(|_| Misfit::new(Fault::OutOfRange("an int")))
+    read_long(input)?
+        .try_into()
+        .map_err(|_| SchemaMismatch::new(MismatchKind::OutOfRange("an int")))
 }
 
 #[inline(always)]
 fn take_text<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
     let text = take_sized(input)?;
-    if is_utf8(text) { Ok(text) } else { Err(Misfit::new(ValueError::NotUtf8)) }
+    if is_utf8(text) { Ok(text) } else { Err(SchemaMismatch::new(ValueError::NotUtf8)) }
 }
 
-fn bytes(mut bytes: &[u8], meaning: Meaning, out: &mut Vec<u8>) -> Result {
-    match meaning {
-        Meaning::Plain => write::bytes(out, bytes),
-        Meaning::Decimal { scale, .. } => {
+fn bytes(mut bytes: &[u8], logical_type: LogicalType, out: &mut Vec<u8>) -> Result {
+    match logical_type {
+        LogicalType::Plain => write::bytes(out, bytes),
+        LogicalType::Decimal { scale, .. } => {
             write_decimal(out, bytes, scale.try_into().unwrap_or(i64::MAX))?;
         }
-        Meaning::BigDecimal => {
+        LogicalType::BigDecimal => {
             let unscaled = take_sized(&mut bytes)?;
             write_decimal(out, unscaled, read_long(&mut bytes)?)?;
         }
-        Meaning::Uuid => {
+        LogicalType::Uuid => {
             let uuid = Uuid::from_bytes(take_array(&mut bytes)?);
             write::text(out, uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()));
         }
-        Meaning::Duration => {
+        LogicalType::Duration => {
             write::map(out, DURATION_KEYS.len());
             for key in DURATION_KEYS {
                 write::text(out, key);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use polybolt_core::value::Value;
 
-use crate::misfit::Misfit;
+use crate::mismatch::SchemaMismatch;
 
 /// A parsed Avro schema, with the types that it refers to.
 #[derive(Debug)]
@@ -25,9 +25,9 @@ pub(super) enum Type {
     Float,
     Double,
     Text,
-    Bytes(Meaning),
-    Fixed(Name, usize, Meaning),
-    /// With its symbols, and the one that stands for those it lacks.
+    Bytes(LogicalType),
+    Fixed(Name, usize, LogicalType),
+    /// With its symbols, and the default for a symbol that it lacks.
     Enum(Name, Vec<String>, Option<String>),
     Array(TypeId),
     Map(TypeId),
@@ -37,7 +37,7 @@ pub(super) enum Type {
 
 /// The logical type of `bytes` or `fixed`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Meaning {
+pub(super) enum LogicalType {
     Plain,
     Decimal { precision: usize, scale: usize },
     BigDecimal,
@@ -56,7 +56,8 @@ pub(super) struct Name {
 }
 
 impl Name {
-    pub fn answers_to(&self, other: &Self) -> bool {
+    /// Whether this name, or one of its aliases, is `other`'s name. Namespaces are ignored.
+    pub fn matches(&self, other: &Self) -> bool {
         other.short.first().is_some_and(|name| self.short.contains(name))
     }
 }
@@ -66,17 +67,18 @@ pub(super) struct Field {
     pub name: String,
     pub aliases: Vec<String>,
     pub kind: TypeId,
-    /// As msgpack, with bytes still spelled as text.
+    /// As msgpack. Bytes are still text, as in the schema's JSON.
     pub default: Option<Vec<u8>>,
 }
 
 impl Schema {
     /// Whether it is just `bytes`, which Confluent's serializers write with no length.
     pub fn is_bytes(&self) -> bool {
-        matches!(self.types[self.root], Type::Bytes(Meaning::Plain))
+        matches!(self.types[self.root], Type::Bytes(LogicalType::Plain))
     }
 
-    /// The first key of a path that no value of this schema has, by its index, with the keys that there are.
+    /// Finds the first step of a path that no value of this schema can have. Returns its index, and the keys that do
+    /// exist there. A step of `None` is an index into a list.
     pub fn lacks(&self, path: &[Option<&str>]) -> Option<(usize, Vec<String>)> {
         let mut reached = vec![self.root];
         for (index, key) in path.iter().enumerate() {
@@ -84,7 +86,7 @@ impl Schema {
             for branch in reached.iter().flat_map(|kind| self.branches(kind)) {
                 match (&self.types[*branch], key) {
                     (Type::Array(inner), None) | (Type::Map(inner), Some(_)) => next.push(*inner),
-                    (Type::Fixed(.., Meaning::Duration), Some(_)) => return None,
+                    (Type::Fixed(.., LogicalType::Duration), Some(_)) => return None,
                     (Type::Record(_, fields), Some(key)) => {
                         known.extend(fields.iter().map(|field| field.name.clone()));
                         next.extend(fields.iter().find(|f| f.name == *key).map(|f| f.kind));
@@ -116,8 +118,8 @@ impl Schema {
         branches.collect::<Vec<_>>().join(" or ")
     }
 
-    pub(super) fn unfit(&self, value: &Value<'_>, kind: TypeId) -> Misfit {
-        Misfit::unfit(value, self.describe(kind))
+    pub(super) fn wrong_type(&self, value: &Value<'_>, kind: TypeId) -> SchemaMismatch {
+        SchemaMismatch::wrong_type(value, self.describe(kind))
     }
 }
 
@@ -146,16 +148,18 @@ impl fmt::Display for Type {
         write!(f, "`{}`", self.label())?;
         match self {
             Self::Int(Some(unit)) | Self::Long(Some(unit)) => write!(f, " (in {unit})"),
-            Self::Bytes(meaning) | Self::Fixed(_, _, meaning) => match (meaning, self) {
-                (Meaning::Plain, Self::Fixed(_, size, _)) => write!(f, " ({size} bytes)"),
-                (Meaning::Plain, _) => Ok(()),
-                (Meaning::Decimal { precision, scale }, _) => {
-                    write!(f, " (a decimal of {precision} digits, {scale} after the point)")
+            Self::Bytes(logical_type) | Self::Fixed(_, _, logical_type) => {
+                match (logical_type, self) {
+                    (LogicalType::Plain, Self::Fixed(_, size, _)) => write!(f, " ({size} bytes)"),
+                    (LogicalType::Plain, _) => Ok(()),
+                    (LogicalType::Decimal { precision, scale }, _) => {
+                        write!(f, " (a decimal of {precision} digits, {scale} after the point)")
+                    }
+                    (LogicalType::BigDecimal, _) => f.write_str(" (a decimal)"),
+                    (LogicalType::Uuid, _) => f.write_str(" (a UUID)"),
+                    (LogicalType::Duration, _) => f.write_str(" (months, days and millis)"),
                 }
-                (Meaning::BigDecimal, _) => f.write_str(" (a decimal)"),
-                (Meaning::Uuid, _) => f.write_str(" (a UUID)"),
-                (Meaning::Duration, _) => f.write_str(" (months, days and millis)"),
-            },
+            }
             _ => Ok(()),
         }
     }

@@ -30,7 +30,7 @@ fn encode(text: &str, value: &str) -> Result<Vec<u8>, String> {
     schema(text).write(&packed(value), &[], &mut out).map(|()| out).map_err(|why| why.to_string())
 }
 
-fn decode_with(reader: &Reader, datum: &[u8]) -> Result<String, String> {
+fn decode_with(reader: &DatumReader, datum: &[u8]) -> Result<String, String> {
     let mut out = Vec::new();
     reader.read(datum, &mut out).map_err(|why| why.to_string())?;
     assert_eq!(check(&out), Ok(&[][..]));
@@ -38,16 +38,16 @@ fn decode_with(reader: &Reader, datum: &[u8]) -> Result<String, String> {
 }
 
 fn decode(text: &str, datum: &[u8]) -> Result<String, String> {
-    decode_with(&Reader::new(schema(text), None, Selection::whole()), datum)
+    decode_with(&DatumReader::new(schema(text), None, Selection::whole()), datum)
 }
 
 fn skip(text: &str, datum: &[u8]) -> Result<String, String> {
     let wrapped = schema(&record(&format!(r#"{{"name": "x", "type": {text}}}"#)));
-    decode_with(&Reader::new(wrapped, None, &Selection::default()), datum)
+    decode_with(&DatumReader::new(wrapped, None, &Selection::default()), datum)
 }
 
 fn evolve(writer: &str, reader: &str, value: &str) -> Result<String, String> {
-    let reader = Reader::new(schema(writer), Some(&schema(reader)), Selection::whole());
+    let reader = DatumReader::new(schema(writer), Some(&schema(reader)), Selection::whole());
     decode_with(&reader, &encode(writer, value).unwrap())
 }
 
@@ -132,7 +132,7 @@ fn only_the_selected_parts_are_decoded() {
     let mut wanted = Selection::default();
     wanted.add(["tags", "b"]);
     wanted.add(["more", "count"]);
-    let reader = Reader::new(schema(EVERYTHING), None, &wanted);
+    let reader = DatumReader::new(schema(EVERYTHING), None, &wanted);
     let decoded = decode_with(&reader, &encode(EVERYTHING, value).unwrap());
     assert_eq!(decoded.unwrap(), r#"{"tags":{"b":["B"]},"more":{"count":7}}"#);
 }
@@ -161,7 +161,7 @@ fn references_may_use_each_others_inner_types() {
     let user = r#"{"type": "record", "name": "U", "fields": [{"name": "e", "type": "E"}]}"#;
     let root = Arc::new(Schema::parse(r#"["R", "U"]"#, &[&outer, user]).unwrap());
     assert_eq!(
-        decode_with(&Reader::new(root, None, Selection::whole()), b"\x02\x00").unwrap(),
+        decode_with(&DatumReader::new(root, None, Selection::whole()), b"\x02\x00").unwrap(),
         r#"{"e":"X"}"#
     );
 }
@@ -218,13 +218,15 @@ fn hostile_data_is_refused_whether_read_or_skipped() {
 #[test]
 fn any_bytes_give_a_value_that_survives_a_round_trip_or_an_error() {
     let all = schema(EVERYTHING);
-    let reader = Reader::new(all.clone(), None, Selection::whole());
+    let reader = DatumReader::new(all.clone(), None, Selection::whole());
     let good =
         r#"{"flag": true, "count": "x", "price": "-1.5", "kind": "B", "tags": {"a": ["A", "B"]}}"#;
     let good = encode(EVERYTHING, good).unwrap();
     proptest!(seeded(2000), |(changes in prop::collection::vec((0..good.len(), 0..9u8), 0..3))| {
         let mut datum = good.clone();
-        changes.into_iter().for_each(|(place, byte)| datum[place] = byte);
+        for (place, byte) in changes {
+            datum[place] = byte;
+        }
         if let Ok(value) = decode_with(&reader, &datum) {
             let again = written(|out| all.write(&packed(&value), &[], out).unwrap());
             prop_assert_eq!(decode_with(&reader, &again), Ok(value));
@@ -238,7 +240,7 @@ fn any_value_is_written_exactly_or_refused() {
         r#"{"type": "record", "name": "Any", "fields": [{"name": "v", "type":
         ["null", "boolean", "long", "double", "string", "bytes", {"type": "array", "items": ["long", "string"]}]}]}"#,
     );
-    let reader = Reader::new(any.clone(), None, Selection::whole());
+    let reader = DatumReader::new(any.clone(), None, Selection::whole());
     proptest!(seeded(300), |(value in any_value())| {
         let (value, mut datum) = ([b"\x81\xa1v", &value[..]].concat(), Vec::new());
         if any.write(&value, &[], &mut datum).is_ok() {

@@ -6,67 +6,76 @@ use polybolt_core::value::{Entries, Value};
 use uuid::Uuid;
 
 use super::binary::{write_long, write_sized};
-use super::schema::{DURATION_KEYS, Field, Meaning, Schema, Type, TypeId};
-use crate::misfit::{Allowance, Fault, Levels, Misfit};
+use super::schema::{DURATION_KEYS, Field, LogicalType, Schema, Type, TypeId};
+use crate::budget::{DepthBudget, WorkBudget};
+use crate::mismatch::{MismatchKind, SchemaMismatch};
 use crate::numbers;
 
-type Result<T = ()> = std::result::Result<T, Misfit>;
+type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
 const NIL: &[u8] = &[0xc0];
 
 impl Schema {
-    /// Appends a checked value as a datum. After an error, `out` may end with a part of it.
+    /// Appends a value, which must be valid msgpack, as a datum. After an error, `out` may end with a part of it.
     ///
-    /// A key that the schema lacks is an error, unless it is one of `spare` in the outermost map.
-    pub fn write(&self, value: &[u8], spare: &[String], out: &mut Vec<u8>) -> Result {
-        let allowance = Allowance::new(value, out);
-        let mut writing = Writing { schema: self, allowance, is_default: false, out };
-        writing.value(self.root, value, spare, Levels::ALL)
+    /// A key that the schema lacks is an error, unless it is in the outermost map and among `optional_keys`.
+    pub fn write(&self, value: &[u8], optional_keys: &[String], out: &mut Vec<u8>) -> Result {
+        let budget = WorkBudget::new(value, out);
+        let mut state = WriteState { schema: self, budget, is_default: false, out };
+        state.value(self.root, value, optional_keys, DepthBudget::ALL)
     }
 
     /// The encoding of a field's default.
     pub(super) fn default_of(&self, field: &Field) -> Result<Vec<u8>> {
-        let default = field.default.as_ref().ok_or_else(|| Misfit::new(Fault::Missing))?;
-        let (allowance, mut out) = (Allowance::new(default, &[]), Vec::new());
-        let mut writing = Writing { schema: self, allowance, is_default: true, out: &mut out };
-        writing.value(field.kind, default, &[], Levels::ALL).map(|()| out)
+        let default =
+            field.default.as_ref().ok_or_else(|| SchemaMismatch::new(MismatchKind::Missing))?;
+        let (budget, mut out) = (WorkBudget::new(default, &[]), Vec::new());
+        let mut state = WriteState { schema: self, budget, is_default: true, out: &mut out };
+        state.value(field.kind, default, &[], DepthBudget::ALL)?;
+        Ok(out)
     }
 }
 
-struct Writing<'a> {
+struct WriteState<'a> {
     schema: &'a Schema,
-    allowance: Allowance,
-    /// A default spells bytes as text, a character for each.
+    budget: WorkBudget,
+    /// Whether a default is being written. A default gives bytes as text, with one character for each byte.
     is_default: bool,
     out: &'a mut Vec<u8>,
 }
 
-impl Writing<'_> {
-    fn value(&mut self, kind: TypeId, packed: &[u8], spare: &[String], levels: Levels) -> Result {
-        self.allowance.spend(1, self.out)?;
+impl WriteState<'_> {
+    fn value(
+        &mut self,
+        kind: TypeId,
+        packed: &[u8],
+        optional_keys: &[String],
+        depth: DepthBudget,
+    ) -> Result {
+        self.budget.spend(1, self.out)?;
         let (schema, value) = (self.schema, Value::of(packed));
         match (&schema.types[kind], value) {
-            (Type::Union(branches), _) => self.union(kind, branches, packed, spare, levels),
+            (Type::Union(branches), _) => self.union(kind, branches, packed, optional_keys, depth),
             (Type::Record(_, fields), Value::Map(entries)) => {
                 // Each try of a union's branch walks the whole value again.
-                self.allowance.spend(packed.len() / 8, self.out)?;
-                self.record(fields, entries, spare, levels.deeper()?)
+                self.budget.spend(packed.len() / 8, self.out)?;
+                self.record(fields, entries, optional_keys, depth.deeper()?)
             }
             (Type::Array(inner), Value::List(items)) => {
-                let levels = levels.deeper()?;
+                let depth = depth.deeper()?;
                 self.block(items.enumerate(), |this, (index, item)| {
-                    this.value(*inner, item, &[], levels).map_err(|misfit| misfit.at(index))
+                    this.value(*inner, item, &[], depth).map_err(|mismatch| mismatch.at(index))
                 })
             }
             (Type::Map(inner), Value::Map(entries)) => {
-                let levels = levels.deeper()?;
+                let depth = depth.deeper()?;
                 self.block(entries, |this, (key, item)| {
                     write_sized(this.out, key.as_bytes());
-                    this.value(*inner, item, &[], levels).map_err(|misfit| misfit.under(key))
+                    this.value(*inner, item, &[], depth).map_err(|mismatch| mismatch.under(key))
                 })
             }
             (simple, value) => {
-                self.simple(simple, &value).ok_or_else(|| schema.unfit(&value, kind))
+                self.simple(simple, &value).ok_or_else(|| schema.wrong_type(&value, kind))
             }
         }
     }
@@ -83,16 +92,18 @@ impl Writing<'_> {
             (Type::Enum(_, symbols, _), Value::Text(text)) => {
                 write_long(self.out, symbols.iter().position(|symbol| symbol == text)? as i64);
             }
-            (Type::Bytes(meaning), _) => {
-                let bytes = self.bytes(*meaning, value)?;
+            (Type::Bytes(logical_type), _) => {
+                let bytes = self.bytes(*logical_type, value)?;
                 write_sized(self.out, &bytes);
             }
-            (Type::Fixed(_, size, meaning), _) => {
-                let bytes = self.bytes(*meaning, value)?;
+            (Type::Fixed(_, size, logical_type), _) => {
+                let bytes = self.bytes(*logical_type, value)?;
                 let padding = size.checked_sub(bytes.len())?;
                 if padding > 0 {
-                    matches!(meaning, Meaning::Decimal { .. }).then_some(())?;
-                    self.allowance.spend(padding, self.out).ok()?;
+                    if !matches!(logical_type, LogicalType::Decimal { .. }) {
+                        return None;
+                    }
+                    self.budget.spend(padding, self.out).ok()?;
                     let sign = if *bytes.first()? < 0x80 { 0 } else { 0xff };
                     self.out.extend(std::iter::repeat_n(sign, padding));
                 }
@@ -103,30 +114,32 @@ impl Writing<'_> {
         Some(())
     }
 
-    fn bytes<'v>(&self, meaning: Meaning, value: &Value<'v>) -> Option<Cow<'v, [u8]>> {
-        Some(match (meaning, value) {
+    fn bytes<'v>(&self, logical_type: LogicalType, value: &Value<'v>) -> Option<Cow<'v, [u8]>> {
+        Some(match (logical_type, value) {
             (_, Value::Text(text)) if self.is_default => {
                 text.chars().map(|character| u8::try_from(character).ok()).collect::<Option<_>>()?
             }
-            (Meaning::Plain, Value::Bytes(bytes)) => Cow::Borrowed(*bytes),
-            // Any other text is one thing in UTF-8, and another in Avro's own JSON.
-            (Meaning::Plain, Value::Text(text)) if text.is_ascii() => {
+            (LogicalType::Plain, Value::Bytes(bytes)) => Cow::Borrowed(*bytes),
+            // Other text is ambiguous: UTF-8 and Avro's JSON encoding give different bytes for it.
+            (LogicalType::Plain, Value::Text(text)) if text.is_ascii() => {
                 Cow::Borrowed(text.as_bytes())
             }
-            (Meaning::Decimal { precision, scale }, _) => {
+            (LogicalType::Decimal { precision, scale }, _) => {
                 numbers::unscaled(&numbers::decimal(value)?, precision, scale)?.into()
             }
-            (Meaning::BigDecimal, _) => {
+            (LogicalType::BigDecimal, _) => {
                 let (unscaled, scale) = numbers::decimal(value)?.into_bigint_and_scale();
                 let mut bytes = Vec::new();
                 write_sized(&mut bytes, &unscaled.to_signed_bytes_be());
                 write_long(&mut bytes, scale);
                 bytes.into()
             }
-            (Meaning::Uuid, Value::Text(text)) => {
+            (LogicalType::Uuid, Value::Text(text)) => {
                 Uuid::try_parse(text).ok()?.as_bytes().to_vec().into()
             }
-            (Meaning::Duration, Value::Map(entries)) if entries.len() == DURATION_KEYS.len() => {
+            (LogicalType::Duration, Value::Map(entries))
+                if entries.len() == DURATION_KEYS.len() =>
+            {
                 let part = |wanted| {
                     let (_, part) = entries.clone().find(|(key, _)| *key == wanted)?;
                     numbers::whole(&Value::of(part)).map(u32::to_le_bytes)
@@ -156,48 +169,48 @@ impl Writing<'_> {
         &mut self,
         fields: &[Field],
         entries: Entries<'_>,
-        spare: &[String],
-        levels: Levels,
+        optional_keys: &[String],
+        depth: DepthBudget,
     ) -> Result {
         let mut given = vec![None; fields.len()];
         for (index, (key, value)) in entries.enumerate() {
             let in_order = fields.get(index).filter(|field| field.name == key).map(|_| index);
             match in_order.or_else(|| fields.iter().position(|field| field.name == key)) {
                 Some(place) => given[place] = Some(value),
-                None if spare.iter().any(|name| name == key) => {}
-                None => return Err(Misfit::new(Fault::UnknownField).under(key)),
+                None if optional_keys.iter().any(|name| name == key) => {}
+                None => return Err(SchemaMismatch::new(MismatchKind::UnknownField).under(key)),
             }
         }
         for (field, value) in fields.iter().zip(given) {
             let written = match value {
-                Some(value) => self.value(field.kind, value, &[], levels),
-                None => self.absent(field, levels),
+                Some(value) => self.value(field.kind, value, &[], depth),
+                None => self.absent(field, depth),
             };
-            written.map_err(|misfit| misfit.under(&field.name))?;
+            written.map_err(|mismatch| mismatch.under(&field.name))?;
         }
         Ok(())
     }
 
-    fn absent(&mut self, field: &Field, levels: Levels) -> Result {
+    fn absent(&mut self, field: &Field, depth: DepthBudget) -> Result {
         let Some(default) = &field.default else {
             return self
-                .value(field.kind, NIL, &[], levels)
-                .map_err(|_| Misfit::new(Fault::Missing));
+                .value(field.kind, NIL, &[], depth)
+                .map_err(|_| SchemaMismatch::new(MismatchKind::Missing));
         };
         let was_default = std::mem::replace(&mut self.is_default, true);
-        let written = self.value(field.kind, default, &[], levels);
+        let written = self.value(field.kind, default, &[], depth);
         self.is_default = was_default;
         written
     }
 
-    /// Takes the first branch that fits, of those that suit the value's kind best.
+    /// Writes the first branch that can hold the value, trying the branches in order of [`rank`].
     fn union(
         &mut self,
         kind: TypeId,
         branches: &[TypeId],
         packed: &[u8],
-        spare: &[String],
-        levels: Levels,
+        optional_keys: &[String],
+        depth: DepthBudget,
     ) -> Result {
         let (schema, value, start) = (self.schema, Value::of(packed), self.out.len());
         let is_default = self.is_default;
@@ -210,19 +223,19 @@ impl Writing<'_> {
             };
             (0..branches.len()).filter(suits).map(|index| (index, packed))
         });
-        let mut closest: Option<Misfit> = None;
+        let mut closest: Option<SchemaMismatch> = None;
         for (index, packed) in ranked.chain(labelled(schema, branches, &value)) {
             write_long(self.out, index as i64);
-            let Err(misfit) = self.value(branches[index], packed, spare, levels) else {
+            let Err(mismatch) = self.value(branches[index], packed, optional_keys, depth) else {
                 return Ok(());
             };
             self.out.truncate(start);
-            self.allowance.spend(1, self.out)?;
-            if misfit.depth() > closest.as_ref().map_or(0, Misfit::depth) {
-                closest = Some(misfit);
+            self.budget.spend(1, self.out)?;
+            if mismatch.depth() > closest.as_ref().map_or(0, SchemaMismatch::depth) {
+                closest = Some(mismatch);
             }
         }
-        Err(closest.unwrap_or_else(|| schema.unfit(&value, kind)))
+        Err(closest.unwrap_or_else(|| schema.wrong_type(&value, kind)))
     }
 }
 
@@ -230,8 +243,8 @@ const RANKS: u8 = 3;
 
 /// How well a type suits a kind of value, if at all. Lower is better.
 fn rank(kind: &Type, value: &Value<'_>) -> Option<u8> {
-    let meaning = match kind {
-        Type::Bytes(meaning) | Type::Fixed(_, _, meaning) => Some(*meaning),
+    let logical_type = match kind {
+        Type::Bytes(logical_type) | Type::Fixed(_, _, logical_type) => Some(*logical_type),
         _ => None,
     };
     match (value, kind) {
@@ -245,7 +258,9 @@ fn rank(kind: &Type, value: &Value<'_>) -> Option<u8> {
         (Value::Int(_), Type::Double) | (Value::Float(_), Type::Float) => Some(1),
         (Value::Int(_), Type::Float) | (Value::Float(_), Type::Int(_) | Type::Long(_)) => Some(2),
         (Value::Nil | Value::Bool(_) | Value::List(_), _) => None,
-        _ => meaning.map(|meaning| if meaning == Meaning::Plain { 2 } else { 1 }),
+        _ => {
+            logical_type.map(|logical_type| if logical_type == LogicalType::Plain { 2 } else { 1 })
+        }
     }
 }
 
@@ -256,6 +271,9 @@ fn labelled<'v>(
     value: &Value<'v>,
 ) -> Option<(usize, &'v [u8])> {
     let Value::Map(entries) = value else { return None };
-    let (label, inner) = (entries.len() == 1).then(|| entries.clone().next())??;
+    if entries.len() != 1 {
+        return None;
+    }
+    let (label, inner) = entries.clone().next()?;
     Some((branches.iter().position(|branch| schema.types[*branch].label() == label)?, inner))
 }

@@ -7,8 +7,9 @@ use polybolt_core::plan::{Pick, SourceSpec};
 use polybolt_core::value::Tuples;
 use polybolt_core::{Origin, Position, Records, SourceEvent, Time, Undecodable};
 
-use super::tracking::Tracker;
-use super::{DecodeError, Decoder};
+use super::Decoder;
+use super::error::DecodeError;
+use super::tracking::MetadataWriter;
 use crate::Format;
 use crate::error::FormatError;
 use crate::reader::ReadError;
@@ -20,9 +21,13 @@ pub const BATCH_RECORDS: usize = 2048;
 /// A batch is full at this size, before or after decoding.
 pub const BATCH_BYTES: usize = 512 << 10;
 
+/// Decodes and filters one spout's records, and gathers their tuples into batches.
+///
+/// For each batch, call [`begin`](Self::begin), then [`add`](Self::add) until it [is full](Self::is_full), then
+/// [`finish`](Self::finish).
 pub struct Batcher {
     decoder: Decoder,
-    tracker: Tracker,
+    metadata: MetadataWriter,
     keeps_raws: bool,
     reads_headers: bool,
     skips_undecodable: bool,
@@ -31,21 +36,22 @@ pub struct Batcher {
     count: usize,
     bytes: usize,
     /// The sizes of the last batch, which the next is likely to repeat.
-    room: Room,
+    last_sizes: BatchSizes,
 }
 
 #[derive(Default, Clone, Copy)]
-struct Room {
+struct BatchSizes {
     count: usize,
     tuple_bytes: usize,
     raw_bytes: usize,
 }
 
 impl Batcher {
+    /// A batcher for the spout with these settings. No registry is contacted yet.
     pub fn new(source: &SourceSpec, decoding: &Decoding) -> Self {
         Self {
             decoder: Decoder::new(source, decoding),
-            tracker: Tracker::new(source),
+            metadata: MetadataWriter::new(source),
             keeps_raws: source.dead_letters.is_some(),
             reads_headers: source.picks.contains(&Pick::Headers)
                 || [&decoding.formats.key, &decoding.formats.value].into_iter().any(may_use_header),
@@ -54,50 +60,61 @@ impl Batcher {
             received_ms: 0,
             count: 0,
             bytes: 0,
-            room: Room::default(),
+            last_sizes: BatchSizes::default(),
         }
     }
 
-    /// If not, a source may leave them out of its records.
+    /// Whether anything reads the records' headers. If not, a source may leave them out.
     pub fn needs_headers(&self) -> bool {
-        self.keeps_raws || self.reads_headers || self.tracker.needs_headers()
+        self.keeps_raws || self.reads_headers || self.metadata.needs_headers()
     }
 
     /// Whether a schema registry has yet to answer. No record may be added meanwhile.
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        self.decoder.opens && (self.decoder.key.is_waiting() || self.decoder.value.is_waiting())
+        self.decoder.needs_parsing
+            && (self.decoder.key.is_waiting() || self.decoder.value.is_waiting())
     }
 
-    /// Deals with schema registries, without blocking. The calling thread is unparked when one has news.
+    /// Starts requests to schema registries and handles their responses, without blocking. The calling thread is
+    /// unparked when a response arrives.
     pub fn attend(&mut self, events: &Events<SourceEvent>) -> Result<(), FormatError> {
-        self.decoder.readers().try_for_each(|reader| reader.attend(events))
+        for reader in self.decoder.readers() {
+            reader.poll_registry(events)?;
+        }
+        Ok(())
     }
 
+    /// Starts an empty batch, whose records were received at this time.
     pub fn begin(&mut self, received_at: Time) {
-        let Room { count, tuple_bytes, raw_bytes } = self.room;
-        let roomy = |bytes: usize| (bytes + bytes / 8).min(2 * BATCH_BYTES);
+        let BatchSizes { count, tuple_bytes, raw_bytes } = self.last_sizes;
+        let with_headroom = |bytes: usize| (bytes + bytes / 8).min(2 * BATCH_BYTES);
         let raw_count = if self.keeps_raws { count } else { 0 };
         self.records = Records {
             received_at,
-            tuples: Tuples::with_capacity(count, roomy(tuple_bytes)),
+            tuples: Tuples::with_capacity(count, with_headroom(tuple_bytes)),
             origins: Vec::with_capacity(count),
-            raws: Tuples::with_capacity(raw_count, roomy(raw_bytes)),
+            raws: Tuples::with_capacity(raw_count, with_headroom(raw_bytes)),
             ..Records::default()
         };
-        (self.received_ms, self.count, self.bytes) = (received_at.epoch_ms(), 0, 0);
+        self.received_ms = received_at.epoch_ms();
+        self.count = 0;
+        self.bytes = 0;
     }
 
+    /// When the batch's records were received, in epoch milliseconds.
     pub fn received_ms(&self) -> i64 {
         self.received_ms
     }
 
+    /// Whether the batch has reached [`BATCH_RECORDS`] or [`BATCH_BYTES`].
     #[inline]
     pub fn is_full(&self) -> bool {
         self.count >= BATCH_RECORDS || self.bytes.max(self.records.tuples.size()) >= BATCH_BYTES
     }
 
-    /// `origin` is where the source found the record: in a redrive, the place of its letter.
+    /// Decodes a record into the batch. `origin` is where the source found it: in a redrive, the position of its dead
+    /// letter.
     ///
     /// If it leaves the batcher [waiting](Self::is_waiting), the record was not added, and must be offered again.
     #[inline]
@@ -107,7 +124,7 @@ impl Batcher {
         match self.decode(record) {
             Ok(true) => {
                 self.records.origins.push(origin);
-                self.tracker.add(record, &mut self.records);
+                self.metadata.add(record, &mut self.records);
                 if self.keeps_raws {
                     let Ok(()) = self.records.raws.try_push(|out| {
                         record.pack(out);
@@ -132,7 +149,7 @@ impl Batcher {
         self.records.skipped += 1;
     }
 
-    /// Notes work spent on something that is none of this spout's records.
+    /// Counts something that is not one of this spout's records, so that the batch still fills up.
     pub fn pass(&mut self) {
         self.count += 1;
     }
@@ -145,25 +162,30 @@ impl Batcher {
             self.records
                 .tuples
                 .try_push(|out| self.decoder.write(record, self.received_ms, out))?;
-            self.records.event_times.extend(event_time);
+            if let Some(event_time) = event_time {
+                self.records.event_times.push(event_time);
+            }
         }
         Ok(admitted)
     }
 
+    /// Takes the batch. `positions` says how far the source has read.
     pub fn finish(&mut self, positions: Vec<Position>) -> Records {
         let mut records = std::mem::take(&mut self.records);
-        let used = Room {
+        let used = BatchSizes {
             count: records.tuples.len(),
             tuple_bytes: records.tuples.size(),
             raw_bytes: records.raws.size(),
         };
-        // The engine may hold a batch for long, so it must not pin much more than it counts.
-        if used.tuple_bytes < self.room.tuple_bytes / 2 || used.raw_bytes < self.room.raw_bytes / 2
+        // The engine may hold a batch for a long time. Cloning sheds spare capacity, which its memory limits do not
+        // count.
+        if used.tuple_bytes < self.last_sizes.tuple_bytes / 2
+            || used.raw_bytes < self.last_sizes.raw_bytes / 2
         {
             records = records.clone();
         }
         if used.count > 0 {
-            self.room = used;
+            self.last_sizes = used;
         }
         Records { positions, ..records }
     }

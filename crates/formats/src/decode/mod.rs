@@ -1,44 +1,31 @@
 //! From a record to a tuple: a spout's `format`, `where` and `outputs`.
 
 mod batch;
+mod error;
 mod filter;
-mod half;
 mod paths;
+mod side_decoder;
 mod times;
 mod tracking;
 
-pub use batch::{BATCH_BYTES, BATCH_RECORDS, Batcher};
-pub use filter::{Check, Seen};
-use half::{Half, Wants};
-use paths::PathId;
-use polybolt_core::plan::SourceKind;
+use polybolt_core::plan::{Pick, SourceKind, SourceSpec};
+use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::{Value, write};
 
-use crate::reader::{ReadError, SchemaReader};
+use self::error::DecodeError;
+use self::paths::PathId;
+use self::side_decoder::{Projection, SideDecoder};
+use crate::Side;
+use crate::reader::SchemaReader;
+use crate::record::{Headers, Record};
 use crate::settings::Decoding;
+
+pub use batch::{BATCH_BYTES, BATCH_RECORDS, Batcher};
+pub use filter::{Check, Operand};
 pub use times::epoch_ms;
 
-use polybolt_core::plan::{Pick, SourceSpec};
-use polybolt_core::value::json::{self, Mode};
-use polybolt_core::value::{Value, ValueError, write};
-
-use crate::Side;
-use crate::record::{Headers, Record};
-
-/// Why a record gives no tuple.
-#[derive(Debug, thiserror::Error)]
-enum DecodeError {
-    #[error("the {0} is not valid UTF-8")]
-    NotUtf8(&'static str),
-    #[error("cannot decode the {0}: {1}")]
-    Json(&'static str, #[source] ValueError),
-    #[error("cannot decode the {0}: {1}")]
-    Schema(&'static str, #[source] ReadError),
-    #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
-    EventTime(String),
-}
-
 /// What a field of the tuple holds.
-enum Field {
+enum OutputField {
     /// The value, or a part of it.
     Value(Option<PathId>),
     Key(Option<PathId>),
@@ -46,8 +33,8 @@ enum Field {
     Other(Pick),
 }
 
-impl Field {
-    fn new(pick: &Pick, key: &mut Wants, value: &mut Wants) -> Self {
+impl OutputField {
+    fn new(pick: &Pick, key: &mut Projection, value: &mut Projection) -> Self {
         match pick {
             Pick::Value(steps) => Self::Value(value.pick(steps)),
             Pick::DecodedKey(steps) => Self::Key(key.pick(steps)),
@@ -58,11 +45,11 @@ impl Field {
 }
 
 struct Decoder {
-    key: Half,
-    value: Half,
-    /// Whether either half has to be opened before it is picked from.
-    opens: bool,
-    fields: Vec<Field>,
+    key: SideDecoder,
+    value: SideDecoder,
+    /// Whether the key or the value has to be parsed before it is picked from.
+    needs_parsing: bool,
+    fields: Vec<OutputField>,
     /// Tests that need no decoding.
     early_checks: Vec<(Pick, Check)>,
     key_checks: Vec<(PathId, Check)>,
@@ -74,9 +61,9 @@ struct Decoder {
 
 impl Decoder {
     fn new(source: &SourceSpec, decoding: &Decoding) -> Self {
-        let (mut key, mut value) = (Wants::default(), Wants::default());
+        let (mut key, mut value) = (Projection::default(), Projection::default());
         let fields =
-            source.picks.iter().map(|pick| Field::new(pick, &mut key, &mut value)).collect();
+            source.picks.iter().map(|pick| OutputField::new(pick, &mut key, &mut value)).collect();
         let (mut early_checks, mut key_checks, mut value_checks) = (vec![], vec![], vec![]);
         for condition in &decoding.conditions {
             let check = Check::new(&condition.test);
@@ -93,10 +80,10 @@ impl Decoder {
             _ => None,
         };
         let is_line = source.kind == SourceKind::File;
-        let key = Half::new(Side::Key, &decoding.formats.key, key, is_line);
-        let value = Half::new(Side::Value, &decoding.formats.value, value, is_line);
+        let key = SideDecoder::new(Side::Key, &decoding.formats.key, key, is_line);
+        let value = SideDecoder::new(Side::Value, &decoding.formats.value, value, is_line);
         Self {
-            opens: key.needs_opening() || value.needs_opening(),
+            needs_parsing: key.needs_parsing() || value.needs_parsing(),
             key,
             value,
             fields,
@@ -109,17 +96,18 @@ impl Decoder {
     }
 
     fn readers(&mut self) -> impl Iterator<Item = &mut SchemaReader> {
-        [&mut self.key, &mut self.value].into_iter().filter_map(Half::reader)
+        [&mut self.key, &mut self.value].into_iter().filter_map(SideDecoder::reader)
     }
 
     /// Whether `where` keeps the record. It also finds the parts that [`write`](Self::write) needs.
     #[inline]
     fn admits(&mut self, record: &Record<'_>, received_ms: i64) -> Result<bool, DecodeError> {
-        let passes = |(pick, check): &(Pick, Check)| check.passes(seen(pick, record, received_ms));
+        let passes =
+            |(pick, check): &(Pick, Check)| check.passes(operand(pick, record, received_ms));
         if !self.early_checks.iter().all(passes) {
             return Ok(false);
         }
-        Ok(!self.opens
+        Ok(!self.needs_parsing
             || (self.key.admits(&self.key_checks, record.key, record.headers)?
                 && self.value.admits(&self.value_checks, record.value, record.headers)?))
     }
@@ -147,36 +135,36 @@ impl Decoder {
         write::list(out, self.fields.len());
         for field in &self.fields {
             match field {
-                Field::Value(path) => self.value.write(*path, record.value, out)?,
-                Field::Key(path) => self.key.write(*path, record.key, out)?,
-                Field::Other(Pick::Topic) => write::text(out, record.topic),
-                Field::Other(Pick::Partition) => write::int(out, record.partition.into()),
-                Field::Other(Pick::Offset) => write::int(out, record.offset),
-                Field::Other(Pick::Timestamp) => write::int(out, record.timestamp_ms),
-                Field::Other(Pick::Attempt) => write::int(out, 1),
-                Field::Other(Pick::ReceivedAt) => write::int(out, received_ms),
-                Field::Other(_) => put_headers(out, record.headers, &mut self.header_starts),
+                OutputField::Value(path) => self.value.write(*path, record.value, out)?,
+                OutputField::Key(path) => self.key.write(*path, record.key, out)?,
+                OutputField::Other(Pick::Topic) => write::text(out, record.topic),
+                OutputField::Other(Pick::Partition) => write::int(out, record.partition.into()),
+                OutputField::Other(Pick::Offset) => write::int(out, record.offset),
+                OutputField::Other(Pick::Timestamp) => write::int(out, record.timestamp_ms),
+                OutputField::Other(Pick::Attempt) => write::int(out, 1),
+                OutputField::Other(Pick::ReceivedAt) => write::int(out, received_ms),
+                OutputField::Other(_) => put_headers(out, record.headers, &mut self.header_starts),
             }
         }
         Ok(())
     }
 }
 
-fn seen<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Seen<'a> {
+fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a> {
     match pick {
-        Pick::Value(_) => record.value.map_or(Seen::Nil, Seen::Undecoded),
-        Pick::Key | Pick::DecodedKey(_) => record.key.map_or(Seen::Nil, Seen::Text),
-        Pick::Topic => Seen::Text(record.topic.as_bytes()),
-        Pick::Partition => Seen::Int(record.partition.into()),
-        Pick::Offset => Seen::Int(record.offset.into()),
-        Pick::Timestamp => Seen::Int(record.timestamp_ms.into()),
-        Pick::Attempt => Seen::Int(1),
-        Pick::ReceivedAt => Seen::Int(received_ms.into()),
-        Pick::Headers => Seen::Container,
+        Pick::Value(_) => record.value.map_or(Operand::Nil, Operand::Undecoded),
+        Pick::Key | Pick::DecodedKey(_) => record.key.map_or(Operand::Nil, Operand::Text),
+        Pick::Topic => Operand::Text(record.topic.as_bytes()),
+        Pick::Partition => Operand::Int(record.partition.into()),
+        Pick::Offset => Operand::Int(record.offset.into()),
+        Pick::Timestamp => Operand::Int(record.timestamp_ms.into()),
+        Pick::Attempt => Operand::Int(1),
+        Pick::ReceivedAt => Operand::Int(received_ms.into()),
+        Pick::Headers => Operand::Container,
     }
 }
 
-/// A map has no key twice, so of headers with one name only the last is kept.
+/// Appends headers as a map. A map cannot repeat a key, so only the last header of each name is kept.
 fn put_headers(out: &mut Vec<u8>, headers: Headers<'_>, starts: &mut Vec<usize>) {
     let from = |start: usize| Headers(&headers.0[start..]);
     starts.clear();

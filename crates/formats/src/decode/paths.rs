@@ -1,4 +1,5 @@
-//! Finds the wanted parts of a JSON text in one pass, which skips the rest but still checks it, or those of a checked value.
+//! Finds the selected parts of a JSON text or a msgpack value in one pass. The rest of a JSON text is skipped, but
+//! still validated.
 
 use std::ops::Range;
 
@@ -10,9 +11,9 @@ use polybolt_core::value::{Head, ValueError, skip};
 #[derive(Debug, Clone, Copy)]
 pub struct PathId(usize);
 
-/// Paths that begin alike share nodes.
+/// A node of the tree of paths. Paths with a common prefix share nodes.
 #[derive(Default)]
-struct Node {
+struct PathNode {
     keys: Vec<(String, usize)>,
     indexes: Vec<(usize, usize)>,
     /// Every node beneath this one.
@@ -21,7 +22,7 @@ struct Node {
 
 pub struct Paths {
     /// The first is the whole value.
-    nodes: Vec<Node>,
+    nodes: Vec<PathNode>,
     /// Where each node's value lies in the text last searched; empty if it is absent.
     spans: Vec<Range<usize>>,
     /// The parser's room for unescaping, kept between records.
@@ -30,7 +31,7 @@ pub struct Paths {
 
 impl Default for Paths {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], spans: Vec::new(), tape: Vec::new() }
+        Self { nodes: vec![PathNode::default()], spans: Vec::new(), tape: Vec::new() }
     }
 }
 
@@ -45,8 +46,10 @@ impl Paths {
                 PathSegment::Index(index) => child(&mut self.nodes[at].indexes, index, fresh),
             };
             if at == fresh {
-                self.nodes.push(Node::default());
-                trail.iter().for_each(|&above| self.nodes[above].below.push(fresh));
+                self.nodes.push(PathNode::default());
+                for &above in &trail {
+                    self.nodes[above].below.push(fresh);
+                }
             }
             trail.push(at);
         }
@@ -66,7 +69,7 @@ impl Paths {
 
     pub fn search_packed(&mut self, checked: &[u8]) {
         self.spans.resize(self.nodes.len(), 0..0);
-        // A checked value has no error to find.
+        // The msgpack is valid, so there can be no error.
         let _ = visit_packed(&self.nodes, 0, checked.len(), checked, &mut self.spans);
     }
 
@@ -77,21 +80,24 @@ impl Paths {
 }
 
 fn child<K: PartialEq + Clone>(children: &mut Vec<(K, usize)>, step: &K, fresh: usize) -> usize {
-    children.iter().find(|(known, _)| known == step).map(|&(_, node)| node).unwrap_or_else(|| {
-        children.push((step.clone(), fresh));
-        fresh
-    })
+    if let Some(&(_, node)) = children.iter().find(|(known, _)| known == step) {
+        return node;
+    }
+    children.push((step.clone(), fresh));
+    fresh
 }
 
 fn visit(
-    nodes: &[Node],
+    nodes: &[PathNode],
     at: usize,
     json: &mut Jiter<'_>,
     spans: &mut [Range<usize>],
 ) -> Result<(), JiterError> {
     let node = &nodes[at];
     // Forgets the last record, and the earlier value of a key that comes twice.
-    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    for &below in &node.below {
+        spans[below] = 0..0;
+    }
     let peek = json.peek()?;
     let start = json.current_index();
     match peek {
@@ -112,7 +118,8 @@ fn visit(
                     Some(&(_, child)) => visit(nodes, child, json, spans)?,
                     None => json.known_skip(item)?,
                 }
-                (next, index) = (json.array_step()?, index + 1);
+                next = json.array_step()?;
+                index += 1;
             }
         }
         _ => json.known_skip(peek)?,
@@ -121,16 +128,19 @@ fn visit(
     Ok(())
 }
 
-/// `input` is the end of a value of `length` bytes. Returns what follows the part at its front.
+/// Visits the part at the front of `input`, and returns what follows it. `input` is a suffix of a value of `length`
+/// bytes.
 fn visit_packed<'a>(
-    nodes: &[Node],
+    nodes: &[PathNode],
     at: usize,
     length: usize,
     input: &'a [u8],
     spans: &mut [Range<usize>],
 ) -> Result<&'a [u8], ValueError> {
     let (node, mut rest) = (&nodes[at], input);
-    node.below.iter().for_each(|&below| spans[below] = 0..0);
+    for &below in &node.below {
+        spans[below] = 0..0;
+    }
     let mut enter = |child: Option<usize>, rest| match child {
         Some(child) => visit_packed(nodes, child, length, rest, spans),
         None => skip(rest),

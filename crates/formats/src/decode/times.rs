@@ -1,8 +1,8 @@
-//! The times that records and tuples give.
+//! Parses the times in records and tuples.
 
 use polybolt_core::value::Value;
 
-/// Epoch milliseconds from a number of them, from its digits, or from RFC 3339. None is before 1970.
+/// Epoch milliseconds from a number, from the text of a number, or from RFC 3339. A time before 1970 is refused.
 pub fn epoch_ms(value: &Value<'_>) -> Option<i64> {
     let time = match *value {
         Value::Int(number) => number.try_into().ok()?,

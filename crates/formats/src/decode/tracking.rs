@@ -10,13 +10,13 @@ use twox_hash::XxHash3_64;
 use super::put_headers;
 use crate::record::Record;
 
-pub struct Tracker {
+pub struct MetadataWriter {
     ordered: bool,
     carry: Vec<(&'static str, Pick)>,
     header_starts: Vec<usize>,
 }
 
-impl Tracker {
+impl MetadataWriter {
     pub fn new(source: &SourceSpec) -> Self {
         Self { ordered: source.ordered, carry: source.carry.clone(), header_starts: Vec::new() }
     }
@@ -25,7 +25,10 @@ impl Tracker {
         self.carry.iter().any(|(_, pick)| *pick == Pick::Headers)
     }
 
-    /// Keys are equal where their bytes are, as for Kafka's partitioner. Two that share a hash merely take turns.
+    /// Adds a record's key hash and carried fields.
+    ///
+    /// Keys are compared by their bytes, as in Kafka's partitioner. A hash collision only makes two keys wait for each
+    /// other.
     #[inline]
     pub fn add(&mut self, record: &Record<'_>, records: &mut Records) {
         if self.ordered {

@@ -10,7 +10,7 @@ use super::{Letter, LetterError, Stored, VERSION, check_version};
 use crate::record::{Headers, Record};
 
 #[derive(Serialize)]
-struct Line<'a> {
+struct LetterJson<'a> {
     version: i64,
     spout: &'a str,
     topic: &'a str,
@@ -26,7 +26,7 @@ struct Line<'a> {
     failed_at: i64,
 }
 
-/// Bytes that people can read where they are text.
+/// Bytes that are written as text if they are UTF-8, and otherwise as base64.
 struct Raw<'a>(&'a [u8]);
 
 impl Serialize for Raw<'_> {
@@ -41,7 +41,7 @@ impl Serialize for Raw<'_> {
 /// Appends the letter, with no line end.
 pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) {
     let error = scrub(failure.error);
-    let line = Line {
+    let line = LetterJson {
         version: VERSION,
         spout,
         topic: record.topic,
@@ -56,18 +56,19 @@ pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) 
         attempts: failure.attempts,
         failed_at: failure.failed_at_ms,
     };
-    // Nothing in a line can fail to serialize, nor a vector to take it.
+    // This cannot fail: every field serializes, and the output is a vector.
     let _ = serde_json::to_writer(out, &line);
 }
 
-/// Reads lines, one at a time.
+/// Parses stored lines, reusing its buffers.
 #[derive(Default)]
-pub struct Reader {
+pub struct LetterReader {
     packed: Vec<u8>,
     headers: Vec<u8>,
 }
 
-impl Reader {
+impl LetterReader {
+    /// Parses one line. The letter borrows from the reader.
     pub fn read(&mut self, line: &[u8]) -> Result<Stored<'_>, LetterError> {
         self.packed.clear();
         self.headers.clear();

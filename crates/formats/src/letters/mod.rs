@@ -39,13 +39,16 @@ pub struct BadLetter {
 /// A letter on its way to be stored.
 #[derive(Debug, Clone, Copy)]
 pub struct Letter<'a> {
+    /// The name of the spout that read the record.
     pub spout: &'a str,
+    /// The record as it was read.
     pub record: Record<'a>,
+    /// Where and why it failed.
     pub failure: DeadLetter<'a>,
 }
 
 impl<'a> Letter<'a> {
-    /// Opens a tuple that the engine sent to `spout`'s sink of dead letters.
+    /// Decodes a tuple that the engine sent to `spout`'s dead-letter sink.
     pub fn open(spout: &'a str, tuple: &'a [u8]) -> Result<Self> {
         let letter = DeadLetter::decode(tuple).and_then(|failure| {
             Some(Self { spout, record: Record::unpack(failure.raw)?, failure })
@@ -54,7 +57,7 @@ impl<'a> Letter<'a> {
     }
 }
 
-/// The tuple by which the engine gives up `record`.
+/// A tuple such as the engine sends when it dead-letters `record`.
 #[cfg(any(test, feature = "testing"))]
 pub fn sample_tuple(record: &Record<'_>) -> Vec<u8> {
     let mut raw = Vec::new();
@@ -66,7 +69,9 @@ pub fn sample_tuple(record: &Record<'_>) -> Vec<u8> {
 /// What a redrive needs of a stored letter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stored<'a> {
+    /// The name of the spout that read the record.
     pub spout: &'a str,
+    /// The original record, with its own topic, partition and offset.
     pub record: Record<'a>,
     /// False if the key, value and headers were too large to store.
     pub has_content: bool,

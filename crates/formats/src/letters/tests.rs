@@ -36,7 +36,8 @@ fn a_line_shows_text_as_text_and_other_bytes_as_base64() {
 #[test]
 fn a_line_that_cannot_be_read_says_why() {
     let good = as_line(&Record::default());
-    let why = |line: &str| line::Reader::default().read(line.as_bytes()).unwrap_err().to_string();
+    let why =
+        |line: &str| line::LetterReader::default().read(line.as_bytes()).unwrap_err().to_string();
 
     assert!(why(r#"{"version":2}"#).contains("format version 2"));
     assert!(why(&good[..40]).contains("damaged"));
@@ -78,12 +79,16 @@ proptest! {
         (key, value) in (any_bytes(), any_bytes()),
         pairs in prop::collection::vec((r"polybolt\.(version|omitted|spout)|.{0,3}", any_bytes()), 0..4),
     ) {
-        let headers = written(|out| pairs.iter().for_each(|(name, value)| Headers::push(out, name, value.as_deref())));
+        let headers = written(|out| {
+            for (name, value) in &pairs {
+                Headers::push(out, name, value.as_deref());
+            }
+        });
         let (key, value, headers) = (key.as_deref(), value.as_deref(), Headers(&headers));
         let record = Record { topic: &topic, partition, offset, timestamp_ms, key, value, headers };
         let expected = Stored { spout: "in", record, has_content: true };
 
-        let (line, mut reader) = (as_line(&record), line::Reader::default());
+        let (line, mut reader) = (as_line(&record), line::LetterReader::default());
         prop_assert!(!line.contains('\n'));
         prop_assert_eq!(reader.read(line.as_bytes()).unwrap(), expected);
 

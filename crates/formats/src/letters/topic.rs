@@ -7,7 +7,7 @@ use polybolt_core::scrub;
 use super::{Letter, LetterError, Stored, VERSION, check_version};
 use crate::record::{Headers, Record};
 
-/// The first of our headers. A record that was a dead letter before has one among its own, too.
+/// The first of our headers. A record that was dead-lettered before also has one among its original headers.
 const VERSION_HEADER: &str = "polybolt.version";
 const OMITTED_HEADER: &str = "polybolt.omitted";
 /// How much of the error a letter without content keeps, so that it is sure to be small.
@@ -16,20 +16,22 @@ const SHORT_ERROR_BYTES: usize = 500;
 /// The parts of a Kafka record.
 #[derive(Debug)]
 pub struct Envelope<'a> {
+    /// The original record's key, unless the content is omitted.
     pub key: Option<&'a [u8]>,
+    /// The original record's value, unless the content is omitted.
     pub value: Option<&'a [u8]>,
     /// As [`Headers`] reads them.
     pub headers: Vec<u8>,
 }
 
-/// The whole letter.
+/// Encodes a letter with the record's key, value and headers.
 pub fn seal<'a>(letter: &Letter<'a>) -> Envelope<'a> {
     let mut headers = letter.record.headers.0.to_vec();
     describe(letter, &scrub(letter.failure.error), &mut headers);
     Envelope { key: letter.record.key, value: letter.record.value, headers }
 }
 
-/// The letter of a record that is too large for the topic.
+/// Encodes a letter without the record's content, for a record that is too large for the topic.
 pub fn seal_without_content(letter: &Letter<'_>) -> Envelope<'static> {
     let (error, mut headers) = (scrub(letter.failure.error), Vec::new());
     describe(letter, &error[..error.floor_char_boundary(SHORT_ERROR_BYTES)], &mut headers);

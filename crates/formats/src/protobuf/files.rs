@@ -8,10 +8,10 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{FileDescriptor, Kind, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
-use super::Known;
-use crate::misfit::SchemaError;
+use super::WellKnown;
+use crate::mismatch::SchemaError;
 
-/// What a registry takes as given besides `google/protobuf`: each file's name and package, and its definitions.
+/// The imports that a registry has built in, besides `google/protobuf`: each file's name, package and definitions.
 const BUILT_IN: &[(&str, &str, &str)] = &[
     (
         "confluent/meta.proto",
@@ -123,18 +123,19 @@ pub fn is_named(message: &MessageDescriptor, name: &str) -> bool {
 
 /// The indexes that lead to a message.
 pub fn indexes_of(message: &MessageDescriptor) -> Vec<i64> {
-    // A path takes turns between a field of the descriptor and an index in it.
+    // The path alternates between a field number of the descriptor and an index in that field.
     message.path().iter().skip(1).step_by(2).map(|&index| index.into()).collect()
 }
 
-/// The first key of a path that no such message has, by its index, with the keys that there are.
+/// Finds the first step of a path that this message cannot have. Returns its index, and the keys that do exist there. A
+/// step of `None` is an index into a list.
 pub fn lacks(message: &MessageDescriptor, path: &[Option<&str>]) -> Option<(usize, Vec<String>)> {
     let (mut kind, mut steps) = (Kind::Message(message.clone()), path.iter().enumerate());
     while let Some((index, key)) = steps.next() {
         let Kind::Message(message) = &kind else { return Some((index, Vec::new())) };
-        match Known::of(message) {
-            Some(Known::Timestamp | Known::Decimal) => return Some((index, Vec::new())),
-            Some(Known::Wrapper | Known::Json) => return None,
+        match WellKnown::of(message) {
+            Some(WellKnown::Timestamp | WellKnown::Decimal) => return Some((index, Vec::new())),
+            Some(WellKnown::Wrapper | WellKnown::Json) => return None,
             None => {}
         }
         let Some(field) = key.and_then(|key| message.get_field_by_name(key)) else {

@@ -17,7 +17,7 @@ pub use writing::write;
 
 /// The well-known messages that stand for a plain value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Known {
+enum WellKnown {
     Timestamp,
     Decimal,
     /// Its one field is the value.
@@ -26,7 +26,7 @@ enum Known {
     Json,
 }
 
-impl Known {
+impl WellKnown {
     fn of(message: &MessageDescriptor) -> Option<Self> {
         if message.full_name() == "confluent.type.Decimal" {
             return Some(Self::Decimal);

@@ -9,69 +9,85 @@ use prost_reflect::{
     Value as Proto,
 };
 
-use super::{Known, times};
+use super::{WellKnown, times};
 use crate::Selection;
-use crate::misfit::{Allowance, Fault, Levels, Misfit};
+use crate::budget::{DepthBudget, WorkBudget};
+use crate::mismatch::{MismatchKind, SchemaMismatch};
 use crate::numbers::write_decimal;
 
-type Result<T = ()> = std::result::Result<T, Misfit>;
+type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
-/// Appends the wanted parts of a message as a checked value. After an error, `out` may end with a part of it.
+/// Appends the selected parts of a message as valid msgpack. After an error, `out` may end with a part of it.
 pub fn read(
     kind: &MessageDescriptor,
     bytes: &[u8],
     wanted: &Selection,
     out: &mut Vec<u8>,
 ) -> Result {
-    let message = DynamicMessage::decode(kind.clone(), bytes).map_err(Misfit::new)?;
-    Reading { allowance: Allowance::new(bytes, out), out }.message(&message, wanted, Levels::ALL)
+    let message = DynamicMessage::decode(kind.clone(), bytes).map_err(SchemaMismatch::new)?;
+    ReadState { budget: WorkBudget::new(bytes, out), out }.message(
+        &message,
+        wanted,
+        DepthBudget::ALL,
+    )
 }
 
-struct Reading<'a> {
-    allowance: Allowance,
+struct ReadState<'a> {
+    budget: WorkBudget,
     out: &'a mut Vec<u8>,
 }
 
-impl Reading<'_> {
-    fn message(&mut self, message: &DynamicMessage, wanted: &Selection, levels: Levels) -> Result {
+impl ReadState<'_> {
+    fn message(
+        &mut self,
+        message: &DynamicMessage,
+        wanted: &Selection,
+        depth: DepthBudget,
+    ) -> Result {
         let kind = message.descriptor();
         let part = |name| message.get_field_by_name(name).unwrap_or(Cow::Owned(Proto::Bool(false)));
-        match Known::of(&kind) {
-            Some(Known::Timestamp) => {
+        match WellKnown::of(&kind) {
+            Some(WellKnown::Timestamp) => {
                 let time = part("seconds").as_i64().zip(part("nanos").as_i32());
                 let time = time.and_then(|(seconds, nanos)| times::text(seconds, nanos));
-                let time = time.ok_or_else(|| Misfit::new(Fault::OutOfRange("a time")))?;
+                let time =
+                    time.ok_or_else(|| SchemaMismatch::new(MismatchKind::OutOfRange("a time")))?;
                 write::text(self.out, &time);
                 Ok(())
             }
-            Some(Known::Decimal) => {
+            Some(WellKnown::Decimal) => {
                 let (digits, scale) = (part("value"), part("scale").as_i32().unwrap_or_default());
                 write_decimal(self.out, digits.as_bytes().map_or(&[], |bytes| bytes), scale.into())
             }
             Some(known) => {
                 let is_it = |field: &FieldDescriptor| {
-                    known == Known::Wrapper
+                    known == WellKnown::Wrapper
                         || (message.has_field(field) && field.name() != "null_value")
                 };
                 match kind.fields().find(is_it) {
-                    Some(field) => self.field(message, &field, wanted, levels),
+                    Some(field) => self.field(message, &field, wanted, depth),
                     None => {
                         write::nil(self.out);
                         Ok(())
                     }
                 }
             }
-            None => self.fields(message, wanted, levels.deeper()?),
+            None => self.fields(message, wanted, depth.deeper()?),
         }
     }
 
-    fn fields(&mut self, message: &DynamicMessage, wanted: &Selection, levels: Levels) -> Result {
+    fn fields(
+        &mut self,
+        message: &DynamicMessage,
+        wanted: &Selection,
+        depth: DepthBudget,
+    ) -> Result {
         let (map, mut count) = (write::Open::new(self.out), 0);
         for field in message.descriptor().fields() {
-            self.allowance.spend(1, self.out)?;
+            self.budget.spend(1, self.out)?;
             let Some(wanted) = wanted.under(field.name()) else { continue };
             write::text(self.out, field.name());
-            self.field(message, &field, wanted, levels).map_err(|why| why.under(field.name()))?;
+            self.field(message, &field, wanted, depth).map_err(|why| why.under(field.name()))?;
             count += 1;
         }
         map.close_map(self.out, count);
@@ -83,18 +99,24 @@ impl Reading<'_> {
         message: &DynamicMessage,
         field: &FieldDescriptor,
         wanted: &Selection,
-        levels: Levels,
+        depth: DepthBudget,
     ) -> Result {
         let has_default = field.field_descriptor_proto().default_value.is_some();
         if field.supports_presence() && !message.has_field(field) && !has_default {
             write::nil(self.out);
             return Ok(());
         }
-        self.value(&message.get_field(field), &field.kind(), wanted, levels)
+        self.value(&message.get_field(field), &field.kind(), wanted, depth)
     }
 
-    fn value(&mut self, value: &Proto, kind: &Kind, wanted: &Selection, levels: Levels) -> Result {
-        self.allowance.spend(1, self.out)?;
+    fn value(
+        &mut self,
+        value: &Proto,
+        kind: &Kind,
+        wanted: &Selection,
+        depth: DepthBudget,
+    ) -> Result {
+        self.budget.spend(1, self.out)?;
         let out = &mut *self.out;
         match value {
             Proto::Bool(flag) => write::bool(out, *flag),
@@ -112,22 +134,27 @@ impl Reading<'_> {
                     None => write::int(out, (*number).into()),
                 }
             }
-            Proto::Message(message) => self.message(message, wanted, levels)?,
+            Proto::Message(message) => self.message(message, wanted, depth)?,
             Proto::List(items) => {
-                let levels = levels.deeper()?;
+                let depth = depth.deeper()?;
                 write::list(out, items.len());
                 for (index, item) in items.iter().enumerate() {
-                    self.value(item, kind, Selection::whole(), levels)
+                    self.value(item, kind, Selection::whole(), depth)
                         .map_err(|why| why.at(index))?;
                 }
             }
-            Proto::Map(entries) => self.map(entries, kind, levels.deeper()?)?,
+            Proto::Map(entries) => self.map(entries, kind, depth.deeper()?)?,
         }
         Ok(())
     }
 
-    /// Entries go by their keys' order, so that a replay gives the same bytes.
-    fn map(&mut self, entries: &HashMap<MapKey, Proto>, entry: &Kind, levels: Levels) -> Result {
+    /// Entries are sorted by key, so that a replay gives the same bytes.
+    fn map(
+        &mut self,
+        entries: &HashMap<MapKey, Proto>,
+        entry: &Kind,
+        depth: DepthBudget,
+    ) -> Result {
         let kind =
             entry.as_message().map_or(Kind::Bool, |entry| entry.map_entry_value_field().kind());
         let mut entries: Vec<_> = entries.iter().collect();
@@ -143,7 +170,7 @@ impl Reading<'_> {
                 MapKey::U64(number) => number.to_string().into(),
             };
             write::text(self.out, &key);
-            self.value(value, &kind, Selection::whole(), levels).map_err(|why| why.under(&key))?;
+            self.value(value, &kind, Selection::whole(), depth).map_err(|why| why.under(&key))?;
         }
         Ok(())
     }

@@ -137,6 +137,8 @@ fn deep_nesting_is_refused() {
 fn any_bytes_give_a_value_or_an_error() {
     let kinds = [kind("Order"), kind("Known")];
     proptest!(seeded(2000), |(bytes in prop::collection::vec(prop_oneof![0..40u8, any::<u8>()], 0..12))| {
-        kinds.iter().for_each(|kind| drop(decode(kind, &bytes)));
+        for kind in &kinds {
+            let _ = decode(kind, &bytes);
+        }
     });
 }

@@ -7,38 +7,38 @@ use prost_reflect::{
     Value as Proto,
 };
 
-use super::{Known, times};
-use crate::misfit::{Fault, Misfit};
+use super::{WellKnown, times};
+use crate::mismatch::{MismatchKind, SchemaMismatch};
 use crate::numbers;
 
-type Result<T> = std::result::Result<T, Misfit>;
+type Result<T> = std::result::Result<T, SchemaMismatch>;
 
-/// Appends a checked value as a message.
+/// Appends a value, which must be valid msgpack, as a message.
 ///
-/// A key that the message lacks is an error, unless it is one of `spare` in the outermost map.
+/// A key that the message lacks is an error, unless it is in the outermost map and among `optional_keys`.
 pub fn write(
     kind: &MessageDescriptor,
     value: &[u8],
-    spare: &[String],
+    optional_keys: &[String],
     out: &mut Vec<u8>,
 ) -> Result<()> {
     // A vector has room for any message.
-    let _ = message(kind, &Value::of(value), spare)?.encode(out);
+    let _ = message(kind, &Value::of(value), optional_keys)?.encode(out);
     Ok(())
 }
 
 fn message(
     kind: &MessageDescriptor,
     value: &Value<'_>,
-    spare: &[String],
+    optional_keys: &[String],
 ) -> Result<DynamicMessage> {
     let mut message = DynamicMessage::new(kind.clone());
-    let unfit = || Misfit::unfit(value, format_args!("`{}`", kind.full_name()));
-    match (Known::of(kind), value) {
-        (Some(Known::Wrapper), _) => {
-            set(&mut message, &kind.get_field(1).ok_or_else(unfit)?, value)?;
+    let wrong_type = || SchemaMismatch::wrong_type(value, format_args!("`{}`", kind.full_name()));
+    match (WellKnown::of(kind), value) {
+        (Some(WellKnown::Wrapper), _) => {
+            set(&mut message, &kind.get_field(1).ok_or_else(wrong_type)?, value)?;
         }
-        (Some(Known::Json), _) => {
+        (Some(WellKnown::Json), _) => {
             let (name, value) = match value {
                 Value::Nil => ("null_value", &Value::Int(0)),
                 Value::Bool(_) => ("bool_value", value),
@@ -47,22 +47,22 @@ fn message(
                 Value::List(_) => ("list_value", value),
                 Value::Map(_) => ("struct_value", value),
             };
-            set(&mut message, &kind.get_field_by_name(name).ok_or_else(unfit)?, value)?;
+            set(&mut message, &kind.get_field_by_name(name).ok_or_else(wrong_type)?, value)?;
         }
-        (_, Value::Map(entries)) => fill(&mut message, entries.clone(), spare)?,
+        (_, Value::Map(entries)) => fill(&mut message, entries.clone(), optional_keys)?,
         (Some(known), _) => {
-            for (name, part) in parts(known, value).ok_or_else(unfit)? {
-                message.try_set_field_by_name(name, part).map_err(|_| unfit())?;
+            for (name, part) in parts(known, value).ok_or_else(wrong_type)? {
+                message.try_set_field_by_name(name, part).map_err(|_| wrong_type())?;
             }
         }
-        (None, _) => return Err(unfit()),
+        (None, _) => return Err(wrong_type()),
     }
     Ok(message)
 }
 
-/// The fields of a time or a decimal that is given as it is read.
-fn parts(known: Known, value: &Value<'_>) -> Option<Vec<(&'static str, Proto)>> {
-    if known == Known::Decimal {
+/// The fields of a timestamp or a decimal, from the plain value that decoding one gives.
+fn parts(known: WellKnown, value: &Value<'_>) -> Option<Vec<(&'static str, Proto)>> {
+    if known == WellKnown::Decimal {
         let number = numbers::decimal(value)?;
         let precision = Proto::U32(number.digits() as u32);
         let (digits, scale) = number.into_bigint_and_scale();
@@ -78,26 +78,33 @@ fn parts(known: Known, value: &Value<'_>) -> Option<Vec<(&'static str, Proto)>> 
     Some(vec![("seconds", Proto::I64(seconds)), ("nanos", Proto::I32(nanos))])
 }
 
-fn fill(message: &mut DynamicMessage, entries: Entries<'_>, spare: &[String]) -> Result<()> {
+fn fill(
+    message: &mut DynamicMessage,
+    entries: Entries<'_>,
+    optional_keys: &[String],
+) -> Result<()> {
     let kind = message.descriptor();
     for (key, value) in entries {
         let field = kind.get_field_by_name(key).or_else(|| kind.get_field_by_json_name(key));
         match (field, Value::of(value)) {
             (Some(_), Value::Nil) => {}
             (Some(field), value) => set(message, &field, &value).map_err(|why| why.under(key))?,
-            (None, _) if spare.iter().any(|name| name == key) => {}
-            (None, _) => return Err(Misfit::new(Fault::UnknownField).under(key)),
+            (None, _) if optional_keys.iter().any(|name| name == key) => {}
+            (None, _) => return Err(SchemaMismatch::new(MismatchKind::UnknownField).under(key)),
         }
     }
     let missing = kind.fields().find(|field| field.is_required() && !message.has_field(field));
-    missing.map_or(Ok(()), |field| Err(Misfit::new(Fault::Missing).under(field.name())))
+    match missing {
+        Some(field) => Err(SchemaMismatch::new(MismatchKind::Missing).under(field.name())),
+        None => Ok(()),
+    }
 }
 
 fn set(message: &mut DynamicMessage, field: &FieldDescriptor, value: &Value<'_>) -> Result<()> {
     if let Some(oneof) = field.containing_oneof()
         && oneof.fields().any(|other| message.has_field(&other))
     {
-        return Err(Misfit::new(Fault::Oneof(oneof.name().to_owned())));
+        return Err(SchemaMismatch::new(MismatchKind::Oneof(oneof.name().to_owned())));
     }
     let converted = match (field.kind(), value.clone()) {
         (kind, Value::List(items)) if field.is_list() => {
@@ -112,11 +119,13 @@ fn set(message: &mut DynamicMessage, field: &FieldDescriptor, value: &Value<'_>)
             };
             Proto::Map(entries.map(entry).collect::<Result<_>>()?)
         }
-        _ if field.is_list() => return Err(Misfit::unfit(value, "a repeated field")),
-        _ if field.is_map() => return Err(Misfit::unfit(value, "a map field")),
+        _ if field.is_list() => return Err(SchemaMismatch::wrong_type(value, "a repeated field")),
+        _ if field.is_map() => return Err(SchemaMismatch::wrong_type(value, "a map field")),
         (kind, _) => single(&kind, value)?,
     };
-    message.try_set_field(field, converted).map_err(|_| Misfit::unfit(value, field.name()))
+    message
+        .try_set_field(field, converted)
+        .map_err(|_| SchemaMismatch::wrong_type(value, field.name()))
 }
 
 fn map_key(kind: &Kind, key: &str) -> Result<MapKey> {
@@ -126,7 +135,7 @@ fn map_key(kind: &Kind, key: &str) -> Result<MapKey> {
         (_, _, Ok(flag)) => Value::Bool(flag),
         _ => Value::Text(key),
     };
-    single(kind, &value)?.into_map_key().ok_or_else(|| Misfit::unfit(&value, "a key"))
+    single(kind, &value)?.into_map_key().ok_or_else(|| SchemaMismatch::wrong_type(&value, "a key"))
 }
 
 fn single(kind: &Kind, value: &Value<'_>) -> Result<Proto> {
@@ -145,7 +154,7 @@ fn single(kind: &Kind, value: &Value<'_>) -> Result<Proto> {
         (Kind::Double, _) => numbers::double(value).map(Proto::F64),
         (Kind::Bool, Value::Bool(flag)) => Some(Proto::Bool(*flag)),
         (Kind::String, Value::Text(text)) => Some(Proto::String((*text).to_owned())),
-        // Not text, which might be base64 and might be meant as it is.
+        // Text is refused as ambiguous: it might be base64, or the bytes themselves.
         (Kind::Bytes, Value::Bytes(bytes)) => Some(Proto::Bytes(bytes.to_vec().into())),
         (Kind::Enum(symbols), Value::Text(name)) => {
             symbols.get_value_by_name(name).map(|symbol| Proto::EnumNumber(symbol.number()))
@@ -153,5 +162,5 @@ fn single(kind: &Kind, value: &Value<'_>) -> Result<Proto> {
         (Kind::Enum(_), _) => numbers::whole(value).map(Proto::EnumNumber),
         _ => None,
     };
-    converted.ok_or_else(|| Misfit::unfit(value, format_args!("`{kind:?}`")))
+    converted.ok_or_else(|| SchemaMismatch::wrong_type(value, format_args!("`{kind:?}`")))
 }

@@ -18,15 +18,16 @@ use crate::{Framing, Registry};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_ANSWER: u64 = 8 << 20;
+const MAX_RESPONSE_BYTES: u64 = 8 << 20;
 const LONGEST_MESSAGE: usize = 500;
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const LANGUAGES: &str = "schemas/types";
 pub(super) const GUIDS: &str = "schemas/guids";
-/// No subject, no version and no schema. Any other 404 is a wrong URL or a proxy's, and says nothing of a schema.
+/// The error codes for an unknown subject, version and schema. Any other 404 comes from a wrong URL or a proxy, and
+/// says nothing about the schema.
 const NOT_FOUND_CODES: [i64; 3] = [40401, 40402, 40403];
 
-pub struct Client {
+pub struct RegistryClient {
     agent: Agent,
     urls: Vec<String>,
     /// The index of the address to ask first.
@@ -34,14 +35,15 @@ pub struct Client {
     /// The name and password, as basic authentication encodes them.
     token: Option<Secret>,
     pub(super) is_linkedin: bool,
-    /// Once the credentials have worked, a refusal is trouble that may pass.
-    was_admitted: AtomicBool,
-    /// A path that a LinkedIn registry has had. Its 404s look like any proxy's, but for this one.
+    /// Whether the credentials have ever worked. After that, a refusal counts as an outage and is retried.
+    has_authenticated: AtomicBool,
+    /// A path that a LinkedIn registry has served. Its 404s look like a proxy's, so this path is fetched again to tell
+    /// them apart.
     known_path: Mutex<Option<String>>,
 }
 
-pub(super) struct Answer<'a> {
-    client: &'a Client,
+pub(super) struct RegistryResponse<'a> {
+    client: &'a RegistryClient,
     pub url: String,
     pub body: String,
     pub location: Option<String>,
@@ -50,12 +52,12 @@ pub(super) struct Answer<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Complaint {
+struct ErrorBody {
     error_code: i64,
     message: String,
 }
 
-impl Client {
+impl RegistryClient {
     pub fn new(registry: &Registry, framing: Framing) -> Self {
         let config = Agent::config_builder()
             .tls_config(tls(registry))
@@ -78,25 +80,28 @@ impl Client {
             current: AtomicUsize::new(0),
             token,
             is_linkedin: framing == Framing::LinkedIn,
-            was_admitted: AtomicBool::new(false),
+            has_authenticated: AtomicBool::new(false),
             known_path: Mutex::default(),
         }
     }
 
     /// Finds out whether the registry is there and takes the credentials.
-    pub fn greet(&self) -> Result<()> {
-        self.send(if self.is_linkedin { "" } else { LANGUAGES }, None).map(drop)
+    pub fn ping(&self) -> Result<()> {
+        self.send(if self.is_linkedin { "" } else { LANGUAGES }, None)?;
+        Ok(())
     }
 
-    /// Also finds out that what answers at this very URL is a registry.
+    /// Like [`ping`](Self::ping), but also checks that the URL is really a registry's.
     pub fn identify(&self) -> Result<()> {
         if self.is_linkedin {
-            return self.greet();
+            return self.ping();
         }
-        self.ask(LANGUAGES, None, "its kinds of schema")?.parsed::<Vec<String>>().map(drop)
+        self.request(LANGUAGES, None, "its kinds of schema")?.parsed::<Vec<String>>()?;
+        Ok(())
     }
 
-    /// Whether a 404 came from a working registry that is too old for GUIDs. A bad record's first byte may name one.
+    /// Whether a 404 came from a working registry that is too old for GUIDs. A bad record can cause such a request, if
+    /// its first byte happens to mark a GUID.
     fn lacks_guids(&self, path: &str) -> bool {
         path.starts_with(GUIDS)
             && self.identify().is_ok()
@@ -104,8 +109,8 @@ impl Client {
     }
 
     /// Whether a 404 came from a working LinkedIn registry, as far as that can be told.
-    fn lacks_only(&self, path: &str) -> bool {
-        let status = |path| self.send(path, None).map(|answer| answer.status);
+    fn is_linkedin_not_found(&self, path: &str) -> bool {
+        let status = |path| self.send(path, None).map(|response| response.status);
         let known = lock(&self.known_path).clone();
         known.as_deref().is_none_or(|known| {
             status(known).is_ok_and(|status| status.is_success())
@@ -114,19 +119,24 @@ impl Client {
     }
 
     /// Gets a path, or posts `body` to it. `wanted` names the subject of the request in errors.
-    pub(super) fn ask(&self, path: &str, body: Option<&str>, wanted: &str) -> Result<Answer<'_>> {
-        let answer = self.send(path, body)?;
-        if answer.status.is_success() {
-            if self.is_linkedin && body.is_none() && answer.body.starts_with('{') {
+    pub(super) fn request(
+        &self,
+        path: &str,
+        body: Option<&str>,
+        wanted: &str,
+    ) -> Result<RegistryResponse<'_>> {
+        let response = self.send(path, body)?;
+        if response.status.is_success() {
+            if self.is_linkedin && body.is_none() && response.body.starts_with('{') {
                 *lock(&self.known_path) = Some(path.to_owned());
             }
-            return Ok(answer);
+            return Ok(response);
         }
-        let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
-        let (cause, url, wanted) = (self.cause(&answer), answer.url.clone(), wanted.to_owned());
-        Err(match answer.status.as_u16() {
-            404 if (self.is_linkedin && self.lacks_only(path))
-                || NOT_FOUND_CODES.contains(&complaint.error_code)
+        let error_body: ErrorBody = serde_json::from_str(&response.body).unwrap_or_default();
+        let (cause, url, wanted) = (self.cause(&response), response.url.clone(), wanted.to_owned());
+        Err(match response.status.as_u16() {
+            404 if (self.is_linkedin && self.is_linkedin_not_found(path))
+                || NOT_FOUND_CODES.contains(&error_body.error_code)
                 || self.lacks_guids(path) =>
             {
                 RegistryError::Unknown { url, wanted }
@@ -134,22 +144,22 @@ impl Client {
             400 | 403 | 405 | 409 | 422 if body.is_some() => {
                 RegistryError::Rejected { url, wanted, cause }
             }
-            _ => answer.distrusted(format!("asked for {wanted}, {cause}")),
+            _ => response.fail_over(format!("asked for {wanted}, {cause}")),
         })
     }
 
-    /// Tries each address once, until one answers and admits the client.
-    fn send(&self, path: &str, body: Option<&str>) -> Result<Answer<'_>> {
+    /// Tries each address once, until one answers and accepts the credentials.
+    fn send(&self, path: &str, body: Option<&str>) -> Result<RegistryResponse<'_>> {
         let first = self.current.load(Ordering::Relaxed);
         let mut tries_left = self.urls.len();
         loop {
             let index = (first + self.urls.len() - tries_left) % self.urls.len();
             tries_left -= 1;
             match self.send_to(&self.urls[index], path, body) {
-                Ok(answer) => {
+                Ok(response) => {
                     self.current.store(index, Ordering::Relaxed);
-                    self.was_admitted.store(true, Ordering::Relaxed);
-                    return Ok(answer);
+                    self.has_authenticated.store(true, Ordering::Relaxed);
+                    return Ok(response);
                 }
                 Err(error) if tries_left == 0 || !error.is_outage() => return Err(error),
                 Err(_) => {}
@@ -157,23 +167,27 @@ impl Client {
         }
     }
 
-    fn send_to(&self, url: &str, path: &str, body: Option<&str>) -> Result<Answer<'_>> {
-        let was_admitted = self.was_admitted.load(Ordering::Relaxed);
-        let failure = |is_refusal: bool, cause: String| match url.to_owned() {
-            url if is_refusal && !was_admitted => RegistryError::Refused { url, cause },
-            url => RegistryError::Unreachable { url, cause },
+    fn send_to(&self, url: &str, path: &str, body: Option<&str>) -> Result<RegistryResponse<'_>> {
+        let has_authenticated = self.has_authenticated.load(Ordering::Relaxed);
+        let failure = |is_refusal: bool, cause: String| {
+            let url = url.to_owned();
+            if is_refusal && !has_authenticated {
+                RegistryError::Refused { url, cause }
+            } else {
+                RegistryError::Unreachable { url, cause }
+            }
         };
-        let answer = self.exchange(url, path, body).map_err(|error| {
+        let response = self.exchange(url, path, body).map_err(|error| {
             let cause = error.to_string().trim_start_matches("io: ").to_owned();
             // OpenSSL reports a dropped connection in the same types as a refusal.
             let signs = ["certificate", "alert", "wrong version number"];
             failure(signs.iter().any(|sign| cause.contains(sign)), cause)
         })?;
-        match answer.status.as_u16() {
-            403 if was_admitted && body.is_some() => Ok(answer),
-            401 | 403 => Err(failure(true, self.cause(&answer))),
-            300..=399 | 408 | 429 | 500.. => Err(failure(false, self.cause(&answer))),
-            _ => Ok(answer),
+        match response.status.as_u16() {
+            403 if has_authenticated && body.is_some() => Ok(response),
+            401 | 403 => Err(failure(true, self.cause(&response))),
+            300..=399 | 408 | 429 | 500.. => Err(failure(false, self.cause(&response))),
+            _ => Ok(response),
         }
     }
 
@@ -182,7 +196,7 @@ impl Client {
         url: &str,
         path: &str,
         body: Option<&str>,
-    ) -> Result<Answer<'_>, ureq::Error> {
+    ) -> Result<RegistryResponse<'_>, ureq::Error> {
         let mut request = Request::builder().uri(if path.is_empty() {
             url.to_owned()
         } else {
@@ -203,37 +217,37 @@ impl Client {
             None => self.agent.run(request.body(())?)?,
         };
         let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
-        Ok(Answer {
+        Ok(RegistryResponse {
             client: self,
             url: url.to_owned(),
             status: response.status(),
             location: location.map(str::to_owned),
-            body: response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_string()?,
+            body: response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string()?,
         })
     }
 
-    fn cause(&self, answer: &Answer<'_>) -> String {
-        let complaint: Complaint = serde_json::from_str(&answer.body).unwrap_or_default();
-        let message = complaint.message;
+    fn cause(&self, response: &RegistryResponse<'_>) -> String {
+        let error_body: ErrorBody = serde_json::from_str(&response.body).unwrap_or_default();
+        let message = error_body.message;
         match message.chars().take(LONGEST_MESSAGE).collect::<String>() {
-            message if message.is_empty() => format!("it answered {}", answer.status),
-            message => format!("it answered {} ({message})", answer.status),
+            message if message.is_empty() => format!("it answered {}", response.status),
+            message => format!("it answered {} ({message})", response.status),
         }
     }
 }
 
-impl Answer<'_> {
-    /// Something else than a registry answers while one is away, such as a proxy with its own page.
+impl RegistryResponse<'_> {
+    /// Parses the body. It may not be a registry's: while one is down, a proxy may answer with its own page.
     pub fn parsed<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body).map_err(|_| self.garbled())
+        serde_json::from_str(&self.body).map_err(|_| self.malformed())
     }
 
-    pub fn garbled(&self) -> RegistryError {
-        self.distrusted("its answer is not a registry's".to_owned())
+    pub fn malformed(&self) -> RegistryError {
+        self.fail_over("its answer is not a registry's".to_owned())
     }
 
-    /// An outage, after which the next address is asked first.
-    fn distrusted(&self, cause: String) -> RegistryError {
+    /// Treats this response as an outage, and moves on to the next address.
+    fn fail_over(&self, cause: String) -> RegistryError {
         self.client.current.fetch_add(1, Ordering::Relaxed);
         RegistryError::Unreachable { url: self.url.clone(), cause }
     }

@@ -1,22 +1,22 @@
 //! Schema registries, Confluent's and LinkedIn's.
 
 mod client;
-mod patience;
 mod reading;
+mod retrying;
 mod writing;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use client::Client;
-pub use patience::{Errand, insist};
+pub(crate) use client::RegistryClient;
+pub(crate) use retrying::{BackgroundRequest, retry_outages};
 use uuid::Uuid;
 
 use crate::{SchemaError, avro, protobuf};
 
-/// What a record calls its schema.
+/// The id by which a record names its schema.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum SchemaId {
+pub(crate) enum SchemaId {
     Number(u32),
     Guid(Uuid),
     LinkedIn(Uuid),
@@ -33,13 +33,13 @@ impl fmt::Display for SchemaId {
 }
 
 /// A registry's schema, with all that it refers to.
-pub enum Registered {
+pub(crate) enum RegisteredSchema {
     Avro(Arc<avro::Schema>),
     Protobuf(protobuf::FileDescriptor),
     Json,
 }
 
-impl Registered {
+impl RegisteredSchema {
     /// The error for a schema of another kind than the format's.
     pub fn unsuitable(&self, wanted: String) -> RegistryError {
         let language = match self {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::client::GUIDS;
-use super::{Client, Registered, RegistryError, Result, SchemaId};
+use super::{RegisteredSchema, RegistryClient, RegistryError, Result, SchemaId};
 use crate::{MAX_SCHEMA_FILES, avro, protobuf};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-/// Of a schema and all that it refers to.
+/// The limit on the size of a schema together with all that it refers to.
 const MOST_BYTES: usize = 16 << 20;
 /// What a registry's own Protobuf file is called, since it has no name there.
 const UNNAMED: &str = "(registered).proto";
@@ -24,7 +24,7 @@ struct Document {
     language: Option<String>,
     references: Option<Vec<Reference>>,
     #[serde(flatten)]
-    names: Names,
+    ids: SchemaIds,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,15 +34,15 @@ pub(super) struct Reference {
     pub version: i64,
 }
 
-/// What a registry calls a schema, as far as its answer says.
+/// A schema's id, GUID and version, as far as the registry's response gives them.
 #[derive(Clone, Default, Deserialize)]
-pub struct Names {
+pub struct SchemaIds {
     id: Option<u32>,
     guid: Option<String>,
     pub(super) version: Option<i64>,
 }
 
-impl Names {
+impl SchemaIds {
     pub fn number(&self) -> Option<SchemaId> {
         self.id.map(SchemaId::Number)
     }
@@ -56,51 +56,53 @@ pub(super) fn escaped(subject: &str) -> impl std::fmt::Display {
     utf8_percent_encode(subject, ESCAPED)
 }
 
-impl Client {
+impl RegistryClient {
     /// The schema that a record names.
-    pub fn schema(&self, id: SchemaId) -> Result<Registered> {
+    pub fn schema(&self, id: SchemaId) -> Result<RegisteredSchema> {
         let wanted = format!("schema {id}");
         let document = match id {
             SchemaId::Number(_) => {
-                self.ask(&format!("schemas/ids/{id}"), None, &wanted)?.parsed()?
+                self.request(&format!("schemas/ids/{id}"), None, &wanted)?.parsed()?
             }
-            SchemaId::Guid(_) => self.ask(&format!("{GUIDS}/{id}"), None, &wanted)?.parsed()?,
+            SchemaId::Guid(_) => self.request(&format!("{GUIDS}/{id}"), None, &wanted)?.parsed()?,
             SchemaId::LinkedIn(_) => {
-                let answer = self.ask(&format!("id={id}"), None, &wanted)?;
-                answer.parsed::<serde::de::IgnoredAny>()?;
-                let names = Names::default();
-                Document { schema: answer.body, language: None, references: None, names }
+                let response = self.request(&format!("id={id}"), None, &wanted)?;
+                response.parsed::<serde::de::IgnoredAny>()?;
+                let ids = SchemaIds::default();
+                Document { schema: response.body, language: None, references: None, ids }
             }
         };
         self.compile(document, wanted)
     }
 
     /// The newest version of a subject.
-    pub fn latest(&self, subject: &str) -> Result<(Names, Registered)> {
+    pub fn latest(&self, subject: &str) -> Result<(SchemaIds, RegisteredSchema)> {
         let wanted = format!("the subject {subject:?}");
         let path = format!("subjects/{}/versions/latest", escaped(subject));
-        let document: Document = self.ask(&path, None, &wanted)?.parsed()?;
-        Ok((document.names.clone(), self.compile(document, wanted)?))
+        let document: Document = self.request(&path, None, &wanted)?.parsed()?;
+        Ok((document.ids.clone(), self.compile(document, wanted)?))
     }
 
-    fn compile(&self, document: Document, wanted: String) -> Result<Registered> {
+    fn compile(&self, document: Document, wanted: String) -> Result<RegisteredSchema> {
         let compiled = match document.language.as_deref().unwrap_or("AVRO") {
             "AVRO" => {
                 let references = self.references(&document, &wanted)?;
                 let texts: Vec<_> = references.iter().map(|(_, text)| text.as_str()).collect();
-                avro::Schema::parse(&document.schema, &texts).map(Arc::new).map(Registered::Avro)
+                avro::Schema::parse(&document.schema, &texts)
+                    .map(Arc::new)
+                    .map(RegisteredSchema::Avro)
             }
             "PROTOBUF" => {
                 let references = self.references(&document, &wanted)?.into_iter();
                 let files = references.chain([(UNNAMED.to_owned(), document.schema)]).collect();
-                protobuf::compile(UNNAMED, files).map(Registered::Protobuf)
+                protobuf::compile(UNNAMED, files).map(RegisteredSchema::Protobuf)
             }
-            _ => Ok(Registered::Json),
+            _ => Ok(RegisteredSchema::Json),
         };
         compiled.map_err(|source| RegistryError::Invalid { wanted, source })
     }
 
-    /// Names and texts, each after those that it refers to.
+    /// Fetches the name and text of every schema that `root` refers to, in dependency order.
     fn references(&self, root: &Document, wanted: &str) -> Result<Vec<(String, String)>> {
         let waiting =
             |references: Option<Vec<Reference>>| references.unwrap_or_default().into_iter();
@@ -125,7 +127,7 @@ impl Client {
             let path = format!("subjects/{}/versions/{version}?deleted=true", escaped(&subject));
             let what =
                 format!("version {version} of the subject {subject:?}, which {wanted} refers to");
-            let document: Document = self.ask(&path, None, &what)?.parsed()?;
+            let document: Document = self.request(&path, None, &what)?.parsed()?;
             bytes += document.schema.len();
             trail.push((Some((name, document.schema)), waiting(document.references)));
         }

@@ -5,38 +5,39 @@ use std::collections::HashMap;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::reading::{Names, Reference, escaped};
-use super::{Client, Result, SchemaId};
+use super::reading::{Reference, SchemaIds, escaped};
+use super::{RegistryClient, Result, SchemaId};
 use crate::protobuf::{self, FileDescriptor};
 
-impl Client {
-    /// `language` is the registry's word for it.
-    pub fn enrol(
+impl RegistryClient {
+    /// Registers a schema, or with `registers` false only looks it up. `language` is the registry's `schemaType`.
+    pub fn register_or_look_up(
         &self,
         subject: &str,
         language: &str,
         text: &str,
         registers: bool,
-    ) -> Result<Names> {
+    ) -> Result<SchemaIds> {
         self.post(subject, language, text, &[], registers)
     }
 
-    /// Each import is a subject of its own name, as with Confluent's serializers.
-    pub fn enrol_proto(
+    /// The same for a Protobuf file. Each import goes under a subject named after it, as with Confluent's serializers.
+    pub fn register_or_look_up_proto(
         &self,
         subject: &str,
         file: &FileDescriptor,
         registers: bool,
-    ) -> Result<Names> {
+    ) -> Result<SchemaIds> {
         let references = self.imports(file, registers, &mut HashMap::new())?;
         self.post(subject, "PROTOBUF", &protobuf::serialized(file), &references, registers)
     }
 
     pub fn register_with_linkedin(&self, text: &str) -> Result<SchemaId> {
-        let answer = self.ask("", Some(&format!("schema={}", escaped(text))), "this schema")?;
-        let id = answer.location.as_ref().and_then(|location| location.rsplit_once("id="));
+        let response =
+            self.request("", Some(&format!("schema={}", escaped(text))), "this schema")?;
+        let id = response.location.as_ref().and_then(|location| location.rsplit_once("id="));
         let id = id.and_then(|(_, digest)| Uuid::try_parse(digest).ok());
-        id.map(SchemaId::LinkedIn).ok_or_else(|| answer.garbled())
+        id.map(SchemaId::LinkedIn).ok_or_else(|| response.malformed())
     }
 
     fn imports(
@@ -70,13 +71,13 @@ impl Client {
         text: &str,
         references: &[Reference],
         registers: bool,
-    ) -> Result<Names> {
+    ) -> Result<SchemaIds> {
         let body = json!({"schema": text, "schemaType": language, "references": references});
         let path =
             format!("subjects/{}{}", escaped(subject), if registers { "/versions" } else { "" });
         let wanted = format!("this schema under the subject {subject:?}");
-        let answer = self.ask(&path, Some(&body.to_string()), &wanted)?;
-        let names: Names = answer.parsed()?;
-        if names.number().is_some() { Ok(names) } else { Err(answer.garbled()) }
+        let response = self.request(&path, Some(&body.to_string()), &wanted)?;
+        let ids: SchemaIds = response.parsed()?;
+        if ids.number().is_some() { Ok(ids) } else { Err(response.malformed()) }
     }
 }

@@ -1,4 +1,6 @@
-//! From a value to what its column holds. Databases round, cut and guess; here a value arrives whole or not at all.
+//! Converts a value to its column's type.
+//!
+//! Databases round, truncate and guess. Here a value is stored exactly or refused.
 
 mod number;
 #[cfg(test)]
@@ -8,13 +10,13 @@ mod time;
 use std::ops::{Range, RangeInclusive};
 
 use jiter::Jiter;
-pub use number::spell_float;
+pub use number::write_float;
 
 use polybolt_config::Epoch;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Items, Value};
 
-use crate::table::Kind;
+use crate::table::ColumnType;
 
 /// A value that is ready to bind. Ranges are in the buffer that [`cast`] was given.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,7 +31,7 @@ pub enum Cell {
 
 /// Why a column cannot hold a value.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Misfit {
+pub enum CastError {
     #[error("it is NOT NULL")]
     Nil,
     #[error("it is part of the key")]
@@ -54,88 +56,98 @@ pub enum Misfit {
     NoEpoch,
 }
 
-/// What the topology says of a column.
+/// The topology's `cast` and `round` settings for a column.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Rules {
+pub struct CastRules {
     pub epoch: Option<Epoch>,
     pub round: bool,
 }
 
-/// Casts a checked value. Text and bytes are appended to `out`, also in part at an error.
+/// Casts a value, which must be valid msgpack. Text and bytes are appended to `out`. After an error, `out` may end with
+/// a part of them.
 #[inline]
-pub fn cast(encoded: &[u8], kind: &Kind, rules: Rules, out: &mut Vec<u8>) -> Result<Cell, Misfit> {
+pub fn cast(
+    encoded: &[u8],
+    kind: &ColumnType,
+    rules: CastRules,
+    out: &mut Vec<u8>,
+) -> Result<Cell, CastError> {
     let value = Value::of(encoded);
     if matches!(value, Value::Nil) {
         return Ok(Cell::Null);
     }
     let start = out.len();
     match kind {
-        Kind::Bool => return boolean(&value).map(Cell::Int).ok_or(Misfit::NotA("a bool")),
-        Kind::Int { range, or_bool } => {
-            let number = number::integer(&value, rules.round).or_else(|misfit| {
-                boolean(&value).filter(|_| *or_bool).map(Into::into).ok_or(misfit)
+        ColumnType::Bool => return boolean(&value).map(Cell::Int).ok_or(CastError::NotA("a bool")),
+        ColumnType::Int { range, or_bool } => {
+            let number = number::integer(&value, rules.round).or_else(|error| {
+                boolean(&value).filter(|_| *or_bool).map(Into::into).ok_or(error)
             })?;
             return if range.contains(&number) {
                 number::cell(number)
             } else {
-                Err(Misfit::OutOfRange)
+                Err(CastError::OutOfRange)
             };
         }
-        Kind::Float { single, infinite, nan } => {
+        ColumnType::Float { single, infinite, nan } => {
             return match number::float(&value, *single, rules.round)? {
                 odd if (odd.is_nan() && !nan) || (odd.is_infinite() && !infinite) => {
-                    Err(Misfit::OutOfRange)
+                    Err(CastError::OutOfRange)
                 }
                 float => Ok(Cell::Float(float)),
             };
         }
-        Kind::Number => return number::either(&value, rules.round),
-        Kind::Bytes { length } => {
+        ColumnType::Number => return number::int_or_float(&value, rules.round),
+        ColumnType::Bytes { length } => {
             match value {
                 Value::Bytes(bytes) => out.extend_from_slice(bytes),
-                _ => spell(&value, encoded, out)?,
+                _ => write_text(&value, encoded, out)?,
             }
             return has_length(out.len() - start, length).map(|()| Cell::Bytes(start..out.len()));
         }
-        Kind::Any { converts } if rules.epoch.is_none() => {
+        ColumnType::Any { converts } if rules.epoch.is_none() => {
             return any(&value, encoded, *converts, out);
         }
-        Kind::Any { .. } => time::write_text(&value, rules, out)?,
-        Kind::Text { chars, bytes, nul } => {
+        ColumnType::Any { .. } => time::write_text(&value, rules, out)?,
+        ColumnType::Text { chars, bytes, nul } => {
             match rules.epoch {
                 Some(_) => time::write_text(&value, rules, out)?,
-                None => spell(&value, encoded, out)?,
+                None => write_text(&value, encoded, out)?,
             }
             fits(&out[start..], *chars, *bytes, *nul)?;
         }
-        Kind::Bits { length } => {
-            spell(&value, encoded, out)?;
+        ColumnType::Bits { length } => {
+            write_text(&value, encoded, out)?;
             if !out[start..].iter().all(|digit| matches!(digit, b'0' | b'1')) {
-                return Err(Misfit::NotA("a text of bits"));
+                return Err(CastError::NotA("a text of bits"));
             }
             has_length(out.len() - start, length)?;
         }
-        Kind::Choice(choices) => {
-            spell(&value, encoded, out)?;
+        ColumnType::Choice(choices) => {
+            write_text(&value, encoded, out)?;
             if !choices.iter().any(|choice| choice.as_bytes() == &out[start..]) {
-                return Err(Misfit::NotA("one of the column's values"));
+                return Err(CastError::NotA("one of the column's values"));
             }
         }
-        Kind::Decimal { digits } => number::write_decimal(&value, *digits, rules.round, out)?,
-        Kind::JsonOrNumber if is_json_number(&value) => return number::either(&value, rules.round),
-        Kind::Json | Kind::JsonOrNumber => match value {
+        ColumnType::Decimal { digits } => number::write_decimal(&value, *digits, rules.round, out)?,
+        ColumnType::JsonOrNumber if is_json_number(&value) => {
+            return number::int_or_float(&value, rules.round);
+        }
+        ColumnType::Json | ColumnType::JsonOrNumber => match value {
             Value::Text(text) if is_json(text) => out.extend_from_slice(text.as_bytes()),
-            Value::Text(_) => return Err(Misfit::NotA("JSON")),
+            Value::Text(_) => return Err(CastError::NotA("JSON")),
             _ => json::write(encoded, Mode::Plain, out),
         },
-        Kind::Date => time::write_date(&value, rules, out)?,
-        Kind::Timestamp { digits, zoned } => {
-            time::write_stamp(&value, *digits, *zoned, rules, out)?
+        ColumnType::Date => time::write_date(&value, rules, out)?,
+        ColumnType::Timestamp { digits, zoned } => {
+            time::write_timestamp(&value, *digits, *zoned, rules, out)?
         }
-        Kind::Clock { digits, offset } => time::write_clock(&value, *digits, *offset, rules, out)?,
-        Kind::Array(item) => match value {
+        ColumnType::Clock { digits, offset } => {
+            time::write_clock(&value, *digits, *offset, rules, out)?
+        }
+        ColumnType::Array(item) => match value {
             Value::List(items) => write_array(items, item, rules, out)?,
-            _ => return Err(Misfit::NotA("a list")),
+            _ => return Err(CastError::NotA("a list")),
         },
     }
     Ok(Cell::Text(start..out.len()))
@@ -154,35 +166,35 @@ fn boolean(value: &Value<'_>) -> Option<i64> {
     }
 }
 
-/// Text as it is, and anything else as JSON.
+/// Appends text as it is, and anything else as JSON.
 #[inline]
-fn spell(value: &Value<'_>, encoded: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
+fn write_text(value: &Value<'_>, encoded: &[u8], out: &mut Vec<u8>) -> Result<(), CastError> {
     match *value {
         Value::Text(text) => out.extend_from_slice(text.as_bytes()),
         Value::Bytes(bytes) if str::from_utf8(bytes).is_ok() => out.extend_from_slice(bytes),
-        Value::Bytes(_) => return Err(Misfit::NotA("UTF-8 text")),
-        Value::Float(float) => spell_float(float, out),
+        Value::Bytes(_) => return Err(CastError::NotA("UTF-8 text")),
+        Value::Float(float) => write_float(float, out),
         _ => json::write(encoded, Mode::Plain, out),
     }
     Ok(())
 }
 
 #[inline]
-fn fits(text: &[u8], chars: usize, bytes: usize, nul: bool) -> Result<(), Misfit> {
+fn fits(text: &[u8], chars: usize, bytes: usize, nul: bool) -> Result<(), CastError> {
     let characters = || text.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
     if text.len() > bytes || (text.len() > chars && characters() > chars) {
-        Err(Misfit::TooLong)
+        Err(CastError::TooLong)
     } else if !nul && text.contains(&0) {
-        Err(Misfit::Nul)
+        Err(CastError::Nul)
     } else {
         Ok(())
     }
 }
 
-fn has_length(length: usize, allowed: &RangeInclusive<usize>) -> Result<(), Misfit> {
+fn has_length(length: usize, allowed: &RangeInclusive<usize>) -> Result<(), CastError> {
     match length {
-        long if long > *allowed.end() => Err(Misfit::TooLong),
-        short if short < *allowed.start() => Err(Misfit::TooShort),
+        long if long > *allowed.end() => Err(CastError::TooLong),
+        short if short < *allowed.start() => Err(CastError::TooShort),
         _ => Ok(()),
     }
 }
@@ -205,45 +217,49 @@ fn any(
     encoded: &[u8],
     converts: bool,
     out: &mut Vec<u8>,
-) -> Result<Cell, Misfit> {
+) -> Result<Cell, CastError> {
     let start = out.len();
     match *value {
         Value::Bool(flag) => Ok(Cell::Int(flag.into())),
-        Value::Int(number) => number.try_into().map(Cell::Int).map_err(|_| Misfit::OutOfRange),
-        Value::Float(float) if float.is_nan() => Err(Misfit::OutOfRange),
+        Value::Int(number) => number.try_into().map(Cell::Int).map_err(|_| CastError::OutOfRange),
+        Value::Float(float) if float.is_nan() => Err(CastError::OutOfRange),
         Value::Float(float) => Ok(Cell::Float(float)),
         Value::Bytes(bytes) => {
             out.extend_from_slice(bytes);
             Ok(Cell::Bytes(start..out.len()))
         }
         Value::Text(text) if converts && number::changes_as_a_number(text) => {
-            Err(Misfit::Converted)
+            Err(CastError::Converted)
         }
-        _ => spell(value, encoded, out).map(|()| Cell::Text(start..out.len())),
+        _ => write_text(value, encoded, out).map(|()| Cell::Text(start..out.len())),
     }
 }
 
-/// PostgreSQL's literal, in which a nested list is another dimension unless the items are JSON.
+/// Appends a PostgreSQL array literal. A nested list is another dimension, unless the items are JSON.
 fn write_array(
     items: Items<'_>,
-    kind: &Kind,
-    rules: Rules,
+    kind: &ColumnType,
+    rules: CastRules,
     out: &mut Vec<u8>,
-) -> Result<(), Misfit> {
-    let (mut content, mut spelling) = (Vec::new(), Vec::new());
+) -> Result<(), CastError> {
+    let (mut content, mut text) = (Vec::new(), Vec::new());
     out.push(b'{');
     for (index, item) in items.enumerate() {
         out.extend_from_slice(if index == 0 { b"" } else { b"," });
         match Value::of(item) {
             Value::Nil => out.extend_from_slice(b"NULL"),
-            Value::List(inner) if *kind != Kind::Json => write_array(inner, kind, rules, out)?,
+            Value::List(inner) if *kind != ColumnType::Json => {
+                write_array(inner, kind, rules, out)?
+            }
             _ => {
                 content.clear();
-                spelling.clear();
-                cast(item, kind, rules, &mut content)?.open(&content).spell(&mut spelling);
+                text.clear();
+                cast(item, kind, rules, &mut content)?.datum(&content).write_text(&mut text);
                 out.push(b'"');
-                for &byte in &spelling {
-                    out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
+                for &byte in &text {
+                    if matches!(byte, b'"' | b'\\') {
+                        out.push(b'\\');
+                    }
                     out.push(byte);
                 }
                 out.push(b'"');

@@ -4,29 +4,29 @@ use proptest::prelude::*;
 use super::*;
 
 /// The JSON value as the column would be given it.
-fn stored(json: &str, kind: &Kind, rules: Rules) -> Result<String, Misfit> {
-    let (mut data, mut spelling) = (Vec::new(), Vec::new());
-    cast(&packed(json), kind, rules, &mut data)?.open(&data).spell(&mut spelling);
-    Ok(String::from_utf8(spelling).unwrap())
+fn stored(json: &str, kind: &ColumnType, rules: CastRules) -> Result<String, CastError> {
+    let (mut data, mut text) = (Vec::new(), Vec::new());
+    cast(&packed(json), kind, rules, &mut data)?.datum(&data).write_text(&mut text);
+    Ok(String::from_utf8(text).unwrap())
 }
 
 #[track_caller]
 fn assert_casts<const N: usize>(
-    kind: Kind,
-    rules: Rules,
-    cases: [(&str, Result<&str, Misfit>); N],
+    kind: ColumnType,
+    rules: CastRules,
+    cases: [(&str, Result<&str, CastError>); N],
 ) {
     for (json, expected) in cases {
         assert_eq!(stored(json, &kind, rules), expected.map(str::to_owned), "{json} as {kind:?}");
     }
 }
 
-const EXACT: Rules = Rules { epoch: None, round: false };
-const ROUND: Rules = Rules { epoch: None, round: true };
-const NOT_A_NUMBER: Misfit = Misfit::NotA("a number");
+const EXACT: CastRules = CastRules { epoch: None, round: false };
+const ROUND: CastRules = CastRules { epoch: None, round: true };
+const NOT_A_NUMBER: CastError = CastError::NotA("a number");
 
-fn float(single: bool) -> Kind {
-    Kind::Float { single, infinite: true, nan: true }
+fn float(single: bool) -> ColumnType {
+    ColumnType::Float { single, infinite: true, nan: true }
 }
 
 #[test]
@@ -36,35 +36,39 @@ fn an_integer_may_be_spelled_in_any_way_that_loses_nothing() {
         (r#""-1.20e2""#, Ok("-120")),
         (r#""-0.0""#, Ok("0")),
         (r#""9007199254740993""#, Ok("9007199254740993")),
-        (r#""9223372036854775808""#, Err(Misfit::OutOfRange)),
-        (r#""1e2000000000""#, Err(Misfit::OutOfRange)),
-        (r#""1e-2000000000""#, Err(Misfit::Inexact)),
-        ("1e300", Err(Misfit::OutOfRange)),
+        (r#""9223372036854775808""#, Err(CastError::OutOfRange)),
+        (r#""1e2000000000""#, Err(CastError::OutOfRange)),
+        (r#""1e-2000000000""#, Err(CastError::Inexact)),
+        ("1e300", Err(CastError::OutOfRange)),
         (r#""1,000""#, Err(NOT_A_NUMBER)),
         (r#""0x10""#, Err(NOT_A_NUMBER)),
         (r#"".""#, Err(NOT_A_NUMBER)),
         ("true", Err(NOT_A_NUMBER)),
     ];
-    assert_casts(Kind::signed(64, false), EXACT, cases);
-    let cases = [("0.5", Ok("1")), ("-0.05", Ok("0")), ("127.5", Err(Misfit::OutOfRange))];
-    assert_casts(Kind::signed(8, false), ROUND, cases);
+    assert_casts(ColumnType::signed(64, false), EXACT, cases);
+    let cases = [("0.5", Ok("1")), ("-0.05", Ok("0")), ("127.5", Err(CastError::OutOfRange))];
+    assert_casts(ColumnType::signed(8, false), ROUND, cases);
 }
 
 #[test]
 fn a_decimal_must_fit_its_digits() {
-    let kind = || Kind::Decimal { digits: Some((5, 2)) };
+    let kind = || ColumnType::Decimal { digits: Some((5, 2)) };
     let cases = [
         (r#""999.9900""#, Ok("999.99")),
         (r#""-5e-2""#, Ok("-0.05")),
         ("100", Ok("100")),
         ("0", Ok("0")),
-        ("1000", Err(Misfit::OutOfRange)),
-        ("0.30000000000000004", Err(Misfit::Inexact)),
+        ("1000", Err(CastError::OutOfRange)),
+        ("0.30000000000000004", Err(CastError::Inexact)),
     ];
     assert_casts(kind(), EXACT, cases);
-    assert_casts(kind(), ROUND, [("999.994", Ok("999.994")), ("999.995", Err(Misfit::OutOfRange))]);
-    let cases = [(r#""1.50""#, Ok("1.50")), (r#""1e1001""#, Err(Misfit::OutOfRange))];
-    assert_casts(Kind::Decimal { digits: None }, EXACT, cases);
+    assert_casts(
+        kind(),
+        ROUND,
+        [("999.994", Ok("999.994")), ("999.995", Err(CastError::OutOfRange))],
+    );
+    let cases = [(r#""1.50""#, Ok("1.50")), (r#""1e1001""#, Err(CastError::OutOfRange))];
+    assert_casts(ColumnType::Decimal { digits: None }, EXACT, cases);
 }
 
 #[test]
@@ -73,48 +77,48 @@ fn a_float_must_give_back_the_digits_that_it_was_given() {
         (r#""0.10000000000000001""#, Ok("0.1")),
         (r#""0.10000000000000002""#, Ok("0.10000000000000002")),
         (r#""0.10000000000000003""#, Ok("0.10000000000000003")),
-        (r#""0.100000000000000001""#, Err(Misfit::Inexact)),
-        (r#""9007199254740993""#, Err(Misfit::Inexact)),
-        (r#""1e999""#, Err(Misfit::OutOfRange)),
-        (r#""1e-999""#, Err(Misfit::Inexact)),
+        (r#""0.100000000000000001""#, Err(CastError::Inexact)),
+        (r#""9007199254740993""#, Err(CastError::Inexact)),
+        (r#""1e999""#, Err(CastError::OutOfRange)),
+        (r#""1e-999""#, Err(CastError::Inexact)),
         (r#""-inf""#, Ok("-Infinity")),
     ];
     assert_casts(float(false), EXACT, cases);
     let cases = [
         ("0.1", Ok("0.10000000149011612")),
         ("0.10000000149011612", Ok("0.10000000149011612")),
-        ("16777217", Err(Misfit::Inexact)),
-        ("1e39", Err(Misfit::OutOfRange)),
+        ("16777217", Err(CastError::Inexact)),
+        ("1e39", Err(CastError::OutOfRange)),
     ];
     assert_casts(float(true), EXACT, cases);
 }
 
 #[test]
 fn times_are_moved_to_utc_and_never_cut() {
-    let kind = || Kind::Timestamp { digits: 3, zoned: false };
+    let kind = || ColumnType::Timestamp { digits: 3, zoned: false };
     let cases = [
         (r#""2026-01-01T01:00:00.120+02:00""#, Ok("2025-12-31 23:00:00.12")),
         (r#""9999-12-31 23:59:59Z""#, Ok("9999-12-31 23:59:59")),
         (r#""2026-01-31""#, Ok("2026-01-31 00:00:00")),
-        (r#""2026-01-31T00:00:00.0001""#, Err(Misfit::Inexact)),
-        (r#""0000-01-01""#, Err(Misfit::OutOfRange)),
-        (r#""20260131""#, Err(Misfit::NoEpoch)),
+        (r#""2026-01-31T00:00:00.0001""#, Err(CastError::Inexact)),
+        (r#""0000-01-01""#, Err(CastError::OutOfRange)),
+        (r#""20260131""#, Err(CastError::NoEpoch)),
     ];
     assert_casts(kind(), EXACT, cases);
     for text in
         ["01/02/2026", "2026-02-30", "2026-01-01T00:00[Europe/Paris]", "2016-12-31T23:59:60Z"]
     {
         assert!(
-            matches!(stored(&format!("{text:?}"), &kind(), EXACT), Err(Misfit::NotA(_))),
+            matches!(stored(&format!("{text:?}"), &kind(), EXACT), Err(CastError::NotA(_))),
             "{text}"
         );
     }
     let cases = [
         ("-1.5", Ok("1969-12-31 23:59:58.5")),
         (r#""1769860800.123""#, Ok("2026-01-31 12:00:00.123")),
-        ("18446744073709551615", Err(Misfit::OutOfRange)),
+        ("18446744073709551615", Err(CastError::OutOfRange)),
     ];
-    assert_casts(kind(), Rules { epoch: Some(Epoch::Seconds), round: false }, cases);
+    assert_casts(kind(), CastRules { epoch: Some(Epoch::Seconds), round: false }, cases);
 }
 
 proptest! {
@@ -126,7 +130,7 @@ proptest! {
 
     #[test]
     fn a_float_survives_as_text_and_as_a_decimal(number in proptest::num::f64::NORMAL) {
-        for kind in [float(false), Kind::Decimal { digits: None }] {
+        for kind in [float(false), ColumnType::Decimal { digits: None }] {
             for json in [format!("{number:e}"), format!("\"{number}\"")] {
                 prop_assert_eq!(stored(&json, &kind, EXACT).unwrap().parse(), Ok(number));
             }
@@ -137,18 +141,18 @@ proptest! {
     fn no_text_panics_a_cast(text in "[-+]?[0-9]{0,40}[.]?[0-9]{0,70}([eE]-?[0-9]{1,11})?|.{0,9}", round: bool) {
         let json = serde_json::Value::from(text).to_string();
         let kinds = [
-            Kind::signed(64, true),
-            Kind::Decimal { digits: Some((3, -2)) },
-            Kind::Decimal { digits: Some((2, 5)) },
-            Kind::Number,
+            ColumnType::signed(64, true),
+            ColumnType::Decimal { digits: Some((3, -2)) },
+            ColumnType::Decimal { digits: Some((2, 5)) },
+            ColumnType::Number,
             float(true),
-            Kind::Date,
-            Kind::Timestamp { digits: 0, zoned: true },
-            Kind::Clock { digits: 0, offset: false },
+            ColumnType::Date,
+            ColumnType::Timestamp { digits: 0, zoned: true },
+            ColumnType::Clock { digits: 0, offset: false },
         ];
         for (kind, epoch) in kinds.iter().flat_map(|kind| [(kind, None), (kind, Some(Epoch::Days))]) {
-            let spelling = stored(&json, kind, Rules { epoch, round }).unwrap_or_default();
-            prop_assert!(spelling.len() < 2100);
+            let written = stored(&json, kind, CastRules { epoch, round }).unwrap_or_default();
+            prop_assert!(written.len() < 2100);
         }
     }
 }

@@ -3,8 +3,8 @@
 use polybolt_config::TableName;
 
 use crate::error::{Result, SqlError};
-use crate::session::Session;
-use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+use crate::session::SqlSession;
+use crate::table::{Column, ColumnType, Constraint, SqlTable, unique_keys};
 
 const TABLE: &str = "
     SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE,
@@ -28,13 +28,14 @@ const TRIGGERS: &str = "
       AND ACTION_TIMING = 'BEFORE' AND EVENT_MANIPULATION = 'INSERT'";
 
 pub fn describe(
-    session: &mut dyn Session,
+    session: &mut dyn SqlSession,
     wanted: &TableName,
     largest_value: usize,
-) -> Result<Option<Table>> {
+) -> Result<Option<SqlTable>> {
     let [default] = session.select("SELECT DATABASE()", &[])?.pop().unwrap_or_default();
     let names = [wanted.schema.as_deref().unwrap_or(&default), &wanted.name];
-    let Some([schema, name, sort, engine, transactions]) = session.select(TABLE, &names)?.pop()
+    let Some([schema, name, table_type, engine, transactions]) =
+        session.select(TABLE, &names)?.pop()
     else {
         return Ok(None);
     };
@@ -44,13 +45,13 @@ pub fn describe(
     }
     let columns = session.select(COLUMNS, &names)?.into_iter();
     let checks = session.select(CHECKS, &names)?.into_iter();
-    Ok(Some(Table {
+    Ok(Some(SqlTable {
         name,
         columns: columns.map(|row| column(row, largest_value)).collect(),
         unique_keys: unique_keys(&session.select(UNIQUE_KEYS, &names)?),
         checks: checks.map(|[name]| Constraint { name, ..Constraint::default() }).collect(),
-        rewrites_rows: sort == "VIEW" || !session.query(TRIGGERS, &names)?.is_empty(),
-        is_view: sort == "VIEW",
+        rewrites_rows: table_type == "VIEW" || !session.query(TRIGGERS, &names)?.is_empty(),
+        is_view: table_type == "VIEW",
         takes_copy: false,
     }))
 }
@@ -60,11 +61,11 @@ fn column(row: [String; 12], largest_value: usize) -> Column {
     let [chars, bytes, precision, scale, digits] = sizes.map(|size| size.parse::<i64>().ok());
     let length = |size: Option<i64>| size.map_or(usize::MAX, |n| n as usize).min(largest_value);
     let integer = |bits: i64| match declared.contains("unsigned") || plain == "bit" {
-        true => Kind::Int { range: 0..=(1 << bits) - 1, or_bool: true },
-        false => Kind::signed(bits as u32, true),
+        true => ColumnType::Int { range: 0..=(1 << bits) - 1, or_bool: true },
+        false => ColumnType::signed(bits as u32, true),
     };
     let digits = digits.unwrap_or(0) as u32;
-    let mut needs_trial = matches!(&*plain, "timestamp" | "time" | "json");
+    let mut needs_validation = matches!(&*plain, "timestamp" | "time" | "json");
     let kind = match &*plain {
         "tinyint" => integer(8),
         "smallint" => integer(16),
@@ -72,47 +73,47 @@ fn column(row: [String; 12], largest_value: usize) -> Column {
         "int" => integer(32),
         "bigint" => integer(64),
         "bit" => integer(precision.unwrap_or(1).clamp(1, 64)),
-        "year" => Kind::Int { range: 1901..=2155, or_bool: false },
+        "year" => ColumnType::Int { range: 1901..=2155, or_bool: false },
         "decimal" | "float" | "double" => {
-            needs_trial = declared.contains("unsigned");
+            needs_validation = declared.contains("unsigned");
             match precision.zip(scale) {
-                None => Kind::Float { single: plain == "float", infinite: false, nan: false },
-                digits => Kind::Decimal { digits },
+                None => ColumnType::Float { single: plain == "float", infinite: false, nan: false },
+                digits => ColumnType::Decimal { digits },
             }
         }
         "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" => {
-            needs_trial = charset != "utf8mb4";
+            needs_validation = charset != "utf8mb4";
             let bytes = length(bytes.filter(|_| charset.starts_with("utf8")));
-            Kind::Text { chars: length(chars), bytes, nul: true }
+            ColumnType::Text { chars: length(chars), bytes, nul: true }
         }
-        "binary" => Kind::Bytes { length: length(bytes)..=length(bytes) },
+        "binary" => ColumnType::Bytes { length: length(bytes)..=length(bytes) },
         "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => {
-            Kind::Bytes { length: 0..=length(bytes) }
+            ColumnType::Bytes { length: 0..=length(bytes) }
         }
-        "enum" => Kind::Choice(choices(&declared)),
-        "json" => Kind::Json,
-        "date" => Kind::Date,
-        "datetime" | "timestamp" => Kind::Timestamp { digits, zoned: false },
-        "time" => Kind::Clock { digits, offset: false },
+        "enum" => ColumnType::Choice(choices(&declared)),
+        "json" => ColumnType::Json,
+        "date" => ColumnType::Date,
+        "datetime" | "timestamp" => ColumnType::Timestamp { digits, zoned: false },
+        "time" => ColumnType::Clock { digits, offset: false },
         _ => {
-            needs_trial = true;
-            Kind::text(true)
+            needs_validation = true;
+            ColumnType::text(true)
         }
     };
-    let counts_itself = extra.contains("auto_increment");
+    let auto_increments = extra.contains("auto_increment");
     Column {
-        // Text is compared with a decimal as a float would be.
+        // Without the cast, MySQL would compare the bound text with the decimal as floats.
         conversion: match (&*plain, precision, scale) {
             ("decimal", Some(_), Some(scale)) => format!("CAST(? AS DECIMAL(65, {scale}))"),
             _ => "?".into(),
         },
-        not_null: nullable == "NO" && !counts_itself,
+        not_null: nullable == "NO" && !auto_increments,
         has_default: has_default == "1" || plain == "enum",
         generated: extra.contains("VIRTUAL") || extra.contains("STORED"),
         name,
         declared,
         kind,
-        needs_trial,
+        needs_validation,
     }
 }
 

@@ -1,4 +1,7 @@
-//! MySQL and MariaDB. A statement of many rows applies them in order, so neighbours that do the same share one.
+//! MySQL and MariaDB.
+//!
+//! A multi-row statement applies its rows in order. So consecutive inserts share a statement, and so do consecutive
+//! deletes.
 
 mod catalogue;
 mod errors;
@@ -10,14 +13,15 @@ use mysql::{Conn, DriverError, OptsBuilder, Value};
 use polybolt_config::{Server, TableName, TlsMode};
 use polybolt_core::Secret;
 
-use crate::error::{Cure, Result, SqlError};
-use crate::rows::{Datum, Row};
-use crate::session::{CONNECT_TIMEOUT, Dialect, GRACE, Session, list, sum};
-use crate::shape::{Role, Shape};
-use crate::table::Table;
+use crate::dialect::{SqlDialect, list, sum};
+use crate::error::{ErrorClass, Result, SqlError};
+use crate::mapping::{ColumnRole, RowMapping};
+use crate::rows::{Datum, SqlRow};
+use crate::session::{CONNECT_TIMEOUT, GRACE, SqlSession};
+use crate::table::SqlTable;
 use crate::tls;
 
-const DIALECT: Dialect = Dialect::Mysql;
+const DIALECT: SqlDialect = SqlDialect::Mysql;
 const MOST_PARAMETERS: usize = 65_535;
 const MOST_ROWS: usize = 1024;
 const STATEMENT_BYTES: usize = 1 << 20;
@@ -28,8 +32,8 @@ pub struct Mysql {
     connection: Conn,
     /// The most that one statement's values may take.
     largest_values: usize,
-    /// The table of which this connection has an empty twin.
-    twin_of: Option<Table>,
+    /// The table of which this connection has an empty, temporary copy.
+    scratch_of: Option<SqlTable>,
 }
 
 impl Mysql {
@@ -50,7 +54,7 @@ impl Mysql {
             }
         }?;
         let seconds = timeout.as_secs();
-        // Hanging up on an idle host frees the locks of one that has frozen.
+        // The server then closes an idle connection, which frees the locks of a frozen host.
         let idle = if fenced { format!(", wait_timeout = {seconds}") } else { String::new() };
         connection.query_drop(format!(
             "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, \
@@ -59,18 +63,20 @@ impl Mysql {
         ))?;
         let packet: Option<usize> = connection.query_first("SELECT @@max_allowed_packet")?;
         let largest_values = packet.unwrap_or(STATEMENT_BYTES).saturating_sub(PACKET_OVERHEAD);
-        Ok(Self { connection, largest_values, twin_of: None })
+        Ok(Self { connection, largest_values, scratch_of: None })
     }
 
-    /// Runs `statement` over the rows, some at a time. It is given a list of parameters for each.
+    /// Runs a statement over the rows, a chunk at a time. `statement` builds the SQL from the chunk's lists of
+    /// parameters.
     fn in_chunks(
         &mut self,
-        shape: &Shape,
-        slots: &[usize],
-        mut rows: &[Row<'_>],
+        mapping: &RowMapping,
+        bindings: &[usize],
+        mut rows: &[SqlRow<'_>],
         statement: impl Fn(&str) -> String,
     ) -> Result<()> {
-        let marks = list(slots.iter().map(|&at| shape.slots[at].column.conversion.clone()), ", ");
+        let marks =
+            list(bindings.iter().map(|&at| mapping.bindings[at].column.conversion.clone()), ", ");
         let statement = |count| statement(&vec![format!("({marks})"); count].join(", "));
         if rows.is_empty() {
             self.connection.prep(statement(1))?;
@@ -78,44 +84,57 @@ impl Mysql {
         while let Some(first) = rows.first() {
             if first.size() > self.largest_values {
                 let why = "the row is larger than the server's max_allowed_packet";
-                return Err(SqlError::of(Cure::DropRow, why));
+                return Err(SqlError::new(ErrorClass::BadRow, why));
             }
             let mut room = STATEMENT_BYTES.min(self.largest_values);
-            let fitting = rows.iter().take(MOST_ROWS.min(MOST_PARAMETERS / slots.len()));
-            let fitting =
-                fitting.map_while(|row| room.checked_sub(row.size()).map(|left| room = left));
+            let mut fitting = 0usize;
+            for row in rows.iter().take(MOST_ROWS.min(MOST_PARAMETERS / bindings.len())) {
+                let Some(left) = room.checked_sub(row.size()) else { break };
+                room = left;
+                fitting += 1;
+            }
             // Powers of two keep the prepared statements few.
-            let (chunk, rest) = rows.split_at(1 << fitting.count().max(1).ilog2());
-            let values = chunk.iter().flat_map(|row| slots.iter().map(|&at| bound(row.get(at))));
+            let (chunk, rest) = rows.split_at(1 << fitting.max(1).ilog2());
+            let values = chunk.iter().flat_map(|row| bindings.iter().map(|&at| bound(row.get(at))));
             self.connection.exec_drop(statement(chunk.len()), values.collect::<Vec<_>>())?;
             rows = rest;
         }
         Ok(())
     }
 
-    fn insert(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let (name, columns) = (DIALECT.table(&table.name), shape.column_list(DIALECT));
-        let update = on_duplicate_key(table, shape);
-        self.in_chunks(shape, &Vec::from_iter(0..shape.slots.len()), rows, |values| {
+    fn insert(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        let (name, columns) = (DIALECT.table(&table.name), mapping.column_list(DIALECT));
+        let update = on_duplicate_key(table, mapping);
+        self.in_chunks(mapping, &Vec::from_iter(0..mapping.bindings.len()), rows, |values| {
             format!("INSERT INTO {name} ({columns}) VALUES {values} {update}")
         })
     }
 
-    fn delete(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let (name, key) = (DIALECT.table(&table.name), shape.key_list(DIALECT));
-        self.in_chunks(shape, &Vec::from_iter(shape.key().map(|(at, _)| at)), rows, |values| {
+    fn delete(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        let (name, key) = (DIALECT.table(&table.name), mapping.key_list(DIALECT));
+        self.in_chunks(mapping, &Vec::from_iter(mapping.key().map(|(at, _)| at)), rows, |values| {
             format!("DELETE FROM {name} WHERE ({key}) IN ({values})")
         })
     }
 
-    fn make_twin(&mut self, table: &Table, twin: &str) -> Result<()> {
+    fn make_scratch_table(&mut self, table: &SqlTable, scratch: &str) -> Result<()> {
         let name = DIALECT.table(&table.name);
-        self.run(&format!("DROP TEMPORARY TABLE IF EXISTS {twin}"))?;
-        // A view, or a table with partitions or a full-text index, lends only its columns.
-        self.run(&format!("CREATE TEMPORARY TABLE {twin} LIKE {name}")).or_else(|_| {
-            self.run(&format!("CREATE TEMPORARY TABLE {twin} SELECT * FROM {name} LIMIT 0"))
+        self.run(&format!("DROP TEMPORARY TABLE IF EXISTS {scratch}"))?;
+        // `LIKE` fails for a view, or a table with partitions or a full-text index. Then only the columns are copied.
+        self.run(&format!("CREATE TEMPORARY TABLE {scratch} LIKE {name}")).or_else(|_| {
+            self.run(&format!("CREATE TEMPORARY TABLE {scratch} SELECT * FROM {name} LIMIT 0"))
         })?;
-        self.twin_of = Some(table.clone());
+        self.scratch_of = Some(table.clone());
         Ok(())
     }
 }
@@ -140,18 +159,19 @@ fn options(server: &Server, timeout: Duration) -> Result<OptsBuilder> {
         .write_timeout(Some(timeout + GRACE)))
 }
 
-fn on_duplicate_key(table: &Table, shape: &Shape) -> String {
-    let names = || shape.key().map(|(_, slot)| DIALECT.quote(&slot.column.name));
+fn on_duplicate_key(table: &SqlTable, mapping: &RowMapping) -> String {
+    let names = || mapping.key().map(|(_, binding)| DIALECT.quote(&binding.column.name));
     let Some(first) = names().next() else { return String::new() };
-    // A clash on any unique index makes an update, which would overwrite another key's row. The subquery is an error.
+    // A clash on any unique index triggers the update, which could overwrite the row of another key. In that case the
+    // guard runs a subquery that always fails.
     let same_key = list(names().map(|name| format!("{name} <=> VALUES({name})")), " AND ");
-    let guard = match table.unique_keys.iter().all(|key| shape.is_key(key)) && !table.is_view {
+    let guard = match table.unique_keys.iter().all(|key| mapping.is_key(key)) && !table.is_view {
         true => format!("{first} = {first}"),
         false => format!("{first} = IF({same_key}, {first}, (SELECT NULL UNION ALL SELECT NULL))"),
     };
-    let assignments = shape.assignments(DIALECT, |slot, name| match slot.role {
-        Role::Add => sum(name, &format!("VALUES({name})")),
-        Role::Key | Role::Replace => format!("VALUES({name})"),
+    let assignments = mapping.assignments(DIALECT, |binding, name| match binding.role {
+        ColumnRole::Add => sum(name, &format!("VALUES({name})")),
+        ColumnRole::Key | ColumnRole::Replace => format!("VALUES({name})"),
     });
     format!("ON DUPLICATE KEY UPDATE {}", list([guard].into_iter().chain(assignments), ", "))
 }
@@ -166,8 +186,8 @@ fn bound(datum: Datum<'_>) -> Value {
     }
 }
 
-impl Session for Mysql {
-    fn dialect(&self) -> Dialect {
+impl SqlSession for Mysql {
+    fn dialect(&self) -> SqlDialect {
         DIALECT
     }
 
@@ -185,7 +205,7 @@ impl Session for Mysql {
         Ok(self.connection.exec_map(sql, parameters.to_vec(), texts)?)
     }
 
-    fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
+    fn describe(&mut self, name: &TableName) -> Result<Option<SqlTable>> {
         let largest_value = self.largest_values;
         catalogue::describe(self, name, largest_value)
     }
@@ -194,32 +214,41 @@ impl Session for Mysql {
         self.run("START TRANSACTION")
     }
 
-    fn write(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+    fn write(&mut self, table: &SqlTable, mapping: &RowMapping, rows: &[SqlRow<'_>]) -> Result<()> {
         if rows.is_empty() {
-            self.insert(table, shape, rows)?;
-            return shape.delete_when.as_ref().map_or(Ok(()), |_| self.delete(table, shape, rows));
-        }
-        rows.chunk_by(|one, other| one.deletes == other.deletes).try_for_each(|run| {
-            if run[0].deletes {
-                self.delete(table, shape, run)
-            } else {
-                self.insert(table, shape, run)
+            self.insert(table, mapping, rows)?;
+            if mapping.delete_when.is_some() {
+                self.delete(table, mapping, rows)?;
             }
-        })
+            return Ok(());
+        }
+        for run in rows.chunk_by(|one, other| one.deletes == other.deletes) {
+            if run[0].deletes {
+                self.delete(table, mapping, run)?;
+            } else {
+                self.insert(table, mapping, run)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Writes to an empty twin of the table, and rolls that back.
-    fn trial(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let twin =
+    /// Writes to an empty copy of the table, and rolls that back.
+    fn validate(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        let scratch =
             DIALECT.table(&TableName { name: "polybolt_trial".into(), ..table.name.clone() });
-        if self.twin_of.as_ref() != Some(table) {
-            self.make_twin(table, &twin)?;
+        if self.scratch_of.as_ref() != Some(table) {
+            self.make_scratch_table(table, &scratch)?;
         }
         let kept: Vec<_> = rows.iter().copied().filter(|row| !row.deletes).collect();
-        let columns = shape.column_list(DIALECT);
+        let columns = mapping.column_list(DIALECT);
         self.begin()?;
-        self.in_chunks(shape, &Vec::from_iter(0..shape.slots.len()), &kept, |values| {
-            format!("REPLACE INTO {twin} ({columns}) VALUES {values}")
+        self.in_chunks(mapping, &Vec::from_iter(0..mapping.bindings.len()), &kept, |values| {
+            format!("REPLACE INTO {scratch} ({columns}) VALUES {values}")
         })?;
         self.run("ROLLBACK")
     }

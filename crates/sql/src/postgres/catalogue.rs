@@ -2,9 +2,10 @@
 
 use polybolt_config::TableName;
 
+use crate::dialect::SqlDialect;
 use crate::error::Result;
-use crate::session::{Dialect, Session};
-use crate::table::{Column, Constraint, Kind, Table, unique_keys};
+use crate::session::SqlSession;
+use crate::table::{Column, ColumnType, Constraint, SqlTable, unique_keys};
 
 /// Bits 1, 2 and 4 of a trigger's type are: for each row, before, and on insert.
 const TABLE: &str = "
@@ -44,11 +45,11 @@ const CHECKS: &str = "
     JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = $1::oid AND contype = 'c' ORDER BY conname, attnum";
 
-pub fn describe(session: &mut dyn Session, wanted: &TableName) -> Result<Option<Table>> {
+pub fn describe(session: &mut dyn SqlSession, wanted: &TableName) -> Result<Option<SqlTable>> {
     // A table that was made without quotes has its name in lower case.
-    let exact = Dialect::Postgres.table(wanted);
+    let exact = SqlDialect::Postgres.table(wanted);
     let found = session.select(TABLE, &[&exact, &exact.to_ascii_lowercase()])?.pop();
-    let Some([oid, schema, name, sort, row_security, rules, triggers]) = found else {
+    let Some([oid, schema, name, table_type, row_security, rules, triggers]) = found else {
         return Ok(None);
     };
     let [row_security, rules, triggers] = [row_security, rules, triggers].map(|is| is == "true");
@@ -58,13 +59,13 @@ pub fn describe(session: &mut dyn Session, wanted: &TableName) -> Result<Option<
         sql: rows[0][1].clone(),
         columns: rows.iter().map(|[.., column]| column.clone()).collect(),
     });
-    Ok(Some(Table {
+    Ok(Some(SqlTable {
         name: TableName { schema: Some(schema), name },
         columns: session.select(COLUMNS, &[&oid])?.into_iter().map(column).collect(),
         unique_keys: unique_keys(&session.select(UNIQUE_KEYS, &[&oid])?),
         checks: checks.collect(),
         rewrites_rows: rules || triggers,
-        is_view: sort == "v",
+        is_view: table_type == "v",
         takes_copy: !rules && !row_security,
     }))
 }
@@ -73,48 +74,54 @@ fn column([name, declared, plain, modifier, collation, flags @ ..]: [String; 11]
     let [is_array, is_unusual, not_null, has_default, generated, counts_bytes] =
         flags.map(|is| is == "true");
     let mut known = kind(&plain, modifier.parse().unwrap_or(-1));
-    if counts_bytes && let Some(Kind::Text { chars, bytes, .. }) = &mut known {
+    if counts_bytes && let Some(ColumnType::Text { chars, bytes, .. }) = &mut known {
         *bytes = *chars;
     }
-    let server_parses = matches!(known, None | Some(Kind::Json | Kind::Clock { .. }));
-    let item = known.unwrap_or(Kind::text(false));
+    let server_parses = matches!(known, None | Some(ColumnType::Json | ColumnType::Clock { .. }));
+    let item = known.unwrap_or(ColumnType::text(false));
     Column {
         name,
         conversion: format!("(?::{declared} {collation})"),
-        kind: if is_array { Kind::Array(Box::new(item)) } else { item },
+        kind: if is_array { ColumnType::Array(Box::new(item)) } else { item },
         declared,
         not_null,
         has_default,
         generated,
-        needs_trial: server_parses || is_array || is_unusual,
+        needs_validation: server_parses || is_array || is_unusual,
     }
 }
 
 /// A type's modifier is negative if it has none. Lengths and precisions are stored with 4 added.
-fn kind(name: &str, modifier: i64) -> Option<Kind> {
+fn kind(name: &str, modifier: i64) -> Option<ColumnType> {
     let size = Some(modifier - 4).filter(|size| *size >= 0);
     let digits = u32::try_from(modifier).map_or(6, |modifier| (modifier & 0xffff).min(6));
     let bits = usize::try_from(modifier).ok();
-    let text = |chars, bytes| Kind::Text { chars, bytes, nul: false };
+    let text = |chars, bytes| ColumnType::Text { chars, bytes, nul: false };
     Some(match name {
-        "bool" => Kind::Bool,
-        "int2" => Kind::signed(16, false),
-        "int4" => Kind::signed(32, false),
-        "int8" => Kind::signed(64, false),
-        "float4" | "float8" => Kind::Float { single: name == "float4", infinite: true, nan: true },
+        "bool" => ColumnType::Bool,
+        "int2" => ColumnType::signed(16, false),
+        "int4" => ColumnType::signed(32, false),
+        "int8" => ColumnType::signed(64, false),
+        "float4" | "float8" => {
+            ColumnType::Float { single: name == "float4", infinite: true, nan: true }
+        }
         // The scale is a signed number of 11 bits.
-        "numeric" => Kind::Decimal { digits: size.map(|n| (n >> 16, ((n & 0x7ff) ^ 1024) - 1024)) },
-        "money" => Kind::Decimal { digits: Some((18, 2)) },
+        "numeric" => {
+            ColumnType::Decimal { digits: size.map(|n| (n >> 16, ((n & 0x7ff) ^ 1024) - 1024)) }
+        }
+        "money" => ColumnType::Decimal { digits: Some((18, 2)) },
         "text" | "varchar" | "bpchar" => text(size.map_or(usize::MAX, |n| n as usize), usize::MAX),
         "name" => text(63, 63),
         "char" => text(1, 1),
-        "bit" => Kind::Bits { length: bits.unwrap_or(0)..=bits.unwrap_or(usize::MAX) },
-        "varbit" => Kind::Bits { length: 0..=bits.unwrap_or(usize::MAX) },
-        "bytea" => Kind::Bytes { length: 0..=usize::MAX },
-        "json" | "jsonb" => Kind::Json,
-        "date" => Kind::Date,
-        "timestamp" | "timestamptz" => Kind::Timestamp { digits, zoned: name == "timestamptz" },
-        "time" | "timetz" | "interval" => Kind::Clock { digits, offset: name != "time" },
+        "bit" => ColumnType::Bits { length: bits.unwrap_or(0)..=bits.unwrap_or(usize::MAX) },
+        "varbit" => ColumnType::Bits { length: 0..=bits.unwrap_or(usize::MAX) },
+        "bytea" => ColumnType::Bytes { length: 0..=usize::MAX },
+        "json" | "jsonb" => ColumnType::Json,
+        "date" => ColumnType::Date,
+        "timestamp" | "timestamptz" => {
+            ColumnType::Timestamp { digits, zoned: name == "timestamptz" }
+        }
+        "time" | "timetz" | "interval" => ColumnType::Clock { digits, offset: name != "time" },
         _ => return None,
     })
 }

@@ -1,10 +1,10 @@
-//! What cures each of PostgreSQL's errors.
+//! Classifies PostgreSQL's errors.
 
 use std::error::Error as _;
 
 use tokio_postgres::error::DbError;
 
-use crate::error::{Cure, SqlError};
+use crate::error::{ErrorClass, SqlError};
 use crate::rows::excerpt;
 
 /// The server quotes values, which may be of any length.
@@ -20,33 +20,33 @@ impl From<tokio_postgres::Error> for SqlError {
             if let Some(detail) = error.detail() {
                 message += &format!(" ({})", excerpt(detail, SHOWN_CHARACTERS));
             }
-            return Self::of(cure(error), message);
+            return Self::new(classify(error), message);
         }
         let message = error.source().map_or(error.to_string(), |cause| format!("{error}: {cause}"));
-        let cure = match message.as_str() {
-            said if REFUSALS.iter().any(|words| said.contains(words)) => Cure::Credentials,
-            said if said.starts_with("invalid connection string") => Cure::None,
-            said if said.starts_with("error deserializing") => Cure::None,
-            _ => Cure::Wait,
+        let class = match message.as_str() {
+            said if REFUSALS.iter().any(|words| said.contains(words)) => ErrorClass::Auth,
+            said if said.starts_with("invalid connection string") => ErrorClass::Fatal,
+            said if said.starts_with("error deserializing") => ErrorClass::Fatal,
+            _ => ErrorClass::Transient,
         };
-        Self::of(cure, message)
+        Self::new(class, message)
     }
 }
 
-fn cure(error: &DbError) -> Cure {
+fn classify(error: &DbError) -> ErrorClass {
     let code = error.code().code();
     match (code.get(..2).unwrap_or_default(), code) {
         // Two rows with one key, bad data, constraints, views' conditions, limits, and a trigger's RAISE.
-        ("21" | "22" | "23" | "44" | "54" | "P0", _) => Cure::DropRow,
-        // Types such as tsvector call a bad value a syntax error. The statements themselves were rehearsed.
-        (_, "42601") if error.position().is_none() => Cure::DropRow,
+        ("21" | "22" | "23" | "44" | "54" | "P0", _) => ErrorClass::BadRow,
+        // Types such as tsvector call a bad value a syntax error. The statements themselves passed the dry run.
+        (_, "42601") if error.position().is_none() => ErrorClass::BadRow,
         // A policy of row-level security.
-        (_, "42501") if error.routine() == Some("ExecWithCheckOptions") => Cure::DropRow,
-        ("28", _) => Cure::Credentials,
+        (_, "42501") if error.routine() == Some("ExecWithCheckOptions") => ErrorClass::BadRow,
+        ("28", _) => ErrorClass::Auth,
         // The connection, a deadlock, resources, an operator or a timeout, and the system.
-        ("08" | "40" | "53" | "57" | "58", _) => Cure::Wait,
+        ("08" | "40" | "53" | "57" | "58", _) => ErrorClass::Transient,
         // A standby that may be promoted, an idle transaction, and locks.
-        (_, "25006" | "25P03" | "25P04" | "55P03" | "55006") => Cure::Wait,
-        _ => Cure::None,
+        (_, "25006" | "25P03" | "25P04" | "55P03" | "55006") => ErrorClass::Transient,
+        _ => ErrorClass::Fatal,
     }
 }

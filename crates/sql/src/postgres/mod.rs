@@ -1,4 +1,4 @@
-//! PostgreSQL. Its client is asynchronous, which is what lets every wait have a limit.
+//! PostgreSQL. The asynchronous client is used so that every wait can have a timeout.
 
 mod catalogue;
 mod errors;
@@ -15,11 +15,12 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Error};
 
-use crate::error::{Cure, Result, SqlError};
-use crate::rows::{Datum, Row};
-use crate::session::{CONNECT_TIMEOUT, Dialect, GRACE, Session, list};
-use crate::shape::Shape;
-use crate::table::Table;
+use crate::dialect::{SqlDialect, list};
+use crate::error::{ErrorClass, Result, SqlError};
+use crate::mapping::RowMapping;
+use crate::rows::{Datum, SqlRow};
+use crate::session::{CONNECT_TIMEOUT, GRACE, SqlSession};
+use crate::table::SqlTable;
 use crate::tls;
 
 /// Small enough that the server reads one piece while the next is made.
@@ -35,11 +36,11 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(server: &Server, timeout: Duration, fenced: bool) -> Result<Self> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| SqlError::of(Cure::Wait, error))?;
+        let runtime = runtime.map_err(|error| SqlError::new(ErrorClass::Transient, error))?;
         let (config, tls) = (config(server, timeout)?, tls::for_postgres(&server.tls)?);
         let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let patience = each.saturating_mul(server.hosts.len() as u32);
-        let (client, connection) = wait(&runtime, patience, config.connect(tls))?;
+        let limit = each.saturating_mul(server.hosts.len() as u32);
+        let (client, connection) = wait(&runtime, limit, config.connect(tls))?;
         runtime.spawn(connection);
         Ok(Self { client, runtime, timeout, fenced })
     }
@@ -48,7 +49,7 @@ impl Postgres {
         wait(&self.runtime, self.timeout + GRACE, answer)
     }
 
-    fn copy(&self, statement: &str, rows: &[Row<'_>]) -> Result<()> {
+    fn copy(&self, statement: &str, rows: &[SqlRow<'_>]) -> Result<()> {
         self.wait(async {
             let mut sink = pin!(self.client.copy_in(statement).await?);
             let mut rows = rows.iter().peekable();
@@ -61,7 +62,8 @@ impl Postgres {
                 // Lets the connection's task, which shares this thread, put it on the wire.
                 tokio::task::yield_now().await;
             }
-            sink.finish().await.map(drop)
+            sink.finish().await?;
+            Ok(())
         })
     }
 
@@ -69,19 +71,20 @@ impl Postgres {
     fn with_arrays(
         &self,
         statement: &str,
-        slots: impl Iterator<Item = usize>,
-        rows: &[Row<'_>],
+        bindings: impl Iterator<Item = usize>,
+        rows: &[SqlRow<'_>],
     ) -> Result<Vec<tokio_postgres::Row>> {
         let mut text = Vec::new();
-        let mut spell = |datum: Datum<'_>| {
+        let mut append = |datum: Datum<'_>| {
             let start = text.len();
             (datum != Datum::Null).then(|| {
-                datum.spell(&mut text);
+                datum.write_text(&mut text);
                 start..text.len()
             })
         };
-        let spans: Vec<Vec<_>> =
-            slots.map(|slot| rows.iter().map(|row| spell(row.get(slot))).collect()).collect();
+        let spans: Vec<Vec<_>> = bindings
+            .map(|binding| rows.iter().map(|row| append(row.get(binding))).collect())
+            .collect();
         let text = String::from_utf8_lossy(&text);
         let arrays: Vec<Vec<Option<&str>>> = (spans.into_iter())
             .map(|array| array.into_iter().map(|span| text.get(span?)).collect())
@@ -96,11 +99,11 @@ impl Postgres {
 
 fn wait<T>(
     runtime: &Runtime,
-    patience: Duration,
+    limit: Duration,
     answer: impl Future<Output = Result<T, Error>>,
 ) -> Result<T> {
-    let answer = runtime.block_on(async { tokio::time::timeout(patience, answer).await });
-    Ok(answer.map_err(|_| SqlError::Silent(patience.as_secs()))??)
+    let answer = runtime.block_on(async { tokio::time::timeout(limit, answer).await });
+    Ok(answer.map_err(|_| SqlError::NoAnswer(limit.as_secs()))??)
 }
 
 fn config(server: &Server, timeout: Duration) -> Result<Config> {
@@ -113,11 +116,15 @@ fn config(server: &Server, timeout: Duration) -> Result<Config> {
     for (host, port) in &server.hosts {
         config.host(host).port(*port);
     }
-    server.user.as_ref().map(|user| config.user(user));
+    if let Some(user) = &server.user {
+        config.user(user);
+    }
     if let Some(password) = &server.password {
         config.password(password.expose());
     }
-    server.database.as_ref().map(|database| config.dbname(database));
+    if let Some(database) = &server.database {
+        config.dbname(database);
+    }
     config.ssl_mode(match server.tls.mode {
         TlsMode::Disable => SslMode::Disable,
         TlsMode::Prefer => SslMode::Prefer,
@@ -127,7 +134,7 @@ fn config(server: &Server, timeout: Duration) -> Result<Config> {
 }
 
 /// A line of `COPY`'s text format.
-fn copy_line(row: Row<'_>, out: &mut Vec<u8>) {
+fn copy_line(row: SqlRow<'_>, out: &mut Vec<u8>) {
     let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r');
     for datum in row.iter() {
         match datum {
@@ -145,9 +152,9 @@ fn copy_line(row: Row<'_>, out: &mut Vec<u8>) {
             }
             Datum::Bytes(_) => {
                 out.push(b'\\');
-                datum.spell(out);
+                datum.write_text(out);
             }
-            _ => datum.spell(out),
+            _ => datum.write_text(out),
         }
         out.push(b'\t');
     }
@@ -155,9 +162,9 @@ fn copy_line(row: Row<'_>, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
-impl Session for Postgres {
-    fn dialect(&self) -> Dialect {
-        Dialect::Postgres
+impl SqlSession for Postgres {
+    fn dialect(&self) -> SqlDialect {
+        SqlDialect::Postgres
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
@@ -174,14 +181,17 @@ impl Session for Postgres {
         self.wait(self.client.query_typed(sql, &parameters))?.iter().map(texts).collect()
     }
 
-    /// In a transaction, for its timeout: a server that waits for a lock does not notice that we have hung up.
-    fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
+    /// Runs in a transaction to get its timeout. A server that waits for a lock does not notice that we have
+    /// disconnected.
+    fn describe(&mut self, name: &TableName) -> Result<Option<SqlTable>> {
         self.begin()?;
         let table = catalogue::describe(self, name)?;
-        self.run("ROLLBACK").map(|()| table)
+        self.run("ROLLBACK")?;
+        Ok(table)
     }
 
-    /// The settings last for the transaction alone, as a pooler needs. The timeouts free the locks of a frozen host.
+    /// The settings last only for the transaction, as a connection pooler needs. The timeouts free the locks of a
+    /// frozen host.
     fn begin(&mut self) -> Result<()> {
         let milliseconds = self.timeout.as_millis().min(i32::MAX as u128);
         self.run(&format!(
@@ -194,31 +204,38 @@ impl Session for Postgres {
         ))
     }
 
-    fn write(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
+    fn write(&mut self, table: &SqlTable, mapping: &RowMapping, rows: &[SqlRow<'_>]) -> Result<()> {
         // No timeout ends a `COPY` whose client has frozen, so it could keep that host's successor waiting for ever.
-        if table.takes_copy && !shape.has_key() && !self.fenced {
-            return self.copy(&statements::copy(table, shape), rows);
+        if table.takes_copy && !mapping.has_key() && !self.fenced {
+            return self.copy(&statements::copy(table, mapping), rows);
         }
         let deleting: Vec<_> = rows.iter().copied().filter(|row| row.deletes).collect();
-        let deletes = shape.delete_when.is_some() && (rows.is_empty() || !deleting.is_empty());
+        let deletes = mapping.delete_when.is_some() && (rows.is_empty() || !deleting.is_empty());
         if deletes {
-            let key = shape.key().map(|(at, _)| at);
-            self.with_arrays(&statements::delete(table, shape), key, &deleting)?;
+            let key = mapping.key().map(|(at, _)| at);
+            self.with_arrays(&statements::delete(table, mapping), key, &deleting)?;
         }
-        let statement = statements::insert(table, shape, deletes);
-        self.with_arrays(&statement, 0..shape.slots.len(), rows).map(drop)
+        let statement = statements::insert(table, mapping, deletes);
+        self.with_arrays(&statement, 0..mapping.bindings.len(), rows)?;
+        Ok(())
     }
 
-    fn trial(&mut self, table: &Table, shape: &Shape, rows: &[Row<'_>]) -> Result<()> {
-        let (statement, checks) = statements::trial(table, shape);
-        let answer = self.with_arrays(&statement, 0..shape.slots.len(), rows)?;
+    fn validate(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        let (statement, checks) = statements::validate(table, mapping);
+        let answer = self.with_arrays(&statement, 0..mapping.bindings.len(), rows)?;
         let broken = |&(at, _): &(usize, _)| {
             answer.first().is_some_and(|row| matches!(row.try_get(at), Ok(Some(false))))
         };
         match checks.into_iter().enumerate().find(broken) {
-            Some((_, name)) => {
-                Err(SqlError::of(Cure::DropRow, format!("it violates check constraint {name:?}")))
-            }
+            Some((_, name)) => Err(SqlError::new(
+                ErrorClass::BadRow,
+                format!("it violates check constraint {name:?}"),
+            )),
             None => Ok(()),
         }
     }

@@ -1,14 +1,15 @@
-//! PostgreSQL's statements. But for `COPY`, rows are bound as one array of text for each column, so that any number
-//! of them is one statement.
+//! PostgreSQL's statements.
+//!
+//! Except in `COPY`, each column is bound as one array of text, so one statement takes any number of rows.
 
-use crate::session::{Dialect, list, sum};
-use crate::shape::{Role, Shape, Slot};
-use crate::table::Table;
+use crate::dialect::{SqlDialect, list, sum};
+use crate::mapping::{Binding, ColumnRole, RowMapping};
+use crate::table::SqlTable;
 
-const DIALECT: Dialect = Dialect::Postgres;
+const DIALECT: SqlDialect = SqlDialect::Postgres;
 
-pub fn copy(table: &Table, shape: &Shape) -> String {
-    format!("COPY {} ({}) FROM STDIN", DIALECT.table(&table.name), shape.column_list(DIALECT))
+pub fn copy(table: &SqlTable, mapping: &RowMapping) -> String {
+    format!("COPY {} ({}) FROM STDIN", DIALECT.table(&table.name), mapping.column_list(DIALECT))
 }
 
 /// The parameters, as rows with the columns `c0`, `c1`, …, `deletes` and `place`.
@@ -18,74 +19,82 @@ fn given(columns: usize) -> String {
     format!("unnest({parameters}) WITH ORDINALITY AS given({names}, deletes, place)")
 }
 
-fn typed((at, slot): (usize, &Slot)) -> String {
-    slot.column.conversion.replacen('?', &format!("c{at}"), 1)
+fn typed((at, binding): (usize, &Binding)) -> String {
+    binding.column.conversion.replacen('?', &format!("c{at}"), 1)
 }
 
-/// Its parameters are the key's.
-pub fn delete(table: &Table, shape: &Shape) -> String {
-    let equal = shape.key().enumerate().map(|(at, (_, slot))| {
-        let value = slot.column.conversion.replacen('?', &format!("given.c{at}"), 1);
-        format!("target.{} = {value}", DIALECT.quote(&slot.column.name))
+/// Deletes by key. Its parameters are the key's columns.
+pub fn delete(table: &SqlTable, mapping: &RowMapping) -> String {
+    let equal = mapping.key().enumerate().map(|(at, (_, binding))| {
+        let value = binding.column.conversion.replacen('?', &format!("given.c{at}"), 1);
+        format!("target.{} = {value}", DIALECT.quote(&binding.column.name))
     });
-    let (table, given) = (DIALECT.table(&table.name), given(shape.key().count()));
+    let (table, given) = (DIALECT.table(&table.name), given(mapping.key().count()));
     format!("DELETE FROM {table} AS target USING {given} WHERE {}", list(equal, " AND "))
 }
 
-/// With `deletes`, the keys of the rows that delete have been deleted, and only what comes after those rows counts.
-pub fn insert(table: &Table, shape: &Shape, deletes: bool) -> String {
-    let slots = || shape.slots.iter().enumerate();
-    let rows = match shape.has_key() {
-        true => last_of_each_key(shape, deletes),
-        false => format!("SELECT {} FROM {}", list(slots().map(typed), ", "), given(slots().len())),
+/// Inserts or upserts.
+///
+/// `deletes` means that [`delete`] has already run for the rows that delete. For each such key, only the rows after its
+/// last delete are inserted.
+pub fn insert(table: &SqlTable, mapping: &RowMapping, deletes: bool) -> String {
+    let bindings = || mapping.bindings.iter().enumerate();
+    let rows = match mapping.has_key() {
+        true => last_of_each_key(mapping, deletes),
+        false => {
+            format!("SELECT {} FROM {}", list(bindings().map(typed), ", "), given(bindings().len()))
+        }
     };
-    let assignments = shape.assignments(DIALECT, |slot, name| match slot.role {
-        Role::Add => sum(&format!("target.{name}"), &format!("excluded.{name}")),
-        Role::Key | Role::Replace => format!("excluded.{name}"),
+    let assignments = mapping.assignments(DIALECT, |binding, name| match binding.role {
+        ColumnRole::Add => sum(&format!("target.{name}"), &format!("excluded.{name}")),
+        ColumnRole::Key | ColumnRole::Replace => format!("excluded.{name}"),
     });
     format!(
         "INSERT INTO {} AS target ({}) OVERRIDING SYSTEM VALUE {rows} {}",
         DIALECT.table(&table.name),
-        shape.column_list(DIALECT),
-        shape.on_conflict(DIALECT, &assignments),
+        mapping.column_list(DIALECT),
+        mapping.on_conflict(DIALECT, &assignments),
     )
 }
 
 /// One statement may change a row only once. The server merges the rows, since only it knows which keys are equal.
-fn last_of_each_key(shape: &Shape, deletes: bool) -> String {
-    let slots = || shape.slots.iter().enumerate();
-    let key = list(shape.key().map(|(at, _)| format!("k{at}")), ", ");
-    let typed_key = list(shape.key().map(|slot| format!("{} AS k{}", typed(slot), slot.0)), ", ");
-    let mut rows = format!("(SELECT {typed_key}, * FROM {}) AS keyed", given(slots().len()));
+fn last_of_each_key(mapping: &RowMapping, deletes: bool) -> String {
+    let bindings = || mapping.bindings.iter().enumerate();
+    let key = list(mapping.key().map(|(at, _)| format!("k{at}")), ", ");
+    let typed_key =
+        list(mapping.key().map(|binding| format!("{} AS k{}", typed(binding), binding.0)), ", ");
+    let mut rows = format!("(SELECT {typed_key}, * FROM {}) AS keyed", given(bindings().len()));
     if deletes {
         rows = format!(
             "(SELECT *, bool_or(deletes) OVER (PARTITION BY {key} ORDER BY place DESC) AS gone \
              FROM {rows}) AS marked WHERE NOT gone"
         );
     }
-    let values = slots().map(|(at, slot)| match slot.role {
-        Role::Key => format!("k{at}"),
-        Role::Add => format!("sum({}) OVER (PARTITION BY {key})", typed((at, slot))),
-        Role::Replace => typed((at, slot)),
+    let values = bindings().map(|(at, binding)| match binding.role {
+        ColumnRole::Key => format!("k{at}"),
+        ColumnRole::Add => format!("sum({}) OVER (PARTITION BY {key})", typed((at, binding))),
+        ColumnRole::Replace => typed((at, binding)),
     });
     let values = list(values, ", ");
     format!("SELECT DISTINCT ON ({key}) {values} FROM {rows} ORDER BY {key}, place DESC")
 }
 
-/// A query that converts every value, and then says of each of the named constraints whether all rows keep it.
-pub fn trial<'t>(table: &'t Table, shape: &Shape) -> (String, Vec<&'t str>) {
-    let slots = || shape.slots.iter().enumerate();
-    let name = |slot: &Slot| DIALECT.quote(&slot.column.name);
+/// A query that converts every value, and the names of the constraints that it checks. For each constraint in turn, a
+/// column of the answer says whether all rows satisfy it.
+pub fn validate<'t>(table: &'t SqlTable, mapping: &RowMapping) -> (String, Vec<&'t str>) {
+    let bindings = || mapping.bindings.iter().enumerate();
+    let name = |binding: &Binding| DIALECT.quote(&binding.column.name);
     let checks = (table.checks.iter())
-        .filter(|check| !table.rewrites_rows && check.columns.iter().all(|name| shape.has(name)));
-    let verdicts = checks.clone().map(|check| format!("bool_and({})", check.sql));
-    let counts = slots().map(|(_, slot)| format!("count({})", name(slot)));
-    let values = slots().map(|slot| format!("{} AS {}", typed(slot), name(slot.1)));
-    let given = given(slots().len());
-    let keys = shape.key().map(|slot| format!("(SELECT count({}) FROM {given})", typed(slot)));
+        .filter(|check| !table.rewrites_rows && check.columns.iter().all(|name| mapping.has(name)));
+    let results = checks.clone().map(|check| format!("bool_and({})", check.sql));
+    let counts = bindings().map(|(_, binding)| format!("count({})", name(binding)));
+    let values = bindings().map(|binding| format!("{} AS {}", typed(binding), name(binding.1)));
+    let given = given(bindings().len());
+    let keys =
+        mapping.key().map(|binding| format!("(SELECT count({}) FROM {given})", typed(binding)));
     let query = format!(
         "SELECT {} FROM (SELECT {} FROM {given} WHERE NOT deletes) AS {}",
-        list(verdicts.chain(counts).chain(keys), ", "),
+        list(results.chain(counts).chain(keys), ", "),
         list(values, ", "),
         DIALECT.quote(&table.name.name),
     );

@@ -1,13 +1,13 @@
-//! How the fields of a sink's inputs meet the columns of its table.
+//! Maps the fields of a sink's inputs to the columns of its table.
 
 use polybolt_config::{Epoch, SqlConfig};
 use polybolt_core::plan::Plan;
 use polybolt_core::{ComponentId, Sender, StreamId};
 
-use crate::condition::Condition;
+use crate::condition::DeleteCondition;
+use crate::dialect::{SqlDialect, list};
 use crate::error::{Result, SqlError};
-use crate::session::{Dialect, list};
-use crate::table::{Column, Table};
+use crate::table::{Column, SqlTable};
 
 /// The streams that a sink reads. Those with the same fields share a layout, so that their rows go in one statement.
 pub struct Inputs {
@@ -22,62 +22,75 @@ impl Inputs {
         for input in &plan.component(sink).inputs {
             let from = plan.component(input.from);
             let fields = &from.outputs[input.stream.0].fields;
-            let known = inputs.layouts.iter().position(|(_, known)| known == fields);
-            let layout = known.unwrap_or_else(|| {
-                inputs.layouts.push((from.name.clone(), fields.clone()));
-                inputs.layouts.len() - 1
-            });
+            let layout = match inputs.layouts.iter().position(|(_, known)| known == fields) {
+                Some(layout) => layout,
+                None => {
+                    inputs.layouts.push((from.name.clone(), fields.clone()));
+                    inputs.layouts.len() - 1
+                }
+            };
             inputs.streams.push(((input.from, input.stream), layout));
         }
         inputs
     }
 
-    /// The index of a sender's shape. The engine sends a sink only what it subscribes to.
-    pub fn shape_of(&self, sender: Sender) -> usize {
+    /// The index of a sender's mapping. The engine sends a sink only what it subscribes to.
+    pub fn mapping_of(&self, sender: Sender) -> usize {
         let stream = (sender.component, sender.stream);
         self.streams.iter().find(|(known, _)| *known == stream).map_or(0, |&(_, layout)| layout)
     }
 
-    pub fn shapes(&self, sink: &SqlConfig, table: &Table) -> Result<Vec<Shape>> {
-        self.layouts.iter().map(|(from, fields)| Shape::new(sink, table, from, fields)).collect()
+    pub fn mappings(&self, sink: &SqlConfig, table: &SqlTable) -> Result<Vec<RowMapping>> {
+        self.layouts
+            .iter()
+            .map(|(from, fields)| RowMapping::new(sink, table, from, fields))
+            .collect()
     }
 }
 
-/// A field that has a column.
-pub struct Slot {
-    /// Its place in the tuple.
+/// A table, and how each of the sink's inputs maps to it.
+pub struct TableMapping {
+    pub table: SqlTable,
+    /// Indexed by [`Inputs::mapping_of`].
+    pub mappings: Vec<RowMapping>,
+}
+
+/// A tuple's field, and the column that it is written to.
+pub struct Binding {
+    /// The field's index in the tuple.
     pub field: usize,
     pub column: Column,
-    pub role: Role,
+    pub role: ColumnRole,
     pub epoch: Option<Epoch>,
     pub round: bool,
     pub nullable: bool,
 }
 
+/// What an upsert does with a column: match on it, add to it or overwrite it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ColumnRole {
     Key,
     Add,
     Replace,
 }
 
-/// The row that one layout of fields makes.
-pub struct Shape {
+/// How tuples with one list of fields become rows.
+pub struct RowMapping {
     /// In the order of the fields.
-    pub slots: Vec<Slot>,
-    pub delete_when: Option<Condition>,
+    pub bindings: Vec<Binding>,
+    pub delete_when: Option<DeleteCondition>,
 }
 
-impl Shape {
-    fn new(sink: &SqlConfig, table: &Table, from: &str, fields: &[String]) -> Result<Self> {
-        let mut slots: Vec<Slot> = Vec::new();
+impl RowMapping {
+    fn new(sink: &SqlConfig, table: &SqlTable, from: &str, fields: &[String]) -> Result<Self> {
+        let mut bindings: Vec<Binding> = Vec::new();
         for (field, name) in fields.iter().enumerate() {
             let role = match (sink.key.contains(name), sink.add.contains(name)) {
-                (true, _) => Role::Key,
-                (_, true) => Role::Add,
-                _ => Role::Replace,
+                (true, _) => ColumnRole::Key,
+                (_, true) => ColumnRole::Add,
+                _ => ColumnRole::Replace,
             };
-            let only_tested = role == Role::Replace
+            let only_tested = role == ColumnRole::Replace
                 && sink.delete_when.iter().any(|tested| tested.field == *name);
             let column = match table.column(name) {
                 Some(column) => column.clone(),
@@ -88,35 +101,36 @@ impl Shape {
                     return Err(SqlError::NoColumn { table, field, columns });
                 }
             };
-            let slot = Slot {
+            let binding = Binding {
                 field,
                 role,
                 epoch: sink.casts.iter().find(|(cast, _)| cast == name).map(|&(_, epoch)| epoch),
                 round: sink.round.contains(name),
-                nullable: role != Role::Key && (!column.not_null || table.rewrites_rows),
+                nullable: role != ColumnRole::Key && (!column.not_null || table.rewrites_rows),
                 column,
             };
-            if let Some(fault) = slot.fault(&slots) {
-                return Err(column_fault(table, &slot.column, fault));
+            if let Some(fault) = binding.fault(&bindings) {
+                return Err(column_fault(table, &binding.column, fault));
             }
-            slots.push(slot);
+            bindings.push(binding);
         }
-        if slots.is_empty() {
+        if bindings.is_empty() {
             return Err(SqlError::NoFields(from.to_owned()));
         }
-        let shape = Self { slots, delete_when: Condition::new(&sink.delete_when, fields) };
-        shape.verify(table, from)?;
-        Ok(shape)
+        let mapping =
+            Self { bindings, delete_when: DeleteCondition::new(&sink.delete_when, fields) };
+        mapping.verify(table, from)?;
+        Ok(mapping)
     }
 
-    fn verify(&self, table: &Table, from: &str) -> Result<()> {
+    fn verify(&self, table: &SqlTable, from: &str) -> Result<()> {
         if self.has_key() && !table.is_view && !table.unique_keys.iter().any(|key| self.is_key(key))
         {
-            let key = self.key().map(|(_, slot)| slot.column.name.clone()).collect();
+            let key = self.key().map(|(_, binding)| binding.column.name.clone()).collect();
             return Err(SqlError::NoUniqueKey { table: table.name.clone(), key });
         }
-        let may_only_delete =
-            self.delete_when.is_some() && self.slots.iter().all(|slot| slot.role == Role::Key);
+        let may_only_delete = self.delete_when.is_some()
+            && self.bindings.iter().all(|binding| binding.role == ColumnRole::Key);
         let mut needed = table.columns.iter().filter(|c| c.not_null && !c.has_default);
         match needed.find(|column| !column.generated && !self.has(&column.name)) {
             Some(column) if !table.rewrites_rows && !may_only_delete => {
@@ -128,12 +142,12 @@ impl Shape {
     }
 
     pub fn has(&self, column: &str) -> bool {
-        self.slots.iter().any(|slot| slot.column.name == column)
+        self.bindings.iter().any(|binding| binding.column.name == column)
     }
 
-    /// The slots of the key, each with its place in a row.
-    pub fn key(&self) -> impl Iterator<Item = (usize, &Slot)> {
-        self.slots.iter().enumerate().filter(|(_, slot)| slot.role == Role::Key)
+    /// The bindings of the key, each with its index in a row.
+    pub fn key(&self) -> impl Iterator<Item = (usize, &Binding)> {
+        self.bindings.iter().enumerate().filter(|(_, binding)| binding.role == ColumnRole::Key)
     }
 
     pub fn has_key(&self) -> bool {
@@ -142,38 +156,38 @@ impl Shape {
 
     pub fn is_key(&self, columns: &[String]) -> bool {
         columns.len() == self.key().count()
-            && self.key().all(|(_, slot)| columns.contains(&slot.column.name))
+            && self.key().all(|(_, binding)| columns.contains(&binding.column.name))
     }
 
-    /// Whether the database may refuse a row that has passed its casts, whatever else the table holds.
-    pub fn needs_trial(&self, table: &Table) -> bool {
+    /// Whether the database may refuse a row that has passed its casts, regardless of the table's other rows.
+    pub fn needs_validation(&self, table: &SqlTable) -> bool {
         let checked = !table.checks.is_empty() && !table.rewrites_rows;
-        checked || self.slots.iter().any(|slot| slot.column.needs_trial)
+        checked || self.bindings.iter().any(|binding| binding.column.needs_validation)
     }
 
-    pub fn column_list(&self, dialect: Dialect) -> String {
-        list(self.slots.iter().map(|slot| dialect.quote(&slot.column.name)), ", ")
+    pub fn column_list(&self, dialect: SqlDialect) -> String {
+        list(self.bindings.iter().map(|binding| dialect.quote(&binding.column.name)), ", ")
     }
 
-    pub fn key_list(&self, dialect: Dialect) -> String {
-        list(self.key().map(|(_, slot)| dialect.quote(&slot.column.name)), ", ")
+    pub fn key_list(&self, dialect: SqlDialect) -> String {
+        list(self.key().map(|(_, binding)| dialect.quote(&binding.column.name)), ", ")
     }
 
-    /// `column = value` for each column outside the key. `value` is given the slot and the quoted name.
+    /// `column = value` for each column outside the key. `value` is given the binding and the quoted name.
     pub fn assignments(
         &self,
-        dialect: Dialect,
-        value: impl Fn(&Slot, &str) -> String,
+        dialect: SqlDialect,
+        value: impl Fn(&Binding, &str) -> String,
     ) -> Vec<String> {
-        let assign = |slot: &Slot| {
-            let name = dialect.quote(&slot.column.name);
-            format!("{name} = {}", value(slot, &name))
+        let assign = |binding: &Binding| {
+            let name = dialect.quote(&binding.column.name);
+            format!("{name} = {}", value(binding, &name))
         };
-        self.slots.iter().filter(|slot| slot.role != Role::Key).map(assign).collect()
+        self.bindings.iter().filter(|binding| binding.role != ColumnRole::Key).map(assign).collect()
     }
 
     /// The clause that makes an insert an upsert, in PostgreSQL and SQLite.
-    pub fn on_conflict(&self, dialect: Dialect, assignments: &[String]) -> String {
+    pub fn on_conflict(&self, dialect: SqlDialect, assignments: &[String]) -> String {
         match (self.key_list(dialect), assignments.join(", ")) {
             (key, _) if key.is_empty() => String::new(),
             (key, set) if set.is_empty() => format!("ON CONFLICT ({key}) DO NOTHING"),
@@ -182,14 +196,14 @@ impl Shape {
     }
 }
 
-impl Slot {
+impl Binding {
     fn fault(&self, earlier: &[Self]) -> Option<String> {
         let Column { name, declared, kind, generated, .. } = &self.column;
         if *generated {
             Some("is generated, so no field may have its name".into())
-        } else if earlier.iter().any(|slot| slot.column.name == *name) {
+        } else if earlier.iter().any(|binding| binding.column.name == *name) {
             Some("would be given two fields whose names differ only by case".into())
-        } else if self.role == Role::Add && !kind.can_be_summed() {
+        } else if self.role == ColumnRole::Add && !kind.can_be_summed() {
             Some(format!("is {declared}, which `add` cannot sum"))
         } else if self.epoch.is_some() && !kind.holds_times() {
             Some(format!("is {declared}, which cannot hold the time that `cast` makes"))
@@ -199,6 +213,6 @@ impl Slot {
     }
 }
 
-fn column_fault(table: &Table, column: &Column, fault: String) -> SqlError {
+fn column_fault(table: &SqlTable, column: &Column, fault: String) -> SqlError {
     SqlError::Column { table: table.name.clone(), column: column.name.clone(), fault }
 }

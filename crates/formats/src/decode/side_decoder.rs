@@ -1,4 +1,4 @@
-//! A record's key or its value: opened once, then tested and picked from.
+//! Decodes a record's key or its value. Each record is parsed once, and then tested and picked from.
 
 use std::sync::Arc;
 
@@ -6,24 +6,24 @@ use polybolt_core::plan::PathSegment;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{is_utf8, write};
 
-use super::DecodeError;
-use super::filter::{Check, Seen};
+use super::error::DecodeError;
+use super::filter::{Check, Operand};
 use super::paths::{PathId, Paths};
 use crate::framing::unframe;
 use crate::reader::SchemaReader;
 use crate::record::{Headers, put_bytes};
 use crate::{Format, Framing, SchemaLanguage, Selection, Side};
 
-/// What a spout wants of one half of its records.
+/// The parts of a key or value that a spout tests or picks.
 #[derive(Default)]
-pub struct Wants {
+pub struct Projection {
     paths: Paths,
     selection: Selection,
     picks_whole: bool,
     any: bool,
 }
 
-impl Wants {
+impl Projection {
     pub fn path(&mut self, steps: &[PathSegment]) -> PathId {
         self.any = true;
         // A list is decoded whole.
@@ -31,7 +31,7 @@ impl Wants {
         self.paths.add(steps)
     }
 
-    /// The whole needs no path.
+    /// Adds a part to pick. The whole value needs no path, and gives `None`.
     pub fn pick(&mut self, steps: &[PathSegment]) -> Option<PathId> {
         if !steps.is_empty() {
             return Some(self.path(steps));
@@ -42,69 +42,77 @@ impl Wants {
     }
 }
 
-pub struct Half {
+pub struct SideDecoder {
     side: Side,
-    how: How,
+    mode: DecodeMode,
     paths: Paths,
 }
 
-enum How {
+enum DecodeMode {
     Text,
     Bytes,
     Json {
         framing: Framing,
-        /// If not, transcoding the whole is all there is to do.
+        /// Whether to search for paths. If not, the whole text is just transcoded.
         searches: bool,
-        /// Where the JSON starts in the record last opened.
+        /// Where the JSON starts in the record last parsed.
         start: usize,
     },
     Schema {
         reader: Box<SchemaReader>,
         /// Whether the record is a file's line, in JSON.
         is_line: bool,
-        /// The wanted parts of the record last opened.
+        /// The selected parts of the record last parsed.
         packed: Vec<u8>,
     },
 }
 
-impl Half {
-    pub fn new(side: Side, format: &Format, wants: Wants, is_line: bool) -> Self {
-        let json =
-            |framing| How::Json { framing, searches: wants.any || !wants.picks_whole, start: 0 };
-        let how = match format {
+impl SideDecoder {
+    pub fn new(side: Side, format: &Format, projection: Projection, is_line: bool) -> Self {
+        let json = |framing| DecodeMode::Json {
+            framing,
+            searches: projection.any || !projection.picks_whole,
+            start: 0,
+        };
+        let mode = match format {
             // A key that nobody looks at cannot make its record a bad one.
-            _ if side == Side::Key && !wants.any && !wants.picks_whole => How::Bytes,
-            Format::Text => How::Text,
-            Format::Bytes => How::Bytes,
+            _ if side == Side::Key && !projection.any && !projection.picks_whole => {
+                DecodeMode::Bytes
+            }
+            Format::Text => DecodeMode::Text,
+            Format::Bytes => DecodeMode::Bytes,
             Format::Json => json(Framing::None),
             Format::Schema(format) if matches!(format.language, SchemaLanguage::Json(_)) => {
                 json(format.framing)
             }
             Format::Schema(format) => {
-                let reader = Box::new(SchemaReader::new(Arc::clone(format), side, wants.selection));
-                How::Schema { reader, is_line, packed: Vec::new() }
+                let reader =
+                    Box::new(SchemaReader::new(Arc::clone(format), side, projection.selection));
+                DecodeMode::Schema { reader, is_line, packed: Vec::new() }
             }
         };
-        Self { side, how, paths: wants.paths }
+        Self { side, mode, paths: projection.paths }
     }
 
     /// Whether [`admits`](Self::admits) has anything to do.
-    pub fn needs_opening(&self) -> bool {
+    pub fn needs_parsing(&self) -> bool {
         !matches!(
-            self.how,
-            How::Text | How::Bytes | How::Json { framing: Framing::None, searches: false, .. }
+            self.mode,
+            DecodeMode::Text
+                | DecodeMode::Bytes
+                | DecodeMode::Json { framing: Framing::None, searches: false, .. }
         )
     }
 
     pub fn reader(&mut self) -> Option<&mut SchemaReader> {
-        if let How::Schema { reader, .. } = &mut self.how { Some(reader) } else { None }
+        if let DecodeMode::Schema { reader, .. } = &mut self.mode { Some(reader) } else { None }
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(&self.how, How::Schema { reader, .. } if reader.is_waiting())
+        matches!(&self.mode, DecodeMode::Schema { reader, .. } if reader.is_waiting())
     }
 
-    /// Opens a record, and says whether it passes the checks.
+    /// Parses a record, and says whether it passes the checks.
     #[inline]
     pub fn admits(
         &mut self,
@@ -112,7 +120,7 @@ impl Half {
         raw: Option<&[u8]>,
         headers: Headers<'_>,
     ) -> Result<bool, DecodeError> {
-        self.open(raw, headers)?;
+        self.parse(raw, headers)?;
         for (path, check) in checks {
             if !self.passes(*path, check, raw)? {
                 return Ok(false);
@@ -123,10 +131,10 @@ impl Half {
 
     /// Finds the parts that tests and picks need.
     #[inline]
-    fn open(&mut self, raw: Option<&[u8]>, headers: Headers<'_>) -> Result<(), DecodeError> {
+    fn parse(&mut self, raw: Option<&[u8]>, headers: Headers<'_>) -> Result<(), DecodeError> {
         let side = self.side;
-        match (&mut self.how, raw) {
-            (How::Json { framing, searches, start }, Some(raw)) => {
+        match (&mut self.mode, raw) {
+            (DecodeMode::Json { framing, searches, start }, Some(raw)) => {
                 let framed = unframe(*framing, side, raw, headers, None);
                 let text =
                     framed.map_err(|error| DecodeError::Schema(side.name(), error.into()))?.body;
@@ -137,7 +145,7 @@ impl Half {
                         .map_err(|error| DecodeError::Json(side.name(), error))?;
                 }
             }
-            (How::Schema { reader, is_line, packed }, Some(raw)) => {
+            (DecodeMode::Schema { reader, is_line, packed }, Some(raw)) => {
                 packed.clear();
                 let read = if *is_line {
                     reader.read_line(raw, packed)
@@ -152,20 +160,20 @@ impl Half {
         Ok(())
     }
 
-    /// A part of the record last opened, or all of it, as JSON or as msgpack. In a tombstone all are absent.
+    /// A part of the record last parsed, or all of it, as JSON or as msgpack. In a tombstone every part is absent.
     #[inline]
     fn part<'a>(&'a self, path: Option<PathId>, raw: Option<&'a [u8]>) -> Option<&'a [u8]> {
-        let content = match &self.how {
-            How::Text | How::Bytes => raw?,
-            How::Json { start, .. } => &raw?[*start..],
-            How::Schema { packed, .. } => raw.map(|_| packed.as_slice())?,
+        let content = match &self.mode {
+            DecodeMode::Text | DecodeMode::Bytes => raw?,
+            DecodeMode::Json { start, .. } => &raw?[*start..],
+            DecodeMode::Schema { packed, .. } => raw.map(|_| packed.as_slice())?,
         };
         path.map_or(Some(content), |path| self.paths.found(path, content))
     }
 
     fn passes(&self, path: PathId, check: &Check, raw: Option<&[u8]>) -> Result<bool, DecodeError> {
-        match (self.part(Some(path), raw), &self.how) {
-            (Some(part), How::Schema { .. }) => Ok(check.passes(Seen::of(part))),
+        match (self.part(Some(path), raw), &self.mode) {
+            (Some(part), DecodeMode::Schema { .. }) => Ok(check.passes(Operand::of(part))),
             (part, _) => {
                 check.passes_json(part).map_err(|error| DecodeError::Json(self.side.name(), error))
             }
@@ -179,12 +187,12 @@ impl Half {
         raw: Option<&[u8]>,
         out: &mut Vec<u8>,
     ) -> Result<(), DecodeError> {
-        match (self.part(path, raw), &self.how) {
-            (Some(text), How::Text) if is_utf8(text) => write::utf8(out, text),
-            (Some(_), How::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
-            (Some(text), How::Json { .. }) => json::parse(text, Mode::Plain, out)
+        match (self.part(path, raw), &self.mode) {
+            (Some(text), DecodeMode::Text) if is_utf8(text) => write::utf8(out, text),
+            (Some(_), DecodeMode::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
+            (Some(text), DecodeMode::Json { .. }) => json::parse(text, Mode::Plain, out)
                 .map_err(|error| DecodeError::Json(self.side.name(), error))?,
-            (Some(packed), How::Schema { .. }) => out.extend_from_slice(packed),
+            (Some(packed), DecodeMode::Schema { .. }) => out.extend_from_slice(packed),
             (bytes, _) => put_bytes(out, bytes),
         }
         Ok(())

@@ -1,0 +1,16 @@
+use polybolt_core::value::ValueError;
+
+use crate::reader::ReadError;
+
+/// Why a record gives no tuple.
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("the {0} is not valid UTF-8")]
+    NotUtf8(&'static str),
+    #[error("cannot decode the {0}: {1}")]
+    Json(&'static str, #[source] ValueError),
+    #[error("cannot decode the {0}: {1}")]
+    Schema(&'static str, #[source] ReadError),
+    #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
+    EventTime(String),
+}
