@@ -1,4 +1,4 @@
-//! The commands and their flags.
+//! The commands and their flags. The doc comments here are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use polybolt_config::Start;
 use polybolt_subprocess::GUARD_COMMAND;
 use tracing::level_filters::LevelFilter;
 
-use super::steering::Steering;
+use super::control::ControlSubcommand;
 use crate::observe::LogFormat;
 
 /// Runs Storm-style topologies over Kafka, with bolts in any language.
@@ -16,7 +16,7 @@ use crate::observe::LogFormat;
     version,
     after_help = "Exit codes: 0 finished or stopped by a signal, 1 failed while running, 2 bad usage or topology."
 )]
-pub struct Arguments {
+pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
     /// The least that is logged: error, warn, info, debug or trace
@@ -28,9 +28,9 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub(super) enum Command {
     /// Start a project: a bolt, its test, a topology and sample data
-    New(crate::scaffold::Options),
+    New(crate::scaffold::NewOptions),
     /// Run a topology, until its spouts end or a signal comes
     Run {
         /// The topology: YAML, or a Python, Ruby or C# program
@@ -39,7 +39,7 @@ pub enum Command {
         #[arg(long)]
         local: bool,
         /// Stream a file's lines into a topic of the local broker; the run ends when all feeds are done
-        #[arg(long, value_name = "TOPIC=FILE", requires = "local", value_parser = feed)]
+        #[arg(long, value_name = "TOPIC=FILE", requires = "local", value_parser = parse_feed)]
         feed: Vec<(String, PathBuf)>,
         /// End Kafka spouts at the last stable offsets seen at start, and commit those
         #[arg(long)]
@@ -48,7 +48,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         summary: Option<PathBuf>,
         #[command(flatten)]
-        oversight: Oversight,
+        monitoring: MonitoringArgs,
     },
     /// Report every error in a topology
     Check {
@@ -65,7 +65,7 @@ pub enum Command {
         plan: bool,
     },
     #[command(flatten)]
-    Steering(Steering),
+    Control(ControlSubcommand),
     /// Send dead letters through the topology again
     Redrive {
         /// The topology: YAML, or a Python, Ruby or C# program
@@ -81,7 +81,7 @@ pub enum Command {
         /// The spout's name
         spout: String,
         /// earliest, latest, or a time such as 2026-01-31T08:00:00Z
-        #[arg(long, value_name = "PLACE", value_parser = place)]
+        #[arg(long, value_name = "PLACE", value_parser = parse_start)]
         to: Start,
         /// Under exactly_once, give up the spout's records in unfinished batches
         #[arg(long)]
@@ -103,9 +103,9 @@ pub enum Command {
 }
 
 #[derive(Args, Default)]
-pub struct Oversight {
+pub(super) struct MonitoringArgs {
     /// Serve the page, /metrics, /healthz and /readyz at HOST:PORT; a port alone is on 127.0.0.1
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     pub listen: Option<String>,
     /// Also show the page under this host name
     #[arg(long, value_name = "NAME", requires = "listen")]
@@ -118,7 +118,7 @@ pub struct Oversight {
     pub debug: Option<String>,
 }
 
-fn address(text: &str) -> Result<String, &'static str> {
+fn parse_address(text: &str) -> Result<String, &'static str> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
     let port: u16 = port.parse().map_err(|_| "write HOST:PORT, such as 127.0.0.1:9090")?;
     if host.is_empty() {
@@ -127,7 +127,7 @@ fn address(text: &str) -> Result<String, &'static str> {
     Ok(format!("{host}:{port}"))
 }
 
-fn feed(text: &str) -> Result<(String, PathBuf), &'static str> {
+fn parse_feed(text: &str) -> Result<(String, PathBuf), &'static str> {
     let (topic, file) = text
         .split_once('=')
         .filter(|(topic, file)| !topic.is_empty() && !file.is_empty())
@@ -135,7 +135,7 @@ fn feed(text: &str) -> Result<(String, PathBuf), &'static str> {
     Ok((topic.to_owned(), file.into()))
 }
 
-fn place(text: &str) -> Result<Start, String> {
+fn parse_start(text: &str) -> Result<Start, String> {
     match text {
         "earliest" => Ok(Start::Earliest),
         "latest" => Ok(Start::Latest),

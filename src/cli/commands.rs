@@ -9,13 +9,13 @@ use polybolt_config::{Start, Topology};
 use polybolt_connector::RunOptions;
 use polybolt_core::printable;
 
-use super::arguments::Oversight;
-use crate::observe::{self, Log, Site};
+use super::arguments::MonitoringArgs;
+use crate::observe::{self, Logger, WebServer};
 use crate::runtime::{self, ConnectorError, ControlError, LoadError, Monitoring, RunError};
 use crate::scaffold::{self, ScaffoldError};
 
 #[derive(Debug, thiserror::Error)]
-pub enum CommandError {
+pub(super) enum CommandError {
     #[error(transparent)]
     Load(#[from] LoadError),
     #[error(transparent)]
@@ -39,71 +39,80 @@ pub enum CommandError {
 }
 
 impl CommandError {
-    /// Whether the user must change the command or the topology, rather than something went wrong on the way.
+    /// Whether the command line or the topology is at fault (exit 2). Any other error is a failure at run time (exit 1).
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Load(_) | Self::SummaryPath(..) | Self::NoSuchSpout { .. } => true,
             Self::Connector(error) | Self::Run(RunError::Connector(error)) => error.is_usage(),
-            Self::Control(error) => matches!(error, ControlError::Misused(_)),
-            Self::Scaffold(error) => matches!(error, ScaffoldError::Taken(_)),
+            Self::Control(error) => matches!(error, ControlError::BadRequest(_)),
+            Self::Scaffold(error) => matches!(error, ScaffoldError::AlreadyExists(_)),
             Self::Listen(..) | Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
         }
     }
 }
 
-pub fn new(options: &scaffold::Options) -> Result<(), CommandError> {
+pub(super) fn new(options: &scaffold::NewOptions) -> Result<(), CommandError> {
     let steps = scaffold::create(options)?;
     print("The project is ready. To test its bolt and run its topology:\n");
-    steps.iter().for_each(|step| print(format!("  {}", printable(step))));
+    for step in steps {
+        print(format!("  {}", printable(&step)));
+    }
     Ok(())
 }
 
-pub fn run(
-    log: &Log,
+pub(super) fn run(
+    log: &Logger,
     file: &Path,
     options: RunOptions,
     summary: Option<&Path>,
-    Oversight { listen, allow_host, watch, debug }: Oversight,
+    MonitoringArgs { listen, allow_host, watch, debug }: MonitoringArgs,
 ) -> Result<(), CommandError> {
     let topology = runtime::load(file, debug.as_deref())?;
-    // One process holds the local broker and all that use it, so nothing need hop.
+    // With `--local` one process runs everything, so the topology needs no repartition topics.
     let topology = Arc::new(if options.local { topology } else { topology.in_stages() });
     if let Some(path) = summary {
-        // A bad path should be heard of now, not after hours of work.
+        // Report a bad path now, not after hours of work.
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
     }
     let bind = |address: String| {
-        Site::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
+        WebServer::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
     };
-    let progress = (log.is_watched() && debug.is_none()).then(|| log.clone());
-    let monitoring = Monitoring { site: listen.map(bind).transpose()?, watch, progress };
+    let progress = (log.is_interactive() && debug.is_none()).then(|| log.clone());
+    let monitoring = Monitoring { web_server: listen.map(bind).transpose()?, watch, progress };
     let outcome = runtime::run(&topology, Some((options, monitoring)));
-    log.show(None);
+    log.show_progress(None);
     let outcome = outcome?;
-    observe::closing_lines(&topology.plan, &outcome.totals)
-        .for_each(|line| tracing::info!("{line}"));
-    let written = summary.map_or(Ok(()), |path| {
-        let json = observe::summary(&topology.plan, &outcome.totals, outcome.elapsed);
-        fs::write(path, format!("{json:#}\n"))
-            .map_err(|error| CommandError::Summary(path.to_owned(), error))
-    });
-    outcome.failure.map_or(written, |why| Err(CommandError::Failed(why)))
+    for line in observe::closing_lines(&topology.plan, &outcome.totals) {
+        tracing::info!("{line}");
+    }
+    let written = match summary {
+        Some(path) => {
+            let json = observe::summary(&topology.plan, &outcome.totals, outcome.elapsed);
+            fs::write(path, format!("{json:#}\n"))
+                .map_err(|error| CommandError::Summary(path.to_owned(), error))
+        }
+        None => Ok(()),
+    };
+    match outcome.failure {
+        Some(why) => Err(CommandError::Failed(why)),
+        None => written,
+    }
 }
 
-/// `show` gives what is printed in place of "ok".
-pub fn check(
+/// Validates a topology. If it is valid, prints what `show` makes of it, or else "ok".
+pub(super) fn check(
     file: &Path,
     start: bool,
     show: Option<fn(&Topology) -> String>,
 ) -> Result<(), CommandError> {
     let written = runtime::load(file, None)?;
     let topology = Arc::new(written.clone().in_stages());
-    if report(polybolt_kafka::check_settings(&topology)) > 0 {
+    if log_errors(polybolt_kafka::check_settings(&topology)) > 0 {
         return Err(LoadError::Invalid(file.to_owned()).into());
     }
     if start {
-        let failed =
-            report(runtime::probe(&topology)) + report(runtime::run(&topology, None)?.failure);
+        let failed = log_errors(runtime::probe(&topology))
+            + log_errors(runtime::run(&topology, None)?.failure);
         if failed > 0 {
             return Err(CommandError::Failed(format!(
                 "{} is valid, but would not start",
@@ -115,7 +124,12 @@ pub fn check(
     Ok(())
 }
 
-pub fn seek(file: &Path, spout: &str, to: &Start, abandon: bool) -> Result<(), CommandError> {
+pub(super) fn seek(
+    file: &Path,
+    spout: &str,
+    to: &Start,
+    abandon: bool,
+) -> Result<(), CommandError> {
     let topology = runtime::load(file, None)?.in_stages();
     let Some(found) = topology.subscriptions().find(|&(id, _)| topology.name_of(id) == spout)
     else {
@@ -123,18 +137,25 @@ pub fn seek(file: &Path, spout: &str, to: &Start, abandon: bool) -> Result<(), C
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         return Err(CommandError::NoSuchSpout { name: spout.to_owned(), known });
     };
-    polybolt_kafka::seek(&topology, found, to, abandon)
-        .map_err(ConnectorError::from)?
-        .iter()
-        .for_each(print);
+    let lines =
+        polybolt_kafka::seek(&topology, found, to, abandon).map_err(ConnectorError::from)?;
+    for line in lines {
+        print(line);
+    }
     Ok(())
 }
 
-fn report(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {
-    problems.into_iter().inspect(|problem| tracing::error!("{problem}")).count()
+/// Logs each problem, and returns how many there were.
+fn log_errors(problems: impl IntoIterator<Item = impl std::fmt::Display>) -> usize {
+    let mut count = 0;
+    for problem in problems {
+        tracing::error!("{problem}");
+        count += 1;
+    }
+    count
 }
 
-/// The work is done whether or not anyone still reads the output.
-pub fn print(line: impl std::fmt::Display) {
+/// Prints a line. A closed standard output is ignored, since the command has done its work.
+pub(super) fn print(line: impl std::fmt::Display) {
     writeln!(io::stdout(), "{line}").ok();
 }

@@ -29,7 +29,7 @@ const EXAMPLES: &[&str] = &[
 ];
 
 /// The whole command line, each command with its examples.
-pub fn command_line() -> Command {
+pub(super) fn command_line() -> Command {
     Arguments::command().mut_subcommands(|command| {
         let lines: String = examples(&command).map(|line| format!("\n  polybolt {line}")).collect();
         command.after_help(format!("Examples:{lines}"))
@@ -37,8 +37,8 @@ pub fn command_line() -> Command {
 }
 
 /// The script that teaches a shell the commands and their flags.
-pub fn completions(shell: Shell) -> String {
-    // The generators offer hidden commands too.
+pub(super) fn completions(shell: Shell) -> String {
+    // The generators would offer hidden commands too, so they get a copy without those.
     let whole = Arguments::command();
     let mut shown = Command::new("polybolt")
         .version(env!("CARGO_PKG_VERSION"))

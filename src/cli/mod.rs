@@ -2,8 +2,8 @@
 
 mod arguments;
 mod commands;
+mod control;
 mod help;
-mod steering;
 
 use std::process::ExitCode;
 
@@ -11,31 +11,31 @@ use clap::FromArgMatches;
 use polybolt_config::Topology;
 use polybolt_connector::RunOptions;
 
-use self::arguments::{Arguments, Command, Oversight};
-use crate::observe::Log;
+use self::arguments::{Arguments, Command, MonitoringArgs};
+use crate::observe::Logger;
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    // Started by librdkafka instead, OpenSSL would free itself at exit, under threads that still use it.
+    // If librdkafka initialised OpenSSL first, OpenSSL would free itself at exit while threads still use it.
     openssl::init();
     let arguments = Arguments::from_arg_matches(&help::command_line().get_matches());
     let Arguments { command, log_level, log_format } =
         arguments.unwrap_or_else(|error| error.exit());
-    let log = Log::start(log_level, log_format);
+    let log = Logger::start(log_level, log_format);
     let result = match command {
-        Command::Run { file, local, feed, until_end, summary, oversight } => commands::run(
+        Command::Run { file, local, feed, until_end, summary, monitoring } => commands::run(
             &log,
             &file,
             RunOptions { until_end, local, feeds: feed, redrive: false },
             summary.as_deref(),
-            oversight,
+            monitoring,
         ),
         Command::Redrive { file, summary } => {
             let options =
                 RunOptions { until_end: true, local: false, feeds: Vec::new(), redrive: true };
-            commands::run(&log, &file, options, summary.as_deref(), Oversight::default())
+            commands::run(&log, &file, options, summary.as_deref(), MonitoringArgs::default())
         }
-        Command::Steering(command) => steering::run(command).map_err(Into::into),
+        Command::Control(command) => control::run(command).map_err(Into::into),
         Command::Check { file, start, graph, plan } => {
             let show: fn(&Topology) -> String =
                 if graph { polybolt_config::mermaid } else { Topology::listing };
@@ -60,13 +60,13 @@ pub fn main() -> ExitCode {
             Ok(())
         }
     };
-    let status = result.map_or_else(
-        |error| {
+    let status = match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
             tracing::error!("{error}");
             ExitCode::from(if error.is_usage() { 2 } else { 1 })
-        },
-        |()| ExitCode::SUCCESS,
-    );
+        }
+    };
     log.flush();
     status
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level};
 
-const LONGEST_ENTRY: usize = 32 << 10;
+const MAX_ENTRY_BYTES: usize = 32 << 10;
 
 /// How the log is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -21,11 +21,11 @@ pub enum LogFormat {
 }
 
 #[derive(Debug, Default)]
-pub struct Entry {
+pub(super) struct Entry {
     message: String,
     component: Option<String>,
     task: Option<u64>,
-    /// As text it needs no time, level or indentation, having a layout of its own.
+    /// The message has a layout of its own, so the text format adds no time, level or indentation.
     bare: bool,
 }
 
@@ -37,13 +37,17 @@ impl Entry {
         entry
     }
 
-    /// With its line end. It can neither steer a terminal nor pass for two entries.
+    /// The entry as it is written, with its newline. It is escaped, so it cannot control a terminal or forge another entry.
     pub fn line(&self, format: LogFormat, level: Level, time: SystemTime) -> String {
         let time = humantime::format_rfc3339_millis(time).to_string();
         if format == LogFormat::Json {
             let mut object = json!({"time": time, "level": level.as_str().to_lowercase()});
-            self.component.iter().for_each(|name| object["component"] = json!(name));
-            self.task.iter().for_each(|task| object["task"] = json!(task));
+            if let Some(name) = &self.component {
+                object["component"] = json!(name);
+            }
+            if let Some(task) = self.task {
+                object["task"] = json!(task);
+            }
             object["message"] = json!(self.message);
             return printable_json(&object.to_string()) + "\n";
         }
@@ -78,14 +82,18 @@ impl Visit for Entry {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         match field.name() {
             "bare" => self.bare = true,
-            "message" => drop(write!(self.message, "{value:?}")),
-            name => drop(write!(self.message, " {name}={value:?}")),
+            "message" => {
+                write!(self.message, "{value:?}").ok();
+            }
+            name => {
+                write!(self.message, " {name}={value:?}").ok();
+            }
         }
     }
 }
 
 fn shortened(text: &str) -> String {
-    match text.split_at(text.floor_char_boundary(LONGEST_ENTRY)) {
+    match text.split_at(text.floor_char_boundary(MAX_ENTRY_BYTES)) {
         (whole, "") => whole.to_owned(),
         (shown, rest) => format!("{shown} … ({} more bytes)", rest.len()),
     }
@@ -125,6 +133,6 @@ mod tests {
 
     #[test]
     fn a_long_entry_is_cut_and_says_so() {
-        assert!(shortened(&"é".repeat(LONGEST_ENTRY)).ends_with("é … (32768 more bytes)"));
+        assert!(shortened(&"é".repeat(MAX_ENTRY_BYTES)).ends_with("é … (32768 more bytes)"));
     }
 }

@@ -1,6 +1,6 @@
 //! Prometheus's text format.
 //!
-//! The `prometheus-client` crate writes only OpenMetrics, which `promtool` faults, and leaves label values unescaped.
+//! The `prometheus-client` crate writes only OpenMetrics, which `promtool` complains of, and leaves label values unescaped.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -9,15 +9,15 @@ use polybolt_core::{Histogram, printable};
 
 /// Metrics, each with its series together, in whatever order they were added.
 #[derive(Debug, Default)]
-pub struct Exposition(BTreeMap<&'static str, String>);
+pub(super) struct Exposition(BTreeMap<&'static str, String>);
 
 /// What tells one series from another.
 #[derive(Debug, Clone, Default)]
-pub struct Labels(String);
+pub(super) struct Labels(String);
 
 impl Labels {
     pub fn and(&self, name: &str, value: impl ToString) -> Self {
-        // Doubling backslashes first keeps values apart that `printable` would spell alike.
+        // Double the backslashes first. Otherwise `printable` would give a newline and a literal `\n` the same label.
         let shown = printable(&value.to_string().replace('\\', r"\\"));
         let escaped = shown.replace('\\', r"\\").replace('"', "\\\"");
         let comma = if self.0.is_empty() { "" } else { "," };
@@ -69,7 +69,7 @@ impl Exposition {
 }
 
 fn series(text: &mut String, name: &str, suffix: &str, Labels(labels): &Labels, value: f64) {
-    let _ = writeln!(text, "polybolt_{name}{suffix}{{{labels}}} {value}");
+    writeln!(text, "polybolt_{name}{suffix}{{{labels}}} {value}").ok();
 }
 
 #[cfg(test)]

@@ -1,16 +1,16 @@
-//! The figures of each kind of component in a report.
+//! The figures of each kind of component in a report. The names of the fields are the keys of `status --json`.
 
 use std::collections::BTreeMap;
 
 use polybolt_core::{Histogram, OwnMetric, TaskState, Whereabouts, printable};
 use serde::Serialize;
 
-use super::window::{self, Change, Part, finished, per};
-use super::words;
+use super::human;
+use super::window::{self, ComponentWindow, Delta, finished, mean_of};
 
 #[derive(Debug, Serialize)]
-pub struct Spout {
-    /// Records finished.
+pub(super) struct SpoutReport {
+    /// Records finished per second.
     pub rate: f64,
     pub read: u64,
     acked: u64,
@@ -22,18 +22,18 @@ pub struct Spout {
     pub state: &'static str,
     pub lag: Option<u64>,
     pub lag_seconds: Option<f64>,
-    pub complete_latency_ms: Option<Spread>,
-    pub end_to_end_latency_ms: Option<Spread>,
-    pub oldest: Option<Oldest>,
-    pub partitions: Vec<Partition>,
+    pub complete_latency_ms: Option<HistogramReport>,
+    pub end_to_end_latency_ms: Option<HistogramReport>,
+    pub oldest: Option<OldestRecordReport>,
+    pub partitions: Vec<PartitionReport>,
     #[serde(skip)]
     pub reads_kafka: bool,
     #[serde(flatten)]
-    processes: Processes,
+    processes: ProcessesReport,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Oldest {
+pub(super) struct OldestRecordReport {
     pub record: String,
     offset: Option<i64>,
     pub age_seconds: f64,
@@ -44,9 +44,9 @@ pub struct Oldest {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Partition {
+pub(super) struct PartitionReport {
     name: String,
-    /// Or the file, which has no number.
+    /// For a file spout this is the file, and `partition` is `None`.
     pub topic: String,
     pub partition: Option<i32>,
     finished_to: Option<i64>,
@@ -56,8 +56,8 @@ pub struct Partition {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Bolt {
-    /// Tuples executed.
+pub(super) struct BoltReport {
+    /// Tuples executed per second.
     pub rate: f64,
     executed: u64,
     emitted: u64,
@@ -68,25 +68,25 @@ pub struct Bolt {
     pub concurrency: usize,
     pub auto_parallelism: bool,
     pub auto_concurrency: bool,
-    pub handler_ms: Option<Spread>,
+    pub handler_ms: Option<HistogramReport>,
     pub queue_ms: Option<f64>,
     pub queued: usize,
     pub busy: f64,
     #[serde(flatten)]
-    pub processes: Processes,
+    pub processes: ProcessesReport,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Processes {
+pub(super) struct ProcessesReport {
     /// In cores.
     pub cpu: f64,
     pub memory_bytes: u64,
-    tasks: Vec<Task>,
-    metrics: BTreeMap<String, Own>,
+    tasks: Vec<TaskReport>,
+    metrics: BTreeMap<String, CustomMetricReport>,
 }
 
 #[derive(Debug, Serialize)]
-struct Task {
+struct TaskReport {
     task: u32,
     pid: Option<i32>,
     state: &'static str,
@@ -100,17 +100,17 @@ struct Task {
     restarts: u64,
 }
 
-/// A component's own measurement.
+/// A metric that the component's own code reports.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Own {
+enum CustomMetricReport {
     Counter(f64),
     Gauge(BTreeMap<u32, f64>),
-    Histogram(Option<Spread>),
+    Histogram(Option<HistogramReport>),
 }
 
 #[derive(Debug, Serialize)]
-pub struct Sink {
+pub(super) struct SinkReport {
     pub rate: f64,
     pub written: u64,
     pub write_ms: Option<f64>,
@@ -119,34 +119,36 @@ pub struct Sink {
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
-pub struct Spread {
+pub(super) struct HistogramReport {
     pub mean: f64,
     pub p50: f64,
     pub p99: f64,
 }
 
-impl Spread {
+impl HistogramReport {
     pub fn of(histogram: &Histogram, scale: f64) -> Option<Self> {
         let [mean, p50, p99] =
             [histogram.mean()?, histogram.quantile(0.5)?, histogram.quantile(0.99)?];
         Some(Self { mean: mean * scale, p50: p50 * scale, p99: p99 * scale })
     }
 
-    /// In milliseconds. A window with no observation shows those of the whole run.
-    fn lately<T>(change: &Change<'_, T>, histogram: fn(&T) -> &Histogram) -> Option<Self> {
-        Self::of(&change.observed(histogram), 1e3).or_else(|| Self::of(histogram(change.now), 1e3))
+    /// The window's observations in milliseconds, or the whole run's if the window has none.
+    fn recent<T>(delta: &Delta<'_, T>, histogram: fn(&T) -> &Histogram) -> Option<Self> {
+        Self::of(&delta.observed(histogram), 1e3).or_else(|| Self::of(histogram(delta.now), 1e3))
     }
 }
 
-impl Spout {
-    pub fn of(part: &Part<'_>) -> Option<Self> {
-        let (spout, totals, window) = (part.spout()?, &part.all.now.totals, part.window);
+impl SpoutReport {
+    pub fn of(component: &ComponentWindow<'_>) -> Option<Self> {
+        let spout = component.spout()?;
+        let totals = &component.stats.now.totals;
+        let window = component.window;
         let partitions = spout.now.partitions.iter().map(|each| {
             let (topic, partition) = match &each.partition {
                 polybolt_core::Partition::Kafka(topic, number) => (topic, Some(*number)),
                 polybolt_core::Partition::File(name) => (name, None),
             };
-            Partition {
+            PartitionReport {
                 name: printable(&each.partition.to_string()),
                 topic: printable(topic),
                 partition,
@@ -166,23 +168,27 @@ impl Spout {
                 | Whereabouts::Retrying(id, _) => (Some(id), None),
                 Whereabouts::BehindKey | Whereabouts::Unknown => (None, None),
             };
-            Oldest {
-                record: printable(&words::record(oldest)),
+            OldestRecordReport {
+                record: printable(&human::record(oldest)),
                 offset: oldest.place.as_ref().map(|(_, offset)| *offset),
                 age_seconds: window.age(oldest.received_at).as_secs_f64(),
                 attempts: oldest.attempts,
-                whereabouts: words::whereabouts(window.plan, &oldest.whereabouts),
-                component: component.map(|id| window.part(id).name.to_owned()),
+                whereabouts: human::whereabouts(window.plan, &oldest.whereabouts),
+                component: component.map(|id| window.component(id).name.to_owned()),
                 task,
             }
         });
-        let states = [
-            (spout.now.paused, "paused"),
-            (spout.now.breaker_open, "probing"),
-            (spout.now.ended, "ended"),
-        ];
+        let state = if spout.now.paused {
+            "paused"
+        } else if spout.now.breaker_open {
+            "probing"
+        } else if spout.now.ended {
+            "ended"
+        } else {
+            "reading"
+        };
         Some(Self {
-            rate: part.all.rate(finished),
+            rate: component.stats.rate(finished),
             read: totals.read,
             acked: totals.acked,
             failed: totals.failed,
@@ -190,54 +196,56 @@ impl Spout {
             skipped: totals.skipped,
             pending: spout.now.pending,
             retrying: spout.now.retrying,
-            state: states
-                .into_iter()
-                .find(|(holds, _)| *holds)
-                .map_or("reading", |(_, state)| state),
+            state,
             lag: window::lag(spout.now),
             lag_seconds: partitions.iter().filter_map(|each| each.lag_seconds).reduce(f64::max),
-            complete_latency_ms: Spread::lately(&spout, |spout| &spout.complete_latency),
-            end_to_end_latency_ms: Spread::lately(&spout, |spout| &spout.end_to_end_latency),
+            complete_latency_ms: HistogramReport::recent(&spout, |spout| &spout.complete_latency),
+            end_to_end_latency_ms: HistogramReport::recent(&spout, |spout| {
+                &spout.end_to_end_latency
+            }),
             oldest,
             partitions,
-            reads_kafka: part.reads_kafka(),
-            processes: Processes::of(part),
+            reads_kafka: component.reads_kafka(),
+            processes: ProcessesReport::of(component),
         })
     }
 }
 
-impl Bolt {
-    pub fn of(part: &Part<'_>) -> Option<Self> {
-        let (bolt, totals) = (part.bolt()?, &part.all.now.totals);
-        let queue_time =
-            per(part.all.spent(|all| all.queue_time), part.all.added(|all| all.totals.executed));
+impl BoltReport {
+    pub fn of(component: &ComponentWindow<'_>) -> Option<Self> {
+        let bolt = component.bolt()?;
+        let totals = &component.stats.now.totals;
+        let queue_time = mean_of(
+            component.stats.spent(|stats| stats.queue_time),
+            component.stats.added(|stats| stats.totals.executed),
+        );
         Some(Self {
-            rate: part.all.rate(|all| all.totals.executed),
+            rate: component.stats.rate(|stats| stats.totals.executed),
             executed: totals.executed,
             emitted: totals.emitted,
             acked: totals.acked,
             failed: totals.failed,
             restarts: totals.restarts,
-            parallelism: part.all.now.tasks.len(),
+            parallelism: component.stats.now.tasks.len(),
             concurrency: bolt.now.concurrency,
             auto_parallelism: bolt.now.auto_parallelism,
             auto_concurrency: bolt.now.auto_concurrency,
-            handler_ms: Spread::lately(&bolt, |bolt| &bolt.handler_time),
+            handler_ms: HistogramReport::recent(&bolt, |bolt| &bolt.handler_time),
             queue_ms: queue_time.map(|seconds| seconds * 1e3),
-            queued: part.all.now.queued,
+            queued: component.stats.now.queued,
             busy: (bolt.spent(|bolt| bolt.busy) / bolt.spent(|bolt| bolt.capacity).max(0.001))
                 .min(1.0),
-            processes: Processes::of(part),
+            processes: ProcessesReport::of(component),
         })
     }
 }
 
-impl Processes {
-    fn of(part: &Part<'_>) -> Self {
-        let window = part.window;
-        let tasks = part.tasks().map(|task| {
+impl ProcessesReport {
+    fn of(component: &ComponentWindow<'_>) -> Self {
+        let window = component.window;
+        let tasks = component.tasks().map(|task| {
             let usage = window.task_usage(task.now.task);
-            Task {
+            TaskReport {
                 task: task.now.task.0,
                 pid: window.now.usages.tasks.get(&task.now.task).map(|(pid, _)| *pid),
                 state: match task.now.state {
@@ -247,7 +255,7 @@ impl Processes {
                     TaskState::Closed => "closed",
                 },
                 rate: task.rate(|task| task.executed),
-                busy: part.busy(&task),
+                busy: component.busy(&task),
                 cpu: window.share(usage.cpu),
                 cpu_wait: window.share(usage.cpu_wait),
                 memory_bytes: usage.memory,
@@ -256,17 +264,19 @@ impl Processes {
                 restarts: task.now.restarts,
             }
         });
-        let metrics = part.all.now.metrics.iter().map(|(name, metric)| {
-            let own = match metric {
-                OwnMetric::Counter(total) => Own::Counter(*total),
-                OwnMetric::Gauge(values) => {
-                    Own::Gauge(values.iter().map(|(task, value)| (task.0, *value)).collect())
+        let metrics = component.stats.now.metrics.iter().map(|(name, metric)| {
+            let custom = match metric {
+                OwnMetric::Counter(total) => CustomMetricReport::Counter(*total),
+                OwnMetric::Gauge(values) => CustomMetricReport::Gauge(
+                    values.iter().map(|(task, value)| (task.0, *value)).collect(),
+                ),
+                OwnMetric::Histogram(histogram) => {
+                    CustomMetricReport::Histogram(HistogramReport::of(histogram, 1.0))
                 }
-                OwnMetric::Histogram(histogram) => Own::Histogram(Spread::of(histogram, 1.0)),
             };
-            (printable(name), own)
+            (printable(name), custom)
         });
-        let usage = part.usage();
+        let usage = component.usage();
         Self {
             cpu: window.share(usage.cpu),
             memory_bytes: usage.memory,
@@ -276,14 +286,14 @@ impl Processes {
     }
 }
 
-impl Sink {
-    pub fn of(part: &Part<'_>) -> Option<Self> {
-        let sink = part.sink()?;
+impl SinkReport {
+    pub fn of(component: &ComponentWindow<'_>) -> Option<Self> {
+        let sink = component.sink()?;
         Some(Self {
-            rate: part.all.rate(|all| all.totals.acked),
-            written: part.all.now.totals.acked,
-            write_ms: part.write_time().map(|seconds| seconds * 1e3),
-            queued: part.all.now.queued,
+            rate: component.stats.rate(|stats| stats.totals.acked),
+            written: component.stats.now.totals.acked,
+            write_ms: component.write_time().map(|seconds| seconds * 1e3),
+            queued: component.stats.now.queued,
             unanswered: sink.now.unanswered,
         })
     }

@@ -9,18 +9,19 @@ use polybolt_core::{
 use super::exposition::{Exposition, Labels};
 use super::health;
 use super::report::role_name;
-use super::window::{Part, Window};
+use super::window::{ComponentWindow, Window};
 
-pub fn exposition(window: Window<'_>, silence: Duration) -> String {
+pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
     let mut out = Exposition::default();
-    let (snapshot, host) = (&window.now.snapshot, window.now.usages.host);
+    let snapshot = &window.now.snapshot;
+    let host = window.now.usages.host;
     let labels = Labels::default().and("topology", &window.plan.name);
     let info = labels.and("version", env!("CARGO_PKG_VERSION")).and("role", role_name(window));
     out.add("host_info", "The host's version and role.", &info, 1.0);
     #[rustfmt::skip]
     add(&mut out, &labels, [
-        ("host_healthy", "Whether /healthz passes.", flag(health::illness(window, silence).is_none())),
-        ("host_ready", "Whether /readyz passes.", flag(health::unreadiness(window, silence).is_none())),
+        ("host_healthy", "Whether /healthz passes.", flag(health::why_unhealthy(window, sample_age).is_none())),
+        ("host_ready", "Whether /readyz passes.", flag(health::why_unready(window, sample_age).is_none())),
         ("host_start_time_seconds", "When the run began, since the epoch.", snapshot.began_at.epoch_ms() as f64 / 1e3),
         ("host_cpu_seconds_total", "CPU time of the host, without its children.", host.cpu.as_secs_f64()),
         ("host_resident_memory_bytes", "Memory of the host, without its children.", host.memory as f64),
@@ -33,30 +34,30 @@ pub fn exposition(window: Window<'_>, silence: Duration) -> String {
             txid as f64,
         );
     }
-    for part in window.parts() {
-        let labels = labels.and("component", part.name);
+    for component in window.components() {
+        let labels = labels.and("component", component.name);
         out.add(
             "outage",
             "Whether it waits for a broker, database or disk.",
             &labels,
-            flag(part.outage().is_some()),
+            flag(component.outage().is_some()),
         );
-        match &part.all.now.detail {
-            Detail::Spout(figures) => spout(&mut out, &labels, &part, figures),
-            Detail::Bolt(figures) => bolt(&mut out, &labels, &part, figures),
-            Detail::Sink(figures) => sink(&mut out, &labels, &part, figures),
+        match &component.stats.now.detail {
+            Detail::Spout(snapshot) => spout(&mut out, &labels, &component, snapshot),
+            Detail::Bolt(snapshot) => bolt(&mut out, &labels, &component, snapshot),
+            Detail::Sink(snapshot) => sink(&mut out, &labels, &component, snapshot),
             Detail::None => {}
         }
-        tasks(&mut out, &labels, &part);
-        own(&mut out, &labels, &part);
+        tasks(&mut out, &labels, &component);
+        custom_metrics(&mut out, &labels, &component);
     }
     out.finish()
 }
 
 #[rustfmt::skip]
-fn spout(out: &mut Exposition, labels: &Labels, part: &Part<'_>, spout: &SpoutSnapshot) {
-    let totals = &part.all.now.totals;
-    let oldest = spout.oldest.as_ref().map(|oldest| part.window.age(oldest.received_at));
+fn spout(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>, spout: &SpoutSnapshot) {
+    let totals = &component.stats.now.totals;
+    let oldest = spout.oldest.as_ref().map(|oldest| component.window.age(oldest.received_at));
     add(out, labels, [
         ("spout_read_total", "Records taken up, each once however often it is retried.", totals.read as f64),
         ("spout_acked_total", "Records that were finished.", totals.acked as f64),
@@ -80,15 +81,16 @@ fn spout(out: &mut Exposition, labels: &Labels, part: &Part<'_>, spout: &SpoutSn
         if let Some(lag) = each.lag() {
             out.add("spout_lag_records", "From the first unfinished record to the partition's end.", &labels, lag as f64);
         }
-        if let Some(time) = each.lag_time(part.window.now.snapshot.at) {
+        if let Some(time) = each.lag_time(component.window.now.snapshot.at) {
             out.add("spout_lag_seconds", "Age of the first unfinished record, by its own timestamp.", &labels, time.as_secs_f64());
         }
     }
 }
 
 #[rustfmt::skip]
-fn bolt(out: &mut Exposition, labels: &Labels, part: &Part<'_>, bolt: &BoltSnapshot) {
-    let (all, totals) = (part.all.now, &part.all.now.totals);
+fn bolt(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>, bolt: &BoltSnapshot) {
+    let stats = component.stats.now;
+    let totals = &component.stats.now.totals;
     add(out, labels, [
         ("bolt_executed_total", "Tuples read.", totals.executed as f64),
         ("bolt_emitted_total", "Tuples emitted.", totals.emitted as f64),
@@ -96,23 +98,23 @@ fn bolt(out: &mut Exposition, labels: &Labels, part: &Part<'_>, bolt: &BoltSnaps
         ("bolt_failed_total", "Tuples that failed here.", totals.failed as f64),
         ("bolt_lost_total", "Untracked tuples that died with a task.", totals.lost as f64),
         ("bolt_restarts_total", "Processes started in place of others.", totals.restarts as f64),
-        ("bolt_tasks", "Its parallelism.", all.tasks.len() as f64),
+        ("bolt_tasks", "Its parallelism.", stats.tasks.len() as f64),
         ("bolt_concurrency", "Tuples that a task may handle at once.", bolt.concurrency as f64),
-        ("bolt_queued_tuples", "Tuples that wait for it in the host.", all.queued as f64),
-        ("bolt_queue_seconds_total", "Time that tuples waited for it, summed.", all.queue_time.as_secs_f64()),
+        ("bolt_queued_tuples", "Tuples that wait for it in the host.", stats.queued as f64),
+        ("bolt_queue_seconds_total", "Time that tuples waited for it, summed.", stats.queue_time.as_secs_f64()),
         ("bolt_busy_seconds_total", "Time in handlers.", bolt.busy.as_secs_f64()),
         ("bolt_capacity_seconds_total", "Time that handlers could have run.", bolt.capacity.as_secs_f64()),
-        ("bolt_blocked_seconds_total", "Time held back by a full queue downstream.", all.blocked.as_secs_f64()),
+        ("bolt_blocked_seconds_total", "Time held back by a full queue downstream.", stats.blocked.as_secs_f64()),
         ("bolt_throttled_seconds_total", "Time held back by rate_limit.", bolt.throttled.as_secs_f64()),
     ]);
     out.histogram("bolt_handler_seconds", "Time in the handler for a tuple.", labels, &bolt.handler_time, -6..=1);
 }
 
 #[rustfmt::skip]
-fn sink(out: &mut Exposition, labels: &Labels, part: &Part<'_>, sink: &SinkSnapshot) {
+fn sink(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>, sink: &SinkSnapshot) {
     add(out, labels, [
-        ("sink_written_total", "Tuples that are durable.", part.all.now.totals.acked as f64),
-        ("sink_unwritten_tuples", "Tuples that wait for it, or are being written.", (part.all.now.queued + sink.unanswered) as f64),
+        ("sink_written_total", "Tuples that are durable.", component.stats.now.totals.acked as f64),
+        ("sink_unwritten_tuples", "Tuples that wait for it, or are being written.", (component.stats.now.queued + sink.unanswered) as f64),
         ("sink_write_seconds_total", "Time from being given a tuple to having written it, summed.", sink.write_time.as_secs_f64()),
     ]);
     if let Some(lag) = sink.hop_lag {
@@ -121,12 +123,12 @@ fn sink(out: &mut Exposition, labels: &Labels, part: &Part<'_>, sink: &SinkSnaps
 }
 
 #[rustfmt::skip]
-fn tasks(out: &mut Exposition, labels: &Labels, part: &Part<'_>) {
-    for task in &part.all.now.tasks {
+fn tasks(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>) {
+    for task in &component.stats.now.tasks {
         let labels = labels.and("task", task.task);
         out.add("task_ready", "Whether its process takes work.", &labels, flag(task.state == TaskState::Ready));
         out.add("task_executed_total", "Tuples that it has handled.", &labels, task.executed as f64);
-        if let Some((_, usage)) = part.window.now.usages.tasks.get(&task.task) {
+        if let Some((_, usage)) = component.window.now.usages.tasks.get(&task.task) {
             add(out, &labels, [
                 ("task_cpu_seconds_total", "CPU time, with that of its descendants.", usage.cpu.as_secs_f64()),
                 ("task_cpu_wait_seconds_total", "Time ready to run, with no core free.", usage.cpu_wait.as_secs_f64()),
@@ -136,17 +138,17 @@ fn tasks(out: &mut Exposition, labels: &Labels, part: &Part<'_>) {
     }
 }
 
-/// A component's name for a measurement is a label: any text can be one, and none can clash with another metric.
+/// The name of a custom metric goes into a label. A label can hold any text, and cannot clash with another metric.
 #[rustfmt::skip]
-fn own(out: &mut Exposition, labels: &Labels, part: &Part<'_>) {
-    for (name, metric) in &part.all.now.metrics {
+fn custom_metrics(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>) {
+    for (name, metric) in &component.stats.now.metrics {
         let labels = labels.and("name", name);
         match metric {
             OwnMetric::Counter(total) => out.add("custom_total", "A component's own counter.", &labels, *total),
             OwnMetric::Gauge(values) => for (task, value) in values {
                 out.add("custom_value", "A component's own gauge.", &labels.and("task", task), *value);
             },
-            OwnMetric::Histogram(all) => out.histogram("custom_observations", "A component's own histogram.", &labels, all, -5..=6),
+            OwnMetric::Histogram(histogram) => out.histogram("custom_observations", "A component's own histogram.", &labels, histogram, -5..=6),
         }
     }
 }
@@ -156,7 +158,9 @@ fn add<const N: usize>(
     labels: &Labels,
     metrics: [(&'static str, &str, f64); N],
 ) {
-    metrics.into_iter().for_each(|(name, help, value)| out.add(name, help, labels, value));
+    for (name, help, value) in metrics {
+        out.add(name, help, labels, value);
+    }
 }
 
 fn flag(holds: bool) -> f64 {

@@ -1,30 +1,28 @@
 //! What the user sees of a run: the log, the summary, `status`, the metrics and the page.
 
-mod board;
 mod entry;
 mod exposition;
 mod figures;
 mod health;
+mod human;
 mod log;
 mod metrics;
 mod notices;
 mod progress;
 mod report;
+mod store;
 mod summary;
 mod table;
 mod usage;
 mod verdict;
 mod web;
 mod window;
-mod words;
 
-pub use board::Board;
 pub use entry::LogFormat;
-pub use log::Log;
-pub use notices::Notices;
-pub use progress::Progress;
-pub use report::Report;
+pub use log::Logger;
+pub use notices::NoticeLogger;
+pub use store::SampleStore;
 pub use summary::{closing_lines, summary};
-pub use usage::Meter;
-pub use web::Site;
+pub use usage::UsageMeter;
+pub use web::WebServer;
 pub use window::Sample;

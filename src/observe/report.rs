@@ -7,38 +7,38 @@ use polybolt_core::plan::{Grouping, Kind};
 use polybolt_core::{Phase, Role, printable_but};
 use serde::{Serialize, Serializer};
 
-use super::figures::{Bolt, Sink, Spout};
-use super::verdict::Verdict;
-use super::window::{Part, Window};
-use super::{health, words};
+use super::figures::{BoltReport, SinkReport, SpoutReport};
+use super::verdict::{Verdict, diagnose};
+use super::window::{ComponentWindow, Window};
+use super::{health, human};
 
 const VERSION: u32 = 1;
-const MOST_ERRORS: usize = 20;
+const MAX_ERRORS: usize = 20;
 
 /// Rates and shares are those of the window; counts are since the start.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct StatusReport {
     version: u32,
     pub(super) name: String,
-    pub(super) host: Host,
+    pub(super) host: HostReport,
     pub(super) window_seconds: f64,
     pub(super) verdict: Verdict,
     #[serde(serialize_with = "by_name")]
-    pub(super) spouts: Vec<(String, Spout)>,
+    pub(super) spouts: Vec<(String, SpoutReport)>,
     #[serde(serialize_with = "by_name")]
-    pub(super) bolts: Vec<(String, Bolt)>,
+    pub(super) bolts: Vec<(String, BoltReport)>,
     #[serde(serialize_with = "by_name")]
-    pub(super) sinks: Vec<(String, Sink)>,
-    /// By their readers' names.
+    pub(super) sinks: Vec<(String, SinkReport)>,
+    /// Keyed by the name of the spout that reads the hop's topic.
     #[serde(serialize_with = "by_name")]
-    pub(super) hops: Vec<(String, Hop)>,
-    edges: Vec<Edge>,
+    pub(super) hops: Vec<(String, HopReport)>,
+    edges: Vec<EdgeReport>,
     /// Newest first.
-    pub(super) errors: Vec<Error>,
+    pub(super) errors: Vec<ErrorReport>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Host {
+pub(super) struct HostReport {
     pub pid: u32,
     pub role: &'static str,
     pub phase: &'static str,
@@ -50,9 +50,9 @@ pub struct Host {
     pub memory_bytes: u64,
 }
 
-/// An internal topic of a `cluster`.
+/// A repartition topic between two stages of a `cluster`.
 #[derive(Debug, Serialize)]
-pub struct Hop {
+pub(super) struct HopReport {
     writer: String,
     pub topic: String,
     /// Over all hosts.
@@ -61,7 +61,7 @@ pub struct Hop {
 }
 
 #[derive(Debug, Serialize)]
-struct Edge {
+struct EdgeReport {
     from: String,
     to: String,
     stream: String,
@@ -72,7 +72,7 @@ struct Edge {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Error {
+pub(super) struct ErrorReport {
     pub component: String,
     pub task: Option<u32>,
     pub age_seconds: f64,
@@ -81,11 +81,11 @@ pub struct Error {
     text: String,
 }
 
-impl Report {
-    pub(super) fn of(window: Window<'_>, silence: Duration) -> Self {
+impl StatusReport {
+    pub(super) fn of(window: Window<'_>, sample_age: Duration) -> Self {
         let snapshot = &window.now.snapshot;
         let usage = window.usage(|usages| Some(usages.host));
-        let host = Host {
+        let host = HostReport {
             pid: std::process::id(),
             role: role_name(window),
             phase: match snapshot.phase {
@@ -94,8 +94,8 @@ impl Report {
                 Phase::Ending => "ending",
             },
             uptime_seconds: window.age(snapshot.began_at).as_secs_f64(),
-            unhealthy: health::illness(window, silence),
-            unready: health::unreadiness(window, silence),
+            unhealthy: health::why_unhealthy(window, sample_age),
+            unready: health::why_unready(window, sample_age),
             committed_txid: snapshot.committed_txid,
             cpu: window.share(usage.cpu),
             memory_bytes: usage.memory,
@@ -105,39 +105,42 @@ impl Report {
             name: window.plan.name.clone(),
             host,
             window_seconds: window.seconds(),
-            verdict: Verdict::of(window),
-            spouts: each(window, Spout::of),
-            bolts: each(window, Bolt::of),
-            sinks: each(window, Sink::of),
+            verdict: diagnose(window),
+            spouts: each(window, SpoutReport::of),
+            bolts: each(window, BoltReport::of),
+            sinks: each(window, SinkReport::of),
             hops: hops(window),
-            edges: window.parts().flat_map(|part| edges_into(&part)).collect(),
+            edges: window.components().flat_map(|component| edges_into(&component)).collect(),
             errors: errors(window),
         }
     }
 }
 
-pub fn role_name(window: Window<'_>) -> &'static str {
+pub(super) fn role_name(window: Window<'_>) -> &'static str {
     match window.now.snapshot.role {
-        Role::Alone if window.parts().any(|part| part.reads_kafka()) => "sharing",
+        Role::Alone if window.components().any(|component| component.reads_kafka()) => "sharing",
         Role::Alone => "alone",
         Role::Active => "active",
         Role::Standby => "standby",
     }
 }
 
-fn each<T>(window: Window<'_>, of: fn(&Part<'_>) -> Option<T>) -> Vec<(String, T)> {
-    window.parts().filter_map(|part| Some((part.name.to_owned(), of(&part)?))).collect()
+fn each<T>(window: Window<'_>, of: fn(&ComponentWindow<'_>) -> Option<T>) -> Vec<(String, T)> {
+    window
+        .components()
+        .filter_map(|component| Some((component.name.to_owned(), of(&component)?)))
+        .collect()
 }
 
-fn hops(window: Window<'_>) -> Vec<(String, Hop)> {
+fn hops(window: Window<'_>) -> Vec<(String, HopReport)> {
     let hops = window.hops().map(|(writer, hop)| {
-        let figures = Hop {
+        let figures = HopReport {
             writer: writer.name.to_owned(),
             topic: hop.topic.clone(),
             lag: writer.sink().and_then(|sink| sink.now.hop_lag),
             max_lag: hop.max_lag,
         };
-        (window.part(hop.reader).name.to_owned(), figures)
+        (window.component(hop.reader).name.to_owned(), figures)
     });
     hops.collect()
 }
@@ -146,21 +149,21 @@ fn by_name<S: Serializer>(rows: &[(String, impl Serialize)], to: S) -> Result<S:
     to.collect_map(rows.iter().map(|(name, row)| (name, row)))
 }
 
-fn edges_into(part: &Part<'_>) -> Vec<Edge> {
-    let plan = part.window.plan;
-    let edge = |from: &str, stream: &str, grouping, rate| Edge {
+fn edges_into(component: &ComponentWindow<'_>) -> Vec<EdgeReport> {
+    let plan = component.window.plan;
+    let edge = |from: &str, stream: &str, grouping, rate| EdgeReport {
         from: from.to_owned(),
-        to: part.name.to_owned(),
+        to: component.name.to_owned(),
         stream: stream.to_owned(),
         grouping,
         rate,
-        queue_full: part.all.share(|all| all.full).min(1.0),
+        queue_full: component.stats.share(|stats| stats.full).min(1.0),
     };
-    if let Kind::DeadLetters(letters) = &part.plan.kind {
-        let rate = part.all.rate(|all| all.totals.acked);
+    if let Kind::DeadLetters(letters) = &component.plan.kind {
+        let rate = component.stats.rate(|stats| stats.totals.acked);
         return vec![edge(&plan.component(letters.spout).name, "dead_letters", "global", rate)];
     }
-    let edges = part.plan.inputs.iter().enumerate().map(|(index, input)| {
+    let edges = component.plan.inputs.iter().enumerate().map(|(index, input)| {
         let stream = &plan.component(input.from).outputs[input.stream.0];
         let grouping = match input.grouping {
             Grouping::Shuffle => "shuffle",
@@ -170,25 +173,27 @@ fn edges_into(part: &Part<'_>) -> Vec<Edge> {
             Grouping::Global => "global",
             Grouping::Direct => "direct",
         };
-        let rate = part.all.rate(|all| all.inputs.get(index).copied().unwrap_or(0));
-        edge(&plan.component(plan.feeder(part.id, input)).name, &stream.name, grouping, rate)
+        let rate = component.stats.rate(|stats| stats.inputs.get(index).copied().unwrap_or(0));
+        edge(&plan.component(plan.feeder(component.id, input)).name, &stream.name, grouping, rate)
     });
     edges.collect()
 }
 
-fn errors(window: Window<'_>) -> Vec<Error> {
+fn errors(window: Window<'_>) -> Vec<ErrorReport> {
     let mut latest = BTreeMap::new();
-    for part in window.parts() {
-        for (index, error) in part.all.now.errors.iter().chain(&part.all.now.outage).enumerate() {
-            latest.insert((error.at, part.id, index), (part.name, error));
+    for component in window.components() {
+        for (index, error) in
+            component.stats.now.errors.iter().chain(&component.stats.now.outage).enumerate()
+        {
+            latest.insert((error.at, component.id, index), (component.name, error));
         }
     }
-    let shown = latest.into_values().rev().take(MOST_ERRORS).map(|(name, error)| Error {
+    let shown = latest.into_values().rev().take(MAX_ERRORS).map(|(name, error)| ErrorReport {
         component: name.to_owned(),
         task: error.task.map(|task| task.0),
         age_seconds: window.age(error.at).as_secs_f64(),
         times: error.times,
-        gist: words::gist(&error.text),
+        gist: human::gist(&error.text),
         text: printable_but(error.text.trim_end(), &['\n', '\t']),
     });
     shown.collect()

@@ -27,7 +27,8 @@ pub fn closing_lines<'a>(
     totals: &'a [Totals],
 ) -> impl Iterator<Item = String> + 'a {
     plan.components.iter().zip(totals).filter_map(|(component, totals)| {
-        let (name, Totals { read, acked, failed, dead, skipped, lost, .. }) = (&component.name, totals);
+        let name = &component.name;
+        let Totals { read, acked, failed, dead, skipped, lost, .. } = totals;
         match component.kind {
             Kind::Source(_) | Kind::Spout(_) => {
                 Some(format!("{name}: read {read}, acked {acked}, failed {failed}, dead {dead}, skipped {skipped}"))

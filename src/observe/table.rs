@@ -4,15 +4,15 @@ use std::fmt::{self, Display};
 
 use polybolt_core::printable;
 
-use super::figures::{Bolt, Partition, Sink, Spout, Spread};
-use super::report::{Hop, Report};
-use super::words::{self, bytes, count, percent, rate, time};
+use super::figures::{BoltReport, HistogramReport, PartitionReport, SinkReport, SpoutReport};
+use super::human::{self, bytes, count, percent, rate, time};
+use super::report::{HopReport, StatusReport};
 
-const MOST_ERRORS: usize = 5;
-const MOST_TOPICS: usize = 8;
+const MAX_ERRORS: usize = 5;
+const MAX_TOPICS: usize = 8;
 const UNKNOWN: &str = "-";
 
-impl Display for Report {
+impl Display for StatusReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = &self.host;
         write!(
@@ -32,7 +32,8 @@ impl Display for Report {
         if let Some(txid) = host.committed_txid {
             write!(f, ", batch {txid} committed")?;
         }
-        let (cpu, memory) = (percent(host.cpu), bytes(host.memory_bytes));
+        let cpu = percent(host.cpu);
+        let memory = bytes(host.memory_bytes);
         writeln!(f, ", {cpu} CPU, {memory}; over the last {}", time(self.window_seconds))?;
 
         let headings = [
@@ -59,7 +60,7 @@ impl Display for Report {
         if !self.errors.is_empty() {
             writeln!(f, "\nLast errors:")?;
         }
-        for error in self.errors.iter().take(MOST_ERRORS) {
+        for error in self.errors.iter().take(MAX_ERRORS) {
             let task = error.task.map(|task| format!(" task {task}")).unwrap_or_default();
             let times = if error.times > 1 {
                 format!(", {} times", count(error.times))
@@ -88,18 +89,29 @@ impl Display for Report {
                 time(oldest.age_seconds)
             )?;
             if oldest.attempts > 0 {
-                write!(f, ", {}", words::counted(oldest.attempts.into(), "failed attempt"))?;
+                write!(
+                    f,
+                    ", {}",
+                    human::counted_with_commas(oldest.attempts.into(), "failed attempt")
+                )?;
             }
             writeln!(f, ", {}.", oldest.whereabouts)?;
         }
-        host.unhealthy.iter().try_for_each(|why| writeln!(f, "Unhealthy: {why}."))?;
+        if let Some(why) = &host.unhealthy {
+            writeln!(f, "Unhealthy: {why}.")?;
+        }
         write!(f, "Verdict: {}", printable(&self.verdict.text))?;
-        self.verdict.advice.iter().try_for_each(|advice| write!(f, "\n         {advice}"))
+        if let Some(advice) = &self.verdict.advice {
+            write!(f, "\n         {advice}")?;
+        }
+        Ok(())
     }
 }
 
-fn spout(name: &str, spout: &Spout) -> [String; 10] {
-    let both = |spread: Spread| format!("{} / {}", time(spread.p50 / 1e3), time(spread.p99 / 1e3));
+fn spout(name: &str, spout: &SpoutReport) -> [String; 10] {
+    let both = |report: HistogramReport| {
+        format!("{} / {}", time(report.p50 / 1e3), time(report.p99 / 1e3))
+    };
     [
         if spout.state == "reading" {
             name.to_owned()
@@ -109,16 +121,16 @@ fn spout(name: &str, spout: &Spout) -> [String; 10] {
         rate(spout.rate),
         count(spout.read),
         count(spout.pending as u64),
-        known(spout.lag, count),
-        known(spout.lag_seconds, time),
-        known(spout.complete_latency_ms, both),
-        known(spout.end_to_end_latency_ms, both),
+        or_unknown(spout.lag, count),
+        or_unknown(spout.lag_seconds, time),
+        or_unknown(spout.complete_latency_ms, both),
+        or_unknown(spout.end_to_end_latency_ms, both),
         count(spout.failed),
         count(spout.dead),
     ]
 }
 
-fn bolt(name: &str, bolt: &Bolt) -> [String; 11] {
+fn bolt(name: &str, bolt: &BoltReport) -> [String; 11] {
     let at_once =
         if bolt.concurrency > 1 { format!(" × {}", bolt.concurrency) } else { String::new() };
     let auto = if bolt.auto_parallelism || bolt.auto_concurrency { " auto" } else { "" };
@@ -127,8 +139,8 @@ fn bolt(name: &str, bolt: &Bolt) -> [String; 11] {
         rate(bolt.rate),
         format!("{}{at_once}{auto}", bolt.parallelism),
         percent(bolt.busy),
-        known(bolt.handler_ms, |spread| time(spread.mean / 1e3)),
-        known(bolt.queue_ms, |ms| time(ms / 1e3)),
+        or_unknown(bolt.handler_ms, |report| time(report.mean / 1e3)),
+        or_unknown(bolt.queue_ms, |ms| time(ms / 1e3)),
         count(bolt.queued as u64),
         percent(bolt.processes.cpu),
         bytes(bolt.processes.memory_bytes),
@@ -137,39 +149,39 @@ fn bolt(name: &str, bolt: &Bolt) -> [String; 11] {
     ]
 }
 
-fn sink(name: &str, sink: &Sink) -> [String; 5] {
+fn sink(name: &str, sink: &SinkReport) -> [String; 5] {
     let unwritten = count((sink.queued + sink.unanswered) as u64);
     [
         name.to_owned(),
         rate(sink.rate),
         count(sink.written),
-        known(sink.write_ms, |ms| time(ms / 1e3)),
+        or_unknown(sink.write_ms, |ms| time(ms / 1e3)),
         unwritten,
     ]
 }
 
-fn hop(name: &str, hop: &Hop) -> [String; 4] {
-    [name.to_owned(), hop.topic.clone(), known(hop.lag, count), count(hop.max_lag)]
+fn hop(name: &str, hop: &HopReport) -> [String; 4] {
+    [name.to_owned(), hop.topic.clone(), or_unknown(hop.lag, count), count(hop.max_lag)]
 }
 
-fn partitions(sorted: &[Partition]) -> String {
+fn partitions(sorted: &[PartitionReport]) -> String {
     let topics = || sorted.chunk_by(|a, b| a.topic == b.topic);
-    let shown = topics().take(MOST_TOPICS).map(|owned| {
+    let shown = topics().take(MAX_TOPICS).map(|owned| {
         let numbers = Vec::from_iter(owned.iter().filter_map(|each| each.partition));
-        format!("{} {}", owned[0].topic, words::ranges(&numbers))
+        format!("{} {}", owned[0].topic, human::ranges(&numbers))
     });
     match (Vec::from_iter(shown).join("; "), topics().count()) {
         (_, 0) => "none on this host".to_owned(),
-        (shown, ..=MOST_TOPICS) => shown,
-        (shown, all) => format!("{shown}; and {} more", all - MOST_TOPICS),
+        (shown, ..=MAX_TOPICS) => shown,
+        (shown, all) => format!("{shown}; and {} more", all - MAX_TOPICS),
     }
 }
 
-fn known<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {
+fn or_unknown<T>(figure: Option<T>, show: impl FnOnce(T) -> String) -> String {
     figure.map_or_else(|| UNKNOWN.to_owned(), show)
 }
 
-/// Names go to the left and figures to the right.
+/// Writes a table, with the names aligned left and the figures aligned right.
 fn table<T, const N: usize>(
     f: &mut fmt::Formatter<'_>,
     headings: [&str; N],

@@ -1,4 +1,4 @@
-//! What `--listen` serves. It only reads the board, so no request reaches the engine.
+//! What `--listen` serves. It only reads stored samples, so no request reaches the engine.
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr, TcpListener};
@@ -17,12 +17,12 @@ use polybolt_core::printable;
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
-use super::Board;
+use super::store::SampleStore;
 
 /// Clients must not use up the descriptors that children need.
-const MOST_CONNECTIONS: usize = 256;
-const CONNECTION_TIME: Duration = Duration::from_secs(10);
-const MOST_HEADER_BYTES: usize = 32 << 10;
+const MAX_CONNECTIONS: usize = 256;
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 32 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 static PAGE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/observe/page");
@@ -43,9 +43,9 @@ const HEADERS: [(HeaderName, &str); 5] = [
     (header::ALLOW, "GET, HEAD"),
 ];
 
-/// A bound address that is not served yet.
+/// The server of the page, the metrics and the health probes. It is bound first, and serves once the run starts.
 #[derive(Debug)]
-pub struct Site {
+pub struct WebServer {
     listener: TcpListener,
     guard: HostGuard,
 }
@@ -57,7 +57,7 @@ struct HostGuard {
     is_loopback: bool,
 }
 
-impl Site {
+impl WebServer {
     /// `address` is `HOST:PORT`. The page is also shown under the given `names`.
     pub fn bind(address: &str, names: &[String]) -> io::Result<Self> {
         let listener = TcpListener::bind(address)?;
@@ -74,15 +74,15 @@ impl Site {
     }
 
     /// Serves on a thread of its own, for as long as the process lives.
-    pub fn serve(self, board: Arc<Board>) -> io::Result<()> {
+    pub fn serve(self, store: Arc<SampleStore>) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener =
             runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
-        let shared = Arc::new((self.guard, board));
+        let shared = Arc::new((self.guard, store));
         let accept = async move {
             loop {
                 match listener.accept().await {
-                    Ok(_) if Arc::strong_count(&shared) > MOST_CONNECTIONS => {}
+                    Ok(_) if Arc::strong_count(&shared) > MAX_CONNECTIONS => {}
                     Ok((stream, _)) => {
                         let shared = Arc::clone(&shared);
                         let service = service_fn(move |request| {
@@ -93,24 +93,25 @@ impl Site {
                         let connection = http1::Builder::new()
                             .keep_alive(false)
                             .half_close(true)
-                            .max_buf_size(MOST_HEADER_BYTES)
+                            .max_buf_size(MAX_HEADER_BYTES)
                             .serve_connection(TokioIo::new(stream), service);
-                        tokio::spawn(timeout(CONNECTION_TIME, connection));
+                        tokio::spawn(timeout(CONNECTION_TIMEOUT, connection));
                     }
                     Err(_) => sleep(ACCEPT_PAUSE).await,
                 }
             }
         };
-        thread::Builder::new()
-            .name("page".to_owned())
-            .spawn(move || runtime.block_on(accept))
-            .map(drop)
+        thread::Builder::new().name("page".to_owned()).spawn(move || runtime.block_on(accept))?;
+        Ok(())
     }
 }
 
 impl HostGuard {
-    /// Probes and scrapers on other machines use names that cannot be known here. An address in figures is no one's name.
-    fn admits(&self, host: Option<&str>, path: &str) -> bool {
+    /// Whether to answer a request with this `Host` header.
+    ///
+    /// An IP address is always allowed, since it cannot be rebound. Probes and scrapers on other machines use names
+    /// that cannot be known here, so their paths allow any name unless the server listens on loopback.
+    fn allows(&self, host: Option<&str>, path: &str) -> bool {
         let is_ours = |host: String| {
             self.names.contains(&host) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
         };
@@ -124,14 +125,14 @@ fn host_of(authority: &str) -> Option<String> {
     Some(authority.host().to_ascii_lowercase())
 }
 
-fn respond<T>(guard: &HostGuard, board: &Board, request: &Request<T>) -> Response<String> {
+fn respond<T>(guard: &HostGuard, store: &SampleStore, request: &Request<T>) -> Response<String> {
     let host = request.headers().get(header::HOST).map(|host| host.to_str().unwrap_or_default());
-    let (status, kind, body) = if !guard.admits(host, request.uri().path()) {
+    let (status, kind, body) = if !guard.allows(host, request.uri().path()) {
         plain(StatusCode::FORBIDDEN, "this host does not go by that name; --allow-host adds one")
     } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
         plain(StatusCode::METHOD_NOT_ALLOWED, "nothing can be changed from here")
     } else {
-        content(board, request.uri().path())
+        route(store, request.uri().path())
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;
@@ -142,30 +143,30 @@ fn respond<T>(guard: &HostGuard, board: &Board, request: &Request<T>) -> Respons
     response
 }
 
-type Content = (StatusCode, &'static str, String);
+/// The status, the content type and the body.
+type ResponseParts = (StatusCode, &'static str, String);
 
-fn content(board: &Board, path: &str) -> Content {
-    let probe = |why: Option<String>| {
-        why.map_or_else(
-            || plain(StatusCode::OK, "ok"),
-            |why| plain(StatusCode::SERVICE_UNAVAILABLE, &why),
-        )
+fn route(store: &SampleStore, path: &str) -> ResponseParts {
+    let probe = |problem: Option<String>| match problem {
+        Some(why) => plain(StatusCode::SERVICE_UNAVAILABLE, &why),
+        None => plain(StatusCode::OK, "ok"),
     };
-    let measured = |kind, body: Option<String>| {
-        body.map_or_else(|| probe(Some("starting".to_owned())), |body| (StatusCode::OK, kind, body))
+    let measured = |kind, body: Option<String>| match body {
+        Some(body) => (StatusCode::OK, kind, body),
+        None => plain(StatusCode::SERVICE_UNAVAILABLE, "starting"),
     };
     match path {
-        "/healthz" => probe(board.illness()),
-        "/readyz" => probe(board.unreadiness()),
-        "/metrics" => measured("text/plain; version=0.0.4; charset=utf-8", board.metrics()),
-        "/status.json" => measured("application/json", board.report().and_then(json)),
-        "/history.json" => measured("application/json", json(board.points())),
-        "/" => content(board, "/index.html"),
+        "/healthz" => probe(store.why_unhealthy()),
+        "/readyz" => probe(store.why_unready()),
+        "/metrics" => measured("text/plain; version=0.0.4; charset=utf-8", store.metrics()),
+        "/status.json" => measured("application/json", store.report().and_then(json)),
+        "/history.json" => measured("application/json", json(store.points())),
+        "/" => route(store, "/index.html"),
         _ => file(path).unwrap_or_else(|| plain(StatusCode::NOT_FOUND, "there is no such page")),
     }
 }
 
-fn file(path: &str) -> Option<Content> {
+fn file(path: &str) -> Option<ResponseParts> {
     let (_, kind) = FILE_TYPES.iter().find(|(ending, _)| path.ends_with(ending))?;
     let text = PAGE.get_file(path.strip_prefix('/')?)?.contents_utf8()?;
     Some((StatusCode::OK, kind, text.to_owned()))
@@ -175,7 +176,7 @@ fn json(value: impl Serialize) -> Option<String> {
     serde_json::to_string(&value).ok()
 }
 
-fn plain(status: StatusCode, text: &str) -> Content {
+fn plain(status: StatusCode, text: &str) -> ResponseParts {
     (status, TEXT, printable(text) + "\n")
 }
 
@@ -187,21 +188,21 @@ mod tests {
     fn the_page_is_for_known_names_and_probes_are_for_any() {
         let guard = HostGuard { names: vec!["localhost".to_owned()], is_loopback: false };
         for host in ["10.1.2.3:9090", "[::1]:9090", "LocalHost", "localhost:1"] {
-            assert!(guard.admits(Some(host), "/"), "{host}");
+            assert!(guard.allows(Some(host), "/"), "{host}");
         }
         for host in
             ["other.test", "localhost.other.test", "127.0.0.1.other.test:80", "a@localhost", ""]
         {
             assert!(
-                !guard.admits(Some(host), "/") && !guard.admits(Some(host), "/status.json"),
+                !guard.allows(Some(host), "/") && !guard.allows(Some(host), "/status.json"),
                 "{host}"
             );
             assert!(
                 ["/healthz", "/readyz", "/metrics"]
                     .iter()
-                    .all(|path| guard.admits(Some(host), path))
+                    .all(|path| guard.allows(Some(host), path))
             );
         }
-        assert!(!HostGuard { is_loopback: true, ..guard }.admits(Some("other.test"), "/metrics"));
+        assert!(!HostGuard { is_loopback: true, ..guard }.allows(Some("other.test"), "/metrics"));
     }
 }

@@ -1,4 +1,4 @@
-//! Two samples of a run, and the rates and shares that lie between them.
+//! Two samples of a run, and the rates and shares of time that follow from their difference.
 
 use std::time::Duration;
 
@@ -10,10 +10,10 @@ use polybolt_core::{
 
 use super::usage::{Usage, Usages};
 
-/// An outage is over once it has not been mentioned for this long.
-const OUTAGE_ECHO: Duration = Duration::from_secs(8);
-/// Or for this long, if work has been done.
-const SHORT_ECHO: Duration = Duration::from_secs(2);
+/// An outage is reported again while it lasts. It counts as over after this long without a report.
+const OUTAGE_EXPIRY: Duration = Duration::from_secs(8);
+/// The same, for a component that has finished some work within the window.
+const OUTAGE_EXPIRY_AFTER_PROGRESS: Duration = Duration::from_secs(2);
 
 /// Everything measured at one moment.
 #[derive(Debug, Clone, Default)]
@@ -24,8 +24,9 @@ pub struct Sample {
     pub usages: Usages,
 }
 
+/// The time between two samples.
 #[derive(Debug, Clone, Copy)]
-pub struct Window<'a> {
+pub(super) struct Window<'a> {
     pub plan: &'a Plan,
     pub before: &'a Sample,
     pub now: &'a Sample,
@@ -33,7 +34,7 @@ pub struct Window<'a> {
 
 /// Some measurements at both ends of a window.
 #[derive(Debug)]
-pub struct Change<'a, T> {
+pub(super) struct Delta<'a, T> {
     pub before: &'a T,
     pub now: &'a T,
     seconds: f64,
@@ -41,11 +42,12 @@ pub struct Change<'a, T> {
 
 /// One component over a window.
 #[derive(Debug)]
-pub struct Part<'a> {
+pub(super) struct ComponentWindow<'a> {
     pub id: ComponentId,
     pub name: &'a str,
     pub plan: &'a Component,
-    pub all: Change<'a, ComponentSnapshot>,
+    /// The measurements that every kind of component has.
+    pub stats: Delta<'a, ComponentSnapshot>,
     pub window: Window<'a>,
 }
 
@@ -58,25 +60,25 @@ impl<'a> Window<'a> {
         self.now.snapshot.at - time
     }
 
-    pub fn part(self, id: ComponentId) -> Part<'a> {
+    pub fn component(self, id: ComponentId) -> ComponentWindow<'a> {
         let plan = self.plan.component(id);
         let [before, now] = [self.before, self.now].map(|end| &end.snapshot.components[id.0]);
-        let all = Change { before, now, seconds: self.seconds() };
-        Part { id, name: &plan.name, plan, all, window: self }
+        let stats = Delta { before, now, seconds: self.seconds() };
+        ComponentWindow { id, name: &plan.name, plan, stats, window: self }
     }
 
-    /// Upstream first, but for the ends of hops, which come last.
-    pub fn parts(self) -> impl DoubleEndedIterator<Item = Part<'a>> {
-        (0..self.plan.components.len()).map(move |index| self.part(ComponentId(index)))
+    /// All components, upstream first. The writers and readers of repartition topics come last.
+    pub fn components(self) -> impl DoubleEndedIterator<Item = ComponentWindow<'a>> {
+        (0..self.plan.components.len()).map(move |index| self.component(ComponentId(index)))
     }
 
-    pub fn spouts(self) -> impl Iterator<Item = (Part<'a>, Change<'a, SpoutSnapshot>)> {
-        self.parts().filter_map(|part| part.spout().map(|spout| (part, spout)))
+    pub fn spouts(self) -> impl Iterator<Item = (ComponentWindow<'a>, Delta<'a, SpoutSnapshot>)> {
+        self.components().filter_map(|component| component.spout().map(|spout| (component, spout)))
     }
 
-    /// Each hop's writer.
-    pub fn hops(self) -> impl Iterator<Item = (Part<'a>, &'a Hop)> {
-        self.plan.hops().map(move |(id, hop)| (self.part(id), hop))
+    /// Each repartition topic, with the component that writes it.
+    pub fn hops(self) -> impl Iterator<Item = (ComponentWindow<'a>, &'a Hop)> {
+        self.plan.hops().map(move |(id, hop)| (self.component(id), hop))
     }
 
     pub fn usage(self, of: impl Fn(&Usages) -> Option<Usage>) -> Usage {
@@ -88,26 +90,26 @@ impl<'a> Window<'a> {
         self.usage(|usages| Some(usages.tasks.get(&task)?.1))
     }
 
-    /// 1 for the whole window.
+    /// `time` as a fraction of the window.
     pub fn share(self, time: Duration) -> f64 {
         time.as_secs_f64() / self.seconds()
     }
 
     /// The records that the user's spouts have finished, and how many in a second.
     pub fn finished(self) -> (u64, f64) {
-        let own = self.spouts().filter(|(part, _)| !part.is_internal());
-        own.fold((0, 0.0), |(count, rate), (part, _)| {
-            (count + finished(part.all.now), rate + part.all.rate(finished))
+        let own = self.spouts().filter(|(component, _)| !component.is_internal());
+        own.fold((0, 0.0), |(count, rate), (component, _)| {
+            (count + finished(component.stats.now), rate + component.stats.rate(finished))
         })
     }
 
-    /// Of the spouts that know theirs.
+    /// The total lag of the spouts whose lag is known.
     pub fn lag(self) -> Option<u64> {
         self.spouts().filter_map(|(_, spout)| lag(spout.now)).reduce(u64::saturating_add)
     }
 }
 
-impl<T> Change<'_, T> {
+impl<T> Delta<'_, T> {
     pub fn added(&self, count: impl Fn(&T) -> u64) -> u64 {
         count(self.now).saturating_sub(count(self.before))
     }
@@ -116,7 +118,7 @@ impl<T> Change<'_, T> {
         self.added(count) as f64 / self.seconds
     }
 
-    /// In seconds.
+    /// The seconds that were added to a total time.
     pub fn spent(&self, time: impl Fn(&T) -> Duration) -> f64 {
         time(self.now).saturating_sub(time(self.before)).as_secs_f64()
     }
@@ -130,26 +132,26 @@ impl<T> Change<'_, T> {
     }
 }
 
-impl<'a> Part<'a> {
-    fn detail<T>(&self, of: impl Fn(&'a Detail) -> Option<&'a T>) -> Option<Change<'a, T>> {
-        let now = of(&self.all.now.detail)?;
-        let before = of(&self.all.before.detail).unwrap_or(now);
-        Some(Change { before, now, seconds: self.all.seconds })
+impl<'a> ComponentWindow<'a> {
+    fn detail<T>(&self, of: impl Fn(&'a Detail) -> Option<&'a T>) -> Option<Delta<'a, T>> {
+        let now = of(&self.stats.now.detail)?;
+        let before = of(&self.stats.before.detail).unwrap_or(now);
+        Some(Delta { before, now, seconds: self.stats.seconds })
     }
 
-    pub fn spout(&self) -> Option<Change<'a, SpoutSnapshot>> {
+    pub fn spout(&self) -> Option<Delta<'a, SpoutSnapshot>> {
         self.detail(|detail| if let Detail::Spout(spout) = detail { Some(&**spout) } else { None })
     }
 
-    pub fn bolt(&self) -> Option<Change<'a, BoltSnapshot>> {
+    pub fn bolt(&self) -> Option<Delta<'a, BoltSnapshot>> {
         self.detail(|detail| if let Detail::Bolt(bolt) = detail { Some(bolt) } else { None })
     }
 
-    pub fn sink(&self) -> Option<Change<'a, SinkSnapshot>> {
+    pub fn sink(&self) -> Option<Delta<'a, SinkSnapshot>> {
         self.detail(|detail| if let Detail::Sink(sink) = detail { Some(sink) } else { None })
     }
 
-    /// Whether the host has added it, so that it has no settings of its own.
+    /// Whether the host added it to the topology. The user cannot configure such a component.
     pub fn is_internal(&self) -> bool {
         self.window.plan.is_internal(self.id)
     }
@@ -158,28 +160,31 @@ impl<'a> Part<'a> {
         matches!(&self.plan.kind, Kind::Source(source) if source.kind == SourceKind::Kafka)
     }
 
-    pub fn tasks(&self) -> impl Iterator<Item = Change<'a, TaskSnapshot>> {
-        self.all.now.tasks.iter().map(|now| {
-            let before = self.all.before.tasks.iter().find(|before| before.task == now.task);
-            Change { before: before.unwrap_or(now), now, seconds: self.all.seconds }
+    pub fn tasks(&self) -> impl Iterator<Item = Delta<'a, TaskSnapshot>> {
+        self.stats.now.tasks.iter().map(|now| {
+            let before = self.stats.before.tasks.iter().find(|before| before.task == now.task);
+            Delta { before: before.unwrap_or(now), now, seconds: self.stats.seconds }
         })
     }
 
-    /// Of all its tasks.
+    /// The CPU and memory of all its tasks together.
     pub fn usage(&self) -> Usage {
-        let each = self.all.now.tasks.iter().map(|task| self.window.task_usage(task.task));
+        let each = self.stats.now.tasks.iter().map(|task| self.window.task_usage(task.task));
         each.fold(Usage::default(), Usage::plus)
     }
 
-    /// The share of the window for which a task's handlers ran, out of all that could.
-    pub fn busy(&self, task: &Change<'_, TaskSnapshot>) -> f64 {
+    /// The share of the window for which a task's handlers ran, averaged over its `concurrency`.
+    pub fn busy(&self, task: &Delta<'_, TaskSnapshot>) -> f64 {
         let handlers = self.bolt().map_or(1, |bolt| bolt.now.concurrency.max(1));
         (task.share(|task| task.busy) / handlers as f64).min(1.0)
     }
 
     /// The mean seconds from being given a tuple to having written it, if it is a sink that wrote any.
     pub fn write_time(&self) -> Option<f64> {
-        per(self.sink()?.spent(|sink| sink.write_time), self.all.added(|all| all.totals.acked))
+        mean_of(
+            self.sink()?.spent(|sink| sink.write_time),
+            self.stats.added(|stats| stats.totals.acked),
+        )
     }
 
     /// For how long it may keep a tuple on purpose, until a tick or until a batch is full.
@@ -190,20 +195,24 @@ impl<'a> Part<'a> {
 
     /// The outage that it is in.
     pub fn outage(&self) -> Option<&'a Incident> {
-        let echo = if self.all.added(finished) > 0 { SHORT_ECHO } else { OUTAGE_ECHO };
-        self.all.now.outage.as_ref().filter(|outage| self.window.age(outage.at) < echo)
+        let expiry = if self.stats.added(finished) > 0 {
+            OUTAGE_EXPIRY_AFTER_PROGRESS
+        } else {
+            OUTAGE_EXPIRY
+        };
+        self.stats.now.outage.as_ref().filter(|outage| self.window.age(outage.at) < expiry)
     }
 }
 
-pub fn finished(component: &ComponentSnapshot) -> u64 {
+pub(super) fn finished(component: &ComponentSnapshot) -> u64 {
     component.totals.acked + component.totals.dead + component.totals.skipped
 }
 
-pub fn lag(spout: &SpoutSnapshot) -> Option<u64> {
+pub(super) fn lag(spout: &SpoutSnapshot) -> Option<u64> {
     spout.partitions.iter().filter_map(|partition| partition.lag()).reduce(u64::saturating_add)
 }
 
 /// A mean, if there is anything to take it of.
-pub fn per(sum: f64, count: u64) -> Option<f64> {
+pub(super) fn mean_of(sum: f64, count: u64) -> Option<f64> {
     (count > 0).then(|| sum / count as f64)
 }

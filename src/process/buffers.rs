@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use mio::unix::pipe::{Receiver, Sender};
 use polybolt_subprocess::system;
 
-const FIRST_SIZE: usize = 4 << 10;
+const INITIAL_SIZE: usize = 4 << 10;
 /// A buffer grows this far for speed, and further only while one long message needs it.
 const WORKING_SIZE: usize = 512 << 10;
 
@@ -23,7 +23,7 @@ pub struct Inbound {
 impl Inbound {
     /// Reads from `pipe`.
     pub fn new(pipe: Receiver) -> Self {
-        Self { pipe, buffer: vec![0; FIRST_SIZE], filled: 0, readable: false }
+        Self { pipe, buffer: vec![0; INITIAL_SIZE], filled: 0, readable: false }
     }
 
     /// Reads once, and returns whether anything came.
@@ -90,7 +90,7 @@ impl Outbound {
         &mut self.buffer
     }
 
-    /// Has the pipe closed once all is written.
+    /// Closes the pipe as soon as the buffer has been written.
     pub fn close(&mut self) {
         self.closing = true;
     }
@@ -101,7 +101,9 @@ impl Outbound {
             && self.pipe.as_ref().is_some_and(|pipe| system::is_drained(pipe.as_fd()))
     }
 
-    /// Writes what the pipe will take. What a child can no longer read is dropped: its exit or its silence tells the rest.
+    /// Writes what the pipe will take.
+    ///
+    /// If the child has closed its end, the bytes are dropped. The engine learns of that from its exit or from a timeout.
     pub fn flush(&mut self) {
         while let Some(pipe) =
             self.pipe.as_mut().filter(|_| self.writable && self.written < self.buffer.len())
@@ -117,7 +119,9 @@ impl Outbound {
             self.buffer.clear();
             self.buffer.shrink_to(4 * WORKING_SIZE);
             self.written = 0;
-            self.pipe.take_if(|_| self.closing);
+            if self.closing {
+                self.pipe = None;
+            }
         } else if self.written > self.buffer.len() / 2 {
             self.buffer.drain(..self.written);
             self.written = 0;

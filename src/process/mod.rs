@@ -1,10 +1,10 @@
 //! The processes of bolts and spouts, their pipes and their exits. No policy.
 
 mod buffers;
-mod family;
 mod stderr;
+mod table;
 mod terminal;
 
 pub use buffers::{Inbound, Outbound};
-pub use family::{Family, Pid};
 pub use stderr::Stderr;
+pub use table::{Pid, ProcessTable};

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use mio::unix::pipe::Receiver;
 use polybolt_core::cut;
 
-use super::Inbound;
+use super::buffers::Inbound;
 
 /// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 16 << 10;
+const MAX_LINE_BYTES: usize = 16 << 10;
 const TAIL_LINES: usize = 20;
 const TAIL_LINE_BYTES: usize = 400;
 
@@ -26,14 +26,14 @@ impl Stderr {
         Self { inbound: Inbound::new(pipe), tail: VecDeque::new() }
     }
 
-    /// Passes on each whole line that has been read; `at_end`, an unfinished one too.
+    /// Passes on each whole line that has been read. With `at_end`, passes on an unfinished one too.
     pub fn take_lines(&mut self, at_end: bool, mut each: impl FnMut(&str)) {
         let mut rest = self.inbound.bytes();
         while !rest.is_empty() {
-            let piece = &rest[..rest.len().min(LONGEST_LINE)];
+            let piece = &rest[..rest.len().min(MAX_LINE_BYTES)];
             let length = match memchr::memchr(b'\n', piece) {
                 Some(newline) => newline + 1,
-                None if at_end || piece.len() == LONGEST_LINE => piece.len(),
+                None if at_end || piece.len() == MAX_LINE_BYTES => piece.len(),
                 None => break,
             };
             let line = String::from_utf8_lossy(piece[..length].trim_ascii_end());

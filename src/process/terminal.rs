@@ -1,7 +1,7 @@
 //! The host's terminal, lent to a bolt that is being debugged.
 //!
-//! The bolt gets it as standard error, in a session of its own. There it is not the controlling terminal, so the kernel
-//! lets the bolt read it from outside the foreground group, and Ctrl-C still comes to the host.
+//! The bolt gets the terminal as its standard error, and runs in a session of its own. The terminal does not control that
+//! session. So the kernel lets the bolt read it from outside the foreground group, and Ctrl-C still goes to the host.
 
 use std::fs::File;
 use std::io;
@@ -9,7 +9,7 @@ use std::io;
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 
 #[derive(Debug)]
-pub struct Terminal {
+pub(super) struct Terminal {
     file: File,
     modes: Termios,
 }
@@ -21,13 +21,13 @@ impl Terminal {
         Some(Self { modes: tcgetattr(&file).ok()?, file })
     }
 
-    pub fn lend(&self) -> io::Result<File> {
+    pub fn duplicate(&self) -> io::Result<File> {
         self.file.try_clone()
     }
 }
 
 impl Drop for Terminal {
-    /// A debugger that is killed at its prompt leaves the terminal raw.
+    /// Restores the terminal's modes. A debugger that is killed at its prompt leaves it raw.
     fn drop(&mut self) {
         // Setting them needlessly would stop a host that runs in the background.
         if tcgetattr(&self.file).is_ok_and(|modes| modes != self.modes) {

@@ -14,17 +14,18 @@ use polybolt_core::{
 use polybolt_protocol::wire::Session;
 use slab::Slab;
 
-use super::doze::Doze;
-use crate::observe::Notices;
-use crate::process::{Family, Inbound, Outbound, Pid, Stderr};
+use super::coalesce::ReadCoalescer;
+use crate::observe::NoticeLogger;
+use crate::process::{Inbound, Outbound, Pid, ProcessTable, Stderr};
 
-/// A link's tokens are its key times this, plus the descriptor's number in the child.
+/// A pipe's poll token is its process's slab key times this, plus the pipe's descriptor number in the child.
 const PIPES: usize = 3;
-/// Enough to empty any pipe. A descendant that left the group could otherwise keep a dead child's pipe flowing.
+/// Enough reads to empty any pipe. There is a limit because a descendant that left the group could write for ever.
 const READS_AFTER_EXIT: usize = 32;
 
+/// One running process, with its pipes and its protocol state.
 #[derive(Debug)]
-struct Link {
+struct TaskProcess {
     task: TaskId,
     component: ComponentId,
     pid: Pid,
@@ -32,40 +33,43 @@ struct Link {
     stdout: Inbound,
     stderr: Stderr,
     session: Session,
-    listening: bool,
-    doze: Doze,
-    /// How it broke the protocol; nothing that it says after that counts.
-    breach: Option<String>,
+    /// False while the engine has paused reads of its output.
+    is_reading: bool,
+    coalescer: ReadCoalescer,
+    /// How it broke the protocol. Its output after that is ignored.
+    violation: Option<String>,
 }
 
+/// The processes of all bolts and command spouts.
 #[derive(Debug)]
-pub struct Children {
+pub(super) struct Children {
     plan: Arc<Plan>,
-    /// The component of each task that there has been.
+    /// The component of each task, also of tasks that scaling has removed.
     owners: BTreeMap<TaskId, ComponentId>,
     pid_dir: PathBuf,
-    family: Family,
-    links: Slab<Link>,
-    /// The link of each task or understudy that has a process.
+    table: ProcessTable,
+    processes: Slab<TaskProcess>,
+    /// The key in `processes` of each running task or replacement process.
     keys: BTreeMap<TaskId, usize>,
+    /// A buffer for the messages of one read.
     messages: Vec<ChildMessage>,
 }
 
 impl Children {
     pub fn new(plan: Arc<Plan>, pid_dir: PathBuf) -> io::Result<Self> {
-        let processes = plan.components.iter().map(|component| match &component.kind {
+        let max_tasks = plan.components.iter().map(|component| match &component.kind {
             Kind::Bolt(bolt) => bolt.pacing.max_parallelism.unwrap_or(component.parallelism),
             Kind::Spout(_) => component.parallelism,
             _ => 0,
         });
-        let family = Family::new(processes.sum::<u32>() as usize)?;
+        let table = ProcessTable::new(max_tasks.sum::<u32>() as usize)?;
         Ok(Self {
-            links: Slab::new(),
+            processes: Slab::new(),
             keys: BTreeMap::new(),
             owners: plan.tasks().into_iter().collect(),
             plan,
             pid_dir,
-            family,
+            table,
             messages: Vec::new(),
         })
     }
@@ -78,8 +82,8 @@ impl Children {
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
         let component = self.owners[&task.principal()];
-        let Some(process) = self.plan.component(component).process() else { return Ok(()) };
-        let (pid, mut pipes) = match self.family.spawn(process) {
+        let Some(spec) = self.plan.component(component).process() else { return Ok(()) };
+        let (pid, mut pipes) = match self.table.spawn(spec) {
             Ok(started) => started,
             Err(error) => {
                 let cause = ExitCause::Unstartable(error.to_string());
@@ -88,12 +92,12 @@ impl Children {
             }
         };
         let name = &self.plan.component(component).name;
-        if process.debugged {
+        if spec.debugged {
             tracing::info!("{name}[{task}]: debugging process {pid}, with its timeouts off");
         } else {
             tracing::debug!("{name}[{task}]: started as process {pid}");
         }
-        let token = |descriptor| Token(self.links.vacant_key() * PIPES + descriptor);
+        let token = |descriptor| Token(self.processes.vacant_key() * PIPES + descriptor);
         registry.register(&mut pipes.stdin, token(0), Interest::WRITABLE)?;
         registry.register(&mut pipes.stdout, token(1), Interest::READABLE)?;
         registry.register(&mut pipes.stderr, token(2), Interest::READABLE)?;
@@ -105,8 +109,9 @@ impl Children {
             &self.pid_dir,
             stdin.buffer(),
         );
-        let (stdout, stderr) = (Inbound::new(pipes.stdout), Stderr::new(pipes.stderr));
-        let key = self.links.insert(Link {
+        let stdout = Inbound::new(pipes.stdout);
+        let stderr = Stderr::new(pipes.stderr);
+        let key = self.processes.insert(TaskProcess {
             task,
             component,
             pid,
@@ -114,18 +119,21 @@ impl Children {
             stdout,
             stderr,
             session,
-            listening: true,
-            doze: Doze::new(matches!(self.plan.component(component).kind, Kind::Bolt(_))),
-            breach: None,
+            is_reading: true,
+            coalescer: ReadCoalescer::new(matches!(
+                self.plan.component(component).kind,
+                Kind::Bolt(_)
+            )),
+            violation: None,
         });
         self.keys.insert(task, key);
         Ok(())
     }
 
-    /// Gives the task's understudy the task's own id.
+    /// Gives the task's replacement process the task's own id.
     pub fn promote(&mut self, task: TaskId) {
         if let Some(key) = self.keys.remove(&task.understudy()) {
-            self.links[key].task = task;
+            self.processes[key].task = task;
             self.keys.insert(task, key);
         }
     }
@@ -136,64 +144,74 @@ impl Children {
         Arc::make_mut(&mut self.plan).components[bolt.0].renumber(tasks);
     }
 
-    /// The process of each task that has one; understudies are left out.
+    /// The process of each task that has one. Replacement processes are left out.
     pub fn pids(&self) -> impl Iterator<Item = (TaskId, Pid)> {
-        let all = self.links.iter().map(|(_, link)| (link.task, link.pid));
+        let all = self.processes.iter().map(|(_, process)| (process.task, process.pid));
         all.filter(|(task, _)| *task == task.principal())
     }
 
-    pub fn send(&mut self, task: TaskId, order: &ChildCommand) {
-        if let Some(link) = self.link_mut(task) {
-            link.session.send(order, link.stdin.buffer());
+    pub fn send(&mut self, task: TaskId, command: &ChildCommand) {
+        if let Some(process) = self.process_mut(task) {
+            process.session.send(command, process.stdin.buffer());
         }
     }
 
-    pub fn listen(&mut self, task: TaskId, listening: bool) {
-        self.link_mut(task).into_iter().for_each(|link| link.listening = listening);
+    pub fn set_reading(&mut self, task: TaskId, is_reading: bool) {
+        if let Some(process) = self.process_mut(task) {
+            process.is_reading = is_reading;
+        }
     }
 
     pub fn close_input(&mut self, task: TaskId) {
-        self.link_mut(task).into_iter().for_each(|link| link.stdin.close());
+        if let Some(process) = self.process_mut(task) {
+            process.stdin.close();
+        }
     }
 
     pub fn has_taken_input(&self, task: TaskId) -> bool {
-        self.link(task).is_some_and(|link| link.stdin.is_drained())
+        self.process(task).is_some_and(|process| process.stdin.is_drained())
     }
 
     pub fn kill(&self, task: TaskId) {
-        self.link(task).into_iter().for_each(|link| self.family.kill(link.pid));
+        if let Some(process) = self.process(task) {
+            self.table.kill(process.pid);
+        }
     }
 
-    fn link(&self, task: TaskId) -> Option<&Link> {
-        self.links.get(*self.keys.get(&task)?)
+    fn process(&self, task: TaskId) -> Option<&TaskProcess> {
+        self.processes.get(*self.keys.get(&task)?)
     }
 
-    fn link_mut(&mut self, task: TaskId) -> Option<&mut Link> {
-        self.links.get_mut(*self.keys.get(&task)?)
+    fn process_mut(&mut self, task: TaskId) -> Option<&mut TaskProcess> {
+        self.processes.get_mut(*self.keys.get(&task)?)
     }
 
     /// Notes that a pipe can be used again.
-    pub fn wake(&mut self, Token(token): Token) {
-        if let Some(link) = self.links.get_mut(token / PIPES) {
+    pub fn mark_ready(&mut self, Token(token): Token) {
+        if let Some(process) = self.processes.get_mut(token / PIPES) {
             match token % PIPES {
-                0 => link.stdin.writable = true,
-                1 => link.stdout.readable = true,
-                _ => link.stderr.inbound.readable = true,
+                0 => process.stdin.writable = true,
+                1 => process.stdout.readable = true,
+                _ => process.stderr.inbound.readable = true,
             }
         }
     }
 
     /// Writes what the pipes will take, and returns whether there is output to read without waiting.
     pub fn flush(&mut self) -> bool {
-        self.links.iter_mut().fold(false, |readable, (_, link)| {
-            link.stdin.flush();
-            readable || link.listening && link.stdout.readable || link.stderr.inbound.readable
-        })
+        let mut is_readable = false;
+        for (_, process) in &mut self.processes {
+            process.stdin.flush();
+            is_readable = is_readable
+                || (process.is_reading && process.stdout.readable)
+                || process.stderr.inbound.readable;
+        }
+        is_readable
     }
 
-    /// When a child's output is next due to be read, whether or not its pipe says so.
+    /// When the next delayed read is due. Its pipe is not polled until then.
     pub fn wake_at(&self) -> Option<Time> {
-        self.links.iter().filter_map(|(_, link)| link.doze.until()).min()
+        self.processes.iter().filter_map(|(_, process)| process.coalescer.next_read_at()).min()
     }
 
     /// Reads once from each pipe that has something, so that the engine can stop a flood before the next read.
@@ -201,20 +219,29 @@ impl Children {
         &mut self,
         now: Time,
         registry: &Registry,
-        notices: &mut Notices,
+        notices: &mut NoticeLogger,
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
-        for (key, link) in &mut self.links {
-            if link.stderr.inbound.readable {
-                link.read_stderr(now, notices, false);
+        for (key, process) in &mut self.processes {
+            if process.stderr.inbound.readable {
+                process.read_stderr(now, notices, false);
             }
-            if link.doze.until().map_or(link.listening && link.stdout.readable, |end| end <= now) {
-                link.hear(now, registry, Token(key * PIPES + 1), &mut self.messages)?;
+            let is_due = match process.coalescer.next_read_at() {
+                Some(at) => at <= now,
+                None => process.is_reading && process.stdout.readable,
+            };
+            if is_due {
+                process.read_coalesced(
+                    now,
+                    registry,
+                    Token(key * PIPES + 1),
+                    &mut self.messages,
+                )?;
                 events.extend(
-                    self.messages.drain(..).map(|message| Event::Child(link.task, message)),
+                    self.messages.drain(..).map(|message| Event::Child(process.task, message)),
                 );
-                if link.breach.is_some() {
-                    self.family.kill(link.pid);
+                if process.violation.is_some() {
+                    self.table.kill(process.pid);
                 }
             }
         }
@@ -225,77 +252,101 @@ impl Children {
     pub fn reap(
         &mut self,
         now: Time,
-        notices: &mut Notices,
+        notices: &mut NoticeLogger,
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
-        while let Some((pid, cause)) = self.family.reap()? {
-            let Some((key, _)) = self.links.iter().find(|(_, link)| link.pid == pid) else {
+        while let Some((pid, cause)) = self.table.reap()? {
+            let Some((key, _)) = self.processes.iter().find(|(_, process)| process.pid == pid)
+            else {
                 continue;
             };
-            let mut link = self.links.remove(key);
-            self.keys.remove(&link.task);
+            let mut process = self.processes.remove(key);
+            self.keys.remove(&process.task);
             // Not every client makes the file.
             fs::remove_file(self.pid_dir.join(pid.to_string())).ok();
-            (0..READS_AFTER_EXIT)
-                .take_while(|_| link.read_stderr(now, notices, false))
-                .for_each(drop);
-            link.read_stderr(now, notices, true);
-            (0..READS_AFTER_EXIT)
-                .take_while(|_| link.read_stdout(&mut self.messages) > 0)
-                .for_each(drop);
-            let hint = link.session.greeting_hint();
-            let cause = match link.breach.take() {
-                Some(breach) => ExitCause::Protocol(breach),
-                None => match (link.session.finish(link.stdout.bytes(), &mut self.messages), cause)
-                {
+            process.read_after_exit(now, notices, &mut self.messages);
+            let hint = process.session.greeting_hint();
+            let cause = match process.violation.take() {
+                Some(violation) => ExitCause::Protocol(violation),
+                None => match (
+                    process.session.finish(process.stdout.bytes(), &mut self.messages),
+                    cause,
+                ) {
                     (Ok(()), cause) => cause,
                     // Half a frame is only to be expected of a process that was killed.
                     (Err(_), killed @ ExitCause::Signal(_)) => killed,
                     (Err(error), cause) => ExitCause::Protocol(format!("{error}. It {cause}")),
                 },
             };
-            events.extend(self.messages.drain(..).map(|message| Event::Child(link.task, message)));
-            events.push(Event::Exited(link.task, Exit { cause, stderr: link.stderr.tail(), hint }));
+            events
+                .extend(self.messages.drain(..).map(|message| Event::Child(process.task, message)));
+            events.push(Event::Exited(
+                process.task,
+                Exit { cause, stderr: process.stderr.tail(), hint },
+            ));
         }
         Ok(())
     }
 }
 
-impl Link {
-    /// Reads its output, and watches that pipe only while it is not dozing.
-    fn hear(
+impl TaskProcess {
+    /// Reads its output. The pipe is taken out of the poll for as long as its reads are delayed.
+    fn read_coalesced(
         &mut self,
         now: Time,
         registry: &Registry,
         token: Token,
         messages: &mut Vec<ChildMessage>,
     ) -> io::Result<()> {
-        let was_dozing = self.doze.until().is_some();
-        let bytes = if self.listening { self.read_stdout(messages) } else { 0 };
-        self.doze.heard(now, bytes, messages, || !self.stdout.readable && !self.stdin.is_drained());
-        match (was_dozing, self.doze.until().is_some()) {
+        let was_delayed = self.coalescer.next_read_at().is_some();
+        let bytes = if self.is_reading { self.read_stdout(messages) } else { 0 };
+        self.coalescer.handle_read(now, bytes, messages, || {
+            !self.stdout.readable && !self.stdin.is_drained()
+        });
+        match (was_delayed, self.coalescer.next_read_at().is_some()) {
             (false, true) => registry.deregister(self.stdout.pipe()),
             (true, false) => registry.register(self.stdout.pipe(), token, Interest::READABLE),
             _ => Ok(()),
         }
     }
 
-    /// Returns how many bytes came.
+    /// Reads what a dead process has left in its pipes.
+    fn read_after_exit(
+        &mut self,
+        now: Time,
+        notices: &mut NoticeLogger,
+        messages: &mut Vec<ChildMessage>,
+    ) {
+        for _ in 0..READS_AFTER_EXIT {
+            if !self.read_stderr(now, notices, false) {
+                break;
+            }
+        }
+        self.read_stderr(now, notices, true);
+        for _ in 0..READS_AFTER_EXIT {
+            if self.read_stdout(messages) == 0 {
+                break;
+            }
+        }
+    }
+
+    /// Reads once, and returns how many bytes came.
     fn read_stdout(&mut self, messages: &mut Vec<ChildMessage>) -> usize {
         let before = self.stdout.bytes().len();
-        if self.breach.is_some() || !self.stdout.fill() {
+        if self.violation.is_some() || !self.stdout.fill() {
             self.stdout.readable = false;
             return 0;
         }
         let bytes = self.stdout.bytes().len() - before;
         match self.session.receive(self.stdout.bytes(), self.stdin.buffer(), messages) {
             Ok(consumed) => self.stdout.consume(consumed),
-            Err(error) => self.breach = Some(error.to_string()),
+            Err(error) => self.violation = Some(error.to_string()),
         }
         bytes
     }
 
-    fn read_stderr(&mut self, now: Time, notices: &mut Notices, at_end: bool) -> bool {
+    /// Reads once, logs the lines, and returns whether anything came.
+    fn read_stderr(&mut self, now: Time, notices: &mut NoticeLogger, at_end: bool) -> bool {
         let more = self.stderr.inbound.fill();
         let from = (self.component, Some(self.task.principal()));
         self.stderr.take_lines(at_end, |line| {

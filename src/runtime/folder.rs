@@ -1,4 +1,6 @@
-//! The folder for a host's pid files and control socket. A host keeps its folder locked, so one that is not locked is a dead host's.
+//! The folder for a host's pid files and control socket: `ROOT/TOPOLOGY/host-PID-RANDOM`.
+//!
+//! A host keeps its folder locked, so an unlocked one belongs to a dead host.
 
 use std::fs::{self, DirBuilder, DirEntry, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -8,63 +10,64 @@ use std::{env, io, process};
 use nix::unistd::geteuid;
 use tempfile::TempDir;
 
-use super::RunError;
+use super::error::RunError;
 
 const PREFIX: &str = "host-";
-const PRIVATE: u32 = 0o700;
+const PRIVATE_MODE: u32 = 0o700;
 
-/// The folder that has one for each topology.
+/// The top of the runtime folders. It holds a folder for each topology.
 #[derive(Debug)]
-pub struct Root {
+pub(super) struct RuntimeRoot {
     pub path: PathBuf,
-    /// In a public place, someone else may have made it first.
-    is_public: bool,
+    /// Anyone can write to the temporary folder, so another user may have made the root first.
+    is_in_temp_dir: bool,
 }
 
-impl Root {
+impl RuntimeRoot {
     pub fn find() -> Self {
         let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let chosen =
             set("POLYBOLT_RUNTIME_DIR").or_else(|| Some(set("XDG_RUNTIME_DIR")?.join("polybolt")));
-        let is_public = chosen.is_none();
+        let is_in_temp_dir = chosen.is_none();
         let path =
             chosen.unwrap_or_else(|| env::temp_dir().join(format!("polybolt-{}", geteuid())));
-        Self { path, is_public }
+        Self { path, is_in_temp_dir }
     }
 
     /// The name and folder of each topology that has run here.
     pub fn topologies(&self) -> io::Result<Vec<(String, PathBuf)>> {
-        match self.check().and_then(|()| entries(&self.path)) {
+        match self.check_owner().and_then(|()| entries(&self.path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             listed => listed,
         }
     }
 
-    fn check(&self) -> io::Result<()> {
-        if self.is_public && fs::symlink_metadata(&self.path)?.uid() != geteuid().as_raw() {
+    fn check_owner(&self) -> io::Result<()> {
+        if self.is_in_temp_dir && fs::symlink_metadata(&self.path)?.uid() != geteuid().as_raw() {
             return Err(io::Error::other("it belongs to another user"));
         }
         Ok(())
     }
 }
 
+/// This host's folder. Dropping it removes the folder and releases the locks.
 #[derive(Debug)]
-pub struct RuntimeFolder {
+pub(super) struct RuntimeFolder {
     own: TempDir,
     _locks: Vec<File>,
 }
 
 impl RuntimeFolder {
     pub fn claim(topology: &str, redrive: bool) -> Result<Self, RunError> {
-        let root = Root::find();
+        let root = RuntimeRoot::find();
         let unusable = |error| RunError::Folder(root.path.clone(), error);
-        let shared = make(&root.path)
-            .and_then(|made| root.check().and_then(|()| make(&made.join(topology))))
+        let topology_folder = create_private(&root.path)
+            .and_then(|made| root.check_owner().and_then(|()| create_private(&made.join(topology))))
             .map_err(unusable)?;
-        let (own, lock) = take_over(&shared).map_err(unusable)?;
+        let (own, lock) = create_host_folder(&topology_folder).map_err(unusable)?;
         let mut locks = vec![lock];
         if redrive {
-            let lock = File::create(shared.join("redrive.lock")).map_err(unusable)?;
+            let lock = File::create(topology_folder.join("redrive.lock")).map_err(unusable)?;
             lock.try_lock().map_err(|_| RunError::RedriveRunning)?;
             locks.push(lock);
         }
@@ -76,9 +79,9 @@ impl RuntimeFolder {
     }
 }
 
-/// Each host's id and folder within a topology's, whether it lives or not.
-pub fn hosts(shared: &Path) -> Vec<(String, PathBuf)> {
-    let all = entries(shared).unwrap_or_default().into_iter();
+/// The id and the folder of each host of a topology, live or dead.
+pub(super) fn hosts(topology_folder: &Path) -> Vec<(String, PathBuf)> {
+    let all = entries(topology_folder).unwrap_or_default().into_iter();
     all.filter_map(|(name, path)| Some((name.strip_prefix(PREFIX)?.to_owned(), path))).collect()
 }
 
@@ -89,25 +92,25 @@ fn entries(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
     Ok(entries)
 }
 
-fn make(folder: &Path) -> io::Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
+fn create_private(folder: &Path) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(PRIVATE_MODE).create(folder)?;
     path::absolute(folder)
 }
 
 /// Removes the folders of dead hosts, and makes and locks this host's.
-fn take_over(shared: &Path) -> io::Result<(TempDir, File)> {
-    let turn = File::open(shared)?;
-    turn.lock()?;
-    for (_, path) in hosts(shared) {
+fn create_host_folder(topology_folder: &Path) -> io::Result<(TempDir, File)> {
+    let topology_lock = File::open(topology_folder)?;
+    topology_lock.lock()?;
+    for (_, path) in hosts(topology_folder) {
         if File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
-            // A host that is just leaving removes its own.
+            // This can fail if the host is exiting and removes the folder itself.
             fs::remove_dir_all(path).ok();
         }
     }
     let own = tempfile::Builder::new()
         .prefix(&format!("{PREFIX}{}-", process::id()))
-        .permissions(Permissions::from_mode(PRIVATE))
-        .tempdir_in(shared)?;
+        .permissions(Permissions::from_mode(PRIVATE_MODE))
+        .tempdir_in(topology_folder)?;
     let lock = File::open(own.path())?;
     lock.lock()?;
     Ok((own, lock))

@@ -14,20 +14,21 @@ use signal_hook_mio::v1_0::Signals;
 
 use super::children::Children;
 use super::connections::Connections;
-use super::desk::Desk;
+use super::engine_handle::{EngineInbox, EngineSample};
+use super::error::RunError;
 use super::folder::RuntimeFolder;
+use super::monitor::Monitoring;
 use super::spill::Spills;
-use super::{Monitoring, RunError};
-use crate::observe::Notices;
+use crate::observe::NoticeLogger;
 
 const MAILBOX: Token = Token(usize::MAX);
 const SIGNALS: Token = Token(usize::MAX - 1);
 /// A signal this soon after the first is the same one: `timeout` sends it to the process and to its group.
-const ECHO: Duration = Duration::from_millis(100);
+const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(100);
 
 /// How a run went.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct RunOutcome {
     /// Why it failed, if it did.
     pub failure: Option<String>,
     /// By component.
@@ -42,7 +43,7 @@ pub struct Outcome {
 pub fn run(
     topology: &Arc<Topology>,
     options: Option<(RunOptions, Monitoring)>,
-) -> Result<Outcome, RunError> {
+) -> Result<RunOutcome, RunError> {
     let plan = &topology.plan;
     let mode = match &options {
         None => Mode::Rehearsal,
@@ -56,13 +57,13 @@ pub fn run(
     poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
     let folder = RuntimeFolder::claim(&plan.name, mode == Mode::Redrive)?;
     let waker = Arc::new(Waker::new(poll.registry(), MAILBOX)?);
-    let (desk, line) = Desk::new(Arc::clone(&waker));
+    let (inbox, engine_handle) = EngineInbox::new(Arc::clone(&waker));
     let mut host = Host {
         children: Children::new(Arc::clone(plan), folder.path().to_owned())?,
         connections: Connections::new(waker),
-        desk,
+        inbox,
         engine: Engine::new(Arc::clone(plan), mode, began),
-        notices: Notices::new(Arc::clone(plan)),
+        notices: NoticeLogger::new(Arc::clone(plan)),
         spills: Spills::default(),
         readiness: Events::with_capacity(1024),
         events: Vec::new(),
@@ -72,25 +73,25 @@ pub fn run(
         clock,
     };
     if let Some((options, monitoring)) = options {
-        monitoring.start(topology, &options, folder.path(), line)?;
+        monitoring.start(topology, &options, folder.path(), engine_handle)?;
         host.connections.open(topology, options, clock)?;
     }
     let failure = host.run()?;
-    Ok(Outcome { failure, totals: host.engine.totals().to_vec(), elapsed: clock.now() - began })
+    Ok(RunOutcome { failure, totals: host.engine.totals().to_vec(), elapsed: clock.now() - began })
 }
 
 struct Host {
     engine: Engine,
     children: Children,
     connections: Connections,
-    desk: Desk,
-    notices: Notices,
+    inbox: EngineInbox,
+    notices: NoticeLogger,
     spills: Spills,
     poll: Poll,
     readiness: Events,
     signals: Signals,
     clock: Clock,
-    /// For the next step.
+    /// What the engine is given in its next step.
     events: Vec<Event>,
     signalled_at: Option<Time>,
 }
@@ -106,8 +107,8 @@ impl Host {
                     Action::Start(task) => {
                         self.children.start(task, self.poll.registry(), &mut self.events)?
                     }
-                    Action::Send(task, order) => self.children.send(task, &order),
-                    Action::Listen(task, listening) => self.children.listen(task, listening),
+                    Action::Send(task, command) => self.children.send(task, &command),
+                    Action::Listen(task, is_reading) => self.children.set_reading(task, is_reading),
                     Action::Probe(task) => {
                         self.events.push(Event::Probed(task, self.children.has_taken_input(task)))
                     }
@@ -119,26 +120,26 @@ impl Host {
                     Action::Journal(command) => self.connections.journal(command),
                     Action::Promote(task) => self.children.promote(task),
                     Action::Renumber(bolt, tasks) => self.children.renumber(bolt, tasks),
-                    Action::Reply(id, reply) => self.desk.reply(id, reply),
-                    Action::Spill(id, spill) => self.events.extend(self.spills.obey(id, spill)),
+                    Action::Reply(id, reply) => self.inbox.reply(id, reply),
+                    Action::Spill(id, spill) => self.events.extend(self.spills.handle(id, spill)),
                     Action::Log(Notice { level, topic, component, task, text }) => {
                         self.notices.log(now, level, topic, (component, task), &text);
                     }
                     Action::Finish(failure) => return Ok(failure),
                 }
             }
-            self.desk.show(|| {
+            self.inbox.send_samples(|| {
                 let pids = self.children.pids().map(|(task, pid)| (task, pid.as_raw()));
-                (self.engine.snapshot(), pids.collect())
+                EngineSample { snapshot: self.engine.snapshot(), pids: pids.collect() }
             });
-            if !self.gather()? {
+            if !self.poll_events()? {
                 return Ok(self.engine.failure().map(str::to_owned));
             }
         }
     }
 
     /// Waits for events, or until the engine wants a step. Returns whether to go on.
-    fn gather(&mut self) -> Result<bool, RunError> {
+    fn poll_events(&mut self) -> Result<bool, RunError> {
         let busy = self.children.flush() || !self.events.is_empty();
         let timeout = if busy {
             Some(Duration::ZERO)
@@ -146,7 +147,8 @@ impl Host {
             let wake_at = self.engine.wake_at().into_iter().chain(self.children.wake_at()).min();
             wake_at.map(|at| at - self.clock.now())
         };
-        // After the host was stopped and continued, what the children said meanwhile must be heard before any timeout.
+        // The poll is interrupted when the host is stopped and continued. Poll again, so that what the children
+        // wrote meanwhile is read before any timeout fires.
         while let Err(error) = self.poll.poll(&mut self.readiness, timeout) {
             if error.kind() != ErrorKind::Interrupted {
                 return Err(error.into());
@@ -158,17 +160,22 @@ impl Host {
             match ready.token() {
                 MAILBOX => {
                     self.events.extend(self.connections.events());
-                    self.desk.receive(&mut self.events);
+                    self.inbox.receive(&mut self.events);
                 }
                 SIGNALS => signalled = true,
-                pipe => self.children.wake(pipe),
+                pipe => self.children.mark_ready(pipe),
             }
         }
         self.children.read(now, self.poll.registry(), &mut self.notices, &mut self.events)?;
-        for signal in signalled.then(|| self.signals.pending()).into_iter().flatten() {
+        if signalled { self.handle_signals(now) } else { Ok(true) }
+    }
+
+    /// Returns whether to go on.
+    fn handle_signals(&mut self, now: Time) -> Result<bool, RunError> {
+        for signal in self.signals.pending() {
             if signal == SIGCHLD {
                 self.children.reap(now, &mut self.notices, &mut self.events)?;
-            } else if self.signalled_at.is_some_and(|first| now - first > ECHO) {
+            } else if self.signalled_at.is_some_and(|first| now - first > DUPLICATE_SIGNAL_WINDOW) {
                 tracing::warn!(
                     "a second signal: stopping at once; what is uncommitted will be read again"
                 );

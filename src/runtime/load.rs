@@ -11,11 +11,11 @@ use polybolt_config::{
 use polybolt_core::plan::Kind;
 use polybolt_core::{Secret, cut};
 
-use super::program::{Language, ProgramError, Runner};
+use super::program::{Launch, ProgramError, ProgramRunner};
 
-/// Of what a program printed while it was loaded, the log shows so many last lines.
-const SHOWN_LINES: usize = 200;
-const LONGEST_SHOWN_LINE: usize = 2000;
+/// The log shows only this many last lines of what a program printed while it was loaded.
+const MAX_SHOWN_LINES: usize = 200;
+const MAX_SHOWN_LINE_BYTES: usize = 2000;
 
 /// Why there is no topology.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +31,6 @@ pub enum LoadError {
     Program(PathBuf, #[source] ProgramError),
     /// There is no such bolt to debug.
     #[error("the topology has no bolt named `{name}`; it has: {known}")]
-    #[allow(missing_docs)]
     NoSuchBolt { name: String, known: String },
 }
 
@@ -40,7 +39,9 @@ pub enum LoadError {
 /// `debug` names a bolt to make ready for a debugger.
 pub fn load(file: &Path, debug: Option<&str>) -> Result<Topology, LoadError> {
     let mut topology = read(file, debug.is_some())?;
-    topology.secrets.iter().for_each(Secret::register);
+    for secret in &topology.secrets {
+        secret.register();
+    }
     let Some(bolt) = debug else { return Ok(topology) };
     let bolts: Vec<_> =
         topology.plan.iter().filter(|(_, it)| matches!(it.kind, Kind::Bolt(_))).collect();
@@ -57,15 +58,17 @@ fn read(file: &Path, debug: bool) -> Result<Topology, LoadError> {
     let unreadable = |error| LoadError::Unreadable(file.to_owned(), error);
     let absolute = path::absolute(file).map_err(unreadable)?;
     let folder = absolute.parent().unwrap_or(&absolute);
-    let topology = if let Some(language) = Language::of(file) {
+    let topology = if let Some(launch) = Launch::of(file) {
         File::open(file).map_err(unreadable)?;
-        let runner = Runner { file: &absolute, folder, printed: String::new() };
-        from_program(file, runner, language, debug)
+        let runner = ProgramRunner { file: &absolute, folder, printed: String::new() };
+        from_program(file, runner, launch, debug)
             .map_err(|error| LoadError::Program(file.to_owned(), error))?
     } else {
         let text = Machine.file(file).map_err(unreadable)?;
         let parsed = polybolt_config::parse(&text, folder, &Machine);
-        parsed.diagnostics.iter().for_each(|diagnostic| show(diagnostic, file, &text));
+        for diagnostic in &parsed.diagnostics {
+            log_diagnostic(diagnostic, file, &text);
+        }
         parsed.topology
     };
     topology.ok_or_else(|| LoadError::Invalid(file.to_owned()))
@@ -73,13 +76,13 @@ fn read(file: &Path, debug: bool) -> Result<Topology, LoadError> {
 
 fn from_program(
     name: &Path,
-    mut runner: Runner<'_>,
-    language: Language,
+    mut runner: ProgramRunner<'_>,
+    launch: Launch,
     debug: bool,
 ) -> Result<Option<Topology>, ProgramError> {
     let mut secrets = secret_variables();
     let mut checked = Vec::new();
-    let ran = runner.command(language, debug).and_then(|command| {
+    let ran = runner.command(launch, debug).and_then(|command| {
         let mut descriptions = Vec::new();
         let ran = runner.describe(&command, &mut descriptions);
         let program = Program { command: &command, folder: runner.folder, secrets: &secrets };
@@ -88,7 +91,7 @@ fn from_program(
     });
     secrets.extend(checked.iter().flatten().flat_map(|described| described.secrets.clone()));
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
-    show_printed(name, &runner.printed, &secrets, ran.is_err());
+    log_program_output(name, &runner.printed, &secrets, ran.is_err());
     ran?;
 
     let Described { topology, diagnostics, sources, .. } =
@@ -96,26 +99,32 @@ fn from_program(
     let here = std::env::current_dir().unwrap_or_default();
     for (source, diagnostic) in &diagnostics {
         let shown = source.strip_prefix(&here).unwrap_or(source);
-        show(diagnostic, if source == runner.file { name } else { shown }, &sources[source]);
+        log_diagnostic(
+            diagnostic,
+            if source == runner.file { name } else { shown },
+            &sources[source],
+        );
     }
     Ok(topology)
 }
 
-/// A program can read these by itself, where a file must name them.
+/// The values of all environment variables that are named like secrets.
+///
+/// A YAML file names the variables that it uses, but a program can read any of them.
 fn secret_variables() -> Vec<Secret> {
     let secret = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
     let values: Vec<_> = secret.map(|(_, value)| value.to_string_lossy().into_owned()).collect();
     values.iter().flat_map(|value| value.lines()).map(|line| Secret::new(line.trim())).collect()
 }
 
-fn show_printed(name: &Path, printed: &str, secrets: &[Secret], failed: bool) {
+fn log_program_output(name: &Path, printed: &str, secrets: &[Secret], failed: bool) {
     let lines = printed.lines().filter(|line| !line.trim().is_empty());
-    let left_out = lines.clone().count().saturating_sub(SHOWN_LINES);
+    let left_out = lines.clone().count().saturating_sub(MAX_SHOWN_LINES);
     if left_out > 0 {
         tracing::warn!("{}: {left_out} lines of its output are left out", name.display());
     }
     for line in lines.skip(left_out) {
-        let line = without_secrets(&cut(line, LONGEST_SHOWN_LINE), secrets);
+        let line = without_secrets(&cut(line, MAX_SHOWN_LINE_BYTES), secrets);
         if failed {
             tracing::error!(bare = true, "{line}");
         } else {
@@ -124,7 +133,7 @@ fn show_printed(name: &Path, printed: &str, secrets: &[Secret], failed: bool) {
     }
 }
 
-fn show(diagnostic: &Diagnostic, file: &Path, text: &str) {
+fn log_diagnostic(diagnostic: &Diagnostic, file: &Path, text: &str) {
     let shown = diagnostic.render(&file.to_string_lossy(), text);
     match diagnostic.severity {
         Severity::Error => tracing::error!(bare = true, "{shown}"),
@@ -132,6 +141,7 @@ fn show(diagnostic: &Diagnostic, file: &Path, text: &str) {
     }
 }
 
+/// This process's environment and file system.
 struct Machine;
 
 impl Outside for Machine {

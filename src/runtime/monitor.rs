@@ -1,7 +1,7 @@
-//! The threads that let people see and steer a run: the sampler, the control socket, the page and `--watch`.
+//! The threads that let people inspect and control a run: the sampler, the control socket, the page and `--watch`.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -9,40 +9,24 @@ use polybolt_config::{Connector, Endpoint, FileOrStdio, SinkConfig, Topology};
 use polybolt_connector::RunOptions;
 use polybolt_core::plan::Kind;
 
-use super::desk::Line;
-use super::{RunError, control, watch};
-use crate::observe::{Board, Log, Meter, Sample, Site};
+use super::engine_handle::EngineHandle;
+use super::error::RunError;
+use super::sampler::Sampler;
+use super::thread::spawn_auxiliary;
+use super::{control, watch};
+use crate::observe::{Logger, SampleStore, WebServer};
 
-const PERIOD: Duration = Duration::from_secs(1);
+const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
 
 /// What a run offers besides its control socket.
 #[derive(Debug, Default)]
 pub struct Monitoring {
     /// Where the page is to be served.
-    pub site: Option<Site>,
+    pub web_server: Option<WebServer>,
     /// Whether to restart bolts whose files change.
     pub watch: bool,
-    /// The log below which a run with an end shows its progress.
-    pub progress: Option<Log>,
-}
-
-/// Takes samples for the board.
-pub struct Sampler {
-    pub board: Arc<Board>,
-    line: Line,
-    /// Held for a whole sample, which keeps them in order.
-    meter: Mutex<Meter>,
-}
-
-impl Sampler {
-    /// Returns false once the run is over.
-    pub fn sample(&self) -> bool {
-        let mut meter = self.meter.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some((mut snapshot, pids)) = self.line.look() else { return false };
-        snapshot.scrub();
-        self.board.post(Sample { snapshot, usages: meter.read(&pids) });
-        true
-    }
+    /// The log under which to draw a progress bar, if the run has an end.
+    pub progress: Option<Logger>,
 }
 
 impl Monitoring {
@@ -51,38 +35,35 @@ impl Monitoring {
         topology: &Topology,
         options: &RunOptions,
         folder: &Path,
-        line: Line,
+        engine: EngineHandle,
     ) -> Result<(), RunError> {
         let plan = &topology.plan;
-        let board = Arc::new(Board::new(Arc::clone(plan)));
-        let sampler =
-            Arc::new(Sampler { board: board.clone(), line: line.clone(), meter: Mutex::default() });
-        control::serve(folder, Arc::clone(plan), sampler.clone(), line.clone())
+        let store = Arc::new(SampleStore::new(Arc::clone(plan)));
+        let sampler = Arc::new(Sampler::new(store.clone(), engine.clone()));
+        control::serve(folder, Arc::clone(plan), sampler.clone(), engine.clone())
             .map_err(|error| RunError::Folder(folder.to_owned(), error))?;
-        if let Some(site) = self.site {
-            tracing::info!("the page is at http://{}/", site.address()?);
-            site.serve(board.clone())?;
+        if let Some(web_server) = self.web_server {
+            tracing::info!("the page is at http://{}/", web_server.address()?);
+            web_server.serve(store.clone())?;
         }
         if self.watch {
-            watch::start(Arc::clone(plan), line)?;
+            watch::start(Arc::clone(plan), engine)?;
         }
         let bar = self
             .progress
             .filter(|_| has_an_end(topology, options) && !prints_to_a_terminal(topology));
-        // Feeds stay only a little ahead of the spouts.
+        // A feed stays only a little ahead of its spout, so with feeds the lag is not all that is left.
         let has_total = options.feeds.is_empty();
-        spawn("sampler", move || {
+        spawn_auxiliary("sampler", move || {
             while sampler.sample() {
-                bar.iter().for_each(|log| log.show(board.progress(has_total)));
-                thread::sleep(PERIOD);
+                if let Some(log) = &bar {
+                    log.show_progress(store.progress(has_total));
+                }
+                thread::sleep(SAMPLE_PERIOD);
             }
         })?;
         Ok(())
     }
-}
-
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
 }
 
 fn has_an_end(topology: &Topology, options: &RunOptions) -> bool {

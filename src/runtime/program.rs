@@ -18,11 +18,10 @@ const BUILD_TIMEOUT: Duration = Duration::from_secs(600);
 /// Python and Ruby answer an interrupt with a trace, which shows where they hung.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 const MAX_OUTPUT_BYTES: usize = 16 << 20;
-const LONGEST_FIRST_LINE: u64 = 256;
+const MAX_SHEBANG_BYTES: u64 = 256;
 
 /// Why a program gave no topology.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
 pub enum ProgramError {
     #[error("cannot run `{0}`: {1}")]
     NotRun(String, #[source] io::Error),
@@ -50,35 +49,35 @@ pub enum ProgramError {
 
 /// How a program is started.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Language {
-    /// By this command, and then its path.
-    Run(Vec<String>),
+pub(super) enum Launch {
+    /// With this command, followed by the program's path.
+    Interpreter(Vec<String>),
     /// It is C# that has to be built first.
-    Built,
+    BuildFirst,
 }
 
-impl Language {
-    /// That of a file, unless it is YAML.
+impl Launch {
+    /// How to start the file, or `None` if it is to be read as YAML.
     pub fn of(file: &Path) -> Option<Self> {
         let extension = file.extension().and_then(OsStr::to_str).map(str::to_ascii_lowercase);
         let usual = match extension.as_deref() {
             Some("yaml" | "yml" | "json") => return None,
-            Some("cs" | "csproj") => return Some(Self::Built),
+            Some("cs" | "csproj") => return Some(Self::BuildFirst),
             Some("py") => Some("python3"),
             Some("rb") => Some("ruby"),
             Some("dll") => Some("dotnet"),
             _ => None,
         };
-        interpreter(file).or_else(|| Some(vec![usual?.to_owned()])).map(Self::Run)
+        interpreter(file).or_else(|| Some(vec![usual?.to_owned()])).map(Self::Interpreter)
     }
 }
 
 /// What the `#!` line of an executable file names. It is read here so that it may end in CRLF.
 fn interpreter(file: &Path) -> Option<Vec<String>> {
-    // YAML that comes through a pipe can be read only once.
+    // Look only at regular files, since YAML that comes through a pipe can be read only once.
     file.metadata().ok().filter(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)?;
     let mut start = Vec::new();
-    File::open(file).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
+    File::open(file).ok()?.take(MAX_SHEBANG_BYTES).read_to_end(&mut start).ok()?;
     let start = String::from_utf8_lossy(&start);
     let line = start.trim_start_matches('\u{feff}').lines().next()?.strip_prefix("#!")?.trim();
     let names_the_host = line.split_whitespace().any(|word| Path::new(word).ends_with("polybolt"));
@@ -86,31 +85,27 @@ fn interpreter(file: &Path) -> Option<Vec<String>> {
     (!line.is_empty() && !names_the_host).then(|| words.collect())
 }
 
-/// One loading of a program.
-pub struct Runner<'a> {
+/// Builds and runs one program, and keeps its output.
+pub(super) struct ProgramRunner<'a> {
     /// Its absolute path.
     pub file: &'a Path,
     pub folder: &'a Path,
-    /// All that it and its compiler have printed, but for descriptions.
+    /// All that it and its compiler have printed, except the descriptions of topologies.
     pub printed: String,
 }
 
-impl Runner<'_> {
-    /// What starts the program. C# is built for that: optimised, unless it is to be debugged.
-    pub fn command(
-        &mut self,
-        language: Language,
-        debug: bool,
-    ) -> Result<Vec<String>, ProgramError> {
+impl ProgramRunner<'_> {
+    /// The command that starts the program. C# is built first, and is optimised unless `debug` is set.
+    pub fn command(&mut self, launch: Launch, debug: bool) -> Result<Vec<String>, ProgramError> {
         let file = self.file.to_string_lossy().into_owned();
-        if let Language::Run(interpreter) = language {
+        if let Launch::Interpreter(interpreter) = launch {
             return Ok([interpreter, vec![file]].concat());
         }
         tracing::info!("building {file}");
         let configuration = if debug { "Debug" } else { "Release" };
         let mut build = vec!["dotnet", "build", &file, "-c", configuration];
         build.extend(["--disable-build-servers", "-t:Build", "--getProperty:TargetPath"]);
-        // A single file asks by default for a native compiler, which is a download and goes unused here.
+        // By default a single-file program downloads a native compiler, which is not used here.
         build.extend(file.ends_with(".cs").then_some("-p:PublishAot=false"));
         let build: Vec<String> = build.into_iter().map(str::to_owned).collect();
         let (termination, stdout) = self.run(&build, &[("DOTNET_NOLOGO", "1")], BUILD_TIMEOUT)?;
@@ -126,7 +121,9 @@ impl Runner<'_> {
         }
     }
 
-    /// Runs the program. `descriptions` gets those that it gave, even if it then failed: they name secrets.
+    /// Runs the program, and adds the descriptions that it prints to `descriptions`.
+    ///
+    /// They are added even if it then fails, because they name the secrets to hide in its output.
     pub fn describe(
         &mut self,
         command: &[String],
@@ -145,7 +142,7 @@ impl Runner<'_> {
                 None => others.extend([line, "\n"]),
             }
         }
-        // An adapter turns standard output into standard error, so this came first.
+        // Once an adapter starts, it redirects standard output to standard error. So these lines came first.
         self.printed.insert_str(0, &others);
         match (termination, descriptions.len()) {
             (Termination::Exited(ExitCause::Status(0)), 0) => Err(ProgramError::NoTopology),
@@ -164,11 +161,16 @@ impl Runner<'_> {
         env: &[(&str, &str)],
         timeout: Duration,
     ) -> Result<(Termination, String), ProgramError> {
-        let (cwd, grace, max_bytes) = (self.folder, INTERRUPT_GRACE, MAX_OUTPUT_BYTES);
+        let one_shot = OneShot {
+            command,
+            cwd: self.folder,
+            env,
+            timeout,
+            grace: INTERRUPT_GRACE,
+            max_bytes: MAX_OUTPUT_BYTES,
+        };
         let Output { termination, stdout, stderr } =
-            OneShot { command, cwd, env, timeout, grace, max_bytes }
-                .run()
-                .map_err(|error| ProgramError::NotRun(command[0].clone(), error))?;
+            one_shot.run().map_err(|error| ProgramError::NotRun(command[0].clone(), error))?;
         self.printed.extend(["\n", &String::from_utf8_lossy(&stderr)]);
         Ok((termination, String::from_utf8_lossy(&stdout).into_owned()))
     }

@@ -11,12 +11,12 @@ use std::os::unix::fs::FileExt;
 use polybolt_core::{Event, Spill, SpillId};
 
 #[derive(Debug, Default)]
-pub struct Spills(HashMap<SpillId, File>);
+pub(super) struct Spills(HashMap<SpillId, File>);
 
 impl Spills {
-    /// Returns what the engine is to hear, if anything.
-    pub fn obey(&mut self, id: SpillId, spill: Spill) -> Option<Event> {
-        let outcome = self.carry_out(id, spill).map_err(|error| {
+    /// Appends to, reads or deletes a file. Returns an event for the engine after a read or an error.
+    pub fn handle(&mut self, id: SpillId, spill: Spill) -> Option<Event> {
+        let outcome = self.execute(id, spill).map_err(|error| {
             let folder = std::env::temp_dir();
             format!(
                 "its staged tuples pass `staging_bytes` and cannot be kept in {}: {error}; TMPDIR chooses another folder",
@@ -26,7 +26,7 @@ impl Spills {
         outcome.transpose().map(|read| Event::Spilled(id, read))
     }
 
-    fn carry_out(&mut self, id: SpillId, spill: Spill) -> io::Result<Option<Vec<u8>>> {
+    fn execute(&mut self, id: SpillId, spill: Spill) -> io::Result<Option<Vec<u8>>> {
         let file = match self.0.entry(id) {
             Entry::Occupied(file) => file.into_mut(),
             Entry::Vacant(place) => place.insert(tempfile::tempfile()?),
@@ -34,7 +34,9 @@ impl Spills {
         match spill {
             Spill::Append(pieces) => {
                 let mut writer = BufWriter::new(file);
-                pieces.iter().try_for_each(|piece| writer.write_all(piece))?;
+                for piece in &pieces {
+                    writer.write_all(piece)?;
+                }
                 writer.flush()?;
             }
             Spill::Read(ranges) => {
@@ -46,7 +48,9 @@ impl Spills {
                 }
                 return Ok(Some(bytes));
             }
-            Spill::Delete => drop(self.0.remove(&id)),
+            Spill::Delete => {
+                self.0.remove(&id);
+            }
         }
         Ok(None)
     }

@@ -12,14 +12,14 @@ use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use polybolt_core::plan::{Kind, Plan, ProcessSpec};
 use polybolt_core::{ComponentId, ControlCommand, Reply};
 
-use super::RunError;
-use super::desk::Line;
-use super::monitor::spawn;
+use super::engine_handle::EngineHandle;
+use super::error::RunError;
+use super::thread::spawn_auxiliary;
 
 /// Saving or building touches several files, so a restart waits for this much quiet.
-const SETTLING: Duration = Duration::from_millis(300);
-const MOST_FOLDERS: usize = 2000;
-const PASSED_OVER: [&str; 6] =
+const DEBOUNCE: Duration = Duration::from_millis(300);
+const MAX_FOLDERS: usize = 2000;
+const IGNORED_FOLDERS: [&str; 6] =
     ["__pycache__", "node_modules", "obj", "site-packages", "target", "vendor"];
 /// The start of an interpreter's name, and the extensions of the code that it runs.
 const LANGUAGES: [(&str, &[&str]); 7] = [
@@ -33,84 +33,94 @@ const LANGUAGES: [(&str, &[&str]); 7] = [
     ("php", &["php"]),
 ];
 
-/// One bolt's files. Data is left out, or a bolt that writes some would restart for ever.
+/// The files that hold one bolt's code. Data files are left out, or a bolt that writes one would restart for ever.
 #[derive(Debug)]
-struct Code {
+struct BoltFiles {
     bolt: ComponentId,
-    /// Those that its command names.
+    /// The files that its command names.
     named: Vec<PathBuf>,
     /// Any file with one of the extensions, in or below these folders, may be one that it loads.
     folders: BTreeSet<PathBuf>,
     extensions: Vec<&'static str>,
 }
 
-struct Watch {
+struct FolderWatcher {
     watcher: RecommendedWatcher,
     folders: BTreeSet<PathBuf>,
 }
 
-pub fn start(plan: Arc<Plan>, line: Line) -> Result<(), RunError> {
+pub(super) fn start(plan: Arc<Plan>, engine: EngineHandle) -> Result<(), RunError> {
     let bolts = plan.iter().filter(|(_, component)| matches!(component.kind, Kind::Bolt(_)));
-    let codes: Vec<_> =
-        bolts.filter_map(|(id, bolt)| Some(Code::of(id, bolt.process()?))).collect();
-    let (codes, (sender, changes)) = (Arc::new(codes), mpsc::channel());
-    let known = Arc::clone(&codes);
+    let bolt_files: Vec<_> =
+        bolts.filter_map(|(id, bolt)| Some(BoltFiles::of(id, bolt.process()?))).collect();
+    let bolt_files = Arc::new(bolt_files);
+    let (sender, changes) = mpsc::channel();
+    let known = Arc::clone(&bolt_files);
     let watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-        let changes = event.into_iter().filter(|event| !matches!(event.kind, EventKind::Access(_)));
-        let matters = |path: &PathBuf| {
-            !concerned(&known, path).is_empty() || (path.is_dir() && !is_passed_over(path))
-        };
-        changes
-            .flat_map(|event| event.paths)
-            .filter(matters)
-            .for_each(|path| drop(sender.send(path)));
+        let Ok(event) = event else { return };
+        if matches!(event.kind, EventKind::Access(_)) {
+            return;
+        }
+        for path in event.paths {
+            if !affected_bolts(&known, &path).is_empty() || (path.is_dir() && !is_ignored(&path)) {
+                sender.send(path).ok();
+            }
+        }
     })?;
-    let mut watch = Watch { watcher, folders: BTreeSet::new() };
-    codes.iter().flat_map(|code| &code.folders).try_for_each(|folder| watch.add(folder))?;
+    let mut watch = FolderWatcher { watcher, folders: BTreeSet::new() };
+    for folder in bolt_files.iter().flat_map(|files| &files.folders) {
+        watch.add(folder)?;
+    }
     let work = move || {
         while let Ok(first) = changes.recv() {
             let mut changed = BTreeSet::new();
-            for path in std::iter::successors(Some(first), |_| changes.recv_timeout(SETTLING).ok())
+            for path in std::iter::successors(Some(first), |_| changes.recv_timeout(DEBOUNCE).ok())
             {
                 if path.is_dir() {
-                    // It may have been made anew, and filled before it could be watched.
+                    // The folder may have been recreated, and filled before it could be watched.
                     watch.folders.retain(|folder| !folder.starts_with(&path));
-                    watch.add(&path).unwrap_or_else(|error| tracing::warn!("--watch: {error}"));
+                    if let Err(error) = watch.add(&path) {
+                        tracing::warn!("--watch: {error}");
+                    }
                     let is_inside =
-                        |code: &&Code| code.named.iter().any(|file| file.starts_with(&path));
-                    changed.extend(codes.iter().filter(is_inside).map(|code| code.bolt));
+                        |files: &&BoltFiles| files.named.iter().any(|file| file.starts_with(&path));
+                    changed.extend(bolt_files.iter().filter(is_inside).map(|files| files.bolt));
                 }
-                changed.extend(concerned(&codes, &path));
+                changed.extend(affected_bolts(&bolt_files, &path));
             }
-            changed.into_iter().for_each(|bolt| restart(&plan.component(bolt).name, bolt, &line));
+            for bolt in changed {
+                restart(&plan.component(bolt).name, bolt, &engine);
+            }
         }
     };
-    Ok(spawn("watch", work)?)
+    Ok(spawn_auxiliary("watch", work)?)
 }
 
-fn restart(component: &str, bolt: ComponentId, line: &Line) {
+fn restart(component: &str, bolt: ComponentId, engine: &EngineHandle) {
     tracing::info!(component, "its files have changed");
-    if let Ok(Reply::Refused(why)) = line.ask(ControlCommand::Restart(bolt)).next(Duration::MAX) {
+    if let Ok(Reply::Refused(why)) =
+        engine.command(ControlCommand::Restart(bolt)).next(Duration::MAX)
+    {
         tracing::warn!(component, "was not restarted: {why}");
     }
 }
 
 /// The bolts whose commands name the file, or if there is none, all that may load it.
-fn concerned(codes: &[Code], file: &Path) -> Vec<ComponentId> {
-    let those = |is_one: &dyn Fn(&Code) -> bool| {
-        Vec::from_iter(codes.iter().filter(|code| is_one(code)).map(|code| code.bolt))
+fn affected_bolts(bolt_files: &[BoltFiles], file: &Path) -> Vec<ComponentId> {
+    let bolts_where = |matches: &dyn Fn(&BoltFiles) -> bool| {
+        Vec::from_iter(bolt_files.iter().filter(|files| matches(files)).map(|files| files.bolt))
     };
-    let naming = those(&|code| code.named.iter().any(|named| named == file));
-    if !naming.is_empty() || is_passed_over(file) {
+    let naming = bolts_where(&|files| files.named.iter().any(|named| named == file));
+    if !naming.is_empty() || is_ignored(file) {
         return naming;
     }
-    those(&|code| {
-        has_extension(file, &code.extensions)
-            && code.folders.iter().any(|folder| file.starts_with(folder))
+    bolts_where(&|files| {
+        has_extension(file, &files.extensions)
+            && files.folders.iter().any(|folder| file.starts_with(folder))
     })
 }
 
-impl Code {
+impl BoltFiles {
     fn of(bolt: ComponentId, process: &ProcessSpec) -> Self {
         let is_code = |file: &PathBuf| {
             let is_known = LANGUAGES.iter().any(|(_, extensions)| has_extension(file, extensions));
@@ -131,13 +141,18 @@ impl Code {
                 || named.iter().any(|file| has_extension(file, extensions))
         });
         let extensions = languages.flat_map(|(_, extensions)| extensions.iter().copied()).collect();
-        let homes = named.iter().filter_map(|file| Some(file.parent()?.to_owned()));
-        Self { bolt, folders: homes.chain(process.cwd.canonicalize()).collect(), named, extensions }
+        let parents = named.iter().filter_map(|file| Some(file.parent()?.to_owned()));
+        Self {
+            bolt,
+            folders: parents.chain(process.cwd.canonicalize()).collect(),
+            named,
+            extensions,
+        }
     }
 }
 
-impl Watch {
-    /// Folders are watched, not files, because editors save by replacing.
+impl FolderWatcher {
+    /// Watches a folder and those below it. A watch on a file would be lost when an editor saves by replacing it.
     fn add(&mut self, folder: &Path) -> notify::Result<()> {
         let mut waiting = VecDeque::from([folder.to_owned()]);
         let mut is_cut_short = false;
@@ -147,8 +162,8 @@ impl Watch {
             let inner = entries
                 .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
                 .map(|entry| entry.path());
-            for inner in inner.filter(|inner| !is_passed_over(inner)) {
-                is_cut_short = self.folders.len() == MOST_FOLDERS;
+            for inner in inner.filter(|inner| !is_ignored(inner)) {
+                is_cut_short = self.folders.len() == MAX_FOLDERS;
                 if !is_cut_short && self.folders.insert(inner.clone()) {
                     waiting.push_back(inner);
                 }
@@ -156,7 +171,7 @@ impl Watch {
         }
         if is_cut_short {
             tracing::warn!(
-                "--watch: the deepest folders in {} are past the limit of {MOST_FOLDERS}",
+                "--watch: the deepest folders in {} are past the limit of {MAX_FOLDERS}",
                 folder.display()
             );
         }
@@ -170,7 +185,7 @@ fn has_extension(file: &Path, extensions: &[&str]) -> bool {
         .is_some_and(|extension| extensions.contains(&extension))
 }
 
-fn is_passed_over(path: &Path) -> bool {
+fn is_ignored(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with('.') || PASSED_OVER.contains(&&*name)
+    name.starts_with('.') || IGNORED_FOLDERS.contains(&&*name)
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use polybolt_config::limits::MAX_TOPOLOGY_NAME;
 
 /// Each file's path in the repository, and its text. `build.rs` lists them.
-static CARRIED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/carried.rs"));
+static EMBEDDED_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/carried.rs"));
 
 /// What to make.
 #[derive(Debug, clap::Args)]
-pub struct Options {
+pub struct NewOptions {
     /// The project's folder, which names the topology. No file in it is replaced
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -32,14 +32,14 @@ enum Language {
 pub enum ScaffoldError {
     /// A file of the project is there already. Nothing was written.
     #[error("{} is there already: choose another folder, or move it away", .0.display())]
-    Taken(PathBuf),
-    /// The system refused.
+    AlreadyExists(PathBuf),
+    /// A file or folder could not be created.
     #[error("cannot write {}: {}", .0.display(), .1)]
     Unwritable(PathBuf, #[source] io::Error),
 }
 
 /// What differs between the languages' projects.
-struct Kit {
+struct ProjectTemplate {
     templates: &'static str,
     /// Where the adapter is in the repository, and where in the project.
     adapter: (&'static str, &'static str),
@@ -49,23 +49,23 @@ struct Kit {
 }
 
 impl Language {
-    fn kit(self) -> Kit {
+    fn template(self) -> ProjectTemplate {
         match self {
-            Self::Python => Kit {
+            Self::Python => ProjectTemplate {
                 templates: "templates/python/",
                 adapter: ("adapters/python/src/polybolt/", "polybolt/"),
                 bolt: "split.py",
                 command: "[python3, split.py]",
                 test: "python3 -m unittest",
             },
-            Self::Ruby => Kit {
+            Self::Ruby => ProjectTemplate {
                 templates: "templates/ruby/",
                 adapter: ("adapters/ruby/lib/", "vendor/"),
                 bolt: "split.rb",
                 command: "[ruby, split.rb]",
                 test: "ruby split_test.rb",
             },
-            Self::Csharp => Kit {
+            Self::Csharp => ProjectTemplate {
                 templates: "templates/csharp/",
                 adapter: ("adapters/dotnet/", "vendor/"),
                 bolt: "Split/Split.cs",
@@ -77,14 +77,14 @@ impl Language {
 }
 
 /// Writes the project, and returns the commands to try next.
-pub fn create(Options { folder, lang }: &Options) -> Result<[String; 3], ScaffoldError> {
+pub fn create(NewOptions { folder, lang }: &NewOptions) -> Result<[String; 3], ScaffoldError> {
     let unwritable = |error| ScaffoldError::Unwritable(folder.clone(), error);
-    let whole = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
-    let kit = lang.kit();
-    let files = kit.files(&topology_name(&whole.map_err(unwritable)?));
+    let absolute = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+    let template = lang.template();
+    let files = template.files(&topology_name(&absolute.map_err(unwritable)?));
     let mut paths = files.iter().map(|(path, _)| folder.join(path));
-    if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
-        return Err(ScaffoldError::Taken(taken));
+    if let Some(existing) = paths.find(|path| path.symlink_metadata().is_ok()) {
+        return Err(ScaffoldError::AlreadyExists(existing));
     }
     for (path, text) in files {
         let path = folder.join(path);
@@ -94,12 +94,12 @@ pub fn create(Options { folder, lang }: &Options) -> Result<[String; 3], Scaffol
     let folder = folder.to_string_lossy();
     let dashes = if folder.starts_with('-') { "-- " } else { "" };
     let folder = shlex::try_quote(&folder).unwrap_or_default();
-    Ok([format!("cd {dashes}{folder}"), kit.test.into(), "polybolt run topology.yaml".into()])
+    Ok([format!("cd {dashes}{folder}"), template.test.into(), "polybolt run topology.yaml".into()])
 }
 
-impl Kit {
+impl ProjectTemplate {
     fn files(&self, name: &str) -> Vec<(String, String)> {
-        let blanks = [
+        let placeholders = [
             ("__COMMAND__", self.command),
             ("__TEST__", self.test),
             ("__BOLT__", self.bolt),
@@ -108,12 +108,17 @@ impl Kit {
             ("__NAME__", name),
         ];
         let fill = |text: &str| {
-            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value))
+            placeholders.iter().fold(text.to_owned(), |text, (placeholder, value)| {
+                text.replace(placeholder, value)
+            })
         };
-        let templates = under("templates/shared/").chain(under(self.templates));
+        let templates = embedded_under("templates/shared/").chain(embedded_under(self.templates));
         let (origin, copy) = self.adapter;
         (templates.map(|(path, text)| (path.to_owned(), fill(text))))
-            .chain(under(origin).map(|(path, text)| (format!("{copy}{path}"), text.to_owned())))
+            .chain(
+                embedded_under(origin)
+                    .map(|(path, text)| (format!("{copy}{path}"), text.to_owned())),
+            )
             .chain([(
                 "topology.schema.json".into(),
                 format!("{}\n", polybolt_config::json_schema()),
@@ -122,16 +127,18 @@ impl Kit {
     }
 }
 
-fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    CARRIED.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder)?, *text)))
+fn embedded_under(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    EMBEDDED_FILES.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder)?, *text)))
 }
 
 fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
     File::create_new(path)?.write_all(text.as_bytes())
 }
 
-/// The folder's name, as far as a topology's name can spell it.
+/// The folder's name, reduced to the characters and the length that a topology's name may have.
 fn topology_name(folder: &Path) -> String {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let words =

@@ -7,11 +7,11 @@ use procfs::process::{Process, Task};
 use super::{Usage, Usages};
 
 /// A task's descendants count as its own, up to this many processes.
-const MOST_PROCESSES: usize = 64;
+const MAX_PROCESSES: usize = 64;
 /// The threads that read and decode records.
-const READERS: [&str; 2] = ["kafka source", "file source"];
+const READER_THREADS: [&str; 2] = ["kafka source", "file source"];
 
-pub fn read_host(usages: &mut Usages) {
+pub(super) fn read_host(usages: &mut Usages) {
     let Ok(host) = Process::myself() else { return };
     if let Ok(stat) = host.stat() {
         usages.host = of_process(stat.utime + stat.stime, stat.rss);
@@ -19,16 +19,17 @@ pub fn read_host(usages: &mut Usages) {
     for thread in host.tasks().into_iter().flatten().flatten() {
         if thread.tid == host.pid {
             usages.engine = of_thread(&thread);
-        } else if thread.stat().is_ok_and(|stat| READERS.contains(&stat.comm.as_str())) {
+        } else if thread.stat().is_ok_and(|stat| READER_THREADS.contains(&stat.comm.as_str())) {
             usages.readers.insert(thread.tid, of_thread(&thread));
         }
     }
 }
 
-/// A command may be a wrapper that leaves the work to a child of its own.
-pub fn of_family(pid: i32) -> Usage {
-    let (mut usage, mut waiting) = (Usage::default(), vec![pid]);
-    for _ in 0..MOST_PROCESSES {
+/// The usage of a process and its descendants. A command may be a wrapper that leaves the work to a child.
+pub(super) fn of_process_tree(pid: i32) -> Usage {
+    let mut usage = Usage::default();
+    let mut waiting = vec![pid];
+    for _ in 0..MAX_PROCESSES {
         let Some(pid) = waiting.pop() else { break };
         let Ok(process) = Process::new(pid) else { continue };
         let Ok(stat) = process.stat() else { continue };
@@ -50,12 +51,10 @@ fn of_process(ticks: u64, pages: u64) -> Usage {
 }
 
 fn of_thread(thread: &Task) -> Usage {
-    thread.schedstat().map_or_else(
-        |_| Usage::default(),
-        |times| Usage {
-            cpu: Duration::from_nanos(times.sum_exec_runtime),
-            cpu_wait: Duration::from_nanos(times.run_delay),
-            memory: 0,
-        },
-    )
+    let Ok(times) = thread.schedstat() else { return Usage::default() };
+    Usage {
+        cpu: Duration::from_nanos(times.sum_exec_runtime),
+        cpu_wait: Duration::from_nanos(times.run_delay),
+        memory: 0,
+    }
 }

@@ -1,4 +1,4 @@
-//! The CPU time and memory of the host and its children. Where there is no `/proc` they read as nothing.
+//! The CPU time and memory of the host and its children. Where there is no `/proc` they read as zero.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 #[cfg(target_os = "linux")]
-use self::linux::{of_family, read_host};
+use self::linux::{of_process_tree, read_host};
 use polybolt_core::TaskId;
 
 /// What a process or thread has used.
@@ -28,9 +28,9 @@ impl Usage {
         Self { cpu: self.cpu.saturating_sub(earlier.cpu), cpu_wait, ..self }
     }
 
-    /// The time that it would have run on a machine with cores to spare, which other programs' load does not change.
+    /// The CPU time that it would have used with cores to spare. Other programs' load does not change this.
     ///
-    /// Threads that wake often and do little also queue for a core, so waiting counts only in proportion to running.
+    /// A thread that wakes often and does little also waits for a core, so the wait is capped at a multiple of the CPU time.
     pub fn cpu_wanted(self) -> Duration {
         self.cpu + self.cpu_wait.min(self.cpu * 20)
     }
@@ -59,25 +59,26 @@ pub struct Usages {
 
 /// Adds readings up, so that a task's times go on rising when its process is replaced.
 #[derive(Debug, Default)]
-pub struct Meter(BTreeMap<TaskId, Tally>);
+pub struct UsageMeter(BTreeMap<TaskId, TaskUsage>);
 
 #[derive(Debug, Default)]
-struct Tally {
+struct TaskUsage {
     pid: i32,
     last: Usage,
     total: Usage,
 }
 
-impl Meter {
-    /// A process that has just gone reads as nothing.
+impl UsageMeter {
+    /// Measures the host and these tasks. A process that has just exited reads as zero.
     pub fn read(&mut self, pids: &[(TaskId, i32)]) -> Usages {
         let mut usages = Usages::default();
         for &(task, pid) in pids {
-            let (tally, now) = (self.0.entry(task).or_default(), of_family(pid));
-            let added = if tally.pid == pid { now.since(tally.last) } else { now };
-            *tally =
-                Tally { pid, last: now, total: Usage { memory: 0, ..tally.total }.plus(added) };
-            usages.tasks.insert(task, (pid, tally.total));
+            let usage = self.0.entry(task).or_default();
+            let now = of_process_tree(pid);
+            let added = if usage.pid == pid { now.since(usage.last) } else { now };
+            *usage =
+                TaskUsage { pid, last: now, total: Usage { memory: 0, ..usage.total }.plus(added) };
+            usages.tasks.insert(task, (pid, usage.total));
         }
         read_host(&mut usages);
         usages
@@ -85,7 +86,7 @@ impl Meter {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn of_family(_pid: i32) -> Usage {
+fn of_process_tree(_pid: i32) -> Usage {
     Usage::default()
 }
 

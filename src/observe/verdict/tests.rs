@@ -1,4 +1,4 @@
-//! The rules that `tests/observe` cannot plant, and what must not be mistaken for trouble.
+//! The rules that `tests/observe` cannot provoke, and what must not be mistaken for a fault.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use polybolt_config::testing::topology;
 use polybolt_core::plan::Plan;
 use polybolt_core::*;
 
-use super::{Cause, Verdict};
+use super::{Cause, diagnose};
 use crate::observe::usage::Usage;
 use crate::observe::window::Window;
 use crate::observe::{Sample, health};
@@ -27,7 +27,7 @@ const B: usize = 2;
 const OUT: usize = 3;
 
 /// Five seconds in which nothing happened, until a test says otherwise.
-struct Run {
+struct Scenario {
     plan: Arc<Plan>,
     before: Sample,
     now: Sample,
@@ -37,7 +37,7 @@ fn ago(seconds: u64) -> Time {
     Time(NOW.0 - seconds * 1_000_000)
 }
 
-impl Run {
+impl Scenario {
     fn new() -> Self {
         let mut before = Sample::default();
         let bolt = || Detail::Bolt(BoltSnapshot { concurrency: 1, ..BoltSnapshot::default() });
@@ -52,15 +52,15 @@ impl Run {
             ..before.snapshot
         };
         for index in [A, B] {
-            let (task, zero) = (TaskId(index as u32), Duration::ZERO);
+            let task = TaskId(index as u32);
             before.usages.tasks.insert(task, (1, Usage::default()));
             before.snapshot.components[index].tasks.push(TaskSnapshot {
                 task,
                 state: TaskState::Ready,
                 restarts: 0,
                 executed: 0,
-                busy: zero,
-                occupied: zero,
+                busy: Duration::ZERO,
+                occupied: Duration::ZERO,
                 queued: 0,
                 held: 0,
                 stuck_since: None,
@@ -71,24 +71,26 @@ impl Run {
         Self { plan: topology(TOPOLOGY, "/".as_ref()).plan.clone(), before, now }
     }
 
-    fn part(&mut self, index: usize) -> &mut ComponentSnapshot {
+    fn component(&mut self, index: usize) -> &mut ComponentSnapshot {
         &mut self.now.snapshot.components[index]
     }
 
     fn spout(&mut self) -> &mut SpoutSnapshot {
-        let Detail::Spout(spout) = &mut self.part(IN).detail else { unreachable!() };
+        let Detail::Spout(spout) = &mut self.component(IN).detail else { unreachable!() };
         spout
     }
 
     fn bolt(&mut self, index: usize) -> &mut BoltSnapshot {
-        let Detail::Bolt(bolt) = &mut self.part(index).detail else { unreachable!() };
+        let Detail::Bolt(bolt) = &mut self.component(index).detail else { unreachable!() };
         bolt
     }
 
     /// A bolt that is never idle, with these shares of its time on a core and waiting for one.
     fn saturate(&mut self, index: usize, cpu: f64, cpu_wait: f64) {
-        let part = self.part(index);
-        (part.full, part.tasks[0].busy, part.tasks[0].occupied) = (WINDOW, WINDOW, WINDOW);
+        let component = self.component(index);
+        component.full = WINDOW;
+        component.tasks[0].busy = WINDOW;
+        component.tasks[0].occupied = WINDOW;
         let usage =
             Usage { cpu: WINDOW.mul_f64(cpu), cpu_wait: WINDOW.mul_f64(cpu_wait), memory: 0 };
         self.now.usages.tasks.insert(TaskId(index as u32), (1, usage));
@@ -106,170 +108,177 @@ impl Run {
 
     #[track_caller]
     fn expect(&self, kind: Cause, component: Option<&str>) -> String {
-        let verdict = Verdict::of(self.window());
+        let verdict = diagnose(self.window());
         assert_eq!((verdict.kind, verdict.component.as_deref()), (kind, component), "{verdict:?}");
         verdict.advice.unwrap_or_default()
     }
 
     fn is_healthy(&self) -> bool {
-        health::illness(self.window(), Duration::ZERO).is_none()
+        health::why_unhealthy(self.window(), Duration::ZERO).is_none()
     }
 }
 
 #[test]
 fn a_crowded_machine_changes_the_advice_and_not_the_kind() {
-    let mut run = Run::new();
-    run.saturate(A, 0.98, 0.01);
-    assert!(run.expect(Cause::Cpu, Some("a")).contains("`polybolt scale test a 2`"));
-    run.saturate(A, 0.08, 0.9);
-    assert!(run.expect(Cause::Cpu, Some("a")).contains("once there are cores"));
-    run.saturate(A, 0.01, 0.9);
-    run.expect(Cause::Waiting, Some("a"));
+    let mut scenario = Scenario::new();
+    scenario.saturate(A, 0.98, 0.01);
+    assert!(scenario.expect(Cause::Cpu, Some("a")).contains("`polybolt scale test a 2`"));
+    scenario.saturate(A, 0.08, 0.9);
+    assert!(scenario.expect(Cause::Cpu, Some("a")).contains("once there are cores"));
+    scenario.saturate(A, 0.01, 0.9);
+    scenario.expect(Cause::Waiting, Some("a"));
 }
 
 #[test]
 fn what_is_held_back_is_not_the_bottleneck() {
-    let mut run = Run::new();
-    run.saturate(A, 0.0, 0.0);
-    run.saturate(B, 1.0, 0.0);
-    run.part(A).blocked = WINDOW;
-    run.part(A).tasks[0].stuck_since = Some(ago(9));
-    run.expect(Cause::Cpu, Some("b"));
-    (run.part(B).blocked, run.part(OUT).full) = (WINDOW, WINDOW);
-    run.expect(Cause::Sink, Some("out"));
+    let mut scenario = Scenario::new();
+    scenario.saturate(A, 0.0, 0.0);
+    scenario.saturate(B, 1.0, 0.0);
+    scenario.component(A).blocked = WINDOW;
+    scenario.component(A).tasks[0].stuck_since = Some(ago(9));
+    scenario.expect(Cause::Cpu, Some("b"));
+    scenario.component(B).blocked = WINDOW;
+    scenario.component(OUT).full = WINDOW;
+    scenario.expect(Cause::Sink, Some("out"));
 }
 
 #[test]
 fn a_record_is_not_forgotten_while_it_fans_out_or_waits_for_a_tick() {
-    let mut run = Run::new();
-    run.oldest(100, 0, Whereabouts::Held(ComponentId(B), TaskId(B as u32)));
-    run.expect(Cause::None, None);
-    run.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
-    run.expect(Cause::Unacked, Some("a"));
-    run.saturate(A, 1.0, 0.0);
-    run.expect(Cause::Cpu, Some("a"));
+    let mut scenario = Scenario::new();
+    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(B), TaskId(B as u32)));
+    scenario.expect(Cause::None, None);
+    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    scenario.expect(Cause::Unacked, Some("a"));
+    scenario.saturate(A, 1.0, 0.0);
+    scenario.expect(Cause::Cpu, Some("a"));
 }
 
 #[test]
 fn an_old_record_that_has_just_reached_an_idle_bolt_is_not_forgotten() {
-    let mut run = Run::new();
-    run.oldest(100, 0, Whereabouts::Queued(ComponentId(B)));
-    run.before.snapshot.components[IN] = run.part(IN).clone();
-    run.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
-    run.expect(Cause::None, None);
-    run.before.snapshot.components[IN] = run.part(IN).clone();
-    run.expect(Cause::Unacked, Some("a"));
+    let mut scenario = Scenario::new();
+    scenario.oldest(100, 0, Whereabouts::Queued(ComponentId(B)));
+    scenario.before.snapshot.components[IN] = scenario.component(IN).clone();
+    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    scenario.expect(Cause::None, None);
+    scenario.before.snapshot.components[IN] = scenario.component(IN).clone();
+    scenario.expect(Cause::Unacked, Some("a"));
 }
 
 #[test]
 fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
-    let mut run = Run::new();
-    run.part(IN).stuck_since = Some(ago(200));
-    run.spout().retrying = 1;
-    run.oldest(200, 0, Whereabouts::Retrying(ComponentId(A), String::new()));
-    run.expect(Cause::None, None);
-    assert!(run.is_healthy());
-    run.oldest(200, 7, Whereabouts::Retrying(ComponentId(A), String::new()));
-    run.expect(Cause::Failing, Some("a"));
-    assert!(!run.is_healthy());
+    let mut scenario = Scenario::new();
+    scenario.component(IN).stuck_since = Some(ago(200));
+    scenario.spout().retrying = 1;
+    scenario.oldest(200, 0, Whereabouts::Retrying(ComponentId(A), String::new()));
+    scenario.expect(Cause::None, None);
+    assert!(scenario.is_healthy());
+    scenario.oldest(200, 7, Whereabouts::Retrying(ComponentId(A), String::new()));
+    scenario.expect(Cause::Failing, Some("a"));
+    assert!(!scenario.is_healthy());
 }
 
 #[test]
 fn lag_with_room_to_spare_is_the_broker_s_unless_the_host_is_out_of_cpu() {
-    let mut run = Run::new();
+    let mut scenario = Scenario::new();
     let partition = Partition::Kafka("t".into(), 0);
-    run.spout().partitions = vec![PartitionSnapshot {
+    scenario.spout().partitions = vec![PartitionSnapshot {
         partition,
         read_to: Some(0),
         finished_to: Some(0),
         end: Some(9000),
         timestamp_ms: None,
     }];
-    run.before.snapshot.components[IN] = run.part(IN).clone();
-    (run.spout().starved, run.part(IN).totals.acked) = (WINDOW, 50_000);
-    run.expect(Cause::None, None);
-    run.part(IN).totals.acked = 500;
-    run.expect(Cause::Broker, Some("in"));
-    run.before.usages.readers.insert(7, Usage::default());
-    run.now.usages.readers.insert(7, Usage { cpu: WINDOW, ..Usage::default() });
-    run.expect(Cause::Reading, Some("in"));
-    run.now.usages.engine.cpu = WINDOW;
-    run.expect(Cause::Host, None);
+    scenario.before.snapshot.components[IN] = scenario.component(IN).clone();
+    scenario.spout().starved = WINDOW;
+    scenario.component(IN).totals.acked = 50_000;
+    scenario.expect(Cause::None, None);
+    scenario.component(IN).totals.acked = 500;
+    scenario.expect(Cause::Broker, Some("in"));
+    scenario.before.usages.readers.insert(7, Usage::default());
+    scenario.now.usages.readers.insert(7, Usage { cpu: WINDOW, ..Usage::default() });
+    scenario.expect(Cause::Reading, Some("in"));
+    scenario.now.usages.engine.cpu = WINDOW;
+    scenario.expect(Cause::Host, None);
 }
 
 #[test]
 fn threads_that_queue_for_a_core_together_are_still_waiting() {
-    let mut run = Run::new();
-    run.saturate(A, 0.08, 0.72);
-    run.bolt(A).concurrency = 16;
-    run.expect(Cause::Waiting, Some("a"));
-    run.saturate(A, 0.1, 0.95);
-    run.expect(Cause::Cpu, Some("a"));
+    let mut scenario = Scenario::new();
+    scenario.saturate(A, 0.08, 0.72);
+    scenario.bolt(A).concurrency = 16;
+    scenario.expect(Cause::Waiting, Some("a"));
+    scenario.saturate(A, 0.1, 0.95);
+    scenario.expect(Cause::Cpu, Some("a"));
 }
 
 #[test]
 fn advice_is_for_a_setting_that_the_user_can_raise() {
-    let mut run = Run::new();
-    run.saturate(A, 0.0, 0.0);
-    run.bolt(A).is_classic = true;
-    assert!(run.expect(Cause::Waiting, Some("a")).starts_with("Raise its `parallelism`"));
-    run.saturate(A, 1.0, 0.0);
-    run.bolt(A).auto_parallelism = true;
-    assert!(run.expect(Cause::Cpu, Some("a")).contains("`max_parallelism`"));
+    let mut scenario = Scenario::new();
+    scenario.saturate(A, 0.0, 0.0);
+    scenario.bolt(A).is_classic = true;
+    assert!(scenario.expect(Cause::Waiting, Some("a")).starts_with("Raise its `parallelism`"));
+    scenario.saturate(A, 1.0, 0.0);
+    scenario.bolt(A).auto_parallelism = true;
+    assert!(scenario.expect(Cause::Cpu, Some("a")).contains("`max_parallelism`"));
 }
 
 #[test]
 fn bolts_that_take_turns_at_holding_a_spout_back_are_not_keeping_up() {
-    let mut run = Run::new();
-    (run.part(IN).blocked, run.part(IN).totals.acked) = (WINDOW, 3000);
+    let mut scenario = Scenario::new();
+    scenario.component(IN).blocked = WINDOW;
+    scenario.component(IN).totals.acked = 3000;
     for (bolt, busy) in [(A, 0.8), (B, 0.65)] {
-        (run.part(bolt).full, run.part(bolt).tasks[0].busy) =
-            (WINDOW.mul_f64(0.4), WINDOW.mul_f64(busy));
+        scenario.component(bolt).full = WINDOW.mul_f64(0.4);
+        scenario.component(bolt).tasks[0].busy = WINDOW.mul_f64(busy);
     }
-    run.expect(Cause::Waiting, Some("a"));
+    scenario.expect(Cause::Waiting, Some("a"));
 }
 
 #[test]
-fn a_full_queue_does_not_convict_a_bolt_that_is_far_idler_than_another() {
-    let mut run = Run::new();
-    (run.part(A).full, run.part(A).tasks[0].busy) = (WINDOW, WINDOW.mul_f64(0.09));
-    run.part(B).tasks[0].busy = WINDOW.mul_f64(0.7);
-    run.expect(Cause::Waiting, Some("b"));
-    run.bolt(A).concurrency = 64;
-    run.expect(Cause::Waiting, Some("a"));
+fn a_full_queue_does_not_blame_a_bolt_that_is_far_idler_than_another() {
+    let mut scenario = Scenario::new();
+    scenario.component(A).full = WINDOW;
+    scenario.component(A).tasks[0].busy = WINDOW.mul_f64(0.09);
+    scenario.component(B).tasks[0].busy = WINDOW.mul_f64(0.7);
+    scenario.expect(Cause::Waiting, Some("b"));
+    scenario.bolt(A).concurrency = 64;
+    scenario.expect(Cause::Waiting, Some("a"));
 }
 
 #[test]
 fn a_sink_that_has_most_of_a_capped_spout_s_records_is_named_before_bolts_that_get_bursts() {
-    let mut run = Run::new();
-    (run.spout().capped, run.spout().pending) = (WINDOW, 2000);
-    (run.part(IN).totals.acked, run.part(OUT).totals.acked) = (5000, 5000);
-    run.saturate(A, 1.0, 0.0);
-    run.expect(Cause::Cpu, Some("a"));
+    let mut scenario = Scenario::new();
+    scenario.spout().capped = WINDOW;
+    scenario.spout().pending = 2000;
+    scenario.component(IN).totals.acked = 5000;
+    scenario.component(OUT).totals.acked = 5000;
+    scenario.saturate(A, 1.0, 0.0);
+    scenario.expect(Cause::Cpu, Some("a"));
     let write_time = Duration::from_secs(7000);
-    run.part(OUT).detail =
+    scenario.component(OUT).detail =
         Detail::Sink(SinkSnapshot { write_time, occupied: WINDOW, ..SinkSnapshot::default() });
-    run.expect(Cause::Sink, Some("out"));
+    scenario.expect(Cause::Sink, Some("out"));
 }
 
 #[test]
 fn limits_that_the_user_set_are_named() {
-    let mut run = Run::new();
-    (run.spout().capped, run.spout().pending) = (WINDOW, 10);
-    run.expect(Cause::MaxPending, Some("in"));
-    run.spout().behind_key = 9;
-    run.expect(Cause::HotKey, Some("in"));
-    run.part(A).detail =
+    let mut scenario = Scenario::new();
+    scenario.spout().capped = WINDOW;
+    scenario.spout().pending = 10;
+    scenario.expect(Cause::MaxPending, Some("in"));
+    scenario.spout().behind_key = 9;
+    scenario.expect(Cause::HotKey, Some("in"));
+    scenario.component(A).detail =
         Detail::Bolt(BoltSnapshot { throttled: WINDOW, ..BoltSnapshot::default() });
-    run.expect(Cause::RateLimit, Some("a"));
+    scenario.expect(Cause::RateLimit, Some("a"));
 }
 
 #[test]
 fn a_standby_is_healthy_and_ready_unless_its_thread_is_silent() {
-    let mut run = Run::new();
-    run.now.snapshot.role = Role::Standby;
-    run.part(IN).stuck_since = Some(ago(900));
-    run.expect(Cause::Standby, None);
-    assert_eq!(health::unreadiness(run.window(), Duration::ZERO), None);
-    assert!(health::illness(run.window(), Duration::from_secs(31)).is_some());
+    let mut scenario = Scenario::new();
+    scenario.now.snapshot.role = Role::Standby;
+    scenario.component(IN).stuck_since = Some(ago(900));
+    scenario.expect(Cause::Standby, None);
+    assert_eq!(health::why_unready(scenario.window(), Duration::ZERO), None);
+    assert!(health::why_unhealthy(scenario.window(), Duration::from_secs(31)).is_some());
 }

@@ -5,10 +5,10 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Answer, Envelope, Request, VERSION, at_socket, send};
-use crate::runtime::folder::{self, Root};
+use super::wire::{ControlResponse, Envelope, Request, VERSION, send, with_socket_path};
+use crate::runtime::folder::{self, RuntimeRoot};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Why a request was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +18,7 @@ pub enum ControlError {
     NotRunning {
         /// As it was asked for.
         name: String,
-        /// What does run, in words.
+        /// The part of the message that lists the topologies that are running.
         running: String,
         /// The runtime folder.
         root: PathBuf,
@@ -26,12 +26,12 @@ pub enum ControlError {
     /// The runtime folder cannot be trusted or read.
     #[error("cannot use the runtime folder {}: {}", .0.display(), .1)]
     Folder(PathBuf, #[source] io::Error),
-    /// The conversation broke off.
+    /// The connection failed, timed out, or closed before the last response.
     #[error("the host {0} does not answer: {1}")]
-    Silent(String, #[source] io::Error),
+    NoResponse(String, #[source] io::Error),
     /// The request names something that is not there.
     #[error("{0}")]
-    Misused(String),
+    BadRequest(String),
     /// The host tried, and could not.
     #[error("{0}")]
     Refused(String),
@@ -40,20 +40,21 @@ pub enum ControlError {
 /// A live host on this machine.
 #[derive(Debug, Clone)]
 pub struct RunningHost {
-    /// Its process id, a dash, and some letters, since containers that share a folder may share process ids too.
+    /// Its process id, a dash, and random letters. Containers that share the runtime folder may have equal process ids.
     pub id: String,
     folder: PathBuf,
 }
 
-/// The hosts of the named topology; never none.
+/// The live hosts of the named topology. It is an error if there are none.
 pub fn running_hosts(name: &str) -> Result<Vec<RunningHost>, ControlError> {
-    let root = Root::find();
+    let root = RuntimeRoot::find();
     let topologies =
         root.topologies().map_err(|error| ControlError::Folder(root.path.clone(), error))?;
     let mut others = Vec::new();
-    for (topology, shared) in topologies {
-        let hosts =
-            folder::hosts(&shared).into_iter().map(|(id, folder)| RunningHost { id, folder });
+    for (topology, topology_folder) in topologies {
+        let hosts = folder::hosts(&topology_folder)
+            .into_iter()
+            .map(|(id, folder)| RunningHost { id, folder });
         let live: Vec<_> = hosts.filter(|host| host.connect().is_ok()).collect();
         if !live.is_empty() {
             if topology == name {
@@ -72,48 +73,48 @@ pub fn running_hosts(name: &str) -> Result<Vec<RunningHost>, ControlError> {
 
 impl RunningHost {
     /// Whether `id` is its own, or its process id alone.
-    pub fn goes_by(&self, id: &str) -> bool {
+    pub fn has_id(&self, id: &str) -> bool {
         self.id == id || self.id.split('-').next() == Some(id)
     }
 
-    /// Passes each line of the answer to `show`, for as long as that returns true.
-    pub fn ask(
+    /// Sends the request, and passes each line of the response to `show` for as long as that returns true.
+    pub fn request(
         &self,
         request: &Request,
         mut show: impl FnMut(&str) -> bool,
     ) -> Result<(), ControlError> {
-        let silent = |error: io::Error| {
+        let no_response = |error: io::Error| {
             let timed_out = error.kind() == ErrorKind::WouldBlock;
-            ControlError::Silent(
+            ControlError::NoResponse(
                 self.id.clone(),
                 if timed_out { ErrorKind::TimedOut.into() } else { error },
             )
         };
-        let stream = self.connect().map_err(silent)?;
-        stream.set_read_timeout(Some(PATIENCE)).map_err(silent)?;
-        // A host that has closed already has said why.
+        let stream = self.connect().map_err(no_response)?;
+        stream.set_read_timeout(Some(READ_TIMEOUT)).map_err(no_response)?;
+        // The write fails if the host has closed the connection. Its reason is still there to be read.
         send(&stream, &Envelope { version: VERSION, request }).ok();
         for line in BufReader::new(&stream).lines() {
-            match line.and_then(|line| Ok(serde_json::from_str(&line)?)).map_err(silent)? {
-                Answer::Output(text) if !show(&text) => return Ok(()),
-                Answer::Waiting | Answer::Output(_) => {}
-                Answer::Done(text) => {
+            match line.and_then(|line| Ok(serde_json::from_str(&line)?)).map_err(no_response)? {
+                ControlResponse::Output(text) if !show(&text) => return Ok(()),
+                ControlResponse::Waiting | ControlResponse::Output(_) => {}
+                ControlResponse::Done(text) => {
                     if !text.is_empty() {
                         show(&text);
                     }
                     return Ok(());
                 }
-                Answer::Refused(why) => return Err(ControlError::Refused(why)),
-                Answer::Misused(why) => return Err(ControlError::Misused(why)),
+                ControlResponse::Refused(why) => return Err(ControlError::Refused(why)),
+                ControlResponse::Misused(why) => return Err(ControlError::BadRequest(why)),
             }
         }
         match request {
             Request::Tap { .. } => Ok(()),
-            _ => Err(silent(io::Error::other("it has ended"))),
+            _ => Err(no_response(io::Error::other("it has ended"))),
         }
     }
 
     fn connect(&self) -> io::Result<UnixStream> {
-        at_socket(&self.folder, |path| UnixStream::connect(path))
+        with_socket_path(&self.folder, |path| UnixStream::connect(path))
     }
 }

@@ -14,37 +14,48 @@ use polybolt_core::plan::{Kind, Plan};
 use polybolt_core::value::{fields, json};
 use polybolt_core::{ComponentId, ControlCommand, Reply, StreamId, printable_json, scrub};
 
-use super::{Answer, Envelope, HEARTBEAT, Request, VERSION, at_socket, send};
-use crate::runtime::desk::Line;
-use crate::runtime::monitor::{Sampler, spawn};
+use super::wire::{ControlResponse, Envelope, HEARTBEAT, Request, VERSION, send, with_socket_path};
+use crate::runtime::engine_handle::EngineHandle;
+use crate::runtime::sampler::Sampler;
+use crate::runtime::thread::spawn_auxiliary;
 
-const MOST_CLIENTS: usize = 64;
-const LONGEST_REQUEST: u64 = 16 << 10;
-const REQUEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_CLIENTS: usize = 64;
+const MAX_REQUEST_BYTES: u64 = 16 << 10;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct Server {
+struct ControlServer {
     plan: Arc<Plan>,
     sampler: Arc<Sampler>,
-    line: Line,
+    engine: EngineHandle,
 }
 
-pub fn serve(folder: &Path, plan: Arc<Plan>, sampler: Arc<Sampler>, line: Line) -> io::Result<()> {
-    let listener = at_socket(folder, |path| {
+/// Opens the control socket in `folder`, and serves it for as long as the process lives.
+pub(in crate::runtime) fn serve(
+    folder: &Path,
+    plan: Arc<Plan>,
+    sampler: Arc<Sampler>,
+    engine: EngineHandle,
+) -> io::Result<()> {
+    let listener = with_socket_path(folder, |path| {
         let listener = UnixListener::bind(path)?;
-        fs::set_permissions(path, Permissions::from_mode(0o600)).map(|()| listener)
+        fs::set_permissions(path, Permissions::from_mode(0o600))?;
+        Ok(listener)
     })?;
-    let server = Arc::new(Server { plan, sampler, line });
-    spawn("control", move || {
+    let server = Arc::new(ControlServer { plan, sampler, engine });
+    spawn_auxiliary("control", move || {
         for client in listener.incoming() {
             match client {
-                Ok(client) if Arc::strong_count(&server) > MOST_CLIENTS => {
-                    let why = format!("the host has {MOST_CLIENTS} clients, which is its limit");
-                    send(&client, &Answer::Refused(why)).ok();
+                Ok(client) if Arc::strong_count(&server) > MAX_CLIENTS => {
+                    let why = format!("the host has {MAX_CLIENTS} clients, which is its limit");
+                    send(&client, &ControlResponse::Refused(why)).ok();
                 }
                 Ok(client) => {
                     let server = Arc::clone(&server);
-                    // A client that has gone needs no answer.
-                    spawn("control client", move || drop(server.attend(&client))).ok();
+                    let handle = move || {
+                        // An error means that the client has gone, so there is nobody to tell.
+                        server.handle_client(&client).ok();
+                    };
+                    spawn_auxiliary("control client", handle).ok();
                 }
                 Err(_) => thread::sleep(HEARTBEAT),
             }
@@ -52,61 +63,69 @@ pub fn serve(folder: &Path, plan: Arc<Plan>, sampler: Arc<Sampler>, line: Line) 
     })
 }
 
-impl Server {
-    fn attend(&self, client: &UnixStream) -> io::Result<()> {
-        client.set_read_timeout(Some(REQUEST_WAIT))?;
+impl ControlServer {
+    fn handle_client(&self, client: &UnixStream) -> io::Result<()> {
+        client.set_read_timeout(Some(REQUEST_TIMEOUT))?;
         let mut line = Vec::new();
-        BufReader::new(client.take(LONGEST_REQUEST)).read_until(b'\n', &mut line)?;
+        BufReader::new(client.take(MAX_REQUEST_BYTES)).read_until(b'\n', &mut line)?;
         let last = match read_request(&line).and_then(|request| self.resolve(request)) {
-            Ok(Job::Status { json }) => self.status(json)?,
-            Ok(Job::Command(command)) => self.carry_out(command, client)?,
-            Err(why) => Answer::Misused(why),
+            Ok(ResolvedRequest::Status { json }) => self.status(json)?,
+            Ok(ResolvedRequest::Command(command)) => self.run_command(command, client)?,
+            Err(why) => ControlResponse::Misused(why),
         };
         send(client, &last)
     }
 
-    fn status(&self, json: bool) -> io::Result<Answer> {
-        Ok(match self.sampler.sample().then(|| self.sampler.board.report()).flatten() {
-            None => Answer::Refused("the run has ended".to_owned()),
-            Some(report) if json => Answer::Done(printable_json(&serde_json::to_string(&report)?)),
-            Some(report) => Answer::Done(report.to_string()),
+    fn status(&self, json: bool) -> io::Result<ControlResponse> {
+        let report = if self.sampler.sample() { self.sampler.store.report() } else { None };
+        Ok(match report {
+            None => ControlResponse::Refused("the run has ended".to_owned()),
+            Some(report) if json => {
+                ControlResponse::Done(printable_json(&serde_json::to_string(&report)?))
+            }
+            Some(report) => ControlResponse::Done(report.to_string()),
         })
     }
 
-    fn carry_out(&self, command: ControlCommand, client: &UnixStream) -> io::Result<Answer> {
-        let replies = self.line.ask(command);
-        let names = match command {
+    /// Passes a command to the engine, streams its output to the client, and returns the last response.
+    fn run_command(
+        &self,
+        command: ControlCommand,
+        client: &UnixStream,
+    ) -> io::Result<ControlResponse> {
+        let replies = self.engine.command(command);
+        let tapped_fields = match command {
             ControlCommand::Tap { component, stream, .. } => {
                 Some(&self.plan.component(component).outputs[stream.0].fields)
             }
             _ => None,
         };
         loop {
-            match (replies.next(HEARTBEAT), names) {
+            match (replies.next(HEARTBEAT), tapped_fields) {
                 (Ok(Reply::Tuples(sample)), Some(names)) => {
-                    sample.iter().try_for_each(|tuple| {
-                        send(client, &Answer::Output(self.object(names, tuple)))
-                    })?
+                    for tuple in sample.iter() {
+                        send(client, &ControlResponse::Output(self.tuple_as_json(names, tuple)))?;
+                    }
                 }
                 (Ok(Reply::Done(_)) | Err(RecvTimeoutError::Disconnected), Some(_)) => {
-                    return Ok(Answer::Done(String::new()));
+                    return Ok(ControlResponse::Done(String::new()));
                 }
-                (Ok(Reply::Done(what)), None) => return Ok(Answer::Done(what)),
+                (Ok(Reply::Done(what)), None) => return Ok(ControlResponse::Done(what)),
                 (Ok(Reply::Refused(why)), _) => {
-                    return Ok(Answer::Refused(scrub(why)));
+                    return Ok(ControlResponse::Refused(scrub(why)));
                 }
                 (Err(RecvTimeoutError::Disconnected), None) => {
-                    return Ok(Answer::Refused("the run ended first".to_owned()));
+                    return Ok(ControlResponse::Refused("the run ended first".to_owned()));
                 }
                 (Ok(Reply::Tuples(_)), None) | (Err(RecvTimeoutError::Timeout), _) => {
-                    send(client, &Answer::Waiting)?
+                    send(client, &ControlResponse::Waiting)?
                 }
             }
         }
     }
 
     /// A tuple as a file sink would write it.
-    fn object(&self, names: &[String], tuple: &[u8]) -> String {
+    fn tuple_as_json(&self, names: &[String], tuple: &[u8]) -> String {
         let members = names.iter().zip(fields(tuple)).map(|(name, value)| {
             let mut member = Vec::new();
             json::write_text(name, &mut member);
@@ -117,13 +136,13 @@ impl Server {
         printable_json(&scrub(format!("{{{}}}", Vec::from_iter(members).join(","))))
     }
 
-    fn resolve(&self, request: Request) -> Result<Job, String> {
+    fn resolve(&self, request: Request) -> Result<ResolvedRequest, String> {
         let is_spout = |kind: &Kind| matches!(kind, Kind::Source(_) | Kind::Spout(_));
         let is_bolt = |kind: &Kind| matches!(kind, Kind::Bolt(_));
         let spout =
             |name: Option<String>| name.map(|name| self.find("spout", &name, is_spout)).transpose();
-        Ok(Job::Command(match request {
-            Request::Status { json } => return Ok(Job::Status { json }),
+        Ok(ResolvedRequest::Command(match request {
+            Request::Status { json } => return Ok(ResolvedRequest::Status { json }),
             Request::Pause { spout: name } => ControlCommand::Pause(spout(name)?),
             Request::Resume { spout: name } => ControlCommand::Resume(spout(name)?),
             Request::Scale { bolt, count } => {
@@ -157,23 +176,25 @@ impl Server {
         &self,
         what: &str,
         name: &str,
-        is_one: impl Fn(&Kind) -> bool,
+        is_wanted_kind: impl Fn(&Kind) -> bool,
     ) -> Result<ComponentId, String> {
-        let such = self.plan.iter().filter(|(_, component)| is_one(&component.kind));
+        let candidates = self.plan.iter().filter(|(_, component)| is_wanted_kind(&component.kind));
         choose(
             &self.plan.name,
             what,
             name,
-            such.map(|(id, component)| (id, component.name.as_str())),
+            candidates.map(|(id, component)| (id, component.name.as_str())),
         )
     }
 }
 
-enum Job {
+/// A request whose names have been looked up in the plan.
+enum ResolvedRequest {
     Status { json: bool },
     Command(ControlCommand),
 }
 
+/// The choice named `wanted`. The error lists the names that there are.
 fn choose<'a, T>(
     owner: &str,
     what: &str,

@@ -1,4 +1,4 @@
-//! Figures as people read them.
+//! Formats numbers, times and errors for people.
 
 use std::time::Duration;
 
@@ -6,28 +6,30 @@ use indicatif::HumanCount;
 use polybolt_core::plan::Plan;
 use polybolt_core::{OldestRecord, Whereabouts, cut, printable};
 
-const LONGEST_GIST: usize = 200;
+const MAX_GIST_BYTES: usize = 200;
 
-pub fn count(count: u64) -> String {
+/// `1,200`.
+pub(super) fn count(count: u64) -> String {
     HumanCount(count).to_string()
 }
 
-pub fn counted(number: u64, noun: &str) -> String {
+/// `1 record`, `1,200 records`. [`polybolt_core::counted`] leaves out the commas.
+pub(super) fn counted_with_commas(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-pub fn rate(per_second: f64) -> String {
+pub(super) fn rate(per_second: f64) -> String {
     match per_second {
         0.001..9.95 => format!("{per_second:.1}/s"),
         _ => format!("{}/s", count(per_second.round() as u64)),
     }
 }
 
-pub fn percent(share: f64) -> String {
+pub(super) fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-pub fn time(seconds: f64) -> String {
+pub(super) fn time(seconds: f64) -> String {
     match seconds {
         ..=0.0 => "0".to_owned(),
         ..1e-3 => format!("{} µs", rounded(seconds * 1e6)),
@@ -39,11 +41,11 @@ pub fn time(seconds: f64) -> String {
     }
 }
 
-pub fn span(duration: Duration) -> String {
+pub(super) fn duration(duration: Duration) -> String {
     time(duration.as_secs_f64())
 }
 
-pub fn bytes(bytes: u64) -> String {
+pub(super) fn bytes(bytes: u64) -> String {
     match bytes as f64 / f64::from(1 << 20) {
         mebibytes @ ..1024.0 => format!("{mebibytes:.0} MiB"),
         mebibytes => format!("{:.1} GiB", mebibytes / 1024.0),
@@ -51,7 +53,7 @@ pub fn bytes(bytes: u64) -> String {
 }
 
 /// Rising numbers, as in `0-3, 7`.
-pub fn ranges(numbers: &[i32]) -> String {
+pub(super) fn ranges(numbers: &[i32]) -> String {
     let runs = numbers.chunk_by(|a, b| a.abs_diff(*b) == 1).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
@@ -64,22 +66,22 @@ fn rounded(number: f64) -> String {
 }
 
 /// The line of an error that says what happened: the first, or in a Python trace the last.
-pub fn gist(error: &str) -> String {
+pub(super) fn gist(error: &str) -> String {
     let mut lines = error.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.next().unwrap_or_default();
     let is_trace = first.ends_with("(most recent call last):");
     let line = if is_trace { lines.next_back().unwrap_or(first) } else { first };
-    printable(&cut(line, LONGEST_GIST))
+    printable(&cut(line, MAX_GIST_BYTES))
 }
 
-pub fn record(oldest: &OldestRecord) -> String {
+pub(super) fn record(oldest: &OldestRecord) -> String {
     oldest
         .place
         .as_ref()
         .map_or("a record".to_owned(), |(partition, offset)| partition.record(*offset))
 }
 
-pub fn whereabouts(plan: &Plan, whereabouts: &Whereabouts) -> String {
+pub(super) fn whereabouts(plan: &Plan, whereabouts: &Whereabouts) -> String {
     let name = |id| &plan.component(id).name;
     match *whereabouts {
         Whereabouts::Held(bolt, task) => format!("held by {} task {task}", name(bolt)),

@@ -1,4 +1,4 @@
-//! The commands that look at a running topology, or steer it.
+//! The commands that inspect or control a running topology. The doc comments on flags are the text of `--help`.
 
 use std::io::{self, IsTerminal, Write};
 use std::thread;
@@ -14,11 +14,11 @@ const WATCH_PERIOD: Duration = Duration::from_secs(1);
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 
 #[derive(Subcommand)]
-pub enum Steering {
+pub(super) enum ControlSubcommand {
     /// Show what a running topology is doing, and what holds it back
     Status {
         #[command(flatten)]
-        target: Target,
+        target: HostSelector,
         /// Show it anew every second, until the topology ends
         #[arg(long)]
         watch: bool,
@@ -29,7 +29,7 @@ pub enum Steering {
     /// Print samples of what a spout or bolt emits, as JSON lines
     Tap {
         #[command(flatten)]
-        target: Target,
+        target: HostSelector,
         /// The spout or bolt
         component: String,
         /// Its stream, if not the default or the only one
@@ -45,21 +45,21 @@ pub enum Steering {
     /// Stop bringing in records; those under way are finished
     Pause {
         #[command(flatten)]
-        targets: Targets,
+        targets: MultiHostSelector,
         /// One spout, instead of all
         spout: Option<String>,
     },
     /// Go on after a pause
     Resume {
         #[command(flatten)]
-        targets: Targets,
+        targets: MultiHostSelector,
         /// One spout, instead of all
         spout: Option<String>,
     },
     /// Change the number of a bolt's tasks, until the host ends
     Scale {
         #[command(flatten)]
-        targets: Targets,
+        targets: MultiHostSelector,
         /// The bolt
         bolt: String,
         /// How many tasks it is to have
@@ -69,14 +69,14 @@ pub enum Steering {
     /// Replace a bolt's processes one by one, keeping an old one until its successor is ready
     Restart {
         #[command(flatten)]
-        targets: Targets,
+        targets: MultiHostSelector,
         /// The bolt
         bolt: String,
     },
 }
 
 #[derive(Args)]
-pub struct Target {
+pub(super) struct HostSelector {
     /// The topology's name
     name: String,
     /// One of several hosts on this machine, by its process id
@@ -85,68 +85,79 @@ pub struct Target {
 }
 
 #[derive(Args)]
-pub struct Targets {
+pub(super) struct MultiHostSelector {
     #[command(flatten)]
-    target: Target,
+    target: HostSelector,
     /// Each of its hosts on this machine, in turn
     #[arg(long, conflicts_with = "host")]
     all: bool,
 }
 
-pub fn run(command: Steering) -> Result<(), ControlError> {
-    let (Targets { target, all }, request) = match command {
-        Steering::Status { target, watch, json } => return status(&target, watch, json),
-        Steering::Tap { target, component, stream, count, rate } => (
-            Targets { target, all: false },
+pub(super) fn run(command: ControlSubcommand) -> Result<(), ControlError> {
+    let (MultiHostSelector { target, all }, request) = match command {
+        ControlSubcommand::Status { target, watch, json } => return status(&target, watch, json),
+        ControlSubcommand::Tap { target, component, stream, count, rate } => (
+            MultiHostSelector { target, all: false },
             Request::Tap { component, stream, count, per_second: rate },
         ),
-        Steering::Pause { targets, spout } => (targets, Request::Pause { spout }),
-        Steering::Resume { targets, spout } => (targets, Request::Resume { spout }),
-        Steering::Scale { targets, bolt, count } => (targets, Request::Scale { bolt, count }),
-        Steering::Restart { targets, bolt } => (targets, Request::Restart { bolt }),
+        ControlSubcommand::Pause { targets, spout } => (targets, Request::Pause { spout }),
+        ControlSubcommand::Resume { targets, spout } => (targets, Request::Resume { spout }),
+        ControlSubcommand::Scale { targets, bolt, count } => {
+            (targets, Request::Scale { bolt, count })
+        }
+        ControlSubcommand::Restart { targets, bolt } => (targets, Request::Restart { bolt }),
     };
     let hosts = target.hosts()?;
     if hosts.len() > 1 && !all {
         let or_all =
             if matches!(request, Request::Tap { .. }) { "" } else { ", or all with --all" };
-        let (name, ids) = (&target.name, ids(&hosts));
-        return Err(ControlError::Misused(format!(
+        let name = &target.name;
+        let ids = ids(&hosts);
+        return Err(ControlError::BadRequest(format!(
             "{name} has several hosts here ({ids}): choose one with --host{or_all}"
         )));
     }
-    hosts.iter().try_for_each(|host| host.ask(&request, |line| print("", line)))
+    for host in &hosts {
+        host.request(&request, |line| print("", line))?;
+    }
+    Ok(())
 }
 
-fn status(target: &Target, watch: bool, json: bool) -> Result<(), ControlError> {
-    let (mut hosts, is_screen) = (target.hosts()?, watch && !json && io::stdout().is_terminal());
+fn status(target: &HostSelector, watch: bool, json: bool) -> Result<(), ControlError> {
+    let mut hosts = target.hosts()?;
+    let clears_screen = watch && !json && io::stdout().is_terminal();
     loop {
-        let (mut reports, mut outcome) = (Vec::new(), Ok(()));
+        let mut reports = Vec::new();
+        let mut outcome = Ok(());
         for host in &hosts {
-            outcome = outcome.and(host.ask(&Request::Status { json }, |report| {
+            outcome = outcome.and(host.request(&Request::Status { json }, |report| {
                 reports.push(report.to_owned());
                 true
             }));
         }
         let text = reports.join(if json { "\n" } else { "\n\n\n" })
             + if watch && !json { "\n" } else { "" };
-        let is_read = reports.is_empty() || print(if is_screen { CLEAR_SCREEN } else { "" }, &text);
-        if !watch || !is_read {
+        let is_stdout_open =
+            reports.is_empty() || print(if clears_screen { CLEAR_SCREEN } else { "" }, &text);
+        if !watch || !is_stdout_open {
             return outcome;
         }
         thread::sleep(WATCH_PERIOD);
-        let Ok(still) = target.hosts() else { return Ok(()) };
-        outcome.unwrap_or_else(|error| tracing::warn!("{error}"));
-        hosts = still;
+        let Ok(still_running) = target.hosts() else { return Ok(()) };
+        if let Err(error) = outcome {
+            tracing::warn!("{error}");
+        }
+        hosts = still_running;
     }
 }
 
-impl Target {
+impl HostSelector {
     fn hosts(&self) -> Result<Vec<RunningHost>, ControlError> {
         let all = running_hosts(&self.name)?;
         let Some(id) = &self.host else { return Ok(all) };
-        let chosen: Vec<_> = all.iter().filter(|host| host.goes_by(id)).cloned().collect();
+        let chosen: Vec<_> = all.iter().filter(|host| host.has_id(id)).cloned().collect();
         if chosen.is_empty() {
-            return Err(ControlError::Misused(format!(
+            return Err(ControlError::BadRequest(format!(
                 "{} has no host {id} here; it has: {}",
                 self.name,
                 ids(&all)
@@ -160,7 +171,7 @@ fn ids(hosts: &[RunningHost]) -> String {
     Vec::from_iter(hosts.iter().map(|host| host.id.as_str())).join(", ")
 }
 
-/// Returns whether anyone still reads.
+/// Prints `text` with its control characters escaped, and returns whether standard output is still open.
 fn print(before: &str, text: &str) -> bool {
     writeln!(io::stdout(), "{before}{}", printable_but(text, &['\n'])).is_ok()
 }

@@ -20,9 +20,9 @@ use polybolt_subprocess::{Guard, system};
 use super::terminal::Terminal;
 
 /// Larger pipes mean fewer context switches, but Linux allows a user 64 MiB for all of them.
-const PIPE_BUDGET: usize = 16 << 20;
-const LARGEST_PIPE: usize = 1 << 20;
-const DEFAULT_PIPE: usize = 64 << 10;
+const PIPE_BUDGET_BYTES: usize = 16 << 20;
+const MAX_PIPE_BYTES: usize = 1 << 20;
+const DEFAULT_PIPE_BYTES: usize = 64 << 10;
 const DEBUG_VARIABLE: &str = "POLYBOLT_DEBUG";
 
 /// Why a child could not be started.
@@ -31,41 +31,43 @@ pub enum SpawnError {
     /// Its working folder is not there.
     #[error("its folder {} does not exist", .0.display())]
     NoFolder(PathBuf),
-    /// The system refused.
+    /// Its pipes could not be made, or its program could not be run.
     #[error("cannot run `{0}`: {1}")]
     Refused(String, #[source] io::Error),
 }
 
 /// The host's ends of a child's pipes; none of them blocks.
 #[derive(Debug)]
-#[allow(missing_docs)]
 pub struct Pipes {
     pub stdin: Sender,
     pub stdout: Receiver,
     pub stderr: Receiver,
 }
 
-/// The host's tasks. It must stay on the main thread, which lives as long as the host and inherits its orphans; dropping it kills them.
+/// The host's child processes. Dropping the table kills them.
+///
+/// It must stay on the main thread, which lives as long as the host and inherits its orphans.
 #[derive(Debug)]
-pub struct Family {
-    members: BTreeSet<Pid>,
+pub struct ProcessTable {
+    children: BTreeSet<Pid>,
     guard: Guard,
-    /// As the host found them: programs that use `select` break under the raised one.
+    /// The soft and hard limits that the host started with. Children get these back, since a raised limit breaks `select`.
     descriptor_limits: (u64, u64),
     pipe_size: usize,
-    /// Set once it has been lent.
+    /// Set once a bolt that is being debugged has been given the terminal.
     terminal: Option<Terminal>,
 }
 
-impl Family {
+impl ProcessTable {
     /// Prepares for this many children at once.
     pub fn new(children: usize) -> io::Result<Self> {
         let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
-        let pipe_size = (PIPE_BUDGET / (2 * children.max(1))).clamp(DEFAULT_PIPE, LARGEST_PIPE);
+        let pipe_size =
+            (PIPE_BUDGET_BYTES / (2 * children.max(1))).clamp(DEFAULT_PIPE_BYTES, MAX_PIPE_BYTES);
         let guard = Guard::start()?;
         Ok(Self {
-            members: BTreeSet::new(),
+            children: BTreeSet::new(),
             guard,
             descriptor_limits: (soft, hard),
             pipe_size: 1 << pipe_size.ilog2(),
@@ -78,7 +80,8 @@ impl Family {
         if !process.cwd.is_dir() {
             return Err(SpawnError::NoFolder(process.cwd.clone()));
         }
-        let (program, arguments) = (&process.command[0], &process.command[1..]);
+        let program = &process.command[0];
+        let arguments = &process.command[1..];
         let mut command = Command::new(program);
         command
             .args(arguments)
@@ -87,67 +90,74 @@ impl Family {
             .envs(&process.env);
         system::confine(&mut command, self.descriptor_limits);
         let refused = |error| SpawnError::Refused(program.clone(), error);
-        let pipes = self.connect(&mut command).map_err(refused)?;
+        let pipes = self.open_pipes(&mut command).map_err(refused)?;
         if process.debugged {
-            self.ready_for_debugger(&mut command).map_err(refused)?;
+            self.prepare_for_debugger(&mut command).map_err(refused)?;
         } else {
-            // One that the user has exported would have C# bolts wait for a debugger.
+            // If the user has exported the variable, C# bolts would wait for a debugger.
             command.process_group(0).env_remove(DEBUG_VARIABLE);
         }
         let pid = Pid::from_raw(self.guard.spawn(&mut command).map_err(refused)?.id() as i32);
-        self.members.insert(pid);
+        self.children.insert(pid);
         Ok((pid, pipes))
     }
 
-    /// Kills a child and its group. The child is named apart in case it has left the group.
+    /// Kills a child and its group. The child gets a signal of its own, in case it has left the group.
     pub fn kill(&self, pid: Pid) {
-        if self.members.contains(&pid) {
+        if self.children.contains(&pid) {
             killpg(pid, Signal::SIGKILL).ok();
             kill(pid, Signal::SIGKILL).ok();
         }
     }
 
-    /// The next child that has ended, once the rest of its group is killed. Orphans, which come to PID 1, are reaped on the way.
+    /// Reaps the next child that has ended, after killing the rest of its group.
+    ///
+    /// A host that is PID 1 inherits orphans. They are reaped too, but not returned.
     pub fn reap(&mut self) -> io::Result<Option<(Pid, ExitCause)>> {
         while let Some((pid, cause)) =
-            system::peek_exit(self.members.iter().copied().chain([self.guard.pid()]))
+            system::peek_exit(self.children.iter().copied().chain([self.guard.pid()]))
         {
             self.kill(pid);
-            let member = self.members.remove(&pid);
-            if member {
+            let is_child = self.children.remove(&pid);
+            if is_child {
                 self.guard.forget(pid);
             }
             // Its status is known already, and nix reports a real-time signal as an error.
             waitpid(pid, None).ok();
-            if member {
+            if is_child {
                 return Ok(Some((pid, cause)));
             } else if pid == self.guard.pid() {
                 self.guard = Guard::start()?;
-                self.members.iter().for_each(|&member| self.guard.watch(member));
+                for &child in &self.children {
+                    self.guard.watch(child);
+                }
             }
         }
         Ok(None)
     }
 
-    fn ready_for_debugger(&mut self, command: &mut Command) -> io::Result<()> {
+    fn prepare_for_debugger(&mut self, command: &mut Command) -> io::Result<()> {
         system::detach(command.env(DEBUG_VARIABLE, "1"));
-        self.terminal = self.terminal.take().or_else(Terminal::open);
+        if self.terminal.is_none() {
+            self.terminal = Terminal::open();
+        }
         if let Some(terminal) = &self.terminal {
-            command.stderr(terminal.lend()?);
+            command.stderr(terminal.duplicate()?);
         }
         Ok(())
     }
 
-    fn connect(&self, command: &mut Command) -> io::Result<Pipes> {
-        let ((child_in, stdin), (stdout, child_out), (stderr, child_err)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
+    fn open_pipes(&self, command: &mut Command) -> io::Result<Pipes> {
+        let (child_in, stdin) = io::pipe()?;
+        let (stdout, child_out) = io::pipe()?;
+        let (stderr, child_err) = io::pipe()?;
         command.stdin(child_in).stdout(child_out).stderr(child_err);
         let pipes = Pipes {
             stdin: OwnedFd::from(stdin).into(),
             stdout: OwnedFd::from(stdout).into(),
             stderr: OwnedFd::from(stderr).into(),
         };
-        if self.pipe_size > DEFAULT_PIPE {
+        if self.pipe_size > DEFAULT_PIPE_BYTES {
             system::enlarge(&pipes.stdin, self.pipe_size);
             system::enlarge(&pipes.stdout, self.pipe_size);
         }
@@ -158,10 +168,12 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTable {
     fn drop(&mut self) {
-        self.members.iter().for_each(|&pid| self.kill(pid));
-        for &pid in &self.members {
+        for &pid in &self.children {
+            self.kill(pid);
+        }
+        for &pid in &self.children {
             self.guard.forget(pid);
             waitpid(pid, None).ok();
         }
