@@ -1,4 +1,6 @@
 //! The records of internal topics, which carry tuples from one stage to the next.
+//!
+//! They are encoded by hand, as this runs for every tuple and copies the tuple's msgpack as it is.
 
 use crate::value::{self, Head, write};
 
@@ -18,13 +20,13 @@ pub struct HopRecord<'a> {
     pub origin: Option<&'a [u8]>,
 }
 
-/// Why a record's value is no [`HopRecord`].
+/// Why a record's value is not a [`HopRecord`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum HopError {
     /// A later release wrote it.
     #[error("it has the format {0}, and this release reads only {HOP_VERSION}; upgrade this host")]
     Version(u64),
-    /// Something else did.
+    /// Another program wrote it, or it is corrupt.
     #[error("it was not written by polybolt")]
     Foreign,
 }
@@ -43,7 +45,7 @@ impl<'a> HopRecord<'a> {
         }
     }
 
-    /// Reads any bytes at all. The tuple and the origin come back checked.
+    /// Reads a record's value, which may hold any bytes. The tuple and the origin are validated.
     pub fn decode(mut bytes: &'a [u8]) -> Result<Self, HopError> {
         let bytes = &mut bytes;
         match (Head::read(bytes), Head::read(bytes)) {
@@ -60,9 +62,11 @@ impl<'a> HopRecord<'a> {
         let (component, stream) = (name()?, name()?);
         let tuple = *bytes;
         let Ok(Head::List(fields)) = Head::read(bytes) else { return Err(HopError::Foreign) };
-        (0..fields).try_for_each(|_| checked(bytes).map(drop))?;
+        for _ in 0..fields {
+            check_next(bytes)?;
+        }
         let tuple = &tuple[..tuple.len() - bytes.len()];
-        let origin = checked(bytes)?;
+        let origin = check_next(bytes)?;
         let origin = match Head::read(&mut &*origin) {
             Ok(Head::Nil) if bytes.is_empty() => None,
             Ok(Head::Map(_)) if bytes.is_empty() => Some(origin),
@@ -72,7 +76,8 @@ impl<'a> HopRecord<'a> {
     }
 }
 
-fn checked<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], HopError> {
+/// Takes one value off the front of `bytes`, if it is valid.
+fn check_next<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], HopError> {
     let rest = value::check(bytes).map_err(|_| HopError::Foreign)?;
     bytes.split_off(..bytes.len() - rest.len()).ok_or(HopError::Foreign)
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use rmp::decode;
-use rmp::encode::{self, ByteBuf};
+use serde::{Deserialize, Serialize};
 
 use crate::TupleId;
 
@@ -16,21 +15,20 @@ pub enum SinkEvent {
     Rejected(TupleId, String),
     /// The answer to [`SinkStep::Commit`](super::SinkStep::Commit): the batch is durable, now or from before.
     Committed,
-    /// The other answer: the batch may not be durable, for this reason, and is to be sent again.
+    /// The other answer to a commit: the batch may not be durable, for this reason, and must be sent again.
     Aborted(String),
     /// From a hop: how many records in its topic no host has finished.
     Lag(u64),
-    /// Trouble that waiting may cure; the sink keeps its tuples and tries again. It is repeated, at most once a second, while it lasts.
+    /// A transient error: the sink keeps its tuples and retries.
+    /// It is sent again, at most once a second, while the error lasts.
     Outage(String),
-    /// Trouble that neither waiting nor dropping a tuple can cure.
+    /// A fatal error: neither retrying nor dropping a tuple would help.
     Failed(String),
 }
 
 /// A record that was given up, on its way to a sink as a tuple. The sink chooses the stored format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeadLetter<'a> {
-    /// The record, as its source gave it in [`Records::raws`](super::Records::raws).
-    pub raw: &'a [u8],
     /// The component at which it last failed.
     pub component: &'a str,
     /// The last error.
@@ -39,30 +37,40 @@ pub struct DeadLetter<'a> {
     pub attempts: u32,
     /// When it was given up, in epoch milliseconds.
     pub failed_at_ms: i64,
+    /// The record, as its source gave it in [`Records::raws`](super::Records::raws).
+    #[serde(with = "serde_bytes")]
+    pub raw: &'a [u8],
 }
 
 impl<'a> DeadLetter<'a> {
-    /// The letter as a tuple.
+    /// The letter as a tuple: a msgpack list of its fields.
     pub fn encode(&self) -> Vec<u8> {
-        let mut tuple = ByteBuf::new();
-        let written = encode::write_array_len(&mut tuple, 5)
-            .and_then(|_| encode::write_str(&mut tuple, self.component))
-            .and_then(|()| encode::write_str(&mut tuple, self.error))
-            .and_then(|()| encode::write_u32(&mut tuple, self.attempts))
-            .and_then(|()| encode::write_i64(&mut tuple, self.failed_at_ms))
-            .and_then(|()| encode::write_bin(&mut tuple, self.raw));
-        let Ok(()) = written;
-        tuple.into_vec()
+        let mut tuple = Vec::new();
+        let written = rmp_serde::encode::write(&mut tuple, self);
+        debug_assert!(written.is_ok(), "writing plain fields to a Vec cannot fail");
+        tuple
     }
 
     /// Reads what [`encode`](Self::encode) wrote.
-    pub fn decode(mut tuple: &'a [u8]) -> Option<Self> {
-        decode::read_array_len(&mut tuple).ok()?;
-        let (component, rest) = decode::read_str_from_slice(tuple).ok()?;
-        let (error, mut rest) = decode::read_str_from_slice(rest).ok()?;
-        let attempts = decode::read_u32(&mut rest).ok()?;
-        let failed_at_ms = decode::read_i64(&mut rest).ok()?;
-        decode::read_bin_len(&mut rest).ok()?;
-        Some(Self { raw: rest, component, error, attempts, failed_at_ms })
+    pub fn decode(tuple: &'a [u8]) -> Option<Self> {
+        rmp_serde::from_slice(tuple).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value;
+
+    #[test]
+    fn a_dead_letter_is_a_valid_tuple_that_reads_back_unchanged() {
+        for raw in [&b""[..], b"text", &[0xff; 300]] {
+            let letter =
+                DeadLetter { component: "split", error: "é", attempts: 3, failed_at_ms: -1, raw };
+            let tuple = letter.encode();
+            assert_eq!(value::check(&tuple), Ok(&[][..]));
+            assert_eq!(DeadLetter::decode(&tuple), Some(letter));
+            assert_eq!(DeadLetter::decode(&tuple[..tuple.len() - 1]), None);
+        }
     }
 }

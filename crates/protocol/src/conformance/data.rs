@@ -34,7 +34,9 @@ fn shorthand(entries: &Map<String, Value>) -> Option<Value> {
     }
 }
 
-/// Appends `data` as msgpack. `{"$msgpack": [BYTE, …]}` stands for those very bytes.
+/// Appends `data` as msgpack. `{"$msgpack": [BYTE, …]}` stands for exactly those bytes.
+///
+/// rmp-serde cannot do this: it has no way to put raw bytes inside a list or a map.
 pub fn pack(data: &Value, out: &mut Vec<u8>) {
     match data {
         Value::String(text) => write::text(out, text),
@@ -69,6 +71,8 @@ fn pack_map(entries: &Map<String, Value>, out: &mut Vec<u8>) {
 }
 
 /// Takes one message off the front of `input`.
+///
+/// rmp-serde is too lenient for this: it reads text that is not UTF-8 as bytes, and the kit must refuse it.
 pub fn unpack(input: &mut &[u8]) -> Result<Value, ValueError> {
     // A report, its runs, a run, its tuples and a tuple lie around a value.
     unpack_within(input, MAX_DEPTH + 5)

@@ -3,6 +3,7 @@
 use polybolt_core::plan::Codec;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::write;
+use serde::Serialize;
 
 /// Writes messages in one codec.
 #[derive(Debug)]
@@ -50,6 +51,14 @@ impl Encoder {
 
 /// What follows a message in JSON.
 pub(super) const END: &[u8] = b"\nend\n";
+
+/// Appends a message that carries none of the user's tuples, with structs as maps.
+///
+/// Messages with tuples are written by hand: they are the hot path, and their tuples are msgpack already.
+pub(super) fn serialize(out: &mut Vec<u8>, message: &impl Serialize) {
+    let written = rmp_serde::encode::write_named(out, message);
+    debug_assert!(written.is_ok(), "writing plain data to a Vec cannot fail");
+}
 
 pub(super) fn text_entry(out: &mut Vec<u8>, key: &str, value: &str) {
     write::text(out, key);

@@ -6,14 +6,13 @@ use std::sync::LazyLock;
 use polybolt_core::plan::{
     BoltSpec, Codec, Component, Grouping, Input, Kind, Plan, ProcessSpec, Stream,
 };
-use polybolt_core::value::write;
 use polybolt_core::{ComponentId, TaskId};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::WireError;
 use super::classic::Choice;
-use super::envelope::END;
+use super::envelope::{END, serialize};
 use super::reader::Scalar;
 
 const VERSION: u64 = 1;
@@ -27,7 +26,7 @@ pub(super) fn greet(plan: &Plan, id: ComponentId, task: TaskId, pid_dir: &Path, 
         "context": context(plan, id, task),
     });
     if process.and_then(|process| process.serializer) == Some(Codec::Msgpack) {
-        pack(&handshake, out);
+        serialize(out, &handshake);
     } else {
         out.extend_from_slice(handshake.to_string().as_bytes());
         out.extend_from_slice(END);
@@ -158,28 +157,4 @@ fn suits_namedtuple(stream: &Stream) -> bool {
             && !KEYWORDS.split(' ').any(|keyword| keyword == field)
             && !stream.fields[..index].contains(field)
     })
-}
-
-fn pack(value: &Value, out: &mut Vec<u8>) {
-    match value {
-        Value::Null => write::nil(out),
-        Value::Bool(value) => write::bool(out, *value),
-        Value::Number(number) => match (number.as_u64(), number.as_i64()) {
-            (Some(value), _) => write::uint(out, value),
-            (_, Some(value)) => write::int(out, value),
-            _ => write::float(out, number.as_f64().unwrap_or(f64::NAN)),
-        },
-        Value::String(text) => write::text(out, text),
-        Value::Array(items) => {
-            write::list(out, items.len());
-            items.iter().for_each(|item| pack(item, out));
-        }
-        Value::Object(entries) => {
-            write::map(out, entries.len());
-            for (key, item) in entries {
-                write::text(out, key);
-                pack(item, out);
-            }
-        }
-    }
 }

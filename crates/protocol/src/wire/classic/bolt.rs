@@ -7,13 +7,25 @@ use std::time::Duration;
 use polybolt_core::plan::Plan;
 use polybolt_core::value::write;
 use polybolt_core::{ChildMessage, Delivery, Failure, TupleId};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::wire::envelope::{Encoder, text_entry};
+use crate::wire::envelope::{Encoder, serialize, text_entry, uint_entry};
 use crate::wire::names;
 
 /// Each fail of a batch carries a copy of its error.
 const LONGEST_ERROR_BYTES: usize = 64 << 10;
 const MAX_DOUBTS: usize = 8;
+
+/// A tick or a heartbeat, with the keys of any other input in the same order.
+#[derive(Serialize)]
+struct SystemTuple<'a> {
+    id: String,
+    comp: Option<&'a str>,
+    stream: &'a str,
+    task: i64,
+    tuple: &'a [Value],
+}
 
 #[derive(Debug)]
 struct Heartbeat {
@@ -56,10 +68,15 @@ impl Bolt {
     ) {
         let (source, stream) = names(plan, delivery.sender);
         let mut shared = Vec::new();
-        origin(&mut shared, Some(source), stream, delivery.sender.task.0.into());
+        text_entry(&mut shared, "comp", source);
+        text_entry(&mut shared, "stream", stream);
+        uint_entry(&mut shared, "task", delivery.sender.task.0.into());
+        // The tuple comes last, so that a shell script can cut it from the end of the line.
+        write::text(&mut shared, "tuple");
         for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
             encoder.message(out, |out| {
-                start(out, decimal(id, &mut [0; 20]));
+                write::map(out, 5);
+                text_entry(out, "id", decimal(id, &mut [0; 20]));
                 out.extend_from_slice(&shared);
                 out.extend_from_slice(tuple);
             });
@@ -74,15 +91,18 @@ impl Bolt {
         encoder: &mut Encoder,
         out: &mut Vec<u8>,
     ) {
-        encoder.message(out, |out| {
-            start(out, &id.to_string());
-            origin(out, Some("__system"), "__tick", -1);
-            write::list(out, 1);
-            match period.subsec_nanos() {
-                0 => write::uint(out, period.as_secs()),
-                _ => write::float(out, period.as_nanos() as f64 / 1e9),
-            }
-        });
+        let seconds = match period.subsec_nanos() {
+            0 => json!(period.as_secs()),
+            _ => json!(period.as_nanos() as f64 / 1e9),
+        };
+        let tick = SystemTuple {
+            id: id.to_string(),
+            comp: Some("__system"),
+            stream: "__tick",
+            task: -1,
+            tuple: &[seconds],
+        };
+        encoder.message(out, |out| serialize(out, &tick));
         self.sent = id + 1;
     }
 
@@ -101,11 +121,14 @@ impl Bolt {
         self.heartbeats_sent += 1;
         let number = self.heartbeats_sent;
         self.unanswered.push_back(Heartbeat { number, news });
-        encoder.message(out, |out| {
-            start(out, &format!("h{number}"));
-            origin(out, None, "__heartbeat", -1);
-            write::list(out, 0);
-        });
+        let heartbeat = SystemTuple {
+            id: format!("h{number}"),
+            comp: None,
+            stream: "__heartbeat",
+            task: -1,
+            tuple: &[],
+        };
+        encoder.message(out, |out| serialize(out, &heartbeat));
     }
 
     /// Called for each message before it is acted on. Returns whether it is pystorm's spare `sync`.
@@ -153,24 +176,6 @@ impl Bolt {
         let ids = std::iter::once(id..id + 1).collect();
         Failure { ids, error: self.error.clone(), reject: false, continues }
     }
-}
-
-fn start(out: &mut Vec<u8>, id: &str) {
-    write::map(out, 5);
-    text_entry(out, "id", id);
-}
-
-/// The keys after the id, up to the tuple's value: last, so that a shell script can cut it from the line.
-fn origin(out: &mut Vec<u8>, component: Option<&str>, stream: &str, task: i64) {
-    write::text(out, "comp");
-    match component {
-        Some(name) => write::text(out, name),
-        None => write::nil(out),
-    }
-    text_entry(out, "stream", stream);
-    write::text(out, "task");
-    write::int(out, task);
-    write::text(out, "tuple");
 }
 
 fn decimal(id: TupleId, buffer: &mut [u8; 20]) -> &str {

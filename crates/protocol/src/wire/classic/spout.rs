@@ -130,7 +130,7 @@ impl Spout {
     }
 }
 
-/// The id goes back byte for byte, as it need not be in the value model.
+/// Written by hand, as the id goes back byte for byte: it need not be in the value model.
 fn command(codec: Codec, name: &str, id: Option<&[u8]>, out: &mut Vec<u8>) {
     match codec {
         Codec::Json => {

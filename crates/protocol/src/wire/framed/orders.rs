@@ -3,46 +3,90 @@ use std::ops::Range;
 use polybolt_core::plan::Plan;
 use polybolt_core::value::{Head, write};
 use polybolt_core::{Batch, Carried, ChildCommand, Delivery, TupleId};
+use serde::{Serialize, Serializer};
 
-use crate::wire::envelope::{text_entry, uint_entry};
+use crate::wire::envelope::{serialize, text_entry, uint_entry};
 use crate::wire::names;
 
-/// Appends the map of an order's frame, in msgpack.
+/// A frame that carries no tuples.
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum ControlFrame<'a> {
+    Tick {
+        id: TupleId,
+    },
+    Flush,
+    Begin {
+        batch: BatchFields<'a>,
+    },
+    Complete {
+        id: TupleId,
+    },
+    Forget,
+    Activate,
+    Next {
+        count: usize,
+    },
+    Settle {
+        #[serde(serialize_with = "first_and_count")]
+        acks: &'a [Range<TupleId>],
+        #[serde(serialize_with = "first_and_count")]
+        fails: &'a [Range<TupleId>],
+    },
+    Deactivate,
+}
+
+/// The `batch` of a `begin` frame.
+#[derive(Serialize)]
+struct BatchFields<'a> {
+    txid: u64,
+    attempt: u32,
+    time: i64,
+    watermark: i64,
+    journal_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<u32>,
+}
+
+impl<'a> BatchFields<'a> {
+    fn new(batch: &'a Batch, shard: Option<u32>) -> Self {
+        Self {
+            txid: batch.txid,
+            attempt: batch.attempt,
+            time: batch.time_ms,
+            watermark: batch.watermark_ms,
+            journal_id: &batch.journal_id,
+            shard,
+        }
+    }
+}
+
+fn first_and_count<S: Serializer>(ranges: &[Range<TupleId>], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(ranges.iter().map(|range| (range.start, range.end - range.start)))
+}
+
+/// Appends the body of a command's frame, in msgpack.
 pub(super) fn compose(plan: &Plan, order: &ChildCommand, takes_values: bool, out: &mut Vec<u8>) {
     match order {
         ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], takes_values, out),
         ChildCommand::Carrying(delivery, origins) => {
             tuples(plan, delivery, origins, takes_values, out)
         }
-        ChildCommand::Tick(id) => {
-            op(out, "tick", 1);
-            uint_entry(out, "id", *id);
+        ChildCommand::Tick(id) => serialize(out, &ControlFrame::Tick { id: *id }),
+        ChildCommand::Flush => serialize(out, &ControlFrame::Flush),
+        ChildCommand::Begin(batch, shard) => {
+            serialize(out, &ControlFrame::Begin { batch: BatchFields::new(batch, *shard) })
         }
-        ChildCommand::Flush => op(out, "flush", 0),
-        ChildCommand::Begin(batch, shard) => begin(out, batch, *shard),
-        ChildCommand::Complete(id) => {
-            op(out, "complete", 1);
-            uint_entry(out, "id", *id);
-        }
-        ChildCommand::Forget => op(out, "forget", 0),
-        ChildCommand::Activate => op(out, "activate", 0),
-        ChildCommand::Next(count) => {
-            op(out, "next", 1);
-            uint_entry(out, "count", *count as u64);
-        }
+        ChildCommand::Complete(id) => serialize(out, &ControlFrame::Complete { id: *id }),
+        ChildCommand::Forget => serialize(out, &ControlFrame::Forget),
+        ChildCommand::Activate => serialize(out, &ControlFrame::Activate),
+        ChildCommand::Next(count) => serialize(out, &ControlFrame::Next { count: *count }),
         ChildCommand::Settle { acks, fails } => {
-            op(out, "settle", 2);
-            ranges(out, "acks", acks);
-            ranges(out, "fails", fails);
+            serialize(out, &ControlFrame::Settle { acks, fails })
         }
-        ChildCommand::Deactivate => op(out, "deactivate", 0),
+        ChildCommand::Deactivate => serialize(out, &ControlFrame::Deactivate),
         ChildCommand::Heartbeat | ChildCommand::TaskIds(_) => {}
     }
-}
-
-fn op(out: &mut Vec<u8>, name: &str, more_keys: usize) {
-    write::map(out, 1 + more_keys);
-    text_entry(out, "op", name);
 }
 
 fn tuples(
@@ -54,7 +98,8 @@ fn tuples(
 ) {
     let Delivery { sender, ids, slices, keys } = delivery;
     let (source, stream) = names(plan, *sender);
-    op(out, "tuples", 5 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
+    write::map(out, 6 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
+    text_entry(out, "op", "tuples");
     text_entry(out, "source", source);
     text_entry(out, "stream", stream);
     uint_entry(out, "task", sender.task.0.into());
@@ -90,30 +135,4 @@ fn tuples(
 #[inline]
 fn only_value(mut tuple: &[u8]) -> &[u8] {
     Head::read(&mut tuple).map_or(&[], |_| tuple)
-}
-
-fn begin(out: &mut Vec<u8>, batch: &Batch, shard: Option<u32>) {
-    op(out, "begin", 1);
-    write::text(out, "batch");
-    write::map(out, 5 + usize::from(shard.is_some()));
-    uint_entry(out, "txid", batch.txid);
-    uint_entry(out, "attempt", batch.attempt.into());
-    for (key, time) in [("time", batch.time_ms), ("watermark", batch.watermark_ms)] {
-        write::text(out, key);
-        write::int(out, time);
-    }
-    text_entry(out, "journal_id", &batch.journal_id);
-    if let Some(shard) = shard {
-        uint_entry(out, "shard", shard.into());
-    }
-}
-
-fn ranges(out: &mut Vec<u8>, key: &str, ranges: &[Range<TupleId>]) {
-    write::text(out, key);
-    write::list(out, ranges.len());
-    for range in ranges {
-        write::list(out, 2);
-        write::uint(out, range.start);
-        write::uint(out, range.end - range.start);
-    }
 }

@@ -4,6 +4,7 @@ use super::*;
 fn each_order_is_one_frame() {
     let keyed =
         Delivery { keys: vec![9, 4_000_000_000], ..delivery(4, tuples(&["[1.0]", "[NaN]"])) };
+    let batch = Batch { txid: 3, attempt: 2, time_ms: 9, watermark_ms: -1, journal_id: "j".into() };
     let frames = [
         (
             ChildCommand::Tuples(keyed),
@@ -18,6 +19,16 @@ fn each_order_is_one_frame() {
         ),
         (ChildCommand::Tick(6), r#"{"op":"tick","id":6}"#),
         (ChildCommand::Flush, r#"{"op":"flush"}"#),
+        (
+            ChildCommand::Begin(batch.clone(), None),
+            r#"{"op":"begin","batch":{"txid":3,"attempt":2,"time":9,"watermark":-1,"journal_id":"j"}}"#,
+        ),
+        (
+            ChildCommand::Begin(batch, Some(0)),
+            r#"{"op":"begin","batch":{"txid":3,"attempt":2,"time":9,"watermark":-1,"journal_id":"j","shard":0}}"#,
+        ),
+        (ChildCommand::Complete(7), r#"{"op":"complete","id":7}"#),
+        (ChildCommand::Forget, r#"{"op":"forget"}"#),
         (ChildCommand::Activate, r#"{"op":"activate"}"#),
         (ChildCommand::Next(64), r#"{"op":"next","count":64}"#),
         (
