@@ -1,36 +1,20 @@
-//! A topology on its way in, in the words of the topology file.
+//! An imported topology before it is written, with the keys of a topology file.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::notes::ImportNotes;
 use super::references;
 use crate::limits::MAX_TOPOLOGY_NAME;
 
-pub(super) type Table = Map<String, Value>;
+pub(super) type JsonMap = Map<String, Value>;
 /// Field names by stream, in the order declared.
 pub(super) type Streams = Vec<(String, Vec<String>)>;
 
-/// What the user must be told, each thing once.
-#[derive(Debug, Default)]
-pub(super) struct Notes(Vec<String>);
-
-impl Notes {
-    pub fn add(&mut self, note: impl AsRef<str>) {
-        let note = references::spelled_out(note.as_ref());
-        if !self.0.contains(&note) {
-            self.0.push(note);
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
-    }
-}
-
-pub(super) struct Topology {
+pub(super) struct DraftTopology {
     pub name: String,
-    pub config: Table,
-    pub components: Vec<Component>,
+    pub config: JsonMap,
+    pub components: Vec<DraftComponent>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -41,34 +25,34 @@ pub(super) enum Section {
     Sinks,
 }
 
-pub(super) struct Component {
+pub(super) struct DraftComponent {
     pub name: String,
     pub section: Section,
     /// Every key but `inputs` and `outputs`.
-    pub keys: Table,
-    pub inputs: Vec<Input>,
+    pub keys: JsonMap,
+    pub inputs: Vec<DraftInput>,
     pub outputs: Streams,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Input {
+pub(super) struct DraftInput {
     pub from: String,
     pub stream: String,
     /// As the topology file writes it.
     pub grouping: Value,
 }
 
-impl Component {
+impl DraftComponent {
     pub fn new(name: &str, section: Section) -> Self {
         let name = name.to_owned();
-        Self { name, section, keys: Table::new(), inputs: Vec::new(), outputs: Streams::new() }
+        Self { name, section, keys: JsonMap::new(), inputs: Vec::new(), outputs: Streams::new() }
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.keys.insert(key.to_owned(), value.into());
     }
 
-    pub fn set_unless_empty(&mut self, key: &str, table: Table) {
+    pub fn set_unless_empty(&mut self, key: &str, table: JsonMap) {
         if !table.is_empty() {
             self.set(key, table);
         }
@@ -95,22 +79,24 @@ impl Component {
 
     fn into_value(mut self) -> Value {
         if !self.inputs.is_empty() {
-            self.set("inputs", self.inputs.iter().map(Input::to_value).collect::<Value>());
+            self.set("inputs", self.inputs.iter().map(DraftInput::to_value).collect::<Value>());
         }
         let outputs: Option<Value> = match self.outputs.as_slice() {
-            // Left out, a spout's would be `[value]`.
+            // Without the key, a spout's outputs would default to `[value]`.
             [] => (self.section == Section::Spouts && !self.is_stub()).then(|| json!({})),
             [(stream, fields)] if stream == "default" => Some(json!(fields)),
             streams => Some(streams.iter().map(|(name, fields)| (name, json!(fields))).collect()),
         };
-        self.keys.extend(outputs.map(|outputs| ("outputs".into(), outputs)));
+        if let Some(outputs) = outputs {
+            self.set("outputs", outputs);
+        }
         self.keys.into()
     }
 }
 
-impl Input {
+impl DraftInput {
     fn to_value(&self) -> Value {
-        let mut input = Table::from_iter([("from".into(), json!(self.from))]);
+        let mut input = JsonMap::from_iter([("from".into(), json!(self.from))]);
         if self.stream != "default" {
             input.insert("stream".into(), json!(self.stream));
         }
@@ -121,8 +107,8 @@ impl Input {
     }
 }
 
-impl Topology {
-    pub fn into_document(self, notes: &mut Notes) -> Table {
+impl DraftTopology {
+    pub fn into_document(self, notes: &mut ImportNotes) -> JsonMap {
         let name = usable_name(&self.name);
         let mut config = self.config;
         if name != self.name {
@@ -132,14 +118,16 @@ impl Topology {
             ));
             config.entry("topology.name").or_insert(self.name.into());
         }
-        let mut sections = [config, Table::new(), Table::new(), Table::new()];
+        let mut sections = [config, JsonMap::new(), JsonMap::new(), JsonMap::new()];
         for component in self.components {
             let section = &mut sections[1 + component.section as usize];
             section.insert(component.name.clone(), component.into_value());
         }
-        let mut document = Table::from_iter([("name".into(), name.into())]);
+        let mut document = JsonMap::from_iter([("name".into(), name.into())]);
         for (key, section) in ["config", "spouts", "bolts", "sinks"].into_iter().zip(sections) {
-            document.extend((!section.is_empty()).then(|| (key.into(), section.into())));
+            if !section.is_empty() {
+                document.insert(key.into(), section.into());
+            }
         }
         document
     }

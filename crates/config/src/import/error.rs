@@ -1,9 +1,8 @@
-use std::fs::File;
-use std::io::{self, Read};
+//! Why an import fails.
+
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-
-use crate::MAX_FILE_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ImportError {
@@ -34,21 +33,4 @@ impl ImportError {
     pub fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Read { path: path.to_owned(), source }
     }
-}
-
-/// A file's bytes without a byte-order mark, within the size of a topology file.
-pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, ImportError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(ImportError::reading(path))?;
-    if bytes.len() > MAX_FILE_BYTES {
-        let why = format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(ImportError::reading(path)(io::Error::new(io::ErrorKind::FileTooLarge, why)));
-    }
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
-pub(super) fn read_text(path: &Path) -> Result<String, ImportError> {
-    io::read_to_string(read_bytes(path)?.as_slice()).map_err(ImportError::reading(path))
 }

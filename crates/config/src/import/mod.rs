@@ -1,75 +1,56 @@
 //! `polybolt import`: a Flux file or a streamparse project, printed as a topology file.
 //!
-//! Each reader fills a [`Topology`](draft::Topology) with plain imported values, and notes whatever it leaves behind.
-//! Passwords are then taken out, and the result is written and checked as any topology file would be.
+//! Each reader fills a [`DraftTopology`](draft::DraftTopology) with plain imported values,
+//! and notes whatever it cannot import.
+//! Passwords are then replaced by variables, and the result is written and checked like any topology file.
 
+mod args;
 mod draft;
 mod error;
 mod flux;
+mod notes;
+mod passwords;
+mod read;
 mod references;
 mod streamparse;
 mod write;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
-use polybolt_core::printable;
-
-use self::draft::Notes;
+pub use self::args::ImportArgs;
 use self::error::ImportError;
+use self::notes::{ImportNotes, print_stderr};
 use crate::{Outside, Severity};
 
-/// What to import.
-#[derive(Debug, Default, clap::Args)]
-pub struct Options {
-    /// A Flux file, a streamparse project's folder, or one of its topology files
-    path: PathBuf,
-    /// Flux: the properties file that fills `${key}`
-    #[arg(long, value_name = "FILE")]
-    filter: Option<PathBuf>,
-    /// Flux: fill `${ENV-NAME}` now, instead of at each run
-    #[arg(long)]
-    env_filter: bool,
-    /// streamparse: the environment in config.json, if there are several
-    #[arg(long, short, value_name = "NAME")]
-    env: Option<String>,
-    /// streamparse: the topology, if there are several
-    #[arg(long, short, value_name = "NAME")]
-    name: Option<String>,
-    /// streamparse: the Python that has the project's packages [default: python3]
-    #[arg(long, value_name = "PROGRAM")]
-    python: Option<PathBuf>,
-}
-
 /// Prints the topology on stdout, and what could not be carried over on stderr.
-pub fn run(options: Options) -> ExitCode {
-    let mut notes = Notes::default();
+pub fn run(options: ImportArgs) -> ExitCode {
+    let mut notes = ImportNotes::default();
     let outcome = import(&options, &mut notes);
-    notes.iter().for_each(|note| say(&format!("note: {note}")));
+    for note in notes.iter() {
+        print_stderr(&format!("note: {note}"));
+    }
     match outcome.map(|text| io::stdout().write_all(text.as_bytes())) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
-            say(&format!("error: cannot print the topology: {error}"));
+            print_stderr(&format!("error: cannot print the topology: {error}"));
             ExitCode::FAILURE
         }
         Err(ImportError::Invalid(rendered)) => {
-            rendered.lines().for_each(say);
+            for line in rendered.lines() {
+                print_stderr(line);
+            }
             ExitCode::from(2)
         }
         Err(error) => {
-            say(&format!("error: {error}"));
+            print_stderr(&format!("error: {error}"));
             ExitCode::from(2)
         }
     }
 }
 
-fn say(line: &str) {
-    // With stderr closed there is nobody to tell.
-    let _ = writeln!(io::stderr(), "{}", printable(line));
-}
-
-fn import(options: &Options, notes: &mut Notes) -> Result<String, ImportError> {
+fn import(options: &ImportArgs, notes: &mut ImportNotes) -> Result<String, ImportError> {
     let path = std::path::absolute(&options.path).map_err(ImportError::reading(&options.path))?;
     path.metadata().map_err(ImportError::reading(&options.path))?;
     let flux_flags = [("--filter", options.filter.is_some()), ("--env-filter", options.env_filter)];
@@ -86,9 +67,9 @@ fn import(options: &Options, notes: &mut Notes) -> Result<String, ImportError> {
         flux::read(&path, options, notes)?
     };
     let mut document = topology.into_document(notes);
-    references::hide_passwords(&mut document, notes);
+    passwords::replace_passwords(&mut document, notes);
     let text = write::yaml(&document);
-    note_what_check_will_say(&text, notes);
+    note_diagnostics(&text, notes);
     Ok(text)
 }
 
@@ -99,7 +80,7 @@ fn refuse_flags(flags: &[(&'static str, bool)], source: &'static str) -> Result<
     }
 }
 
-/// Stands in for the variables of a later run with a value that fits anywhere.
+/// Gives every variable a value that is valid anywhere, as the real ones are only known at run time.
 struct AnyVariable;
 
 impl Outside for AnyVariable {
@@ -112,12 +93,13 @@ impl Outside for AnyVariable {
     }
 }
 
-/// Lists the stubs, and whatever else Storm allows and polybolt does not, such as a cycle.
-fn note_what_check_will_say(text: &str, notes: &mut Notes) {
+/// Notes what `polybolt check` will report: stubs, and whatever Storm allows but polybolt does not, such as a cycle.
+fn note_diagnostics(text: &str, notes: &mut ImportNotes) {
     for diagnostic in crate::parse(text, Path::new("/"), &AnyVariable).diagnostics {
         let verb = if diagnostic.severity == Severity::Error { "refuse" } else { "warn of" };
-        let (line, message) = (diagnostic.at.line, diagnostic.message);
-        let suggestion = diagnostic.suggestion.map(|cure| format!(" ({cure})")).unwrap_or_default();
+        let line = diagnostic.at.line;
+        let message = diagnostic.message;
+        let suggestion = diagnostic.suggestion.map(|hint| format!(" ({hint})")).unwrap_or_default();
         notes.add(format!("`check` will {verb} line {line}: {message}{suggestion}"));
     }
 }

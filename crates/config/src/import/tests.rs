@@ -27,8 +27,9 @@ fn try_files(files: &[(&str, &str)]) -> Result<Imported, String> {
         fs::write(path, text).unwrap();
     }
     let filter = Some(folder.path().join("filter.properties")).filter(|path| path.exists());
-    let options = Options { path: folder.path().join(files[0].0), filter, ..Options::default() };
-    let mut notes = Notes::default();
+    let options =
+        ImportArgs { path: folder.path().join(files[0].0), filter, ..ImportArgs::default() };
+    let mut notes = ImportNotes::default();
     let text = import(&options, &mut notes).map_err(|error| error.to_string())?;
     let document = crate::yaml::load(&text).unwrap().to_json().unwrap();
     Ok(Imported { folder, text, document, notes: notes.iter().collect::<Vec<_>>().join("\n") })
@@ -40,7 +41,7 @@ fn flux(text: &str) -> Imported {
 
 impl Imported {
     #[track_caller]
-    fn says(&self, wanted: &[&str]) {
+    fn assert_notes(&self, wanted: &[&str]) {
         for note in wanted {
             assert!(self.notes.contains(note), "wanted {note:?} in:\n{}", self.notes);
         }
@@ -109,7 +110,7 @@ workerHooks: [{{id: hook, className: my.Hook}}]"
     let config = json!({"flag": true, "big": 1000, "mode": 8, "text": "no", "topology.workers": 2, "topology.name": "word count"});
     assert_eq!(imported.document["config"], config);
     assert_eq!(imported.plan().name, "word-count");
-    imported.says(&[
+    imported.assert_notes(&[
         "`cpuLoad` is not",
         "`workerHooks` is not",
         "`unused`: no stream leads",
@@ -118,7 +119,7 @@ workerHooks: [{{id: hook, className: my.Hook}}]"
 }
 
 #[test]
-fn every_grouping_has_its_twin_or_a_stub() {
+fn every_grouping_has_an_equivalent_or_a_stub() {
     let partial = "CUSTOM, customClass: {className: org.apache.storm.grouping.PartialKeyGrouping";
     for (written, wanted) in [
         ("ALL", json!("all")),
@@ -165,7 +166,7 @@ streams:
         imported.document["sinks"]["log"],
         json!({"file": {"path": "-"}, "inputs": ["count"]})
     );
-    imported.says(&[
+    imported.assert_notes(&[
         "refuse line 4: spout `in` is a stub for `com.example.Reader`",
         "bolt `count` is a stub",
         "its arguments",
@@ -204,7 +205,7 @@ fn a_kafka_spout_keeps_storms_fields_its_group_and_its_login() {
         imported.document["spouts"]["in"],
         json!({"kafka": kafka, "format": "bytes", "outputs": outputs})
     );
-    imported.says(&[
+    imported.assert_notes(&[
         "polybolt seek",
         "`setOffsetCommitPeriodMs`",
         "`max.poll.records`",
@@ -237,10 +238,10 @@ fn java_code_inside_a_kafka_spout_makes_it_a_stub() {
     );
     assert_eq!(known.plan().components[0].outputs[0].fields, ["value"]);
     kafka_spout("- {id: it, className: my.Translator}", translator)
-        .says(&["stub for `my.Translator`"]);
+        .assert_notes(&["stub for `my.Translator`"]);
     let avro = "configMethods: [{name: setProp, args: [value.deserializer, my.Avro]}]";
     kafka_spout("- {id: spare, className: my.Spare}", avro)
-        .says(&["stub for `my.Avro`", "`spare` (my.Spare)"]);
+        .assert_notes(&["stub for `my.Avro`", "`spare` (my.Spare)"]);
 }
 
 #[test]
@@ -269,9 +270,9 @@ streams: [{{from: in, to: out, grouping: {{type: SHUFFLE}}}}]"
         keyed.document["sinks"]["out"]["kafka"],
         json!({"brokers": "one:1", "topic": "words", "key": "a", "value": "b"})
     );
-    keyed.says(&["`acks` is dropped"]);
+    keyed.assert_notes(&["`acks` is dropped"]);
     let keyless = sink("[absent, b]");
-    keyless.says(&["its records have no key"]);
+    keyless.assert_notes(&["its records have no key"]);
     assert_eq!((keyed.plan().components.len(), keyless.plan().components.len()), (2, 2));
 }
 
@@ -293,7 +294,7 @@ includes: [{file: soft.yaml}, {resource: true, file: /conf/hard.yaml, override: 
     assert_eq!(imported.document["name"], "main");
     assert_eq!(imported.document["config"], json!({"a": "main", "b": "hard", "c": "soft"}));
     assert_eq!(imported.document["spouts"]["in"]["command"], json!(["other"]));
-    imported.says(&["own `includes` are ignored", "`in` is defined again"]);
+    imported.assert_notes(&["own `includes` are ignored", "`in` is defined again"]);
 }
 
 #[test]
@@ -314,7 +315,7 @@ spouts: [{SPOUT}]"
         (plan.name.as_str(), json!(values)),
         ("filled", json!([5, "b-5", "1", "$1", "${unknown}", "1"]))
     );
-    imported.says(&["`${unknown}` stays as text", "DB_PASSWORD"]);
+    imported.assert_notes(&["`${unknown}` stays as text", "DB_PASSWORD"]);
     assert!(!imported.notes.contains("comment"));
 }
 
@@ -334,7 +335,8 @@ spouts: [{}]",
     assert_eq!(imported.document["config"], wanted);
     let command = json!(["run", "--token", "${TOKEN}", "--api-key=${COMMAND_PASSWORD}"]);
     assert_eq!(imported.document["spouts"]["in"]["command"], command);
-    imported.says(&["set the variable PASSWORD_2 to the secret in `config.cache.password`"]);
+    imported
+        .assert_notes(&["set the variable PASSWORD_2 to the secret in `config.cache.password`"]);
     assert!(!imported.notes.contains("secret-"));
 }
 

@@ -5,24 +5,25 @@ use std::fmt::Write;
 use polybolt_core::printable;
 use serde_json::Value;
 
-use super::draft::Table;
-use super::references::{escaped, spelled_out};
+use super::draft::JsonMap;
+use super::references::{escaped, unescaped};
 
 const LINE_WIDTH: usize = 100;
 /// The document, its sections and their components always take a line for each key.
 const BLOCK_DEPTH: usize = 3;
 const TYPED_WORDS: &[&str] = &["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
 
-pub(super) fn yaml(document: &Table) -> String {
+pub(super) fn yaml(document: &JsonMap) -> String {
     let mut text = String::new();
     block(&mut text, document, 0);
     text
 }
 
-fn block(text: &mut String, table: &Table, depth: usize) {
+fn block(text: &mut String, table: &JsonMap, depth: usize) {
     let indent = "  ".repeat(depth);
     for (key, value) in table {
-        let (key, line) = (scalar(&spelled_out(key)), flow(value));
+        let key = scalar(&unescaped(key));
+        let line = flow(value);
         let long = indent.len() + key.len() + 2 + line.len() > LINE_WIDTH;
         match value {
             Value::Object(inner) if !inner.is_empty() && (long || depth + 1 < BLOCK_DEPTH) => {
@@ -33,7 +34,9 @@ fn block(text: &mut String, table: &Table, depth: usize) {
                 let _ = writeln!(text, "{indent}{key}:");
                 text.extend(items.iter().map(|item| format!("{indent}  - {}\n", flow(item))));
             }
-            _ => drop(writeln!(text, "{indent}{key}: {line}")),
+            _ => {
+                let _ = writeln!(text, "{indent}{key}: {line}");
+            }
         }
     }
 }
@@ -46,7 +49,7 @@ fn flow(value: &Value) -> String {
         }
         Value::Object(entries) => {
             let entry = |(key, value): (&String, _)| {
-                format!("{}: {}", scalar(&spelled_out(key)), flow(value))
+                format!("{}: {}", scalar(&unescaped(key)), flow(value))
             };
             format!("{{{}}}", entries.iter().map(entry).collect::<Vec<_>>().join(", "))
         }
@@ -61,10 +64,10 @@ fn scalar(text: &str) -> String {
     if plain {
         return text.to_owned();
     }
-    // YAML reads JSON's strings, but not every character that JSON leaves bare.
-    let spell = |c: char| match c.to_string() {
+    // A JSON string is valid YAML, except for some characters that JSON leaves unescaped.
+    let escape = |c: char| match c.to_string() {
         bare if printable(&bare) == bare && !matches!(c, '\u{fffe}' | '\u{ffff}') => bare,
         _ => format!("\\u{:04x}", u32::from(c)),
     };
-    Value::from(text).to_string().chars().map(spell).collect()
+    Value::from(text).to_string().chars().map(escape).collect()
 }

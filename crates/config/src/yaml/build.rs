@@ -15,7 +15,13 @@ pub(crate) fn build(text: &str, report: &mut Report) -> Option<Node> {
     let parser = Parser::new_from_str(text);
     let mut builder = Builder { text, parser, anchors: HashMap::new(), copied_bytes: 0, report };
     let root = check_text(text).and_then(|()| builder.document());
-    root.map_err(|diagnostic| report.add(diagnostic)).ok()
+    match root {
+        Ok(root) => Some(root),
+        Err(diagnostic) => {
+            report.add(diagnostic);
+            None
+        }
+    }
 }
 
 fn check_text(text: &str) -> Result<(), Diagnostic> {
@@ -91,7 +97,7 @@ impl<'t> Builder<'t, '_> {
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
                 let node = node.ok_or_else(|| Diagnostic::error(at, "this alias holds itself"))?;
-                self.charge(&node, at, depth)?;
+                self.count_copy(&node, at, depth)?;
                 return Ok(Node { key_at: at, ..node });
             }
             Event::Scalar(text, style, anchor, tag) => {
@@ -112,7 +118,7 @@ impl<'t> Builder<'t, '_> {
         };
         let node = Node { at, key_at: at, value };
         if anchor != 0 {
-            self.charge(&node, at, depth)?;
+            self.count_copy(&node, at, depth)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -125,8 +131,8 @@ impl<'t> Builder<'t, '_> {
             (true, "int" | "float" | "bool" | "null") => Some(Style::Tagged),
             (true, "seq" | "map") => None,
             _ => {
-                let cure = "put a value that starts with `!` in quotes";
-                self.report.error(at, "this value has an unknown tag", cure);
+                let suggestion = "put a value that starts with `!` in quotes";
+                self.report.error(at, "this value has an unknown tag", suggestion);
                 self.report.silence(at);
                 None
             }
@@ -184,26 +190,32 @@ impl<'t> Builder<'t, '_> {
     fn merge(&mut self, node: Node, merged: &mut Vec<(String, Node)>) {
         match node.value {
             Value::Map(mut entries) => merged.append(&mut entries),
-            Value::List(maps) => maps.into_iter().for_each(|map| self.merge(map, merged)),
+            Value::List(maps) => {
+                for map in maps {
+                    self.merge(map, merged);
+                }
+            }
             Value::Scalar(_) => {
                 self.report.error(node.key_at, "`<<` merges only maps", "write `<<: *ANCHOR`");
             }
         }
     }
 
-    /// Counts a copy of `node` against the limits, which a few lines of aliases could otherwise pass a billionfold.
-    fn charge(&mut self, node: &Node, at: Place, depth: usize) -> Result<(), Diagnostic> {
+    /// Counts a copy of `node` against the limits. Without this, a few lines of nested aliases could expand to gigabytes.
+    fn count_copy(&mut self, node: &Node, at: Place, depth: usize) -> Result<(), Diagnostic> {
         self.copied_bytes += size_of::<Node>();
         match &node.value {
             Value::Scalar(scalar) => self.copied_bytes += scalar.text.len(),
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Value::List(items) => {
-                items.iter().try_for_each(|item| self.charge(item, at, depth + 1))?;
+                for item in items {
+                    self.count_copy(item, at, depth + 1)?;
+                }
             }
             Value::Map(entries) => {
                 for (key, value) in entries {
                     self.copied_bytes += key.len();
-                    self.charge(value, at, depth + 1)?;
+                    self.count_copy(value, at, depth + 1)?;
                 }
             }
         }

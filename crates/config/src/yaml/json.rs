@@ -6,12 +6,13 @@ use super::{Node, Scalar, Style, Value};
 use crate::Diagnostic;
 
 impl Node {
-    /// The value as JSON. It is an error for a number that JSON would not hold exactly.
+    /// The value as JSON. A number that JSON cannot hold exactly is an error.
     pub fn to_json(&self) -> Result<Json, Diagnostic> {
         match &self.value {
             Value::Scalar(_) if self.is_null() => Ok(Json::Null),
-            Value::Scalar(scalar) => typed(scalar).map_err(|(fault, cure)| {
-                Diagnostic::error(self.at, format!("{} {fault}", self.shown())).suggest(cure)
+            Value::Scalar(scalar) => typed(scalar).map_err(|(problem, suggestion)| {
+                Diagnostic::error(self.at, format!("{} {problem}", self.shown()))
+                    .suggest(suggestion)
             }),
             Value::List(items) => items.iter().map(Node::to_json).collect(),
             Value::Map(entries) => {

@@ -24,7 +24,7 @@ pub struct Node {
     pub at: Place,
     /// Where its key is; outside a map, the same as `at`.
     pub key_at: Place,
-    /// The value.
+    /// Its content, with aliases already expanded.
     pub value: Value,
 }
 
@@ -52,11 +52,11 @@ pub struct Scalar {
 /// How a scalar's type is found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
-    /// By its look.
+    /// It is inferred from the text.
     Plain,
     /// It is text, being quoted, substituted or tagged `!!str`.
     Text,
-    /// By its look, which must not be text: it is tagged `!!int`, `!!float`, `!!bool` or `!!null`.
+    /// It is inferred from the text and must not be a string: it is tagged `!!int`, `!!float`, `!!bool` or `!!null`.
     Tagged,
 }
 
@@ -64,7 +64,7 @@ pub enum Style {
 #[derive(Debug, Clone)]
 pub(super) struct Template {
     pub written: String,
-    /// The parts of the new text that came from outside.
+    /// The parts of the new text that were substituted in.
     pub inserted: Vec<Range<usize>>,
 }
 
@@ -130,7 +130,7 @@ impl Node {
         Some(value).filter(|value| !value.is_null())
     }
 
-    /// The value as a message names it. What was substituted may be secret, so it is named as it was written.
+    /// The value as an error message shows it. A substituted value may be secret, so its template is shown instead.
     pub fn shown(&self) -> String {
         match &self.value {
             Value::Scalar(Scalar { template: Some(template), .. }) => {

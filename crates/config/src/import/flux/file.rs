@@ -6,19 +6,25 @@ use serde_json::Value as Json;
 
 use super::filter::Filter;
 use crate::Diagnostic;
-use crate::import::draft::{Notes, Table};
-use crate::import::error::{ImportError, read_text};
+use crate::import::draft::JsonMap;
+use crate::import::error::ImportError;
+use crate::import::notes::ImportNotes;
+use crate::import::read::read_text;
 use crate::yaml::{self, Node, Style, Value};
 
 pub(super) struct FluxFile {
     pub path: PathBuf,
-    /// As it was written. Errors quote this, which holds no value from the filter.
+    /// The text before filtering. Errors quote it, so they cannot leak a value from the filter.
     text: String,
     root: Node,
 }
 
 impl FluxFile {
-    pub fn read(path: &Path, filter: &Filter, notes: &mut Notes) -> Result<Self, ImportError> {
+    pub fn read(
+        path: &Path,
+        filter: &Filter,
+        notes: &mut ImportNotes,
+    ) -> Result<Self, ImportError> {
         let text = read_text(path)?;
         let root =
             yaml::load(&filter.apply(&text, notes)).map_err(|all| invalid(&all, path, &text))?;
@@ -56,7 +62,7 @@ impl<'f> Item<'f> {
         self.node.get(key).map(|node| Self { node, ..self })
     }
 
-    pub fn need(self, key: &str) -> Result<Self, ImportError> {
+    pub fn require(self, key: &str) -> Result<Self, ImportError> {
         self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing here")))
     }
 
@@ -85,7 +91,7 @@ impl<'f> Item<'f> {
         Ok(entries.iter().map(|(key, node)| (key.as_str(), Self { node, ..self })).collect())
     }
 
-    pub fn table(self) -> Result<Table, ImportError> {
+    pub fn table(self) -> Result<JsonMap, ImportError> {
         self.entries()?.into_iter().map(|(key, item)| Ok((key.to_owned(), item.json()?))).collect()
     }
 
@@ -93,12 +99,12 @@ impl<'f> Item<'f> {
         self.json().is_ok_and(|value| value == true)
     }
 
-    /// The value as Flux types it, which is by YAML 1.1.
+    /// The value with the types of YAML 1.1, which Flux uses.
     pub fn json(self) -> Result<Json, ImportError> {
         match &self.node.value {
             Value::List(_) => self.items()?.into_iter().map(Self::json).collect(),
             Value::Map(_) => self.table().map(Json::Object),
-            Value::Scalar(scalar) => match older_form(&scalar.text) {
+            Value::Scalar(scalar) => match yaml_1_1_value(&scalar.text) {
                 Some(value) if scalar.style == Style::Plain => Ok(value),
                 _ => self.node.to_json().map_err(|diagnostic| self.invalid(diagnostic)),
             },
@@ -110,7 +116,7 @@ impl<'f> Item<'f> {
         self,
         read: &[&str],
         owner: &str,
-        notes: &mut Notes,
+        notes: &mut ImportNotes,
     ) -> Result<(), ImportError> {
         for (key, item) in self.entries()? {
             if !read.contains(&key) && !item.node.is_null() {
@@ -121,8 +127,8 @@ impl<'f> Item<'f> {
     }
 }
 
-/// The booleans and integers that YAML 1.2 reads as text.
-fn older_form(text: &str) -> Option<Json> {
+/// The booleans and integers of YAML 1.1 that YAML 1.2 reads as text.
+fn yaml_1_1_value(text: &str) -> Option<Json> {
     let digits = text.replace('_', "");
     match text {
         "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true.into()),

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::import::Options;
-use crate::import::draft::Notes;
-use crate::import::error::{ImportError, read_bytes};
+use crate::import::args::ImportArgs;
+use crate::import::error::ImportError;
+use crate::import::notes::ImportNotes;
+use crate::import::read::read_bytes;
 use crate::import::references::{reference, variable_name};
 use crate::{MAX_FILE_BYTES, is_secret_name, yaml};
 
@@ -15,7 +16,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn new(options: &Options) -> Result<Self, ImportError> {
+    pub fn new(options: &ImportArgs) -> Result<Self, ImportError> {
         let read = |path: &Path| {
             java_properties::read(read_bytes(path)?.as_slice())
                 .map_err(|source| ImportError::Properties { path: path.to_owned(), source })
@@ -24,8 +25,8 @@ impl Filter {
         Ok(Self { properties, fill_variables: options.env_filter })
     }
 
-    /// Stops once the text is too large to be parsed anyway.
-    pub fn apply(&self, text: &str, notes: &mut Notes) -> String {
+    /// Fills the placeholders. It stops filling once the text is too large to be parsed anyway.
+    pub fn apply(&self, text: &str, notes: &mut ImportNotes) -> String {
         let mut filled = String::new();
         for mut line in text.split_inclusive('\n') {
             let comment = line.trim_start().starts_with('#');
@@ -42,21 +43,23 @@ impl Filter {
         filled
     }
 
-    fn value(&self, key: &str, notes: &mut Notes) -> Option<String> {
+    fn value(&self, key: &str, notes: &mut ImportNotes) -> Option<String> {
         if !key.chars().all(|c| c.is_alphanumeric() || "._-[]".contains(c)) {
             return None;
         }
         if let Some(name) = key.strip_prefix("ENV-") {
-            let now =
-                std::env::var(name).ok().filter(|_| self.fill_variables && !is_secret_name(name));
-            return now.or_else(|| {
-                let usable = variable_name(name).eq_ignore_ascii_case(name);
-                let variable = if usable { name.to_owned() } else { variable_name(name) };
-                notes.add(format!(
-                    "`${{{key}}}` is read from the variable {variable} at each run, as text"
-                ));
-                Some(reference(&variable))
-            });
+            if self.fill_variables
+                && !is_secret_name(name)
+                && let Ok(value) = std::env::var(name)
+            {
+                return Some(value);
+            }
+            let usable = variable_name(name).eq_ignore_ascii_case(name);
+            let variable = if usable { name.to_owned() } else { variable_name(name) };
+            notes.add(format!(
+                "`${{{key}}}` is read from the variable {variable} at each run, as text"
+            ));
+            return Some(reference(&variable));
         }
         let Some(value) = self.properties.get(key).cloned().or_else(|| self.item(key)) else {
             notes.add(format!("`${{{key}}}` stays as text: no --filter file gives it a value"));

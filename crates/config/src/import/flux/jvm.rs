@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::objects::{Context, Object};
+use super::objects::{FluxImporter, JavaObject};
 use super::shell::declare_stream;
-use crate::import::draft::{Component, Section};
+use crate::import::draft::{DraftComponent, Section};
 use crate::import::error::ImportError;
 
 /// The fields of the classes that Storm's examples use.
@@ -15,12 +15,13 @@ const KNOWN_FIELDS: &[(&str, &[&str])] = &[
     ("RandomSentenceSpout", &["word"]),
 ];
 
-impl<'f> Context<'f, '_> {
-    /// A stub with whatever fields the file shows. Those that its readers group by are added with the streams.
+impl<'f> FluxImporter<'f, '_> {
+    /// Makes the component a stub, with whatever output fields the file reveals.
+    /// Fields that downstream bolts group by are added later, when the streams are read.
     pub fn stub(
         &mut self,
-        component: &mut Component,
-        object: &Object<'f>,
+        component: &mut DraftComponent,
+        object: &JavaObject<'f>,
     ) -> Result<(), ImportError> {
         component.stub(object.class);
         let known = KNOWN_FIELDS.iter().find(|(class, _)| object.is(class));
@@ -29,7 +30,10 @@ impl<'f> Context<'f, '_> {
         } else if let Some(fields) = self.any_fields(object)? {
             *component.stream("default") = fields;
         }
-        let mut lost = Vec::from_iter((!object.arguments.is_empty()).then_some("its arguments"));
+        let mut lost = Vec::new();
+        if !object.arguments.is_empty() {
+            lost.push("its arguments");
+        }
         for call in &object.calls {
             if !declare_stream(component, call)? {
                 lost.push(&call.method);
@@ -48,7 +52,7 @@ impl<'f> Context<'f, '_> {
         Ok(())
     }
 
-    pub fn log_bolt(&mut self, component: &mut Component) {
+    pub fn log_bolt(&mut self, component: &mut DraftComponent) {
         component.section = Section::Sinks;
         component.set("file", json!({"path": "-"}));
         self.note(&component.name, "LogInfoBolt becomes a sink that prints each tuple on stdout");

@@ -2,21 +2,21 @@
 
 use super::file::Item;
 use super::kafka_properties::{JavaProperties, format_of};
-use super::objects::{Context, Object};
-use crate::import::draft::{Component, Input, Section, Table};
+use super::objects::{FluxImporter, JavaObject};
+use crate::import::draft::{DraftComponent, DraftInput, JsonMap, Section};
 use crate::import::error::ImportError;
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     pub fn kafka_bolt(
         &mut self,
-        sink: &mut Component,
-        object: &Object<'f>,
-        config: &Table,
+        sink: &mut DraftComponent,
+        object: &JavaObject<'f>,
+        config: &JsonMap,
     ) -> Result<(), ImportError> {
         sink.section = Section::Sinks;
         let mut java = JavaProperties::default();
         // Without a selector, the bolt takes its topic from the topology's configuration.
-        let mut kafka = Table::from_iter([
+        let mut kafka = JsonMap::from_iter([
             ("topic".into(), config.get("topic").cloned().unwrap_or_default()),
             ("key".into(), "key".into()),
             ("value".into(), "message".into()),
@@ -47,11 +47,11 @@ impl<'f> Context<'f, '_> {
 
     fn topic_selector(
         &mut self,
-        sink: &mut Component,
+        sink: &mut DraftComponent,
         argument: Item<'f>,
-        kafka: &mut Table,
+        kafka: &mut JsonMap,
     ) -> Result<(), ImportError> {
-        let topic = match self.follow(argument)? {
+        let topic = match self.resolve_ref(argument)? {
             None => argument,
             Some(selector) => match selector.arguments[..] {
                 [topic] if selector.is("DefaultTopicSelector") => topic,
@@ -71,12 +71,12 @@ impl<'f> Context<'f, '_> {
 
     fn mapper(
         &mut self,
-        sink: &mut Component,
+        sink: &mut DraftComponent,
         argument: Item<'f>,
-        kafka: &mut Table,
+        kafka: &mut JsonMap,
     ) -> Result<(), ImportError> {
         let mapper =
-            self.follow(argument)?.ok_or_else(|| argument.error("a `ref` is needed here"))?;
+            self.resolve_ref(argument)?.ok_or_else(|| argument.error("a `ref` is needed here"))?;
         if !mapper.is("FieldNameBasedTupleToKafkaMapper") {
             sink.stub(mapper.class);
             self.note(
@@ -102,14 +102,17 @@ impl<'f> Context<'f, '_> {
     }
 }
 
-/// Storm writes a nil key for a tuple that lacks the key's field; here the sink then names no key.
-pub(super) fn drop_absent_keys(components: &mut [Component], context: &mut Context<'_, '_>) {
+/// Removes a sink's `key` if an input lacks that field. Storm writes a null key for such a tuple.
+pub(super) fn drop_absent_keys(
+    components: &mut [DraftComponent],
+    importer: &mut FluxImporter<'_, '_>,
+) {
     for index in 0..components.len() {
         let sink = &components[index];
         let Some(key) = sink.keys.get("kafka").and_then(|kafka| kafka["key"].as_str()) else {
             continue;
         };
-        let has_key = |input: &Input| {
+        let has_key = |input: &DraftInput| {
             let streams = components
                 .iter()
                 .filter(|from| from.name == input.from)
@@ -119,13 +122,15 @@ pub(super) fn drop_absent_keys(components: &mut [Component], context: &mut Conte
                 .any(|(_, fields)| fields.iter().any(|field| field == key))
         };
         if !sink.inputs.iter().all(has_key) {
-            context.note(
+            importer.note(
                 &sink.name,
                 format!("not every input has the field `{key}`, so its records have no key"),
             );
-            let kafka =
-                components[index].keys.get_mut("kafka").and_then(|kafka| kafka.as_object_mut());
-            kafka.map(|kafka| kafka.shift_remove("key"));
+            if let Some(kafka) =
+                components[index].keys.get_mut("kafka").and_then(|kafka| kafka.as_object_mut())
+            {
+                kafka.shift_remove("key");
+            }
         }
     }
 }

@@ -1,14 +1,14 @@
-//! The settings of Kafka's Java client, in librdkafka's words.
+//! Translates the properties of Kafka's Java client to librdkafka's.
 
 use regex::Regex;
 
 use super::file::Item;
-use super::objects::Context;
-use crate::import::draft::Table;
+use super::objects::FluxImporter;
+use crate::import::draft::JsonMap;
 use crate::import::error::ImportError;
 use crate::refused_property;
 
-const SAME: &[&str] = &[
+const SAME_NAME: &[&str] = &[
     "acks",
     "batch.size",
     "check.crcs",
@@ -39,7 +39,7 @@ const SAME: &[&str] = &[
 const RENAMED: &[(&str, &str)] =
     &[("fetch.max.wait.ms", "fetch.wait.max.ms"), ("max.request.size", "message.max.bytes")];
 
-/// A Java client's settings, of which the later wins.
+/// A Java client's properties. Setting one again replaces it.
 #[derive(Default)]
 pub(super) struct JavaProperties<'f>(Vec<(&'f str, &'f str)>);
 
@@ -68,7 +68,7 @@ impl<'f> JavaProperties<'f> {
     }
 }
 
-/// What a serializer or deserializer class takes or gives, if polybolt has the same.
+/// The polybolt format that matches a serializer or deserializer class, if there is one.
 pub(super) fn format_of(class: &str) -> Option<&'static str> {
     let name = class.strip_prefix("org.apache.kafka.common.serialization.")?;
     match name.strip_suffix("Deserializer").or(name.strip_suffix("Serializer"))? {
@@ -78,7 +78,7 @@ pub(super) fn format_of(class: &str) -> Option<&'static str> {
     }
 }
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     /// Reads a name and a value, a map, or a reference to a `java.util.Properties` or a map.
     pub fn java_properties(
         &mut self,
@@ -90,7 +90,7 @@ impl<'f> Context<'f, '_> {
             return Ok(());
         }
         for &argument in arguments {
-            let object = self.follow(argument)?;
+            let object = self.resolve_ref(argument)?;
             let object = object.ok_or_else(|| argument.error("properties are needed here"))?;
             if !object.class.starts_with("java.util.") {
                 self.note(
@@ -110,17 +110,19 @@ impl<'f> Context<'f, '_> {
     }
 
     /// Adds `brokers` and `properties` to a `kafka` table.
-    pub fn cluster(&mut self, component: &str, mut java: JavaProperties<'_>, kafka: &mut Table) {
+    pub fn cluster(&mut self, component: &str, mut java: JavaProperties<'_>, kafka: &mut JsonMap) {
         match java.take("bootstrap.servers") {
-            Some(brokers) => drop(kafka.shift_insert(0, "brokers".into(), brokers.into())),
+            Some(brokers) => {
+                kafka.shift_insert(0, "brokers".into(), brokers.into());
+            }
             None => self.note(component, "it names no brokers: set `kafka.brokers`"),
         }
-        let mut properties = Table::new();
+        let mut properties = JsonMap::new();
         for (name, value) in java.0 {
             let renamed = RENAMED.iter().find(|(java, _)| *java == name).map(|(_, ours)| *ours);
             if let Some(why) = refused_property(name, value) {
                 self.note(component, format!("the property `{name}` is dropped: {why}"));
-            } else if let Some(ours) = renamed.or(SAME.contains(&name).then_some(name)) {
+            } else if let Some(ours) = renamed.or(SAME_NAME.contains(&name).then_some(name)) {
                 let unchecked = name == "ssl.endpoint.identification.algorithm" && value.is_empty();
                 properties.insert(ours.into(), if unchecked { "none" } else { value }.into());
             } else if let Some([user, password]) =

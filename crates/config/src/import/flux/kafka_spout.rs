@@ -6,19 +6,19 @@ use serde_json::json;
 
 use super::file::Item;
 use super::kafka_properties::{JavaProperties, format_of};
-use super::objects::{Call, Context, Object, all_texts};
-use crate::import::draft::{Component, Table};
+use super::objects::{FluxImporter, JavaObject, MethodCall, all_texts};
+use crate::import::draft::{DraftComponent, JsonMap};
 use crate::import::error::ImportError;
 use crate::import::references::variable_name;
 use crate::limits::{MAX_COUNT, MAX_DURATION};
 
 const DEFAULT_FIELDS: [&str; 5] = ["topic", "partition", "offset", "key", "value"];
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     pub fn kafka_spout(
         &mut self,
-        spout: &mut Component,
-        object: &Object<'f>,
+        spout: &mut DraftComponent,
+        object: &JavaObject<'f>,
     ) -> Result<(), ImportError> {
         let config = self.sole_argument(object)?.filter(|config| config.is("KafkaSpoutConfig"));
         let builder =
@@ -42,20 +42,24 @@ impl<'f> Context<'f, '_> {
         };
         let mut java = JavaProperties::default();
         java.set("bootstrap.servers", brokers.text()?);
-        // It is filled in last, but reads best first.
-        spout.set("kafka", Table::new());
-        let mut kafka = Table::from_iter([("topics".into(), json!(self.topics(spout, topics)?))]);
+        // This reserves the first place in the output for `kafka`, which is filled in last.
+        spout.set("kafka", JsonMap::new());
+        let mut kafka = JsonMap::from_iter([("topics".into(), json!(self.topics(spout, topics)?))]);
         for call in builder.calls.iter().chain(&config.calls).chain(&object.calls) {
             self.builder_call(spout, call, &mut java, &mut kafka)?;
         }
         match java.take("group.id") {
-            Some(group) => drop(kafka.insert("group".into(), group.into())),
+            Some(group) => {
+                kafka.insert("group".into(), group.into());
+            }
             None => {
                 self.note(&spout.name, "it names no group, so it has no offsets to resume from")
             }
         }
         match java.take("auto.offset.reset") {
-            Some("earliest") => drop(kafka.insert("on_out_of_range".into(), "earliest".into())),
+            Some("earliest") => {
+                kafka.insert("on_out_of_range".into(), "earliest".into());
+            }
             Some("none") | None => {}
             Some(_) => self.note(
                 &spout.name,
@@ -68,19 +72,22 @@ impl<'f> Context<'f, '_> {
         Ok(())
     }
 
-    fn sole_argument(&mut self, object: &Object<'f>) -> Result<Option<Object<'f>>, ImportError> {
+    fn sole_argument(
+        &mut self,
+        object: &JavaObject<'f>,
+    ) -> Result<Option<JavaObject<'f>>, ImportError> {
         match object.arguments.as_slice() {
-            [only] => self.follow(*only),
+            [only] => self.resolve_ref(*only),
             _ => Ok(None),
         }
     }
 
     fn topics(
         &mut self,
-        spout: &mut Component,
+        spout: &mut DraftComponent,
         arguments: &[Item<'f>],
     ) -> Result<Vec<String>, ImportError> {
-        let first = arguments.first().map(|first| self.follow(*first)).transpose()?.flatten();
+        let first = arguments.first().map(|first| self.resolve_ref(*first)).transpose()?.flatten();
         match first {
             None => all_texts(arguments),
             Some(filter) if filter.is("NamedTopicFilter") => all_texts(&filter.arguments),
@@ -97,10 +104,10 @@ impl<'f> Context<'f, '_> {
 
     fn builder_call(
         &mut self,
-        spout: &mut Component,
-        call: &Call<'f>,
+        spout: &mut DraftComponent,
+        call: &MethodCall<'f>,
         java: &mut JavaProperties<'f>,
-        kafka: &mut Table,
+        kafka: &mut JsonMap,
     ) -> Result<(), ImportError> {
         match (call.method.as_str(), call.arguments.as_slice()) {
             ("setProp", arguments) => self.java_properties(&spout.name, arguments, java)?,
@@ -149,12 +156,12 @@ impl<'f> Context<'f, '_> {
 
     fn translator(
         &mut self,
-        spout: &mut Component,
+        spout: &mut DraftComponent,
         argument: Item<'f>,
-        call: &Call<'f>,
+        call: &MethodCall<'f>,
     ) -> Result<(), ImportError> {
         let translator =
-            self.follow(argument)?.ok_or_else(|| argument.error("a `ref` is needed here"))?;
+            self.resolve_ref(argument)?.ok_or_else(|| argument.error("a `ref` is needed here"))?;
         if translator.is("OnlyValueRecordTranslator") {
             *spout.stream("default") = vec!["value".into()];
         } else if !translator.is("DefaultRecordTranslator") {
@@ -170,7 +177,7 @@ impl<'f> Context<'f, '_> {
         Ok(())
     }
 
-    fn deserializers(&mut self, spout: &mut Component, java: &mut JavaProperties<'_>) {
+    fn deserializers(&mut self, spout: &mut DraftComponent, java: &mut JavaProperties<'_>) {
         if let Some(class) =
             java.take("key.deserializer").filter(|class| format_of(class) != Some("text"))
         {
@@ -188,12 +195,12 @@ impl<'f> Context<'f, '_> {
 
     fn retry(
         &mut self,
-        spout: &mut Component,
+        spout: &mut DraftComponent,
         argument: Item<'f>,
-        call: &Call<'f>,
+        call: &MethodCall<'f>,
     ) -> Result<(), ImportError> {
         let service = self
-            .follow(argument)?
+            .resolve_ref(argument)?
             .filter(|service| service.is("KafkaSpoutRetryExponentialBackoff"));
         let arguments = service.map(|service| service.arguments).unwrap_or_default();
         let [_, period, retries, longest] = arguments[..] else {
@@ -232,7 +239,7 @@ impl<'f> Context<'f, '_> {
 
     /// A `TimeInterval`, from its constructor or one of its factories.
     fn interval(&mut self, argument: Item<'f>) -> Result<Option<Duration>, ImportError> {
-        let Some(interval) = self.follow(argument)? else { return Ok(None) };
+        let Some(interval) = self.resolve_ref(argument)? else { return Ok(None) };
         let (count, unit) = match (interval.factory, interval.arguments.as_slice()) {
             (Some(unit), [count]) => (count, unit),
             (None, [count, unit]) => (count, unit.text()?),

@@ -14,10 +14,11 @@ use std::path::{Path, PathBuf};
 
 use self::file::{FluxFile, Item};
 use self::filter::Filter;
-use self::objects::{Context, OBJECT_KEYS, Object};
-use super::Options;
-use super::draft::{Component, Notes, Section, Table, Topology};
+use self::objects::{FluxImporter, JavaObject, OBJECT_KEYS};
+use super::args::ImportArgs;
+use super::draft::{DraftComponent, DraftTopology, JsonMap, Section};
 use super::error::ImportError;
+use super::notes::ImportNotes;
 
 const TOP_KEYS: &[&str] =
     &["name", "config", "includes", "components", "spouts", "bolts", "streams"];
@@ -28,7 +29,7 @@ const MAX_INCLUDES: usize = 64;
 #[derive(Default)]
 struct Merged<'f> {
     name: Option<&'f str>,
-    config: Table,
+    config: JsonMap,
     objects: Vec<(&'f str, Item<'f>)>,
     spouts: Vec<(&'f str, Item<'f>)>,
     bolts: Vec<(&'f str, Item<'f>)>,
@@ -37,9 +38,9 @@ struct Merged<'f> {
 
 pub(super) fn read(
     path: &Path,
-    options: &Options,
-    notes: &mut Notes,
-) -> Result<Topology, ImportError> {
+    options: &ImportArgs,
+    notes: &mut ImportNotes,
+) -> Result<DraftTopology, ImportError> {
     let filter = Filter::new(options)?;
     let main = FluxFile::read(path, &filter, notes)?;
     let includes = includes(main.root(), &filter, notes)?;
@@ -54,25 +55,25 @@ pub(super) fn read(
             None => main.root().error("this is not a Flux topology: it has no `spouts`"),
         });
     }
-    let mut context = Context::new(merged.objects, notes);
-    let mut components: Vec<Component> = Vec::new();
+    let mut importer = FluxImporter::new(merged.objects, notes);
+    let mut components: Vec<DraftComponent> = Vec::new();
     for (section, entries) in [(Section::Spouts, merged.spouts), (Section::Bolts, merged.bolts)] {
         for (id, item) in entries {
             if components.iter().any(|component| component.name == id) {
                 return Err(item.error("a spout already has this id"));
             }
-            components.push(context.component(
-                Component::new(id, section),
+            components.push(importer.component(
+                DraftComponent::new(id, section),
                 item,
                 &merged.config,
             )?);
         }
     }
-    context.streams(&merged.streams, &mut components)?;
-    kafka_bolt::drop_absent_keys(&mut components, &mut context);
-    context.note_unused();
+    importer.streams(&merged.streams, &mut components)?;
+    kafka_bolt::drop_absent_keys(&mut components, &mut importer);
+    importer.note_unused();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    Ok(Topology {
+    Ok(DraftTopology {
         name: merged.name.unwrap_or(&stem).to_owned(),
         config: merged.config,
         components,
@@ -83,7 +84,7 @@ pub(super) fn read(
 fn includes(
     root: Item<'_>,
     filter: &Filter,
-    notes: &mut Notes,
+    notes: &mut ImportNotes,
 ) -> Result<Vec<(FluxFile, bool)>, ImportError> {
     let entries = root.list("includes")?;
     if let Some(extra) = entries.get(MAX_INCLUDES) {
@@ -92,7 +93,7 @@ fn includes(
     let mut files = Vec::new();
     for include in entries {
         let flag = |key| include.get(key).is_some_and(Item::is_true);
-        let name = include.need("file")?;
+        let name = include.require("file")?;
         let path = locate(name.text()?, flag("resource"), &root.file.path).ok_or_else(|| {
             name.error("this file is not in the working folder, or in or above the Flux file's")
         })?;
@@ -121,7 +122,7 @@ impl<'f> Merged<'f> {
         &mut self,
         root: Item<'f>,
         overrides: bool,
-        notes: &mut Notes,
+        notes: &mut ImportNotes,
     ) -> Result<(), ImportError> {
         let file = root.file.path.file_name().unwrap_or_default().to_string_lossy();
         root.note_other_keys(TOP_KEYS, &file, notes)?;
@@ -139,7 +140,7 @@ impl<'f> Merged<'f> {
         ];
         for (key, known) in lists {
             for item in root.list(key)? {
-                let id = item.need("id")?.text()?;
+                let id = item.require("id")?.text()?;
                 let Some((_, earlier)) = known.iter_mut().find(|(earlier, _)| *earlier == id)
                 else {
                     known.push((id, item));
@@ -150,7 +151,9 @@ impl<'f> Merged<'f> {
                 notes.add(format!(
                     "{file}: `{id}` is defined again, and as in Flux the {winner} is used"
                 ));
-                *earlier = if replaces { item } else { *earlier };
+                if replaces {
+                    *earlier = item;
+                }
             }
         }
         self.streams.extend(root.list("streams")?);
@@ -158,21 +161,21 @@ impl<'f> Merged<'f> {
     }
 }
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     fn component(
         &mut self,
-        mut component: Component,
+        mut component: DraftComponent,
         item: Item<'f>,
-        shared: &Table,
-    ) -> Result<Component, ImportError> {
+        shared: &JsonMap,
+    ) -> Result<DraftComponent, ImportError> {
         let name = component.name.clone();
         item.note_other_keys(
             &[OBJECT_KEYS, COMPONENT_KEYS].concat(),
             &format!("`{name}`"),
             self.notes,
         )?;
-        let object = Object::read(item)?;
-        let mut config = Table::new();
+        let object = JavaObject::read(item)?;
+        let mut config = JsonMap::new();
         let is_process = match component.section {
             Section::Spouts if object.is("KafkaSpout") => {
                 self.kafka_spout(&mut component, &object)?;

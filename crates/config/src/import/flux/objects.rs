@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::file::Item;
-use crate::import::draft::Notes;
 use crate::import::error::ImportError;
+use crate::import::notes::ImportNotes;
 
 pub(super) const OBJECT_KEYS: &[&str] = &[
     "id",
@@ -16,44 +16,44 @@ pub(super) const OBJECT_KEYS: &[&str] = &[
     "configMethods",
 ];
 
-pub(super) struct Object<'f> {
+pub(super) struct JavaObject<'f> {
     pub item: Item<'f>,
     pub class: &'f str,
     pub factory: Option<&'f str>,
-    /// Of the constructor or the factory.
+    /// The arguments of its constructor or factory.
     pub arguments: Vec<Item<'f>>,
     /// Its properties as calls of their setters, then its methods: the order in which Flux applies them.
-    pub calls: Vec<Call<'f>>,
+    pub calls: Vec<MethodCall<'f>>,
 }
 
-pub(super) struct Call<'f> {
+pub(super) struct MethodCall<'f> {
     pub item: Item<'f>,
     pub method: String,
     pub arguments: Vec<Item<'f>>,
 }
 
-impl<'f> Object<'f> {
+impl<'f> JavaObject<'f> {
     pub fn read(item: Item<'f>) -> Result<Self, ImportError> {
         let factory = item.get("factory").map(Item::text).transpose()?;
         let arguments =
             item.list(if factory.is_some() { "factoryArgs" } else { "constructorArgs" })?;
         let mut calls = Vec::new();
         for property in item.list("properties")? {
-            let mut name = property.need("name")?.text()?.chars();
+            let mut name = property.require("name")?.text()?.chars();
             let first = name.next().unwrap_or_default().to_ascii_uppercase();
             // With `ref` instead of `value`, the property itself reads as a reference.
             let arguments = vec![property.get("value").unwrap_or(property)];
-            calls.push(Call {
+            calls.push(MethodCall {
                 item: property,
                 method: format!("set{first}{}", name.as_str()),
                 arguments,
             });
         }
         for call in item.list("configMethods")? {
-            let method = call.need("name")?.text()?.to_owned();
-            calls.push(Call { item: call, method, arguments: call.list("args")? });
+            let method = call.require("name")?.text()?.to_owned();
+            calls.push(MethodCall { item: call, method, arguments: call.list("args")? });
         }
-        Ok(Self { item, class: item.need("className")?.text()?, factory, arguments, calls })
+        Ok(Self { item, class: item.require("className")?.text()?, factory, arguments, calls })
     }
 
     /// Whether it is one of Storm's own classes with this simple name.
@@ -67,37 +67,43 @@ impl<'f> Object<'f> {
     }
 }
 
-/// The file's `components`, and what is said along the way.
-pub(super) struct Context<'f, 'n> {
+/// The state of a Flux import: the objects under `components`, which of them were used, and the notes.
+pub(super) struct FluxImporter<'f, 'n> {
     objects: Vec<(&'f str, Item<'f>)>,
     used: HashSet<&'f str>,
-    pub notes: &'n mut Notes,
+    pub notes: &'n mut ImportNotes,
 }
 
-impl<'f, 'n> Context<'f, 'n> {
-    pub fn new(objects: Vec<(&'f str, Item<'f>)>, notes: &'n mut Notes) -> Self {
+impl<'f, 'n> FluxImporter<'f, 'n> {
+    pub fn new(objects: Vec<(&'f str, Item<'f>)>, notes: &'n mut ImportNotes) -> Self {
         Self { objects, used: HashSet::new(), notes }
     }
 
     /// The object that an argument `{ref: ID}` names; nothing for any other argument.
-    pub fn follow(&mut self, argument: Item<'f>) -> Result<Option<Object<'f>>, ImportError> {
+    pub fn resolve_ref(
+        &mut self,
+        argument: Item<'f>,
+    ) -> Result<Option<JavaObject<'f>>, ImportError> {
         let Some(reference) = argument.get("ref") else { return Ok(None) };
         let wanted = reference.text()?;
         let found = self.objects.iter().find(|(id, _)| *id == wanted);
         let (id, item) =
             found.ok_or_else(|| reference.error("no entry of `components` has this id"))?;
         self.used.insert(id);
-        Object::read(*item).map(Some)
+        JavaObject::read(*item).map(Some)
     }
 
     /// The names in an argument that is a `Fields` object.
     pub fn fields(&mut self, argument: Item<'f>) -> Result<Option<Vec<String>>, ImportError> {
-        let fields = self.follow(argument)?.filter(|object| object.is("Fields"));
+        let fields = self.resolve_ref(argument)?.filter(|object| object.is("Fields"));
         fields.map(|object| all_texts(&object.arguments)).transpose()
     }
 
     /// The first `Fields` among an object's arguments.
-    pub fn any_fields(&mut self, object: &Object<'f>) -> Result<Option<Vec<String>>, ImportError> {
+    pub fn any_fields(
+        &mut self,
+        object: &JavaObject<'f>,
+    ) -> Result<Option<Vec<String>>, ImportError> {
         object.all_arguments().find_map(|argument| self.fields(argument).transpose()).transpose()
     }
 
@@ -105,7 +111,7 @@ impl<'f, 'n> Context<'f, 'n> {
         self.notes.add(format!("`{component}`: {}", note.as_ref()));
     }
 
-    pub fn skip(&mut self, component: &str, call: &Call<'_>) {
+    pub fn skip(&mut self, component: &str, call: &MethodCall<'_>) {
         self.note(component, format!("`{}` is not carried over", call.method));
     }
 

@@ -2,25 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
-use super::objects::{Call, Context, Object};
-use crate::import::draft::{Component, Table};
+use super::objects::{FluxImporter, JavaObject, MethodCall};
+use crate::import::draft::{DraftComponent, JsonMap};
 use crate::import::error::ImportError;
 use crate::import::references::reference;
 
-/// Where a Maven project keeps what its jar has under `resources/`, the folder in which Storm starts a child.
+/// Storm starts a child in its jar's `resources/` folder. A Maven project keeps those files in one of these.
 const RESOURCE_FOLDERS: &[&str] =
     &["resources", "multilang/resources", "src/main/resources/resources"];
 /// Enough to climb from src/main/resources/flux/ to the project.
 const FOLDERS_ABOVE: usize = 5;
 const SCRIPT_ENDINGS: &[&str] = &[".py", ".rb", ".js", ".sh", ".php", ".pl", ".dll"];
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     /// Fills in the component, and returns its configuration.
     pub fn shell(
         &mut self,
-        component: &mut Component,
-        object: &Object<'f>,
-    ) -> Result<Table, ImportError> {
+        component: &mut DraftComponent,
+        object: &JavaObject<'f>,
+    ) -> Result<JsonMap, ImportError> {
         let command = match object.arguments.as_slice() {
             [command] => command.texts()?,
             [command, fields] => {
@@ -33,7 +33,9 @@ impl<'f> Context<'f, '_> {
                     .error("`constructorArgs` must be a command, and may add its fields"));
             }
         };
-        let (mut config, mut env, mut in_resources) = (Table::new(), Table::new(), true);
+        let mut config = JsonMap::new();
+        let mut env = JsonMap::new();
+        let mut in_resources = true;
         for call in &object.calls {
             match (call.method.as_str(), call.arguments.as_slice()) {
                 _ if declare_stream(component, call)? => {}
@@ -109,8 +111,8 @@ impl<'f> Context<'f, '_> {
 
 /// Applies the call if it declares a stream, and says whether it did.
 pub(super) fn declare_stream(
-    component: &mut Component,
-    call: &Call<'_>,
+    component: &mut DraftComponent,
+    call: &MethodCall<'_>,
 ) -> Result<bool, ImportError> {
     match (call.method.as_str(), call.arguments.as_slice()) {
         ("setDefaultStream", [fields]) => *component.stream("default") = fields.texts()?,

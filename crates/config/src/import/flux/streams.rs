@@ -3,28 +3,28 @@
 use serde_json::{Value, json};
 
 use super::file::Item;
-use super::objects::{Context, Object};
-use crate::import::draft::{Component, Input, Section};
+use super::objects::{FluxImporter, JavaObject};
+use crate::import::draft::{DraftComponent, DraftInput, Section};
 use crate::import::error::ImportError;
 
 const PLAIN_GROUPINGS: &[&str] =
     &["shuffle", "all", "direct", "global", "none", "local_or_shuffle"];
 
-impl<'f> Context<'f, '_> {
+impl<'f> FluxImporter<'f, '_> {
     pub fn streams(
         &mut self,
         streams: &[Item<'f>],
-        components: &mut Vec<Component>,
+        components: &mut Vec<DraftComponent>,
     ) -> Result<(), ImportError> {
         for &stream in streams {
             let find = |key| {
-                let id = stream.need(key)?;
+                let id = stream.require(key)?;
                 let found = components.iter().position(|known| id.node.text() == Some(&known.name));
                 found.ok_or_else(|| id.error("no spout or bolt has this id"))
             };
             let (from, to) = (find("from")?, find("to")?);
             let owner = format!("the stream to `{}`", components[to].name);
-            let grouping = stream.need("grouping")?;
+            let grouping = stream.require("grouping")?;
             stream.note_other_keys(&["name", "from", "to", "grouping"], &owner, self.notes)?;
             grouping.note_other_keys(
                 &["type", "streamId", "args", "customClass"],
@@ -32,7 +32,7 @@ impl<'f> Context<'f, '_> {
                 self.notes,
             )?;
             let name = grouping.get("streamId").map_or(Ok("default"), Item::text)?;
-            let input = Input {
+            let input = DraftInput {
                 from: components[from].name.clone(),
                 stream: name.to_owned(),
                 grouping: self.grouping(grouping, &components[from], name)?,
@@ -42,9 +42,10 @@ impl<'f> Context<'f, '_> {
             }
             let reader = &mut components[to];
             if reader.section == Section::Spouts {
-                return Err(stream.need("to")?.error("a stream cannot lead to a spout"));
+                return Err(stream.require("to")?.error("a stream cannot lead to a spout"));
             }
-            let same = |known: &Input| known.from == input.from && known.stream == input.stream;
+            let same =
+                |known: &DraftInput| known.from == input.from && known.stream == input.stream;
             if let Some(earlier) = reader.inputs.iter().position(same) {
                 self.note(
                     &reader.name,
@@ -58,7 +59,7 @@ impl<'f> Context<'f, '_> {
         Ok(())
     }
 
-    fn leave_out_unconnected(&mut self, components: &mut Vec<Component>) {
+    fn leave_out_unconnected(&mut self, components: &mut Vec<DraftComponent>) {
         let inputs = components.iter().flat_map(|component| &component.inputs);
         let read: Vec<String> = inputs.map(|input| input.from.clone()).collect();
         components.retain(|bolt| {
@@ -75,18 +76,18 @@ impl<'f> Context<'f, '_> {
     fn grouping(
         &mut self,
         grouping: Item<'f>,
-        from: &Component,
+        from: &DraftComponent,
         stream: &str,
     ) -> Result<Value, ImportError> {
-        let kind = grouping.need("type")?;
+        let kind = grouping.require("type")?;
         match kind.text()?.to_ascii_lowercase().as_str() {
             plain if PLAIN_GROUPINGS.contains(&plain) => Ok(plain.into()),
             "fields" => {
-                let fields = grouping.need("args")?.texts()?;
+                let fields = grouping.require("args")?.texts()?;
                 Ok(if fields.is_empty() { json!("global") } else { json!({"fields": fields}) })
             }
             "custom" => {
-                let class = Object::read(grouping.need("customClass")?)?;
+                let class = JavaObject::read(grouping.require("customClass")?)?;
                 if !class.is("PartialKeyGrouping") || class.arguments.len() > 1 {
                     return Ok(json!({"stub": class.class}));
                 }

@@ -9,33 +9,34 @@ use std::process::{Command, Stdio};
 use serde::Deserialize;
 
 use self::project::Project;
-use super::Options;
-use super::draft::{Component, Input, Notes, Section, Streams, Table, Topology};
+use super::args::ImportArgs;
+use super::draft::{DraftComponent, DraftInput, DraftTopology, JsonMap, Section, Streams};
 use super::error::ImportError;
+use super::notes::{ImportNotes, print_stderr};
 
 /// What describe.py prints.
 #[derive(Deserialize)]
 struct Description {
     python: String,
     classes: Vec<String>,
-    config: Table,
-    components: Vec<Spec>,
+    config: JsonMap,
+    components: Vec<ComponentSpec>,
 }
 
 #[derive(Deserialize)]
-struct Spec {
+struct ComponentSpec {
     name: String,
     section: Section,
-    runs: Runs,
-    par: Par,
-    config: Table,
-    inputs: Vec<Input>,
+    runs: Implementation,
+    par: Parallelism,
+    config: JsonMap,
+    inputs: Vec<DraftInput>,
     outputs: Streams,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Runs {
+enum Implementation {
     /// A program, and its one argument.
     Shell(String, String),
     Java(String),
@@ -43,7 +44,7 @@ enum Runs {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Par {
+enum Parallelism {
     Fixed(u64),
     ByEnvironment(HashMap<String, u64>),
 }
@@ -56,9 +57,9 @@ pub(super) fn is_project(path: &Path) -> bool {
 
 pub(super) fn read(
     path: &Path,
-    options: &Options,
-    notes: &mut Notes,
-) -> Result<Topology, ImportError> {
+    options: &ImportArgs,
+    notes: &mut ImportNotes,
+) -> Result<DraftTopology, ImportError> {
     let mut project = Project::open(path, options, notes)?;
     let description = describe(&project, options.python.as_deref().unwrap_or("python3".as_ref()))?;
     if let [first, others @ ..] = description.classes.as_slice()
@@ -82,12 +83,12 @@ pub(super) fn read(
     let components =
         specs.map(|spec| component(spec, &project, &description.python, notes)).collect();
     let name = project.file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Topology { name, config, components })
+    Ok(DraftTopology { name, config, components })
 }
 
 fn describe(project: &Project, python: &Path) -> Result<Description, ImportError> {
     let path = project.file.clone();
-    super::say(&format!(
+    print_stderr(&format!(
         "note: running {} with {} to read its topology",
         path.display(),
         python.display()
@@ -111,38 +112,52 @@ fn describe(project: &Project, python: &Path) -> Result<Description, ImportError
     serde_json::from_slice(&output.stdout).map_err(|source| ImportError::Json { path, source })
 }
 
-fn component(spec: Spec, project: &Project, python: &str, notes: &mut Notes) -> Component {
-    let mut component = Component::new(&spec.name, spec.section);
+fn component(
+    spec: ComponentSpec,
+    project: &Project,
+    python: &str,
+    notes: &mut ImportNotes,
+) -> DraftComponent {
+    let mut component = DraftComponent::new(&spec.name, spec.section);
     match spec.runs {
-        Runs::Shell(program, class) if program == "streamparse_run" => {
+        Implementation::Shell(program, class) if program == "streamparse_run" => {
             let mut command = vec![python, "-m", "streamparse.run"];
             let serializer = project.serializer.as_deref().filter(|name| *name != "json");
-            command.extend(serializer.into_iter().flat_map(|name| ["-s", name]));
+            if let Some(name) = serializer {
+                command.extend(["-s", name]);
+            }
             command.push(&class);
             component.set("command", command);
-            component.keys.extend(serializer.map(|name| ("serializer".into(), name.into())));
+            if let Some(name) = serializer {
+                component.set("serializer", name);
+            }
         }
-        Runs::Shell(program, script) if script.is_empty() => component.set("command", [program]),
-        Runs::Shell(program, script) => component.set("command", [program, script]),
-        Runs::Java(class) => {
+        Implementation::Shell(program, script) if script.is_empty() => {
+            component.set("command", [program])
+        }
+        Implementation::Shell(program, script) => component.set("command", [program, script]),
+        Implementation::Java(class) => {
             component.stub(&class);
             notes.add(format!("`{}`: the arguments of {class} are not carried over", spec.name));
         }
     }
     component.set("cwd", project.root.join("src").to_string_lossy());
     let parallelism = match spec.par {
-        Par::Fixed(count) => count,
-        Par::ByEnvironment(counts) => counts.get(&project.env).copied().unwrap_or_else(|| {
-            notes.add(format!(
-                "`{}`: `par` has no entry for `{}`, so it is 1",
-                spec.name, project.env
-            ));
-            1
-        }),
+        Parallelism::Fixed(count) => count,
+        Parallelism::ByEnvironment(counts) => match counts.get(&project.env) {
+            Some(&count) => count,
+            None => {
+                notes.add(format!(
+                    "`{}`: `par` has no entry for `{}`, so it is 1",
+                    spec.name, project.env
+                ));
+                1
+            }
+        },
     };
     if parallelism > 1 && !spec.config.contains_key("topology.tasks") {
         component.set("parallelism", parallelism);
     }
     component.set_unless_empty("config", spec.config);
-    Component { inputs: spec.inputs, outputs: spec.outputs, ..component }
+    DraftComponent { inputs: spec.inputs, outputs: spec.outputs, ..component }
 }

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::import::Options;
-use crate::import::draft::{Notes, Table};
-use crate::import::error::{ImportError, read_text};
+use crate::import::args::ImportArgs;
+use crate::import::draft::JsonMap;
+use crate::import::error::ImportError;
+use crate::import::notes::ImportNotes;
+use crate::import::read::read_text;
 
 const LOG_KEYS: &[&str] = &["path", "file", "max_bytes", "backup_count", "level"];
 
@@ -19,18 +21,18 @@ struct ConfigFile {
     #[serde(default)]
     envs: serde_json::Map<String, Value>,
     #[serde(flatten)]
-    rest: Table,
+    rest: JsonMap,
 }
 
 #[derive(Default, Deserialize)]
 struct Environment {
     serializer: Option<String>,
     #[serde(default)]
-    options: Table,
+    options: JsonMap,
     #[serde(default)]
-    log: Table,
+    log: JsonMap,
     #[serde(flatten)]
-    rest: Table,
+    rest: JsonMap,
 }
 
 pub(super) struct Project {
@@ -39,11 +41,15 @@ pub(super) struct Project {
     pub file: PathBuf,
     pub env: String,
     pub serializer: Option<String>,
-    pub config: Table,
+    pub config: JsonMap,
 }
 
 impl Project {
-    pub fn open(path: &Path, options: &Options, notes: &mut Notes) -> Result<Self, ImportError> {
+    pub fn open(
+        path: &Path,
+        options: &ImportArgs,
+        notes: &mut ImportNotes,
+    ) -> Result<Self, ImportError> {
         let path = path.canonicalize().map_err(ImportError::reading(path))?;
         let root = path.ancestors().take(4).find(|folder| folder.join("config.json").is_file());
         let root = root.ok_or_else(|| ImportError::NoProject(path.clone()))?.to_owned();
@@ -85,7 +91,7 @@ impl Project {
 }
 
 impl Environment {
-    fn into_config(mut self, mut unused: Table, notes: &mut Notes) -> Table {
+    fn into_config(mut self, mut unused: JsonMap, notes: &mut ImportNotes) -> JsonMap {
         let mut config = self.options;
         for key in LOG_KEYS {
             let older = self.rest.remove(&format!("log_{key}"));
@@ -110,7 +116,7 @@ impl Environment {
     }
 }
 
-/// The project template leaves blanks.
+/// Whether a setting has a value. streamparse's project template leaves many blank.
 fn is_set(value: &Value) -> bool {
     !value.is_null() && value != "" && value.as_array().is_none_or(|items| !items.is_empty())
 }
