@@ -88,9 +88,9 @@ pub enum Command {
         abandon_batches: bool,
     },
     /// Test an adapter against the protocol
-    Conformance(polybolt_protocol::conformance::Options),
+    Conformance(polybolt_protocol::conformance::ConformanceArgs),
     /// Print a Flux file or a streamparse project as a polybolt topology
-    Import(polybolt_config::import::Options),
+    Import(polybolt_config::import::ImportArgs),
     /// Print the JSON Schema of a topology file, for editors
     Schema,
     /// Print the script that completes commands and flags in a shell

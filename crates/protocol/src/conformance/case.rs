@@ -1,4 +1,4 @@
-//! The cases as data. `protocol/cases/README.md` explains the words.
+//! The built-in test cases. `protocol/cases/README.md` describes their format.
 
 use std::fmt;
 
@@ -7,83 +7,52 @@ use polybolt_config::yaml;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Error;
 use super::data::expand;
+use super::error::KitError;
 use super::expect::Expectation;
+use super::subject::Subject;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../protocol/cases");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Dialect {
+pub enum CaseDialect {
     Framed,
     Classic,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Codec {
+pub enum CaseCodec {
     Json,
     Msgpack,
 }
 
-impl Codec {
+impl CaseCodec {
     pub fn name(self) -> &'static str {
         if self == Self::Json { "json" } else { "msgpack" }
     }
 }
 
-/// How one run of a case is spoken.
+/// The dialect and codec in which a case is run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Mode {
-    pub dialect: Dialect,
-    pub codec: Codec,
+pub struct WireMode {
+    pub dialect: CaseDialect,
+    pub codec: CaseCodec,
 }
 
-impl Mode {
+impl WireMode {
     pub fn all() -> impl Iterator<Item = Self> {
-        let codecs = |dialect| [Codec::Json, Codec::Msgpack].map(|codec| Self { dialect, codec });
-        [Dialect::Framed, Dialect::Classic].into_iter().flat_map(codecs)
+        let codecs =
+            |dialect| [CaseCodec::Json, CaseCodec::Msgpack].map(|codec| Self { dialect, codec });
+        [CaseDialect::Framed, CaseDialect::Classic].into_iter().flat_map(codecs)
     }
 }
 
-impl fmt::Display for Mode {
+impl fmt::Display for WireMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dialect = if self.dialect == Dialect::Framed { "framed" } else { "classic" };
+        let dialect = if self.dialect == CaseDialect::Framed { "framed" } else { "classic" };
         write!(f, "{dialect} {}", self.codec.name())
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Subject {
-    #[default]
-    Bolt,
-    Manual,
-    Concurrent,
-    Batching,
-    Spout,
-    Aggregator,
-    State,
-}
-
-impl Subject {
-    /// Its name in `POLYBOLT_SUBJECT`, and the ability that it takes.
-    pub fn name_and_ability(self) -> (&'static str, Option<&'static str>) {
-        match self {
-            Self::Bolt => ("bolt", None),
-            Self::Manual => ("manual", None),
-            Self::Concurrent => ("concurrent", Some("concurrency")),
-            Self::Batching => ("batching", Some("batching")),
-            Self::Spout => ("spout", Some("spout")),
-            Self::Aggregator => ("aggregator", Some("aggregator")),
-            Self::State => ("state", Some("state")),
-        }
-    }
-
-    /// The `kind` that it must report with `ready`.
-    pub fn kind(self) -> Option<&'static str> {
-        matches!(self, Self::Aggregator | Self::State).then(|| self.name_and_ability().0)
     }
 }
 
@@ -94,8 +63,8 @@ pub struct Case {
     pub rule: String,
     #[serde(default)]
     pub subject: Subject,
-    pub dialect: Option<Dialect>,
-    pub codec: Option<Codec>,
+    pub dialect: Option<CaseDialect>,
+    pub codec: Option<CaseCodec>,
     pub needs: Option<String>,
     #[serde(default)]
     pub conf: Map<String, Value>,
@@ -103,24 +72,24 @@ pub struct Case {
     pub offer: Map<String, Value>,
     #[serde(default)]
     pub byte_by_byte: bool,
-    pub steps: Vec<Step>,
+    pub steps: Vec<CaseStep>,
 }
 
 impl Case {
-    pub fn applies_to(&self, mode: Mode) -> bool {
+    pub fn applies_to(&self, mode: WireMode) -> bool {
         self.dialect.is_none_or(|only| only == mode.dialect)
             && self.codec.is_none_or(|only| only == mode.codec)
     }
 
-    /// Whether it makes an offer that the subject cannot take.
+    /// Whether the handshake makes an offer that the subject must decline, falling back to classic.
     pub fn tests_fallback(&self) -> bool {
-        self.dialect == Some(Dialect::Classic) && !self.offer.is_empty()
+        self.dialect == Some(CaseDialect::Classic) && !self.offer.is_empty()
     }
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Step {
+pub enum CaseStep {
     Send(Vec<Value>),
     /// `Send`, with keys added to the frame or to each message.
     SendWith {
@@ -129,7 +98,7 @@ pub enum Step {
     },
     Echo(Vec<Value>),
     Frame(Value),
-    /// Opens a share, with these keys over those of a default batch.
+    /// Begins an exactly-once batch. These keys override the default ones.
     Begin(Map<String, Value>),
     Complete,
     Tick,
@@ -137,16 +106,19 @@ pub enum Step {
     Activate,
     Deactivate,
     Next(usize),
+    /// Sends `next` until the spout has no tuples left.
     Exhaust,
     Ack(Vec<u64>),
     Fail(Vec<u64>),
     Close,
-    Cut,
+    /// Closes the subject's input in the middle of a message.
+    #[serde(rename = "cut")]
+    Truncate,
     Expect(Box<Expectation>),
 }
 
 /// Every built-in case, named `FILE/NAME`.
-pub fn load() -> Result<Vec<Case>, Error> {
+pub fn load() -> Result<Vec<Case>, KitError> {
     let mut files: Vec<_> = FILES.files().collect();
     files.sort_by_key(|file| file.path());
     let mut cases = Vec::new();
@@ -154,7 +126,7 @@ pub fn load() -> Result<Vec<Case>, Error> {
         let path = file.path().to_string_lossy();
         let Some(group) = path.strip_suffix(".yaml") else { continue };
         let parsed = parse(file.contents_utf8().unwrap_or_default());
-        let parsed = parsed.map_err(|error| Error::Cases(path.to_string(), error))?;
+        let parsed = parsed.map_err(|error| KitError::Cases(path.to_string(), error))?;
         cases.extend(
             parsed.into_iter().map(|case| Case { name: format!("{group}/{}", case.name), ..case }),
         );

@@ -1,4 +1,5 @@
-//! The kit holds every message as the protocol's JSON, `$` forms and all, whichever codec carried it.
+//! Messages as JSON values. Whichever codec carried one, the kit holds it in the protocol's JSON form,
+//! where `$bytes`, `$float` and `$map` stand for what JSON lacks.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_core::printable;
@@ -7,7 +8,7 @@ use polybolt_core::value::{Head, MAX_DEPTH, ValueError, write};
 use serde_json::{Map, Value, json};
 
 /// The key and value of a map that has only one.
-fn sole(entries: &Map<String, Value>) -> Option<(&str, &Value)> {
+fn only_entry(entries: &Map<String, Value>) -> Option<(&str, &Value)> {
     entries.iter().next().filter(|_| entries.len() == 1).map(|(key, value)| (key.as_str(), value))
 }
 
@@ -24,7 +25,7 @@ pub fn expand(data: Value) -> Value {
 }
 
 fn shorthand(entries: &Map<String, Value>) -> Option<Value> {
-    let (key, arguments) = sole(entries)?;
+    let (key, arguments) = only_entry(entries)?;
     let (part, count) = (arguments.get(0)?, arguments.get(1)?.as_u64()? as usize);
     match key {
         "$text" => Some(part.as_str()?.repeat(count).into()),
@@ -42,9 +43,11 @@ pub fn pack(data: &Value, out: &mut Vec<u8>) {
         Value::String(text) => write::text(out, text),
         Value::Array(items) => {
             write::list(out, items.len());
-            items.iter().for_each(|item| pack(item, out));
+            for item in items {
+                pack(item, out);
+            }
         }
-        Value::Object(entries) => match sole(entries) {
+        Value::Object(entries) => match only_entry(entries) {
             Some(("$msgpack", Value::Array(bytes))) => {
                 out.extend(bytes.iter().filter_map(Value::as_u64).map(|byte| byte as u8));
             }
@@ -74,7 +77,7 @@ fn pack_map(entries: &Map<String, Value>, out: &mut Vec<u8>) {
 ///
 /// rmp-serde is too lenient for this: it reads text that is not UTF-8 as bytes, and the kit must refuse it.
 pub fn unpack(input: &mut &[u8]) -> Result<Value, ValueError> {
-    // A report, its runs, a run, its tuples and a tuple lie around a value.
+    // A value is nested five deep in its message: report, list of runs, run, list of tuples, tuple.
     unpack_within(input, MAX_DEPTH + 5)
 }
 
@@ -104,7 +107,7 @@ fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> 
                     return Err(ValueError::DuplicateKey(key));
                 }
             }
-            match sole(&entries) {
+            match only_entry(&entries) {
                 Some(("$bytes" | "$float" | "$map", _)) => json!({"$map": entries}),
                 _ => entries.into(),
             }
@@ -112,7 +115,8 @@ fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> 
     })
 }
 
-/// Whether two values are the same: integers are not floats, floats agree in every bit, and a map's order is free.
+/// Whether two values are equal. An integer never equals a float, floats must match in every bit,
+/// and the order of a map does not matter.
 pub fn same(one: &Value, other: &Value) -> bool {
     match (one, other) {
         (Value::Number(one), Value::Number(other)) if one.is_f64() && other.is_f64() => {
@@ -122,7 +126,8 @@ pub fn same(one: &Value, other: &Value) -> bool {
             one.len() == other.len() && one.iter().zip(other).all(|(one, other)| same(one, other))
         }
         (Value::Object(one), Value::Object(other)) => {
-            let ((one_is_form, one), (other_is_form, other)) = (unwrapped(one), unwrapped(other));
+            let (one_is_form, one) = unwrapped(one);
+            let (other_is_form, other) = unwrapped(other);
             one_is_form == other_is_form
                 && one.len() == other.len()
                 && one.iter().all(|(key, one)| other.get(key).is_some_and(|other| same(one, other)))
@@ -133,15 +138,15 @@ pub fn same(one: &Value, other: &Value) -> bool {
 
 /// Whether an object is `$bytes` or `$float`, and its entries without any `$map` around them.
 fn unwrapped(entries: &Map<String, Value>) -> (bool, &Map<String, Value>) {
-    match sole(entries) {
+    match only_entry(entries) {
         Some(("$map", Value::Object(inner))) => (false, inner),
         Some(("$map" | "$bytes" | "$float", _)) => (true, entries),
         _ => (false, entries),
     }
 }
 
-/// One safe line of at most a few hundred characters.
-pub fn brief(text: impl ToString) -> String {
+/// The text as one line that is safe on a terminal, cut to a few hundred bytes.
+pub fn abbreviate(text: impl ToString) -> String {
     const LONGEST: usize = 400;
     let text = text.to_string();
     let start = printable(&text[..text.floor_char_boundary(LONGEST)]);

@@ -1,33 +1,33 @@
-//! What a case expects, held against what the subject has said, however that was grouped into reports.
+//! Compares what a case expects with what the subject sent, however it grouped that into reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::data::{brief, same};
-use super::ledger::{Emit, Fail, Ledger, Log, News};
+use super::data::{abbreviate, same};
+use super::state::{EmittedTuple, FailedInputs, LogEntry, Observed, SubjectState};
 
 /// Emits, acks and fails that are not listed must not happen; the rest is checked only if given.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expectation {
-    pub emits: Vec<Emit>,
+    pub emits: Vec<EmittedTuple>,
     pub acks: BTreeSet<u64>,
-    /// Each id listed with the number of tuples, 0 and up, that it gives.
+    /// Pairs of an id and a count: that input emits the numbers from 0 up to the count.
     counts: Vec<(u64, u64)>,
-    /// Each id listed gives `enter` and `leave`.
+    /// Each of these inputs emits `enter` and then `leave`.
     spans: Vec<u64>,
     /// The emits are any batches of at most this size.
     batches_up_to: Option<usize>,
     /// Only emits with the same anchors keep their order.
     any_order: bool,
-    /// The least and the most that the greatest number of open spans may be.
+    /// Bounds on the peak number of spans that are open at once.
     overlap: Option<(usize, usize)>,
     /// In each list, an id's emits all come before those of the next.
     in_turn: Vec<Vec<u64>>,
-    fails: Vec<Fail>,
-    logs: Vec<Log>,
+    fails: Vec<FailedInputs>,
+    logs: Vec<LogEntry>,
     handled: Option<u64>,
     reports_at_least: usize,
     busy_us_at_least: f64,
@@ -39,7 +39,8 @@ pub struct Expectation {
 
 impl Expectation {
     pub fn of_echoes(first: u64, values: &[Value]) -> Self {
-        let emits = (first..).zip(values).map(|(id, value)| Emit::anchored(value.clone(), id));
+        let emits =
+            (first..).zip(values).map(|(id, value)| EmittedTuple::anchored(value.clone(), id));
         Self {
             emits: emits.collect(),
             acks: (first..).take(values.len()).collect(),
@@ -47,122 +48,131 @@ impl Expectation {
         }
     }
 
-    /// `emits`, with what `counts` and `spans` stand for.
-    fn all_emits(&self) -> Vec<Emit> {
+    /// `emits`, plus those that `counts` and `spans` stand for.
+    fn all_emits(&self) -> Vec<EmittedTuple> {
         let counts = self.counts.iter().flat_map(|&(id, count)| {
-            (0..count).map(move |number| Emit::anchored(number.into(), id))
+            (0..count).map(move |number| EmittedTuple::anchored(number.into(), id))
         });
         let spans = self
             .spans
             .iter()
-            .flat_map(|&id| ["enter", "leave"].map(|word| Emit::anchored(word.into(), id)));
+            .flat_map(|&id| ["enter", "leave"].map(|word| EmittedTuple::anchored(word.into(), id)));
         counts.chain(spans).chain(self.emits.iter().cloned()).collect()
     }
 
-    /// Something that has yet to come, in words. With `progress`, `read` and `handled` are due too.
-    /// It is `None` as soon as enough has come to judge, right or wrong.
-    pub fn awaited(&self, ledger: &Ledger, progress: bool) -> Option<String> {
-        let news = &ledger.news;
-        let (due, got) = (finished(&self.acks, &self.fails), finished(&news.acks, &news.fails));
-        let emits_due = self.emits.len()
+    /// Describes something that has yet to arrive. With `progress`, `read` and `handled` must catch up too.
+    /// Returns `None` as soon as enough has arrived to pass or fail.
+    pub fn awaited(&self, state: &SubjectState, progress: bool) -> Option<String> {
+        let observed = &state.observed;
+        let expected = finished(&self.acks, &self.fails);
+        let got = finished(&observed.acks, &observed.fails);
+        let expected_emits = self.emits.len()
             + 2 * self.spans.len()
             + self.counts.iter().map(|&(_, count)| count as usize).sum::<usize>();
-        let (sent, handled) =
-            (ledger.inputs.len() as u64, self.handled.unwrap_or(ledger.inputs.len() as u64));
-        if got > due
-            || self.batches_up_to.is_none() && news.emits.len() > emits_due
-            || news.fatal.is_some()
+        let sent = state.inputs.len() as u64;
+        let handled = self.handled.unwrap_or(sent);
+        if got > expected
+            || self.batches_up_to.is_none() && observed.emits.len() > expected_emits
+            || observed.fatal.is_some()
         {
             None
-        } else if got < due {
+        } else if got < expected {
             let ids = self.acks.iter().chain(self.fails.iter().flat_map(|fail| &fail.ids));
             let mut open = ids.filter(|id| {
-                !news.acks.contains(id) && !news.fails.iter().any(|fail| fail.ids.contains(id))
+                !observed.acks.contains(id)
+                    && !observed.fails.iter().any(|fail| fail.ids.contains(id))
             });
             open.next().map(|id| {
                 format!("the {} of {id}", if self.acks.contains(id) { "ack" } else { "fail" })
             })
-        } else if let Some(emit) = self.emit_to_come(news, emits_due) {
+        } else if let Some(emit) = self.next_emit(observed, expected_emits) {
             Some(format!("the emit {emit}"))
         } else if self.fatal.is_some() {
             Some("`fatal`".into())
-        } else if progress && ledger.read < sent {
+        } else if progress && state.read < sent {
             Some(format!("`read` to reach {sent}; a bolt reports before it waits for input"))
-        } else if progress && ledger.handled < handled {
+        } else if progress && state.handled < handled {
             Some(format!("`handled` to reach {handled}; a bolt reports before it waits for input"))
-        } else if !ledger.heartbeats.is_empty() {
+        } else if !state.heartbeats.is_empty() {
             Some("the `sync` that answers a heartbeat".into())
         } else {
             let log = self
                 .logs
                 .iter()
-                .find(|log| !news.logs.iter().any(|seen| seen.text.contains(&log.text)));
+                .find(|log| !observed.logs.iter().any(|seen| seen.text.contains(&log.text)));
             log.map(|log| format!("the log line {:?}", log.text))
         }
     }
 
-    /// An emit is not waited for once its anchors are acked, as it would be too late.
-    fn emit_to_come(&self, news: &News, emits_due: usize) -> Option<Emit> {
-        let next =
-            (news.emits.len() < emits_due).then(|| self.all_emits().swap_remove(news.emits.len()));
-        next.filter(|emit| emit.anchors.is_disjoint(&news.acks))
+    /// The next expected emit. Once one of its anchors is acked it is too late, so it is not waited for.
+    fn next_emit(&self, observed: &Observed, expected_emits: usize) -> Option<EmittedTuple> {
+        let next = (observed.emits.len() < expected_emits)
+            .then(|| self.all_emits().swap_remove(observed.emits.len()));
+        next.filter(|emit| emit.anchors.is_disjoint(&observed.acks))
     }
 
-    /// Judges the news, and clears it.
-    pub fn judge(&self, ledger: &mut Ledger, framed: bool) -> Result<(), String> {
-        let news = std::mem::take(&mut ledger.news);
-        match (&news.fatal, &self.fatal) {
+    /// Checks what was observed since the last expectation, and clears it.
+    pub fn check(&self, state: &mut SubjectState, framed: bool) -> Result<(), String> {
+        let observed = std::mem::take(&mut state.observed);
+        match (&observed.fatal, &self.fatal) {
             (Some(seen), Some(text)) if seen.contains(text) => {}
             (Some(seen), _) => {
-                return Err(format!("the subject reported the fatal error {:?}", brief(seen)));
+                return Err(format!("the subject reported the fatal error {:?}", abbreviate(seen)));
             }
             (None, _) => {}
         }
-        self.judge_fails(&news, framed)?;
-        // A spare emit ends the wait, so an ack that is missing may only be on its way.
-        let has_spare = self.batches_up_to.is_none() && news.emits.len() > self.all_emits().len();
-        if has_spare && news.acks.is_subset(&self.acks) {
-            self.judge_emits(&news)?;
+        self.check_fails(&observed, framed)?;
+        // An extra emit ends the wait early, so a missing ack may still be on its way. Report the emit instead.
+        let has_extra =
+            self.batches_up_to.is_none() && observed.emits.len() > self.all_emits().len();
+        if has_extra && observed.acks.is_subset(&self.acks) {
+            self.check_emits(&observed)?;
         }
-        if let Some(id) = news.acks.symmetric_difference(&self.acks).next() {
+        if let Some(id) = observed.acks.symmetric_difference(&self.acks).next() {
             let verb = if self.acks.contains(id) { "did not ack" } else { "should not have acked" };
             return Err(format!("the subject {verb} {id}"));
         }
         match self.batches_up_to {
-            Some(size) => judge_batches(&news, size, ledger)?,
-            None => self.judge_emits(&news)?,
+            Some(size) => check_batches(&observed, size, state)?,
+            None => self.check_emits(&observed)?,
         }
-        self.judge_turns(&news.emits)?;
-        self.judge_extras(&news, ledger, framed)
+        self.check_concurrency(&observed.emits)?;
+        self.check_logs_and_metrics(&observed, state, framed)
     }
 
-    fn judge_fails(&self, news: &News, framed: bool) -> Result<(), String> {
-        for seen in &news.fails {
+    fn check_fails(&self, observed: &Observed, framed: bool) -> Result<(), String> {
+        for seen in &observed.fails {
             let ids = Vec::from_iter(&seen.ids);
-            let Some(due) = self.fails.iter().find(|due| !due.ids.is_disjoint(&seen.ids)) else {
+            let Some(expected) =
+                self.fails.iter().find(|expected| !expected.ids.is_disjoint(&seen.ids))
+            else {
                 return Err(format!(
                     "the subject should not have failed {ids:?}: {}",
-                    brief(&seen.error)
+                    abbreviate(&seen.error)
                 ));
             };
-            if framed && seen.ids != due.ids {
+            if framed && seen.ids != expected.ids {
                 return Err(format!(
                     "the subject failed {ids:?} in one entry, where {:?} failed together",
-                    Vec::from_iter(&due.ids)
+                    Vec::from_iter(&expected.ids)
                 ));
             }
-            if !seen.error.contains(&due.error) {
+            if !seen.error.contains(&expected.error) {
                 return Err(format!(
                     "the error of {ids:?} should contain {:?}, but is {:?}",
-                    due.error,
-                    brief(&seen.error)
+                    expected.error,
+                    abbreviate(&seen.error)
                 ));
             }
-            if seen.reject != due.reject {
-                return Err(format!("the failure of {ids:?} should have `reject` {}", due.reject));
+            if seen.reject != expected.reject {
+                return Err(format!(
+                    "the failure of {ids:?} should have `reject` {}",
+                    expected.reject
+                ));
             }
-            if seen.retry_after_ms != due.retry_after_ms {
-                let wanted = due.retry_after_ms.map_or("no".into(), |ms| format!("{ms} as its"));
+            if seen.retry_after_ms != expected.retry_after_ms {
+                let wanted =
+                    expected.retry_after_ms.map_or("no".into(), |ms| format!("{ms} as its"));
                 return Err(format!(
                     "the failure of {ids:?} should have {wanted} `retry_after_ms`"
                 ));
@@ -171,29 +181,29 @@ impl Expectation {
         Ok(())
     }
 
-    fn judge_emits(&self, news: &News) -> Result<(), String> {
-        let mut due = self.all_emits();
-        let mut seen: Vec<_> = news.emits.iter().collect();
+    fn check_emits(&self, observed: &Observed) -> Result<(), String> {
+        let mut expected = self.all_emits();
+        let mut seen: Vec<_> = observed.emits.iter().collect();
         if self.any_order {
-            due.sort_by(|one, other| one.anchors.cmp(&other.anchors));
+            expected.sort_by(|one, other| one.anchors.cmp(&other.anchors));
             seen.sort_by_key(|emit| &emit.anchors);
         }
-        for (due, seen) in due.iter().zip(&seen) {
-            let route = |emit: &'_ Emit| {
+        for (expected, seen) in expected.iter().zip(&seen) {
+            let route = |emit: &'_ EmittedTuple| {
                 (emit.stream.clone(), emit.anchors.clone(), emit.task, emit.tracked)
             };
-            if !same(&due.value, &seen.value) || route(due) != route(seen) {
-                return Err(format!("expected the emit {due}\nbut got the emit  {seen}"));
+            if !same(&expected.value, &seen.value) || route(expected) != route(seen) {
+                return Err(format!("expected the emit {expected}\nbut got the emit  {seen}"));
             }
         }
-        match (due.get(seen.len()), seen.get(due.len())) {
+        match (expected.get(seen.len()), seen.get(expected.len())) {
             (Some(missing), _) => Err(format!("the subject did not emit {missing}")),
-            (_, Some(spare)) => Err(format!("the subject should not have emitted {spare}")),
+            (_, Some(extra)) => Err(format!("the subject should not have emitted {extra}")),
             _ => Ok(()),
         }
     }
 
-    fn judge_turns(&self, emits: &[Emit]) -> Result<(), String> {
+    fn check_concurrency(&self, emits: &[EmittedTuple]) -> Result<(), String> {
         for ids in &self.in_turn {
             let turns =
                 emits.iter().filter_map(|emit| ids.iter().position(|id| emit.anchors.contains(id)));
@@ -218,49 +228,62 @@ impl Expectation {
         ))
     }
 
-    fn judge_extras(&self, news: &News, ledger: &Ledger, framed: bool) -> Result<(), String> {
-        let is_logged = |log: &&Log| {
-            news.logs.iter().any(|seen| seen.level == log.level && seen.text.contains(&log.text))
+    fn check_logs_and_metrics(
+        &self,
+        observed: &Observed,
+        state: &SubjectState,
+        framed: bool,
+    ) -> Result<(), String> {
+        let is_logged = |log: &&LogEntry| {
+            observed
+                .logs
+                .iter()
+                .any(|seen| seen.level == log.level && seen.text.contains(&log.text))
         };
-        if let Some(Log { level, text }) = self.logs.iter().find(|log| !is_logged(log)) {
+        if let Some(LogEntry { level, text }) = self.logs.iter().find(|log| !is_logged(log)) {
             return Err(format!("the subject did not log {text:?} at the level {level}"));
         }
-        if let Some(handled) = self.handled.filter(|&handled| framed && handled != ledger.handled) {
+        if let Some(handled) = self.handled.filter(|&handled| framed && handled != state.handled) {
             return Err(format!(
                 "the subject's `handled` is {}, but the handler of {handled} has not run",
-                ledger.handled
+                state.handled
             ));
         }
-        if news.reports_with_acks < self.reports_at_least {
+        if observed.reports_with_acks < self.reports_at_least {
             return Err("the subject kept all its acks until the end of a long frame".into());
         }
-        if news.busy_us < self.busy_us_at_least {
+        if observed.busy_us < self.busy_us_at_least {
             return Err(format!(
                 "the subject's `busy_us` came to {}, under {}",
-                news.busy_us, self.busy_us_at_least
+                observed.busy_us, self.busy_us_at_least
             ));
         }
-        if let Some(due) = self.extend_ms.filter(|_| news.extend_ms != self.extend_ms) {
-            return Err(format!("the subject did not report an `extend_ms` of {due}"));
+        if let Some(expected) = self.extend_ms.filter(|_| observed.extend_ms != self.extend_ms) {
+            return Err(format!("the subject did not report an `extend_ms` of {expected}"));
         }
-        match self.metrics.iter().find(|&(name, due)| ledger.metrics.get(name) != Some(due)) {
-            Some((name, due)) => Err(format!(
-                "the {name} should come to {due:?}, not {:?}",
-                ledger.metrics.get(name).unwrap_or(&Vec::new())
+        match self
+            .metrics
+            .iter()
+            .find(|&(name, expected)| state.metrics.get(name) != Some(expected))
+        {
+            Some((name, expected)) => Err(format!(
+                "the {name} should come to {expected:?}, not {:?}",
+                state.metrics.get(name).unwrap_or(&Vec::new())
             )),
             None => Ok(()),
         }
     }
 }
 
-fn finished(acks: &BTreeSet<u64>, fails: &[Fail]) -> usize {
+fn finished(acks: &BTreeSet<u64>, fails: &[FailedInputs]) -> usize {
     acks.len() + fails.iter().map(|fail| fail.ids.len()).sum::<usize>()
 }
 
-/// Where the clock may cut batches anywhere: each acked tuple is in one batch, of one group, which lists its args.
-fn judge_batches(news: &News, size: usize, ledger: &Ledger) -> Result<(), String> {
-    for emit in &news.emits {
-        let tuples: Vec<_> = emit.anchors.iter().map(|&id| ledger.tuple(id)).collect();
+/// Checks batches that a timer may have cut anywhere. Each acked tuple must be in exactly one batch.
+/// A batch holds tuples of one group, and its emit lists their args.
+fn check_batches(observed: &Observed, size: usize, state: &SubjectState) -> Result<(), String> {
+    for emit in &observed.emits {
+        let tuples: Vec<_> = emit.anchors.iter().map(|&id| state.tuple(id)).collect();
         let args = tuples.iter().map(|tuple| tuple[1].clone()).collect();
         if tuples.len() > size
             || tuples.iter().any(|tuple| tuple[0] != tuples[0][0])
@@ -271,13 +294,13 @@ fn judge_batches(news: &News, size: usize, ledger: &Ledger) -> Result<(), String
             ));
         }
     }
-    let mut batched: Vec<_> = news.emits.iter().flat_map(|emit| &emit.anchors).collect();
+    let mut batched: Vec<_> = observed.emits.iter().flat_map(|emit| &emit.anchors).collect();
     batched.sort_unstable();
-    if batched.iter().copied().eq(&news.acks) {
+    if batched.iter().copied().eq(&observed.acks) {
         return Ok(());
     }
     Err(format!(
         "the subject acked {:?}, but its batches hold {batched:?}",
-        Vec::from_iter(&news.acks)
+        Vec::from_iter(&observed.acks)
     ))
 }

@@ -1,4 +1,4 @@
-//! Enters a report in the ledger, holding it to every word of the framed dialect.
+//! Records a report from the subject, and enforces every rule of the framed dialect.
 
 use std::collections::BTreeSet;
 
@@ -6,16 +6,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::case::Subject;
-use super::data::brief;
-use super::ledger::{Emit, Fail, Ledger, Log, default_stream};
+use super::data::abbreviate;
+use super::state::{EmittedTuple, FailedInputs, LogEntry, SubjectState, default_stream};
+use super::subject::Subject;
 
 const LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
 
 type Ranges = Vec<(u64, u64)>;
 
 #[derive(Deserialize)]
-struct Run {
+struct RunEntry {
     tuples: Option<Vec<Option<Vec<Value>>>>,
     values: Option<Vec<Option<Value>>>,
     from: Option<u64>,
@@ -33,7 +33,7 @@ enum Anchor {
 }
 
 #[derive(Deserialize)]
-struct Failure {
+struct FailEntry {
     ids: Ranges,
     error: Option<String>,
     reject: Option<bool>,
@@ -42,13 +42,13 @@ struct Failure {
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum Metric {
+enum MetricEntry {
     Counter { name: String, value: f64 },
     Gauge { name: String, value: f64 },
     Histogram { name: String, values: Vec<f64> },
 }
 
-/// The frame that opens a share, with these keys over those of a default batch.
+/// The frame that begins an exactly-once batch. `keys` override the default ones.
 pub fn begin(keys: &Map<String, Value>) -> Value {
     let mut batch = json!({"attempt": 1, "time": 9, "watermark": 5, "journal_id": "j"});
     for (key, value) in keys {
@@ -60,8 +60,9 @@ pub fn begin(keys: &Map<String, Value>) -> Value {
 /// Takes a key out of a message. Null counts as left out.
 pub fn take<T: DeserializeOwned>(message: &mut Value, key: &str) -> Result<Option<T>, String> {
     let value = message.get_mut(key).map(Value::take).unwrap_or_default();
-    serde_json::from_value(value)
-        .map_err(|error| format!("the subject's `{key}` has the wrong shape: {}", brief(error)))
+    serde_json::from_value(value).map_err(|error| {
+        format!("the subject's `{key}` has the wrong shape: {}", abbreviate(error))
+    })
 }
 
 /// Like `take`, for a list of maps. Serde alone would take a list in place of a map.
@@ -74,58 +75,68 @@ fn records<T: DeserializeOwned>(report: &mut Value, key: &str) -> Result<Vec<T>,
     Ok(take(report, key)?.unwrap_or_default())
 }
 
-pub fn enter(ledger: &mut Ledger, mut report: Value) -> Result<(), String> {
+pub fn record(state: &mut SubjectState, mut report: Value) -> Result<(), String> {
     let report = &mut report;
-    let handled_before = ledger.handled;
-    progress(ledger, take(report, "read")?, take(report, "handled")?)?;
+    let handled_before = state.handled;
+    record_progress(state, take(report, "read")?, take(report, "handled")?)?;
     for run in records(report, "emits")? {
-        emits(ledger, run, handled_before)?;
+        record_emits(state, run, handled_before)?;
     }
-    for Failure { ids, error, reject, retry_after_ms } in records(report, "fails")? {
-        let (error, reject) = (error.unwrap_or_default(), reject.unwrap_or_default());
-        ledger.fail(
-            &covered(ledger, &ids)?,
-            Fail { error, reject, retry_after_ms, ..Fail::default() },
+    for FailEntry { ids, error, reject, retry_after_ms } in records(report, "fails")? {
+        let error = error.unwrap_or_default();
+        let reject = reject.unwrap_or_default();
+        state.fail(
+            &covered(state, &ids)?,
+            FailedInputs { error, reject, retry_after_ms, ..FailedInputs::default() },
         )?;
     }
-    let acks = covered(ledger, &take(report, "acks")?.unwrap_or_default())?;
-    acks.iter().try_for_each(|&id| ledger.ack(id))?;
-    ledger.news.reports_with_acks += usize::from(!acks.is_empty());
+    let acks = covered(state, &take(report, "acks")?.unwrap_or_default())?;
+    for &id in &acks {
+        state.ack(id)?;
+    }
+    state.observed.reports_with_acks += usize::from(!acks.is_empty());
 
-    for log in records::<Log>(report, "logs")? {
+    for log in records::<LogEntry>(report, "logs")? {
         if !LEVELS.contains(&log.level.as_str()) {
             return Err(format!(
                 "the subject logged at the level `{}`, not one of {LEVELS:?}",
-                brief(log.level)
+                abbreviate(log.level)
             ));
         }
-        ledger.news.logs.push(log);
+        state.observed.logs.push(log);
     }
-    records(report, "metrics")?.into_iter().for_each(|metric| measure(ledger, metric));
-    ledger.news.busy_us += take::<f64>(report, "busy_us")?.unwrap_or_default();
-    ledger.news.extend_ms = take(report, "extend_ms")?.or(ledger.news.extend_ms);
-    ledger.news.fatal = take(report, "fatal")?.or(ledger.news.fatal.take());
+    for metric in records(report, "metrics")? {
+        record_metric(state, metric);
+    }
+    state.observed.busy_us += take::<f64>(report, "busy_us")?.unwrap_or_default();
+    state.observed.extend_ms = take(report, "extend_ms")?.or(state.observed.extend_ms);
+    state.observed.fatal = take(report, "fatal")?.or(state.observed.fatal.take());
     if take(report, "ready")? == Some(true) {
-        ledger.ready = true;
-        if let Some(kind) = ledger.subject.kind().filter(|&kind| report["kind"] != kind) {
+        state.ready = true;
+        if let Some(kind) = state.subject.kind().filter(|&kind| report["kind"] != kind) {
             return Err(format!("the subject should have reported the `kind` {kind} with `ready`"));
         }
     }
     let ended = take(report, "ended")? == Some(true);
     if take(report, "synced")? == Some(true) {
-        ledger.synced()?;
+        state.synced()?;
     } else if ended {
         return Err("the subject reported `ended` without `synced`".into());
     }
-    ledger.ended |= ended;
+    state.ended |= ended;
     Ok(())
 }
 
-fn progress(ledger: &mut Ledger, read: Option<u64>, handled: Option<u64>) -> Result<(), String> {
-    let (before, sent) = (ledger.read, ledger.inputs.len() as u64);
-    ledger.read = read.unwrap_or(before);
-    ledger.handled = handled.or(read).unwrap_or(ledger.handled);
-    let Ledger { read, handled, .. } = *ledger;
+fn record_progress(
+    state: &mut SubjectState,
+    read: Option<u64>,
+    handled: Option<u64>,
+) -> Result<(), String> {
+    let before = state.read;
+    let sent = state.inputs.len() as u64;
+    state.read = read.unwrap_or(before);
+    state.handled = handled.or(read).unwrap_or(state.handled);
+    let SubjectState { read, handled, .. } = *state;
     if read < before {
         Err(format!("the subject's `read` fell from {before} to {read}"))
     } else if read > sent {
@@ -138,19 +149,19 @@ fn progress(ledger: &mut Ledger, read: Option<u64>, handled: Option<u64>) -> Res
 }
 
 /// The ids in these ranges, all of which `read` must cover.
-fn covered(ledger: &Ledger, ranges: &Ranges) -> Result<Vec<u64>, String> {
+fn covered(state: &SubjectState, ranges: &Ranges) -> Result<Vec<u64>, String> {
     let mut ids = Vec::new();
     for &(first, count) in ranges.iter().filter(|(_, count)| *count > 0) {
         let last = first.saturating_add(count - 1);
-        if last >= ledger.inputs.len() as u64 {
+        if last >= state.inputs.len() as u64 {
             return Err(format!(
                 "the subject named the id {last}, which it was never sent; a range is [first, count]"
             ));
         }
-        if last >= ledger.read {
+        if last >= state.read {
             return Err(format!(
                 "the subject named the id {last} while its `read` was {}; `read` must cover every id in a report",
-                ledger.read
+                state.read
             ));
         }
         ids.extend(first..=last);
@@ -158,20 +169,27 @@ fn covered(ledger: &Ledger, ranges: &Ranges) -> Result<Vec<u64>, String> {
     Ok(ids)
 }
 
-/// Each null moves on to the next id.
+/// The anchors of a run with `from`: they start at `id`, and each null moves on to the next id.
 fn stepped_anchors(mut id: u64, tuples: &[Option<Vec<Value>>]) -> Vec<Option<Anchor>> {
-    let anchors = tuples.iter().filter_map(|tuple| {
-        id = id.saturating_add(tuple.is_none().into());
-        tuple.is_some().then_some(Some(Anchor::One(id)))
-    });
-    anchors.collect()
+    let mut anchors = Vec::new();
+    for tuple in tuples {
+        match tuple {
+            Some(_) => anchors.push(Some(Anchor::One(id))),
+            None => id = id.saturating_add(1),
+        }
+    }
+    anchors
 }
 
-fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), String> {
-    let Run { tuples, values, from, stream, mut anchors, task, id } = run;
+fn record_emits(
+    state: &mut SubjectState,
+    run: RunEntry,
+    handled_before: u64,
+) -> Result<(), String> {
+    let RunEntry { tuples, values, from, stream, mut anchors, task, id } = run;
     let tuples = match (tuples, values) {
         (Some(tuples), None) => tuples,
-        (None, Some(values)) if ledger.takes_values => {
+        (None, Some(values)) if state.takes_values => {
             values.into_iter().map(|value| value.map(|value| vec![value])).collect()
         }
         _ => {
@@ -194,33 +212,33 @@ fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), Strin
         return Err("the subject's `anchors` must have one entry for each tuple of the run".into());
     }
     if let Some(id) = id {
-        let due = ledger.spout_ids.len() as u64;
+        let due = state.spout_ids.len() as u64;
         if id != due {
             return Err(format!(
                 "the subject numbered a run from {id}, but its next tracked tuple is number {due}"
             ));
         }
-        ledger.spout_ids.extend((id..).take(tuples.len()).map(Value::from));
+        state.spout_ids.extend((id..).take(tuples.len()).map(Value::from));
     }
-    let (stream, mut anchors) =
-        (stream.unwrap_or_else(default_stream), anchors.into_iter().flatten());
+    let stream = stream.unwrap_or_else(default_stream);
+    let mut anchors = anchors.into_iter().flatten();
     for tuple in tuples {
         let anchors = match anchors.next().flatten() {
             None => BTreeSet::new(),
             Some(Anchor::One(id)) => [id].into(),
             Some(Anchor::Several(ids)) => ids,
         };
-        covered(ledger, &anchors.iter().map(|&id| (id, 1)).collect())?;
+        covered(state, &anchors.iter().map(|&id| (id, 1)).collect())?;
         let early = anchors.first().copied().filter(|&id| id < handled_before);
-        let emit = Emit {
+        let emit = EmittedTuple {
             value: Value::Null,
             stream: stream.clone(),
             anchors,
             task,
             tracked: id.is_some(),
         };
-        ledger.emit(tuple, emit)?;
-        if let Some(id) = early.filter(|_| ledger.subject != Subject::Manual) {
+        state.emit(tuple, emit)?;
+        if let Some(id) = early.filter(|_| state.subject != Subject::Manual) {
             return Err(format!(
                 "the subject's `handled` passed {id} while that tuple's handler was yet to emit"
             ));
@@ -229,14 +247,16 @@ fn emits(ledger: &mut Ledger, run: Run, handled_before: u64) -> Result<(), Strin
     Ok(())
 }
 
-fn measure(ledger: &mut Ledger, metric: Metric) {
-    let metrics = &mut ledger.metrics;
+fn record_metric(state: &mut SubjectState, metric: MetricEntry) {
+    let metrics = &mut state.metrics;
     match metric {
-        Metric::Counter { name, value } => {
+        MetricEntry::Counter { name, value } => {
             metrics.entry(format!("counter {name}")).or_insert(vec![0.0])[0] += value
         }
-        Metric::Gauge { name, value } => drop(metrics.insert(format!("gauge {name}"), vec![value])),
-        Metric::Histogram { name, values } => {
+        MetricEntry::Gauge { name, value } => {
+            metrics.insert(format!("gauge {name}"), vec![value]);
+        }
+        MetricEntry::Histogram { name, values } => {
             metrics.entry(format!("histogram {name}")).or_default().extend(values)
         }
     }

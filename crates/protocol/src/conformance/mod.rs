@@ -1,19 +1,21 @@
 //! `polybolt conformance`: plays the host against an adapter, by the cases in `protocol/cases/`.
 //!
-//! The kit has its own plain implementation of the protocol, apart from [`wire`](crate::wire), because it must be
-//! strict exactly where the host is lenient.
+//! The kit has its own simple implementation of the protocol, separate from [`wire`](crate::wire), because it must be
+//! strict exactly where the host is lenient. The program under test is called the subject.
 
 mod case;
 mod classic;
+mod connection;
 mod conversation;
 mod data;
+mod error;
 mod expect;
 mod framed;
-mod greeting;
-mod ledger;
-mod link;
+mod handshake;
 mod output;
 mod process;
+mod state;
+mod subject;
 mod suite;
 
 use std::ffi::OsString;
@@ -26,11 +28,12 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use self::process::Program;
+use self::error::KitError;
+use self::process::SubjectCommand;
 
 /// The command line of `polybolt conformance`.
 #[derive(Debug, clap::Args)]
-pub struct Options {
+pub struct ConformanceArgs {
     /// Test Storm's dialect alone, with no offer in the handshake
     #[arg(long)]
     classic: bool,
@@ -44,91 +47,57 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     /// How long the subject may be silent while an answer is due
-    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = patience)]
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = parse_timeout)]
     timeout: Duration,
     /// The subject that protocol/conformance.md describes, with its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-fn patience(text: &str) -> Result<Duration, String> {
+fn parse_timeout(text: &str) -> Result<Duration, String> {
     let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let allowed = Duration::from_millis(100)..=Duration::from_secs(3600);
-    allowed.contains(&time).then_some(time).ok_or_else(|| "it must be from 100ms to 1h".into())
-}
-
-/// Why the kit could not do its work, as opposed to a case failing.
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error("no case's name contains {0:?}; the names are:\n  {names}", names = .1.join("\n  "))]
-    NoMatch(String, Vec<String>),
-    #[error("cannot start {0:?}: {1}")]
-    Start(OsString, #[source] io::Error),
-    #[error("cannot write {0}: {1}")]
-    Write(String, #[source] io::Error),
-    #[error("the built-in cases in {0} are faulty: {1}")]
-    Cases(String, String),
-    #[error("cannot watch for signals: {0}")]
-    Signals(#[source] io::Error),
-    #[error("interrupted")]
-    Interrupted,
-}
-
-/// Why one run of a case did not pass.
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error("{0}")]
-    Breach(String),
-    #[error("{0}")]
-    Hang(String),
-    #[error(transparent)]
-    Kit(#[from] Error),
-}
-
-impl From<String> for Failure {
-    fn from(breach: String) -> Self {
-        Self::Breach(breach)
-    }
+    if allowed.contains(&time) { Ok(time) } else { Err("it must be from 100ms to 1h".into()) }
 }
 
 /// Runs the cases and prints the results. The status is 1 if a case failed, and 2 for bad usage.
-pub fn run(options: Options) -> ExitCode {
-    match test(&options) {
+pub fn run(options: ConformanceArgs) -> ExitCode {
+    match run_suite(&options) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             eprintln!("error: {error}");
-            ExitCode::from(if matches!(error, Error::NoMatch(..) | Error::Start(..)) {
-                2
-            } else {
-                1
-            })
+            match error {
+                KitError::NoMatch(..) | KitError::Start(..) => ExitCode::from(2),
+                _ => ExitCode::FAILURE,
+            }
         }
     }
 }
 
-fn test(options: &Options) -> Result<bool, Error> {
+/// Returns whether the subject conforms.
+fn run_suite(options: &ConformanceArgs) -> Result<bool, KitError> {
     let cases = case::load()?;
     let runs = suite::select(&cases, options.classic, options.only.as_deref())?;
 
-    // Subjects have their own process groups, so a signal does not reach them unless the kit lives to pass it on.
+    // Subjects run in their own process groups, so the kit must outlive a signal in order to kill them.
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(Error::Signals)?;
+        signal_hook::flag::register(signal, Arc::clone(&interrupted)).map_err(KitError::Signals)?;
     }
-    let program = Program { command: &options.command, patience: options.timeout, interrupted };
+    let program =
+        SubjectCommand { command: &options.command, timeout: options.timeout, interrupted };
     let results = suite::run(&program, &runs, options.classic)?;
 
     let text = if options.json { output::json(&results) } else { output::text(&results) };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            return Err(Error::Write("the results".into(), error));
-        }
-        _ => {}
+    if let Err(error) = io::stdout().write_all(text.as_bytes())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        return Err(KitError::Write("the results".into(), error));
     }
     if let Some(path) = &options.junit {
         output::junit(&results, path)
-            .map_err(|error| Error::Write(path.display().to_string(), error))?;
+            .map_err(|error| KitError::Write(path.display().to_string(), error))?;
     }
     Ok(results.conforms())
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
-use super::data::brief;
-use super::suite::{Outcome, Results, Status};
+use super::data::abbreviate;
+use super::suite::{CaseResult, Results, Status};
 
 /// A line for each case, then the first failure of each in full, then the totals.
 pub fn text(results: &Results) -> String {
@@ -49,7 +49,7 @@ pub fn text(results: &Results) -> String {
     lines.join("\n")
 }
 
-fn details(failed: &Outcome) -> String {
+fn details(failed: &CaseResult) -> String {
     let mut lines = vec![
         format!("  rule: {}", failed.rule),
         format!("  seen: {}", failed.message.replace('\n', "\n        ")),
@@ -58,7 +58,7 @@ fn details(failed: &Outcome) -> String {
     lines.extend(failed.frames.iter().map(|frame| format!("    {frame}")));
     if !failed.stderr.is_empty() {
         lines.push("  standard error:".into());
-        lines.extend(failed.stderr.lines().map(|line| format!("    {}", brief(line))));
+        lines.extend(failed.stderr.lines().map(|line| format!("    {}", abbreviate(line))));
     }
     lines.join("\n")
 }

@@ -15,28 +15,28 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::Error;
+use super::error::KitError;
 
 const KEPT_STDERR_BYTES: usize = 4096;
-const GLANCE: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The program under test.
-pub struct Program<'a> {
+pub struct SubjectCommand<'a> {
     /// Never empty.
     pub command: &'a [OsString],
     /// How long it may be silent while an answer is due.
-    pub patience: Duration,
+    pub timeout: Duration,
     pub interrupted: Arc<AtomicBool>,
 }
 
-/// What came of waiting for output.
-pub enum Output {
+/// The result of waiting for output.
+pub enum PipeRead {
     Bytes(Vec<u8>),
-    Ended,
-    Silence,
+    Eof,
+    Timeout,
 }
 
-pub struct Process {
+pub struct SubjectProcess {
     child: Child,
     status: Option<ExitStatus>,
     input: Option<Sender<Vec<u8>>>,
@@ -44,14 +44,19 @@ pub struct Process {
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_reader: JoinHandle<()>,
     interrupted: Arc<AtomicBool>,
-    /// Its end tells the writing thread to give up.
+    /// When this is dropped, the writer thread gives up.
     _alive: Arc<()>,
 }
 
-impl Process {
-    pub fn start(program: &Program<'_>, subject: &str, byte_by_byte: bool) -> io::Result<Self> {
-        let ((stdin, to_child), (from_child, stdout), (errors, stderr)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
+impl SubjectProcess {
+    pub fn start(
+        program: &SubjectCommand<'_>,
+        subject: &str,
+        byte_by_byte: bool,
+    ) -> io::Result<Self> {
+        let (stdin, to_child) = io::pipe()?;
+        let (from_child, stdout) = io::pipe()?;
+        let (errors, stderr) = io::pipe()?;
         let unread = if byte_by_byte { Some(stdin.try_clone()?) } else { None };
         let child = Command::new(&program.command[0])
             .args(&program.command[1..])
@@ -62,11 +67,12 @@ impl Process {
             .process_group(0)
             .spawn()?;
 
-        let (alive, (input, queued)) = (Arc::new(()), mpsc::channel());
-        let wanted = Arc::downgrade(&alive);
-        thread::spawn(move || feed(&queued, to_child, unread, &wanted));
-        let (found, output) = mpsc::sync_channel(16);
-        thread::spawn(move || drain(from_child, |bytes| found.send(bytes.to_vec()).is_ok()));
+        let (input, queued) = mpsc::channel();
+        let alive = Arc::new(());
+        let owner = Arc::downgrade(&alive);
+        thread::spawn(move || write_queued(&queued, to_child, unread, &owner));
+        let (chunks, output) = mpsc::sync_channel(16);
+        thread::spawn(move || drain(from_child, |bytes| chunks.send(bytes.to_vec()).is_ok()));
         let stderr = Arc::new(Mutex::new(Vec::new()));
         let tail = Arc::clone(&stderr);
         let stderr_reader = thread::spawn(move || drain(errors, |bytes| keep_tail(&tail, bytes)));
@@ -84,8 +90,10 @@ impl Process {
     }
 
     pub fn write(&self, bytes: Vec<u8>) {
-        // A subject that has closed its input is found out by what it then fails to say.
-        let _ = self.input.as_ref().map(|input| input.send(bytes));
+        // A failed write is ignored: a subject that closed its input fails the case by not answering.
+        if let Some(input) = &self.input {
+            let _ = input.send(bytes);
+        }
     }
 
     /// Closes its input, after all that was written.
@@ -93,19 +101,19 @@ impl Process {
         self.input = None;
     }
 
-    pub fn read(&mut self, deadline: Instant) -> Result<Output, Error> {
+    pub fn read(&mut self, deadline: Instant) -> Result<PipeRead, KitError> {
         while self.in_time(deadline)? {
-            match self.output.recv_timeout(GLANCE) {
-                Ok(bytes) => return Ok(Output::Bytes(bytes)),
-                Err(RecvTimeoutError::Disconnected) => return Ok(Output::Ended),
+            match self.output.recv_timeout(POLL_INTERVAL) {
+                Ok(bytes) => return Ok(PipeRead::Bytes(bytes)),
+                Err(RecvTimeoutError::Disconnected) => return Ok(PipeRead::Eof),
                 Err(RecvTimeoutError::Timeout) => self.reap(),
             }
         }
-        Ok(Output::Silence)
+        Ok(PipeRead::Timeout)
     }
 
     /// Its exit status, unless it is still running at the deadline.
-    pub fn wait(&mut self, deadline: Instant) -> Result<Option<ExitStatus>, Error> {
+    pub fn wait(&mut self, deadline: Instant) -> Result<Option<ExitStatus>, KitError> {
         while self.status.is_none() && self.in_time(deadline)? {
             thread::sleep(Duration::from_millis(1));
             self.reap();
@@ -113,10 +121,10 @@ impl Process {
         Ok(self.status)
     }
 
-    /// Ends it, and gives the last of its standard error.
-    pub fn last_words(&mut self) -> String {
+    /// Kills the process, and returns the end of its standard error.
+    pub fn kill_and_read_stderr(&mut self) -> String {
         self.kill();
-        let deadline = Instant::now() + 10 * GLANCE;
+        let deadline = Instant::now() + 10 * POLL_INTERVAL;
         while !self.stderr_reader.is_finished() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
         }
@@ -124,14 +132,14 @@ impl Process {
             .into_owned()
     }
 
-    fn in_time(&self, deadline: Instant) -> Result<bool, Error> {
+    fn in_time(&self, deadline: Instant) -> Result<bool, KitError> {
         if self.interrupted.load(Ordering::Relaxed) {
-            return Err(Error::Interrupted);
+            return Err(KitError::Interrupted);
         }
         Ok(Instant::now() < deadline)
     }
 
-    /// Notes an exit, and ends whatever the process left behind, which may be holding its pipes open.
+    /// If the process has exited, records its status and kills its descendants, which may hold its pipes open.
     fn reap(&mut self) {
         if self.status.is_none()
             && let Ok(Some(status)) = self.child.try_wait()
@@ -151,23 +159,24 @@ impl Process {
     }
 
     fn kill_group(&self) {
-        // An empty group is the usual case.
+        // This usually fails, as the group is already empty.
         let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGKILL);
     }
 }
 
-impl Drop for Process {
+impl Drop for SubjectProcess {
     fn drop(&mut self) {
         self.kill();
     }
 }
 
-/// With `unread`, the pipe's other end, each byte is written only once the one before has been read.
-fn feed(
+/// Writes queued bytes to the subject. Given `unread`, the pipe's read end, it writes each byte
+/// only after the previous one has been read.
+fn write_queued(
     queued: &Receiver<Vec<u8>>,
     mut pipe: PipeWriter,
     unread: Option<PipeReader>,
-    wanted: &Weak<()>,
+    owner: &Weak<()>,
 ) -> io::Result<()> {
     for bytes in queued {
         let Some(unread) = &unread else {
@@ -179,7 +188,7 @@ fn feed(
             while poll(&mut [PollFd::new(unread.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO)
                 != Ok(0)
             {
-                if wanted.strong_count() == 0 {
+                if owner.strong_count() == 0 {
                     return Ok(());
                 }
                 thread::sleep(Duration::from_micros(50));
@@ -189,7 +198,7 @@ fn feed(
     Ok(())
 }
 
-/// Reads until the end, or until `take` has had enough.
+/// Reads until the end of the pipe, or until `take` returns false.
 fn drain(mut pipe: PipeReader, mut take: impl FnMut(&[u8]) -> bool) {
     let mut buffer = vec![0; 1 << 16];
     loop {

@@ -7,13 +7,13 @@ use serde::Serialize;
 
 /// Writes messages in one codec.
 #[derive(Debug)]
-pub(super) struct Encoder {
+pub(super) struct MessageEncoder {
     pub codec: Codec,
     scratch: Vec<u8>,
 }
 
-impl Encoder {
-    /// A scratch buffer that one large tuple has grown is cut back to this.
+impl MessageEncoder {
+    /// After a large tuple, the scratch buffer shrinks back to this size.
     const KEPT_BYTES: usize = 256 << 10;
 
     pub fn new(codec: Codec) -> Self {
@@ -23,7 +23,8 @@ impl Encoder {
     /// Appends the msgpack that `compose` writes, in this codec.
     pub fn bare(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         if self.codec == Codec::Msgpack {
-            return compose(out);
+            compose(out);
+            return;
         }
         compose(&mut self.scratch);
         json::write(&self.scratch, Mode::Tagged, out);
@@ -31,7 +32,7 @@ impl Encoder {
         self.scratch.shrink_to(Self::KEPT_BYTES);
     }
 
-    /// The same, after its length.
+    /// Appends a frame: the body's length, then the body.
     pub fn frame(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         let start = out.len();
         out.extend_from_slice(&[0; 4]);
@@ -40,7 +41,7 @@ impl Encoder {
         out[start..start + 4].copy_from_slice(&length.to_be_bytes());
     }
 
-    /// The same, as a classic message.
+    /// Appends a classic message: the body, then the line `end` if it is JSON.
     pub fn message(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         self.bare(out, compose);
         if self.codec == Codec::Json {

@@ -1,50 +1,77 @@
+//! Protocol violations that end a session.
+
 use std::fmt;
 
 use jiter::JiterErrorType;
 use polybolt_core::printable;
 use polybolt_core::value::ValueError;
 
-use super::run::MAX_RUNS;
+/// A bad tuple can be one byte long, yet it costs the host a whole message, so their number is limited.
+pub(super) const MAX_RUNS: usize = 1 << 18;
 
 pub(super) const USE_STDERR: &str =
     "standard output is for the protocol alone, so print to stderr instead";
 
-/// A breach of the protocol after which nothing from that process can be trusted.
+/// A protocol violation after which no output of that process can be trusted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
 pub enum WireError {
-    #[error("wrote {bytes}, which is not a message: {fault}; {USE_STDERR}")]
-    Junk {
+    /// Output that is not a message at all, such as a stray print.
+    #[error("wrote {bytes}, which is not a message: {cause}; {USE_STDERR}")]
+    NotAMessage {
+        /// The rule that it breaks.
         #[source]
-        fault: Fault,
+        cause: MessageError,
+        /// The start of what the child wrote.
         bytes: Quote,
     },
-    #[error("wrote the message {bytes}, in which {fault}")]
+    /// A message that parses, but breaks a rule of its dialect.
+    #[error("wrote the message {bytes}, in which {cause}")]
     Malformed {
+        /// The rule that it breaks.
         #[source]
-        fault: Fault,
+        cause: MessageError,
+        /// The start of what the child wrote.
         bytes: Quote,
     },
+    /// A message over `max_frame_bytes`.
     #[error(
         "wrote a message of at least {length} bytes, over the max_frame_bytes of {limit}; it starts {bytes}"
     )]
-    TooLong { length: usize, limit: usize, bytes: Quote },
+    TooLong {
+        /// Its size in bytes, as far as it is known.
+        length: usize,
+        /// The value of `max_frame_bytes`.
+        limit: usize,
+        /// The start of what the child wrote.
+        bytes: Quote,
+    },
+    /// The output ended partway through this message.
     #[error("closed its output in the middle of the message {0}")]
     Truncated(Quote),
+    /// The child answered a JSON handshake in msgpack.
     #[error("speaks msgpack, but was greeted in JSON: set `serializer: msgpack` on this component")]
     SpeaksMsgpack,
+    /// The child wrote JSON after a msgpack handshake.
     #[error("speaks JSON, but was greeted in msgpack: set `serializer: json` on this component")]
     SpeaksJson,
+    /// The answer to the handshake chose something that was not offered.
     #[error("chose the {what} {chosen}, but the host offered only {offered}")]
-    NotOffered { what: &'static str, chosen: String, offered: String },
+    NotOffered {
+        /// `version` or `codec`.
+        what: &'static str,
+        /// The child's choice, quoted if it is text.
+        chosen: String,
+        /// The allowed choices, joined by "and".
+        offered: String,
+    },
+    /// A message other than a log, an error or a metric came before the answer to the handshake.
     #[error("wrote {0} before answering the handshake with its pid")]
     NoPid(Quote),
 }
 
 /// What is wrong with one frame or message.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum Fault {
+pub enum MessageError {
     #[error("invalid JSON ({0})")]
     Json(JiterErrorType),
     #[error(transparent)]
@@ -63,20 +90,20 @@ pub enum Fault {
     TooManyRuns,
 }
 
-impl Fault {
-    /// The error for a message that has this fault.
+impl MessageError {
+    /// Makes the session's error, quoting the message.
     pub(super) fn of(self, message: &[u8]) -> WireError {
         let bytes = Quote::of(message);
         match self {
             Self::Shape { .. } | Self::TooManyRuns | Self::NoEnd => {
-                WireError::Malformed { fault: self, bytes }
+                WireError::Malformed { cause: self, bytes }
             }
-            _ => WireError::Junk { fault: self, bytes },
+            _ => WireError::NotAMessage { cause: self, bytes },
         }
     }
 }
 
-impl From<ValueError> for Fault {
+impl From<ValueError> for MessageError {
     fn from(error: ValueError) -> Self {
         match error {
             ValueError::Json(error) => Self::Json(error.error_type),
@@ -92,7 +119,7 @@ pub struct Quote(String);
 impl Quote {
     const LONGEST: usize = 200;
 
-    /// Quotes `bytes`.
+    /// Escapes the first 200 bytes, and marks the cut if there are more.
     pub fn of(bytes: &[u8]) -> Self {
         let mut quote = String::new();
         for chunk in bytes[..bytes.len().min(Self::LONGEST)].utf8_chunks() {

@@ -11,14 +11,20 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::WireError;
-use super::classic::Choice;
+use super::classic::OfferChoice;
 use super::envelope::{END, serialize};
-use super::reader::Scalar;
+use super::reader::WireScalar;
 
 const VERSION: u64 = 1;
 
 /// Appends the host's first message to one task of a component.
-pub(super) fn greet(plan: &Plan, id: ComponentId, task: TaskId, pid_dir: &Path, out: &mut Vec<u8>) {
+pub(super) fn write_request(
+    plan: &Plan,
+    id: ComponentId,
+    task: TaskId,
+    pid_dir: &Path,
+    out: &mut Vec<u8>,
+) {
     let process = plan.component(id).process();
     let handshake = json!({
         "pidDir": pid_dir.to_string_lossy(),
@@ -33,9 +39,12 @@ pub(super) fn greet(plan: &Plan, id: ComponentId, task: TaskId, pid_dir: &Path, 
     }
 }
 
-/// The codec of the frames that a child has chosen, if it was on offer.
-pub(super) fn accept(choice: &Choice<'_>, serializer: Option<Codec>) -> Result<Codec, WireError> {
-    let refusal = |what, chosen: &Scalar<'_>, offered| WireError::NotOffered {
+/// The codec that a child has chosen for its frames. A version or codec that was not offered is an error.
+pub(super) fn accept(
+    choice: &OfferChoice<'_>,
+    serializer: Option<Codec>,
+) -> Result<Codec, WireError> {
+    let refusal = |what, chosen: &WireScalar<'_>, offered| WireError::NotOffered {
         what,
         chosen: chosen.to_string(),
         offered,
@@ -63,7 +72,7 @@ fn name(codec: Codec) -> &'static str {
 }
 
 fn context(plan: &Plan, id: ComponentId, task: TaskId) -> Value {
-    let own = plan.component(id);
+    let component = plan.component(id);
     let tasks: Map<_, _> = (plan.tasks().into_iter())
         .filter(|&(_, id)| !plan.is_internal(id))
         .map(|(task, id)| (task.to_string(), json!(plan.component(id).name)))
@@ -72,26 +81,31 @@ fn context(plan: &Plan, id: ComponentId, task: TaskId) -> Value {
     let mut targets = json!({});
     for target in plan.components.iter().filter(|it| !matches!(it.kind, Kind::Hop(_))) {
         for input in target.inputs.iter().filter(|input| input.from == id) {
-            let stream = &own.outputs[input.stream.0];
+            let stream = &component.outputs[input.stream.0];
             targets[&stream.name][&target.name] = grouping(input, stream);
         }
     }
 
-    let (mut groupings, mut fields, mut inputs) = (json!({}), json!({}), json!({}));
-    for input in &own.inputs {
+    let mut groupings = json!({});
+    let mut fields = json!({});
+    let mut inputs = json!({});
+    for input in &component.inputs {
         let source = plan.component(input.from);
         let stream = &source.outputs[input.stream.0];
         groupings[&source.name][&stream.name] = grouping(input, stream);
         inputs[&source.name][&stream.name] = json!(stream.fields);
-        for stream in source.outputs.iter().filter(|stream| suits_namedtuple(stream)) {
+        for stream in source.outputs.iter().filter(|stream| fits_namedtuple(stream)) {
             fields[&source.name][&stream.name] = json!(stream.fields);
         }
     }
 
-    let outputs: Map<_, _> =
-        own.outputs.iter().map(|stream| (stream.name.clone(), json!(stream.fields))).collect();
+    let outputs: Map<_, _> = component
+        .outputs
+        .iter()
+        .map(|stream| (stream.name.clone(), json!(stream.fields)))
+        .collect();
     json!({
-        "componentid": own.name,
+        "componentid": component.name,
         "taskid": task.0,
         "task->component": tasks,
         "streams": outputs.keys().collect::<Vec<_>>(),
@@ -99,15 +113,15 @@ fn context(plan: &Plan, id: ComponentId, task: TaskId) -> Value {
         "stream->target->grouping": targets,
         "source->stream->fields": fields,
         "source->stream->grouping": groupings,
-        "polybolt": own.process().map(|process| offer(plan, own, process, inputs)),
+        "polybolt": component.process().map(|process| offer(plan, component, process, inputs)),
     })
 }
 
-fn offer(plan: &Plan, own: &Component, process: &ProcessSpec, inputs: Value) -> Value {
+fn offer(plan: &Plan, component: &Component, process: &ProcessSpec, inputs: Value) -> Value {
     let mut offer = json!({
         "versions": [VERSION],
         "codecs": offered(process.serializer).map(name).collect::<Vec<_>>(),
-        "role": if matches!(own.kind, Kind::Spout(_)) { "spout" } else { "bolt" },
+        "role": if matches!(component.kind, Kind::Spout(_)) { "spout" } else { "bolt" },
         "inputs": inputs,
         "concurrency": process.concurrency,
         "retry": true,
@@ -117,7 +131,7 @@ fn offer(plan: &Plan, own: &Component, process: &ProcessSpec, inputs: Value) -> 
     if plan.exactly_once.is_some() {
         offer["exactly_once"] = json!(true);
     }
-    if let Kind::Bolt(BoltSpec { shards: Some(shards), .. }) = own.kind {
+    if let Kind::Bolt(BoltSpec { shards: Some(shards), .. }) = component.kind {
         offer["state"] = json!({"shards": shards});
     }
     if let Some(size) = process.batch_size {
@@ -144,7 +158,7 @@ fn grouping(input: &Input, stream: &Stream) -> Value {
 }
 
 /// pystorm makes a namedtuple for each stream, and dies if Python refuses the name of a field.
-fn suits_namedtuple(stream: &Stream) -> bool {
+fn fits_namedtuple(stream: &Stream) -> bool {
     const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
         else except finally for from global if import in is lambda nonlocal not or pass raise return \
         try while with yield";

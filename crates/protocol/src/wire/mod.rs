@@ -1,7 +1,7 @@
-//! Both dialects of `protocol/`, in both codecs: orders in and bytes out, bytes in and messages out. No I/O.
+//! Encodes commands and decodes messages, in both dialects of `protocol/` and both codecs. It does no I/O.
 //!
 //! A [`Session`] is the host's side of the conversation with one process. Whatever the child chose in the handshake,
-//! the engine sees the same [`Message`](polybolt_core::ChildMessage)s.
+//! the engine sees the same [`ChildMessage`](polybolt_core::ChildMessage)s.
 
 mod classic;
 mod envelope;
@@ -14,7 +14,8 @@ mod session;
 #[cfg(test)]
 mod tests;
 
-pub use error::{Fault, Quote, WireError};
+pub use error::WireError;
+pub(crate) use error::{MessageError, Quote};
 pub use session::Session;
 
 use polybolt_core::Sender;

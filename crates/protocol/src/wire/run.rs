@@ -1,4 +1,5 @@
-//! Emitted tuples, between being read and being held to their stream, whose name may come after them.
+//! A run of emitted tuples. It is buffered before it is checked against its stream,
+//! because the stream's name may come after the tuples.
 
 use std::mem;
 
@@ -6,43 +7,43 @@ use polybolt_core::plan::Stream;
 use polybolt_core::value::{self, Tuples, ValueError};
 use polybolt_core::{Anchors, ChildMessage, Emit, StreamId, TupleId, counted};
 
-use super::{Fault, Quote};
+use super::error::MAX_RUNS;
+use super::{MessageError, Quote};
 
-/// A bad tuple of one byte costs the host a whole message, so their number needs a bound.
-pub(super) const MAX_RUNS: usize = 1 << 18;
 const FEW_TUPLES: usize = 8;
 const MOST_RESERVED_BYTES: usize = 512 << 10;
 
 /// Why one tuple cannot go to any stream.
 #[derive(Debug)]
-pub(super) enum Flaw {
+pub(super) enum TupleError {
     NotList,
     Value { field: usize, cause: ValueError },
 }
 
 /// Tuples as a reader found them, bad ones included.
 #[derive(Debug, Default)]
-pub(super) struct Run {
+pub(super) struct TupleRun {
     /// The msgpack of the tuples, end to end.
     pub bytes: Vec<u8>,
     ends: Vec<usize>,
-    /// The length of the last tuple.
+    /// The number of values in the last tuple.
     arity: usize,
-    uneven: bool,
-    flaws: Vec<(usize, Flaw)>,
-    /// Where nils stood among the tuples: the number of tuples before them, and how many they were.
+    /// Not all tuples have the same number of values.
+    mixed_arity: bool,
+    bad_tuples: Vec<(usize, TupleError)>,
+    /// Each group of nils among the tuples: how many tuples come before it, and how many nils it has.
     steps: Vec<(usize, u64)>,
 }
 
 /// Where a run goes, and how it is tracked.
-pub(super) struct Route<'a> {
+pub(super) struct RunRoute<'a> {
     pub stream: &'a str,
     pub anchors: Anchors,
     pub direct: Option<u64>,
     pub wants_task_ids: bool,
 }
 
-impl Run {
+impl TupleRun {
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -58,19 +59,19 @@ impl Run {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
-        self.flaws.clear();
-        self.uneven = false;
+        self.bad_tuples.clear();
+        self.mixed_arity = false;
     }
 
-    /// Notes a tuple that ends at this offset of `bytes`.
+    /// Records a tuple that ends at this offset of `bytes`.
     #[inline(always)]
     pub fn end_tuple(&mut self, end: usize, arity: usize) {
-        self.uneven |= arity != self.arity && !self.ends.is_empty();
+        self.mixed_arity |= arity != self.arity && !self.ends.is_empty();
         self.arity = arity;
         self.ends.push(end);
     }
 
-    /// Notes a nil, after which tuples are anchored to the next input.
+    /// Records a nil, after which tuples are anchored to the next input.
     #[inline(always)]
     pub fn step(&mut self) {
         match self.steps.last_mut() {
@@ -95,35 +96,35 @@ impl Run {
     }
 
     #[cold]
-    pub fn end_flawed(&mut self, end: usize, flaw: Flaw) -> Result<(), Fault> {
-        self.flaws.push((self.ends.len(), flaw));
+    pub fn end_bad_tuple(&mut self, end: usize, problem: TupleError) -> Result<(), MessageError> {
+        self.bad_tuples.push((self.ends.len(), problem));
         self.ends.push(end);
-        if self.flaws.len() > MAX_RUNS { Err(Fault::TooManyRuns) } else { Ok(()) }
+        if self.bad_tuples.len() > MAX_RUNS { Err(MessageError::TooManyRuns) } else { Ok(()) }
     }
 
     /// Whether every tuple can go to `stream`.
-    pub fn suits(&self, stream: &Stream) -> bool {
-        self.flaws.is_empty() && !self.uneven && self.arity == stream.fields.len()
+    pub fn fits(&self, stream: &Stream) -> bool {
+        self.bad_tuples.is_empty() && !self.mixed_arity && self.arity == stream.fields.len()
     }
 
     /// Moves the tuples into `messages`, each bad one as a `BadEmit` between the runs around it.
     /// The route has as many anchors as there are tuples.
     pub fn deliver(
         &mut self,
-        route: Route<'_>,
+        route: RunRoute<'_>,
         outputs: &[Stream],
         messages: &mut Vec<ChildMessage>,
-    ) -> Result<(), Fault> {
-        let Route { stream: name, anchors, direct, wants_task_ids } = route;
+    ) -> Result<(), MessageError> {
+        let RunRoute { stream: name, anchors, direct, wants_task_ids } = route;
         let index = outputs.iter().position(|stream| stream.name == name);
-        let suits = index.is_some_and(|index| self.suits(&outputs[index]));
-        let Self { mut bytes, ends, flaws, .. } = mem::take(self);
-        // Queues count only what is used.
+        let fits = index.is_some_and(|index| self.fits(&outputs[index]));
+        let Self { mut bytes, ends, bad_tuples, .. } = mem::take(self);
+        // Queues count only the bytes in use, so do not keep much spare capacity.
         bytes.shrink_to(2 * bytes.len());
         let tuples = Tuples::from_parts(bytes, ends);
         let stream = StreamId(index.unwrap_or_default());
         let emit = |tuples, anchors| Emit { stream, tuples, anchors, direct, wants_task_ids };
-        if suits && !tuples.is_empty() {
+        if fits && !tuples.is_empty() {
             messages.push(ChildMessage::Emit(emit(tuples, anchors)));
             return Ok(());
         }
@@ -131,26 +132,29 @@ impl Run {
         let deliver_good = |from: usize, to: usize, messages: &mut Vec<ChildMessage>| {
             if from < to {
                 let good = (from..to).map(|index| tuples.get(index)).collect();
-                messages.push(ChildMessage::Emit(emit(good, part(&anchors, from, to))));
+                messages.push(ChildMessage::Emit(emit(good, slice_anchors(&anchors, from, to))));
             }
         };
-        let (mut flaws, mut good_from, before) = (flaws.into_iter().peekable(), 0, messages.len());
+        let mut bad_tuples = bad_tuples.into_iter().peekable();
+        let mut good_from = 0;
+        let before = messages.len();
         for (at, tuple) in tuples.iter().enumerate() {
-            let flaw = flaws.next_if(|&(flawed, _)| flawed == at).map(|(_, flaw)| flaw);
+            let problem =
+                bad_tuples.next_if(|&(bad_at, _)| bad_at == at).map(|(_, problem)| problem);
             let error = match index {
-                Some(index) => objection(tuple, flaw, &outputs[index]),
-                None => Some(undeclared(name, outputs)),
+                Some(index) => describe_error(tuple, problem, &outputs[index]),
+                None => Some(describe_undeclared(name, outputs)),
             };
             let Some(error) = error else { continue };
             deliver_good(good_from, at, messages);
             good_from = at + 1;
             messages.push(ChildMessage::BadEmit {
-                anchors: owners(&anchors, at),
+                anchors: anchors_at(&anchors, at),
                 error,
                 wants_task_ids,
             });
             if messages.len() - before > MAX_RUNS {
-                return Err(Fault::TooManyRuns);
+                return Err(MessageError::TooManyRuns);
             }
         }
         deliver_good(good_from, tuples.len(), messages);
@@ -158,18 +162,21 @@ impl Run {
     }
 }
 
-fn objection(tuple: &[u8], flaw: Option<Flaw>, stream: &Stream) -> Option<String> {
+/// Why this tuple cannot go to `stream`, if it cannot.
+fn describe_error(tuple: &[u8], problem: Option<TupleError>, stream: &Stream) -> Option<String> {
     let Stream { name, fields } = stream;
     let arity = value::fields(tuple).len();
-    Some(match flaw {
+    Some(match problem {
         None if arity == fields.len() => return None,
         None => format!(
             "emitted {} on the stream `{name}`, whose fields are [{}]",
             counted(arity, "value"),
             fields.join(", ")
         ),
-        Some(Flaw::NotList) => format!("emitted a tuple that is not a list on the stream `{name}`"),
-        Some(Flaw::Value { field, cause }) => {
+        Some(TupleError::NotList) => {
+            format!("emitted a tuple that is not a list on the stream `{name}`")
+        }
+        Some(TupleError::Value { field, cause }) => {
             let field =
                 fields.get(field).map_or((field + 1).to_string(), |name| format!("`{name}`"));
             format!("emitted a bad value in the field {field} of the stream `{name}`: {cause}")
@@ -177,7 +184,7 @@ fn objection(tuple: &[u8], flaw: Option<Flaw>, stream: &Stream) -> Option<String
     })
 }
 
-fn undeclared(name: &str, outputs: &[Stream]) -> String {
+fn describe_undeclared(name: &str, outputs: &[Stream]) -> String {
     let names: Vec<_> = outputs.iter().map(|stream| stream.name.as_str()).collect();
     format!(
         "emitted on the stream {}, which is not among its declared `outputs` [{}]",
@@ -186,7 +193,7 @@ fn undeclared(name: &str, outputs: &[Stream]) -> String {
     )
 }
 
-fn part(anchors: &Anchors, from: usize, to: usize) -> Anchors {
+fn slice_anchors(anchors: &Anchors, from: usize, to: usize) -> Anchors {
     match anchors {
         Anchors::None => Anchors::None,
         Anchors::Single(ids) => Anchors::Single(ids[from..to].to_vec()),
@@ -195,8 +202,8 @@ fn part(anchors: &Anchors, from: usize, to: usize) -> Anchors {
     }
 }
 
-/// The ids that fail with one tuple.
-fn owners(anchors: &Anchors, at: usize) -> Vec<TupleId> {
+/// The ids to fail if the tuple at this index is bad.
+fn anchors_at(anchors: &Anchors, at: usize) -> Vec<TupleId> {
     match anchors {
         Anchors::None => Vec::new(),
         Anchors::Single(ids) => vec![ids[at]],

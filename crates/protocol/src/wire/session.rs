@@ -1,3 +1,5 @@
+//! The state of the protocol with one process: the handshake, then the dialect that the process chose.
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -5,19 +7,21 @@ use memchr::memmem;
 use polybolt_core::plan::{Codec, Plan};
 use polybolt_core::{ChildCommand, ChildMessage, ComponentId, Dialect, Level, TaskId};
 
-use super::classic::{Classic, Command, Payload, Piece, Splitter, holds_message, without_mark};
+use super::classic::{
+    ClassicMessage, ClassicSession, EmitBuffers, Piece, Splitter, holds_message, without_bom,
+};
 use super::error::USE_STDERR;
-use super::framed::{self, Framed};
-use super::reader::Scalar;
+use super::framed::{self, FramedSession};
+use super::reader::WireScalar;
 use super::{Quote, WireError, handshake};
 
 #[derive(Debug)]
-enum State {
-    Greeting,
-    Classic(Classic),
-    Framed(Framed),
+enum SessionState {
+    Handshake,
+    Classic(ClassicSession),
+    Framed(FramedSession),
     /// After a protocol error or the end of the output, nothing more is read or written.
-    Over,
+    Closed,
 }
 
 /// The host's side of the conversation with one process.
@@ -25,14 +29,14 @@ enum State {
 pub struct Session {
     plan: Arc<Plan>,
     component: ComponentId,
-    state: State,
+    state: SessionState,
     /// The answer to the handshake is a classic message too.
     splitter: Splitter,
-    payload: Payload,
-    /// The answer's `end` stopped at a CR, so an LF may yet come before the first frame.
+    buffers: EmitBuffers,
+    /// The handshake answer's `end` line stopped at a CR, so an LF may still come before the first frame.
     after_cr: bool,
-    /// The messages of this call alone, as only those may be merged.
-    fresh: Vec<ChildMessage>,
+    /// The messages from the current call of `receive`. They are kept apart because only they may be merged.
+    decoded: Vec<ChildMessage>,
 }
 
 impl Session {
@@ -44,34 +48,36 @@ impl Session {
         pid_dir: &Path,
         out: &mut Vec<u8>,
     ) -> Self {
-        handshake::greet(&plan, component, task, pid_dir, out);
+        handshake::write_request(&plan, component, task, pid_dir, out);
         let codec = serializer(&plan, component).unwrap_or(Codec::Json);
         Self {
             splitter: Splitter::new(codec, plan.max_frame_bytes),
             plan,
             component,
-            state: State::Greeting,
-            payload: Payload::default(),
+            state: SessionState::Handshake,
+            buffers: EmitBuffers::default(),
             after_cr: false,
-            fresh: Vec::new(),
+            decoded: Vec::new(),
         }
     }
 
-    /// Appends an order to `out`. One that has no meaning in the child's dialect adds nothing.
+    /// Appends a command to `out`. A command that the child's dialect lacks adds nothing.
     /// A `Settle` must name at least one unsettled tuple, or a classic spout has nothing to answer.
-    pub fn send(&mut self, order: &ChildCommand, out: &mut Vec<u8>) {
+    pub fn send(&mut self, command: &ChildCommand, out: &mut Vec<u8>) {
         let plan = &*self.plan;
         match &mut self.state {
-            State::Framed(framed) => framed.send(plan, order, out),
-            State::Classic(classic) => {
-                classic.send(plan, plan.component(self.component), order, out)
+            SessionState::Framed(framed) => framed.send(plan, command, out),
+            SessionState::Classic(classic) => {
+                classic.send(plan, plan.component(self.component), command, out)
             }
-            State::Greeting | State::Over => {}
+            SessionState::Handshake | SessionState::Closed => {}
         }
     }
 
-    /// Reads the whole messages in `input`, which is all that has not been consumed yet, and returns how much they took.
-    /// What the session has to say to the child by itself goes to `out`. Messages ahead of an error are kept.
+    /// Decodes the complete messages in `input`, and returns how many bytes they took.
+    ///
+    /// `input` must hold all the bytes that earlier calls did not consume. Anything that the session itself sends
+    /// in reply goes to `out`. After an error, `messages` still gets the messages that came before it.
     pub fn receive(
         &mut self,
         input: &[u8],
@@ -84,12 +90,12 @@ impl Session {
                 Ok(0) => break Ok(consumed),
                 Ok(size) => consumed += size,
                 Err(error) => {
-                    self.state = State::Over;
+                    self.state = SessionState::Closed;
                     break Err(error);
                 }
             }
         };
-        messages.append(&mut self.fresh);
+        messages.append(&mut self.decoded);
         outcome
     }
 
@@ -99,18 +105,18 @@ impl Session {
         rest: &[u8],
         messages: &mut Vec<ChildMessage>,
     ) -> Result<(), WireError> {
-        let unheard = &mut Vec::new();
-        let mut rest = &rest[self.receive(rest, unheard, messages)?..];
-        let is_framed = matches!(self.state, State::Framed(_));
+        let discarded = &mut Vec::new();
+        let mut rest = &rest[self.receive(rest, discarded, messages)?..];
+        let is_framed = matches!(self.state, SessionState::Framed(_));
         let is_json = !is_framed && self.splitter.codec == Codec::Json;
         let ended;
         if is_json {
             ended = [rest, b"\n"].concat();
-            rest = ended[self.receive(&ended, unheard, messages)?..].trim_ascii();
+            rest = ended[self.receive(&ended, discarded, messages)?..].trim_ascii();
         }
-        self.state = State::Over;
+        self.state = SessionState::Closed;
         let is_text = if is_json {
-            !is_cut_json(rest)
+            !is_truncated_json(rest)
         } else {
             str::from_utf8(rest).is_ok() && (!is_framed || framed::is_printed(rest))
         };
@@ -121,9 +127,10 @@ impl Session {
         Ok(())
     }
 
-    /// A likely cause to add when the child dies or stays silent before its pid. A child that expects the other codec writes nothing.
+    /// A likely cause to mention when the child dies or stays silent before it answers the handshake.
+    /// A child that expects the other codec writes nothing.
     pub fn greeting_hint(&self) -> Option<&'static str> {
-        matches!(self.state, State::Greeting).then_some(match self.splitter.codec {
+        matches!(self.state, SessionState::Handshake).then_some(match self.splitter.codec {
             Codec::Json => "it was greeted in JSON; if it reads msgpack, set `serializer: msgpack`",
             Codec::Msgpack => "it was greeted in msgpack; if it reads JSON, set `serializer: json`",
         })
@@ -131,19 +138,24 @@ impl Session {
 
     /// Reads one frame, message or printed line, and returns its size; 0 if none is whole.
     fn step(&mut self, input: &[u8], out: &mut Vec<u8>) -> Result<usize, WireError> {
-        let greeting = match &mut self.state {
-            State::Over => return Ok(input.len()),
-            State::Framed(framed) => {
+        let in_handshake = match &mut self.state {
+            SessionState::Closed => return Ok(input.len()),
+            SessionState::Framed(framed) => {
                 if !input.is_empty() && std::mem::take(&mut self.after_cr) && input[0] == b'\n' {
                     return Ok(1);
                 }
-                let own = self.plan.component(self.component);
-                return framed.receive(input, own, self.plan.max_frame_bytes, &mut self.fresh);
+                let component = self.plan.component(self.component);
+                return framed.receive(
+                    input,
+                    component,
+                    self.plan.max_frame_bytes,
+                    &mut self.decoded,
+                );
             }
-            State::Greeting => true,
-            State::Classic(_) => false,
+            SessionState::Handshake => true,
+            SessionState::Classic(_) => false,
         };
-        let Some((piece, size)) = self.splitter.split(input, greeting)? else { return Ok(0) };
+        let Some((piece, size)) = self.splitter.split(input, in_handshake)? else { return Ok(0) };
         self.after_cr = self.splitter.codec == Codec::Json && input[..size].ends_with(b"\r");
         match piece {
             Piece::Printed(text) => self.printed(text)?,
@@ -153,20 +165,20 @@ impl Session {
     }
 
     fn printed(&mut self, text: &[u8]) -> Result<(), WireError> {
-        let text = without_mark(text);
+        let text = without_bom(text);
         if text.is_empty() {
             return Ok(());
         }
-        let greeting = matches!(self.state, State::Greeting);
+        let in_handshake = matches!(self.state, SessionState::Handshake);
         if self.splitter.codec == Codec::Msgpack
-            && (holds_message(text) || greeting && holds_pid(text))
+            && (holds_message(text) || in_handshake && holds_pid(text))
         {
             return Err(WireError::SpeaksJson);
         }
-        if greeting {
-            log_lines(text, &mut self.fresh);
+        if in_handshake {
+            log_lines(text, &mut self.decoded);
         } else {
-            self.fresh
+            self.decoded
                 .push(ChildMessage::Slip(format!("printed {}; {USE_STDERR}", Quote::of(text))));
         }
         Ok(())
@@ -174,31 +186,38 @@ impl Session {
 
     fn message(&mut self, message: &[u8], out: &mut Vec<u8>) -> Result<(), WireError> {
         let codec = self.splitter.codec;
-        let parsed = Command::parse(codec, message, &mut self.payload);
-        let Some(command) = parsed.map_err(|fault| fault.of(message))? else {
-            self.fresh.push(ChildMessage::Slip("sent an empty message".into()));
+        let outcome = ClassicMessage::parse(codec, message, &mut self.buffers);
+        let Some(parsed) = outcome.map_err(|cause| cause.of(message))? else {
+            self.decoded.push(ChildMessage::Slip("sent an empty message".into()));
             return Ok(());
         };
-        self.printed(command.printed)?;
-        let (own, messages) = (self.plan.component(self.component), &mut self.fresh);
-        if let State::Classic(classic) = &mut self.state {
-            let obeyed = classic.obey(command, &mut self.payload, own, out, messages);
-            return obeyed.map_err(|fault| fault.of(message));
+        self.printed(parsed.printed)?;
+        let component = self.plan.component(self.component);
+        let messages = &mut self.decoded;
+        if let SessionState::Classic(classic) = &mut self.state {
+            let handled = classic.handle(parsed, &mut self.buffers, component, out, messages);
+            return handled.map_err(|cause| cause.of(message));
         }
-        match &command.choice {
+        match &parsed.choice {
             // storm.js runs the user's start-up code, which may log, before it answers.
-            _ if !command.has_pid => {
-                let news = command.into_news().map_err(|_| WireError::NoPid(Quote::of(message)))?;
-                messages.push(news);
+            _ if !parsed.has_pid => {
+                let log_or_metric = parsed
+                    .into_log_or_metric()
+                    .map_err(|_| WireError::NoPid(Quote::of(message)))?;
+                messages.push(log_or_metric);
             }
             Some(choice) => {
                 let codec = handshake::accept(choice, serializer(&self.plan, self.component))?;
                 messages.push(ChildMessage::Greeted(Dialect::Framed));
-                self.state = State::Framed(Framed::new(codec, choice.values == Scalar::Bool(true)));
+                self.state = SessionState::Framed(FramedSession::new(
+                    codec,
+                    choice.values == WireScalar::Bool(true),
+                ));
             }
             None => {
                 messages.push(ChildMessage::Greeted(Dialect::Classic));
-                self.state = State::Classic(Classic::new(codec, own, out, messages));
+                self.state =
+                    SessionState::Classic(ClassicSession::new(codec, component, out, messages));
             }
         }
         Ok(())
@@ -213,8 +232,8 @@ fn holds_pid(text: &[u8]) -> bool {
     text.starts_with(b"{") && memmem::find(text, b"\"pid\"").is_some()
 }
 
-/// Whether text with no `end` after it is a message, rather than something printed on the way out.
-fn is_cut_json(text: &[u8]) -> bool {
+/// Whether text with no `end` after it is a truncated message, rather than something printed before exiting.
+fn is_truncated_json(text: &[u8]) -> bool {
     let last_line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
     holds_message(text) || holds_pid(text) || last_line.starts_with(b"{") && !text.ends_with(b"}")
 }

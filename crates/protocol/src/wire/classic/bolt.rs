@@ -10,12 +10,12 @@ use polybolt_core::{ChildMessage, Delivery, Failure, TupleId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::wire::envelope::{Encoder, serialize, text_entry, uint_entry};
+use crate::wire::envelope::{MessageEncoder, serialize, text_entry, uint_entry};
 use crate::wire::names;
 
-/// Each fail of a batch carries a copy of its error.
+/// Errors are cut to this size, because each fail of a batch carries a copy.
 const LONGEST_ERROR_BYTES: usize = 64 << 10;
-const MAX_DOUBTS: usize = 8;
+const MAX_AMBIGUOUS_SYNCS: usize = 8;
 
 /// A tick or a heartbeat, with the keys of any other input in the same order.
 #[derive(Serialize)]
@@ -30,32 +30,32 @@ struct SystemTuple<'a> {
 #[derive(Debug)]
 struct Heartbeat {
     number: u64,
-    /// What its answer tells the engine; nothing for a spare one.
-    news: Option<ChildMessage>,
+    /// What the engine is sent when the heartbeat is answered. `None` for an extra heartbeat.
+    on_answer: Option<ChildMessage>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Bolt {
+pub(super) struct ClassicBolt {
     /// How many ids it has been sent.
     sent: TupleId,
     heartbeats_sent: u64,
     unanswered: VecDeque<Heartbeat>,
     /// Its last message was an `error`.
     after_error: bool,
-    /// It has once followed an `error` with something other than `sync`, so it is not pystorm.
-    sends_no_spare_sync: bool,
-    /// How many syncs were passed over as spare, and may have been answers after all.
-    /// As many spare heartbeats go with each real one, which is thus answered either way, and never early.
-    doubts: usize,
+    /// It has followed an `error` with something other than `sync`, so it is not pystorm, which always sends one.
+    sends_no_extra_sync: bool,
+    /// How many syncs were ignored as pystorm's extra one, but may really have answered a heartbeat.
+    /// That many extra heartbeats follow each real one. So the real one is answered either way, and never early.
+    ambiguous_syncs: usize,
     error: Option<String>,
     failed_under_error: bool,
 }
 
-impl Bolt {
+impl ClassicBolt {
     /// Sends the first heartbeat, whose answer shows that the bolt is ready.
-    pub fn new(encoder: &mut Encoder, out: &mut Vec<u8>) -> Self {
+    pub fn new(encoder: &mut MessageEncoder, out: &mut Vec<u8>) -> Self {
         let mut bolt = Self::default();
-        bolt.beat(Some(ChildMessage::Ready), encoder, out);
+        bolt.send_heartbeat(Some(ChildMessage::Ready), encoder, out);
         bolt
     }
 
@@ -63,7 +63,7 @@ impl Bolt {
         &mut self,
         plan: &Plan,
         delivery: &Delivery,
-        encoder: &mut Encoder,
+        encoder: &mut MessageEncoder,
         out: &mut Vec<u8>,
     ) {
         let (source, stream) = names(plan, delivery.sender);
@@ -88,7 +88,7 @@ impl Bolt {
         &mut self,
         id: TupleId,
         period: Duration,
-        encoder: &mut Encoder,
+        encoder: &mut MessageEncoder,
         out: &mut Vec<u8>,
     ) {
         let seconds = match period.subsec_nanos() {
@@ -106,21 +106,26 @@ impl Bolt {
         self.sent = id + 1;
     }
 
-    pub fn heartbeat(&mut self, encoder: &mut Encoder, out: &mut Vec<u8>) {
-        self.beat(
+    pub fn heartbeat(&mut self, encoder: &mut MessageEncoder, out: &mut Vec<u8>) {
+        self.send_heartbeat(
             Some(ChildMessage::Progress { read: self.sent, handled: self.sent }),
             encoder,
             out,
         );
-        for _ in 0..self.doubts {
-            self.beat(None, encoder, out);
+        for _ in 0..self.ambiguous_syncs {
+            self.send_heartbeat(None, encoder, out);
         }
     }
 
-    fn beat(&mut self, news: Option<ChildMessage>, encoder: &mut Encoder, out: &mut Vec<u8>) {
+    fn send_heartbeat(
+        &mut self,
+        on_answer: Option<ChildMessage>,
+        encoder: &mut MessageEncoder,
+        out: &mut Vec<u8>,
+    ) {
         self.heartbeats_sent += 1;
         let number = self.heartbeats_sent;
-        self.unanswered.push_back(Heartbeat { number, news });
+        self.unanswered.push_back(Heartbeat { number, on_answer });
         let heartbeat = SystemTuple {
             id: format!("h{number}"),
             comp: None,
@@ -131,21 +136,22 @@ impl Bolt {
         encoder.message(out, |out| serialize(out, &heartbeat));
     }
 
-    /// Called for each message before it is acted on. Returns whether it is pystorm's spare `sync`.
-    pub fn is_spare(
+    /// Whether this message is the extra `sync` that pystorm sends after an `error`.
+    /// Call it for every message, before handling the message.
+    pub fn is_extra_sync(
         &mut self,
         name: Option<&str>,
-        encoder: &mut Encoder,
+        encoder: &mut MessageEncoder,
         out: &mut Vec<u8>,
     ) -> bool {
         let after_error = std::mem::replace(&mut self.after_error, name == Some("error"));
-        self.sends_no_spare_sync |= after_error && name != Some("sync");
-        let spare = after_error && !self.sends_no_spare_sync;
-        if spare && !self.unanswered.is_empty() && self.doubts < MAX_DOUBTS {
-            self.doubts += 1;
-            self.beat(None, encoder, out);
+        self.sends_no_extra_sync |= after_error && name != Some("sync");
+        let extra = after_error && !self.sends_no_extra_sync;
+        if extra && !self.unanswered.is_empty() && self.ambiguous_syncs < MAX_AMBIGUOUS_SYNCS {
+            self.ambiguous_syncs += 1;
+            self.send_heartbeat(None, encoder, out);
         }
-        spare
+        extra
     }
 
     /// The bolt has answered the heartbeat with this number, or else the oldest.
@@ -153,10 +159,10 @@ impl Bolt {
         self.forget_error();
         let last = number.or(self.unanswered.front().map(|oldest| oldest.number));
         while let Some(heartbeat) = self.unanswered.pop_front_if(|next| Some(next.number) <= last) {
-            messages.extend(heartbeat.news);
+            messages.extend(heartbeat.on_answer);
         }
         if self.unanswered.is_empty() {
-            self.doubts = 0;
+            self.ambiguous_syncs = 0;
         }
     }
 
@@ -165,7 +171,7 @@ impl Bolt {
         self.failed_under_error = false;
     }
 
-    /// The bolt has gone on to other work.
+    /// The bolt has moved on to other work, so its last error does not explain later fails.
     pub fn forget_error(&mut self) {
         self.error = None;
         self.failed_under_error = false;

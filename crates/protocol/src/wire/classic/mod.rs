@@ -1,97 +1,108 @@
-//! Storm's multilang, as its clients really speak it.
+//! The classic dialect: Storm's multilang protocol, with the quirks of its real clients.
 
 mod bolt;
-mod command;
+mod message;
 mod splitter;
 mod spout;
 
-pub(super) use self::command::{Choice, Command, Payload, holds_message, without_mark};
+pub(super) use self::message::{
+    ClassicMessage, EmitBuffers, OfferChoice, holds_message, without_bom,
+};
 pub(super) use self::splitter::{Piece, Splitter};
 
 use polybolt_core::plan::{Codec, Component, Kind, Plan, Stream};
 use polybolt_core::value::write;
 use polybolt_core::{Anchors, ChildCommand, ChildMessage, Emit, TupleId, push_id};
 
-use self::bolt::Bolt;
-use self::command::Id;
-use self::spout::Spout;
-use super::Fault;
-use super::envelope::Encoder;
-use super::reader::Scalar;
-use super::run::{Flaw, Route};
+use self::bolt::ClassicBolt;
+use self::message::Id;
+use self::spout::ClassicSpout;
+use super::MessageError;
+use super::envelope::MessageEncoder;
+use super::reader::WireScalar;
+use super::run::{RunRoute, TupleError};
 
 #[derive(Debug)]
-enum Role {
-    Bolt(Bolt),
-    Spout(Spout),
+enum ClassicRole {
+    Bolt(ClassicBolt),
+    Spout(ClassicSpout),
 }
 
 #[derive(Debug)]
-pub(super) struct Classic {
-    encoder: Encoder,
-    role: Role,
+pub(super) struct ClassicSession {
+    encoder: MessageEncoder,
+    role: ClassicRole,
 }
 
-impl Classic {
+impl ClassicSession {
     pub fn new(
         codec: Codec,
-        own: &Component,
+        component: &Component,
         out: &mut Vec<u8>,
         messages: &mut Vec<ChildMessage>,
     ) -> Self {
-        let mut encoder = Encoder::new(codec);
-        let role = if matches!(own.kind, Kind::Spout(_)) {
+        let mut encoder = MessageEncoder::new(codec);
+        let role = if matches!(component.kind, Kind::Spout(_)) {
             messages.push(ChildMessage::Ready);
-            Role::Spout(Spout::new(codec))
+            ClassicRole::Spout(ClassicSpout::new(codec))
         } else {
-            Role::Bolt(Bolt::new(&mut encoder, out))
+            ClassicRole::Bolt(ClassicBolt::new(&mut encoder, out))
         };
         Self { encoder, role }
     }
 
-    pub fn send(&mut self, plan: &Plan, own: &Component, order: &ChildCommand, out: &mut Vec<u8>) {
+    pub fn send(
+        &mut self,
+        plan: &Plan,
+        component: &Component,
+        command: &ChildCommand,
+        out: &mut Vec<u8>,
+    ) {
         let encoder = &mut self.encoder;
-        if let ChildCommand::TaskIds(tasks) = order {
+        if let ChildCommand::TaskIds(tasks) = command {
+            // Written by hand, as there may be one of these for every emit.
             encoder.message(out, |out| {
                 write::list(out, tasks.len());
-                tasks.iter().for_each(|task| write::uint(out, task.0.into()));
+                for task in tasks {
+                    write::uint(out, task.0.into());
+                }
             });
         }
-        match (&mut self.role, order) {
-            (Role::Spout(spout), _) => spout.order(order, out),
-            (Role::Bolt(bolt), ChildCommand::Tuples(delivery)) => {
+        match (&mut self.role, command) {
+            (ClassicRole::Spout(spout), _) => spout.send(command, out),
+            (ClassicRole::Bolt(bolt), ChildCommand::Tuples(delivery)) => {
                 bolt.tuples(plan, delivery, encoder, out)
             }
-            (Role::Bolt(bolt), ChildCommand::Tick(id)) => {
-                let period = if let Kind::Bolt(bolt) = &own.kind { bolt.tick } else { None };
+            (ClassicRole::Bolt(bolt), ChildCommand::Tick(id)) => {
+                let period = if let Kind::Bolt(bolt) = &component.kind { bolt.tick } else { None };
                 bolt.tick(*id, period.unwrap_or_default(), encoder, out);
             }
-            (Role::Bolt(bolt), ChildCommand::Heartbeat) => bolt.heartbeat(encoder, out),
-            (Role::Bolt(_), _) => {}
+            (ClassicRole::Bolt(bolt), ChildCommand::Heartbeat) => bolt.heartbeat(encoder, out),
+            (ClassicRole::Bolt(_), _) => {}
         }
     }
 
-    /// Acts on one message. An emit or ack joins the last of `messages` where it can.
-    pub fn obey(
+    /// Handles one message. An emit or an ack is merged into the end of `messages` where possible.
+    pub fn handle(
         &mut self,
-        command: Command<'_>,
-        payload: &mut Payload,
-        own: &Component,
+        parsed: ClassicMessage<'_>,
+        buffers: &mut EmitBuffers,
+        component: &Component,
         out: &mut Vec<u8>,
         messages: &mut Vec<ChildMessage>,
-    ) -> Result<(), Fault> {
-        let name = command.name.as_text();
-        if let Role::Bolt(bolt) = &mut self.role
-            && bolt.is_spare(name, &mut self.encoder, out)
+    ) -> Result<(), MessageError> {
+        let name = parsed.name.as_text();
+        if let ClassicRole::Bolt(bolt) = &mut self.role
+            && bolt.is_extra_sync(name, &mut self.encoder, out)
         {
             return Ok(());
         }
         match (&mut self.role, name) {
-            (_, Some("emit")) => self.emit(&command, payload, &own.outputs, messages)?,
-            (Role::Spout(spout), Some("sync")) => spout.synced(out, messages),
-            (Role::Bolt(bolt), Some("sync")) => bolt.answered(None, messages),
-            (Role::Bolt(bolt), Some(name @ ("ack" | "fail"))) => {
-                match command.input(self.encoder.codec) {
+            (_, Some("emit")) => self.emit(&parsed, buffers, &component.outputs, messages)?,
+            (ClassicRole::Spout(spout), Some("sync")) => spout.synced(out, messages),
+            (ClassicRole::Bolt(bolt), Some("sync")) => bolt.answered(None, messages),
+            (ClassicRole::Bolt(bolt), Some(name @ ("ack" | "fail"))) => {
+                match parsed.input(self.encoder.codec) {
                     Id::Tuple(id) if name == "fail" => {
                         messages.push(ChildMessage::Fail(bolt.failure(id)))
                     }
@@ -100,25 +111,29 @@ impl Classic {
                         ack(id, messages);
                     }
                     Id::Heartbeat(number) => bolt.answered(Some(number), messages),
-                    Id::Strange(id) => messages.push(ChildMessage::Slip(format!(
+                    Id::Unknown(id) => messages.push(ChildMessage::Slip(format!(
                         "sent `{name}` for the id {id}, which it was never given"
                     ))),
                 }
             }
             (role, _) => {
                 let is_error = name == Some("error");
-                let news = command.into_news().unwrap_or_else(|name| match name {
-                    Scalar::Nil => ChildMessage::Slip("sent a message with no `command`".into()),
-                    _ => ChildMessage::Slip(format!(
+                let message = match parsed.into_log_or_metric() {
+                    Ok(message) => message,
+                    Err(WireScalar::Nil) => {
+                        ChildMessage::Slip("sent a message with no `command`".into())
+                    }
+                    Err(name) => ChildMessage::Slip(format!(
                         "sent the command {name}, which means nothing here"
                     )),
-                });
-                if let (Role::Bolt(bolt), true, ChildMessage::Log(_, error)) =
-                    (role, is_error, &news)
+                };
+                if is_error
+                    && let ClassicRole::Bolt(bolt) = role
+                    && let ChildMessage::Log(_, error) = &message
                 {
                     bolt.remember_error(error);
                 }
-                messages.push(news);
+                messages.push(message);
             }
         }
         Ok(())
@@ -126,40 +141,42 @@ impl Classic {
 
     fn emit(
         &mut self,
-        command: &Command<'_>,
-        payload: &mut Payload,
+        parsed: &ClassicMessage<'_>,
+        buffers: &mut EmitBuffers,
         outputs: &[Stream],
         messages: &mut Vec<ChildMessage>,
-    ) -> Result<(), Fault> {
-        let Payload { run, anchors, strange_anchor } = payload;
-        let stream = command.stream.as_deref().unwrap_or("default");
-        let direct = command.task;
-        let wants_task_ids = !command.declines_task_ids && direct.is_none();
+    ) -> Result<(), MessageError> {
+        let EmitBuffers { run, anchors, unknown_anchor } = buffers;
+        let stream = parsed.stream.as_deref().unwrap_or("default");
+        let direct = parsed.task;
+        let wants_task_ids = !parsed.declines_task_ids && direct.is_none();
         if run.len() == 0 {
-            run.end_flawed(0, Flaw::NotList)?;
+            run.end_bad_tuple(0, TupleError::NotList)?;
         }
         let tracking = match &mut self.role {
-            Role::Spout(spout) => {
-                spout.emitted(command.id, wants_task_ids).map_or(Tracking::By(&[]), Tracking::Root)
-            }
-            Role::Bolt(bolt) => {
+            ClassicRole::Spout(spout) => spout
+                .emitted(parsed.id, wants_task_ids)
+                .map_or(Tracking::Anchored(&[]), Tracking::Root),
+            ClassicRole::Bolt(bolt) => {
                 bolt.forget_error();
-                messages.extend(strange_anchor.take().map(|id| {
-                    ChildMessage::Slip(format!("anchored to the id {id}, which it was never given"))
-                }));
-                Tracking::By(anchors)
+                if let Some(id) = unknown_anchor.take() {
+                    messages.push(ChildMessage::Slip(format!(
+                        "anchored to the id {id}, which it was never given"
+                    )));
+                }
+                Tracking::Anchored(anchors)
             }
         };
-        if let Some(last) = tracking.open_run(messages)
+        if let Some(last) = tracking.last_run(messages)
             && (last.direct, last.wants_task_ids, wants_task_ids) == (direct, false, false)
-            && outputs.get(last.stream.0).is_some_and(|same| same.name == stream && run.suits(same))
+            && outputs.get(last.stream.0).is_some_and(|same| same.name == stream && run.fits(same))
             && tracking.join(last)
         {
             last.tuples.push(&run.bytes);
             return Ok(());
         }
         run.deliver(
-            Route { stream, anchors: tracking.alone(), direct, wants_task_ids },
+            RunRoute { stream, anchors: tracking.to_anchors(), direct, wants_task_ids },
             outputs,
             messages,
         )
@@ -168,37 +185,37 @@ impl Classic {
 
 /// How one emitted tuple is tracked.
 enum Tracking<'a> {
-    By(&'a [TupleId]),
+    Anchored(&'a [TupleId]),
     Root(TupleId),
 }
 
 impl Tracking<'_> {
-    fn alone(&self) -> Anchors {
+    fn to_anchors(&self) -> Anchors {
         match *self {
-            Self::By([]) => Anchors::None,
-            Self::By(&[id]) => Anchors::Single(vec![id]),
-            Self::By(ids) => Anchors::Several(vec![ids.to_vec()]),
+            Self::Anchored([]) => Anchors::None,
+            Self::Anchored(&[id]) => Anchors::Single(vec![id]),
+            Self::Anchored(ids) => Anchors::Several(vec![ids.to_vec()]),
             Self::Root(id) => Anchors::Roots(id),
         }
     }
 
-    /// The last run of emits, even behind acks of other tuples: most bolts emit and ack by turns.
-    /// An emit that is heard early only keeps its tree open sooner.
-    fn open_run<'m>(&self, messages: &'m mut [ChildMessage]) -> Option<&'m mut Emit> {
+    /// The last run of emits, even if acks of other tuples follow it: most bolts alternate emits and acks.
+    /// Moving an emit ahead of those acks is safe, as it only adds to its tuple tree sooner.
+    fn last_run<'m>(&self, messages: &'m mut [ChildMessage]) -> Option<&'m mut Emit> {
         match (messages, self) {
             ([.., ChildMessage::Emit(run)], _) => Some(run),
-            ([.., ChildMessage::Emit(run), ChildMessage::Ack(acked)], Self::By([anchor])) => {
+            ([.., ChildMessage::Emit(run), ChildMessage::Ack(acked)], Self::Anchored([anchor])) => {
                 matches!(&acked[..], [ids] if !ids.contains(anchor)).then_some(run)
             }
             _ => None,
         }
     }
 
-    /// Adds it to a run that is tracked in the same way, and says whether it could.
+    /// Adds this tuple's anchor to `run` if both are tracked in the same way. Returns whether it did.
     fn join(&self, run: &mut Emit) -> bool {
         match (&mut run.anchors, self) {
-            (Anchors::None, Self::By([])) | (Anchors::Roots(_), Self::Root(_)) => {}
-            (Anchors::Single(ids), Self::By([id])) => ids.push(*id),
+            (Anchors::None, Self::Anchored([])) | (Anchors::Roots(_), Self::Root(_)) => {}
+            (Anchors::Single(ids), Self::Anchored([id])) => ids.push(*id),
             _ => return false,
         }
         true

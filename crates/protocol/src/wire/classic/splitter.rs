@@ -1,10 +1,10 @@
-//! Finds where classic messages end, looking at each byte once however the reads fall.
+//! Finds where classic messages end. Each byte is scanned once, however the input is split into reads.
 
 use memchr::memchr2;
 use polybolt_core::plan::Codec;
 use polybolt_core::value::{Head, ValueError};
 
-use crate::wire::{Fault, Quote, WireError};
+use crate::wire::{MessageError, Quote, WireError};
 
 /// What the input starts with.
 pub(in crate::wire) enum Piece<'a> {
@@ -37,10 +37,10 @@ impl Splitter {
     }
 
     /// The first piece of `input` and the bytes that it takes up, once it is whole.
-    /// While `greeting`, printed lines come at once, as no message may ever follow them.
-    pub fn split<'a>(&mut self, input: &'a [u8], greeting: bool) -> Split<'a> {
+    /// During the handshake, printed lines are returned at once, as a message may never follow them.
+    pub fn split<'a>(&mut self, input: &'a [u8], in_handshake: bool) -> Split<'a> {
         let piece = match self.codec {
-            Codec::Json => self.split_json(input, greeting)?,
+            Codec::Json => self.split_json(input, in_handshake)?,
             Codec::Msgpack => self.split_msgpack(input)?,
         };
         let length = match piece {
@@ -56,9 +56,9 @@ impl Splitter {
         Ok(piece)
     }
 
-    fn split_json<'a>(&mut self, input: &'a [u8], greeting: bool) -> Split<'a> {
-        // No UTF-8 character starts as a small msgpack map does.
-        if greeting && matches!(input.first(), Some(0x81..=0x8f)) {
+    fn split_json<'a>(&mut self, input: &'a [u8], in_handshake: bool) -> Split<'a> {
+        // These bytes start a small msgpack map, and never start a UTF-8 character.
+        if in_handshake && matches!(input.first(), Some(0x81..=0x8f)) {
             return Err(WireError::SpeaksMsgpack);
         }
         while let Some(found) = input.get(self.scanned..).and_then(|new| memchr2(b'\n', b'\r', new))
@@ -69,7 +69,7 @@ impl Splitter {
             if line.trim_ascii() == b"end" {
                 return Ok(Some((Piece::Message(before.trim_ascii()), self.scanned)));
             }
-            if before.is_empty() && (line.is_empty() || greeting && !line.contains(&b'{')) {
+            if before.is_empty() && (line.is_empty() || in_handshake && !line.contains(&b'{')) {
                 return Ok(Some((Piece::Printed(line), self.scanned)));
             }
         }
@@ -89,7 +89,7 @@ impl Splitter {
             match Head::read(&mut rest) {
                 Ok(head) => self.pending = (self.pending - 1).saturating_add(head.children()),
                 Err(ValueError::Truncated) => return Ok(None),
-                Err(cause) => return Err(Fault::Msgpack(cause).of(input)),
+                Err(cause) => return Err(MessageError::Msgpack(cause).of(input)),
             }
             self.scanned = input.len() - rest.len();
         }
@@ -108,18 +108,18 @@ impl Splitter {
                 Some(b'\n') => return Ok(Some((Piece::Printed(text), text.len() + 1))),
                 Some(b'\t' | b'\r' | 0x1b | b' '..=b'~') => 1,
                 Some(lead @ 0xc2..=0xf4) => lead.leading_ones() as usize,
-                Some(_) => return Err(Fault::NotMap.of(input)),
+                Some(_) => return Err(MessageError::NotMap.of(input)),
             };
             match rest.get(..width).map(str::from_utf8) {
                 None => return Ok(None),
                 Some(Ok(_)) => self.scanned += width,
-                Some(Err(_)) => return Err(Fault::NotMap.of(input)),
+                Some(Err(_)) => return Err(MessageError::NotMap.of(input)),
             }
         }
     }
 }
 
-/// Whether `input` starts as a message does. No UTF-8 text does.
+/// Whether `input` starts with a msgpack map. UTF-8 text never does.
 fn starts_map(input: &[u8]) -> bool {
     matches!(input, [0x80..=0x8f, ..] | [0xde | 0xdf, 0, ..])
 }

@@ -1,4 +1,5 @@
-//! Turns the engine's orders into a classic spout's single commands, strictly in lock-step.
+//! Turns each of the engine's commands into a series of classic spout commands.
+//! Only one is sent at a time: the next waits for the spout's `sync`.
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
@@ -9,42 +10,43 @@ use polybolt_core::{ChildCommand, ChildMessage, TupleId};
 
 use crate::wire::envelope::{END, text_entry};
 
-/// The most `next` commands for one order, so that acks get their turn.
+/// The most `next` commands for one command of the engine, so that acks get their turn.
 const MAX_NEXTS: usize = 64;
 
-/// What is left to do of one order.
+/// What is left to send for one command of the engine.
 #[derive(Debug)]
-enum Job {
+enum PendingCommand {
     Once(Option<&'static str>),
     Next { wanted: usize, asked: usize, got: usize },
     Settle(VecDeque<(&'static str, Range<TupleId>)>),
 }
 
 #[derive(Debug)]
-pub(super) struct Spout {
+pub(super) struct ClassicSpout {
     codec: Codec,
     /// The ids of unsettled emits as the spout wrote them, by the host's numbers.
     ids: HashMap<TupleId, Box<[u8]>>,
     tracked: TupleId,
-    jobs: VecDeque<Job>,
+    pending: VecDeque<PendingCommand>,
     /// A command awaits its `sync`.
     waiting: bool,
     /// Emits since the last command.
     emitted: usize,
-    /// Orders that are carried out, of which the engine has yet to hear.
+    /// Commands of the engine that are complete, but not yet reported to it.
     finished: usize,
-    /// storm.js syncs before it reads its task ids, but Storm writes those first; the next command waits here.
+    /// The next command waits here until all task ids are sent. storm.js syncs before it reads its task ids,
+    /// and expects them ahead of the next command, as Storm sends them.
     held: Vec<u8>,
     owed_task_ids: usize,
 }
 
-impl Spout {
+impl ClassicSpout {
     pub fn new(codec: Codec) -> Self {
         Self {
             codec,
             ids: HashMap::new(),
             tracked: 0,
-            jobs: VecDeque::new(),
+            pending: VecDeque::new(),
             waiting: false,
             emitted: 0,
             finished: 0,
@@ -53,17 +55,21 @@ impl Spout {
         }
     }
 
-    pub fn order(&mut self, order: &ChildCommand, out: &mut Vec<u8>) {
-        match order {
-            ChildCommand::Activate => self.jobs.push_back(Job::Once(Some("activate"))),
-            ChildCommand::Deactivate => self.jobs.push_back(Job::Once(Some("deactivate"))),
+    pub fn send(&mut self, command: &ChildCommand, out: &mut Vec<u8>) {
+        match command {
+            ChildCommand::Activate => {
+                self.pending.push_back(PendingCommand::Once(Some("activate")))
+            }
+            ChildCommand::Deactivate => {
+                self.pending.push_back(PendingCommand::Once(Some("deactivate")))
+            }
             &ChildCommand::Next(wanted) => {
-                self.jobs.push_back(Job::Next { wanted, asked: 0, got: 0 })
+                self.pending.push_back(PendingCommand::Next { wanted, asked: 0, got: 0 })
             }
             ChildCommand::Settle { acks, fails } => {
                 let acks = acks.iter().map(|ids| ("ack", ids.clone()));
                 let fails = fails.iter().map(|ids| ("fail", ids.clone()));
-                self.jobs.push_back(Job::Settle(acks.chain(fails).collect()));
+                self.pending.push_back(PendingCommand::Settle(acks.chain(fails).collect()));
             }
             ChildCommand::TaskIds(_) => self.owed_task_ids = self.owed_task_ids.saturating_sub(1),
             _ => {}
@@ -91,12 +97,13 @@ impl Spout {
     }
 
     fn advance(&mut self, out: &mut Vec<u8>) {
-        while !self.waiting && !self.jobs.is_empty() {
+        while !self.waiting && !self.pending.is_empty() {
             if let Some((name, id)) = self.next_command() {
-                command(self.codec, name, id.as_deref(), &mut self.held);
-                (self.waiting, self.emitted) = (true, 0);
+                write_command(self.codec, name, id.as_deref(), &mut self.held);
+                self.waiting = true;
+                self.emitted = 0;
             } else {
-                self.jobs.pop_front();
+                self.pending.pop_front();
                 self.finished += 1;
             }
         }
@@ -105,11 +112,11 @@ impl Spout {
         }
     }
 
-    /// The next command of the oldest order, with the id that it names.
+    /// The next classic command for the oldest pending one, with the id that it names.
     fn next_command(&mut self) -> Option<(&'static str, Option<Box<[u8]>>)> {
-        match self.jobs.front_mut()? {
-            Job::Once(name) => Some((name.take()?, None)),
-            Job::Next { wanted, asked, got } => {
+        match self.pending.front_mut()? {
+            PendingCommand::Once(name) => Some((name.take()?, None)),
+            PendingCommand::Next { wanted, asked, got } => {
                 if *asked > 0 {
                     *got += self.emitted;
                     if self.emitted == 0 || got >= wanted || *asked == MAX_NEXTS {
@@ -119,7 +126,7 @@ impl Spout {
                 *asked += 1;
                 Some(("next", None))
             }
-            Job::Settle(outcomes) => loop {
+            PendingCommand::Settle(outcomes) => loop {
                 let (name, numbers) = outcomes.front_mut()?;
                 if let Some(id) = numbers.find_map(|number| self.ids.remove(&number)) {
                     return Some((name, Some(id)));
@@ -131,7 +138,7 @@ impl Spout {
 }
 
 /// Written by hand, as the id goes back byte for byte: it need not be in the value model.
-fn command(codec: Codec, name: &str, id: Option<&[u8]>, out: &mut Vec<u8>) {
+fn write_command(codec: Codec, name: &str, id: Option<&[u8]>, out: &mut Vec<u8>) {
     match codec {
         Codec::Json => {
             out.extend_from_slice(format!(r#"{{"command":"{name}","id":"#).as_bytes());

@@ -1,43 +1,43 @@
 //! The framed dialect.
 
-mod orders;
+mod commands;
 mod report;
 
 use polybolt_core::plan::{Codec, Component, Plan};
 use polybolt_core::{ChildCommand, ChildMessage, TupleId};
 
-use self::report::Report;
-use super::envelope::Encoder;
+use self::report::ReportFrame;
+use super::envelope::MessageEncoder;
 use super::reader::{JsonReader, MsgpackReader};
-use super::{Fault, Quote, WireError};
+use super::{MessageError, Quote, WireError};
 
 #[derive(Debug)]
-pub(super) struct Framed {
-    encoder: Encoder,
+pub(super) struct FramedSession {
+    encoder: MessageEncoder,
     /// The highest `read` so far.
     read: TupleId,
-    /// Whether one-field tuples go to it as their bare values.
+    /// Whether one-field tuples are sent to the child as bare values.
     takes_values: bool,
 }
 
-impl Framed {
+impl FramedSession {
     pub fn new(codec: Codec, takes_values: bool) -> Self {
         let takes_values = takes_values && codec == Codec::Msgpack;
-        Self { encoder: Encoder::new(codec), read: 0, takes_values }
+        Self { encoder: MessageEncoder::new(codec), read: 0, takes_values }
     }
 
-    pub fn send(&mut self, plan: &Plan, order: &ChildCommand, out: &mut Vec<u8>) {
-        if !matches!(order, ChildCommand::Heartbeat | ChildCommand::TaskIds(_)) {
-            self.encoder.frame(out, |out| orders::compose(plan, order, self.takes_values, out));
+    pub fn send(&mut self, plan: &Plan, command: &ChildCommand, out: &mut Vec<u8>) {
+        if !matches!(command, ChildCommand::Heartbeat | ChildCommand::TaskIds(_)) {
+            self.encoder.frame(out, |out| commands::compose(plan, command, self.takes_values, out));
         }
     }
 
     /// Reads the frame that `input` starts with, and returns its size; 0 if it is not yet whole.
-    /// A faulty frame gives no message at all.
+    /// An invalid frame adds nothing to `messages`.
     pub fn receive(
         &mut self,
         input: &[u8],
-        own: &Component,
+        component: &Component,
         limit: usize,
         messages: &mut Vec<ChildMessage>,
     ) -> Result<usize, WireError> {
@@ -45,17 +45,17 @@ impl Framed {
         let length = u32::from_be_bytes(*prefix) as usize;
         if length > limit {
             return Err(if is_printed(prefix) {
-                Fault::NoLength.of(input)
+                MessageError::NoLength.of(input)
             } else {
                 WireError::TooLong { length, limit, bytes: Quote::of(input) }
             });
         }
         let Some(frame) = rest.get(..length) else { return Ok(0) };
         let report = match self.encoder.codec {
-            Codec::Msgpack => Report::read::<MsgpackReader>(frame, own),
-            Codec::Json => Report::read::<JsonReader>(frame, own),
+            Codec::Msgpack => ReportFrame::read::<MsgpackReader>(frame, component),
+            Codec::Json => ReportFrame::read::<JsonReader>(frame, component),
         };
-        report.map_err(|fault| fault.of(frame))?.deliver(&mut self.read, messages);
+        report.map_err(|cause| cause.of(frame))?.deliver(&mut self.read, messages);
         Ok(prefix.len() + length)
     }
 }

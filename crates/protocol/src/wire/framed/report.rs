@@ -7,13 +7,14 @@ use std::time::Duration;
 use polybolt_core::plan::{Component, Kind};
 use polybolt_core::{Anchors, BoltKind, ChildMessage, Failure, Level, Metric, TupleId};
 
-use crate::wire::reader::{Next, Reader};
-use crate::wire::run::{MAX_RUNS, Route, Run};
-use crate::wire::{Fault, Quote};
+use crate::wire::error::MAX_RUNS;
+use crate::wire::reader::{MessageReader, Next};
+use crate::wire::run::{RunRoute, TupleRun};
+use crate::wire::{MessageError, Quote};
 
-/// A report's parts, kept apart because its keys come in any order but apply in one.
+/// A decoded report. Its keys may come in any order, but they must be applied in a fixed one.
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct ReportFrame {
     read: Option<TupleId>,
     handled: Option<TupleId>,
     logs: Vec<ChildMessage>,
@@ -30,21 +31,25 @@ pub(super) struct Report {
     ready: bool,
 }
 
-impl Report {
-    pub fn read<'a, R: Reader<'a>>(frame: &'a [u8], own: &Component) -> Result<Self, Fault> {
-        let (mut reader, mut report) = (R::new(frame), Self::default());
-        reader.message(|reader, key| report.entry(reader, key, own))?;
-        if reader.rest().is_empty() { Ok(report) } else { Err(Fault::Trailing) }
+impl ReportFrame {
+    pub fn read<'a, R: MessageReader<'a>>(
+        frame: &'a [u8],
+        component: &Component,
+    ) -> Result<Self, MessageError> {
+        let mut reader = R::new(frame);
+        let mut report = Self::default();
+        reader.message(|reader, key| report.entry(reader, key, component))?;
+        if reader.rest().is_empty() { Ok(report) } else { Err(MessageError::Trailing) }
     }
 
     fn entry<'a>(
         &mut self,
-        reader: &mut impl Reader<'a>,
+        reader: &mut impl MessageReader<'a>,
         key: &str,
-        own: &Component,
-    ) -> Result<(), Fault> {
+        component: &Component,
+    ) -> Result<(), MessageError> {
         match key {
-            "emits" => reader.list("emits", |reader| emit(reader, own, &mut self.emits))?,
+            "emits" => reader.list("emits", |reader| emit(reader, component, &mut self.emits))?,
             "acks" => ranges(reader, "acks", &mut self.acks)?,
             "fails" => each(reader, "fails", failure, &mut self.fails)?,
             "read" => self.read = Some(reader.id("read")?),
@@ -65,7 +70,7 @@ impl Report {
         Ok(())
     }
 
-    /// `read` is the highest that earlier reports gave.
+    /// Appends the report's messages in the order that the protocol fixes. `read` is the highest `read` so far.
     pub fn deliver(self, read: &mut TupleId, messages: &mut Vec<ChildMessage>) {
         if self.read.or(self.handled).is_some() {
             *read = self.read.unwrap_or(0).max(*read);
@@ -88,44 +93,50 @@ impl Report {
     }
 }
 
-fn kind(name: &str) -> Result<BoltKind, Fault> {
+fn kind(name: &str) -> Result<BoltKind, MessageError> {
     match name {
         "aggregator" => Ok(BoltKind::Aggregator),
         "state" => Ok(BoltKind::State),
-        _ => Err(Fault::Shape { key: "kind", expected: "`aggregator` or `state`" }),
+        _ => Err(MessageError::Shape { key: "kind", expected: "`aggregator` or `state`" }),
     }
 }
 
-fn each<'a, R: Reader<'a>>(
+fn each<'a, R: MessageReader<'a>>(
     reader: &mut R,
     key: &'static str,
-    read: impl Fn(&mut R) -> Result<ChildMessage, Fault>,
+    read: impl Fn(&mut R) -> Result<ChildMessage, MessageError>,
     messages: &mut Vec<ChildMessage>,
-) -> Result<(), Fault> {
-    reader.list(key, |reader| read(reader).map(|message| messages.push(message)))
+) -> Result<(), MessageError> {
+    reader.list(key, |reader| {
+        messages.push(read(reader)?);
+        Ok(())
+    })
 }
 
 fn emit<'a>(
-    reader: &mut impl Reader<'a>,
-    own: &Component,
+    reader: &mut impl MessageReader<'a>,
+    component: &Component,
     messages: &mut Vec<ChildMessage>,
-) -> Result<(), Fault> {
-    let is_spout = matches!(own.kind, Kind::Spout(_));
-    let (mut run, mut stream) = (None, Cow::Borrowed("default"));
-    let (mut anchors, mut from, mut direct) = (Anchors::None, None, None);
+) -> Result<(), MessageError> {
+    let is_spout = matches!(component.kind, Kind::Spout(_));
+    let mut run = None;
+    let mut stream = Cow::Borrowed("default");
+    let mut anchors = Anchors::None;
+    let mut from = None;
+    let mut direct = None;
     reader.record("emits", |reader, key| {
         match key {
             "tuples" => {
                 reader.expect(Next::List, "tuples", "a list")?;
-                reader.tuples(run.insert(Run::default()))?;
+                reader.tuples(run.insert(TupleRun::default()))?;
             }
             "values" => {
                 reader.expect(Next::List, "values", "a list")?;
-                reader.values(run.insert(Run::default()))?;
+                reader.values(run.insert(TupleRun::default()))?;
             }
             "stream" => stream = reader.text("stream")?,
             "anchors" if !is_spout => {
-                anchors = read_anchors(reader, run.as_ref().map_or(0, Run::len))?;
+                anchors = read_anchors(reader, run.as_ref().map_or(0, TupleRun::len))?;
             }
             "from" if !is_spout => from = Some(reader.id("from")?),
             "id" if is_spout => anchors = Anchors::Roots(reader.id("id")?),
@@ -134,12 +145,12 @@ fn emit<'a>(
         }
         Ok(())
     })?;
-    let mut run = run.ok_or(Fault::Shape { key: "tuples", expected: "in every run" })?;
+    let mut run = run.ok_or(MessageError::Shape { key: "tuples", expected: "in every run" })?;
     match from {
         Some(from) if anchors == Anchors::None => anchors = Anchors::Single(run.anchors_from(from)),
         None if !run.has_steps() => {}
         _ => {
-            return Err(Fault::Shape {
+            return Err(MessageError::Shape {
                 key: "from",
                 expected: "in a run with a null, and in none with `anchors`",
             });
@@ -151,14 +162,17 @@ fn emit<'a>(
         Anchors::None | Anchors::Roots(_) => run.len(),
     };
     if entries != run.len() {
-        return Err(Fault::Shape { key: "anchors", expected: "as long as `tuples`" });
+        return Err(MessageError::Shape { key: "anchors", expected: "as long as `tuples`" });
     }
-    let route = Route { stream: &stream, anchors, direct, wants_task_ids: false };
-    run.deliver(route, &own.outputs, messages)?;
-    if messages.len() > MAX_RUNS { Err(Fault::TooManyRuns) } else { Ok(()) }
+    let route = RunRoute { stream: &stream, anchors, direct, wants_task_ids: false };
+    run.deliver(route, &component.outputs, messages)?;
+    if messages.len() > MAX_RUNS { Err(MessageError::TooManyRuns) } else { Ok(()) }
 }
 
-fn read_anchors<'a>(reader: &mut impl Reader<'a>, expected: usize) -> Result<Anchors, Fault> {
+fn read_anchors<'a>(
+    reader: &mut impl MessageReader<'a>,
+    expected: usize,
+) -> Result<Anchors, MessageError> {
     let mut single = Vec::with_capacity(expected);
     // Empty for as long as every entry is one bare id.
     let mut several: Vec<Vec<TupleId>> = Vec::new();
@@ -171,7 +185,10 @@ fn read_anchors<'a>(reader: &mut impl Reader<'a>, expected: usize) -> Result<Anc
         let mut ids = Vec::new();
         match next {
             Next::Nil => reader.skip()?,
-            Next::List => reader.items(|reader| reader.id("anchors").map(|id| ids.push(id)))?,
+            Next::List => reader.items(|reader| {
+                ids.push(reader.id("anchors")?);
+                Ok(())
+            })?,
             Next::Scalar | Next::Map => ids.push(reader.id("anchors")?),
         }
         several.extend(single.drain(..).map(|id| vec![id]));
@@ -182,28 +199,36 @@ fn read_anchors<'a>(reader: &mut impl Reader<'a>, expected: usize) -> Result<Anc
 }
 
 fn ranges<'a>(
-    reader: &mut impl Reader<'a>,
+    reader: &mut impl MessageReader<'a>,
     key: &'static str,
     ranges: &mut Vec<Range<TupleId>>,
-) -> Result<(), Fault> {
+) -> Result<(), MessageError> {
     const EXPECTED: &str = "a list of ranges, each [first, count]";
     reader.list(key, |reader| {
         reader.expect(Next::List, key, EXPECTED)?;
-        let (mut first, mut count, mut parts) = (0, 0, 0);
+        let (mut first, mut count) = (0, 0);
+        let mut parts = 0usize;
         reader.items(|reader| {
-            (first, count, parts) = (count, reader.id(key)?, parts + 1);
+            first = count;
+            count = reader.id(key)?;
+            parts += 1;
             Ok(())
         })?;
-        if parts != 2usize {
-            return Err(Fault::Shape { key, expected: EXPECTED });
+        if parts != 2 {
+            return Err(MessageError::Shape { key, expected: EXPECTED });
         }
-        ranges.extend((count > 0).then_some(first..first + count));
+        if count > 0 {
+            ranges.push(first..first + count);
+        }
         Ok(())
     })
 }
 
-fn failure<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
-    let (mut ids, mut error, mut reject, mut after_ms) = (None, None, false, None);
+fn failure<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, MessageError> {
+    let mut ids = None;
+    let mut error = None;
+    let mut reject = false;
+    let mut after_ms = None;
     reader.record("fails", |reader, key| {
         match key {
             "ids" => ranges(reader, "ids", ids.insert(Vec::new()))?,
@@ -214,7 +239,7 @@ fn failure<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
         }
         Ok(())
     })?;
-    let ids = ids.ok_or(Fault::Shape { key: "ids", expected: "in every failure" })?;
+    let ids = ids.ok_or(MessageError::Shape { key: "ids", expected: "in every failure" })?;
     let failure = Failure { ids, error, reject, continues: false };
     Ok(match after_ms.filter(|_| !reject) {
         Some(after) => ChildMessage::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
@@ -222,8 +247,9 @@ fn failure<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
     })
 }
 
-fn log<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
-    let (mut level, mut text) = (Level::Info, None);
+fn log<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, MessageError> {
+    let mut level = Level::Info;
+    let mut text = None;
     reader.record("logs", |reader, key| {
         match key {
             "level" => {
@@ -242,25 +268,29 @@ fn log<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
     })?;
     Ok(ChildMessage::Log(
         level,
-        text.ok_or(Fault::Shape { key: "text", expected: "in every log" })?,
+        text.ok_or(MessageError::Shape { key: "text", expected: "in every log" })?,
     ))
 }
 
-fn metric<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
-    let (mut name, mut kind, mut value, mut values) = (None, None, None, Vec::new());
+fn metric<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, MessageError> {
+    let mut name = None;
+    let mut kind = None;
+    let mut value = None;
+    let mut values = Vec::new();
     reader.record("metrics", |reader, key| {
         match key {
             "name" => name = Some(reader.text("name")?.into_owned()),
             "kind" => kind = Some(reader.text("kind")?),
-            "value" => value = Some(measured(reader, "value")?),
+            "value" => value = Some(metric_value(reader, "value")?),
             "values" => reader.list("values", |reader| {
-                measured(reader, "values").map(|value| values.push(value))
+                values.push(metric_value(reader, "values")?);
+                Ok(())
             })?,
             _ => reader.skip()?,
         }
         Ok(())
     })?;
-    let name = name.ok_or(Fault::Shape { key: "name", expected: "in every metric" })?;
+    let name = name.ok_or(MessageError::Shape { key: "name", expected: "in every metric" })?;
     values.retain(|value| value.is_finite());
     Ok(match (kind.as_deref(), value.filter(|value| value.is_finite())) {
         (Some("counter"), Some(value)) => ChildMessage::Metric(name, Metric::Counter(value)),
@@ -273,10 +303,17 @@ fn metric<'a>(reader: &mut impl Reader<'a>) -> Result<ChildMessage, Fault> {
     })
 }
 
-/// JSON writes a float that is not finite as a map. It is no measurement, and no reason to kill either.
-fn measured<'a>(reader: &mut impl Reader<'a>, key: &'static str) -> Result<f64, Fault> {
+/// Reads a metric's value. In JSON a non-finite float is a map. It becomes NaN, which the caller drops,
+/// as it is no reason to kill the process.
+fn metric_value<'a>(
+    reader: &mut impl MessageReader<'a>,
+    key: &'static str,
+) -> Result<f64, MessageError> {
     match reader.peek()? {
-        Next::Map => reader.skip().map(|()| f64::NAN),
+        Next::Map => {
+            reader.skip()?;
+            Ok(f64::NAN)
+        }
         _ => reader.number(key),
     }
 }

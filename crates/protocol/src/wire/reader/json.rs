@@ -1,3 +1,5 @@
+//! Reads a JSON message, and transcodes its tuples to msgpack.
+
 use std::borrow::Cow;
 
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
@@ -6,17 +8,17 @@ use polybolt_core::value::ValueError;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::write::Open;
 
-use super::{Next, Reader, Scalar, lossy};
-use crate::wire::Fault;
-use crate::wire::run::{Flaw, Run};
+use super::{MessageReader, Next, WireScalar, lossy};
+use crate::wire::MessageError;
+use crate::wire::run::{TupleError, TupleRun};
 
-/// Each step runs a fresh parser on what is left, so that reading can go on after a value that it refused.
+/// Each step runs a new parser on the remaining bytes, so that reading can continue after a rejected value.
 pub(in crate::wire) struct JsonReader<'a> {
     rest: &'a [u8],
 }
 
 impl<'a> JsonReader<'a> {
-    /// Moves on only if the step succeeds.
+    /// Runs one parser call, and advances only if it succeeds.
     fn step<T, E: Into<ValueError>>(
         &mut self,
         step: impl FnOnce(&mut Jiter<'a>) -> Result<T, E>,
@@ -27,22 +29,23 @@ impl<'a> JsonReader<'a> {
         Ok(outcome)
     }
 
-    /// Passes over the value at which the parser stopped, if it is sound JSON that only the value model refuses.
-    fn pass_refused(&mut self, cause: ValueError) -> Result<ValueError, Fault> {
+    /// Skips the value at which the parser stopped, if it is valid JSON that only the value model rejects.
+    fn skip_rejected(&mut self, cause: ValueError) -> Result<ValueError, MessageError> {
         if matches!(cause, ValueError::Json(_)) {
             return Err(cause.into());
         }
-        self.take(length_of_value(self.rest)).map(|_| cause)
+        self.take(length_of_value(self.rest))?;
+        Ok(cause)
     }
 
-    fn take(&mut self, length: Option<usize>) -> Result<&'a [u8], Fault> {
+    fn take(&mut self, length: Option<usize>) -> Result<&'a [u8], MessageError> {
         let (taken, rest) =
-            self.rest.split_at(length.ok_or(broken(JsonErrorType::EofWhileParsingValue))?);
+            self.rest.split_at(length.ok_or(syntax_error(JsonErrorType::EofWhileParsingValue))?);
         self.rest = rest;
         Ok(taken)
     }
 
-    fn string(&mut self) -> Result<Cow<'a, str>, Fault> {
+    fn string(&mut self) -> Result<Cow<'a, str>, MessageError> {
         let quoted = self.take(length_of_string(self.rest))?;
         let inside = &quoted[1..quoted.len() - 1];
         if memchr(b'\\', inside).is_none() {
@@ -55,11 +58,13 @@ impl<'a> JsonReader<'a> {
     /// Takes the next byte that is not blank, if it is `byte`.
     fn eat(&mut self, byte: u8) -> bool {
         self.rest = self.rest.trim_ascii_start();
-        self.rest.strip_prefix(&[byte]).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(&[byte]) else { return false };
+        self.rest = rest;
+        true
     }
 }
 
-impl<'a> Reader<'a> for JsonReader<'a> {
+impl<'a> MessageReader<'a> for JsonReader<'a> {
     fn new(message: &'a [u8]) -> Self {
         Self { rest: message }
     }
@@ -68,7 +73,7 @@ impl<'a> Reader<'a> for JsonReader<'a> {
         self.rest.trim_ascii()
     }
 
-    fn peek(&mut self) -> Result<Next, Fault> {
+    fn peek(&mut self) -> Result<Next, MessageError> {
         Ok(match self.step(Jiter::peek)? {
             Peek::Null => Next::Nil,
             Peek::Array => Next::List,
@@ -77,33 +82,38 @@ impl<'a> Reader<'a> for JsonReader<'a> {
         })
     }
 
-    fn scalar(&mut self) -> Result<Scalar<'a>, Fault> {
+    fn scalar(&mut self) -> Result<WireScalar<'a>, MessageError> {
         if self.step(Jiter::peek)? == Peek::String {
-            return self.string().map(Scalar::Text);
+            return self.string().map(WireScalar::Text);
         }
         Ok(match self.raw()? {
-            b"null" => Scalar::Nil,
-            b"true" => Scalar::Bool(true),
-            b"false" => Scalar::Bool(false),
+            b"null" => WireScalar::Nil,
+            b"true" => WireScalar::Bool(true),
+            b"false" => WireScalar::Bool(false),
             raw => {
                 let text = str::from_utf8(raw).unwrap_or_default();
-                let number =
-                    text.parse().map(Scalar::Uint).or_else(|_| text.parse().map(Scalar::Float));
-                number.unwrap_or(Scalar::Other(raw))
+                let number = text
+                    .parse()
+                    .map(WireScalar::Uint)
+                    .or_else(|_| text.parse().map(WireScalar::Float));
+                number.unwrap_or(WireScalar::Other(raw))
             }
         })
     }
 
-    fn raw(&mut self) -> Result<&'a [u8], Fault> {
+    fn raw(&mut self) -> Result<&'a [u8], MessageError> {
         self.peek()?;
         let start = self.rest;
         if let Err(cause) = self.step(Jiter::next_skip) {
-            self.pass_refused(cause)?;
+            self.skip_rejected(cause)?;
         }
         Ok(&start[..start.len() - self.rest.len()])
     }
 
-    fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn items(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         let mut next = self.step(Jiter::next_array)?;
         while next.is_some() {
             item(self)?;
@@ -114,34 +124,35 @@ impl<'a> Reader<'a> for JsonReader<'a> {
 
     fn entries(
         &mut self,
-        mut entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         self.eat(b'{');
         let mut more = !self.eat(b'}');
         while more {
             if self.step(Jiter::peek)? != Peek::String {
-                return Err(broken(JsonErrorType::KeyMustBeAString));
+                return Err(syntax_error(JsonErrorType::KeyMustBeAString));
             }
             let key = self.string()?;
             if !self.eat(b':') {
-                return Err(broken(JsonErrorType::ExpectedColon));
+                return Err(syntax_error(JsonErrorType::ExpectedColon));
             }
             entry(self, &key)?;
             more = self.eat(b',');
             if !more && !self.eat(b'}') {
-                return Err(broken(JsonErrorType::ExpectedObjectCommaOrEnd));
+                return Err(syntax_error(JsonErrorType::ExpectedObjectCommaOrEnd));
             }
         }
         Ok(())
     }
 
-    fn tuple(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn tuple(&mut self, run: &mut TupleRun) -> Result<(), MessageError> {
         let start = run.bytes.len();
         if self.peek()? != Next::List {
             self.skip()?;
-            return run.end_flawed(start, Flaw::NotList);
+            return run.end_bad_tuple(start, TupleError::NotList);
         }
-        let (list, mut arity) = (Open::new(&mut run.bytes), 0);
+        let list = Open::new(&mut run.bytes);
+        let mut arity = 0;
         let read = self.step(|parser| {
             let mut next = parser.known_array()?;
             while next.is_some() {
@@ -153,8 +164,8 @@ impl<'a> Reader<'a> for JsonReader<'a> {
         });
         if let Err(cause) = read {
             run.bytes.truncate(start);
-            let cause = self.pass_refused(cause)?;
-            return run.end_flawed(start, Flaw::Value { field: arity, cause });
+            let cause = self.skip_rejected(cause)?;
+            return run.end_bad_tuple(start, TupleError::Value { field: arity, cause });
         }
         list.close_list(&mut run.bytes, arity);
         run.end_tuple(run.bytes.len(), arity);
@@ -162,8 +173,8 @@ impl<'a> Reader<'a> for JsonReader<'a> {
     }
 }
 
-fn broken(how: JsonErrorType) -> Fault {
-    Fault::Json(JiterErrorType::JsonError(how))
+fn syntax_error(how: JsonErrorType) -> MessageError {
+    MessageError::Json(JiterErrorType::JsonError(how))
 }
 
 /// The length of the string that `text` starts with, quotes included.

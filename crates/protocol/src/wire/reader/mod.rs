@@ -11,13 +11,13 @@ pub(super) use msgpack::MsgpackReader;
 
 use polybolt_core::TupleId;
 
-use super::run::Run;
-use super::{Fault, Quote};
+use super::run::TupleRun;
+use super::{MessageError, Quote};
 
-/// Above every id that the protocol allows. Larger ones are cut to it, which keeps sums of ids from overflowing.
+/// Greater than every id that the protocol allows. Larger ids are clamped to it, so sums of ids cannot overflow.
 pub(super) const ID_LIMIT: TupleId = 1 << 53;
 
-/// The sort of thing that comes next.
+/// The type of the next value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Next {
     Nil,
@@ -28,7 +28,7 @@ pub(super) enum Next {
 
 /// A part of a message that is not inside a tuple.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) enum Scalar<'a> {
+pub(super) enum WireScalar<'a> {
     #[default]
     Nil,
     Bool(bool),
@@ -41,12 +41,12 @@ pub(super) enum Scalar<'a> {
     Other(&'a [u8]),
 }
 
-impl Scalar<'_> {
+impl WireScalar<'_> {
     pub fn as_text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    /// Some languages cannot write `3.0` as `3`.
+    /// Accepts whole floats too, as some languages cannot write `3.0` as `3`.
     #[inline]
     pub fn as_uint(&self) -> Option<u64> {
         match *self {
@@ -64,13 +64,13 @@ impl Scalar<'_> {
         }
     }
 
-    /// Text as it is, and anything else as it shows.
+    /// Text unchanged, and any other value as it is displayed.
     pub fn into_string(self) -> String {
         if let Self::Text(text) = self { text.into_owned() } else { self.to_string() }
     }
 }
 
-impl fmt::Display for Scalar<'_> {
+impl fmt::Display for WireScalar<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Nil => f.write_str("null"),
@@ -84,51 +84,58 @@ impl fmt::Display for Scalar<'_> {
 }
 
 /// A cursor in one complete message. A `key` argument names the place for an error.
-pub(super) trait Reader<'a>: Sized {
+pub(super) trait MessageReader<'a>: Sized {
     fn new(message: &'a [u8]) -> Self;
 
-    /// What is left, blanks aside.
+    /// The unread bytes, without surrounding whitespace in JSON.
     fn rest(&self) -> &'a [u8];
 
-    fn peek(&mut self) -> Result<Next, Fault>;
+    fn peek(&mut self) -> Result<Next, MessageError>;
 
-    fn scalar(&mut self) -> Result<Scalar<'a>, Fault>;
+    fn scalar(&mut self) -> Result<WireScalar<'a>, MessageError>;
 
-    /// Passes over anything, and gives it as it was written.
-    fn raw(&mut self) -> Result<&'a [u8], Fault>;
+    /// Skips the next value, and returns its raw bytes.
+    fn raw(&mut self) -> Result<&'a [u8], MessageError>;
 
     /// Calls `item` to read each item of the list that was peeked at.
-    fn items(&mut self, item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault>;
+    fn items(
+        &mut self,
+        item: impl FnMut(&mut Self) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError>;
 
     /// Calls `entry` to read the value of each key of the map that was peeked at.
     fn entries(
         &mut self,
-        entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault>;
+        entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError>;
 
-    /// Adds one tuple to `run`. A bad one is noted there, and is no fault.
-    fn tuple(&mut self, run: &mut Run) -> Result<(), Fault>;
+    /// Adds one tuple to `run`. A bad tuple is recorded there, and does not fail the message.
+    fn tuple(&mut self, run: &mut TupleRun) -> Result<(), MessageError>;
 
     /// Adds each tuple of the list that was peeked at, and a step for each nil.
-    fn tuples(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn tuples(&mut self, run: &mut TupleRun) -> Result<(), MessageError> {
         self.items(|reader| match reader.peek()? {
-            Next::Nil => reader.skip().map(|()| run.step()),
+            Next::Nil => {
+                reader.skip()?;
+                run.step();
+                Ok(())
+            }
             _ => reader.tuple(run),
         })
     }
 
     /// As [`tuples`](Self::tuples), where each item is the only value of a tuple.
-    fn values(&mut self, _: &mut Run) -> Result<(), Fault> {
-        Err(Fault::Shape { key: "values", expected: "only in msgpack" })
+    fn values(&mut self, _: &mut TupleRun) -> Result<(), MessageError> {
+        Err(MessageError::Shape { key: "values", expected: "only in msgpack" })
     }
 
-    /// Reads the map that a message is.
+    /// Reads the message's top-level map.
     fn message(
         &mut self,
-        entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         if self.peek()? != Next::Map {
-            return Err(Fault::NotMap);
+            return Err(MessageError::NotMap);
         }
         self.present_entries(entry)
     }
@@ -136,16 +143,17 @@ pub(super) trait Reader<'a>: Sized {
     /// Like `entries`, but a key that holds nil counts as left out.
     fn present_entries(
         &mut self,
-        mut entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        mut entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         self.entries(|reader, key| match reader.peek()? {
             Next::Nil => reader.skip(),
             _ => entry(reader, key),
         })
     }
 
-    fn skip(&mut self) -> Result<(), Fault> {
-        self.raw().map(drop)
+    fn skip(&mut self) -> Result<(), MessageError> {
+        self.raw()?;
+        Ok(())
     }
 
     fn expect(
@@ -153,15 +161,15 @@ pub(super) trait Reader<'a>: Sized {
         next: Next,
         key: &'static str,
         expected: &'static str,
-    ) -> Result<(), Fault> {
-        if self.peek()? == next { Ok(()) } else { Err(Fault::Shape { key, expected }) }
+    ) -> Result<(), MessageError> {
+        if self.peek()? == next { Ok(()) } else { Err(MessageError::Shape { key, expected }) }
     }
 
     fn list(
         &mut self,
         key: &'static str,
-        item: impl FnMut(&mut Self) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        item: impl FnMut(&mut Self) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         self.expect(Next::List, key, "a list")?;
         self.items(item)
     }
@@ -170,40 +178,40 @@ pub(super) trait Reader<'a>: Sized {
     fn record(
         &mut self,
         key: &'static str,
-        entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
+        entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         self.expect(Next::Map, key, "a list of maps")?;
         self.present_entries(entry)
     }
 
     #[inline]
-    fn id(&mut self, key: &'static str) -> Result<TupleId, Fault> {
+    fn id(&mut self, key: &'static str) -> Result<TupleId, MessageError> {
         match self.scalar()?.as_uint() {
             Some(id) => Ok(id.min(ID_LIMIT)),
-            None => Err(Fault::Shape { key, expected: "given in integers from 0 up" }),
+            None => Err(MessageError::Shape { key, expected: "given in integers from 0 up" }),
         }
     }
 
-    fn number(&mut self, key: &'static str) -> Result<f64, Fault> {
-        self.scalar()?.as_float().ok_or(Fault::Shape { key, expected: "given in numbers" })
+    fn number(&mut self, key: &'static str) -> Result<f64, MessageError> {
+        self.scalar()?.as_float().ok_or(MessageError::Shape { key, expected: "given in numbers" })
     }
 
-    fn flag(&mut self, key: &'static str) -> Result<bool, Fault> {
+    fn flag(&mut self, key: &'static str) -> Result<bool, MessageError> {
         match self.scalar()? {
-            Scalar::Bool(value) => Ok(value),
-            _ => Err(Fault::Shape { key, expected: "true or false" }),
+            WireScalar::Bool(value) => Ok(value),
+            _ => Err(MessageError::Shape { key, expected: "true or false" }),
         }
     }
 
-    fn text(&mut self, key: &'static str) -> Result<Cow<'a, str>, Fault> {
+    fn text(&mut self, key: &'static str) -> Result<Cow<'a, str>, MessageError> {
         match self.scalar()? {
-            Scalar::Text(text) => Ok(text),
-            _ => Err(Fault::Shape { key, expected: "text" }),
+            WireScalar::Text(text) => Ok(text),
+            _ => Err(MessageError::Shape { key, expected: "text" }),
         }
     }
 }
 
-/// Quick for the valid text that nearly all is.
+/// Like `String::from_utf8_lossy`, but faster for valid text, which is the usual case.
 fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }

@@ -1,8 +1,10 @@
+//! Reads a msgpack message. Its tuples are validated and copied, never decoded.
+
 use polybolt_core::value::{self, Head, ValueError};
 
-use super::{Next, Reader, Scalar, lossy};
-use crate::wire::Fault;
-use crate::wire::run::{Flaw, Run};
+use super::{MessageReader, Next, WireScalar, lossy};
+use crate::wire::MessageError;
+use crate::wire::run::{TupleError, TupleRun};
 
 const NIL: u8 = 0xc0;
 const LIST_OF_ONE: u8 = 0x91;
@@ -12,13 +14,19 @@ pub(in crate::wire) struct MsgpackReader<'a> {
 }
 
 impl MsgpackReader<'_> {
-    /// Checks `count` items where they lie, and copies neighbouring tuples at once. With `steps`, a nil is one.
-    fn take_tuples(&mut self, count: usize, steps: bool, run: &mut Run) -> Result<(), Fault> {
+    /// Validates `count` items in place, and copies adjacent tuples in one go.
+    /// With `steps`, a nil moves on to the next anchor; without, it is a bad tuple.
+    fn take_tuples(
+        &mut self,
+        count: usize,
+        steps: bool,
+        run: &mut TupleRun,
+    ) -> Result<(), MessageError> {
         let (mut uncopied, mut rest) = (self.rest, self.rest);
         run.reserve(count, rest.len());
         for _ in 0..count {
-            let end = |run: &Run, rest: &[u8]| run.bytes.len() + uncopied.len() - rest.len();
-            if let (true, [NIL, after @ ..]) = (steps, rest) {
+            let end = |run: &TupleRun, rest: &[u8]| run.bytes.len() + uncopied.len() - rest.len();
+            if steps && let [NIL, after @ ..] = rest {
                 run.bytes.extend_from_slice(&uncopied[..uncopied.len() - rest.len()]);
                 run.step();
                 (uncopied, rest) = (after, after);
@@ -29,9 +37,9 @@ impl MsgpackReader<'_> {
                     rest = after;
                     run.end_tuple(end(run, rest), arity);
                 }
-                Err(flaw) => {
+                Err(problem) => {
                     rest = value::skip(rest)?;
-                    run.end_flawed(end(run, rest), flaw)?;
+                    run.end_bad_tuple(end(run, rest), problem)?;
                 }
             }
         }
@@ -40,7 +48,7 @@ impl MsgpackReader<'_> {
         Ok(())
     }
 
-    fn count(&mut self) -> Result<usize, Fault> {
+    fn count(&mut self) -> Result<usize, MessageError> {
         match Head::read(&mut self.rest)? {
             Head::List(count) | Head::Map(count) => Ok(count),
             _ => Ok(0),
@@ -49,15 +57,15 @@ impl MsgpackReader<'_> {
 }
 
 #[inline(always)]
-fn check_tuple(mut rest: &[u8]) -> Result<(usize, &[u8]), Flaw> {
-    let Ok(Head::List(arity)) = Head::read(&mut rest) else { return Err(Flaw::NotList) };
+fn check_tuple(mut rest: &[u8]) -> Result<(usize, &[u8]), TupleError> {
+    let Ok(Head::List(arity)) = Head::read(&mut rest) else { return Err(TupleError::NotList) };
     for field in 0..arity {
-        rest = value::check(rest).map_err(|cause| Flaw::Value { field, cause })?;
+        rest = value::check(rest).map_err(|cause| TupleError::Value { field, cause })?;
     }
     Ok((arity, rest))
 }
 
-impl<'a> Reader<'a> for MsgpackReader<'a> {
+impl<'a> MessageReader<'a> for MsgpackReader<'a> {
     fn new(message: &'a [u8]) -> Self {
         Self { rest: message }
     }
@@ -67,64 +75,71 @@ impl<'a> Reader<'a> for MsgpackReader<'a> {
     }
 
     #[inline]
-    fn peek(&mut self) -> Result<Next, Fault> {
+    fn peek(&mut self) -> Result<Next, MessageError> {
         match self.rest.first() {
             Some(&NIL) => Ok(Next::Nil),
             Some(0x90..=0x9f | 0xdc | 0xdd) => Ok(Next::List),
             Some(0x80..=0x8f | 0xde | 0xdf) => Ok(Next::Map),
             Some(_) => Ok(Next::Scalar),
-            None => Err(Fault::Msgpack(ValueError::Truncated)),
+            None => Err(MessageError::Msgpack(ValueError::Truncated)),
         }
     }
 
     #[inline(always)]
-    fn scalar(&mut self) -> Result<Scalar<'a>, Fault> {
+    fn scalar(&mut self) -> Result<WireScalar<'a>, MessageError> {
         let mut rest = self.rest;
         let scalar = match Head::read(&mut rest)? {
-            Head::Nil => Scalar::Nil,
-            Head::Bool(value) => Scalar::Bool(value),
-            Head::Uint(value) => Scalar::Uint(value),
-            Head::Negative(value) => Scalar::Float(value as f64),
-            Head::Float(value) => Scalar::Float(value),
+            Head::Nil => WireScalar::Nil,
+            Head::Bool(value) => WireScalar::Bool(value),
+            Head::Uint(value) => WireScalar::Uint(value),
+            Head::Negative(value) => WireScalar::Float(value as f64),
+            Head::Float(value) => WireScalar::Float(value),
             // Python 2 and Ruby often write names and traces as bytes.
-            Head::Text(text) | Head::Bytes(text) => Scalar::Text(lossy(text)),
-            Head::List(_) | Head::Map(_) | Head::Ext => return self.raw().map(Scalar::Other),
+            Head::Text(text) | Head::Bytes(text) => WireScalar::Text(lossy(text)),
+            Head::List(_) | Head::Map(_) | Head::Ext => return self.raw().map(WireScalar::Other),
         };
         self.rest = rest;
         Ok(scalar)
     }
 
-    fn raw(&mut self) -> Result<&'a [u8], Fault> {
+    fn raw(&mut self) -> Result<&'a [u8], MessageError> {
         let start = self.rest;
         self.rest = value::skip(start)?;
         Ok(&start[..start.len() - self.rest.len()])
     }
 
     #[inline]
-    fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
-        (0..self.count()?).try_for_each(|_| item(self))
+    fn items(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
+        for _ in 0..self.count()? {
+            item(self)?;
+        }
+        Ok(())
     }
 
     fn entries(
         &mut self,
-        mut entry: impl FnMut(&mut Self, &str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        (0..self.count()?).try_for_each(|_| {
+        mut entry: impl FnMut(&mut Self, &str) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
+        for _ in 0..self.count()? {
             let key = self.scalar()?;
-            entry(self, key.as_text().unwrap_or_default())
-        })
+            entry(self, key.as_text().unwrap_or_default())?;
+        }
+        Ok(())
     }
 
-    fn tuple(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn tuple(&mut self, run: &mut TupleRun) -> Result<(), MessageError> {
         self.take_tuples(1, false, run)
     }
 
-    fn tuples(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn tuples(&mut self, run: &mut TupleRun) -> Result<(), MessageError> {
         let count = self.count()?;
         self.take_tuples(count, true, run)
     }
 
-    fn values(&mut self, run: &mut Run) -> Result<(), Fault> {
+    fn values(&mut self, run: &mut TupleRun) -> Result<(), MessageError> {
         let count = self.count()?;
         let mut rest = self.rest;
         run.reserve(count, rest.len());
@@ -143,7 +158,7 @@ impl<'a> Reader<'a> for MsgpackReader<'a> {
                 }
                 Err(cause) => {
                     rest = value::skip(rest)?;
-                    run.end_flawed(run.bytes.len(), Flaw::Value { field: 0, cause })?;
+                    run.end_bad_tuple(run.bytes.len(), TupleError::Value { field: 0, cause })?;
                 }
             }
         }

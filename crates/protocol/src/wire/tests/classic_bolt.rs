@@ -14,18 +14,18 @@ fn failure(id: TupleId, error: Option<&str>, continues: bool) -> ChildMessage {
 
 /// Sends the tuple with this id, and a heartbeat.
 fn feed(peer: &mut Peer, id: TupleId) -> usize {
-    peer.gets(ChildCommand::Tuples(delivery(id, tuples(&["[1]"]))));
-    peer.gets(ChildCommand::Heartbeat).len()
+    peer.receives(ChildCommand::Tuples(delivery(id, tuples(&["[1]"]))));
+    peer.receives(ChildCommand::Heartbeat).len()
 }
 
 #[test]
 fn a_bolt_is_ready_at_its_first_sync() {
     for codec in CODECS {
         let mut peer = Peer::greeted(codec, BOLT);
-        assert_eq!(peer.says(&[r#"{"pid": 7}"#]), [ChildMessage::Greeted(Dialect::Classic)]);
+        assert_eq!(peer.sends(&[r#"{"pid": 7}"#]), [ChildMessage::Greeted(Dialect::Classic)]);
         let heartbeat = r#"{"id":"h1","comp":null,"stream":"__heartbeat","task":-1,"tuple":[]}"#;
-        assert_eq!(peer.hears(), [heartbeat]);
-        assert_eq!(peer.says(&[SYNC, SYNC]), [ChildMessage::Ready]);
+        assert_eq!(peer.received(), [heartbeat]);
+        assert_eq!(peer.sends(&[SYNC, SYNC]), [ChildMessage::Ready]);
     }
 }
 
@@ -33,17 +33,17 @@ fn a_bolt_is_ready_at_its_first_sync() {
 fn inputs_have_storms_keys_with_the_tuple_last() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
-        let heard =
-            peer.gets(ChildCommand::Tuples(delivery(9, tuples(&[r#"["a\nend\n"]"#, "[null]"]))));
+        let received = peer
+            .receives(ChildCommand::Tuples(delivery(9, tuples(&[r#"["a\nend\n"]"#, "[null]"]))));
         let expected = [
             r#"{"id":"9","comp":"lines","stream":"default","task":1,"tuple":["a\nend\n"]}"#,
             r#"{"id":"10","comp":"lines","stream":"default","task":1,"tuple":[null]}"#,
         ];
-        assert_eq!(heard, expected);
+        assert_eq!(received, expected);
         let tick = r#"{"id":"11","comp":"__system","stream":"__tick","task":-1,"tuple":[5]}"#;
-        assert_eq!(peer.gets(ChildCommand::Tick(11)), [tick]);
-        assert_eq!(peer.gets(ChildCommand::TaskIds(vec![TaskId(3), TaskId(4)])), ["[3,4]"]);
-        assert!(peer.gets(ChildCommand::Flush).is_empty());
+        assert_eq!(peer.receives(ChildCommand::Tick(11)), [tick]);
+        assert_eq!(peer.receives(ChildCommand::TaskIds(vec![TaskId(3), TaskId(4)])), ["[3,4]"]);
+        assert!(peer.receives(ChildCommand::Flush).is_empty());
     }
 }
 
@@ -53,8 +53,8 @@ fn a_tick_of_a_fraction_of_a_second_holds_a_float() {
     let Kind::Bolt(bolt) = &mut plan.components[1].kind else { panic!() };
     bolt.tick = Some(Duration::from_millis(3900));
     let mut peer = Peer::start(plan, BOLT);
-    peer.says(&[r#"{"pid": 7}"#]);
-    assert!(peer.gets(ChildCommand::Tick(0)).concat().ends_with(r#""tuple":[3.9]}"#));
+    peer.sends(&[r#"{"pid": 7}"#]);
+    assert!(peer.receives(ChildCommand::Tick(0)).concat().ends_with(r#""tuple":[3.9]}"#));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn emits_take_storms_defaults() {
         for (keys, expected) in cases.clone() {
             let message = format!(r#"{{"tuple": [1], {keys}, "command": "emit"}}"#);
             assert_eq!(
-                Peer::classic(codec, BOLT).says(&[&message]),
+                Peer::classic(codec, BOLT).sends(&[&message]),
                 [ChildMessage::Emit(expected)]
             );
         }
@@ -90,7 +90,7 @@ fn emits_take_storms_defaults() {
 fn a_bad_emit_is_still_owed_its_task_ids() {
     for codec in CODECS {
         let messages =
-            Peer::classic(codec, BOLT).says(&[r#"{"command": "emit", "anchors": ["2"]}"#]);
+            Peer::classic(codec, BOLT).sends(&[r#"{"command": "emit", "anchors": ["2"]}"#]);
         let [ChildMessage::BadEmit { anchors, wants_task_ids: true, .. }] = &messages[..] else {
             panic!("{messages:?}")
         };
@@ -104,7 +104,7 @@ fn neighbours_merge_within_one_read_only() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
         peer.messages.push(emit(&["[0]"], Anchors::Single(vec![9])));
-        let messages = peer.says(&[quiet, quiet, ACK, r#"{"command": "ack", "id": "1"}"#]);
+        let messages = peer.sends(&[quiet, quiet, ACK, r#"{"command": "ack", "id": "1"}"#]);
         let merged = emit(&["[1]", "[1]"], Anchors::Single(vec![0, 0]));
         assert_eq!(messages[1..], [merged, ChildMessage::Ack(vec![0..2])]);
     }
@@ -119,7 +119,7 @@ fn an_emit_passes_the_acks_of_other_tuples_but_not_its_anchors() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
         assert_eq!(
-            peer.says(&[&emits(0), ACK, &emits(1), second_ack, &emits(0)]),
+            peer.sends(&[&emits(0), ACK, &emits(1), second_ack, &emits(0)]),
             [
                 emit(&["[0]", "[1]"], Anchors::Single(vec![0, 1])),
                 ChildMessage::Ack(vec![0..2]),
@@ -133,49 +133,51 @@ fn an_emit_passes_the_acks_of_other_tuples_but_not_its_anchors() {
 fn a_heartbeats_answer_covers_what_was_sent_before_it() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
-        (0..4).for_each(|id| assert_eq!(feed(&mut peer, id), 1));
-        assert_eq!(peer.says(&[SYNC]), [progress(1, 1)]);
+        for id in 0..4 {
+            assert_eq!(feed(&mut peer, id), 1);
+        }
+        assert_eq!(peer.sends(&[SYNC]), [progress(1, 1)]);
         // An old storm.py knows no heartbeats, and its user's code acks or fails them.
         assert_eq!(
-            peer.says(&[r#"{"command": "ack", "id": "h4"}"#]),
+            peer.sends(&[r#"{"command": "ack", "id": "h4"}"#]),
             [progress(2, 2), progress(3, 3)]
         );
-        assert_eq!(peer.says(&[r#"{"command": "fail", "id": "h5"}"#]), [progress(4, 4)]);
+        assert_eq!(peer.sends(&[r#"{"command": "fail", "id": "h5"}"#]), [progress(4, 4)]);
     }
 }
 
 #[test]
-fn pystorms_spare_sync_answers_no_heartbeat() {
+fn pystorms_extra_sync_answers_no_heartbeat() {
     for codec in CODECS {
         let mut peer = Peer::classic(codec, BOLT);
         feed(&mut peer, 0);
         let expected = [log(Level::Error, "boom"), failure(0, Some("boom"), false)];
-        assert_eq!(peer.says(&[ERROR, SYNC, &fail(0)]), expected);
-        let spares = peer.hears().len();
-        assert_eq!(peer.says(&vec![SYNC; 1 + spares]), [progress(1, 1)]);
+        assert_eq!(peer.sends(&[ERROR, SYNC, &fail(0)]), expected);
+        let extras = peer.received().len();
+        assert_eq!(peer.sends(&vec![SYNC; 1 + extras]), [progress(1, 1)]);
         assert_eq!(feed(&mut peer, 1), 1);
-        assert_eq!(peer.says(&[SYNC]), [progress(2, 2)]);
+        assert_eq!(peer.sends(&[SYNC]), [progress(2, 2)]);
     }
 }
 
 #[test]
-fn an_answer_mistaken_for_a_spare_sync_stalls_nothing() {
+fn an_answer_mistaken_for_an_extra_sync_stalls_nothing() {
     let mut peer = Peer::classic(Codec::Json, BOLT);
     feed(&mut peer, 0);
-    peer.says(&[ACK, ERROR, SYNC]);
-    let heard = peer.hears().len();
-    assert_eq!(peer.says(&vec![SYNC; heard]), [progress(1, 1)]);
+    peer.sends(&[ACK, ERROR, SYNC]);
+    let received = peer.received().len();
+    assert_eq!(peer.sends(&vec![SYNC; received]), [progress(1, 1)]);
     for id in 1..4 {
-        let heard = feed(&mut peer, id);
-        assert_eq!(peer.says(&vec![SYNC; heard]), [progress(id + 1, id + 1)]);
+        let received = feed(&mut peer, id);
+        assert_eq!(peer.sends(&vec![SYNC; received]), [progress(id + 1, id + 1)]);
     }
 }
 
 #[test]
 fn an_error_explains_the_fails_that_follow_it() {
     for codec in CODECS {
-        let said = [ERROR, &fail(1), &fail(2), ERROR, &fail(3), ACK, &fail(4), &fail(5)];
-        let mut messages = Peer::classic(codec, BOLT).says(&said);
+        let sent = [ERROR, &fail(1), &fail(2), ERROR, &fail(3), ACK, &fail(4), &fail(5)];
+        let mut messages = Peer::classic(codec, BOLT).sends(&sent);
         messages.retain(|message| matches!(message, ChildMessage::Fail(_)));
         let boom = Some("boom");
         let expected = [
@@ -191,7 +193,7 @@ fn an_error_explains_the_fails_that_follow_it() {
 
 #[test]
 fn logs_and_metrics_are_taken_in_any_shape() {
-    let said = [
+    let sent = [
         r#"{"command": "log", "msg": "a", "level": 3}"#,
         r#"{"command": "log", "msg": 5, "level": "loud"}"#,
         r#"{"command": "metrics", "name": "seen", "params": 3}"#,
@@ -199,7 +201,7 @@ fn logs_and_metrics_are_taken_in_any_shape() {
     let seen = ChildMessage::Metric("seen".into(), Metric::Histogram(vec![3.0]));
     for codec in CODECS {
         let expected = [log(Level::Warn, "a"), log(Level::Info, "5"), seen.clone()];
-        assert_eq!(Peer::classic(codec, BOLT).says(&said), expected);
+        assert_eq!(Peer::classic(codec, BOLT).sends(&sent), expected);
     }
     let garbled = b"{\"command\": \"log\", \"msg\": \"\xbe \\udcbe\"}\nend\n";
     let messages = Peer::classic(Codec::Json, BOLT).writes(garbled);
@@ -207,35 +209,37 @@ fn logs_and_metrics_are_taken_in_any_shape() {
 }
 
 #[test]
-fn slips_are_named_and_survived() {
-    let slips = [
+fn minor_violations_are_reported_and_survived() {
+    let violations = [
         (r#"{"command": "dance"}"#, "`dance`"),
         (r#"{"id": "0"}"#, "no `command`"),
         (r#"{"command": "ack", "id": "-66"}"#, "`-66`"),
         (r#"{"command": "fail", "id": "18446744073709551615"}"#, "never given"),
         (r#"{"command": "metrics", "name": "m", "params": [1]}"#, "not a number"),
     ];
-    for (codec, (said, words)) in CODECS.into_iter().flat_map(|codec| slips.map(|it| (codec, it))) {
-        let messages = Peer::classic(codec, BOLT).says(&[said, ACK]);
-        let [ChildMessage::Slip(slip), ChildMessage::Ack(_)] = &messages[..] else {
+    for (codec, (sent, words)) in
+        CODECS.into_iter().flat_map(|codec| violations.map(|it| (codec, it)))
+    {
+        let messages = Peer::classic(codec, BOLT).sends(&[sent, ACK]);
+        let [ChildMessage::Slip(violation), ChildMessage::Ack(_)] = &messages[..] else {
             panic!("{messages:?}")
         };
-        assert_mentions(slip, &[words]);
+        assert_mentions(violation, &[words]);
     }
 }
 
 #[test]
-fn printed_text_ahead_of_a_message_is_a_slip() {
+fn printed_text_ahead_of_a_message_is_a_minor_violation() {
     let prints =
         ["hello é\n", "no newline", "{'a': \"}\"}\n", "{\"command\": \"ls\"}\n", "say \"hi"];
     for (codec, print) in CODECS.into_iter().flat_map(|codec| prints.map(|it| (codec, it))) {
         let mut peer = Peer::classic(codec, BOLT);
         let ack = peer.encode(&[r#"{"command": "ack", "id": "0", "note": "\"{\\"}"#]);
         let messages = peer.writes(&[print.as_bytes(), &ack].concat()).unwrap();
-        let [ChildMessage::Slip(slip), ChildMessage::Ack(_)] = &messages[..] else {
+        let [ChildMessage::Slip(violation), ChildMessage::Ack(_)] = &messages[..] else {
             panic!("{messages:?}")
         };
-        assert_mentions(slip, &[print.trim(), "stderr"]);
+        assert_mentions(violation, &[print.trim(), "stderr"]);
     }
 }
 
@@ -264,10 +268,10 @@ fn what_cannot_be_parsed_is_quoted() {
     ];
     for (text, words) in junk {
         let mut peer = Peer::classic(Codec::Json, BOLT);
-        assert_mentions(&peer.refusal(&peer.encode(&[text])), &[text, words]);
+        assert_mentions(&peer.error_message(&peer.encode(&[text])), &[text, words]);
     }
     assert_mentions(
-        &Peer::classic(Codec::Msgpack, BOLT).refusal(b"\x91\x01"),
+        &Peer::classic(Codec::Msgpack, BOLT).error_message(b"\x91\x01"),
         &[r"\x91", "not a map"],
     );
 }

@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn each_order_is_one_frame() {
+fn each_command_is_one_frame() {
     let keyed =
         Delivery { keys: vec![9, 4_000_000_000], ..delivery(4, tuples(&["[1.0]", "[NaN]"])) };
     let batch = Batch { txid: 3, attempt: 2, time_ms: 9, watermark_ms: -1, journal_id: "j".into() };
@@ -39,10 +39,10 @@ fn each_order_is_one_frame() {
     ];
     for codec in CODECS {
         let mut peer = Peer::framed(codec, BOLT);
-        for (order, frame) in frames.clone() {
-            assert_eq!(peer.gets(order), [frame]);
+        for (command, frame) in frames.clone() {
+            assert_eq!(peer.receives(command), [frame]);
         }
-        assert!(peer.gets(ChildCommand::Heartbeat).is_empty());
+        assert!(peer.receives(ChildCommand::Heartbeat).is_empty());
     }
 }
 
@@ -57,7 +57,7 @@ fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
         ChildMessage::Fail(failure(true)),
     ];
     for codec in CODECS {
-        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), expected);
+        assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
     }
 }
 
@@ -88,7 +88,7 @@ fn a_report_applies_in_one_order_whatever_the_order_of_its_keys() {
         ChildMessage::Ready,
     ];
     for codec in CODECS {
-        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), expected);
+        assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
     }
 }
 
@@ -97,7 +97,7 @@ fn progress_fills_in_what_a_report_leaves_out() {
     for codec in CODECS {
         let reports = [r#"{"read": 5, "handled": 1}"#, r#"{"handled": 3}"#, "{}", r#"{"read": 6}"#];
         let expected = [progress(5, 1), progress(5, 3), progress(6, 6)];
-        assert_eq!(Peer::framed(codec, BOLT).says(&reports), expected);
+        assert_eq!(Peer::framed(codec, BOLT).sends(&reports), expected);
     }
 }
 
@@ -108,7 +108,7 @@ fn anchors_may_be_mixed_in_a_run() {
     let anchors = Anchors::Several(vec![vec![7], vec![], vec![7, 8], vec![9]]);
     for codec in CODECS {
         let expected = [emit(&["[1]", "[2]", "[3]", "[4]"], anchors.clone())];
-        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), expected);
+        assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
     }
 }
 
@@ -128,7 +128,7 @@ fn a_bad_tuple_fails_alone_and_keeps_a_spouts_numbers_right() {
         ChildMessage::Synced { ended: true },
     ];
     for codec in CODECS {
-        assert_eq!(Peer::framed(codec, SPOUT).says(&[report]), expected);
+        assert_eq!(Peer::framed(codec, SPOUT).sends(&[report]), expected);
     }
 }
 
@@ -169,7 +169,7 @@ fn a_bad_value_names_its_field_and_spares_its_neighbours() {
 }
 
 #[test]
-fn a_misshapen_report_gives_nothing_but_keeps_those_before_it() {
+fn a_malformed_report_gives_nothing_but_keeps_those_before_it() {
     let reports = [
         (r#"{"acks": [[0, 1]], "read": -1}"#, "`read` must be"),
         (r#"{"acks": [0, 1]}"#, "[first, count]"),
@@ -182,16 +182,19 @@ fn a_misshapen_report_gives_nothing_but_keeps_those_before_it() {
         CODECS.into_iter().flat_map(|codec| reports.map(|it| (codec, it)))
     {
         let mut peer = Peer::framed(codec, BOLT);
-        assert_mentions(&peer.refusal(&peer.encode(&[r#"{"ready": true}"#, report])), &[words]);
+        assert_mentions(
+            &peer.error_message(&peer.encode(&[r#"{"ready": true}"#, report])),
+            &[words],
+        );
         assert_eq!(peer.messages, [ChildMessage::Ready]);
     }
 }
 
 #[test]
 fn a_print_is_quoted_with_advice() {
-    let refusal = Peer::framed(Codec::Msgpack, BOLT).refusal(b"hello \x1b[31m\xff\n");
-    assert_mentions(&refusal, &[r"`hello \u{1b}[31m\xff\n`", "stderr"]);
-    assert!(Peer::framed(Codec::Json, BOLT).refusal(&b"x".repeat(9999)).len() < 400);
+    let error_message = Peer::framed(Codec::Msgpack, BOLT).error_message(b"hello \x1b[31m\xff\n");
+    assert_mentions(&error_message, &[r"`hello \u{1b}[31m\xff\n`", "stderr"]);
+    assert!(Peer::framed(Codec::Json, BOLT).error_message(&b"x".repeat(9999)).len() < 400);
 }
 
 #[test]
@@ -202,7 +205,7 @@ fn a_long_frame_is_refused_from_its_length() {
         Ok(vec![])
     );
     assert_mentions(
-        &peer.refusal(&(LIMIT as u32 + 1).to_be_bytes()),
+        &peer.error_message(&(LIMIT as u32 + 1).to_be_bytes()),
         &["100001", "max_frame_bytes"],
     );
 }
@@ -210,10 +213,10 @@ fn a_long_frame_is_refused_from_its_length() {
 #[test]
 fn a_flood_of_bad_tuples_is_refused() {
     let mut peer = Peer::start(Plan { max_frame_bytes: 1 << 20, ..plan(None) }, BOLT);
-    peer.says(&[r#"{"pid": 7, "polybolt": {"version": 1, "codec": "json"}}"#]);
+    peer.sends(&[r#"{"pid": 7, "polybolt": {"version": 1, "codec": "json"}}"#]);
     peer.framed = true;
     let report = format!(r#"{{"emits": [{{"tuples": [{}0]}}]}}"#, "0,".repeat(300_000));
-    assert_mentions(&peer.refusal(&peer.encode(&[&report])), &["more than 262144"]);
+    assert_mentions(&peer.error_message(&peer.encode(&[&report])), &["more than 262144"]);
 }
 
 #[test]
@@ -233,19 +236,19 @@ fn nulls_step_from_one_anchor_to_the_next() {
     let report = r#"{"emits": [{"tuples": [null, [1], [2], null, null, [3], null], "from": 6}]}"#;
     let expected = ChildMessage::Emit(run(&["[1]", "[2]", "[3]"], Anchors::Single(vec![7, 7, 9])));
     for codec in CODECS {
-        assert_eq!(Peer::framed(codec, BOLT).says(&[report]), std::slice::from_ref(&expected));
+        assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), std::slice::from_ref(&expected));
     }
 }
 
 #[test]
 fn one_field_tuples_travel_as_bare_values_with_a_child_that_asks() {
     let mut peer = Peer::greeted(Codec::Msgpack, BOLT);
-    peer.says(&[r#"{"pid": 7, "polybolt": {"version": 1, "codec": "msgpack", "values": true}}"#]);
+    peer.sends(&[r#"{"pid": 7, "polybolt": {"version": 1, "codec": "msgpack", "values": true}}"#]);
     peer.framed = true;
     let mut sent = tuples(&["[null]", "[[1]]"]);
     sent.push(b"\xdc\x00\x01\x07");
     assert_eq!(
-        peer.gets(ChildCommand::Tuples(delivery(4, sent))),
+        peer.receives(ChildCommand::Tuples(delivery(4, sent))),
         [
             r#"{"op":"tuples","source":"lines","stream":"default","task":1,"id":4,"values":[null,[1],7]}"#
         ]
@@ -253,7 +256,7 @@ fn one_field_tuples_travel_as_bare_values_with_a_child_that_asks() {
 
     let report = r#"{"emits": [{"values": [null, "a", [2], null, 3], "from": 6}]}"#;
     let expected = emit(&[r#"["a"]"#, "[[2]]", "[3]"], Anchors::Single(vec![7, 7, 8]));
-    assert_eq!(peer.says(&[report]), [expected]);
+    assert_eq!(peer.sends(&[report]), [expected]);
 }
 
 #[test]
@@ -271,7 +274,7 @@ fn bare_values_are_checked_as_tuples_are() {
 
     let report = r#"{"emits": [{"stream": "pairs", "values": [1], "from": 6}]}"#;
     let error = "emitted 1 value on the stream `pairs`, whose fields are [left, right]";
-    assert_eq!(Peer::framed(Codec::Msgpack, BOLT).says(&[report]), [bad_emit(&[6], error)]);
+    assert_eq!(Peer::framed(Codec::Msgpack, BOLT).sends(&[report]), [bad_emit(&[6], error)]);
     let mut peer = Peer::framed(Codec::Json, BOLT);
-    assert_mentions(&peer.refusal(&peer.encode(&[report])), &["values", "only in msgpack"]);
+    assert_mentions(&peer.error_message(&peer.encode(&[report])), &["values", "only in msgpack"]);
 }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn handshake(plan: Plan, task: TaskId) -> Value {
-    serde_json::from_str(&Peer::start(plan, task).hears().concat()).unwrap()
+    serde_json::from_str(&Peer::start(plan, task).received().concat()).unwrap()
 }
 
 #[test]
@@ -70,18 +70,18 @@ fn text_and_logs_before_the_pid_are_logged_at_once() {
             Ok(vec![log(Level::Info, "loading é")])
         );
         assert_eq!(
-            peer.says(&[r#"{"command": "log", "msg": "early"}"#]),
+            peer.sends(&[r#"{"command": "log", "msg": "early"}"#]),
             [log(Level::Info, "early")]
         );
         peer.writes(b"{'no': 'newline'}").unwrap();
         let greeted = ChildMessage::Greeted(Dialect::Classic);
         let expected = [log(Level::Info, "{'no': 'newline'}"), greeted, ChildMessage::Ready];
-        assert_eq!(peer.says(&[r#"{"pid": 7}"#]), expected);
+        assert_eq!(peer.sends(&[r#"{"pid": 7}"#]), expected);
     }
 }
 
 #[test]
-fn last_words_before_the_pid_are_logged() {
+fn text_printed_before_an_early_exit_is_logged() {
     for codec in CODECS {
         let messages = Peer::greeted(codec, BOLT).exits_after(b"usage: split");
         assert_eq!(messages, Ok(vec![log(Level::Info, "usage: split")]));
@@ -105,11 +105,14 @@ fn frames_start_after_the_answers_line_ending() {
 fn an_answer_in_the_other_codec_names_the_setting() {
     let msgpack = [&b"hello\n"[..], &packed(r#"{"pid": 7}"#)].concat();
     assert_mentions(
-        &Peer::greeted(Codec::Json, BOLT).refusal(&msgpack),
+        &Peer::greeted(Codec::Json, BOLT).error_message(&msgpack),
         &["`serializer: msgpack`"],
     );
     let json = b"{\"pid\": 7}\nend\n";
-    assert_mentions(&Peer::greeted(Codec::Msgpack, BOLT).refusal(json), &["`serializer: json`"]);
+    assert_mentions(
+        &Peer::greeted(Codec::Msgpack, BOLT).error_message(json),
+        &["`serializer: json`"],
+    );
 }
 
 #[test]
@@ -128,6 +131,6 @@ fn a_wrong_answer_is_refused_in_words() {
     ];
     for (answer, words) in answers {
         let mut peer = Peer::greeted(Codec::Json, BOLT);
-        assert_mentions(&peer.refusal(&peer.encode(&[answer])), &[words]);
+        assert_mentions(&peer.error_message(&peer.encode(&[answer])), &[words]);
     }
 }

@@ -95,7 +95,7 @@ struct Peer {
 }
 
 impl Peer {
-    /// The handshake is sent, and not yet heard.
+    /// The host has sent the handshake, and the peer has not read it yet.
     fn start(plan: Plan, task: TaskId) -> Self {
         let codec = plan.components[0].process().unwrap().serializer.unwrap_or(Codec::Json);
         let mut out = Vec::new();
@@ -106,7 +106,7 @@ impl Peer {
 
     fn greeted(codec: Codec, task: TaskId) -> Self {
         let mut peer = Self::start(plan(Some(codec)), task);
-        peer.hears();
+        peer.received();
         peer
     }
 
@@ -114,16 +114,16 @@ impl Peer {
         let mut peer = Self::greeted(codec, task);
         let name = format!("{codec:?}").to_lowercase();
         let answer = format!(r#"{{"pid": 7, "polybolt": {{"version": 1, "codec": "{name}"}}}}"#);
-        assert_eq!(peer.says(&[&answer]), [ChildMessage::Greeted(Dialect::Framed)]);
+        assert_eq!(peer.sends(&[&answer]), [ChildMessage::Greeted(Dialect::Framed)]);
         Self { framed: true, ..peer }
     }
 
     /// A classic child that is ready.
     fn classic(codec: Codec, task: TaskId) -> Self {
         let mut peer = Self::greeted(codec, task);
-        let messages = peer.says(&[r#"{"pid": 7}"#, SYNC]);
+        let messages = peer.sends(&[r#"{"pid": 7}"#, SYNC]);
         assert_eq!(messages, [ChildMessage::Greeted(Dialect::Classic), ChildMessage::Ready]);
-        peer.hears();
+        peer.received();
         peer
     }
 
@@ -150,12 +150,12 @@ impl Peer {
         Ok(std::mem::take(&mut self.messages))
     }
 
-    fn says(&mut self, texts: &[&str]) -> Vec<ChildMessage> {
+    fn sends(&mut self, texts: &[&str]) -> Vec<ChildMessage> {
         self.writes(&self.encode(texts)).unwrap()
     }
 
-    /// The words of the protocol error that these bytes cause.
-    fn refusal(&mut self, bytes: &[u8]) -> String {
+    /// The message of the protocol error that these bytes cause.
+    fn error_message(&mut self, bytes: &[u8]) -> String {
         self.writes(bytes).unwrap_err().to_string()
     }
 
@@ -164,14 +164,14 @@ impl Peer {
         self.session.finish(&self.unread, &mut messages).map(|()| messages)
     }
 
-    fn gets(&mut self, order: ChildCommand) -> Vec<String> {
-        self.session.send(&order, &mut self.out);
-        self.hears()
+    fn receives(&mut self, command: ChildCommand) -> Vec<String> {
+        self.session.send(&command, &mut self.out);
+        self.received()
     }
 
     /// What the host has written since last time, in JSON.
-    fn hears(&mut self) -> Vec<String> {
-        let (out, mut heard) = (std::mem::take(&mut self.out), Vec::new());
+    fn received(&mut self) -> Vec<String> {
+        let (out, mut received) = (std::mem::take(&mut self.out), Vec::new());
         let mut rest = &out[..];
         while !rest.is_empty() {
             let (body, after) = match (self.framed, self.codec) {
@@ -185,13 +185,13 @@ impl Peer {
                 }
                 (false, _) => rest.split_at(rest.len() - value::skip(rest).unwrap().len()),
             };
-            heard.push(match self.codec {
+            received.push(match self.codec {
                 Codec::Json => String::from_utf8(body.to_vec()).unwrap(),
                 Codec::Msgpack => shown(body),
             });
             rest = after;
         }
-        heard
+        received
     }
 }
 

@@ -37,11 +37,11 @@ fn any_tuples() -> impl Strategy<Value = Tuples> {
 fn the_deepest_value_is_delivered_whole() {
     let deepest = format!("{}{}", "[".repeat(65), "]".repeat(65));
     for mut peer in peers() {
-        let heard = peer.gets(ChildCommand::Tuples(delivery(
+        let received = peer.receives(ChildCommand::Tuples(delivery(
             0,
             [[vec![0x91; 64], vec![0x90]].concat()].into_iter().collect(),
         )));
-        assert_mentions(&heard[0], &[&deepest]);
+        assert_mentions(&received[0], &[&deepest]);
     }
 }
 
@@ -62,8 +62,8 @@ proptest! {
     #[test]
     fn deliveries_hold_each_tuple_exact(tuples in any_tuples()) {
         for mut peer in peers() {
-            let heard = peer.gets(ChildCommand::Tuples(delivery(0, tuples.clone()))).concat();
-            prop_assert!(tuples.iter().all(|tuple| heard.contains(&shown(tuple))));
+            let received = peer.receives(ChildCommand::Tuples(delivery(0, tuples.clone()))).concat();
+            prop_assert!(tuples.iter().all(|tuple| received.contains(&shown(tuple))));
         }
     }
 

@@ -8,7 +8,7 @@ fn literals(page: &str) -> Vec<&str> {
     code.filter(|part| part.starts_with("{\"")).collect()
 }
 
-fn is_slip(message: &ChildMessage) -> bool {
+fn is_violation(message: &ChildMessage) -> bool {
     matches!(message, ChildMessage::Slip(_))
 }
 
@@ -21,8 +21,11 @@ fn the_framed_pages_reports_are_understood() {
         CODECS.into_iter().flat_map(|codec| reports.iter().map(move |it| (codec, it)))
     {
         let task = if report.contains("synced") { SPOUT } else { BOLT };
-        let messages = Peer::framed(codec, task).says(&[report]);
-        assert!(!messages.is_empty() && !messages.iter().any(is_slip), "{report}: {messages:?}");
+        let messages = Peer::framed(codec, task).sends(&[report]);
+        assert!(
+            !messages.is_empty() && !messages.iter().any(is_violation),
+            "{report}: {messages:?}"
+        );
     }
 }
 
@@ -30,11 +33,11 @@ fn the_framed_pages_reports_are_understood() {
 fn the_classic_pages_bolt_messages_are_understood() {
     let (bolts, _) =
         include_str!("../../../../../protocol/classic.md").split_once("## Spouts").unwrap();
-    let mut said = literals(bolts);
-    said.retain(|literal| literal.contains("\"command\""));
-    assert!(said.len() >= 8);
+    let mut sent = literals(bolts);
+    sent.retain(|literal| literal.contains("\"command\""));
+    assert!(sent.len() >= 8);
     for codec in CODECS {
-        let messages = Peer::classic(codec, BOLT).says(&said);
-        assert!(messages.len() >= 7 && !messages.iter().any(is_slip), "{messages:?}");
+        let messages = Peer::classic(codec, BOLT).sends(&sent);
+        assert!(messages.len() >= 7 && !messages.iter().any(is_violation), "{messages:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! Whole messages to and from a subject, with a record of the latest.
+//! Sends and receives whole messages, and keeps a transcript of the latest ones.
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -7,48 +7,47 @@ use memchr::memmem;
 use polybolt_core::value::{self, ValueError};
 use serde_json::Value;
 
-use super::Failure;
-use super::case::Codec;
-use super::data::{brief, pack, unpack};
-use super::process::{Output, Process};
+use super::case::CaseCodec;
+use super::data::{abbreviate, pack, unpack};
+use super::error::CaseFailure;
+use super::process::{PipeRead, SubjectProcess};
 use crate::wire::Quote;
 
 const KEPT_FRAMES: usize = 16;
-const LONGEST_ANSWER: usize = 1 << 20;
-const STRAY: &str = "nothing but the protocol may reach standard output";
+const MAX_HANDSHAKE_ANSWER_BYTES: usize = 1 << 20;
+const STDOUT_RULE: &str = "nothing but the protocol may reach standard output";
 
-/// What came of waiting for a message.
-pub enum Heard {
+/// The result of waiting for a message.
+pub enum Received {
     Message(Value),
-    Ended,
-    Silence,
+    Eof,
+    Timeout,
 }
 
-pub struct Link {
-    pub process: Process,
-    pub codec: Codec,
+pub struct SubjectConnection {
+    pub process: SubjectProcess,
+    pub codec: CaseCodec,
     /// Messages have a length in front.
     pub framed: bool,
     pub limit: usize,
     /// The latest messages, `>` from the host and `<` from the subject.
     pub transcript: VecDeque<String>,
-    greeted: bool,
+    handshake_done: bool,
     unread: Vec<u8>,
     /// How much of `unread` is known to hold no line `end`.
     searched: usize,
 }
 
-impl Link {
-    pub fn new(process: Process, codec: Codec, limit: usize) -> Self {
-        let (transcript, unread) = Default::default();
+impl SubjectConnection {
+    pub fn new(process: SubjectProcess, codec: CaseCodec, limit: usize) -> Self {
         Self {
             process,
             codec,
             framed: false,
             limit,
-            transcript,
-            greeted: false,
-            unread,
+            transcript: VecDeque::new(),
+            handshake_done: false,
+            unread: Vec::new(),
             searched: 0,
         }
     }
@@ -56,13 +55,13 @@ impl Link {
     pub fn encode(&self, message: &Value) -> Vec<u8> {
         let mut body = Vec::new();
         match self.codec {
-            Codec::Json => body = message.to_string().into_bytes(),
-            Codec::Msgpack => pack(message, &mut body),
+            CaseCodec::Json => body = message.to_string().into_bytes(),
+            CaseCodec::Msgpack => pack(message, &mut body),
         }
         match (self.framed, self.codec) {
             (true, _) => [&(body.len() as u32).to_be_bytes(), &body[..]].concat(),
-            (false, Codec::Json) => [&body[..], b"\nend\n"].concat(),
-            (false, Codec::Msgpack) => body,
+            (false, CaseCodec::Json) => [&body[..], b"\nend\n"].concat(),
+            (false, CaseCodec::Msgpack) => body,
         }
     }
 
@@ -72,7 +71,7 @@ impl Link {
             messages.iter().map(|message| self.encode(message)).collect::<Vec<_>>().concat(),
         );
         for message in &messages[messages.len().saturating_sub(KEPT_FRAMES)..] {
-            self.note(format!("> {}", brief(message)));
+            self.note(format!("> {}", abbreviate(message)));
         }
     }
 
@@ -83,42 +82,45 @@ impl Link {
         self.transcript.push_back(line);
     }
 
-    pub fn hear(&mut self, deadline: Instant) -> Result<Heard, Failure> {
+    pub fn receive(&mut self, deadline: Instant) -> Result<Received, CaseFailure> {
         loop {
             if let Some((message, size)) = self.parse()? {
                 self.unread.drain(..size);
-                (self.searched, self.greeted) = (0, true);
-                self.note(format!("< {}", brief(&message)));
-                return Ok(Heard::Message(message));
+                self.searched = 0;
+                self.handshake_done = true;
+                self.note(format!("< {}", abbreviate(&message)));
+                return Ok(Received::Message(message));
             }
             if self.unread.len() > self.limit {
-                return Err(self.breach("wrote a message longer than max_frame_bytes").into());
+                return Err(self.violation("wrote a message longer than max_frame_bytes").into());
             }
-            if !self.greeted && self.unread.len() > LONGEST_ANSWER {
-                return Err(self.breach("wrote over 1 MiB without answering the handshake").into());
+            if !self.handshake_done && self.unread.len() > MAX_HANDSHAKE_ANSWER_BYTES {
+                return Err(self
+                    .violation("wrote over 1 MiB without answering the handshake")
+                    .into());
             }
             match self.process.read(deadline)? {
-                Output::Bytes(bytes) => self.unread.extend(bytes),
-                Output::Ended if self.greeted && !self.unread.is_empty() => {
+                PipeRead::Bytes(bytes) => self.unread.extend(bytes),
+                PipeRead::Eof if self.handshake_done && !self.unread.is_empty() => {
                     return Err(self
-                        .breach(&format!("ended without finishing a message; {STRAY}"))
+                        .violation(&format!("ended without finishing a message; {STDOUT_RULE}"))
                         .into());
                 }
                 output => {
                     if !self.unread.is_empty() {
                         self.note(format!("< (no whole message) {}", Quote::of(&self.unread)));
                     }
-                    return Ok(if matches!(output, Output::Ended) {
-                        Heard::Ended
+                    return Ok(if matches!(output, PipeRead::Eof) {
+                        Received::Eof
                     } else {
-                        Heard::Silence
+                        Received::Timeout
                     });
                 }
             }
         }
     }
 
-    fn breach(&self, what: &str) -> String {
+    fn violation(&self, what: &str) -> String {
         format!("the subject {what}: {}", Quote::of(&self.unread))
     }
 
@@ -128,8 +130,8 @@ impl Link {
         let Some((body, size)) = bounds else { return Ok(None) };
         let mut body = &self.unread[body];
         let parsed = match self.codec {
-            Codec::Json => serde_json::from_slice(body).map_err(|error| error.to_string()),
-            Codec::Msgpack => match unpack(&mut body) {
+            CaseCodec::Json => serde_json::from_slice(body).map_err(|error| error.to_string()),
+            CaseCodec::Msgpack => match unpack(&mut body) {
                 Ok(_) if !body.is_empty() => Err("more bytes follow the first value".into()),
                 other => other.map_err(|error| error.to_string()),
             },
@@ -139,8 +141,8 @@ impl Link {
             Ok(_) => "it is not a map".into(),
             Err(problem) => problem,
         };
-        Err(self.breach(&format!(
-            "wrote what is not a message in {} ({problem}); {STRAY}",
+        Err(self.violation(&format!(
+            "wrote what is not a message in {} ({problem}); {STDOUT_RULE}",
             self.codec.name()
         )))
     }
@@ -156,9 +158,9 @@ impl Link {
             let hint = if prefix[0] == 0 {
                 String::new()
             } else {
-                format!(" (lengths are big-endian, and {STRAY})")
+                format!(" (lengths are big-endian, and {STDOUT_RULE})")
             };
-            return Err(self.breach(&(what + &hint)));
+            return Err(self.violation(&(what + &hint)));
         }
         Ok((self.unread.len() >= 4 + length).then_some((4..4 + length, 4 + length)))
     }
@@ -166,17 +168,19 @@ impl Link {
     fn classic_message(&mut self) -> Result<Option<Bounds>, String> {
         // Text before the answer to the handshake is allowed.
         let start = match self.codec {
-            _ if self.greeted => 0,
-            Codec::Json => memchr::memchr(b'{', &self.unread).unwrap_or(0),
-            Codec::Msgpack => self.unread.utf8_chunks().next().map_or(0, |text| text.valid().len()),
+            _ if self.handshake_done => 0,
+            CaseCodec::Json => memchr::memchr(b'{', &self.unread).unwrap_or(0),
+            CaseCodec::Msgpack => {
+                self.unread.utf8_chunks().next().map_or(0, |text| text.valid().len())
+            }
         };
-        if self.codec == Codec::Msgpack {
+        if self.codec == CaseCodec::Msgpack {
             return match value::skip(&self.unread[start..])
                 .map(|rest| self.unread.len() - rest.len())
             {
                 Ok(size) => Ok(Some((start..size, size))),
                 Err(ValueError::Truncated) => Ok(None),
-                Err(error) => Err(self.breach(&format!("wrote bad msgpack ({error})"))),
+                Err(error) => Err(self.violation(&format!("wrote bad msgpack ({error})"))),
             };
         }
         let from = self.searched.saturating_sub("\nend\r".len());

@@ -1,3 +1,5 @@
+//! The frames that the host sends.
+
 use std::ops::Range;
 
 use polybolt_core::plan::Plan;
@@ -66,8 +68,8 @@ fn first_and_count<S: Serializer>(ranges: &[Range<TupleId>], out: S) -> Result<S
 }
 
 /// Appends the body of a command's frame, in msgpack.
-pub(super) fn compose(plan: &Plan, order: &ChildCommand, takes_values: bool, out: &mut Vec<u8>) {
-    match order {
+pub(super) fn compose(plan: &Plan, command: &ChildCommand, takes_values: bool, out: &mut Vec<u8>) {
+    match command {
         ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], takes_values, out),
         ChildCommand::Carrying(delivery, origins) => {
             tuples(plan, delivery, origins, takes_values, out)
@@ -110,7 +112,9 @@ fn tuples(
     write::list(out, slices.iter().map(|slice| slice.range.len()).sum());
     for slice in slices {
         if is_bare {
-            slice.iter().for_each(|tuple| out.extend_from_slice(only_value(tuple)));
+            for tuple in slice.iter() {
+                out.extend_from_slice(only_value(tuple));
+            }
         } else {
             out.extend_from_slice(slice.bytes());
         }
@@ -118,7 +122,9 @@ fn tuples(
     if !keys.is_empty() {
         write::text(out, "keys");
         write::list(out, keys.len());
-        keys.iter().for_each(|&key| write::uint(out, key.into()));
+        for &key in keys {
+            write::uint(out, key.into());
+        }
     }
     if !origins.is_empty() {
         write::text(out, "origins");

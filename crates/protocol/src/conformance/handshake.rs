@@ -4,18 +4,20 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::case::{Case, Codec, Dialect, Mode, Subject};
-use super::data::brief;
+use super::case::{Case, CaseCodec, CaseDialect, WireMode};
+use super::data::abbreviate;
+use super::subject::Subject;
 
 pub const MAX_FRAME_BYTES: u64 = 64 << 20;
 
-pub fn handshake(case: &Case, mode: Mode, pid_dir: &Path) -> Value {
+pub fn request(case: &Case, mode: WireMode, pid_dir: &Path) -> Value {
     let is_spout = case.subject == Subject::Spout;
     let by_source = |each: Value| match is_spout {
         true => json!({}),
         false => json!({"feeder": {"default": each}, "second": {"side": each}}),
     };
-    let (inputs, shuffle) = (by_source(json!(["do", "arg"])), json!({"type": "SHUFFLE"}));
+    let inputs = by_source(json!(["do", "arg"]));
+    let shuffle = json!({"type": "SHUFFLE"});
     let mut handshake = json!({
         "pidDir": pid_dir.to_string_lossy(),
         "conf": {"topology.name": "conformance"},
@@ -37,7 +39,7 @@ pub fn handshake(case: &Case, mode: Mode, pid_dir: &Path) -> Value {
     for (key, value) in &case.conf {
         handshake["conf"][key] = value.clone();
     }
-    if mode.dialect == Dialect::Framed || case.tests_fallback() {
+    if mode.dialect == CaseDialect::Framed || case.tests_fallback() {
         let offer = &mut handshake["context"]["polybolt"];
         *offer = json!({
             "versions": [1],
@@ -65,17 +67,18 @@ pub fn handshake(case: &Case, mode: Mode, pid_dir: &Path) -> Value {
 pub fn accept(
     answer: &Value,
     handshake: &Value,
-    mode: Mode,
-) -> Result<(u64, Option<Codec>), String> {
+    mode: WireMode,
+) -> Result<(u64, Option<CaseCodec>), String> {
     let pid = answer["pid"].as_u64().ok_or("the answer to the handshake has no integer `pid`")?;
-    let (choice, offer) = (&answer["polybolt"], &handshake["context"]["polybolt"]);
+    let choice = &answer["polybolt"];
+    let offer = &handshake["context"]["polybolt"];
     let offered =
         |key: &str, chosen: &Value| offer[key].as_array().is_some_and(|all| all.contains(chosen));
     let codec = serde_json::from_value(choice["codec"].clone()).ok();
     match (mode.dialect, choice.is_null()) {
-        (Dialect::Classic, true) => Ok((pid, None)),
-        (Dialect::Framed, true) => Err("the subject did not take the offer; if it speaks only Storm's dialect, test it with --classic".into()),
-        (Dialect::Framed, false) if choice["version"] == 1 && codec.is_some() && offered("codecs", &choice["codec"]) => Ok((pid, codec)),
-        (_, false) => Err(format!("the subject chose {}, which is not on offer or does not exist", brief(choice))),
+        (CaseDialect::Classic, true) => Ok((pid, None)),
+        (CaseDialect::Framed, true) => Err("the subject did not take the offer; if it speaks only Storm's dialect, test it with --classic".into()),
+        (CaseDialect::Framed, false) if choice["version"] == 1 && codec.is_some() && offered("codecs", &choice["codec"]) => Ok((pid, codec)),
+        (_, false) => Err(format!("the subject chose {}, which is not on offer or does not exist", abbreviate(choice))),
     }
 }

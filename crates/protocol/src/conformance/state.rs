@@ -1,4 +1,4 @@
-//! What a subject has been sent and has said, and the rules that hold in every case.
+//! Tracks what a subject was sent and what it answered, and enforces the rules common to all cases.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
@@ -6,13 +6,13 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::case::Subject;
-use super::data::brief;
+use super::data::abbreviate;
+use super::subject::Subject;
 
 /// One emitted tuple, as seen or as expected.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Emit {
+pub struct EmittedTuple {
     pub value: Value,
     #[serde(default = "default_stream")]
     pub stream: String,
@@ -27,15 +27,15 @@ pub fn default_stream() -> String {
     "default".into()
 }
 
-impl Emit {
+impl EmittedTuple {
     pub fn anchored(value: Value, id: u64) -> Self {
         Self { value, stream: default_stream(), anchors: [id].into(), task: None, tracked: false }
     }
 }
 
-impl fmt::Display for Emit {
+impl fmt::Display for EmittedTuple {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] on the stream `{}`", brief(&self.value), brief(&self.stream))?;
+        write!(f, "[{}] on the stream `{}`", abbreviate(&self.value), abbreviate(&self.stream))?;
         if let Some(task) = self.task {
             write!(f, " to task {task}")?;
         }
@@ -50,7 +50,7 @@ impl fmt::Display for Emit {
 /// Inputs that failed together, as seen or as expected.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Fail {
+pub struct FailedInputs {
     pub ids: BTreeSet<u64>,
     #[serde(default)]
     pub error: String,
@@ -60,18 +60,18 @@ pub struct Fail {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Log {
+pub struct LogEntry {
     pub level: String,
     pub text: String,
 }
 
-/// All that the subject has said since the last expectation was met.
+/// Everything that the subject has sent since the last expectation was met.
 #[derive(Debug, Default)]
-pub struct News {
-    pub emits: Vec<Emit>,
+pub struct Observed {
+    pub emits: Vec<EmittedTuple>,
     pub acks: BTreeSet<u64>,
-    pub fails: Vec<Fail>,
-    pub logs: Vec<Log>,
+    pub fails: Vec<FailedInputs>,
+    pub logs: Vec<LogEntry>,
     pub reports_with_acks: usize,
     pub busy_us: f64,
     pub extend_ms: Option<f64>,
@@ -79,20 +79,20 @@ pub struct News {
 }
 
 #[derive(Debug)]
-pub enum Input {
+pub enum SentInput {
     Open(Value),
     Finished(Value),
     Tick,
 }
 
 #[derive(Debug, Default)]
-pub struct Ledger {
+pub struct SubjectState {
     pub subject: Subject,
     /// Whether a run may have bare `values`.
     pub takes_values: bool,
     /// What was sent, by id.
-    pub inputs: Vec<Input>,
-    pub news: News,
+    pub inputs: Vec<SentInput>,
+    pub observed: Observed,
     pub ready: bool,
     pub read: u64,
     pub handled: u64,
@@ -109,42 +109,46 @@ pub struct Ledger {
     pub ended: bool,
 }
 
-impl Ledger {
-    /// `anchors` may name ticks, which count for nothing.
-    pub fn emit(&mut self, tuple: Vec<Value>, mut emit: Emit) -> Result<(), String> {
+impl SubjectState {
+    /// Records an emit. Anchors that name ticks are allowed, and ignored.
+    pub fn emit(&mut self, tuple: Vec<Value>, mut emit: EmittedTuple) -> Result<(), String> {
         let Ok([value]) = <[Value; 1]>::try_from(tuple) else {
             return Err("the subject emitted a tuple that does not have exactly one value".into());
         };
         for &id in &emit.anchors {
-            if matches!(self.input(id, "anchored to")?, Input::Finished(_)) {
+            if matches!(self.input(id, "anchored to")?, SentInput::Finished(_)) {
                 return Err(format!(
                     "the subject anchored to {id} after finishing it; a tuple's emits must come before its ack"
                 ));
             }
         }
-        emit.anchors.retain(|&id| !matches!(self.inputs[id as usize], Input::Tick));
-        self.news.emits.push(Emit { value, ..emit });
+        emit.anchors.retain(|&id| !matches!(self.inputs[id as usize], SentInput::Tick));
+        self.observed.emits.push(EmittedTuple { value, ..emit });
         Ok(())
     }
 
     pub fn ack(&mut self, id: u64) -> Result<(), String> {
         if self.finish(id, "acked")? {
-            self.news.acks.insert(id);
+            self.observed.acks.insert(id);
         }
         Ok(())
     }
 
-    /// `how` is the failure but for its ids.
-    pub fn fail(&mut self, ids: &[u64], how: Fail) -> Result<(), String> {
+    /// Records a failure of `ids`. `details` gives every other field.
+    pub fn fail(&mut self, ids: &[u64], details: FailedInputs) -> Result<(), String> {
         let mut tuples = BTreeSet::new();
         for &id in ids {
-            tuples.extend(self.finish(id, "failed")?.then_some(id));
+            if self.finish(id, "failed")? {
+                tuples.insert(id);
+            }
         }
-        self.news.fails.extend((!tuples.is_empty()).then_some(Fail { ids: tuples, ..how }));
+        if !tuples.is_empty() {
+            self.observed.fails.push(FailedInputs { ids: tuples, ..details });
+        }
         Ok(())
     }
 
-    /// A spout has carried out its command.
+    /// Records that a spout has finished its command.
     pub fn synced(&mut self) -> Result<(), String> {
         match std::mem::take(&mut self.awaiting_sync) {
             true => Ok(()),
@@ -155,27 +159,27 @@ impl Ledger {
     /// The tuple that was sent with this id.
     pub fn tuple(&self, id: u64) -> &Value {
         match self.inputs.get(id as usize) {
-            Some(Input::Open(tuple) | Input::Finished(tuple)) => tuple,
+            Some(SentInput::Open(tuple) | SentInput::Finished(tuple)) => tuple,
             _ => &Value::Null,
         }
     }
 
-    fn input(&mut self, id: u64, verb: &str) -> Result<&mut Input, String> {
+    fn input(&mut self, id: u64, verb: &str) -> Result<&mut SentInput, String> {
         let input = self.inputs.get_mut(id as usize);
         input.ok_or_else(|| format!("the subject {verb} the id {id}, which it was never sent"))
     }
 
-    /// Returns whether the id is a tuple's.
+    /// Marks an input as finished. Returns false for a tick.
     fn finish(&mut self, id: u64, verb: &str) -> Result<bool, String> {
         let input = self.input(id, verb)?;
         match input {
-            Input::Open(tuple) => *input = Input::Finished(tuple.take()),
-            Input::Finished(_) => {
+            SentInput::Open(tuple) => *input = SentInput::Finished(tuple.take()),
+            SentInput::Finished(_) => {
                 return Err(format!(
                     "the subject {verb} {id}, which it had already acked or failed"
                 ));
             }
-            Input::Tick => return Ok(false),
+            SentInput::Tick => return Ok(false),
         }
         Ok(true)
     }
