@@ -3,16 +3,17 @@
 use polybolt_core::plan::Codec;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::write;
+use serde::Serialize;
 
 /// Writes messages in one codec.
 #[derive(Debug)]
-pub(super) struct Encoder {
+pub(super) struct MessageEncoder {
     pub codec: Codec,
     scratch: Vec<u8>,
 }
 
-impl Encoder {
-    /// A scratch buffer that one large tuple has grown is cut back to this.
+impl MessageEncoder {
+    /// After a large tuple, the scratch buffer shrinks back to this size.
     const KEPT_BYTES: usize = 256 << 10;
 
     pub fn new(codec: Codec) -> Self {
@@ -22,7 +23,8 @@ impl Encoder {
     /// Appends the msgpack that `compose` writes, in this codec.
     pub fn bare(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         if self.codec == Codec::Msgpack {
-            return compose(out);
+            compose(out);
+            return;
         }
         compose(&mut self.scratch);
         json::write(&self.scratch, Mode::Tagged, out);
@@ -30,7 +32,7 @@ impl Encoder {
         self.scratch.shrink_to(Self::KEPT_BYTES);
     }
 
-    /// The same, after its length.
+    /// Appends a frame: the body's length, then the body.
     pub fn frame(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         let start = out.len();
         out.extend_from_slice(&[0; 4]);
@@ -39,7 +41,7 @@ impl Encoder {
         out[start..start + 4].copy_from_slice(&length.to_be_bytes());
     }
 
-    /// The same, as a classic message.
+    /// Appends a classic message: the body, then the line `end` if it is JSON.
     pub fn message(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         self.bare(out, compose);
         if self.codec == Codec::Json {
@@ -50,6 +52,14 @@ impl Encoder {
 
 /// What follows a message in JSON.
 pub(super) const END: &[u8] = b"\nend\n";
+
+/// Appends a message that carries none of the user's tuples, with structs as maps.
+///
+/// Messages with tuples are written by hand: they are the hot path, and their tuples are msgpack already.
+pub(super) fn serialize(out: &mut Vec<u8>, message: &impl Serialize) {
+    let written = rmp_serde::encode::write_named(out, message);
+    debug_assert!(written.is_ok(), "writing plain data to a Vec cannot fail");
+}
 
 pub(super) fn text_entry(out: &mut Vec<u8>, key: &str, value: &str) {
     write::text(out, key);

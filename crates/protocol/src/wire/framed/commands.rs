@@ -1,0 +1,144 @@
+//! The frames that the host sends.
+
+use std::ops::Range;
+
+use polybolt_core::plan::Plan;
+use polybolt_core::value::{Head, write};
+use polybolt_core::{Batch, Carried, ChildCommand, Delivery, TupleId};
+use serde::{Serialize, Serializer};
+
+use crate::wire::envelope::{serialize, text_entry, uint_entry};
+use crate::wire::names;
+
+/// A frame that carries no tuples.
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+enum ControlFrame<'a> {
+    Tick {
+        id: TupleId,
+    },
+    Flush,
+    Begin {
+        batch: BatchFields<'a>,
+    },
+    Complete {
+        id: TupleId,
+    },
+    Forget,
+    Activate,
+    Next {
+        count: usize,
+    },
+    Settle {
+        #[serde(serialize_with = "first_and_count")]
+        acks: &'a [Range<TupleId>],
+        #[serde(serialize_with = "first_and_count")]
+        fails: &'a [Range<TupleId>],
+    },
+    Deactivate,
+}
+
+/// The `batch` of a `begin` frame.
+#[derive(Serialize)]
+struct BatchFields<'a> {
+    txid: u64,
+    attempt: u32,
+    time: i64,
+    watermark: i64,
+    journal_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<u32>,
+}
+
+impl<'a> BatchFields<'a> {
+    fn new(batch: &'a Batch, shard: Option<u32>) -> Self {
+        Self {
+            txid: batch.txid,
+            attempt: batch.attempt,
+            time: batch.time_ms,
+            watermark: batch.watermark_ms,
+            journal_id: &batch.journal_id,
+            shard,
+        }
+    }
+}
+
+fn first_and_count<S: Serializer>(ranges: &[Range<TupleId>], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(ranges.iter().map(|range| (range.start, range.end - range.start)))
+}
+
+/// Appends the body of a command's frame, in msgpack.
+pub(super) fn compose(plan: &Plan, command: &ChildCommand, takes_values: bool, out: &mut Vec<u8>) {
+    match command {
+        ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], takes_values, out),
+        ChildCommand::Carrying(delivery, origins) => {
+            tuples(plan, delivery, origins, takes_values, out)
+        }
+        ChildCommand::Tick(id) => serialize(out, &ControlFrame::Tick { id: *id }),
+        ChildCommand::Flush => serialize(out, &ControlFrame::Flush),
+        ChildCommand::Begin(batch, shard) => {
+            serialize(out, &ControlFrame::Begin { batch: BatchFields::new(batch, *shard) })
+        }
+        ChildCommand::Complete(id) => serialize(out, &ControlFrame::Complete { id: *id }),
+        ChildCommand::Forget => serialize(out, &ControlFrame::Forget),
+        ChildCommand::Activate => serialize(out, &ControlFrame::Activate),
+        ChildCommand::Next(count) => serialize(out, &ControlFrame::Next { count: *count }),
+        ChildCommand::Settle { acks, fails } => {
+            serialize(out, &ControlFrame::Settle { acks, fails })
+        }
+        ChildCommand::Deactivate => serialize(out, &ControlFrame::Deactivate),
+        ChildCommand::Heartbeat | ChildCommand::TaskIds(_) => {}
+    }
+}
+
+fn tuples(
+    plan: &Plan,
+    delivery: &Delivery,
+    origins: &[Option<Carried>],
+    takes_values: bool,
+    out: &mut Vec<u8>,
+) {
+    let Delivery { sender, ids, slices, keys } = delivery;
+    let (source, stream) = names(plan, *sender);
+    write::map(out, 6 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
+    text_entry(out, "op", "tuples");
+    text_entry(out, "source", source);
+    text_entry(out, "stream", stream);
+    uint_entry(out, "task", sender.task.0.into());
+    uint_entry(out, "id", ids.start);
+    let fields = &plan.component(sender.component).outputs[sender.stream.0].fields;
+    let is_bare = takes_values && fields.len() == 1;
+    write::text(out, if is_bare { "values" } else { "tuples" });
+    write::list(out, slices.iter().map(|slice| slice.range.len()).sum());
+    for slice in slices {
+        if is_bare {
+            for tuple in slice.iter() {
+                out.extend_from_slice(only_value(tuple));
+            }
+        } else {
+            out.extend_from_slice(slice.bytes());
+        }
+    }
+    if !keys.is_empty() {
+        write::text(out, "keys");
+        write::list(out, keys.len());
+        for &key in keys {
+            write::uint(out, key.into());
+        }
+    }
+    if !origins.is_empty() {
+        write::text(out, "origins");
+        write::list(out, origins.len());
+        for origin in origins {
+            match origin {
+                Some(map) => out.extend_from_slice(map),
+                None => write::nil(out),
+            }
+        }
+    }
+}
+
+#[inline]
+fn only_value(mut tuple: &[u8]) -> &[u8] {
+    Head::read(&mut tuple).map_or(&[], |_| tuple)
+}
