@@ -10,10 +10,10 @@ use crate::checker::{Checker, MILLISECOND, Setting, Table};
 use crate::component::Draft;
 use crate::diagnostic::{Place, quote};
 use crate::document::Shared;
+use crate::keys::{self, MapSpec};
 use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
 use crate::{Connector, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic};
 
-const KEYS: &[&str] = &["batch_size", "batch_bytes", "interval", "staging_bytes", "topic"];
 const SHARDS: usize = 64;
 const TURN_IT_ON: &str = "add `exactly_once: true` at the top of the file";
 
@@ -41,7 +41,7 @@ impl Checker<'_> {
         shared: &Shared,
         drafts: &[Draft<'_>],
     ) -> Option<(ExactlyOnce, Option<Topic>)> {
-        let Some(table) = self.switch(top, "exactly_once", KEYS) else {
+        let Some(table) = self.switch(top, "exactly_once", &keys::EXACTLY_ONCE) else {
             if !top.excuses("exactly_once") {
                 drafts.iter().for_each(|draft| self.without_batches(draft));
             }
@@ -66,7 +66,7 @@ impl Checker<'_> {
 
     /// A bolt's number of shards, if it is a state.
     pub fn shards(&mut self, bolt: &Table<'_>) -> Option<u32> {
-        let table = self.switch(bolt, "state", &["shards"])?;
+        let table = self.switch(bolt, "state", &keys::STATE)?;
         let shards = table.get("shards").and_then(|count| self.count(count, 1..=MAX_SHARDS));
         Some(shards.unwrap_or(SHARDS) as u32)
     }
@@ -74,7 +74,7 @@ impl Checker<'_> {
     pub fn event_time(&mut self, spout: &Table<'_>, formats: &Formats) -> EventTime {
         let default = EventTime::default();
         let Some(setting) = spout.get("event_time") else { return default };
-        let table = self.inner(setting, &[&["field", "idle"]]);
+        let table = self.inner(setting, &keys::EVENT_TIME);
         let idle = table.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
         let field = table.get("field").and_then(|field| self.time_field(field, formats));
         EventTime { field, idle: idle.unwrap_or(default.idle) }
@@ -98,7 +98,7 @@ impl Checker<'_> {
         &mut self,
         parent: &Table<'n>,
         key: &'static str,
-        keys: &[&'static str],
+        spec: &'static MapSpec,
     ) -> Option<Table<'n>> {
         let Some(setting) = parent.get(key) else {
             let mut entries = parent.node.entries().unwrap_or_default().iter();
@@ -110,8 +110,8 @@ impl Checker<'_> {
         };
         match setting.node.text().map(str::to_ascii_lowercase).as_deref() {
             Some("false") => None,
-            Some("true") => Some(Table::without_keys(setting)),
-            _ => Some(self.inner(setting, &[keys])),
+            Some("true") => Some(Table::without_keys(setting, spec)),
+            _ => Some(self.inner(setting, spec)),
         }
     }
 

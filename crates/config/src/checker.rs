@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::keys::{self, MapSpec};
 use crate::limits::{MAX_DURATION, MAX_NAME};
 use crate::report::{Report, either};
 use crate::units::parse_size;
@@ -24,17 +25,19 @@ pub(super) struct Table<'n> {
     pub node: &'n Node,
     /// How a message names it: "bolt `split`".
     pub what: String,
+    spec: &'static MapSpec,
     /// Keys that were probably meant by ones reported as unknown.
     misspelt: Vec<&'static str>,
 }
 
 impl<'n> Table<'n> {
     /// For a word that stands for a map of defaults.
-    pub fn without_keys(setting: Setting<'n>) -> Self {
-        Self { node: setting.node, what: quote(setting.key), misspelt: Vec::new() }
+    pub fn without_keys(setting: Setting<'n>, spec: &'static MapSpec) -> Self {
+        Self { node: setting.node, what: quote(setting.key), spec, misspelt: Vec::new() }
     }
 
     pub fn get(&self, key: &'static str) -> Option<Setting<'n>> {
+        debug_assert!(self.spec.names().contains(&key), "`{key}` has no row in the table of keys");
         self.node.get(key).map(|node| Setting { key, node })
     }
 
@@ -77,14 +80,9 @@ impl Checker<'_> {
         value
     }
 
-    /// Checks that `node` is a map with only these keys.
-    pub fn table<'n>(
-        &mut self,
-        node: &'n Node,
-        what: String,
-        keys: &[&[&'static str]],
-    ) -> Table<'n> {
-        let keys = keys.concat();
+    /// Checks that `node` is a map with only the keys of `spec`.
+    pub fn table<'n>(&mut self, node: &'n Node, what: String, spec: &'static MapSpec) -> Table<'n> {
+        let keys = spec.names();
         if node.entries().is_none() && !node.is_null() {
             let message = format!("{what} must be a map, not {}", node.shown());
             let first = keys.first().unwrap_or(&"KEY");
@@ -97,20 +95,25 @@ impl Checker<'_> {
                 misspelt.extend(self.report.unknown(value.key_at, message, key, &keys));
             }
         }
-        Table { node, what, misspelt }
+        Table { node, what, spec, misspelt }
     }
 
     /// The table under a key.
-    pub fn inner<'n>(&mut self, setting: Setting<'n>, keys: &[&[&'static str]]) -> Table<'n> {
-        self.table(setting.node, quote(setting.key), keys)
+    pub fn inner<'n>(&mut self, setting: Setting<'n>, spec: &'static MapSpec) -> Table<'n> {
+        self.table(setting.node, quote(setting.key), spec)
     }
 
     pub fn required<'n>(&mut self, table: &Table<'n>, key: &'static str) -> Option<Setting<'n>> {
         self.one_of(table, &[key])
     }
 
+    /// The key that is given, of those that exclude each other.
+    pub fn exclusive<'n>(&mut self, table: &Table<'n>) -> Option<Setting<'n>> {
+        self.one_of(table, &table.spec.exclusive_names())
+    }
+
     /// The one key among `keys` that the table must have.
-    pub fn one_of<'n>(&mut self, table: &Table<'n>, keys: &[&'static str]) -> Option<Setting<'n>> {
+    fn one_of<'n>(&mut self, table: &Table<'n>, keys: &[&'static str]) -> Option<Setting<'n>> {
         let mut given = keys.iter().filter_map(|key| table.get(key));
         let (first, second) = (given.next(), given.next());
         if let (Some(first), Some(second)) = (first, second) {
@@ -193,7 +196,7 @@ impl Checker<'_> {
 
     /// Reads `file: {path: …}`.
     pub fn file(&mut self, setting: Setting<'_>) -> Option<FileOrStdio> {
-        let table = self.inner(setting, &[&["path"]]);
+        let table = self.inner(setting, &keys::FILE);
         let path = self.required(&table, "path")?;
         match path.node.text() {
             Some("-") => Some(FileOrStdio::Standard),

@@ -10,9 +10,7 @@ use crate::document::Shared;
 use crate::inputs::Wanted;
 use crate::limits::{MAX_FIELDS, MAX_STREAMS};
 use crate::yaml::Node;
-use crate::{Connector, LetterStore, pacing, process, storm};
-
-const BOLT_KEYS: &[&str] = &["inputs", "outputs", "tick", "state"];
+use crate::{Connector, LetterStore, keys, storm};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -93,7 +91,7 @@ impl Checker<'_> {
     }
 
     fn bolt<'n>(&mut self, draft: &mut Draft<'n>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &[process::KEYS, BOLT_KEYS, pacing::KEYS]);
+        let table = self.table(draft.node, draft.what(), &keys::BOLT);
         let config = self.config(table.get("config"), &shared.config);
         let tick = table.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
         let shards = self.shards(&table);

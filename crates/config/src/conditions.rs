@@ -8,8 +8,7 @@ use serde_json::Value as Json;
 use crate::checker::{Checker, Setting};
 use crate::component::all;
 use crate::diagnostic::quote;
-
-const TESTS: &[&str] = &["not", "exists", "matches"];
+use crate::keys;
 
 impl Checker<'_> {
     pub fn conditions(
@@ -48,7 +47,7 @@ impl Checker<'_> {
             let values = all(setting.each().map(|value| self.wanted_value(value, pick)))?;
             return Some(vec![Predicate::OneOf(values)]);
         };
-        self.table(node, format!("the test of {}", quote(setting.key)), &[TESTS]);
+        self.table(node, format!("the test of {}", quote(setting.key)), &keys::TESTS);
         all(entries.iter().map(|(key, node)| {
             let test = Setting { key, node };
             match key.as_str() {

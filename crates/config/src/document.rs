@@ -16,20 +16,8 @@ use crate::limits::{
 use crate::storm::Config;
 use crate::topology::Topology;
 use crate::yaml::{Node, Value};
-use crate::{Kafka, kafka};
+use crate::{Kafka, kafka, keys};
 
-const KEYS: &[&str] = &[
-    "name",
-    "kafka",
-    "config",
-    "spouts",
-    "bolts",
-    "sinks",
-    "drain_timeout",
-    "max_frame_bytes",
-    "exactly_once",
-    "cluster",
-];
 const SECTIONS: [(&str, Role); 3] =
     [("spouts", Role::Spout), ("bolts", Role::Bolt), ("sinks", Role::Sink)];
 
@@ -50,11 +38,11 @@ impl Checker<'_> {
             // As in Compose files, these are places to keep anchors.
             entries.retain(|(key, _)| !key.starts_with("x-"));
         }
-        let top = self.table(&root, "the topology".into(), &[KEYS]);
+        let top = self.table(&root, "the topology".into(), &keys::TOPOLOGY);
         let name = self.required(&top, "name").and_then(|name| self.topology_name(name));
         let kafka = match top.get("kafka") {
             Some(setting) => {
-                let table = self.inner(setting, &[kafka::CLUSTER_KEYS]);
+                let table = self.inner(setting, &keys::KAFKA);
                 self.cluster(&table, &kafka::default_cluster())
             }
             None => kafka::default_cluster(),

@@ -6,12 +6,10 @@ use polybolt_formats::{Format, Formats, Framing, SchemaFormat, SchemaLanguage};
 
 use crate::checker::{Checker, Setting, Table};
 use crate::diagnostic::Diagnostic;
+use crate::keys;
 
-pub(super) const KEYS: &[&str] = &["format", "key_format"];
 const PLAIN: &[(&str, Format)] =
     &[("text", Format::Text), ("bytes", Format::Bytes), ("json", Format::Json)];
-const LANGUAGES: &[&str] = &["avro", "protobuf", "json"];
-const COMMON_KEYS: &[&str] = &["registry", "framing", "subject", "register"];
 const FRAMINGS: &[(&str, Framing)] = &[
     ("confluent", Framing::Confluent),
     ("confluent_header", Framing::ConfluentHeader),
@@ -53,15 +51,15 @@ impl Checker<'_> {
         if setting.node.entries().is_none() {
             return self.choice(setting, PLAIN);
         }
-        let table = self.inner(setting, &[LANGUAGES]);
-        let chosen = self.one_of(&table, LANGUAGES)?;
-        let own_keys: &[_] = if chosen.key == "protobuf" {
-            &["file", "message", "import_paths"]
-        } else {
-            &["schema"]
+        let table = self.inner(setting, &keys::SCHEMA_LANGUAGES);
+        let chosen = self.exclusive(&table)?;
+        let (spec, file_key) = match chosen.key {
+            "avro" => (&keys::AVRO, "schema"),
+            "protobuf" => (&keys::PROTOBUF, "file"),
+            _ => (&keys::FRAMED_JSON, "schema"),
         };
-        let table = self.inner(chosen, &[own_keys, COMMON_KEYS]);
-        let format = self.schema_format(chosen.key, &table, own_keys[0], purpose)?;
+        let table = self.inner(chosen, spec);
+        let format = self.schema_format(chosen.key, &table, file_key, purpose)?;
         Some(match format {
             SchemaFormat { language: SchemaLanguage::Json(_), framing: Framing::None, .. } => {
                 Format::Json

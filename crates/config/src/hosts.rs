@@ -10,10 +10,8 @@ use crate::diagnostic::quote;
 use crate::document::Shared;
 use crate::limits::{MAX_COUNT, MAX_HOP_PARTITIONS};
 use crate::stages::{READER_SUFFIX, WRITER_SUFFIX};
-use crate::{Connector, Kafka, LetterStore, ReadFrom, SourceConfig, kafka};
+use crate::{Connector, Kafka, LetterStore, ReadFrom, SourceConfig, kafka, keys};
 
-const KEYS: &[&str] =
-    &["partitions", "topic_prefix", "retention", "max_lag", "retry", "dead_letters"];
 const PARTITIONS: usize = 32;
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_LAG: usize = 1_000_000;
@@ -53,7 +51,7 @@ impl Checker<'_> {
         drafts: &[Draft<'_>],
         in_batches: bool,
     ) -> Option<Cluster> {
-        let table = self.switch(top, "cluster", &[KEYS, kafka::CLUSTER_KEYS].concat())?;
+        let table = self.switch(top, "cluster", &keys::CLUSTER)?;
         if in_batches {
             let message =
                 "`cluster` cannot go with `exactly_once`, which runs on one host at a time";

@@ -5,10 +5,9 @@ use polybolt_core::{ComponentId, StreamId};
 
 use crate::checker::{Checker, Setting};
 use crate::component::{Draft, Role, all};
+use crate::keys;
 use crate::limits::{MAX_FIELDS, MAX_INPUTS};
 
-const KEYS: &[&str] = &["from", "stream", "grouping", "scope"];
-const KEYED: &[&str] = &["fields", "partial_key"];
 const GROUPINGS: &[(&str, Grouping)] = &[
     ("shuffle", Grouping::Shuffle),
     ("all", Grouping::All),
@@ -74,7 +73,7 @@ impl Checker<'_> {
                 scope: Scope::Topology,
             });
         }
-        let table = self.table(item.node, "an input".into(), &[KEYS]);
+        let table = self.table(item.node, "an input".into(), &keys::INPUT);
         let sharing = table.get("grouping").map_or(shuffle, |grouping| self.sharing(grouping));
         let scope = self.scope(table.get("scope"));
         let from = self.required(&table, "from").filter(|from| self.text(*from).is_some())?;
@@ -92,15 +91,15 @@ impl Checker<'_> {
             return None;
         }
         if let Some(word) = setting.node.text() {
-            if KEYED.contains(&word) {
+            if keys::KEYED_GROUPING.names().contains(&word) {
                 let message = format!("the grouping `{word}` needs its fields");
                 self.report.error(setting.node.at, message, format!("write `{{{word}: [FIELD]}}`"));
                 return None;
             }
             return self.choice(setting, GROUPINGS).map(Sharing::Plain);
         }
-        let table = self.inner(setting, &[KEYED]);
-        let fields = self.one_of(&table, KEYED)?;
+        let table = self.inner(setting, &keys::KEYED_GROUPING);
+        let fields = self.exclusive(&table)?;
         if fields.each().len() == 0 {
             let message = format!("`{}` is empty", fields.key);
             self.report.error(fields.node.at, message, "for one task, use `grouping: global`");

@@ -7,10 +7,8 @@ use crate::component::all;
 use crate::diagnostic::{Diagnostic, quote};
 use crate::document::Shared;
 use crate::limits::MAX_TOPICS;
-use crate::{Kafka, Start, Subscription, Topic, parse_time};
+use crate::{Kafka, Start, Subscription, Topic, keys, parse_time};
 
-pub(super) const CLUSTER_KEYS: &[&str] = &["brokers", "properties", "oauth"];
-const SPOUT_KEYS: &[&str] = &["topics", "group", "start", "on_out_of_range"];
 const LONGEST_TOPIC: usize = 249;
 /// 1973, in epoch milliseconds. A smaller `start` was more likely meant as an offset.
 const EARLIEST_LIKELY_TIME: i64 = 100_000_000_000;
@@ -143,7 +141,7 @@ impl Checker<'_> {
         shared: &Shared,
         spout: &str,
     ) -> Option<Subscription> {
-        let table = self.inner(setting, &[SPOUT_KEYS, CLUSTER_KEYS]);
+        let table = self.inner(setting, &keys::KAFKA_SPOUT);
         let kafka = self.cluster(&table, &shared.kafka);
         let topics = self.required(&table, "topics").and_then(|topics| self.topics(topics));
         let group = table.get("group").and_then(|group| self.text(group));

@@ -22,6 +22,7 @@ pub mod import;
 mod inputs;
 mod json_schema;
 mod kafka;
+mod keys;
 pub mod limits;
 mod oauth;
 mod pacing;

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use crate::checker::{Checker, Setting, Table};
-use crate::{Kafka, TokenCommand};
+use crate::{Kafka, TokenCommand, keys};
 
-const KEYS: &[&str] = &["command", "timeout"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The property that rules out tokens, if one does, and what it would have to be.
@@ -39,7 +38,7 @@ impl Checker<'_> {
     }
 
     fn token_command(&mut self, setting: Setting<'_>) -> Option<TokenCommand> {
-        let table = self.inner(setting, &[KEYS]);
+        let table = self.inner(setting, &keys::OAUTH);
         let least = Duration::from_millis(1);
         let timeout = table.get("timeout").and_then(|timeout| self.duration(timeout, least));
         let command = self.required(&table, "command")?;

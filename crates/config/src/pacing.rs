@@ -7,8 +7,6 @@ use crate::component::Draft;
 use crate::limits::{MAX_CONCURRENCY, MAX_COUNT, MAX_DURATION};
 use crate::storm::Config;
 
-pub(super) const KEYS: &[&str] = &["rate_limit", "max_parallelism", "max_concurrency"];
-
 const MAX_AUTO_PARALLELISM: usize = 16;
 const MAX_AUTO_CONCURRENCY: usize = 1024;
 

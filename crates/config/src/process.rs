@@ -8,23 +8,11 @@ use polybolt_core::plan::{Codec, MAX_TASKS, ProcessSpec};
 use crate::checker::{Checker, MILLISECOND, Setting, Table};
 use crate::component::all;
 use crate::diagnostic::{Diagnostic, quote};
+use crate::keys;
 use crate::limits::{MAX_CONCURRENCY, MAX_COUNT};
 use crate::storm::Config;
 use crate::yaml::Scalar;
 
-pub(super) const KEYS: &[&str] = &[
-    "command",
-    "parallelism",
-    "env",
-    "cwd",
-    "config",
-    "serializer",
-    "concurrency",
-    "batch",
-    "timeout",
-    "hold_timeout",
-    "startup_timeout",
-];
 const CODECS: &[(&str, Codec)] = &[("json", Codec::Json), ("msgpack", Codec::Msgpack)];
 const SHELL_OPERATORS: &[&str] = &["|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"];
 
@@ -79,7 +67,7 @@ impl Checker<'_> {
     }
 
     fn batch(&mut self, batch: Setting<'_>, hold: Duration) -> (Option<usize>, Option<Duration>) {
-        let table = self.inner(batch, &[&["size", "age"]]);
+        let table = self.inner(batch, &keys::BATCH);
         let size = table.get("size").and_then(|size| self.count(size, 1..=MAX_COUNT));
         let age = table.get("age").and_then(|setting| {
             let age = self.duration(setting, MILLISECOND)?;

@@ -10,8 +10,7 @@ use url::Url;
 use crate::checker::{Checker, Setting, Table};
 use crate::component::all;
 use crate::diagnostic::Diagnostic;
-
-const KEYS: &[&str] = &["url", "username", "password", "ca", "cert", "key", "key_password"];
+use crate::keys;
 
 impl Checker<'_> {
     /// A URL, or a map with one.
@@ -19,7 +18,7 @@ impl Checker<'_> {
         if setting.node.entries().is_none() {
             return self.addresses(setting);
         }
-        let table = self.inner(setting, &[KEYS]);
+        let table = self.inner(setting, &keys::REGISTRY);
         let registry = self.required(&table, "url").and_then(|url| self.addresses(url));
         let credentials = self.both(&table, "username", "password").and_then(|(name, password)| {
             Some((self.text(name)?.to_owned(), Secret::new(self.any_text(password)?)))

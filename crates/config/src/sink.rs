@@ -6,30 +6,28 @@ use crate::checker::{Checker, Setting, Table};
 use crate::component::Draft;
 use crate::diagnostic::quote;
 use crate::document::Shared;
-use crate::formats::{self, Purpose};
-use crate::{Connector, RecordShape, SinkConfig, Topic, kafka};
+use crate::formats::Purpose;
+use crate::{Connector, RecordShape, SinkConfig, Topic, keys};
 
-const KINDS: &[&str] = &["file", "kafka", "sql"];
-const KAFKA_KEYS: &[&str] = &["topic", "key", "value", "headers", "timestamp"];
-/// Those of them that name a field.
+/// The keys under a sink's `kafka` that name a field.
 const FIELD_KEYS: [&str; 4] = ["key", "value", "headers", "timestamp"];
 
 impl Checker<'_> {
     pub fn sink(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &[&["inputs"], KINDS, formats::KEYS]);
+        let table = self.table(draft.node, draft.what(), &keys::SINK);
         let inputs = self.required(&table, "inputs");
         if let Some(empty) = inputs.filter(|inputs| inputs.each().len() == 0) {
             self.report.error(empty.node.at, "`inputs` is empty", "name what the sink writes");
         }
         draft.inputs = self.inputs(inputs);
         draft.outputs = Some(Vec::new());
-        let sink = self.one_of(&table, KINDS).and_then(|kind| match kind.key {
+        let sink = self.exclusive(&table).and_then(|kind| match kind.key {
             "file" => self.file(kind).map(SinkConfig::File),
             "sql" => self.sql_sink(kind),
             _ => self.kafka_sink(&table, kind, shared),
         });
         if table.get("kafka").is_none() && sink.is_some() {
-            self.misplaced(&table, formats::KEYS, "a Kafka sink", "remove it");
+            self.misplaced(&table, &keys::FORMATS.names(), "a Kafka sink", "remove it");
         }
         draft.kind = sink.as_ref().map(|sink| Kind::Sink(sink.kind()));
         draft.connector = sink.map(Connector::Sink);
@@ -41,7 +39,7 @@ impl Checker<'_> {
         setting: Setting<'_>,
         shared: &Shared,
     ) -> Option<SinkConfig> {
-        let table = self.inner(setting, &[KAFKA_KEYS, kafka::CLUSTER_KEYS]);
+        let table = self.inner(setting, &keys::KAFKA_SINK);
         let [key, value, headers, timestamp] = FIELD_KEYS
             .map(|part| table.get(part).and_then(|field| self.text(field)).map(str::to_owned));
         if table.get("key").is_none() && !table.excuses("key") {
@@ -59,7 +57,7 @@ impl Checker<'_> {
             return Some(SinkConfig::Kafka { topic: self.topic(&table, shared)?, record });
         };
         let topic = Topic { kafka: self.cluster(&table, &shared.kafka), name: String::new() };
-        let choice = self.inner(choice, &[&["field"]]);
+        let choice = self.inner(choice, &keys::TOPIC_FIELD);
         let field = self.required(&choice, "field").and_then(|field| self.text(field))?;
         record.topic = Some(field.to_owned());
         Some(SinkConfig::Kafka { topic, record })

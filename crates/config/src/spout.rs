@@ -11,28 +11,12 @@ use crate::diagnostic::quote;
 use crate::document::Shared;
 use crate::formats::Purpose;
 use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES};
-use crate::{Connector, LetterStore, ReadFrom, SourceConfig, kafka, process, storm};
-
-const KINDS: &[&str] = &["kafka", "file", "command"];
-const SPOUT_KEYS: &[&str] = &["outputs", "max_pending", "max_pending_bytes"];
-const SOURCE_KEYS: &[&str] = &[
-    "format",
-    "key_format",
-    "where",
-    "on_decode_error",
-    "retry",
-    "dead_letters",
-    "event_time",
-    "ordered",
-    "carry",
-];
-const RETRY_KEYS: &[&str] = &["attempts", "backoff", "max_backoff", "breaker"];
+use crate::{Connector, LetterStore, ReadFrom, SourceConfig, keys, storm};
 
 impl Checker<'_> {
     pub fn spout(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
-        let keys = [KINDS, SPOUT_KEYS, SOURCE_KEYS, &process::KEYS[1..]];
-        let table = self.table(draft.node, draft.what(), &keys);
-        match self.one_of(&table, KINDS) {
+        let table = self.table(draft.node, draft.what(), &keys::SPOUT);
+        match self.exclusive(&table) {
             Some(kind) if kind.key == "command" => self.command_spout(&table, draft, shared),
             kind => self.source(&table, kind, draft, shared),
         }
@@ -40,7 +24,8 @@ impl Checker<'_> {
 
     fn command_spout(&mut self, table: &Table<'_>, draft: &mut Draft<'_>, shared: &Shared) {
         let why = "a `command` spout reads, filters and retries its records itself";
-        self.misplaced(table, SOURCE_KEYS, "a Kafka or file spout", why);
+        let source_keys = [keys::FORMATS.names(), keys::SOURCE.names()].concat();
+        self.misplaced(table, &source_keys, "a Kafka or file spout", why);
         for setting in ["concurrency", "batch"].into_iter().filter_map(|key| table.get(key)) {
             let message = format!("`{}` has no effect on a spout", setting.key);
             self.report.warn(setting.node.key_at, message, "remove it");
@@ -66,7 +51,7 @@ impl Checker<'_> {
     ) {
         let reader = kind.and_then(|kind| {
             let why = "the host reads Kafka and files itself, with one task; set it on a bolt";
-            self.misplaced(table, &process::KEYS[1..], "a `command` spout", why);
+            self.misplaced(table, &keys::PROCESS.names(), "a `command` spout", why);
             match kind.key {
                 "kafka" => self.subscription(kind, shared, draft.name).map(ReadFrom::Kafka),
                 _ => self.file(kind).map(ReadFrom::File),
@@ -121,7 +106,7 @@ impl Checker<'_> {
     }
 
     pub fn retry(&mut self, setting: Setting<'_>) -> Retry {
-        let table = self.inner(setting, &[RETRY_KEYS]);
+        let table = self.inner(setting, &keys::RETRY);
         let [attempts, breaker] = ["attempts", "breaker"]
             .map(|key| table.get(key).and_then(|count| self.count(count, 1..=MAX_COUNT)));
         let [first, longest] = ["backoff", "max_backoff"]
@@ -143,12 +128,12 @@ impl Checker<'_> {
     }
 
     pub fn letters(&mut self, setting: Setting<'_>, shared: &Shared) -> Option<LetterStore> {
-        let table = self.inner(setting, &[&["file", "kafka"]]);
-        let store = self.one_of(&table, &["file", "kafka"])?;
+        let table = self.inner(setting, &keys::DEAD_LETTERS);
+        let store = self.exclusive(&table)?;
         if store.key == "file" {
             return self.file(store).map(LetterStore::File);
         }
-        let table = self.inner(store, &[&["topic"], kafka::CLUSTER_KEYS]);
+        let table = self.inner(store, &keys::DEAD_LETTER_TOPIC);
         self.topic(&table, shared).map(LetterStore::Kafka)
     }
 }

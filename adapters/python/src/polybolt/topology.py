@@ -21,20 +21,35 @@ Keys: TypeAlias = Mapping[str, object]
 Inputs: TypeAlias = "Part | str | Keys | Sequence[Part | str | Keys]"
 
 
+# Generated from crates/config/src/keys by `make keys`.
 class TopologyKeys(TypedDict, total=False):
     kafka: Keys
     config: Keys
-    exactly_once: bool | Keys
-    cluster: bool | Keys
     drain_timeout: Duration
     max_frame_bytes: Count
+    exactly_once: bool | Keys
+    cluster: bool | Keys
 
 
-class _ProcessKeys(TypedDict, total=False):
+class SpoutKeys(TypedDict, total=False):
+    kafka: Keys
+    file: Keys
     command: str | Sequence[Path]
+    outputs: Sequence[str | Mapping[str, str]] | Mapping[str, Sequence[str]]
+    max_pending: Count
+    max_pending_bytes: Count
+    format: str | Keys
+    key_format: str | Keys
+    where: Keys
+    on_decode_error: str
+    retry: Keys
+    dead_letters: Keys
+    event_time: Keys
+    ordered: str
+    carry: Sequence[str]
     parallelism: Count
-    cwd: Path
     env: Keys
+    cwd: Path
     config: Keys
     serializer: str
     concurrency: Count
@@ -44,24 +59,18 @@ class _ProcessKeys(TypedDict, total=False):
     startup_timeout: Duration
 
 
-class SpoutKeys(_ProcessKeys, total=False):
-    kafka: Keys
-    file: Keys
-    format: str | Keys
-    key_format: str | Keys
-    outputs: Sequence[str | Mapping[str, str]] | Mapping[str, Sequence[str]]
-    where: Keys
-    on_decode_error: str
-    retry: Keys
-    dead_letters: Keys
-    event_time: Keys
-    ordered: str
-    carry: Sequence[str]
-    max_pending: Count
-    max_pending_bytes: Count
-
-
-class BoltKeys(_ProcessKeys, total=False):
+class BoltKeys(TypedDict, total=False):
+    command: str | Sequence[Path]
+    parallelism: Count
+    env: Keys
+    cwd: Path
+    config: Keys
+    serializer: str
+    concurrency: Count
+    batch: Keys
+    timeout: Duration
+    hold_timeout: Duration
+    startup_timeout: Duration
     inputs: Inputs
     outputs: Sequence[str] | Mapping[str, Sequence[str]]
     tick: Duration
@@ -84,6 +93,9 @@ class InputKeys(TypedDict, total=False):
     stream: str
     grouping: Literal["shuffle", "all", "global", "direct"] | Mapping[str, Sequence[str]]
     scope: str
+
+
+# End of generated keys.
 
 
 class Part:

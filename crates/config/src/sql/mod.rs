@@ -7,20 +7,16 @@ mod url;
 
 use std::time::Duration;
 
-use crate::Connector;
-
-pub use settings::*;
-
 use polybolt_core::plan::{PathSegment, Pick, Stream};
 use polybolt_formats::{Format, Formats};
 
-use crate::SinkConfig;
 use crate::checker::{Checker, Setting, Table};
 use crate::component::{Draft, all};
 use crate::diagnostic::{Diagnostic, quote};
+use crate::{Connector, SinkConfig, keys};
 
-const KEYS: &[&str] =
-    &["url", "table", "schema", "key", "add", "cast", "round", "delete_when", "timeout"];
+pub use settings::*;
+
 const CASTS: &[(&str, Epoch)] = &[
     ("epoch_ms", Epoch::Milliseconds),
     ("epoch_us", Epoch::Microseconds),
@@ -31,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Checker<'_> {
     pub fn sql_sink(&mut self, setting: Setting<'_>) -> Option<SinkConfig> {
-        let table = self.inner(setting, &[KEYS]);
+        let table = self.inner(setting, &keys::SQL);
         let database = self.required(&table, "url").and_then(|url| self.database(url));
         let name = self.table_name(&table);
         let key = self.columns(table.get("key"), &[]);

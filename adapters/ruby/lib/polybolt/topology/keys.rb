@@ -10,9 +10,11 @@ module Polybolt
         self
       end
 
-      # Every object has private methods of these names, the second once its library is loaded.
+      # Every object has methods of these names, so `method_missing` would never see them.
+      # Generated from crates/config/src/keys by `make keys`.
       def format(...) = set(:format, ...)
       def timeout(...) = set(:timeout, ...)
+      # End of generated keys.
 
       # Shows no keys: Ruby puts this in error messages, and they may hold secrets.
       def inspect = "#<#{self.class}>"
