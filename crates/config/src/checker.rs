@@ -1,4 +1,4 @@
-//! Reads values of each type out of the tree. A reader that gives `None` for a value has reported why.
+//! Reads values of each type out of the tree. A reader that returns `None` has already reported why.
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use crate::{FileOrStdio, Outside};
 
 pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
 
+/// The state of one check. Each part of a topology has a file that adds the methods for reading it.
 pub(super) struct Checker<'f> {
     pub report: Report,
     pub folder: &'f Path,
@@ -21,7 +22,7 @@ pub(super) struct Checker<'f> {
 }
 
 /// A map whose keys have been checked.
-pub(super) struct Table<'n> {
+pub(super) struct CheckedMap<'n> {
     pub node: &'n Node,
     /// How a message names it: "bolt `split`".
     pub what: String,
@@ -30,8 +31,8 @@ pub(super) struct Table<'n> {
     misspelt: Vec<&'static str>,
 }
 
-impl<'n> Table<'n> {
-    /// For a word that stands for a map of defaults.
+impl<'n> CheckedMap<'n> {
+    /// For `true`, which stands for a map with every default.
     pub fn without_keys(setting: Setting<'n>, spec: &'static MapSpec) -> Self {
         Self { node: setting.node, what: quote(setting.key), spec, misspelt: Vec::new() }
     }
@@ -41,8 +42,8 @@ impl<'n> Table<'n> {
         self.node.get(key).map(|node| Setting { key, node })
     }
 
-    /// Whether the key's absence only follows from an error that is already reported.
-    pub fn excuses(&self, key: &str) -> bool {
+    /// Whether the key is missing because of an error that is already reported: it is misspelt, or this is not a map.
+    pub fn explains_absence(&self, key: &str) -> bool {
         self.misspelt.contains(&key) || (self.node.entries().is_none() && !self.node.is_null())
     }
 }
@@ -68,6 +69,21 @@ impl<'n> Setting<'n> {
 }
 
 impl Checker<'_> {
+    /// Passes on a value, or reports the diagnostic made from its error.
+    pub fn ok_or_report<T, E>(
+        &mut self,
+        result: Result<T, E>,
+        diagnostic: impl FnOnce(E) -> Diagnostic,
+    ) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.report.add(diagnostic(error));
+                None
+            }
+        }
+    }
+
     /// Passes on a value, or reports the error made for its absence.
     pub fn or_report<T>(
         &mut self,
@@ -81,7 +97,12 @@ impl Checker<'_> {
     }
 
     /// Checks that `node` is a map with only the keys of `spec`.
-    pub fn table<'n>(&mut self, node: &'n Node, what: String, spec: &'static MapSpec) -> Table<'n> {
+    pub fn checked_map<'n>(
+        &mut self,
+        node: &'n Node,
+        what: String,
+        spec: &'static MapSpec,
+    ) -> CheckedMap<'n> {
         let keys = spec.names();
         if node.entries().is_none() && !node.is_null() {
             let message = format!("{what} must be a map, not {}", node.shown());
@@ -95,33 +116,73 @@ impl Checker<'_> {
                 misspelt.extend(self.report.unknown(value.key_at, message, key, &keys));
             }
         }
-        Table { node, what, spec, misspelt }
+        CheckedMap { node, what, spec, misspelt }
     }
 
-    /// The table under a key.
-    pub fn inner<'n>(&mut self, setting: Setting<'n>, spec: &'static MapSpec) -> Table<'n> {
-        self.table(setting.node, quote(setting.key), spec)
+    /// Checks the map under a key.
+    pub fn nested_map<'n>(
+        &mut self,
+        setting: Setting<'n>,
+        spec: &'static MapSpec,
+    ) -> CheckedMap<'n> {
+        self.checked_map(setting.node, quote(setting.key), spec)
     }
 
-    pub fn required<'n>(&mut self, table: &Table<'n>, key: &'static str) -> Option<Setting<'n>> {
-        self.one_of(table, &[key])
+    /// Reads a key that takes a map of settings, `true` for their defaults, or `false`. Returns `None` if it is off.
+    pub fn optional_feature<'n>(
+        &mut self,
+        parent: &CheckedMap<'n>,
+        key: &'static str,
+        spec: &'static MapSpec,
+    ) -> Option<CheckedMap<'n>> {
+        let Some(setting) = parent.get(key) else {
+            let mut entries = parent.node.entries().unwrap_or_default().iter();
+            if let Some((_, empty)) = entries.find(|(name, _)| name == key) {
+                let message = format!("`{key}` has no value, so it is off");
+                self.report.warn(empty.key_at, message, format!("write `{key}: true`"));
+            }
+            return None;
+        };
+        match setting.node.text().map(str::to_ascii_lowercase).as_deref() {
+            Some("false") => None,
+            Some("true") => Some(CheckedMap::without_keys(setting, spec)),
+            _ => Some(self.nested_map(setting, spec)),
+        }
+    }
+
+    /// Reports each of these keys that is given, since only `owner` takes them.
+    pub fn refuse_keys(
+        &mut self,
+        map: &CheckedMap<'_>,
+        keys: &[&'static str],
+        owner: &str,
+        why: &str,
+    ) {
+        for setting in keys.iter().filter_map(|key| map.get(key)) {
+            let message = format!("only {owner} takes {}", quote(setting.key));
+            self.report.error(setting.node.key_at, message, why);
+        }
+    }
+
+    pub fn required<'n>(&mut self, map: &CheckedMap<'n>, key: &'static str) -> Option<Setting<'n>> {
+        self.one_of(map, &[key])
     }
 
     /// The key that is given, of those that exclude each other.
-    pub fn exclusive<'n>(&mut self, table: &Table<'n>) -> Option<Setting<'n>> {
-        self.one_of(table, &table.spec.exclusive_names())
+    pub fn exclusive<'n>(&mut self, map: &CheckedMap<'n>) -> Option<Setting<'n>> {
+        self.one_of(map, &map.spec.exclusive_names())
     }
 
-    /// The one key among `keys` that the table must have.
-    fn one_of<'n>(&mut self, table: &Table<'n>, keys: &[&'static str]) -> Option<Setting<'n>> {
-        let mut given = keys.iter().filter_map(|key| table.get(key));
+    /// The one key among `keys` that the map must have.
+    fn one_of<'n>(&mut self, map: &CheckedMap<'n>, keys: &[&'static str]) -> Option<Setting<'n>> {
+        let mut given = keys.iter().filter_map(|key| map.get(key));
         let (first, second) = (given.next(), given.next());
         if let (Some(first), Some(second)) = (first, second) {
-            let message = format!("{} has both `{}` and `{}`", table.what, first.key, second.key);
+            let message = format!("{} has both `{}` and `{}`", map.what, first.key, second.key);
             self.report.error(second.node.key_at, message, "keep one of them");
-        } else if first.is_none() && !keys.iter().any(|key| table.excuses(key)) {
-            let message = format!("{} needs {}", table.what, either(keys));
-            self.report.add(Diagnostic::error(table.node.key_at, message));
+        } else if first.is_none() && !keys.iter().any(|key| map.explains_absence(key)) {
+            let message = format!("{} needs {}", map.what, either(keys));
+            self.report.add(Diagnostic::error(map.node.key_at, message));
         }
         first
     }
@@ -196,8 +257,8 @@ impl Checker<'_> {
 
     /// Reads `file: {path: …}`.
     pub fn file(&mut self, setting: Setting<'_>) -> Option<FileOrStdio> {
-        let table = self.inner(setting, &keys::FILE);
-        let path = self.required(&table, "path")?;
+        let map = self.nested_map(setting, &keys::FILE);
+        let path = self.required(&map, "path")?;
         match path.node.text() {
             Some("-") => Some(FileOrStdio::Standard),
             _ => self.path(path).map(FileOrStdio::Path),
@@ -220,12 +281,18 @@ impl Checker<'_> {
         self.report.add(Diagnostic::error(at, format!("the name of this {of} {fault}")));
     }
 
-    /// Whether `count` things are within their limit.
-    pub fn within(&mut self, count: usize, limit: usize, things: &str, at: Place) -> bool {
+    /// Whether `count` things are within their limit. If not, it reports that.
+    pub fn within_limit(&mut self, count: usize, limit: usize, things: &str, at: Place) -> bool {
         if count > limit {
             let message = format!("there are {count} {things}, and the limit is {limit}");
             self.report.add(Diagnostic::error(at, message));
         }
         count <= limit
     }
+}
+
+/// Every item, or `None` if any is missing. Unlike `collect` it does not stop early, so every error is reported.
+pub(super) fn collect_all<T>(items: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
+    let items: Vec<Option<T>> = items.collect();
+    items.into_iter().collect()
 }

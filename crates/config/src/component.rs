@@ -1,69 +1,27 @@
-//! One component, read by itself, before its inputs are joined to others' streams.
+//! Reads one component into a draft. Bolts are read here; spouts and sinks have files of their own.
 
 use std::collections::HashSet;
 
 use polybolt_core::plan::{BoltSpec, Kind, Stream};
 
-use crate::checker::{Checker, MILLISECOND, Setting, Table};
+use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting, collect_all};
 use crate::diagnostic::{Place, quote};
-use crate::document::Shared;
-use crate::inputs::Wanted;
+use crate::draft::{ComponentType, Draft};
+use crate::inherited::Inherited;
 use crate::limits::{MAX_FIELDS, MAX_STREAMS};
 use crate::yaml::Node;
-use crate::{Connector, LetterStore, keys, storm};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Spout,
-    Bolt,
-    Sink,
-}
-
-impl Role {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Spout => "spout",
-            Self::Bolt => "bolt",
-            Self::Sink => "sink",
-        }
-    }
-}
-
-/// A component as far as it could be read. A part that is `None` has been reported, and causes no further errors.
-pub(super) struct Draft<'n> {
-    pub name: &'n str,
-    pub role: Role,
-    pub node: &'n Node,
-    pub kind: Option<Kind>,
-    /// Set along with `kind`, for a source or a sink.
-    pub connector: Option<Connector>,
-    pub parallelism: usize,
-    pub inputs: Vec<Wanted<'n>>,
-    pub outputs: Option<Vec<Stream>>,
-    pub dead_letters: Option<LetterStore>,
-}
-
-impl Draft<'_> {
-    /// "bolt `split`".
-    pub fn what(&self) -> String {
-        format!("{} {}", self.role.word(), quote(self.name))
-    }
-
-    /// The place of the deepest of these nested keys that is written.
-    pub fn place(&self, keys: &[&str]) -> Place {
-        let mut node = self.node;
-        for key in keys {
-            node = node.get(key).unwrap_or(node);
-        }
-        node.key_at
-    }
-}
+use crate::{keys, storm};
 
 impl Checker<'_> {
-    pub fn component<'n>(&mut self, role: Role, entry: Setting<'n>, shared: &Shared) -> Draft<'n> {
+    pub fn component<'n>(
+        &mut self,
+        component_type: ComponentType,
+        entry: Setting<'n>,
+        inherited: &Inherited,
+    ) -> Draft<'n> {
         let mut draft = Draft {
             name: entry.key,
-            role,
+            component_type,
             node: entry.node,
             kind: None,
             connector: None,
@@ -76,58 +34,60 @@ impl Checker<'_> {
             self.stub(stub, &draft.what());
             return draft;
         }
-        match role {
-            Role::Spout => self.spout(&mut draft, shared),
-            Role::Bolt => self.bolt(&mut draft, shared),
-            Role::Sink => self.sink(&mut draft, shared),
+        match component_type {
+            ComponentType::Spout => self.spout(&mut draft, inherited),
+            ComponentType::Bolt => self.bolt(&mut draft, inherited),
+            ComponentType::Sink => self.sink(&mut draft, inherited),
         }
         draft
     }
 
-    /// Refuses what `polybolt import` could only mark.
+    /// Refuses a `stub`, which `polybolt import` writes for what it cannot translate.
     pub fn stub(&mut self, stub: &Node, what: &str) {
         let message = format!("{what} is a stub for {}, which cannot run here", stub.shown());
         self.report.error(stub.key_at, message, "write what takes its place, and delete `stub`");
     }
 
-    fn bolt<'n>(&mut self, draft: &mut Draft<'n>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &keys::BOLT);
-        let config = self.config(table.get("config"), &shared.config);
-        let tick = table.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
-        let shards = self.shards(&table);
+    fn bolt<'n>(&mut self, draft: &mut Draft<'n>, inherited: &Inherited) {
+        let map = self.checked_map(draft.node, draft.what(), &keys::BOLT);
+        let config = self.config(map.get("config"), &inherited.config);
+        let tick = map.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
+        let shards = self.shards(&map);
         let tick = tick.or(config.tick).filter(|_| shards.is_none());
-        draft.parallelism = self.parallelism(&table, &config);
-        draft.outputs = self.streams(&table, Vec::new());
-        draft.inputs = self.inputs(table.get("inputs"));
-        let inputs = table.get("inputs").map_or(0, |inputs| inputs.each().len());
-        if inputs == 0 && !table.excuses("inputs") {
-            let message = format!("{} has no inputs, so no tuple reaches it", table.what);
-            self.report.warn(table.node.key_at, message, "add `inputs: [COMPONENT]`");
+        draft.parallelism = self.parallelism(&map, &config);
+        draft.outputs = self.streams(&map, Vec::new());
+        draft.inputs = self.inputs(map.get("inputs"));
+        let inputs = map.get("inputs").map_or(0, |inputs| inputs.each().len());
+        if inputs == 0 && !map.explains_absence("inputs") {
+            let message = format!("{} has no inputs, so no tuple reaches it", map.what);
+            self.report.warn(map.node.key_at, message, "add `inputs: [COMPONENT]`");
         }
-        let mut process = self.process(&table, &config, &shared.name);
+        let mut process = self.process(&map, &config, &inherited.name);
         process.conf.insert(storm::TICK.into(), tick.map(storm::seconds).into());
-        let pacing = self.pacing(&table, &config, draft, &mut process);
+        let pacing = self.pacing(&map, &config, draft, &mut process);
         draft.kind = Some(Kind::Bolt(BoltSpec { process, tick, shards, pacing }));
     }
 
     /// A process's `outputs`: the fields of its default stream, or fields by stream.
-    pub fn streams(&mut self, table: &Table<'_>, default: Vec<Stream>) -> Option<Vec<Stream>> {
-        let Some(outputs) = table.get("outputs") else {
-            return (!table.excuses("outputs")).then_some(default);
+    pub fn streams(&mut self, map: &CheckedMap<'_>, default: Vec<Stream>) -> Option<Vec<Stream>> {
+        let Some(outputs) = map.get("outputs") else {
+            return (!map.explains_absence("outputs")).then_some(default);
         };
         let Some(entries) = outputs.node.entries() else {
             return Some(vec![Stream { name: "default".into(), fields: self.fields(outputs)? }]);
         };
-        self.within(entries.len(), MAX_STREAMS, "streams", outputs.node.key_at).then_some(())?;
+        if !self.within_limit(entries.len(), MAX_STREAMS, "streams", outputs.node.key_at) {
+            return None;
+        }
         let streams = entries.iter().map(|(name, node)| {
             self.name(name, "stream", node.key_at);
             Some(Stream { name: name.clone(), fields: self.fields(Setting { key: name, node })? })
         });
-        all(streams)
+        collect_all(streams)
     }
 
     fn fields(&mut self, setting: Setting<'_>) -> Option<Vec<String>> {
-        let named = all(setting.each().map(|field| {
+        let named = collect_all(setting.each().map(|field| {
             let name = self.or_report(field.node.text(), || field.must_be("a list of field names"));
             Some((name?.to_owned(), field.node.at))
         }))?;
@@ -138,23 +98,19 @@ impl Checker<'_> {
         &mut self,
         named: Vec<(String, Place)>,
         at: Place,
-        cure_for_twins: &str,
+        duplicate_suggestion: &str,
     ) -> Option<Vec<String>> {
-        self.within(named.len(), MAX_FIELDS, "fields", at).then_some(())?;
+        if !self.within_limit(named.len(), MAX_FIELDS, "fields", at) {
+            return None;
+        }
         let mut seen = HashSet::new();
         for (name, at) in &named {
             self.name(name, "field", *at);
             if !seen.insert(name) {
                 let message = format!("two fields are named {}", quote(name));
-                self.report.error(*at, message, cure_for_twins);
+                self.report.error(*at, message, duplicate_suggestion);
             }
         }
         Some(named.into_iter().map(|(name, _)| name).collect())
     }
-}
-
-/// Every item, if none is missing. Unlike `collect`, it goes on past a missing one, so that each is reported.
-pub(super) fn all<T>(items: impl Iterator<Item = Option<T>>) -> Option<Vec<T>> {
-    let items: Vec<Option<T>> = items.collect();
-    items.into_iter().collect()
 }

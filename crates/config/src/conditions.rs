@@ -5,8 +5,7 @@ use polybolt_formats::{Condition, Formats, Predicate};
 use regex::bytes::RegexBuilder;
 use serde_json::Value as Json;
 
-use crate::checker::{Checker, Setting};
-use crate::component::all;
+use crate::checker::{Checker, Setting, collect_all};
 use crate::diagnostic::quote;
 use crate::keys;
 
@@ -44,11 +43,11 @@ impl Checker<'_> {
             return None;
         }
         let Some(entries) = node.entries() else {
-            let values = all(setting.each().map(|value| self.wanted_value(value, pick)))?;
+            let values = collect_all(setting.each().map(|value| self.expected_value(value, pick)))?;
             return Some(vec![Predicate::OneOf(values)]);
         };
-        self.table(node, format!("the test of {}", quote(setting.key)), &keys::TESTS);
-        all(entries.iter().map(|(key, node)| {
+        self.checked_map(node, format!("the test of {}", quote(setting.key)), &keys::TESTS);
+        collect_all(entries.iter().map(|(key, node)| {
             let test = Setting { key, node };
             match key.as_str() {
                 "exists" => self.flag(test).map(Predicate::Exists),
@@ -65,15 +64,15 @@ impl Checker<'_> {
         Some(Predicate::Not(Box::new(test)))
     }
 
-    /// A part that is always text, or always a number, is compared with one, however it is written.
-    fn wanted_value(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Json> {
+    /// The value to compare a part with. If the part is always text or always a number, the value is read as that type.
+    fn expected_value(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Json> {
         self.or_report(setting.node.scalar(), || setting.must_be("a value or a list of values"))?;
         let Some(text) = setting.node.text() else { return Some(Json::Null) };
         match pick {
             Pick::Value(path) if path.is_empty() => Some(text.into()),
             Pick::Key | Pick::Topic => Some(text.into()),
             Pick::Value(_) | Pick::DecodedKey(_) => {
-                setting.node.to_json().map_err(|diagnostic| self.report.add(diagnostic)).ok()
+                self.ok_or_report(setting.node.to_json(), |diagnostic| diagnostic)
             }
             _ => {
                 let number = text.parse::<i64>().ok();

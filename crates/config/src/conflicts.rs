@@ -6,24 +6,26 @@ use std::path::{Component as PathPart, Path, PathBuf};
 use polybolt_core::plan::Kind;
 
 use crate::checker::Checker;
-use crate::component::{Draft, Role};
 use crate::diagnostic::quote;
-use crate::graph::Feeders;
+use crate::draft::{ComponentType, Draft};
+use crate::graph::Upstreams;
 use crate::{
     Connector, FileOrStdio, LetterStore, ReadFrom, SinkConfig, SourceConfig, Subscription, Topic,
 };
 
 impl Checker<'_> {
-    pub fn conflicts(&mut self, drafts: &[Draft<'_>], feeders: &Feeders, order: &[usize]) {
+    pub fn conflicts(&mut self, drafts: &[Draft<'_>], upstreams: &Upstreams, order: &[usize]) {
         self.shared_files(drafts);
         self.shared_groups(drafts);
         let mut upstream = vec![BTreeSet::new(); drafts.len()];
         for &index in order {
             let draft = &drafts[index];
-            let feeding: BTreeSet<usize> = feeders[index].iter().map(|&(from, _)| from).collect();
+            let feeding: BTreeSet<usize> = upstreams[index].iter().map(|&(from, _)| from).collect();
             let mut spouts: BTreeSet<usize> =
                 feeding.iter().flat_map(|&from| &upstream[from]).copied().collect();
-            spouts.extend((draft.role == Role::Spout).then_some(index));
+            if draft.component_type == ComponentType::Spout {
+                spouts.insert(index);
+            }
             let drafts: Vec<&Draft<'_>> = spouts.iter().map(|&spout| &drafts[spout]).collect();
             self.unfillable_batch(draft, &drafts);
             self.loop_through_kafka(draft, &drafts);
@@ -48,8 +50,8 @@ impl Checker<'_> {
                 })) => {
                     if let Some(first) = standard_input.replace(draft) {
                         let message = format!("{} already reads standard input", first.what());
-                        let cure = "let several bolts read one spout";
-                        self.report.error(draft.place(&["file", "path"]), message, cure);
+                        let suggestion = "let several bolts read one spout";
+                        self.report.error(draft.place(&["file", "path"]), message, suggestion);
                     }
                 }
                 _ => {}
@@ -86,8 +88,8 @@ impl Checker<'_> {
                     let message = format!(
                         "{other} reads {topic} in the same group, so each would get only a part"
                     );
-                    let cure = "give each spout its own `group`";
-                    self.report.error(draft.place(&["kafka", "group"]), message, cure);
+                    let suggestion = "give each spout its own `group`";
+                    self.report.error(draft.place(&["kafka", "group"]), message, suggestion);
                 }
             }
         }
@@ -107,8 +109,8 @@ impl Checker<'_> {
             let message = format!(
                 "a batch of {size} may never fill: `max_pending` upstream allows {pending} records at once"
             );
-            let cure = "raise `max_pending`, or lower `size`";
-            self.report.warn(draft.place(&["batch", "size"]), message, cure);
+            let suggestion = "raise `max_pending`, or lower `size`";
+            self.report.warn(draft.place(&["batch", "size"]), message, suggestion);
         }
     }
 
@@ -132,8 +134,8 @@ impl Checker<'_> {
         {
             let message =
                 format!("{} reads this topic, so records may go round for ever", spout.what());
-            let cure = "write to another topic, unless a bolt or `where` ends the loop";
-            self.report.warn(draft.place(&["kafka", "topic"]), message, cure);
+            let suggestion = "write to another topic, unless a bolt or `where` ends the loop";
+            self.report.warn(draft.place(&["kafka", "topic"]), message, suggestion);
         }
     }
 }

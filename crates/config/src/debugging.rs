@@ -9,15 +9,18 @@ use crate::limits::MAX_DURATION;
 use crate::{Topology, without_secrets};
 
 impl Topology {
-    /// Gives a bolt one task that handles one thing at a time, and puts off every timeout that its stopping could set off.
+    /// Prepares a bolt for a debugger. It gets one task with no concurrency, and no timeout fires while it is stopped.
     pub fn debug(&mut self, id: ComponentId) {
         let plan = Arc::make_mut(&mut self.plan);
         let component = &mut plan.components[id.0];
         let Kind::Bolt(bolt) = &mut component.kind else { return };
-        (bolt.pacing.auto_parallelism, bolt.pacing.auto_concurrency) = (false, false);
+        bolt.pacing.auto_parallelism = false;
+        bolt.pacing.auto_concurrency = false;
         bolt.pacing.max_parallelism = Some(1);
-        (bolt.process.timeout, bolt.process.startup_timeout) = (MAX_DURATION, MAX_DURATION);
-        (bolt.process.concurrency, bolt.process.debugged) = (1, true);
+        bolt.process.timeout = MAX_DURATION;
+        bolt.process.startup_timeout = MAX_DURATION;
+        bolt.process.concurrency = 1;
+        bolt.process.debugged = true;
         let (task, dropped) = (component.first_task, component.parallelism - 1);
         component.parallelism = 1;
         for other in &mut plan.components {

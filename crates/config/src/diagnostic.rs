@@ -28,9 +28,9 @@ impl Place {
 /// Whether a diagnostic stops the topology from running.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// It does.
+    /// The topology does not run.
     Error,
-    /// It does not.
+    /// The topology still runs.
     Warning,
 }
 
@@ -127,7 +127,7 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
 /// A user's text in backquotes, for a message.
 pub(super) fn quote(text: &str) -> String {
     if text.chars().nth(LONGEST_QUOTED_VALUE).is_some() {
-        // Not its start either: a secret that is cut short could no longer be found and masked.
+        // Do not show a prefix of it. A secret that is cut short could no longer be found and masked.
         return format!("a text of {} characters", text.chars().count());
     }
     format!("`{}`", secrets::mask(text, &secrets::suspect_parts(text)))

@@ -84,11 +84,12 @@ fn carried(plan: &Plan, input: &Input) -> Vec<String> {
     vec![if name.is_empty() { fields } else { format!("{name} with {fields}") }, grouping]
 }
 
-/// Mermaid reads a label as Markdown and HTML, so punctuation is written as entities, but for what only joins a word.
+/// Mermaid reads a label as Markdown and HTML, so punctuation is written as entities.
+/// Commas stay, and so do `_`, `-` and `.` inside a word.
 fn escape(text: &str) -> String {
     let characters: Vec<char> = printable(text).chars().collect();
     let is_letter = |index: usize| characters.get(index).is_some_and(|one| one.is_alphanumeric());
-    let spell = |(index, &character): (usize, &char)| {
+    let escape_character = |(index, &character): (usize, &char)| {
         let joins =
             "_-.".contains(character) && is_letter(index.wrapping_sub(1)) && is_letter(index + 1);
         if character.is_ascii_punctuation() && character != ',' && !joins {
@@ -97,5 +98,5 @@ fn escape(text: &str) -> String {
             character.to_string()
         }
     };
-    characters.iter().enumerate().map(spell).collect()
+    characters.iter().enumerate().map(escape_character).collect()
 }

@@ -7,29 +7,26 @@ use std::time::Duration;
 use polybolt_core::plan::Plan;
 
 use crate::checker::{Checker, Setting};
-use crate::component::{Draft, Role};
 use crate::diagnostic::{Place, quote};
+use crate::draft::{ComponentType, Draft};
 use crate::graph::Graph;
+use crate::inherited::Inherited;
 use crate::limits::{
     MAX_COMPONENTS, MAX_CONFIG_BYTES, MAX_FRAME_BYTES, MAX_PATTERNS, MAX_TOPOLOGY_NAME,
 };
-use crate::storm::Config;
+use crate::storm::StormConfig;
 use crate::topology::Topology;
 use crate::yaml::{Node, Value};
-use crate::{Kafka, kafka, keys};
+use crate::{kafka, keys};
 
-const SECTIONS: [(&str, Role); 3] =
-    [("spouts", Role::Spout), ("bolts", Role::Bolt), ("sinks", Role::Sink)];
+const SECTIONS: [(&str, ComponentType); 3] = [
+    ("spouts", ComponentType::Spout),
+    ("bolts", ComponentType::Bolt),
+    ("sinks", ComponentType::Sink),
+];
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 const FRAME_BYTES: usize = 64 << 20;
-
-/// What every component inherits.
-pub(super) struct Shared {
-    pub name: String,
-    pub kafka: Kafka,
-    pub config: Config,
-}
 
 impl Checker<'_> {
     pub fn document(&mut self, root: &Node) -> Option<Topology> {
@@ -38,17 +35,17 @@ impl Checker<'_> {
             // As in Compose files, these are places to keep anchors.
             entries.retain(|(key, _)| !key.starts_with("x-"));
         }
-        let top = self.table(&root, "the topology".into(), &keys::TOPOLOGY);
+        let top = self.checked_map(&root, "the topology".into(), &keys::TOPOLOGY);
         let name = self.required(&top, "name").and_then(|name| self.topology_name(name));
         let kafka = match top.get("kafka") {
             Some(setting) => {
-                let table = self.inner(setting, &keys::KAFKA);
-                self.cluster(&table, &kafka::default_cluster())
+                let map = self.nested_map(setting, &keys::KAFKA);
+                self.kafka_cluster(&map, &kafka::default_cluster())
             }
             None => kafka::default_cluster(),
         };
-        let config = self.config(top.get("config"), &Config::default());
-        let shared = Shared { name: name.unwrap_or_default().to_owned(), kafka, config };
+        let config = self.config(top.get("config"), &StormConfig::default());
+        let inherited = Inherited { name: name.unwrap_or_default().to_owned(), kafka, config };
         let drain_timeout = top.get("drain_timeout").and_then(|s| self.duration(s, Duration::ZERO));
         let frame_bytes = top.get("max_frame_bytes").and_then(|s| self.size(s, MAX_FRAME_BYTES));
 
@@ -57,26 +54,30 @@ impl Checker<'_> {
             self.report.error(spouts.node.key_at, "`spouts` is empty", "add at least one spout");
         }
         let mut entries = Vec::new();
-        for (key, role) in SECTIONS {
-            entries.extend(self.entries(top.get(key)).into_iter().map(|entry| (role, entry)));
+        for (key, component_type) in SECTIONS {
+            entries.extend(
+                self.entries(top.get(key)).into_iter().map(|entry| (component_type, entry)),
+            );
         }
-        if !self.fits(&root, &entries) {
+        if !self.within_overall_limits(&root, &entries) {
             return None;
         }
         self.distinct_names(&entries);
-        let drafts: Vec<Draft<'_>> =
-            entries.iter().map(|&(role, entry)| self.component(role, entry, &shared)).collect();
+        let drafts: Vec<Draft<'_>> = entries
+            .iter()
+            .map(|&(component_type, entry)| self.component(component_type, entry, &inherited))
+            .collect();
         // Names in a section that could not be read are unknown, and must not be reported as missing.
-        let whole = SECTIONS.iter().all(|(key, _)| match top.get(key) {
+        let all_sections_read = SECTIONS.iter().all(|(key, _)| match top.get(key) {
             Some(section) => section.node.entries().is_some(),
-            None => !top.excuses(key),
+            None => !top.explains_absence(key),
         });
-        let (exactly_once, journal) = self.exactly_once(&top, &shared, &drafts).unzip();
+        let (exactly_once, journal) = self.exactly_once(&top, &inherited, &drafts).unzip();
         self.sql_sinks(&drafts, exactly_once.is_some());
-        let cluster = self.hosts(&top, &shared, &drafts, exactly_once.is_some());
-        let Graph { components, connectors } = self.graph(drafts, whole)?;
+        let cluster = self.cluster(&top, &inherited, &drafts, exactly_once.is_some());
+        let Graph { components, connectors } = self.graph(drafts, all_sections_read)?;
         let plan = Plan {
-            name: shared.name,
+            name: inherited.name,
             components,
             exactly_once,
             clustered: cluster.is_some(),
@@ -105,30 +106,39 @@ impl Checker<'_> {
         })
     }
 
-    /// The limits that are checked before any component is built, since they bound that work.
-    fn fits(&mut self, root: &Node, entries: &[(Role, Setting<'_>)]) -> bool {
+    /// Checks the limits that bound the work of reading the components, so it runs before that.
+    fn within_overall_limits(
+        &mut self,
+        root: &Node,
+        entries: &[(ComponentType, Setting<'_>)],
+    ) -> bool {
         let inherited: usize =
-            ["config", "kafka"].iter().filter_map(|key| root.get(key)).map(weight).sum();
+            ["config", "kafka"].iter().filter_map(|key| root.get(key)).map(estimated_bytes).sum();
         let filters = entries.iter().filter_map(|(_, entry)| {
             entry.node.get("where").or(entry.node.get("sql").and_then(|sql| sql.get("delete_when")))
         });
         let patterns = filters.map(patterns).sum();
         let copies = "MiB of `config` and `kafka` once each component has its copy";
         let last = entries.last().map_or(Place::START, |(_, entry)| entry.node.key_at);
-        self.within(entries.len(), MAX_COMPONENTS, "components", last)
-            && self.within((inherited * entries.len()) >> 20, MAX_CONFIG_BYTES >> 20, copies, last)
-            && self.within(patterns, MAX_PATTERNS, "patterns in `where`", last)
+        self.within_limit(entries.len(), MAX_COMPONENTS, "components", last)
+            && self.within_limit(
+                (inherited * entries.len()) >> 20,
+                MAX_CONFIG_BYTES >> 20,
+                copies,
+                last,
+            )
+            && self.within_limit(patterns, MAX_PATTERNS, "patterns in `where`", last)
     }
 
-    fn distinct_names(&mut self, entries: &[(Role, Setting<'_>)]) {
+    fn distinct_names(&mut self, entries: &[(ComponentType, Setting<'_>)]) {
         let mut seen = HashMap::new();
-        for (role, Setting { key: name, node }) in entries {
-            self.name(name, role.word(), node.key_at);
+        for (component_type, Setting { key: name, node }) in entries {
+            self.name(name, component_type.word(), node.key_at);
             if name.ends_with(".dead_letters") {
                 let message = "names that end in `.dead_letters` are the host's own";
                 self.report.error(node.key_at, message, "choose another name");
             }
-            if let Some(first) = seen.insert(*name, role.word()) {
+            if let Some(first) = seen.insert(*name, component_type.word()) {
                 let message = format!("there is already a {first} named {}", quote(name));
                 self.report.error(
                     node.key_at,
@@ -141,12 +151,14 @@ impl Checker<'_> {
 }
 
 /// About how many bytes a copy of the value takes.
-fn weight(node: &Node) -> usize {
+fn estimated_bytes(node: &Node) -> usize {
     size_of::<Node>()
         + match &node.value {
             Value::Scalar(scalar) => scalar.text.len(),
-            Value::List(items) => items.iter().map(weight).sum(),
-            Value::Map(entries) => entries.iter().map(|(key, item)| key.len() + weight(item)).sum(),
+            Value::List(items) => items.iter().map(estimated_bytes).sum(),
+            Value::Map(entries) => {
+                entries.iter().map(|(key, item)| key.len() + estimated_bytes(item)).sum()
+            }
         }
 }
 

@@ -1,4 +1,4 @@
-//! What hosts that share a group must agree on, short enough for a client id.
+//! A hash of what the hosts that share a group must agree on. It is short enough to go in a client id.
 //!
 //! Hosts of different releases compare these, so what is hashed, and how, never changes.
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use polybolt_formats::{Format, Formats, Framing, SchemaFormat, SchemaLanguage};
 
-use crate::checker::{Checker, Setting, Table};
+use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::Diagnostic;
 use crate::keys;
 
@@ -19,7 +19,7 @@ const FRAMINGS: &[(&str, Framing)] = &[
 
 /// What a format is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(super) enum FormatUse {
     ReadTopics,
     ReadLines,
     WriteTopics,
@@ -27,18 +27,18 @@ pub(super) enum Purpose {
 
 impl Checker<'_> {
     /// A format that cannot be read is taken to be JSON, which allows every pick.
-    pub fn formats(&mut self, table: &Table<'_>, purpose: Purpose) -> Formats {
+    pub fn formats(&mut self, map: &CheckedMap<'_>, purpose: FormatUse) -> Formats {
         let [value, key] = ["format", "key_format"].map(|key| {
-            let format = match table.get(key) {
+            let format = match map.get(key) {
                 Some(setting) => self.format(setting, purpose),
-                None => (!table.excuses(key)).then_some(Format::Text),
+                None => (!map.explains_absence(key)).then_some(Format::Text),
             };
             format.unwrap_or(Format::Json)
         });
         Formats { key, value }
     }
 
-    fn format(&mut self, setting: Setting<'_>, purpose: Purpose) -> Option<Format> {
+    fn format(&mut self, setting: Setting<'_>, purpose: FormatUse) -> Option<Format> {
         if let Some(language @ ("avro" | "protobuf")) = setting.node.text() {
             let file =
                 if language == "avro" { "schema: FILE" } else { "file: FILE, message: NAME" };
@@ -51,15 +51,15 @@ impl Checker<'_> {
         if setting.node.entries().is_none() {
             return self.choice(setting, PLAIN);
         }
-        let table = self.inner(setting, &keys::SCHEMA_LANGUAGES);
-        let chosen = self.exclusive(&table)?;
+        let map = self.nested_map(setting, &keys::SCHEMA_LANGUAGES);
+        let chosen = self.exclusive(&map)?;
         let (spec, file_key) = match chosen.key {
             "avro" => (&keys::AVRO, "schema"),
             "protobuf" => (&keys::PROTOBUF, "file"),
             _ => (&keys::FRAMED_JSON, "schema"),
         };
-        let table = self.inner(chosen, spec);
-        let format = self.schema_format(chosen.key, &table, file_key, purpose)?;
+        let map = self.nested_map(chosen, spec);
+        let format = self.schema_format(chosen.key, &map, file_key, purpose)?;
         Some(match format {
             SchemaFormat { language: SchemaLanguage::Json(_), framing: Framing::None, .. } => {
                 Format::Json
@@ -71,56 +71,60 @@ impl Checker<'_> {
     fn schema_format(
         &mut self,
         name: &str,
-        table: &Table<'_>,
+        map: &CheckedMap<'_>,
         file_key: &'static str,
-        purpose: Purpose,
+        purpose: FormatUse,
     ) -> Option<SchemaFormat> {
-        let language = self.language(name, table);
-        let registry = table.get("registry").map(|registry| self.registry(registry));
-        // Only Avro has LinkedIn's.
+        let language = self.language(name, map);
+        let registry = map.get("registry").map(|registry| self.registry(registry));
+        // LinkedIn's framing, which comes last, is only for Avro.
         let framings = &FRAMINGS[..FRAMINGS.len() - usize::from(name != "avro")];
-        let framing = match table.get("framing") {
+        let framing = match map.get("framing") {
             Some(framing) => self.choice(framing, framings),
             None => Some(if registry.is_some() { Framing::Confluent } else { Framing::None }),
         };
-        let subject = table.get("subject").and_then(|subject| self.text(subject));
-        let registers = table.get("register").and_then(|flag| self.flag(flag));
+        let subject = map.get("subject").and_then(|subject| self.text(subject));
+        let registers = map.get("register").and_then(|flag| self.flag(flag));
         let mut format = SchemaFormat {
             language: language?,
             framing: framing?,
-            registry: registry.map_or(Some(None), |registry| registry.map(Some))?,
+            registry: match registry {
+                Some(checked) => Some(checked?),
+                None => None,
+            },
             subject: subject.map(str::to_owned),
             registers: registers.unwrap_or(true),
         };
-        if table.excuses(file_key) || table.excuses("registry") {
+        if map.explains_absence(file_key) || map.explains_absence("registry") {
             return None;
         }
-        if let Some((key, message)) = flaw(&format, file_key, purpose, registers.is_some()) {
-            let at = table.get(key).map_or(table.node.key_at, |setting| setting.node.key_at);
+        if let Some((key, message)) = find_conflict(&format, file_key, purpose, registers.is_some())
+        {
+            let at = map.get(key).map_or(map.node.key_at, |setting| setting.node.key_at);
             self.report.add(Diagnostic::error(at, message));
             return None;
         }
-        if purpose == Purpose::ReadLines {
-            (format.registry, format.framing) = (None, Framing::None);
-        } else if purpose == Purpose::ReadTopics && name == "json" {
+        if purpose == FormatUse::ReadLines {
+            format.registry = None;
+            format.framing = Framing::None;
+        } else if purpose == FormatUse::ReadTopics && name == "json" {
             // JSON is read without its schema.
             format.registry = None;
         }
         Some(format)
     }
 
-    fn language(&mut self, name: &str, table: &Table<'_>) -> Option<SchemaLanguage> {
-        Some(match (name, table.get(if name == "protobuf" { "file" } else { "schema" })) {
+    fn language(&mut self, name: &str, map: &CheckedMap<'_>) -> Option<SchemaLanguage> {
+        Some(match (name, map.get(if name == "protobuf" { "file" } else { "schema" })) {
             ("avro", Some(file)) => SchemaLanguage::Avro(Some(self.avro_file(file)?)),
             ("avro", None) => SchemaLanguage::Avro(None),
             ("json", Some(file)) => SchemaLanguage::Json(Some(self.json_schema_file(file)?)),
             ("json", None) => SchemaLanguage::Json(None),
-            (_, Some(file)) => SchemaLanguage::Protobuf {
-                local: Some(self.proto_message(table, file)?),
-                name: None,
-            },
+            (_, Some(file)) => {
+                SchemaLanguage::Protobuf { local: Some(self.proto_message(map, file)?), name: None }
+            }
             (_, None) => {
-                let name = table.get("message").and_then(|name| self.text(name));
+                let name = map.get("message").and_then(|name| self.text(name));
                 SchemaLanguage::Protobuf { local: None, name: name.map(str::to_owned) }
             }
         })
@@ -128,16 +132,16 @@ impl Checker<'_> {
 }
 
 /// Why a format cannot serve its purpose, and the key to point at.
-fn flaw(
+fn find_conflict(
     format: &SchemaFormat,
     file_key: &str,
-    purpose: Purpose,
+    purpose: FormatUse,
     sets_register: bool,
 ) -> Option<(&'static str, String)> {
     let (has_file, has_registry) = (format.language.has_file(), format.registry.is_some());
     let needs_schema = !matches!(format.language, SchemaLanguage::Json(_));
-    let (is_framed, writes) = (format.framing != Framing::None, purpose == Purpose::WriteTopics);
-    Some(if needs_schema && !has_file && purpose == Purpose::ReadLines {
+    let (is_framed, writes) = (format.framing != Framing::None, purpose == FormatUse::WriteTopics);
+    Some(if needs_schema && !has_file && purpose == FormatUse::ReadLines {
         (
             "registry",
             format!("a file spout reads JSON lines, which name no schema: give `{file_key}`"),

@@ -7,11 +7,11 @@ use polybolt_core::plan::{Component, DeadLetters, Grouping, Input, Kind, MAX_TAS
 
 use crate::Connector;
 use crate::checker::Checker;
-use crate::component::Draft;
 use crate::diagnostic::{Place, quote};
+use crate::draft::Draft;
 
-/// For each draft, the drafts that feed it, with where it says so.
-pub(super) type Feeders = Vec<Vec<(usize, Place)>>;
+/// For each draft, the index of each draft that it reads, and the position of that input.
+pub(super) type Upstreams = Vec<Vec<(usize, Place)>>;
 
 /// The components, upstream first, and the settings of those that the host runs itself.
 pub(super) struct Graph {
@@ -20,11 +20,11 @@ pub(super) struct Graph {
 }
 
 impl Checker<'_> {
-    /// `whole` says that every component is among the drafts, so that an unknown name is an error of its own.
-    pub fn graph(&mut self, drafts: Vec<Draft<'_>>, whole: bool) -> Option<Graph> {
-        let (feeders, inputs) = self.join_all(&drafts, whole);
-        let order = self.order(&drafts, &feeders);
-        self.conflicts(&drafts, &feeders, &order);
+    /// Unless `all_sections_read`, an unknown name may be in a section that had an error, so it is not reported.
+    pub fn graph(&mut self, drafts: Vec<Draft<'_>>, all_sections_read: bool) -> Option<Graph> {
+        let (upstreams, inputs) = self.join_all(&drafts, all_sections_read);
+        let order = self.order(&drafts, &upstreams);
+        self.conflicts(&drafts, &upstreams, &order);
         self.count_tasks(&drafts);
         if self.report.has_errors() {
             return None;
@@ -32,27 +32,31 @@ impl Checker<'_> {
         assemble(drafts, inputs, &order)
     }
 
-    fn join_all(&mut self, drafts: &[Draft<'_>], whole: bool) -> (Feeders, Vec<Vec<Input>>) {
+    fn join_all(
+        &mut self,
+        drafts: &[Draft<'_>],
+        all_sections_read: bool,
+    ) -> (Upstreams, Vec<Vec<Input>>) {
         let names: Vec<&str> = drafts.iter().map(|draft| draft.name).collect();
         let indexes: HashMap<&str, usize> =
             names.iter().copied().zip(0..names.len()).rev().collect();
-        let mut feeders = vec![Vec::new(); drafts.len()];
+        let mut upstreams = vec![Vec::new(); drafts.len()];
         let mut inputs = vec![Vec::new(); drafts.len()];
         let mut directness = HashMap::new();
         for (index, reader) in drafts.iter().enumerate() {
             let mut streams = HashSet::new();
-            for wanted in &reader.inputs {
-                let node = wanted.from.node;
+            for declared in &reader.inputs {
+                let node = declared.from.node;
                 let name = node.text().unwrap_or_default();
                 let Some(&from) = indexes.get(name) else {
-                    if whole {
+                    if all_sections_read {
                         let message = format!("there is no spout or bolt named {}", node.shown());
                         self.report.unknown(node.at, message, name, &names);
                     }
                     continue;
                 };
-                feeders[index].push((from, node.at));
-                let Some(input) = self.join(wanted, reader, from, drafts) else { continue };
+                upstreams[index].push((from, node.at));
+                let Some(input) = self.join(declared, reader, from, drafts) else { continue };
                 let direct = input.grouping == Grouping::Direct;
                 let (first, first_is_direct) =
                     *directness.entry((from, input.stream)).or_insert((reader, direct));
@@ -71,41 +75,46 @@ impl Checker<'_> {
                 inputs[index].push(input);
             }
         }
-        (feeders, inputs)
+        (upstreams, inputs)
     }
 
     /// The drafts upstream first, and otherwise in the file's order. Each cycle is reported, and then broken.
-    fn order(&mut self, drafts: &[Draft<'_>], feeders: &Feeders) -> Vec<usize> {
+    fn order(&mut self, drafts: &[Draft<'_>], upstreams: &Upstreams) -> Vec<usize> {
         let mut readers = vec![Vec::new(); drafts.len()];
-        for (reader, feeders) in feeders.iter().enumerate() {
-            feeders.iter().for_each(|&(from, _)| readers[from].push(reader));
+        for (reader, upstreams) in upstreams.iter().enumerate() {
+            for &(from, _) in upstreams {
+                readers[from].push(reader);
+            }
         }
-        let mut waiting: Vec<usize> = feeders.iter().map(Vec::len).collect();
+        let mut waiting: Vec<usize> = upstreams.iter().map(Vec::len).collect();
         let mut left: BTreeSet<usize> = (0..drafts.len()).collect();
         let mut order = Vec::new();
         while let Some(&first) = left.first() {
             let next = match left.iter().find(|&&index| waiting[index] == 0) {
                 Some(&ready) => ready,
-                None => self.cycle(first, &left, drafts, feeders),
+                None => self.cycle(first, &left, drafts, upstreams),
             };
             left.remove(&next);
-            readers[next].iter().for_each(|&reader| waiting[reader] -= 1);
+            for &reader in &readers[next] {
+                waiting[reader] -= 1;
+            }
             order.push(next);
         }
         order
     }
 
-    /// Walks upstream among drafts that all wait for another until one comes round again, and returns that one.
+    /// Reports a cycle, and returns a draft on it. Every draft in `left` reads another, so walking upstream finds one.
     fn cycle(
         &mut self,
         mut current: usize,
         left: &BTreeSet<usize>,
         drafts: &[Draft<'_>],
-        feeders: &Feeders,
+        upstreams: &Upstreams,
     ) -> usize {
         let mut walked: Vec<(usize, Place)> = Vec::new();
         let mut steps = HashMap::new();
-        while let Some(&(from, at)) = feeders[current].iter().find(|(from, _)| left.contains(from))
+        while let Some(&(from, at)) =
+            upstreams[current].iter().find(|(from, _)| left.contains(from))
         {
             if let Some(start) = steps.insert(current, walked.len()) {
                 let downstream = walked[start..].iter().rev().map(|&(index, _)| index);
@@ -129,7 +138,7 @@ impl Checker<'_> {
             |draft: &Draft<'_>| draft.parallelism + usize::from(draft.dead_letters.is_some());
         if let Some(largest) = drafts.iter().max_by_key(|draft| draft.parallelism) {
             let at = largest.place(&["parallelism"]);
-            self.within(drafts.iter().map(tasks).sum(), MAX_TASKS, "tasks in all", at);
+            self.within_limit(drafts.iter().map(tasks).sum(), MAX_TASKS, "tasks in all", at);
         }
     }
 }

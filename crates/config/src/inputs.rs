@@ -3,8 +3,8 @@
 use polybolt_core::plan::{Grouping, Input, Scope};
 use polybolt_core::{ComponentId, StreamId};
 
-use crate::checker::{Checker, Setting};
-use crate::component::{Draft, Role, all};
+use crate::checker::{Checker, Setting, collect_all};
+use crate::draft::{ComponentType, Draft, GroupingDraft, InputDraft};
 use crate::keys;
 use crate::limits::{MAX_FIELDS, MAX_INPUTS};
 
@@ -17,75 +17,39 @@ const GROUPINGS: &[(&str, Grouping)] = &[
     ("local_or_shuffle", Grouping::Shuffle),
 ];
 
-/// An input as it is written.
-pub(super) struct Wanted<'n> {
-    pub from: Setting<'n>,
-    pub stream: Option<Setting<'n>>,
-    sharing: Option<Sharing<'n>>,
-    scope: Scope,
-}
-
-enum Sharing<'n> {
-    Plain(Grouping),
-    /// `fields` or `partial_key`, with its list.
-    Keyed(Setting<'n>),
-}
-
-impl Wanted<'_> {
-    pub fn is_partial_key(&self) -> bool {
-        matches!(self.sharing, Some(Sharing::Keyed(fields)) if fields.key == "partial_key")
-    }
-
-    pub fn is_direct(&self) -> bool {
-        matches!(self.sharing, Some(Sharing::Plain(Grouping::Direct)))
-    }
-
-    /// Whether it is to hold over all hosts, though an internal topic cannot carry it.
-    pub fn cannot_hop(&self) -> bool {
-        let is_all = matches!(self.sharing, Some(Sharing::Plain(Grouping::All)));
-        self.scope == Scope::Topology && (is_all || self.is_direct() || self.is_partial_key())
-    }
-
-    /// Whether equal keys may go to different tasks.
-    pub fn ignores_keys(&self) -> bool {
-        matches!(&self.sharing, Some(Sharing::Plain(grouping)) if *grouping != Grouping::Global)
-            || self.is_partial_key()
-    }
-}
-
 impl Checker<'_> {
-    pub fn inputs<'n>(&mut self, setting: Option<Setting<'n>>) -> Vec<Wanted<'n>> {
+    pub fn inputs<'n>(&mut self, setting: Option<Setting<'n>>) -> Vec<InputDraft<'n>> {
         let within = |inputs: &Setting<'_>| {
-            self.within(inputs.each().len(), MAX_INPUTS, "inputs", inputs.node.key_at)
+            self.within_limit(inputs.each().len(), MAX_INPUTS, "inputs", inputs.node.key_at)
         };
         let items = setting.filter(within).into_iter().flat_map(Setting::each);
         items.filter_map(|item| self.input(item)).collect()
     }
 
-    fn input<'n>(&mut self, item: Setting<'n>) -> Option<Wanted<'n>> {
-        let shuffle = Some(Sharing::Plain(Grouping::Shuffle));
+    fn input<'n>(&mut self, item: Setting<'n>) -> Option<InputDraft<'n>> {
+        let shuffle = Some(GroupingDraft::Plain(Grouping::Shuffle));
         if item.node.entries().is_none() {
             self.or_report(item.node.text(), || item.must_be("a list of components"))?;
-            return Some(Wanted {
+            return Some(InputDraft {
                 from: item,
                 stream: None,
-                sharing: shuffle,
+                grouping: shuffle,
                 scope: Scope::Topology,
             });
         }
-        let table = self.table(item.node, "an input".into(), &keys::INPUT);
-        let sharing = table.get("grouping").map_or(shuffle, |grouping| self.sharing(grouping));
-        let scope = self.scope(table.get("scope"));
-        let from = self.required(&table, "from").filter(|from| self.text(*from).is_some())?;
-        (!table.excuses("stream")).then(|| Wanted {
+        let map = self.checked_map(item.node, "an input".into(), &keys::INPUT);
+        let grouping = map.get("grouping").map_or(shuffle, |grouping| self.grouping(grouping));
+        let scope = self.scope(map.get("scope"));
+        let from = self.required(&map, "from").filter(|from| self.text(*from).is_some())?;
+        (!map.explains_absence("stream")).then(|| InputDraft {
             from,
-            stream: table.get("stream"),
-            sharing,
+            stream: map.get("stream"),
+            grouping,
             scope,
         })
     }
 
-    fn sharing<'n>(&mut self, setting: Setting<'n>) -> Option<Sharing<'n>> {
+    fn grouping<'n>(&mut self, setting: Setting<'n>) -> Option<GroupingDraft<'n>> {
         if let Some(stub) = setting.node.get("stub") {
             self.stub(stub, "this grouping");
             return None;
@@ -96,31 +60,31 @@ impl Checker<'_> {
                 self.report.error(setting.node.at, message, format!("write `{{{word}: [FIELD]}}`"));
                 return None;
             }
-            return self.choice(setting, GROUPINGS).map(Sharing::Plain);
+            return self.choice(setting, GROUPINGS).map(GroupingDraft::Plain);
         }
-        let table = self.inner(setting, &keys::KEYED_GROUPING);
-        let fields = self.exclusive(&table)?;
+        let map = self.nested_map(setting, &keys::KEYED_GROUPING);
+        let fields = self.exclusive(&map)?;
         if fields.each().len() == 0 {
             let message = format!("`{}` is empty", fields.key);
             self.report.error(fields.node.at, message, "for one task, use `grouping: global`");
         }
-        self.within(fields.each().len(), MAX_FIELDS, "fields", fields.node.at)
-            .then_some(Sharing::Keyed(fields))
+        self.within_limit(fields.each().len(), MAX_FIELDS, "fields", fields.node.at)
+            .then_some(GroupingDraft::Keyed(fields))
     }
 
     /// Joins an input of `reader` to a stream of `drafts[from]`.
     pub fn join(
         &mut self,
-        wanted: &Wanted<'_>,
+        declared: &InputDraft<'_>,
         reader: &Draft<'_>,
         from: usize,
         drafts: &[Draft<'_>],
     ) -> Option<Input> {
         let emitter = &drafts[from];
-        let at = wanted.stream.unwrap_or(wanted.from).node.at;
-        if emitter.role == Role::Sink {
+        let at = declared.stream.unwrap_or(declared.from).node.at;
+        if emitter.component_type == ComponentType::Sink {
             let message = format!("{} emits nothing", emitter.what());
-            self.report.error(wanted.from.node.at, message, "read from the sink's own inputs");
+            self.report.error(declared.from.node.at, message, "read from the sink's own inputs");
             return None;
         }
         let streams = emitter.outputs.as_ref()?;
@@ -129,22 +93,22 @@ impl Checker<'_> {
             self.report.error(at, message, "give it `outputs: [FIELD]`");
             return None;
         }
-        let name = wanted.stream.map_or(Some("default"), |stream| self.text(stream))?;
+        let name = declared.stream.map_or(Some("default"), |stream| self.text(stream))?;
         let Some(index) = streams.iter().position(|stream| stream.name == name) else {
-            let shown = wanted.stream.map_or("`default`".into(), |stream| stream.node.shown());
+            let shown = declared.stream.map_or("`default`".into(), |stream| stream.node.shown());
             let message = format!("{} has no stream {shown}", emitter.what());
             let known: Vec<&str> = streams.iter().map(|stream| stream.name.as_str()).collect();
             self.report.unknown(at, message, name, &known);
             return None;
         };
         self.sink_fields(reader, emitter, &streams[index]);
-        let grouping = match wanted.sharing.as_ref()? {
-            Sharing::Plain(grouping) => grouping.clone(),
-            Sharing::Keyed(fields) => {
+        let grouping = match declared.grouping.as_ref()? {
+            GroupingDraft::Plain(grouping) => grouping.clone(),
+            GroupingDraft::Keyed(fields) => {
                 let indexes = fields.each().map(|name| self.field(name, emitter, &streams[index]));
                 match fields.key {
-                    "fields" => Grouping::Fields(all(indexes)?),
-                    _ => Grouping::PartialKey(all(indexes)?),
+                    "fields" => Grouping::Fields(collect_all(indexes)?),
+                    _ => Grouping::PartialKey(collect_all(indexes)?),
                 }
             }
         };
@@ -152,7 +116,7 @@ impl Checker<'_> {
             from: ComponentId(from),
             stream: StreamId(index),
             grouping,
-            scope: wanted.scope,
+            scope: declared.scope,
         })
     }
 }

@@ -1,11 +1,10 @@
-//! The `kafka` tables: clusters, their properties, and what a spout reads.
+//! The `kafka` maps: clusters, their properties, and what a spout reads.
 
 use std::collections::BTreeMap;
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::all;
+use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::{Diagnostic, quote};
-use crate::document::Shared;
+use crate::inherited::Inherited;
 use crate::limits::MAX_TOPICS;
 use crate::{Kafka, Start, Subscription, Topic, keys, parse_time};
 
@@ -72,22 +71,22 @@ fn is_broker(broker: &str) -> bool {
 }
 
 impl Checker<'_> {
-    pub fn cluster(&mut self, table: &Table<'_>, inherited: &Kafka) -> Kafka {
+    pub fn kafka_cluster(&mut self, map: &CheckedMap<'_>, inherited: &Kafka) -> Kafka {
         let mut kafka = Kafka { folder: self.folder.to_owned(), ..inherited.clone() };
-        if let Some(brokers) = table.get("brokers").and_then(|brokers| self.brokers(brokers)) {
+        if let Some(brokers) = map.get("brokers").and_then(|brokers| self.brokers(brokers)) {
             kafka.brokers = brokers;
         }
-        for property in self.entries(table.get("properties")) {
+        for property in self.entries(map.get("properties")) {
             if let Some(value) = self.property(property) {
                 kafka.properties.insert(property.key.to_owned(), value.to_owned());
             }
         }
-        kafka.oauth = self.oauth(table, &kafka);
+        kafka.oauth = self.oauth(map, &kafka);
         kafka
     }
 
     fn brokers(&mut self, setting: Setting<'_>) -> Option<String> {
-        let lists = all(setting.each().map(|item| {
+        let lists = collect_all(setting.each().map(|item| {
             let brokers = self.any_text(item)?.split([',', ' ']).filter(|word| !word.is_empty());
             let brokers: Vec<&str> = brokers.collect();
             let valid = brokers.iter().all(|broker| is_broker(broker));
@@ -119,10 +118,10 @@ impl Checker<'_> {
         Some(value)
     }
 
-    /// A table's `topic`, on its cluster.
-    pub fn topic(&mut self, table: &Table<'_>, shared: &Shared) -> Option<Topic> {
-        let kafka = self.cluster(table, &shared.kafka);
-        let name = self.required(table, "topic")?;
+    /// Reads a map's `topic`, and the cluster that it is on.
+    pub fn topic(&mut self, map: &CheckedMap<'_>, inherited: &Inherited) -> Option<Topic> {
+        let kafka = self.kafka_cluster(map, &inherited.kafka);
+        let name = self.required(map, "topic")?;
         Some(Topic { kafka, name: self.topic_name(name)? })
     }
 
@@ -138,29 +137,31 @@ impl Checker<'_> {
     pub fn subscription(
         &mut self,
         setting: Setting<'_>,
-        shared: &Shared,
+        inherited: &Inherited,
         spout: &str,
     ) -> Option<Subscription> {
-        let table = self.inner(setting, &keys::KAFKA_SPOUT);
-        let kafka = self.cluster(&table, &shared.kafka);
-        let topics = self.required(&table, "topics").and_then(|topics| self.topics(topics));
-        let group = table.get("group").and_then(|group| self.text(group));
-        let start = table.get("start").and_then(|start| self.start(start, topics.as_deref()));
-        let reset = table
+        let map = self.nested_map(setting, &keys::KAFKA_SPOUT);
+        let kafka = self.kafka_cluster(&map, &inherited.kafka);
+        let topics = self.required(&map, "topics").and_then(|topics| self.topics(topics));
+        let group = map.get("group").and_then(|group| self.text(group));
+        let start = map.get("start").and_then(|start| self.start(start, topics.as_deref()));
+        let reset = map
             .get("on_out_of_range")
             .and_then(|choice| self.choice(choice, &[("fail", false), ("earliest", true)]));
         Some(Subscription {
             kafka,
             topics: topics?,
-            group: group.map_or_else(|| format!("{}-{spout}", shared.name), str::to_owned),
+            group: group.map_or_else(|| format!("{}-{spout}", inherited.name), str::to_owned),
             start: start.unwrap_or(Start::Earliest),
             reset_out_of_range: reset.unwrap_or_default(),
         })
     }
 
     fn topics(&mut self, setting: Setting<'_>) -> Option<Vec<String>> {
-        self.within(setting.each().len(), MAX_TOPICS, "topics", setting.node.at).then_some(())?;
-        let topics = all(setting.each().map(|topic| self.topic_name(topic)))?;
+        if !self.within_limit(setting.each().len(), MAX_TOPICS, "topics", setting.node.at) {
+            return None;
+        }
+        let topics = collect_all(setting.each().map(|topic| self.topic_name(topic)))?;
         for (index, topic) in setting.each().enumerate() {
             if topics[..index].contains(&topics[index]) {
                 let message = format!("the topic {} is listed twice", topic.node.shown());
@@ -178,15 +179,19 @@ impl Checker<'_> {
         match setting.node.text() {
             None if setting.node.entries().is_some() => self.offsets(setting, topics?),
             Some(text) if text.starts_with(|first: char| first.is_ascii_digit()) => {
-                let time = parse_time(text).map_err(|why| {
-                    self.report.add(setting.must_be("a time").suggest(why.to_string()));
-                });
-                if time.is_ok_and(|time| (1..EARLIEST_LIKELY_TIME).contains(&time)) {
+                let time = match parse_time(text) {
+                    Ok(time) => time,
+                    Err(why) => {
+                        self.report.add(setting.must_be("a time").suggest(why.to_string()));
+                        return None;
+                    }
+                };
+                if (1..EARLIEST_LIKELY_TIME).contains(&time) {
                     let message =
                         "a number in `start` is epoch milliseconds, and this is before 1974";
                     self.report.warn(at, message, "for an offset, write `{PARTITION: OFFSET}`");
                 }
-                time.ok().map(Start::Time)
+                Some(Start::Time(time))
             }
             _ => self.choice(setting, &[("earliest", Start::Earliest), ("latest", Start::Latest)]),
         }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crate::checker::{Checker, Setting, Table};
+use crate::checker::{CheckedMap, Checker, Setting};
 use crate::{Kafka, TokenCommand, keys};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The property that rules out tokens, if one does, and what it would have to be.
-fn obstacle(kafka: &Kafka) -> Option<(&'static str, &'static str)> {
+fn conflicting_property(kafka: &Kafka) -> Option<(&'static str, &'static str)> {
     let is_not = |name: &str, allowed: &[&str]| {
         let value = kafka.properties.get(name);
         value.is_some_and(|value| !allowed.iter().any(|one| one.eq_ignore_ascii_case(value)))
@@ -21,12 +21,12 @@ fn obstacle(kafka: &Kafka) -> Option<(&'static str, &'static str)> {
 }
 
 impl Checker<'_> {
-    /// The table's own command, or the one that `kafka` inherited unless its properties now sign in another way.
-    pub fn oauth(&mut self, table: &Table<'_>, kafka: &Kafka) -> Option<TokenCommand> {
-        let Some(setting) = table.get("oauth") else {
-            return kafka.oauth.clone().filter(|_| obstacle(kafka).is_none());
+    /// The map's own token command, or else the inherited one. That is dropped if the properties choose another mechanism.
+    pub fn oauth(&mut self, map: &CheckedMap<'_>, kafka: &Kafka) -> Option<TokenCommand> {
+        let Some(setting) = map.get("oauth") else {
+            return kafka.oauth.clone().filter(|_| conflicting_property(kafka).is_none());
         };
-        if let Some((name, wanted)) = obstacle(kafka) {
+        if let Some((name, wanted)) = conflicting_property(kafka) {
             let message = format!("`oauth` cannot be used with this `{name}`");
             self.report.error(
                 setting.node.key_at,
@@ -38,10 +38,10 @@ impl Checker<'_> {
     }
 
     fn token_command(&mut self, setting: Setting<'_>) -> Option<TokenCommand> {
-        let table = self.inner(setting, &keys::OAUTH);
+        let map = self.nested_map(setting, &keys::OAUTH);
         let least = Duration::from_millis(1);
-        let timeout = table.get("timeout").and_then(|timeout| self.duration(timeout, least));
-        let command = self.required(&table, "command")?;
+        let timeout = map.get("timeout").and_then(|timeout| self.duration(timeout, least));
+        let command = self.required(&map, "command")?;
         Some(TokenCommand {
             command: self.command(command)?,
             cwd: self.folder.to_owned(),

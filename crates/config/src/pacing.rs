@@ -2,15 +2,15 @@
 
 use polybolt_core::plan::{MAX_TASKS, Pacing, ProcessSpec, RateLimit};
 
-use crate::checker::{Checker, MILLISECOND, Setting, Table};
-use crate::component::Draft;
+use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
+use crate::draft::Draft;
 use crate::limits::{MAX_CONCURRENCY, MAX_COUNT, MAX_DURATION};
-use crate::storm::Config;
+use crate::storm::StormConfig;
 
 const MAX_AUTO_PARALLELISM: usize = 16;
 const MAX_AUTO_CONCURRENCY: usize = 1024;
 
-impl Table<'_> {
+impl CheckedMap<'_> {
     /// A key that is set, and not to `auto`.
     pub(super) fn fixed(&self, key: &'static str) -> Option<Setting<'_>> {
         self.get(key).filter(|_| !self.is_auto(key))
@@ -22,17 +22,17 @@ impl Table<'_> {
 }
 
 impl Checker<'_> {
-    /// Under `concurrency: auto` the process is told the bound, and the host does the limiting.
+    /// Reads these keys. Under `concurrency: auto` the process is told the upper bound, and the host does the limiting.
     pub(super) fn pacing(
         &mut self,
-        table: &Table<'_>,
-        config: &Config,
+        map: &CheckedMap<'_>,
+        config: &StormConfig,
         draft: &Draft<'_>,
         process: &mut ProcessSpec,
     ) -> Pacing {
-        let (auto_parallelism, auto_concurrency) =
-            (table.is_auto("parallelism"), table.is_auto("concurrency"));
-        let most_tasks = table.get("max_parallelism").and_then(|setting| {
+        let auto_parallelism = map.is_auto("parallelism");
+        let auto_concurrency = map.is_auto("concurrency");
+        let max_tasks = map.get("max_parallelism").and_then(|setting| {
             let most = self.count(setting, 1..=MAX_TASKS)?;
             if most < draft.parallelism {
                 let message = format!("the bolt starts with {} tasks", draft.parallelism);
@@ -40,9 +40,9 @@ impl Checker<'_> {
             }
             Some(most)
         });
-        let by_default = config.most_tasks.unwrap_or(MAX_AUTO_PARALLELISM);
-        let most_tasks = most_tasks.or(auto_parallelism.then_some(by_default));
-        let most_handlers = table.get("max_concurrency").and_then(|setting| {
+        let by_default = config.max_tasks.unwrap_or(MAX_AUTO_PARALLELISM);
+        let max_tasks = max_tasks.or(auto_parallelism.then_some(by_default));
+        let max_concurrency = map.get("max_concurrency").and_then(|setting| {
             if !auto_concurrency {
                 let message = "`max_concurrency` has no effect without `concurrency: auto`";
                 self.report.warn(setting.node.key_at, message, "remove it");
@@ -50,9 +50,9 @@ impl Checker<'_> {
             self.count(setting, 1..=MAX_CONCURRENCY)
         });
         if auto_concurrency {
-            process.concurrency = most_handlers.unwrap_or(MAX_AUTO_CONCURRENCY);
+            process.concurrency = max_concurrency.unwrap_or(MAX_AUTO_CONCURRENCY);
         }
-        if auto_concurrency && table.get("batch").is_some() {
+        if auto_concurrency && map.get("batch").is_some() {
             let message = "`auto` counts tuples, but with `batch` the concurrency counts batches";
             self.report.error(draft.place(&["concurrency"]), message, "give a number");
         }
@@ -62,14 +62,14 @@ impl Checker<'_> {
             self.report.error(draft.place(&["parallelism"]), message, "give a number");
         }
         Pacing {
-            rate_limit: table.get("rate_limit").and_then(|limit| self.rate_limit(limit)),
-            max_parallelism: most_tasks.map(|most| most as u32),
+            rate_limit: map.get("rate_limit").and_then(|limit| self.rate_limit(limit)),
+            max_parallelism: max_tasks.map(|most| most as u32),
             auto_parallelism,
             auto_concurrency,
         }
     }
 
-    pub(super) fn refuse_auto(&mut self, spout: &Table<'_>) {
+    pub(super) fn refuse_auto(&mut self, spout: &CheckedMap<'_>) {
         if let Some(setting) = spout.get("parallelism").filter(|_| spout.is_auto("parallelism")) {
             self.report.error(setting.node.at, "only a bolt can be scaled", "give a number");
         }

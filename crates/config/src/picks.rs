@@ -3,8 +3,7 @@
 use polybolt_core::plan::{PathSegment, Pick};
 use polybolt_formats::Formats;
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::all;
+use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::{Place, quote};
 use crate::limits::MAX_DEPTH;
 
@@ -24,12 +23,12 @@ impl Checker<'_> {
     /// The names of a source's fields, and what each holds.
     pub fn picks(
         &mut self,
-        table: &Table<'_>,
+        map: &CheckedMap<'_>,
         formats: &Formats,
     ) -> Option<(Vec<String>, Vec<Pick>)> {
-        let Some(mut outputs) = table.get("outputs") else {
+        let Some(mut outputs) = map.get("outputs") else {
             let default = (vec!["value".into()], vec![Pick::Value(Vec::new())]);
-            return (!table.excuses("outputs")).then_some(default);
+            return (!map.explains_absence("outputs")).then_some(default);
         };
         if let Some([(stream, node)]) = outputs.node.entries()
             && stream == "default"
@@ -41,7 +40,7 @@ impl Checker<'_> {
             Some(renames) => renames.iter().map(|(name, node)| (Some(name), node)).collect(),
             None => vec![(None, item.node)],
         });
-        let fields = all(wanted.map(|(name, node)| {
+        let fields = collect_all(wanted.map(|(name, node)| {
             let text = self.or_report(node.text(), || {
                 let error = Setting { node, ..outputs }.must_be("a list of picks");
                 error.suggest("a Kafka or file spout has one stream: `[key, {uid: value.user.id}]`")
@@ -85,7 +84,9 @@ impl Checker<'_> {
                 format!("set the spout's `{setting}: json`"),
             ),
             Some(steps) => {
-                self.within(steps.len(), MAX_DEPTH, "steps in this pick", at).then_some(())?;
+                if !self.within_limit(steps.len(), MAX_DEPTH, "steps in this pick", at) {
+                    return None;
+                }
                 self.pick_in_schema(text, at, &steps, format);
                 return Some(if part == "key" {
                     Pick::DecodedKey(steps)

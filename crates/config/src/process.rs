@@ -5,34 +5,37 @@ use std::time::Duration;
 
 use polybolt_core::plan::{Codec, MAX_TASKS, ProcessSpec};
 
-use crate::checker::{Checker, MILLISECOND, Setting, Table};
-use crate::component::all;
+use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting, collect_all};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::keys;
 use crate::limits::{MAX_CONCURRENCY, MAX_COUNT};
-use crate::storm::Config;
+use crate::storm::StormConfig;
 use crate::yaml::Scalar;
 
 const CODECS: &[(&str, Codec)] = &[("json", Codec::Json), ("msgpack", Codec::Msgpack)];
 const SHELL_OPERATORS: &[&str] = &["|", "||", "&&", ";", "&", "<", ">", ">>", "2>", "2>&1"];
 
 impl Checker<'_> {
-    pub fn process(&mut self, table: &Table<'_>, config: &Config, topology: &str) -> ProcessSpec {
-        let command = self.required(table, "command").and_then(|command| self.command(command));
+    pub fn process(
+        &mut self,
+        map: &CheckedMap<'_>,
+        config: &StormConfig,
+        topology: &str,
+    ) -> ProcessSpec {
+        let command = self.required(map, "command").and_then(|command| self.command(command));
         let mut env = config.env.clone();
-        env.append(&mut self.environment(table.get("env")));
-        let cwd = table.get("cwd").and_then(|cwd| self.path(cwd));
-        let serializer = table.get("serializer").and_then(|name| self.choice(name, CODECS));
-        let concurrency =
-            table.fixed("concurrency").and_then(|n| self.count(n, 1..=MAX_CONCURRENCY));
+        env.append(&mut self.environment(map.get("env")));
+        let cwd = map.get("cwd").and_then(|cwd| self.path(cwd));
+        let serializer = map.get("serializer").and_then(|name| self.choice(name, CODECS));
+        let concurrency = map.fixed("concurrency").and_then(|n| self.count(n, 1..=MAX_CONCURRENCY));
         let default = ProcessSpec::default();
-        let mut duration = |key| table.get(key).and_then(|span| self.duration(span, MILLISECOND));
+        let mut duration = |key| map.get(key).and_then(|span| self.duration(span, MILLISECOND));
         let timeout = duration("timeout").or(config.timeout).unwrap_or(default.timeout);
         let hold_timeout =
             duration("hold_timeout").or(config.hold_timeout).unwrap_or(default.hold_timeout);
         let startup_timeout = duration("startup_timeout").unwrap_or(default.startup_timeout);
         let (batch_size, batch_age) =
-            table.get("batch").map(|batch| self.batch(batch, hold_timeout)).unwrap_or_default();
+            map.get("batch").map(|batch| self.batch(batch, hold_timeout)).unwrap_or_default();
         ProcessSpec {
             command: command.unwrap_or_default(),
             env,
@@ -49,9 +52,9 @@ impl Checker<'_> {
         }
     }
 
-    pub fn parallelism(&mut self, table: &Table<'_>, config: &Config) -> usize {
-        let own = table.fixed("parallelism").and_then(|count| self.count(count, 1..=MAX_TASKS));
-        own.or(config.tasks).unwrap_or(1).min(config.most_tasks.unwrap_or(MAX_TASKS))
+    pub fn parallelism(&mut self, map: &CheckedMap<'_>, config: &StormConfig) -> usize {
+        let own = map.fixed("parallelism").and_then(|count| self.count(count, 1..=MAX_TASKS));
+        own.or(config.tasks).unwrap_or(1).min(config.max_tasks.unwrap_or(MAX_TASKS))
     }
 
     pub fn environment(&mut self, setting: Option<Setting<'_>>) -> BTreeMap<String, String> {
@@ -67,9 +70,9 @@ impl Checker<'_> {
     }
 
     fn batch(&mut self, batch: Setting<'_>, hold: Duration) -> (Option<usize>, Option<Duration>) {
-        let table = self.inner(batch, &keys::BATCH);
-        let size = table.get("size").and_then(|size| self.count(size, 1..=MAX_COUNT));
-        let age = table.get("age").and_then(|setting| {
+        let map = self.nested_map(batch, &keys::BATCH);
+        let size = map.get("size").and_then(|size| self.count(size, 1..=MAX_COUNT));
+        let age = map.get("age").and_then(|setting| {
             let age = self.duration(setting, MILLISECOND)?;
             if age >= hold {
                 let hold = humantime::format_duration(hold);
@@ -86,7 +89,7 @@ impl Checker<'_> {
     pub fn command(&mut self, setting: Setting<'_>) -> Option<Vec<String>> {
         let words = match setting.node.scalar() {
             Some(scalar) => self.command_line(setting, scalar)?,
-            None => all(setting.each().map(|word| match word.node.scalar() {
+            None => collect_all(setting.each().map(|word| match word.node.scalar() {
                 // An argument `null` or `~` is text like any other.
                 Some(scalar) if word.node.is_null() => Some(scalar.text.clone()),
                 _ => self.any_text(word).map(str::to_owned),
@@ -128,7 +131,7 @@ fn split(scalar: &Scalar) -> Option<Vec<String>> {
     if matches!(inserted, [only] if only.len() == text.trim().len()) {
         return shlex::split(text);
     }
-    // The text has no NUL, so a number between two can stand for a value.
+    // Each substituted value is replaced by its number between two NULs, which the text itself cannot hold.
     let mut line = String::new();
     let mut end = 0;
     for (number, part) in inserted.iter().enumerate() {

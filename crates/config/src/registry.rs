@@ -7,8 +7,7 @@ use polybolt_core::Secret;
 use polybolt_formats::Registry;
 use url::Url;
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::all;
+use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::Diagnostic;
 use crate::keys;
 
@@ -18,18 +17,18 @@ impl Checker<'_> {
         if setting.node.entries().is_none() {
             return self.addresses(setting);
         }
-        let table = self.inner(setting, &keys::REGISTRY);
-        let registry = self.required(&table, "url").and_then(|url| self.addresses(url));
-        let credentials = self.both(&table, "username", "password").and_then(|(name, password)| {
+        let map = self.nested_map(setting, &keys::REGISTRY);
+        let registry = self.required(&map, "url").and_then(|url| self.addresses(url));
+        let credentials = self.both(&map, "username", "password").and_then(|(name, password)| {
             Some((self.text(name)?.to_owned(), Secret::new(self.any_text(password)?)))
         });
-        let authorities = table.get("ca").and_then(|file| self.certificates(file));
-        let identity = self.both(&table, "cert", "key").and_then(|(chain, key)| {
-            let password = table.get("key_password").and_then(|password| self.text(password));
+        let authorities = map.get("ca").and_then(|file| self.certificates(file));
+        let identity = self.both(&map, "cert", "key").and_then(|(chain, key)| {
+            let password = map.get("key_password").and_then(|password| self.text(password));
             self.identity(chain, key, password.unwrap_or_default())
         });
         let registry = registry?;
-        if let Some(needless) = table.get("ca").or(table.get("cert"))
+        if let Some(needless) = map.get("ca").or(map.get("cert"))
             && !registry.urls.iter().all(|url| url.starts_with("https:"))
         {
             let message = format!("`{}` needs a URL that starts with `https://`", needless.key);
@@ -46,16 +45,16 @@ impl Checker<'_> {
     /// Two keys that come together or not at all.
     fn both<'n>(
         &mut self,
-        table: &Table<'n>,
+        map: &CheckedMap<'n>,
         first: &'static str,
         second: &'static str,
     ) -> Option<(Setting<'n>, Setting<'n>)> {
-        table.get(first).or(table.get(second))?;
-        self.required(table, first).zip(self.required(table, second))
+        map.get(first).or(map.get(second))?;
+        self.required(map, first).zip(self.required(map, second))
     }
 
     fn addresses(&mut self, setting: Setting<'_>) -> Option<Registry> {
-        let lists = all(setting.each().map(|item| {
+        let lists = collect_all(setting.each().map(|item| {
             let urls = split_urls(self.text(item)?).map(address).collect::<Option<Vec<_>>>();
             // The text is not shown, since it may hold a password.
             self.or_report(urls, || {
@@ -104,7 +103,7 @@ impl Checker<'_> {
     }
 }
 
-/// Splits at each comma that a URL follows. Any other may be part of a password.
+/// Splits at each comma that is followed by a URL. Any other comma may be part of a password.
 fn split_urls(text: &str) -> impl Iterator<Item = &str> {
     let starts_url = |at: &usize| {
         ["http://", "https://"].iter().any(|start| text[at + 1..].trim_start().starts_with(start))
@@ -115,7 +114,7 @@ fn split_urls(text: &str) -> impl Iterator<Item = &str> {
         .scan(0, |start, end| Some(text[std::mem::replace(start, end + 1)..end].trim()))
 }
 
-/// A URL without its credentials, and those.
+/// Splits a URL into its address and its credentials.
 fn address(text: &str) -> Option<(String, Option<(String, String)>)> {
     let mut url = Url::parse(text).ok().filter(|url| {
         // An `@` further on is the end of a password that has a `/` in it.

@@ -61,7 +61,7 @@ impl Report {
         near
     }
 
-    /// Drops whatever else is said of a value that is already reported as unusable.
+    /// Drops any later diagnostic at this position, whose value is already reported as unusable.
     pub fn silence(&mut self, at: Place) {
         self.silenced.insert(at);
     }

@@ -8,65 +8,61 @@ use polybolt_core::plan::PathSegment;
 use polybolt_formats::protobuf::{self, FileDescriptor, MessageDescriptor};
 use polybolt_formats::{Format, MAX_SCHEMA_FILES, SchemaError, SchemaLanguage, avro};
 
-use crate::checker::{Checker, Setting, Table};
+use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::{Diagnostic, Place, quote};
 use crate::report::nearest;
 
-/// An error may quote much of a schema.
+/// A parser's error is cut at this length, since it may quote much of the schema.
 const LONGEST_CAUSE: usize = 400;
 
 impl Checker<'_> {
     /// The text of the file that a setting names.
     pub fn file_text(&mut self, setting: Setting<'_>) -> Option<String> {
         let path = self.path(setting)?;
-        let text = self.read(&path).map_err(|error| {
+        let text = self.read(&path);
+        self.ok_or_report(text, |error| {
             let message = format!("cannot read {}: {error}", setting.node.shown());
-            self.report.error(
-                setting.node.at,
-                message,
-                "a relative path starts at this file's folder",
-            );
-        });
-        text.ok()
+            Diagnostic::error(setting.node.at, message)
+                .suggest("a relative path starts at this file's folder")
+        })
     }
 
     fn read(&self, path: &Path) -> std::io::Result<String> {
         self.outside.file(path).map(|text| text.trim_start_matches('\u{feff}').to_owned())
     }
 
-    fn usable<T>(&mut self, file: Setting<'_>, parsed: Result<T, SchemaError>) -> Option<T> {
-        let report = |error: SchemaError| {
+    fn valid_schema<T>(&mut self, file: Setting<'_>, parsed: Result<T, SchemaError>) -> Option<T> {
+        self.ok_or_report(parsed, |error| {
             let cause: String = error.to_string().chars().take(LONGEST_CAUSE).collect();
             let message = format!("{} is not a valid schema: {cause}", file.node.shown());
-            self.report.add(Diagnostic::error(file.node.at, message));
-        };
-        parsed.map_err(report).ok()
+            Diagnostic::error(file.node.at, message)
+        })
     }
 
     pub fn avro_file(&mut self, file: Setting<'_>) -> Option<(String, Arc<avro::Schema>)> {
         let text = self.file_text(file)?;
-        let schema = self.usable(file, avro::Schema::parse(&text, &[]))?;
-        self.usable(file, schema.check_defaults().and(avro::check_decimals(&text)))?;
+        let schema = self.valid_schema(file, avro::Schema::parse(&text, &[]))?;
+        self.valid_schema(file, schema.check_defaults().and(avro::check_decimals(&text)))?;
         Some((text, Arc::new(schema)))
     }
 
     pub fn json_schema_file(&mut self, file: Setting<'_>) -> Option<String> {
         let text = self.file_text(file)?;
         let parsed = serde_json::from_str::<serde_json::Value>(&text);
-        self.usable(file, parsed.map_err(SchemaError::from)).map(|_| text)
+        self.valid_schema(file, parsed.map_err(SchemaError::from)).map(|_| text)
     }
 
-    /// The message of a `protobuf` table that has a `file`.
+    /// The message of a `protobuf` map that has a `file`.
     pub fn proto_message(
         &mut self,
-        table: &Table<'_>,
+        map: &CheckedMap<'_>,
         file: Setting<'_>,
     ) -> Option<MessageDescriptor> {
-        let compiled = self.proto_file(table, file)?;
-        if table.get("message").is_none() && compiled.messages().len() == 1 {
+        let compiled = self.proto_file(map, file)?;
+        if map.get("message").is_none() && compiled.messages().len() == 1 {
             return compiled.messages().next();
         }
-        let message = self.required(table, "message")?;
+        let message = self.required(map, "message")?;
         let name = self.text(message)?;
         let found = protobuf::message_named(&compiled, name);
         if found.is_none() {
@@ -79,15 +75,15 @@ impl Checker<'_> {
     }
 
     /// Imports are looked for in `import_paths`, beside the file, and beside the topology.
-    fn proto_file(&mut self, table: &Table<'_>, file: Setting<'_>) -> Option<FileDescriptor> {
+    fn proto_file(&mut self, map: &CheckedMap<'_>, file: Setting<'_>) -> Option<FileDescriptor> {
         let (path, text) = (self.path(file)?, self.file_text(file)?);
-        let given = table.get("import_paths").into_iter().flat_map(Setting::each);
+        let given = map.get("import_paths").into_iter().flat_map(Setting::each);
         let mut folders: Vec<PathBuf> = given.filter_map(|folder| self.path(folder)).collect();
         folders.extend(path.parent().into_iter().chain([self.folder]).map(Path::to_owned));
         let name = folders.iter().find_map(|folder| path.strip_prefix(folder).ok())?;
         let name = name.to_string_lossy().into_owned();
 
-        let mut wanted = self.usable(file, protobuf::imports(&name, &text))?;
+        let mut wanted = self.valid_schema(file, protobuf::imports(&name, &text))?;
         let mut files = HashMap::from([(name.clone(), text)]);
         while let Some(import) = wanted.pop() {
             if files.contains_key(&import) {
@@ -95,7 +91,7 @@ impl Checker<'_> {
             }
             match folders.iter().find_map(|folder| self.read(&folder.join(&import)).ok()) {
                 Some(text) => {
-                    wanted.extend(self.usable(file, protobuf::imports(&import, &text))?);
+                    wanted.extend(self.valid_schema(file, protobuf::imports(&import, &text))?);
                     files.insert(import, text);
                 }
                 None if protobuf::is_built_in(&import) => {}
@@ -105,10 +101,11 @@ impl Checker<'_> {
                     return None;
                 }
             }
-            self.within(files.len(), MAX_SCHEMA_FILES, "imported files", file.node.at)
-                .then_some(())?;
+            if !self.within_limit(files.len(), MAX_SCHEMA_FILES, "imported files", file.node.at) {
+                return None;
+            }
         }
-        self.usable(file, protobuf::compile(&name, files))
+        self.valid_schema(file, protobuf::compile(&name, files))
     }
 
     /// Warns of a pick that the format's own schema rules out.

@@ -1,14 +1,10 @@
-//! Finds what must not be shown: in a parsed file by its keys, and in a bare line by its look.
+//! Recognises secrets in text, by the names before them and by their form, and masks them.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use percent_encoding::percent_decode_str;
-use polybolt_core::{SHORTEST_SECRET, Secret};
+use polybolt_core::Secret;
 use regex::Regex;
-
-use crate::yaml::{Node, Value};
 
 const SECRET_WORDS: &[&str] = &["password", "passwd", "passphrase", "secret"];
 const SECRET_ENDINGS: &[&str] = &[
@@ -25,6 +21,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "oauthbearerconfig",
     "userinfo",
 ];
+/// A name such as `password_file` only says where a secret is, or something about it.
 const POINTER_ENDINGS: &[&str] = &["file", "path", "dir", "location", "name", "length"];
 
 /// `name:`, `name=` or `--name`, and what separates it from its value.
@@ -34,7 +31,7 @@ static LABEL: LazyLock<Regex> =
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i:postgres|postgresql|mysql|mariadb)://[^/\s:]*:(.+)@|://[^/\s:@]*:([^/\s]+)@")
 });
-/// In a URL that is wrong, it may have any character too, and the scheme may be missing.
+/// For a line with an error, where the password may have any character and the scheme may be missing.
 static SUSPECT_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"://[^/\s:]*:(.+)@|\w:([^/\s].*)@"));
 static FIRST_WORD: LazyLock<Regex> =
@@ -58,7 +55,7 @@ pub fn is_secret_name(name: &str) -> bool {
         || (matches!(last_word, "pass" | "pwd") && last_word != name)
 }
 
-/// A line with an error may well have the name misspelt or cut short.
+/// A looser [`is_secret_name`] for a line with an error, where the name may be misspelt or cut short.
 fn is_suspect_name(name: &str) -> bool {
     let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
     is_secret_name(name)
@@ -128,61 +125,4 @@ pub(super) fn mask(text: &str, hidden: &[Range<usize>]) -> String {
         hiding = hide;
     }
     masked
-}
-
-/// The secrets of one topology.
-#[derive(Default)]
-pub(super) struct Secrets(BTreeSet<String>);
-
-impl Secrets {
-    /// Logs are written by the line, so each line of a secret is one too.
-    pub fn add(&mut self, secret: &str) {
-        let parts = secret.lines().chain([secret]).map(str::trim);
-        self.0.extend(parts.filter(|part| part.len() >= SHORTEST_SECRET).map(str::to_owned));
-    }
-
-    pub fn gather(&mut self, root: &Node) {
-        self.walk(root, false, false);
-    }
-
-    /// Keys count only inside settings: a bolt may well be named `token`.
-    fn walk(&mut self, node: &Node, in_settings: bool, secret: bool) {
-        match &node.value {
-            // A reference that could not be resolved is no secret.
-            Value::Scalar(scalar) if scalar.template.is_none() && scalar.text.contains("${") => {}
-            Value::Scalar(scalar) => {
-                if secret && !node.is_null() && !matches!(&*scalar.text, "true" | "false") {
-                    self.add(&scalar.text);
-                }
-                for part in secrets_within(&scalar.text) {
-                    self.add(&percent_decode_str(&scalar.text[part.clone()]).decode_utf8_lossy());
-                    self.add(&scalar.text[part]);
-                }
-            }
-            Value::List(items) => {
-                let mut after_flag = false;
-                for item in items {
-                    self.walk(item, in_settings, secret || after_flag);
-                    after_flag = item.text().is_some_and(|word| {
-                        word.starts_with("--") && !word.contains('=') && is_secret_name(word)
-                    });
-                }
-            }
-            Value::Map(entries) => {
-                for (key, value) in entries {
-                    let settings =
-                        matches!(key.as_str(), "properties" | "config" | "env" | "registry");
-                    let secret = secret || (in_settings && is_secret_name(key));
-                    self.walk(value, in_settings || settings, secret);
-                }
-            }
-        }
-    }
-
-    /// Longest first, so that masking one never leaves the rest of another.
-    pub fn into_list(self) -> Vec<Secret> {
-        let mut list: Vec<String> = self.0.into_iter().collect();
-        list.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        list.into_iter().map(Secret::new).collect()
-    }
 }

@@ -2,32 +2,32 @@
 
 use polybolt_core::plan::{Kind, Stream};
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::Draft;
+use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::quote;
-use crate::document::Shared;
-use crate::formats::Purpose;
+use crate::draft::Draft;
+use crate::formats::FormatUse;
+use crate::inherited::Inherited;
 use crate::{Connector, RecordShape, SinkConfig, Topic, keys};
 
 /// The keys under a sink's `kafka` that name a field.
 const FIELD_KEYS: [&str; 4] = ["key", "value", "headers", "timestamp"];
 
 impl Checker<'_> {
-    pub fn sink(&mut self, draft: &mut Draft<'_>, shared: &Shared) {
-        let table = self.table(draft.node, draft.what(), &keys::SINK);
-        let inputs = self.required(&table, "inputs");
+    pub fn sink(&mut self, draft: &mut Draft<'_>, inherited: &Inherited) {
+        let map = self.checked_map(draft.node, draft.what(), &keys::SINK);
+        let inputs = self.required(&map, "inputs");
         if let Some(empty) = inputs.filter(|inputs| inputs.each().len() == 0) {
             self.report.error(empty.node.at, "`inputs` is empty", "name what the sink writes");
         }
         draft.inputs = self.inputs(inputs);
         draft.outputs = Some(Vec::new());
-        let sink = self.exclusive(&table).and_then(|kind| match kind.key {
+        let sink = self.exclusive(&map).and_then(|kind| match kind.key {
             "file" => self.file(kind).map(SinkConfig::File),
             "sql" => self.sql_sink(kind),
-            _ => self.kafka_sink(&table, kind, shared),
+            _ => self.kafka_sink(&map, kind, inherited),
         });
-        if table.get("kafka").is_none() && sink.is_some() {
-            self.misplaced(&table, &keys::FORMATS.names(), "a Kafka sink", "remove it");
+        if map.get("kafka").is_none() && sink.is_some() {
+            self.refuse_keys(&map, &keys::FORMATS.names(), "a Kafka sink", "remove it");
         }
         draft.kind = sink.as_ref().map(|sink| Kind::Sink(sink.kind()));
         draft.connector = sink.map(Connector::Sink);
@@ -35,29 +35,30 @@ impl Checker<'_> {
 
     fn kafka_sink(
         &mut self,
-        sink: &Table<'_>,
+        sink: &CheckedMap<'_>,
         setting: Setting<'_>,
-        shared: &Shared,
+        inherited: &Inherited,
     ) -> Option<SinkConfig> {
-        let table = self.inner(setting, &keys::KAFKA_SINK);
+        let map = self.nested_map(setting, &keys::KAFKA_SINK);
         let [key, value, headers, timestamp] = FIELD_KEYS
-            .map(|part| table.get(part).and_then(|field| self.text(field)).map(str::to_owned));
-        if table.get("key").is_none() && !table.excuses("key") {
-            self.misplaced(
+            .map(|part| map.get(part).and_then(|field| self.text(field)).map(str::to_owned));
+        if map.get("key").is_none() && !map.explains_absence("key") {
+            self.refuse_keys(
                 sink,
                 &["key_format"],
                 "a sink with a `key`",
                 "name its field under `kafka`",
             );
         }
-        let formats = self.formats(sink, Purpose::WriteTopics);
+        let formats = self.formats(sink, FormatUse::WriteTopics);
         let mut record =
             Box::new(RecordShape { key, value, topic: None, headers, timestamp, formats });
-        let Some(choice) = table.get("topic").filter(|topic| topic.node.entries().is_some()) else {
-            return Some(SinkConfig::Kafka { topic: self.topic(&table, shared)?, record });
+        let Some(choice) = map.get("topic").filter(|topic| topic.node.entries().is_some()) else {
+            return Some(SinkConfig::Kafka { topic: self.topic(&map, inherited)?, record });
         };
-        let topic = Topic { kafka: self.cluster(&table, &shared.kafka), name: String::new() };
-        let choice = self.inner(choice, &keys::TOPIC_FIELD);
+        let topic =
+            Topic { kafka: self.kafka_cluster(&map, &inherited.kafka), name: String::new() };
+        let choice = self.nested_map(choice, &keys::TOPIC_FIELD);
         let field = self.required(&choice, "field").and_then(|field| self.text(field))?;
         record.topic = Some(field.to_owned());
         Some(SinkConfig::Kafka { topic, record })

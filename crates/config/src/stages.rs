@@ -1,7 +1,7 @@
 //! Cutting a plan into stages, for `cluster`.
 //!
 //! Each bolt or sink with keyed inputs gets one internal topic for them all, so that equal keys of a join meet on one host.
-//! A hop writes that topic, and a source of the next stage reads it. Both come after the user's components, whose ids stay.
+//! A hop writes that topic, and a source of the next stage reads it. Both come after the user's components, so those keep their ids.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,14 +20,14 @@ use crate::{
 
 pub(super) const READER_SUFFIX: &str = ".hop";
 pub(super) const WRITER_SUFFIX: &str = ".hop_writer";
-/// With the longest prefix and a hash, this much of a bolt's name fits a topic's.
+/// How much of a bolt's name fits in a topic's name, beside the longest prefix and a hash.
 const NAME_IN_TOPIC: usize = 96;
 /// Every host must choose the same partition for a key, and an ack must mean that the record is safe.
 const FIXED_PROPERTIES: [(&str, &str); 3] =
     [("partitioner", "murmur2_random"), ("acks", "all"), ("enable.idempotence", "true")];
 
 impl Topology {
-    /// The topology that each host of a cluster runs; with no `cluster`, this one.
+    /// The topology that each host of a cluster runs. Without `cluster`, it is unchanged.
     pub fn in_stages(mut self) -> Self {
         let Some(cluster) = self.cluster.clone() else { return self };
         for to in (0..self.plan.components.len()).map(ComponentId) {
@@ -57,9 +57,11 @@ impl Topology {
         let mut source = SourceSpec::new(SourceKind::Kafka);
         let above = self.sources_above(&inputs);
         if let Some(first) = above.first() {
-            (source.retry, source.pending) = (first.retry, first.pending);
+            source.retry = first.retry;
+            source.pending = first.pending;
         }
-        // The key is now the grouping's, and a bolt that joins must have several tuples of one at a time.
+        // After a hop, `ordered` goes by the grouping's key. A join needs several tuples of one key at once, so ordering
+        // would stall it.
         let may_join = matches!(self.plan.component(to).kind, Kind::Bolt(_))
             && !matches!(inputs[..], [Input { grouping: Grouping::Fields(_), .. }]);
         source.ordered = !may_join && above.iter().any(|it| it.ordered);
@@ -136,7 +138,7 @@ fn own_store(mut store: LetterStore, bolt: &str) -> LetterStore {
     store
 }
 
-/// A component's name as a topic may have it. One that must be changed gets a hash, so that it stays its own.
+/// A component's name, made valid for a topic. If that changes it, a hash is added to keep it unique.
 fn topic_part(name: &str) -> String {
     let kept: String =
         name.chars().filter(|&it| kafka::is_name_character(it)).take(NAME_IN_TOPIC).collect();

@@ -18,14 +18,14 @@ const MESSAGE_TIMEOUTS_ON: &str = "topology.enable.message.timeouts";
 const SUBPROCESS_TIMEOUT: &str = "topology.subprocess.timeout.secs";
 const WORKER_TIMEOUT: &str = "supervisor.worker.timeout.secs";
 const TASKS: &str = "topology.tasks";
-const MOST_TASKS: &str = "topology.max.task.parallelism";
+const MAX_PARALLELISM: &str = "topology.max.task.parallelism";
 const ENVIRONMENT: &str = "topology.environment";
 const SERIALIZER: &str = "topology.multilang.serializer";
 const NAME: &str = "topology.name";
 const DEBUG: &str = "topology.debug";
 const ID: &str = "storm.id";
 
-const MEANINGFUL: &[&str] = &[
+const SUPPORTED_KEYS: &[&str] = &[
     TICK,
     MAX_PENDING,
     MESSAGE_TIMEOUT,
@@ -33,7 +33,7 @@ const MEANINGFUL: &[&str] = &[
     SUBPROCESS_TIMEOUT,
     WORKER_TIMEOUT,
     TASKS,
-    MOST_TASKS,
+    MAX_PARALLELISM,
     ENVIRONMENT,
     SERIALIZER,
     NAME,
@@ -42,7 +42,7 @@ const MEANINGFUL: &[&str] = &[
 ];
 const STORM_PREFIXES: &[&str] = &["topology.", "storm.", "supervisor.", "nimbus."];
 
-/// Why some of the most used keys have no twin.
+/// Why some of the most used keys have no equivalent here.
 const REASONS: &[(&str, &str)] = &[
     ("topology.workers", "one host runs every task"),
     ("topology.acker.executors", "the host always tracks acks itself"),
@@ -51,25 +51,25 @@ const REASONS: &[(&str, &str)] = &[
 ];
 
 /// Whether a key of `config` is one of Storm's that has no effect on the host.
-fn means_nothing_here(key: &str) -> bool {
-    STORM_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) && !MEANINGFUL.contains(&key)
+fn is_ignored_storm_key(key: &str) -> bool {
+    STORM_PREFIXES.iter().any(|prefix| key.starts_with(prefix)) && !SUPPORTED_KEYS.contains(&key)
 }
 
-/// A `config` with what it inherits, and the twins that its Storm keys set.
+/// A `config` with what it inherits, and the host's settings that its Storm keys stand for.
 #[derive(Clone, Default)]
-pub(super) struct Config {
+pub(super) struct StormConfig {
     values: Map<String, Json>,
     pub tick: Option<Duration>,
     pub max_pending: Option<usize>,
     pub timeout: Option<Duration>,
     pub hold_timeout: Option<Duration>,
     pub tasks: Option<usize>,
-    pub most_tasks: Option<usize>,
+    pub max_tasks: Option<usize>,
     pub env: BTreeMap<String, String>,
     pub serializer: Option<Codec>,
 }
 
-impl Config {
+impl StormConfig {
     /// The handshake's `conf`. Storm's timeouts in it are the ones in force, however they were set.
     pub fn conf(&self, topology: &str, timeout: Duration, hold: Duration) -> Map<String, Json> {
         let mut conf = self.values.clone();
@@ -90,23 +90,26 @@ pub(super) fn seconds(span: Duration) -> Json {
 }
 
 impl Checker<'_> {
-    pub fn config(&mut self, setting: Option<Setting<'_>>, inherited: &Config) -> Config {
+    pub fn config(&mut self, setting: Option<Setting<'_>>, inherited: &StormConfig) -> StormConfig {
         let mut config = inherited.clone();
         let mut entries = self.entries(setting);
-        // These two yield to, or override, another key, wherever they stand.
+        // A later key wins. The worker timeout is only a fallback, so it goes first. Turning message timeouts off
+        // overrides their length, so it goes last.
         entries
             .sort_by_key(|entry| (entry.key != WORKER_TIMEOUT, entry.key == MESSAGE_TIMEOUTS_ON));
         for entry in entries {
             match entry.node.to_json() {
-                Ok(value) => drop(config.values.insert(entry.key.to_owned(), value)),
+                Ok(value) => {
+                    config.values.insert(entry.key.to_owned(), value);
+                }
                 Err(diagnostic) => self.report.add(diagnostic),
             }
-            self.twin(entry, &mut config);
+            self.apply_storm_key(entry, &mut config);
         }
         config
     }
 
-    fn twin(&mut self, entry: Setting<'_>, config: &mut Config) {
+    fn apply_storm_key(&mut self, entry: Setting<'_>, config: &mut StormConfig) {
         let given = Some(entry).filter(|entry| !entry.node.is_null());
         // To Storm, 0 means no ticks and no limit.
         let nonzero = given.filter(|entry| entry.node.text() != Some("0"));
@@ -116,13 +119,15 @@ impl Checker<'_> {
             MESSAGE_TIMEOUT => config.hold_timeout = given.and_then(|span| self.seconds(span)),
             MESSAGE_TIMEOUTS_ON => {
                 let off = given.and_then(|flag| self.flag(flag)) == Some(false);
-                config.hold_timeout = if off { Some(MAX_DURATION) } else { config.hold_timeout };
+                if off {
+                    config.hold_timeout = Some(MAX_DURATION);
+                }
             }
             SUBPROCESS_TIMEOUT | WORKER_TIMEOUT => {
                 config.timeout = given.and_then(|span| self.seconds(span)).or(config.timeout);
             }
             TASKS => config.tasks = given.and_then(|n| self.count(n, 1..=MAX_TASKS)),
-            MOST_TASKS => config.most_tasks = given.and_then(|n| self.count(n, 1..=MAX_COUNT)),
+            MAX_PARALLELISM => config.max_tasks = given.and_then(|n| self.count(n, 1..=MAX_COUNT)),
             ENVIRONMENT => config.env.append(&mut self.environment(given)),
             SERIALIZER => config.serializer = given.and_then(|class| self.serializer(class)),
             DEBUG => {
@@ -130,14 +135,14 @@ impl Checker<'_> {
                 let debug = given.and_then(|flag| self.flag(flag)).unwrap_or_default();
                 config.values.insert(DEBUG.into(), debug.into());
             }
-            key if means_nothing_here(key) => self.meaningless(entry),
+            key if is_ignored_storm_key(key) => self.warn_of_ignored_key(entry),
             _ => {}
         }
     }
 
-    fn meaningless(&mut self, entry: Setting<'_>) {
+    fn warn_of_ignored_key(&mut self, entry: Setting<'_>) {
         let reason = REASONS.iter().find(|(key, _)| *key == entry.key);
-        let typo = nearest(entry.key, MEANINGFUL)
+        let typo = nearest(entry.key, SUPPORTED_KEYS)
             .filter(|near| strsim::osa_distance(near, entry.key) <= 3);
         let suggestion = match (reason, typo) {
             (Some((_, reason)), _) => format!("{reason}; remove it unless a component reads it"),
@@ -157,7 +162,7 @@ impl Checker<'_> {
         })
     }
 
-    /// Storm's JSON class is its default, so it chooses nothing.
+    /// The codec that a serializer class stands for. Storm's JSON class is its default, so it rules out no codec.
     fn serializer(&mut self, class: Setting<'_>) -> Option<Codec> {
         let name = self.text(class)?.to_ascii_lowercase();
         if name.contains("messagepack") || name.contains("msgpack") {

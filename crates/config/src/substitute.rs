@@ -4,7 +4,8 @@ use crate::Outside;
 use crate::checker::Checker;
 use crate::diagnostic::{Diagnostic, Place, quote};
 use crate::limits::{MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
-use crate::secrets::{Secrets, is_secret_name};
+use crate::secret_values::Secrets;
+use crate::secrets::is_secret_name;
 use crate::yaml::{Node, Scalar, Style, Template, Value};
 
 const FORMS: &str =
@@ -31,8 +32,16 @@ impl Substitution<'_, '_> {
         match &mut node.value {
             Value::Scalar(scalar) if scalar.text.contains("${") => self.scalar(scalar, node.at),
             Value::Scalar(_) => {}
-            Value::List(items) => items.iter_mut().for_each(|item| self.node(item)),
-            Value::Map(entries) => entries.iter_mut().for_each(|(_, value)| self.node(value)),
+            Value::List(items) => {
+                for item in items {
+                    self.node(item);
+                }
+            }
+            Value::Map(entries) => {
+                for (_, value) in entries {
+                    self.node(value);
+                }
+            }
         }
     }
 

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use polybolt_core::plan::{Kind, Plan, SourceSpec};
+use polybolt_core::plan::{Kind, Plan, Retry, SourceSpec};
 use polybolt_core::{ComponentId, Secret};
 use polybolt_formats::Format;
 use polybolt_formats::decode::Batcher;
 
 use crate::connectors::{
-    Connector, FileOrStdio, HopConfig, LetterStore, ReadFrom, SinkConfig, SourceConfig,
+    Connector, FileOrStdio, HopConfig, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig,
     Subscription, Topic,
 };
-use crate::hosts::Cluster;
 
 /// A topology that is ready to run, with every default filled in.
 #[derive(Debug, Clone)]
@@ -29,13 +29,35 @@ pub struct Topology {
     pub secrets: Vec<Secret>,
 }
 
+/// How keyed edges pass between hosts.
+#[derive(Debug, Clone)]
+pub struct Cluster {
+    /// Where the internal topics are.
+    pub kafka: Kafka,
+    /// How many partitions each has.
+    pub partitions: u32,
+    /// The start of their names.
+    pub topic_prefix: String,
+    /// The retention of those that the host creates.
+    pub retention: Duration,
+    /// How many records may wait in a topic before the stage that writes it pauses.
+    pub max_lag: u64,
+    /// How every later stage retries. With none, it does as the first spout upstream does.
+    pub retry: Option<Retry>,
+    /// Where every later stage puts its dead letters. With none, it does as the first spout upstream does.
+    pub dead_letters: Option<LetterStore>,
+}
+
 /// The topics or the file that a component reads or writes.
 #[derive(Debug, Clone, Copy)]
-#[allow(missing_docs)]
 pub enum Endpoint<'a> {
+    /// A Kafka spout.
     ReadsTopics(&'a Subscription),
+    /// A Kafka sink, a hop, or dead letters in a topic.
     WritesTopic(&'a Topic),
+    /// A file spout.
     ReadsFile(&'a FileOrStdio),
+    /// A file sink, or dead letters in a file.
     WritesFile(&'a FileOrStdio),
 }
 
@@ -102,7 +124,9 @@ impl Topology {
         }
     }
 
-    /// The topology for a trial on the local broker, which should need no registry and must change none.
+    /// Drops the registry of each format that has a schema file.
+    ///
+    /// This is for a run on the local broker, which should need no registry and must not change one.
     pub fn without_registries(mut self) -> Self {
         for connector in self.connectors.values_mut() {
             let formats = match connector {

@@ -2,8 +2,8 @@
 
 use polybolt_core::plan::{Kind, Pick};
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::Draft;
+use crate::checker::{CheckedMap, Checker, Setting};
+use crate::draft::Draft;
 
 const CARRIED: &[(&str, Pick)] = &[
     ("topic", Pick::Topic),
@@ -13,25 +13,25 @@ const CARRIED: &[(&str, Pick)] = &[
 ];
 
 impl Checker<'_> {
-    pub(super) fn ordered(&mut self, spout: &Table<'_>) -> bool {
+    pub(super) fn ordered(&mut self, spout: &CheckedMap<'_>) -> bool {
         let Some(setting) = spout.get("ordered") else { return false };
         if spout.get("file").is_some() {
             let message = "`ordered` has no effect on a file, whose lines have no keys";
-            let cure = "to keep all lines in order, set `max_pending: 1`";
-            self.report.warn(setting.node.key_at, message, cure);
+            let suggestion = "to keep all lines in order, set `max_pending: 1`";
+            self.report.warn(setting.node.key_at, message, suggestion);
         }
         self.choice(setting, &[("key", true)]).unwrap_or_default()
     }
 
-    /// Each part once, with its name.
-    pub(super) fn carry(&mut self, spout: &Table<'_>) -> Vec<(&'static str, Pick)> {
+    /// The parts of a record that are carried, each once and with its name.
+    pub(super) fn carry(&mut self, spout: &CheckedMap<'_>) -> Vec<(&'static str, Pick)> {
         let written = spout.get("carry").into_iter().flat_map(Setting::each);
         let chosen: Vec<Pick> = written.filter_map(|part| self.choice(part, CARRIED)).collect();
         CARRIED.iter().filter(|(_, pick)| chosen.contains(pick)).cloned().collect()
     }
 
-    /// Says what the keys of everyday jobs mean under `exactly_once`.
-    pub(super) fn tracking_in_batches(&mut self, draft: &Draft<'_>) {
+    /// Warns that `ordered` and `rate_limit` work differently under `exactly_once`.
+    pub(super) fn check_tracking_under_exactly_once(&mut self, draft: &Draft<'_>) {
         match &draft.kind {
             Some(Kind::Source(source)) if source.ordered => self.report.warn(
                 draft.place(&["ordered"]),

@@ -17,10 +17,16 @@ public sealed class TopologyKeys : Keys
     /// <summary>The longest frame, message or line that the host reads. Default: <c>64MiB</c>.</summary>
     public Setting<long>? MaxFrameBytes { get; init; }
 
-    /// <summary>Runs the topology in batches that commit once. It is <c>true</c>, or its settings. Default: off.</summary>
+    /// <summary>
+    /// Runs the topology in batches that commit once. It is <c>true</c>, or its settings. Default: off. Here <c>new()</c> stands
+    /// for <c>true</c>.
+    /// </summary>
     public ExactlyOnceKeys? ExactlyOnce { get; init; }
 
-    /// <summary>Makes keyed inputs hold across hosts, through Kafka. It is <c>true</c>, or its settings. Default: off.</summary>
+    /// <summary>
+    /// Makes keyed inputs hold across hosts, through Kafka. It is <c>true</c>, or its settings. Default: off. Here <c>new()</c>
+    /// stands for <c>true</c>.
+    /// </summary>
     public ClusterKeys? Cluster { get; init; }
 }
 
@@ -150,7 +156,7 @@ public sealed class BoltKeys : ProcessKeys
 
     /// <summary>
     /// <c>true</c>, or its settings, makes it a state. It needs <c>exactly_once</c>, takes only <c>fields</c> and <c>global</c>
-    /// inputs, and has no ticks. Default: off.
+    /// inputs, and has no ticks. Default: off. Here <c>new()</c> stands for <c>true</c>.
     /// </summary>
     public StateKeys? State { get; init; }
 

@@ -1,9 +1,9 @@
 //! The topology that a program describes (protocol/builders.md), checked as a file's is.
 //!
-//! The steps become the tree that YAML would give. Its places only number the keys and values, since one line of a
-//! program may give many; those that a diagnostic names are then looked up in the program's source.
+//! The steps become the same tree that YAML would give. One line of a program may set many keys, so a position in this
+//! tree is only a serial number. The positions that diagnostics name are later looked up in the program's source.
 
-mod places;
+mod source_map;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -12,28 +12,25 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use polybolt_core::Secret;
+use polybolt_core::{Secret, redact};
 
-use crate::Topology;
+use crate::checker::Checker;
+use crate::parse::check_tree;
+use crate::report::Report;
+use crate::secret_values::Secrets;
+use crate::{Diagnostic, Outside, Topology, diagnostic, secrets};
 
 pub use steps::DescriptionError;
 
-use polybolt_core::redact;
-
-use crate::checker::Checker;
-use crate::report::Report;
-use crate::secrets::{self, Secrets};
-use crate::{Diagnostic, Outside, check_tree, diagnostic};
-
-/// Tells a program what is wanted of it.
+/// The environment variable that tells a program to describe its topology, or to serve as a component.
 pub const PROGRAM_VARIABLE: &str = "POLYBOLT_TOPOLOGY";
-/// How the line of a program's output starts that describes its topology.
+/// The prefix of the line of output in which a program describes its topology.
 pub const DESCRIPTION_START: &str = "polybolt-topology ";
 
 /// A program that builds a topology.
 #[derive(Debug, Clone, Copy)]
 pub struct Program<'a> {
-    /// What starts it, and so each component that is a class in it.
+    /// The command that starts it. The same command starts each component that is a class in it.
     pub command: &'a [String],
     /// The absolute path of the folder that holds it.
     pub folder: &'a Path,
@@ -58,15 +55,15 @@ impl Program<'_> {
     /// Checks a description: what follows [`DESCRIPTION_START`] on its line.
     pub fn check(&self, line: &str, outside: &dyn Outside) -> Result<Described, DescriptionError> {
         let mut checker = Checker { report: Report::default(), folder: self.folder, outside };
-        let steps::Assembly { root, classes, places } =
+        let steps::Assembly { root, classes, source_map } =
             steps::assemble(line, self.command, &mut checker.report)?;
         let mut secrets = Secrets::default();
-        // The program may have put one under a key of any name.
-        self.secrets
-            .iter()
-            .map(Secret::expose)
-            .filter(|secret| root.holds(secret))
-            .for_each(|it| secrets.add(it));
+        // The program may have put a secret under a key of any name.
+        for secret in self.secrets.iter().map(Secret::expose) {
+            if root.holds(secret) {
+                secrets.add(secret);
+            }
+        }
         let topology = check_tree(root, &mut checker, &mut secrets);
         let secrets = secrets.into_list();
         let mut topology = topology.filter(|_| !checker.report.has_errors());
@@ -74,17 +71,19 @@ impl Program<'_> {
             topology.secrets.clone_from(&secrets);
             let plan = Arc::make_mut(&mut topology.plan);
             for class in plan.components.iter_mut().filter(|it| classes.contains(&it.name)) {
-                let order = format!("serve:{}", class.name);
-                class.process_mut().map(|it| it.env.insert(PROGRAM_VARIABLE.to_owned(), order));
+                let request = format!("serve:{}", class.name);
+                if let Some(process) = class.process_mut() {
+                    process.env.insert(PROGRAM_VARIABLE.to_owned(), request);
+                }
             }
         }
 
         let mut sources = HashMap::new();
         let locate = |mut found: Diagnostic| {
-            let file = self.folder.join(places.file_of(found.at));
+            let file = self.folder.join(source_map.file_of(found.at));
             let text = sources.entry(file.clone());
             let text: &String = text.or_insert_with(|| outside.file(&file).unwrap_or_default());
-            found.at = places.in_source(found.at, text);
+            found.at = source_map.in_source(found.at, text);
             found.hide(diagnostic::lines(text).nth(found.at.line.saturating_sub(1)), &secrets);
             (file, found)
         };
@@ -95,7 +94,9 @@ impl Program<'_> {
     }
 }
 
-/// A line of a program's output, without these secrets or what looks like one: a trace quotes source.
+/// Masks these secrets in a line of a program's output.
+///
+/// Whatever looks like a secret is masked too, because a stack trace may quote the program's source.
 pub fn without_secrets(line: &str, known: &[Secret]) -> String {
     let line = redact(line.to_owned(), known);
     secrets::mask(&line, &secrets::suspect_parts(&line))

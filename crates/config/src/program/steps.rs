@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiter::{Jiter, JiterError, Peek};
 use serde::Deserialize;
 
-use super::places::{Call, Places};
+use super::source_map::{CallSite, SourceMap};
 use crate::diagnostic::{Place, quote};
 use crate::limits::{MAX_DEPTH, MAX_DESCRIBED_VALUES, MAX_STEPS};
 use crate::report::Report;
@@ -19,7 +19,7 @@ pub enum DescriptionError {
     /// The builder is newer than the host.
     #[error("it is of version {0}, and this polybolt reads version {VERSION}")]
     Version(u64),
-    /// The builder is at fault.
+    /// The builder wrote it wrongly.
     #[error("it is not as protocol/builders.md says, near column {0}")]
     Malformed(usize),
     /// It is past a limit.
@@ -47,13 +47,13 @@ struct Header {
 }
 
 #[derive(Deserialize)]
-struct Outline {
-    steps: Vec<Step>,
+struct Description {
+    steps: Vec<BuilderStep>,
 }
 
-/// All of a step but its `value`, in which serde would round long integers and drop a repeated key.
+/// A step without its `value`. That is read separately, because serde would round long integers and drop a repeated key.
 #[derive(Deserialize)]
-struct Step {
+struct BuilderStep {
     path: Vec<String>,
     #[serde(default)]
     class: bool,
@@ -65,28 +65,31 @@ pub(super) struct Assembly {
     pub root: Node,
     /// The components that the program itself runs.
     pub classes: HashSet<String>,
-    pub places: Places,
+    pub source_map: SourceMap,
 }
 
-/// `command` is what a class stands for.
+/// Builds the tree. A component that is a class gets `command`, which starts the program itself.
 pub(super) fn assemble(text: &str, command: &[String], report: &mut Report) -> Result<Assembly> {
     let Header { version } = serde_json::from_str(text)?;
     if version != VERSION {
         return Err(DescriptionError::Version(version));
     }
-    let Outline { steps } = serde_json::from_str(text)?;
+    let Description { steps } = serde_json::from_str(text)?;
     if steps.len() > MAX_STEPS {
         return Err(DescriptionError::TooLarge(MAX_STEPS, "steps"));
     }
     let mut json = Jiter::new(text.as_bytes());
-    let mut assembler = Assembler { places: Places::default(), report, values: 0 };
-    let (mut root, mut classes) = (None, HashSet::new());
+    let mut assembler = Assembler { source_map: SourceMap::default(), report, values: 0 };
+    let mut root = None;
+    let mut classes = HashSet::new();
     seek_key(&mut json, "steps")?;
     let mut next = json.next_array()?;
-    for Step { path, class, file, line } in steps {
-        next.ok_or(DescriptionError::Malformed(json.current_index()))?;
-        assembler.places.enter(Call { file, line });
-        let key_at = assembler.places.add(None, path.last().map_or("", String::as_str));
+    for BuilderStep { path, class, file, line } in steps {
+        if next.is_none() {
+            return Err(DescriptionError::Malformed(json.current_index()));
+        }
+        assembler.source_map.enter(CallSite { file, line });
+        let key_at = assembler.source_map.add(None, path.last().map_or("", String::as_str));
         seek_key(&mut json, "value")?;
         let value = assembler.node(&mut json, key_at, path.len())?;
         while json.next_key()?.is_some() {
@@ -105,7 +108,7 @@ pub(super) fn assemble(text: &str, command: &[String], report: &mut Report) -> R
         }
     }
     let root = root.ok_or(DescriptionError::Malformed(json.current_index()))?;
-    Ok(Assembly { root, classes, places: assembler.places })
+    Ok(Assembly { root, classes, source_map: assembler.source_map })
 }
 
 /// Enters an object, and stops at the value of `key`.
@@ -115,7 +118,10 @@ fn seek_key(json: &mut Jiter<'_>, key: &str) -> Result<()> {
         json.next_skip()?;
         found = json.next_key()?.map(|name| name == key);
     }
-    found.map(drop).ok_or(DescriptionError::Malformed(json.current_index()))
+    if found.is_none() {
+        return Err(DescriptionError::Malformed(json.current_index()));
+    }
+    Ok(())
 }
 
 fn empty_map(at: Place) -> Node {
@@ -123,7 +129,7 @@ fn empty_map(at: Place) -> Node {
 }
 
 struct Assembler<'r> {
-    places: Places,
+    source_map: SourceMap,
     report: &'r mut Report,
     values: usize,
 }
@@ -148,12 +154,12 @@ impl Assembler<'_> {
                 (String::from_utf8_lossy(json.slice_to_current(start)).into_owned(), Style::Plain)
             }
         };
-        let at = self.places.add(Some(key_at), &text);
+        let at = self.source_map.add(Some(key_at), &text);
         Ok(Node { key_at, ..Node::of_text(text, style, at) })
     }
 
     fn list(&mut self, json: &mut Jiter<'_>, key_at: Place, depth: usize) -> Result<Node> {
-        let at = self.places.add(Some(key_at), "");
+        let at = self.source_map.add(Some(key_at), "");
         let mut items = Vec::new();
         let mut next = json.known_array()?;
         while next.is_some() {
@@ -165,16 +171,17 @@ impl Assembler<'_> {
     }
 
     fn map(&mut self, json: &mut Jiter<'_>, key_at: Place, depth: usize) -> Result<Node> {
-        let at = self.places.add(Some(key_at), "");
-        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        let at = self.source_map.add(Some(key_at), "");
+        let mut entries = Vec::new();
+        let mut seen = HashSet::new();
         let mut next = json.known_object()?.map(str::to_owned);
         while let Some(key) = next {
-            let inner_key_at = self.places.add(Some(at), &key);
+            let inner_key_at = self.source_map.add(Some(at), &key);
             let value = self.node(json, inner_key_at, depth)?;
             if seen.insert(key.clone()) {
                 entries.push((key, value));
             } else {
-                self.repeated(&key, inner_key_at, at);
+                self.report_duplicate(&key, inner_key_at, at);
             }
             next = json.next_key()?.map(str::to_owned);
         }
@@ -185,15 +192,20 @@ impl Assembler<'_> {
     fn set(&mut self, map: &mut Node, path: &[String], value: Node) {
         let Some((key, rest)) = path.split_first() else {
             if let Value::Map(entries) = value.value {
-                entries.into_iter().for_each(|(key, value)| self.set(map, &[key], value));
+                for (key, value) in entries {
+                    self.set(map, &[key], value);
+                }
             }
             return;
         };
         let Value::Map(entries) = &mut map.value else {
-            return self.repeated(key, value.key_at, map.key_at);
+            self.report_duplicate(key, value.key_at, map.key_at);
+            return;
         };
         match entries.iter_mut().find(|(name, _)| name == key) {
-            Some((_, first)) if rest.is_empty() => self.repeated(key, value.key_at, first.key_at),
+            Some((_, first)) if rest.is_empty() => {
+                self.report_duplicate(key, value.key_at, first.key_at)
+            }
             Some((_, inner)) => self.set(inner, rest, value),
             None if rest.is_empty() => entries.push((key.clone(), value)),
             None => {
@@ -207,7 +219,7 @@ impl Assembler<'_> {
     fn set_command(&mut self, root: &mut Node, path: &[String], command: &[String], at: Place) {
         let component = path.iter().try_fold(&*root, |node, key| node.get(key));
         match component.and_then(|component| component.get("command")) {
-            // It is a class whose name was given twice, and that has been reported.
+            // This function set it: two classes have one name, which has been reported already.
             Some(other) if other.at == other.key_at => {}
             Some(other) => {
                 let message = format!("{} has both a class and a `command`", quote(&path[1]));
@@ -223,11 +235,11 @@ impl Assembler<'_> {
         }
     }
 
-    fn repeated(&mut self, key: &str, at: Place, first: Place) {
-        let (first, second) = (self.places.call_of(first), self.places.call_of(at));
+    fn report_duplicate(&mut self, key: &str, at: Place, first: Place) {
+        let (first, second) = (self.source_map.call_of(first), self.source_map.call_of(at));
         let file =
             if first.file == second.file { String::new() } else { format!(" of {}", first.file) };
-        let cure = format!("the first is on line {}{file}", first.line);
-        self.report.error(at, format!("{} is given twice", quote(key)), cure);
+        let suggestion = format!("the first is on line {}{file}", first.line);
+        self.report.error(at, format!("{} is given twice", quote(key)), suggestion);
     }
 }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use polybolt_core::plan::{PathSegment, Pick, Stream};
 use polybolt_formats::{Format, Formats};
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::{Draft, all};
+use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::{Diagnostic, quote};
+use crate::draft::Draft;
 use crate::{Connector, SinkConfig, keys};
 
 pub use settings::*;
@@ -27,22 +27,27 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Checker<'_> {
     pub fn sql_sink(&mut self, setting: Setting<'_>) -> Option<SinkConfig> {
-        let table = self.inner(setting, &keys::SQL);
-        let database = self.required(&table, "url").and_then(|url| self.database(url));
-        let name = self.table_name(&table);
-        let key = self.columns(table.get("key"), &[]);
-        let add = self.columns(table.get("add"), &key);
-        let round = self.columns(table.get("round"), &key);
-        let casts = self.entries(table.get("cast")).into_iter();
-        let casts = all(casts.map(|cast| Some((cast.key.to_owned(), self.choice(cast, CASTS)?))));
-        let delete_when = self.delete_when(table.get("delete_when"));
-        let timeout = table.get("timeout").and_then(|s| self.duration(s, Duration::from_secs(1)));
+        let map = self.nested_map(setting, &keys::SQL);
+        let database = self.required(&map, "url").and_then(|url| self.database(url));
+        let name = self.table_name(&map);
+        let key = self.columns(map.get("key"), &[]);
+        let add = self.columns(map.get("add"), &key);
+        let round = self.columns(map.get("round"), &key);
+        let casts = self.entries(map.get("cast")).into_iter();
+        let casts =
+            collect_all(casts.map(|cast| Some((cast.key.to_owned(), self.choice(cast, CASTS)?))));
+        let delete_when = self.delete_when(map.get("delete_when"));
+        let timeout = map.get("timeout").and_then(|s| self.duration(s, Duration::from_secs(1)));
 
-        let keyless = table.get("key").is_none_or(|key| key.each().len() == 0);
-        for needy in ["add", "delete_when"].into_iter().filter_map(|word| table.get(word)) {
-            if keyless && !table.excuses("key") {
-                let message = format!("`{}` needs `key`", needy.key);
-                self.report.error(needy.node.key_at, message, "name the columns of a unique key");
+        let keyless = map.get("key").is_none_or(|key| key.each().len() == 0);
+        for dependent in ["add", "delete_when"].into_iter().filter_map(|word| map.get(word)) {
+            if keyless && !map.explains_absence("key") {
+                let message = format!("`{}` needs `key`", dependent.key);
+                self.report.error(
+                    dependent.node.key_at,
+                    message,
+                    "name the columns of a unique key",
+                );
             }
         }
         Some(SinkConfig::Sql(Box::new(SqlConfig {
@@ -60,13 +65,13 @@ impl Checker<'_> {
     fn database(&mut self, setting: Setting<'_>) -> Option<Database> {
         let parsed = url::parse(self.text(setting)?, self.folder);
         let error = |why| Diagnostic::error(setting.node.at, format!("`url` {why}"));
-        parsed.map_err(|why| self.report.add(error(why))).ok()
+        self.ok_or_report(parsed, error)
     }
 
-    fn table_name(&mut self, table: &Table<'_>) -> Option<TableName> {
-        let setting = self.required(table, "table")?;
+    fn table_name(&mut self, map: &CheckedMap<'_>) -> Option<TableName> {
+        let setting = self.required(map, "table")?;
         let whole = self.text(setting)?;
-        let (schema, name) = match (table.get("schema"), whole.split_once('.')) {
+        let (schema, name) = match (map.get("schema"), whole.split_once('.')) {
             (Some(schema), _) => (Some(self.text(schema)?), whole),
             (None, Some((schema, name))) => (Some(schema), name),
             (None, None) => (None, whole),
@@ -96,8 +101,8 @@ impl Checker<'_> {
 
     fn delete_when(&mut self, setting: Option<Setting<'_>>) -> Vec<FieldTest> {
         if let Some(empty) = setting.filter(|s| s.node.entries().is_some_and(<[_]>::is_empty)) {
-            let cure = "give it a test, as in `{op: d}`, or remove it";
-            self.report.error(empty.node.at, "`delete_when` is empty", cure);
+            let suggestion = "give it a test, as in `{op: d}`, or remove it";
+            self.report.error(empty.node.at, "`delete_when` is empty", suggestion);
         }
         let mut found = Vec::new();
         for entry in self.entries(setting) {
@@ -136,17 +141,18 @@ impl Checker<'_> {
             if !exactly_once && !sql.add.is_empty() {
                 let message =
                     "`add` is exact only under `exactly_once`: a replay adds a record twice";
-                let cure = "set `exactly_once` at the top of the file, unless near sums will do";
-                self.report.warn(sink.place(&["sql", "add"]), message, cure);
+                let suggestion =
+                    "set `exactly_once` at the top of the file, unless near sums will do";
+                self.report.warn(sink.place(&["sql", "add"]), message, suggestion);
             }
             // An input that cannot be found is reported with the graph.
-            let streams = sink.inputs.iter().map(|wanted| {
+            let streams = sink.inputs.iter().map(|declared| {
                 let from =
-                    drafts.iter().find(|draft| Some(draft.name) == wanted.from.node.text())?;
-                let name = wanted.stream.map_or(Some("default"), |stream| stream.node.text())?;
+                    drafts.iter().find(|draft| Some(draft.name) == declared.from.node.text())?;
+                let name = declared.stream.map_or(Some("default"), |stream| stream.node.text())?;
                 Some((from, from.outputs.as_ref()?.iter().find(|stream| stream.name == name)?))
             });
-            if let Some(streams) = all(streams).filter(|streams| !streams.is_empty()) {
+            if let Some(streams) = collect_all(streams).filter(|streams| !streams.is_empty()) {
                 self.named_fields(sink, sql, &streams);
             }
         }
@@ -162,7 +168,9 @@ impl Checker<'_> {
         let key = sink.node.get("sql").and_then(|sql| sql.get("key"));
         let key = key.into_iter().flat_map(|node| Setting { key: "key", node }.each());
         for column in key.filter(|column| column.node.text().is_some_and(|name| !name.is_empty())) {
-            streams.iter().for_each(|(from, stream)| _ = self.field(column, from, stream));
+            for (from, stream) in streams {
+                self.field(column, from, stream);
+            }
         }
         let mut known: Vec<&str> =
             streams.iter().flat_map(|(_, stream)| &stream.fields).map(String::as_str).collect();

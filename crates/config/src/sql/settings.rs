@@ -123,11 +123,14 @@ impl fmt::Display for TableName {
 
 /// What a number counts since the start of 1970, in UTC.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Epoch {
+    /// `epoch_days`.
     Days,
+    /// `epoch_s`.
     Seconds,
+    /// `epoch_ms`.
     Milliseconds,
+    /// `epoch_us`.
     Microseconds,
 }
 
@@ -136,7 +139,7 @@ pub enum Epoch {
 pub struct FieldTest {
     /// The field.
     pub field: String,
-    /// The way to a part of it.
+    /// The path to a part of the field; empty for all of it.
     pub path: Vec<PathSegment>,
     /// The test.
     pub test: Predicate,

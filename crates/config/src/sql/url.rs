@@ -80,7 +80,9 @@ fn server(
         ..Server::default()
     };
     let mut hosts = decode(hosts)?;
-    let (mut mode, mut certificate, mut key) = (None, None, None);
+    let mut mode = None;
+    let mut certificate = None;
+    let mut key = None;
     let mut system_roots = false;
     for (parameter, number) in query.split('&').filter(|part| !part.is_empty()).zip(1..) {
         let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
@@ -108,7 +110,7 @@ fn server(
         return Err(UrlError::HalfIdentity);
     }
     server.tls.identity = certificate.zip(key);
-    // Whoever names an issuer means it to be checked.
+    // Naming root certificates implies that the server is verified against them.
     server.tls.mode = match mode {
         None | Some(TlsMode::Require) if system_roots => TlsMode::VerifyFull,
         None | Some(TlsMode::Require) if server.tls.roots.is_some() => TlsMode::VerifyCa,

@@ -69,8 +69,9 @@ fn edited() -> impl Strategy<Value = String> {
     })
 }
 
-fn scraps() -> impl Strategy<Value = String> {
-    prop::collection::vec(prop::sample::select(SCRAPS), 0..24).prop_map(|scraps| scraps.concat())
+fn fragments() -> impl Strategy<Value = String> {
+    prop::collection::vec(prop::sample::select(SCRAPS), 0..24)
+        .prop_map(|fragments| fragments.concat())
 }
 
 proptest! {
@@ -83,7 +84,7 @@ proptest! {
 
     #[test]
     fn any_text_gives_a_sound_plan_or_a_printable_error(
-        text in prop_oneof![4 => edited(), 1 => scraps(), 1 => any::<String>()],
+        text in prop_oneof![4 => edited(), 1 => fragments(), 1 => any::<String>()],
     ) {
         let Parsed { topology, diagnostics } = parsed(&text);
         let failed = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);

@@ -23,7 +23,7 @@ fn every_error_is_reported_at_once_in_the_order_of_the_file() {
 }
 
 #[test]
-fn one_slip_causes_one_error() {
+fn one_mistake_causes_one_error() {
     for (right, wrong, wanted) in [
         ("outputs: [value", "output: [value", "did you mean `outputs`?"),
         ("bolts:", "bolt:", "did you mean `bolts`?"),

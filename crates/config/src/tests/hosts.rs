@@ -115,7 +115,7 @@ fn what_cannot_work_across_hosts_is_refused() {
 }
 
 #[test]
-fn shapes_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
+fn fingerprints_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
     let text = keyed(CLUSTER);
     let own = Fingerprint::of(&checked(&text));
     let differences =
@@ -131,7 +131,7 @@ fn shapes_differ_in_what_hosts_must_agree_on_and_in_nothing_else() {
 }
 
 #[test]
-fn a_shape_is_written_as_it_always_was() {
+fn a_fingerprint_is_written_as_it_always_was() {
     let shape = Fingerprint::of(&checked(&keyed(CLUSTER)));
     assert_eq!(shape.to_string(), "-shape1.fd79ea08.8159b76e.5768782e.38d394c2.8.74e9203f");
     assert_eq!(Fingerprint::in_client_id(&format!("mine{shape}")), Some(shape));

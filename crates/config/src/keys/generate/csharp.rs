@@ -46,6 +46,28 @@ pub(super) fn file(topology: &'static MapSpec) -> String {
     text
 }
 
+/// The methods of `Input`, each of which gives a copy with one key set.
+pub(super) fn input_methods(topology: &'static MapSpec) -> String {
+    let input = map_named(topology, "Input");
+    let method = |key: &KeySpec| {
+        let name = pascal_case(key.name);
+        let (type_name, parameter) = match key.name {
+            // These two were released with signatures that the rule would not give.
+            "stream" => ("string".into(), "name".into()),
+            "grouping" => ("string".into(), "grouping".into()),
+            _ => (type_name(input, key), name[..1].to_lowercase() + &name[1..]),
+        };
+        let mut summary = key.summary();
+        if let AnyOf([Word(words), ..]) = key.value {
+            summary += &format!(" It takes `{}`.", words.join("`, `"));
+        }
+        let comment = doc_comment(&summary, "    ");
+        let body = format!("With({:?}, {parameter})", key.name);
+        format!("\n{comment}    public Input {name}({type_name} {parameter}) => {body};\n")
+    };
+    builder_keys(input).iter().map(method).collect::<String>() + "\n"
+}
+
 /// The base class of spouts and bolts, which has the properties that both have.
 fn process_class(topology: &'static MapSpec) -> Class {
     let [spout, bolt] = ["Spout", "Bolt"].map(|name| properties(map_named(topology, name)));
@@ -105,6 +127,9 @@ fn properties(map: &MapSpec) -> Vec<Property> {
         let mut summary = key.summary();
         if type_name == "object" {
             summary += " A map is written as an anonymous object or a dictionary.";
+        }
+        if let AnyOf([Flag, Map(_)]) = key.value {
+            summary += " Here `new()` stands for `true`.";
         }
         Property { key: key.name, type_name, summary }
     };

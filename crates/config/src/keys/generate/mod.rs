@@ -17,6 +17,7 @@ use super::spec::{MapSpec, Presence, ValueType, group, key, map};
 const REWRITE_VARIABLE: &str = "POLYBOLT_REWRITE_KEYS";
 
 const CSHARP: &str = "adapters/dotnet/Polybolt/Topologies/TopologyKeys.cs";
+const CSHARP_INPUT: &str = "adapters/dotnet/Polybolt/Topologies/Input.cs";
 const PYTHON: &str = "adapters/python/src/polybolt/topology.py";
 const RUBY: &str = "adapters/ruby/lib/polybolt/topology/keys.rb";
 const RBS: &str = "adapters/ruby/sig/polybolt/topology.rbs";
@@ -37,6 +38,8 @@ fn generate(root: &Path, topology: &'static MapSpec) -> Vec<(String, String)> {
     pages.sort();
     let mut files = markdown::fill_pages(topology, &pages);
     files.push((CSHARP.into(), csharp::file(topology)));
+    let input = regions::fill(&read(CSHARP_INPUT), |_| csharp::input_methods(topology));
+    files.push((CSHARP_INPUT.into(), input));
     files.push((PYTHON.into(), regions::fill(&read(PYTHON), |_| python::classes(topology))));
     files.push((RUBY.into(), regions::fill(&read(RUBY), |_| ruby::overrides(topology))));
     files.push((RBS.into(), regions::fill(&read(RBS), |owner| ruby::signatures(topology, owner))));
@@ -88,6 +91,7 @@ fn an_edit_to_generated_text_is_caught_and_undone() {
         ("docs/topology.md", "| `drain_timeout` |"),
         ("docs/sql.md", "| `round` |"),
         (CSHARP, "DrainTimeout"),
+        (CSHARP_INPUT, "Input Scope("),
         (PYTHON, "drain_timeout:"),
         (RUBY, "def timeout"),
         (RBS, "def drain_timeout"),

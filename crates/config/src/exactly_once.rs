@@ -6,28 +6,27 @@ use std::time::Duration;
 use polybolt_core::plan::{EventTime, ExactlyOnce, Kind, Pick, SinkKind};
 use polybolt_formats::Formats;
 
-use crate::checker::{Checker, MILLISECOND, Setting, Table};
-use crate::component::Draft;
+use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
 use crate::diagnostic::{Place, quote};
-use crate::document::Shared;
-use crate::keys::{self, MapSpec};
+use crate::draft::Draft;
+use crate::inherited::Inherited;
 use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
-use crate::{Connector, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic};
+use crate::{Connector, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic, keys};
 
 const SHARDS: usize = 64;
-const TURN_IT_ON: &str = "add `exactly_once: true` at the top of the file";
+const ENABLE_EXACTLY_ONCE: &str = "add `exactly_once: true` at the top of the file";
 
 /// One component's use of Kafka.
-struct Client<'d> {
+struct KafkaUse<'d> {
     kafka: &'d Kafka,
     topics: &'d [String],
     writes: bool,
     draft: &'d Draft<'d>,
-    /// The keys that lead to its `kafka` table.
+    /// The keys that lead to its `kafka` map.
     path: &'static [&'static str],
 }
 
-impl Client<'_> {
+impl KafkaUse<'_> {
     fn place(&self, key: &str) -> Place {
         self.draft.place(&[self.path, &[key]].concat())
     }
@@ -37,23 +36,27 @@ impl Checker<'_> {
     /// Reads `exactly_once` with the journal's topic, and checks each component against it.
     pub fn exactly_once(
         &mut self,
-        top: &Table<'_>,
-        shared: &Shared,
+        top: &CheckedMap<'_>,
+        inherited: &Inherited,
         drafts: &[Draft<'_>],
     ) -> Option<(ExactlyOnce, Option<Topic>)> {
-        let Some(table) = self.switch(top, "exactly_once", &keys::EXACTLY_ONCE) else {
-            if !top.excuses("exactly_once") {
-                drafts.iter().for_each(|draft| self.without_batches(draft));
+        let Some(map) = self.optional_feature(top, "exactly_once", &keys::EXACTLY_ONCE) else {
+            if !top.explains_absence("exactly_once") {
+                for draft in drafts {
+                    self.check_without_exactly_once(draft);
+                }
             }
             return None;
         };
-        drafts.iter().for_each(|draft| self.within_batches(draft));
-        let clients: Vec<_> = drafts.iter().flat_map(clients).collect();
-        self.one_transaction(&clients);
+        for draft in drafts {
+            self.check_under_exactly_once(draft);
+        }
+        let kafka_uses: Vec<_> = drafts.iter().flat_map(uses_of_kafka).collect();
+        self.check_one_transaction(&kafka_uses);
         let [batch_bytes, staging_bytes] = ["batch_bytes", "staging_bytes"]
-            .map(|key| table.get(key).and_then(|size| self.size(size, MAX_PENDING_BYTES)));
-        let batch_size = table.get("batch_size").and_then(|size| self.count(size, 1..=MAX_COUNT));
-        let interval = table.get("interval").and_then(|span| self.duration(span, MILLISECOND));
+            .map(|key| map.get(key).and_then(|size| self.size(size, MAX_PENDING_BYTES)));
+        let batch_size = map.get("batch_size").and_then(|size| self.count(size, 1..=MAX_COUNT));
+        let interval = map.get("interval").and_then(|span| self.duration(span, MILLISECOND));
         let default = ExactlyOnce::default();
         let batching = ExactlyOnce {
             batch_size: batch_size.unwrap_or(default.batch_size),
@@ -61,22 +64,22 @@ impl Checker<'_> {
             interval: interval.unwrap_or(default.interval),
             staging_bytes: staging_bytes.unwrap_or(default.staging_bytes),
         };
-        Some((batching, self.journal(&table, shared, drafts, &clients)))
+        Some((batching, self.journal(&map, inherited, drafts, &kafka_uses)))
     }
 
     /// A bolt's number of shards, if it is a state.
-    pub fn shards(&mut self, bolt: &Table<'_>) -> Option<u32> {
-        let table = self.switch(bolt, "state", &keys::STATE)?;
-        let shards = table.get("shards").and_then(|count| self.count(count, 1..=MAX_SHARDS));
+    pub fn shards(&mut self, bolt: &CheckedMap<'_>) -> Option<u32> {
+        let map = self.optional_feature(bolt, "state", &keys::STATE)?;
+        let shards = map.get("shards").and_then(|count| self.count(count, 1..=MAX_SHARDS));
         Some(shards.unwrap_or(SHARDS) as u32)
     }
 
-    pub fn event_time(&mut self, spout: &Table<'_>, formats: &Formats) -> EventTime {
+    pub fn event_time(&mut self, spout: &CheckedMap<'_>, formats: &Formats) -> EventTime {
         let default = EventTime::default();
         let Some(setting) = spout.get("event_time") else { return default };
-        let table = self.inner(setting, &keys::EVENT_TIME);
-        let idle = table.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
-        let field = table.get("field").and_then(|field| self.time_field(field, formats));
+        let map = self.nested_map(setting, &keys::EVENT_TIME);
+        let idle = map.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
+        let field = map.get("field").and_then(|field| self.time_field(field, formats));
         EventTime { field, idle: idle.unwrap_or(default.idle) }
     }
 
@@ -93,44 +96,22 @@ impl Checker<'_> {
         }
     }
 
-    /// A key that takes a map of settings, `true` for their defaults, or `false`.
-    pub fn switch<'n>(
-        &mut self,
-        parent: &Table<'n>,
-        key: &'static str,
-        spec: &'static MapSpec,
-    ) -> Option<Table<'n>> {
-        let Some(setting) = parent.get(key) else {
-            let mut entries = parent.node.entries().unwrap_or_default().iter();
-            if let Some((_, empty)) = entries.find(|(name, _)| name == key) {
-                let message = format!("`{key}` has no value, so it is off");
-                self.report.warn(empty.key_at, message, format!("write `{key}: true`"));
-            }
-            return None;
-        };
-        match setting.node.text().map(str::to_ascii_lowercase).as_deref() {
-            Some("false") => None,
-            Some("true") => Some(Table::without_keys(setting, spec)),
-            _ => Some(self.inner(setting, spec)),
-        }
-    }
-
-    fn without_batches(&mut self, draft: &Draft<'_>) {
+    fn check_without_exactly_once(&mut self, draft: &Draft<'_>) {
         match &draft.kind {
             Some(Kind::Bolt(bolt)) if bolt.shards.is_some() => {
                 let message = "a state commits batches, which need `exactly_once`";
-                self.report.error(draft.place(&["state"]), message, TURN_IT_ON);
+                self.report.error(draft.place(&["state"]), message, ENABLE_EXACTLY_ONCE);
             }
             Some(Kind::Source(_)) if draft.node.get("event_time").is_some() => {
                 let message = "`event_time` has no effect without `exactly_once`";
-                self.report.warn(draft.place(&["event_time"]), message, TURN_IT_ON);
+                self.report.warn(draft.place(&["event_time"]), message, ENABLE_EXACTLY_ONCE);
             }
             _ => {}
         }
     }
 
-    fn within_batches(&mut self, draft: &Draft<'_>) {
-        self.tracking_in_batches(draft);
+    fn check_under_exactly_once(&mut self, draft: &Draft<'_>) {
+        self.check_tracking_under_exactly_once(draft);
         match &draft.kind {
             Some(Kind::Spout(_)) => self.report.error(
                 draft.place(&["command"]),
@@ -143,14 +124,14 @@ impl Checker<'_> {
                 "for exact results, use a `kafka` or `sql` sink, or a state",
             ),
             Some(Kind::Bolt(bolt)) => match bolt.shards {
-                Some(shards) => self.state(draft, shards),
-                None => self.repeatable_inputs(draft),
+                Some(shards) => self.check_state(draft, shards),
+                None => self.check_repeatable_inputs(draft),
             },
             _ => {}
         }
     }
 
-    fn repeatable_inputs(&mut self, bolt: &Draft<'_>) {
+    fn check_repeatable_inputs(&mut self, bolt: &Draft<'_>) {
         for input in bolt.inputs.iter().filter(|input| input.is_partial_key()) {
             self.report.warn(
                 input.from.node.at,
@@ -160,7 +141,7 @@ impl Checker<'_> {
         }
     }
 
-    fn state(&mut self, state: &Draft<'_>, shards: u32) {
+    fn check_state(&mut self, state: &Draft<'_>, shards: u32) {
         for input in state.inputs.iter().filter(|input| input.ignores_keys()) {
             self.report.error(
                 input.from.node.at,
@@ -168,10 +149,11 @@ impl Checker<'_> {
                 "give it `grouping: {fields: [FIELD]}` or `grouping: global`",
             );
         }
-        if let idle @ 1.. = state.parallelism.saturating_sub(shards as usize) {
+        let idle = state.parallelism.saturating_sub(shards as usize);
+        if idle > 0 {
             let message = format!("{idle} of {} tasks would have no shard", state.parallelism);
-            let cure = format!("lower `parallelism` to {shards}");
-            self.report.warn(state.place(&["parallelism"]), message, cure);
+            let suggestion = format!("lower `parallelism` to {shards}");
+            self.report.warn(state.place(&["parallelism"]), message, suggestion);
         }
         if state.node.get("tick").is_some() {
             self.report.warn(
@@ -182,12 +164,12 @@ impl Checker<'_> {
         }
     }
 
-    /// Whatever is read or written in Kafka commits together, through one producer.
-    fn one_transaction(&mut self, clients: &[Client<'_>]) {
-        let brokers = |client: &Client<'_>| -> BTreeSet<String> {
-            client.kafka.brokers.split(',').map(str::to_ascii_lowercase).collect()
+    /// Checks that all uses of Kafka fit in one transaction, which needs one cluster and one producer.
+    fn check_one_transaction(&mut self, kafka_uses: &[KafkaUse<'_>]) {
+        let brokers = |used: &KafkaUse<'_>| -> BTreeSet<String> {
+            used.kafka.brokers.split(',').map(str::to_ascii_lowercase).collect()
         };
-        let Some((first, others)) = clients.split_first() else { return };
+        let Some((first, others)) = kafka_uses.split_first() else { return };
         for other in others.iter().filter(|other| brokers(other).is_disjoint(&brokers(first))) {
             let message = format!(
                 "`exactly_once` needs one Kafka cluster, and these brokers are not those of {}",
@@ -195,28 +177,28 @@ impl Checker<'_> {
             );
             self.report.error(other.place("brokers"), message, "set `brokers` once, at the top");
         }
-        let mut writers = clients.iter().filter(|client| client.writes);
+        let mut writers = kafka_uses.iter().filter(|used| used.writes);
         let Some(first) = writers.next() else { return };
         for other in writers.filter(|other| other.kafka.properties != first.kafka.properties) {
             let message = format!(
                 "under `exactly_once` one producer writes everything, and these properties are not those of {}",
                 first.draft.what()
             );
-            let cure = "set them once, at the top; as it is, the producer gets both sets";
-            self.report.warn(other.place("properties"), message, cure);
+            let suggestion = "set them once, at the top; as it is, the producer gets both sets";
+            self.report.warn(other.place("properties"), message, suggestion);
         }
     }
 
     fn journal(
         &mut self,
-        table: &Table<'_>,
-        shared: &Shared,
+        map: &CheckedMap<'_>,
+        inherited: &Inherited,
         drafts: &[Draft<'_>],
-        clients: &[Client<'_>],
+        kafka_uses: &[KafkaUse<'_>],
     ) -> Option<Topic> {
-        let setting = table.get("topic");
+        let setting = map.get("topic");
         let named = setting.and_then(|topic| self.topic_name(topic));
-        let reader = clients.iter().find(|client| !client.writes);
+        let reader = kafka_uses.iter().find(|used| !used.writes);
         let file = drafts.iter().find(|draft| {
             matches!(
                 draft.connector,
@@ -238,26 +220,26 @@ impl Checker<'_> {
             _ => {}
         }
         let kafka = reader?.kafka.clone();
-        let name = named.unwrap_or_else(|| format!("{}-journal", shared.name));
-        if let Some(user) = clients.iter().find(|client| client.topics.contains(&name)) {
+        let name = named.unwrap_or_else(|| format!("{}-journal", inherited.name));
+        if let Some(user) = kafka_uses.iter().find(|used| used.topics.contains(&name)) {
             let message =
                 format!("the journal's topic, {}, is used by {}", quote(&name), user.draft.what());
-            let at = setting.map_or(table.node.key_at, |topic| topic.node.at);
+            let at = setting.map_or(map.node.key_at, |topic| topic.node.at);
             self.report.error(at, message, "give the journal its own with `exactly_once.topic`");
         }
         Some(Topic { kafka, name })
     }
 }
 
-fn clients<'d>(draft: &'d Draft<'d>) -> impl Iterator<Item = Client<'d>> {
+fn uses_of_kafka<'d>(draft: &'d Draft<'d>) -> impl Iterator<Item = KafkaUse<'d>> {
     let writer = |topic: &'d Topic, path| {
         let topics = std::slice::from_ref(&topic.name);
-        Client { kafka: &topic.kafka, topics, writes: true, draft, path }
+        KafkaUse { kafka: &topic.kafka, topics, writes: true, draft, path }
     };
     let own = match &draft.connector {
         Some(Connector::Source(SourceConfig { from: ReadFrom::Kafka(read), .. })) => {
             let (kafka, topics) = (&read.kafka, &read.topics);
-            Some(Client { kafka, topics, writes: false, draft, path: &["kafka"] })
+            Some(KafkaUse { kafka, topics, writes: false, draft, path: &["kafka"] })
         }
         Some(Connector::Sink(SinkConfig::Kafka { topic, .. })) => Some(writer(topic, &["kafka"])),
         _ => None,

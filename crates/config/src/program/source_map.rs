@@ -1,7 +1,7 @@
-//! From the numbered keys and values of a description to lines and columns of the program.
+//! Maps the numbered keys and values of a description to lines and columns of the program.
 //!
 //! A step names only the line on which its call starts. A key or value is looked for in the text of that call, after
-//! the key that holds it. One that was computed is not there, and takes the place of that key.
+//! the key that holds it. A computed one is not in the text, so it gets the position of that key.
 
 use regex::Regex;
 
@@ -9,59 +9,62 @@ use crate::diagnostic::{LONGEST_QUOTED_LINE, Place, lines};
 
 const LONGEST_CALL_LINES: usize = 200;
 
-/// Where a step was taken.
+/// The call in the program that made a step.
 #[derive(Debug, Default)]
-pub(super) struct Call {
+pub(super) struct CallSite {
     pub file: String,
     pub line: usize,
 }
 
+/// A key or a value.
 #[derive(Debug)]
-struct Spot {
+struct Token {
     call: usize,
+    /// The key, list or map that holds it.
     within: Option<Place>,
     word: String,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Places {
-    calls: Vec<Call>,
-    spots: Vec<Spot>,
+pub(super) struct SourceMap {
+    calls: Vec<CallSite>,
+    tokens: Vec<Token>,
 }
 
-impl Places {
+impl SourceMap {
     /// Begins a step.
-    pub fn enter(&mut self, call: Call) {
+    pub fn enter(&mut self, call: CallSite) {
         self.calls.push(call);
     }
 
     /// Numbers a key or value of the latest step. `word` is its text, or empty for a list or a map.
     pub fn add(&mut self, within: Option<Place>, word: &str) -> Place {
         let word = if word.len() <= LONGEST_QUOTED_LINE { word } else { "" };
-        self.spots.push(Spot { call: self.calls.len() - 1, within, word: word.to_owned() });
-        Place { line: self.spots.len(), column: 1 }
+        self.tokens.push(Token { call: self.calls.len() - 1, within, word: word.to_owned() });
+        Place { line: self.tokens.len(), column: 1 }
     }
 
-    pub fn call_of(&self, at: Place) -> &Call {
-        &self.calls[self.spot(at).call]
+    pub fn call_of(&self, at: Place) -> &CallSite {
+        &self.calls[self.token(at).call]
     }
 
     pub fn file_of(&self, at: Place) -> &str {
         &self.call_of(at).file
     }
 
-    /// Where it stands in `source`, which is its file's text.
+    /// The line and column of a key or value in `source`, which is the text of its file.
     pub fn in_source(&self, at: Place, source: &str) -> Place {
         let first = self.call_of(at).line.max(1);
         let call = call_text(source, first);
-        let mut spots: Vec<&Spot> =
-            std::iter::successors(Some(self.spot(at)), |spot| Some(self.spot(spot.within?)))
+        let mut tokens: Vec<&Token> =
+            std::iter::successors(Some(self.token(at)), |token| Some(self.token(token.within?)))
                 .collect();
-        spots.reverse();
+        tokens.reverse();
         let (mut start, mut end) = (indent(&call), indent(&call));
-        for spot in spots {
-            if let Some(found) = find(&spot.word, &call[end..]) {
-                (start, end) = (end + found.start, end + found.end);
+        for token in tokens {
+            if let Some(found) = find(&token.word, &call[end..]) {
+                start = end + found.start;
+                end += found.end;
             }
         }
         let before = &call[..start];
@@ -69,8 +72,8 @@ impl Places {
         Place { line: first.saturating_add(before.matches('\n').count()), column }
     }
 
-    fn spot(&self, at: Place) -> &Spot {
-        &self.spots[at.line - 1]
+    fn token(&self, at: Place) -> &Token {
+        &self.tokens[at.line - 1]
     }
 }
 

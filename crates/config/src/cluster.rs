@@ -2,40 +2,22 @@
 
 use std::time::Duration;
 
-use polybolt_core::plan::{Retry, Scope};
+use polybolt_core::plan::Scope;
 
-use crate::checker::{Checker, Setting, Table};
-use crate::component::Draft;
+use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::quote;
-use crate::document::Shared;
+use crate::draft::Draft;
+use crate::inherited::Inherited;
 use crate::limits::{MAX_COUNT, MAX_HOP_PARTITIONS};
 use crate::stages::{READER_SUFFIX, WRITER_SUFFIX};
-use crate::{Connector, Kafka, LetterStore, ReadFrom, SourceConfig, kafka, keys};
+use crate::topology::Cluster;
+use crate::{Connector, ReadFrom, SourceConfig, kafka, keys};
 
 const PARTITIONS: usize = 32;
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_LAG: usize = 1_000_000;
-/// It leaves room in a topic's name for a bolt's.
+/// The longest `topic_prefix`. It leaves room for a bolt's name in the topic's name.
 const MAX_PREFIX: usize = 128;
-
-/// How keyed edges pass between hosts.
-#[derive(Debug, Clone)]
-pub struct Cluster {
-    /// Where the internal topics are.
-    pub kafka: Kafka,
-    /// How many partitions each has.
-    pub partitions: u32,
-    /// The start of their names.
-    pub topic_prefix: String,
-    /// How long one that the host creates keeps its records.
-    pub retention: Duration,
-    /// How many records may wait in one before the stage that writes it waits too.
-    pub max_lag: u64,
-    /// For every later stage, in place of its first spout's.
-    pub retry: Option<Retry>,
-    /// Likewise.
-    pub dead_letters: Option<LetterStore>,
-}
 
 impl Checker<'_> {
     pub(super) fn scope(&mut self, setting: Option<Setting<'_>>) -> Scope {
@@ -44,34 +26,38 @@ impl Checker<'_> {
     }
 
     /// Reads `cluster`, and checks each component against it.
-    pub(super) fn hosts(
+    pub(super) fn cluster(
         &mut self,
-        top: &Table<'_>,
-        shared: &Shared,
+        top: &CheckedMap<'_>,
+        inherited: &Inherited,
         drafts: &[Draft<'_>],
-        in_batches: bool,
+        exactly_once: bool,
     ) -> Option<Cluster> {
-        let table = self.switch(top, "cluster", &keys::CLUSTER)?;
-        if in_batches {
+        let map = self.optional_feature(top, "cluster", &keys::CLUSTER)?;
+        if exactly_once {
             let message =
                 "`cluster` cannot go with `exactly_once`, which runs on one host at a time";
-            self.report.error(table.node.key_at, message, "remove one; other hosts then stand by");
+            self.report.error(map.node.key_at, message, "remove one; other hosts then stand by");
         }
-        drafts.iter().for_each(|draft| self.among_hosts(draft));
-        let mut count = |key, most| table.get(key).and_then(|count| self.count(count, 1..=most));
-        let (partitions, max_lag) =
-            (count("partitions", MAX_HOP_PARTITIONS), count("max_lag", MAX_COUNT));
+        for draft in drafts {
+            self.check_under_cluster(draft);
+        }
+        let mut count = |key, most| map.get(key).and_then(|count| self.count(count, 1..=most));
+        let partitions = count("partitions", MAX_HOP_PARTITIONS);
+        let max_lag = count("max_lag", MAX_COUNT);
         let retention =
-            table.get("retention").and_then(|it| self.duration(it, Duration::from_secs(1)));
-        let prefix = table.get("topic_prefix").and_then(|prefix| self.topic_prefix(prefix));
+            map.get("retention").and_then(|it| self.duration(it, Duration::from_secs(1)));
+        let prefix = map.get("topic_prefix").and_then(|prefix| self.topic_prefix(prefix));
         Some(Cluster {
-            kafka: self.cluster(&table, &shared.kafka),
+            kafka: self.kafka_cluster(&map, &inherited.kafka),
             partitions: partitions.unwrap_or(PARTITIONS) as u32,
-            topic_prefix: prefix.unwrap_or_else(|| format!("{}-hop-", shared.name)),
+            topic_prefix: prefix.unwrap_or_else(|| format!("{}-hop-", inherited.name)),
             retention: retention.unwrap_or(RETENTION),
             max_lag: max_lag.unwrap_or(MAX_LAG) as u64,
-            retry: table.get("retry").map(|retry| self.retry(retry)),
-            dead_letters: table.get("dead_letters").and_then(|store| self.letters(store, shared)),
+            retry: map.get("retry").map(|retry| self.retry(retry)),
+            dead_letters: map
+                .get("dead_letters")
+                .and_then(|store| self.dead_letters(store, inherited)),
         })
     }
 
@@ -83,7 +69,7 @@ impl Checker<'_> {
         self.or_report(Some(prefix).filter(fits), || setting.must_be(&wanted)).map(str::to_owned)
     }
 
-    fn among_hosts(&mut self, draft: &Draft<'_>) {
+    fn check_under_cluster(&mut self, draft: &Draft<'_>) {
         if let Some(suffix) =
             [READER_SUFFIX, WRITER_SUFFIX].iter().find(|it| draft.name.ends_with(*it))
         {
