@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use polybolt_config::Outside;
+use polybolt_config::Environment;
 use polybolt_core::plan::Plan;
 use polybolt_core::value::json::Mode;
 use polybolt_core::{Anchors, ChildCommand, ChildMessage, TaskId, value};
@@ -60,7 +60,7 @@ pub fn classic(data: &[u8]) {
 
 struct Nothing;
 
-impl Outside for Nothing {
+impl Environment for Nothing {
     fn variable(&self, _: &str) -> Option<String> {
         None
     }

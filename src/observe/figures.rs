@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use polybolt_core::{Histogram, OwnMetric, TaskState, Whereabouts, printable};
+use polybolt_core::{CustomMetric, Histogram, RecordStatus, TaskState, printable};
 use serde::Serialize;
 
 use super::human;
@@ -38,7 +38,7 @@ pub(super) struct OldestRecordReport {
     offset: Option<i64>,
     pub age_seconds: f64,
     pub attempts: u32,
-    pub whereabouts: String,
+    pub status: String,
     component: Option<String>,
     task: Option<u32>,
 }
@@ -161,19 +161,19 @@ impl SpoutReport {
         let mut partitions: Vec<_> = partitions.collect();
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let oldest = spout.now.oldest.as_ref().map(|oldest| {
-            let (component, task) = match oldest.whereabouts {
-                Whereabouts::Held(id, task) => (Some(id), Some(task.0)),
-                Whereabouts::Queued(id)
-                | Whereabouts::Writing(id)
-                | Whereabouts::Retrying(id, _) => (Some(id), None),
-                Whereabouts::BehindKey | Whereabouts::Unknown => (None, None),
+            let (component, task) = match oldest.status {
+                RecordStatus::Held(id, task) => (Some(id), Some(task.0)),
+                RecordStatus::Queued(id)
+                | RecordStatus::Writing(id)
+                | RecordStatus::Retrying(id, _) => (Some(id), None),
+                RecordStatus::BehindKey | RecordStatus::Unknown => (None, None),
             };
             OldestRecordReport {
                 record: printable(&human::record(oldest)),
                 offset: oldest.place.as_ref().map(|(_, offset)| *offset),
                 age_seconds: window.age(oldest.received_at).as_secs_f64(),
                 attempts: oldest.attempts,
-                whereabouts: human::whereabouts(window.plan, &oldest.whereabouts),
+                status: human::status(window.plan, &oldest.status),
                 component: component.map(|id| window.component(id).name.to_owned()),
                 task,
             }
@@ -266,11 +266,11 @@ impl ProcessesReport {
         });
         let metrics = component.stats.now.metrics.iter().map(|(name, metric)| {
             let custom = match metric {
-                OwnMetric::Counter(total) => CustomMetricReport::Counter(*total),
-                OwnMetric::Gauge(values) => CustomMetricReport::Gauge(
+                CustomMetric::Counter(total) => CustomMetricReport::Counter(*total),
+                CustomMetric::Gauge(values) => CustomMetricReport::Gauge(
                     values.iter().map(|(task, value)| (task.0, *value)).collect(),
                 ),
-                OwnMetric::Histogram(histogram) => {
+                CustomMetric::Histogram(histogram) => {
                     CustomMetricReport::Histogram(HistogramReport::of(histogram, 1.0))
                 }
             };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 use polybolt_core::plan::Plan;
-use polybolt_core::{OldestRecord, Whereabouts, cut, printable};
+use polybolt_core::{OldestRecord, RecordStatus, cut, printable};
 
 const MAX_GIST_BYTES: usize = 200;
 
@@ -81,17 +81,17 @@ pub(super) fn record(oldest: &OldestRecord) -> String {
         .map_or("a record".to_owned(), |(partition, offset)| partition.record(*offset))
 }
 
-pub(super) fn whereabouts(plan: &Plan, whereabouts: &Whereabouts) -> String {
+pub(super) fn status(plan: &Plan, status: &RecordStatus) -> String {
     let name = |id| &plan.component(id).name;
-    match *whereabouts {
-        Whereabouts::Held(bolt, task) => format!("held by {} task {task}", name(bolt)),
-        Whereabouts::Queued(component) => format!("queued for {}", name(component)),
-        Whereabouts::Writing(sink) => format!("being written by {}", name(sink)),
-        Whereabouts::Retrying(at, _) => {
+    match *status {
+        RecordStatus::Held(bolt, task) => format!("held by {} task {task}", name(bolt)),
+        RecordStatus::Queued(component) => format!("queued for {}", name(component)),
+        RecordStatus::Writing(sink) => format!("being written by {}", name(sink)),
+        RecordStatus::Retrying(at, _) => {
             format!("waiting for a retry, after failing at {}", name(at))
         }
-        Whereabouts::BehindKey => "waiting for an earlier record of its key".to_owned(),
-        Whereabouts::Unknown => "on its way".to_owned(),
+        RecordStatus::BehindKey => "waiting for an earlier record of its key".to_owned(),
+        RecordStatus::Unknown => "on its way".to_owned(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_core::{
-    BoltSnapshot, Detail, OwnMetric, Partition, SinkSnapshot, SpoutSnapshot, TaskState,
+    BoltSnapshot, CustomMetric, Detail, Partition, SinkSnapshot, SpoutSnapshot, TaskState,
 };
 
 use super::exposition::{Exposition, Labels};
@@ -144,11 +144,11 @@ fn custom_metrics(out: &mut Exposition, labels: &Labels, component: &ComponentWi
     for (name, metric) in &component.stats.now.metrics {
         let labels = labels.and("name", name);
         match metric {
-            OwnMetric::Counter(total) => out.add("custom_total", "A component's own counter.", &labels, *total),
-            OwnMetric::Gauge(values) => for (task, value) in values {
+            CustomMetric::Counter(total) => out.add("custom_total", "A component's own counter.", &labels, *total),
+            CustomMetric::Gauge(values) => for (task, value) in values {
                 out.add("custom_value", "A component's own gauge.", &labels.and("task", task), *value);
             },
-            OwnMetric::Histogram(histogram) => out.histogram("custom_observations", "A component's own histogram.", &labels, histogram, -5..=6),
+            CustomMetric::Histogram(histogram) => out.histogram("custom_observations", "A component's own histogram.", &labels, histogram, -5..=6),
         }
     }
 }

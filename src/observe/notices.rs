@@ -13,8 +13,10 @@ const BYTES_PER_LINE: usize = 256;
 fn rate_limit(category: LogCategory) -> (f64, f64) {
     match category {
         LogCategory::Output => (20_000.0, 2000.0),
-        LogCategory::Life => (1000.0, 10.0),
-        LogCategory::Failure | LogCategory::DeadLetter | LogCategory::Slip => (50.0, 2.0),
+        LogCategory::Lifecycle => (1000.0, 10.0),
+        LogCategory::Failure | LogCategory::DeadLetter | LogCategory::ProtocolViolation => {
+            (50.0, 2.0)
+        }
         LogCategory::Outage => (3.0, 0.2),
     }
 }
@@ -104,10 +106,10 @@ fn is_shown(level: Level) -> bool {
 fn report_left_out(name: &str, category: LogCategory, bucket: &mut TokenBucket) {
     let what = match category {
         LogCategory::Output => "lines of its output",
-        LogCategory::Slip => "warnings about its use of the protocol",
+        LogCategory::ProtocolViolation => "warnings about its use of the protocol",
         LogCategory::Failure => "failures",
         LogCategory::DeadLetter => "dead letters",
-        LogCategory::Life => "notices",
+        LogCategory::Lifecycle => "notices",
         // An outage repeats one message, so nothing is missed.
         LogCategory::Outage => {
             bucket.left_out = 0;

@@ -177,6 +177,6 @@ impl Drop for ProcessTable {
             self.guard.forget(pid);
             waitpid(pid, None).ok();
         }
-        self.guard.dismiss();
+        self.guard.stop();
     }
 }

@@ -81,7 +81,7 @@ impl Children {
         registry: &Registry,
         events: &mut Vec<Event>,
     ) -> io::Result<()> {
-        let component = self.owners[&task.principal()];
+        let component = self.owners[&task.original()];
         let Some(spec) = self.plan.component(component).process() else { return Ok(()) };
         let (pid, mut pipes) = match self.table.spawn(spec) {
             Ok(started) => started,
@@ -105,7 +105,7 @@ impl Children {
         let session = Session::new(
             Arc::clone(&self.plan),
             component,
-            task.principal(),
+            task.original(),
             &self.pid_dir,
             stdin.buffer(),
         );
@@ -132,7 +132,7 @@ impl Children {
 
     /// Gives the task's replacement process the task's own id.
     pub fn promote(&mut self, task: TaskId) {
-        if let Some(key) = self.keys.remove(&task.understudy()) {
+        if let Some(key) = self.keys.remove(&task.replacement()) {
             self.processes[key].task = task;
             self.keys.insert(task, key);
         }
@@ -147,7 +147,7 @@ impl Children {
     /// The process of each task that has one. Replacement processes are left out.
     pub fn pids(&self) -> impl Iterator<Item = (TaskId, Pid)> {
         let all = self.processes.iter().map(|(_, process)| (process.task, process.pid));
-        all.filter(|(task, _)| *task == task.principal())
+        all.filter(|(task, _)| *task == task.original())
     }
 
     pub fn send(&mut self, task: TaskId, command: &ChildCommand) {
@@ -265,7 +265,7 @@ impl Children {
             // Not every client makes the file.
             fs::remove_file(self.pid_dir.join(pid.to_string())).ok();
             process.read_after_exit(now, notices, &mut self.messages);
-            let hint = process.session.greeting_hint();
+            let hint = process.session.handshake_hint();
             let cause = match process.violation.take() {
                 Some(violation) => ExitCause::Protocol(violation),
                 None => match (
@@ -348,7 +348,7 @@ impl TaskProcess {
     /// Reads once, logs the lines, and returns whether anything came.
     fn read_stderr(&mut self, now: Time, notices: &mut NoticeLogger, at_end: bool) -> bool {
         let more = self.stderr.inbound.fill();
-        let from = (self.component, Some(self.task.principal()));
+        let from = (self.component, Some(self.task.original()));
         self.stderr.take_lines(at_end, |line| {
             notices.log(now, Level::Info, LogCategory::Output, from, line)
         });

@@ -40,7 +40,7 @@ impl ReadCoalescer {
     ) {
         for message in messages {
             match message {
-                ChildMessage::Greeted(dialect) => {
+                ChildMessage::Handshake(dialect) => {
                     self.may_delay = self.is_bolt && *dialect == Dialect::Classic;
                 }
                 ChildMessage::Emit(emit) => self.may_delay &= !emit.wants_task_ids,
@@ -66,15 +66,15 @@ mod tests {
 
     #[test]
     fn only_a_classic_bolt_that_is_behind_and_waits_for_no_answer_has_its_reads_delayed() {
-        let classic = [ChildMessage::Greeted(Dialect::Classic)];
+        let classic = [ChildMessage::Handshake(Dialect::Classic)];
         assert!(delays(true, &classic, 100, true));
         assert!(!delays(true, &classic, 100, false));
         assert!(!delays(true, &classic, 0, true));
         assert!(!delays(true, &classic, 1 << 16, true));
         assert!(!delays(false, &classic, 100, true));
-        assert!(!delays(true, &[ChildMessage::Greeted(Dialect::Framed)], 100, true));
+        assert!(!delays(true, &[ChildMessage::Handshake(Dialect::Framed)], 100, true));
         let asks =
             ChildMessage::BadEmit { anchors: vec![], error: String::new(), wants_task_ids: true };
-        assert!(!delays(true, &[ChildMessage::Greeted(Dialect::Classic), asks], 100, true));
+        assert!(!delays(true, &[ChildMessage::Handshake(Dialect::Classic), asks], 100, true));
     }
 }

@@ -17,12 +17,12 @@ use polybolt_kafka::{JournalHandle, LeaderElection};
 use super::connectors::{ConnectorError, Connectors};
 
 #[derive(Clone)]
-struct Mailbox {
+struct EventSender {
     events: Sender<Event>,
     waker: Arc<Waker>,
 }
 
-impl Mailbox {
+impl EventSender {
     /// Once the run is over there is nobody to tell.
     fn post(&self, event: Event) {
         self.events.send(event).ok();
@@ -30,7 +30,7 @@ impl Mailbox {
     }
 }
 
-/// A source, sink or journal that was never opened, as in a rehearsal, answers at once.
+/// A source, sink or journal that was never opened, as in a dry run, answers at once.
 pub struct Connections {
     sources: HashMap<ComponentId, SourceHandle>,
     sinks: HashMap<ComponentId, SinkHandle>,
@@ -38,9 +38,9 @@ pub struct Connections {
     /// Whether the last events that were taken said that this host is replaced.
     replaced: Cell<bool>,
     election: Option<LeaderElection>,
-    /// As the engine last heard it.
-    standing: Option<LeaderState>,
-    mailbox: Mailbox,
+    /// The last one that the engine was sent.
+    leader_state: Option<LeaderState>,
+    sender: EventSender,
     /// Bounded by the sources' credit and the sinks' windows.
     events: Receiver<Event>,
     connectors: Option<Connectors>,
@@ -48,16 +48,16 @@ pub struct Connections {
 
 impl Connections {
     pub fn new(waker: Arc<Waker>) -> Self {
-        let (sender, events) = mpsc::channel();
-        let mailbox = Mailbox { events: sender, waker };
+        let (to_engine, events) = mpsc::channel();
+        let sender = EventSender { events: to_engine, waker };
         Self {
             sources: HashMap::new(),
             sinks: HashMap::new(),
             journal: None,
             replaced: Cell::new(false),
             election: None,
-            standing: None,
-            mailbox,
+            leader_state: None,
+            sender,
             events,
             connectors: None,
         }
@@ -71,32 +71,35 @@ impl Connections {
     ) -> Result<(), ConnectorError> {
         let connectors = self.connectors.insert(Connectors::open(topology, options, clock)?);
         for &id in topology.connectors.keys() {
-            let mailbox = self.mailbox.clone();
-            let events = move |event| mailbox.post(Event::Source(id, event));
+            let sender = self.sender.clone();
+            let events = move |event| sender.post(Event::Source(id, event));
             if let Some(source) = connectors.start_source(id, events)? {
                 self.sources.insert(id, source);
             }
-            let mailbox = self.mailbox.clone();
-            let events = move |event| mailbox.post(Event::Sink(id, event));
+            let sender = self.sender.clone();
+            let events = move |event| sender.post(Event::Sink(id, event));
             if let Some(sink) = connectors.start_sink(id, events)? {
                 self.sinks.insert(id, sink);
             }
         }
-        let mailbox = self.mailbox.clone();
+        let sender = self.sender.clone();
         self.journal =
-            connectors.kafka().start_journal(move |event| mailbox.post(Event::Journal(event)))?;
-        let (mailbox, waker) = (self.mailbox.clone(), self.mailbox.waker.clone());
+            connectors.kafka().start_journal(move |event| sender.post(Event::Journal(event)))?;
+        let (sender, waker) = (self.sender.clone(), self.sender.waker.clone());
         self.election = connectors.kafka().enter_election(
-            move |id, event| mailbox.post(Event::Source(id, event)),
-            move || drop(waker.wake()),
+            move |id, event| sender.post(Event::Source(id, event)),
+            move || {
+                waker.wake().ok();
+            },
         )?;
         Ok(())
     }
 
     /// A change in the election. It is asked for before each step, so a host that wakes from a freeze knows before it delivers.
-    pub fn new_standing(&mut self) -> Option<Event> {
-        let standing = self.election.as_ref()?.leader_state();
-        (self.standing.replace(standing) != Some(standing)).then_some(Event::LeaderState(standing))
+    pub fn leader_change(&mut self) -> Option<Event> {
+        let leader_state = self.election.as_ref()?.leader_state();
+        (self.leader_state.replace(leader_state) != Some(leader_state))
+            .then_some(Event::LeaderState(leader_state))
     }
 
     /// Between two calls the engine takes a step, and its actions are carried out.
@@ -109,7 +112,7 @@ impl Connections {
         self.events.try_iter().inspect(|event| {
             if matches!(event, Event::Journal(JournalEvent::Replaced(_))) {
                 self.replaced.set(true);
-                self.mailbox.waker.wake().ok();
+                self.sender.waker.wake().ok();
             }
         })
     }
@@ -118,7 +121,7 @@ impl Connections {
         match (self.sources.get(&id), command) {
             (Some(source), command) => source.send(command),
             (None, SourceCommand::Close(_)) => {
-                self.mailbox.post(Event::Source(id, SourceEvent::Closed))
+                self.sender.post(Event::Source(id, SourceEvent::Closed))
             }
             (None, _) => {}
         }
@@ -133,9 +136,7 @@ impl Connections {
     pub fn journal(&self, command: JournalCommand) {
         match (&self.journal, command) {
             (Some(journal), command) => journal.send(command),
-            (None, JournalCommand::Close) => {
-                self.mailbox.post(Event::Journal(JournalEvent::Closed))
-            }
+            (None, JournalCommand::Close) => self.sender.post(Event::Journal(JournalEvent::Closed)),
             (None, _) => {}
         }
     }
@@ -144,7 +145,7 @@ impl Connections {
         match self.sinks.get(&id) {
             Some(sink) => sink.write(delivery),
             None => {
-                self.mailbox.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids]))))
+                self.sender.post(Event::Sink(id, SinkEvent::Durable(Vec::from([delivery.ids]))))
             }
         }
     }

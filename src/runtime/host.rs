@@ -8,7 +8,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use polybolt_config::Topology;
 use polybolt_connector::{Clock, RunOptions};
 use polybolt_core::{Action, Event, Notice, Time, Totals};
-use polybolt_engine::{Engine, Mode};
+use polybolt_engine::{Engine, RunMode};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
@@ -39,23 +39,23 @@ pub struct RunOutcome {
 
 /// Runs a topology to its end. Call it on the main thread: children die with the thread that started them.
 ///
-/// Without `options` it is a rehearsal: the processes start and close, and no source or sink is opened.
+/// Without `options` it is a dry run: the processes start and close, and no source or sink is opened.
 pub fn run(
     topology: &Arc<Topology>,
     options: Option<(RunOptions, Monitoring)>,
 ) -> Result<RunOutcome, RunError> {
     let plan = &topology.plan;
     let mode = match &options {
-        None => Mode::Rehearsal,
-        Some((options, _)) if options.redrive => Mode::Redrive,
-        Some(_) => Mode::Run,
+        None => RunMode::DryRun,
+        Some((options, _)) if options.redrive => RunMode::Redrive,
+        Some(_) => RunMode::Run,
     };
     let clock = Clock::start();
     let began = clock.now();
     let poll = Poll::new()?;
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGCHLD])?;
     poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
-    let folder = RuntimeFolder::claim(&plan.name, mode == Mode::Redrive)?;
+    let folder = RuntimeFolder::claim(&plan.name, mode == RunMode::Redrive)?;
     let waker = Arc::new(Waker::new(poll.registry(), MAILBOX)?);
     let (inbox, engine_handle) = EngineInbox::new(Arc::clone(&waker));
     let mut host = Host {
@@ -101,14 +101,16 @@ impl Host {
         loop {
             let now = self.clock.now();
             let events = std::mem::take(&mut self.events);
-            let events = self.connections.new_standing().into_iter().chain(events);
+            let events = self.connections.leader_change().into_iter().chain(events);
             for action in self.engine.step(now, events) {
                 match action {
                     Action::Start(task) => {
                         self.children.start(task, self.poll.registry(), &mut self.events)?
                     }
                     Action::Send(task, command) => self.children.send(task, &command),
-                    Action::Listen(task, is_reading) => self.children.set_reading(task, is_reading),
+                    Action::SetReading(task, is_reading) => {
+                        self.children.set_reading(task, is_reading)
+                    }
                     Action::Probe(task) => {
                         self.events.push(Event::Probed(task, self.children.has_taken_input(task)))
                     }
@@ -122,8 +124,8 @@ impl Host {
                     Action::Renumber(bolt, tasks) => self.children.renumber(bolt, tasks),
                     Action::Reply(id, reply) => self.inbox.reply(id, reply),
                     Action::Spill(id, spill) => self.events.extend(self.spills.handle(id, spill)),
-                    Action::Log(Notice { level, topic, component, task, text }) => {
-                        self.notices.log(now, level, topic, (component, task), &text);
+                    Action::Log(Notice { level, category, component, task, text }) => {
+                        self.notices.log(now, level, category, (component, task), &text);
                     }
                     Action::Finish(failure) => return Ok(failure),
                 }

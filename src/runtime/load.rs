@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
 use polybolt_config::{
-    Described, Diagnostic, MAX_FILE_BYTES, Outside, Program, Severity, Topology, is_secret_name,
-    without_secrets,
+    BuilderProgram, Described, Diagnostic, Environment, MAX_FILE_BYTES, Severity, Topology,
+    is_secret_name, without_secrets,
 };
 use polybolt_core::plan::Kind;
 use polybolt_core::{Secret, cut};
@@ -85,7 +85,8 @@ fn from_program(
     let ran = runner.command(launch, debug).and_then(|command| {
         let mut descriptions = Vec::new();
         let ran = runner.describe(&command, &mut descriptions);
-        let program = Program { command: &command, folder: runner.folder, secrets: &secrets };
+        let program =
+            BuilderProgram { command: &command, folder: runner.folder, secrets: &secrets };
         checked.extend(descriptions.iter().take(2).map(|line| program.check(line, &Machine)));
         ran
     });
@@ -144,7 +145,7 @@ fn log_diagnostic(diagnostic: &Diagnostic, file: &Path, text: &str) {
 /// This process's environment and file system.
 struct Machine;
 
-impl Outside for Machine {
+impl Environment for Machine {
     fn variable(&self, name: &str) -> Option<String> {
         std::env::var(name).ok()
     }

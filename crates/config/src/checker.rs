@@ -4,21 +4,21 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::keys::{self, MapSpec};
 use crate::limits::{MAX_DURATION, MAX_NAME};
-use crate::report::{Report, either};
+use crate::report::{DiagnosticList, either};
 use crate::units::parse_size;
 use crate::yaml::Node;
-use crate::{FileOrStdio, Outside};
+use crate::{Environment, FileOrStdio};
 
 pub(super) const MILLISECOND: Duration = Duration::from_millis(1);
 
 /// The state of one check. Each part of a topology has a file that adds the methods for reading it.
 pub(super) struct Checker<'f> {
-    pub report: Report,
+    pub report: DiagnosticList,
     pub folder: &'f Path,
-    pub outside: &'f dyn Outside,
+    pub outside: &'f dyn Environment,
 }
 
 /// A map whose keys have been checked.
@@ -266,7 +266,7 @@ impl Checker<'_> {
     }
 
     /// Checks the name of a component, stream or field.
-    pub fn name(&mut self, name: &str, of: &str, at: Place) {
+    pub fn name(&mut self, name: &str, of: &str, at: Location) {
         let fault = if name.trim().is_empty() {
             "is empty".to_owned()
         } else if name.chars().count() > MAX_NAME {
@@ -282,7 +282,7 @@ impl Checker<'_> {
     }
 
     /// Whether `count` things are within their limit. If not, it reports that.
-    pub fn within_limit(&mut self, count: usize, limit: usize, things: &str, at: Place) -> bool {
+    pub fn within_limit(&mut self, count: usize, limit: usize, things: &str, at: Location) -> bool {
         if count > limit {
             let message = format!("there are {count} {things}, and the limit is {limit}");
             self.report.add(Diagnostic::error(at, message));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use polybolt_core::plan::{BoltSpec, Kind, Stream};
 
 use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting, collect_all};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::draft::{ComponentType, Draft};
 use crate::inherited::Inherited;
 use crate::limits::{MAX_FIELDS, MAX_STREAMS};
@@ -96,8 +96,8 @@ impl Checker<'_> {
 
     pub fn field_names(
         &mut self,
-        named: Vec<(String, Place)>,
-        at: Place,
+        named: Vec<(String, Location)>,
+        at: Location,
         duplicate_suggestion: &str,
     ) -> Option<Vec<String>> {
         if !self.within_limit(named.len(), MAX_FIELDS, "fields", at) {

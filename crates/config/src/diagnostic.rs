@@ -13,14 +13,14 @@ const LONGEST_QUOTED_VALUE: usize = 100;
 
 /// A place in a file. Both numbers count from 1, and columns count characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct Location {
     /// The line.
     pub line: usize,
     /// The column.
     pub column: usize,
 }
 
-impl Place {
+impl Location {
     /// The first character of a file.
     pub const START: Self = Self { line: 1, column: 1 };
 }
@@ -40,7 +40,7 @@ pub struct Diagnostic {
     /// How bad it is.
     pub severity: Severity,
     /// Where it is.
-    pub at: Place,
+    pub at: Location,
     /// What is wrong.
     pub message: String,
     /// What to do about it.
@@ -51,13 +51,13 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// An error with no suggestion.
-    pub fn error(at: Place, message: impl Into<String>) -> Self {
+    pub fn error(at: Location, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { severity: Severity::Error, at, message, suggestion: None, hidden: Vec::new() }
     }
 
     /// A warning with no suggestion.
-    pub fn warning(at: Place, message: impl Into<String>) -> Self {
+    pub fn warning(at: Location, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(at, message) }
     }
 

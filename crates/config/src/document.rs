@@ -7,7 +7,7 @@ use std::time::Duration;
 use polybolt_core::plan::Plan;
 
 use crate::checker::{Checker, Setting};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::draft::{ComponentType, Draft};
 use crate::graph::Graph;
 use crate::inherited::Inherited;
@@ -119,7 +119,7 @@ impl Checker<'_> {
         });
         let patterns = filters.map(patterns).sum();
         let copies = "MiB of `config` and `kafka` once each component has its copy";
-        let last = entries.last().map_or(Place::START, |(_, entry)| entry.node.key_at);
+        let last = entries.last().map_or(Location::START, |(_, entry)| entry.node.key_at);
         self.within_limit(entries.len(), MAX_COMPONENTS, "components", last)
             && self.within_limit(
                 (inherited * entries.len()) >> 20,

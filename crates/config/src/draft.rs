@@ -4,7 +4,7 @@ use polybolt_core::plan::{Grouping, Kind, Scope, Stream};
 
 use crate::checker::Setting;
 use crate::connectors::{Connector, LetterStore};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::yaml::Node;
 
 /// The section of the topology that a component is in.
@@ -46,7 +46,7 @@ impl Draft<'_> {
     }
 
     /// The place of the deepest of these nested keys that is written.
-    pub fn place(&self, keys: &[&str]) -> Place {
+    pub fn place(&self, keys: &[&str]) -> Location {
         let mut node = self.node;
         for key in keys {
             node = node.get(key).unwrap_or(node);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// The variables and files that a topology may refer to, in `${…}` and in keys that name a file.
-pub trait Outside {
+pub trait Environment {
     /// An environment variable.
     fn variable(&self, name: &str) -> Option<String>;
 

@@ -7,7 +7,7 @@ use polybolt_core::plan::{EventTime, ExactlyOnce, Kind, Pick, SinkKind};
 use polybolt_formats::Formats;
 
 use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::draft::Draft;
 use crate::inherited::Inherited;
 use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
@@ -27,7 +27,7 @@ struct KafkaUse<'d> {
 }
 
 impl KafkaUse<'_> {
-    fn place(&self, key: &str) -> Place {
+    fn place(&self, key: &str) -> Location {
         self.draft.place(&[self.path, &[key]].concat())
     }
 }

@@ -7,11 +7,11 @@ use polybolt_core::plan::{Component, DeadLetters, Grouping, Input, Kind, MAX_TAS
 
 use crate::Connector;
 use crate::checker::Checker;
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::draft::Draft;
 
 /// For each draft, the index of each draft that it reads, and the position of that input.
-pub(super) type Upstreams = Vec<Vec<(usize, Place)>>;
+pub(super) type Upstreams = Vec<Vec<(usize, Location)>>;
 
 /// The components, upstream first, and the settings of those that the host runs itself.
 pub(super) struct Graph {
@@ -111,7 +111,7 @@ impl Checker<'_> {
         drafts: &[Draft<'_>],
         upstreams: &Upstreams,
     ) -> usize {
-        let mut walked: Vec<(usize, Place)> = Vec::new();
+        let mut walked: Vec<(usize, Location)> = Vec::new();
         let mut steps = HashMap::new();
         while let Some(&(from, at)) =
             upstreams[current].iter().find(|(from, _)| left.contains(from))

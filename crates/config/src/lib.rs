@@ -57,9 +57,9 @@ mod units;
 pub mod yaml;
 
 pub use connectors::*;
-pub use diagnostic::{Diagnostic, Place, Severity};
+pub use diagnostic::{Diagnostic, Location, Severity};
 pub use diagram::mermaid;
-pub use environment::Outside;
+pub use environment::Environment;
 pub use fingerprint::Fingerprint;
 pub use json_schema::json_schema;
 pub use kafka::{is_topic_name, refused_property};

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::checker::Checker;
 use crate::diagnostic::Diagnostic;
-use crate::environment::Outside;
-use crate::report::Report;
+use crate::environment::Environment;
+use crate::report::DiagnosticList;
 use crate::secret_values::Secrets;
 use crate::substitute::substitute;
 use crate::topology::Topology;
@@ -21,8 +21,8 @@ pub struct Parsed {
 }
 
 /// Checks a topology file. `folder` is the absolute path of the folder that holds it.
-pub fn parse(text: &str, folder: &Path, outside: &dyn Outside) -> Parsed {
-    let mut checker = Checker { report: Report::default(), folder, outside };
+pub fn parse(text: &str, folder: &Path, outside: &dyn Environment) -> Parsed {
+    let mut checker = Checker { report: DiagnosticList::default(), folder, outside };
     let mut secrets = Secrets::default();
     let root = yaml::build(text, &mut checker.report);
     let topology = root.and_then(|root| check_tree(root, &mut checker, &mut secrets));

@@ -4,7 +4,7 @@ use polybolt_core::plan::{PathSegment, Pick};
 use polybolt_formats::Formats;
 
 use crate::checker::{CheckedMap, Checker, Setting, collect_all};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::limits::MAX_DEPTH;
 
 const PARTS: &[(&str, Pick)] = &[
@@ -57,7 +57,7 @@ impl Checker<'_> {
         Some((self.field_names(named, outputs.node.key_at, rename)?, picks))
     }
 
-    pub fn pick(&mut self, text: &str, at: Place, formats: &Formats) -> Option<Pick> {
+    pub fn pick(&mut self, text: &str, at: Location, formats: &Formats) -> Option<Pick> {
         let (part, path) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
         let Some((_, pick)) = PARTS.iter().find(|(name, _)| *name == part) else {
             let message = format!("a record has no part {}", quote(part));

@@ -4,20 +4,20 @@ use std::collections::HashSet;
 
 use polybolt_core::Secret;
 
-use crate::diagnostic::{self, Diagnostic, Place, Severity, quote};
+use crate::diagnostic::{self, Diagnostic, Location, Severity, quote};
 use crate::limits::{MAX_DIAGNOSTICS, MAX_NAME};
 use crate::secrets;
 
 const MOST_CHOICES_LISTED: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct DiagnosticList {
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
-    silenced: HashSet<Place>,
+    silenced: HashSet<Location>,
 }
 
-impl Report {
+impl DiagnosticList {
     pub fn add(&mut self, diagnostic: Diagnostic) {
         if self.silenced.contains(&diagnostic.at) {
             return;
@@ -32,18 +32,28 @@ impl Report {
         }
     }
 
-    pub fn error(&mut self, at: Place, message: impl Into<String>, suggestion: impl Into<String>) {
+    pub fn error(
+        &mut self,
+        at: Location,
+        message: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) {
         self.add(Diagnostic::error(at, message).suggest(suggestion));
     }
 
-    pub fn warn(&mut self, at: Place, message: impl Into<String>, suggestion: impl Into<String>) {
+    pub fn warn(
+        &mut self,
+        at: Location,
+        message: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) {
         self.add(Diagnostic::warning(at, message).suggest(suggestion));
     }
 
     /// Reports that `word` is none of `choices`, and returns the one that was probably meant.
     pub fn unknown<'c>(
         &mut self,
-        at: Place,
+        at: Location,
         message: String,
         word: &str,
         choices: &[&'c str],
@@ -62,7 +72,7 @@ impl Report {
     }
 
     /// Drops any later diagnostic at this position, whose value is already reported as unusable.
-    pub fn silence(&mut self, at: Place) {
+    pub fn silence(&mut self, at: Location) {
         self.silenced.insert(at);
     }
 

@@ -9,7 +9,7 @@ use polybolt_formats::protobuf::{self, FileDescriptor, MessageDescriptor};
 use polybolt_formats::{Format, MAX_SCHEMA_FILES, SchemaError, SchemaLanguage, avro};
 
 use crate::checker::{CheckedMap, Checker, Setting};
-use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::report::nearest;
 
 /// A parser's error is cut at this length, since it may quote much of the schema.
@@ -112,7 +112,7 @@ impl Checker<'_> {
     pub fn pick_in_schema(
         &mut self,
         text: &str,
-        at: Place,
+        at: Location,
         steps: &[PathSegment],
         format: &Format,
     ) {

@@ -1,8 +1,8 @@
 //! Replaces `${VAR}`, `${VAR:-default}` and `${file:PATH}` in parsed strings. What comes in is never parsed again.
 
-use crate::Outside;
+use crate::Environment;
 use crate::checker::Checker;
-use crate::diagnostic::{Diagnostic, Place, quote};
+use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::limits::{MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
 use crate::secret_values::Secrets;
 use crate::secrets::is_secret_name;
@@ -13,7 +13,7 @@ const FORMS: &str =
 
 pub(super) fn substitute(
     root: &mut Node,
-    outside: &dyn Outside,
+    outside: &dyn Environment,
     checker: &mut Checker<'_>,
     secrets: &mut Secrets,
 ) {
@@ -21,7 +21,7 @@ pub(super) fn substitute(
 }
 
 struct Substitution<'a, 'f> {
-    outside: &'a dyn Outside,
+    outside: &'a dyn Environment,
     checker: &'a mut Checker<'f>,
     secrets: &'a mut Secrets,
     inserted_bytes: usize,
@@ -45,7 +45,7 @@ impl Substitution<'_, '_> {
         }
     }
 
-    fn scalar(&mut self, scalar: &mut Scalar, at: Place) {
+    fn scalar(&mut self, scalar: &mut Scalar, at: Location) {
         let mut text = String::new();
         let mut inserted = Vec::new();
         let mut failed = false;
@@ -83,7 +83,7 @@ impl Substitution<'_, '_> {
         }
     }
 
-    fn value(&mut self, reference: &str, at: Place) -> Result<String, Diagnostic> {
+    fn value(&mut self, reference: &str, at: Location) -> Result<String, Diagnostic> {
         if self.inserted_bytes > MAX_EXPANDED_BYTES {
             let message = format!("substitution adds more than {} MiB", MAX_EXPANDED_BYTES >> 20);
             return Err(Diagnostic::error(at, message));
@@ -99,7 +99,7 @@ impl Substitution<'_, '_> {
         Ok(value)
     }
 
-    fn file(&mut self, path: &str, at: Place) -> Result<String, Diagnostic> {
+    fn file(&mut self, path: &str, at: Location) -> Result<String, Diagnostic> {
         let unreadable = |why: String| {
             Diagnostic::error(at, format!("cannot read {}: {why}", quote(path)))
                 .suggest("a relative path starts at this file's folder")
@@ -115,7 +115,7 @@ impl Substitution<'_, '_> {
         Ok(text.to_owned())
     }
 
-    fn variable(&mut self, reference: &str, at: Place) -> Result<String, Diagnostic> {
+    fn variable(&mut self, reference: &str, at: Location) -> Result<String, Diagnostic> {
         let (name, default) = match reference.split_once(":-") {
             Some((name, default)) => (name, Some(default)),
             None => (reference, None),

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use polybolt_core::ComponentId;
 
-use crate::{Outside, Topology, parse};
+use crate::{Environment, Topology, parse};
 
 /// A machine with no variables and no files.
 pub struct Nothing;
 
-impl Outside for Nothing {
+impl Environment for Nothing {
     fn variable(&self, _: &str) -> Option<String> {
         None
     }

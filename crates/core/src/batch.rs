@@ -29,7 +29,7 @@ pub struct JournalEntry {
     /// The batch, with the last attempt that was journalled.
     pub batch: Batch,
     /// One for each partition that has records in it.
-    pub extents: Vec<OffsetRange>,
+    pub ranges: Vec<OffsetRange>,
     /// The records that were given up.
     pub exclusions: Vec<Exclusion>,
 }
@@ -51,7 +51,7 @@ pub struct OffsetRange {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exclusion {
     /// The index of its [`OffsetRange`].
-    pub extent: usize,
+    pub range: usize,
     /// Its offset.
     pub offset: i64,
     /// The component at which it last failed.
@@ -97,7 +97,7 @@ pub struct FinishedBatch {
     /// The batch.
     pub batch: Batch,
     /// Where every partition of every spout stands after it.
-    pub bookmarks: Vec<SpoutOffset>,
+    pub offsets: Vec<SpoutOffset>,
 }
 
 /// From the journal to the engine.

@@ -134,7 +134,7 @@ impl Delivery {
 #[derive(Debug, Clone, PartialEq)]
 pub enum ChildMessage {
     /// The handshake was answered. A classic spout is ready with that, and a classic bolt at its first `sync`.
-    Greeted(Dialect),
+    Handshake(Dialect),
     /// What the bolt is, ahead of `Ready`.
     Kind(BoltKind),
     /// The child can take work.
@@ -179,7 +179,7 @@ pub enum ChildMessage {
     /// A named measurement of the component's own.
     Metric(String, Metric),
     /// A protocol violation that does no harm, in words.
-    Slip(String),
+    ProtocolViolation(String),
 }
 
 /// A run of tuples on one declared stream, each with the right number of valid values.

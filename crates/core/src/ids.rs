@@ -14,27 +14,27 @@ pub struct StreamId(pub usize);
 pub struct TaskId(pub u32);
 
 impl TaskId {
-    const UNDERSTUDY: u32 = 1 << 31;
+    const REPLACEMENT: u32 = 1 << 31;
 
     /// The id of this task's replacement process, which starts beside the running one and then takes over.
-    pub fn understudy(self) -> Self {
-        Self(self.0 | Self::UNDERSTUDY)
+    pub fn replacement(self) -> Self {
+        Self(self.0 | Self::REPLACEMENT)
     }
 
     /// The task itself, even if this is the id of its replacement process.
-    pub fn principal(self) -> Self {
-        Self(self.0 & !Self::UNDERSTUDY)
+    pub fn original(self) -> Self {
+        Self(self.0 & !Self::REPLACEMENT)
     }
 
     /// The task's place in a list of all tasks.
     pub fn index(self) -> usize {
-        self.principal().0 as usize - 1
+        self.original().0 as usize - 1
     }
 }
 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.principal().0.fmt(f)
+        self.original().0.fmt(f)
     }
 }
 

@@ -44,7 +44,7 @@ impl Snapshot {
             component.metrics = metrics.map(|(name, metric)| (scrub(name), metric)).collect();
             if let Detail::Spout(spout) = &mut component.detail
                 && let Some(oldest) = &mut spout.oldest
-                && let Whereabouts::Retrying(_, why) = &mut oldest.whereabouts
+                && let RecordStatus::Retrying(_, why) = &mut oldest.status
             {
                 hide(why);
             }
@@ -104,7 +104,7 @@ pub struct ComponentSnapshot {
     /// Its processes, if it has any.
     pub tasks: Vec<TaskSnapshot>,
     /// Its own measurements, over all its tasks. Their number and the length of their names are bounded.
-    pub metrics: BTreeMap<String, OwnMetric>,
+    pub metrics: BTreeMap<String, CustomMetric>,
     /// What only its kind has.
     pub detail: Detail,
 }
@@ -138,7 +138,7 @@ pub struct Incident {
 
 /// A measurement that a component makes itself.
 #[derive(Debug, Clone, PartialEq)]
-pub enum OwnMetric {
+pub enum CustomMetric {
     /// The sum of all that was added.
     Counter(f64),
     /// Each task's latest value.
@@ -218,12 +218,12 @@ pub struct OldestRecord {
     /// The attempts that it has used up.
     pub attempts: u32,
     /// What it waits for. The engine works that out only once the record is a second old.
-    pub whereabouts: Whereabouts,
+    pub status: RecordStatus,
 }
 
 /// What an unfinished record waits for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum RecordStatus {
     /// A bolt's task has a tuple of it, and has not answered.
     Held(ComponentId, TaskId),
     /// A tuple of it waits for this component.

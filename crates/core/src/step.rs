@@ -38,11 +38,11 @@ pub enum Event {
 pub enum LeaderState {
     /// It does not know yet, or no longer.
     #[default]
-    Undecided,
+    Unknown,
     /// Another host is active.
-    StandingBy,
+    Standby,
     /// It is active.
-    Leading,
+    Leader,
 }
 
 /// Something for the runtime to do.
@@ -53,7 +53,7 @@ pub enum Action {
     /// Write to it.
     Send(TaskId, ChildCommand),
     /// Go on reading its output, or stop. A new process is read.
-    Listen(TaskId, bool),
+    SetReading(TaskId, bool),
     /// Check whether it has read everything that was written to it.
     Probe(TaskId),
     /// Close its input once all is written.
@@ -123,7 +123,7 @@ pub struct Notice {
     /// How much it matters.
     pub level: Level,
     /// What it is about. Each category of each component has a rate limit of its own.
-    pub topic: LogCategory,
+    pub category: LogCategory,
     /// The component concerned.
     pub component: ComponentId,
     /// The task, if it concerns one.
@@ -138,7 +138,7 @@ pub enum LogCategory {
     /// What a child logs, or writes to standard error.
     Output,
     /// A protocol violation.
-    Slip,
+    ProtocolViolation,
     /// A failed tuple or record.
     Failure,
     /// A record given up.
@@ -146,5 +146,5 @@ pub enum LogCategory {
     /// A broker or a disk that is not there for now.
     Outage,
     /// Starts, ends, assignments and stalls.
-    Life,
+    Lifecycle,
 }

@@ -134,17 +134,17 @@ impl Context {
     pub fn log(
         &mut self,
         level: Level,
-        topic: LogCategory,
+        category: LogCategory,
         component: ComponentId,
         task: Option<TaskId>,
         text: String,
     ) {
-        match (topic, level) {
+        match (category, level) {
             (LogCategory::Outage, _) => self.reports[component.0].set_outage(self.now, &text),
             (_, Level::Error) => self.note_error(component, task, &text),
             _ => {}
         }
-        self.actions.push(Action::Log(Notice { level, topic, component, task, text }));
+        self.actions.push(Action::Log(Notice { level, category, component, task, text }));
     }
 
     /// Keeps an error for the component's snapshot, without logging it.
@@ -168,7 +168,7 @@ impl Context {
             None if halt == Halt::Drain => {
                 // A drain can take a while, and all of the reason is shown after it.
                 let text = format!("stopping the run: {}", why.lines().next().unwrap_or_default());
-                self.log(Level::Warn, LogCategory::Life, component, None, text);
+                self.log(Level::Warn, LogCategory::Lifecycle, component, None, text);
             }
             None => {}
         }

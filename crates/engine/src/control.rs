@@ -123,7 +123,7 @@ fn set_paused(cx: &mut Context, only: Option<ComponentId>, paused: bool) -> Repl
     let verb = if paused { "paused" } else { "resumed" };
     for &spout in &spouts {
         if std::mem::replace(&mut cx.paused[spout.0], paused) != paused {
-            cx.log(Level::Info, LogCategory::Life, spout, None, format!("{verb} on request"));
+            cx.log(Level::Info, LogCategory::Lifecycle, spout, None, format!("{verb} on request"));
         }
     }
     let names: Vec<_> = spouts.iter().map(|&spout| cx.name(spout)).collect();

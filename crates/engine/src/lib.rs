@@ -49,20 +49,20 @@ use self::stalls::StallMonitor;
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum RunMode {
     /// Processes the topology's input.
     Run,
     /// Sends dead letters through the topology again. Only sources have any, so spouts that are
     /// processes are not started.
     Redrive,
     /// Starts every process, checks that it gets ready, and closes it. No record is read.
-    Rehearsal,
+    DryRun,
 }
 
 /// The state machine of one running topology: events go in, and actions come out.
 #[derive(Debug)]
 pub struct Engine {
-    mode: Mode,
+    mode: RunMode,
     cx: Context,
     components: Vec<ComponentState>,
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not
@@ -78,20 +78,20 @@ pub struct Engine {
 
 impl Engine {
     /// An engine whose first step starts the processes.
-    pub fn new(plan: Arc<Plan>, mode: Mode, now: Time) -> Self {
+    pub fn new(plan: Arc<Plan>, mode: RunMode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
-        cx.router.join_hops(&plan, mode == Mode::Redrive);
+        cx.router.join_hops(&plan, mode == RunMode::Redrive);
         let mut components: Vec<_> =
             plan.iter().map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind)).collect();
         for component in &mut components {
-            if mode == Mode::Redrive && matches!(component, ComponentState::Spout(_)) {
+            if mode == RunMode::Redrive && matches!(component, ComponentState::Spout(_)) {
                 component.each_child(|child| child.close(&mut cx));
             }
         }
         let batches = plan
             .exactly_once
             .as_ref()
-            .map(|settings| Batches::new(&mut cx, settings, mode == Mode::Redrive));
+            .map(|settings| Batches::new(&mut cx, settings, mode == RunMode::Redrive));
         Self {
             mode,
             batches,
@@ -249,10 +249,10 @@ impl Engine {
         }
         let starting = !self.started && self.components.iter().all(ComponentState::has_started);
         self.started |= starting;
-        if starting && self.mode == Mode::Rehearsal {
+        if starting && self.mode == RunMode::DryRun {
             self.cx.halt = Some(Halt::Abort);
         }
-        let may_send = self.started && self.shutdown.is_running() && self.mode != Mode::Rehearsal;
+        let may_send = self.started && self.shutdown.is_running() && self.mode != RunMode::DryRun;
         let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
         if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use polybolt_core::{ComponentId, Level, LogCategory, Origin, Time, Whereabouts};
+use polybolt_core::{ComponentId, Level, LogCategory, Origin, RecordStatus, Time};
 
 use crate::component::ComponentState;
 use crate::context::Context;
@@ -38,10 +38,9 @@ impl StallMonitor {
             let Some(oldest) = oldest.filter(|oldest| Some(oldest.origin) == before) else {
                 continue;
             };
-            let place = oldest
-                .whereabouts
-                .map_or_else(|waiting| waiting, |tree| locate(cx, components, tree));
-            let paused = matches!(place, Whereabouts::Retrying(..)) && source.is_breaker_open();
+            let place =
+                oldest.status.map_or_else(|waiting| waiting, |tree| locate(cx, components, tree));
+            let paused = matches!(place, RecordStatus::Retrying(..)) && source.is_breaker_open();
             let paused = if paused { "the spout is paused by `retry.breaker`, and " } else { "" };
             let place = describe(cx, &place);
             let age = (cx.now - oldest.received_at).as_secs();
@@ -49,13 +48,13 @@ impl StallMonitor {
                 "{} has been unfinished for {age}s, and holds back the commit: {paused}{place}",
                 oldest.name
             );
-            cx.log(Level::Warn, LogCategory::Life, ComponentId(index), None, text);
+            cx.log(Level::Warn, LogCategory::Lifecycle, ComponentId(index), None, text);
         }
     }
 }
 
 /// Finds a tuple of the tree, searching downstream first.
-pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> Whereabouts {
+pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> RecordStatus {
     let trees = cx.tracker.with_joins(tree);
     let is_related = |other: Tree| trees.contains(&other);
     for (index, component) in components.iter().enumerate().rev() {
@@ -66,31 +65,31 @@ pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> Wherea
                 if let Some((task, _)) =
                     holdings.find(|(_, trees)| trees.iter().copied().any(is_related))
                 {
-                    return Whereabouts::Held(id, task);
+                    return RecordStatus::Held(id, task);
                 }
             }
             ComponentState::Sink(sink) if sink.trees().any(is_related) => {
-                return Whereabouts::Writing(id);
+                return RecordStatus::Writing(id);
             }
             _ => {}
         }
         if cx.router.inbox(id).trees().any(is_related) {
-            return Whereabouts::Queued(id);
+            return RecordStatus::Queued(id);
         }
     }
-    Whereabouts::Unknown
+    RecordStatus::Unknown
 }
 
 /// Says where a record is, for the log.
-pub fn describe(cx: &Context, place: &Whereabouts) -> String {
+pub fn describe(cx: &Context, place: &RecordStatus) -> String {
     match *place {
-        Whereabouts::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),
-        Whereabouts::Writing(sink) => format!("{} has not written it", cx.name(sink)),
-        Whereabouts::Queued(to) => format!("it is queued for {}", cx.name(to)),
-        Whereabouts::Retrying(at, ref error) => {
+        RecordStatus::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),
+        RecordStatus::Writing(sink) => format!("{} has not written it", cx.name(sink)),
+        RecordStatus::Queued(to) => format!("it is queued for {}", cx.name(to)),
+        RecordStatus::Retrying(at, ref error) => {
             format!("it waits for a retry, having failed at {}: {error}", cx.name(at))
         }
-        Whereabouts::BehindKey => "it waits for an earlier record of its key".to_owned(),
-        Whereabouts::Unknown => "it is on its way".to_owned(),
+        RecordStatus::BehindKey => "it waits for an earlier record of its key".to_owned(),
+        RecordStatus::Unknown => "it is on its way".to_owned(),
     }
 }

@@ -72,7 +72,7 @@ impl LineContent {
             }
             Self::Letters(spout) => {
                 for tuple in delivery.tuples() {
-                    line::write(&Letter::open(spout, tuple)?, out);
+                    line::write(&Letter::from_tuple(spout, tuple)?, out);
                     out.push(b'\n');
                 }
             }

@@ -265,7 +265,7 @@ impl FileReader<'_> {
     #[inline]
     fn await_registry(&mut self) -> Result<bool> {
         while self.batcher.is_waiting() {
-            self.batcher.attend(self.events)?;
+            self.batcher.poll_registry(self.events)?;
             if !self.inbox.refresh() {
                 return Ok(false);
             }

@@ -27,7 +27,7 @@ pub struct FeedEncoder {
 }
 
 /// A record's key or value, which may be null.
-type KeyOrValue = Option<Vec<u8>>;
+type Encoded = Option<Vec<u8>>;
 
 impl FeedEncoder {
     /// Uses the formats of the topic's first spout that needs its lines encoded. Returns `None` if all of them take the
@@ -53,7 +53,7 @@ impl FeedEncoder {
     }
 
     /// Turns a line into a record's key and value.
-    pub fn encode(&self, topic: &str, line: &[u8]) -> Result<(KeyOrValue, KeyOrValue), LineError> {
+    pub fn encode(&self, topic: &str, line: &[u8]) -> Result<(Encoded, Encoded), LineError> {
         let mut packed = Vec::new();
         let parsed = json::parse(line, Mode::Tagged, &mut packed);
         match parsed.as_ref().ok().and_then(|()| pair(&packed)).filter(|_| self.has_keys) {
@@ -90,7 +90,7 @@ fn pair(packed: &[u8]) -> Option<(&[u8], &[u8])> {
     part("key").zip(part("value")).filter(|_| entries.len() == 2)
 }
 
-fn encode_side(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<KeyOrValue, WriteError> {
+fn encode_side(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<Encoded, WriteError> {
     if Value::of(value) == Value::Nil {
         return Ok(None);
     }

@@ -31,7 +31,7 @@ pub use probe::{probe_reading, probe_writing};
 pub use selection::Selection;
 pub use settings::{Condition, Decoding, Predicate};
 pub use side::Side;
-pub use writer::{Encoder, Patience, WriteError};
+pub use writer::{Encoder, OnOutage, WriteError};
 
 /// The most files that a schema may import, or schemas that it may refer to.
 pub const MAX_SCHEMA_FILES: usize = 256;

@@ -24,7 +24,7 @@ pub enum WriteError {
 }
 
 /// Called for each outage of a registry. It may stop the retries by returning an error.
-pub type Patience<'a, E> = &'a mut dyn FnMut(RegistryError) -> Result<(), E>;
+pub type OnOutage<'a, E> = &'a mut dyn FnMut(RegistryError) -> Result<(), E>;
 
 /// Encodes the keys, or the values, of a sink's records in one format.
 pub struct Encoder {
@@ -78,7 +78,7 @@ impl Encoder {
     pub fn start<E: From<RegistryError>>(
         &mut self,
         topic: Option<&str>,
-        on_outage: Patience<'_, E>,
+        on_outage: OnOutage<'_, E>,
     ) -> Result<(), E> {
         if let Some(client) = &self.client {
             retry_outages(|| client.ping(), &mut *on_outage)?;
@@ -93,7 +93,7 @@ impl Encoder {
     pub fn prepare<E: From<RegistryError>>(
         &mut self,
         topic: &str,
-        on_outage: Patience<'_, E>,
+        on_outage: OnOutage<'_, E>,
     ) -> Result<(), E> {
         let topic = if self.varies_by_topic() { topic } else { "" };
         if let Format::Schema(format) = &self.format

@@ -54,7 +54,7 @@ pub enum ElectionState {
     /// The group has not answered yet.
     Undecided,
     /// Another host leads.
-    StandingBy,
+    Standby,
     Leading(Term),
 }
 
@@ -328,7 +328,7 @@ impl<E: ConnectorEvent> Candidate<E> {
     fn set_outcome(&self, leads: bool) {
         let mut state = self.state();
         state.leader_state = match state.leader_state {
-            _ if !leads => ElectionState::StandingBy,
+            _ if !leads => ElectionState::Standby,
             ElectionState::Leading(term) => ElectionState::Leading(term),
             _ => {
                 state.last_term += 1;

@@ -56,10 +56,10 @@ impl LeaderElection {
     /// Whether this host leads. The answer is correct even just after the process wakes from a freeze.
     pub fn leader_state(&self) -> LeaderState {
         match self.election.leader_state() {
-            _ if self.is_unauthorized.load(Ordering::Relaxed) => LeaderState::Leading,
-            ElectionState::Leading(_) => LeaderState::Leading,
-            ElectionState::StandingBy => LeaderState::StandingBy,
-            ElectionState::Undecided => LeaderState::Undecided,
+            _ if self.is_unauthorized.load(Ordering::Relaxed) => LeaderState::Leader,
+            ElectionState::Leading(_) => LeaderState::Leader,
+            ElectionState::Standby => LeaderState::Standby,
+            ElectionState::Undecided => LeaderState::Unknown,
         }
     }
 }

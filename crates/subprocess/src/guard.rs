@@ -91,7 +91,7 @@ impl Guard {
     }
 
     /// Ends the guard, and waits for it.
-    pub fn dismiss(&mut self) {
+    pub fn stop(&mut self) {
         self.0.wait().ok();
     }
 

@@ -64,7 +64,7 @@ impl OneShot<'_> {
     pub fn run(&self) -> io::Result<Output> {
         let mut guard = Guard::start()?;
         let output = self.run_under(&mut guard);
-        guard.dismiss();
+        guard.stop();
         output
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_core::plan::{Grouping, Kind};
-use polybolt_core::{BoltSnapshot, SpoutSnapshot, Whereabouts};
+use polybolt_core::{BoltSnapshot, RecordStatus, SpoutSnapshot};
 
 use super::types::{Cause, Verdict};
 use crate::observe::human::{self, percent};
@@ -239,7 +239,7 @@ pub(super) fn capped_by_a_sink(window: Window<'_>) -> Option<Verdict> {
 /// A spout's oldest record waits for a slow sink. The spout may have reached its end before any queue filled.
 pub(super) fn waiting_for_a_sink(window: Window<'_>) -> Option<Verdict> {
     window.spouts().find_map(|(component, spout)| {
-        let Whereabouts::Writing(sink) = spout.now.oldest.as_ref()?.whereabouts else {
+        let RecordStatus::Writing(sink) = spout.now.oldest.as_ref()?.status else {
             return None;
         };
         let sink = window.component(sink);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_core::plan::Kind;
-use polybolt_core::{OldestRecord, SpoutSnapshot, TaskId, TaskState, Whereabouts};
+use polybolt_core::{OldestRecord, RecordStatus, SpoutSnapshot, TaskId, TaskState};
 
 use super::types::{Cause, Verdict};
 use crate::observe::human;
@@ -77,9 +77,9 @@ pub(super) fn stuck_record(window: Window<'_>) -> Option<Verdict> {
             .oldest
             .as_ref()
             .filter(|oldest| window.age(oldest.received_at) >= MIN_STUCK_TIME)?;
-        match oldest.whereabouts {
+        match oldest.status {
             _ if oldest.attempts > 1 => Some(failing(&component, oldest)),
-            Whereabouts::Held(bolt, task) => {
+            RecordStatus::Held(bolt, task) => {
                 unacked(&component, &spout, oldest, &window.component(bolt), task)
             }
             _ => None,
@@ -89,8 +89,8 @@ pub(super) fn stuck_record(window: Window<'_>) -> Option<Verdict> {
 
 fn failing(spout: &ComponentWindow<'_>, oldest: &OldestRecord) -> Verdict {
     let window = spout.window;
-    let (component, why) = match &oldest.whereabouts {
-        Whereabouts::Retrying(at, why) => {
+    let (component, why) = match &oldest.status {
+        RecordStatus::Retrying(at, why) => {
             (window.component(*at), format!(": {}", human::gist(why)))
         }
         _ => {
@@ -132,8 +132,7 @@ fn unacked(
         && (is_kept || usual.is_some_and(|usual| age.as_secs_f64() > UNUSUAL_FACTOR * usual));
     // An old record may only be passing through an idle bolt.
     let has_stayed = spout.before.oldest.as_ref().is_none_or(|before| {
-        before == oldest
-            || before.whereabouts == Whereabouts::Unknown && before.place == oldest.place
+        before == oldest || before.status == RecordStatus::Unknown && before.place == oldest.place
     });
     let is_never_acked =
         is_overtaken || (is_idle && has_stayed && holder.stats.share(|stats| stats.blocked) < 0.1);

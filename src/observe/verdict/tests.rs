@@ -96,10 +96,10 @@ impl Scenario {
         self.now.usages.tasks.insert(TaskId(index as u32), (1, usage));
     }
 
-    fn oldest(&mut self, age: u64, attempts: u32, whereabouts: Whereabouts) {
+    fn oldest(&mut self, age: u64, attempts: u32, status: RecordStatus) {
         self.spout().pending = 1;
         self.spout().oldest =
-            Some(OldestRecord { place: None, received_at: ago(age), attempts, whereabouts });
+            Some(OldestRecord { place: None, received_at: ago(age), attempts, status });
     }
 
     fn window(&self) -> Window<'_> {
@@ -145,9 +145,9 @@ fn what_is_held_back_is_not_the_bottleneck() {
 #[test]
 fn a_record_is_not_forgotten_while_it_fans_out_or_waits_for_a_tick() {
     let mut scenario = Scenario::new();
-    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(B), TaskId(B as u32)));
+    scenario.oldest(100, 0, RecordStatus::Held(ComponentId(B), TaskId(B as u32)));
     scenario.expect(Cause::None, None);
-    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    scenario.oldest(100, 0, RecordStatus::Held(ComponentId(A), TaskId(A as u32)));
     scenario.expect(Cause::Unacked, Some("a"));
     scenario.saturate(A, 1.0, 0.0);
     scenario.expect(Cause::Cpu, Some("a"));
@@ -156,9 +156,9 @@ fn a_record_is_not_forgotten_while_it_fans_out_or_waits_for_a_tick() {
 #[test]
 fn an_old_record_that_has_just_reached_an_idle_bolt_is_not_forgotten() {
     let mut scenario = Scenario::new();
-    scenario.oldest(100, 0, Whereabouts::Queued(ComponentId(B)));
+    scenario.oldest(100, 0, RecordStatus::Queued(ComponentId(B)));
     scenario.before.snapshot.components[IN] = scenario.component(IN).clone();
-    scenario.oldest(100, 0, Whereabouts::Held(ComponentId(A), TaskId(A as u32)));
+    scenario.oldest(100, 0, RecordStatus::Held(ComponentId(A), TaskId(A as u32)));
     scenario.expect(Cause::None, None);
     scenario.before.snapshot.components[IN] = scenario.component(IN).clone();
     scenario.expect(Cause::Unacked, Some("a"));
@@ -169,10 +169,10 @@ fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
     let mut scenario = Scenario::new();
     scenario.component(IN).stuck_since = Some(ago(200));
     scenario.spout().retrying = 1;
-    scenario.oldest(200, 0, Whereabouts::Retrying(ComponentId(A), String::new()));
+    scenario.oldest(200, 0, RecordStatus::Retrying(ComponentId(A), String::new()));
     scenario.expect(Cause::None, None);
     assert!(scenario.is_healthy());
-    scenario.oldest(200, 7, Whereabouts::Retrying(ComponentId(A), String::new()));
+    scenario.oldest(200, 7, RecordStatus::Retrying(ComponentId(A), String::new()));
     scenario.expect(Cause::Failing, Some("a"));
     assert!(!scenario.is_healthy());
 }

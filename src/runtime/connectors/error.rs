@@ -5,7 +5,6 @@ use polybolt_sql::SqlSinkError;
 
 /// Why a source or a sink cannot start.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
 pub enum ConnectorError {
     /// An error, with the name of the component that has it.
     #[error("{component}: {error}")]

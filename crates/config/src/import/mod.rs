@@ -22,7 +22,7 @@ use std::process::ExitCode;
 pub use self::args::ImportArgs;
 use self::error::ImportError;
 use self::notes::{ImportNotes, print_stderr};
-use crate::{Outside, Severity};
+use crate::{Environment, Severity};
 
 /// Prints the topology on stdout, and what could not be carried over on stderr.
 pub fn run(options: ImportArgs) -> ExitCode {
@@ -83,7 +83,7 @@ fn refuse_flags(flags: &[(&'static str, bool)], source: &'static str) -> Result<
 /// Gives every variable a value that is valid anywhere, as the real ones are only known at run time.
 struct AnyVariable;
 
-impl Outside for AnyVariable {
+impl Environment for AnyVariable {
     fn variable(&self, name: &str) -> Option<String> {
         (name != references::DOLLAR).then(|| "1".into())
     }

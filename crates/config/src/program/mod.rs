@@ -16,9 +16,9 @@ use polybolt_core::{Secret, redact};
 
 use crate::checker::Checker;
 use crate::parse::check_tree;
-use crate::report::Report;
+use crate::report::DiagnosticList;
 use crate::secret_values::Secrets;
-use crate::{Diagnostic, Outside, Topology, diagnostic, secrets};
+use crate::{Diagnostic, Environment, Topology, diagnostic, secrets};
 
 pub use steps::DescriptionError;
 
@@ -29,7 +29,7 @@ pub const DESCRIPTION_START: &str = "polybolt-topology ";
 
 /// A program that builds a topology.
 #[derive(Debug, Clone, Copy)]
-pub struct Program<'a> {
+pub struct BuilderProgram<'a> {
     /// The command that starts it. The same command starts each component that is a class in it.
     pub command: &'a [String],
     /// The absolute path of the folder that holds it.
@@ -38,7 +38,7 @@ pub struct Program<'a> {
     pub secrets: &'a [Secret],
 }
 
-/// The outcome of [`Program::check`].
+/// The outcome of [`BuilderProgram::check`].
 #[derive(Debug)]
 pub struct Described {
     /// The topology, unless there is an error among the diagnostics.
@@ -51,10 +51,15 @@ pub struct Described {
     pub secrets: Vec<Secret>,
 }
 
-impl Program<'_> {
+impl BuilderProgram<'_> {
     /// Checks a description: what follows [`DESCRIPTION_START`] on its line.
-    pub fn check(&self, line: &str, outside: &dyn Outside) -> Result<Described, DescriptionError> {
-        let mut checker = Checker { report: Report::default(), folder: self.folder, outside };
+    pub fn check(
+        &self,
+        line: &str,
+        outside: &dyn Environment,
+    ) -> Result<Described, DescriptionError> {
+        let mut checker =
+            Checker { report: DiagnosticList::default(), folder: self.folder, outside };
         let steps::Assembly { root, classes, source_map } =
             steps::assemble(line, self.command, &mut checker.report)?;
         let mut secrets = Secrets::default();

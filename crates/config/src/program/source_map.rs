@@ -5,7 +5,7 @@
 
 use regex::Regex;
 
-use crate::diagnostic::{LONGEST_QUOTED_LINE, Place, lines};
+use crate::diagnostic::{LONGEST_QUOTED_LINE, Location, lines};
 
 const LONGEST_CALL_LINES: usize = 200;
 
@@ -18,17 +18,17 @@ pub(super) struct CallSite {
 
 /// A key or a value.
 #[derive(Debug)]
-struct Token {
+struct SourceToken {
     call: usize,
     /// The key, list or map that holds it.
-    within: Option<Place>,
+    within: Option<Location>,
     word: String,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct SourceMap {
     calls: Vec<CallSite>,
-    tokens: Vec<Token>,
+    tokens: Vec<SourceToken>,
 }
 
 impl SourceMap {
@@ -38,25 +38,25 @@ impl SourceMap {
     }
 
     /// Numbers a key or value of the latest step. `word` is its text, or empty for a list or a map.
-    pub fn add(&mut self, within: Option<Place>, word: &str) -> Place {
+    pub fn add(&mut self, within: Option<Location>, word: &str) -> Location {
         let word = if word.len() <= LONGEST_QUOTED_LINE { word } else { "" };
-        self.tokens.push(Token { call: self.calls.len() - 1, within, word: word.to_owned() });
-        Place { line: self.tokens.len(), column: 1 }
+        self.tokens.push(SourceToken { call: self.calls.len() - 1, within, word: word.to_owned() });
+        Location { line: self.tokens.len(), column: 1 }
     }
 
-    pub fn call_of(&self, at: Place) -> &CallSite {
+    pub fn call_of(&self, at: Location) -> &CallSite {
         &self.calls[self.token(at).call]
     }
 
-    pub fn file_of(&self, at: Place) -> &str {
+    pub fn file_of(&self, at: Location) -> &str {
         &self.call_of(at).file
     }
 
     /// The line and column of a key or value in `source`, which is the text of its file.
-    pub fn in_source(&self, at: Place, source: &str) -> Place {
+    pub fn in_source(&self, at: Location, source: &str) -> Location {
         let first = self.call_of(at).line.max(1);
         let call = call_text(source, first);
-        let mut tokens: Vec<&Token> =
+        let mut tokens: Vec<&SourceToken> =
             std::iter::successors(Some(self.token(at)), |token| Some(self.token(token.within?)))
                 .collect();
         tokens.reverse();
@@ -69,10 +69,10 @@ impl SourceMap {
         }
         let before = &call[..start];
         let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-        Place { line: first.saturating_add(before.matches('\n').count()), column }
+        Location { line: first.saturating_add(before.matches('\n').count()), column }
     }
 
-    fn token(&self, at: Place) -> &Token {
+    fn token(&self, at: Location) -> &SourceToken {
         &self.tokens[at.line - 1]
     }
 }

@@ -6,9 +6,9 @@ use jiter::{Jiter, JiterError, Peek};
 use serde::Deserialize;
 
 use super::source_map::{CallSite, SourceMap};
-use crate::diagnostic::{Place, quote};
+use crate::diagnostic::{Location, quote};
 use crate::limits::{MAX_DEPTH, MAX_DESCRIBED_VALUES, MAX_STEPS};
-use crate::report::Report;
+use crate::report::DiagnosticList;
 use crate::yaml::{Node, Style, Value};
 
 const VERSION: u64 = 1;
@@ -69,7 +69,11 @@ pub(super) struct Assembly {
 }
 
 /// Builds the tree. A component that is a class gets `command`, which starts the program itself.
-pub(super) fn assemble(text: &str, command: &[String], report: &mut Report) -> Result<Assembly> {
+pub(super) fn assemble(
+    text: &str,
+    command: &[String],
+    report: &mut DiagnosticList,
+) -> Result<Assembly> {
     let Header { version } = serde_json::from_str(text)?;
     if version != VERSION {
         return Err(DescriptionError::Version(version));
@@ -124,18 +128,18 @@ fn seek_key(json: &mut Jiter<'_>, key: &str) -> Result<()> {
     Ok(())
 }
 
-fn empty_map(at: Place) -> Node {
+fn empty_map(at: Location) -> Node {
     Node { at, key_at: at, value: Value::Map(Vec::new()) }
 }
 
 struct Assembler<'r> {
     source_map: SourceMap,
-    report: &'r mut Report,
+    report: &'r mut DiagnosticList,
     values: usize,
 }
 
 impl Assembler<'_> {
-    fn node(&mut self, json: &mut Jiter<'_>, key_at: Place, depth: usize) -> Result<Node> {
+    fn node(&mut self, json: &mut Jiter<'_>, key_at: Location, depth: usize) -> Result<Node> {
         self.values += 1;
         if self.values > MAX_DESCRIBED_VALUES {
             return Err(DescriptionError::TooLarge(MAX_DESCRIBED_VALUES, "values"));
@@ -158,7 +162,7 @@ impl Assembler<'_> {
         Ok(Node { key_at, ..Node::of_text(text, style, at) })
     }
 
-    fn list(&mut self, json: &mut Jiter<'_>, key_at: Place, depth: usize) -> Result<Node> {
+    fn list(&mut self, json: &mut Jiter<'_>, key_at: Location, depth: usize) -> Result<Node> {
         let at = self.source_map.add(Some(key_at), "");
         let mut items = Vec::new();
         let mut next = json.known_array()?;
@@ -170,7 +174,7 @@ impl Assembler<'_> {
         Ok(Node { at, key_at, value: Value::List(items) })
     }
 
-    fn map(&mut self, json: &mut Jiter<'_>, key_at: Place, depth: usize) -> Result<Node> {
+    fn map(&mut self, json: &mut Jiter<'_>, key_at: Location, depth: usize) -> Result<Node> {
         let at = self.source_map.add(Some(key_at), "");
         let mut entries = Vec::new();
         let mut seen = HashSet::new();
@@ -216,7 +220,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn set_command(&mut self, root: &mut Node, path: &[String], command: &[String], at: Place) {
+    fn set_command(&mut self, root: &mut Node, path: &[String], command: &[String], at: Location) {
         let component = path.iter().try_fold(&*root, |node, key| node.get(key));
         match component.and_then(|component| component.get("command")) {
             // This function set it: two classes have one name, which has been reported already.
@@ -235,7 +239,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn report_duplicate(&mut self, key: &str, at: Place, first: Place) {
+    fn report_duplicate(&mut self, key: &str, at: Location, first: Location) {
         let (first, second) = (self.source_map.call_of(first), self.source_map.call_of(at));
         let file =
             if first.file == second.file { String::new() } else { format!(" of {}", first.file) };

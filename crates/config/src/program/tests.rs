@@ -20,7 +20,7 @@ var other = "nowhere";
 
 struct Machine;
 
-impl Outside for Machine {
+impl Environment for Machine {
     fn variable(&self, name: &str) -> Option<String> {
         (name == "TASKS").then(|| "3".to_owned())
     }
@@ -33,7 +33,7 @@ impl Outside for Machine {
 
 fn check(description: &str) -> Result<Described, DescriptionError> {
     let (command, secrets) = (["/${odd}/t".to_owned()], ["staple", "unused"].map(Secret::new));
-    Program { command: &command, folder: Path::new("/work"), secrets: &secrets }
+    BuilderProgram { command: &command, folder: Path::new("/work"), secrets: &secrets }
         .check(description, &Machine)
 }
 

@@ -25,7 +25,7 @@ use crate::*;
 /// A fixed environment and folder.
 struct Fixed;
 
-impl Outside for Fixed {
+impl Environment for Fixed {
     fn variable(&self, name: &str) -> Option<String> {
         let value = match name {
             "THREE" => "3",

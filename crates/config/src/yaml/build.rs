@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::{Node, Style, Value};
-use crate::diagnostic::{Diagnostic, Place, lines, quote};
+use crate::diagnostic::{Diagnostic, Location, lines, quote};
 use crate::limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
-use crate::report::Report;
+use crate::report::DiagnosticList;
 
 /// The tree, unless the text cannot be read to its end.
-pub(crate) fn build(text: &str, report: &mut Report) -> Option<Node> {
+pub(crate) fn build(text: &str, report: &mut DiagnosticList) -> Option<Node> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let parser = Parser::new_from_str(text);
     let mut builder = Builder { text, parser, anchors: HashMap::new(), copied_bytes: 0, report };
@@ -27,11 +27,11 @@ pub(crate) fn build(text: &str, report: &mut Report) -> Option<Node> {
 fn check_text(text: &str) -> Result<(), Diagnostic> {
     if text.len() > MAX_FILE_BYTES {
         let message = format!("the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(Diagnostic::error(Place::START, message));
+        return Err(Diagnostic::error(Location::START, message));
     }
     // The parser would take a NUL for the end of the file.
     let nul = lines(text).zip(1..).find_map(|(text, line)| {
-        Some(Place { line, column: text.chars().position(|character| character == '\0')? + 1 })
+        Some(Location { line, column: text.chars().position(|character| character == '\0')? + 1 })
     });
     nul.map_or(Ok(()), |at| {
         Err(Diagnostic::error(at, "the file holds a NUL character").suggest("save it as UTF-8"))
@@ -43,12 +43,12 @@ struct Builder<'t, 'r> {
     parser: Parser<'t, StrInput<'t>>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
-    report: &'r mut Report,
+    report: &'r mut DiagnosticList,
 }
 
 impl<'t> Builder<'t, '_> {
     fn document(&mut self) -> Result<Node, Diagnostic> {
-        let mut root = Node::of_text(String::new(), Style::Plain, Place::START);
+        let mut root = Node::of_text(String::new(), Style::Plain, Location::START);
         loop {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(root),
@@ -66,11 +66,11 @@ impl<'t> Builder<'t, '_> {
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'t>, Place), Diagnostic> {
+    fn next(&mut self) -> Result<(Event<'t>, Location), Diagnostic> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, place(span.start))),
             Some(Err(error)) => Err(self.syntax_error(&error)),
-            None => Ok((Event::StreamEnd, Place::START)),
+            None => Ok((Event::StreamEnd, Location::START)),
         }
     }
 
@@ -92,7 +92,7 @@ impl<'t> Builder<'t, '_> {
             .suggest(suggestion)
     }
 
-    fn node(&mut self, event: Event<'t>, at: Place, depth: usize) -> Result<Node, Diagnostic> {
+    fn node(&mut self, event: Event<'t>, at: Location, depth: usize) -> Result<Node, Diagnostic> {
         let (value, anchor) = match event {
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).cloned();
@@ -124,7 +124,7 @@ impl<'t> Builder<'t, '_> {
         Ok(node)
     }
 
-    fn tag(&mut self, tag: Option<&Tag>, at: Place) -> Option<Style> {
+    fn tag(&mut self, tag: Option<&Tag>, at: Location) -> Option<Style> {
         let tag = tag?;
         match (tag.is_yaml_core_schema(), tag.suffix.as_str()) {
             (true, "str") => Some(Style::Text),
@@ -152,7 +152,7 @@ impl<'t> Builder<'t, '_> {
     fn map(&mut self, depth: usize) -> Result<Vec<(String, Node)>, Diagnostic> {
         let mut entries = Vec::new();
         let mut merged = Vec::new();
-        let mut seen: HashMap<String, Place> = HashMap::new();
+        let mut seen: HashMap<String, Location> = HashMap::new();
         while let Some((key, value)) = self.entry(depth)? {
             let at = value.key_at;
             let Value::Scalar(key) = key.value else {
@@ -202,7 +202,7 @@ impl<'t> Builder<'t, '_> {
     }
 
     /// Counts a copy of `node` against the limits. Without this, a few lines of nested aliases could expand to gigabytes.
-    fn count_copy(&mut self, node: &Node, at: Place, depth: usize) -> Result<(), Diagnostic> {
+    fn count_copy(&mut self, node: &Node, at: Location, depth: usize) -> Result<(), Diagnostic> {
         self.copied_bytes += size_of::<Node>();
         match &node.value {
             Value::Scalar(scalar) => self.copied_bytes += scalar.text.len(),
@@ -227,10 +227,10 @@ impl<'t> Builder<'t, '_> {
     }
 }
 
-fn place(marker: Marker) -> Place {
-    Place { line: marker.line().max(1), column: marker.col() + 1 }
+fn place(marker: Marker) -> Location {
+    Location { line: marker.line().max(1), column: marker.col() + 1 }
 }
 
-fn too_deep(at: Place) -> Diagnostic {
+fn too_deep(at: Location) -> Diagnostic {
     Diagnostic::error(at, format!("lists and maps nest more than {MAX_DEPTH} deep"))
 }

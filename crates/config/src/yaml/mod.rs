@@ -7,12 +7,12 @@ use std::ops::Range;
 
 pub(super) use build::build;
 
-use crate::diagnostic::{Diagnostic, Place, quote};
-use crate::report::Report;
+use crate::diagnostic::{Diagnostic, Location, quote};
+use crate::report::DiagnosticList;
 
 /// Reads one document. An empty one is a null.
 pub fn load(text: &str) -> Result<Node, Vec<Diagnostic>> {
-    let mut report = Report::default();
+    let mut report = DiagnosticList::default();
     let root = build(text, &mut report);
     root.filter(|_| !report.has_errors()).ok_or_else(|| report.finish(text, &[]))
 }
@@ -21,9 +21,9 @@ pub fn load(text: &str) -> Result<Node, Vec<Diagnostic>> {
 #[derive(Debug, Clone)]
 pub struct Node {
     /// Where the value starts.
-    pub at: Place,
+    pub at: Location,
     /// Where its key is; outside a map, the same as `at`.
-    pub key_at: Place,
+    pub key_at: Location,
     /// Its content, with aliases already expanded.
     pub value: Value,
 }
@@ -69,7 +69,7 @@ pub(super) struct Template {
 }
 
 impl Node {
-    pub(super) fn of_text(text: String, style: Style, at: Place) -> Self {
+    pub(super) fn of_text(text: String, style: Style, at: Location) -> Self {
         Self { at, key_at: at, value: Value::Scalar(Scalar { text, style, template: None }) }
     }
 

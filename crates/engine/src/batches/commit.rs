@@ -35,7 +35,7 @@ impl Batches {
         }
         let mut step = std::mem::replace(&mut self.step, Step::Processing);
         let next = match &mut step {
-            Step::Processing => self.is_processed(cx, components, txid).then(|| self.seal(cx)),
+            Step::Processing => self.is_processed(cx, components, txid).then(|| self.encode(cx)),
             Step::Journalling(transaction) => {
                 self.transact(cx, components, transaction, None, false).then_some(Step::States)
             }
@@ -138,7 +138,7 @@ impl Batches {
     }
 
     /// Begins the commit. From here on no record is excluded.
-    fn seal(&mut self, cx: &mut Context) -> Step {
+    fn encode(&mut self, cx: &mut Context) -> Step {
         self.flights[0].sealed = true;
         for spout in self.supplies.keys().copied().collect::<Vec<_>>() {
             let letters = self.flights[0].letters(cx, spout);
@@ -258,7 +258,7 @@ impl Batches {
         let oldest = &self.flights[0];
         let finished = finishing.then(|| FinishedBatch {
             batch: oldest.batch.clone(),
-            bookmarks: oldest.cut.bookmarks.iter().map(|(_, bookmark)| bookmark.clone()).collect(),
+            offsets: oldest.cut.bookmarks.iter().map(|(_, bookmark)| bookmark.clone()).collect(),
         });
         cx.actions.push(Action::Journal(JournalCommand::Commit { entries, finished }));
         TransactionPhase::Committing(journalled)

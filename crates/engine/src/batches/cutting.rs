@@ -25,7 +25,7 @@ impl Batches {
         let Recovery { finished, pending } = recovery;
         for &spout in self.supplies.keys() {
             let mut ranges: BTreeMap<Partition, Range<i64>> = BTreeMap::new();
-            let extents = pending.iter().flat_map(|entry| &entry.extents);
+            let extents = pending.iter().flat_map(|entry| &entry.ranges);
             for extent in extents.filter(|extent| extent.spout == spout) {
                 ranges.entry(extent.partition.clone()).or_insert(extent.offsets.clone()).end =
                     extent.offsets.end;
@@ -39,7 +39,7 @@ impl Batches {
         };
         let text =
             format!("this host is active; it goes on at batch {}{replays}", finished.txid + 1);
-        self.log(cx, Level::Info, LogCategory::Life, text);
+        self.log(cx, Level::Info, LogCategory::Lifecycle, text);
         self.committed = Some(finished.txid);
         let (intake, pending) = (Intake::default(), pending.into());
         self.standing =
@@ -148,9 +148,10 @@ impl Batches {
         let Standing::Leading(lead) = &mut self.standing else { return None };
         let is_read = |entry: &mut JournalEntry| {
             let has_ended = |spout| self.supplies.get(&spout).is_none_or(|supply| supply.ended);
-            entry.extents.iter().all(|extent| lead.intake.covers(extent) || has_ended(extent.spout))
+            entry.ranges.iter().all(|extent| lead.intake.covers(extent) || has_ended(extent.spout))
         };
-        let JournalEntry { batch, extents, exclusions } = lead.pending.pop_front_if(is_read)?;
+        let JournalEntry { batch, ranges: extents, exclusions } =
+            lead.pending.pop_front_if(is_read)?;
         let cut = lead.intake.recut(&extents);
         if let Some(short) = extents.iter().find(|extent| !cut.extents.contains(extent)) {
             let why = format!(
@@ -172,15 +173,17 @@ impl Batches {
         let mut undecodable = std::mem::take(&mut flight.excluded);
         for exclusion in exclusions {
             // Ranks follow the order of today's spouts.
-            let journalled = extents.get(exclusion.extent);
+            let journalled = extents.get(exclusion.range);
             if let Some(extent) = flight.cut.extents.iter().position(|it| Some(it) == journalled)
                 && let Some(rank) = flight.cut.rank_of(extent, exclusion.offset)
             {
                 let whole = undecodable.remove(&rank);
-                flight.excluded.insert(rank, whole.unwrap_or(Exclusion { extent, ..exclusion }));
+                flight
+                    .excluded
+                    .insert(rank, whole.unwrap_or(Exclusion { range: extent, ..exclusion }));
             }
         }
-        if let Some((rank, Exclusion { extent, error, .. })) = undecodable.pop_first() {
+        if let Some((rank, Exclusion { range: extent, error, .. })) = undecodable.pop_first() {
             let why = format!(
                 "batch {} cannot be replayed: a store may have {} already, and now {error}. \
                  Finish the batch with the `format` and the schemas that began it",

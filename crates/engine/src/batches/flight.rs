@@ -42,7 +42,7 @@ impl Flight {
         let undecodable = cut.runs.iter().filter_map(|ranked| {
             let record = ranked.run.undecodable()?;
             let exclusion = Exclusion {
-                extent: ranked.extent,
+                range: ranked.extent,
                 offset: record.origin.offset,
                 component: cx.name(cut.extents[ranked.extent].spout).to_owned(),
                 error: format!("it cannot be decoded: {}", record.error),
@@ -70,7 +70,7 @@ impl Flight {
             ..exclusion.clone()
         });
         let (batch, extents) = (self.batch.clone(), self.cut.extents.clone());
-        JournalEntry { batch, extents, exclusions: exclusions.collect() }
+        JournalEntry { batch, ranges: extents, exclusions: exclusions.collect() }
     }
 
     /// Starts the tree of what an aggregator's task or a state's shard emits. Those rank after the records.

@@ -37,7 +37,7 @@ pub struct Lead {
 impl Lead {
     /// Whether a journalled batch lacks records of this spout, which must then read on however full the intake is.
     pub fn awaits(&self, spout: ComponentId) -> bool {
-        let mut extents = self.pending.iter().flat_map(|entry| &entry.extents);
+        let mut extents = self.pending.iter().flat_map(|entry| &entry.ranges);
         extents.any(|extent| extent.spout == spout && !self.intake.covers(extent))
     }
 }

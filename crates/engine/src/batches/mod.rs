@@ -114,17 +114,17 @@ impl Batches {
             Event::Sink(_, SinkEvent::Aborted(ref why)) => {
                 self.handle_outcome(cx, Some(component), Err(why))
             }
-            Event::Child(task, ChildMessage::Greeted(_)) => {
+            Event::Child(task, ChildMessage::Handshake(_)) => {
                 self.announced.remove(&task);
             }
             Event::Child(task, ChildMessage::Kind(kind)) => {
                 self.announced.insert(task, kind);
             }
-            Event::Child(task, ChildMessage::Ready) if task != task.principal() => {
+            Event::Child(task, ChildMessage::Ready) if task != task.original() => {
                 return Some(Event::Child(task, self.vet(cx, component, task)));
             }
             Event::Child(task, ChildMessage::Ready) => self.note_kind(cx, component, task),
-            Event::Exited(task, _) if task == task.principal() => {
+            Event::Exited(task, _) if task == task.original() => {
                 self.lose_process(cx, component, task)
             }
             _ => {}
@@ -152,7 +152,7 @@ impl Batches {
                 let text = format!(
                     "this host was replaced, has dropped its work and is standing by: {why}"
                 );
-                self.log(cx, Level::Warn, LogCategory::Life, text);
+                self.log(cx, Level::Warn, LogCategory::Lifecycle, text);
                 self.stand_by(cx);
             }
             JournalEvent::Outage(why) => self.log(cx, Level::Warn, LogCategory::Outage, why),

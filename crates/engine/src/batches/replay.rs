@@ -159,7 +159,7 @@ impl Batches {
                 counted(records, "unfinished record"),
                 first.batch.txid
             );
-            self.log(cx, Level::Warn, LogCategory::Life, text);
+            self.log(cx, Level::Warn, LogCategory::Lifecycle, text);
         }
         !abandoned.is_empty()
     }

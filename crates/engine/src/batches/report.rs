@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_core::{
-    ComponentId, Detail, Level, LogCategory, OldestRecord, Position, Role, Snapshot, Whereabouts,
+    ComponentId, Detail, Level, LogCategory, OldestRecord, Position, RecordStatus, Role, Snapshot,
 };
 
 use super::cut::Rank;
@@ -85,7 +85,7 @@ impl Batches {
             flight.batch.txid,
             (cx.now - flight.cut_at).as_secs(),
         );
-        self.log(cx, Level::Warn, LogCategory::Life, text);
+        self.log(cx, Level::Warn, LogCategory::Lifecycle, text);
     }
 
     /// Tells each `SourceState` what it has in batches, for the measurements.
@@ -115,7 +115,7 @@ impl Batches {
                 place: Some((extent.partition.clone(), page.origin(index).offset)),
                 received_at: page.received_at,
                 attempts: flight.batch.attempt - 1,
-                whereabouts: place.unwrap_or(Whereabouts::Unknown),
+                status: place.unwrap_or(RecordStatus::Unknown),
             });
         }
     }
@@ -126,13 +126,13 @@ impl Batches {
         cx: &Context,
         components: &[ComponentState],
         flight: &Flight,
-    ) -> (Option<Rank>, Option<Whereabouts>) {
+    ) -> (Option<Rank>, Option<RecordStatus>) {
         let txid = flight.batch.txid;
         match (&self.step, &flight.troubles.last) {
-            (Step::Writing(sink, _), _) => return (None, Some(Whereabouts::Writing(*sink))),
+            (Step::Writing(sink, _), _) => return (None, Some(RecordStatus::Writing(*sink))),
             (Step::Journalling(_) | Step::Finishing(_), _) => return (None, None),
             (_, Some((cause, rank))) if !self.is_sound(txid) => {
-                return (*rank, Some(Whereabouts::Retrying(cause.at, cause.error.clone())));
+                return (*rank, Some(RecordStatus::Retrying(cause.at, cause.error.clone())));
             }
             _ => {}
         }
@@ -142,7 +142,7 @@ impl Batches {
                 ComponentState::Sink(sink)
                     if !self.has_checked(id, sink, |other| other == txid) =>
                 {
-                    return (None, Some(Whereabouts::Writing(id)));
+                    return (None, Some(RecordStatus::Writing(id)));
                 }
                 ComponentState::Bolt(bolt) if cx.router.gate(id).txid == txid => {
                     let held =
@@ -150,9 +150,9 @@ impl Batches {
                     if let Some((task, tree)) = held {
                         let rank =
                             cx.tracker.ranks()(tree).filter(|&rank| rank < flight.cut.records);
-                        return (rank, Some(Whereabouts::Held(id, task)));
+                        return (rank, Some(RecordStatus::Held(id, task)));
                     }
-                    queued = queued.or(Some(Whereabouts::Queued(id)));
+                    queued = queued.or(Some(RecordStatus::Queued(id)));
                 }
                 _ => {}
             }

@@ -164,7 +164,7 @@ impl Flight {
         let (extent, page, index) = self.cut.find(rank);
         if cause.log_giving_up(cx, extent.spout, &self.cut.name(rank), attempts).is_some() {
             let exclusion = Exclusion {
-                extent: self.cut.run_of(rank).extent,
+                range: self.cut.run_of(rank).extent,
                 offset: page.origin(index).offset,
                 component: cx.name(cause.at).to_owned(),
                 error: cause.error.clone(),

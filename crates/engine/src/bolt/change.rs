@@ -134,9 +134,9 @@ impl BoltState {
     }
 
     /// Kills every process that has been given work, ahead of [`renew`](Self::renew).
-    pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
+    pub fn stop(&mut self, cx: &mut Context, why: &str) {
         for task in &mut self.tasks {
-            task.child.dismiss(cx, why);
+            task.child.stop(cx, why);
         }
     }
 
@@ -317,7 +317,7 @@ impl BoltState {
         if let Some(request) = request {
             cx.reply(request, Reply::Done(format!("{} {text}", cx.name(self.id))));
         }
-        cx.log(Level::Info, LogCategory::Life, self.id, None, text);
+        cx.log(Level::Info, LogCategory::Lifecycle, self.id, None, text);
     }
 
     fn report_failure(&self, cx: &mut Context, change: &TaskChange, why: &str) {
@@ -341,7 +341,7 @@ impl BoltState {
             );
         }
         let level = if cx.halt.is_some() { Level::Info } else { Level::Error };
-        cx.log(level, LogCategory::Life, self.id, None, text);
+        cx.log(level, LogCategory::Lifecycle, self.id, None, text);
     }
 
     fn has_input(&self, cx: &Context, test: impl Fn(&Grouping) -> bool) -> bool {

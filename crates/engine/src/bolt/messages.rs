@@ -68,7 +68,7 @@ impl BoltTask {
         let trees = self.take_failed(cx, failure.ids);
         if wait > MAX_RETRY_WAIT {
             let text = "asked for a retry after more than 24 hours; it comes after 24".to_owned();
-            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+            self.child.log(cx, Level::Warn, LogCategory::ProtocolViolation, text);
         }
         let error = failure.error.unwrap_or_else(|| "the bolt asked for a later try".to_owned());
         self.fail(
@@ -161,7 +161,7 @@ impl BoltTask {
                 "{verb} {which} {}, which it had already answered or was never sent; ignored",
                 ids.start
             );
-            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+            self.child.log(cx, Level::Warn, LogCategory::ProtocolViolation, text);
         }
         taken
     }
@@ -260,7 +260,7 @@ impl BoltTask {
                 "anchored a tuple to the id {id}, which it had already answered or was never sent; \
                  the tuple is delivered without that anchor. Emit first, then ack"
             );
-            self.child.log(cx, Level::Warn, LogCategory::Slip, text);
+            self.child.log(cx, Level::Warn, LogCategory::ProtocolViolation, text);
         }
         tree.unwrap_or(Tree::UNTRACKED)
     }

@@ -151,7 +151,7 @@ fn task_at<'t>(
 ) -> Option<&'t mut BoltTask> {
     let mut replacements = change.iter_mut().flat_map(|change| &mut change.replacements);
     replacements.find(|task| task.child.address() == address).or_else(|| {
-        let lane = tasks.binary_search_by_key(&address.principal(), |task| task.child.task).ok()?;
+        let lane = tasks.binary_search_by_key(&address.original(), |task| task.child.task).ok()?;
         tasks.get_mut(lane)
     })
 }

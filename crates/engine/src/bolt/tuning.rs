@@ -71,7 +71,7 @@ impl BoltState {
         let key = if knob == Knob::Concurrency { "concurrency" } else { "parallelism" };
         cx.log(
             Level::Info,
-            LogCategory::Life,
+            LogCategory::Lifecycle,
             self.id,
             None,
             format!("`{key}: auto` goes to {level}: {why}"),

@@ -103,7 +103,7 @@ impl Child {
             }
         };
         let text = format!("{}; restarting in {}", death.how, humantime::format_duration(wait));
-        self.log(cx, Level::Warn, LogCategory::Life, text);
+        self.log(cx, Level::Warn, LogCategory::Lifecycle, text);
         self.state = ProcessState::Down(cx.now + wait);
     }
 
@@ -121,7 +121,7 @@ impl Child {
             self.log(
                 cx,
                 Level::Warn,
-                LogCategory::Life,
+                LogCategory::Lifecycle,
                 format!("did not close cleanly: it {}", death.how),
             );
         } else {

@@ -92,7 +92,7 @@ impl Child {
 
     /// The id by which the runtime knows its process. A replacement has one of its own.
     pub fn address(&self) -> TaskId {
-        if self.is_replacement { self.task.understudy() } else { self.task }
+        if self.is_replacement { self.task.replacement() } else { self.task }
     }
 
     /// Marks it as a replacement, before its first start. A replacement that fails to start does
@@ -192,7 +192,7 @@ impl Child {
     pub fn handle(&mut self, cx: &mut Context, message: ChildMessage) -> Option<ChildMessage> {
         self.last_seen_at = self.clock(cx);
         match message {
-            ChildMessage::Greeted(dialect) => self.dialect = dialect,
+            ChildMessage::Handshake(dialect) => self.dialect = dialect,
             ChildMessage::Ready if self.state == ProcessState::Starting => {
                 self.state = ProcessState::Ready;
                 self.was_ever_ready = true;
@@ -216,11 +216,13 @@ impl Child {
                 self.last_error = (level == Level::Error).then(|| text.clone());
                 self.log(cx, level, LogCategory::Output, text);
             }
-            ChildMessage::Slip(text) => self.log(cx, Level::Warn, LogCategory::Slip, text),
+            ChildMessage::ProtocolViolation(text) => {
+                self.log(cx, Level::Warn, LogCategory::ProtocolViolation, text)
+            }
             ChildMessage::Metric(name, update) => {
                 if let Err(text) = cx.reports[self.component.0].add_metric(self.task, &name, update)
                 {
-                    self.log(cx, Level::Warn, LogCategory::Slip, text);
+                    self.log(cx, Level::Warn, LogCategory::ProtocolViolation, text);
                 }
             }
             ChildMessage::Ready => {}
@@ -281,7 +283,7 @@ impl Child {
             None if !reading => self.reads_paused_since = Some(cx.now),
             _ => return,
         }
-        cx.actions.push(Action::Listen(self.address(), reading));
+        cx.actions.push(Action::SetReading(self.address(), reading));
     }
 
     pub fn kill(&mut self, cx: &mut Context, why: String) {
@@ -294,7 +296,7 @@ impl Child {
     }
 
     /// Kills it for good. Its tuples are not charged.
-    pub fn dismiss(&mut self, cx: &mut Context, why: &str) {
+    pub fn stop(&mut self, cx: &mut Context, why: &str) {
         self.kill(cx, why.to_owned());
         let has_no_process = matches!(self.state, ProcessState::Down(_) | ProcessState::Closed);
         self.state = if has_no_process { ProcessState::Closed } else { ProcessState::Dismissed };
@@ -304,7 +306,7 @@ impl Child {
     pub fn close(&mut self, cx: &mut Context) {
         match self.state {
             ProcessState::Down(_) => self.state = ProcessState::Closed,
-            ProcessState::Starting => self.dismiss(cx, "the run ended before it was ready"),
+            ProcessState::Starting => self.stop(cx, "the run ended before it was ready"),
             ProcessState::Ready => {
                 cx.actions.push(Action::CloseInput(self.address()));
                 self.state = ProcessState::Closing;

@@ -20,15 +20,15 @@ pub struct Leadership {
 
 impl Leadership {
     pub fn handle(&mut self, cx: &mut Context, state: LeaderState) {
-        let was_leading = std::mem::replace(&mut self.state, state) == LeaderState::Leading;
+        let was_leading = std::mem::replace(&mut self.state, state) == LeaderState::Leader;
         let (level, text, command) = match state {
-            LeaderState::Leading if self.has_joined => {
+            LeaderState::Leader if self.has_joined => {
                 (Level::Info, "this host is still the active one", None)
             }
-            LeaderState::Leading => {
+            LeaderState::Leader => {
                 (Level::Info, "this host is active", Some(SourceCommand::Lead(Vec::new())))
             }
-            LeaderState::StandingBy if self.has_joined => {
+            LeaderState::Standby if self.has_joined => {
                 self.renewal
                     .begin_abruptly(&components_where(cx, |kind| matches!(kind, Kind::Bolt(_))));
                 self.is_replaced = true;
@@ -38,22 +38,22 @@ impl Leadership {
                     Some(SourceCommand::StandBy),
                 )
             }
-            LeaderState::StandingBy => {
+            LeaderState::Standby => {
                 let text = "standing by: another host is active, and only one may run a topology with keyed groupings and no `cluster`";
                 (Level::Info, text, None)
             }
-            LeaderState::Undecided if was_leading => (
+            LeaderState::Unknown if was_leading => (
                 Level::Warn,
                 "this host may have been replaced, and delivers nothing until it knows",
                 None,
             ),
-            LeaderState::Undecided => return,
+            LeaderState::Unknown => return,
         };
         let is_kafka =
             |kind: &Kind| matches!(kind, Kind::Source(spec) if spec.kind == SourceKind::Kafka);
         for (index, spout) in components_where(cx, is_kafka).into_iter().enumerate() {
             if index == 0 {
-                cx.log(level, LogCategory::Life, spout, None, text.to_owned());
+                cx.log(level, LogCategory::Lifecycle, spout, None, text.to_owned());
             }
             if let Some(command) = &command {
                 cx.actions.push(Action::Source(spout, command.clone()));
@@ -88,7 +88,7 @@ impl Leadership {
             // active host's results.
             cx.halt = Some(Halt::Abort);
         }
-        if cx.halt.is_none() && (self.state != LeaderState::Leading || self.is_replaced) {
+        if cx.halt.is_none() && (self.state != LeaderState::Leader || self.is_replaced) {
             cx.suspended.fill(true);
         }
     }

@@ -68,7 +68,7 @@ impl HopStage {
         }
         if !self.bolts.is_empty() {
             let text = "its partitions change, so the bolts of its stage restart".to_owned();
-            cx.log(Level::Info, LogCategory::Life, self.reader, None, text);
+            cx.log(Level::Info, LogCategory::Lifecycle, self.reader, None, text);
         }
     }
 
@@ -103,7 +103,7 @@ impl HopStage {
                 "{} wait for the next stage (`cluster.max_lag`), so this one reads no more for now",
                 counted(lag as usize, "record")
             );
-            cx.log(Level::Info, LogCategory::Life, self.writer, None, text);
+            cx.log(Level::Info, LogCategory::Lifecycle, self.writer, None, text);
         }
     }
 }

@@ -81,7 +81,7 @@ impl Renewal {
     fn kill(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
         self.bolts.retain(|id| {
             let ComponentState::Bolt(bolt) = &mut components[id.0] else { return false };
-            bolt.dismiss(cx, "another host has its keys");
+            bolt.stop(cx, "another host has its keys");
             !bolt.renew(cx)
         });
         self.is_abrupt = !self.is_over();

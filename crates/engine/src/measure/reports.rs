@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use polybolt_core::{Histogram, Incident, Metric, OwnMetric, TaskId, Time, cut};
+use polybolt_core::{CustomMetric, Histogram, Incident, Metric, TaskId, Time, cut};
 
 /// What follows this in an error is a process's standard error. It may quote records, so it is not
 /// kept.
@@ -17,7 +17,7 @@ const MAX_METRIC_NAME_BYTES: usize = 200;
 pub struct ComponentReports {
     pub errors: VecDeque<Incident>,
     pub outage: Option<Incident>,
-    pub metrics: BTreeMap<String, OwnMetric>,
+    pub metrics: BTreeMap<String, CustomMetric>,
 }
 
 /// Why an update of a metric is dropped.
@@ -61,7 +61,7 @@ impl ComponentReports {
     /// Drops the gauges of a task that was scaled away.
     pub fn forget(&mut self, task: TaskId) {
         for metric in self.metrics.values_mut() {
-            if let OwnMetric::Gauge(values) = metric {
+            if let CustomMetric::Gauge(values) = metric {
                 values.remove(&task);
             }
         }
@@ -75,17 +75,17 @@ impl ComponentReports {
             return Err(MetricError::TooMany);
         }
         let metric = self.metrics.entry(name.to_owned()).or_insert_with(|| match update {
-            Metric::Counter(_) => OwnMetric::Counter(0.0),
-            Metric::Gauge(_) => OwnMetric::Gauge(BTreeMap::new()),
-            Metric::Histogram(_) => OwnMetric::Histogram(Histogram::default()),
+            Metric::Counter(_) => CustomMetric::Counter(0.0),
+            Metric::Gauge(_) => CustomMetric::Gauge(BTreeMap::new()),
+            Metric::Histogram(_) => CustomMetric::Histogram(Histogram::default()),
         });
         match (metric, update) {
-            (OwnMetric::Counter(_), Metric::Counter(..0.0)) => return Err(MetricError::Falling),
-            (OwnMetric::Counter(total), Metric::Counter(added)) => *total += added,
-            (OwnMetric::Gauge(values), Metric::Gauge(value)) => {
+            (CustomMetric::Counter(_), Metric::Counter(..0.0)) => return Err(MetricError::Falling),
+            (CustomMetric::Counter(total), Metric::Counter(added)) => *total += added,
+            (CustomMetric::Gauge(values), Metric::Gauge(value)) => {
                 values.insert(task, value);
             }
-            (OwnMetric::Histogram(all), Metric::Histogram(values)) => {
+            (CustomMetric::Histogram(all), Metric::Histogram(values)) => {
                 for value in values {
                     all.record(value, 1);
                 }
@@ -112,8 +112,8 @@ mod tests {
             reports.measure(TaskId(task), "size", Metric::Gauge(value)).unwrap();
         }
         reports.forget(TaskId(2));
-        assert_eq!(reports.metrics["seen"], OwnMetric::Counter(9.0));
-        assert_eq!(reports.metrics["size"], OwnMetric::Gauge([(TaskId(1), 4.0)].into()));
+        assert_eq!(reports.metrics["seen"], CustomMetric::Counter(9.0));
+        assert_eq!(reports.metrics["size"], CustomMetric::Gauge([(TaskId(1), 4.0)].into()));
     }
 
     #[test]

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use polybolt_core::{
-    ComponentId, ComponentSnapshot, Detail, Phase, SinkSnapshot, Snapshot, SpoutSnapshot, Time,
-    Whereabouts, cut,
+    ComponentId, ComponentSnapshot, Detail, Phase, RecordStatus, SinkSnapshot, Snapshot,
+    SpoutSnapshot, Time, cut,
 };
 
 use super::{Clocks, MAX_TEXT_BYTES};
@@ -59,7 +59,7 @@ impl Engine {
             }))
         };
         let find = |tree: Tree, received_at: Time| match cx.now - received_at {
-            age if age < MIN_AGE_TO_LOCATE => Whereabouts::Unknown,
+            age if age < MIN_AGE_TO_LOCATE => RecordStatus::Unknown,
             _ => locate(cx, &self.components, tree),
         };
         let (detail, tasks) = match &self.components[id.0] {

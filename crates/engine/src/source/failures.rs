@@ -159,7 +159,7 @@ impl SourceState {
             cx.name(cause.at),
             cause.error
         );
-        cx.log(Level::Error, LogCategory::Life, self.id, None, text);
+        cx.log(Level::Error, LogCategory::Lifecycle, self.id, None, text);
     }
 }
 

@@ -232,7 +232,7 @@ impl SourceState {
         if self.breaker.succeeded(at) {
             cx.log(
                 Level::Info,
-                LogCategory::Life,
+                LogCategory::Lifecycle,
                 self.id,
                 None,
                 "a record has succeeded; the pause is over".to_owned(),
@@ -290,7 +290,7 @@ impl SourceState {
                 "leaves {} uncommitted, for the next run to read{oldest}",
                 counted(unfinished, "unfinished record")
             );
-            cx.log(Level::Warn, LogCategory::Life, self.id, None, text);
+            cx.log(Level::Warn, LogCategory::Lifecycle, self.id, None, text);
         }
         self.lifecycle = Lifecycle::Closing;
         let positions = self.positions(true);
@@ -371,7 +371,7 @@ impl SourceState {
         if self.in_a_group {
             cx.log(
                 level,
-                LogCategory::Life,
+                LogCategory::Lifecycle,
                 self.id,
                 None,
                 format!("{what} {}", counted(partitions, "partition")),

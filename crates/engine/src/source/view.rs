@@ -1,6 +1,6 @@
 //! A source's state, as `status` and the log show it.
 
-use polybolt_core::{OldestRecord, Origin, SpoutSnapshot, Time, Whereabouts};
+use polybolt_core::{OldestRecord, Origin, RecordStatus, SpoutSnapshot, Time};
 
 use super::SourceState;
 use crate::tracker::Tree;
@@ -13,7 +13,7 @@ pub struct OldestUnfinished {
     pub received_at: Time,
     attempts: u32,
     /// Its tree, or else what it waits for.
-    pub whereabouts: Result<Tree, Whereabouts>,
+    pub status: Result<Tree, RecordStatus>,
 }
 
 impl SourceState {
@@ -50,27 +50,27 @@ impl SourceState {
                 (received_at, origin.assignment, origin.offset)
             })?;
         let attempts = record.err().map_or(0, |record| record.charged);
-        let whereabouts = record.or_else(|record| {
+        let status = record.or_else(|record| {
             record.tree().ok_or_else(|| match &record.last_failure {
-                Some(cause) => Whereabouts::Retrying(cause.at, cause.error.clone()),
-                None => Whereabouts::BehindKey,
+                Some(cause) => RecordStatus::Retrying(cause.at, cause.error.clone()),
+                None => RecordStatus::BehindKey,
             })
         });
         let name = self.partitions.record(origin);
-        Some(OldestUnfinished { origin, name, received_at, attempts, whereabouts })
+        Some(OldestUnfinished { origin, name, received_at, attempts, status })
     }
 
     /// `find` says where a tree is, given when its record was received.
-    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
+    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> RecordStatus) -> SpoutSnapshot {
         let oldest = self.oldest().map(
-            |OldestUnfinished { origin, received_at, attempts, whereabouts, .. }| OldestRecord {
+            |OldestUnfinished { origin, received_at, attempts, status, .. }| OldestRecord {
                 place: self
                     .partitions
                     .of(origin)
                     .map(|partition| (partition.clone(), origin.offset)),
                 received_at,
                 attempts,
-                whereabouts: whereabouts.map_or_else(|waits| waits, |tree| find(tree, received_at)),
+                status: status.map_or_else(|waits| waits, |tree| find(tree, received_at)),
             },
         );
         SpoutSnapshot {

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use polybolt_core::plan::{PendingLimit, SpoutSpec};
 use polybolt_core::{
-    ChildCommand, ChildMessage, ComponentId, Exit, Level, LogCategory, OldestRecord, SpoutSnapshot,
-    TaskId, TaskSnapshot, Time, Whereabouts, push_id,
+    ChildCommand, ChildMessage, ComponentId, Exit, Level, LogCategory, OldestRecord, RecordStatus,
+    SpoutSnapshot, TaskId, TaskSnapshot, Time, push_id,
 };
 
 use self::task::{SpoutSession, SpoutTask};
@@ -155,7 +155,7 @@ impl SpoutState {
     }
 
     /// `find` says where a tree is, given when it was emitted.
-    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> Whereabouts) -> SpoutSnapshot {
+    pub fn snapshot(&self, find: impl Fn(Tree, Time) -> RecordStatus) -> SpoutSnapshot {
         let pending_tuples =
             self.tasks.iter().flat_map(|task| &task.session.in_flight).map(|(_, pending)| pending);
         let oldest =
@@ -163,7 +163,7 @@ impl SpoutState {
                 place: None,
                 received_at: pending.emitted_at,
                 attempts: 0,
-                whereabouts: find(pending.tree, pending.emitted_at),
+                status: find(pending.tree, pending.emitted_at),
             });
         SpoutSnapshot {
             ended: self.tasks.iter().all(|task| task.session.ended),

@@ -71,7 +71,7 @@ impl Child {
             bolt,
             salt,
             input: VecDeque::new(),
-            output: vec![ChildMessage::Greeted(dialect), ChildMessage::Ready],
+            output: vec![ChildMessage::Handshake(dialect), ChildMessage::Ready],
             is_read: true,
             busy_until: ready_at,
             exit: None,

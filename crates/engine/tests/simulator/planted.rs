@@ -52,7 +52,7 @@ fn missing_back_pressure_is_caught() {
     struct AlwaysReading;
     impl BugInjector for AlwaysReading {
         fn action(&mut self, action: Action) -> Option<Action> {
-            Some(action).filter(|action| !matches!(action, Action::Listen(..)))
+            Some(action).filter(|action| !matches!(action, Action::SetReading(..)))
         }
     }
     let caught = first_violation(|| AlwaysReading);
@@ -70,13 +70,13 @@ fn a_child_that_is_never_read_again_is_caught() {
 
         fn action(&mut self, action: Action) -> Option<Action> {
             match action {
-                Action::Listen(task, false) => self.0.insert(task).then_some(action),
+                Action::SetReading(task, false) => self.0.insert(task).then_some(action),
                 Action::Kill(task) | Action::Probe(task) | Action::Send(task, _)
                     if self.0.contains(&task) =>
                 {
                     None
                 }
-                Action::Listen(task, true) if self.0.contains(&task) => None,
+                Action::SetReading(task, true) if self.0.contains(&task) => None,
                 _ => Some(action),
             }
         }

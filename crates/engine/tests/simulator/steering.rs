@@ -5,8 +5,8 @@ use std::time::Duration;
 use fastrand::Rng;
 use polybolt_core::plan::Grouping;
 use polybolt_core::{
-    BoltSnapshot, ComponentId, ControlCommand, Detail, Reply, Snapshot, SpoutSnapshot, StreamId,
-    TaskId, Whereabouts,
+    BoltSnapshot, ComponentId, ControlCommand, Detail, RecordStatus, Reply, Snapshot,
+    SpoutSnapshot, StreamId, TaskId,
 };
 
 use crate::behaviour::run;
@@ -276,6 +276,6 @@ fn the_oldest_record_is_found_in_the_task_that_keeps_it() {
     });
     let spout = spout_in(&report.observer.snapshots[0]);
     let oldest = spout.oldest.as_ref().unwrap();
-    assert_eq!(oldest.whereabouts, Whereabouts::Held(SECOND, TaskId(2)));
+    assert_eq!(oldest.status, RecordStatus::Held(SECOND, TaskId(2)));
     assert_eq!(oldest.place.as_ref().map(|(_, offset)| *offset), spout.partitions[0].finished_to);
 }

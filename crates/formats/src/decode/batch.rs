@@ -78,7 +78,7 @@ impl Batcher {
 
     /// Starts requests to schema registries and handles their responses, without blocking. The calling thread is
     /// unparked when a response arrives.
-    pub fn attend(&mut self, events: &Events<SourceEvent>) -> Result<(), FormatError> {
+    pub fn poll_registry(&mut self, events: &Events<SourceEvent>) -> Result<(), FormatError> {
         for reader in self.decoder.readers() {
             reader.poll_registry(events)?;
         }

@@ -49,7 +49,7 @@ pub struct Letter<'a> {
 
 impl<'a> Letter<'a> {
     /// Decodes a tuple that the engine sent to `spout`'s dead-letter sink.
-    pub fn open(spout: &'a str, tuple: &'a [u8]) -> Result<Self> {
+    pub fn from_tuple(spout: &'a str, tuple: &'a [u8]) -> Result<Self> {
         let letter = DeadLetter::decode(tuple).and_then(|failure| {
             Some(Self { spout, record: Record::unpack(failure.raw)?, failure })
         });

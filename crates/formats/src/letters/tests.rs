@@ -6,12 +6,12 @@ use crate::record::Headers;
 
 fn as_line(record: &Record<'_>) -> String {
     let tuple = sample_tuple(record);
-    String::from_utf8(written(|out| line::write(&Letter::open("in", &tuple).unwrap(), out)))
+    String::from_utf8(written(|out| line::write(&Letter::from_tuple("in", &tuple).unwrap(), out)))
         .unwrap()
 }
 
-fn opened<'a>(envelope: &'a topic::Envelope<'_>) -> Result<Stored<'a>, LetterError> {
-    let topic::Envelope { key, value, ref headers } = *envelope;
+fn opened<'a>(envelope: &'a topic::LetterRecord<'_>) -> Result<Stored<'a>, LetterError> {
+    let topic::LetterRecord { key, value, ref headers } = *envelope;
     topic::read(&Record { key, value, headers: Headers(headers), ..Record::default() })
 }
 
@@ -50,10 +50,10 @@ fn a_letter_without_content_is_small_and_keeps_its_origin() {
     let big = "é".repeat(50_000);
     let record = Record { topic: "t", offset: 7, value: Some(big.as_bytes()), ..Record::default() };
     let tuple = sample_tuple(&record);
-    let mut letter = Letter::open("in", &tuple).unwrap();
+    let mut letter = Letter::from_tuple("in", &tuple).unwrap();
     letter.failure.error = &big;
 
-    let envelope = topic::seal_without_content(&letter);
+    let envelope = topic::encode_without_content(&letter);
 
     assert!(envelope.headers.len() < 1000);
     let record = Record { value: None, ..record };
@@ -93,7 +93,7 @@ proptest! {
         prop_assert_eq!(reader.read(line.as_bytes()).unwrap(), expected);
 
         let tuple = sample_tuple(&record);
-        let envelope = topic::seal(&Letter::open("in", &tuple).unwrap());
+        let envelope = topic::encode(&Letter::from_tuple("in", &tuple).unwrap());
         prop_assert_eq!(opened(&envelope).unwrap(), expected);
     }
 }

@@ -15,7 +15,7 @@ const SHORT_ERROR_BYTES: usize = 500;
 
 /// The parts of a Kafka record.
 #[derive(Debug)]
-pub struct Envelope<'a> {
+pub struct LetterRecord<'a> {
     /// The original record's key, unless the content is omitted.
     pub key: Option<&'a [u8]>,
     /// The original record's value, unless the content is omitted.
@@ -25,20 +25,20 @@ pub struct Envelope<'a> {
 }
 
 /// Encodes a letter with the record's key, value and headers.
-pub fn seal<'a>(letter: &Letter<'a>) -> Envelope<'a> {
+pub fn encode<'a>(letter: &Letter<'a>) -> LetterRecord<'a> {
     let mut headers = letter.record.headers.0.to_vec();
     describe(letter, &scrub(letter.failure.error), &mut headers);
-    Envelope { key: letter.record.key, value: letter.record.value, headers }
+    LetterRecord { key: letter.record.key, value: letter.record.value, headers }
 }
 
 /// Encodes a letter without the record's content, for a record that is too large for the topic.
-pub fn seal_without_content(letter: &Letter<'_>) -> Envelope<'static> {
+pub fn encode_without_content(letter: &Letter<'_>) -> LetterRecord<'static> {
     let (error, mut headers) = (scrub(letter.failure.error), Vec::new());
     describe(letter, &error[..error.floor_char_boundary(SHORT_ERROR_BYTES)], &mut headers);
     let size = letter.record.size();
     let note = format!("the record's content, {size} bytes, is too large for this topic");
     Headers::push(&mut headers, OMITTED_HEADER, Some(note.as_bytes()));
-    Envelope { key: None, value: None, headers }
+    LetterRecord { key: None, value: None, headers }
 }
 
 fn describe(Letter { spout, record, failure }: &Letter<'_>, error: &str, out: &mut Vec<u8>) {

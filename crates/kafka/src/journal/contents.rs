@@ -104,20 +104,20 @@ impl Contents {
         plan: &Plan,
         reads: impl Fn(ComponentId, &str) -> bool,
     ) -> Result<Recovery, JournalError> {
-        let entry = |PendingBatch { batch, ranges }: &PendingBatch| {
-            let (mut extents, mut exclusions) = (Vec::new(), Vec::new());
-            for range in ranges {
+        let entry = |PendingBatch { batch, ranges: stored }: &PendingBatch| {
+            let (mut ranges, mut exclusions) = (Vec::new(), Vec::new());
+            for range in stored {
                 let partition = Partition::Kafka(range.topic.clone(), range.partition);
                 let mut named = plan.iter().filter(|(_, spout)| spout.name == range.spout);
                 let Some((spout, _)) = named.find(|&(id, _)| reads(id, &range.topic)) else {
                     let (txid, spout) = (batch.txid, range.spout.clone());
                     return Err(JournalError::UnreadPartition { txid, spout, partition });
                 };
-                exclusions.extend(range.excluded.iter().map(|record| record.within(extents.len())));
+                exclusions.extend(range.excluded.iter().map(|record| record.within(ranges.len())));
                 let (offsets, records) = (range.from..range.to, range.records);
-                extents.push(OffsetRange { spout, partition, offsets, records });
+                ranges.push(OffsetRange { spout, partition, offsets, records });
             }
-            Ok(JournalEntry { batch: self.batch(*batch), extents, exclusions })
+            Ok(JournalEntry { batch: self.batch(*batch), ranges, exclusions })
         };
         let pending = self.pending.iter().map(entry).collect::<Result<_, _>>()?;
         Ok(Recovery { finished: self.batch(self.finished), pending })
@@ -132,24 +132,24 @@ impl Contents {
     ///
     /// Lines of a file are left out. A redrive rewrites its file, so their line numbers would be wrong afterwards.
     pub fn add_entry(&mut self, plan: &Plan, entry: &JournalEntry) {
-        let mut excluded = vec![Vec::new(); entry.extents.len()];
-        for Exclusion { extent, offset, component, error, attempts } in entry.exclusions.clone() {
-            excluded[extent].push(StoredExclusion {
+        let mut excluded = vec![Vec::new(); entry.ranges.len()];
+        for Exclusion { range, offset, component, error, attempts } in entry.exclusions.clone() {
+            excluded[range].push(StoredExclusion {
                 offset,
                 component,
                 error: scrub(error),
                 attempts,
             });
         }
-        let ranges = entry.extents.iter().zip(excluded).filter_map(|(extent, excluded)| {
-            let Partition::Kafka(topic, partition) = extent.partition.clone() else { return None };
+        let ranges = entry.ranges.iter().zip(excluded).filter_map(|(range, excluded)| {
+            let Partition::Kafka(topic, partition) = range.partition.clone() else { return None };
             Some(StoredRange {
-                spout: plan.component(extent.spout).name.clone(),
+                spout: plan.component(range.spout).name.clone(),
                 topic,
                 partition,
-                from: extent.offsets.start,
-                to: extent.offsets.end,
-                records: extent.records,
+                from: range.offsets.start,
+                to: range.offsets.end,
+                records: range.records,
                 excluded,
             })
         });
@@ -205,8 +205,8 @@ impl From<&Batch> for StoredBatch {
 }
 
 impl StoredExclusion {
-    fn within(&self, extent: usize) -> Exclusion {
+    fn within(&self, range: usize) -> Exclusion {
         let Self { offset, component, error, attempts } = self.clone();
-        Exclusion { extent, offset, component, error, attempts }
+        Exclusion { range, offset, component, error, attempts }
     }
 }

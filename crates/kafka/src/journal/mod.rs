@@ -243,9 +243,9 @@ impl Journal {
         for entry in entries {
             contents.add_entry(&self.spec.plan, entry);
         }
-        if let Some(FinishedBatch { batch, bookmarks }) = finished {
+        if let Some(FinishedBatch { batch, offsets }) = finished {
             contents.finish(&batch);
-            for SpoutOffset { spout, partition, offset } in bookmarks {
+            for SpoutOffset { spout, partition, offset } in offsets {
                 let tp = match partition {
                     Partition::Kafka(topic, number) => (topic, number),
                     Partition::File(name) => (name, 0),

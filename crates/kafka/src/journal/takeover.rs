@@ -94,10 +94,10 @@ impl Journal {
                     self.control.term = Some(term);
                     return Ok(());
                 }
-                ElectionState::StandingBy if self.spec.is_one_off => {
+                ElectionState::Standby if self.spec.is_one_off => {
                     return Err(JournalError::AnotherLeads.into());
                 }
-                ElectionState::StandingBy if !self.has_logged_standby => {
+                ElectionState::Standby if !self.has_logged_standby => {
                     self.has_logged_standby = true;
                     tracing::info!("another host is active: standing by");
                 }

@@ -34,8 +34,8 @@ fn entry(txid: u64, attempt: u32, spout: usize) -> JournalEntry {
     let (component, error) = ("b".into(), "no".into());
     JournalEntry {
         batch: batch(txid, attempt),
-        extents: vec![OffsetRange { spout, partition, offsets: 10..20, records: 9 }],
-        exclusions: vec![Exclusion { extent: 0, offset: 12, component, error, attempts: 5 }],
+        ranges: vec![OffsetRange { spout, partition, offsets: 10..20, records: 9 }],
+        exclusions: vec![Exclusion { range: 0, offset: 12, component, error, attempts: 5 }],
     }
 }
 
@@ -83,7 +83,7 @@ fn an_abandoned_batch_keeps_its_number_and_time() {
     contents.abandon("s");
 
     let pending = contents.recovery(&plan(ONE, 8), |_, _| false).unwrap().pending;
-    assert_eq!(pending, [JournalEntry { batch: batch(7, 2), extents: vec![], exclusions: vec![] }]);
+    assert_eq!(pending, [JournalEntry { batch: batch(7, 2), ranges: vec![], exclusions: vec![] }]);
 }
 
 #[test]

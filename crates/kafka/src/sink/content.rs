@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use polybolt_core::value::{self, Head};
 use polybolt_core::{Delivery, Sender, TupleId};
-use polybolt_formats::Patience;
+use polybolt_formats::OnOutage;
 use polybolt_formats::letters::{Letter, topic};
 use polybolt_formats::record::Headers;
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -40,7 +40,7 @@ impl WriteFailures {
 
 impl SinkContent {
     /// Gets the schemas to write with. Call it once, before anything is written.
-    pub fn prepare(&mut self, on_outage: Patience<'_, KafkaError>) -> Result<()> {
+    pub fn prepare(&mut self, on_outage: OnOutage<'_, KafkaError>) -> Result<()> {
         if let Self::Tuples(records) = self { records.prepare(on_outage) } else { Ok(()) }
     }
 
@@ -58,7 +58,7 @@ impl SinkContent {
         &mut self,
         topic: String,
         found: Result<()>,
-        on_outage: Patience<'_, KafkaError>,
+        on_outage: OnOutage<'_, KafkaError>,
     ) -> Result<()> {
         if let Self::Tuples(records) = self {
             records.add_topic(topic, found, on_outage)
@@ -85,11 +85,11 @@ impl SinkContent {
         };
         let mut failures = WriteFailures::default();
         for (id, tuple) in tuples {
-            let letter = Letter::open(spout, tuple)?;
-            let topic::Envelope { key, value, headers } = if is_stripped(id) {
-                topic::seal_without_content(&letter)
+            let letter = Letter::from_tuple(spout, tuple)?;
+            let topic::LetterRecord { key, value, headers } = if is_stripped(id) {
+                topic::encode_without_content(&letter)
             } else {
-                topic::seal(&letter)
+                topic::encode(&letter)
             };
             let record = Outgoing { id: id as usize, key, value };
             let taken = producer

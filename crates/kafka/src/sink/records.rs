@@ -11,7 +11,7 @@ use polybolt_formats::decode::epoch_ms;
 use polybolt_formats::record::Headers;
 use polybolt_formats::registry::RegistryError;
 use polybolt_formats::rows::{Layout, Layouts};
-use polybolt_formats::{Encoder, Patience, Side, WriteError};
+use polybolt_formats::{Encoder, OnOutage, Side, WriteError};
 
 use super::content::WriteFailures;
 use super::routes::Routes;
@@ -81,7 +81,7 @@ impl RecordEncoder {
         }
     }
 
-    pub(super) fn prepare(&mut self, on_outage: Patience<'_, KafkaError>) -> Result<()> {
+    pub(super) fn prepare(&mut self, on_outage: OnOutage<'_, KafkaError>) -> Result<()> {
         let topic = self.shape.topic.is_none().then_some(self.topic.as_str());
         self.key.start(topic, on_outage)?;
         self.value.start(topic, on_outage)
@@ -100,7 +100,7 @@ impl RecordEncoder {
         &mut self,
         topic: String,
         found: Result<()>,
-        on_outage: Patience<'_, KafkaError>,
+        on_outage: OnOutage<'_, KafkaError>,
     ) -> Result<()> {
         let ready = found
             .and_then(|()| self.key.prepare(&topic, on_outage))

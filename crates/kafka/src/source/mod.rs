@@ -103,7 +103,7 @@ pub fn run(
         spec,
         inbox,
         events,
-        membership: Membership::Outside,
+        membership: Membership::Environment,
         assignment: Assignment::default(),
         starts: Offsets::new(),
         uncommitted_starts: Offsets::new(),

@@ -63,7 +63,7 @@ impl ConsumerLoop {
         }
         // Keep the watchdog quiet. It would find Kafka healthy, and report the registry's outage as over.
         self.busy.store(true, Ordering::Relaxed);
-        Ok(self.spec.batcher.attend(&self.events)?)
+        Ok(self.spec.batcher.poll_registry(&self.events)?)
     }
 
     fn fill_batch(&mut self) -> Result<(), Interruption> {

@@ -15,7 +15,7 @@ const MOST_RESERVED_BYTES: usize = 512 << 10;
 
 /// Why one tuple cannot go to any stream.
 #[derive(Debug)]
-pub(super) enum TupleError {
+pub(super) enum BadTuple {
     NotList,
     Value { field: usize, cause: ValueError },
 }
@@ -30,7 +30,7 @@ pub(super) struct TupleRun {
     arity: usize,
     /// Not all tuples have the same number of values.
     mixed_arity: bool,
-    bad_tuples: Vec<(usize, TupleError)>,
+    bad_tuples: Vec<(usize, BadTuple)>,
     /// Each group of nils among the tuples: how many tuples come before it, and how many nils it has.
     steps: Vec<(usize, u64)>,
 }
@@ -96,7 +96,7 @@ impl TupleRun {
     }
 
     #[cold]
-    pub fn end_bad_tuple(&mut self, end: usize, problem: TupleError) -> Result<(), MessageError> {
+    pub fn end_bad_tuple(&mut self, end: usize, problem: BadTuple) -> Result<(), MessageError> {
         self.bad_tuples.push((self.ends.len(), problem));
         self.ends.push(end);
         if self.bad_tuples.len() > MAX_RUNS { Err(MessageError::TooManyRuns) } else { Ok(()) }
@@ -163,7 +163,7 @@ impl TupleRun {
 }
 
 /// Why this tuple cannot go to `stream`, if it cannot.
-fn describe_error(tuple: &[u8], problem: Option<TupleError>, stream: &Stream) -> Option<String> {
+fn describe_error(tuple: &[u8], problem: Option<BadTuple>, stream: &Stream) -> Option<String> {
     let Stream { name, fields } = stream;
     let arity = value::fields(tuple).len();
     Some(match problem {
@@ -173,10 +173,10 @@ fn describe_error(tuple: &[u8], problem: Option<TupleError>, stream: &Stream) ->
             counted(arity, "value"),
             fields.join(", ")
         ),
-        Some(TupleError::NotList) => {
+        Some(BadTuple::NotList) => {
             format!("emitted a tuple that is not a list on the stream `{name}`")
         }
-        Some(TupleError::Value { field, cause }) => {
+        Some(BadTuple::Value { field, cause }) => {
             let field =
                 fields.get(field).map_or((field + 1).to_string(), |name| format!("`{name}`"));
             format!("emitted a bad value in the field {field} of the stream `{name}`: {cause}")

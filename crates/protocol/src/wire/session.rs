@@ -129,7 +129,7 @@ impl Session {
 
     /// A likely cause to mention when the child dies or stays silent before it answers the handshake.
     /// A child that expects the other codec writes nothing.
-    pub fn greeting_hint(&self) -> Option<&'static str> {
+    pub fn handshake_hint(&self) -> Option<&'static str> {
         matches!(self.state, SessionState::Handshake).then_some(match self.splitter.codec {
             Codec::Json => "it was greeted in JSON; if it reads msgpack, set `serializer: msgpack`",
             Codec::Msgpack => "it was greeted in msgpack; if it reads JSON, set `serializer: json`",
@@ -178,8 +178,10 @@ impl Session {
         if in_handshake {
             log_lines(text, &mut self.decoded);
         } else {
-            self.decoded
-                .push(ChildMessage::Slip(format!("printed {}; {USE_STDERR}", Quote::of(text))));
+            self.decoded.push(ChildMessage::ProtocolViolation(format!(
+                "printed {}; {USE_STDERR}",
+                Quote::of(text)
+            )));
         }
         Ok(())
     }
@@ -188,7 +190,7 @@ impl Session {
         let codec = self.splitter.codec;
         let outcome = ClassicMessage::parse(codec, message, &mut self.buffers);
         let Some(parsed) = outcome.map_err(|cause| cause.of(message))? else {
-            self.decoded.push(ChildMessage::Slip("sent an empty message".into()));
+            self.decoded.push(ChildMessage::ProtocolViolation("sent an empty message".into()));
             return Ok(());
         };
         self.printed(parsed.printed)?;
@@ -208,14 +210,14 @@ impl Session {
             }
             Some(choice) => {
                 let codec = handshake::accept(choice, serializer(&self.plan, self.component))?;
-                messages.push(ChildMessage::Greeted(Dialect::Framed));
+                messages.push(ChildMessage::Handshake(Dialect::Framed));
                 self.state = SessionState::Framed(FramedSession::new(
                     codec,
                     choice.values == WireScalar::Bool(true),
                 ));
             }
             None => {
-                messages.push(ChildMessage::Greeted(Dialect::Classic));
+                messages.push(ChildMessage::Handshake(Dialect::Classic));
                 self.state =
                     SessionState::Classic(ClassicSession::new(codec, component, out, messages));
             }

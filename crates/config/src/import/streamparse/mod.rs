@@ -16,7 +16,7 @@ use super::notes::{ImportNotes, print_stderr};
 
 /// What describe.py prints.
 #[derive(Deserialize)]
-struct Description {
+struct StreamparseTopology {
     python: String,
     classes: Vec<String>,
     config: JsonMap,
@@ -86,7 +86,7 @@ pub(super) fn read(
     Ok(DraftTopology { name, config, components })
 }
 
-fn describe(project: &Project, python: &Path) -> Result<Description, ImportError> {
+fn describe(project: &Project, python: &Path) -> Result<StreamparseTopology, ImportError> {
     let path = project.file.clone();
     print_stderr(&format!(
         "note: running {} with {} to read its topology",

@@ -25,7 +25,7 @@ struct ConfigFile {
 }
 
 #[derive(Default, Deserialize)]
-struct Environment {
+struct ProjectEnvironment {
     serializer: Option<String>,
     #[serde(default)]
     options: JsonMap,
@@ -65,7 +65,7 @@ impl Project {
             }
         };
         let (env, settings) = if config.envs.is_empty() && options.env.is_none() {
-            (String::new(), Environment::default())
+            (String::new(), ProjectEnvironment::default())
         } else {
             let names = config.envs.keys().cloned().collect();
             let env = choose("environment", "--env", options.env.as_deref(), names)?;
@@ -90,7 +90,7 @@ impl Project {
     }
 }
 
-impl Environment {
+impl ProjectEnvironment {
     fn into_config(mut self, mut unused: JsonMap, notes: &mut ImportNotes) -> JsonMap {
         let mut config = self.options;
         for key in LOG_KEYS {

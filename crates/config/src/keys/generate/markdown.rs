@@ -12,8 +12,10 @@ use crate::keys::spec::{KeyGroup, KeySpec, MapSpec, Presence};
 /// Takes each page's path and text, and gives them back with the tables filled in.
 pub(super) fn fill_pages(topology: &MapSpec, pages: &[(String, String)]) -> Vec<(String, String)> {
     let arguments = pages.iter().flat_map(|(_, text)| text.lines().filter_map(regions::argument));
-    let mut layout =
-        Layout { named: arguments.flat_map(str::split_whitespace).collect(), ..Layout::default() };
+    let mut layout = TableLayout {
+        named: arguments.flat_map(str::split_whitespace).collect(),
+        ..TableLayout::default()
+    };
     for group in topology.groups {
         assert!(layout.named.contains(group.name), "no page lists the group `{}`", group.name);
         layout.add(group);
@@ -26,7 +28,7 @@ pub(super) fn fill_pages(topology: &MapSpec, pages: &[(String, String)]) -> Vec<
 }
 
 #[derive(Default)]
-struct Layout<'p> {
+struct TableLayout<'p> {
     /// The groups that some page names.
     named: HashSet<&'p str>,
     groups: HashMap<&'static str, &'static KeyGroup>,
@@ -34,7 +36,7 @@ struct Layout<'p> {
     nested: HashMap<(&'static str, &'static str), Vec<&'static KeyGroup>>,
 }
 
-impl Layout<'_> {
+impl TableLayout<'_> {
     fn add(&mut self, group: &'static KeyGroup) {
         self.groups.insert(group.name, group);
         for key in group.keys {

@@ -51,7 +51,7 @@ impl Bolt {
             style,
             input: VecDeque::new(),
             output: vec![
-                ChildMessage::Greeted(dialect),
+                ChildMessage::Handshake(dialect),
                 ChildMessage::Kind(kind),
                 ChildMessage::Ready,
             ],

@@ -62,11 +62,11 @@ impl Stores {
                     );
                 }
             }
-            let records: u64 = entry.extents.iter().map(|extent| extent.records).sum();
+            let records: u64 = entry.ranges.iter().map(|extent| extent.records).sum();
             assert!(records <= scenario.batch_size as u64);
             self.pending.insert(batch.txid, entry);
         }
-        let Some(FinishedBatch { batch, bookmarks }) = finished else { return };
+        let Some(FinishedBatch { batch, offsets: bookmarks }) = finished else { return };
         self.check_turn(&batch);
         let mut shards = 0..scenario.shards.unwrap_or(0);
         assert!(

@@ -12,7 +12,7 @@ use polybolt_core::{
     JournalEvent, RequestId, SinkEvent, SinkStep, SourceCommand, SourceEvent, Spill, SpillId,
     TaskId, Time,
 };
-use polybolt_engine::{Engine, Mode};
+use polybolt_engine::{Engine, RunMode};
 
 use super::bolt::{Bolt, Turn};
 use super::scenario::{Fault, Row, Scenario, decode};
@@ -43,7 +43,7 @@ struct Host {
 impl Host {
     fn new(plan: &Arc<Plan>, elapsed: Duration) -> Self {
         Self {
-            engine: Engine::new(Arc::clone(plan), Mode::Run, EPOCH + elapsed),
+            engine: Engine::new(Arc::clone(plan), RunMode::Run, EPOCH + elapsed),
             events: Vec::new(),
             bolts: BTreeMap::new(),
             owners: plan.tasks().into_iter().collect(),
@@ -203,7 +203,7 @@ impl<'a> World<'a> {
         let bolts = &mut self.host.bolts;
         let thread = match action {
             Action::Start(task) => {
-                let owner = self.host.owners[&task.principal()];
+                let owner = self.host.owners[&task.original()];
                 let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
                 let bolt = Bolt::new(&self.plan.component(owner).name, self.scenario, ready_at);
                 return assert!(bolts.insert(task, bolt).is_none(), "task {task} runs twice");
@@ -212,7 +212,7 @@ impl<'a> World<'a> {
                 return bolts.get_mut(&task).unwrap().input.push_back(Some(order));
             }
             Action::CloseInput(task) => return bolts.get_mut(&task).unwrap().input.push_back(None),
-            Action::Listen(task, listening) => {
+            Action::SetReading(task, listening) => {
                 return bolts.get_mut(&task).unwrap().listened_to = listening;
             }
             Action::Kill(task) => return bolts.get_mut(&task).unwrap().die(),
@@ -222,7 +222,7 @@ impl<'a> World<'a> {
                     .push(format!("{:?} {:?}: {}", self.elapsed, notice.task, notice.text));
             }
             Action::Promote(task) => {
-                if let Some(replacement) = bolts.remove(&task.understudy()) {
+                if let Some(replacement) = bolts.remove(&task.replacement()) {
                     bolts.insert(task, replacement);
                 }
                 return;

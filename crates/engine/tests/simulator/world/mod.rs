@@ -13,7 +13,7 @@ use polybolt_core::{
     Action, ComponentId, ControlCommand, Delivery, Event, RequestId, SinkEvent, SourceCommand,
     SourceEvent, TaskId, Time, Totals,
 };
-use polybolt_engine::{Engine, Mode};
+use polybolt_engine::{Engine, RunMode};
 
 use crate::child::Child;
 use crate::observer::Observer;
@@ -107,7 +107,7 @@ impl<'a> World<'a> {
             spout: ComponentId(
                 plan.components.iter().position(|component| component.name == "records").unwrap(),
             ),
-            engine: Engine::new(Arc::clone(&plan), Mode::Run, EPOCH),
+            engine: Engine::new(Arc::clone(&plan), RunMode::Run, EPOCH),
             topic: Topic::new(scenario, &mut rng),
             owners: plan.tasks().into_iter().collect(),
             plan,
@@ -223,7 +223,7 @@ impl<'a> World<'a> {
                 }
                 self.child(task).receive(command, copy);
             }
-            Action::Listen(task, reading) => self.child(task).is_read = reading,
+            Action::SetReading(task, reading) => self.child(task).is_read = reading,
             Action::Probe(task) => {
                 let taken = self.child(task).has_taken_input();
                 self.events.push(Event::Probed(task, taken));
@@ -251,7 +251,7 @@ impl<'a> World<'a> {
                     !self.children.contains_key(&task),
                     "task {task} is replaced while it runs"
                 );
-                if let Some(replacement) = self.children.remove(&task.understudy()) {
+                if let Some(replacement) = self.children.remove(&task.replacement()) {
                     self.children.insert(task, replacement);
                 }
             }
@@ -341,7 +341,7 @@ impl<'a> World<'a> {
     }
 
     fn replace_host(&mut self) {
-        self.engine = Engine::new(Arc::clone(&self.plan), Mode::Run, EPOCH + self.elapsed);
+        self.engine = Engine::new(Arc::clone(&self.plan), RunMode::Run, EPOCH + self.elapsed);
         self.events.clear();
         self.children.clear();
         self.report.observer.replace_host();

@@ -20,7 +20,7 @@ impl World<'_> {
         let (index, bolt) = self.bolt_of(task);
         let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
         let mut child = Child::new(bolt, 10 * index, ready_at, self.report.observer.start());
-        if task != task.principal() && self.scenario.broken_replacements.contains(&self.elapsed) {
+        if task != task.original() && self.scenario.broken_replacements.contains(&self.elapsed) {
             child.output.clear();
             child.exit = Some(ExitCause::Status(1));
         }
@@ -87,7 +87,7 @@ impl World<'_> {
     }
 
     fn component_of(&self, task: TaskId) -> &polybolt_core::plan::Component {
-        self.plan.component(self.owners[&task.principal()])
+        self.plan.component(self.owners[&task.original()])
     }
 
     /// Its bolt's place in the scenario.

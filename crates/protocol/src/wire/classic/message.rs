@@ -214,7 +214,7 @@ fn measurement(name: String, params: &WireScalar<'_>) -> ChildMessage {
     match params.as_float().filter(|value| value.is_finite()) {
         Some(value) => ChildMessage::Metric(name, Metric::Histogram(vec![value])),
         None if *params == WireScalar::Nil => ChildMessage::Metric(name, Metric::Counter(1.0)),
-        None => ChildMessage::Slip(format!(
+        None => ChildMessage::ProtocolViolation(format!(
             "sent the metric {} with params that are not a number",
             Quote::of(name.as_bytes())
         )),

@@ -20,7 +20,7 @@ use self::spout::ClassicSpout;
 use super::MessageError;
 use super::envelope::MessageEncoder;
 use super::reader::WireScalar;
-use super::run::{RunRoute, TupleError};
+use super::run::{BadTuple, RunRoute};
 
 #[derive(Debug)]
 enum ClassicRole {
@@ -111,7 +111,7 @@ impl ClassicSession {
                         ack(id, messages);
                     }
                     Id::Heartbeat(number) => bolt.answered(Some(number), messages),
-                    Id::Unknown(id) => messages.push(ChildMessage::Slip(format!(
+                    Id::Unknown(id) => messages.push(ChildMessage::ProtocolViolation(format!(
                         "sent `{name}` for the id {id}, which it was never given"
                     ))),
                 }
@@ -121,9 +121,9 @@ impl ClassicSession {
                 let message = match parsed.into_log_or_metric() {
                     Ok(message) => message,
                     Err(WireScalar::Nil) => {
-                        ChildMessage::Slip("sent a message with no `command`".into())
+                        ChildMessage::ProtocolViolation("sent a message with no `command`".into())
                     }
-                    Err(name) => ChildMessage::Slip(format!(
+                    Err(name) => ChildMessage::ProtocolViolation(format!(
                         "sent the command {name}, which means nothing here"
                     )),
                 };
@@ -151,7 +151,7 @@ impl ClassicSession {
         let direct = parsed.task;
         let wants_task_ids = !parsed.declines_task_ids && direct.is_none();
         if run.len() == 0 {
-            run.end_bad_tuple(0, TupleError::NotList)?;
+            run.end_bad_tuple(0, BadTuple::NotList)?;
         }
         let tracking = match &mut self.role {
             ClassicRole::Spout(spout) => spout
@@ -160,7 +160,7 @@ impl ClassicSession {
             ClassicRole::Bolt(bolt) => {
                 bolt.forget_error();
                 if let Some(id) = unknown_anchor.take() {
-                    messages.push(ChildMessage::Slip(format!(
+                    messages.push(ChildMessage::ProtocolViolation(format!(
                         "anchored to the id {id}, which it was never given"
                     )));
                 }

@@ -296,7 +296,7 @@ fn metric<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, Messa
         (Some("counter"), Some(value)) => ChildMessage::Metric(name, Metric::Counter(value)),
         (Some("gauge"), Some(value)) => ChildMessage::Metric(name, Metric::Gauge(value)),
         (Some("histogram"), _) => ChildMessage::Metric(name, Metric::Histogram(values)),
-        _ => ChildMessage::Slip(format!(
+        _ => ChildMessage::ProtocolViolation(format!(
             "reported the metric {} with an unknown kind or no finite value",
             Quote::of(name.as_bytes())
         )),

@@ -10,7 +10,7 @@ use polybolt_core::value::write::Open;
 
 use super::{MessageReader, Next, WireScalar, lossy};
 use crate::wire::MessageError;
-use crate::wire::run::{TupleError, TupleRun};
+use crate::wire::run::{BadTuple, TupleRun};
 
 /// Each step runs a new parser on the remaining bytes, so that reading can continue after a rejected value.
 pub(in crate::wire) struct JsonReader<'a> {
@@ -149,7 +149,7 @@ impl<'a> MessageReader<'a> for JsonReader<'a> {
         let start = run.bytes.len();
         if self.peek()? != Next::List {
             self.skip()?;
-            return run.end_bad_tuple(start, TupleError::NotList);
+            return run.end_bad_tuple(start, BadTuple::NotList);
         }
         let list = Open::new(&mut run.bytes);
         let mut arity = 0;
@@ -165,7 +165,7 @@ impl<'a> MessageReader<'a> for JsonReader<'a> {
         if let Err(cause) = read {
             run.bytes.truncate(start);
             let cause = self.skip_rejected(cause)?;
-            return run.end_bad_tuple(start, TupleError::Value { field: arity, cause });
+            return run.end_bad_tuple(start, BadTuple::Value { field: arity, cause });
         }
         list.close_list(&mut run.bytes, arity);
         run.end_tuple(run.bytes.len(), arity);

@@ -4,7 +4,7 @@ use polybolt_core::value::{self, Head, ValueError};
 
 use super::{MessageReader, Next, WireScalar, lossy};
 use crate::wire::MessageError;
-use crate::wire::run::{TupleError, TupleRun};
+use crate::wire::run::{BadTuple, TupleRun};
 
 const NIL: u8 = 0xc0;
 const LIST_OF_ONE: u8 = 0x91;
@@ -57,10 +57,10 @@ impl MsgpackReader<'_> {
 }
 
 #[inline(always)]
-fn check_tuple(mut rest: &[u8]) -> Result<(usize, &[u8]), TupleError> {
-    let Ok(Head::List(arity)) = Head::read(&mut rest) else { return Err(TupleError::NotList) };
+fn check_tuple(mut rest: &[u8]) -> Result<(usize, &[u8]), BadTuple> {
+    let Ok(Head::List(arity)) = Head::read(&mut rest) else { return Err(BadTuple::NotList) };
     for field in 0..arity {
-        rest = value::check(rest).map_err(|cause| TupleError::Value { field, cause })?;
+        rest = value::check(rest).map_err(|cause| BadTuple::Value { field, cause })?;
     }
     Ok((arity, rest))
 }
@@ -158,7 +158,7 @@ impl<'a> MessageReader<'a> for MsgpackReader<'a> {
                 }
                 Err(cause) => {
                     rest = value::skip(rest)?;
-                    run.end_bad_tuple(run.bytes.len(), TupleError::Value { field: 0, cause })?;
+                    run.end_bad_tuple(run.bytes.len(), BadTuple::Value { field: 0, cause })?;
                 }
             }
         }

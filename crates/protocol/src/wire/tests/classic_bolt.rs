@@ -22,7 +22,7 @@ fn feed(peer: &mut Peer, id: TupleId) -> usize {
 fn a_bolt_is_ready_at_its_first_sync() {
     for codec in CODECS {
         let mut peer = Peer::greeted(codec, BOLT);
-        assert_eq!(peer.sends(&[r#"{"pid": 7}"#]), [ChildMessage::Greeted(Dialect::Classic)]);
+        assert_eq!(peer.sends(&[r#"{"pid": 7}"#]), [ChildMessage::Handshake(Dialect::Classic)]);
         let heartbeat = r#"{"id":"h1","comp":null,"stream":"__heartbeat","task":-1,"tuple":[]}"#;
         assert_eq!(peer.received(), [heartbeat]);
         assert_eq!(peer.sends(&[SYNC, SYNC]), [ChildMessage::Ready]);
@@ -221,7 +221,8 @@ fn minor_violations_are_reported_and_survived() {
         CODECS.into_iter().flat_map(|codec| violations.map(|it| (codec, it)))
     {
         let messages = Peer::classic(codec, BOLT).sends(&[sent, ACK]);
-        let [ChildMessage::Slip(violation), ChildMessage::Ack(_)] = &messages[..] else {
+        let [ChildMessage::ProtocolViolation(violation), ChildMessage::Ack(_)] = &messages[..]
+        else {
             panic!("{messages:?}")
         };
         assert_mentions(violation, &[words]);
@@ -236,7 +237,8 @@ fn printed_text_ahead_of_a_message_is_a_minor_violation() {
         let mut peer = Peer::classic(codec, BOLT);
         let ack = peer.encode(&[r#"{"command": "ack", "id": "0", "note": "\"{\\"}"#]);
         let messages = peer.writes(&[print.as_bytes(), &ack].concat()).unwrap();
-        let [ChildMessage::Slip(violation), ChildMessage::Ack(_)] = &messages[..] else {
+        let [ChildMessage::ProtocolViolation(violation), ChildMessage::Ack(_)] = &messages[..]
+        else {
             panic!("{messages:?}")
         };
         assert_mentions(violation, &[print.trim(), "stderr"]);
@@ -255,7 +257,7 @@ fn json_may_be_laid_out_in_any_way() {
         assert_eq!(messages, Ok(vec![ChildMessage::Ack(vec![0..1, 0..1])]));
     }
     let messages = Peer::classic(Codec::Json, BOLT).writes(b"end\n");
-    assert_eq!(messages, Ok(vec![ChildMessage::Slip("sent an empty message".into())]));
+    assert_eq!(messages, Ok(vec![ChildMessage::ProtocolViolation("sent an empty message".into())]));
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn text_and_logs_before_the_pid_are_logged_at_once() {
             [log(Level::Info, "early")]
         );
         peer.writes(b"{'no': 'newline'}").unwrap();
-        let greeted = ChildMessage::Greeted(Dialect::Classic);
+        let greeted = ChildMessage::Handshake(Dialect::Classic);
         let expected = [log(Level::Info, "{'no': 'newline'}"), greeted, ChildMessage::Ready];
         assert_eq!(peer.sends(&[r#"{"pid": 7}"#]), expected);
     }
@@ -97,7 +97,7 @@ fn frames_start_after_the_answers_line_ending() {
         let mut peer = Peer::start(plan(None), BOLT);
         let messages: Vec<_> =
             bytes.chunks(size).flat_map(|part| peer.writes(part).unwrap()).collect();
-        assert_eq!(messages, [ChildMessage::Greeted(Dialect::Framed), ChildMessage::Ready]);
+        assert_eq!(messages, [ChildMessage::Handshake(Dialect::Framed), ChildMessage::Ready]);
     }
 }
 

@@ -114,7 +114,7 @@ impl Peer {
         let mut peer = Self::greeted(codec, task);
         let name = format!("{codec:?}").to_lowercase();
         let answer = format!(r#"{{"pid": 7, "polybolt": {{"version": 1, "codec": "{name}"}}}}"#);
-        assert_eq!(peer.sends(&[&answer]), [ChildMessage::Greeted(Dialect::Framed)]);
+        assert_eq!(peer.sends(&[&answer]), [ChildMessage::Handshake(Dialect::Framed)]);
         Self { framed: true, ..peer }
     }
 
@@ -122,7 +122,7 @@ impl Peer {
     fn classic(codec: Codec, task: TaskId) -> Self {
         let mut peer = Self::greeted(codec, task);
         let messages = peer.sends(&[r#"{"pid": 7}"#, SYNC]);
-        assert_eq!(messages, [ChildMessage::Greeted(Dialect::Classic), ChildMessage::Ready]);
+        assert_eq!(messages, [ChildMessage::Handshake(Dialect::Classic), ChildMessage::Ready]);
         peer.received();
         peer
     }

@@ -9,7 +9,7 @@ fn literals(page: &str) -> Vec<&str> {
 }
 
 fn is_violation(message: &ChildMessage) -> bool {
-    matches!(message, ChildMessage::Slip(_))
+    matches!(message, ChildMessage::ProtocolViolation(_))
 }
 
 #[test]
