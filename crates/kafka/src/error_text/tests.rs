@@ -155,6 +155,13 @@ fn self_signed(name: &str) -> (X509, PKey<Private>) {
     (certificate.build(), key)
 }
 
+/// Answers no sooner than over a real network. librdkafka gives an instant TLS failure another code.
+fn await_client_hello(stream: &TcpStream) -> io::Result<()> {
+    stream.peek(&mut [0])?;
+    thread::sleep(Duration::from_millis(200));
+    Ok(())
+}
+
 /// A TLS server that wants a client certificate, and trusts none.
 fn listen_with_tls() -> String {
     let (certificate, key) = self_signed("broker");
@@ -164,6 +171,7 @@ fn listen_with_tls() -> String {
     acceptor.set_verify(SslVerifyMode::PEER | SslVerifyMode::FAIL_IF_NO_PEER_CERT);
     let acceptor = acceptor.build();
     listen(move |stream| {
+        await_client_hello(stream)?;
         assert!(acceptor.accept(&mut *stream).is_err());
         // Closing with bytes unread would reset the connection, and the alert might be lost.
         stay_silent(stream)
@@ -205,8 +213,11 @@ fn a_coordinator_s_failure_gives_its_address_and_not_its_role() {
 
     drop(broker);
 
-    let failure = client.await_log(|line| line.contains("Coordinator"));
-    assert_eq!(split_failure(&failure).unwrap().0, address, "{failure}");
+    // A coordinator that the client has already given up has no address, so not every line has one.
+    client.await_log(|line| {
+        line.starts_with("GroupCoordinator")
+            && split_failure(line).is_some_and(|(found, _)| found == address)
+    });
     close_in_background(client);
 }
 
@@ -268,6 +279,7 @@ fn a_broker_that_is_not_trusted_is_a_failure_about_a_certificate() {
 #[test]
 fn a_server_that_speaks_no_tls_is_no_failure_about_a_certificate() {
     let address = listen(|stream| {
+        await_client_hello(stream)?;
         stream.write_all(b"this is not TLS")?;
         stay_silent(stream)
     });
