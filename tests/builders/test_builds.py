@@ -7,12 +7,13 @@ import pytest
 
 from tests.builders.shapes import IN_TURN, PROJECT, plan_of, words
 from tests.support import ROOT
+from tests.support.project import quick_dotnet
 
 
 @pytest.fixture
 def apart(tmp_path):
     """An environment in which the build of a single file stays in the test's folder."""
-    return {"XDG_DATA_HOME": str(tmp_path)}
+    return {"XDG_DATA_HOME": str(tmp_path), **quick_dotnet()}
 
 
 def without_commands(plan):
@@ -25,7 +26,7 @@ def test_a_project_is_built_once_for_all_its_tasks(run_host, tmp_path):
     spy.chmod(0o755)
     wrapper = [*IN_TURN, "sh", "-c", 'PATH=$0:$PATH exec "$@"', str(tmp_path)]
 
-    host = run_host(PROJECT, env=words(tmp_path), wrapper=wrapper, timeout=600)
+    host = run_host(PROJECT, env=words(tmp_path) | quick_dotnet(), wrapper=wrapper, timeout=600)
 
     assert len(host.stdout.splitlines()) == 3
     build, *starts = (tmp_path / "dotnet.calls").read_text().splitlines()

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support import polybolt_binary, wait_until
-from tests.support.project import ROOT
+from tests.support.project import ROOT, quick_dotnet
 from tests.support.system import DIE_WITH_PARENT, session_members
 
 CHECKOUTS_OWN = re.compile(r"PYTHONPATH|RUBYLIB|POLYBOLT_|KAFKA_|MAKE|MFLAGS|NUGET_PACKAGES")
@@ -22,6 +22,9 @@ def newcomers_environment(home):
     kept = {name: value for name, value in os.environ.items() if not CHECKOUTS_OWN.match(name)}
     folders = os.environ["PATH"].split(os.pathsep)
     return kept | {
+        **quick_dotnet(),
+        # Or each build starts a second MSBuild.
+        "DOTNET_PROCESSOR_COUNT": "1",
         "PATH": os.pathsep.join(f for f in folders if f != str(ROOT / ".tools/venv/bin")),
         "HOME": str(home),
         "NUGET_PACKAGES": str(home / "nuget"),

@@ -23,16 +23,31 @@ def kafka_classpath() -> str:
     return f"{jars}/*"
 
 
+def quick_dotnet() -> dict[str, str]:
+    """The variables that make the .NET SDK's own programs quicker."""
+    lines = (ROOT / "scripts/quick-dotnet.env").read_text().splitlines()
+    return dict(line.split("=") for line in lines if not line.startswith("#"))
+
+
 @cache
 def dotnet_command(project: Path) -> tuple[str, str]:
-    """Builds a C# project file, once a process, and returns the command that runs it."""
+    """Builds a C# project file, once a process, and returns the command that runs it.
+
+    `make test-host` names in BUILT_PROJECTS those that it has just built.
+    """
+    if project not in (ROOT / name for name in os.environ.get("BUILT_PROJECTS", "").split()):
+        _build(project)
+    return "dotnet", str(project.parent / "bin/Release/net10.0" / f"{project.stem}.dll")
+
+
+def _build(project: Path) -> None:
     # Every project builds the adapter too, so builds take turns.
     lock = ["flock", str(ROOT / "adapters/dotnet")]
     build = subprocess.run(
         [*lock, "dotnet", "build", "-c", "Release", "-v", "quiet", str(project)],
+        env=os.environ | quick_dotnet(),
         capture_output=True,
         text=True,
     )
     if build.returncode != 0:
         raise RuntimeError(f"{project} does not build:\n{build.stdout}{build.stderr}")
-    return "dotnet", str(project.parent / "bin/Release/net10.0" / f"{project.stem}.dll")
