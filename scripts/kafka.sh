@@ -23,9 +23,12 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 PROPERTIES
 
-java=(java -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "$(dirname "$0")/../.tools/kafka/lib/*"
+kafka=$(dirname "$0")/../.tools/kafka
+java=(java -Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "$kafka/lib/*"
     -Dorg.slf4j.simpleLogger.defaultLogLevel=error -Dorg.slf4j.simpleLogger.showThreadName=false
     -Dorg.slf4j.simpleLogger.showLogName=false -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info)
+# The tests leave this archive, which shortens the start.
+[ ! -f "$kafka/classes.jsa" ] || java+=("-XX:SharedArchiveFile=$kafka/classes.jsa")
 
 echo "Starting Kafka at $broker"
 "${java[@]}" kafka.tools.StorageTool format --cluster-id=cG9seWJvbHQtdHV0b3JpYQ --config="$folder/server.properties" >/dev/null

@@ -16,7 +16,7 @@ from typing import Self
 from confluent_kafka import KafkaException
 
 from tests.support.kafka import Kafka
-from tests.support.project import kafka_classpath
+from tests.support.project import ROOT, kafka_classpath
 from tests.support.system import DIE_WITH_PARENT, free_port, wait_until
 
 SASL_USER = "tester"
@@ -61,11 +61,24 @@ QUICK_TIMEOUTS = {
     "broker.heartbeat.interval.ms": 300,
 }
 
+# No JMX, and no empty record in the controller's log twice a second.
+LESS_IDLE_WORK = {"metric.reporters": "", "metadata.max.idle.interval.ms": 0}
+
 # The client's side of a quick takeover in a classic group.
 QUICK_SESSION = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
 
-# Gives up peak speed for a short start.
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+# Gives up peak speed, and most of the log, for a short start.
+QUICK_JVM = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:MetaspaceSize=256m",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    # What `fence` waits for, and who joins and leaves each group.
+    "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.controller.ClusterControlManager=info",
+    "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.coordinator.group.GroupMetadataManager=info",
+)
+# `make test-host` writes it. Java passes over one that other jars or another Java made.
+CLASS_ARCHIVE = ROOT / ".tools/kafka/classes.jsa"
 
 
 class Broker:
@@ -73,7 +86,8 @@ class Broker:
 
     `address` is a plain listener. `sasl_address` takes SASL_USER and SASL_PASSWORD by PLAIN.
     Topics are never made implicitly. Benchmarks pass `quick=False`, for Kafka's own timeouts and
-    the optimising compiler. The broker dies with the thread that started it.
+    the optimising compiler. With `archive_to`, `stop` writes a class archive there.
+    The broker dies with the thread that started it.
     """
 
     def __init__(
@@ -83,6 +97,7 @@ class Broker:
         quick: bool = True,
         settings: Mapping[str, object] | None = None,
         more_listeners: Sequence[str] = (),
+        archive_to: Path | None = None,
     ) -> None:
         self.address = f"127.0.0.1:{free_port()}"
         self.sasl_address = f"127.0.0.1:{free_port()}"
@@ -90,12 +105,17 @@ class Broker:
         self._data = folder / "data"
         self._properties = folder / "server.properties"
         self._java = ["java", "-Xmx1g", *(QUICK_JVM if quick else ()), "-cp", kafka_classpath()]
+        if archive_to:
+            self._java.append(f"-XX:ArchiveClassesAtExit={archive_to}")
+        elif quick and CLASS_ARCHIVE.exists():
+            self._java.append(f"-XX:SharedArchiveFile={CLASS_ARCHIVE}")
+        self._quick = quick
         self._process: subprocess.Popen[bytes] | None = None
         self._controller = controller = f"127.0.0.1:{free_port()}"
         listeners = [f"PLAINTEXT://{self.address}", f"SASL_PLAINTEXT://{self.sasl_address}"]
         properties = {
             **ONE_NODE,
-            **(QUICK_TIMEOUTS if quick else {}),
+            **(QUICK_TIMEOUTS | LESS_IDLE_WORK if quick else {}),
             "log.dirs": self._data,
             "controller.quorum.voters": f"1@{controller}",
             "listeners": ",".join([*listeners, f"CONTROLLER://{controller}", *more_listeners]),
@@ -172,6 +192,8 @@ class Broker:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                # Linux shares the processors out by session, and tests' timeouts are short.
+                start_new_session=self._quick,
             )
 
     def _format(self) -> None:
