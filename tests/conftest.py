@@ -1,25 +1,69 @@
-"""Fixtures for every test of the binary. Each of pytest's workers has servers of its own."""
+"""Fixtures for every test of the binary. pytest's workers share one broker."""
 
 import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from tests.schedule import UnitScheduling, rank_of
 from tests.support import Broker, Host, Kafka
 from tests.support.databases import MariaDb, Postgres
 
-# Workers take whole files in this order, so that no long one is left to run alone at the end.
-SLOW_FOLDERS = ("chaos", "batches", "secure", "e2e", "conformance")
+SHARED_BROKER = pytest.StashKey[dict[str, str]]()
+
+
+def pytest_configure(config):
+    # Linux shares the processors out by session, and each host has one. With one between them,
+    # the workers and their servers would starve. They still end when the controller does.
+    if hasattr(config, "workerinput"):
+        os.setsid()
 
 
 def pytest_collection_modifyitems(items):
-    ranks = {folder: rank for rank, folder in enumerate(SLOW_FOLDERS)}
-    items.sort(key=lambda item: ranks.get(item.path.parent.name, len(ranks)))
+    items.sort(key=lambda item: rank_of(item.nodeid))
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return UnitScheduling(config, log) if config.getvalue("dist") == "loadfile" else None
+
+
+def in_memory():
+    """A folder in memory, if there is room. A thousand partitions are slow to sync and delete."""
+    folder = "/dev/shm"
+    return folder if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > 4e9 else None
+
+
+def shared_broker(config):
+    """The addresses of a broker that runs from the first call until pytest ends."""
+    if SHARED_BROKER not in config.stash:
+        parts = contextlib.ExitStack()
+        config.add_cleanup(parts.close)
+        folder = parts.enter_context(tempfile.TemporaryDirectory(prefix="broker-", dir=in_memory()))
+        running = parts.enter_context(Broker(Path(folder)))
+        addresses = {"address": running.address, "sasl_address": running.sasl_address}
+        config.stash[SHARED_BROKER] = addresses
+    return config.stash[SHARED_BROKER]
+
+
+def pytest_configure_node(node):
+    node.workerinput["broker"] = shared_broker(node.config)
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
-    """One real broker for all of a worker's tests. A test that stops it must start it again."""
-    with Broker(tmp_path_factory.mktemp("broker")) as running:
+def broker(pytestconfig):
+    """The `address` and `sasl_address` of a real broker, which other tests use at the same time."""
+    from_controller = getattr(pytestconfig, "workerinput", {}).get("broker")
+    return SimpleNamespace(**(from_controller or shared_broker(pytestconfig)))
+
+
+@pytest.fixture
+def own_broker(tmp_path):
+    """A broker for one test, which may stop it."""
+    with Broker(tmp_path / "broker") as running:
         yield running
 
 

@@ -8,8 +8,8 @@ from tests.chaos.run import plan_kills
 from tests.chaos.totals import Totals
 
 
-def test_totals_are_exact_when_bolts_the_host_and_the_broker_are_killed(broker, tmp_path):
-    report = BatchChaos(broker, tmp_path, seed=1, slice_size=4000).run(plan_kills(6, PROGRAMS))
+def test_totals_are_exact_when_bolts_the_host_and_the_broker_are_killed(own_broker, tmp_path):
+    report = BatchChaos(own_broker, tmp_path, seed=1, slice_size=4000).run(plan_kills(6, PROGRAMS))
 
     assert report.faults == []
     assert report.landed == dict.fromkeys([*PROGRAMS, "host", "broker"], 1)

@@ -10,8 +10,8 @@ from tests.support import wait_until
 SLICE = 25_000
 
 
-def test_no_record_is_lost_when_bolts_the_host_and_the_broker_are_killed(broker, tmp_path):
-    report = Chaos(broker, tmp_path, seed=1, slice_size=SLICE).run(plan_kills(8))
+def test_no_record_is_lost_when_bolts_the_host_and_the_broker_are_killed(own_broker, tmp_path):
+    report = Chaos(own_broker, tmp_path, seed=1, slice_size=SLICE).run(plan_kills(8))
 
     assert report.faults == []
     assert report.landed == {"ruby": 2, "python": 2, "csharp": 1, "host": 2, "broker": 1}

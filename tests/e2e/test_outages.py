@@ -17,12 +17,13 @@ from tests.e2e.topologies import (
     totals,
     values,
 )
-from tests.support import json_lines
+from tests.support import Kafka, json_lines
 from tests.support.broker import SASL_PASSWORD, SASL_USER
 
 
-def test_hosts_say_that_the_broker_is_away_and_carry_on_when_it_returns(broker, kafka, start_host):
+def test_hosts_say_that_the_broker_is_away_and_carry_on_when_it_returns(own_broker, start_host):
     """One restart serves three hosts, as it takes seconds."""
+    kafka = Kafka(own_broker.address)
     reading, copied, waiting, written = (kafka.new_topic(2) for _ in range(4))
     kafka.produce(reading, numbers(100))
     kafka.produce(waiting, numbers(10))
@@ -41,15 +42,15 @@ def test_hosts_say_that_the_broker_is_away_and_carry_on_when_it_returns(broker, 
     writer.process.stdin.flush()
     writer.wait_until(lambda: list(kafka.consume(written)), "the first record")
 
-    broker.kill()
+    own_broker.kill()
     try:
         writer.process.stdin.write(b"during\n")
         writer.process.stdin.close()
         latecomer = start_host(pipeline(kafka, waiting))
         for host in (copier, writer, latecomer):
-            host.wait_for_log(rf"(WARN|ERROR).*{re.escape(broker.address)}", timeout=15)
+            host.wait_for_log(rf"(WARN|ERROR).*{re.escape(own_broker.address)}", timeout=15)
     finally:
-        broker.start()
+        own_broker.start()
 
     kafka.produce(reading, numbers(100, 200))
     await_commit(copier, kafka, reading, {0: 100, 1: 100})
