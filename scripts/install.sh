@@ -62,8 +62,10 @@ apt_install() {
         apt=(sudo -n "${apt[@]}")
     fi
     say "${*:-the lists of packages} (apt-get)"
-    # One unreachable source fails the update, though the others may have all that we need.
-    quietly "${apt[@]}" update || true
+    if [ -z "$(find "$tools/apt-updated" -mmin -10 2>/dev/null)" ]; then
+        # One unreachable source fails the update, though the others may have all that we need.
+        if quietly "${apt[@]}" update; then touch "$tools/apt-updated"; fi
+    fi
     quietly "${apt[@]}" install --yes --no-install-recommends "$@"
 }
 
