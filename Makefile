@@ -6,23 +6,32 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 # Cargo would look in them for a job server, which make closes to all but itself.
 unexport MAKEFLAGS MFLAGS
+# Tests start thousands of Pythons, each of which would compile the adapter again.
+unexport PYTHONDONTWRITEBYTECODE
 
 CARGO ?= cargo
 PREFIX ?= $(HOME)/.local
 DIST ?= dist
 POLYBOLT := $(or $(POLYBOLT_BIN),target/release/polybolt)
+QUICK_DOTNET := $(shell grep '^DOTNET' scripts/quick-dotnet.env)
 # Every C# project builds the adapter too, so they take turns; tests/support/project.py has the same lock.
-DOTNET := flock adapters/dotnet dotnet
+DOTNET := env $(QUICK_DOTNET) flock adapters/dotnet dotnet
 DOTNET_BUILD := $(DOTNET) build -c Release -v quiet
-# Tests mostly wait, so twice as many run at once as there are cores.
-JOBS ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) : 8)))
+TSC := .tools/node/node_modules/.bin/tsc --incremental --tsBuildInfoFile
+# Tests often wait, so more run at once than there are cores.
+JOBS ?= $(shell echo $$(($$(nproc) < 4 ? 2 * $$(nproc) + 1 : 8)))
+LINTERS := rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc
 # The project's own files with these names, committed or not.
 files = $(shell find . \( -name '.?*' -o -name target -o -name obj -o -name bin \) -prune -o -name '$(1)' -print | sort)
+PROJECTS = $(patsubst ./%,%,$(filter-out ./templates/%,$(call files,*.csproj)))
+TESTED_PROJECTS = $(filter-out benches/% tests/storm/%,$(PROJECTS))
+# Prints a solution, for .tools, of these C# projects. It loads faster than each by itself.
+solution = printf '%s\n' '<Solution>' $(patsubst %,'<Project Path="../%" />',$(1)) '</Solution>'
 
-.PHONY: help build demo test lint bench chaos storm-check fuzz wordcount-bolts
+.PHONY: help build demo test checks lint bench chaos storm-check fuzz wordcount-bolts
 .PHONY: install dist kafka cargo-install-check
-.PHONY: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc
-.PHONY: test-rust test-python test-ruby test-dotnet test-host
+.PHONY: $(LINTERS)
+.PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -37,7 +46,7 @@ install: build ## Copy the binary to PREFIX/bin, which is ~/.local/bin
 	install -D $(POLYBOLT) "$(PREFIX)/bin/polybolt"
 
 dist: build need-python need-ruby need-dotnet ## Build the binary, two wheels, a gem and a NuGet package into DIST
-	scripts/dist.sh $(POLYBOLT) "$(DIST)"
+	env $(QUICK_DOTNET) scripts/dist.sh $(POLYBOLT) "$(DIST)"
 
 cargo-install-check: need-rust need-python3 ## Install the last commit with `cargo install --git`, and run a topology
 	scripts/check-cargo-install.sh
@@ -48,11 +57,15 @@ kafka: need-kafka ## Run an Apache Kafka broker at localhost:9092, until Ctrl-C
 demo: build need-python3 need-ruby wordcount-bolts ## Count words with Ruby, Python and C# bolts
 	$(POLYBOLT) run examples/wordcount/topology.yaml --local --feed sentences=examples/wordcount/sentences.txt
 
-test: need-all ## Run every linter and test, JOBS at a time
-	$(MAKE) --jobs $(JOBS) --output-sync build test-rust test-python test-ruby test-dotnet lint
-	$(MAKE) test-host
+# The host compiles while the rest is installed, and its tests start beside the other checks.
+test: need-rust ## Run every linter and test
+	$(MAKE) --jobs test-host checks
 
-lint: rustfmt clippy ruff mypy rubocop rbs dotnet-format shellcheck eslint tsc ## Run every linter and type checker
+# Rust's come last, as on a first run they take minutes to compile.
+checks: need-all ## Run the linters and the unit tests, two at a time
+	$(MAKE) --jobs 2 --output-sync $(filter-out clippy,$(LINTERS)) test-python test-ruby test-dotnet test-rust clippy
+
+lint: $(LINTERS) ## Run every linter and type checker
 
 bench: build need-all ## Measure speed and memory; options go in ARGS
 	python -m benches $(ARGS)
@@ -71,7 +84,7 @@ rustfmt: need-lint
 	$(CARGO) fmt --check --manifest-path fuzz/Cargo.toml
 
 clippy: need-lint
-	$(CARGO) clippy --workspace --locked --all-targets -- -D warnings
+	nice $(CARGO) clippy --workspace --locked --all-targets -- -D warnings
 
 ruff: need-python
 	ruff check .
@@ -82,18 +95,17 @@ mypy: need-python
 	mypy -p benches -p tests.support -m tests.chaos.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 
+# In parallel it takes five times as long when nothing has changed.
 rubocop: need-lint
-	rubocop
+	rubocop --no-parallel
 
 rbs: need-lint
 	rbs -I adapters/ruby/sig -I examples validate --silent
 
-# One solution of all the projects loads faster than each by itself.
 dotnet-format: need-dotnet
-	@printf '%s\n' '<Solution>' $(patsubst ./%,'<Project Path="../%" />',$(filter-out ./templates/%,$(call files,*.csproj))) '</Solution>' >.tools/all.slnx
-	$(DOTNET) format .tools/all.slnx --verify-no-changes
-	dotnet format whitespace templates/csharp --folder --verify-no-changes
-	dotnet format whitespace examples/breaches --folder --include topology.cs --verify-no-changes
+	@$(call solution,$(PROJECTS)) >.tools/all.slnx
+	@env $(QUICK_DOTNET) scripts/dotnet-format.sh .tools/all.slnx \
+		$(foreach name,*.cs *.csproj *.props *.targets,$(call files,$(name))) $(wildcard .editorconfig */*/.editorconfig)
 
 shellcheck: need-lint
 	shellcheck --external-sources .ci/run $(call files,*.sh)
@@ -102,10 +114,12 @@ eslint: need-node
 	.tools/node/node_modules/.bin/eslint --max-warnings 0 .
 
 tsc: need-node
-	.tools/node/node_modules/.bin/tsc --project examples/node
-	.tools/node/node_modules/.bin/tsc --project src/observe/page
+	$(TSC) .tools/node/example.tsbuildinfo --project examples/node
+	$(TSC) .tools/node/page.tsbuildinfo --project src/observe/page
 
+# Compiling gives way to the release build and to the tests that are running.
 test-rust: need-rust ## Test the host's modules, and run the simulator
+	nice $(CARGO) test --workspace --locked --no-run
 	$(CARGO) test --workspace --locked
 
 test-python: need-python ## Test the Python adapter, and examples with its harness
@@ -120,8 +134,16 @@ test-dotnet: need-dotnet ## Test the C# adapter
 	$(DOTNET_BUILD) adapters/dotnet/Polybolt.Tests
 	dotnet adapters/dotnet/Polybolt.Tests/bin/Release/net10.0/Polybolt.Tests.dll
 
-test-host: build need-all ## Test the binary with real bolts and Kafka; pytest's options go in ARGS
-	pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
+test-host: build need-all tested-projects .tools/kafka/classes.jsa ## Test the binary with real bolts and Kafka; pytest's options go in ARGS
+	BUILT_PROJECTS='$(TESTED_PROJECTS)' \
+		pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
+
+tested-projects: need-dotnet
+	@$(call solution,$(TESTED_PROJECTS)) >.tools/tested.slnx
+	$(DOTNET_BUILD) .tools/tested.slnx
+
+.tools/kafka/classes.jsa: scripts/kafka-pom.xml | need-all
+	python -m tests.support.class_archive
 
 wordcount-bolts: need-dotnet
 	$(DOTNET_BUILD) examples/wordcount/top
