@@ -12,6 +12,12 @@ unexport PYTHONDONTWRITEBYTECODE
 CARGO ?= cargo
 PREFIX ?= $(HOME)/.local
 DIST ?= dist
+CRATES := polybolt $(addprefix polybolt-,$(notdir $(wildcard crates/*)))
+# Tests and clippy use the release build's dependencies, so that librdkafka and the rest compile once.
+# Our own crates compile again for the tests: more quickly, and with their assertions on.
+TEST_SETTINGS := opt-level=1 debug-assertions=true overflow-checks=true
+CARGO_TEST := $(CARGO) test --release --workspace --locked \
+	$(foreach crate,$(CRATES),$(addprefix --config=profile.release.package.$(crate).,$(TEST_SETTINGS)))
 POLYBOLT := $(or $(POLYBOLT_BIN),target/release/polybolt)
 QUICK_DOTNET := $(shell grep '^DOTNET' scripts/quick-dotnet.env)
 # Every C# project builds the adapter too, so they take turns; tests/support/project.py has the same lock.
@@ -28,7 +34,7 @@ TESTED_PROJECTS = $(filter-out benches/% tests/storm/%,$(PROJECTS))
 # Prints a solution, for .tools, of these C# projects. It loads faster than each by itself.
 solution = printf '%s\n' '<Solution>' $(patsubst %,'<Project Path="../%" />',$(1)) '</Solution>'
 
-.PHONY: help build demo test checks lint bench chaos storm-check fuzz wordcount-bolts
+.PHONY: help build demo test checks lint bench chaos storm-check keys fuzz wordcount-bolts
 .PHONY: install dist kafka cargo-install-check
 .PHONY: $(LINTERS)
 .PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects
@@ -76,6 +82,9 @@ chaos: build need-all ## Kill bolts, the host and the broker at random; options 
 storm-check: build need-all need-storm ## Compare the host with Apache Storm
 	python -m tests.storm.check $(ARGS)
 
+keys: need-rust ## Rewrite the docs and the builders that are made from the table of topology keys
+	POLYBOLT_REWRITE_KEYS=1 $(CARGO) test --locked -p polybolt-config --lib the_generated_files_are_up_to_date
+
 fuzz: need-rust ## Fuzz the decoders
 	fuzz/run.sh $(ARGS)
 
@@ -84,7 +93,7 @@ rustfmt: need-lint
 	$(CARGO) fmt --check --manifest-path fuzz/Cargo.toml
 
 clippy: need-lint
-	nice $(CARGO) clippy --workspace --locked --all-targets -- -D warnings
+	nice $(CARGO) clippy --release --workspace --locked --all-targets -- -D warnings
 
 ruff: need-python
 	ruff check .
@@ -118,9 +127,9 @@ tsc: need-node
 	$(TSC) .tools/node/page.tsbuildinfo --project src/observe/page
 
 # Compiling gives way to the release build and to the tests that are running.
-test-rust: need-rust ## Test the host's modules, and run the simulator
-	nice $(CARGO) test --workspace --locked --no-run
-	$(CARGO) test --workspace --locked
+test-rust: need-rust ## Test the host's crates, and run the simulator
+	@nice $(CARGO_TEST) --no-run
+	@$(CARGO_TEST) --no-fail-fast
 
 test-python: need-python ## Test the Python adapter, and examples with its harness
 	pytest adapters/python/tests

@@ -103,7 +103,7 @@ pub fn run(
         spec,
         inbox,
         events,
-        membership: Membership::Environment,
+        membership: Membership::Outside,
         assignment: Assignment::default(),
         starts: Offsets::new(),
         uncommitted_starts: Offsets::new(),
