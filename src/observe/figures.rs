@@ -38,7 +38,7 @@ pub(super) struct OldestRecordReport {
     offset: Option<i64>,
     pub age_seconds: f64,
     pub attempts: u32,
-    pub status: String,
+    pub whereabouts: String,
     component: Option<String>,
     task: Option<u32>,
 }
@@ -173,7 +173,7 @@ impl SpoutReport {
                 offset: oldest.place.as_ref().map(|(_, offset)| *offset),
                 age_seconds: window.age(oldest.received_at).as_secs_f64(),
                 attempts: oldest.attempts,
-                status: human::status(window.plan, &oldest.status),
+                whereabouts: human::record_status(window.plan, &oldest.status),
                 component: component.map(|id| window.component(id).name.to_owned()),
                 task,
             }

@@ -81,7 +81,7 @@ pub(super) fn record(oldest: &OldestRecord) -> String {
         .map_or("a record".to_owned(), |(partition, offset)| partition.record(*offset))
 }
 
-pub(super) fn status(plan: &Plan, status: &RecordStatus) -> String {
+pub(super) fn record_status(plan: &Plan, status: &RecordStatus) -> String {
     let name = |id| &plan.component(id).name;
     match *status {
         RecordStatus::Held(bolt, task) => format!("held by {} task {task}", name(bolt)),

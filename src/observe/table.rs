@@ -95,7 +95,7 @@ impl Display for StatusReport {
                     human::counted_with_commas(oldest.attempts.into(), "failed attempt")
                 )?;
             }
-            writeln!(f, ", {}.", oldest.status)?;
+            writeln!(f, ", {}.", oldest.whereabouts)?;
         }
         if let Some(why) = &host.unhealthy {
             writeln!(f, "Unhealthy: {why}.")?;

@@ -111,6 +111,7 @@ def test_a_record_that_is_never_acked(start_host, kafka):
     spout = report["spouts"]["in"]
     [holder] = [task["task"] for task in report["bolts"]["suspect"]["tasks"] if task["held"]]
     assert (spout["oldest"]["offset"], spout["oldest"]["task"], spout["lag"]) == (17, holder, 83)
+    assert spout["oldest"]["whereabouts"] == f"held by suspect task {holder}"
     oldest = (
         rf"Oldest unfinished record of in: {record}, [\d.]+ s old, held by suspect task {holder}"
     )
