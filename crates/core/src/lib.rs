@@ -28,7 +28,7 @@ pub use control::{ControlCommand, Reply, RequestId};
 pub use histogram::Histogram;
 pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};
-pub use secret::{SHORTEST_SECRET, Secret, redact, scrub};
+pub use secret::{SHORTEST_SECRET, Secret, redact, scrub, scrub_with};
 pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
 pub use source::{

@@ -3,7 +3,7 @@
 //! Servers and children quote secrets in their errors, so no type can keep one out of every message. Instead each
 //! secret is [registered](Secret::register), and text is [scrubbed](scrub) once, on its way out: in the log, a snapshot,
 //! an answer to a command, a dead letter or the journal. Code that shortens text before that must mark the cut with
-//! [`cut`](crate::cut), so that the start of a secret is still recognised.
+//! [`cut`](crate::cut), so that the start of a secret is still recognised. Otherwise it must scrub first.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -31,7 +31,7 @@ impl Secret {
         &self.0
     }
 
-    /// Has [`scrub`] hide it from now on, also as it looks inside a JSON string.
+    /// Has [`scrub`] hide it from now on, also as it looks when JSON or `Debug` quotes it.
     pub fn register(&self) {
         let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
         for spelling in self.spellings() {
@@ -49,9 +49,10 @@ impl Secret {
         registered.retain(|secret| !spellings.contains(secret));
     }
 
-    fn spellings(&self) -> [Self; 2] {
-        let quoted = serde_json::Value::from(self.expose()).to_string();
-        [self.clone(), Self::new(&quoted[1..quoted.len() - 1])]
+    fn spellings(&self) -> [Self; 3] {
+        let unquoted = |quoted: String| Self::new(&quoted[1..quoted.len() - 1]);
+        let json = serde_json::Value::from(self.expose()).to_string();
+        [self.clone(), unquoted(json), unquoted(format!("{:?}", self.expose()))]
     }
 }
 
@@ -64,6 +65,13 @@ impl fmt::Debug for Secret {
 /// Hides every registered secret in text that is about to leave the process.
 pub fn scrub(text: impl Into<String>) -> String {
     redact(text.into(), &REGISTERED.read().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// [`scrub`], and hides `suspects` too. They are taken together, so that hiding one never splits another.
+pub fn scrub_with(text: impl Into<String>, mut suspects: Vec<Secret>) -> String {
+    suspects.extend_from_slice(&REGISTERED.read().unwrap_or_else(PoisonError::into_inner));
+    suspects.sort_by_key(|secret| Reverse(secret.0.len()));
+    redact(text.into(), &suspects)
 }
 
 /// `text` with each of `secrets` hidden, and the start of one where `…` shows that the text was cut.
@@ -111,6 +119,12 @@ mod tests {
 
         secret.unregister();
         assert_eq!(scrub(text), text);
+    }
+
+    #[test]
+    fn a_secret_is_scrubbed_as_debug_escapes_it() {
+        Secret::new("cafe\u{301}-staple").register();
+        assert_eq!(scrub(format!("{:?}", "cafe\u{301}-staple")), r#""[redacted]""#);
     }
 
     #[test]

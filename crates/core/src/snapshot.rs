@@ -30,7 +30,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Hides the registered secrets in every text that came from a child or a server.
+    /// Hides the registered secrets in the errors of children and servers.
     pub fn scrub(&mut self) {
         let hide = |text: &mut String| *text = scrub(mem::take(text));
         if let Some(why) = &mut self.failure {
@@ -40,8 +40,6 @@ impl Snapshot {
             for incident in component.errors.iter_mut().chain(&mut component.outage) {
                 hide(&mut incident.text);
             }
-            let metrics = mem::take(&mut component.metrics).into_iter();
-            component.metrics = metrics.map(|(name, metric)| (scrub(name), metric)).collect();
             if let Detail::Spout(spout) = &mut component.detail
                 && let Some(oldest) = &mut spout.oldest
                 && let RecordStatus::Retrying(_, why) = &mut oldest.status

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use polybolt_connector::lock;
+use polybolt_core::scrub;
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
 
 use crate::error::{KafkaError, OutageCause};
@@ -100,14 +101,14 @@ impl Health {
             // A listener for another security protocol just hangs up.
             let suspects_protocol = !failures.has_answered && is_closed_by_peer(cause);
             let advice = if suspects_protocol { PROTOCOL_ADVICE } else { "" };
-            failures.causes.insert(address.to_owned(), format!("{cause}{advice}"));
+            failures.causes.insert(address.to_owned(), to_keep(cause, advice));
         }
     }
 
     fn record_auth_failure(&self, failure: &str) {
         let (address, cause) = split_failure(failure).unwrap_or((&self.brokers, failure));
         let advice = if is_certificate_alert(cause) { CERTIFICATE_ADVICE } else { "" };
-        lock(&self.failures).auth_failure = Some((address.to_owned(), format!("{cause}{advice}")));
+        lock(&self.failures).auth_failure = Some((address.to_owned(), to_keep(cause, advice)));
     }
 
     /// Whether anything went wrong since this was last asked.
@@ -170,4 +171,9 @@ impl Health {
 
 pub fn code_of(error: &ClientError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Fail)
+}
+
+/// A cause may be shown long after a token that it quotes has been unregistered, so it is scrubbed now.
+fn to_keep(cause: &str, advice: &str) -> String {
+    scrub(cause) + advice
 }

@@ -10,7 +10,7 @@ use polybolt_config::{Connector, Kafka, LetterStore, SinkConfig, Topology};
 use polybolt_connector::testing::*;
 use polybolt_connector::{Clock, RunOptions};
 use polybolt_core::value::samples::{packed, written};
-use polybolt_core::{Secret, SourceEvent, scrub};
+use polybolt_core::{Secret, SourceEvent};
 use polybolt_formats::letters::sample_tuple;
 use polybolt_formats::record::{Headers, Record};
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
@@ -133,7 +133,7 @@ fn a_bad_property_is_a_usage_error_that_hides_its_secret() {
 fn an_outage_is_told_with_host_port_and_cause() {
     let health = Health::new("a:1");
     Secret::new("hunter2").register();
-    let told = || scrub(health.explain("ask", Code::OperationTimedOut).to_string());
+    let told = || health.explain("ask", Code::OperationTimedOut).to_string();
     assert_eq!(told(), "cannot reach Kafka at a:1: no answer");
 
     let refused =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use polybolt_core::{CustomMetric, Histogram, Incident, Metric, TaskId, Time, cut};
+use polybolt_core::{CustomMetric, Histogram, Incident, Metric, TaskId, Time, cut, scrub};
 
 /// What follows this in an error is a process's standard error. It may quote records, so it is not
 /// kept.
@@ -52,8 +52,10 @@ impl ComponentReports {
 
     /// Applies a task's update of a metric. The error is a warning for the log.
     pub fn add_metric(&mut self, task: TaskId, name: &str, update: Metric) -> Result<(), String> {
-        self.measure(task, name, update).map_err(|why| {
-            let name = cut(name, MAX_METRIC_NAME_BYTES);
+        // Scrubbed here, so that names which differ only in a secret add up as one metric.
+        let name = scrub(name);
+        self.measure(task, &name, update).map_err(|why| {
+            let name = cut(&name, MAX_METRIC_NAME_BYTES);
             format!("its metric {name:?} is dropped: {why}")
         })
     }

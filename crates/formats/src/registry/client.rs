@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_connector::lock;
-use polybolt_core::Secret;
+use polybolt_core::{Secret, scrub};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
@@ -228,7 +228,8 @@ impl RegistryClient {
 
     fn cause(&self, response: &RegistryResponse<'_>) -> String {
         let error_body: ErrorBody = serde_json::from_str(&response.body).unwrap_or_default();
-        let message = error_body.message;
+        // A secret that is cut in two would not be recognised later.
+        let message = scrub(error_body.message);
         match message.chars().take(LONGEST_MESSAGE).collect::<String>() {
             message if message.is_empty() => format!("it answered {}", response.status),
             message => format!("it answered {} ({message})", response.status),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use polybolt_config::{TokenCommand, secrets_within};
-use polybolt_core::{ExitCause, Secret, redact, scrub};
+use polybolt_core::{ExitCause, Secret, scrub_with};
 use polybolt_subprocess::{OneShot, Output, Termination};
 
 use super::token::{Token, now_ms};
@@ -51,12 +51,10 @@ fn stderr_tail(stderr: &str, stdout: &str) -> String {
         .split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '+' | '='))
         .filter(|run| run.len() >= SHORTEST_OPAQUE_RUN && run.contains(|c: char| c.is_numeric()));
     let suspects = printed.chain(labelled).chain(bearers).chain(opaque);
-    let mut hidden: Vec<_> =
-        suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(Secret::new).collect();
-    hidden.sort_by_key(|secret| std::cmp::Reverse(secret.expose().len()));
+    let hidden = suspects.filter(|word| word.len() >= SHORTEST_TOKEN).map(Secret::new).collect();
 
     // Redact before cutting: a secret that is cut in two would not be recognised later.
-    let safe = scrub(redact(end.clone(), &hidden));
+    let safe = scrub_with(end.as_str(), hidden);
     let excess = safe.chars().count().saturating_sub(SHOWN_CHARS);
     safe.chars().skip(excess).collect()
 }
@@ -68,9 +66,11 @@ mod tests {
     #[test]
     fn the_reason_for_a_failure_is_kept_and_tokens_are_not() {
         Secret::new("old-one").register();
+        Secret::new("Tr0ub.dor~abcdefghij0123456789").register();
         for (stderr, stdout, expected) in [
             ("one\n\ntwo\r\nthree\n four \n", "", "two three four"),
             ("cannot get token: no profile in /home/u/.aws/config", "", ""),
+            ("bad Tr0ub.dor~abcdefghij0123456789", "", "bad [redacted]"),
             ("old-one was revoked", "", "[redacted] was revoked"),
             ("+ echo horse.battery.staple", r#"{"t":"horse.battery.staple"}"#, "+ echo [redacted]"),
             ("got access_token=horse.battery.staple", "", "got access_token=[redacted]"),
