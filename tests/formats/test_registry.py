@@ -186,6 +186,18 @@ def test_credentials_are_sent_and_never_shown(kafka, run_host, form):
     assert_no_password(host, *refused)
 
 
+def test_a_long_error_is_not_cut_in_the_middle_of_a_password(kafka, run_host):
+    with Registry() as registry:
+        access = {"url": registry.url, "username": "app", "password": PASSWORD}
+        topology = reading(kafka, one_user(kafka, registry), access)
+        # The host shows 500 characters of the message.
+        registry.trouble = 401, {"error_code": 401, "message": "x" * 494 + PASSWORD}
+        host = run_host(topology, "--start", command="check", code=1)
+
+    assert "x" * 494 in host.log
+    assert "x" + PASSWORD[:6] not in host.log
+
+
 @pytest.mark.parametrize("form", ["unescaped", "no scheme", "cut short", "misspelt"])
 def test_an_error_in_the_file_shows_no_password(kafka, run_host, form):
     topology = reading(kafka, "users", with_password("http://127.0.0.1:1", form))

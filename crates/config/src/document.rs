@@ -16,7 +16,7 @@ use crate::limits::{
 };
 use crate::storm::StormConfig;
 use crate::topology::Topology;
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, YamlValue};
 use crate::{kafka, keys};
 
 const SECTIONS: [(&str, ComponentType); 3] = [
@@ -31,7 +31,7 @@ const FRAME_BYTES: usize = 64 << 20;
 impl Checker<'_> {
     pub fn document(&mut self, root: &Node) -> Option<Topology> {
         let mut root = root.clone();
-        if let Value::Map(entries) = &mut root.value {
+        if let YamlValue::Map(entries) = &mut root.value {
             // As in Compose files, these are places to keep anchors.
             entries.retain(|(key, _)| !key.starts_with("x-"));
         }
@@ -154,9 +154,9 @@ impl Checker<'_> {
 fn estimated_bytes(node: &Node) -> usize {
     size_of::<Node>()
         + match &node.value {
-            Value::Scalar(scalar) => scalar.text.len(),
-            Value::List(items) => items.iter().map(estimated_bytes).sum(),
-            Value::Map(entries) => {
+            YamlValue::Scalar(scalar) => scalar.text.len(),
+            YamlValue::List(items) => items.iter().map(estimated_bytes).sum(),
+            YamlValue::Map(entries) => {
                 entries.iter().map(|(key, item)| key.len() + estimated_bytes(item)).sum()
             }
         }

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use polybolt_core::{SHORTEST_SECRET, Secret};
 
 use crate::secrets::{is_secret_name, secrets_within};
-use crate::yaml::{Node, Value};
+use crate::yaml::{Node, YamlValue};
 
 /// The secrets of one topology.
 #[derive(Default)]
@@ -27,8 +27,9 @@ impl Secrets {
     fn walk(&mut self, node: &Node, in_settings: bool, secret: bool) {
         match &node.value {
             // A reference that could not be resolved is no secret.
-            Value::Scalar(scalar) if scalar.template.is_none() && scalar.text.contains("${") => {}
-            Value::Scalar(scalar) => {
+            YamlValue::Scalar(scalar)
+                if scalar.template.is_none() && scalar.text.contains("${") => {}
+            YamlValue::Scalar(scalar) => {
                 if secret && !node.is_null() && !matches!(&*scalar.text, "true" | "false") {
                     self.add(&scalar.text);
                 }
@@ -37,7 +38,7 @@ impl Secrets {
                     self.add(&scalar.text[part]);
                 }
             }
-            Value::List(items) => {
+            YamlValue::List(items) => {
                 let mut after_flag = false;
                 for item in items {
                     self.walk(item, in_settings, secret || after_flag);
@@ -46,7 +47,7 @@ impl Secrets {
                     });
                 }
             }
-            Value::Map(entries) => {
+            YamlValue::Map(entries) => {
                 for (key, value) in entries {
                     let settings =
                         matches!(key.as_str(), "properties" | "config" | "env" | "registry");

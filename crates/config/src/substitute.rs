@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::limits::{MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
 use crate::secret_values::Secrets;
 use crate::secrets::is_secret_name;
-use crate::yaml::{Node, Scalar, Style, Template, Value};
+use crate::yaml::{Node, Scalar, Style, Template, YamlValue};
 
 const FORMS: &str =
     "write `${NAME}`, `${NAME:-default}` or `${file:PATH}`, or `$${` for a plain `${`";
@@ -30,14 +30,14 @@ struct Substitution<'a, 'f> {
 impl Substitution<'_, '_> {
     fn node(&mut self, node: &mut Node) {
         match &mut node.value {
-            Value::Scalar(scalar) if scalar.text.contains("${") => self.scalar(scalar, node.at),
-            Value::Scalar(_) => {}
-            Value::List(items) => {
+            YamlValue::Scalar(scalar) if scalar.text.contains("${") => self.scalar(scalar, node.at),
+            YamlValue::Scalar(_) => {}
+            YamlValue::List(items) => {
                 for item in items {
                     self.node(item);
                 }
             }
-            Value::Map(entries) => {
+            YamlValue::Map(entries) => {
                 for (_, value) in entries {
                     self.node(value);
                 }

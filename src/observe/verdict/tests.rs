@@ -1,9 +1,9 @@
 //! The rules that `tests/observe` cannot provoke, and what must not be mistaken for a fault.
 
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use polybolt_config::testing::topology;
 use polybolt_core::plan::Plan;
 use polybolt_core::*;
 
@@ -11,8 +11,10 @@ use super::{Cause, diagnose};
 use crate::observe::usage::Usage;
 use crate::observe::window::Window;
 use crate::observe::{Sample, health};
+use crate::runtime::load;
 
 const TOPOLOGY: &str = "
+name: test
 kafka: {brokers: 'b:1'}
 spouts: {in: {kafka: {topics: [t]}}}
 bolts:
@@ -68,7 +70,9 @@ impl Scenario {
         }
         let mut now = before.clone();
         now.snapshot.at = NOW;
-        Self { plan: topology(TOPOLOGY, "/".as_ref()).plan.clone(), before, now }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, TOPOLOGY).unwrap();
+        Self { plan: load(file.path(), None).unwrap().plan, before, now }
     }
 
     fn component(&mut self, index: usize) -> &mut ComponentSnapshot {

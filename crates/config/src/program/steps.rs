@@ -9,7 +9,7 @@ use super::source_map::{CallSite, SourceMap};
 use crate::diagnostic::{Location, quote};
 use crate::limits::{MAX_DEPTH, MAX_DESCRIBED_VALUES, MAX_STEPS};
 use crate::report::DiagnosticList;
-use crate::yaml::{Node, Style, Value};
+use crate::yaml::{Node, Style, YamlValue};
 
 const VERSION: u64 = 1;
 
@@ -129,7 +129,7 @@ fn seek_key(json: &mut Jiter<'_>, key: &str) -> Result<()> {
 }
 
 fn empty_map(at: Location) -> Node {
-    Node { at, key_at: at, value: Value::Map(Vec::new()) }
+    Node { at, key_at: at, value: YamlValue::Map(Vec::new()) }
 }
 
 struct Assembler<'r> {
@@ -171,7 +171,7 @@ impl Assembler<'_> {
             items.push(Node { key_at: item.at, ..item });
             next = json.array_step()?;
         }
-        Ok(Node { at, key_at, value: Value::List(items) })
+        Ok(Node { at, key_at, value: YamlValue::List(items) })
     }
 
     fn map(&mut self, json: &mut Jiter<'_>, key_at: Location, depth: usize) -> Result<Node> {
@@ -189,20 +189,20 @@ impl Assembler<'_> {
             }
             next = json.next_key()?.map(str::to_owned);
         }
-        Ok(Node { at, key_at, value: Value::Map(entries) })
+        Ok(Node { at, key_at, value: YamlValue::Map(entries) })
     }
 
     /// Sets the key at the end of `path`, and makes the maps on the way. With no path, it sets each key of `value`.
     fn set(&mut self, map: &mut Node, path: &[String], value: Node) {
         let Some((key, rest)) = path.split_first() else {
-            if let Value::Map(entries) = value.value {
+            if let YamlValue::Map(entries) = value.value {
                 for (key, value) in entries {
                     self.set(map, &[key], value);
                 }
             }
             return;
         };
-        let Value::Map(entries) = &mut map.value else {
+        let YamlValue::Map(entries) = &mut map.value else {
             self.report_duplicate(key, value.key_at, map.key_at);
             return;
         };
@@ -232,7 +232,7 @@ impl Assembler<'_> {
             None => {
                 let word =
                     |word: &String| Node::of_text(word.replace("${", "$${"), Style::Text, at);
-                let value = Value::List(command.iter().map(word).collect());
+                let value = YamlValue::List(command.iter().map(word).collect());
                 let path = [path, &["command".to_owned()]].concat();
                 self.set(root, &path, Node { at, key_at: at, value });
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Node, Style, Value};
+use super::{Node, Style, YamlValue};
 use crate::diagnostic::{Diagnostic, Location, lines, quote};
 use crate::limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES};
 use crate::report::DiagnosticList;
@@ -108,11 +108,11 @@ impl<'t> Builder<'t, '_> {
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
             Event::SequenceStart(anchor, tag) => {
                 self.tag(tag.as_deref(), at);
-                (Value::List(self.list(depth + 1)?), anchor)
+                (YamlValue::List(self.list(depth + 1)?), anchor)
             }
             Event::MappingStart(anchor, tag) => {
                 self.tag(tag.as_deref(), at);
-                (Value::Map(self.map(depth + 1)?), anchor)
+                (YamlValue::Map(self.map(depth + 1)?), anchor)
             }
             _ => return Err(Diagnostic::error(at, "this is not valid YAML: a value is missing")),
         };
@@ -155,7 +155,7 @@ impl<'t> Builder<'t, '_> {
         let mut seen: HashMap<String, Location> = HashMap::new();
         while let Some((key, value)) = self.entry(depth)? {
             let at = value.key_at;
-            let Value::Scalar(key) = key.value else {
+            let YamlValue::Scalar(key) = key.value else {
                 self.report.error(at, "a key cannot be a list or a map", "put it in quotes");
                 continue;
             };
@@ -189,13 +189,13 @@ impl<'t> Builder<'t, '_> {
 
     fn merge(&mut self, node: Node, merged: &mut Vec<(String, Node)>) {
         match node.value {
-            Value::Map(mut entries) => merged.append(&mut entries),
-            Value::List(maps) => {
+            YamlValue::Map(mut entries) => merged.append(&mut entries),
+            YamlValue::List(maps) => {
                 for map in maps {
                     self.merge(map, merged);
                 }
             }
-            Value::Scalar(_) => {
+            YamlValue::Scalar(_) => {
                 self.report.error(node.key_at, "`<<` merges only maps", "write `<<: *ANCHOR`");
             }
         }
@@ -205,14 +205,14 @@ impl<'t> Builder<'t, '_> {
     fn count_copy(&mut self, node: &Node, at: Location, depth: usize) -> Result<(), Diagnostic> {
         self.copied_bytes += size_of::<Node>();
         match &node.value {
-            Value::Scalar(scalar) => self.copied_bytes += scalar.text.len(),
+            YamlValue::Scalar(scalar) => self.copied_bytes += scalar.text.len(),
             _ if depth >= MAX_DEPTH => return Err(too_deep(at)),
-            Value::List(items) => {
+            YamlValue::List(items) => {
                 for item in items {
                     self.count_copy(item, at, depth + 1)?;
                 }
             }
-            Value::Map(entries) => {
+            YamlValue::Map(entries) => {
                 for (key, value) in entries {
                     self.copied_bytes += key.len();
                     self.count_copy(value, at, depth + 1)?;

@@ -2,20 +2,20 @@
 
 use serde_json::{Number, Value as Json};
 
-use super::{Node, Scalar, Style, Value};
+use super::{Node, Scalar, Style, YamlValue};
 use crate::Diagnostic;
 
 impl Node {
     /// The value as JSON. A number that JSON cannot hold exactly is an error.
     pub fn to_json(&self) -> Result<Json, Diagnostic> {
         match &self.value {
-            Value::Scalar(_) if self.is_null() => Ok(Json::Null),
-            Value::Scalar(scalar) => typed(scalar).map_err(|(problem, suggestion)| {
+            YamlValue::Scalar(_) if self.is_null() => Ok(Json::Null),
+            YamlValue::Scalar(scalar) => typed(scalar).map_err(|(problem, suggestion)| {
                 Diagnostic::error(self.at, format!("{} {problem}", self.shown()))
                     .suggest(suggestion)
             }),
-            Value::List(items) => items.iter().map(Node::to_json).collect(),
-            Value::Map(entries) => {
+            YamlValue::List(items) => items.iter().map(Node::to_json).collect(),
+            YamlValue::Map(entries) => {
                 entries.iter().map(|(key, value)| Ok((key.clone(), value.to_json()?))).collect()
             }
         }

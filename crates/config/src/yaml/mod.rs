@@ -25,12 +25,12 @@ pub struct Node {
     /// Where its key is; outside a map, the same as `at`.
     pub key_at: Location,
     /// Its content, with aliases already expanded.
-    pub value: Value,
+    pub value: YamlValue,
 }
 
 /// The shapes of a value.
 #[derive(Debug, Clone)]
-pub enum Value {
+pub enum YamlValue {
     /// Text, a number, a boolean or null.
     Scalar(Scalar),
     /// A sequence.
@@ -70,15 +70,15 @@ pub(super) struct Template {
 
 impl Node {
     pub(super) fn of_text(text: String, style: Style, at: Location) -> Self {
-        Self { at, key_at: at, value: Value::Scalar(Scalar { text, style, template: None }) }
+        Self { at, key_at: at, value: YamlValue::Scalar(Scalar { text, style, template: None }) }
     }
 
     /// Whether `part` is in any of its scalars.
     pub(super) fn holds(&self, part: &str) -> bool {
         match &self.value {
-            Value::Scalar(scalar) => scalar.text.contains(part),
-            Value::List(items) => items.iter().any(|item| item.holds(part)),
-            Value::Map(entries) => entries.iter().any(|(_, value)| value.holds(part)),
+            YamlValue::Scalar(scalar) => scalar.text.contains(part),
+            YamlValue::List(items) => items.iter().any(|item| item.holds(part)),
+            YamlValue::Map(entries) => entries.iter().any(|(_, value)| value.holds(part)),
         }
     }
 
@@ -93,8 +93,8 @@ impl Node {
     /// The scalar, if it is one.
     pub fn scalar(&self) -> Option<&Scalar> {
         match &self.value {
-            Value::Scalar(scalar) => Some(scalar),
-            Value::List(_) | Value::Map(_) => None,
+            YamlValue::Scalar(scalar) => Some(scalar),
+            YamlValue::List(_) | YamlValue::Map(_) => None,
         }
     }
 
@@ -106,8 +106,8 @@ impl Node {
     /// The items of a list.
     pub fn items(&self) -> Option<&[Node]> {
         match &self.value {
-            Value::List(items) => Some(items),
-            Value::Scalar(_) | Value::Map(_) => None,
+            YamlValue::List(items) => Some(items),
+            YamlValue::Scalar(_) | YamlValue::Map(_) => None,
         }
     }
 
@@ -119,8 +119,8 @@ impl Node {
     /// The entries of a map.
     pub fn entries(&self) -> Option<&[(String, Node)]> {
         match &self.value {
-            Value::Map(entries) => Some(entries),
-            Value::Scalar(_) | Value::List(_) => None,
+            YamlValue::Map(entries) => Some(entries),
+            YamlValue::Scalar(_) | YamlValue::List(_) => None,
         }
     }
 
@@ -133,14 +133,14 @@ impl Node {
     /// The value as an error message shows it. A substituted value may be secret, so its template is shown instead.
     pub fn shown(&self) -> String {
         match &self.value {
-            Value::Scalar(Scalar { template: Some(template), .. }) => {
+            YamlValue::Scalar(Scalar { template: Some(template), .. }) => {
                 format!("the value of {}", quote(&template.written))
             }
-            Value::Scalar(_) if self.is_null() => "nothing".into(),
-            Value::Scalar(scalar) if scalar.text.is_empty() => "empty text".into(),
-            Value::Scalar(scalar) => quote(&scalar.text),
-            Value::List(_) => "a list".into(),
-            Value::Map(_) => "a map".into(),
+            YamlValue::Scalar(_) if self.is_null() => "nothing".into(),
+            YamlValue::Scalar(scalar) if scalar.text.is_empty() => "empty text".into(),
+            YamlValue::Scalar(scalar) => quote(&scalar.text),
+            YamlValue::List(_) => "a list".into(),
+            YamlValue::Map(_) => "a map".into(),
         }
     }
 }

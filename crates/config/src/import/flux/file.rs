@@ -10,7 +10,7 @@ use crate::import::draft::JsonMap;
 use crate::import::error::ImportError;
 use crate::import::notes::ImportNotes;
 use crate::import::read::read_text;
-use crate::yaml::{self, Node, Style, Value};
+use crate::yaml::{self, Node, Style, YamlValue};
 
 pub(super) struct FluxFile {
     pub path: PathBuf,
@@ -102,9 +102,9 @@ impl<'f> Item<'f> {
     /// The value with the types of YAML 1.1, which Flux uses.
     pub fn json(self) -> Result<Json, ImportError> {
         match &self.node.value {
-            Value::List(_) => self.items()?.into_iter().map(Self::json).collect(),
-            Value::Map(_) => self.table().map(Json::Object),
-            Value::Scalar(scalar) => match yaml_1_1_value(&scalar.text) {
+            YamlValue::List(_) => self.items()?.into_iter().map(Self::json).collect(),
+            YamlValue::Map(_) => self.table().map(Json::Object),
+            YamlValue::Scalar(scalar) => match yaml_1_1_value(&scalar.text) {
                 Some(value) if scalar.style == Style::Plain => Ok(value),
                 _ => self.node.to_json().map_err(|diagnostic| self.invalid(diagnostic)),
             },
