@@ -52,6 +52,6 @@ def test_an_examples_program_gives_the_plan_of_its_yaml(run_host, apart, name):
 
     plan = plan_of(run_host, built, env=env, wrapper=wrapper, timeout=600)
 
-    assert f'Plan {{name: "{built.parent.name}"' in plan
+    assert f'Topology {{plan: Plan {{name: "{built.parent.name}"' in plan
     written = plan_of(run_host, built.with_suffix(".yaml"), env=env)
     assert without_commands(plan) == without_commands(written)

@@ -21,7 +21,7 @@ def test_a_program_gives_the_graph_and_the_plan_of_its_yaml(run_host, language, 
 
     assert "split" in graph
     assert graph == run_host(written, "--graph", command="check").stdout
-    assert f'Plan {{name: "{shape}"' in plan
+    assert f'Topology {{plan: Plan {{name: "{shape}"' in plan
     assert plan == plan_of(run_host, written)
 
 
