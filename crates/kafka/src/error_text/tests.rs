@@ -14,11 +14,11 @@ use openssl::pkey::{PKey, Private};
 use openssl::ssl::{SslAcceptor, SslMethod, SslVerifyMode};
 use openssl::x509::{X509, X509Name};
 use polybolt_config::Kafka;
-use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaType::RD_KAFKA_PRODUCER;
+use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::*;
 use crate::background_close::close_in_background;
@@ -200,25 +200,31 @@ fn a_failed_connection_is_split_into_its_address_and_cause() {
 
 #[test]
 fn a_coordinator_s_failure_gives_its_address_and_not_its_role() {
+    // A client has two connections to the broker. If the other one fails first, it may give up its coordinator, whose
+    // line then has no address. That is a race inside librdkafka, so the broker is stopped again until it is won.
+    assert!((0..30).any(|_| coordinator_fails_with_its_address()));
+}
+
+fn coordinator_fails_with_its_address() -> bool {
     let broker = MockBroker::start().unwrap();
     broker.create_topic("t", 1).unwrap();
     let address = broker.address();
     let client = TestClient::connect(&address, &[("group.id", "g")]);
-    client.0.subscribe(&["t"]).unwrap();
-    let began = Instant::now();
-    while client.0.assignment().unwrap().count() == 0 {
-        client.0.poll(Duration::from_millis(20));
-        assert!(began.elapsed() < TIMEOUT, "it has not joined");
-    }
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition("t", 0);
+    // The coordinator answers this, so the client connects to it.
+    client.0.committed_offsets(partitions, TIMEOUT).unwrap();
 
     drop(broker);
 
-    // A coordinator that the client has already given up has no address, so not every line has one.
-    client.await_log(|line| {
+    // By the time that a new connection is refused, the old ones have been reported.
+    client.await_log(|line| line.contains("Connection refused"));
+    let has_address = client.0.context().0.lock().unwrap().iter().any(|(_, line)| {
         line.starts_with("GroupCoordinator")
             && split_failure(line).is_some_and(|(found, _)| found == address)
     });
     close_in_background(client);
+    has_address
 }
 
 #[test]
