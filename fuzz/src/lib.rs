@@ -107,7 +107,8 @@ fn emitted<'a>(
     reads: impl Iterator<Item = &'a [u8]>,
 ) -> Vec<Vec<u8>> {
     let (mut out, mut unread, mut messages) = Default::default();
-    let mut session = Session::new(Arc::clone(plan), task, Path::new("/"), &mut out);
+    let (_, component) = plan.tasks()[task.index()];
+    let mut session = Session::new(Arc::clone(plan), component, task, Path::new("/"), &mut out);
     for read in reads {
         Vec::extend_from_slice(&mut unread, read);
         let Ok(consumed) = session.receive(&unread, &mut out, &mut messages) else { break };
