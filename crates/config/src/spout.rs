@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use polybolt_core::plan::{Kind, PendingLimit, Retry, SourceSpec, SpoutSpec, Stream};
+use polybolt_core::plan::{Kind, Ordered, PendingLimit, Retry, SourceSpec, SpoutSpec, Stream};
 use polybolt_formats::Decoding;
 
 use crate::checker::{CheckedMap, Checker, Setting};
@@ -68,7 +68,7 @@ impl Checker<'_> {
         let (fields, picks) = outputs.unzip();
         let conditions = self.conditions(map.get("where"), &formats);
         let event_time = self.event_time(map, &formats);
-        let ordered = self.ordered(map);
+        let ordered = if self.ordered(map) { Ordered::Key } else { Ordered::None };
         let carry = self.carry(map);
         let skip = map
             .get("on_decode_error")
@@ -118,6 +118,7 @@ impl Checker<'_> {
             self.report.error(setting.node.at, message, "it is the first wait, which then doubles");
         }
         Retry {
+            breaker_timeout: Retry::default().breaker_timeout,
             attempts: attempts.map(|attempts| attempts as u32),
             backoff,
             max_backoff,

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use polybolt_core::plan::{
-    Component, DeadLetters, Grouping, Hop, Input, Kind, Scope, SourceKind, SourceSpec, Stream,
+    Component, DeadLetters, Grouping, Hop, Input, Kind, Ordered, Scope, SourceKind, SourceSpec,
+    Stream,
 };
 use polybolt_core::{ComponentId, TaskId};
 use polybolt_formats::{Decoding, Format, Formats};
@@ -64,7 +65,9 @@ impl Topology {
         // would stall it.
         let may_join = matches!(self.plan.component(to).kind, Kind::Bolt(_))
             && !matches!(inputs[..], [Input { grouping: Grouping::Fields(_), .. }]);
-        source.ordered = !may_join && above.iter().any(|it| it.ordered);
+        if !may_join && above.iter().any(|it| it.ordered == Ordered::Key) {
+            source.ordered = Ordered::Key;
+        }
         source.retry = cluster.retry.unwrap_or(source.retry);
         let reader = ComponentId(self.plan.components.len());
         let store = cluster

@@ -1,6 +1,6 @@
 //! What the host keeps track of for each record of a spout: `ordered` and `carry`.
 
-use polybolt_core::plan::{Kind, Pick};
+use polybolt_core::plan::{Kind, Ordered, Pick};
 
 use crate::checker::{CheckedMap, Checker, Setting};
 use crate::draft::Draft;
@@ -33,7 +33,7 @@ impl Checker<'_> {
     /// Warns that `ordered` and `rate_limit` work differently under `exactly_once`.
     pub(super) fn check_tracking_under_exactly_once(&mut self, draft: &Draft<'_>) {
         match &draft.kind {
-            Some(Kind::Source(source)) if source.ordered => self.report.warn(
+            Some(Kind::Source(source)) if source.ordered == Ordered::Key => self.report.warn(
                 draft.place(&["ordered"]),
                 "`ordered` has no effect under `exactly_once`: no record is retried alone, and batches commit in order",
                 "remove it, and write through a state or a sink",

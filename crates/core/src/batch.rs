@@ -1,5 +1,6 @@
 //! Exactly-once batches: what the engine shares with the journal, and with the sinks that commit.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use crate::{ComponentId, Delivery, Partition};
 pub type Txid = u64;
 
 /// A batch as bolts and sinks see it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Batch {
     /// Its number.
     pub txid: Txid,
@@ -21,10 +22,18 @@ pub struct Batch {
     pub watermark_ms: i64,
     /// Random for each journal.
     pub journal_id: Arc<str>,
+    /// Whether the journal outlives the run. If not, the txids of other runs say nothing about a store.
+    pub is_durable: bool,
+    /// For one shard of a state, or for a SQL sink: the last finished batch that gave it tuples, or 0.
+    /// A store that holds a lower txid has lost data.
+    pub last_written: Txid,
 }
 
+/// [`Batch::last_written`] of each store, by its component's name and then by shard. A SQL sink has one shard.
+pub type LastWritten = BTreeMap<String, Vec<Txid>>;
+
 /// All that is needed to make a batch again.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct JournalEntry {
     /// The batch, with the last attempt that was journalled.
     pub batch: Batch,
@@ -32,6 +41,11 @@ pub struct JournalEntry {
     pub ranges: Vec<OffsetRange>,
     /// The records that were given up.
     pub exclusions: Vec<Exclusion>,
+    /// The tuples that were given up at or after an aggregator or a state.
+    pub tuple_exclusions: Vec<TupleExclusion>,
+    /// Stores behind at most this many aggregators and states may have committed, so nothing more can be left out of
+    /// their input. It is `u32::MAX` in an entry of version 1.
+    pub sealed_depth: u32,
 }
 
 /// A batch's part of one partition.
@@ -54,6 +68,21 @@ pub struct Exclusion {
     pub range: usize,
     /// Its offset.
     pub offset: i64,
+    /// The component at which it last failed.
+    pub component: String,
+    /// The start of the last error.
+    pub error: String,
+    /// How often it was tried.
+    pub attempts: u32,
+}
+
+/// A tuple that is left out of its batch, with the details for its dead letter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TupleExclusion {
+    /// The component that does not get it.
+    pub receiver: String,
+    /// A hash of its sender, its stream and its values. Equal tuples have an exclusion each.
+    pub hash: u64,
     /// The component at which it last failed.
     pub component: String,
     /// The start of the last error.
@@ -98,6 +127,8 @@ pub struct FinishedBatch {
     pub batch: Batch,
     /// Where every partition of every spout stands after it.
     pub offsets: Vec<SpoutOffset>,
+    /// The whole of it, this batch included.
+    pub last_written: LastWritten,
 }
 
 /// From the journal to the engine.
@@ -126,6 +157,8 @@ pub struct Recovery {
     pub finished: Batch,
     /// The journalled batches after it, in order.
     pub pending: Vec<JournalEntry>,
+    /// As of `finished`.
+    pub last_written: LastWritten,
 }
 
 /// What a Kafka or SQL sink is told under `exactly_once`, besides [`Action::Write`](super::Action::Write).

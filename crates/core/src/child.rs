@@ -219,6 +219,8 @@ pub struct Failure {
     pub error: Option<String>,
     /// No retry can cure it.
     pub reject: bool,
+    /// A connection or a timeout caused it, so waiting may cure it.
+    pub transient: bool,
     /// A classic `fail` that follows another under the same `error`, and so belongs to its batch.
     pub continues: bool,
 }

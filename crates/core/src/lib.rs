@@ -32,7 +32,8 @@ pub use secret::{SHORTEST_SECRET, Secret, redact, scrub, scrub_with};
 pub use sink::{DeadLetter, SinkEvent};
 pub use snapshot::*;
 pub use source::{
-    Origin, Partition, Position, RecordKey, Records, SourceCommand, SourceEvent, Undecodable,
+    Origin, Partition, Position, RecordKey, Records, ReturnedTuple, SourceCommand, SourceEvent,
+    Undecodable,
 };
 pub use step::{Action, Event, Exit, ExitCause, LeaderState, LogCategory, Notice};
 pub use text::{counted, cut, is_unprintable, printable, printable_but, printable_json};

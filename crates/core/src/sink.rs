@@ -37,9 +37,12 @@ pub struct DeadLetter<'a> {
     pub attempts: u32,
     /// When it was given up, in epoch milliseconds.
     pub failed_at_ms: i64,
-    /// The record, as its source gave it in [`Records::raws`](super::Records::raws).
+    /// The record, as its source gave it in [`Records::raws`](super::Records::raws). With a `receiver` it is a tuple,
+    /// encoded as a [`HopRecord`](super::HopRecord).
     #[serde(with = "serde_bytes")]
     pub raw: &'a [u8],
+    /// Set if a tuple was given up, and not its record: the component to which a redrive returns it.
+    pub receiver: Option<&'a str>,
 }
 
 impl<'a> DeadLetter<'a> {
@@ -65,8 +68,14 @@ mod tests {
     #[test]
     fn a_dead_letter_is_a_valid_tuple_that_reads_back_unchanged() {
         for raw in [&b""[..], b"text", &[0xff; 300]] {
-            let letter =
-                DeadLetter { component: "split", error: "é", attempts: 3, failed_at_ms: -1, raw };
+            let letter = DeadLetter {
+                component: "split",
+                error: "é",
+                attempts: 3,
+                failed_at_ms: -1,
+                raw,
+                receiver: None,
+            };
             let tuple = letter.encode();
             assert_eq!(value::check(&tuple), Ok(&[][..]));
             assert_eq!(DeadLetter::decode(&tuple), Some(letter));

@@ -124,12 +124,14 @@ pub struct Records {
     pub event_times: Vec<i64>,
     /// For each tuple, its record as a dead letter would need it; empty if the spout has no dead letters. Opaque to the engine.
     pub raws: Tuples,
-    /// For each tuple, its record's key unless that is nil; empty unless the spout is `ordered`.
+    /// For each tuple, its record's key unless that is nil; empty if the spout keeps no order.
     pub keys: Vec<Option<RecordKey>>,
     /// For each tuple, a map of what the spout carries; empty if that is nothing.
     pub carried: Tuples,
     /// Records that could not be decoded, and are to become dead letters.
     pub undecodable: Vec<Undecodable>,
+    /// In a redrive: the letters that hold a tuple.
+    pub returned: Vec<ReturnedTuple>,
     /// How many records were passed over on purpose.
     pub skipped: u64,
     /// How far each partition touched has now been read, past skipped records, gaps and transaction markers.
@@ -145,4 +147,15 @@ pub struct Undecodable {
     pub raw: Vec<u8>,
     /// What is wrong with it.
     pub error: String,
+}
+
+/// The tuple of a dead letter, on its way back to the component that it was for.
+#[derive(Debug, Clone)]
+pub struct ReturnedTuple {
+    /// Where the letter is.
+    pub origin: Origin,
+    /// As in [`DeadLetter::receiver`](super::DeadLetter::receiver).
+    pub receiver: String,
+    /// The tuple, encoded as a [`HopRecord`](super::HopRecord).
+    pub record: Vec<u8>,
 }

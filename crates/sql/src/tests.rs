@@ -51,7 +51,7 @@ impl Fixture {
 }
 
 fn begin(sink: &TestSink, txid: Txid, journal: &str) {
-    let batch = Batch { txid, attempt: 1, time_ms: 0, watermark_ms: 0, journal_id: journal.into() };
+    let batch = Batch { txid, journal_id: journal.into(), is_durable: true, ..Batch::default() };
     sink.handle.step(SinkStep::Begin(batch));
 }
 

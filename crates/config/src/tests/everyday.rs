@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use polybolt_core::plan::Ordered;
+
 use super::*;
 
 fn bolt(keys: &str) -> (u32, BoltSpec) {
@@ -14,7 +16,7 @@ fn bolt(keys: &str) -> (u32, BoltSpec) {
 fn none_of_these_is_a_default() {
     assert_eq!(bolt("").1.pacing, Pacing::default());
     let plain = source(&with_spout("kafka: {topics: [t]}"));
-    assert!(!plain.ordered && plain.carry.is_empty());
+    assert!(plain.ordered == Ordered::None && plain.carry.is_empty());
 }
 
 #[test]
@@ -57,7 +59,7 @@ fn auto_is_refused_where_it_cannot_work() {
 fn a_spout_orders_by_key_and_carries_each_part_once() {
     let kafka = |keys| with_spout(&format!("kafka: {{topics: [t]}}\n{keys}"));
     let read = source(&kafka("ordered: key\ncarry: [headers, topic, headers]"));
-    assert!(read.ordered);
+    assert_eq!(read.ordered, Ordered::Key);
     assert_eq!(read.carry, [("topic", Pick::Topic), ("headers", Pick::Headers)]);
     refused(&kafka("ordered: partition"), "`ordered` cannot be");
     refused(&kafka("carry: [ofset]"), "`offset`");

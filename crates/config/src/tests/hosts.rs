@@ -1,3 +1,5 @@
+use polybolt_core::plan::Ordered;
+
 use super::*;
 
 const CLUSTER: &str = "cluster: {partitions: 8}\n";
@@ -76,7 +78,7 @@ fn order_holds_across_a_hop_unless_a_join_could_wait_for_ever() {
         );
         let plan = checked(&text).in_stages().plan;
         let reader = plan.hops().map(|(_, hop)| plan.component(hop.reader)).next().unwrap();
-        matches!(&reader.kind, Kind::Source(source) if source.ordered)
+        matches!(&reader.kind, Kind::Source(source) if source.ordered == Ordered::Key)
     };
     let [a, b] = ["a", "b"].map(|from| format!("{{from: {from}, grouping: {{fields: [value]}}}}"));
     let bolt =

@@ -33,7 +33,10 @@ fn a_bare_kafka_spout_gets_the_defaults() {
     assert_eq!(source.picks, [path(&[])]);
     assert_eq!(source.pending, PendingLimit { count: 100_000, bytes: 64 << 20 });
     let (backoff, max_backoff) = (Duration::from_millis(100), Duration::from_secs(10));
-    assert_eq!(source.retry, Retry { attempts: None, backoff, max_backoff, breaker: 100 });
+    assert_eq!(
+        source.retry,
+        Retry { attempts: None, backoff, max_backoff, breaker: 100, ..Retry::default() }
+    );
     assert_eq!((decoding.skip_undecodable, source.dead_letters), (false, None));
 }
 
@@ -161,7 +164,13 @@ fn retry_and_bounds_are_read_and_a_default_gives_way() {
     let minute = Duration::from_secs(60);
     assert_eq!(
         read.retry,
-        Retry { attempts: Some(3), backoff: minute, max_backoff: minute, breaker: 5 }
+        Retry {
+            attempts: Some(3),
+            backoff: minute,
+            max_backoff: minute,
+            breaker: 5,
+            ..Retry::default()
+        }
     );
     assert_eq!(
         (read.pending, source_config(&json_spout(keys)).decoding.skip_undecodable),

@@ -11,7 +11,9 @@ mod stages;
 use std::time::Duration;
 
 pub use process::{BoltSpec, Codec, Pacing, ProcessSpec, RateLimit, SpoutSpec};
-pub use source::{EventTime, PathSegment, PendingLimit, Pick, Retry, SourceKind, SourceSpec};
+pub use source::{
+    EventTime, Ordered, PathSegment, PendingLimit, Pick, Retry, SourceKind, SourceSpec,
+};
 pub use stages::{Hop, Scope};
 
 use crate::{ComponentId, StreamId, TaskId};
@@ -118,13 +120,24 @@ pub struct Component {
     pub inputs: Vec<Input>,
     /// Its streams. A source has exactly one, `default`.
     pub outputs: Vec<Stream>,
+    /// It is a sink with a key, or a hop on the way to one, so it gets each source key's tuples in order.
+    pub keeps_order: bool,
 }
 
 impl Component {
     /// A component of one task, which has yet to be numbered and wired.
     pub fn new(name: String, kind: Kind) -> Self {
         let (added_tasks, inputs, outputs) = Default::default();
-        Self { name, kind, first_task: TaskId(0), parallelism: 1, added_tasks, inputs, outputs }
+        Self {
+            name,
+            kind,
+            first_task: TaskId(0),
+            parallelism: 1,
+            added_tasks,
+            inputs,
+            outputs,
+            keeps_order: false,
+        }
     }
 
     /// Its task ids, rising.

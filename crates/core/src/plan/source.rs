@@ -13,8 +13,8 @@ pub struct SourceSpec {
     pub picks: Vec<Pick>,
     /// What the watermark is made of.
     pub event_time: EventTime,
-    /// Whether a key has only one unfinished record at a time.
-    pub ordered: bool,
+    /// How far the order of each key's records is kept.
+    pub ordered: Ordered,
     /// The parts of a record that go with all its tuples, by name.
     pub carry: Vec<(&'static str, Pick)>,
     /// What follows a failure.
@@ -32,13 +32,24 @@ impl SourceSpec {
             kind,
             picks: vec![Pick::Value(Vec::new())],
             event_time: EventTime::default(),
-            ordered: false,
+            ordered: Ordered::None,
             carry: Vec::new(),
             retry: Retry::default(),
             dead_letters: None,
             pending: PendingLimit::default(),
         }
     }
+}
+
+/// How far a source keeps the order of each key's records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ordered {
+    /// Not at all: the user has turned it off, or no component that [keeps order](super::Component::keeps_order) follows.
+    None,
+    /// Components that keep order get each key's tuples in their records' order.
+    AtSinks,
+    /// As `AtSinks`, and a key has only one unfinished record at a time.
+    Key,
 }
 
 /// What a source reads.
@@ -117,6 +128,8 @@ pub struct Retry {
     pub max_backoff: Duration,
     /// Different records that may fail in a row before the spout pauses.
     pub breaker: usize,
+    /// How long a failure may be taken for an outage without new evidence.
+    pub breaker_timeout: Duration,
 }
 
 impl Default for Retry {
@@ -126,6 +139,7 @@ impl Default for Retry {
             backoff: Duration::from_millis(100),
             max_backoff: Duration::from_secs(10),
             breaker: 100,
+            breaker_timeout: Duration::from_secs(60),
         }
     }
 }

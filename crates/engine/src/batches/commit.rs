@@ -258,6 +258,7 @@ impl Batches {
         let oldest = &self.flights[0];
         let finished = finishing.then(|| FinishedBatch {
             batch: oldest.batch.clone(),
+            last_written: Default::default(),
             offsets: oldest.cut.bookmarks.iter().map(|(_, bookmark)| bookmark.clone()).collect(),
         });
         cx.actions.push(Action::Journal(JournalCommand::Commit { entries, finished }));

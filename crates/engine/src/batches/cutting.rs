@@ -22,7 +22,7 @@ const FLIGHTS: usize = 3;
 
 impl Batches {
     pub(super) fn take_the_lead(&mut self, cx: &mut Context, recovery: Recovery) {
-        let Recovery { finished, pending } = recovery;
+        let Recovery { finished, pending, .. } = recovery;
         for &spout in self.supplies.keys() {
             let mut ranges: BTreeMap<Partition, Range<i64>> = BTreeMap::new();
             let extents = pending.iter().flat_map(|entry| &entry.ranges);
@@ -150,7 +150,7 @@ impl Batches {
             let has_ended = |spout| self.supplies.get(&spout).is_none_or(|supply| supply.ended);
             entry.ranges.iter().all(|extent| lead.intake.covers(extent) || has_ended(extent.spout))
         };
-        let JournalEntry { batch, ranges: extents, exclusions } =
+        let JournalEntry { batch, ranges: extents, exclusions, .. } =
             lead.pending.pop_front_if(is_read)?;
         let cut = lead.intake.recut(&extents);
         if let Some(short) = extents.iter().find(|extent| !cut.extents.contains(extent)) {

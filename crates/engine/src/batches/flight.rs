@@ -70,7 +70,12 @@ impl Flight {
             ..exclusion.clone()
         });
         let (batch, extents) = (self.batch.clone(), self.cut.extents.clone());
-        JournalEntry { batch, ranges: extents, exclusions: exclusions.collect() }
+        JournalEntry {
+            batch,
+            ranges: extents,
+            exclusions: exclusions.collect(),
+            ..JournalEntry::default()
+        }
     }
 
     /// Starts the tree of what an aggregator's task or a state's shard emits. Those rank after the records.
@@ -105,7 +110,14 @@ impl Flight {
             let (extent, page, index) = self.cut.find(rank);
             let Exclusion { component, error, attempts, .. } = exclusion;
             let (raw, failed_at_ms) = (page.raw(index), cx.now.epoch_ms());
-            let letter = DeadLetter { raw, component, error, attempts: *attempts, failed_at_ms };
+            let letter = DeadLetter {
+                raw,
+                component,
+                error,
+                attempts: *attempts,
+                failed_at_ms,
+                receiver: None,
+            };
             (extent.spout == spout).then(|| letter.encode())
         });
         let letters: Tuples = letters.collect();

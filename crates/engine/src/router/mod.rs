@@ -80,7 +80,7 @@ impl Router {
         let mut inboxes = Vec::new();
         let mut ordered = vec![false; plan.components.len()];
         for (to, component) in plan.iter() {
-            ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered)
+            ordered[to.0] = matches!(&component.kind, Kind::Source(source) if source.ordered == polybolt_core::plan::Ordered::Key)
                 || component.inputs.iter().any(|input| ordered[input.from.0]);
             for input in component.inputs.iter().filter(|input| input.scope != Scope::Hop) {
                 routes[input.from.0][input.stream.0].push(StreamRoute::new(plan, to, input));

@@ -141,6 +141,7 @@ impl SourceState {
             error: &cause.error,
             attempts,
             failed_at_ms,
+            receiver: None,
         }
         .encode();
         let tree = cx

@@ -118,7 +118,8 @@ impl SourceState {
             pages: Pages::default(),
             detached: DetachedRecords::default(),
             orphans: Slab::new(),
-            tracks: settings.ordered || !settings.carry.is_empty(),
+            tracks: settings.ordered == polybolt_core::plan::Ordered::Key
+                || !settings.carry.is_empty(),
             key_queues: KeyQueues::default(),
             key_drain_deadline: None,
             partitions: Partitions::default(),
@@ -147,7 +148,11 @@ impl SourceState {
                     self.partitions.assign(id, partition);
                 }
             }
-            SourceEvent::Records(records) => {
+            SourceEvent::Records(mut records) => {
+                if !matches!(&cx.plan.component(self.id).kind, polybolt_core::plan::Kind::Source(it) if it.ordered == polybolt_core::plan::Ordered::Key)
+                {
+                    records.keys.clear();
+                }
                 for &position in &records.positions {
                     self.partitions.advance(position);
                 }

@@ -251,6 +251,7 @@ impl Child {
                 ids: ranges,
                 error,
                 reject: false,
+                transient: false,
                 continues: false,
             }));
             self.exit = (self.bolt.style == Style::Classic).then_some(ExitCause::Status(1));
@@ -260,7 +261,13 @@ impl Child {
         {
             let wait = Duration::from_millis(turn.rng.u64(200..2000));
             self.postponed.extend(batch.iter().map(|(_, tuple)| (tuple.record, wait)));
-            let failure = Failure { ids: ranges, error: None, reject: false, continues: false };
+            let failure = Failure {
+                ids: ranges,
+                error: None,
+                reject: false,
+                transient: false,
+                continues: false,
+            };
             self.output.push(ChildMessage::Postpone(failure, wait));
             return;
         }

@@ -59,7 +59,11 @@ impl Scenario {
     fn source(&self) -> SourceSpec {
         SourceSpec {
             picks: vec![part("record"), part("path"), Pick::Attempt],
-            ordered: self.ordered,
+            ordered: if self.ordered {
+                polybolt_core::plan::Ordered::Key
+            } else {
+                polybolt_core::plan::Ordered::None
+            },
             carry: if self.carry { vec![("offset", Pick::Offset)] } else { Vec::new() },
             retry: Retry { breaker: self.breaker, ..quick_retry(self.attempts) },
             pending: PendingLimit { count: self.max_pending, ..PendingLimit::default() },

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use polybolt_core::plan::{Pick, SourceSpec};
+use polybolt_core::plan::{Ordered, Pick, SourceSpec};
 use polybolt_core::value::write;
 use polybolt_core::{RecordKey, Records};
 use twox_hash::XxHash3_64;
@@ -18,7 +18,11 @@ pub struct MetadataWriter {
 
 impl MetadataWriter {
     pub fn new(source: &SourceSpec) -> Self {
-        Self { ordered: source.ordered, carry: source.carry.clone(), header_starts: Vec::new() }
+        Self {
+            ordered: source.ordered != Ordered::None,
+            carry: source.carry.clone(),
+            header_starts: Vec::new(),
+        }
     }
 
     pub fn needs_headers(&self) -> bool {

@@ -62,8 +62,15 @@ impl<'a> Letter<'a> {
 pub fn sample_tuple(record: &Record<'_>) -> Vec<u8> {
     let mut raw = Vec::new();
     record.pack(&mut raw);
-    DeadLetter { raw: &raw, component: "step", error: "boom", attempts: 3, failed_at_ms: 99 }
-        .encode()
+    DeadLetter {
+        raw: &raw,
+        component: "step",
+        error: "boom",
+        attempts: 3,
+        failed_at_ms: 99,
+        receiver: None,
+    }
+    .encode()
 }
 
 /// What a redrive needs of a stored letter.

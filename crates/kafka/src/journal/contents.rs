@@ -117,15 +117,33 @@ impl Contents {
                 let (offsets, records) = (range.from..range.to, range.records);
                 ranges.push(OffsetRange { spout, partition, offsets, records });
             }
-            Ok(JournalEntry { batch: self.batch(*batch), ranges, exclusions })
+            Ok(JournalEntry {
+                batch: self.batch(*batch),
+                ranges,
+                exclusions,
+                tuple_exclusions: Vec::new(),
+                sealed_depth: u32::MAX,
+            })
         };
         let pending = self.pending.iter().map(entry).collect::<Result<_, _>>()?;
-        Ok(Recovery { finished: self.batch(self.finished), pending })
+        Ok(Recovery {
+            finished: self.batch(self.finished),
+            pending,
+            last_written: Default::default(),
+        })
     }
 
     fn batch(&self, StoredBatch { txid, attempt, time, watermark }: StoredBatch) -> Batch {
         let journal_id = self.id.as_str().into();
-        Batch { txid, attempt, time_ms: time, watermark_ms: watermark, journal_id }
+        Batch {
+            txid,
+            attempt,
+            time_ms: time,
+            watermark_ms: watermark,
+            journal_id,
+            is_durable: true,
+            last_written: 0,
+        }
     }
 
     /// Adds a batch, or replaces an earlier attempt at it.

@@ -243,7 +243,7 @@ impl Journal {
         for entry in entries {
             contents.add_entry(&self.spec.plan, entry);
         }
-        if let Some(FinishedBatch { batch, offsets }) = finished {
+        if let Some(FinishedBatch { batch, offsets, .. }) = finished {
             contents.finish(&batch);
             for SpoutOffset { spout, partition, offset } in offsets {
                 let tp = match partition {

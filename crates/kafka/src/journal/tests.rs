@@ -26,13 +26,23 @@ fn stored() -> Contents {
 
 fn batch(txid: u64, attempt: u32) -> Batch {
     let (time_ms, watermark_ms) = (txid as i64 * 100, txid as i64 * 10);
-    Batch { txid, attempt, time_ms, watermark_ms, journal_id: "00000000000000aa".into() }
+    Batch {
+        txid,
+        attempt,
+        time_ms,
+        watermark_ms,
+        journal_id: "00000000000000aa".into(),
+        is_durable: true,
+        last_written: 0,
+    }
 }
 
 fn entry(txid: u64, attempt: u32, spout: usize) -> JournalEntry {
     let (spout, partition) = (ComponentId(spout), Partition::Kafka("in".into(), 3));
     let (component, error) = ("b".into(), "no".into());
     JournalEntry {
+        tuple_exclusions: vec![],
+        sealed_depth: u32::MAX,
         batch: batch(txid, attempt),
         ranges: vec![OffsetRange { spout, partition, offsets: 10..20, records: 9 }],
         exclusions: vec![Exclusion { range: 0, offset: 12, component, error, attempts: 5 }],
@@ -83,7 +93,10 @@ fn an_abandoned_batch_keeps_its_number_and_time() {
     contents.abandon("s");
 
     let pending = contents.recovery(&plan(ONE, 8), |_, _| false).unwrap().pending;
-    assert_eq!(pending, [JournalEntry { batch: batch(7, 2), ranges: vec![], exclusions: vec![] }]);
+    assert_eq!(
+        pending,
+        [JournalEntry { batch: batch(7, 2), sealed_depth: u32::MAX, ..JournalEntry::default() }]
+    );
 }
 
 #[test]

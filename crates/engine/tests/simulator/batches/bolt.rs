@@ -191,7 +191,13 @@ impl Bolt {
     fn fail(&mut self, ids: &[TupleId], reject: bool) {
         let (ids, error) =
             (ids.iter().map(|&id| id..id + 1).collect(), Some("it raised".to_owned()));
-        self.output.push(ChildMessage::Fail(Failure { ids, error, reject, continues: false }));
+        self.output.push(ChildMessage::Fail(Failure {
+            ids,
+            error,
+            reject,
+            transient: false,
+            continues: false,
+        }));
         self.exit = (self.style == Style::Classic).then_some(ExitCause::Status(1));
     }
 }

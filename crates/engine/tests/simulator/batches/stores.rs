@@ -30,10 +30,21 @@ pub struct Stores {
 
 impl Stores {
     pub fn recovery(&self) -> Recovery {
-        let none =
-            Batch { txid: 0, attempt: 0, time_ms: 0, watermark_ms: 0, journal_id: "j".into() };
+        let none = Batch {
+            txid: 0,
+            attempt: 0,
+            time_ms: 0,
+            watermark_ms: 0,
+            journal_id: "j".into(),
+            is_durable: true,
+            last_written: 0,
+        };
         let finished = self.finished.last().cloned().unwrap_or(none);
-        Recovery { finished, pending: self.pending.values().cloned().collect() }
+        Recovery {
+            finished,
+            pending: self.pending.values().cloned().collect(),
+            last_written: Default::default(),
+        }
     }
 
     pub fn journal(
@@ -66,7 +77,7 @@ impl Stores {
             assert!(records <= scenario.batch_size as u64);
             self.pending.insert(batch.txid, entry);
         }
-        let Some(FinishedBatch { batch, offsets: bookmarks }) = finished else { return };
+        let Some(FinishedBatch { batch, offsets: bookmarks, .. }) = finished else { return };
         self.check_turn(&batch);
         let mut shards = 0..scenario.shards.unwrap_or(0);
         assert!(

@@ -240,7 +240,7 @@ fn failure<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, Mess
         Ok(())
     })?;
     let ids = ids.ok_or(MessageError::Shape { key: "ids", expected: "in every failure" })?;
-    let failure = Failure { ids, error, reject, continues: false };
+    let failure = Failure { ids, error, reject, transient: false, continues: false };
     Ok(match after_ms.filter(|_| !reject) {
         Some(after) => ChildMessage::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
         None => ChildMessage::Fail(failure),

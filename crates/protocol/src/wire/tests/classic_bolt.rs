@@ -9,7 +9,13 @@ fn fail(id: TupleId) -> String {
 
 fn failure(id: TupleId, error: Option<&str>, continues: bool) -> ChildMessage {
     let error = error.map(Into::into);
-    ChildMessage::Fail(Failure { ids: vec![id..id + 1], error, reject: false, continues })
+    ChildMessage::Fail(Failure {
+        ids: vec![id..id + 1],
+        error,
+        reject: false,
+        transient: false,
+        continues,
+    })
 }
 
 /// Sends the tuple with this id, and a heartbeat.

@@ -4,7 +4,14 @@ use super::*;
 fn each_command_is_one_frame() {
     let keyed =
         Delivery { keys: vec![9, 4_000_000_000], ..delivery(4, tuples(&["[1.0]", "[NaN]"])) };
-    let batch = Batch { txid: 3, attempt: 2, time_ms: 9, watermark_ms: -1, journal_id: "j".into() };
+    let batch = Batch {
+        txid: 3,
+        attempt: 2,
+        time_ms: 9,
+        watermark_ms: -1,
+        journal_id: "j".into(),
+        ..Batch::default()
+    };
     let frames = [
         (
             ChildCommand::Tuples(keyed),
@@ -48,7 +55,13 @@ fn each_command_is_one_frame() {
 
 #[test]
 fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
-    let failure = |reject| Failure { ids: vec![2..3], error: None, reject, continues: false };
+    let failure = |reject| Failure {
+        ids: vec![2..3],
+        error: None,
+        reject,
+        transient: false,
+        continues: false,
+    };
     let report = r#"{"fails": [{"ids": [[2, 1]], "retry_after_ms": 1500.2}, {"ids": [[2, 1]], "retry_after_ms": -4},
         {"ids": [[2, 1]], "retry_after_ms": 9, "reject": true}]}"#;
     let expected = [
@@ -77,6 +90,7 @@ fn a_report_applies_in_one_order_whatever_the_order_of_its_keys() {
             ids: vec![2..3],
             error: Some("bad".into()),
             reject: true,
+            transient: false,
             continues: false,
         }),
         ChildMessage::Ack(vec![0..2]),

@@ -52,6 +52,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
         scope: Default::default(),
     };
     let component = |name: &str, kind, first, parallelism, inputs, outputs| Component {
+        keeps_order: false,
         name: name.into(),
         kind,
         first_task: TaskId(first),
