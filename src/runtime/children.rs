@@ -168,10 +168,6 @@ impl Children {
         }
     }
 
-    pub fn has_taken_input(&self, task: TaskId) -> bool {
-        self.process(task).is_some_and(|process| process.stdin.is_drained())
-    }
-
     pub fn kill(&self, task: TaskId) {
         if let Some(process) = self.process(task) {
             self.table.kill(process.pid);

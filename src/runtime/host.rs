@@ -48,6 +48,7 @@ pub fn run(
     let mode = match &options {
         None => RunMode::DryRun,
         Some((options, _)) if options.redrive => RunMode::Redrive,
+        Some((options, _)) if options.until_end || !options.feeds.is_empty() => RunMode::UntilEnd,
         Some(_) => RunMode::Run,
     };
     let clock = Clock::start();
@@ -110,9 +111,6 @@ impl Host {
                     Action::Send(task, command) => self.children.send(task, &command),
                     Action::SetReading(task, is_reading) => {
                         self.children.set_reading(task, is_reading)
-                    }
-                    Action::Probe(task) => {
-                        self.events.push(Event::Probed(task, self.children.has_taken_input(task)))
                     }
                     Action::CloseInput(task) => self.children.close_input(task),
                     Action::Kill(task) => self.children.kill(task),

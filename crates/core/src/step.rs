@@ -15,8 +15,6 @@ pub enum Event {
     Child(TaskId, ChildMessage),
     /// A task's process is gone and all its output has been reported. Only then does the engine start another.
     Exited(TaskId, Exit),
-    /// The answer to [`Action::Probe`]: whether the process has emptied its input pipe.
-    Probed(TaskId, bool),
     /// News from a source.
     Source(ComponentId, SourceEvent),
     /// News from a sink.
@@ -54,8 +52,6 @@ pub enum Action {
     Send(TaskId, ChildCommand),
     /// Go on reading its output, or stop. A new process is read.
     SetReading(TaskId, bool),
-    /// Check whether it has read everything that was written to it.
-    Probe(TaskId),
     /// Close its input once all is written.
     CloseInput(TaskId),
     /// Kill it and its group.

@@ -1,14 +1,16 @@
 //! The state of one component, of whichever kind.
 
-use polybolt_core::ComponentId;
 use polybolt_core::plan::Kind;
+use polybolt_core::{ChildMessage, ComponentId, Exit, SinkEvent, TaskId};
 
-use crate::bolt::BoltState;
-use crate::child::Child;
+use crate::RunMode;
 use crate::context::Context;
+use crate::dataflow::BatchId;
+use crate::input::SourceState;
 use crate::sink::SinkState;
-use crate::source::SourceState;
-use crate::spout::SpoutState;
+use crate::task::BoltState;
+use crate::task::Child;
+use crate::task::SpoutState;
 
 #[derive(Debug)]
 pub enum ComponentState {
@@ -19,9 +21,11 @@ pub enum ComponentState {
 }
 
 impl ComponentState {
-    pub fn new(cx: &mut Context, id: ComponentId, kind: &Kind) -> Self {
+    pub fn new(cx: &mut Context, id: ComponentId, kind: &Kind, mode: RunMode) -> Self {
         match kind {
-            Kind::Source(settings) => Self::Source(Box::new(SourceState::new(cx, id, settings))),
+            Kind::Source(settings) => {
+                Self::Source(Box::new(SourceState::new(cx, id, settings, mode != RunMode::Run)))
+            }
             Kind::Spout(settings) => Self::Spout(Box::new(SpoutState::new(cx, id, settings))),
             Kind::Bolt(settings) => Self::Bolt(Box::new(BoltState::new(cx, id, settings))),
             Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
@@ -32,6 +36,44 @@ impl ComponentState {
 
     pub fn as_source(&self) -> Option<&SourceState> {
         if let Self::Source(source) = self { Some(source) } else { None }
+    }
+
+    pub fn as_source_mut(&mut self) -> Option<&mut SourceState> {
+        if let Self::Source(source) = self { Some(source) } else { None }
+    }
+
+    /// Returns whether a bolt has acked anything.
+    pub fn handle_child(&mut self, cx: &mut Context, task: TaskId, message: ChildMessage) -> bool {
+        match self {
+            Self::Bolt(bolt) => return bolt.handle(cx, task, message),
+            Self::Spout(spout) => spout.handle(cx, task, message),
+            Self::Source(_) | Self::Sink(_) => {}
+        }
+        false
+    }
+
+    pub fn handle_exit(&mut self, cx: &mut Context, task: TaskId, exit: Exit) {
+        match self {
+            Self::Bolt(bolt) => bolt.exited(cx, task, exit),
+            Self::Spout(spout) => spout.exited(cx, task, exit),
+            Self::Source(_) | Self::Sink(_) => {}
+        }
+    }
+
+    /// Returns whether anything was written.
+    pub fn handle_sink(&mut self, cx: &mut Context, event: SinkEvent) -> bool {
+        if let Self::Sink(sink) = self { sink.handle(cx, event) } else { false }
+    }
+
+    /// Back-pressure: a child is not read while a queue that it feeds is full.
+    pub fn regulate_reading(&mut self, cx: &mut Context) {
+        match self {
+            Self::Bolt(bolt) => bolt.regulate_reading(cx),
+            _ => self.each_child(|child| {
+                let may_emit = cx.router.may_emit(child.component, BatchId::NONE);
+                child.set_reading(cx, may_emit);
+            }),
+        }
     }
 
     /// Whether each of its processes has been ready once.
@@ -66,9 +108,9 @@ impl ComponentState {
     }
 
     /// How many of its records are in the topology now.
-    pub fn in_flight(&self) -> usize {
+    pub fn in_flight(&self, cx: &Context) -> usize {
         match self {
-            Self::Source(source) => source.in_flight(),
+            Self::Source(source) => source.records().in_flight(cx),
             Self::Spout(spout) => spout.in_flight(),
             Self::Bolt(_) | Self::Sink(_) => 0,
         }

@@ -8,10 +8,13 @@ use polybolt_core::{
     Action, ComponentId, Level, LogCategory, Notice, Reply, RequestId, TaskId, Time, Totals, cut,
 };
 
+use crate::dataflow::{
+    self, BatchId, Ledger, Outcome, Router, Sequencer, Span, Tallies, Tree, TreeRoot,
+};
 use crate::failure::{FailureCause, FailureKind};
 use crate::measure::ComponentReports;
-use crate::router::Router;
-use crate::tracker::{AckTracker, Tree, TreeRoot};
+use crate::ownership::Permits;
+use crate::task::Health;
 
 /// Errors are kept with waiting records and written into dead letters, so their size is capped.
 const MAX_ERROR_BYTES: usize = 16 << 10;
@@ -25,33 +28,26 @@ pub enum Halt {
     Abort,
 }
 
-/// The plan, the time, the ack tracker and the queues, and the outputs of the current step.
+/// The plan, the time, the ledger and the queues, and the outputs of the current step.
 #[derive(Debug)]
 pub struct Context {
     pub plan: Arc<Plan>,
     pub now: Time,
-    pub tracker: AckTracker,
+    pub ledger: Ledger,
     pub router: Router,
+    pub sequencer: Sequencer,
+    pub tallies: Tallies,
+    pub permits: Permits,
+    pub health: Health,
     /// By task id: its component. Tasks that were scaled away stay listed.
     pub owners: Vec<ComponentId>,
-    /// By component: whether the user has paused it.
-    pub paused: Vec<bool>,
-    /// By component: whether it must start no new work, because of an election, a rebalance or a
-    /// lagging stage.
-    pub suspended: Vec<bool>,
-    /// Whether another host is active, so that no bolt here has anything to finish.
-    pub stands_by: bool,
     pub totals: Vec<Totals>,
     pub reports: Vec<ComponentReports>,
     pub actions: Vec<Action>,
-    /// Roots whose trees have finished, until their spouts are notified.
-    pub finished: Vec<TreeRoot>,
-    /// Failures with the roots that they hit, until their spouts are notified.
-    pub failed: Vec<(Rc<FailureCause>, Vec<TreeRoot>)>,
+    /// Failures with the roots that they hit, until the owners of those are told.
+    pub failed: Vec<(Rc<FailureCause>, Vec<Outcome>)>,
     /// When the next step is due, if no event comes first.
     pub wake: Option<Time>,
-    /// The bolts that have said that they are aggregators.
-    pub aggregators: Vec<ComponentId>,
     pub halt: Option<Halt>,
     /// Why the run has failed: the first reason.
     pub failure: Option<String>,
@@ -61,19 +57,18 @@ impl Context {
     pub fn new(plan: Arc<Plan>, now: Time) -> Self {
         Self {
             now,
-            tracker: AckTracker::default(),
+            ledger: Ledger::default(),
             router: Router::new(&plan),
+            sequencer: Sequencer::default(),
+            tallies: Tallies::default(),
+            permits: Permits::new(plan.components.len()),
+            health: Health::default(),
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
-            paused: vec![false; plan.components.len()],
-            suspended: vec![false; plan.components.len()],
-            stands_by: false,
             totals: vec![Totals::default(); plan.components.len()],
             reports: vec![ComponentReports::default(); plan.components.len()],
             actions: Vec::new(),
-            finished: Vec::new(),
             failed: Vec::new(),
             wake: None,
-            aggregators: Vec::new(),
             halt: None,
             failure: None,
             plan,
@@ -84,11 +79,6 @@ impl Context {
         &self.plan.component(component).name
     }
 
-    /// Whether a spout must send nothing for now.
-    pub fn must_wait(&self, spout: ComponentId) -> bool {
-        self.paused[spout.0] || self.suspended[spout.0]
-    }
-
     /// Whether `time` has come. If not, this also sets a timer for it.
     pub fn due(&mut self, time: Time) -> bool {
         if time > self.now {
@@ -97,38 +87,75 @@ impl Context {
         time <= self.now
     }
 
-    /// Closes a tuple.
-    #[inline]
-    pub fn release(&mut self, tree: Tree) {
-        self.tracker.release(tree, &mut self.finished);
+    /// Closes tuples that were for this component.
+    pub fn release(&mut self, at: ComponentId, trees: impl IntoIterator<Item = Tree>) {
+        let rests = self.plan.component(at).process().is_none();
+        for tree in trees {
+            if rests { self.ledger.release_resting(tree) } else { self.ledger.release(tree) }
+        }
     }
 
-    /// Fails and closes tuples. Their spouts are notified at once. The other tuples of their trees
-    /// still run, but no longer count.
+    /// Drops tuples that waited for this component.
+    pub fn discard(&mut self, at: ComponentId, spans: impl IntoIterator<Item = Span>) {
+        spans.into_iter().for_each(|span| self.release(at, span.trees()));
+    }
+
+    /// Fails and closes tuples that a bolt or a sink had.
     pub fn fail(&mut self, trees: &[Tree], mut cause: FailureCause) {
+        let at = cause.at;
+        dataflow::blame(&self.plan, &self.ledger, trees, &mut cause);
+        self.fail_attempts(trees, cause);
+        self.release(at, trees.iter().copied());
+    }
+
+    /// Makes the attempts behind these trees void, for their owners to retry. Their other tuples may
+    /// still run, but no longer count.
+    pub fn fail_attempts(&mut self, trees: &[Tree], mut cause: FailureCause) {
         cause.error = cut(&cause.error, MAX_ERROR_BYTES);
         if !trees.is_empty() && cause.kind != FailureKind::Bystander {
             self.note_error(cause.at, Some(cause.task), &cause.error);
         }
-        let live_roots = self.tracker.live_roots(trees);
-        for &(tree, _) in &live_roots {
-            self.tracker.reroot(tree, None);
+        let roots = self.ledger.ancestry(trees).0;
+        let outcomes: Vec<_> = roots.iter().filter_map(|&(tree, _)| self.void(tree)).collect();
+        let cause = Rc::new(cause);
+        if let Some(failed) = outcomes.iter().find(|it| it.root.kind != TreeRoot::ORPHAN) {
+            self.note_trouble(failed.batch, &cause);
         }
-        for &tree in trees {
-            self.release(tree);
-        }
-        let in_batch = self.plan.exactly_once.is_some() && trees.contains(&Tree::UNTRACKED);
-        if !live_roots.is_empty() || in_batch {
-            self.failed
-                .push((Rc::new(cause), live_roots.into_iter().map(|(_, root)| root).collect()));
-        } else if matches!(
-            cause.kind,
-            FailureKind::Charge | FailureKind::Reject | FailureKind::Later(_)
-        ) && trees.contains(&Tree::UNTRACKED)
+        if !outcomes.is_empty() {
+            self.failed.push((cause, outcomes));
+        } else if !matches!(cause.kind, FailureKind::Suspect | FailureKind::Bystander)
+            && trees.contains(&Tree::UNTRACKED)
         {
             let text = format!("an untracked tuple failed, and is not retried: {}", cause.error);
             self.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
         }
+    }
+
+    /// Makes one attempt void, and returns who waited for it.
+    pub fn void(&mut self, tree: Tree) -> Option<Outcome> {
+        if let Some(tally) = self.tallies.get_mut(self.ledger.batch(tree)) {
+            tally.voids.insert(self.ledger.attempt(tree));
+        }
+        self.ledger.void(tree)
+    }
+
+    pub fn note_trouble(&mut self, batch: BatchId, cause: &Rc<FailureCause>) {
+        if let Some(tally) = self.tallies.get_mut(batch) {
+            tally.trouble = Some(Rc::clone(cause));
+        }
+    }
+
+    /// Fails the records of batches that share a tuple with a void attempt. Returns whether there
+    /// was such a tuple.
+    pub fn spread_failures(&mut self) -> bool {
+        let broken = self.ledger.broken_joins();
+        for &joined in &broken {
+            if let Some((trees, cause)) = dataflow::spread(&self.plan, &self.ledger, joined) {
+                self.fail_attempts(&trees, cause);
+            }
+            self.void(joined);
+        }
+        !broken.is_empty()
     }
 
     pub fn log(

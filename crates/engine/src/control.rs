@@ -8,9 +8,10 @@ use polybolt_core::{
     ComponentId, ControlCommand, Level, LogCategory, Reply, RequestId, Slice, StreamId, Time,
 };
 
-use crate::bolt::Goal;
+use crate::commit::Committer;
 use crate::component::ComponentState;
 use crate::context::Context;
+use crate::task::Goal;
 
 const MAX_TAPS: usize = 16;
 const MAX_TAPPED_PER_SECOND: u32 = 1000;
@@ -35,6 +36,7 @@ impl Controls {
         &mut self,
         cx: &mut Context,
         components: &mut [ComponentState],
+        committer: &mut Committer,
         request: RequestId,
         command: ControlCommand,
     ) {
@@ -46,7 +48,10 @@ impl Controls {
         };
         let reply = match command {
             ControlCommand::Pause(spout) => Some(set_paused(cx, spout, true)),
-            ControlCommand::Resume(spout) => Some(set_paused(cx, spout, false)),
+            ControlCommand::Resume(spout) => {
+                end_breaker_pauses(cx, components, committer, spout);
+                Some(set_paused(cx, spout, false))
+            }
             ControlCommand::Scale(id, tasks) => change(cx, id, Goal::Scale(tasks as usize)),
             ControlCommand::Restart(id) => change(cx, id, Goal::Restart),
             ControlCommand::Tap { .. } if self.taps.len() == MAX_TAPS => {
@@ -107,6 +112,22 @@ impl Tap {
     }
 }
 
+/// Has the records that a breaker holds charged. A spout that the user has paused is only resumed.
+fn end_breaker_pauses(
+    cx: &mut Context,
+    components: &mut [ComponentState],
+    committer: &mut Committer,
+    only: Option<ComponentId>,
+) {
+    for (id, component) in (0..).map(ComponentId).zip(components) {
+        let is_meant = only.is_none_or(|only| only == id) && !cx.permits.is_paused(id);
+        if let Some(source) = component.as_source_mut().filter(|_| is_meant) {
+            source.records_mut().resume(cx);
+            committer.resume(cx, id);
+        }
+    }
+}
+
 fn tap_closed() -> Reply {
     Reply::Done("the tap is closed".to_owned())
 }
@@ -122,7 +143,7 @@ fn set_paused(cx: &mut Context, only: Option<ComponentId>, paused: bool) -> Repl
     }
     let verb = if paused { "paused" } else { "resumed" };
     for &spout in &spouts {
-        if std::mem::replace(&mut cx.paused[spout.0], paused) != paused {
+        if cx.permits.set_paused(spout, paused) {
             cx.log(Level::Info, LogCategory::Lifecycle, spout, None, format!("{verb} on request"));
         }
     }

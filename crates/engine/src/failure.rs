@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use polybolt_core::{ComponentId, TaskId};
 
-use crate::bisect::BisectHint;
+use crate::dataflow::BisectHints;
 
 /// What a failure means for the records behind it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,18 +14,42 @@ pub enum FailureKind {
     /// No retry can cure it.
     Reject,
     /// It failed among others, and is to be tried in a smaller group.
-    Suspect(BisectHint),
+    Suspect,
     /// It is to be tried again after this long, at no charge.
     Later(Duration),
-    /// Its task died of something else, so it is retried at no charge.
+    /// Something else failed, so it is retried at no charge.
     Bystander,
 }
 
 /// Where and why tuples failed. All the records that the failure hits share it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct FailureCause {
     pub at: ComponentId,
     pub task: TaskId,
     pub error: String,
     pub kind: FailureKind,
+    /// How to deliver the records from now on.
+    pub hints: BisectHints,
+    /// A connection or a timeout caused it.
+    pub is_transient: bool,
+    /// The tuple reached `hold_timeout`.
+    pub is_overdue: bool,
+    /// The task has acked a later tuple, so this failure is not one of a row.
+    pub is_passed: bool,
+}
+
+impl FailureCause {
+    pub fn new(at: ComponentId, task: TaskId, error: String, kind: FailureKind) -> Self {
+        let hints = BisectHints::default();
+        Self {
+            at,
+            task,
+            error,
+            kind,
+            hints,
+            is_transient: false,
+            is_overdue: false,
+            is_passed: false,
+        }
+    }
 }

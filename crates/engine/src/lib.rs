@@ -9,42 +9,36 @@
 //! just a comparison with `now`.
 
 mod backoff;
-mod batches;
-mod bisect;
-mod bolt;
-mod child;
+mod commit;
 mod component;
 mod context;
 mod control;
+mod dataflow;
 mod failure;
-mod gate;
-mod hosts;
-mod in_flight;
+mod input;
+mod keys;
 mod latency;
 mod measure;
-mod queue;
-mod router;
+mod ownership;
 mod shutdown;
 mod sink;
-mod source;
-mod spout;
 mod stalls;
-mod tracker;
+mod task;
 
 use std::mem;
 use std::sync::Arc;
 
 use polybolt_core::plan::Plan;
-use polybolt_core::{Action, ComponentId, Event, Time, Totals};
+use polybolt_core::{Action, Event, Time, Totals};
 
-use self::batches::Batches;
+use self::commit::Committer;
 use self::component::ComponentState;
 use self::context::{Context, Halt};
 use self::control::Controls;
-use self::hosts::Hosts;
+use self::input::SourceState;
 use self::measure::Meters;
+use self::ownership::Ownership;
 use self::shutdown::Shutdown;
-use self::source::SourceState;
 use self::stalls::StallMonitor;
 
 /// What a run is for.
@@ -52,6 +46,8 @@ use self::stalls::StallMonitor;
 pub enum RunMode {
     /// Processes the topology's input.
     Run,
+    /// Processes the input that is there at the start, and ends.
+    UntilEnd,
     /// Sends dead letters through the topology again. Only sources have any, so spouts that are
     /// processes are not started.
     Redrive,
@@ -68,8 +64,8 @@ pub struct Engine {
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not
     /// get all the work.
     started: bool,
-    batches: Option<Batches>,
-    hosts: Hosts,
+    committer: Committer,
+    ownership: Ownership,
     shutdown: Shutdown,
     stalls: StallMonitor,
     controls: Controls,
@@ -81,24 +77,23 @@ impl Engine {
     pub fn new(plan: Arc<Plan>, mode: RunMode, now: Time) -> Self {
         let mut cx = Context::new(Arc::clone(&plan), now);
         cx.router.join_hops(&plan, mode == RunMode::Redrive);
-        let mut components: Vec<_> =
-            plan.iter().map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind)).collect();
+        let mut components: Vec<_> = plan
+            .iter()
+            .map(|(id, spec)| ComponentState::new(&mut cx, id, &spec.kind, mode))
+            .collect();
         for component in &mut components {
             if mode == RunMode::Redrive && matches!(component, ComponentState::Spout(_)) {
                 component.each_child(|child| child.close(&mut cx));
             }
         }
-        let batches = plan
-            .exactly_once
-            .as_ref()
-            .map(|settings| Batches::new(&mut cx, settings, mode == RunMode::Redrive));
+        let committer = Committer::new(&mut cx, mode);
         Self {
             mode,
-            batches,
             cx,
             components,
             started: false,
-            hosts: Hosts::new(&plan),
+            ownership: Ownership::new(&plan, committer.has_journal()),
+            committer,
             shutdown: Shutdown::default(),
             stalls: StallMonitor::default(),
             controls: Controls::default(),
@@ -112,11 +107,11 @@ impl Engine {
         now: Time,
         events: impl IntoIterator<Item = Event>,
     ) -> impl Iterator<Item = Action> {
-        self.meters.elapse(&self.cx, &mut self.components, now);
+        self.meters.elapse(&self.cx, &mut self.components, &self.committer, now);
         self.cx.now = now;
         for event in events {
             self.apply(event);
-            self.notify_spouts();
+            self.notify();
         }
         // One round can unblock the next. For example, a timeout frees a record, and then a commit
         // is due.
@@ -144,7 +139,7 @@ impl Engine {
     pub fn totals(&mut self) -> &[Totals] {
         for (component, totals) in self.components.iter_mut().zip(&mut self.cx.totals) {
             match component {
-                ComponentState::Source(source) => source.latencies.publish(totals),
+                ComponentState::Source(source) => source.records_mut().publish_latencies(totals),
                 ComponentState::Spout(spout) => spout.latencies.publish(totals),
                 ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
             }
@@ -154,10 +149,10 @@ impl Engine {
 
     /// The bytes of the records and tuples that wait in the host, and the number of open trees.
     pub fn footprint(&self) -> (usize, usize) {
-        let records = self.sources().map(SourceState::footprint);
+        let records = self.sources().map(|source| source.records().footprint());
         let queued = self.cx.plan.iter().map(|(id, _)| self.cx.router.inbox(id).bytes());
-        let batched = self.batches.as_ref().map(Batches::footprint);
-        (records.chain(queued).chain(batched).sum(), self.cx.tracker.len())
+        let waiting = [self.cx.sequencer.footprint(), self.committer.footprint()];
+        (records.chain(queued).chain(waiting).sum(), self.cx.ledger.len())
     }
 
     fn sources(&self) -> impl Iterator<Item = &SourceState> {
@@ -165,76 +160,52 @@ impl Engine {
     }
 
     fn apply(&mut self, event: Event) {
-        let cx = &mut self.cx;
-        self.hosts.handle(cx, &event);
-        let id = match &event {
-            Event::Child(task, _) | Event::Exited(task, _) | Event::Probed(task, _) => {
-                cx.owners[task.index()]
+        let Self { cx, components, committer, .. } = self;
+        let event = committer.handle(cx, event);
+        let event = event.and_then(|it| self.ownership.handle(cx, committer, components, it));
+        let succeeded_at = match event {
+            Some(Event::Child(task, message)) => {
+                let id = cx.owners[task.index()];
+                components[id.0].handle_child(cx, task, message).then_some(id)
             }
-            Event::Source(id, _) | Event::Sink(id, _) => *id,
-            Event::Journal(_) | Event::Spilled(..) => {
-                if let Some(batches) = &mut self.batches {
-                    batches.handle_own(cx, event);
+            Some(Event::Sink(id, event)) => components[id.0].handle_sink(cx, event).then_some(id),
+            Some(Event::Source(id, event)) => {
+                if let Some(source) = components[id.0].as_source_mut() {
+                    source.handle(cx, event);
                 }
                 return;
             }
-            &Event::Control(request, command) => {
-                self.controls.handle(cx, &mut self.components, request, command);
-                return;
+            Some(Event::Exited(task, exit)) => {
+                components[cx.owners[task.index()].0].handle_exit(cx, task, exit);
+                return committer.process_ended(cx, task);
             }
-            Event::LeaderState(_) => return,
-            Event::Stop => {
+            Some(Event::Control(request, command)) => {
+                return self.controls.handle(cx, components, committer, request, command);
+            }
+            Some(Event::Stop) => {
                 cx.halt = cx.halt.max(Some(Halt::Drain));
                 return;
             }
+            Some(Event::Journal(_) | Event::LeaderState(_) | Event::Spilled(..)) | None => return,
         };
-        let event = match &mut self.batches {
-            Some(batches) => batches.handle(cx, id, event),
-            None => Some(event),
-        };
-        let Some(event) = event else { return };
-        let mut succeeded = false;
-        match (&mut self.components[id.0], event) {
-            (ComponentState::Bolt(bolt), Event::Child(task, message)) => {
-                succeeded = bolt.handle(cx, task, message)
-            }
-            (ComponentState::Bolt(bolt), Event::Exited(task, exit)) => bolt.exited(cx, task, exit),
-            (ComponentState::Bolt(bolt), Event::Probed(task, input_taken)) => {
-                bolt.probed(cx, task, input_taken)
-            }
-            (ComponentState::Spout(spout), Event::Child(task, message)) => {
-                spout.handle(cx, task, message)
-            }
-            (ComponentState::Spout(spout), Event::Exited(task, exit)) => {
-                spout.exited(cx, task, exit)
-            }
-            (ComponentState::Source(source), Event::Source(_, event)) => source.handle(cx, event),
-            (ComponentState::Sink(sink), Event::Sink(_, event)) => {
-                succeeded = sink.handle(cx, event)
-            }
-            _ => {}
-        }
-        if succeeded {
+        if let Some(at) = succeeded_at {
             // Failures that came before this success must not count after it.
-            self.notify_spouts();
-            if let Some(batches) = &mut self.batches {
-                batches.succeeded(id);
-            }
-            for component in &mut self.components {
-                if let ComponentState::Source(source) = component {
-                    source.succeeded(&mut self.cx, Some(id));
-                }
+            self.notify();
+            self.committer.succeeded_at(&mut self.cx, at);
+            for source in self.components.iter_mut().filter_map(ComponentState::as_source_mut) {
+                source.records_mut().succeeded_at(&mut self.cx, at);
             }
         }
     }
 
-    /// Lets each component do what it can, and returns whether any tree finished or failed.
+    /// Lets each component do what it can, and returns whether that may allow more.
     fn round(&mut self) -> bool {
-        self.hosts.advance(&mut self.cx, &mut self.components, self.shutdown.is_running());
-        let mut moved = self.notify_spouts();
+        self.ownership.advance(&mut self.cx, &mut self.components, self.shutdown.is_running());
+        let mut moved = self.notify();
+        let is_full = self.committer.is_full(&self.cx);
         for index in 0..self.components.len() {
             match &mut self.components[index] {
-                ComponentState::Source(source) => source.supervise(&mut self.cx),
+                ComponentState::Source(source) => source.supervise(&mut self.cx, is_full),
                 ComponentState::Spout(spout) => spout.supervise(&mut self.cx),
                 ComponentState::Bolt(bolt) => {
                     bolt.supervise(&mut self.cx);
@@ -245,81 +216,93 @@ impl Engine {
                 }
                 ComponentState::Sink(_) => {}
             }
-            moved |= self.notify_spouts();
+            moved |= self.notify();
         }
         let starting = !self.started && self.components.iter().all(ComponentState::has_started);
         self.started |= starting;
         if starting && self.mode == RunMode::DryRun {
             self.cx.halt = Some(Halt::Abort);
         }
+        if self.started {
+            moved |= self.committer.advance(&mut self.cx, &mut self.components);
+            moved |= self.notify();
+        }
+        moved |= self.feed(starting);
+        let cx = &mut self.cx;
+        self.shutdown.advance(cx, &mut self.components, &mut self.committer, self.started);
+        self.controls.sample_taps(cx);
+        self.stalls.watch(cx, &self.components, &self.committer);
+        self.components.iter_mut().for_each(|component| component.regulate_reading(cx));
+        moved | self.notify()
+    }
+
+    /// Moves tuples as far as there is room, and returns whether that may allow more.
+    fn feed(&mut self, is_starting: bool) -> bool {
         let may_send = self.started && self.shutdown.is_running() && self.mode != RunMode::DryRun;
         let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
-        if let Some(batches) = self.batches.as_mut().filter(|_| self.started) {
-            moved |= batches.advance(cx, &mut self.components);
-        }
+        let before = cx.router.routed();
         for component in &mut self.components {
             match component {
-                ComponentState::Source(source) if starting => source.start(cx),
-                ComponentState::Source(source) if may_send => source.feed(cx),
+                ComponentState::Source(source) if is_starting => source.start(cx),
+                ComponentState::Source(source) if may_send => {
+                    source.feed(cx, self.committer.gate())
+                }
                 ComponentState::Spout(spout) if may_send => spout.feed(cx),
                 ComponentState::Bolt(bolt) => bolt.feed(cx, rebalancing),
-                ComponentState::Sink(sink) => sink.feed(cx),
-                ComponentState::Source(_) | ComponentState::Spout(_) => {}
+                _ => {}
             }
         }
-        moved |= self.notify_spouts();
-        let cx = &mut self.cx;
-        self.shutdown.advance(cx, &mut self.components, self.batches.as_mut(), self.started);
-        self.controls.sample_taps(cx);
-        self.stalls.watch(cx, &self.components);
-        // Back-pressure: a child is not read while a queue that it feeds is full.
-        for (index, component) in self.components.iter_mut().enumerate() {
-            let has_room = cx.router.room(ComponentId(index)).tuples > 0;
-            component.each_child(|child| child.set_reading(cx, has_room));
+        let waited = cx.sequencer.all_waiting();
+        cx.sequencer.advance(cx.now, &mut cx.router, &mut cx.ledger);
+        cx.sequencer.wake_at().map(|at| cx.due(at));
+        for component in &mut self.components {
+            if let ComponentState::Sink(sink) = component {
+                sink.feed(cx);
+            }
         }
-        moved
+        let has_unjudged = self.sources().any(|source| source.records().has_unjudged());
+        has_unjudged
+            || self.cx.router.routed() != before
+            || self.cx.sequencer.all_waiting() != waited
     }
 
-    /// Tells spouts of their finished and failed trees. Call it after anything that can end a tree:
-    /// a root is stale once its spout has moved the record.
-    fn notify_spouts(&mut self) -> bool {
-        let cx = &mut self.cx;
-        if cx.finished.is_empty() && cx.failed.is_empty() {
-            return false;
-        }
-        if let Some(batches) = &mut self.batches {
-            // Gates decide when a batch is finished. Its trees only rank tuples, and trace failures
-            // to records.
-            cx.finished.clear();
-            let failed = mem::take(&mut cx.failed);
-            for (cause, roots) in &failed {
-                batches.failed(cx, cause, roots);
+    /// Tells the owners of trees which have finished and which have failed, and returns whether any
+    /// has. Call it after anything that can end a tree: a root is stale once its record has moved.
+    fn notify(&mut self) -> bool {
+        let Self { cx, components, committer, .. } = self;
+        let mut moved = false;
+        while !cx.ledger.finished.is_empty() || !cx.failed.is_empty() || cx.spread_failures() {
+            let finished = mem::take(&mut cx.ledger.finished);
+            for source in components.iter().filter_map(ComponentState::as_source) {
+                source.records().prefetch_keys(&finished);
             }
-            return !failed.is_empty();
-        }
-        let mut finished = mem::take(&mut cx.finished);
-        for source in self.components.iter().filter_map(ComponentState::as_source) {
-            source.prefetch_keys(&finished);
-        }
-        for root in finished.drain(..) {
-            match &mut self.components[root.spout.0] {
-                ComponentState::Source(source) => source.finished(cx, root),
-                ComponentState::Spout(spout) => spout.finished(cx, root),
-                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
-            }
-        }
-        cx.finished = finished;
-        for (cause, mut roots) in mem::take(&mut cx.failed) {
-            roots.sort_by_key(|root| root.spout);
-            for roots in roots.chunk_by(|a, b| a.spout == b.spout) {
-                match &mut self.components[roots[0].spout.0] {
-                    ComponentState::Source(source) => source.failed(cx, &cause, roots),
-                    ComponentState::Spout(spout) => spout.failed(cx, &cause, roots),
-                    ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
+            for outcome in finished {
+                match &mut components[outcome.root.spout.0] {
+                    ComponentState::Source(source) => source.records_mut().finished(cx, outcome),
+                    ComponentState::Spout(spout) => spout.finished(cx, outcome.root),
+                    ComponentState::Bolt(_) | ComponentState::Sink(_) => {
+                        committer.finished(cx, outcome)
+                    }
                 }
             }
+            for (cause, mut outcomes) in mem::take(&mut cx.failed) {
+                outcomes.sort_by_key(|outcome| outcome.root.spout);
+                for outcomes in outcomes.chunk_by(|a, b| a.root.spout == b.root.spout) {
+                    match &mut components[outcomes[0].root.spout.0] {
+                        ComponentState::Source(source) => {
+                            source.records_mut().failed(cx, &cause, outcomes)
+                        }
+                        ComponentState::Spout(spout) => spout.failed(cx, &cause, outcomes),
+                        ComponentState::Bolt(_) | ComponentState::Sink(_) => {
+                            committer.failed(cx, &cause, outcomes)
+                        }
+                    }
+                }
+            }
+            committer.note_progress(cx);
+            moved = true;
         }
-        true
+        moved
     }
 }

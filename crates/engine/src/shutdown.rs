@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use polybolt_core::{Action, ComponentId, Time};
 
-use crate::batches::Batches;
+use crate::commit::Committer;
 use crate::component::ComponentState;
 use crate::context::{Context, Halt};
 
@@ -41,7 +41,7 @@ impl Shutdown {
         &mut self,
         cx: &mut Context,
         components: &mut [ComponentState],
-        mut batches: Option<&mut Batches>,
+        committer: &mut Committer,
         started: bool,
     ) {
         if matches!(self.phase, ShutdownPhase::Running | ShutdownPhase::Closing)
@@ -58,10 +58,10 @@ impl Shutdown {
         }
         if self.phase == ShutdownPhase::Running
             && started
-            && batches.as_deref().is_none_or(Batches::is_over)
+            && committer.is_over()
             && components.iter().all(|component| component.is_exhausted(cx))
         {
-            let records_open = components.iter().any(|component| component.in_flight() > 0);
+            let records_open = components.iter().any(|component| component.in_flight(cx) > 0);
             if finish(cx, components, records_open) && !records_open {
                 self.phase = ShutdownPhase::Closing;
             }
@@ -80,9 +80,7 @@ impl Shutdown {
                     source.close(cx);
                 }
             }
-            if let Some(batches) = &mut batches {
-                batches.close(cx);
-            }
+            committer.close(cx, components);
             self.phase = ShutdownPhase::Committing(cx.now + COMMIT_GRACE);
         }
         if let ShutdownPhase::Committing(deadline) = self.phase {
@@ -94,7 +92,7 @@ impl Shutdown {
                 .map(ComponentId);
             // Everything is committed by now. Wait for the journal to close, so that a standby can
             // take over at once.
-            if batches.is_some_and(|batches| !batches.is_closed()) && !cx.due(deadline) {
+            if !committer.is_closed() && !cx.due(deadline) {
                 return;
             }
             match uncommitted {

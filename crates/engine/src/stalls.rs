@@ -1,24 +1,40 @@
-//! Warns when a spout's oldest record does not move, so that no partition stalls in silence.
+//! Warns when the oldest record or batch does not move, so that nothing stalls in silence.
 
 use std::time::Duration;
 
-use polybolt_core::{ComponentId, Level, LogCategory, Origin, RecordStatus, Time};
+use polybolt_core::{ComponentId, Level, LogCategory, RecordStatus, Time};
 
+use crate::commit::Committer;
 use crate::component::ComponentState;
 use crate::context::Context;
-use crate::tracker::Tree;
+use crate::dataflow::Tree;
+use crate::input::OldestUnfinished;
 
-/// A record that is the oldest at two checks in a row is reported.
+/// What is the oldest at two checks in a row is reported.
 const PERIOD: Duration = Duration::from_secs(15);
+
+/// Something that holds back a commit.
+#[derive(Debug)]
+struct Stall {
+    at: ComponentId,
+    name: String,
+    since: Time,
+    place: String,
+}
 
 #[derive(Debug, Default)]
 pub struct StallMonitor {
     check_at: Time,
-    oldest: Vec<Option<Origin>>,
+    seen: Vec<Stall>,
 }
 
 impl StallMonitor {
-    pub fn watch(&mut self, cx: &mut Context, components: &[ComponentState]) {
+    pub fn watch(
+        &mut self,
+        cx: &mut Context,
+        components: &[ComponentState],
+        committer: &Committer,
+    ) {
         if !cx.due(self.check_at) {
             return;
         }
@@ -27,35 +43,56 @@ impl StallMonitor {
             return;
         }
         cx.due(self.check_at);
-        self.oldest.resize(components.len(), None);
-        for (index, component) in components.iter().enumerate() {
-            let ComponentState::Source(source) = component else { continue };
-            let oldest = source.oldest();
-            let before = std::mem::replace(
-                &mut self.oldest[index],
-                oldest.as_ref().map(|oldest| oldest.origin),
-            );
-            let Some(oldest) = oldest.filter(|oldest| Some(oldest.origin) == before) else {
-                continue;
-            };
-            let place =
-                oldest.status.map_or_else(|waiting| waiting, |tree| locate(cx, components, tree));
-            let paused = matches!(place, RecordStatus::Retrying(..)) && source.is_breaker_open();
-            let paused = if paused { "the spout is paused by `retry.breaker`, and " } else { "" };
-            let place = describe(cx, &place);
-            let age = (cx.now - oldest.received_at).as_secs();
+        let before = std::mem::replace(&mut self.seen, find_stalls(cx, components, committer));
+        let is_old = |it: &&Stall| {
+            before.iter().any(|old| (old.at, &old.name, old.since) == (it.at, &it.name, it.since))
+        };
+        for Stall { at, name, since, place } in self.seen.iter().filter(is_old) {
+            let age = (cx.now - *since).as_secs();
             let text = format!(
-                "{} has been unfinished for {age}s, and holds back the commit: {paused}{place}",
-                oldest.name
+                "{name} has been unfinished for {age}s, and holds back the commit: {place}"
             );
-            cx.log(Level::Warn, LogCategory::Lifecycle, ComponentId(index), None, text);
+            cx.log(Level::Warn, LogCategory::Lifecycle, *at, None, text);
         }
     }
 }
 
+fn find_stalls(cx: &Context, components: &[ComponentState], committer: &Committer) -> Vec<Stall> {
+    let sources = || components.iter().filter_map(ComponentState::as_source).map(|it| it.records());
+    if let Some(batch) = committer.hindrance(cx, components) {
+        let place = batch
+            .status
+            .map_or("the journal has not committed it".to_owned(), |it| describe(cx, &it));
+        let at = sources().next().map_or(ComponentId(0), |records| records.owner());
+        return vec![Stall {
+            at,
+            name: format!("batch {}", batch.txid),
+            since: batch.since,
+            place,
+        }];
+    }
+    let stalls = sources().chain(committer.buffers()).filter_map(|buffer| {
+        let OldestUnfinished { name, received_at: since, status, .. } = buffer.oldest(cx)?;
+        let place = match status {
+            Ok(tree) => locate(cx, components, tree),
+            Err(RecordStatus::Unknown) => return None,
+            Err(waiting) => waiting,
+        };
+        let is_paused = matches!(place, RecordStatus::Retrying(..)) && buffer.is_breaker_open();
+        let paused = if is_paused { "the spout is paused by `retry.breaker`, and " } else { "" };
+        Some(Stall {
+            at: buffer.owner(),
+            name,
+            since,
+            place: format!("{paused}{}", describe(cx, &place)),
+        })
+    });
+    stalls.collect()
+}
+
 /// Finds a tuple of the tree, searching downstream first.
 pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> RecordStatus {
-    let trees = cx.tracker.with_joins(tree);
+    let trees = cx.ledger.with_joins(tree);
     let is_related = |other: Tree| trees.contains(&other);
     for (index, component) in components.iter().enumerate().rev() {
         let id = ComponentId(index);
@@ -81,7 +118,7 @@ pub fn locate(cx: &Context, components: &[ComponentState], tree: Tree) -> Record
 }
 
 /// Says where a record is, for the log.
-pub fn describe(cx: &Context, place: &RecordStatus) -> String {
+fn describe(cx: &Context, place: &RecordStatus) -> String {
     match *place {
         RecordStatus::Held(bolt, task) => format!("{} task {task} has not acked it", cx.name(bolt)),
         RecordStatus::Writing(sink) => format!("{} has not written it", cx.name(sink)),

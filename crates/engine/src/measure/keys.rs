@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use polybolt_core::value;
 
-use crate::queue::Span;
+use crate::dataflow::Span;
 
 const SAMPLE_SIZE: usize = 512;
 const MAX_PER_SPAN: usize = 4;

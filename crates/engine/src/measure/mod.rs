@@ -16,6 +16,7 @@ use polybolt_core::{ComponentId, Time};
 pub use self::keys::KeySample;
 pub use self::reports::{ComponentReports, LAST_WORDS, MAX_TEXT_BYTES};
 pub use self::time::{StuckTimer, add_times};
+use crate::commit::Committer;
 use crate::component::ComponentState;
 use crate::context::Context;
 
@@ -44,24 +45,33 @@ impl Meters {
     }
 
     /// Accounts for the time from the last step to `until`.
-    pub fn elapse(&mut self, cx: &Context, components: &mut [ComponentState], until: Time) {
+    pub fn elapse(
+        &mut self,
+        cx: &Context,
+        components: &mut [ComponentState],
+        committer: &Committer,
+        until: Time,
+    ) {
         let span = until - cx.now;
         let during = |condition: bool| if condition { span } else { Duration::ZERO };
         for (index, (component, clocks)) in components.iter_mut().zip(&mut self.clocks).enumerate()
         {
             let inbox = cx.router.inbox(ComponentId(index));
             let totals = &cx.totals[index];
-            let blocked = cx.router.room(ComponentId(index)).tuples == 0;
-            let paused = cx.must_wait(ComponentId(index));
+            let blocked = cx.router.is_blocked(ComponentId(index));
+            let paused = cx.permits.must_wait(ComponentId(index));
             let mut waiting = inbox.len();
             clocks.full += during(!inbox.has_room());
             clocks.blocked += during(blocked);
             let mut finished = totals.acked + totals.dead;
             let unfinished = match component {
                 ComponentState::Source(source) => {
-                    clocks.capped += during(source.is_capped());
-                    clocks.starved += during(!blocked && !paused && source.is_starved());
-                    if paused { source.in_flight() } else { source.pending() }
+                    let records = source.records();
+                    let is_capped = records.is_capped(cx) || committer.is_full(cx);
+                    let has_none = !records.has_unsent() && !source.has_ended();
+                    clocks.capped += during(is_capped);
+                    clocks.starved += during(has_none && !blocked && !paused && !is_capped);
+                    if paused { records.in_flight(cx) } else { records.pending() }
                 }
                 ComponentState::Spout(spout) => {
                     clocks.capped += during(spout.is_capped());

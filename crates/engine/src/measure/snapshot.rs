@@ -10,8 +10,8 @@ use polybolt_core::{
 use super::{Clocks, MAX_TEXT_BYTES};
 use crate::Engine;
 use crate::component::ComponentState;
+use crate::dataflow::Tree;
 use crate::stalls::locate;
-use crate::tracker::Tree;
 
 /// Locating a record scans every tuple. A younger record is not worth it: it will have moved on
 /// before anyone looks.
@@ -21,26 +21,22 @@ impl Engine {
     /// Every measurement, as of the last step. It scans all unfinished records, so call it about
     /// once a second.
     pub fn snapshot(&mut self) -> Snapshot {
-        self.meters.elapse(&self.cx, &mut self.components, self.cx.now);
+        self.meters.elapse(&self.cx, &mut self.components, &self.committer, self.cx.now);
         self.totals();
         let phase = match self.started {
             _ if self.cx.halt.is_some() || !self.shutdown.is_running() => Phase::Ending,
             true => Phase::Running,
             false => Phase::Starting,
         };
-        let mut snapshot = Snapshot {
+        Snapshot {
             at: self.cx.now,
             began_at: self.meters.began_at,
             phase,
-            role: self.hosts.role(),
+            role: self.ownership.role(),
             failure: self.cx.failure.as_ref().map(|why| cut(why, MAX_TEXT_BYTES)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
-            ..Snapshot::default()
-        };
-        if let Some(batches) = &self.batches {
-            batches.describe(&self.cx, &self.components, &mut snapshot);
+            committed_txid: self.committer.committed_txid(),
         }
-        snapshot
     }
 
     fn component_snapshot(&self, id: ComponentId) -> ComponentSnapshot {
@@ -54,7 +50,7 @@ impl Engine {
             Detail::Spout(Box::new(SpoutSnapshot {
                 capped,
                 starved,
-                paused: cx.paused[id.0],
+                paused: cx.permits.is_paused(id),
                 ..spout
             }))
         };
@@ -63,7 +59,15 @@ impl Engine {
             _ => locate(cx, &self.components, tree),
         };
         let (detail, tasks) = match &self.components[id.0] {
-            ComponentState::Source(source) => (spout_detail(source.snapshot(find)), Vec::new()),
+            ComponentState::Source(source) => {
+                let of_batch = || self.committer.hindrance(cx, &self.components)?.status;
+                let records = source.records().snapshot(cx, |oldest| match &oldest.status {
+                    Ok(tree) => find(*tree, oldest.received_at),
+                    Err(RecordStatus::Unknown) => of_batch().unwrap_or(RecordStatus::Unknown),
+                    Err(waiting) => waiting.clone(),
+                });
+                (spout_detail(SpoutSnapshot { ended: source.has_ended(), ..records }), Vec::new())
+            }
             ComponentState::Spout(spout) => {
                 (spout_detail(spout.snapshot(find)), spout.task_snapshots())
             }
@@ -73,7 +77,7 @@ impl Engine {
             ComponentState::Sink(sink) => {
                 let Clocks { occupied, write_time, .. } = *clocks;
                 let unanswered = sink.unanswered();
-                let (hop_lag, holds_back) = self.hosts.lag_after(id);
+                let (hop_lag, holds_back) = self.ownership.lag_after(id);
                 let sink = SinkSnapshot { unanswered, occupied, write_time, hop_lag, holds_back };
                 (Detail::Sink(sink), Vec::new())
             }

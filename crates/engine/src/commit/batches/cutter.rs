@@ -1,0 +1,344 @@
+//! Making batches of the sources' records: first the journal's, and then new ones.
+//!
+//! A record joins the open batch as it is sent. So a slow bolt gets small batches, with no need to
+//! measure it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
+use std::time::Duration;
+
+use polybolt_core::plan::{ExactlyOnce, Kind, Pick, SourceSpec};
+use polybolt_core::{
+    Action, Batch, ComponentId, JournalEntry, Origin, Partition, Position, SourceCommand,
+    SourceEvent, Time,
+};
+
+use super::cut::Cut;
+use super::flight::Flight;
+use super::inlets::Inlets;
+use super::layout::{Durability, durability};
+use super::sizer::Sizer;
+use crate::context::{Context, Halt};
+use crate::dataflow::{BatchId, Load, Place};
+use crate::input::{Admission, Admit, Supply};
+
+/// One batch can be committed while two more are worked on. One more may be open.
+pub const WORKED_ON: usize = 3;
+/// While the oldest waits for retries, later ones are worked on within `max_pending`, up to this.
+const MAX_FLIGHTS: usize = 1024;
+/// A batch is closed after this long even if more records wait for it.
+const MAX_FILLING_TIME: Duration = Duration::from_secs(5);
+
+/// One spell as the active host.
+#[derive(Debug)]
+struct Lead {
+    inlets: Inlets,
+    assigned: BTreeSet<ComponentId>,
+    ended: BTreeSet<ComponentId>,
+    /// The spouts that have given all that the journalled batches need of them.
+    replayed: BTreeSet<ComponentId>,
+    /// The latest batch, and when it was closed.
+    last: Batch,
+    closed_at: Time,
+}
+
+#[derive(Debug)]
+pub struct Cutter {
+    /// The batches that are not yet committed, oldest first.
+    pub flights: VecDeque<Flight>,
+    pub sizer: Sizer,
+    /// A bolt waits for a moment with no batch under way.
+    pub is_held: bool,
+    lead: Option<Lead>,
+    spouts: BTreeMap<ComponentId, SourceSpec>,
+    interval: Duration,
+    /// Dead letters say nothing of how far the topics have come, so the watermark stays.
+    redrives: bool,
+}
+
+impl Cutter {
+    pub fn new(cx: &Context, settings: &ExactlyOnce, redrives: bool) -> Self {
+        let spouts = cx.plan.iter().filter_map(|(id, component)| match &component.kind {
+            Kind::Source(spec) => Some((id, spec.clone())),
+            _ => None,
+        });
+        let writes_topics = (cx.plan.iter())
+            .any(|(id, _)| durability(&cx.plan, id) == Some(Durability::JournalTransaction));
+        Self {
+            flights: VecDeque::new(),
+            sizer: Sizer::new(settings, writes_topics),
+            is_held: false,
+            lead: None,
+            spouts: spouts.collect(),
+            interval: settings.interval,
+            redrives,
+        }
+    }
+
+    pub fn spouts(&self) -> impl Iterator<Item = (ComponentId, &SourceSpec)> {
+        self.spouts.iter().map(|(&id, spec)| (id, spec))
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.lead.is_some()
+    }
+
+    pub fn flight_mut(&mut self, id: BatchId) -> Option<&mut Flight> {
+        let at = self.flights.binary_search_by_key(&id, |flight| flight.id).ok()?;
+        self.flights.get_mut(at)
+    }
+
+    /// Has the sources read the journalled batches again, and then go on.
+    pub fn lead(&mut self, cx: &mut Context, finished: Batch, pending: Vec<JournalEntry>) {
+        for &spout in self.spouts.keys() {
+            let mut ranges: BTreeMap<Partition, Range<i64>> = BTreeMap::new();
+            for range in pending.iter().flat_map(|it| &it.ranges).filter(|it| it.spout == spout) {
+                ranges.entry(range.partition.clone()).or_insert(range.offsets.clone()).end =
+                    range.offsets.end;
+            }
+            cx.actions
+                .push(Action::Source(spout, SourceCommand::Lead(ranges.into_iter().collect())));
+        }
+        let last = pending.last().map_or(&finished, |entry| &entry.batch);
+        let last = Batch { is_durable: finished.is_durable, ..last.clone() };
+        for mut entry in pending {
+            entry.batch.is_durable = finished.is_durable;
+            self.flights.push_back(Flight::replay(cx, entry));
+        }
+        let (inlets, assigned, ended, replayed) = Default::default();
+        self.lead = Some(Lead { inlets, assigned, ended, replayed, last, closed_at: cx.now });
+    }
+
+    pub fn stop_leading(&mut self) {
+        self.lead = None;
+    }
+
+    /// Notes what a source says in this lead.
+    pub fn observe(&mut self, cx: &mut Context, spout: ComponentId, event: &SourceEvent) {
+        // The ordinals of partitions change.
+        if matches!(event, SourceEvent::Assigned(_)) && self.open_flight().is_some() {
+            self.close(cx);
+        }
+        let (Some(lead), Some(spec)) = (&mut self.lead, self.spouts.get(&spout)) else { return };
+        match event {
+            SourceEvent::Assigned(partitions) => {
+                lead.assigned.insert(spout);
+                lead.ended.remove(&spout);
+                lead.inlets.assign(spout, partitions, spec.event_time.idle, cx.now);
+            }
+            SourceEvent::Records(records) => lead.inlets.note_read(spout, records, cx.now),
+            SourceEvent::Ends(ends) => lead.inlets.note_ends(spout, ends),
+            SourceEvent::Ended => drop((lead.assigned.insert(spout), lead.ended.insert(spout))),
+            _ => {}
+        }
+    }
+
+    /// Whether every source has ended in this lead.
+    pub fn has_ended(&self) -> bool {
+        self.lead.as_ref().is_some_and(|lead| lead.ended.len() == self.spouts.len())
+    }
+
+    /// Whether the input has ended, and all of it is committed.
+    pub fn has_run_dry(&self, supply: Supply) -> bool {
+        let has_moved = self.lead.as_ref().is_some_and(|lead| lead.inlets.has_moved());
+        self.flights.is_empty() && self.has_ended() && !supply.has_backlog && !has_moved
+    }
+
+    /// Whether no batch can take another record until one is committed.
+    pub fn is_full(&self, cx: &Context) -> bool {
+        !self.flights.iter().any(|flight| flight.cut.is_open()) && !self.may_open(cx)
+    }
+
+    /// Closes the batches that are complete or due. `has_unsent` says whether a spout has records that
+    /// no batch holds. Returns whether it closed any.
+    pub fn supervise(
+        &mut self,
+        cx: &mut Context,
+        has_unsent: impl Fn(ComponentId) -> bool,
+    ) -> bool {
+        if self.is_replaying() {
+            return self.close_replay(cx, has_unsent);
+        }
+        let Some(lead) = &self.lead else { return false };
+        let has_backlog = self.spouts.keys().any(|&spout| has_unsent(spout));
+        let (is_over, due_at) = (self.has_ended() && !has_backlog, lead.closed_at + self.interval);
+        let closes = match self.open_flight() {
+            Some(open) => {
+                is_over
+                    || cx.halt.is_some()
+                    || self.is_held
+                    || self.room_in(cx, open).tuples == 0
+                    || self.flights.len() <= WORKED_ON
+                        && cx.due(due_at)
+                        && (!has_backlog || cx.due(open.opened_at + MAX_FILLING_TIME))
+            }
+            // Empty batches tell the time, and are not worth a queue.
+            None if self.flights.is_empty() && cx.halt.is_none() && !self.is_held => {
+                let is_paused = self.spouts.keys().all(|&spout| cx.permits.is_paused(spout));
+                let opens = if is_over {
+                    lead.inlets.has_moved()
+                } else {
+                    !is_paused && !has_backlog && cx.due(due_at)
+                };
+                opens && self.open(cx)
+            }
+            None => false,
+        };
+        if closes {
+            self.close(cx);
+        }
+        closes
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.flights.iter().any(|flight| flight.is_replay && flight.cut.is_open())
+    }
+
+    /// The new batch that takes records.
+    fn open_flight(&self) -> Option<&Flight> {
+        self.flights.back().filter(|flight| flight.cut.is_open() && !flight.is_replay)
+    }
+
+    fn room_in(&self, cx: &Context, flight: &Flight) -> Load {
+        self.sizer.room(flight.cut.load, flight.bytes_for_topics(&cx.plan))
+    }
+
+    fn may_open(&self, cx: &Context) -> bool {
+        if self.flights.len() <= WORKED_ON {
+            return !self.is_held;
+        }
+        let is_troubled =
+            |flight: &Flight| cx.tallies.get(flight.id).is_some_and(|it| it.trouble.is_some());
+        let limits = self
+            .spouts
+            .values()
+            .map(|it| Load { tuples: it.pending.count, bytes: it.pending.bytes });
+        let limit = limits.fold(Load::UNBOUNDED, Load::min);
+        !self.is_held
+            && self.flights.len() < MAX_FLIGHTS
+            && is_troubled(&self.flights[0])
+            && self.flights.iter().fold(limit, |left, flight| left.minus(flight.cut.load)).tuples
+                > 0
+    }
+
+    fn open(&mut self, cx: &mut Context) -> bool {
+        let Some(Lead { last, .. }) = &mut self.lead else { return false };
+        (last.txid, last.attempt) = (last.txid + 1, 1);
+        last.time_ms = last.time_ms.max(cx.now.epoch_ms());
+        self.flights.push_back(Flight::new(cx, last.clone(), Cut::default()));
+        true
+    }
+
+    fn close(&mut self, cx: &Context) {
+        let (Some(lead), Some(flight)) = (&mut self.lead, self.flights.back_mut()) else { return };
+        let knows_all = lead.assigned.len() == self.spouts.len() && !self.redrives;
+        let watermark = lead.inlets.watermark(cx.now).filter(|_| knows_all);
+        lead.last.watermark_ms = lead.last.watermark_ms.max(watermark.unwrap_or(0));
+        // Records that show the batch's time have been sent with that of its opening.
+        if !self.spouts.values().any(|spec| spec.picks.contains(&Pick::ReceivedAt)) {
+            lead.last.time_ms = lead.last.time_ms.max(cx.now.epoch_ms());
+        }
+        flight.batch = Batch { attempt: flight.batch.attempt, ..lead.last.clone() };
+        flight.cut.bookmarks = Some(lead.inlets.bookmarks());
+        lead.closed_at = cx.now;
+    }
+
+    /// Closes the oldest open replay, if its sources have been read past its ranges.
+    fn close_replay(&mut self, cx: &mut Context, has_unsent: impl Fn(ComponentId) -> bool) -> bool {
+        let open = self.flights.iter_mut().find(|flight| flight.cut.is_open());
+        let (Some(lead), Some(flight)) = (&self.lead, open) else { return false };
+        let is_read = flight.cut.journalled().iter().all(|range| {
+            let inlet = lead.inlets.find(range.spout, &range.partition);
+            inlet.is_some_and(|inlet| inlet.next >= Some(range.offsets.end))
+                || lead.replayed.contains(&range.spout)
+                || lead.ended.contains(&range.spout) && !has_unsent(range.spout)
+                || !self.spouts.contains_key(&range.spout)
+        });
+        if let Some(Err((spout, why))) = is_read.then(|| flight.cut.close_replay()) {
+            let why = format!("batch {} cannot be replayed: {why}", flight.batch.txid);
+            cx.fail_run(Halt::Abort, spout, &why);
+        }
+        is_read
+    }
+
+    /// Finds the journalled batch of a record. With none, the record is new.
+    fn replay_admission(&mut self, spout: ComponentId, next: Origin) -> Option<Admission> {
+        let lead = self.lead.as_mut()?;
+        let partition = &lead.inlets.get_mut(spout, next.assignment)?.partition;
+        for flight in self.flights.iter().filter(|flight| flight.cut.is_open()) {
+            let found = flight.cut.journalled_range(spout, partition);
+            let Some((ordinal, range)) = found.filter(|(_, it)| next.offset < it.offsets.end)
+            else {
+                continue;
+            };
+            return Some(match flight.cut.next_exclusion(ordinal, next.offset) {
+                _ if next.offset < range.offsets.start => Admission::Skip,
+                Some(it) if it.offset == next.offset => Admission::Excluded(flight.id, it.clone()),
+                later => {
+                    let until = later.map_or(range.offsets.end, |exclusion| exclusion.offset);
+                    Admission::Join {
+                        batch: flight.id,
+                        room: Load::UNBOUNDED,
+                        until,
+                        is_replay: true,
+                    }
+                }
+            });
+        }
+        lead.replayed.insert(spout);
+        None
+    }
+}
+
+impl Admit for Cutter {
+    fn admission(&mut self, cx: &mut Context, spout: ComponentId, next: Origin) -> Admission {
+        if self.lead.as_mut().and_then(|lead| lead.inlets.get_mut(spout, next.assignment)).is_none()
+        {
+            return Admission::Wait;
+        }
+        if self.is_replaying() {
+            return self.replay_admission(spout, next).unwrap_or(Admission::Wait);
+        }
+        if self.open_flight().is_some_and(|open| self.room_in(cx, open).tuples == 0) {
+            self.close(cx);
+        }
+        if self.open_flight().is_none() && self.may_open(cx) {
+            self.open(cx);
+        }
+        self.open_flight().map_or(Admission::Wait, |open| Admission::Join {
+            batch: open.id,
+            room: self.room_in(cx, open),
+            until: i64::MAX,
+            is_replay: false,
+        })
+    }
+
+    fn admit(
+        &mut self,
+        spout: ComponentId,
+        batch: BatchId,
+        records: &[Origin],
+        bytes: usize,
+        reached: Option<i64>,
+    ) -> Place {
+        let last = records.last();
+        let inlet = self
+            .lead
+            .as_mut()
+            .zip(last)
+            .and_then(|(lead, it)| lead.inlets.get_mut(spout, it.assignment));
+        let flight = self.flights.iter_mut().rfind(|flight| flight.id == batch);
+        let (Some(inlet), Some(Flight { cut, .. })) = (inlet, flight) else { return 0 };
+        inlet.next = last.map(|last| last.offset + 1);
+        inlet.reached = inlet.reached.max(reached);
+        let ordinal =
+            cut.journalled_range(spout, &inlet.partition).map_or(inlet.ordinal, |(at, _)| at);
+        cut.add(ordinal, spout, &inlet.partition, records, bytes)
+    }
+
+    fn pass(&mut self, spout: ComponentId, positions: &[Position]) {
+        if let Some(lead) = &mut self.lead {
+            lead.inlets.pass(spout, positions);
+        }
+    }
+}

@@ -1,0 +1,435 @@
+//! The ack ledger: for each attempt of a record, how many tuples of its tree are still open.
+//!
+//! One host sees every emit and ack, so a count is exact. A tree lives until its last tuple is
+//! released, even if its attempt is void and the record has been replayed under a new tree. So a
+//! late ack never counts toward the replay.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use polybolt_core::{Carried, ComponentId};
+use slab::Slab;
+
+use super::{BatchId, BisectHint, BisectHints, Place};
+
+/// The tree that a tuple belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tree(u32);
+
+impl Tree {
+    /// The tree of a tuple that nobody waits for.
+    pub const UNTRACKED: Self = Self(u32::MAX);
+}
+
+/// The component that waits for a tree, and how it finds what the tree stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TreeRoot {
+    pub spout: ComponentId,
+    /// One of the constants below, the id of a page, or the lane of a spout's process.
+    pub kind: u32,
+    pub index: u32,
+}
+
+impl TreeRoot {
+    /// A record that was copied out of its page.
+    pub const DETACHED: u32 = u32::MAX;
+    /// The tuples that still run after their attempt became void.
+    pub const ORPHAN: u32 = u32::MAX - 1;
+    /// Tuples of a batch that belong to no known record.
+    pub const UNANCHORED: u32 = u32::MAX - 2;
+    /// A batch's staged tuples, on their way to a task, a shard or a sink.
+    pub const SHARE: u32 = u32::MAX - 3;
+}
+
+/// A tree that has finished or failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Outcome {
+    pub root: TreeRoot,
+    pub batch: BatchId,
+    /// It shares a tuple with another, so it may still fail after it has finished.
+    pub is_shared: bool,
+}
+
+/// A number of open tuples.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Copies {
+    /// Those that bolts have, or will get.
+    pub running: u32,
+    /// Those that have left the last bolt, and only wait for a sink.
+    pub resting: u32,
+}
+
+impl Copies {
+    pub const RUNNING: Self = Self { running: 1, resting: 0 };
+    pub const RESTING: Self = Self { running: 0, resting: 1 };
+}
+
+#[derive(Debug)]
+struct Node {
+    open: Copies,
+    root: Option<TreeRoot>,
+    batch: BatchId,
+    /// In a batch, the serial number of the attempt. Otherwise the record's place, or 0.
+    number: u64,
+    is_void: bool,
+    is_join: bool,
+    /// It outlives its last tuple, until its batch is unpinned.
+    is_pinned: bool,
+}
+
+/// A tuple with several anchors keeps each of their trees open.
+#[derive(Debug)]
+pub struct Join {
+    pub parents: Box<[Tree]>,
+    pub bolt: ComponentId,
+    /// One of its anchors was void before it was emitted.
+    pub was_born_void: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    nodes: Slab<Node>,
+    joins: BTreeMap<Tree, Join>,
+    /// In a batch, records that share a tuple stand or fall together. So their trees are kept.
+    pinned: BTreeMap<BatchId, Vec<Tree>>,
+    /// Kept apart from the nodes, because it is empty unless a failure has left suspects.
+    hints: HashMap<Tree, BisectHints>,
+    /// By tree; empty unless a spout has `carry`.
+    origins: Vec<Option<Carried>>,
+    last_attempt: u64,
+    /// How many trees are void, and whether a join may have lost an anchor since the last look.
+    voids: usize,
+    may_be_broken: bool,
+    /// The roots whose trees have finished, until their owners are told.
+    pub finished: Vec<Outcome>,
+    /// The places of the records that have left every bolt, until the sequencer is told.
+    pub settled: Vec<Place>,
+}
+
+impl Ledger {
+    /// Registers a tree with one running tuple, which the caller releases after it has routed the
+    /// others.
+    #[inline]
+    pub fn register(&mut self, root: TreeRoot, batch: BatchId, place: Place) -> Tree {
+        let number = if batch.is_some() { self.next_attempt() } else { place };
+        self.insert(Some(root), batch, number)
+    }
+
+    /// A serial number above that of every attempt so far.
+    #[inline]
+    pub fn next_attempt(&mut self) -> u64 {
+        self.last_attempt += 1;
+        self.last_attempt
+    }
+
+    /// The tree for a tuple that `bolt` anchored in all of `trees`, with one running tuple for the
+    /// caller to release. `has_lost_anchor` says that another anchor has failed already.
+    pub fn join(&mut self, mut trees: Vec<Tree>, bolt: ComponentId, has_lost_anchor: bool) -> Tree {
+        trees.retain(|&tree| tree != Tree::UNTRACKED);
+        let Some(&first) = trees.first() else { return Tree::UNTRACKED };
+        trees.sort_unstable();
+        trees.dedup();
+        let Node { batch, number, .. } = self.nodes[first.0 as usize];
+        if trees.len() == 1 && !(has_lost_anchor && batch.is_some()) {
+            self.hold(first, Copies::RUNNING);
+            return first;
+        }
+        let was_born_void = has_lost_anchor || trees.iter().any(|&tree| self.is_void(tree));
+        let is_one_attempt = trees.iter().all(|&tree| self.attempt(tree) == number);
+        let number = if is_one_attempt && !was_born_void { number } else { self.next_attempt() };
+        let mut inherited = BisectHints::default();
+        for more in trees.iter().filter_map(|tree| self.hints.get(tree)) {
+            inherited.merge(more);
+        }
+        let joined = self.insert_join(Join { parents: trees.into(), bolt, was_born_void }, number);
+        self.add_hints(joined, &inherited);
+        self.set_origin(joined, self.origin(first).cloned());
+        if batch.is_some() {
+            self.may_be_broken |= was_born_void;
+            for &tree in self.joins[&joined].parents.iter().chain([&joined]) {
+                if !std::mem::replace(&mut self.nodes[tree.0 as usize].is_pinned, true) {
+                    self.pinned.entry(batch).or_default().push(tree);
+                }
+            }
+        }
+        joined
+    }
+
+    /// A tree of one running tuple that belongs to `parent`, and has an origin of its own.
+    pub fn branch(&mut self, parent: Tree, bolt: ComponentId, origin: Carried) -> Tree {
+        let join = Join { parents: [parent].into(), bolt, was_born_void: false };
+        let branch = self.insert_join(join, self.attempt(parent));
+        self.set_origin(branch, Some(origin));
+        branch
+    }
+
+    /// Adds open tuples to a tree that has a running one.
+    #[inline]
+    pub fn hold(&mut self, tree: Tree, copies: Copies) {
+        if let Some(node) = self.nodes.get_mut(tree.0 as usize) {
+            node.open.running += copies.running;
+            node.open.resting += copies.resting;
+        }
+    }
+
+    /// Closes one running tuple.
+    #[inline]
+    pub fn release(&mut self, tree: Tree) {
+        let Some(node) = self.nodes.get_mut(tree.0 as usize) else { return };
+        node.open.running -= 1;
+        if node.open.running > 0 {
+            return;
+        }
+        let rests = node.open.resting > 0;
+        if node.is_join {
+            self.release_parents(tree, rests);
+        } else if !node.batch.is_some() && node.number > 0 && !node.is_void {
+            self.settled.push(node.number);
+        }
+        if !rests {
+            self.finish(tree);
+        }
+    }
+
+    /// Closes one resting tuple.
+    #[inline]
+    pub fn release_resting(&mut self, tree: Tree) {
+        let Some(node) = self.nodes.get_mut(tree.0 as usize) else { return };
+        node.open.resting -= 1;
+        if node.open == Copies::default() {
+            if node.is_join {
+                self.release_resting_parents(tree);
+            }
+            self.finish(tree);
+        }
+    }
+
+    /// Frees the trees that were kept for this batch.
+    pub fn unpin(&mut self, batch: BatchId) {
+        for tree in self.pinned.remove(&batch).unwrap_or_default() {
+            let node = &mut self.nodes[tree.0 as usize];
+            node.is_pinned = false;
+            if node.open == Copies::default() {
+                self.free(tree);
+            }
+        }
+    }
+
+    /// Makes an attempt void, and returns who waited for it. Nobody does from now on.
+    pub fn void(&mut self, tree: Tree) -> Option<Outcome> {
+        let node = self.nodes.get_mut(tree.0 as usize)?;
+        self.voids += usize::from(!std::mem::replace(&mut node.is_void, true));
+        self.may_be_broken |= node.is_pinned;
+        Some(Outcome { root: node.root.take()?, batch: node.batch, is_shared: node.is_pinned })
+    }
+
+    pub fn has_voids(&self) -> bool {
+        self.voids > 0
+    }
+
+    /// Whether the tree's tuples are of no use. One with several anchors is of no use to a batch if
+    /// any anchor is void. Outside batches it may be a repeat, so it counts while any anchor does.
+    #[inline]
+    pub fn is_void(&self, tree: Tree) -> bool {
+        let Some(node) = self.nodes.get(tree.0 as usize) else { return false };
+        node.is_void || node.is_join && self.has_void_parents(tree, node.batch)
+    }
+
+    /// [`is_void`](Self::is_void), remembering its last answer, as neighbours often share a tree.
+    pub fn void_test(&self) -> impl FnMut(Tree) -> bool {
+        let mut last = (Tree::UNTRACKED, false);
+        move |tree| {
+            if last.0 != tree {
+                last = (tree, self.is_void(tree));
+            }
+            last.1
+        }
+    }
+
+    /// The serial number of the attempt that made a batch's tuple.
+    #[inline]
+    pub fn attempt(&self, tree: Tree) -> u64 {
+        self.nodes.get(tree.0 as usize).map_or(0, |node| node.number)
+    }
+
+    pub fn batch(&self, tree: Tree) -> BatchId {
+        self.nodes.get(tree.0 as usize).map_or(BatchId::NONE, |node| node.batch)
+    }
+
+    #[inline]
+    pub fn is_join(&self, tree: Tree) -> bool {
+        self.nodes.get(tree.0 as usize).is_some_and(|node| node.is_join)
+    }
+
+    /// The joins in batches that have a void anchor, and have not been made void yet.
+    pub fn broken_joins(&mut self) -> Vec<Tree> {
+        if !std::mem::take(&mut self.may_be_broken) {
+            return Vec::new();
+        }
+        let is_broken = |&tree: &Tree| {
+            let node = &self.nodes[tree.0 as usize];
+            (node.is_pinned && !node.is_void && self.is_void(tree)).then_some(tree)
+        };
+        self.joins.keys().filter_map(is_broken).collect()
+    }
+
+    /// The trees above `trees` that someone waits for, and the joins on the way; each once.
+    pub fn ancestry(&self, trees: &[Tree]) -> (Vec<(Tree, TreeRoot)>, Vec<&Join>) {
+        let mut seen = BTreeSet::new();
+        let mut ahead: Vec<Tree> = trees.iter().rev().copied().collect();
+        let (mut roots, mut joins) = (Vec::new(), Vec::new());
+        while let Some(tree) = ahead.pop() {
+            let Some(node) = self.nodes.get(tree.0 as usize).filter(|_| seen.insert(tree)) else {
+                continue;
+            };
+            roots.extend(node.root.map(|root| (tree, root)));
+            if node.is_join {
+                let join = &self.joins[&tree];
+                ahead.extend(join.parents.iter().rev());
+                joins.push(join);
+            }
+        }
+        (roots, joins)
+    }
+
+    /// The places of the records above a tree that is in no batch.
+    pub fn places(&self, tree: Tree) -> impl Iterator<Item = Place> {
+        self.ancestry(&[tree]).0.into_iter().map(|(tree, _)| self.attempt(tree))
+    }
+
+    /// The tree, and every join that keeps it open.
+    pub fn with_joins(&self, tree: Tree) -> BTreeSet<Tree> {
+        let mut found = BTreeSet::from([tree]);
+        loop {
+            let before = found.len();
+            for (&joined, join) in &self.joins {
+                if join.parents.iter().any(|parent| found.contains(parent)) {
+                    found.insert(joined);
+                }
+            }
+            if found.len() == before {
+                return found;
+            }
+        }
+    }
+
+    /// Changes who waits for a registered tree.
+    pub fn reroot(&mut self, tree: Tree, root: TreeRoot) {
+        if let Some(node) = self.nodes.get_mut(tree.0 as usize) {
+            node.root = Some(root);
+        }
+    }
+
+    /// Whether a tree has open tuples, and nobody waits for it.
+    pub fn is_orphaned(&self, tree: Tree) -> bool {
+        self.nodes.get(tree.0 as usize).is_some_and(|node| {
+            node.is_void && !node.is_join && node.root.is_none() && node.open != Copies::default()
+        })
+    }
+
+    /// Sets what `carry` sends with an open tree's tuples.
+    pub fn set_origin(&mut self, tree: Tree, origin: Option<Carried>) {
+        if origin.is_some() {
+            self.origins.resize(self.origins.len().max(tree.0 as usize + 1), None);
+            self.origins[tree.0 as usize] = origin;
+        }
+    }
+
+    pub fn has_origins(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
+    #[inline]
+    pub fn origin(&self, tree: Tree) -> Option<&Carried> {
+        self.origins.get(tree.0 as usize)?.as_ref()
+    }
+
+    pub fn add_hints(&mut self, tree: Tree, hints: &BisectHints) {
+        if !hints.is_empty() {
+            self.hints.entry(tree).or_default().merge(hints);
+        }
+    }
+
+    pub fn has_hints(&self) -> bool {
+        !self.hints.is_empty()
+    }
+
+    /// How a tuple of this tree must be delivered to `bolt`.
+    pub fn hint(&self, tree: Tree, bolt: ComponentId) -> Option<BisectHint> {
+        self.hints.get(&tree)?.at(bolt)
+    }
+
+    /// How many trees are kept.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    #[inline]
+    fn insert(&mut self, root: Option<TreeRoot>, batch: BatchId, number: u64) -> Tree {
+        let (open, is_join) = (Copies::RUNNING, root.is_none());
+        let node = Node { open, root, batch, number, is_void: false, is_join, is_pinned: false };
+        Tree(self.nodes.insert(node) as u32)
+    }
+
+    fn insert_join(&mut self, join: Join, number: u64) -> Tree {
+        for &parent in &join.parents {
+            self.hold(parent, Copies::RUNNING);
+        }
+        let joined = self.insert(None, self.batch(join.parents[0]), number);
+        self.joins.insert(joined, join);
+        joined
+    }
+
+    fn has_void_parents(&self, tree: Tree, batch: BatchId) -> bool {
+        let join = &self.joins[&tree];
+        let mut voids = join.parents.iter().map(|&parent| self.is_void(parent));
+        if batch.is_some() { join.was_born_void || voids.any(|it| it) } else { voids.all(|it| it) }
+    }
+
+    // The recursion is bounded: joins nest no deeper than the topology.
+    fn release_parents(&mut self, tree: Tree, rests: bool) {
+        for parent in self.joins[&tree].parents.clone() {
+            if rests {
+                self.hold(parent, Copies::RESTING);
+            }
+            self.release(parent);
+        }
+    }
+
+    fn release_resting_parents(&mut self, tree: Tree) {
+        for parent in self.joins[&tree].parents.clone() {
+            self.release_resting(parent);
+        }
+    }
+
+    #[inline]
+    fn finish(&mut self, tree: Tree) {
+        let node = &mut self.nodes[tree.0 as usize];
+        let is_shared = node.is_pinned;
+        if let Some(root) = node.root {
+            self.finished.push(Outcome { root, batch: node.batch, is_shared });
+        }
+        if !is_shared {
+            self.free(tree);
+        } else if node.is_void {
+            node.root = None;
+        }
+    }
+
+    #[inline]
+    fn free(&mut self, tree: Tree) {
+        let node = self.nodes.remove(tree.0 as usize);
+        self.voids -= usize::from(node.is_void);
+        if node.is_join {
+            self.joins.remove(&tree);
+        }
+        if !self.hints.is_empty() {
+            self.hints.remove(&tree);
+        }
+        if let Some(origin) = self.origins.get_mut(tree.0 as usize) {
+            *origin = None;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,21 @@
+//! How tuples move: their tags, the ledger of their trees, the queues, and the router.
+
+mod bisect;
+mod in_flight;
+mod ledger;
+mod order;
+mod queue;
+mod router;
+mod sequencer;
+mod sharing;
+mod tally;
+
+pub use self::bisect::{BisectHint, BisectHints};
+pub use self::in_flight::InFlight;
+pub use self::ledger::{Copies, Ledger, Outcome, Tree, TreeRoot};
+pub use self::order::{Order, Place};
+pub use self::queue::{Load, Span, SpanQueue, Tag};
+pub use self::router::{Address, Intake, Router, Target};
+pub use self::sequencer::Sequencer;
+pub use self::sharing::{blame, spread};
+pub use self::tally::{BatchId, GivenUp, Tallies, Tally};

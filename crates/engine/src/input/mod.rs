@@ -1,0 +1,32 @@
+//! Where tuples come from: the buffer of unfinished records, their offsets, and what follows a
+//! failure.
+//!
+//! A Kafka or file spout has a buffer. So has an aggregator or a state, whose results are retried as
+//! records are.
+
+mod admission;
+mod breaker;
+mod buffer;
+mod detached;
+mod hop_records;
+mod key_queues;
+mod letters;
+mod orphans;
+mod page;
+mod pages;
+mod partitions;
+mod policy;
+mod retrying;
+mod sending;
+mod source;
+mod view;
+mod withdrawal;
+
+pub use self::admission::{Admission, Admit, Supply};
+pub use self::buffer::RecordBuffer;
+pub use self::letters::{give_up_shared, settings_upstream, tuple_hash, tuple_letter};
+pub use self::page::{Page, Results};
+pub use self::policy::{FailurePolicy, History, Verdict};
+pub use self::sending::PIECE;
+pub use self::source::SourceState;
+pub use self::view::OldestUnfinished;
