@@ -9,8 +9,6 @@ spouts:
       avro: {schema: key.avsc, registry: "${REGISTRY_URL:-http://localhost:8081}"}
     format:
       avro: {schema: envelope.avsc, registry: "${REGISTRY_URL:-http://localhost:8081}"}
-    # A change waits for the one before it of the same key, so a retry never undoes a later one.
-    ordered: key
     outputs:
       - key.id
       - value.op

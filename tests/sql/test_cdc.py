@@ -110,8 +110,8 @@ def through_failing_tasks(kafka, topic, group, *, ordered):
     spout["kafka"] = {"topics": [topic], "group": group}
     for format in (spout["key_format"]["avro"], spout["format"]["avro"]):
         format["schema"] = EXAMPLE / format["schema"]
-    if not ordered:
-        del spout["ordered"]
+    if ordered:
+        spout["ordered"] = ordered
     bolt = {
         "command": [sys.executable, Path(__file__).with_name("flaky.py")],
         "parallelism": 4,
@@ -123,8 +123,8 @@ def through_failing_tasks(kafka, topic, group, *, ordered):
     return topology | {"bolts": {"flaky": bolt}}
 
 
-@pytest.mark.parametrize("ordered", [True, False], ids=["ordered", "unordered"])
-def test_the_table_equals_its_source_through_failures_and_kills_only_if_ordered(
+@pytest.mark.parametrize("ordered", [None, "key", "none"])
+def test_the_table_equals_its_source_through_failures_and_kills_unless_order_is_off(
     kafka, postgres, changed, start_host, ordered
 ):
     topic, registry, source = changed
@@ -154,4 +154,4 @@ def test_the_table_equals_its_source_through_failures_and_kills_only_if_ordered(
 
     wrong = {row[0] for row in set(replica(database)) ^ set(source)}
     print(f"{len(wrong)} of {KEYS} keys are wrong")
-    assert not wrong if ordered else wrong
+    assert wrong if ordered == "none" else not wrong

@@ -5,9 +5,11 @@ import random
 
 import pytest
 
-from tests.sql.topologies import EXACTLY_ONCE, table_topology
+from tests.sql.topologies import AT_LEAST_ONCE, EXACTLY_ONCE, table_topology
 
-both_guarantees = pytest.mark.parametrize("top", [{}, EXACTLY_ONCE], ids=["plain", "exactly_once"])
+both_guarantees = pytest.mark.parametrize(
+    "top", [AT_LEAST_ONCE, EXACTLY_ONCE], ids=["plain", "exactly_once"]
+)
 AWKWARD = ["", "\\N", "NULL", "a\tb\nc\rd\\", "\\.", "'); DROP TABLE t; --", '"{a,b}"', "é😀 ", "?"]
 
 
@@ -107,15 +109,16 @@ def test_bad_rows_go_alone_to_the_dead_letters(database, write, key):
     assert database.run("SELECT * FROM t ORDER BY id") == good
 
 
-def test_a_backlog_of_many_transactions_keeps_its_order_and_its_bad_rows_apart(database, write):
+@pytest.mark.parametrize("top", [AT_LEAST_ONCE, {}], ids=["plain", "exactly_once"])
+def test_a_backlog_of_many_groups_keeps_its_order_and_its_bad_rows_apart(database, write, top):
     database.run("CREATE TABLE t (k INT PRIMARY KEY, last INT, n INT, padding TEXT)")
-    # Some 2,000 of these rows fill a transaction.
+    # Some 2,000 of these rows fill a group.
     records = [{"k": id % 7, "last": id, "n": 1, "padding": "x" * 2000} for id in range(12_000)]
     bad = range(500, 12_000, 1000)
     for id in bad:
         records[id]["n"] = "many"
 
-    assert list(write(database, records, key="k", add="n")) == list(bad)
+    assert list(write(database, records, key="k", add="n", top=top)) == list(bad)
     good = [[id for id in range(k, 12_000, 7) if id not in bad] for k in range(7)]
     expected = [(ids[-1], len(ids)) for ids in good]
     assert database.run("SELECT last, n FROM t ORDER BY k") == expected
@@ -124,7 +127,7 @@ def test_a_backlog_of_many_transactions_keeps_its_order_and_its_bad_rows_apart(d
 def test_a_nil_key_and_a_sum_that_overflows_are_rejected(database, write):
     database.run("CREATE TABLE t (k VARCHAR(9) UNIQUE, n BIGINT)")
     records = [{"k": k, "n": n} for k, n in [("a", 2**63 - 2), (None, 1), ("a", 5), ("a", 2**62)]]
-    dead = write(database, records, key=["k"], add=["n"])
+    dead = write(database, records, key=["k"], add=["n"], top=AT_LEAST_ONCE)
     assert list(dead) == [1, 2, 3]
     assert "part of the key" in dead[1]
     assert database.run("SELECT * FROM t") == [("a", 2**63 - 2)]

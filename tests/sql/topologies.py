@@ -1,5 +1,6 @@
 import json
 
+AT_LEAST_ONCE = {"exactly_once": False}
 EXACTLY_ONCE = {"exactly_once": {"batch_size": 200, "interval": "100ms"}}
 
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use polybolt_core::plan::Scope;
 
+use crate::batching::Batching;
 use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::quote;
 use crate::draft::Draft;
@@ -31,13 +32,14 @@ impl Checker<'_> {
         top: &CheckedMap<'_>,
         inherited: &Inherited,
         drafts: &[Draft<'_>],
-        exactly_once: bool,
+        batching: Option<&Batching<'_>>,
     ) -> Option<Cluster> {
         let map = self.optional_feature(top, "cluster", &keys::CLUSTER)?;
-        if exactly_once {
+        if let Some(batching) = batching {
             let message =
                 "`cluster` cannot go with `exactly_once`, which runs on one host at a time";
-            self.report.error(map.node.key_at, message, "remove one; other hosts then stand by");
+            let suggestion = "remove `cluster`, so that other hosts stand by";
+            self.report.add(batching.conflict(map.node.key_at, message, suggestion));
         }
         for draft in drafts {
             self.check_under_cluster(draft);

@@ -125,6 +125,15 @@ impl SinkConfig {
             Self::Kafka { .. } => SinkKind::Kafka,
         }
     }
+
+    /// Whether a later tuple can take an earlier one's place, so that their order matters.
+    pub(crate) fn has_key(&self) -> bool {
+        match self {
+            Self::File(_) => false,
+            Self::Sql(sql) => !sql.key.is_empty(),
+            Self::Kafka { record, .. } => record.key.is_some(),
+        }
+    }
 }
 
 /// The fields that become the parts of a Kafka sink's record. Every input has those that are named.

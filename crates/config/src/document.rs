@@ -17,7 +17,7 @@ use crate::limits::{
 use crate::storm::StormConfig;
 use crate::topology::Topology;
 use crate::yaml::{Node, YamlValue};
-use crate::{kafka, keys};
+use crate::{kafka, keys, order};
 
 const SECTIONS: [(&str, ComponentType); 3] = [
     ("spouts", ComponentType::Spout),
@@ -72,11 +72,13 @@ impl Checker<'_> {
             Some(section) => section.node.entries().is_some(),
             None => !top.explains_absence(key),
         });
-        let (exactly_once, journal) = self.exactly_once(&top, &inherited, &drafts).unzip();
-        self.sql_sinks(&drafts, exactly_once.is_some());
-        let cluster = self.cluster(&top, &inherited, &drafts, exactly_once.is_some());
+        let batching = self.batching(&top, &drafts);
+        let (exactly_once, journal) =
+            batching.as_ref().map(|it| self.exactly_once(it, &inherited, &drafts)).unzip();
+        self.sql_sinks(&drafts);
+        let cluster = self.cluster(&top, &inherited, &drafts, batching.as_ref());
         let Graph { components, connectors } = self.graph(drafts, all_sections_read)?;
-        let plan = Plan {
+        let mut plan = Plan {
             name: inherited.name,
             components,
             exactly_once,
@@ -84,6 +86,7 @@ impl Checker<'_> {
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
         };
+        order::keep_order(&mut plan, &connectors);
         Some(Topology {
             plan: Arc::new(plan),
             connectors,

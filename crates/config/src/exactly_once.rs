@@ -6,6 +6,7 @@ use std::time::Duration;
 use polybolt_core::plan::{EventTime, ExactlyOnce, Kind, Pick, SinkKind};
 use polybolt_formats::Formats;
 
+use crate::batching::Batching;
 use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
 use crate::diagnostic::{Location, quote};
 use crate::draft::Draft;
@@ -14,7 +15,6 @@ use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
 use crate::{Connector, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic, keys};
 
 const SHARDS: usize = 64;
-const ENABLE_EXACTLY_ONCE: &str = "add `exactly_once: true` at the top of the file";
 
 /// One component's use of Kafka.
 struct KafkaUse<'d> {
@@ -33,38 +33,31 @@ impl KafkaUse<'_> {
 }
 
 impl Checker<'_> {
-    /// Reads `exactly_once` with the journal's topic, and checks each component against it.
+    /// Reads the settings of `exactly_once` with the journal's topic, and checks each component against it.
     pub fn exactly_once(
         &mut self,
-        top: &CheckedMap<'_>,
+        batching: &Batching<'_>,
         inherited: &Inherited,
         drafts: &[Draft<'_>],
-    ) -> Option<(ExactlyOnce, Option<Topic>)> {
-        let Some(map) = self.optional_feature(top, "exactly_once", &keys::EXACTLY_ONCE) else {
-            if !top.explains_absence("exactly_once") {
-                for draft in drafts {
-                    self.check_without_exactly_once(draft);
-                }
-            }
-            return None;
-        };
+    ) -> (ExactlyOnce, Option<Topic>) {
         for draft in drafts {
-            self.check_under_exactly_once(draft);
+            self.check_under_exactly_once(batching, draft);
         }
         let kafka_uses: Vec<_> = drafts.iter().flat_map(uses_of_kafka).collect();
-        self.check_one_transaction(&kafka_uses);
+        self.check_one_transaction(batching, &kafka_uses);
+        let map = batching.settings();
         let [batch_bytes, staging_bytes] = ["batch_bytes", "staging_bytes"]
             .map(|key| map.get(key).and_then(|size| self.size(size, MAX_PENDING_BYTES)));
         let batch_size = map.get("batch_size").and_then(|size| self.count(size, 1..=MAX_COUNT));
         let interval = map.get("interval").and_then(|span| self.duration(span, MILLISECOND));
         let default = ExactlyOnce::default();
-        let batching = ExactlyOnce {
+        let settings = ExactlyOnce {
             batch_size: batch_size.unwrap_or(default.batch_size),
             batch_bytes: batch_bytes.unwrap_or(default.batch_bytes),
             interval: interval.unwrap_or(default.interval),
             staging_bytes: staging_bytes.unwrap_or(default.staging_bytes),
         };
-        Some((batching, self.journal(&map, inherited, drafts, &kafka_uses)))
+        (settings, self.journal(batching, inherited, drafts, &kafka_uses))
     }
 
     /// A bolt's number of shards, if it is a state.
@@ -96,37 +89,31 @@ impl Checker<'_> {
         }
     }
 
-    fn check_without_exactly_once(&mut self, draft: &Draft<'_>) {
+    fn check_under_exactly_once(&mut self, batching: &Batching<'_>, draft: &Draft<'_>) {
         match &draft.kind {
-            Some(Kind::Bolt(bolt)) if bolt.shards.is_some() => {
-                let message = "a state commits batches, which need `exactly_once`";
-                self.report.error(draft.place(&["state"]), message, ENABLE_EXACTLY_ONCE);
-            }
-            Some(Kind::Source(_)) if draft.node.get("event_time").is_some() => {
-                let message = "`event_time` has no effect without `exactly_once`";
-                self.report.warn(draft.place(&["event_time"]), message, ENABLE_EXACTLY_ONCE);
-            }
-            _ => {}
-        }
-    }
-
-    fn check_under_exactly_once(&mut self, draft: &Draft<'_>) {
-        self.check_tracking_under_exactly_once(draft);
-        match &draft.kind {
-            Some(Kind::Spout(_)) => self.report.error(
+            Some(Kind::Spout(_)) => self.report.add(batching.conflict(
                 draft.place(&["command"]),
                 "`exactly_once` must read a batch again, which a `command` spout cannot do",
                 "let it write to a topic, and read that with a Kafka spout",
-            ),
+            )),
             Some(Kind::Sink(SinkKind::File)) => self.report.warn(
                 draft.place(&["file"]),
                 "a `file` sink is at-least-once: a commit that is repeated writes its lines again",
                 "for exact results, use a `kafka` or `sql` sink, or a state",
             ),
-            Some(Kind::Bolt(bolt)) => match bolt.shards {
-                Some(shards) => self.check_state(draft, shards),
-                None => self.check_repeatable_inputs(draft),
-            },
+            Some(Kind::Bolt(bolt)) => {
+                if bolt.pacing.rate_limit.is_some() {
+                    self.report.warn(
+                        draft.place(&["rate_limit"]),
+                        "under `exactly_once` a batch commits only once all its tuples have passed `rate_limit`, and a replay passes it again",
+                        "keep `exactly_once.batch_size` to what the limit allows in a few seconds",
+                    );
+                }
+                match bolt.shards {
+                    Some(shards) => self.check_state(draft, shards),
+                    None => self.check_repeatable_inputs(draft),
+                }
+            }
             _ => {}
         }
     }
@@ -136,7 +123,7 @@ impl Checker<'_> {
             self.report.warn(
                 input.from.node.at,
                 "`partial_key` goes by load, so a replayed batch may be shared differently",
-                "use `fields` or `shuffle` if the results depend on which task gets a tuple",
+                "use `fields` if the results depend on which task gets a tuple",
             );
         }
     }
@@ -165,7 +152,7 @@ impl Checker<'_> {
     }
 
     /// Checks that all uses of Kafka fit in one transaction, which needs one cluster and one producer.
-    fn check_one_transaction(&mut self, kafka_uses: &[KafkaUse<'_>]) {
+    fn check_one_transaction(&mut self, batching: &Batching<'_>, kafka_uses: &[KafkaUse<'_>]) {
         let brokers = |used: &KafkaUse<'_>| -> BTreeSet<String> {
             used.kafka.brokers.split(',').map(str::to_ascii_lowercase).collect()
         };
@@ -175,7 +162,8 @@ impl Checker<'_> {
                 "`exactly_once` needs one Kafka cluster, and these brokers are not those of {}",
                 first.draft.what()
             );
-            self.report.error(other.place("brokers"), message, "set `brokers` once, at the top");
+            let suggestion = "set `brokers` once, at the top";
+            self.report.add(batching.conflict(other.place("brokers"), &message, suggestion));
         }
         let mut writers = kafka_uses.iter().filter(|used| used.writes);
         let Some(first) = writers.next() else { return };
@@ -191,11 +179,12 @@ impl Checker<'_> {
 
     fn journal(
         &mut self,
-        map: &CheckedMap<'_>,
+        batching: &Batching<'_>,
         inherited: &Inherited,
         drafts: &[Draft<'_>],
         kafka_uses: &[KafkaUse<'_>],
     ) -> Option<Topic> {
+        let map = batching.settings();
         let setting = map.get("topic");
         let named = setting.and_then(|topic| self.topic_name(topic));
         let reader = kafka_uses.iter().find(|used| !used.writes);
@@ -211,7 +200,8 @@ impl Checker<'_> {
                     "a file is read whole on each run, so it cannot share a journal with {}",
                     reader.draft.what()
                 );
-                self.report.error(file.place(&["file"]), message, "load the file into a topic");
+                let suggestion = "load the file into a topic";
+                self.report.add(batching.conflict(file.place(&["file"]), &message, suggestion));
             }
             (Some(_), None, Some(topic)) => {
                 let message = "`topic` has no effect: file spouts keep the journal in memory";
@@ -225,7 +215,8 @@ impl Checker<'_> {
             let message =
                 format!("the journal's topic, {}, is used by {}", quote(&name), user.draft.what());
             let at = setting.map_or(map.node.key_at, |topic| topic.node.at);
-            self.report.error(at, message, "give the journal its own with `exactly_once.topic`");
+            let suggestion = "give the journal its own with `exactly_once.topic`";
+            self.report.add(batching.conflict(at, &message, suggestion));
         }
         Some(Topic { kafka, name })
     }

@@ -7,6 +7,8 @@
 //!
 //! A step that finds an error reports it and goes on with a default, so that one run shows every error.
 
+mod batching;
+mod carry;
 mod checker;
 mod cluster;
 mod component;
@@ -31,6 +33,7 @@ mod kafka;
 mod keys;
 pub mod limits;
 mod oauth;
+mod order;
 mod pacing;
 mod parse;
 mod picks;
@@ -52,7 +55,6 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod topology;
-mod tracking;
 mod units;
 pub mod yaml;
 

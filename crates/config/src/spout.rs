@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use polybolt_core::plan::{Kind, Ordered, PendingLimit, Retry, SourceSpec, SpoutSpec, Stream};
+use polybolt_core::plan::{Kind, PendingLimit, Retry, SourceSpec, SpoutSpec, Stream};
 use polybolt_formats::Decoding;
 
-use crate::checker::{CheckedMap, Checker, Setting};
+use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
 use crate::draft::Draft;
 use crate::formats::FormatUse;
 use crate::inherited::Inherited;
@@ -68,7 +68,7 @@ impl Checker<'_> {
         let (fields, picks) = outputs.unzip();
         let conditions = self.conditions(map.get("where"), &formats);
         let event_time = self.event_time(map, &formats);
-        let ordered = if self.ordered(map) { Ordered::Key } else { Ordered::None };
+        let ordered = self.ordered(map);
         let carry = self.carry(map);
         let skip = map
             .get("on_decode_error")
@@ -109,6 +109,8 @@ impl Checker<'_> {
             .map(|key| map.get(key).and_then(|count| self.count(count, 1..=MAX_COUNT)));
         let [first, longest] = ["backoff", "max_backoff"]
             .map(|key| map.get(key).and_then(|span| self.duration(span, Duration::ZERO)));
+        let breaker_timeout =
+            map.get("breaker_timeout").and_then(|span| self.duration(span, MILLISECOND));
         let default = Retry::default();
         // If only one of the two is given, the default of the other moves so that they do not conflict.
         let backoff = first.unwrap_or(default.backoff.min(longest.unwrap_or(default.backoff)));
@@ -118,11 +120,11 @@ impl Checker<'_> {
             self.report.error(setting.node.at, message, "it is the first wait, which then doubles");
         }
         Retry {
-            breaker_timeout: Retry::default().breaker_timeout,
             attempts: attempts.map(|attempts| attempts as u32),
             backoff,
             max_backoff,
             breaker: breaker.unwrap_or(default.breaker),
+            breaker_timeout: breaker_timeout.unwrap_or(default.breaker_timeout),
         }
     }
 

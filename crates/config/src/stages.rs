@@ -16,7 +16,7 @@ use twox_hash::XxHash3_64;
 
 use crate::{
     Cluster, Connector, FileOrStdio, HopConfig, LetterStore, ReadFrom, SourceConfig, Start,
-    Subscription, Topic, Topology, kafka,
+    Subscription, Topic, Topology, kafka, order,
 };
 
 pub(super) const READER_SUFFIX: &str = ".hop";
@@ -31,19 +31,26 @@ impl Topology {
     /// The topology that each host of a cluster runs. Without `cluster`, it is unchanged.
     pub fn in_stages(mut self) -> Self {
         let Some(cluster) = self.cluster.clone() else { return self };
+        let toward_keyed_sinks = order::toward_keyed_sinks(&self.plan);
         for to in (0..self.plan.components.len()).map(ComponentId) {
             let inputs = Arc::make_mut(&mut self.plan).components[to.0].inputs.iter_mut();
             let keyed: Vec<Input> = (inputs.filter(|input| input.spans_hosts()))
                 .map(|input| std::mem::replace(input, Input { scope: Scope::Hop, ..input.clone() }))
                 .collect();
             if !keyed.is_empty() {
-                self.add_hop(&cluster, to, keyed);
+                self.add_hop(&cluster, to, keyed, toward_keyed_sinks.contains(&to));
             }
         }
         self
     }
 
-    fn add_hop(&mut self, cluster: &Cluster, to: ComponentId, inputs: Vec<Input>) {
+    fn add_hop(
+        &mut self,
+        cluster: &Cluster,
+        to: ComponentId,
+        inputs: Vec<Input>,
+        keeps_order: bool,
+    ) {
         let name = self.plan.component(to).name.clone();
         let mut kafka = cluster.kafka.clone();
         kafka.properties.remove("request.required.acks");
@@ -67,6 +74,8 @@ impl Topology {
             && !matches!(inputs[..], [Input { grouping: Grouping::Fields(_), .. }]);
         if !may_join && above.iter().any(|it| it.ordered == Ordered::Key) {
             source.ordered = Ordered::Key;
+        } else if keeps_order && self.is_fed_in_order(&inputs) {
+            source.ordered = Ordered::AtSinks;
         }
         source.retry = cluster.retry.unwrap_or(source.retry);
         let reader = ComponentId(self.plan.components.len());
@@ -92,8 +101,9 @@ impl Topology {
         let Cluster { partitions, retention, max_lag, .. } = *cluster;
         let hop = Hop { to, reader, topic: topic.clone(), max_lag };
         let config = HopConfig { topic: Topic { kafka, name: topic }, partitions, retention };
-        self.push(format!("{name}{WRITER_SUFFIX}"), Kind::Hop(hop), Connector::Hop(config))
-            .inputs = inputs;
+        let writer =
+            self.push(format!("{name}{WRITER_SUFFIX}"), Kind::Hop(hop), Connector::Hop(config));
+        (writer.inputs, writer.keeps_order) = (inputs, keeps_order);
         if let Some(store) = store {
             let letters = Kind::DeadLetters(DeadLetters { spout: reader, store: store.kind() });
             self.push(
@@ -113,6 +123,13 @@ impl Topology {
             _ => None,
         };
         above.into_iter().filter_map(source).collect()
+    }
+
+    /// Whether any of the user's spouts upstream keeps order.
+    fn is_fed_in_order(&self, inputs: &[Input]) -> bool {
+        let above = self.plan.upstream_of(inputs.iter().map(|input| input.from));
+        let mut spouts = above.into_iter().filter_map(|id| self.source(id));
+        spouts.any(|(spout, _)| spout.ordered != Ordered::None)
     }
 
     /// Where the first of the user's spouts upstream that has dead letters keeps them.

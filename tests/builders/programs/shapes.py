@@ -63,13 +63,17 @@ def batches():
 
 
 def hosts():
-    topology = Topology("hosts", cluster={"partitions": 4})
-    lines = topology.spout("lines", kafka={"topics": ["lines"]})
+    topology = Topology("hosts", cluster={"partitions": 4}, exactly_once=False)
+    lines = topology.spout(
+        "lines", kafka={"topics": ["lines"]}, ordered="none", retry={"breaker_timeout": "5m"}
+    )
     everywhere = lines.input(grouping="all", scope="host")
     split = topology.bolt(
-        "split", Split, inputs=[everywhere], outputs=["word"], tick="5s", rate_limit="100/s"
+        "split", Split, inputs=[everywhere], outputs=["word", "count"], tick="5s", rate_limit="100/s"
     )
     topology.sink("out", inputs=[split], kafka={"topic": "words", "key": "word"})
+    table = {"url": "sqlite:counts.db", "table": "counts", "key": ["word"], "add": ["count"]}
+    topology.sink("sums", inputs=[split], sql=table)
     return topology
 
 

@@ -47,11 +47,13 @@ when "batches"
 when "hosts"
   Polybolt::Topology.run "hosts" do
     cluster partitions: 4
-    spout :lines, kafka: { topics: :lines }
-    bolt :split, Split, outputs: :word, tick: "5s", rate_limit: "100/s" do
+    exactly_once false
+    spout :lines, kafka: { topics: :lines }, ordered: :none, retry: { breaker_timeout: "5m" }
+    bolt :split, Split, outputs: %i[word count], tick: "5s", rate_limit: "100/s" do
       inputs from: :lines, grouping: :all, scope: :host
     end
     sink :out, inputs: :split, kafka: { topic: :words, key: :word }
+    sink :sums, inputs: :split, sql: { url: "sqlite:counts.db", table: :counts, key: :word, add: :count }
   end
 when "words"
   Polybolt::Topology.run "words" do

@@ -12,7 +12,7 @@ internal sealed class Description
     private static readonly JsonSerializerOptions Options = new()
     {
         // Named, since a single-file program turns the default one off.
-        TypeInfoResolver = new DefaultJsonTypeInfoResolver(),
+        TypeInfoResolver = new DefaultJsonTypeInfoResolver { Modifiers = { WriteOffAsFalse } },
         PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower,
         DefaultIgnoreCondition = JsonIgnoreCondition.WhenWritingNull,
         Converters =
@@ -33,6 +33,13 @@ internal sealed class Description
         _steps.Add(JsonSerializer.Serialize(new { path, value, Class = isClass, file, line }, Options));
 
     public byte[] ToLine() => Encoding.UTF8.GetBytes($"\npolybolt-topology {{\"version\":1,\"steps\":[{string.Join(',', _steps)}]}}\n");
+
+    /// <summary>The converter is each property's, since one for the type would be called again for the keys that are on.</summary>
+    private static void WriteOffAsFalse(JsonTypeInfo type)
+    {
+        foreach (var property in type.Properties.Where(property => property.PropertyType.IsAssignableTo(typeof(Keys))))
+            property.CustomConverter = new Substitute<Keys>(keys => keys.IsOff ? false : keys);
+    }
 
     /// <summary>Writes each <typeparamref name="TBase"/> as what <paramref name="plain"/> makes of it.</summary>
     private sealed class Substitute<TBase>(Func<TBase, object> plain) : JsonConverter<TBase>

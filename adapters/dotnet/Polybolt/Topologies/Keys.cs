@@ -10,6 +10,9 @@ public abstract class Keys
     [JsonExtensionData]
     internal Dictionary<string, object?> Others { get; } = [];
 
+    /// <summary>It was given as <c>false</c>, and is written so.</summary>
+    internal bool IsOff { get; init; }
+
     /// <summary>A key of any name, spelled as in the topology file.</summary>
     public object? this[string key]
     {

@@ -18,15 +18,12 @@ public sealed class TopologyKeys : Keys
     public Setting<long>? MaxFrameBytes { get; init; }
 
     /// <summary>
-    /// Runs the topology in batches that commit once. It is <c>true</c>, or its settings. Default: off. Here <c>new()</c> stands
-    /// for <c>true</c>.
+    /// Runs the topology in batches that commit once. It is <c>true</c>, <c>false</c>, or its settings. Default: on if a sink has
+    /// <c>add</c>.
     /// </summary>
     public ExactlyOnceKeys? ExactlyOnce { get; init; }
 
-    /// <summary>
-    /// Makes keyed inputs hold across hosts, through Kafka. It is <c>true</c>, or its settings. Default: off. Here <c>new()</c>
-    /// stands for <c>true</c>.
-    /// </summary>
+    /// <summary>Makes keyed inputs hold across hosts, through Kafka. It is <c>true</c>, or its settings. Default: off.</summary>
     public ClusterKeys? Cluster { get; init; }
 }
 
@@ -64,7 +61,7 @@ public abstract class ProcessKeys : Keys
     /// <summary>When a batching bolt handles a group.</summary>
     public BatchKeys? Batch { get; init; }
 
-    /// <summary>Silence allowed from a task that has unread work. Default: <c>30s</c>.</summary>
+    /// <summary>Silence allowed from a task that has unread work, or whose handler has a tuple. Default: <c>30s</c>.</summary>
     public Setting<TimeSpan>? Timeout { get; init; }
 
     /// <summary>How long a task may keep a tuple that it has read. Default: <c>10m</c>.</summary>
@@ -133,7 +130,10 @@ public sealed class SpoutKeys : ProcessKeys
     /// <summary>What watermarks go by, under <c>exactly_once</c>.</summary>
     public EventTimeKeys? EventTime { get; init; }
 
-    /// <summary><c>key</c> keeps one unfinished record for each key. Default: off.</summary>
+    /// <summary>
+    /// How far each key's records keep their order. <c>key</c> also keeps it in bolts, with one unfinished record for each key.
+    /// <c>none</c> keeps it nowhere. Default: at sinks with a <c>key</c>.
+    /// </summary>
     public string? Ordered { get; init; }
 
     /// <summary>
@@ -156,7 +156,7 @@ public sealed class BoltKeys : ProcessKeys
 
     /// <summary>
     /// <c>true</c>, or its settings, makes it a state. It needs <c>exactly_once</c>, takes only <c>fields</c> and <c>global</c>
-    /// inputs, and has no ticks. Default: off. Here <c>new()</c> stands for <c>true</c>.
+    /// inputs, and has no ticks. Default: off.
     /// </summary>
     public StateKeys? State { get; init; }
 
@@ -245,6 +245,9 @@ public sealed class ExactlyOnceKeys : Keys
 
     /// <summary>The journal's topic, on the spouts' cluster. Nothing else may use it. Default: <c>NAME-journal</c>.</summary>
     public string? Topic { get; init; }
+
+    /// <summary><c>true</c> is every default, and <c>false</c> is off.</summary>
+    public static implicit operator ExactlyOnceKeys(bool on) => new() { IsOff = !on };
 }
 
 /// <summary>The keys under <c>cluster</c>.</summary>
@@ -282,6 +285,9 @@ public sealed class ClusterKeys : KafkaKeys
     /// Where every later stage puts a tuple that cannot succeed, with a spout's keys. Default: that of the first spout upstream.
     /// </summary>
     public DeadLetterKeys? DeadLetters { get; init; }
+
+    /// <summary><c>true</c> is every default, and <c>false</c> is off.</summary>
+    public static implicit operator ClusterKeys(bool on) => new() { IsOff = !on };
 }
 
 /// <summary>The keys under a spout's <c>kafka</c>.</summary>
@@ -328,8 +334,17 @@ public sealed class RetryKeys : Keys
     /// <summary>The longest wait. Default: <c>10s</c>.</summary>
     public Setting<TimeSpan>? MaxBackoff { get; init; }
 
-    /// <summary>Different records that may fail in a row before the spout pauses and probes. Default: <c>100</c>.</summary>
+    /// <summary>
+    /// Different records that may fail in a row, each at its first attempt, before the spout pauses and probes. Default:
+    /// <c>100</c>.
+    /// </summary>
     public Setting<long>? Breaker { get; init; }
+
+    /// <summary>
+    /// How long failures are taken for an outage, and cost no attempt: a record's connection errors and timeouts, and those of a
+    /// paused spout to which nothing new comes. Default: <c>1m</c>.
+    /// </summary>
+    public Setting<TimeSpan>? BreakerTimeout { get; init; }
 }
 
 /// <summary>The keys under <c>dead_letters</c>.</summary>
@@ -360,6 +375,9 @@ public sealed class StateKeys : Keys
 {
     /// <summary>The number of shards, which is fixed for the life of the state's data. Default: <c>64</c>.</summary>
     public Setting<long>? Shards { get; init; }
+
+    /// <summary><c>true</c> is every default, and <c>false</c> is off.</summary>
+    public static implicit operator StateKeys(bool on) => new() { IsOff = !on };
 }
 
 /// <summary>The keys under the <c>kafka</c> of a sink or of dead letters.</summary>
@@ -398,7 +416,7 @@ public sealed class SqlKeys : Keys
     /// <summary>The columns of a primary key or unique index. Rows are upserted.</summary>
     public IReadOnlyList<string>? Key { get; init; }
 
-    /// <summary>Columns that an upsert adds to, instead of replacing them.</summary>
+    /// <summary>Columns that an upsert adds to, instead of replacing them. It turns <c>exactly_once</c> on.</summary>
     public IReadOnlyList<string>? Add { get; init; }
 
     /// <summary>

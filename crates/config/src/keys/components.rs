@@ -46,8 +46,9 @@ pub(crate) const SOURCE: KeyGroup = group("source", &[
          letter](dead-letters.md) stops the run with exit 1"),
     key("event_time", Map(&EVENT_TIME), Optional,
         "What [watermarks](exactly-once.md#watermarks) go by, under `exactly_once`"),
-    key("ordered", Word(&["key"]), DefaultIs("off"),
-        "`key` keeps [one unfinished record for each key](everyday-jobs.md#ordered-key)"),
+    key("ordered", Word(&["key", "none"]), DefaultIs("at sinks with a `key`"),
+        "How far each key's records [keep their order](topology.md#order). `key` also keeps it in \
+         bolts, with one unfinished record for each key. `none` keeps it nowhere"),
     key("carry", ListOf(&Word(&["topic", "partition", "offset", "headers"])), DefaultIs("none"),
         "Which of `topic`, `partition`, `offset` and `headers` every bolt downstream sees as a \
          tuple's [origin](everyday-jobs.md#carry)"),
@@ -61,7 +62,11 @@ pub(crate) const RETRY: MapSpec = map("Retry", &[group("retry", &[
     key("max_backoff", Duration, DefaultIs("`10s`"),
         "The longest wait"),
     key("breaker", Count(MAX_COUNT), DefaultIs("`100`"),
-        "Different records that may fail in a row before the spout pauses and probes"),
+        "Different records that may fail in a row, each at its first attempt, before the spout \
+         pauses and probes"),
+    key("breaker_timeout", Duration, DefaultIs("`1m`"),
+        "How long failures are taken for an outage, and cost no attempt: a record's connection \
+         errors and timeouts, and those of a paused spout to which nothing new comes"),
 ])]);
 
 pub(crate) const EVENT_TIME: MapSpec = map("EventTime", &[group("event-time", &[
@@ -91,7 +96,7 @@ pub(crate) const PROCESS: KeyGroup = group("process", &[
     key("batch", Map(&BATCH), Optional,
         "When a batching bolt handles a group"),
     key("timeout", Duration, DefaultIs("`30s`"),
-        "Silence allowed from a task that has unread work"),
+        "Silence allowed from a task that has unread work, or whose handler has a tuple"),
     key("hold_timeout", Duration, DefaultIs("`10m`"),
         "How long a task may keep a tuple that it has read"),
     key("startup_timeout", Duration, DefaultIs("`2m`"),

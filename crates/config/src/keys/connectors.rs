@@ -88,7 +88,8 @@ pub(crate) const SQL: MapSpec = map("Sql", &[group("sql", &[
         "The columns of a primary key or unique index. Rows are \
          [upserted](sql.md#upserts-and-deletes)"),
     key("add", ListOf(&Text), Optional,
-        "Columns that an upsert adds to, instead of replacing them"),
+        "Columns that an upsert adds to, instead of replacing them. It turns \
+         [`exactly_once`](topology.md#exactly-once) on"),
     key("cast", MapOf(&Word(&["epoch_ms", "epoch_us", "epoch_days", "epoch_s"])), Optional,
         "For each column that is given times as numbers, what they count: `epoch_ms`, `epoch_us`, \
          `epoch_s` or `epoch_days`"),

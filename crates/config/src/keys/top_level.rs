@@ -26,8 +26,8 @@ pub(crate) const TOPOLOGY: MapSpec = map("Topology", &[group("topology", &[
         "How long the end may take after a signal"),
     key("max_frame_bytes", Size, DefaultIs("`64MiB`"),
         "The longest frame, message or line that the host reads"),
-    key("exactly_once", AnyOf(&[Flag, Map(&EXACTLY_ONCE)]), DefaultIs("off"),
-        "Runs the topology in batches that commit once. It is `true`, or [its \
+    key("exactly_once", AnyOf(&[Flag, Map(&EXACTLY_ONCE)]), DefaultIs("on if a sink has `add`"),
+        "Runs the topology in batches that commit once. It is `true`, `false`, or [its \
          settings](topology.md#exactly-once)"),
     key("cluster", AnyOf(&[Flag, Map(&CLUSTER)]), DefaultIs("off"),
         "Makes keyed inputs hold across hosts, through Kafka. It is `true`, or [its \

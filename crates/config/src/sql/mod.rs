@@ -135,16 +135,9 @@ impl Checker<'_> {
     }
 
     /// Checks each SQL sink against the rest of the topology.
-    pub fn sql_sinks(&mut self, drafts: &[Draft<'_>], exactly_once: bool) {
+    pub fn sql_sinks(&mut self, drafts: &[Draft<'_>]) {
         for sink in drafts {
             let Some(Connector::Sink(SinkConfig::Sql(sql))) = &sink.connector else { continue };
-            if !exactly_once && !sql.add.is_empty() {
-                let message =
-                    "`add` is exact only under `exactly_once`: a replay adds a record twice";
-                let suggestion =
-                    "set `exactly_once` at the top of the file, unless near sums will do";
-                self.report.warn(sink.place(&["sql", "add"]), message, suggestion);
-            }
             // An input that cannot be found is reported with the graph.
             let streams = sink.inputs.iter().map(|declared| {
                 let from =

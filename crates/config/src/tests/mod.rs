@@ -6,6 +6,7 @@ mod everyday;
 mod graph;
 mod hosts;
 mod oauth;
+mod order;
 mod processes;
 mod spouts;
 mod sql;

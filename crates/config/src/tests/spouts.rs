@@ -158,6 +158,16 @@ fn where_reads_each_kind_of_test() {
 }
 
 #[test]
+fn a_spout_and_a_cluster_take_a_breaker_timeout() {
+    let spout = |keys| with_spout(&format!("kafka: {{topics: [t]}}\nretry: {{{keys}}}"));
+    let seconds = |keys| source(&spout(keys)).retry.breaker_timeout.as_secs();
+    assert_eq!(["attempts: 3", "breaker_timeout: 5s"].map(seconds), [60, 5]);
+    refused(&spout("breaker_timeout: 0s"), "a duration from 1ms");
+    let cluster = checked(&(spout("") + "cluster: {retry: {breaker_timeout: 2m}}")).cluster;
+    assert_eq!(cluster.unwrap().retry.unwrap().breaker_timeout.as_secs(), 120);
+}
+
+#[test]
 fn retry_and_bounds_are_read_and_a_default_gives_way() {
     let keys = "retry: {attempts: 3, backoff: 1m, breaker: 5}\nmax_pending: 10\nmax_pending_bytes: 1.5 MiB\non_decode_error: skip";
     let read = source(&json_spout(keys));

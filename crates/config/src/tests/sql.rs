@@ -46,10 +46,44 @@ fn a_sql_sink_is_checked_against_its_inputs() {
     refused(&(in_table("add: n") + "exactly_once: true"), "`add` needs `key`");
 }
 
+const ADDS: &str =
+    "sinks:\n  out: {inputs: [s], sql: {url: 'sqlite:d', table: t, key: id, add: n}}";
+const TOPIC: &str = "s: {kafka: {topics: [in]}, format: json, outputs: [value.id, value.n]}";
+
 #[test]
-fn sums_are_said_to_be_exact_only_in_batches() {
-    warned(&in_table("key: id, add: n"), "`add` is exact only under `exactly_once`");
-    plan(&(in_table("key: id, add: n") + "exactly_once: true"));
+fn add_turns_exactly_once_on_unless_the_topology_says_otherwise() {
+    let batch_size = |top: &str| {
+        let batches = plan(&(in_table("key: id, add: n") + top)).exactly_once;
+        batches.map(|batches| batches.batch_size)
+    };
+    assert_eq!(["", "exactly_once:"].map(batch_size), [Some(10_000); 2]);
+    assert_eq!(batch_size("exactly_once: {batch_size: 5}"), Some(5));
+    assert_eq!(batch_size("exactly_once: false"), None);
+    for keys in ["key: id", "key: id, add: []"] {
+        assert!(plan(&in_table(keys)).exactly_once.is_none());
+    }
+    let journal = checked(&format!("name: t\nspouts:\n  {TOPIC}\n{ADDS}")).journal;
+    assert_eq!(journal.unwrap().name, "t-journal");
+}
+
+#[test]
+fn where_batches_cannot_run_add_is_named_with_the_way_out() {
+    for (more, why) in [
+        ("  c: {command: x}", "a `command` spout cannot"),
+        ("cluster: true", "`cluster` cannot go with"),
+        ("  k: {kafka: {topics: [k], brokers: 'two:9092'}}", "needs one Kafka cluster"),
+        ("  f: {file: {path: f}}", "cannot share a journal"),
+        ("  j: {kafka: {topics: [t-journal]}}", "is used by spout `j`"),
+    ] {
+        let text = format!("name: t\nspouts:\n  {TOPIC}\n{more}\n{ADDS}\n");
+        for wanted in [why, "`add` in sink `out` turns `exactly_once` on", "`exactly_once: false`"]
+        {
+            refused(&text, wanted);
+        }
+        assert!(plan(&format!("{text}exactly_once: false")).exactly_once.is_none());
+        refused(&format!("{text}exactly_onse: false"), "did you mean `exactly_once`?");
+        assert!(!shown(&format!("{text}exactly_once: true")).contains("`add`"));
+    }
 }
 
 #[test]

@@ -62,11 +62,27 @@ static Topology Batches()
 
 static Topology Hosts()
 {
-    var topology = new Topology("hosts", new() { Cluster = new() { Partitions = 4 } });
-    var lines = topology.Spout("lines", new() { Kafka = new() { Topics = ["lines"] } });
+    var topology = new Topology("hosts", new() { Cluster = new() { Partitions = 4 }, ExactlyOnce = false });
+    var lines = topology.Spout("lines", new()
+    {
+        Kafka = new() { Topics = ["lines"] },
+        Ordered = "none",
+        Retry = new() { BreakerTimeout = "5m" },
+    });
     var everywhere = lines.Grouping("all").Scope("host");
-    var split = topology.Bolt<Split>("split", new() { Inputs = [everywhere], Outputs = ["word"], Tick = "5s", RateLimit = "100/s" });
+    var split = topology.Bolt<Split>("split", new()
+    {
+        Inputs = [everywhere],
+        Outputs = ["word", "count"],
+        Tick = "5s",
+        RateLimit = "100/s",
+    });
     topology.Sink("out", new() { Inputs = [split], Kafka = new() { Topic = "words", Key = "word" } });
+    topology.Sink("sums", new()
+    {
+        Inputs = [split],
+        Sql = new() { Url = "sqlite:counts.db", Table = "counts", Key = ["word"], Add = ["count"] },
+    });
     return topology;
 }
 

@@ -15,6 +15,8 @@ struct Class {
     base: &'static str,
     summary: String,
     properties: Vec<Property>,
+    /// Whether `true` or `false` may stand for it.
+    is_feature: bool,
 }
 
 #[derive(Clone)]
@@ -85,6 +87,7 @@ fn process_class(topology: &'static MapSpec) -> Class {
         base: "Keys",
         summary: "The keys that spouts and bolts share.".into(),
         properties: shared.collect(),
+        is_feature: false,
     }
 }
 
@@ -105,6 +108,8 @@ fn class(topology: &'static MapSpec, map: &MapSpec, process: &Class) -> Class {
         base,
         summary: class_summary(topology, map),
         properties,
+        is_feature: (all_maps(topology).into_iter().flat_map(MapSpec::keys))
+            .any(|key| matches!(key.value, AnyOf([Flag, Map(held)]) if held.name == map.name)),
     }
 }
 
@@ -127,9 +132,6 @@ fn properties(map: &MapSpec) -> Vec<Property> {
         let mut summary = key.summary();
         if type_name == "object" {
             summary += " A map is written as an anonymous object or a dictionary.";
-        }
-        if let AnyOf([Flag, Map(_)]) = key.value {
-            summary += " Here `new()` stands for `true`.";
         }
         Property { key: key.name, type_name, summary }
     };
@@ -162,9 +164,14 @@ impl Class {
             let comment = doc_comment(summary, "    ");
             format!("{comment}    public {type_name}? {} {{ get; init; }}\n", pascal_case(key))
         });
-        let properties = properties.collect::<Vec<_>>().join("\n");
+        let from_flag = self.is_feature.then(|| {
+            let comment = doc_comment("`true` is every default, and `false` is off.", "    ");
+            let operator = format!("public static implicit operator {name}(bool on)");
+            format!("{comment}    {operator} => new() {{ IsOff = !on }};\n")
+        });
+        let members = properties.chain(from_flag).collect::<Vec<_>>().join("\n");
         let comment = doc_comment(&self.summary, "");
-        format!("\n{comment}public {modifier}class {name} : {base}\n{{\n{properties}}}\n")
+        format!("\n{comment}public {modifier}class {name} : {base}\n{{\n{members}}}\n")
     }
 }
 
