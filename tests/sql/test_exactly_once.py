@@ -71,15 +71,55 @@ def test_sums_are_exact_whoever_fails(server, kafka, start_host):
     assert commits == [(topic, "log", 1), (topic, "out", 1)]
 
 
-def test_a_second_journal_is_refused_until_the_first_is_forgotten(database, write, run_host):
+def sums_from(kafka, topic, database):
+    """`add` is all that asks for `exactly_once`."""
+    reader = {"kafka": {"topics": [topic]}}
+    topology = table_topology(database.url, "kn", reader=reader, key="k", add="n")
+    return topology | {"name": topic, "kafka": {"brokers": kafka.address}}
+
+
+def statement_in(log):
+    return log.split(", run: ")[1].splitlines()[0]
+
+
+def test_a_restored_database_stops_the_run_until_its_gap_is_accepted(database, kafka, run_host):
     database.run("CREATE TABLE t (k INT PRIMARY KEY, n INT)")
-    sums, records = {"key": "k", "add": "n"}, [{"k": 1, "n": 5}]
-    write(database, records, top=EXACTLY_ONCE, **sums)
-    log = run_host(table_topology(database.url, "kn", **sums) | EXACTLY_ONCE, code=1).log
-    assert total(database) == 5
-    database.run(log.split("again, run: ")[1].splitlines()[0])
-    write(database, records, top=EXACTLY_ONCE, **sums)
-    assert total(database) == 10
+    topic = kafka.new_topic()
+    topology = sums_from(kafka, topic, database)
+    feed(kafka, topic)
+    run_host(topology, "--until-end")
+    database.run("DELETE FROM t", "DROP TABLE polybolt_commits")
+
+    feed(kafka, topic)
+    log = run_host(topology, "--until-end", code=1).log
+    assert "the database is behind the journal" in log
+    assert total(database) == 0
+
+    database.run(statement_in(log))
+    run_host(topology, "--until-end")
+    assert total(database) == ROUND
+
+
+def test_only_a_durable_journal_is_compared_with_the_stored_one(database, write, kafka, run_host):
+    database.run(
+        "CREATE TABLE t (k INT PRIMARY KEY, n INT)",
+        "CREATE TABLE polybolt_commits (topology VARCHAR(255), sink VARCHAR(255), version INTEGER, "
+        "journal_id VARCHAR(255), txid BIGINT, PRIMARY KEY (topology, sink))",
+    )
+    topic = kafka.new_topic()
+    stored = (topic, "out", 1, "00000000000000aa", 7)
+    database.run(f"INSERT INTO polybolt_commits VALUES {stored}")
+    for expected in (5, 10):
+        write(database, [{"k": 1, "n": 5}], top={"name": topic}, key="k", add="n")
+        assert total(database) == expected
+    assert database.run("SELECT * FROM polybolt_commits") == [stored]
+
+    feed(kafka, topic)
+    log = run_host(sums_from(kafka, topic, database), "--until-end", code=1).log
+    assert "came from the journal 00000000000000aa (up to batch 7)" in log
+    database.run(statement_in(log))
+    run_host(sums_from(kafka, topic, database), "--until-end")
+    assert total(database) == 10 + ROUND
 
 
 def test_keys_that_swap_a_unique_value_within_a_batch_are_written(database, write):

@@ -1,8 +1,12 @@
 //! The table in which a sink keeps its last txid. docs/sql.md gives its format.
+//!
+//! A journal that is kept in memory has nothing to do with the txids of other runs. But the answer to a `COMMIT` can be
+//! lost, so its batches need a row too. Such a run has one of its own, which it deletes once it knows the answer.
 
 use polybolt_config::TableName;
 use polybolt_core::{Batch, Txid};
 
+use crate::connection::Connection;
 use crate::dialect::SqlDialect;
 use crate::error::{ErrorClass, Result, SqlError};
 use crate::session::SqlSession;
@@ -16,13 +20,15 @@ pub struct Commits<'a> {
     table: TableName,
     /// The names of the topology and the sink.
     owner: [&'a str; 2],
+    /// The last batch of a journal in memory that is known to be stored.
+    confirmed: Txid,
 }
 
 impl<'a> Commits<'a> {
     /// The commits table is in the same schema as the sink's table, so that both are backed up and restored together.
     pub fn new(beside: &SqlTable, [topology, sink]: &'a [String; 2]) -> Self {
         let table = TableName { schema: beside.name.schema.clone(), name: TABLE.into() };
-        Self { table, owner: [topology, sink] }
+        Self { table, owner: [topology, sink], confirmed: 0 }
     }
 
     /// Creates the table if it is missing. It looks first, so that an existing table needs no right to create tables.
@@ -54,7 +60,7 @@ impl<'a> Commits<'a> {
     /// Checks that the sink's row, if there is one, can be read.
     pub fn inspect(&self, session: &mut dyn SqlSession) -> Result<()> {
         if session.describe(&self.table)?.is_some() {
-            self.read(session, "")?;
+            self.read(session, self.owner, "")?;
         }
         Ok(())
     }
@@ -64,16 +70,20 @@ impl<'a> Commits<'a> {
     /// The row stays locked until the transaction ends. So if two hosts have the same batch, the later one sees the
     /// txid that the earlier one stored.
     pub fn claim(&self, session: &mut dyn SqlSession, batch: &Batch) -> Result<bool> {
+        if !batch.is_durable && batch.txid <= self.confirmed {
+            return Ok(false);
+        }
         let dialect = session.dialect();
         let (table, txid) = (dialect.table(&self.table), batch.txid);
         let [id, topology, sink] = [1, 2, 3].map(|number| dialect.parameter(number));
+        let name = self.topology_column(batch);
         session.begin()?;
         let lock = if dialect == SqlDialect::Sqlite { "" } else { "FOR UPDATE" };
-        let statement = match self.read(session, lock)? {
-            Some((stored, txid)) if stored != *batch.journal_id => {
-                let (ours, forget) = (batch.journal_id.to_string(), self.reset_statement(dialect));
-                return Err(SqlError::OtherJournal { stored, txid, ours, forget });
-            }
+        let row = self.read(session, [&name, self.owner[1]], lock)?;
+        if batch.is_durable {
+            self.compare(dialect, row.as_ref(), batch)?;
+        }
+        let statement = match row {
             Some((_, stored)) if stored >= txid => {
                 session.run("ROLLBACK")?;
                 return Ok(false);
@@ -87,7 +97,7 @@ impl<'a> Commits<'a> {
                  VALUES ({VERSION}, {txid}, {id}, {topology}, {sink})"
             ),
         };
-        match session.query(&statement, &[&batch.journal_id, self.owner[0], self.owner[1]]) {
+        match session.query(&statement, &[&batch.journal_id, &name, self.owner[1]]) {
             // Another host has made the row meanwhile.
             Err(error) if error.class() == ErrorClass::BadRow => {
                 Err(SqlError::new(ErrorClass::Transient, error))
@@ -96,8 +106,62 @@ impl<'a> Commits<'a> {
         }
     }
 
+    /// Notes that the batch is stored.
+    pub fn confirm(&mut self, connection: &mut Connection<'_>, batch: &Batch) {
+        if batch.is_durable {
+            return;
+        }
+        self.confirmed = self.confirmed.max(batch.txid);
+        let key = [&self.topology_column(batch), self.owner[1]];
+        // A row that stays does no harm, and the next batch tries again.
+        let _ = connection.attempt(|session| {
+            let dialect = session.dialect();
+            let [topology, sink] = [1, 2].map(|number| dialect.parameter(number));
+            let table = dialect.table(&self.table);
+            session.begin()?;
+            session.query(
+                &format!("DELETE FROM {table} WHERE topology = {topology} AND sink = {sink}"),
+                &key,
+            )?;
+            session.run("COMMIT")
+        });
+    }
+
+    /// No topology has a `/` in its name, so the row of a journal in memory is no other's.
+    fn topology_column(&self, batch: &Batch) -> String {
+        let name = self.owner[0];
+        if batch.is_durable { name.into() } else { format!("{name}/{}", batch.journal_id) }
+    }
+
+    /// Fails unless the database has all that the batch's journal has committed to it.
+    fn compare(
+        &self,
+        dialect: SqlDialect,
+        row: Option<&(String, Txid)>,
+        batch: &Batch,
+    ) -> Result<()> {
+        let accept = || self.accepting_statement(dialect, row.is_some(), batch);
+        let (stored, last_written) = (row.map(|&(_, txid)| txid), batch.last_written);
+        match row {
+            Some((journal_id, txid)) if **journal_id != *batch.journal_id => {
+                let (stored, ours) = (journal_id.clone(), batch.journal_id.to_string());
+                Err(SqlError::OtherJournal { stored, txid: *txid, ours, accept: accept() })
+            }
+            _ if stored.unwrap_or(0) < last_written => {
+                let table = self.table.clone();
+                Err(SqlError::BehindJournal { table, stored, last_written, accept: accept() })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The stored journal id and txid.
-    fn read(&self, session: &mut dyn SqlSession, lock: &str) -> Result<Option<(String, Txid)>> {
+    fn read(
+        &self,
+        session: &mut dyn SqlSession,
+        key: [&str; 2],
+        lock: &str,
+    ) -> Result<Option<(String, Txid)>> {
         let dialect = session.dialect();
         let text = if dialect == SqlDialect::Mysql { "CHAR" } else { "TEXT" };
         let query = format!(
@@ -108,7 +172,7 @@ impl<'a> Commits<'a> {
             dialect.parameter(2),
         );
         let table = self.table.clone();
-        match session.select::<3>(&query, &self.owner)?.pop() {
+        match session.select::<3>(&query, &key)?.pop() {
             None => Ok(None),
             Some([version, ..]) if version != VERSION => {
                 Err(SqlError::CommitsVersion { table, version })
@@ -120,12 +184,20 @@ impl<'a> Commits<'a> {
         }
     }
 
-    /// The statement that a user runs to start afresh.
-    fn reset_statement(&self, dialect: SqlDialect) -> String {
+    /// The statement that a user runs to go on with the table as it is.
+    fn accepting_statement(&self, dialect: SqlDialect, has_row: bool, batch: &Batch) -> String {
         let backslash = if dialect == SqlDialect::Mysql { r"\\" } else { r"\" };
-        let [topology, sink] =
-            self.owner.map(|name| name.replace('\'', "''").replace('\\', backslash));
-        let table = dialect.table(&self.table);
-        format!("DELETE FROM {table} WHERE topology = '{topology}' AND sink = '{sink}'")
+        let [topology, sink, id] = [self.owner[0], self.owner[1], &batch.journal_id]
+            .map(|text| text.replace('\'', "''").replace('\\', backslash));
+        let (table, txid) = (dialect.table(&self.table), batch.last_written);
+        let row = format!("WHERE topology = '{topology}' AND sink = '{sink}'");
+        match (has_row, txid) {
+            (true, 0) => format!("DELETE FROM {table} {row}"),
+            (true, _) => format!("UPDATE {table} SET journal_id = '{id}', txid = {txid} {row}"),
+            (false, _) => format!(
+                "INSERT INTO {table} (topology, sink, version, journal_id, txid) \
+                 VALUES ('{topology}', '{sink}', {VERSION}, '{id}', {txid})"
+            ),
+        }
     }
 }

@@ -55,10 +55,17 @@ pub enum SqlError {
     #[error(
         "the rows so far came from the journal {stored} (up to batch {txid}), and this run has the \
          journal {ours}, so it cannot tell what is stored already. Use the same Kafka cluster and \
-         `exactly_once.topic` as before; a file spout or --local makes a new journal at every run. \
-         Or, to accept that records may be written again, run: {forget}"
+         `exactly_once.topic` as before. Or, to accept that records may be written again, run: {accept}"
     )]
-    OtherJournal { stored: String, txid: Txid, ours: String, forget: String },
+    OtherJournal { stored: String, txid: Txid, ours: String, accept: String },
+    #[error(
+        "the database is behind the journal: batch {last_written} was committed here, but {table} has \
+         {} for this sink. It was restored from a backup, or is another database. Point `url` at the \
+         database that has batch {last_written}, or restore it that far. Or, to go on without the rows \
+         that are missing, run: {accept}",
+        stored.map_or("no batch".into(), |txid| format!("only batch {txid}"))
+    )]
+    BehindJournal { table: TableName, stored: Option<Txid>, last_written: Txid, accept: String },
     #[error(
         "batch {txid} has a row that cannot be written: {why}. The batch is journalled and can lose \
          no record: change the table or its rows so that it takes this one, and start again"

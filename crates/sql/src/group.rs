@@ -5,14 +5,13 @@
 
 use std::collections::VecDeque;
 
-use polybolt_connector::{Events, SinkCommand};
+use polybolt_connector::Events;
 use polybolt_core::{Delivery, SinkEvent, TupleId, push_id};
 
-use crate::connection::Connection;
 use crate::error::{ErrorClass, Result};
+use crate::inbox::Inbox;
 use crate::mapping::{Inputs, TableMapping};
 use crate::rows::{Rows, SqlRow};
-use crate::sizer::StatementSizer;
 
 /// A group takes no more deliveries past either size.
 const GROUP_ROWS: usize = 16_384;
@@ -31,38 +30,17 @@ impl Group {
         self.rows.len() >= GROUP_ROWS || self.rows.size() >= GROUP_BYTES
     }
 
-    pub fn fill(
-        &mut self,
-        inputs: &Inputs,
-        target: &TableMapping,
-        commands: impl Iterator<Item = SinkCommand>,
-    ) {
-        for command in commands {
-            if let SinkCommand::Write(delivery) = command {
-                self.add(inputs, target, &delivery);
-            }
-            if self.is_full() {
-                break;
-            }
+    /// Adds the deliveries that are waiting, until it is full.
+    pub fn fill(&mut self, inputs: &Inputs, target: &TableMapping, inbox: &mut Inbox) {
+        while !self.is_full()
+            && let Some(delivery) = inbox.waiting_delivery()
+        {
+            self.add(inputs, target, &delivery);
         }
     }
 
-    pub fn write(
-        &mut self,
-        connection: &mut Connection<'_>,
-        sizer: &mut StatementSizer<'_>,
-        target: &TableMapping,
-    ) -> Result<()> {
-        let events = connection.events;
-        self.write_and_report(events, |rows| {
-            connection.with_retries(|session| {
-                session.begin()?;
-                sizer.write(session, target, rows)?;
-                session.run("COMMIT")
-            })?;
-            events.recovered();
-            Ok(())
-        })
+    pub fn first_cast_error(&self) -> Option<&str> {
+        self.cast_errors.front().map(|(_, why)| why.as_str())
     }
 
     pub fn add(&mut self, inputs: &Inputs, target: &TableMapping, delivery: &Delivery) {

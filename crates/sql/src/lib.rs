@@ -2,18 +2,18 @@
 //!
 //! The database describes its [`table`], and a [`mapping`] matches each input's fields to the columns.
 //!
-//! Tuples are [`cast`] to [`rows`] in the host, so that every database is equally strict. A [`session`] then writes the
-//! rows in bulk, either [`at_least_once`] or [`exactly_once`].
+//! Tuples are [`cast`] to [`rows`] in the host, so that every database is equally strict. The [`writer`] then sends
+//! them in bulk through a [`session`]. Under `exactly_once` they commit in [`batches`].
 
-mod at_least_once;
+mod batches;
 mod cast;
 mod commits;
 mod condition;
 mod connection;
 mod dialect;
 mod error;
-mod exactly_once;
 mod group;
+mod inbox;
 mod mapping;
 mod mysql;
 mod postgres;
@@ -28,6 +28,7 @@ mod table;
 mod tests;
 mod tls;
 mod watchdog;
+mod writer;
 
 pub use error::{SqlError, SqlSinkError};
 pub use sink::SqlSink;

@@ -1,7 +1,7 @@
 //! One SQL sink: its thread, and its probe.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
@@ -10,12 +10,14 @@ use polybolt_connector::{Events, Sink, SinkCommand, SinkHandle, Worker};
 use polybolt_core::plan::Plan;
 use polybolt_core::{ComponentId, SinkEvent};
 
+use crate::commits::Commits;
 use crate::connection::{Connection, open_session};
 use crate::error::{self, SqlSinkError};
+use crate::inbox::Inbox;
 use crate::mapping::Inputs;
 use crate::spec::SqlSinkSpec;
 use crate::watchdog::Watchdog;
-use crate::{at_least_once, commits, exactly_once};
+use crate::writer::Writer;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -32,22 +34,12 @@ impl SqlSink {
         Self { spec: SqlSinkSpec { config: config.clone(), inputs: Inputs::new(plan, id), owner } }
     }
 
-    fn run(
-        &self,
-        inbox: &mut Receiver<SinkCommand>,
-        events: &Events<SinkEvent>,
-    ) -> error::Result<()> {
+    fn run(&self, inbox: &mut Inbox, events: &Events<SinkEvent>) -> error::Result<()> {
         let watchdog = &Watchdog::default();
         thread::scope(|scope| {
             let (_working, ended) = mpsc::channel();
             scope.spawn(move || watchdog.run(&self.spec.config.database, &ended, events));
-            let mut connection = Connection::new(&self.spec, events, watchdog);
-            connection.target()?;
-            events.recovered();
-            match &self.spec.owner {
-                Some(owner) => exactly_once::run(connection, owner, inbox),
-                None => at_least_once::run(connection, inbox),
-            }
+            Writer::open(Connection::new(&self.spec, events, watchdog))?.run(inbox)
         })
     }
 
@@ -62,7 +54,7 @@ impl SqlSink {
         let table = self.spec.describe_table(&mut *session)?;
         let target = self.spec.dry_run(&mut *session, table)?;
         match &self.spec.owner {
-            Some(owner) => commits::Commits::new(&target.table, owner).inspect(&mut *session),
+            Some(owner) => Commits::new(&target.table, owner).inspect(&mut *session),
             None => Ok(()),
         }
     }
@@ -72,8 +64,8 @@ impl Sink for SqlSink {
     type Error = SqlSinkError;
 
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle, SqlSinkError> {
-        let worker = Worker::<SinkCommand>::spawn("sql sink", move |mut inbox| {
-            if let Err(error) = self.run(&mut inbox, &events) {
+        let worker = Worker::<SinkCommand>::spawn("sql sink", move |commands| {
+            if let Err(error) = self.run(&mut Inbox::new(commands), &events) {
                 events.fail(&error.at(&self.spec.config.database));
             }
         })?;
