@@ -104,7 +104,7 @@ impl Topology {
 
     /// What turns the records of a Kafka or file spout into tuples.
     pub fn batcher(&self, id: ComponentId) -> Option<Batcher> {
-        self.source(id).map(|(spec, config)| Batcher::new(spec, &config.decoding))
+        self.source(id).map(|(spec, config)| Batcher::new(&self.plan, spec, &config.decoding))
     }
 
     /// Where a spout keeps its dead letters, if it does.

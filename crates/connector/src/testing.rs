@@ -23,6 +23,8 @@ pub struct TestSource {
 pub struct SourceOutput {
     /// As JSON.
     pub tuples: Vec<String>,
+    /// The tuples of dead letters, each as `OFFSET: SENDER to RECEIVER: JSON`.
+    pub returned: Vec<String>,
     pub positions: Vec<Position>,
     pub skipped: u64,
     pub failure: Option<String>,
@@ -60,6 +62,7 @@ impl TestSource {
             match self.next() {
                 SourceEvent::Records(records) => {
                     output.tuples.extend(records.tuples.iter().map(shown));
+                    output.returned.extend(records.returned.iter().map(shown_returned));
                     output.positions.extend(records.positions);
                     output.skipped += records.skipped;
                     self.handle.send(SourceCommand::Credit(1));
@@ -84,6 +87,11 @@ impl TestSource {
         self.close(output.positions.clone());
         output
     }
+}
+
+fn shown_returned(ReturnedTuple { origin, receiver, record }: &ReturnedTuple) -> String {
+    let HopRecord { component, tuple, .. } = HopRecord::decode(record).unwrap();
+    format!("{}: {component} to {receiver}: {}", origin.offset, shown(tuple))
 }
 
 pub struct TestSink {

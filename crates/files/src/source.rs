@@ -94,7 +94,7 @@ impl FileReader<'_> {
         self.events.send(SourceEvent::Closed);
     }
 
-    /// Delivers the records of the spout's dead letters, and at the close removes those that were finished.
+    /// Delivers what the spout's dead letters hold, and at the close removes those that were finished.
     fn redrive(mut self, path: &Path) {
         let opened = DeadLetterSnapshot::take(path)
             .and_then(|taken| taken.map(|snapshot| Ok((snapshot.lines()?, snapshot))).transpose());
@@ -115,12 +115,11 @@ impl FileReader<'_> {
             &name_of(path),
             || Ok(lines),
             |origin, text, batcher| {
-                let letter = reader.read(text).map_err(|source| {
+                let letter = reader.read(text);
+                letter.and_then(|letter| letter.redrive(spout, origin, batcher)).map_err(|source| {
                     let place = Partition::File(path.display().to_string()).record(origin.offset);
-                    BadLetter { place, source }
-                })?;
-                letter.redrive(spout, origin, batcher);
-                Ok(())
+                    BadLetter { place, source }.into()
+                })
             },
         );
         loop {

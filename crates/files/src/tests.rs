@@ -7,9 +7,9 @@ use polybolt_config::testing::{id_of, topology};
 use polybolt_config::{Connector, FileOrStdio, LetterStore, ReadFrom, SinkConfig, Topology};
 use polybolt_connector::Clock;
 use polybolt_connector::testing::*;
-use polybolt_core::value::samples::seeded;
-use polybolt_core::{AssignmentId, Position, SinkEvent, SourceCommand, SourceEvent};
-use polybolt_formats::letters::sample_tuple;
+use polybolt_core::value::samples::{packed, seeded};
+use polybolt_core::{AssignmentId, HopRecord, Position, SinkEvent, SourceCommand, SourceEvent};
+use polybolt_formats::letters::{sample_of_tuple, sample_tuple};
 use polybolt_formats::record::Record;
 use polybolt_formats::rows::Layouts;
 use proptest::prelude::*;
@@ -237,6 +237,55 @@ fn a_damaged_letter_stops_a_redrive_and_is_kept_with_those_after_it() {
 
     assert!(reading.failure.unwrap().contains("dead.jsonl line 2 cannot be redriven"));
     assert_eq!(stored_values(&folder), ["{torn", "after"]);
+}
+
+/// Stores the letter of a tuple between those of the records `before` and `after`.
+fn write_tuple_letter(topology: &Topology, [component, stream, receiver, values]: [&str; 4]) {
+    let mut sink = writing(topology, "in.dead_letters");
+    let tuple = HopRecord { component, stream, tuple: &packed(values), origin: None };
+    write_letters(&mut sink, &["before"]);
+    sink.write([sample_of_tuple(receiver, &tuple)].into_iter().collect());
+    write_letters(&mut sink, &["after"]);
+}
+
+#[test]
+fn a_redrive_returns_a_letter_s_tuple_and_then_removes_the_letter() {
+    let (folder, topology) = project();
+    write_tuple_letter(&topology, ["other", "default", "out", "[7]"]);
+
+    let reading = redriving(&topology, "in").drain();
+
+    assert_eq!(reading.returned, ["1: other to out: [7]"]);
+    assert_eq!((reading.tuples.len(), reading.positions.last().unwrap().offset), (2, 3));
+    assert!(stored_values(&folder).is_empty());
+}
+
+#[test]
+fn a_tuple_that_the_topology_has_no_place_for_stops_a_redrive_and_is_kept() {
+    for (letter, why) in [
+        (["other", "default", "gone", "[7]"], "for `gone`, and the topology has no bolt or sink"),
+        (["other", "default", "in.dead_letters", "[7]"], "has no bolt or sink"),
+        (["gone", "default", "out", "[7]"], "of `gone`, which is no input of `out`"),
+        (["other", "late", "out", "[7]"], "`late` of `other`, which is no input"),
+        (
+            ["other", "default", "out", "[7, 8]"],
+            "2 values, and the stream `default` of `other` has 1",
+        ),
+    ] {
+        let (folder, topology) = project();
+        write_tuple_letter(&topology, letter);
+
+        let reading = redriving(&topology, "in").drain();
+
+        let failure = reading.failure.unwrap();
+        assert!(
+            failure.contains("line 2 cannot be redriven") && failure.contains(why),
+            "{failure}"
+        );
+        assert!(reading.returned.is_empty());
+        let kept = fs::read_to_string(folder.path().join("dead.jsonl")).unwrap();
+        assert!(kept.starts_with(r#"{"version":2"#) && kept.lines().count() == 2, "{kept}");
+    }
 }
 
 #[test]

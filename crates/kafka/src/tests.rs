@@ -10,8 +10,8 @@ use polybolt_config::{Connector, Kafka, LetterStore, SinkConfig, Topology};
 use polybolt_connector::testing::*;
 use polybolt_connector::{Clock, RunOptions};
 use polybolt_core::value::samples::{packed, written};
-use polybolt_core::{Secret, SourceEvent};
-use polybolt_formats::letters::sample_tuple;
+use polybolt_core::{HopRecord, Secret, SourceEvent};
+use polybolt_formats::letters::{sample_of_tuple, sample_tuple};
 use polybolt_formats::record::{Headers, Record};
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
 
@@ -230,6 +230,32 @@ fn letters_in_a_topic_are_redriven_once_with_their_origin() {
     assert!(rejected.is_empty());
     assert_eq!((first.tuples, first.skipped), (vec![r#"["k","v",40,{"h":null}]"#.to_owned()], 1));
     assert_eq!((second.tuples.len(), second.skipped), (0, 0));
+}
+
+#[test]
+fn tuples_in_a_topic_of_letters_are_returned_up_to_one_whose_receiver_is_gone() {
+    let broker = broker();
+    let run = open(
+        &topology(&broker.address(), "message.max.bytes: 2000"),
+        RunOptions { redrive: true, ..RunOptions::default() },
+    );
+    let letter = |(receiver, size)| {
+        let tuple = &packed(&format!(r#"["k","{}",1,null]"#, "v".repeat(size)));
+        let tuple = HopRecord { component: "in", stream: "default", tuple, origin: None };
+        sample_of_tuple(receiver, &tuple)
+    };
+    let mut sink = run.sink("in.dead_letters");
+    for one in [("out", 3000), ("out", 1), ("gone", 1), ("out", 2)] {
+        assert!(sink.write([letter(one)].into_iter().collect()).is_empty());
+    }
+
+    let first = run.redrive().drain();
+
+    assert_eq!(first.returned, [r#"1: in to out: ["k","v",1,null]"#]);
+    assert_eq!((first.skipped, first.positions.last().unwrap().offset), (1, 2));
+    assert!(
+        first.failure.unwrap().contains("offset 2 cannot be redriven: its tuple is for `gone`")
+    );
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Gathers decoded records into one [`Records`].
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use polybolt_connector::Events;
-use polybolt_core::plan::{Pick, SourceSpec};
+use polybolt_core::plan::{Pick, Plan, SourceSpec};
 use polybolt_core::value::Tuples;
-use polybolt_core::{Origin, Position, Records, SourceEvent, Time, Undecodable};
+use polybolt_core::{Origin, Position, Records, ReturnedTuple, SourceEvent, Time, Undecodable};
 
 use super::Decoder;
 use super::error::DecodeError;
@@ -26,6 +27,7 @@ pub const BATCH_BYTES: usize = 512 << 10;
 /// For each batch, call [`begin`](Self::begin), then [`add`](Self::add) until it [is full](Self::is_full), then
 /// [`finish`](Self::finish).
 pub struct Batcher {
+    plan: Arc<Plan>,
     decoder: Decoder,
     metadata: MetadataWriter,
     keeps_raws: bool,
@@ -47,9 +49,10 @@ struct BatchSizes {
 }
 
 impl Batcher {
-    /// A batcher for the spout with these settings. No registry is contacted yet.
-    pub fn new(source: &SourceSpec, decoding: &Decoding) -> Self {
+    /// A batcher for the plan's spout with these settings. No registry is contacted yet.
+    pub fn new(plan: &Arc<Plan>, source: &SourceSpec, decoding: &Decoding) -> Self {
         Self {
+            plan: Arc::clone(plan),
             decoder: Decoder::new(source, decoding),
             metadata: MetadataWriter::new(source),
             keeps_raws: source.dead_letters.is_some(),
@@ -141,6 +144,18 @@ impl Batcher {
             }
             Ok(false) | Err(_) => self.records.skipped += 1,
         }
+    }
+
+    /// The plan that a dead letter's tuple must fit.
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Adds the tuple of a dead letter.
+    pub(crate) fn add_returned(&mut self, tuple: ReturnedTuple) {
+        self.count += 1;
+        self.bytes += tuple.record.len();
+        self.records.returned.push(tuple);
     }
 
     /// Counts a record that is left out on purpose.

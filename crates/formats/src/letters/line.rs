@@ -1,16 +1,21 @@
 //! A dead letter in a file: one JSON object on one line.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use polybolt_core::scrub;
-use polybolt_core::value::Value;
+use jiter::{Jiter, Peek};
 use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::write::{self, Open};
+use polybolt_core::value::{Keys, Value, ValueError};
+use polybolt_core::{HopRecord, scrub};
 use serde::{Serialize, Serializer};
 
-use super::{Letter, LetterError, Stored, VERSION, check_version};
+use super::{
+    Content, Letter, LetterError, RECORD_VERSION, Stored, StoredTuple, Subject, TUPLE_VERSION,
+    tuple,
+};
 use crate::record::{Headers, Record};
 
 #[derive(Serialize)]
-struct LetterJson<'a> {
+struct RecordLetter<'a> {
     version: i64,
     spout: &'a str,
     topic: &'a str,
@@ -39,10 +44,21 @@ impl Serialize for Raw<'_> {
 }
 
 /// Appends the letter, with no line end.
-pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) {
+pub fn write(letter: &Letter<'_>, out: &mut Vec<u8>) {
+    match &letter.subject {
+        Subject::Record(record) => write_record(letter, record, out),
+        Subject::Tuple(receiver, tuple) => write_tuple(letter, receiver, tuple, out),
+    }
+}
+
+fn write_record(
+    Letter { spout, failure, .. }: &Letter<'_>,
+    record: &Record<'_>,
+    out: &mut Vec<u8>,
+) {
     let error = scrub(failure.error);
-    let line = LetterJson {
-        version: VERSION,
+    let line = RecordLetter {
+        version: RECORD_VERSION,
         spout,
         topic: record.topic,
         partition: record.partition,
@@ -60,6 +76,36 @@ pub fn write(Letter { spout, record, failure }: &Letter<'_>, out: &mut Vec<u8>) 
     let _ = serde_json::to_writer(out, &line);
 }
 
+fn write_tuple(
+    Letter { spout, failure, .. }: &Letter<'_>,
+    receiver: &str,
+    tuple: &HopRecord<'_>,
+    out: &mut Vec<u8>,
+) {
+    fn key<'a>(name: &str, out: &'a mut Vec<u8>) -> &'a mut Vec<u8> {
+        out.push(b',');
+        json::write_text(name, out);
+        out.push(b':');
+        out
+    }
+    out.extend_from_slice(br#"{"version":"#);
+    json::write_scalar(TUPLE_VERSION, out);
+    json::write_text(spout, key("spout", out));
+    json::write_text(tuple.component, key("sender", out));
+    json::write_text(tuple.stream, key("stream", out));
+    json::write_text(receiver, key("receiver", out));
+    json::write(tuple.tuple, Mode::Tagged, key("values", out));
+    match tuple.origin {
+        Some(carried) => json::write(carried, Mode::Tagged, key("origin", out)),
+        None => json::write_scalar((), key("origin", out)),
+    }
+    json::write_text(failure.component, key("component", out));
+    json::write_text(&scrub(failure.error), key("error", out));
+    json::write_scalar(failure.attempts, key("attempts", out));
+    json::write_scalar(failure.failed_at_ms, key("failed_at", out));
+    out.push(b'}');
+}
+
 /// Parses stored lines, reusing its buffers.
 #[derive(Default)]
 pub struct LetterReader {
@@ -72,21 +118,57 @@ impl LetterReader {
     pub fn read(&mut self, line: &[u8]) -> Result<Stored<'_>, LetterError> {
         self.packed.clear();
         self.headers.clear();
-        json::parse(line, Mode::Tagged, &mut self.packed)?;
+        parse(line, &mut self.packed)?;
         let letter = Value::of(&self.packed);
-        check_version(part(&letter, "version", integer)?)?;
-        part(&letter, "headers", |list| read_headers(list, &mut self.headers))?;
-        let record = Record {
-            topic: part(&letter, "topic", text)?,
-            partition: part(&letter, "partition", integer)?,
-            offset: part(&letter, "offset", integer)?,
-            timestamp_ms: part(&letter, "timestamp", integer)?,
-            key: part(&letter, "key", raw)?,
-            value: part(&letter, "value", raw)?,
-            headers: Headers(&self.headers),
+        let content = match part(&letter, "version", integer)? {
+            RECORD_VERSION => Content::Record(read_record(&letter, &mut self.headers)?),
+            TUPLE_VERSION => Content::Tuple(StoredTuple {
+                sender: part(&letter, "sender", text)?,
+                stream: part(&letter, "stream", text)?,
+                receiver: part(&letter, "receiver", text)?,
+                values: encoded_part(&letter, "values", tuple::values)?,
+                carried: encoded_part(&letter, "origin", tuple::carried)?,
+            }),
+            other => return Err(LetterError::Version(other)),
         };
-        Ok(Stored { spout: part(&letter, "spout", text)?, record, has_content: true })
+        Ok(Stored { spout: part(&letter, "spout", text)?, content })
     }
+}
+
+/// As [`json::parse`], but the letter and its list of values do not count toward a value's depth.
+fn parse(line: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
+    let mut json = Jiter::new(line).with_allow_inf_nan();
+    if json.peek()? != Peek::Object {
+        return json::parse(line, Mode::Tagged, out);
+    }
+    let (map, mut keys, mut count) = (Open::new(out), Keys::default(), 0);
+    let mut next = json.known_object()?;
+    while let Some(key) = next {
+        keys.note(key.as_bytes());
+        write::text(out, key);
+        tuple::read_json(&mut json, out)?;
+        count += 1;
+        next = json.next_key()?;
+    }
+    map.close_map(out, count);
+    json.finish()?;
+    keys.check_unique(out)
+}
+
+fn read_record<'a>(
+    letter: &Value<'a>,
+    headers: &'a mut Vec<u8>,
+) -> Result<Record<'a>, LetterError> {
+    part(letter, "headers", |list| read_headers(list, headers))?;
+    Ok(Record {
+        topic: part(letter, "topic", text)?,
+        partition: part(letter, "partition", integer)?,
+        offset: part(letter, "offset", integer)?,
+        timestamp_ms: part(letter, "timestamp", integer)?,
+        key: part(letter, "key", raw)?,
+        value: part(letter, "value", raw)?,
+        headers: Headers(headers),
+    })
 }
 
 fn part<'a, T>(
@@ -94,9 +176,17 @@ fn part<'a, T>(
     name: &'static str,
     read: impl FnOnce(Value<'a>) -> Option<T>,
 ) -> Result<T, LetterError> {
+    encoded_part(letter, name, |encoded| read(Value::of(encoded)))
+}
+
+fn encoded_part<'a, T>(
+    letter: &Value<'a>,
+    name: &'static str,
+    read: impl FnOnce(&'a [u8]) -> Option<T>,
+) -> Result<T, LetterError> {
     let Value::Map(entries) = letter else { return Err(LetterError::Part(name)) };
     let found = entries.clone().find(|&(key, _)| key == name);
-    found.and_then(|(_, value)| read(Value::of(value))).ok_or(LetterError::Part(name))
+    found.and_then(|(_, value)| read(value)).ok_or(LetterError::Part(name))
 }
 
 fn integer<T: TryFrom<i128>>(value: Value<'_>) -> Option<T> {

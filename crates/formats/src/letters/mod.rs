@@ -4,26 +4,45 @@ pub mod line;
 #[cfg(test)]
 mod tests;
 pub mod topic;
+mod tuple;
 
 use polybolt_core::value::ValueError;
-use polybolt_core::{DeadLetter, Origin, Partition};
+use polybolt_core::{DeadLetter, HopRecord, Origin, counted};
+pub use tuple::StoredTuple;
 
 use crate::decode::Batcher;
 use crate::error::{FormatError, Result};
 use crate::record::Record;
 
-const VERSION: i64 = 1;
+/// The format of a letter that holds a record.
+const RECORD_VERSION: i64 = 1;
+/// The format of a letter that holds a tuple.
+const TUPLE_VERSION: i64 = 2;
 
-/// Why something is not a dead letter that this release can read.
+/// Why something is not a dead letter that this run can send again.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum LetterError {
-    #[error("it has format version {0}, and this polybolt reads version {VERSION}")]
+    #[error(
+        "it has format version {0}, and this polybolt reads {RECORD_VERSION} and {TUPLE_VERSION}"
+    )]
     Version(i64),
     #[error("it is damaged ({0})")]
     Damaged(#[from] ValueError),
     #[error("its {0} is missing or of the wrong kind")]
     Part(&'static str),
+    #[error("its tuple is for `{0}`, and the topology has no bolt or sink of that name now")]
+    NoReceiver(String),
+    #[error(
+        "its tuple is from the stream `{stream}` of `{sender}`, which is no input of `{receiver}` now"
+    )]
+    NoInput { sender: String, stream: String, receiver: String },
+    #[error(
+        "its tuple has {}, and the stream `{stream}` of `{sender}` has {} now",
+        counted(*values, "value"),
+        counted(*fields, "field")
+    )]
+    Fields { sender: String, stream: String, values: usize, fields: usize },
 }
 
 /// A stored letter that stops a redrive.
@@ -36,13 +55,22 @@ pub struct BadLetter {
     pub source: LetterError,
 }
 
+/// What was given up: a record, or a tuple at or after an aggregator or a state.
+#[derive(Debug, Clone, Copy)]
+pub enum Subject<'a> {
+    /// The record as it was read.
+    Record(Record<'a>),
+    /// The name of the component that the tuple was for, and the tuple.
+    Tuple(&'a str, HopRecord<'a>),
+}
+
 /// A letter on its way to be stored.
 #[derive(Debug, Clone, Copy)]
 pub struct Letter<'a> {
-    /// The name of the spout that read the record.
+    /// The name of the spout whose letter it is.
     pub spout: &'a str,
-    /// The record as it was read.
-    pub record: Record<'a>,
+    /// What it holds.
+    pub subject: Subject<'a>,
     /// Where and why it failed.
     pub failure: DeadLetter<'a>,
 }
@@ -51,7 +79,11 @@ impl<'a> Letter<'a> {
     /// Decodes a tuple that the engine sent to `spout`'s dead-letter sink.
     pub fn from_tuple(spout: &'a str, tuple: &'a [u8]) -> Result<Self> {
         let letter = DeadLetter::decode(tuple).and_then(|failure| {
-            Some(Self { spout, record: Record::unpack(failure.raw)?, failure })
+            let subject = match failure.receiver {
+                Some(receiver) => Subject::Tuple(receiver, HopRecord::decode(failure.raw).ok()?),
+                None => Subject::Record(Record::unpack(failure.raw)?),
+            };
+            Some(Self { spout, subject, failure })
         });
         letter.ok_or(FormatError::NotALetter)
     }
@@ -62,46 +94,62 @@ impl<'a> Letter<'a> {
 pub fn sample_tuple(record: &Record<'_>) -> Vec<u8> {
     let mut raw = Vec::new();
     record.pack(&mut raw);
-    DeadLetter {
-        raw: &raw,
-        component: "step",
-        error: "boom",
-        attempts: 3,
-        failed_at_ms: 99,
-        receiver: None,
-    }
-    .encode()
+    sample(&raw, None)
+}
+
+/// A tuple such as the engine sends when it dead-letters `tuple` on its way to `receiver`.
+#[cfg(any(test, feature = "testing"))]
+pub fn sample_of_tuple(receiver: &str, tuple: &HopRecord<'_>) -> Vec<u8> {
+    let mut raw = Vec::new();
+    tuple.encode(&mut raw);
+    sample(&raw, Some(receiver))
+}
+
+#[cfg(any(test, feature = "testing"))]
+fn sample(raw: &[u8], receiver: Option<&str>) -> Vec<u8> {
+    DeadLetter { raw, component: "step", error: "boom", attempts: 3, failed_at_ms: 99, receiver }
+        .encode()
 }
 
 /// What a redrive needs of a stored letter.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stored<'a> {
-    /// The name of the spout that read the record.
+    /// The name of the spout whose letter it is.
     pub spout: &'a str,
+    /// What it holds.
+    pub content: Content<'a>,
+}
+
+/// What a stored letter holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content<'a> {
     /// The original record, with its own topic, partition and offset.
-    pub record: Record<'a>,
-    /// False if the key, value and headers were too large to store.
-    pub has_content: bool,
+    Record(Record<'a>),
+    /// A tuple.
+    Tuple(StoredTuple<'a>),
+    /// The record or tuple was too large to store. This names it, for people.
+    Omitted(String),
 }
 
 impl Stored<'_> {
-    /// Adds the letter's record to `spout`'s batch, if it is that spout's and there is a record to add.
-    pub fn redrive(&self, spout: &str, origin: Origin, batcher: &mut Batcher) {
-        if self.spout != spout {
-            batcher.pass();
-        } else if self.has_content {
-            batcher.add(origin, &self.record);
-        } else {
-            let Record { topic, partition, offset, .. } = self.record;
-            let record = Partition::Kafka(topic.to_owned(), partition).record(offset);
-            tracing::warn!(
-                "{spout}: the dead letter of {record} is passed over: it was stored without its content"
-            );
-            batcher.skip();
+    /// Adds the letter's record or tuple to `spout`'s batch, if it is that spout's and there is one to add.
+    pub fn redrive(
+        &self,
+        spout: &str,
+        origin: Origin,
+        batcher: &mut Batcher,
+    ) -> Result<(), LetterError> {
+        match &self.content {
+            _ if self.spout != spout => batcher.pass(),
+            Content::Record(record) => batcher.add(origin, record),
+            Content::Tuple(tuple) => batcher.add_returned(tuple.returned(batcher.plan(), origin)?),
+            Content::Omitted(what) => {
+                tracing::warn!(
+                    "{spout}: the dead letter of {what} is passed over: it was stored without its content"
+                );
+                batcher.skip();
+            }
         }
+        Ok(())
     }
-}
-
-fn check_version(version: i64) -> Result<(), LetterError> {
-    if version == VERSION { Ok(()) } else { Err(LetterError::Version(version)) }
 }

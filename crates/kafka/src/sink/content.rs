@@ -91,7 +91,7 @@ impl SinkContent {
             } else {
                 topic::encode(&letter)
             };
-            let record = Outgoing { id: id as usize, key, value };
+            let record = Outgoing { id: id as usize, key, value: value.as_deref() };
             let taken = producer
                 .write_with(record, Extras { headers: Headers(&headers), ..Extras::default() });
             failures.not_queued.extend(taken.err().map(|code| (record.id, code)));

@@ -97,11 +97,12 @@ impl ConsumerLoop {
                         timestamp_ms: record.timestamp_ms,
                     };
                     if self.spec.redrive {
-                        let letter = letters::topic::read(&record).map_err(|source| {
-                            let place = to_partition(&assigned.tp).record(offset);
-                            Interruption::BadLetter(BadLetter { place, source })
-                        })?;
-                        letter.redrive(&self.events.name, origin, batcher);
+                        letters::topic::read(&record)
+                            .and_then(|letter| letter.redrive(&self.events.name, origin, batcher))
+                            .map_err(|source| {
+                                let place = to_partition(&assigned.tp).record(offset);
+                                Interruption::BadLetter(BadLetter { place, source })
+                            })?;
                     } else {
                         batcher.add(origin, &record);
                     }
