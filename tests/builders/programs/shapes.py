@@ -69,7 +69,12 @@ def hosts():
     )
     everywhere = lines.input(grouping="all", scope="host")
     split = topology.bolt(
-        "split", Split, inputs=[everywhere], outputs=["word", "count"], tick="5s", rate_limit="100/s"
+        "split",
+        Split,
+        inputs=[everywhere],
+        outputs=["word", "count"],
+        tick="5s",
+        rate_limit="100/s",
     )
     topology.sink("out", inputs=[split], kafka={"topic": "words", "key": "word"})
     table = {"url": "sqlite:counts.db", "table": "counts", "key": ["word"], "add": ["count"]}
