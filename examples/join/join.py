@@ -26,15 +26,14 @@ class Join(State):
     def commit(self, batch: Batch) -> None:
         # The txid is read under the write lock, so a replaced host cannot slip an old commit in.
         with self.store.transaction():
-            txid, emitted = self.store.last_commit(batch)
-            if txid < batch.txid:
+            emitted = self.store.emitted_by(batch)
+            if emitted is None:
                 emitted = json.dumps([pair for tup in self.tuples for pair in self.add(tup)])
                 self.expire(batch.watermark)
                 self.store.note_commit(batch, emitted)
         # A repeat cannot work the pairs out again, since the first commit has changed the table.
-        if txid <= batch.txid:
-            for pair in json.loads(emitted):
-                self.emit(pair)
+        for pair in json.loads(emitted):
+            self.emit(pair)
 
     def close(self) -> None:
         self.store.database.close()

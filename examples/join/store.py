@@ -41,22 +41,20 @@ class Store:
             self.database.execute("BEGIN IMMEDIATE")
             yield
 
-    def last_commit(self, batch: Batch) -> tuple[int, str]:
-        """The shard's txid, and the JSON of what that commit emitted."""
+    def emitted_by(self, batch: Batch) -> str | None:
+        """The JSON of what the batch emitted when it was stored, or None if it is new."""
         query = "SELECT journal_id, txid, emitted FROM commits WHERE shard = ?"
         row = self.database.execute(query, [batch.shard]).fetchone()
-        journal_id, txid, emitted = row or (batch.journal_id, 0, "[]")
-        if journal_id != batch.journal_id:
+        journal_id, txid, emitted = row or (None, None, None)
+        if not batch.is_new(journal_id, txid):
+            return emitted if txid == batch.txid else "[]"  # An older one is a replaced host's.
+        # A journal in memory takes any store, but its records would pair with the last run's.
+        if journal_id not in (None, batch.journal_id):
             raise Fatal(
                 f"{self.path} was filled from another journal, as by an earlier run with --local. "
                 "To start afresh, delete that file"
             )
-        if txid < batch.txid - 1:
-            raise Fatal(
-                f"{self.path} ends at batch {txid}, but the journal is at {batch.txid}. "
-                "Restore the file, or start afresh under another topology `name`"
-            )
-        return txid, emitted
+        return None
 
     def note_commit(self, batch: Batch, emitted: str) -> None:
         row = [batch.shard, batch.journal_id, batch.txid, emitted]

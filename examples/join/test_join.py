@@ -67,11 +67,13 @@ def test_a_record_waits_for_the_window_and_the_grace_and_no_longer(path: Path) -
 
 
 def test_a_store_with_another_history_stops_the_run(path: Path) -> None:
-    join = harness(path).commit().commit().restart()
-    with pytest.raises(Fatal, match="delete that file"):
+    join = harness(path).feed(["a", 0, "order"], stream="orders").commit().commit().restart()
+    with pytest.raises(Fatal, match="belongs to another journal"):
         harness(path, journal_id="other").commit()
+    with pytest.raises(Fatal, match="delete that file"):
+        harness(path, journal_id="other", durable=False).commit()
     path.unlink()
-    with pytest.raises(Fatal, match="ends at batch 0"):
+    with pytest.raises(Fatal, match="has lost data"):
         join.commit()
     rows(path, "PRAGMA user_version = 2")
     with pytest.raises(Fatal, match="has version 2"):

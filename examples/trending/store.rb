@@ -42,11 +42,11 @@ class Store
   def once(batch)
     transaction do
       journal_id, txid, was_open = run("SELECT journal_id, txid, first_open FROM commits WHERE state = ? AND shard = ?",
-                                       @state, batch.shard).first || [batch.journal_id, 0, 0]
-      check_history(batch, journal_id, txid)
-      next unless txid < batch.txid
+                                       @state, batch.shard).first
+      next unless batch.new?(journal_id, txid)
 
-      yield was_open
+      check_history(batch, journal_id, txid || 0)
+      yield was_open || 0
       run("REPLACE INTO commits VALUES (?, ?, ?, ?, ?)",
           @state, batch.shard, batch.journal_id, batch.txid, Steps.first_open(batch))
     end
@@ -72,8 +72,9 @@ class Store
     end
   end
 
+  # Stricter than `new?`: steps that an earlier run closed stay closed, and a commit with no tuples may emit too.
   def check_history(batch, journal_id, txid)
-    if journal_id != batch.journal_id
+    if journal_id && journal_id != batch.journal_id
       raise Polybolt::Fatal, "#{@path} was filled from another journal, as by an earlier run with --local. " \
                              "To start afresh, delete that file"
     end

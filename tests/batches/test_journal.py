@@ -33,7 +33,7 @@ def test_tasks_may_change_between_runs_and_shards_may_not(kafka, run_host, tmp_p
     kafka.delete_topic(totals.journal)
     totals.send([6000])
     lost = run_host(totals.topology(512, topic=f"{totals.journal}-2"), "--until-end", code=1)
-    assert "the database belongs to the journal" in lost.log
+    assert "belongs to another journal" in lost.log
 
 
 def test_offsets_come_from_the_group_and_else_from_the_journal(kafka, start_host, run_host):

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Net.Sockets;
 using System.Numerics;
 
 namespace Polybolt.Conformance;
@@ -7,9 +8,15 @@ namespace Polybolt.Conformance;
 internal static class Script
 {
     private static readonly string[] Abilities =
-        ["msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics", "aggregator", "state", "retry", "origin"];
+    [
+        "msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics", "aggregator", "state", "retry", "origin",
+        "transient", "exactly_once", "is_new",
+    ];
 
     private static readonly string[] OriginKeys = ["topic", "partition", "offset", "headers"];
+
+    /// <summary>What the subjects name in <c>RetryOn</c>.</summary>
+    public static IReadOnlyList<Type> Listed { get; } = [typeof(LockRecursionException)];
 
     public static void EmitIfSet(BoltBase bolt, string key, string text)
     {
@@ -52,10 +59,20 @@ internal static class Script
         "reject" => new RejectException(tuple.Get<string>("arg")),
         "fatal" => new FatalException(tuple.Get<string>("arg")),
         "retry" => new RetryException(Time(tuple)),
+        "transient" => Outage(tuple.Get<string>("arg")),
         var other => new InvalidOperationException($"The subject cannot do \"{other}\"."),
     };
 
     public static TimeSpan Time(StreamTuple tuple) => TimeSpan.FromMilliseconds(tuple.Get<double>("arg"));
+
+    private static Exception Outage(string kind) => kind switch
+    {
+        "connection" => new SocketException((int)SocketError.ConnectionRefused),
+        "timeout" => new TimeoutException(kind),
+        "listed" => new LockRecursionException(kind),
+        "rejected" => new RejectException(kind, Outage("connection")),
+        _ => new InvalidOperationException(kind, Outage("connection")),
+    };
 
     private static Dictionary<string, object?> PartsOf(Origin origin) =>
         OriginKeys.Where(key => origin[key] is not null).ToDictionary(key => key, key => origin[key]);

@@ -26,6 +26,8 @@ internal sealed class Gathered
 
 internal sealed class ScriptedAggregator : Aggregator<Gathered>
 {
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override Gathered Init(Batch batch) =>
         batch.JournalId == "fail" ? throw new InvalidOperationException("init failed") : new();
 
@@ -51,6 +53,8 @@ internal sealed class ScriptedState : State
     private string? _closeError;
     private Gathered _share = new();
 
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override void Prepare()
     {
         _number = ++_started;
@@ -65,6 +69,7 @@ internal sealed class ScriptedState : State
         foreach (var tuple in tuples)
         {
             if (tuple["do"] is "fail_close") _closeError = tuple.Get<string>("arg");
+            else if (tuple["do"] is "stored" && tuple["arg"] is List<object?> stored) _share.Values.Add(Batch.IsNew((string?)stored[0], (long?)stored[1]));
             else _share.Obey(tuple);
         }
         Note("update", _share.Values);

@@ -2,6 +2,8 @@ namespace Polybolt.Conformance;
 
 internal sealed class ScriptedBolt : Bolt
 {
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override void Prepare() => Script.EmitIfSet(this, "conformance.greet", "started");
 
     public override void Process(StreamTuple tuple) => Script.Obey(this, tuple);
@@ -13,6 +15,8 @@ internal sealed class ScriptedBolt : Bolt
 
 internal sealed class ConcurrentBolt : AsyncBolt
 {
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override void Prepare() => Script.EmitIfSet(this, "conformance.greet", "started");
 
     public override async Task ProcessAsync(StreamTuple tuple, CancellationToken cancellationToken)
@@ -38,6 +42,8 @@ internal sealed class ManualBolt : Bolt
 
     public override bool AutoAck => false;
 
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override void Process(StreamTuple tuple)
     {
         _kept.Add(tuple);
@@ -52,6 +58,10 @@ internal sealed class ManualBolt : Bolt
                 _kept.ForEach(kept => Fail(kept));
                 _kept.Clear();
                 break;
+            case "transient":
+                _kept.ForEach(kept => Fail(kept, Script.ErrorFor(tuple)));
+                _kept.Clear();
+                break;
             case "retry":
                 _kept.ForEach(kept => RetryTuple(kept, Script.Time(tuple)));
                 _kept.Clear();
@@ -62,6 +72,8 @@ internal sealed class ManualBolt : Bolt
 
 internal sealed class GroupingBolt : BatchingBolt
 {
+    public override IReadOnlyList<Type> RetryOn => Script.Listed;
+
     public override void Prepare()
     {
         if (Context.IsClassic) (BatchSize, BatchAge) = (3, TimeSpan.FromMilliseconds(50));
@@ -72,8 +84,8 @@ internal sealed class GroupingBolt : BatchingBolt
     public override Task ProcessBatchAsync(object? key, IReadOnlyList<StreamTuple> tuples, CancellationToken cancellationToken)
     {
         if (key is "fail") throw new InvalidOperationException("This batch was told to fail.");
-        if (key is "retry") throw Script.ErrorFor(tuples[0]);
-        Emit(tuples.Select(tuple => tuple["arg"]));
+        if (key is "retry" or "transient") throw Script.ErrorFor(tuples[0]);
+        With(anchors: key is "loose" ? [] : null).Emit(tuples.Select(tuple => tuple["arg"]));
         return Task.CompletedTask;
     }
 }

@@ -78,6 +78,58 @@ internal static class BatchTests
         await Check.ThrowsAsync<FatalException>("needs a new StateLambda", reused.ReplayAsync);
     }
 
+    public static async Task AStoreThatLacksABatchWithTuplesStopsTheRun()
+    {
+        (string? JournalId, long? Txid) stored = default;
+        var harness = new StateHarness(() => new StateLambda(state =>
+        {
+            if (state.Batch.IsNew(stored.JournalId, stored.Txid)) stored = (state.Batch.JournalId, state.Batch.Txid);
+        }));
+        for (var txid = 1; txid <= 3; txid++)
+        {
+            if (txid < 3) harness.Feed(txid);
+            await harness.CommitAsync();
+        }
+        stored.Txid = 2; // It lacks only an empty batch.
+        await harness.CommitAsync();
+        Check.Equal(4, stored.Txid);
+        Check.Items(harness.Logs);
+        stored.Txid = 1;
+        await Check.ThrowsAsync<FatalException>("has lost data: it ends at batch 1, but batch 2", () => harness.CommitAsync());
+    }
+
+    public static void ATxidWithNoJournalIdIsRefused() =>
+        Check.Throws<FatalException>("or null for both", () => new Batch { Txid = 2, JournalId = "j" }.IsNew(null, 1));
+
+    public static async Task AStateThatCommitsTuplesUncheckedIsWarnedOnce()
+    {
+        var harness = new StateHarness(() => new StateLambda(_ => { }));
+        await harness.CommitAsync();
+        Check.Items(harness.Logs);
+        harness.Feed(1);
+        await harness.CommitTwiceAsync(() => null);
+        Check.Equal(Severity.Warn, harness.Logs.Single().Severity);
+        Check.Contains("StateLambda committed without checking", harness.Logs[0].Text);
+    }
+
+    public static async Task OnlyExactlyOnceAnchorsWhatAHandlerLeftLoose()
+    {
+        static void Process(Bolt bolt, StreamTuple tuple)
+        {
+            bolt.With(anchors: []).Emit(1);
+            var other = new Thread(() => bolt.With(anchors: []).Emit(2));
+            other.Start();
+            other.Join();
+        }
+
+        foreach (var exactlyOnce in new[] { true, false })
+        {
+            var harness = await BoltHarness.StartAsync(new Lambda(Process), new() { ExactlyOnce = exactlyOnce });
+            await harness.FeedAsync("a");
+            Check.Items(harness.Emitted, new Emitted(1) { Anchors = exactlyOnce ? [0] : [] }, new Emitted(2));
+        }
+    }
+
     public static void AStateWithArgumentsNeedsAFactory()
     {
         var handshake = new Handshake(Values.ValueEncoder.Pack(new Map()), Codec.Msgpack);

@@ -78,6 +78,13 @@ sealed class Screen : Bolt
     }
 }
 
+sealed class ReadShare : Bolt
+{
+    public override IReadOnlyList<Type> RetryOn => [typeof(IOException)];
+
+    public override void Process(StreamTuple tuple) => Emit(File.ReadAllText(tuple.Get<string>("value")));
+}
+
 sealed class Window : Bolt
 {
     private readonly List<StreamTuple> _kept = [];
@@ -142,7 +149,7 @@ sealed class CountTags : Aggregator<Dictionary<string, long>>
     }
 }
 
-sealed record Saved(string JournalId, long Txid, long Total);
+sealed record Saved(string? JournalId, long Txid, long Total);
 
 sealed class Sum(string folder) : State
 {
@@ -153,9 +160,8 @@ sealed class Sum(string folder) : State
     public override void Commit(Batch batch)
     {
         var path = Path.Combine(folder, $"{Shard}.json");
-        var saved = File.Exists(path) ? JsonSerializer.Deserialize<Saved>(File.ReadAllText(path))! : new(batch.JournalId, 0, 0);
-        if (saved.JournalId != batch.JournalId) throw new FatalException($"{path} belongs to another journal");
-        if (saved.Txid < batch.Txid)
+        var saved = File.Exists(path) ? JsonSerializer.Deserialize<Saved>(File.ReadAllText(path))! : new(null, 0, 0);
+        if (batch.IsNew(saved.JournalId, saved.Txid))
         {
             saved = new(batch.JournalId, batch.Txid, saved.Total + _added);
             using (var file = new FileStream($"{path}.new", FileMode.Create))

@@ -13,6 +13,9 @@ public abstract class BoltBase : Component
     /// </summary>
     public virtual bool AutoAck { get; set; } = true;
 
+    /// <summary>Errors that waiting may cure, besides those of connections and timeouts: <c>[typeof(BusyException)]</c>.</summary>
+    public virtual IReadOnlyList<Type> RetryOn { get; set; } = [];
+
     /// <summary>Runs at each tick, while no handler is running. If it throws, the error is logged.</summary>
     public virtual void Tick() { }
 
@@ -25,7 +28,10 @@ public abstract class BoltBase : Component
 
     /// <summary>Chooses where an emit goes: <c>With(stream: "rejects").Emit(line, why)</c>.</summary>
     /// <param name="stream">One of the bolt's declared streams.</param>
-    /// <param name="anchors">The inputs to replay if the emit fails, in place of the one being handled. May be empty.</param>
+    /// <param name="anchors">
+    /// The inputs to replay if the emit fails, in place of the one being handled. It may be empty, but under
+    /// <c>exactly_once</c> a handler's emit always belongs to its input.
+    /// </param>
     /// <param name="task">The receiver, on a stream with the direct grouping.</param>
     public Emitter With(string stream = Outputs.DefaultStream, IEnumerable<StreamTuple>? anchors = null, int? task = null)
     {
@@ -43,6 +49,13 @@ public abstract class BoltBase : Component
 
     /// <summary>Fails a tuple, so that its record is replayed.</summary>
     public void Fail(StreamTuple tuple, string why = "The bolt failed the tuple.") => Settle(tuple, new Fault(why));
+
+    /// <summary>Fails a tuple as throwing the error would: it may be transient, a rejection or a retry.</summary>
+    public void Fail(StreamTuple tuple, Exception error)
+    {
+        ArgumentNullException.ThrowIfNull(error);
+        Settle(tuple, Driver.FaultOf(error));
+    }
 
     /// <summary>Gives up on a bad record, which goes straight to the dead letters. On Storm this is a plain fail.</summary>
     public void Reject(StreamTuple tuple, string why) => Settle(tuple, new Fault(why) { Reject = true });

@@ -3,10 +3,13 @@ using Polybolt.Wire;
 
 namespace Polybolt;
 
-/// <summary>What <see cref="Aggregator{T}"/> and <see cref="State"/> share. If a hook throws, the batch is replayed.</summary>
+/// <summary>What <see cref="Aggregator{T}"/> and <see cref="State"/> share. If a hook throws, the share is sent again.</summary>
 public abstract class ExactlyOnceBolt : Component
 {
     private protected ExactlyOnceBolt() { }
+
+    /// <summary>Errors that waiting may cure, besides those of connections and timeouts: <c>[typeof(BusyException)]</c>.</summary>
+    public virtual IReadOnlyList<Type> RetryOn { get; set; } = [];
 
     /// <summary>The batch being handled.</summary>
     /// <exception cref="InvalidOperationException">There is none.</exception>

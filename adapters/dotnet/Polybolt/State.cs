@@ -5,7 +5,7 @@ namespace Polybolt;
 
 /// <summary>
 /// One shard of a store that takes each batch exactly once. A commit may be repeated, so write the data, the txid and the
-/// journal id atomically, and only if the stored txid is lower.
+/// journal id atomically, and only if <see cref="Batch.IsNew"/>.
 /// </summary>
 /// <remarks>
 /// Each shard has an instance of its own, made and prepared at its first commit. It is closed, and a new one made, whenever

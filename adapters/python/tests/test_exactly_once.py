@@ -1,12 +1,13 @@
 """Aggregators and states, and their harnesses. The conformance cases cover the wire."""
 
 import asyncio
+import threading
 from collections import Counter
 
 import pytest
 
-from polybolt import Aggregator, Batch, Fatal, InvalidEmit, State
-from polybolt.testing import AggregatorHarness, StateHarness
+from polybolt import Aggregator, Batch, Bolt, Fatal, InvalidEmit, State
+from polybolt.testing import AggregatorHarness, StateHarness, feed
 
 
 class Count(Aggregator):
@@ -32,10 +33,12 @@ class Total(State):
         self.added = sum(tup["n"] for tup in tuples)
 
     def commit(self, batch):
-        stored = self.store.get("txid", 0)
+        journal_id, stored = self.store.get("journal_id"), self.store.get("txid")
         is_new = {"always": True, "unless_equal": stored != batch.txid}
-        if is_new := is_new.get(self.fault, stored < batch.txid):
-            self.store.update(txid=batch.txid, total=self.store.get("total", 0) + self.added)
+        is_new = is_new[self.fault] if self.fault in is_new else batch.is_new(journal_id, stored)
+        if is_new:
+            total = self.store.get("total", 0) + self.added
+            self.store.update(journal_id=batch.journal_id, txid=batch.txid, total=total)
         if is_new or self.fault != "mute":
             self.emit([batch.attempt if self.fault == "attempt" else self.store["total"]])
 
@@ -106,6 +109,81 @@ def test_replaying_an_old_commit_catches_a_state_that_tests_only_for_its_own_txi
     harness = totals("unless_equal").feed({"n": 2}).commit_twice().commit_twice()
     with pytest.raises(AssertionError, match="repeating commit 1 changed the store"):
         harness.replay(1)
+
+
+def test_a_store_that_lacks_a_batch_with_tuples_stops_the_run():
+    store = {}
+    harness = StateHarness(Total(store), shard=2).feed({"n": 1}).commit()
+    old = dict(store)
+    harness.feed({"n": 2}).commit()
+    recent = dict(store)
+    harness.commit()
+    store.update(recent)  # It lacks only an empty batch.
+    assert harness.restart().commit().emitted[-1] == [3]
+    store.update(old)
+    with pytest.raises(Fatal, match="shard 2 has lost data: it ends at batch 1, but batch 2"):
+        harness.commit()
+    store.clear()
+    with pytest.raises(Fatal, match="has lost data: it is empty"):
+        harness.commit()
+
+
+def test_only_a_journal_in_memory_takes_anothers_store_and_still_knows_a_repeat():
+    store = {"journal_id": "old", "txid": 9, "total": 5}
+    with pytest.raises(Fatal, match=r"another journal \(old, not test\)"):
+        StateHarness(Total(store)).commit()
+    harness = StateHarness(Total(store), stored=lambda: store, durable=False)
+    assert harness.feed({"n": 2}).commit_twice().emitted == [[7]]
+
+
+@pytest.mark.parametrize("stored", [(b"j", 1), ("j", "1"), (1, "j"), (None, 1)])
+def test_what_is_no_journal_id_and_txid_is_refused(stored):
+    with pytest.raises(Fatal, match="journal id as str and the stored txid as int"):
+        Batch(1, 1, 0, 0, "j", durable=False).is_new(*stored)
+
+
+def test_a_state_that_commits_tuples_unchecked_is_warned_once():
+    assert totals().feed({"n": 1}).commit_twice().logs == []
+    harness = totals("unless_equal").commit()
+    assert harness.logs == []
+    ((level, text),) = harness.feed({"n": 1}).commit_twice().feed({"n": 1}).commit().logs
+    assert level == "warn"
+    assert text.startswith("Total committed without checking")
+
+
+@pytest.mark.parametrize(("exactly_once", "anchors"), [(True, [["a"]]), (False, [])])
+def test_only_exactly_once_anchors_what_a_handler_left_loose(exactly_once, anchors):
+    class Loose(Bolt):
+        auto_anchor = False
+
+        def process(self, tup):
+            self.emit([1])
+            self.emit([2], anchors=[])
+            other = threading.Thread(target=self.emit, args=([3],))
+            other.start()
+            other.join()
+
+    emits = feed(Loose(), ["a"], exactly_once=exactly_once).emits
+    assert [emit.anchors for emit in emits] == [anchors, anchors, []]
+
+
+@pytest.mark.parametrize("auto_anchor", [True, False])
+@pytest.mark.parametrize("auto_ack", [True, False])
+def test_the_fast_path_anchors_them_too(start, auto_anchor, auto_ack):
+    code = f"""
+        import threading
+        class Subject(Bolt):
+            auto_anchor, auto_ack = {auto_anchor}, {auto_ack}
+            def process(self, tup):
+                self.emit(["plain"])
+                self.emit(["loose"], anchors=[])
+                other = threading.Thread(target=self.emit, args=(["other"], None, []))
+                other.start()
+                other.join()
+                self.ack(tup)
+    """
+    host = start(code, exactly_once=True).tuples("a", "b").finish()
+    assert [emit["anchors"] for emit in host.emits] == [[0], [0], [], [1], [1], []]
 
 
 def test_a_commit_cannot_be_repeated_unchecked():

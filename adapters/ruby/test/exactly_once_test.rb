@@ -31,8 +31,9 @@ class ExactlyOnceTest < ProcessTest
     end
 
     def commit(batch)
-      fresh = { always: true, unless_equal: @store[:txid] != batch.txid }.fetch(@fault, @store[:txid] < batch.txid)
-      @store.update(txid: batch.txid, total: @store[:total] + @added) if fresh
+      faults = { always: true, unless_equal: @store[:txid] != batch.txid }
+      fresh = faults.fetch(@fault) { batch.new?(@store[:journal_id], @store[:txid]) }
+      @store.update(journal_id: batch.journal_id, txid: batch.txid, total: @store[:total] + @added) if fresh
       emit [@fault == :attempt ? batch.attempt : @store[:total]] if fresh || @fault != :mute
     end
   end
@@ -47,7 +48,7 @@ class ExactlyOnceTest < ProcessTest
     harness.feed({ tag: "a" }, { tag: "A" }).complete(watermark: 4000).advance(1.5).feed(tag: "a").complete.complete
 
     assert_equal [["a", 2], ["a", 1]], harness.emitted
-    assert_equal [3, 1, 6500, 4000, "j", nil], count.batch.to_a
+    assert_equal [3, 1, 6500, 4000, "j", nil, 0, true], count.batch.to_a
     assert_raises(ArgumentError) { harness.complete(watermark: 3999) }
   end
 
@@ -91,6 +92,57 @@ class ExactlyOnceTest < ProcessTest
     harness = totals(:unless_equal).feed(n: 2).commit_twice.commit_twice
 
     assert_match(/commit 1 changed the store/, assert_raises(NotRepeatable) { harness.replay(1) }.message)
+  end
+
+  def test_a_store_that_lacks_a_batch_with_tuples_stops_the_run
+    store = { total: 0 }
+    harness = StateHarness.new(Total.new(store), shard: 2)
+    old, recent = [1, 2].map { |n| harness.feed(n:).commit.then { store.dup } }
+    harness.commit
+    store.replace(recent) # It lacks only an empty batch.
+
+    assert_equal [3], harness.restart.commit.emitted.last
+    { old => /shard 2 has lost data: it ends at batch 1, but batch 2/, {} => /it is empty/ }.each do |backup, words|
+      store.replace(backup)
+
+      assert_match words, assert_raises(Polybolt::Fatal) { harness.commit }.message
+    end
+  end
+
+  def test_only_a_journal_in_memory_takes_anothers_store_and_still_knows_a_repeat
+    store = { journal_id: "old", txid: 9, total: 5 }
+    refusal = assert_raises(Polybolt::Fatal) { StateHarness.new(Total.new(store)).commit }
+    harness = StateHarness.new(Total.new(store), stored: -> { store }, durable: false)
+
+    assert_includes refusal.message, "another journal (old, not test)"
+    assert_equal [[7]], harness.feed(n: 2).commit_twice.emitted
+  end
+
+  def test_what_is_no_journal_id_and_txid_is_refused
+    batch = Polybolt::Batch.from_frame({ "txid" => 1, "journal_id" => "j", "durable" => false })
+
+    [%w[j 1], [1, "j"], [nil, 1]].each { |stored| assert_raises(Polybolt::Fatal) { batch.new?(*stored) } }
+  end
+
+  def test_a_state_that_commits_tuples_unchecked_is_warned_once
+    harness = totals(:unless_equal).commit
+
+    assert_empty totals.feed(n: 1).commit_twice.logs + harness.logs
+    assert_equal [:warn], harness.feed(n: 1).commit_twice.feed(n: 1).commit.logs.map(&:level)
+    assert_includes harness.logs.first.text, "Total committed without checking"
+  end
+
+  def test_only_exactly_once_anchors_what_a_handler_left_loose
+    loose = Class.new(Polybolt::Bolt) do
+      def process(_tuple)
+        emit [1], anchors: []
+        Thread.new { emit [2], anchors: [] }.join
+      end
+    end
+
+    { true => [["a"]], false => [] }.each do |exactly_once, anchors|
+      assert_equal [anchors, []], BoltHarness.new(loose.new, exactly_once:).feed(v: "a").emits.map(&:anchors)
+    end
   end
 
   def test_a_commit_cannot_be_repeated_unchecked

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polybolt import Batch, Fatal, State, Tuple
+from polybolt import Batch, State, Tuple
 
 ADD = """INSERT INTO totals VALUES (?, 1, ?)
     ON CONFLICT DO UPDATE SET count = count + 1, sum = sum + excluded.sum"""
@@ -38,12 +38,9 @@ class Totals(State):
             self.db.execute("BEGIN IMMEDIATE")
             query = "SELECT journal_id, txid FROM shards WHERE shard = ?"
             stored = self.db.execute(query, [batch.shard]).fetchone()
-            journal_id, txid = stored or (batch.journal_id, 0)
-            if journal_id != batch.journal_id:
-                raise Fatal(f"the database belongs to the journal {journal_id}")
-            if txid < batch.txid:
+            if batch.is_new(*(stored or (None, None))):
                 self.db.executemany(ADD, self.rows)
-                row = (batch.shard, journal_id, batch.txid)
+                row = (batch.shard, batch.journal_id, batch.txid)
                 self.db.execute("REPLACE INTO shards VALUES (?, ?, ?)", row)
         self.spring("after the state stores")
         for _, number in self.rows:

@@ -19,7 +19,7 @@ class Totals < Polybolt::State
   end
 
   def commit(batch)
-    @db.transaction(:immediate) { store(batch) if stored_txid(batch) < batch.txid }
+    @db.transaction(:immediate) { store(batch) if new?(batch) }
     @rows.each { |_, number| emit [number] }
   end
 
@@ -27,11 +27,9 @@ class Totals < Polybolt::State
 
   private
 
-  def stored_txid(batch)
+  def new?(batch)
     id, txid = @db.get_first_row("SELECT journal_id, txid FROM shards WHERE shard = ?", batch.shard)
-    raise Polybolt::Fatal, "the database belongs to the journal #{id}" if id && id != batch.journal_id
-
-    txid || 0
+    batch.new?(id, txid)
   end
 
   def store(batch)

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 
-from shares import Aggregator, State
+from shares import Aggregator, State, outage
 
 FAULT = sys.argv[1] if sys.argv[1:] else None
 SUBJECT = os.environ["POLYBOLT_SUBJECT"]
@@ -19,7 +19,7 @@ INPUT, OUTPUT = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 KINDS = {bool: "bool", int: "integer", float: "float", str: "text", list: "list", dict: "map"}
 LOCK = threading.RLock()
 ABILITIES = ["concurrency", "batching", "spout", "metrics"]
-ABILITIES += ["aggregator", "state", "retry", "origin"]
+ABILITIES += ["aggregator", "state", "retry", "origin", "transient", "exactly_once", "is_new"]
 
 
 def parse(text):
@@ -122,6 +122,7 @@ class Bolt:
         self.wire, self.conf, self.context = wire, handshake["conf"], handshake["context"]
         self.offer = self.context.get("polybolt", {})
         self.kept, self.seen, self.origins = [], 0, {}
+        self.anchors_all = self.offer.get("exactly_once") and FAULT != "leaves_emits_loose"
 
     def take(self, id, values, origin, key=None):
         started = time.monotonic()
@@ -157,13 +158,16 @@ class Bolt:
             case "direct":
                 wire.emit("direct", anchors, stream="direct", task=arg)
             case "loose":
-                wire.emit(arg)
+                wire.emit(arg, anchors if self.anchors_all else ())
             case "whoami":
                 place = [self.context["componentid"], self.context["taskid"], *origin]
                 wire.emit([*place, self.conf["conformance.setting"]], anchors)
             case "fail" | "reject" | "unencodable" if FAULT != "acks_after_an_error":
                 error = "it failed" if FAULT == "lost_error_text" else str(arg)
                 wire.fail([id], error, reject=do == "reject" and FAULT != "reject_as_a_fail")
+                return False
+            case "transient":
+                wire.fail([id], arg, **outage(arg, FAULT))
                 return False
             case "retry":
                 self.retry([id], arg)
@@ -205,6 +209,8 @@ class Bolt:
                 self.wire.ack(self.kept.pop())
             elif do == "retry":
                 self.retry([self.kept.pop()], arg)
+            elif do == "transient":
+                self.wire.fail([self.kept.pop()], arg, **outage(arg, FAULT))
             else:
                 self.wire.fail([self.kept.pop()], "dropped")
 
@@ -274,8 +280,11 @@ class Batching(Bolt):
                     self.wire.fail(ids, "told to fail")
             elif name == "retry" and group:
                 self.retry(group, next(iter(group.values())))
+            elif name == "transient" and group:
+                self.wire.fail(group, "away", **outage(next(iter(group.values())), FAULT))
             elif group:
-                self.wire.emit(list(group.values()), group)
+                is_loose = name == "loose" and not self.anchors_all
+                self.wire.emit(list(group.values()), () if is_loose else group)
                 for id in group:
                     self.wire.ack(id)
             self.handled(group)

@@ -3,8 +3,17 @@
 BATCH_KEYS = ("txid", "attempt", "time", "watermark", "journal_id")
 
 
+def outage(kind, fault):
+    """The keys that the error of `transient` adds to a failure."""
+    if kind == "rejected":
+        return {"reject": True, "transient": fault == "transient_rejection"}
+    return {"transient": not (kind == "cause" and fault == "ignores_causes")}
+
+
 class HookError(Exception):
-    pass
+    def __init__(self, text, **how):
+        super().__init__(text)
+        self.how = how
 
 
 class Shares:
@@ -52,7 +61,7 @@ class Shares:
         try:
             hook(id)
         except HookError as error:
-            self.wire.fail([id], str(error))
+            self.wire.fail([id], str(error), **error.how)
         else:
             self.wire.ack(id)
         self.wire.unhandled.remove(id)
@@ -63,11 +72,18 @@ class Shares:
                 self.values.append(arg if do == "add" else source)
             case "fail":
                 raise HookError(arg)
+            case "transient":
+                raise HookError(arg, **outage(arg, self.fault))
+            case "stored":
+                self.values.append(self.is_new(*arg))
             case "fail_last":
                 self.last_error = arg
             case "fatal":
-                self.wire.report(fatal=arg)
-                raise SystemExit(1)
+                self.stop(arg)
+
+    def stop(self, why):
+        self.wire.report(fatal=why)
+        raise SystemExit(1)
 
     def described(self):
         return [self.batch[key] for key in BATCH_KEYS]
@@ -91,13 +107,13 @@ class Aggregator(Shares):
         try:
             self.obey(do, arg, source)
         except HookError as error:
-            self.error = str(error)
+            self.error = error
 
     def complete(self, *anchors):
         if self.error and self.fault == "swallows_an_error":
             return
         if error := self.error or self.last_error:
-            raise HookError(error)
+            raise error if isinstance(error, HookError) else HookError(error)
         self.wire.emit([*self.described(), self.values], anchors)
 
     def finish(self):
@@ -111,6 +127,16 @@ class State(Shares):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.instances, self.started, self.closed = {}, 0, 0
+        self.has_warned = False
+
+    def is_new(self, journal_id, txid):
+        is_foreign = journal_id not in (None, self.batch["journal_id"])
+        if self.batch["durable"] or self.fault == "takes_all_as_durable":
+            if is_foreign:
+                self.stop("the store belongs to another journal")
+            if (txid or 0) < self.batch["last_written"] and self.fault != "ignores_last_written":
+                self.stop("the store has lost data")
+        return is_foreign or (txid or 0) < self.batch["txid"]
 
     def complete(self, id):
         shard, txid = 0 if self.fault == "one_instance" else self.batch["shard"], self.batch["txid"]
@@ -140,6 +166,9 @@ class State(Shares):
             raise HookError(self.last_error)
         self.wire.emit(["commit", self.batch["shard"], *self.described()], [id])
         instance["txid"] = self.batch["txid"]
+        if self.tuples and not (self.has_warned or any(do == "stored" for do, *_ in self.tuples)):
+            self.has_warned = True
+            self.wire.log("committed without checking its stored txid")
 
     def close(self, shard):
         instance = self.instances.pop(shard)

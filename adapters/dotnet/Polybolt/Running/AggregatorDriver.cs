@@ -7,6 +7,8 @@ internal sealed class AggregatorDriver<T>(Aggregator<T> aggregator, Link link) :
 
     public override string Kind => "aggregator";
 
+    protected override IReadOnlyList<Type> RetryOn => aggregator.RetryOn;
+
     public override Task PrepareAsync()
     {
         var name = aggregator.GetType().Name;

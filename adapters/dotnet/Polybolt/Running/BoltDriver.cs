@@ -7,6 +7,8 @@ internal abstract class BoltDriver(BoltBase bolt, Link link) : Driver(bolt, link
 {
     protected BoltBase Bolt { get; } = bolt;
 
+    protected override IReadOnlyList<Type> RetryOn => Bolt.RetryOn;
+
     /// <summary>Finishes when the last of the tuples has been taken; their handlers may still be running.</summary>
     public abstract Task AcceptAsync(TupleReader tuples);
 
@@ -24,6 +26,9 @@ internal abstract class BoltDriver(BoltBase bolt, Link link) : Driver(bolt, link
         await IdleAsync().ConfigureAwait(false);
         await base.CloseAsync().ConfigureAwait(false);
     }
+
+    /// <summary>Whether an emit has named no anchors, yet must have its handler's, to be dropped with a failed attempt.</summary>
+    protected bool NeedsAnchors(in Route route) => route.Anchors is [] && Link.Handshake.ExactlyOnce;
 
     protected async Task RunTickAsync()
     {

@@ -77,8 +77,12 @@ internal abstract class ConcurrentDriver(BoltBase bolt, Link link) : BoltDriver(
         }
     }
 
-    protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple) =>
-        Outbox.Emit(route with { Anchors = route.Anchors ?? _anchors.Value }, tuple);
+    protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple)
+    {
+        // A timer or a task that a handler started may outlive the handler's tuples.
+        var anchors = NeedsAnchors(route) ? _anchors.Value?.Where(anchor => !anchor.IsSettled).ToArray() : route.Anchors ?? _anchors.Value;
+        Outbox.Emit(route with { Anchors = anchors }, tuple);
+    }
 
     protected override void CancelHandlers() => _ = _halting.CancelAsync();
 

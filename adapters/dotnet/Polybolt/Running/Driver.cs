@@ -27,7 +27,14 @@ internal abstract class Driver(Component component, Link link)
 
     public bool Halted => _halted;
 
-    public virtual Task PrepareAsync() => RunHookAsync(component.PrepareAsync);
+    /// <summary>The errors that the bolt counts as transient, besides the usual ones.</summary>
+    protected virtual IReadOnlyList<Type> RetryOn => [];
+
+    public virtual Task PrepareAsync() => RunHookAsync(async () =>
+    {
+        await component.PrepareAsync().ConfigureAwait(false);
+        Transient.CheckListed(component, RetryOn);
+    });
 
     public virtual Task CloseAsync() => RunHookAsync(component.CloseAsync);
 
@@ -63,6 +70,13 @@ internal abstract class Driver(Component component, Link link)
             return TaskIdSource.ReadTaskIds();
         }
     }
+
+    public Fault FaultOf(Exception error) => Cause(error) switch
+    {
+        RejectException reject => new Fault(Describe(reject)) { Reject = true },
+        RetryException retry => RetryFault(Describe(retry), retry.After),
+        _ => new Fault(error.ToString()) { Transient = Transient.Matches(error, RetryOn) },
+    };
 
     public Fault RetryFault(string why, TimeSpan after) =>
         new(why) { RetryAfterMs = Link.Handshake.KnowsRetry ? (long)Math.Ceiling(Math.Max(0, after.TotalMilliseconds)) : null };
@@ -124,13 +138,6 @@ internal abstract class Driver(Component component, Link link)
             ?? inner.OfType<RetryException>().MaxBy(retry => retry.After)
             ?? error;
     }
-
-    private Fault FaultOf(Exception error) => Cause(error) switch
-    {
-        RejectException reject => new Fault(Describe(reject)) { Reject = true },
-        RetryException retry => RetryFault(Describe(retry), retry.After),
-        _ => new Fault(error.ToString()),
-    };
 
     private static string Describe(Exception error) =>
         error.InnerException is { } cause ? $"{error.Message}\n{cause}" : error.Message;

@@ -9,6 +9,7 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
 {
     private readonly FramedOutbox? _framed = link.Outbox as FramedOutbox;
     private readonly int _width = link.Handshake.Outputs.DefaultWidth;
+    private int _handlerThread;
 
     public override async Task PrepareAsync()
     {
@@ -28,6 +29,7 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
     [MethodImpl(Hot.Path)]
     public override Task AcceptAsync(TupleReader tuples)
     {
+        _handlerThread = Environment.CurrentManagedThreadId;
         StartTiming();
         while (!Halted && tuples.Next() is { } tuple) Handle(tuple);
         StopTiming();
@@ -45,6 +47,14 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
     {
         await RunTickAsync().ConfigureAwait(false);
         Outbox.Progress(id + 1, id + 1);
+    }
+
+    [MethodImpl(Hot.Path)]
+    protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple)
+    {
+        // Another thread's emit may be for any tuple.
+        if (NeedsAnchors(route) && Environment.CurrentManagedThreadId == _handlerThread) Outbox.Emit(route with { Anchors = null }, tuple);
+        else Outbox.Emit(route, tuple);
     }
 
     [MethodImpl(Hot.Path)]

@@ -31,6 +31,8 @@ internal abstract class ShareDriver(Component component, Link link) : Driver(com
         Watermark = batch.At("watermark").As<long>(),
         JournalId = batch.At("journal_id").As<string>(),
         Shard = batch.At("shard").As<int?>() ?? 0,
+        LastWritten = batch.At("last_written").As<long?>() ?? 0,
+        Durable = batch.At("durable").As<bool?>() ?? true,
     };
 
     public void Begin(Batch batch)

@@ -5,8 +5,12 @@ internal sealed class StateDriver(Component component, Func<State> create, Link 
 {
     private readonly SortedDictionary<int, (State State, long Txid)> _shards = [];
     private List<StreamTuple> _share = [];
+    private State? _latest;
+    private bool _hasWarned;
 
     public override string Kind => "state";
+
+    protected override IReadOnlyList<Type> RetryOn => _latest?.RetryOn ?? [];
 
     public override Task PrepareAsync() => Link.Handshake.Shards is null
         ? Refuse("This bolt is a state, so the topology needs `exactly_once`, and the bolt `state: {shards: N}`.")
@@ -32,7 +36,7 @@ internal sealed class StateDriver(Component component, Func<State> create, Link 
             await DiscardAsync(shard).ConfigureAwait(false);
         }
         var state = _shards.ContainsKey(shard) ? kept.State : await StartAsync(shard).ConfigureAwait(false);
-        _shards[shard] = (state, batch.Txid);
+        (_shards[shard], _latest) = ((state, batch.Txid), state);
         try
         {
             MayEmit = true;
@@ -45,6 +49,10 @@ internal sealed class StateDriver(Component component, Func<State> create, Link 
             await DiscardAsync(shard).ConfigureAwait(false);
             throw;
         }
+        if (tuples.Count == 0 || batch.WasChecked || _hasWarned) return;
+        _hasWarned = true;
+        state.Log.Warn($"{state.GetType().Name} committed without checking its stored txid, so a store that has lost data "
+            + "would go unnoticed: write only if batch.IsNew(storedJournalId, storedTxid).");
     }
 
     private async Task<State> StartAsync(int shard)
@@ -59,7 +67,9 @@ internal sealed class StateDriver(Component component, Func<State> create, Link 
         }
         state.Shard = shard;
         state.Join(this);
+        _latest = state;
         await state.PrepareAsync().ConfigureAwait(false);
+        Transient.CheckListed(state, state.RetryOn);
         return state;
     }
 

@@ -7,16 +7,19 @@ namespace Polybolt.Testing;
 /// <summary>What <see cref="AggregatorHarness"/> and <see cref="StateHarness"/> share.</summary>
 public abstract class BatchHarness : Harness
 {
+    private readonly Dictionary<(string JournalId, int Shard), long> _lastWritten = [];
     private List<PackedMap> _fed = [];
     private (Batch Batch, List<PackedMap> Frames)? _last;
     private long _nextId;
-    private string? _error;
+    private Failure? _failure;
 
-    private protected BatchHarness(Component component, HarnessOptions options) : base(component, options) { }
+    private protected BatchHarness(Component component, HarnessOptions options)
+        : base(component, options with { ExactlyOnce = true }) { }
 
     /// <summary>
     /// The batch that runs unless another is named, as in <c>harness.Next with { Shard = 3 }</c>. It has the next txid, and
-    /// the <see cref="Harness.Clock"/>'s time as its time and watermark.
+    /// the <see cref="Harness.Clock"/>'s time as its time and watermark. A <see cref="Batch.LastWritten"/> of 0 is filled in
+    /// when the batch runs.
     /// </summary>
     public Batch Next
     {
@@ -47,19 +50,21 @@ public abstract class BatchHarness : Harness
     {
         var frames = _fed;
         _fed = [];
-        return RunAsync(batch ?? Next, frames);
+        batch ??= Next;
+        var written = batch.LastWritten > 0 ? batch.LastWritten : _lastWritten.GetValueOrDefault((batch.JournalId, batch.Shard));
+        return RunAsync(batch with { LastWritten = this is StateHarness ? written : 0 }, frames);
     }
 
     private protected override void Apply(PackedMap report)
     {
         base.Apply(report);
-        foreach (var fail in report.At("fails").Items()) _error = fail.Entries()["error"].As<string>();
+        _failure = FailuresIn(report).LastOrDefault() ?? _failure;
     }
 
     private async Task<IReadOnlyList<Emitted>> RunAsync(Batch batch, List<PackedMap> frames)
     {
         var earlier = Emitted.Count;
-        (_last, _error) = ((batch, frames), null);
+        (_last, _failure) = ((batch, frames), null);
         await StepAsync(() =>
         {
             Shares.Begin(batch);
@@ -67,10 +72,22 @@ public abstract class BatchHarness : Harness
             return Shares.CompleteAsync(_nextId++);
         }).ConfigureAwait(false);
         List<Emitted> emitted = [.. Emitted.Skip(earlier).Select(tuple => tuple with { Anchors = [] })];
-        return _error is null ? emitted : throw new BatchException($"Batch {batch.Txid} failed: {_error}");
+        if (_failure is { } failure)
+        {
+            throw new BatchException($"Batch {batch.Txid} failed: {failure.Error}") { Transient = failure.Transient, Rejected = failure.Rejected };
+        }
+        if (frames.Count > 0) _lastWritten[(batch.JournalId, batch.Shard)] = batch.Txid;
+        return emitted;
     }
 }
 
 /// <summary>A batch failed in a harness, or its repeat did something else.</summary>
 /// <param name="message">The hook's error and trace, or what differed.</param>
-public sealed class BatchException(string message) : Exception(message);
+public sealed class BatchException(string message) : Exception(message)
+{
+    /// <summary>Whether waiting may cure the hook's error.</summary>
+    public bool Transient { get; init; }
+
+    /// <summary>Whether the hook threw a <see cref="RejectException"/>.</summary>
+    public bool Rejected { get; init; }
+}

@@ -72,12 +72,7 @@ public sealed class BoltHarness : Harness
     {
         base.Apply(report);
         _acked.AddRange(report.At("acks").RangeIds());
-        foreach (var fail in report.At("fails").Items().Select(fail => fail.Entries()))
-        {
-            var (error, rejected) = (fail["error"].As<string>(), !fail.At("reject").IsNil);
-            var after = fail.At("retry_after_ms").As<long?>() is { } wait ? TimeSpan.FromMilliseconds(wait) : (TimeSpan?)null;
-            _failed.AddRange(fail["ids"].RangeIds().Select(id => new Failure(id, error, rejected) { RetryAfter = after }));
-        }
+        _failed.AddRange(FailuresIn(report));
     }
 
     private async Task<long> FeedFrameAsync(string source, string stream, object?[]? values, Origin? origin)

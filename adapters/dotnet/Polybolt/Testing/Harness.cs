@@ -117,6 +117,15 @@ public abstract class Harness
         if (report.TryGetValue("extend_ms", out var time)) _extensions.Add(TimeSpan.FromMilliseconds(time.As<long>()));
     }
 
+    private protected static IEnumerable<Failure> FailuresIn(PackedMap report) =>
+        from fail in report.At("fails").Items().Select(fail => fail.Entries())
+        from id in fail["ids"].RangeIds()
+        select new Failure(id, fail["error"].As<string>(), Rejected: !fail.At("reject").IsNil)
+        {
+            RetryAfter = fail.At("retry_after_ms").As<long?>() is { } wait ? TimeSpan.FromMilliseconds(wait) : null,
+            Transient = !fail.At("transient").IsNil,
+        };
+
     private static Map Greeting(HarnessOptions options)
     {
         var inputs = options.OtherInputs.Append(new((BoltHarness.Source, Outputs.DefaultStream), [.. options.Fields]));
@@ -133,7 +142,7 @@ public abstract class Harness
                     source => source.Key,
                     source => source.ToDictionary(input => input.Key.Stream, input => input.Value)),
                 ["retry"] = true,
-                ["exactly_once"] = true,
+                ["exactly_once"] = options.ExactlyOnce,
                 ["state"] = new Map { ["shards"] = options.Shards },
                 ["concurrency"] = options.Concurrency,
                 ["batch"] = new Map { ["size"] = options.BatchSize, ["age_ms"] = (long?)options.BatchAge?.TotalMilliseconds },

@@ -30,6 +30,9 @@ public sealed record HarnessOptions
     /// <summary>The topology's <c>batch.age</c>.</summary>
     public TimeSpan? BatchAge { get; init; }
 
+    /// <summary>The topology's <c>exactly_once</c>, under which a handler's emits are all anchored. Aggregators and states always have it.</summary>
+    public bool ExactlyOnce { get; init; }
+
     /// <summary>A state's <c>state.shards</c>.</summary>
     public int Shards { get; init; } = 1;
 }

@@ -53,6 +53,9 @@ public sealed record Failure(long Id, string Error, bool Rejected)
 {
     /// <summary>When it would be replayed, if the bolt asked for a time.</summary>
     public TimeSpan? RetryAfter { get; init; }
+
+    /// <summary>Whether waiting may cure the error, so that for a time it would cost no attempt.</summary>
+    public bool Transient { get; init; }
 }
 
 /// <summary>A line for the host's log.</summary>

@@ -83,6 +83,7 @@ internal sealed partial class FramedOutbox : Outbox
         _failedIds.MoveTo(entry.Key("ids"u8));
         entry.Key("error"u8).WriteText(fault.Error, lossy: true);
         if (fault.Reject) entry.Key("reject"u8).WriteBool(true);
+        if (fault.Transient) entry.Key("transient"u8).WriteBool(true);
         if (fault.RetryAfterMs is { } wait) entry.Key("retry_after_ms"u8).WriteInteger(wait);
     }
 

@@ -8,6 +8,8 @@ internal readonly record struct Fault(string Error)
 {
     public bool Reject { get; init; }
 
+    public bool Transient { get; init; }
+
     public long? RetryAfterMs { get; init; }
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._codecs import Codec, Message
-from ._link import Outputs
+from ._link import Fault, Outputs
 from ._pipes import Inbox
 from ._readers import JSON_END
 from ._reentry import postponed_on_reentry
@@ -111,11 +111,9 @@ class ClassicLink(WireLink):
         for each in ids:
             self._send({"command": "ack", "id": each})
 
-    def _send_fails(
-        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
-    ) -> None:
-        if error:
-            self._send_error(error)
+    def _send_fails(self, ids: list[Any], fault: Fault) -> None:
+        if fault.error:
+            self._send_error(fault.error)
         for each in ids:
             self._send({"command": "fail", "id": each})
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._codecs import Codec, Message
-from ._link import Outputs
+from ._link import Fault, Outputs
 from ._reentry import postponed_on_reentry
 from ._report import Run, frame, ranges, small_frames
 from ._wire_link import WireLink
@@ -125,14 +125,15 @@ class FramedLink(WireLink):
         self._acks += ids
         self._gathered(len(ids))
 
-    def _send_fails(
-        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
-    ) -> None:
-        failure: Message = {"ids": ranges(ids), "error": self._fit(error or "failed by the bolt")}
-        if reject:
+    def _send_fails(self, ids: list[Any], fault: Fault) -> None:
+        error = self._fit(fault.error or "failed by the bolt")
+        failure: Message = {"ids": ranges(ids), "error": error}
+        if fault.reject:
             failure["reject"] = True
-        if retry_ms is not None and self.host_can_retry:
-            failure["retry_after_ms"] = retry_ms
+        if fault.transient:
+            failure["transient"] = True
+        if fault.retry_ms is not None and self.host_can_retry:
+            failure["retry_after_ms"] = fault.retry_ms
         self._report.setdefault("fails", []).append(failure)
         self._gathered(len(failure["error"]))
 

@@ -50,6 +50,7 @@ class Connection:
             if offer.get("values") and codec.name == "msgpack":
                 answer["polybolt"]["values"] = self.link.host_takes_values = True
             self.link.host_can_retry = bool(offer.get("retry"))
+            self.link.exactly_once = bool(offer.get("exactly_once"))
         else:
             self.link = ClassicLink(
                 greeting_codec, outputs, output_descriptor, max_bytes, self.inbox

@@ -36,6 +36,7 @@ class Harness(Record):
             raise ValueError(f"the codec {codec!r} is unknown or not installed")
         streams = {"default": outputs} if isinstance(outputs, Sequence) else outputs
         self._link = RecordingLink(chosen, streams, self)
+        self._link.exactly_once = bool(offer and offer.get("exactly_once"))
         self._component = component
         is_async = isinstance(component, Bolt) and has_async_hook(component)
         self._runner = asyncio.Runner() if is_async else None

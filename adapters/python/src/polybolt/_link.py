@@ -4,7 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._codecs import Codec
 from ._tuple import TupleId
@@ -17,6 +17,15 @@ handling: ContextVar[Sequence[TupleId]] = ContextVar("handling")
 """The ids of the inputs that this thread or asyncio task is handling."""
 SHUT = object()
 """What no caller passes as `anchors`."""
+
+
+class Fault(NamedTuple):
+    """Why tuples failed, and what the host is to do about it."""
+
+    error: str | None
+    reject: bool = False
+    retry_ms: int | None = None
+    transient: bool = False
 
 
 class Link(ABC):
@@ -40,6 +49,8 @@ class Link(ABC):
         self.lock = threading.RLock()
         self.fallback_anchors: Sequence[TupleId] = ()
         """What the user's own threads anchor to: the one handler that is running, if any."""
+        self.exactly_once = False
+        """Whether an emit with no anchors gets `own_anchors`, to be dropped if they fail."""
         self._outputs = outputs
         self._unanswered: set[TupleId] = set()
         self._message_ids: dict[int, Any] = {}
@@ -89,9 +100,7 @@ class Link(ABC):
     def _send_acks(self, ids: list[Any]) -> None: ...
 
     @abstractmethod
-    def _send_fails(
-        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
-    ) -> None: ...
+    def _send_fails(self, ids: list[Any], fault: Fault) -> None: ...
 
     def error(self, text: str) -> None:
         """Reports an error that fails no tuple."""
@@ -121,22 +130,20 @@ class Link(ABC):
     def ack_one(self, tuple_id: TupleId) -> None:
         self.ack((tuple_id,))
 
-    def fail(
-        self,
-        ids: Sequence[TupleId],
-        error: str | None,
-        reject: bool = False,
-        retry_ms: int | None = None,
-    ) -> bool | None:
+    def fail(self, ids: Sequence[TupleId], fault: Fault) -> bool | None:
         """Returns False if every one of them had its answer already."""
         with self.lock:
             if first_answers := self._answer(ids):
-                self._send_fails(first_answers, error, reject, retry_ms)
+                self._send_fails(first_answers, fault)
             return bool(first_answers)
 
     def current_anchors(self) -> Sequence[TupleId]:
         unanswered = self._unanswered
         return [each for each in handling.get(self.fallback_anchors) if each in unanswered]
+
+    def own_anchors(self) -> Sequence[TupleId]:
+        """What the caller itself is handling. Another thread's emit may be for any tuple."""
+        return self.current_anchors() if handling.get(()) else ()
 
     def message_id(self, wire_id: Any) -> Any:
         """The id that the spout gave a settled tuple, or None if there is no such tuple."""

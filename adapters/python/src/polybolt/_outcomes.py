@@ -3,6 +3,8 @@
 import traceback
 from collections.abc import AsyncGenerator, Awaitable, Generator, Sequence
 
+from ._link import Fault
+from ._transient import is_transient
 from ._tuple import TupleId
 from .component import Component
 from .exceptions import Fatal, Reject, Retry
@@ -29,15 +31,23 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
     if type(error).__name__ == "BdbQuit":  # A retry would only stop at the breakpoint again.
         raise Fatal("the debugger has quit; it has a prompt only under `--debug BOLT`") from error
     link = component._link
-    if isinstance(error, Reject) and link.fail(ids, str(error) or describe(error), reject=True):
+    is_verdict = isinstance(error, (Reject, Retry))
+    may_fail = is_verdict or getattr(component, "auto_fail", False)
+    if not (may_fail and link.fail(ids, fault_of(component, error))):
+        link.error(describe(error))
+    elif is_verdict:
         return
-    if isinstance(error, Retry) and link.fail(ids, str(error), retry_ms=error._milliseconds):
-        return
-    text = describe(error)
-    if not (getattr(component, "auto_fail", False) and link.fail(ids, text)):
-        link.error(text)
     if component.exit_on_exception:
         raise SystemExit(1) from error
+
+
+def fault_of(component: Component, error: BaseException) -> Fault:
+    error = _verdict_within(error)
+    if isinstance(error, Reject):
+        return Fault(str(error) or describe(error), reject=True)
+    if isinstance(error, Retry):
+        return Fault(str(error), retry_ms=error._milliseconds)
+    return Fault(describe(error), transient=is_transient(error, component._listed_errors()))
 
 
 def _verdict_within(error: BaseException) -> BaseException:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._codecs import Codec
-from ._link import Link, Outputs
+from ._link import Fault, Link, Outputs
 from ._tuple import TupleId
 from ._values import check_values
 from .exceptions import InvalidEmit
@@ -31,6 +31,8 @@ class Record:
     emits: list[Emit] = field(default_factory=list)
     acked: list[Any] = field(default_factory=list)
     failed: list[Any] = field(default_factory=list)
+    transient: list[Any] = field(default_factory=list)
+    """Those of `failed` whose error waiting may cure."""
     rejected: list[Any] = field(default_factory=list)
     retried: list[tuple[Any, float]] = field(default_factory=list)
     """Each input that is to be tried later, and after how many seconds."""
@@ -118,12 +120,13 @@ class RecordingLink(Link):
     def _send_acks(self, ids: list[Any]) -> None:
         self._record.acked += [self.inputs[each] for each in ids]
 
-    def _send_fails(
-        self, ids: list[Any], error: str | None, reject: bool, retry_ms: int | None
-    ) -> None:
-        if retry_ms is not None:
-            self._record.retried += [(self.inputs[each], retry_ms / 1000) for each in ids]
+    def _send_fails(self, ids: list[Any], fault: Fault) -> None:
+        inputs = [self.inputs[each] for each in ids]
+        if fault.retry_ms is not None:
+            self._record.retried += [(fed, fault.retry_ms / 1000) for fed in inputs]
             return
-        outcome = self._record.rejected if reject else self._record.failed
-        outcome += [self.inputs[each] for each in ids]
-        self._record.errors.append(error or "failed by the bolt")
+        outcome = self._record.rejected if fault.reject else self._record.failed
+        outcome += inputs
+        if fault.transient:
+            self._record.transient += inputs
+        self._record.errors.append(fault.error or "failed by the bolt")

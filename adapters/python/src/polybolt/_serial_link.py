@@ -5,6 +5,7 @@ and progress are worked out from those for a whole report, by whichever thread w
 """
 
 from collections.abc import Sequence
+from threading import get_ident
 from time import perf_counter
 from typing import Any
 
@@ -32,6 +33,7 @@ class SerialLink(FramedLink):
         self.host_takes_values = False
         self._may_defer = self._saw_text = False
         self._fast = self._auto_ack = False
+        self._loop_thread: int | None = None
         self._detours = 0  # Emits of this frame that `texts` could not take, though `quick` might.
         self._stepped = 0  # The input that `emits` starts at.
         self._following = 0  # The frame's end.
@@ -54,6 +56,7 @@ class SerialLink(FramedLink):
     def go_fast(self, *, auto_ack: bool, auto_anchor: bool) -> None:
         with self.lock:
             self._fast, self._auto_ack = True, auto_ack
+            self._loop_thread = get_ident()
             self.implied = None if auto_anchor else SHUT
             if self._outputs and "default" in self._outputs:
                 self.width = len(self._outputs["default"])
@@ -99,6 +102,10 @@ class SerialLink(FramedLink):
             return super().current_anchors()
         running = self.running
         return () if running is None else (running,)
+
+    def own_anchors(self) -> Sequence[TupleId]:
+        is_loop = get_ident() == self._loop_thread
+        return self.current_anchors() if is_loop else super().own_anchors()
 
     def ack_one(self, tuple_id: Any) -> None:
         if self._auto_ack or self.limit < 0:

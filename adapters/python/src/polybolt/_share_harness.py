@@ -6,9 +6,11 @@ from typing import Any, Self
 
 from ._harness import Harness, Input
 from ._link import Outputs
+from ._outcomes import fault_of
 from ._recording import Emit
 from ._shares import driver_for
 from .exactly_once import Aggregator, Batch, State
+from .exceptions import Fatal
 
 Share = list[tuple[Input, str, str, Mapping[str, Any] | None]]
 """Each input with its source, stream and origin."""
@@ -25,6 +27,7 @@ class _ShareHarness(Harness):
         codec: str | None = None,
         now: float = 0.0,
         journal_id: str = "test",
+        durable: bool = True,
     ) -> None:
         self._driver = driver_for(component)
         offer: dict[str, Any] = {"exactly_once": True}
@@ -32,7 +35,7 @@ class _ShareHarness(Harness):
             offer["state"] = {"shards": shard + 1}
         super().__init__(self._driver, conf, outputs, codec, now, offer)
         self._share: Share = []
-        self._next = Batch(1, 1, 0, 0, journal_id, shard)
+        self._next = Batch(1, 1, 0, 0, journal_id, shard, durable=durable)
 
     def feed(
         self,
@@ -61,7 +64,8 @@ class _ShareHarness(Harness):
         self._next = batch._replace(attempt=batch.attempt + 1)
         emits = self._run(batch, self._share)
         self.emits += emits
-        self._next = batch._replace(txid=batch.txid + 1, attempt=1)
+        written = batch.txid if self._share and batch.shard is not None else batch.last_written
+        self._next = batch._replace(txid=batch.txid + 1, attempt=1, last_written=written)
         share, self._share = self._share, []
         return batch, share, emits
 
@@ -75,12 +79,24 @@ class _ShareHarness(Harness):
                     self._driver.process(self._as_tuple(number, *sent)[0])
                 self._driver.complete()
             return self.emits[before:]
+        except Fatal:
+            raise
+        except Exception as error:
+            self._note_failure(batch, error)
+            raise
         finally:
             del self.emits[before:]
 
+    def _note_failure(self, batch: Batch, error: Exception) -> None:
+        """Puts the batch in `failed`, `transient` or `rejected`, where a bolt has its inputs."""
+        number = len(self._link.inputs)
+        self._link.inputs[number] = batch
+        self._link.take(number)
+        self._link.fail((number,), fault_of(self._driver, error))
+
 
 class AggregatorHarness(_ShareHarness):
-    """Starts an aggregator. The options are `journal_id`, and those of `BoltHarness` but `tick`.
+    """Starts an aggregator. The options are `conf`, `outputs`, `codec`, `now` and `journal_id`.
 
     A hook's exception comes out of `complete`.
     """
@@ -98,6 +114,7 @@ class StateHarness(_ShareHarness):
     """Runs one shard of a state. The other options are those of `AggregatorHarness`.
 
     `stored` returns all that the state has stored, in a form that `==` can compare.
+    `durable=False` stands for a run with `--local` or file spouts.
     A hook's exception comes out of `commit`.
     """
 
@@ -141,8 +158,8 @@ class StateHarness(_ShareHarness):
         again = self.restart()._run(batch, share)
         if (after := self._stored()) != before:
             raise AssertionError(
-                f"repeating commit {txid} changed the store; write only if the stored txid is "
-                f"lower\nbefore: {before!r}\nafter:  {after!r}"
+                f"repeating commit {txid} changed the store; write only if batch.is_new"
+                f"\nbefore: {before!r}\nafter:  {after!r}"
             )
         # Unlike ==, the text tells 1 from 1.0, and takes NaN for itself.
         if txid == len(self._commits) and repr(again) != repr(emits):

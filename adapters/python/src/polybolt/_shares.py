@@ -33,6 +33,7 @@ class ShareDriver(Bolt):
         self.name = type(component).__name__
         self.exit_on_exception = component.exit_on_exception
         self.process = _outside_a_share
+        self._part = component  # Whose hooks ran last.
         self._event_loop: asyncio.Runner | None = None
 
     def begin(self, batch: Batch) -> None:
@@ -55,7 +56,8 @@ class ShareDriver(Bolt):
         for frame in frames:
             match frame.get("op"):
                 case "begin":
-                    self.begin(Batch._make(map(frame["batch"].get, Batch._fields)))
+                    sent = frame["batch"]
+                    self.begin(Batch(**{key: sent[key] for key in Batch._fields if key in sent}))
                 case "forget":
                     self.forget()
                 case "complete":
@@ -66,6 +68,9 @@ class ShareDriver(Bolt):
                 case _:
                     yield frame
 
+    def _listed_errors(self) -> tuple[type[BaseException], ...]:
+        return self._part._listed_errors()
+
     def _require(self, key: str, place: str) -> None:
         text = f"the {self.kind} {self.name} needs `{key}` {place}"
         if "polybolt" not in self.context:
@@ -75,6 +80,7 @@ class ShareDriver(Bolt):
             raise Fatal(text)
 
     def _start(self, part: _Part) -> _Part:
+        self._part = part
         part._attach(self._link, self.storm_conf, self.context)
         part._clock = self._clock
         self._finish(part.initialize(self.storm_conf, self.context))
@@ -161,6 +167,7 @@ class StateDriver(ShareDriver):
         self._states: dict[int, State] = {}
         self._last_txids: dict[int, int] = {}
         self._tuples: list[Tuple] = []
+        self._has_warned = False
 
     def initialize(self, conf: dict[str, Any], context: dict[str, Any], /) -> None:
         self._require("state", "in its part of the topology, such as `state: {shards: 64}`")
@@ -178,7 +185,8 @@ class StateDriver(ShareDriver):
             state = self._make_state()
             state.shard = shard
             self._states[shard] = self._start(state)
-        state._emit = self.emit
+        self._part, state._emit = state, self.emit
+        has_tuples = bool(tuples)
         try:
             self._finish(state.begin_commit(batch))
             self._finish(state.update(tuples))
@@ -188,6 +196,14 @@ class StateDriver(ShareDriver):
             raise
         state._emit = _refuse_emit
         self._last_txids[shard] = batch.txid
+        if has_tuples and not (batch._was_checked or self._has_warned):
+            self._has_warned = True
+            self._link.log(
+                "warn",
+                f"{self.name} committed without checking its stored txid, so a store that has lost "
+                "data would go unnoticed: write only if "
+                "batch.is_new(stored_journal_id, stored_txid)",
+            )
 
     def forget(self) -> None:
         for shard in list(self._states):

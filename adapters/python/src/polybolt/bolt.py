@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Hashable, Iterable, Sequence
 from typing import Any
 
 from ._batches import Batches
+from ._link import Fault
+from ._outcomes import fault_of
 from ._tuple import Tuple, TupleId
 from ._values import as_list
 from .component import Component
@@ -16,6 +18,10 @@ _is_ascii, _encode = str.isascii, str.encode
 
 def _id_of(tup: Tuple | TupleId) -> TupleId:
     return tup.id if isinstance(tup, Tuple) else tup
+
+
+def _text(why: object) -> str | None:
+    return None if why is None else str(why)
 
 
 def _ids_of(anchors: Iterable[Tuple | TupleId]) -> Sequence[TupleId]:
@@ -55,7 +61,8 @@ class Bolt(Component):
     ) -> list[int] | None:
         """Sends a list of values, one for each field of the stream, or raises InvalidEmit.
 
-        `anchors` replaces the inputs being handled; `[]` sends the tuple untracked.
+        `anchors` replaces the inputs being handled; `[]` sends the tuple untracked, except under
+        `exactly_once`, where a handler's emit always belongs to its input.
         Only the classic dialect can answer `need_task_ids`. Otherwise the result is None.
         """
         link = self._link
@@ -85,7 +92,9 @@ class Bolt(Component):
                         link.quick.append(data)
                         return None
                     anchors = named = () if anchors is None else _ids_of(anchors)
-                    if not named or (len(named) == 1 and type(named[0]) is int):
+                    if (len(named) == 1 and type(named[0]) is int) or not (
+                        named or link.exactly_once
+                    ):
                         link.has_named_anchors = True
                         link.quick.append((data, named))
                         if link.limit < 0:  # Another thread's frame has ended meanwhile.
@@ -96,6 +105,8 @@ class Bolt(Component):
             ids = link.current_anchors() if self.auto_anchor else ()
         else:
             ids = _ids_of(anchors)
+        if not ids and link.exactly_once:
+            ids = link.own_anchors()
         stream = "default" if stream is None else stream
         return link.emit(tup, stream, ids, direct_task, need_task_ids)
 
@@ -103,28 +114,27 @@ class Bolt(Component):
         """Finishes a tuple. Only its first ack or fail counts."""
         self._link.ack_one(tup.id if isinstance(tup, Tuple) else tup)
 
-    def fail(self, tup: Tuple | TupleId, why: str | None = None) -> None:
-        """Fails a tuple, so that its record is retried."""
-        self._fail(tup, why, reject=False)
+    def fail(self, tup: Tuple | TupleId, why: str | BaseException | None = None) -> None:
+        """Fails a tuple, so that its record is retried. An exception counts as if raised."""
+        if isinstance(why, BaseException):
+            self._fail(tup, fault_of(self, why))
+        else:
+            self._fail(tup, Fault(_text(why)))
 
     def reject(self, tup: Tuple | TupleId, why: str) -> None:
         """Fails a tuple as a bad record, which goes to the dead letters with no retry."""
-        self._fail(tup, why, reject=True)
+        self._fail(tup, Fault(_text(why), reject=True))
 
     def retry_tuple(self, tup: Tuple | TupleId, after: float, why: str | None = None) -> None:
         """Has a tuple's record replayed after that many seconds, with no attempt charged."""
-        request = Retry(after, why)
-        self._fail(tup, request, reject=False, retry_ms=request._milliseconds)
+        self._fail(tup, fault_of(self, Retry(after, why)))
 
     @staticmethod
     def is_tick(tup: Tuple) -> bool:
         return tup.component == "__system" and tup.stream == "__tick"
 
-    def _fail(
-        self, tup: Tuple | TupleId, why: object, *, reject: bool, retry_ms: int | None = None
-    ) -> None:
-        text = None if why is None else str(why)
-        counted = self._link.fail((_id_of(tup),), text, reject, retry_ms)
+    def _fail(self, tup: Tuple | TupleId, fault: Fault) -> None:
+        counted = self._link.fail((_id_of(tup),), fault)
         if counted is False and not (isinstance(tup, Tuple) and Bolt.is_tick(tup)):
             self._link.log(
                 "warn",

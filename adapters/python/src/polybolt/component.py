@@ -4,11 +4,12 @@ import logging
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Self, cast
 
 from ._link import Link
 from ._tuple import Tuple
+from .exceptions import Fatal
 from .metrics import Counter, Gauge, Histogram
 
 __all__ = ["Component", "Tuple"]
@@ -34,6 +35,8 @@ class Component:
 
     exit_on_exception = False
     """Whether the process exits, to be restarted, after it has reported a handler's exception."""
+    retry_on: Sequence[type[BaseException]] | type[BaseException] = ()
+    """Errors of a bolt that waiting may cure, besides those of connections and timeouts."""
 
     storm_conf: dict[str, Any]
     context: dict[str, Any]
@@ -115,7 +118,16 @@ class Component:
     def is_heartbeat(tup: Tuple) -> bool:
         return tup.task == -1 and tup.stream == "__heartbeat"
 
+    def _listed_errors(self) -> tuple[type[BaseException], ...]:
+        listed: Any = self.retry_on
+        kinds = tuple(listed) if isinstance(listed, (tuple, list, set, frozenset)) else (listed,)
+        for kind in kinds:
+            if not (isinstance(kind, type) and issubclass(kind, BaseException)):
+                raise Fatal(f"{type(self).__name__}.retry_on lists exception classes, not {kind!r}")
+        return kinds
+
     def _attach(self, link: Link, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        self._listed_errors()  # A mistake shows now, and not at the first outage.
         self._link = link
         self.storm_conf, self.context = conf, context
         self.topology_name = conf.get("topology.name", "")

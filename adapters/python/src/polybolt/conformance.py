@@ -25,7 +25,7 @@ from . import (
 )
 
 ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics"]
-ABILITIES += ["aggregator", "state", "retry", "origin"]
+ABILITIES += ["aggregator", "state", "retry", "origin", "transient", "exactly_once", "is_new"]
 KINDS = {
     type(None): "nil",
     bool: "bool",
@@ -38,7 +38,23 @@ KINDS = {
 }
 
 
+class ListedError(Exception):
+    """What the subjects name in `retry_on`."""
+
+
+def outage(kind: str) -> Exception:
+    """The error of `transient`."""
+    plain = {"connection": ConnectionRefusedError, "timeout": TimeoutError, "listed": ListedError}
+    if kind in plain:
+        return plain[kind](kind)
+    error = Reject(kind) if kind == "rejected" else RuntimeError(kind)
+    error.__cause__ = ConnectionRefusedError()
+    return error
+
+
 class Scripted(Bolt):
+    retry_on = (ListedError,)
+
     def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         if conf.get("conformance.greet"):
             self.emit(["started"])
@@ -77,6 +93,8 @@ class Scripted(Bolt):
                 self.emit([[*place, self.storm_conf.get("conformance.setting")]])
             case "fail":
                 raise RuntimeError(arg)
+            case "transient":
+                raise outage(arg)
             case "reject":
                 raise Reject(arg)
             case "fatal":
@@ -127,6 +145,7 @@ class Awaiting(Scripted):
 
 class Manual(Bolt):
     auto_ack = False
+    retry_on = (ListedError,)
 
     def __init__(self) -> None:
         self.kept: list[Tuple] = []
@@ -143,11 +162,15 @@ class Manual(Bolt):
                 self.ack(each)
             elif tup["do"] == "retry":
                 self.retry_tuple(each, after=tup["arg"] / 1000)
+            elif tup["do"] == "transient":
+                self.fail(each, outage(tup["arg"]))
             else:
                 self.fail(each)
 
 
 class Batching(BatchingBolt):
+    retry_on = (ListedError,)
+
     def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
         if "polybolt" not in context:
             self.batch_size, self.batch_age = 3, 0.05
@@ -160,7 +183,9 @@ class Batching(BatchingBolt):
             raise RuntimeError("this batch was told to fail")
         if key == "retry":
             raise Retry(after=tups[0]["arg"] / 1000)
-        self.emit([[tup["arg"] for tup in tups]])
+        if key == "transient":
+            raise outage(tups[0]["arg"])
+        self.emit([[tup["arg"] for tup in tups]], anchors=[] if key == "loose" else None)
 
 
 class Numbers(Spout):
@@ -194,6 +219,7 @@ class Share:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = [batch.txid, batch.attempt, batch.time, batch.watermark, batch.journal_id]
+        self.is_new = batch.is_new
         self.values: list[Any] = []
         self.last_error: str | None = None
 
@@ -207,6 +233,10 @@ class Share:
                 raise RuntimeError(tup["arg"])
             case "fatal":
                 raise Fatal(tup["arg"])
+            case "transient":
+                raise outage(tup["arg"])
+            case "stored":
+                self.values.append(self.is_new(*tup["arg"]))
             case "fail_last":
                 self.last_error = tup["arg"]
 
@@ -217,6 +247,8 @@ def raise_if(text: str | None) -> None:
 
 
 class Gathering(Aggregator):
+    retry_on = (ListedError,)
+
     def init(self, batch: Batch) -> Share:
         raise_if("init failed" if batch.journal_id == "fail" else None)
         return Share(batch)
@@ -232,6 +264,7 @@ class Gathering(Aggregator):
 
 
 class Numbered(State):
+    retry_on = (ListedError,)
     started = closed = 0
     close_error: str | None = None
 

@@ -26,6 +26,7 @@ class BoltHarness(Harness):
 
     `outputs` is as in a topology file; with it, emits are checked for their stream and length.
     `tick` is a period in seconds, and `now` is where the fake clock starts.
+    With `exactly_once`, a handler's emits are all anchored, as in such a topology.
     """
 
     def __init__(
@@ -37,10 +38,12 @@ class BoltHarness(Harness):
         tick: float | None = None,
         codec: str | None = None,
         now: float = 0.0,
+        exactly_once: bool = False,
     ) -> None:
         if tick is not None and not tick > 0:
             raise ValueError(f"tick is a period in seconds, above 0, not {tick}")
-        super().__init__(bolt, conf, outputs, codec, now)
+        offer = {"exactly_once": True} if exactly_once else None
+        super().__init__(bolt, conf, outputs, codec, now, offer)
         self._tick_period = tick
         self._ticks_due = 0
         self._dispatcher = Dispatcher(

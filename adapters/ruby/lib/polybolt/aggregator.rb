@@ -4,7 +4,7 @@ require_relative "batch_component"
 require_relative "runners/aggregator"
 
 module Polybolt
-  # Reduces this task's share of each batch, under `exactly_once`. Raising replays the batch.
+  # Reduces this task's share of each batch, under `exactly_once`. Raising has the share sent again.
   # It must keep nothing from one batch to the next.
   class Aggregator < BatchComponent
     # Hook: returns the share's accumulator.

@@ -1,10 +1,13 @@
 # frozen_string_literal: true
 
 require_relative "component"
+require_relative "transient"
 
 module Polybolt
   # What aggregators and states have in common.
   class BatchComponent < Component
+    extend Transient::Listing
+
     # @api private
     def self.manual_ack? = false
 

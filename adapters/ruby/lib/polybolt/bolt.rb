@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "component"
+require_relative "transient"
 require_relative "runners/serial"
 require_relative "runners/concurrent"
 
@@ -15,6 +16,8 @@ module Polybolt
   #
   #   Split.run
   class Bolt < Component
+    extend Transient::Listing
+
     # Turns off the ack at the handler's return: the bolt calls {#ack} itself, then or later.
     def self.manual_ack
       define_singleton_method(:manual_ack?) { true }
@@ -36,7 +39,8 @@ module Polybolt
     #
     # @param values [Array] one value for each field of the stream
     # @option options [String, Symbol] :stream ("default")
-    # @option options [Tuple, Array<Tuple>] :anchors other inputs to anchor to; `[]` for none
+    # @option options [Tuple, Array<Tuple>] :anchors other inputs to anchor to; `[]` for none, except under
+    #   `exactly_once`, where a handler's emit always belongs to its input
     # @option options [Integer] :task the receiver, on a direct stream
     # @option options [Boolean] :need_task_ids return the receiving tasks; in the classic dialect only
     # @raise [EmitError]
@@ -48,7 +52,7 @@ module Polybolt
     def ack(tuple) = polybolt_runner.ack([tuple])
 
     # Fails a tuple, so that its record is replayed.
-    # @param why [String, Exception]
+    # @param why [String, Exception] an exception counts as if raised
     def fail_tuple(tuple, why = "failed by the bolt") = polybolt_runner.fail_tuples([tuple], why)
 
     # Sends a tuple's record to the dead letters, with no retry.

@@ -7,10 +7,24 @@ require_relative "../polybolt"
 module Polybolt
   # The components that protocol/conformance.md describes.
   module Conformance
-    ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state retry origin].freeze
+    ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state retry origin
+                   transient exactly_once is_new].freeze
+
+    # What the subjects name in `retry_on`.
+    class Listed < StandardError; end
+
+    # @return [Exception] the error of `transient`
+    def self.outage(kind)
+      plain = { "connection" => Errno::ECONNREFUSED, "timeout" => Errno::ETIMEDOUT, "listed" => Listed }[kind]
+      plain ? plain.new(kind) : raise(kind == "rejected" ? Reject : RuntimeError, kind, cause: Errno::ECONNREFUSED.new)
+    rescue StandardError => e
+      e
+    end
 
     # `bolt` and `concurrent`: each `do` is a method.
     class Scripted < Bolt
+      retry_on Listed
+
       KINDS = { NilClass => "nil", TrueClass => "bool", FalseClass => "bool", Integer => "integer", Float => "float",
                 String => "text", Array => "list", Hash => "map" }.freeze
 
@@ -43,6 +57,7 @@ module Polybolt
       def do_loose(arg) = emit([arg], anchors: [])
       def do_task_ids(arg) = emit([emit([arg], need_task_ids: true)])
       def do_fail(text) = raise(text.to_s)
+      def do_transient(kind) = raise(Conformance.outage(kind))
       def do_reject(text) = raise(Reject, text)
       def do_retry(milliseconds) = raise(Retry.new(after: milliseconds / 1000.0))
       def do_fatal(text) = raise(Fatal, text)
@@ -71,6 +86,7 @@ module Polybolt
     # `manual`.
     class Manual < Bolt
       manual_ack
+      retry_on Listed
 
       def prepare
         @kept = []
@@ -81,16 +97,26 @@ module Polybolt
         return if tuple[:do] == "keep"
 
         tuples = @kept.slice!(0..)
-        return tuples.each { |kept| fail_tuple kept, "dropped" } if tuple[:do] == "drop"
-        return tuples.each { |kept| retry_tuple kept, after: tuple[:arg] / 1000.0 } if tuple[:do] == "retry"
+        emit [tuples.size - 1], anchors: tuples if tuple[:do] == "release"
+        tuples.each { |kept| answer(kept, *tuple.values) }
+      end
 
-        emit [tuples.size - 1], anchors: tuples
-        tuples.each { |kept| ack kept }
+      private
+
+      def answer(kept, order, arg)
+        case order
+        when "drop" then fail_tuple kept, "dropped"
+        when "retry" then retry_tuple kept, after: arg / 1000.0
+        when "transient" then fail_tuple kept, Conformance.outage(arg)
+        else ack kept
+        end
       end
     end
 
     # `batching`.
     class Batches < BatchingBolt
+      retry_on Listed
+
       def batch_size = context.key?("polybolt") ? super : 3
       def batch_age = context.key?("polybolt") ? super : 0.05
       def group_key(tuple) = tuple[:do]
@@ -98,8 +124,9 @@ module Polybolt
       def process_batch(key, tuples)
         raise "the batch failed on request" if key == "fail"
         raise Retry.new(after: tuples.first[:arg] / 1000.0) if key == "retry"
+        raise Conformance.outage(tuples.first[:arg]) if key == "transient"
 
-        emit [tuples.map { |tuple| tuple[:arg] }]
+        emit [tuples.map { |tuple| tuple[:arg] }], anchors: ([] if key == "loose")
       end
     end
 
@@ -125,7 +152,9 @@ module Polybolt
 
     # What the tuples of one share have asked for.
     Share = Struct.new(:batch, :added, :last_error) do
-      def self.of(batch) = new([batch.txid, batch.attempt, batch.time, batch.watermark, batch.journal_id], [])
+      def self.of(batch) = new(batch, [])
+
+      def described = batch.first(5)
 
       def obey(tuple)
         case tuple[:do]
@@ -133,6 +162,8 @@ module Polybolt
         when "source" then added << tuple.source
         when "fail" then raise tuple[:arg]
         when "fatal" then raise Fatal, tuple[:arg]
+        when "transient" then raise Conformance.outage(tuple[:arg])
+        when "stored" then added << batch.new?(*tuple[:arg])
         when "fail_last" then self.last_error = tuple[:arg]
         end
       end
@@ -140,13 +171,17 @@ module Polybolt
 
     # `aggregator`.
     class Gathering < Aggregator
+      retry_on Listed
+
       def init(batch) = batch.journal_id == "fail" ? raise("init failed") : Share.of(batch)
       def aggregate(share, tuple) = tuple[:do] == "echo" ? emit([tuple[:arg]]) : share.obey(tuple)
-      def complete(share) = share.last_error ? raise(share.last_error) : emit([[*share.batch, share.added]])
+      def complete(share) = share.last_error ? raise(share.last_error) : emit([[*share.described, share.added]])
     end
 
     # `state`.
     class Numbered < State
+      retry_on Listed
+
       COUNTS = Struct.new(:started, :closed).new(0, 0)
 
       def prepare
@@ -164,7 +199,11 @@ module Polybolt
         emit [["update", @share.added]]
       end
 
-      def commit(batch) = @share.last_error ? raise(@share.last_error) : emit([["commit", batch.shard, *@share.batch]])
+      def commit(batch)
+        raise @share.last_error if @share.last_error
+
+        emit [["commit", batch.shard, *@share.described]]
+      end
 
       def close
         COUNTS.closed += 1

@@ -21,6 +21,7 @@ module Polybolt
     def concurrency = offer["concurrency"] || 1
     def max_frame_bytes = offer["max_frame_bytes"] || MAX_FRAME_BYTES
     def host_can_retry? = offer["retry"] == true
+    def exactly_once? = offer["exactly_once"] == true
     def batch_size = offer.dig("batch", "size")
     def batch_age = offer.dig("batch", "age_ms")&.fdiv(1000)
 

@@ -5,7 +5,7 @@ require_relative "runners/state"
 
 module Polybolt
   # One shard's data under `exactly_once`, which takes each batch once although a commit may be repeated.
-  # Raising replays the batch.
+  # Raising has the share sent again.
   #
   # The object that is run is only a pattern: each shard gets its own, made with the same arguments.
   # One is closed and replaced whenever its memory may differ from its store.
@@ -26,7 +26,7 @@ module Polybolt
     # Hook: takes the shard's whole share, once, in the same order at each replay.
     def update(_tuples) = polybolt_missing("update(tuples)")
 
-    # Hook: stores the data and the txid atomically, and only if the stored txid is lower.
+    # Hook: stores the data, the journal id and the txid atomically, and only if {Batch#new?}.
     # A repeated commit must emit what the first did.
     def commit(_batch) = polybolt_missing("commit(batch)")
 

@@ -170,6 +170,12 @@ impl Expectation {
                     expected.reject
                 ));
             }
+            if seen.transient != expected.transient {
+                return Err(format!(
+                    "the failure of {ids:?} should have `transient` {}",
+                    expected.transient
+                ));
+            }
             if seen.retry_after_ms != expected.retry_after_ms {
                 let wanted =
                     expected.retry_after_ms.map_or("no".into(), |ms| format!("{ms} as its"));

@@ -37,6 +37,7 @@ struct FailEntry {
     ids: Ranges,
     error: Option<String>,
     reject: Option<bool>,
+    transient: Option<bool>,
     retry_after_ms: Option<u64>,
 }
 
@@ -51,6 +52,10 @@ enum MetricEntry {
 /// The frame that begins an exactly-once batch. `keys` override the default ones.
 pub fn begin(keys: &Map<String, Value>) -> Value {
     let mut batch = json!({"attempt": 1, "time": 9, "watermark": 5, "journal_id": "j"});
+    if keys.contains_key("shard") {
+        batch["last_written"] = 0.into();
+        batch["durable"] = true.into();
+    }
     for (key, value) in keys {
         batch[key] = value.clone();
     }
@@ -82,12 +87,13 @@ pub fn record(state: &mut SubjectState, mut report: Value) -> Result<(), String>
     for run in records(report, "emits")? {
         record_emits(state, run, handled_before)?;
     }
-    for FailEntry { ids, error, reject, retry_after_ms } in records(report, "fails")? {
+    for FailEntry { ids, error, reject, transient, retry_after_ms } in records(report, "fails")? {
         let error = error.unwrap_or_default();
         let reject = reject.unwrap_or_default();
+        let transient = transient.unwrap_or_default();
         state.fail(
             &covered(state, &ids)?,
-            FailedInputs { error, reject, retry_after_ms, ..FailedInputs::default() },
+            FailedInputs { error, reject, transient, retry_after_ms, ..FailedInputs::default() },
         )?;
     }
     let acks = covered(state, &take(report, "acks")?.unwrap_or_default())?;

@@ -56,6 +56,8 @@ pub struct FailedInputs {
     pub error: String,
     #[serde(default)]
     pub reject: bool,
+    #[serde(default)]
+    pub transient: bool,
     pub retry_after_ms: Option<u64>,
 }
 

@@ -22,7 +22,7 @@ sealed class Totals : State
 
     private void Store(Batch batch) => Database.InTransaction(() =>
     {
-        if (StoredTxid(batch) >= batch.Txid) return;
+        if (!IsNew(batch)) return;
         foreach (var tuples in _share.GroupBy(tuple => tuple.Get<string>("key")))
         {
             Database.Run(
@@ -32,10 +32,9 @@ sealed class Totals : State
         Database.Run("REPLACE INTO shards (shard, journal_id, txid) VALUES (?1, ?2, ?3)", (long)Shard, batch.JournalId, batch.Txid);
     });
 
-    private long StoredTxid(Batch batch) => Database.Run("SELECT journal_id, txid FROM shards WHERE shard = ?1", (long)Shard) switch
+    private bool IsNew(Batch batch) => Database.Run("SELECT journal_id, txid FROM shards WHERE shard = ?1", (long)Shard) switch
     {
-        [string journal, long txid] when journal == batch.JournalId => txid,
-        [var journal, _] => throw new FatalException($"shard {Shard} belongs to the journal {journal}, not {batch.JournalId}"),
-        _ => 0,
+        [string journal, long txid] => batch.IsNew(journal, txid),
+        _ => batch.IsNew(null, null),
     };
 }

@@ -40,9 +40,9 @@ module Polybolt
 
       def ack(ids) = add(0) { answer("ack", ids) }
 
-      def fail_ids(ids, error, _reject, _retry_ms)
+      def fail_ids(ids, fault)
         add(0) do
-          post("command" => "error", "msg" => clean(error))
+          post("command" => "error", "msg" => clean(fault.error))
           answer("fail", ids)
         end
       end

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "../fault"
 require_relative "../link"
 require_relative "lane"
 require_relative "report"
@@ -48,11 +49,10 @@ module Polybolt
 
       def ack(ids) = add(ids.size * NUMBER_BYTES) { ids.each { |id| @report.ack(id, 1) } }
 
-      def fail_ids(ids, error, reject, retry_ms)
-        error = clean(error)
-        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) do
-          @report.fail_ids(ids, error, reject, (retry_ms if @setup.host_can_retry?))
-        end
+      def fail_ids(ids, fault)
+        error = clean(fault.error)
+        sent = Fault.new(error, fault.rejected, (fault.retry_ms if @setup.host_can_retry?), fault.transient)
+        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) { @report.fail_ids(ids, sent) }
       end
 
       def measure(kind, name, value) = add(NUMBER_BYTES) { @report.measure(kind, name, value) }

@@ -38,11 +38,12 @@ module Polybolt
 
       def ack(first, count) = extend_ranges(@fields["acks"] ||= [], first, count)
 
-      def fail_ids(ids, error, reject, retry_ms)
+      def fail_ids(ids, fault)
         ranges = ids.each_with_object([]) { |id, list| extend_ranges(list, id, 1) }
-        entry = { "ids" => ranges, "error" => error }
-        entry["reject"] = true if reject
-        entry["retry_after_ms"] = retry_ms if retry_ms
+        entry = { "ids" => ranges, "error" => fault.error }
+        entry["reject"] = true if fault.rejected
+        entry["transient"] = true if fault.transient
+        entry["retry_after_ms"] = fault.retry_ms if fault.retry_ms
         add("fails", entry)
       end
 

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "../delivery"
+require_relative "../fault"
 require_relative "base"
 require_relative "hand"
 
@@ -14,6 +15,7 @@ module Polybolt
       def initialize(...)
         super
         @auto_ack = !@component.class.manual_ack?
+        @exactly_once = setup.exactly_once?
         @hands = {}.compare_by_identity
         @layouts = {}
       end
@@ -26,7 +28,7 @@ module Polybolt
       end
 
       def emit(values, stream: nil, anchors: nil, task: nil, need_task_ids: false)
-        anchor = anchors ? ids_of(anchors) : anchor_in_hand
+        anchor = anchors ? ids_of(anchors) || own_anchor : anchor_in_hand
         return @link.emit_for_task_ids(values, stream_name(stream), check_task(task), anchor, nil) if need_task_ids
 
         @link.emit(values, stream_name(stream), check_task(task), anchor, nil)
@@ -39,21 +41,18 @@ module Polybolt
       end
 
       # @param why [String, Exception]
-      def fail_tuples(tuples, why, reject: why.is_a?(Reject))
-        text = reason(why)
+      def fail_tuples(tuples, why, reject: false)
+        fault = Fault.of(why, @component.class.polybolt_retry_on, reject:)
         ids = first_answers(tuples)
-        if ids.any? then @link.fail_ids(ids, text, reject, (why.milliseconds if why.is_a?(Retry) && !reject))
-        elsif why.is_a?(Exception) then @link.log("error", "after its tuple was answered, a handler raised #{text}")
+        if ids.any?
+          @link.fail_ids(ids, fault)
+        elsif why.is_a?(Exception)
+          @link.log("error", "after its tuple was answered, a handler raised #{fault.error}")
         end
         nil
       end
 
       private
-
-      # A verdict was raised on purpose, so its trace says nothing.
-      def reason(why)
-        why.is_a?(Exception) && !why.is_a?(Reject) && !why.is_a?(Retry) ? Text.trace(why) : why.to_s
-      end
 
       def new_hand = Hand.new.tap { |hand| @hands[hand.group] = hand }
 
@@ -62,6 +61,13 @@ module Polybolt
         thread = Thread.current
         hand = @hands[thread.group]
         hand.anchor if hand && (@auto_ack || hand.thread == thread)
+      end
+
+      # Under `exactly_once` a handler's emit is always anchored, to be dropped with a failed attempt.
+      # Another thread's emit may be for any tuple.
+      def own_anchor
+        hand = @hands[Thread.current.group] if @exactly_once
+        hand.anchor if hand&.thread == Thread.current
       end
 
       def ids_of(anchors)

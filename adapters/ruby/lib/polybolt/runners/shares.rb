@@ -15,7 +15,7 @@ module Polybolt
 
       def handle(frame)
         case frame["op"]
-        when "begin" then begin_share(@batch = Batch.from_frame(frame["batch"]))
+        when "begin" then begin_share(@batch = Batch.from_frame(frame["batch"]) { @checked = true })
         when "complete" then handle_complete("id" => frame["id"], "tuples" => [[]])
         when "forget" then forget
         else super

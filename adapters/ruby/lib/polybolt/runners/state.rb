@@ -24,6 +24,7 @@ module Polybolt
 
       def begin_share(_batch)
         @tuples = []
+        @checked = false
       end
 
       def gather(tuple) = @tuples << tuple
@@ -41,12 +42,20 @@ module Polybolt
       end
 
       def commit(state)
+        empty = @tuples.empty?
         state.polybolt_in_share = true
         state.begin_commit(@batch)
         state.update(@tuples)
         state.commit(@batch)
+        warn_of_no_check unless empty || @checked || @warned
       ensure
         state.polybolt_in_share = false
+      end
+
+      def warn_of_no_check
+        @warned = true
+        @link.log("warn", "#{@component.class} committed without checking its stored txid, so a store that has lost " \
+                          "data would go unnoticed: write only if batch.new?(stored_journal_id, stored_txid)")
       end
 
       def discard(shard)

@@ -8,13 +8,14 @@ module Polybolt
     class BoltHarness < Harness
       # @param tick [Numeric, nil] the seconds between the ticks that {#advance} causes
       # @param batch [Hash] `size`, and `age` in seconds
+      # @param exactly_once [Boolean] whether a handler's emits are all anchored, as in such a topology
       # @see Harness#initialize
-      def initialize(bolt, tick: nil, batch: {}, **options)
+      def initialize(bolt, tick: nil, batch: {}, exactly_once: false, **options)
         raise ArgumentError, "tick: takes a positive number of seconds" if tick && !tick.positive?
 
         @period = @next_tick = tick&.rationalize
         limits = { "size" => batch[:size], "age_ms" => batch[:age] && (batch[:age] * 1000).round }
-        super(bolt, offer: { "inputs" => {}, "batch" => limits }, **options)
+        super(bolt, offer: { "inputs" => {}, "batch" => limits, "exactly_once" => exactly_once }, **options)
       end
 
       # Hands the bolt one tuple for each record, a Hash of values by field name.
@@ -53,9 +54,6 @@ module Polybolt
 
       # @return [Array<Array>] the values of each failed input, rejected ones too
       def failed = failures.map(&:values)
-
-      # @return [Array<Failure>] the failed inputs with their errors
-      def failures = @recorder.failures.dup
 
       private
 

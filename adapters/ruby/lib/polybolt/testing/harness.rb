@@ -29,6 +29,9 @@ module Polybolt
       # @return [Array<Emit>] every emit, in order
       def emits = @recorder.emits.dup
 
+      # @return [Array<Failure>] a bolt's failed inputs with their errors; for a failed batch, one with no values
+      def failures = @recorder.failures.dup
+
       # @return [Array<Log>]
       def logs = @recorder.logs.dup
 

@@ -7,8 +7,9 @@ module Polybolt
 
     # One failed input: its values, the error with its trace, and whether it was rejected.
     Failure = Struct.new(:values, :error, :rejected) do # rubocop:disable Lint/StructNewOverride
-      # A {Retry}'s seconds. It is no member, so that `to_a` and patterns have three parts.
-      attr_accessor :retry_after
+      # A {Retry}'s seconds, and whether waiting may cure the error.
+      # They are no members, so that `to_a` and patterns have three parts.
+      attr_accessor :retry_after, :transient
     end
 
     # One log line.
@@ -59,10 +60,11 @@ module Polybolt
       def extend_timeout(milliseconds) = @extensions << milliseconds.fdiv(1000)
       def sync(_ended); end
 
-      def fail_ids(ids, error, reject, retry_ms)
+      def fail_ids(ids, fault)
         ids.each do |id|
-          @failures << Failure.new(@inputs[id], clean(error), reject)
-          @failures.last.retry_after = retry_ms&.fdiv(1000)
+          @failures << Failure.new(@inputs[id], clean(fault.error), fault.rejected)
+          @failures.last.retry_after = fault.retry_ms&.fdiv(1000)
+          @failures.last.transient = fault.transient
         end
       end
 

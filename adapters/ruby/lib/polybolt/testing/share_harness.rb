@@ -9,8 +9,9 @@ module Polybolt
       # One batch that has run, and what it emitted.
       Run = Struct.new(:batch, :frames, :emits)
 
-      def initialize(component, shard:, journal_id: "test", **options)
-        @next = { "txid" => 1, "attempt" => 1, "watermark" => 0, "journal_id" => journal_id, "shard" => shard }
+      def initialize(component, shard:, journal_id: "test", durable: true, **options)
+        @next = { "txid" => 1, "attempt" => 1, "watermark" => 0, "journal_id" => journal_id, "shard" => shard,
+                  "durable" => durable }
         @frames = []
         offer = { "inputs" => {}, "exactly_once" => true, "state" => shard && { "shards" => shard + 1 } }
         super(component, offer: offer.compact, **options)
@@ -37,6 +38,7 @@ module Polybolt
         run = Run.new(batch, @frames, run_share(batch, @frames))
         @recorder.emits.concat(run.emits)
         @next = batch.merge("txid" => batch["txid"] + 1, "attempt" => 1)
+        @next["last_written"] = batch["txid"] if batch["shard"] && @frames.any?
         @frames = []
         run
       end

@@ -11,6 +11,7 @@ module Polybolt
     class StateHarness < ShareHarness
       # @param stored [#call, nil] returns all that the state has stored, as plain data that `==` can compare
       # @option options [String] :journal_id ("test")
+      # @option options [Boolean] :durable (true) false stands for a run with `--local` or file spouts
       # @see Harness#initialize
       def initialize(state, stored: nil, shard: 0, **options)
         @stored = stored
@@ -52,7 +53,7 @@ module Polybolt
       def check_store(txid, before, after)
         return if before == after
 
-        raise NotRepeatable, "repeating commit #{txid} changed the store; write only if the stored txid is lower\n" \
+        raise NotRepeatable, "repeating commit #{txid} changed the store; write only if batch.new?\n" \
                              "before: #{before.inspect}\nafter:  #{after.inspect}"
       end
 

@@ -38,7 +38,7 @@ enum ControlFrame<'a> {
     Deactivate,
 }
 
-/// The `batch` of a `begin` frame.
+/// The `batch` of a `begin` frame. Only a state gets the optional keys.
 #[derive(Serialize)]
 struct BatchFields<'a> {
     txid: u64,
@@ -48,6 +48,10 @@ struct BatchFields<'a> {
     journal_id: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     shard: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_written: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    durable: Option<bool>,
 }
 
 impl<'a> BatchFields<'a> {
@@ -59,6 +63,8 @@ impl<'a> BatchFields<'a> {
             watermark: batch.watermark_ms,
             journal_id: &batch.journal_id,
             shard,
+            last_written: shard.map(|_| batch.last_written),
+            durable: shard.map(|_| batch.is_durable),
         }
     }
 }

@@ -228,19 +228,21 @@ fn failure<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, Mess
     let mut ids = None;
     let mut error = None;
     let mut reject = false;
+    let mut transient = false;
     let mut after_ms = None;
     reader.record("fails", |reader, key| {
         match key {
             "ids" => ranges(reader, "ids", ids.insert(Vec::new()))?,
             "error" => error = Some(reader.text("error")?.into_owned()),
             "reject" => reject = reader.flag("reject")?,
+            "transient" => transient = reader.flag("transient")?,
             "retry_after_ms" => after_ms = Some(reader.number("retry_after_ms")?),
             _ => reader.skip()?,
         }
         Ok(())
     })?;
     let ids = ids.ok_or(MessageError::Shape { key: "ids", expected: "in every failure" })?;
-    let failure = Failure { ids, error, reject, transient: false, continues: false };
+    let failure = Failure { ids, error, reject, transient: transient && !reject, continues: false };
     Ok(match after_ms.filter(|_| !reject) {
         Some(after) => ChildMessage::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
         None => ChildMessage::Fail(failure),

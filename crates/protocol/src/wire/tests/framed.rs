@@ -10,7 +10,8 @@ fn each_command_is_one_frame() {
         time_ms: 9,
         watermark_ms: -1,
         journal_id: "j".into(),
-        ..Batch::default()
+        is_durable: true,
+        last_written: 2,
     };
     let frames = [
         (
@@ -32,7 +33,7 @@ fn each_command_is_one_frame() {
         ),
         (
             ChildCommand::Begin(batch, Some(0)),
-            r#"{"op":"begin","batch":{"txid":3,"attempt":2,"time":9,"watermark":-1,"journal_id":"j","shard":0}}"#,
+            r#"{"op":"begin","batch":{"txid":3,"attempt":2,"time":9,"watermark":-1,"journal_id":"j","shard":0,"last_written":2,"durable":true}}"#,
         ),
         (ChildCommand::Complete(7), r#"{"op":"complete","id":7}"#),
         (ChildCommand::Forget, r#"{"op":"forget"}"#),
@@ -71,6 +72,24 @@ fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
     ];
     for codec in CODECS {
         assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
+    }
+}
+
+#[test]
+fn a_failure_is_transient_only_if_it_says_so_and_is_no_rejection() {
+    let failure = |reject, transient| {
+        let (ids, error) = (vec![2..3], None);
+        ChildMessage::Fail(Failure { ids, error, reject, transient, continues: false })
+    };
+    let report = r#"{"fails": [{"ids": [[2, 1]], "transient": true}, {"ids": [[2, 1]], "transient": false},
+        {"ids": [[2, 1]]}, {"ids": [[2, 1]], "transient": true, "reject": true}]}"#;
+    let expected =
+        [failure(false, true), failure(false, false), failure(false, false), failure(true, false)];
+    for codec in CODECS {
+        assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
+        let wrong = r#"{"fails": [{"ids": [[2, 1]], "transient": "yes"}]}"#;
+        let messages = Peer::framed(codec, BOLT).sends(&[wrong]);
+        assert!(matches!(messages[..], [ChildMessage::ProtocolViolation(_)]), "{messages:?}");
     }
 }
 

@@ -13,6 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use polybolt_core::plan::builder::{PlanBuilder, input};
 use polybolt_core::plan::*;
 use polybolt_core::value::samples::{packed, shown};
 use polybolt_core::value::{self, Tuples};
@@ -41,26 +42,6 @@ fn plan(serializer: Option<Codec>) -> Plan {
         startup_timeout: Duration::from_secs(120),
         debugged: false,
     };
-    let stream = |name: &str, fields: &[&str]| Stream {
-        name: name.into(),
-        fields: fields.iter().map(|&field| field.into()).collect(),
-    };
-    let input = |from, grouping| Input {
-        from: ComponentId(from),
-        stream: StreamId(0),
-        grouping,
-        scope: Default::default(),
-    };
-    let component = |name: &str, kind, first, parallelism, inputs, outputs| Component {
-        keeps_order: false,
-        name: name.into(),
-        kind,
-        first_task: TaskId(first),
-        parallelism,
-        added_tasks: Vec::new(),
-        inputs,
-        outputs,
-    };
     let pending = PendingLimit { count: 100, bytes: 1 << 20 };
     let spout = Kind::Spout(SpoutSpec { process: process.clone(), pending });
     let bolt = Kind::Bolt(BoltSpec {
@@ -69,20 +50,12 @@ fn plan(serializer: Option<Codec>) -> Plan {
         shards: None,
         pacing: Default::default(),
     });
-    let lines = vec![stream("default", &["value"]), stream("odd", &["a-b"])];
-    let words = vec![stream("default", &["word"]), stream("pairs", &["left", "right"])];
-    Plan {
-        name: "test".into(),
-        components: vec![
-            component("lines", spout, 1, 1, vec![], lines),
-            component("split", bolt.clone(), 2, 1, vec![input(0, Grouping::Shuffle)], words),
-            component("tally", bolt, 3, 2, vec![input(1, Grouping::Fields(vec![0]))], vec![]),
-        ],
-        exactly_once: None,
-        clustered: false,
-        drain_timeout: Duration::from_secs(25),
-        max_frame_bytes: LIMIT,
-    }
+    let mut plan = PlanBuilder::default();
+    let lines = plan.add("lines", spout, 1, vec![], &[("default", &["value"]), ("odd", &["a-b"])]);
+    let words: &[(&str, &[&str])] = &[("default", &["word"]), ("pairs", &["left", "right"])];
+    let split = plan.add("split", bolt.clone(), 1, vec![input(lines, Grouping::Shuffle)], words);
+    plan.add("tally", bolt, 2, vec![input(split, Grouping::Fields(vec![0]))], &[]);
+    Plan { max_frame_bytes: LIMIT, ..plan.build(None, Duration::from_secs(25)) }
 }
 
 /// A child's end of a session.
