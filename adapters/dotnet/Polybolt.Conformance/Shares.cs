@@ -69,7 +69,7 @@ internal sealed class ScriptedState : State
         foreach (var tuple in tuples)
         {
             if (tuple["do"] is "fail_close") _closeError = tuple.Get<string>("arg");
-            else if (tuple["do"] is "stored" && tuple["arg"] is List<object?> stored) _share.Values.Add(Batch.IsNew((string?)stored[0], (long?)stored[1]));
+            else if (tuple["do"] is "stored") _share.Values.Add(IsNew(tuple.Get<List<object?>>("arg")));
             else _share.Obey(tuple);
         }
         Note("update", _share.Values);
@@ -87,6 +87,8 @@ internal sealed class ScriptedState : State
         Log.Warn($"closed {_number}");
         if (_closeError is not null) throw new InvalidOperationException(_closeError);
     }
+
+    private bool IsNew(List<object?> stored) => Batch.IsNew((string?)stored[0], (long?)stored[1]);
 
     private void Note(params List<object> items) => Emit(items);
 }

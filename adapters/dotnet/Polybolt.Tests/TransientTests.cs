@@ -68,7 +68,7 @@ internal static class TransientTests
         Check.Items(harness.Failed.Select(failure => failure.Transient), true, false);
 
         var wrong = new Lambda((_, _) => { }) { RetryOn = [typeof(string)] };
-        await Check.ThrowsAsync<FatalException>("Lambda.RetryOn lists exception types, not String", () => BoltHarness.StartAsync(wrong));
+        await Check.ThrowsAsync<FatalException>("RetryOn lists exception types, not String", () => BoltHarness.StartAsync(wrong));
     }
 
     public static async Task AStatesHarnessShowsIt()

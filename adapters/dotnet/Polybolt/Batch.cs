@@ -58,7 +58,8 @@ public sealed record Batch
         if (Durable && txid < LastWritten)
         {
             var found = txid == 0 ? "is empty" : $"ends at batch {txid}";
-            throw new FatalException($"The store of shard {Shard} has lost data: it {found}, but batch {LastWritten} was written to it. "
+            throw new FatalException(
+                $"The store of shard {Shard} has lost data: it {found}, but batch {LastWritten} was written to it. "
                 + $"Use the store that has that batch, {BeginAgain}");
         }
         return txid < Txid;

@@ -183,7 +183,7 @@ def test_the_fast_path_anchors_them_too(start, auto_anchor, auto_ack):
                 self.ack(tup)
     """
     host = start(code, exactly_once=True).tuples("a", "b").finish()
-    assert [emit["anchors"] for emit in host.emits] == [[0], [0], [], [1], [1], []]
+    assert [anchors for _, _, anchors in host.emits] == [[0], [0], [], [1], [1], []]
 
 
 def test_a_commit_cannot_be_repeated_unchecked():
@@ -201,6 +201,7 @@ def test_async_hooks_share_one_event_loop_and_know_their_shard():
             self.emit([[tup.component for tup in tuples]])
 
         async def commit(self, batch):
+            assert batch.is_new(None, None)
             self.emit([self.name, self.loop is asyncio.get_running_loop()])
 
     with StateHarness(Waits(), shard=3) as harness:

@@ -153,7 +153,7 @@ class ExactlyOnceTest < ProcessTest
     state = Class.new(Polybolt::State) do
       def prepare = logger.info("shard #{shard}")
       def update(tuples) = emit([tuples.map(&:source)], stream: :sources)
-      def commit(_batch); end
+      def commit(batch) = batch.new?(nil, nil)
     end
     harness = StateHarness.new(state.new, shard: 3).feed_from(:left, { a: 1 }).feed_from(:right, { b: 2 }).commit
 

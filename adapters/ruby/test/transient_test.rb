@@ -22,10 +22,15 @@ class TransientTest < Minitest::Test
 
   def named(name, message = "") = Class.new(StandardError) { define_singleton_method(:name) { name } }.new(message)
 
+  def server_that_hangs_up_once
+    TCPServer.new("127.0.0.1", 0).tap do |server|
+      Thread.new { server.accept.tap { |peer| peer.gets("\r\n\r\n") }.close }
+    end
+  end
+
   def test_a_real_client_whose_server_hangs_up_is_silent_or_refuses
-    server = TCPServer.new("127.0.0.1", 0)
+    server = server_that_hangs_up_once
     client = Net::HTTP.new("127.0.0.1", server.addr[1], nil).tap { |http| http.max_retries = 0 }
-    Thread.new { server.accept.tap { |socket| socket.gets("\r\n\r\n") }.close }
     closed = failure { client.get("/") }
     client.read_timeout = 0.001
     silent = failure { client.get("/") }
@@ -40,8 +45,9 @@ class TransientTest < Minitest::Test
     names = %w[PG::ConnectionBad PG::AdminShutdown Mysql2::Error::ConnectionError Redis::BaseConnectionError
                Faraday::ConnectionFailed Sequel::DatabaseDisconnectError Seahorse::Client::NetworkingError]
     errors = [SocketError.new, Errno::EHOSTUNREACH.new, named("Mysql2::Error", "MySQL client is not connected")]
+    errors += names.map { |name| named(name) }
 
-    (errors + names.map { |name| named(name) }).each { |error| assert failure { raise error }.transient, error.class.name }
+    errors.each { |error| assert failure { raise error }.transient, error.class.name }
   end
 
   def test_a_fault_of_the_record_or_the_program_is_not
@@ -62,7 +68,7 @@ class TransientTest < Minitest::Test
     parent = Class.new(Calls) { retry_on Busy }
     child = Class.new(parent) { retry_on KeyError, Polybolt::Error }
 
-    assert_equal([true, true], [Busy, KeyError].map { |kind| failure(child) { |it| fail_tuple it, kind.new }.transient })
+    [Busy, KeyError].each { |kind| assert failure(child) { |tuple| fail_tuple tuple, kind.new }.transient }
     refute failure(parent) { raise KeyError }.transient
     refute failure(child) { raise Polybolt::Reject, "bad", cause: Busy.new }.transient
     refute failure(child) { |tuple| reject tuple, Busy.new }.transient

@@ -80,7 +80,9 @@ internal abstract class ConcurrentDriver(BoltBase bolt, Link link) : BoltDriver(
     protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple)
     {
         // A timer or a task that a handler started may outlive the handler's tuples.
-        var anchors = NeedsAnchors(route) ? _anchors.Value?.Where(anchor => !anchor.IsSettled).ToArray() : route.Anchors ?? _anchors.Value;
+        var anchors = NeedsAnchors(route)
+            ? _anchors.Value?.Where(anchor => !anchor.IsSettled).ToArray()
+            : route.Anchors ?? _anchors.Value;
         Outbox.Emit(route with { Anchors = anchors }, tuple);
     }
 

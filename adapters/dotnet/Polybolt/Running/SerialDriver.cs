@@ -53,7 +53,8 @@ internal sealed class SerialDriver(Bolt bolt, Link link) : BoltDriver(bolt, link
     protected override void Send(in Route route, object? messageId, ReadOnlySpan<byte> tuple)
     {
         // Another thread's emit may be for any tuple.
-        if (NeedsAnchors(route) && Environment.CurrentManagedThreadId == _handlerThread) Outbox.Emit(route with { Anchors = null }, tuple);
+        var isHandlers = NeedsAnchors(route) && Environment.CurrentManagedThreadId == _handlerThread;
+        if (isHandlers) Outbox.Emit(route with { Anchors = null }, tuple);
         else Outbox.Emit(route, tuple);
     }
 

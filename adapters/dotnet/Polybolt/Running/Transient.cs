@@ -30,9 +30,9 @@ internal static class Transient
         }
     }
 
-    private static IEnumerable<Exception> Inner(Exception error) => error switch
+    private static Exception[] Inner(Exception error) => error switch
     {
-        AggregateException several => several.InnerExceptions,
+        AggregateException several => [.. several.InnerExceptions],
         { InnerException: { } one } => [one],
         _ => [],
     };
@@ -49,7 +49,8 @@ internal static class Transient
         WebException web => web.Status is WebExceptionStatus.Timeout or WebExceptionStatus.ConnectFailure
             or WebExceptionStatus.ConnectionClosed or WebExceptionStatus.NameResolutionFailure,
         DbException database => IsDatabaseOutage(database),
-        _ when error.GetType().Name == "RpcException" => Property(error, "StatusCode")?.ToString() is "Unavailable" or "DeadlineExceeded",
+        _ when error.GetType().Name == "RpcException" =>
+            Property(error, "StatusCode")?.ToString() is "Unavailable" or "DeadlineExceeded",
         _ => HasUsualName(error.GetType()),
     };
 

@@ -74,7 +74,11 @@ public abstract class BatchHarness : Harness
         List<Emitted> emitted = [.. Emitted.Skip(earlier).Select(tuple => tuple with { Anchors = [] })];
         if (_failure is { } failure)
         {
-            throw new BatchException($"Batch {batch.Txid} failed: {failure.Error}") { Transient = failure.Transient, Rejected = failure.Rejected };
+            throw new BatchException($"Batch {batch.Txid} failed: {failure.Error}")
+            {
+                Transient = failure.Transient,
+                Rejected = failure.Rejected,
+            };
         }
         if (frames.Count > 0) _lastWritten[(batch.JournalId, batch.Shard)] = batch.Txid;
         return emitted;

@@ -30,7 +30,7 @@ public sealed record HarnessOptions
     /// <summary>The topology's <c>batch.age</c>.</summary>
     public TimeSpan? BatchAge { get; init; }
 
-    /// <summary>The topology's <c>exactly_once</c>, under which a handler's emits are all anchored. Aggregators and states always have it.</summary>
+    /// <summary>A bolt's <c>exactly_once</c>, under which a handler's emits are all anchored.</summary>
     public bool ExactlyOnce { get; init; }
 
     /// <summary>A state's <c>state.shards</c>.</summary>

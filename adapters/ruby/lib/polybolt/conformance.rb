@@ -16,7 +16,9 @@ module Polybolt
     # @return [Exception] the error of `transient`
     def self.outage(kind)
       plain = { "connection" => Errno::ECONNREFUSED, "timeout" => Errno::ETIMEDOUT, "listed" => Listed }[kind]
-      plain ? plain.new(kind) : raise(kind == "rejected" ? Reject : RuntimeError, kind, cause: Errno::ECONNREFUSED.new)
+      return plain.new(kind) if plain
+
+      raise(kind == "rejected" ? Reject : RuntimeError, kind, cause: Errno::ECONNREFUSED.new)
     rescue StandardError => e
       e
     end
