@@ -46,15 +46,15 @@ class Store:
         query = "SELECT journal_id, txid, emitted FROM commits WHERE shard = ?"
         row = self.database.execute(query, [batch.shard]).fetchone()
         journal_id, txid, emitted = row or (None, None, None)
-        if not batch.is_new(journal_id, txid):
-            return emitted if txid == batch.txid else "[]"  # An older one is a replaced host's.
-        # A journal in memory takes any store, but its records would pair with the last run's.
+        # Under --local is_new takes any store, and records would pair with the last run's.
         if journal_id not in (None, batch.journal_id):
             raise Fatal(
                 f"{self.path} was filled from another journal, as by an earlier run with --local. "
                 "To start afresh, delete that file"
             )
-        return None
+        if batch.is_new(journal_id, txid):
+            return None
+        return emitted if txid == batch.txid else "[]"  # An older batch is a replaced host's.
 
     def note_commit(self, batch: Batch, emitted: str) -> None:
         row = [batch.shard, batch.journal_id, batch.txid, emitted]

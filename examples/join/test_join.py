@@ -68,8 +68,6 @@ def test_a_record_waits_for_the_window_and_the_grace_and_no_longer(path: Path) -
 
 def test_a_store_with_another_history_stops_the_run(path: Path) -> None:
     join = harness(path).feed(["a", 0, "order"], stream="orders").commit().commit().restart()
-    with pytest.raises(Fatal, match="belongs to another journal"):
-        harness(path, journal_id="other").commit()
     with pytest.raises(Fatal, match="delete that file"):
         harness(path, journal_id="other", durable=False).commit()
     path.unlink()

@@ -43,9 +43,9 @@ class Store
     transaction do
       journal_id, txid, was_open = run("SELECT journal_id, txid, first_open FROM commits WHERE state = ? AND shard = ?",
                                        @state, batch.shard).first
+      check_history(batch, journal_id, txid || 0)
       next unless batch.new?(journal_id, txid)
 
-      check_history(batch, journal_id, txid || 0)
       yield was_open || 0
       run("REPLACE INTO commits VALUES (?, ?, ?, ?, ?)",
           @state, batch.shard, batch.journal_id, batch.txid, Steps.first_open(batch))
@@ -72,7 +72,7 @@ class Store
     end
   end
 
-  # Stricter than `new?`: steps that an earlier run closed stay closed, and a commit with no tuples may emit too.
+  # Stricter than `new?`: steps that an earlier --local run closed stay closed, and a commit with no tuples may emit.
   def check_history(batch, journal_id, txid)
     if journal_id && journal_id != batch.journal_id
       raise Polybolt::Fatal, "#{@path} was filled from another journal, as by an earlier run with --local. " \

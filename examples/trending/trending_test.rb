@@ -102,9 +102,8 @@ class TrendingTest < Minitest::Test
 
   def test_a_store_with_another_history_stops_the_run
     trends = harness(Trends).commit.commit
-    { true => /belongs to another journal/, false => /delete that file/ }.each do |durable, words|
-      assert_match(words, assert_raises(Polybolt::Fatal) { harness(Trends, journal_id: "b", durable:).commit }.message)
-    end
+
+    assert_match(/delete that file/, assert_raises(Polybolt::Fatal) { harness(Trends, journal_id: "b").commit }.message)
     File.delete(@path)
 
     assert_match(/ends at batch 0/, assert_raises(Polybolt::Fatal) { trends.restart.commit }.message)

@@ -33,7 +33,7 @@ module Polybolt
       foreign = stored_journal_id && stored_journal_id != journal_id
       return foreign || stored_txid < txid unless durable
 
-      refuse_store("belongs to another journal (#{stored_journal_id}, not #{journal_id})", "this journal's") if foreign
+      refuse_journal(stored_journal_id) if foreign
       refuse_loss(stored_txid) if stored_txid < last_written
       stored_txid < txid
     end
@@ -47,9 +47,14 @@ module Polybolt
                    "not #{id.class} and #{number.class}"
     end
 
+    def refuse_journal(id)
+      refuse_store("belongs to another journal (#{id}, not #{journal_id})", "this journal's store")
+    end
+
     def refuse_loss(stored_txid)
       found = stored_txid.zero? ? "is empty" : "ends at batch #{stored_txid}"
-      refuse_store("has lost data: it #{found}, but batch #{last_written} was written to it", "the one with that batch")
+      refuse_store("has lost data: it #{found}, but batch #{last_written} was written to it",
+                   "the store that has that batch")
     end
 
     def refuse_store(fault, right_one)

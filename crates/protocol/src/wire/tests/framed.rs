@@ -88,8 +88,11 @@ fn a_failure_is_transient_only_if_it_says_so_and_is_no_rejection() {
     for codec in CODECS {
         assert_eq!(Peer::framed(codec, BOLT).sends(&[report]), expected);
         let wrong = r#"{"fails": [{"ids": [[2, 1]], "transient": "yes"}]}"#;
-        let messages = Peer::framed(codec, BOLT).sends(&[wrong]);
-        assert!(matches!(messages[..], [ChildMessage::ProtocolViolation(_)]), "{messages:?}");
+        let mut peer = Peer::framed(codec, BOLT);
+        assert_mentions(
+            &peer.error_message(&peer.encode(&[wrong])),
+            &["transient", "true or false"],
+        );
     }
 }
 
