@@ -1,6 +1,6 @@
 """What must hold before a run's time counts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 from benches.records import Totals
@@ -41,6 +41,15 @@ def check_arrivals(arrived: Collection[int], sent: Collection[int]) -> None:
     if sorted(arrived) != sorted(sent):
         missing = len(set(sent) - set(arrived))
         raise RunFailed(f"{len(arrived):,} of {len(sent):,} records arrived; {missing:,} never did")
+
+
+def check_key_order(written: Iterable[tuple[Hashable, int]]) -> None:
+    """Each key's serial numbers rise."""
+    last: dict[Hashable, int] = {}
+    for key, serial in written:
+        if serial <= last.get(key, -1):
+            raise RunFailed(f"record {serial:,} of the key {key!r} came after {last[key]:,}")
+        last[key] = serial
 
 
 def check_commits(committed: Mapping[int, int], start: int, handled: set[tuple[int, ...]]) -> None:

@@ -16,6 +16,7 @@ from benches.stage import Stage, cycles_for
 from benches.usage import Usage
 from benches.watch import Figures, throughput, watch
 from benches.workloads import Entry, Workload
+from tests.support import Host
 
 # All of an adapter's answers are held in memory, to be checked after its run.
 MAX_READY_MADE_FRAMES = 3000
@@ -63,6 +64,15 @@ def finish_backlog(running: Running, marks: Marks, wanted: Totals, records: int)
     marks.update()
     check_totals(marks.totals, wanted)
     return usage
+
+
+def until_exit(running: Running, host: Host, marks: Marks, wanted: Totals, records: int) -> Figures:
+    """Times a host from its logic's first record to its exit, so that its last writes count."""
+    usage = watch(running, marks, wanted)
+    host.wait()
+    seconds = time.monotonic() - marks.first_time
+    running.finish(records, wanted)
+    return throughput(marks, usage, records) | {"rate": records / seconds}
 
 
 def _drain(running: Running, workload: Workload, cycles: int, folder: Path) -> Figures:

@@ -27,6 +27,9 @@ def watch(running: Running, marks: Marks, wanted: Totals) -> Usage:
         alive = running.alive
         now = time.monotonic()
         if marks.update():
+            # A contender that repeats its work for ever would never stall.
+            if marks.totals.items > wanted.items:
+                check_totals(marks.totals, wanted)
             deadline = now + (
                 STALL_SECONDS if marks.totals.items < wanted.items else SETTLE_SECONDS
             )

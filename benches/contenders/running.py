@@ -52,19 +52,19 @@ class Hosted(Running):
     def __init__(
         self, folder: Path, plan: Topology, *flags: str, env: Mapping[str, str] | None = None
     ) -> None:
-        self._host = Host(folder, plan, *flags, env={**environment(folder), **(env or {})})
-        self.pids = [self._host.pid]
+        self.host = Host(folder, plan, *flags, env={**environment(folder), **(env or {})})
+        self.pids = [self.host.pid]
 
     @property
     def alive(self) -> bool:
-        return self._host.running
+        return self.host.running
 
     @property
     def log(self) -> str:
-        return self._host.log
+        return self.host.log
 
     def close(self) -> None:
-        self._host.close()
+        self.host.close()
 
 
 class Processes(Running):

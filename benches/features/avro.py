@@ -76,7 +76,7 @@ class Decoder(Hosted):
         super().__init__(folder, plan, "--until-end")
 
     def finish(self, records: int, totals: Totals) -> None:
-        check_summary(self._host.finish().summary, records, {"step": records})
+        check_summary(self.host.finish().summary, records, {"step": records})
 
 
 def trial(stage: Stage, entry: Entry, seconds: float) -> Figures:

@@ -29,7 +29,7 @@ LENGTH = 3
 
 class Example(Hosted):
     def summary(self) -> Any:
-        return self._host.finish().summary
+        return self.host.finish().summary
 
 
 def run_bare(folder: Path, url: str, lines: list[str], wanted: Totals) -> Figures:

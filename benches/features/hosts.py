@@ -37,7 +37,7 @@ class KeyedRelay(Hosted):
         super().__init__(folder, plan)
 
     def finish(self, records: int, totals: Totals) -> None:
-        for name, spout in self._host.stop().summary["spouts"].items():
+        for name, spout in self.host.stop().summary["spouts"].items():
             check_equal(f"records acked by {name}", spout["acked"], records)
 
 

@@ -57,7 +57,7 @@ class Relay(Hosted):
         super().__init__(folder, plan)
 
     def finish(self, records: int, totals: Totals) -> None:
-        spout = self._host.stop().summary["spouts"]["records"]
+        spout = self.host.stop().summary["spouts"]["records"]
         check_equal("records acked", spout["acked"], records)
         check_equal("hot records tried", spout["failed"], int(self._hot))
         check_equal("hot records read", spout["read"] - records, HOT_RECORDS * self._hot)

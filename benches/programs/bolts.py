@@ -1,12 +1,14 @@
 """Bolts on polybolt's Python adapter: `python -m polybolt benches.programs.bolts.Relay`."""
 
 import time
+from random import random
 from typing import Any
 
 from benches.programs.logic import Delays, Tally, own_file
 from polybolt import Bolt, Tuple
 
 SLOW_SECONDS = 0.1
+FAILING_SHARE = 0.01
 
 
 class Tallying(Bolt):
@@ -19,6 +21,19 @@ class Tallying(Bolt):
 
 class Relay(Tallying):
     def process(self, tup: Tuple) -> None:
+        self.emit([self.tally.relay(tup["value"])])
+
+
+class KeyedRelay(Tallying):
+    def process(self, tup: Tuple) -> None:
+        key, value = tup.values
+        self.emit([key, self.tally.relay(value)])
+
+
+class FlakyRelay(Tallying):
+    def process(self, tup: Tuple) -> None:
+        if random() < FAILING_SHARE:
+            raise ValueError("bad luck")
         self.emit([self.tally.relay(tup["value"])])
 
 

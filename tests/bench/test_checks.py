@@ -6,7 +6,7 @@ import sys
 import msgpack
 import pytest
 
-from benches.checks import RunFailed, check_arrivals, check_commits, check_summary
+from benches.checks import RunFailed, check_arrivals, check_commits, check_key_order, check_summary
 from benches.contenders.adapter import AdapterAlone, check_reports
 from benches.contenders.running import Processes
 from benches.marks import Marks
@@ -122,3 +122,9 @@ def test_the_python_adapter_passes_on_ready_made_frames(tmp_path):
     with AdapterAlone("python", TEXT_100.cycle, 3, tmp_path) as adapter:
         finish_backlog(adapter, marks, expected("relay", TEXT_100.cycle, 3), 3 * CYCLE)
     assert marks.totals.items == 3072
+
+
+def test_keys_may_pass_one_another_and_a_record_may_not_pass_its_own_key():
+    check_key_order([("b", 1), ("a", 0), ("a", 2)])
+    with pytest.raises(RunFailed, match="record 0 of the key 'a' came after 2"):
+        check_key_order([("a", 2), ("b", 1), ("a", 0)])
