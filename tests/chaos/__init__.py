@@ -1,1 +1,1 @@
-"""Kills bolts, the host and the broker while records flow, then checks that none was lost."""
+"""Kills bolts, the host and the broker while records flow, then checks what was written."""

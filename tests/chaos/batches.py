@@ -8,8 +8,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.chaos.order import KeyOrder, keyed_records
+from tests.chaos.report import faults_in
 from tests.chaos.run import PARTITIONS, STALL_SECONDS, TRIES_PER_KILL
-from tests.chaos.totals import Totals
+from tests.chaos.totals import Totals, committed_values
 from tests.support import Broker, Host, Kafka
 from tests.support.system import command_line
 
@@ -37,9 +39,22 @@ class BatchReport:
             ("all", self.made.total(), self.landed.total()),
         ]
         verdicts = [f"FAILED: {fault}" for fault in self.faults]
-        verdict = "\n".join(verdicts) or "each is once in every database and every output"
+        verdict = "\n".join(verdicts) or "each is once in every store, and each key is in order"
         lines = ("{:8}{:>7}{:>11}".format(*row) for row in table)
         return "\n".join([*lines, f"{self.records:,} records", verdict])
+
+
+def order_faults(kafka: Kafka, topic: str, records: int) -> list[str]:
+    """How a keyed topic differs from each record once, in its key's order. No host may run."""
+    order, written = KeyOrder(), list(map(int, committed_values(kafka, topic)))
+    for number in written:
+        order.note(number)
+    sent, arrived = Counter(range(records)), Counter(written)
+    found = {
+        "records are missing from the keyed output": list(sent - arrived),
+        "records are in the keyed output too often": list(arrived - sent),
+    }
+    return faults_in(found | order.findings())
 
 
 class BatchChaos:
@@ -49,6 +64,7 @@ class BatchChaos:
         kafka = Kafka(broker.address)
         languages = ("python", "ruby", "csharp")
         self.totals = Totals(kafka, folder, kafka.new_topic(PARTITIONS), languages)
+        self._keyed_output = kafka.new_topic(2)
         self._broker = broker
         self._folder = folder
         self._random = random.Random(seed)
@@ -74,13 +90,14 @@ class BatchChaos:
             "processes were left behind": self._leftovers,
             "kills never met records in flight": sorted((planned - self._landed).elements()),
         }
-        faults = [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
-        faults += self.totals.faults(range(self._sent))
+        faults = faults_in(found) + self.totals.faults(range(self._sent))
+        faults += order_faults(self.totals.kafka, self._keyed_output, self._sent)
         return BatchReport(self._sent, faults, self._made, self._landed)
 
     def _kill_in_flight(self, victim: str) -> None:
         cue = self._sent + self._random.randint(1, max(1, self._slice_size // 3))
-        self.totals.send(range(self._sent, self._sent + self._slice_size))
+        records = keyed_records(range(self._sent, self._sent + self._slice_size))
+        self.totals.kafka.produce(self.totals.input, records)
         self._sent += self._slice_size
         self._await_count(cue)
         time.sleep(self._random.uniform(0, JITTER_SECONDS))
@@ -116,4 +133,8 @@ class BatchChaos:
         batch_size = max(1, self._slice_size // BATCHES_PER_SLICE)
         # Each run has its own number of tasks, so shards move too.
         topology = self.totals.topology(8, self._random.randint(1, 2), batch_size=batch_size)
+        # Shuffled tasks overtake one another, and the sink with a key must undo that.
+        topology["bolts"]["keyed"]["parallelism"] = 2
+        target = {"topic": self._keyed_output, "key": "key", "value": "n"}
+        topology["sinks"]["by-key"] = {"inputs": ["keyed"], "kafka": target}
         self._host = self._cleanup.enter_context(Host(self._folder, topology))

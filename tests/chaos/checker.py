@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
+from tests.chaos.order import KeyOrder
 from tests.support import Kafka, wait_until
 
 PARTS_PER_RECORD = 2
@@ -27,6 +28,7 @@ class Checker:
     def __init__(self, kafka: Kafka, topic: str, slice_size: int) -> None:
         self.slices: list[Progress] = []
         self.garbled: list[bytes] = []
+        self.order = KeyOrder()
         self._kafka = kafka
         self._topic = topic
         self._slice_parts = slice_size * PARTS_PER_RECORD
@@ -68,6 +70,7 @@ class Checker:
             self.garbled.append(line)
             return
         progress = self.slices[part // self._slice_parts]
+        self.order.note(part // PARTS_PER_RECORD, is_repeat=bool(self._seen[part]))
         if self._seen[part]:
             progress.repeats += 1
         else:

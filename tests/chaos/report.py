@@ -1,8 +1,13 @@
 """What a chaos run found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+
+def faults_in(found: Mapping[str, Sequence[object]]) -> list[str]:
+    """A line for each kind of fault that has cases."""
+    return [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,7 @@ class Report:
     repeats: int
     missing: list[int]
     garbled: list[bytes]
+    disorder: dict[str, list[int]]
     leftovers: list[str]
     # Kills by victim: those asked for, those made, those that met records in flight,
     # and those whose slice was in part done twice.
@@ -24,10 +30,11 @@ class Report:
         found: dict[str, Sequence[object]] = {
             "records are missing": self.missing,
             "outputs are garbled": self.garbled,
+            **self.disorder,
             "processes were left behind": self.leftovers,
             "kills never met records in flight": sorted((self.planned - self.landed).elements()),
         }
-        return [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
+        return faults_in(found)
 
     def __str__(self) -> str:
         columns = (self.made, self.landed, self.replayed)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.chaos.checker import Checker, Progress
+from tests.chaos.order import keyed_records
 from tests.chaos.report import Report
 from tests.support import Broker, Host, Kafka, dotnet_command
 from tests.support.system import command_line
@@ -87,6 +88,7 @@ class Chaos:
             repeats=sum(progress.repeats for progress in self._checker.slices),
             missing=self._checker.missing_records(),
             garbled=self._checker.garbled,
+            disorder=self._checker.order.findings(),
             leftovers=self._leftovers,
             planned=planned,
             made=Counter(kill.victim for kill in self._kills),
@@ -104,7 +106,7 @@ class Chaos:
         first = len(self._checker.slices) * self._slice_size
         progress = self._checker.expect_slice()
         cue = progress.absent_parts - self._random.randint(1, max(1, progress.absent_parts // 4))
-        self.kafka.produce(self.input, map(str, range(first, first + self._slice_size)))
+        self.kafka.produce(self.input, keyed_records(range(first, first + self._slice_size)))
         while progress.absent_parts > cue:
             self._await_output()
         log.info("kill %d: %s", len(self._kills) + 1, victim)
@@ -156,6 +158,7 @@ class Chaos:
         # A new host gets the partitions only when the dead one's session has expired.
         session = {"session.timeout.ms": "2000", "heartbeat.interval.ms": "200"}
         source = {"topics": [self.input], "group": self.group, "properties": session}
+        target = {"topic": self.output, "key": "key", "value": "line"}
         return {
             "name": "chaos",
             "kafka": {"brokers": self.broker.address},
@@ -177,11 +180,9 @@ class Chaos:
                 "csharp": {
                     "command": dotnet_command(BOLTS / "Stamp/Stamp.csproj"),
                     "inputs": ["python"],
-                    "outputs": ["line"],
+                    "outputs": ["key", "line"],
                     "tick": TICK,
                 },
             },
-            "sinks": {
-                "out": {"inputs": ["csharp"], "kafka": {"topic": self.output, "value": "line"}}
-            },
+            "sinks": {"out": {"inputs": ["csharp"], "kafka": target}},
         }

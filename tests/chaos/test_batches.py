@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from tests.chaos.batches import PROGRAMS, BatchChaos
+from tests.chaos.batches import PROGRAMS, BatchChaos, order_faults
 from tests.chaos.run import plan_kills
 from tests.chaos.totals import Totals
 
@@ -26,4 +26,21 @@ def test_the_judge_finds_what_is_lost_and_what_is_doubled(kafka, tmp_path):
         "2 totals are wrong in python: ['k2', 'k3']",
         "1 records are missing from the output of python: [3]",
         "1 records are in the output of python too often: [2]",
+    ]
+
+
+def test_the_judge_wants_each_record_once_and_in_the_order_of_its_key(kafka):
+    output, records = kafka.new_topic(), [*range(2, 1001), 1, 1001, 0]
+    kafka.produce(output, map(str, records))
+    overtaken = [
+        "1 records came after a later one of their key: [0]",
+        "1 keys end at an old record: [0]",
+    ]
+    assert order_faults(kafka, output, 1002) == overtaken
+
+    kafka.produce(output, ["5"])
+    assert order_faults(kafka, output, 1003) == [
+        "1 records are missing from the keyed output: [1002]",
+        "1 records are in the keyed output too often: [5]",
+        *overtaken,
     ]

@@ -3,14 +3,19 @@
 from collections import Counter
 from contextlib import closing
 
+import pytest
+
 from tests.chaos.checker import Checker
+from tests.chaos.report import faults_in
 from tests.chaos.run import Chaos, plan_kills
 from tests.support import wait_until
 
 SLICE = 25_000
 
 
-def test_no_record_is_lost_when_bolts_the_host_and_the_broker_are_killed(own_broker, tmp_path):
+def test_no_record_is_lost_or_overtaken_when_bolts_the_host_and_the_broker_are_killed(
+    own_broker, tmp_path
+):
     report = Chaos(own_broker, tmp_path, seed=1, slice_size=SLICE).run(plan_kills(8))
 
     assert report.faults == []
@@ -54,3 +59,24 @@ def test_the_checker_wants_both_parts_of_a_record_through_all_three_bolts(kafka)
     assert checker.missing_records() == [1, 2]
     assert checker.garbled == [b"rc5", b"rpc6"]
     assert progress.repeats == 1
+
+
+@pytest.mark.parametrize(
+    ("records", "faults"),
+    [
+        pytest.param([1, 0, 1000, 0, 1000], [], id="a replay that catches up"),
+        pytest.param([0, 1000, 0], ["1 keys end at an old record: [0]"], id="a stale repeat"),
+        pytest.param(
+            [1000, 0, 2000], ["1 records came after a later one of their key: [0]"], id="a swap"
+        ),
+    ],
+)
+def test_the_checker_wants_each_key_in_order_but_for_replays(kafka, records, faults):
+    output = kafka.new_topic()
+    kafka.produce(output, [f"rpc{2 * record}" for record in records])
+
+    with closing(Checker(kafka, output, slice_size=3000)) as checker:
+        checker.expect_slice()
+        checker.read_to_end()
+
+    assert faults_in(checker.order.findings()) == faults

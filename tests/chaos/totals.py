@@ -12,10 +12,11 @@ from typing import Any
 
 from confluent_kafka import TopicPartition
 
+from tests.chaos.order import key_of
+from tests.chaos.report import faults_in
 from tests.support import Kafka, dotnet_command, wait_until
 
 BOLTS = Path(__file__).parent / "bolts"
-KEYS = 1000
 SCHEMA = """
     PRAGMA journal_mode = WAL;
     CREATE TABLE shards(shard INTEGER PRIMARY KEY, journal_id TEXT NOT NULL, txid INTEGER NOT NULL);
@@ -96,7 +97,7 @@ class Totals:
         sent = Counter(numbers)
         wanted: dict[str, tuple[int, int]] = {}
         for number in sent.elements():
-            count, total = wanted.get(key := f"k{number % KEYS}", (0, 0))
+            count, total = wanted.get(key := key_of(number), (0, 0))
             wanted[key] = (count + 1, total + number)
         found: dict[str, list[Any]] = {}
         for language in self.databases:
@@ -106,7 +107,7 @@ class Totals:
             written = Counter(map(int, committed_values(self.kafka, self.outputs[language])))
             found[f"records are missing from the output of {language}"] = list(sent - written)
             found[f"records are in the output of {language} too often"] = list(written - sent)
-        return [f"{len(cases)} {what}: {cases[:5]}" for what, cases in found.items() if cases]
+        return faults_in(found)
 
 
 def committed_values(kafka: Kafka, topic: str) -> list[bytes]:

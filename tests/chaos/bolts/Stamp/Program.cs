@@ -3,7 +3,7 @@ using Polybolt;
 
 await new Stamp().RunAsync();
 
-/// <summary>Adds C#'s letter to the trail of a part, and joins the two. Now and then a part waits for the next tick.</summary>
+/// <summary>Adds C#'s letter to the trail of a part, joins the two, and gives them their record's key. Now and then a part waits for the next tick.</summary>
 internal sealed class Stamp : Bolt
 {
     private readonly Stack<StreamTuple> _kept = [];
@@ -23,7 +23,8 @@ internal sealed class Stamp : Bolt
 
     private void Finish(StreamTuple tuple)
     {
-        With(anchors: [tuple]).Emit($"{tuple.Get<string>("trail")}c{tuple.Get<long>("part")}");
+        var part = tuple.Get<long>("part");
+        With(anchors: [tuple]).Emit($"k{part / 2 % 1000}", $"{tuple.Get<string>("trail")}c{part}");
         Ack(tuple);
     }
 }
