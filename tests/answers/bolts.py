@@ -157,6 +157,13 @@ class RowEach(BatchingBolt):
             self.emit(tup.values)
 
 
+class RowEachByKey(RowEach):
+    batch_size, batch_age = 4, 0.02
+
+    def group_key(self, tup):
+        return tup["k"]
+
+
 class CountsInMemory(Bolt):
     """Emits its count with no anchor, in the hook that `emits_in` names."""
 
@@ -176,7 +183,7 @@ class CountsInMemory(Bolt):
         self.report("close")
 
     def report(self, hook):
-        if hook == self.storm_conf["emits_in"] and self.count:
+        if hook == self.storm_conf["emits_in"]:
             self.emit([self.count])
             self.count = 0
 

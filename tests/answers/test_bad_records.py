@@ -96,10 +96,16 @@ def test_a_row_that_a_sink_rejects_costs_only_its_own_record_of_a_batch(
     given(lines_of(pairs))
     topology = pair_chain({"dead_letters": DEAD}, rows=bolt("RowEach"))
     topology = into_table(topology, database, table, **sql) | guarantee
-    for command in ("run", "redrive"):
+
+    def rows_after(command):
         host = run_host(topology, command=command, timeout=PATIENCE)
         assert [json.loads(value) for value in dead(host)] == [{"k": "37", "n": "no number"}]
-        assert database.run(f"SELECT k, n FROM {table} ORDER BY k") == pairs[:37] + pairs[38:]
+        return database.run(f"SELECT k, n FROM {table} ORDER BY k")
+
+    written = rows_after("run")
+    # At least once, the search for the bad record may insert its neighbours again.
+    assert (written if guarantee else sorted(set(written))) == pairs[:37] + pairs[38:]
+    assert rows_after("redrive") == written
 
 
 @pytest.mark.parametrize("error", ["ValueError", "Retry"])

@@ -137,3 +137,13 @@ def test_a_join_ends_though_partners_are_far_more_than_max_pending_apart(
     host = run_host(into_table(topology, database, key="k") | top, timeout=PATIENCE)
     assert stored(database) == {k: 2 * n for k, n in sides["left"]}
     assert host.summary["bolts"]["join"]["failed"] == 0
+
+
+def test_batches_by_key_that_max_pending_never_lets_fill_are_written_in_order(
+    guarantee, run_host, kafka
+):
+    source, output, changes = kafka.new_topic(2), kafka.new_topic(), CHANGES[:500]
+    send_pairs(kafka, source, changes)
+    topology = into_keyed_topic(pair_chain({"max_pending": 20}, rows=bolt("RowEachByKey")), output)
+    run_host(from_topic(topology, kafka, source) | guarantee, "--until-end", timeout=PATIENCE)
+    assert histories(pairs_in(kafka, output)) == histories(changes)

@@ -95,20 +95,21 @@ def test_a_task_that_fails_every_call_is_restarted_before_any_record_is_given_up
     guarantee, run_host, given, error, count
 ):
     lines = given(numbers(count))
-    topology = chain(attempts(3), step=bolt("WearsOut", {"error": error}))
+    topology = chain(attempts(3, breaker_timeout="1s"), step=bolt("WearsOut", {"error": error}))
     host = run_host(topology | guarantee, timeout=PATIENCE)
     assert (dead(host), restarts(host)) == ([], 1)
     assert sorted(values(host), key=int) == lines
 
 
-def test_a_deploy_that_fails_every_record_stays_paused_until_it_is_resumed(
-    guarantee, start_host, kafka
-):
+@pytest.mark.parametrize(
+    "top", [{}, {"exactly_once": {"batch_size": 10}}], ids=["at least once", "exactly once"]
+)
+def test_a_deploy_that_fails_every_record_stays_paused_until_it_is_resumed(start_host, kafka, top):
     source, lines = kafka.new_topic(), [f"bad {n}" for n in range(1000)]
     kafka.produce(source, lines)
     breaker, max_pending = 10, 50
     spout = attempts(2, breaker=breaker, breaker_timeout="500ms") | {"max_pending": max_pending}
-    host = start_host(from_topic(chain(spout, picky=bolt("Picky")), kafka, source) | guarantee)
+    host = start_host(from_topic(chain(spout, picky=bolt("Picky")), kafka, source) | top)
 
     def await_a_probe_past_the_breaker_timeout():
         due = time.monotonic() + 1.5

@@ -6,6 +6,7 @@ from tests.answers.topologies import (
     EXACTLY_ONCE,
     PATIENCE,
     bolt,
+    by,
     from_topic,
     into_sums,
     lines_of,
@@ -48,6 +49,13 @@ def test_add_may_be_told_to_run_at_least_once(run_host, given, database):
     assert sums.keys() == dict(ONES).keys()
     assert {k for k, n in sums.items() if n != 1} <= set(noted(host, "refused"))
     assert database.run("SELECT 1 FROM sqlite_master WHERE name = 'polybolt_commits'") == []
+
+
+def test_add_is_refused_where_it_cannot_be_exact(run_host, kafka, database):
+    topology = from_topic(into_sums(pair_chain(), database), kafka, kafka.new_topic())
+    topology["sinks"]["out"]["inputs"] = by("k", "in")
+    host = run_host(topology | {"cluster": True}, code=2, timeout=PATIENCE)
+    assert "exactly_once: false" in host.log
 
 
 @pytest.mark.parametrize("top", [{}, EXACTLY_ONCE], ids=["default", "exactly once"])
