@@ -47,10 +47,12 @@ def test_an_ordered_key_keeps_its_order_through_shuffled_tasks(guarantee, run_ho
     assert pairs_in(kafka, output) == changes
 
 
-def test_a_table_with_a_key_ends_at_each_last_change(guarantee, run_host, kafka, database):
+@pytest.mark.parametrize("inputs", [["in"], by("n", "in")], ids=["shuffled", "by another field"])
+def test_a_table_with_a_key_ends_at_each_last_change(guarantee, run_host, kafka, database, inputs):
     source = kafka.new_topic(3)
     send_pairs(kafka, source, CHANGES)
-    topology = into_table(pair_chain(relay=bolt("Uneven", parallelism=3)), database, key="k")
+    relay = bolt("Uneven", inputs=inputs, parallelism=3)
+    topology = into_table(pair_chain(relay=relay), database, key="k")
     run_host(from_topic(topology, kafka, source) | guarantee, "--until-end")
     assert stored(database) == dict(CHANGES)
 

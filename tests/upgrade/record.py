@@ -1,10 +1,8 @@
-"""Records what a release leaves behind: `POLYBOLT_BIN=… python -m tests.upgrade.record FOLDER`.
+"""Records what a release leaves behind. The tests take up each folder in tests/upgrade/releases."""
 
-The tests take up every folder in tests/upgrade/releases.
-"""
-
+import argparse
 import json
-import sys
+import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -63,7 +61,7 @@ def unread_hops(shop):
     return [shop.hop], {shop.hop: shop.hop}
 
 
-def main(target):
+def record(target):
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch)) as broker:
         kafka = Kafka(broker.address)
@@ -79,5 +77,16 @@ def main(target):
             (target / f"{scene.__name__}.json").write_text(f"{text}\n")
 
 
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.upgrade.record", description=__doc__)
+    parser.add_argument("binary", type=Path, help="the release's polybolt")
+    parser.add_argument("folder", type=Path, help="where the files go: a new one for each release")
+    args = parser.parse_args()
+    if not args.binary.is_file():
+        parser.error(f"there is no binary at {args.binary}")
+    os.environ["POLYBOLT_BIN"] = str(args.binary)
+    record(args.folder)
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()
