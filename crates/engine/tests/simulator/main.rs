@@ -1,57 +1,30 @@
-//! The engine under crashes, stalls, double and late acks, rebalances, outages and signals, with no
-//! process and no clock.
+//! The engine on a simulated clock, among simulated bolts, topics, sinks, stores and other hosts.
 //!
-//! `SEEDS=10000 cargo test -p polybolt-engine --test simulator` tries more seeds, and `SEED=N`
-//! replays one and prints its log.
+//! A [`scenario`] says what is run and what goes wrong, the [`world`] runs it, and the [`rules`]
+//! compare what happens with a plain sequential run.
+//!
+//! Run it with `cargo test -p polybolt-engine --test simulator`, and steer it with these:
+//!
+//! | Variable | Does |
+//! |---|---|
+//! | `SEEDS=10000` | Tries more seeds |
+//! | `SEED=N` | Replays one, and prints its scenario and its log |
+//! | `TRACE=1` | Prints every event and action too, also of a named test |
 #![cfg(test)]
 
-mod batches;
-mod behaviour;
-mod child;
-mod everyday;
-mod observer;
-mod oracle;
-mod plan;
-mod planted;
+mod cases;
+mod rules;
 mod scenario;
-mod steering;
-mod topic;
+mod seeds;
 mod tuple;
 mod world;
 
-use scenario::Scenario;
-use world::World;
+use std::time::Duration;
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|number| number.parse().expect("a number"))
 }
 
-#[test]
-fn no_seed_loses_a_record_outgrows_its_memory_or_stalls() {
-    try_seeds(Scenario::random);
-}
-
-#[test]
-fn nor_does_steering_and_no_seed_breaks_an_order_an_origin_or_a_rate_limit() {
-    try_seeds(Scenario::steered);
-}
-
-fn try_seeds(scenario: fn(u64) -> Scenario) {
-    let replay = setting("SEED");
-    for seed in replay.map_or(0..setting("SEEDS").unwrap_or(400), |seed| seed..seed + 1) {
-        let scenario = scenario(seed);
-        let (result, report) = World::new(&scenario).run(&mut ());
-        if replay.is_some() {
-            println!("{scenario:?}\n{}", report.log.join("\n"));
-        }
-        assert_eq!(result, Ok(()), "SEED={seed} replays this");
-    }
-}
-
-#[test]
-fn a_seed_replays_exactly() {
-    for seed in 0..10 {
-        let log = || World::new(&Scenario::random(seed)).run(&mut ()).1.log;
-        assert_eq!(log(), log());
-    }
+const fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
 }

@@ -1,122 +1,136 @@
-//! The world's pretend processes: starting them, letting them work, and telling whose they are.
-
-use std::mem;
-use std::time::Duration;
+//! A host's processes: starting them, writing to them, letting them work, and reading them.
 
 use polybolt_core::plan::Grouping;
-use polybolt_core::{ChildCommand, Event, Exit, ExitCause, TaskId};
+use polybolt_core::{ChildCommand, ComponentId, Event, Exit, ExitCause, TaskId};
 
 use super::World;
-use crate::child::{Child, Turn};
-use crate::oracle::Violation;
-use crate::scenario::{Bolt, FAULT_PERIOD, Style};
-
-/// A spout whose breaker is open with only bad records left waits for ever, as it should. So bad
-/// records turn good after this long.
-const BAD_RECORDS_LAST: Duration = Duration::from_secs(600);
+use super::child::{Child, Outcome};
+use super::handler::Turn;
+use crate::rules::Rule;
+use crate::scenario::Role;
+use crate::tuple::Tuple;
 
 impl World<'_> {
-    pub(super) fn start(&mut self, task: TaskId) {
-        let (index, bolt) = self.bolt_of(task);
-        let ready_at = self.elapsed + Duration::from_millis(self.rng.u64(1..80));
-        let mut child = Child::new(bolt, 10 * index, ready_at, self.report.observer.start());
-        if task != task.original() && self.scenario.broken_replacements.contains(&self.elapsed) {
+    pub(super) fn child(&mut self, at: usize, task: TaskId) -> &mut Child {
+        let child = self.hosts[at].children.get_mut(&task);
+        child.unwrap_or_else(|| panic!("task {task} has no process"))
+    }
+
+    pub(super) fn start_process(&mut self, at: usize, task: TaskId) {
+        let (scenario, ready_at) = (self.scenario, self.soon(80));
+        let host = &mut self.hosts[at];
+        let node = host.owners[&task.original()].0;
+        let mut child = Child::new(node, scenario.nodes[node].role, host.tasks.start(), ready_at);
+        let direct = scenario.subscribers(node).filter(|(_, how)| **how == Grouping::Direct);
+        child.direct_tasks =
+            direct.map(|(to, _)| self.plan.component(ComponentId(to)).tasks().collect()).collect();
+        if task != task.original() && scenario.broken_replacements.contains(&self.now) {
             child.output.clear();
             child.exit = Some(ExitCause::Status(1));
         }
-        assert!(self.children.insert(task, child).is_none(), "task {task} runs twice");
+        assert!(host.children.insert(task, child).is_none(), "task {task} runs twice");
     }
 
-    pub(super) fn move_children(&mut self) -> Result<(), Violation> {
-        let due = |(task, child): (&TaskId, &Child)| {
-            child.wake_at().is_some_and(|at| at <= self.elapsed).then_some(*task)
-        };
-        for task in self.children.iter().filter_map(due).collect::<Vec<_>>() {
-            let name = self.name_of(task);
-            let bolt = self.index_of(task);
-            let child = self.children.get_mut(&task).unwrap();
-            if child.output.is_empty() && child.exit.is_none() {
-                child.work(&mut Turn {
-                    rng: &mut self.rng,
-                    elapsed: self.elapsed,
-                    faults: (self.elapsed < FAULT_PERIOD && name != "drain")
-                        .then_some(&self.scenario.faults),
-                    bad_records: self.elapsed < BAD_RECORDS_LAST,
-                    flood: self
-                        .scenario
-                        .flood
-                        .filter(|_| name == "bolt0" && self.elapsed < FAULT_PERIOD),
-                });
-                self.report
-                    .oracle
-                    .handled
-                    .entry((name, task.0))
-                    .or_default()
-                    .extend(child.handled.drain(..).map(|tuple| tuple.record));
-                let calls = mem::take(&mut child.calls);
-                if let Some(bolt) = bolt {
-                    for _ in 0..calls {
-                        self.report.observer.call(self.scenario, self.elapsed, bolt)?;
-                    }
-                }
-                continue;
-            }
-            let postponed =
-                child.postponed.drain(..).map(|(record, wait)| (self.elapsed, record, wait));
-            self.report.observer.postponed.extend(postponed);
-            self.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
-            if let Some(cause) = child.exit.take() {
-                self.report.observer.end(child.process);
-                self.children.remove(&task);
-                self.events
-                    .push(Event::Exited(task, Exit { cause, stderr: String::new(), hint: None }));
-            }
+    pub(super) fn promote(&mut self, at: usize, task: TaskId) {
+        let children = &mut self.hosts[at].children;
+        assert!(!children.contains_key(&task), "task {task} is replaced while it runs");
+        if let Some(replacement) = children.remove(&task.replacement()) {
+            children.insert(task, replacement);
         }
-        Ok(())
     }
 
-    pub(super) fn kill(&mut self, task: TaskId) {
-        let now = self.elapsed;
-        let child = self.child(task);
+    pub(super) fn send(&mut self, at: usize, task: TaskId, command: ChildCommand) {
+        use ChildCommand::{Carrying, Tick, Tuples};
+        let host = &mut self.hosts[at];
+        let child = host.children.get_mut(&task).expect("a process to write to");
+        if matches!(command, Tuples(_) | Carrying(..) | Tick(_)) && !host.believes_it_leads {
+            let what = if matches!(command, Tick(_)) { "a tick" } else { "tuples" };
+            self.verdict.broke(Rule::OnlyLeaderSends, || format!("h{at} sent task {task} {what}"));
+        }
+        let (delivery, origins) = match command {
+            Tuples(delivery) => (delivery, Vec::new()),
+            Carrying(delivery, origins) => (delivery, origins),
+            other => return child.receive(other),
+        };
+        let to = (child.node, child.process);
+        host.tasks.send(self.scenario, to, &delivery, &origins, &mut self.verdict);
+        self.history.origins += origins.iter().flatten().count();
+        let share = self.history.shares.entry((child.node, task.0)).or_default();
+        for (id, tuple) in delivery.ids.clone().zip(delivery.tuples().map(Tuple::decode)) {
+            self.history.deliveries.push((self.now, child.node, tuple.id.record));
+            share.insert(tuple.id.record);
+            child.receive_tuple((id, tuple));
+        }
+    }
+
+    pub(super) fn close_input(&mut self, at: usize, task: TaskId) {
+        let child = self.child(at, task);
+        child.close_input();
+        let close = (child.node, child.ticks);
+        self.history.closes.push(close);
+    }
+
+    pub(super) fn kill(&mut self, at: usize, task: TaskId) {
+        let now = self.now;
+        let child = self.child(at, task);
         child.die(ExitCause::Signal("SIGKILL"));
         child.busy_until = now;
     }
 
-    pub(super) fn child(&mut self, task: TaskId) -> &mut Child {
-        self.children.get_mut(&task).unwrap_or_else(|| panic!("task {task} has no process"))
+    /// Kills a process by chance, unless that could be taken for a record's last attempt.
+    pub(super) fn crash(&mut self, at: usize, task: TaskId) {
+        let child = &self.hosts[at].children[&task];
+        let tuples: Vec<_> = child.open.values().chain(&child.share).copied().collect();
+        let role = self.scenario.nodes[child.node].role;
+        let has_no_lone_suspect = matches!(role, Role::Plain | Role::Classic)
+            && child.late.is_empty()
+            && !child.outcomes.iter().any(|(_, outcome)| *outcome == Outcome::AckedLate)
+            && tuples.iter().any(|tuple| tuple.id.account() != tuples[0].id.account());
+        let is_free = matches!(role, Role::State(_)) || has_no_lone_suspect && !child.is_classic;
+        if is_free || self.luck.affords(self.scenario, &tuples) {
+            tuples.iter().for_each(|tuple| self.letters.note_failure(tuple.id));
+            self.kill(at, task);
+        }
     }
 
-    fn component_of(&self, task: TaskId) -> &polybolt_core::plan::Component {
-        self.plan.component(self.owners[&task.original()])
-    }
-
-    /// Its bolt's place in the scenario.
-    pub(super) fn index_of(&self, task: TaskId) -> Option<usize> {
-        self.name_of(task).strip_prefix("bolt").map(|index| index.parse().unwrap())
-    }
-
-    pub(super) fn name_of(&self, task: TaskId) -> String {
-        self.component_of(task).name.clone()
-    }
-
-    fn bolt_of(&self, task: TaskId) -> (u64, Bolt) {
-        let drain = Bolt {
-            fan_out: 0,
-            per_tuple: Duration::from_micros(50),
-            ..Bolt::new(Style::Plain, None, Grouping::Shuffle, 1)
-        };
-        let index = self.index_of(task);
-        index.map_or((0, drain), |index| (index as u64, self.scenario.bolts[index].clone()))
-    }
-
-    pub(super) fn copy_number(&self, task: TaskId, command: &ChildCommand) -> u64 {
-        let (ChildCommand::Tuples(delivery) | ChildCommand::Carrying(delivery, _)) = command else {
-            return 0;
-        };
-        let mut inputs = self.component_of(task).inputs.iter();
-        let to_all = inputs.any(|input| {
-            input.from == delivery.sender.component && input.grouping == Grouping::All
+    pub(super) fn move_processes(&mut self, at: usize) {
+        let Self { scenario, now, rng, luck, stores, letters, verdict, history, hosts, .. } = self;
+        let (host, now) = (&mut hosts[at], *now);
+        host.children.retain(|&task, child| {
+            if child.wake_at().is_none_or(|due| due > now) {
+                return true;
+            }
+            if child.output.is_empty() && child.exit.is_none() {
+                let tasks = &mut host.tasks;
+                child.work(&mut Turn { scenario, now, rng, luck, stores, letters, tasks, verdict });
+                return true;
+            }
+            child.is_ready = true;
+            host.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
+            for ((id, tuple), outcome) in child.outcomes.drain(..) {
+                match outcome {
+                    Outcome::Acked => host.streaks.succeeded(child.node),
+                    Outcome::Failed | Outcome::Kept => {
+                        host.streaks.failed(scenario, child.node, tuple);
+                    }
+                    Outcome::Postponed(wait) => history.postponed.push((now, tuple.id.record, wait)),
+                    Outcome::AckedLate => {}
+                }
+                if outcome != Outcome::Kept {
+                    child.open.remove(&id);
+                }
+            }
+            let Some(cause) = child.exit.take() else { return true };
+            if cause != ExitCause::Status(0) {
+                host.has_lost_a_close |= child.is_closing;
+                for &tuple in child.open.values().chain(&child.share) {
+                    host.streaks.failed(scenario, child.node, tuple);
+                }
+            }
+            host.tasks.end(child.process);
+            let exit = Exit { cause, stderr: String::new(), hint: None };
+            host.events.push(Event::Exited(task, exit));
+            false
         });
-        if to_all { task.0.into() } else { 0 }
     }
 }
