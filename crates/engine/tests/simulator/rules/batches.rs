@@ -114,7 +114,8 @@ impl Batches {
             format!("batch {txid} has no letter for {:?}", (run.flaws.first(), torn))
         });
         for (&(node, tuple), &times) in &run.withheld {
-            let written = letters.iter().filter(|it| (it.receiver, it.tuple) == (Some(node), tuple));
+            let written =
+                letters.iter().filter(|it| (it.receiver, it.tuple) == (Some(node), tuple));
             verdict.require(written.count() <= times, Rule::LettersOnce, || {
                 format!("batch {txid} has over {times} letters of {tuple:?} for node {node}")
             });

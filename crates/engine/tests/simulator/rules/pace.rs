@@ -41,6 +41,7 @@ impl Pace {
             format!("a host took {idle} idle steps in a second, and {instant} steps in no time")
         });
         self.most_bytes = self.most_bytes.max(bytes);
-        verdict.require(bytes <= MAX_BYTES, Rule::MemoryIsBounded, || format!("{bytes} bytes held"));
+        verdict
+            .require(bytes <= MAX_BYTES, Rule::MemoryIsBounded, || format!("{bytes} bytes held"));
     }
 }

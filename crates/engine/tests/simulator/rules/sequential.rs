@@ -73,7 +73,9 @@ impl<'a> Run<'a> {
             match grouping {
                 _ if scenario.nodes[to].is_drain() => {}
                 _ if scenario.hops(grouping) => self.arrive(End::Hop(to), tuple),
-                Grouping::All => (0..scenario.fewest_tasks(to)).for_each(|_| self.deliver(to, tuple)),
+                Grouping::All => {
+                    (0..scenario.fewest_tasks(to)).for_each(|_| self.deliver(to, tuple))
+                }
                 _ => self.deliver(to, tuple),
             }
         }

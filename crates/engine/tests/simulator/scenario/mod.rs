@@ -60,6 +60,8 @@ pub struct Scenario {
     pub keys: Option<u64>,
     /// The records are written evenly over this time.
     pub arrival: Duration,
+    /// A live run ends no sooner.
+    pub lasts: Duration,
     pub skipped: BTreeSet<u64>,
     pub undecodable: BTreeSet<u64>,
     /// Once, at this record, the first bolt emits some 26 MB to the last bolt.
@@ -105,6 +107,7 @@ impl Scenario {
             partitions: 4,
             keys: None,
             arrival: Duration::ZERO,
+            lasts: Duration::ZERO,
             skipped: BTreeSet::new(),
             undecodable: BTreeSet::new(),
             flood: None,

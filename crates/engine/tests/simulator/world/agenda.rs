@@ -10,13 +10,20 @@ use crate::scenario::Fault;
 #[derive(Debug)]
 pub enum Job {
     /// A connector does what it was told, unless its host has died since.
-    Order { host: usize, life: u32, action: Action },
+    Order {
+        host: usize,
+        life: u32,
+        action: Action,
+    },
     Fault(Fault),
     /// A new host takes this place.
     Boot(usize),
     Elect,
     /// A leader learns that it was replaced.
-    Dismiss { host: usize, life: u32 },
+    Dismiss {
+        host: usize,
+        life: u32,
+    },
     Look,
 }
 

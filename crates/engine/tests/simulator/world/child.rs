@@ -205,7 +205,8 @@ impl Child {
                     self.handle_batch(turn);
                 }
             }
-            Role::Joining => match self.gathered.iter().position(|it| it.1.id.key == held.1.id.key) {
+            Role::Joining => match self.gathered.iter().position(|it| it.1.id.key == held.1.id.key)
+            {
                 Some(partner) => {
                     let partner = self.gathered.remove(partner);
                     self.handle(&[partner, held], turn);

@@ -63,7 +63,8 @@ impl World<'_> {
         if self.scenario.is_exactly_once() {
             host.events.push(Event::Journal(JournalEvent::Replaced("it slept".into())));
         } else {
-            host.events.extend([LeaderState::Unknown, LeaderState::Standby].map(Event::LeaderState));
+            host.events
+                .extend([LeaderState::Unknown, LeaderState::Standby].map(Event::LeaderState));
             self.leave_groups(at);
         }
     }

@@ -4,9 +4,7 @@ use std::iter;
 use std::time::Duration;
 
 use fastrand::Rng;
-use polybolt_core::{
-    Anchors, ChildMessage, Emit, ExitCause, Failure, StreamId, TupleId, push_id,
-};
+use polybolt_core::{Anchors, ChildMessage, Emit, ExitCause, Failure, StreamId, TupleId, push_id};
 
 use super::child::{Child, Held, Outcome};
 use super::luck::Luck;
@@ -140,7 +138,9 @@ impl Child {
             turn.trouble(self, &share).or_else(|| turn.bad_luck(mishap, Flaw::Fail, at_stake));
         if before.is_none() {
             let results = match shard {
-                Some(shard) => turn.stores.commit_shard((self.node, shard), &batch, &share, turn.verdict),
+                Some(shard) => {
+                    turn.stores.commit_shard((self.node, shard), &batch, &share, turn.verdict)
+                }
                 None => {
                     let tuples: Vec<_> = share.iter().map(|tuple| tuple.id).collect();
                     turn.node(self).aggregate(batch.txid, &tuples)

@@ -161,7 +161,8 @@ impl<'a> World<'a> {
         self.agenda.add(self.now + ms(500), Job::Look);
         self.report_lags();
         self.operate();
-        if self.scenario.input == Input::Live && self.is_all_committed() {
+        let may_end = self.scenario.input == Input::Live && self.now >= self.scenario.lasts;
+        if may_end && self.is_all_committed() {
             self.end();
         }
     }

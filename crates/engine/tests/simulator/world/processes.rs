@@ -113,7 +113,9 @@ impl World<'_> {
                     Outcome::Failed | Outcome::Kept => {
                         host.streaks.failed(scenario, child.node, tuple);
                     }
-                    Outcome::Postponed(wait) => history.postponed.push((now, tuple.id.record, wait)),
+                    Outcome::Postponed(wait) => {
+                        history.postponed.push((now, tuple.id.record, wait))
+                    }
                     Outcome::AckedLate => {}
                 }
                 if outcome != Outcome::Kept {

@@ -165,7 +165,8 @@ impl Reader {
     }
 
     fn look_for_end(&mut self, scenario: &Scenario, topic: &Topic) {
-        let is_read = |it: &&Owned| topic.logs[it.partition].within(it.position..i64::MAX).is_empty();
+        let is_read =
+            |it: &&Owned| topic.logs[it.partition].within(it.position..i64::MAX).is_empty();
         self.is_ending = scenario.input != Input::Live
             && !self.has_ended
             && self.owned.iter().filter(is_read).count() == topic.logs.len();

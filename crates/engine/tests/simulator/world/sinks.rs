@@ -93,7 +93,8 @@ impl World<'_> {
         let Kind::DeadLetters(letters) = &self.plan.component(sink).kind else {
             panic!("{sink:?} takes no letters")
         };
-        let DeadLetter { receiver, raw, attempts, .. } = DeadLetter::decode(bytes).expect("a letter");
+        let DeadLetter { receiver, raw, attempts, .. } =
+            DeadLetter::decode(bytes).expect("a letter");
         let (receiver, tuple) = match receiver {
             Some(name) => (
                 self.plan.components.iter().position(|component| component.name == name),

@@ -41,7 +41,9 @@ impl World<'_> {
                 }
             }
             SourceCommand::Close(positions) => {
-                self.commit(at, id, &positions);
+                if !self.scenario.is_exactly_once() {
+                    self.commit(at, id, &positions);
+                }
                 self.leave_group(at, id);
                 self.hosts[at].events.push(Event::Source(id, SourceEvent::Closed));
             }

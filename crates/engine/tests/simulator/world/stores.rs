@@ -42,7 +42,8 @@ impl Stores {
         verdict: &mut Verdict,
     ) -> bool {
         let next = self.finished.len() as Txid + 1;
-        batch.txid >= next && self.batches.commit(store, batch, share, self.pending.get(&next), verdict)
+        batch.txid >= next
+            && self.batches.commit(store, batch, share, self.pending.get(&next), verdict)
     }
 
     /// Returns what the state emits, which is the same when the commit is repeated.

@@ -43,9 +43,10 @@ pub fn action(plan: &Plan, now: Duration, host: usize, action: &Action) {
         }
         Action::Send(task, command) => format!("{} {command:?}", named(plan, *task)),
         Action::Write(id, given) if matches!(plan.component(*id).kind, Kind::DeadLetters(_)) => {
-            let letters = given.tuples().filter_map(DeadLetter::decode).map(|it| {
-                (tuple_in(it.raw), it.receiver, it.component, it.attempts)
-            });
+            let letters = given
+                .tuples()
+                .filter_map(DeadLetter::decode)
+                .map(|it| (tuple_in(it.raw), it.receiver, it.component, it.attempts));
             format!("{} writes {:?} {:?}", name(plan, *id), given.ids, letters.collect::<Vec<_>>())
         }
         Action::Write(id, given) => format!("{} writes {}", name(plan, *id), delivery(given)),
