@@ -39,7 +39,7 @@ fn only_with_order_does_each_key_end_at_its_last_change() {
     };
     let stale = [Ordered::None, Ordered::AtSinks, Ordered::Key]
         .map(|ordered| stale_keys(&Scenario { ordered, ..scenario.clone() }));
-    assert!(matches!(stale, [1.., 0, 0]), "{stale:?}");
+    assert!(stale[0] > 0 && stale[1..] == [0, 0], "{stale:?}");
 }
 
 #[test]

@@ -45,6 +45,10 @@ impl Letters {
         verdict.require(is_right, Rule::AttemptsAreCounted, how);
     }
 
+    pub fn has(&self, receiver: Option<usize>, tuple: Identity) -> bool {
+        self.written.iter().any(|letter| letter.tuple == tuple && letter.receiver == receiver)
+    }
+
     /// Each record that was given up, with its letter's count of attempts.
     pub fn records(&self) -> BTreeMap<u64, u32> {
         let of_records = self.written.iter().filter(|letter| letter.receiver.is_none());

@@ -49,9 +49,7 @@ impl Writes {
         verdict: &mut Verdict,
     ) {
         let is_skipped = receiver.is_none() && scenario.skipped.contains(&tuple.record);
-        if is_skipped
-            || letters.written.iter().any(|it| it.tuple == tuple && it.receiver == receiver)
-        {
+        if is_skipped || letters.has(receiver, tuple) {
             return;
         }
         let run = Run::of(scenario, receiver, tuple);

@@ -118,6 +118,9 @@ impl World<'_> {
             for entry in log.within(log.committed..position.offset) {
                 let record = (topic.receiver, entry.tuple.id);
                 self.writes.check_finished(self.scenario, &self.letters, record, verdict);
+            }
+            // A record that is retried for ever fills a hop for ever, so that is no progress.
+            if topic.receiver.is_none() && position.offset > log.committed {
                 self.progressed_at = self.now;
             }
             log.committed = position.offset;
