@@ -65,6 +65,12 @@ impl Scenario {
         } else if !self.is_exactly_once() && (self.cluster || self.hosts > 1) {
             self.input = Input::Live;
         }
+        // Each attempt writes to the next hop again, so attempts multiply from stage to stage.
+        let hopping =
+            self.nodes.iter().filter(|it| it.inputs.iter().any(|(_, how)| self.hops(how)));
+        if hopping.count() > 2 {
+            self.attempts = self.attempts.min(Some(2));
+        }
         // The only lasting pause is that of a run at `max_pending` that is not known to be bounded.
         let may_fill = self.max_pending <= self.records as usize || self.cluster;
         self.operator = self.input != Input::File && self.max_pending < 100_000 && may_fill;

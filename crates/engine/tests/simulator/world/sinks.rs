@@ -69,9 +69,6 @@ impl World<'_> {
         let (end, tuple) = match &self.plan.component(sink).kind {
             Kind::DeadLetters(_) => {
                 let letter = self.open_letter(sink, bytes);
-                if !self.letters.has(letter.receiver, letter.tuple) {
-                    self.progressed_at = self.now;
-                }
                 return self.letters.write(self.scenario, letter, &mut self.verdict);
             }
             Kind::Hop(hop) => {

@@ -103,6 +103,8 @@ impl World<'_> {
     }
 
     fn commit(&mut self, at: usize, id: ComponentId, positions: &[Position]) {
+        // A record that is retried for ever fills a later stage's hop for ever, which is no progress.
+        let is_first_stage_left = self.topics.range(..id).all(|(_, topic)| topic.lag() == 0);
         let (topic, verdict) = (self.topics.get_mut(&id).unwrap(), &mut self.verdict);
         let owned = &self.hosts[at].readers[&id].owned;
         for position in positions {
@@ -119,8 +121,7 @@ impl World<'_> {
                 let record = (topic.receiver, entry.tuple.id);
                 self.writes.check_finished(self.scenario, &self.letters, record, verdict);
             }
-            // A record that is retried for ever fills a hop for ever, so that is no progress.
-            if topic.receiver.is_none() && position.offset > log.committed {
+            if is_first_stage_left && position.offset > log.committed {
                 self.progressed_at = self.now;
             }
             log.committed = position.offset;
