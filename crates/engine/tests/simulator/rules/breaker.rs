@@ -13,6 +13,8 @@ use crate::tuple::Tuple;
 pub struct Streaks {
     failing: BTreeMap<usize, BTreeSet<(u64, u64)>>,
     longest: usize,
+    /// Tuples kept past `hold_timeout`. The host fails them at a moment of its own, so in any streak.
+    kept: usize,
     /// Something has failed since the breakers were last looked at.
     is_unchecked: bool,
 }
@@ -30,6 +32,10 @@ impl Streaks {
         }
     }
 
+    pub fn kept(&mut self) {
+        self.kept += 1;
+    }
+
     pub fn succeeded(&mut self, node: usize) {
         self.failing.remove(&node);
     }
@@ -41,7 +47,7 @@ impl Streaks {
         snapshot: impl FnOnce() -> Snapshot,
         verdict: &mut Verdict,
     ) {
-        if std::mem::take(&mut self.is_unchecked) && self.longest < scenario.breaker {
+        if std::mem::take(&mut self.is_unchecked) && self.longest + self.kept < scenario.breaker {
             verdict.require(!Self::is_open(&snapshot()), Rule::BreakerNeedsCause, || {
                 format!("a breaker is open, and at most {} records failed in a row", self.longest)
             });

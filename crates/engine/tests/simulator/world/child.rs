@@ -35,7 +35,8 @@ pub enum Outcome {
     Postponed(Duration),
     /// It is kept for longer than `hold_timeout`.
     Kept,
-    AckedLate,
+    /// It is acked too late, or only put in a share, so that is no success.
+    Released,
 }
 
 #[derive(Debug, Default)]
@@ -56,6 +57,8 @@ pub struct Child {
     pub is_ready: bool,
     pub is_closing: bool,
     pub is_hung: bool,
+    /// It has stood still since it last said anything.
+    pub is_stalled: bool,
     pub is_wedged: bool,
 
     /// What it was sent and, as far as the host knows, has not answered.
@@ -106,9 +109,9 @@ impl Child {
         self.input.push_back(Input::End);
     }
 
-    /// One that has something to say has been silent for a while already, and is spared.
+    /// Stalls never add up, so they stay below `timeout`.
     pub fn stall(&mut self, until: Duration) {
-        if self.output.is_empty() && self.open.is_empty() && self.input.is_empty() {
+        if !mem::replace(&mut self.is_stalled, true) {
             self.busy_until = self.busy_until.max(until);
         }
     }
@@ -147,7 +150,7 @@ impl Child {
     pub fn work(&mut self, turn: &mut Turn) {
         self.busy_until = turn.now + Duration::from_micros(turn.rng.u64(30..300));
         while let Some((_, held)) = self.late.pop_front_if(|(at, _)| *at <= turn.now) {
-            self.succeed(&[held], Outcome::AckedLate, turn);
+            self.succeed(&[held], Outcome::Released, turn);
         }
         if self.batch_due.is_some_and(|due| due <= turn.now) {
             self.handle_batch(turn);

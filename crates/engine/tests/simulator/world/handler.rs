@@ -93,7 +93,7 @@ impl Child {
         {
             turn.letters.note_failure(held.1.id);
             self.note(group, Outcome::Kept);
-            self.late.push_back((turn.now + HOLD_TIMEOUT + ms(turn.rng.u64(10..300)), held));
+            self.late.push_back((turn.now + HOLD_TIMEOUT + ms(turn.rng.u64(10..1500)), held));
         } else {
             self.succeed(group, Outcome::Acked, turn);
         }
@@ -123,7 +123,7 @@ impl Child {
         let is_begun = self.begun.is_some();
         turn.verdict.require(is_begun, Rule::Conversations, || format!("{held:?} is in no share"));
         self.share.push(held.1);
-        self.note(&[held], Outcome::AckedLate);
+        self.note(&[held], Outcome::Released);
         self.ack(&[held.0]);
     }
 

@@ -82,11 +82,11 @@ impl World<'_> {
         let child = &self.hosts[at].children[&task];
         let tuples: Vec<_> = child.open.values().chain(&child.share).copied().collect();
         let role = self.scenario.nodes[child.node].role;
-        let has_no_lone_suspect = matches!(role, Role::Plain | Role::Classic)
+        let has_no_lone_suspect = role == Role::Plain
             && child.late.is_empty()
-            && !child.outcomes.iter().any(|(_, outcome)| *outcome == Outcome::AckedLate)
+            && !child.outcomes.iter().any(|(_, outcome)| *outcome == Outcome::Released)
             && tuples.iter().any(|tuple| tuple.id.account() != tuples[0].id.account());
-        let is_free = matches!(role, Role::State(_)) || has_no_lone_suspect && !child.is_classic;
+        let is_free = matches!(role, Role::State(_)) || has_no_lone_suspect;
         if is_free || self.luck.affords(self.scenario, &tuples) {
             tuples.iter().for_each(|tuple| self.letters.note_failure(tuple.id));
             self.kill(at, task);
@@ -105,18 +105,17 @@ impl World<'_> {
                 child.work(&mut Turn { scenario, now, rng, luck, stores, letters, tasks, verdict });
                 return true;
             }
-            child.is_ready = true;
+            (child.is_ready, child.is_stalled) = (true, false);
             host.events.extend(child.output.drain(..).map(|message| Event::Child(task, message)));
             for ((id, tuple), outcome) in child.outcomes.drain(..) {
                 match outcome {
                     Outcome::Acked => host.streaks.succeeded(child.node),
-                    Outcome::Failed | Outcome::Kept => {
-                        host.streaks.failed(scenario, child.node, tuple);
-                    }
+                    Outcome::Failed => host.streaks.failed(scenario, child.node, tuple),
+                    Outcome::Kept => host.streaks.kept(),
                     Outcome::Postponed(wait) => {
                         history.postponed.push((now, tuple.id.record, wait))
                     }
-                    Outcome::AckedLate => {}
+                    Outcome::Released => {}
                 }
                 if outcome != Outcome::Kept {
                     child.open.remove(&id);
