@@ -147,7 +147,7 @@ def test_a_topic_that_is_unfit_for_a_journal_is_refused(kafka, run_host):
     for config, record, refusal in [
         ({}, Record("{}", key="part-0"), "has cleanup.policy=delete"),
         (COMPACT, Record("{}", key="user-17"), "is not a journal: offset 0"),
-        (COMPACT, Record('{"version": 2}', key="part-0"), "has format version 2"),
+        (COMPACT, Record('{"version": 3}', key="part-0"), "has format version 3"),
         (COMPACT, Record('{"version": 1}', key="part-0"), "is damaged: missing field"),
     ]:
         topology["exactly_once"]["topic"] = kafka.new_topic(1, config)

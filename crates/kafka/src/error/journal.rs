@@ -3,8 +3,8 @@ use std::ops::Range;
 use polybolt_core::{Partition, Txid};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-/// The version of the journal's stored format.
-pub const JOURNAL_VERSION: u64 = 1;
+/// The version of the stored format that is written. Every earlier one is read.
+pub const JOURNAL_VERSION: u64 = 2;
 
 /// What went wrong with the journal of exactly-once batches.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +31,7 @@ pub enum JournalError {
     )]
     OpenTransaction { topic: String, offset: i64 },
     #[error(
-        "the journal has format version {0}, and this polybolt reads version {JOURNAL_VERSION}"
+        "the journal has format version {0}, and this polybolt reads versions 1 to {JOURNAL_VERSION}"
     )]
     Version(u64),
     #[error("the journal is damaged: {0}")]

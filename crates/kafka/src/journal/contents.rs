@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use polybolt_core::plan::{Kind, Plan};
 use polybolt_core::{
-    Batch, ComponentId, Exclusion, JournalEntry, OffsetRange, Partition, Recovery, Txid, scrub,
+    Batch, ComponentId, Exclusion, JournalEntry, LastWritten, OffsetRange, Partition, Recovery,
+    TupleExclusion, Txid, scrub,
 };
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,19 @@ pub struct Contents {
     finished: StoredBatch,
     /// By group, topic and partition. Kafka forgets a group's own copy after a week of disuse.
     offsets: BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>,
+    /// By the name of each store, as of `finished`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    last_written: BTreeMap<String, StoredWrites>,
     pending: Vec<PendingBatch>,
+}
+
+/// The last batch that gave tuples to each shard of a store.
+///
+/// Busy shards are close to the newest, so each takes a digit or two however high the txids are.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct StoredWrites {
+    newest: Txid,
+    behind: Vec<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +49,15 @@ struct StoredBatch {
 struct PendingBatch {
     batch: StoredBatch,
     ranges: Vec<StoredRange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    excluded_tuples: Vec<StoredTupleExclusion>,
+    #[serde(default = "every_depth")]
+    sealed_depth: u32,
+}
+
+/// Version 1 does not say which stores may have committed, so any may have.
+fn every_depth() -> u32 {
+    u32::MAX
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +80,15 @@ struct StoredExclusion {
     attempts: u32,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct StoredTupleExclusion {
+    receiver: String,
+    hash: u64,
+    component: String,
+    error: String,
+    attempts: u32,
+}
+
 impl Contents {
     pub fn new() -> Self {
         Self {
@@ -66,6 +97,7 @@ impl Contents {
             shards: BTreeMap::new(),
             finished: StoredBatch::default(),
             offsets: BTreeMap::new(),
+            last_written: BTreeMap::new(),
             pending: Vec::new(),
         }
     }
@@ -76,7 +108,9 @@ impl Contents {
             version: u64,
         }
         match serde_json::from_slice::<Versioned>(json)?.version {
-            JOURNAL_VERSION => Ok(serde_json::from_slice(json)?),
+            1..=JOURNAL_VERSION => {
+                Ok(Self { version: JOURNAL_VERSION, ..serde_json::from_slice(json)? })
+            }
             other => Err(JournalError::Version(other)),
         }
     }
@@ -102,9 +136,11 @@ impl Contents {
     pub fn recovery(
         &self,
         plan: &Plan,
+        is_durable: bool,
         reads: impl Fn(ComponentId, &str) -> bool,
     ) -> Result<Recovery, JournalError> {
-        let entry = |PendingBatch { batch, ranges: stored }: &PendingBatch| {
+        let entry = |pending: &PendingBatch| {
+            let PendingBatch { batch, ranges: stored, excluded_tuples, sealed_depth } = pending;
             let (mut ranges, mut exclusions) = (Vec::new(), Vec::new());
             for range in stored {
                 let partition = Partition::Kafka(range.topic.clone(), range.partition);
@@ -118,22 +154,27 @@ impl Contents {
                 ranges.push(OffsetRange { spout, partition, offsets, records });
             }
             Ok(JournalEntry {
-                batch: self.batch(*batch),
+                batch: self.batch(*batch, is_durable),
                 ranges,
                 exclusions,
-                tuple_exclusions: Vec::new(),
-                sealed_depth: u32::MAX,
+                tuple_exclusions: excluded_tuples.iter().map(TupleExclusion::from).collect(),
+                sealed_depth: *sealed_depth,
             })
         };
         let pending = self.pending.iter().map(entry).collect::<Result<_, _>>()?;
+        let stores = self.last_written.iter();
         Ok(Recovery {
-            finished: self.batch(self.finished),
+            finished: self.batch(self.finished, is_durable),
             pending,
-            last_written: Default::default(),
+            last_written: stores.map(|(store, writes)| (store.clone(), writes.txids())).collect(),
         })
     }
 
-    fn batch(&self, StoredBatch { txid, attempt, time, watermark }: StoredBatch) -> Batch {
+    fn batch(
+        &self,
+        StoredBatch { txid, attempt, time, watermark }: StoredBatch,
+        is_durable: bool,
+    ) -> Batch {
         let journal_id = self.id.as_str().into();
         Batch {
             txid,
@@ -141,7 +182,7 @@ impl Contents {
             time_ms: time,
             watermark_ms: watermark,
             journal_id,
-            is_durable: true,
+            is_durable,
             last_written: 0,
         }
     }
@@ -171,16 +212,27 @@ impl Contents {
                 excluded,
             })
         });
-        let pending =
-            PendingBatch { batch: StoredBatch::from(&entry.batch), ranges: ranges.collect() };
+        let pending = PendingBatch {
+            batch: StoredBatch::from(&entry.batch),
+            ranges: ranges.collect(),
+            excluded_tuples: entry
+                .tuple_exclusions
+                .iter()
+                .map(StoredTupleExclusion::from)
+                .collect(),
+            sealed_depth: entry.sealed_depth,
+        };
         match self.pending.binary_search_by_key(&entry.batch.txid, |known| known.batch.txid) {
             Ok(index) => self.pending[index] = pending,
             Err(index) => self.pending.insert(index, pending),
         }
     }
 
-    pub fn finish(&mut self, batch: &Batch) {
+    pub fn finish(&mut self, batch: &Batch, last_written: LastWritten) {
         self.finished = batch.into();
+        let stores = last_written.into_iter();
+        self.last_written =
+            stores.map(|(store, txids)| (store, StoredWrites::of(&txids))).collect();
         self.pending.retain(|pending| pending.batch.txid > batch.txid);
     }
 
@@ -192,7 +244,8 @@ impl Contents {
     }
 
     /// Removes a spout's records from the unfinished batches. The batches stay, since a state may have stored their
-    /// txids.
+    /// txids. So do their seals and excluded tuples, since a store may have committed the other spouts' records.
+    /// `last_written` counts only finished batches, so no store is expected to hold what is given up here.
     pub fn abandon(&mut self, spout: &str) {
         for pending in &mut self.pending {
             pending.ranges.retain(|range| range.spout != spout);
@@ -219,6 +272,31 @@ impl Contents {
 impl From<&Batch> for StoredBatch {
     fn from(&Batch { txid, attempt, time_ms, watermark_ms, .. }: &Batch) -> Self {
         Self { txid, attempt, time: time_ms, watermark: watermark_ms }
+    }
+}
+
+impl StoredWrites {
+    fn of(txids: &[Txid]) -> Self {
+        let newest = txids.iter().copied().max().unwrap_or_default();
+        Self { newest, behind: txids.iter().map(|txid| newest - txid).collect() }
+    }
+
+    fn txids(&self) -> Vec<Txid> {
+        self.behind.iter().map(|&behind| self.newest.saturating_sub(behind)).collect()
+    }
+}
+
+impl From<&TupleExclusion> for StoredTupleExclusion {
+    fn from(exclusion: &TupleExclusion) -> Self {
+        let TupleExclusion { receiver, hash, component, error, attempts } = exclusion.clone();
+        Self { receiver, hash, component, error: scrub(error), attempts }
+    }
+}
+
+impl From<&StoredTupleExclusion> for TupleExclusion {
+    fn from(stored: &StoredTupleExclusion) -> Self {
+        let StoredTupleExclusion { receiver, hash, component, error, attempts } = stored.clone();
+        Self { receiver, hash, component, error, attempts }
     }
 }
 

@@ -243,8 +243,8 @@ impl Journal {
         for entry in entries {
             contents.add_entry(&self.spec.plan, entry);
         }
-        if let Some(FinishedBatch { batch, offsets, .. }) = finished {
-            contents.finish(&batch);
+        if let Some(FinishedBatch { batch, offsets, last_written }) = finished {
+            contents.finish(&batch, last_written);
             for SpoutOffset { spout, partition, offset } in offsets {
                 let tp = match partition {
                     Partition::Kafka(topic, number) => (topic, number),

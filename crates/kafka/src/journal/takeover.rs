@@ -179,7 +179,7 @@ impl Journal {
                 .get(&id)
                 .is_some_and(|reader| reader.topics.iter().any(|t| t == topic))
         };
-        let recovery = self.contents.recovery(&self.spec.plan, reads)?;
+        let recovery = self.contents.recovery(&self.spec.plan, self.spec.topic.is_some(), reads)?;
         let mut starts = super::OffsetsBySpout::new();
         for (id, subscription) in self.spec.readers.clone() {
             let found = self.starts(id, &subscription);

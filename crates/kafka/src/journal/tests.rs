@@ -2,7 +2,10 @@ use std::path::Path;
 
 use polybolt_config::testing;
 use polybolt_core::plan::Plan;
-use polybolt_core::{Batch, ComponentId, Exclusion, JournalEntry, OffsetRange, Partition};
+use polybolt_core::{
+    Batch, ComponentId, Exclusion, JournalEntry, LastWritten, OffsetRange, Partition, Secret,
+    TupleExclusion,
+};
 
 use super::contents::Contents;
 use crate::error::JournalError;
@@ -50,17 +53,90 @@ fn entry(txid: u64, attempt: u32, spout: usize) -> JournalEntry {
 }
 
 #[test]
-fn version_one_is_read_and_written_as_it_always_was() {
-    let recovery = stored().recovery(&plan(ONE, 8), |_, _| true).unwrap();
+fn version_one_is_read_as_sealed_with_nothing_last_written() {
+    let recovery = stored().recovery(&plan(ONE, 8), true, |_, _| true).unwrap();
 
     assert_eq!((recovery.finished, recovery.pending), (batch(6, 1), vec![entry(7, 2, 0)]));
     assert_eq!(stored().offset("g", "in", 3), Some(10));
-    assert_eq!(stored().encode().unwrap(), STORED.as_bytes());
+    assert!(recovery.last_written.is_empty());
+}
+
+const VERSION_TWO: &str = r#"{"version":2,"id":"00000000000000aa","shards":{"sums":8},"finished":{"txid":7,"attempt":2,"time":700,"watermark":70},"offsets":{"g":{"in":{"3":10}}},"last_written":{"rows":{"newest":0,"behind":[0]},"sums":{"newest":6,"behind":[0,2,6]}},"pending":[{"batch":{"txid":8,"attempt":1,"time":800,"watermark":80},"ranges":[{"spout":"s","topic":"in","partition":3,"from":10,"to":20,"records":9,"excluded":[{"offset":12,"component":"b","error":"no","attempts":5}]}],"excluded_tuples":[{"receiver":"sums","hash":18446744073709551615,"component":"b","error":"no","attempts":3}],"sealed_depth":1}]}"#;
+
+fn last_written() -> LastWritten {
+    [("sums".into(), vec![6, 4, 0]), ("rows".into(), vec![0])].into()
+}
+
+fn entry_with_a_tuple(error: &str) -> JournalEntry {
+    let (receiver, component, error) = ("sums".into(), "b".into(), error.into());
+    let tuple = TupleExclusion { receiver, hash: u64::MAX, component, error, attempts: 3 };
+    JournalEntry { tuple_exclusions: vec![tuple], sealed_depth: 1, ..entry(8, 1, 0) }
+}
+
+#[test]
+fn version_one_goes_on_as_version_two() {
+    let (plan, mut contents) = (plan(ONE, 8), stored());
+    let rewritten = Contents::decode(&contents.encode().unwrap()).unwrap();
+    assert_eq!(rewritten.recovery(&plan, true, |_, _| true).unwrap().pending, [entry(7, 2, 0)]);
+
+    contents.add_entry(&plan, &JournalEntry { sealed_depth: 0, ..entry(8, 1, 0) });
+    contents.add_entry(&plan, &entry_with_a_tuple("no"));
+    contents.finish(&batch(7, 2), last_written());
+
+    assert_eq!(String::from_utf8(contents.encode().unwrap()).unwrap(), VERSION_TWO);
+}
+
+#[test]
+fn version_two_gives_back_tuples_seals_and_last_writes() {
+    let contents = Contents::decode(VERSION_TWO.as_bytes()).unwrap();
+
+    let recovery = contents.recovery(&plan(ONE, 8), true, |_, _| true).unwrap();
+
+    assert_eq!(recovery.pending, [entry_with_a_tuple("no")]);
+    assert_eq!(recovery.last_written, last_written());
+}
+
+#[test]
+fn busy_shards_take_two_bytes_each_however_high_the_txid() {
+    let size = |shards: u64| {
+        let (mut contents, txid) = (stored(), 1 << 40);
+        let txids = (0..shards).map(|shard| txid - shard % 10).collect();
+        contents.finish(&batch(txid, 1), [("sums".into(), txids)].into());
+        contents.encode().unwrap().len()
+    };
+    assert_eq!(size(513) - size(1), 2 * 512);
+}
+
+#[test]
+fn a_tuple_s_error_is_stored_without_secrets() {
+    Secret::new("journal-password").register();
+    let mut contents = stored();
+
+    contents.add_entry(&plan(ONE, 8), &entry_with_a_tuple("journal-password is wrong"));
+
+    assert!(String::from_utf8(contents.encode().unwrap()).unwrap().contains("[redacted] is wrong"));
+}
+
+#[test]
+fn batches_of_a_journal_in_memory_are_not_durable() {
+    let recovery = stored().recovery(&plan(ONE, 8), false, |_, _| true).unwrap();
+    assert!(!recovery.finished.is_durable && !recovery.pending[0].batch.is_durable);
+}
+
+#[test]
+fn abandoning_keeps_the_seal_and_expects_nothing_more_of_a_store() {
+    let mut contents = Contents::decode(VERSION_TWO.as_bytes()).unwrap();
+    contents.abandon("s");
+
+    let recovery = contents.recovery(&plan(ONE, 8), true, |_, _| false).unwrap();
+
+    let emptied = JournalEntry { ranges: vec![], exclusions: vec![], ..entry_with_a_tuple("no") };
+    assert_eq!((recovery.pending, recovery.last_written), (vec![emptied], last_written()));
 }
 
 #[test]
 fn another_version_or_a_torn_copy_is_refused() {
-    assert!(matches!(Contents::decode(br#"{"version":2}"#), Err(JournalError::Version(2))));
+    assert!(matches!(Contents::decode(br#"{"version":3}"#), Err(JournalError::Version(3))));
     assert!(matches!(Contents::decode(&STORED.as_bytes()[..99]), Err(JournalError::Damaged(_))));
 }
 
@@ -70,9 +146,9 @@ fn only_the_last_attempt_of_each_unfinished_batch_is_kept() {
     for (txid, attempt) in [(8, 1), (9, 1), (8, 2)] {
         contents.add_entry(&plan, &entry(txid, attempt, 0));
     }
-    contents.finish(&batch(7, 2));
+    contents.finish(&batch(7, 2), LastWritten::new());
 
-    let recovery = contents.recovery(&plan, |_, _| true).unwrap();
+    let recovery = contents.recovery(&plan, true, |_, _| true).unwrap();
     assert_eq!(recovery.finished, batch(7, 2));
     assert_eq!(recovery.pending, [entry(8, 2, 0), entry(9, 1, 0)]);
 }
@@ -80,9 +156,9 @@ fn only_the_last_attempt_of_each_unfinished_batch_is_kept() {
 #[test]
 fn spouts_are_found_by_name_and_must_still_read_their_topics() {
     let reordered = plan("{first: {kafka: {topics: [other]}}, s: {kafka: {topics: [in]}}}", 8);
-    assert_eq!(stored().recovery(&reordered, |_, _| true).unwrap().pending, [entry(7, 2, 1)]);
+    assert_eq!(stored().recovery(&reordered, true, |_, _| true).unwrap().pending, [entry(7, 2, 1)]);
 
-    let refusal = stored().recovery(&reordered, |_, topic| topic != "in");
+    let refusal = stored().recovery(&reordered, true, |_, topic| topic != "in");
     assert!(matches!(refusal, Err(JournalError::UnreadPartition { txid: 7, .. })));
 }
 
@@ -92,7 +168,7 @@ fn an_abandoned_batch_keeps_its_number_and_time() {
     assert_eq!(contents.unfinished("s"), Some(7));
     contents.abandon("s");
 
-    let pending = contents.recovery(&plan(ONE, 8), |_, _| false).unwrap().pending;
+    let pending = contents.recovery(&plan(ONE, 8), true, |_, _| false).unwrap().pending;
     assert_eq!(
         pending,
         [JournalEntry { batch: batch(7, 2), sealed_depth: u32::MAX, ..JournalEntry::default() }]
