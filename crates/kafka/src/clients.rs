@@ -13,16 +13,13 @@ use polybolt_formats::decode::Batcher;
 use polybolt_formats::rows::Layouts;
 
 use crate::check::check_settings_as;
-use crate::election::ElectionGroup;
+use crate::election::{ElectionGroup, LeaderElection};
 use crate::error::{KafkaError, Result};
-use crate::leadership::LeaderElection;
 use crate::local::LocalBroker;
 use crate::member::Member;
-use crate::seek::Moved;
-use crate::sink::{self, RecordEncoder, SinkContent};
+use crate::sink::{self, RecordEncoder, SinkContent, TopicSink};
 use crate::source::{self, ConsumerSpec, End};
 use crate::transactions::{JournalHandle, Participants};
-use crate::writer::Writer;
 use crate::{fingerprint, hop, journal};
 
 /// What the Kafka clients of one run share. It must outlive them.
@@ -144,9 +141,17 @@ impl Clients {
             kafka: fingerprint::with_fingerprint(kafka, Fingerprint::of(&self.topology)),
             group: format!("{group}-standby"),
             topics: topics.clone(),
+            // A user whose ACLs cover only the spout's own group must still be able to run.
+            is_optional: true,
         };
         let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
-        LeaderElection::enter(election_group, events, on_change)
+        let election = LeaderElection::enter(election_group, events.clone(), move |failure| {
+            if let Some(error) = failure {
+                events.fail(&error);
+            }
+            on_change();
+        });
+        election.map(Some)
     }
 
     fn sink_of(&self, topic: &Topic, content: SinkContent) -> KafkaSink<'_> {
@@ -216,48 +221,19 @@ impl Sink for KafkaSink<'_> {
 
     fn start(self, events: Arc<Events<SinkEvent>>) -> Result<SinkHandle> {
         let Self { clients, topic, content } = self;
+        let sink = TopicSink::new(topic, content, events.clone());
         if let Some(participants) = &clients.participants {
-            return Ok(
-                participants.add_sink(journal::TransactionalSink::new(topic, content, events))
-            );
+            return Ok(participants.add_sink(journal::TransactionalSink::new(sink)));
         }
-        let writer = Writer::new(&topic)?;
         let broker = clients.local.as_ref().map(LocalBroker::hold);
         let worker = Worker::spawn("kafka sink", move |inbox| {
-            if let Err(error) = sink::run(writer, content, &inbox, &events) {
+            if let Err(error) = sink::run(sink, &inbox) {
                 events.fail(&error);
             }
             drop(broker);
         })?;
         Ok(worker.into())
     }
-}
-
-/// Moves the offsets of a Kafka spout's group, which must have no live member.
-///
-/// `abandon` gives up its records in unfinished batches.
-pub fn seek(
-    topology: &Topology,
-    (spout, subscription): (ComponentId, &Subscription),
-    to: &Start,
-    abandon: bool,
-) -> Result<Vec<Moved>> {
-    let moved = if topology.journal.is_some() {
-        let spec = journal::JournalSpec {
-            plan: topology.plan.clone(),
-            fingerprint: Fingerprint::of(topology),
-            topic: topology.journal.clone(),
-            readers: [(spout, subscription.clone())].into(),
-            sinks: Vec::new(),
-            offsets: Default::default(),
-            local: false,
-            is_one_off: true,
-        };
-        journal::seek(spec, spout, to, abandon)
-    } else {
-        crate::seek::seek(subscription, to)
-    };
-    moved.map_err(|error| error.within(topology.name_of(spout)))
 }
 
 /// Each spout needs a group of its own, because it skips the dead letters of the other spouts.

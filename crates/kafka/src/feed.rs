@@ -14,7 +14,7 @@ use polybolt_formats::FeedEncoder;
 
 use crate::error::{FeedError, KafkaError, Result};
 use crate::native::Outgoing;
-use crate::writer::{Produce, Writer};
+use crate::writer::{DeliveryReport, Produce, Writer};
 
 /// One request at a time keeps the order. The size limit is so high that any line that can be read can be sent.
 pub const PROPERTIES: &[(&str, &str)] = &[
@@ -186,7 +186,7 @@ fn send<'a>(writer: &Writer, records: impl ExactSizeIterator<Item = Outgoing<'a>
         if !writer.next_reports(&mut reports) {
             thread::park();
         }
-        for (_, outcome) in &reports {
+        for DeliveryReport { outcome, .. } in &reports {
             end = end.max(outcome.map_err(|code| writer.explain(code))? + 1);
             unanswered -= 1;
         }

@@ -16,9 +16,8 @@ use crate::member::Member;
 use crate::native::{ClientQueue, is_refusal_to_create};
 use crate::offsets::TopicPartition;
 use crate::probe;
-use crate::retry::retry_request;
-use crate::sink::{self, SinkContent};
-use crate::writer::Writer;
+use crate::retry::{Patient, Waiter};
+use crate::sink::{self, SinkContent, TopicSink};
 
 const LAG_PERIOD: Duration = Duration::from_millis(500);
 const LAG_WAIT: Duration = Duration::from_secs(3);
@@ -36,9 +35,8 @@ impl Sink for HopSink {
         let worker = Worker::spawn("kafka hop", move |inbox| {
             // Create the topic before the writer. Its first request could make a broker auto-create it with other
             // settings.
-            let written = prepare(&hop, &events)
-                .and_then(|()| Writer::new(&hop.topic))
-                .and_then(|writer| sink::run(writer, SinkContent::Hop, &inbox, &events));
+            let sink = TopicSink::new(hop.topic.clone(), SinkContent::Hop, events.clone());
+            let written = prepare(&hop, &events).and_then(|()| sink::run(sink, &inbox));
             if let Err(error) = written {
                 events.fail(&error);
             }
@@ -119,17 +117,8 @@ pub fn probe(hop: &HopConfig) -> Result<()> {
 /// Creates or checks the topic. Then reports its lag for as long as anything else holds `events`.
 fn prepare(hop: &HopConfig, events: &Arc<Events<SinkEvent>>) -> Result<()> {
     let member = CloseInBackground::from(Member::new(&hop.topic.kafka, Some(&hop.topic.name))?);
-    let keep_trying = |outage: Option<&KafkaError>| {
-        if let Some(error) = outage {
-            events.outage(error);
-        }
-        true
-    };
-    let partitions = retry_request(
-        member.health(),
-        |timeout| ensure(&member, hop, false, timeout),
-        keep_trying,
-    )?;
+    let partitions = Patient(events)
+        .retry_request(member.health(), |timeout| ensure(&member, hop, false, timeout))?;
     let events = Arc::downgrade(events);
     let report_lag = move || {
         while let Some(events) = events.upgrade() {

@@ -14,7 +14,6 @@ mod fingerprint;
 mod health;
 mod hop;
 mod journal;
-mod leadership;
 mod local;
 mod member;
 mod native;
@@ -26,14 +25,15 @@ mod seek;
 mod settings;
 mod sink;
 mod source;
+mod starts;
 #[cfg(test)]
 mod tests;
 mod transactions;
 mod writer;
 
 pub use check::{check_settings, probe_endpoint, probe_internal_topics};
-pub use clients::{Clients, KafkaSink, KafkaSource, seek};
+pub use clients::{Clients, KafkaSink, KafkaSource};
+pub use election::LeaderElection;
 pub use error::{FeedError, JournalError, KafkaError, TokenError};
-pub use leadership::LeaderElection;
-pub use seek::Moved;
+pub use seek::{Moved, seek};
 pub use transactions::JournalHandle;

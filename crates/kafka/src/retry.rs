@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use polybolt_connector::{Backoff, retry};
+use polybolt_connector::{Backoff, ConnectorEvent, Events, retry};
 
 use crate::error::{KafkaError, Result};
 use crate::health::Health;
@@ -39,6 +39,64 @@ impl TopicWait {
     }
 }
 
+/// Whoever waits for Kafka. It hears of outages, and says when to stop waiting.
+pub trait Waiter {
+    fn outage(&self, error: &KafkaError);
+
+    fn recovered(&self);
+
+    /// Fails once there is no more reason to wait.
+    fn check(&mut self) -> Result<()>;
+
+    /// Retries a request until Kafka answers or [`check`](Self::check) fails.
+    fn retry_request<T>(
+        &mut self,
+        health: &Health,
+        request: impl FnMut(Duration) -> Result<T>,
+    ) -> Result<T> {
+        self.retry_request_with(TopicWait::default(), health, request)
+    }
+
+    fn retry_request_with<T>(
+        &mut self,
+        topic_wait: TopicWait,
+        health: &Health,
+        request: impl FnMut(Duration) -> Result<T>,
+    ) -> Result<T> {
+        self.check()?;
+        let mut checked = Ok(());
+        let keep_trying = |outage: Option<&KafkaError>| {
+            if let Some(error) = outage {
+                self.outage(error);
+            }
+            checked = self.check();
+            checked.is_ok()
+        };
+        let answer = retry_request_with(topic_wait, health, request, keep_trying);
+        checked?;
+        let answer = answer?;
+        self.recovered();
+        Ok(answer)
+    }
+}
+
+/// Waits for as long as an outage lasts, and reports it.
+pub struct Patient<'a, E>(pub &'a Events<E>);
+
+impl<E: ConnectorEvent> Waiter for Patient<'_, E> {
+    fn outage(&self, error: &KafkaError) {
+        self.0.outage(error);
+    }
+
+    fn recovered(&self) {
+        self.0.recovered();
+    }
+
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// Calls `request` with a timeout until it succeeds, fails for good, or `keep_trying` returns false.
 ///
 /// `keep_trying` is given the outage once that has lasted long enough to report.
@@ -51,7 +109,7 @@ pub fn retry_request<T>(
 }
 
 /// [`retry_request`], with a wait for a missing topic that may have begun already.
-pub fn retry_request_with<T>(
+fn retry_request_with<T>(
     TopicWait(mut missing_since): TopicWait,
     health: &Health,
     mut request: impl FnMut(Duration) -> Result<T>,

@@ -20,6 +20,8 @@ const HEARTBEAT_MS: u64 = 1000;
 const METADATA_PERIOD: &str = "topic.metadata.refresh.interval.ms";
 const METADATA_MS: u64 = 30_000;
 const DEFAULT_POLL_INTERVAL_MS: u64 = 300_000;
+const DEFAULT_BATCH_BYTES: u64 = 1_000_000;
+const DEFAULT_TRANSACTION_MS: u64 = 60_000;
 
 const COMMON_DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "polybolt"),
@@ -78,6 +80,29 @@ pub fn producer(kafka: &Kafka) -> ClientConfig {
         fill(&mut config, "message.timeout.ms", 0);
     }
     config
+}
+
+/// These settings, for a producer that must let no record overtake an earlier one of its partition.
+pub fn keeping_order(kafka: &Kafka) -> Kafka {
+    let is_on = |value: &str| matches!(&*value.to_lowercase(), "true" | "t" | "1");
+    let mut kafka = kafka.clone();
+    let has = |name: &str| kafka.properties.contains_key(name);
+    if producer(&kafka).get("enable.idempotence").is_some_and(is_on) {
+        kafka.properties.entry("enable.gapless.guarantee".into()).or_insert("true".into());
+    } else if !has("max.in.flight") && !has("max.in.flight.requests.per.connection") {
+        kafka.properties.insert("max.in.flight".into(), "1".into());
+    }
+    kafka
+}
+
+/// The most bytes that a producer puts in one batch of records.
+pub fn batch_bytes(kafka: &Kafka) -> usize {
+    number(kafka, "batch.size").unwrap_or(DEFAULT_BATCH_BYTES) as usize
+}
+
+/// How long a transaction may stay open before the broker aborts it.
+pub fn transaction_timeout(kafka: &Kafka) -> Duration {
+    Duration::from_millis(number(kafka, "transaction.timeout.ms").unwrap_or(DEFAULT_TRANSACTION_MS))
 }
 
 /// How long a group under the classic protocol takes to notice that a member has gone.

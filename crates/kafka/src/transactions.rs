@@ -8,7 +8,7 @@ use polybolt_connector::{Events, JournalOffsets, SinkHandle, Worker, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
 
 use crate::error::Result;
-use crate::journal::{self, JournalMessage, JournalSpec, TransactionalSink};
+use crate::journal::{self, JournalMessage, JournalSpec, Purpose, TransactionalSink};
 use crate::local::LocalBroker;
 
 /// The journal's name in messages.
@@ -77,7 +77,7 @@ impl Participants {
             sinks: std::mem::take(&mut lock(&self.sinks)),
             offsets: std::mem::take(&mut lock(&self.offsets)),
             local: local.is_some(),
-            is_one_off: is_redrive,
+            purpose: if is_redrive { Purpose::Redrive } else { Purpose::Run },
         };
         let events = Events::new(JOURNAL_NAME, events);
         let broker = local.map(LocalBroker::hold);

@@ -11,7 +11,7 @@ use polybolt_formats::record::Headers;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError as ClientError, RDKafkaErrorCode as Code};
 use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext, PurgeConfig};
 use rdkafka::{ClientContext, Message};
 
 use crate::error::{ClientFailure, KafkaError, Result};
@@ -21,8 +21,17 @@ use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
 use crate::settings;
 
-/// What became of a record: its id, and its offset or why it has none.
-pub type DeliveryReport = (usize, Result<i64, Code>);
+/// How long records may wait with no answer before that is an outage.
+pub const STALL_LIMIT: Duration = Duration::from_secs(3);
+
+/// What became of a record.
+#[derive(Debug, Clone, Copy)]
+pub struct DeliveryReport {
+    pub id: usize,
+    pub partition: i32,
+    /// Its offset, or why it has none.
+    pub outcome: Result<i64, Code>,
+}
 
 pub(super) struct DeliveryContext {
     pub health: Health,
@@ -43,8 +52,11 @@ impl ProducerContext for DeliveryContext {
     type DeliveryOpaque = usize;
 
     fn delivery(&self, result: &DeliveryResult<'_>, id: usize) {
-        let outcome = result.as_ref().map(Message::offset).map_err(|(error, _)| code_of(error));
-        lock(&self.reports).push((id, outcome));
+        let (message, outcome) = match result {
+            Ok(message) => (message, Ok(message.offset())),
+            Err((error, message)) => (message, Err(code_of(error))),
+        };
+        lock(&self.reports).push(DeliveryReport { id, partition: message.partition(), outcome });
     }
 }
 
@@ -163,10 +175,20 @@ impl Writer {
         true
     }
 
-    /// The producer's fatal error, after which nothing more can be written.
+    /// Whether the producer has stopped at a failed batch, so that no later record overtakes it.
+    pub(super) fn has_stopped_at_gap(&self) -> bool {
+        matches!(self.producer.client().fatal_error(), Some((Code::GaplessGuarantee, _)))
+    }
+
+    /// Has the client fail the records that it has yet to send.
+    pub(super) fn purge_queue(&self) {
+        self.producer.purge(PurgeConfig::default().queue().non_blocking());
+    }
+
+    /// The producer's fatal error, unless it is a [gap](Self::has_stopped_at_gap), which a new producer cures.
     pub(super) fn fatal_error(&self) -> Option<KafkaError> {
         let (code, reason) = self.producer.client().fatal_error()?;
-        Some(ClientFailure::Fatal { code, reason }.into())
+        (code != Code::GaplessGuarantee).then(|| ClientFailure::Fatal { code, reason }.into())
     }
 
     pub(super) fn explain(&self, code: Code) -> KafkaError {

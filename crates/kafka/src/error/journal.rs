@@ -1,4 +1,5 @@
 use std::ops::Range;
+use std::time::Duration;
 
 use polybolt_core::{Partition, Txid};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -75,6 +76,8 @@ pub enum JournalError {
     SessionExpired(String),
     #[error("{}: {why}", transaction_failure(*code))]
     Transaction { code: Code, why: String },
+    #[error("a transaction outlived transaction.timeout.ms ({})", humantime::format_duration(*.0))]
+    Expired(Duration),
     #[error("it was stopped while it waited for Kafka")]
     Interrupted,
 }
@@ -92,7 +95,7 @@ impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::SessionExpired(_) => true,
+            Self::SessionExpired(_) | Self::Expired(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed

@@ -2,16 +2,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, TryRecvError};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread;
 
 use polybolt_connector::{Events, SinkCommand};
-use polybolt_core::{JournalCommand, JournalEvent};
+use polybolt_core::{JournalCommand, JournalEvent, LeaderState};
 
-use crate::election::{Election, ElectionState, Term};
+use crate::election::{ElectionGroup, LeaderElection, Term};
 use crate::error::{JournalError, KafkaError, Result};
-use crate::health::Health;
-use crate::retry::{TopicWait, retry_request_with};
+use crate::retry::Waiter;
 
 /// A message to the journal's thread. Messages arrive in the order in which the engine sent them.
 #[derive(Debug)]
@@ -29,15 +28,22 @@ pub struct JournalControl {
     waiting: VecDeque<JournalMessage>,
     pub closing: bool,
     pub events: Arc<Events<JournalEvent>>,
-    /// With its group's name. A journal in memory needs none.
-    pub election: Option<(Election, String)>,
+    /// A journal in memory needs none.
+    seat: Option<Seat>,
+}
+
+/// This host's place in the election.
+struct Seat {
+    election: LeaderElection,
+    group: String,
+    failure: Receiver<KafkaError>,
     /// Set while this host acts as the active one.
-    pub term: Option<Term>,
+    term: Option<Term>,
 }
 
 impl JournalControl {
     pub fn new(inbox: Receiver<JournalMessage>, events: Arc<Events<JournalEvent>>) -> Self {
-        Self { inbox, waiting: VecDeque::new(), closing: false, events, election: None, term: None }
+        Self { inbox, waiting: VecDeque::new(), closing: false, events, seat: None }
     }
 
     pub fn next_message(&mut self) -> Option<JournalMessage> {
@@ -45,51 +51,41 @@ impl JournalControl {
         self.waiting.pop_front()
     }
 
-    /// Fails if the journal is closing, the election has failed, or this host's term is over.
-    pub fn check(&mut self) -> Result<()> {
-        self.refresh();
-        if self.closing {
-            return Err(JournalError::Interrupted.into());
-        }
-        let Some((election, group)) = &self.election else { return Ok(()) };
-        election.check()?;
-        match self.term {
-            Some(term) if election.leader_state() != ElectionState::Leading(term) => {
-                Err(JournalError::SessionExpired(group.clone()).into())
+    /// Every change of leader unparks the calling thread.
+    pub fn enter_election(&mut self, election_group: ElectionGroup) -> Result<()> {
+        let (group, owner) = (election_group.group.clone(), thread::current());
+        let (sender, failure) = mpsc::channel();
+        let election = LeaderElection::enter(election_group, self.events.clone(), move |error| {
+            if let Some(error) = error {
+                sender.send(error).ok();
             }
-            _ => Ok(()),
+            owner.unpark();
+        })?;
+        self.seat = Some(Seat { election, group, failure, term: None });
+        Ok(())
+    }
+
+    /// Takes up the term if this host has won. [`check`](Self::check) then fails once that term is over.
+    pub fn take_term(&mut self) -> LeaderState {
+        let Some(seat) = &mut self.seat else { return LeaderState::Leader };
+        seat.term = seat.election.term();
+        match seat.election.leader_state() {
+            _ if seat.term.is_some() => LeaderState::Leader,
+            LeaderState::Standby => LeaderState::Standby,
+            _ => LeaderState::Unknown,
         }
     }
 
-    /// Retries a request until Kafka answers or [`check`](Self::check) fails. It reports the outage meanwhile.
-    pub fn retry_request<T>(
-        &mut self,
-        health: &Health,
-        request: impl FnMut(Duration) -> Result<T>,
-    ) -> Result<T> {
-        self.retry_request_with(TopicWait::default(), health, request)
+    pub fn resign(&mut self) {
+        if let Some(seat) = &mut self.seat
+            && let Some(term) = seat.term.take()
+        {
+            seat.election.resign(term);
+        }
     }
 
-    pub fn retry_request_with<T>(
-        &mut self,
-        topic_wait: TopicWait,
-        health: &Health,
-        request: impl FnMut(Duration) -> Result<T>,
-    ) -> Result<T> {
-        self.check()?;
-        let mut checked = Ok(());
-        let keep_trying = |outage: Option<&KafkaError>| {
-            if let Some(error) = outage {
-                self.events.outage(error);
-            }
-            checked = self.check();
-            checked.is_ok()
-        };
-        let answer = retry_request_with(topic_wait, health, request, keep_trying);
-        checked?;
-        let answer = answer?;
-        self.events.recovered();
-        Ok(answer)
+    pub fn leave_election(&mut self) {
+        self.seat = None;
     }
 
     fn refresh(&mut self) {
@@ -103,6 +99,32 @@ impl JournalControl {
                     return;
                 }
             }
+        }
+    }
+}
+
+impl Waiter for JournalControl {
+    fn outage(&self, error: &KafkaError) {
+        self.events.outage(error);
+    }
+
+    fn recovered(&self) {
+        self.events.recovered();
+    }
+
+    /// Fails if the journal is closing, the election has failed, or this host's term is over.
+    fn check(&mut self) -> Result<()> {
+        self.refresh();
+        if self.closing {
+            return Err(JournalError::Interrupted.into());
+        }
+        let Some(Seat { election, group, failure, term }) = &self.seat else { return Ok(()) };
+        match failure.try_recv() {
+            Ok(error) => Err(error),
+            Err(_) if term.is_some() && election.term() != *term => {
+                Err(JournalError::SessionExpired(group.clone()).into())
+            }
+            Err(_) => Ok(()),
         }
     }
 }

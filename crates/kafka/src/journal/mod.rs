@@ -1,46 +1,43 @@
 //! The journal of exactly-once batches: one thread that takes the lead, and makes every Kafka transaction.
 //!
-//! The election only says who should try. It is the `transactional.id` that keeps two hosts from both committing.
-//! A failed transaction may or may not have been committed. Fencing again and rereading the journal settles that.
+//! [`Tenure`] decides what is done, and in what order. This module does it.
 
 mod contents;
 mod control;
 mod inspect;
 mod limits;
 mod producer;
-mod seek;
 mod sinks;
 mod takeover;
+mod tenure;
 #[cfg(test)]
 mod tests;
 mod topic;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
-use contents::Contents;
-use control::JournalControl;
-pub use control::JournalMessage;
+pub use control::{JournalControl, JournalMessage};
 pub use inspect::probe;
 use limits::Limits;
 use polybolt_config::{Fingerprint, Kafka, Subscription, Topic};
 use polybolt_connector::{Events, JournalOffsets, SinkCommand};
 use polybolt_core::plan::Plan;
-use polybolt_core::{
-    ComponentId, FinishedBatch, JournalCommand, JournalEntry, JournalEvent, Partition, SinkStep,
-    SpoutOffset,
-};
+use polybolt_core::{ComponentId, JournalCommand, JournalEvent, LeaderState, SinkStep};
 use producer::TransactionalProducer;
 use rdkafka::consumer::ConsumerGroupMetadata;
-pub use seek::seek;
 pub use sinks::TransactionalSink;
+pub use tenure::Purpose;
+use tenure::{Input, Proposal, Task, Tenure};
 
 use crate::background_close::CloseInBackground;
-use crate::error::{KafkaError, Result};
+use crate::error::{JournalError, Result};
 use crate::offsets::Offsets;
+use crate::retry::Waiter;
 
 const TICK: Duration = Duration::from_secs(1);
 const PART_BYTES: usize = 512 << 10;
@@ -63,18 +60,17 @@ pub struct JournalSpec {
     pub offsets: BTreeMap<ComponentId, JournalOffsets>,
     /// Whether the broker is the one in this process, which cannot describe its topics.
     pub local: bool,
-    /// Set for a seek or a redrive. Those fail where a host would stand by.
-    pub is_one_off: bool,
+    pub purpose: Purpose,
 }
 
 impl JournalSpec {
     /// How the producer reaches Kafka, unless the topology has no use for it.
     fn cluster(&self) -> Option<Kafka> {
-        let writers = self.sinks.iter().map(|sink| &sink.topic.kafka);
+        let writers = self.sinks.iter().map(|it| &it.sink.topic.kafka);
         let mut all = self.readers.values().take(1).map(|reader| &reader.kafka).chain(writers);
         let mut kafka =
             self.topic.as_ref().map(|topic| &topic.kafka).or_else(|| all.next())?.clone();
-        for sink in &self.sinks {
+        for TransactionalSink { sink, .. } in &self.sinks {
             kafka.properties.extend(sink.topic.kafka.properties.clone());
         }
         Some(kafka)
@@ -82,148 +78,187 @@ impl JournalSpec {
 
     /// A topic that the producer may ask about.
     fn first_topic(&self) -> String {
-        let written = self.topic.iter().chain(self.sinks.iter().map(|sink| &sink.topic));
+        let written = self.topic.iter().chain(self.sinks.iter().map(|it| &it.sink.topic));
         let read = self.readers.values().flat_map(|reader| &reader.topics);
         let mut names = written.filter_map(Topic::own_name).chain(read.map(String::as_str));
         names.next().unwrap_or_default().to_owned()
     }
 }
 
-struct Journal {
+pub struct Journal {
     spec: JournalSpec,
-    control: JournalControl,
-    /// As last committed.
-    contents: Contents,
+    pub control: JournalControl,
+    tenure: Tenure,
     /// The limits of the journal's topic.
     limits: Limits,
     transactional_id: String,
     producer: Option<CloseInBackground<TransactionalProducer>>,
     groups: BTreeMap<ComponentId, Arc<ConsumerGroupMetadata>>,
-    /// Why the open transaction cannot commit.
-    transaction_error: Option<KafkaError>,
-    /// Whether messages from the last term may still come, because the engine has not yet confirmed `Replaced`.
-    awaits_confirmation: bool,
-    /// Whether the log has said that this host stands by.
+    /// Whether the log has said that this host stands by, since it was last active.
     has_logged_standby: bool,
 }
 
 /// Runs a journal on the calling thread until it is closed.
 pub fn run(spec: JournalSpec, inbox: Receiver<JournalMessage>, events: Arc<Events<JournalEvent>>) {
-    let mut journal = Journal::new(spec, inbox, events.clone());
-    let Err(error) = journal.run_terms();
+    let mut journal = Journal::new(spec, JournalControl::new(inbox, events.clone()));
+    let Err(error) = journal.prepare().and_then(|()| journal.serve());
     if !journal.control.closing {
         events.fail(&error);
     }
     journal.withdraw();
-    while journal.handle_while_idle().is_err() || !journal.control.closing {
-        thread::park_timeout(TICK);
+    // The engine still waits for the answers to its tuples.
+    loop {
+        match journal.control.next_message() {
+            Some(JournalMessage::Sink(id, command)) => drop(journal.handle_sink(id, command)),
+            Some(_) => {}
+            None if journal.control.closing => break,
+            None => thread::park_timeout(TICK),
+        }
     }
     events.send(JournalEvent::Closed);
 }
 
 impl Journal {
-    fn new(
-        spec: JournalSpec,
-        inbox: Receiver<JournalMessage>,
-        events: Arc<Events<JournalEvent>>,
-    ) -> Self {
+    pub fn new(spec: JournalSpec, control: JournalControl) -> Self {
         // Runs that keep their journals in memory have nothing in common, and must not fence each other.
         let own = || format!("{}-journal-{:016x}", spec.plan.name, fastrand::u64(..));
+        let is_durable = spec.topic.is_some();
         Self {
             transactional_id: spec.topic.as_ref().map_or_else(own, |topic| topic.name.clone()),
             limits: Limits::of_client(&spec.cluster().unwrap_or_default()),
+            tenure: Tenure::new(spec.plan.clone(), spec.readers.clone(), is_durable, spec.purpose),
             spec,
-            control: JournalControl::new(inbox, events),
-            contents: Contents::new(),
+            control,
             producer: None,
             groups: BTreeMap::new(),
-            transaction_error: None,
-            awaits_confirmation: false,
             has_logged_standby: false,
         }
     }
 
-    fn run_terms(&mut self) -> Result<std::convert::Infallible> {
+    /// For a seek: becomes the leader like any host, so that nothing else can commit meanwhile.
+    pub fn take_over(&mut self) -> Result<()> {
         self.prepare()?;
+        while self.tenure.is_electable() {
+            self.turn()?;
+        }
+        Ok(())
+    }
+
+    /// For a seek that has taken over: commits a spout's offsets, to the journal and to its group alike.
+    pub fn set_offsets(&mut self, spout: ComponentId, offsets: Offsets) -> Result<()> {
+        self.reader(spout)?;
+        self.drive(Input::Starts(OffsetsBySpout::from([(spout, offsets)])))
+    }
+
+    /// Aborts any open transaction, and leaves the election.
+    pub fn withdraw(&mut self) {
+        if let Some(mut producer) = self.producer.take() {
+            producer.abort();
+        }
+        self.control.leave_election();
+    }
+
+    fn serve(&mut self) -> Result<Infallible> {
         loop {
-            self.await_leadership()?;
-            let (was_active, error) = match self.fence_and_read().and_then(|()| self.recover()) {
-                Ok(recovery) => {
-                    self.control.events.send(JournalEvent::Active(recovery));
-                    let Err(error) = self.lead();
-                    (true, error)
-                }
-                Err(error) => (false, error),
-            };
-            if !is_transient(&error) || self.spec.is_one_off {
-                return Err(error);
-            }
-            self.producer = None;
-            self.transaction_error = None;
-            if let (Some((election, _)), Some(term)) =
-                (&self.control.election, self.control.term.take())
-            {
-                election.resign(term);
-            }
-            if was_active {
-                self.awaits_confirmation = true;
-                self.has_logged_standby = false;
-                self.control.events.send(JournalEvent::Replaced(error.to_string()));
-            } else {
-                self.control.events.outage(&error);
-            }
+            self.turn()?;
         }
     }
 
-    fn lead(&mut self) -> Result<std::convert::Infallible> {
-        loop {
-            self.control.check()?;
-            if let Some(producer) = &mut self.producer {
-                producer.serve();
+    /// Handles the next thing that happens, or waits a while for one.
+    fn turn(&mut self) -> Result<()> {
+        match self.next_input().unwrap_or_else(|error| Some(Input::Failed(error))) {
+            Some(input) => self.drive(input),
+            None => Ok(()),
+        }
+    }
+
+    fn next_input(&mut self) -> Result<Option<Input>> {
+        self.control.check()?;
+        if let Some(producer) = &mut self.producer {
+            producer.serve();
+        }
+        Ok(match self.control.next_message() {
+            Some(JournalMessage::Command(JournalCommand::Begin)) => Some(Input::Begin),
+            Some(JournalMessage::Command(JournalCommand::Commit { entries, finished })) => {
+                Some(Input::Commit { entries, finished })
             }
-            match self.control.next_message() {
-                Some(JournalMessage::Command(JournalCommand::Begin)) => {
-                    self.transaction_error = self.begin().err()
+            Some(JournalMessage::Sink(id, command)) => self.handle_sink(id, command)?,
+            Some(JournalMessage::ReplacedConfirmed) => Some(Input::Confirmed),
+            Some(JournalMessage::Command(JournalCommand::Close)) => None,
+            None if self.control.closing => None,
+            None if self.tenure.is_electable() && self.is_elected()? => Some(Input::Elected),
+            None => {
+                thread::park_timeout(TICK);
+                None
+            }
+        })
+    }
+
+    fn is_elected(&mut self) -> Result<bool> {
+        let state = self.control.take_term();
+        if state == LeaderState::Standby && self.spec.purpose != Purpose::Run {
+            return Err(JournalError::AnotherLeads.into());
+        }
+        if state == LeaderState::Standby && !std::mem::replace(&mut self.has_logged_standby, true) {
+            tracing::info!("another host is active: standing by");
+        }
+        Ok(state == LeaderState::Leader)
+    }
+
+    /// Tuples that have no transaction to go in are answered and dropped.
+    fn handle_sink(&mut self, id: usize, command: SinkCommand) -> Result<Option<Input>> {
+        let mut written = Ok(());
+        match (self.spec.sinks.get_mut(id), command) {
+            (Some(sink), SinkCommand::Step(SinkStep::Check(delivery))) => {
+                sink.check(&delivery, &mut self.control)?
+            }
+            (Some(sink), SinkCommand::Write(delivery)) => {
+                if let Some(producer) = &mut self.producer
+                    && self.tenure.takes_writes()
+                {
+                    written = sink.write(&delivery, producer, &mut self.control);
                 }
-                Some(JournalMessage::Command(JournalCommand::Commit { entries, finished })) => {
-                    self.finish_transaction(&entries, finished)?
-                }
-                Some(JournalMessage::Sink(id, SinkCommand::Write(delivery))) => {
-                    let Some(sink) = self.spec.sinks.get_mut(id) else { continue };
-                    if let (Some(producer), None) = (&mut self.producer, &self.transaction_error) {
-                        self.transaction_error =
-                            sink.write(&delivery, producer, &mut self.control).err();
+                sink.ack(&delivery);
+            }
+            _ => {}
+        }
+        Ok(written.err().map(Input::Spoiled))
+    }
+
+    /// Does the tasks that an input calls for, and those that their answers call for.
+    fn drive(&mut self, input: Input) -> Result<()> {
+        let mut next = Some(input);
+        while let Some(input) = next.take() {
+            for task in self.tenure.step(input)? {
+                next = self.perform(task).unwrap_or_else(|error| Some(Input::Failed(error)));
+            }
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, task: Task) -> Result<Option<Input>> {
+        match task {
+            Task::Fence => return self.connect().map(|()| Some(Input::Fenced)),
+            Task::Read => return Ok(Some(Input::Read(self.read()?))),
+            Task::FindStarts => return Ok(Some(Input::Starts(self.find_starts()?))),
+            Task::Begin => return Ok(self.begin().err().map(Input::Spoiled)),
+            Task::Commit { is_new } => return self.commit(is_new).map(|()| Some(Input::Committed)),
+            Task::Publish(moved) => {
+                for (spout, offsets) in moved {
+                    if let Some(shared) = self.spec.offsets.get(&spout) {
+                        shared.advance(offsets);
                     }
-                    sink.ack(&delivery);
                 }
-                Some(message) => self.handle_without_writing(message)?,
-                None if self.control.closing => {}
-                None => thread::park_timeout(TICK),
+            }
+            Task::DropProducer => self.producer = None,
+            Task::Resign => self.control.resign(),
+            Task::Outage(error) => self.control.outage(&error),
+            Task::Tell(event) => {
+                self.has_logged_standby = false;
+                self.control.events.send(event);
             }
         }
-    }
-
-    fn handle_while_idle(&mut self) -> Result<()> {
-        while let Some(message) = self.control.next_message() {
-            self.handle_without_writing(message)?;
-        }
-        Ok(())
-    }
-
-    /// Handles a message while there is no transaction to write in.
-    fn handle_without_writing(&mut self, message: JournalMessage) -> Result<()> {
-        match message {
-            JournalMessage::Sink(id, message) => match (self.spec.sinks.get_mut(id), message) {
-                (Some(sink), SinkCommand::Step(SinkStep::Check(delivery))) => {
-                    sink.check(&delivery, &mut self.control)?
-                }
-                (Some(sink), SinkCommand::Write(delivery)) => sink.ack(&delivery),
-                _ => {}
-            },
-            JournalMessage::ReplacedConfirmed => self.awaits_confirmation = false,
-            JournalMessage::Command(_) => {}
-        }
-        Ok(())
+        Ok(None)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -233,80 +268,25 @@ impl Journal {
         self.producer.as_mut().map_or(Ok(()), |producer| producer.begin())
     }
 
-    fn finish_transaction(
-        &mut self,
-        entries: &[JournalEntry],
-        finished: Option<FinishedBatch>,
-    ) -> Result<()> {
-        let mut contents = self.contents.clone();
-        let mut moved = OffsetsBySpout::new();
-        for entry in entries {
-            contents.add_entry(&self.spec.plan, entry);
+    /// Ends a transaction with the journal's new contents and the offsets that have moved.
+    fn commit(&mut self, is_new: bool) -> Result<()> {
+        if is_new {
+            self.begin()?;
         }
-        if let Some(FinishedBatch { batch, offsets, last_written }) = finished {
-            contents.finish(&batch, last_written);
-            for SpoutOffset { spout, partition, offset } in offsets {
-                let tp = match partition {
-                    Partition::Kafka(topic, number) => (topic, number),
-                    Partition::File(name) => (name, 0),
-                };
-                moved.entry(spout).or_default().insert(tp, offset);
-            }
-        }
-        let committed = match self.transaction_error.take() {
-            Some(error) => Err(error),
-            None => self.commit(contents, moved),
+        let (Some(producer), Some(Proposal { contents, offsets })) =
+            (&mut self.producer, self.tenure.proposal())
+        else {
+            return Ok(());
         };
-        let event = match committed {
-            Ok(()) => JournalEvent::Committed,
-            // A journal in memory has no election to win again and no topic to reread, so the term goes on.
-            Err(error) if is_transient(&error) && self.spec.topic.is_none() => {
-                self.producer = None;
-                JournalEvent::Aborted(error.to_string())
-            }
-            Err(error) => return Err(error),
-        };
-        self.control.events.send(event);
-        Ok(())
+        if let Some(topic) = &self.spec.topic {
+            let json = contents.encode()?;
+            let size = self.limits.bytes.saturating_sub(KEY_BYTES).clamp(1, PART_BYTES);
+            let parts: Vec<_> = json.chunks(size).collect();
+            producer.write_journal(&topic.name, &parts, &mut self.control)?;
+        }
+        for (id, offsets) in offsets.iter().filter(|(id, _)| self.spec.readers.contains_key(id)) {
+            producer.write_offsets(&self.groups[id], offsets, &mut self.control)?;
+        }
+        producer.commit(&mut self.control)
     }
-
-    /// Ends the open transaction, with the journal's new contents and the offsets that have moved.
-    fn commit(&mut self, mut contents: Contents, moved: OffsetsBySpout) -> Result<()> {
-        let in_kafka = || moved.iter().filter(|(id, _)| self.spec.readers.contains_key(id));
-        for (id, offsets) in in_kafka() {
-            contents.set_offsets(&self.spec.readers[id].group, offsets);
-        }
-        if let Some(producer) = &mut self.producer {
-            if let Some(topic) = &self.spec.topic {
-                let json = contents.encode()?;
-                let size = self.limits.bytes.saturating_sub(KEY_BYTES).clamp(1, PART_BYTES);
-                let parts: Vec<_> = json.chunks(size).collect();
-                producer.write_journal(&topic.name, &parts, &mut self.control)?;
-            }
-            for (id, offsets) in in_kafka() {
-                producer.write_offsets(&self.groups[id], offsets, &mut self.control)?;
-            }
-            producer.commit(&mut self.control)?;
-        }
-        self.contents = contents;
-        for (spout, offsets) in moved {
-            if let Some(shared) = self.spec.offsets.get(&spout) {
-                shared.advance(offsets);
-            }
-        }
-        Ok(())
-    }
-
-    fn withdraw(&mut self) {
-        if let Some(mut producer) = self.producer.take() {
-            producer.abort();
-        }
-        if let Some((election, _)) = self.control.election.take() {
-            election.leave();
-        }
-    }
-}
-
-fn is_transient(error: &KafkaError) -> bool {
-    matches!(error, KafkaError::Journal(error) if error.is_transient())
 }

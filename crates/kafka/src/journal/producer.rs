@@ -1,6 +1,5 @@
 //! The transactional producer that the journal and the Kafka sinks share. After any failure it is replaced, not reused.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -16,12 +15,11 @@ use super::control::JournalControl;
 use super::topic::KEY_PREFIX;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::health::code_of;
-use crate::native::Outgoing;
 use crate::offsets::{Offsets, list_of};
-use crate::writer::{DeliveryReport, Extras, Produce, Writer};
+use crate::retry::Waiter;
+use crate::settings;
+use crate::writer::{DeliveryReport, STALL_LIMIT, Writer};
 
-/// How long records may wait with no answer before that is an outage.
-const STALL_LIMIT: Duration = Duration::from_secs(3);
 /// Nothing wakes this thread when a record is written, so it polls: often at first, and seldom in an outage.
 const SHORTEST_POLL: Duration = Duration::from_micros(500);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
@@ -39,28 +37,10 @@ pub struct TransactionalProducer {
     refusal: Option<Code>,
     reports: Vec<DeliveryReport>,
     is_open: bool,
-}
-
-/// Refuses every record after one that found the queue full, so that none overtakes it.
-pub struct InOrder<'a> {
-    writer: &'a Writer,
-    is_full: Cell<bool>,
-}
-
-impl Produce for InOrder<'_> {
-    /// In a batch call, the client itself refuses all that follow.
-    fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
-        self.writer.write(records)
-    }
-
-    fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
-        if self.is_full.get() {
-            return Err(Code::QueueFull);
-        }
-        let taken = self.writer.write_with(record, extras);
-        self.is_full.set(taken == Err(Code::QueueFull));
-        taken
-    }
+    /// `transaction.timeout.ms`.
+    timeout: Duration,
+    /// When the open transaction took its first record, which starts the broker's clock.
+    started_at: Option<Instant>,
 }
 
 impl TransactionalProducer {
@@ -68,8 +48,18 @@ impl TransactionalProducer {
     pub fn new(topic: &Topic) -> Result<Self> {
         let mut main = Writer::new(topic)?;
         main.wake_this_thread();
+        let timeout = settings::transaction_timeout(&topic.kafka);
         let (others, reports) = (HashMap::new(), Vec::new());
-        Ok(Self { main, others, in_flight: 0, refusal: None, reports, is_open: false })
+        Ok(Self {
+            main,
+            others,
+            in_flight: 0,
+            refusal: None,
+            reports,
+            is_open: false,
+            timeout,
+            started_at: None,
+        })
     }
 
     /// Fences every earlier producer with this id, and completes or aborts its last transaction.
@@ -82,15 +72,21 @@ impl TransactionalProducer {
     pub fn begin(&mut self) -> Result<()> {
         self.main.producer.begin_transaction().map_err(|error| self.explain(&error))?;
         self.is_open = true;
+        self.started_at = None;
         Ok(())
     }
 
-    /// A writer for one attempt at queueing records. Take a new one for the next attempt.
-    pub fn writer(&mut self, topic: &str) -> Result<InOrder<'_>> {
+    /// Whether the client is known to hold no record.
+    pub fn is_idle(&self) -> bool {
+        self.in_flight == 0
+    }
+
+    pub fn writer(&mut self, topic: &str) -> Result<&Writer> {
+        self.check_deadline()?;
         if !self.others.contains_key(topic) {
             self.others.insert(topic.to_owned(), self.main.for_topic(topic)?);
         }
-        Ok(InOrder { writer: &self.others[topic], is_full: Cell::new(false) })
+        Ok(&self.others[topic])
     }
 
     /// Notes the outcome of queueing records: `taken` were queued, and the first of the others failed with `refusal`.
@@ -102,6 +98,7 @@ impl TransactionalProducer {
         control: &mut JournalControl,
     ) -> Result<()> {
         self.in_flight += taken;
+        self.started_at.get_or_insert_with(Instant::now);
         match refusal {
             None => Ok(()),
             Some(Code::QueueFull) if self.in_flight > 0 => {
@@ -145,6 +142,7 @@ impl TransactionalProducer {
     ) -> Result<()> {
         let client = self.main.producer.clone();
         control.retry_request(&client.context().health, |timeout| {
+            self.check_deadline()?;
             let (client, group, list) = (client.clone(), group.clone(), list_of(offsets));
             let (sender, outcome) = mpsc::channel();
             let waiter = thread::current();
@@ -191,7 +189,7 @@ impl TransactionalProducer {
     /// Handles the client's delivery reports and errors.
     pub fn serve(&mut self) {
         while self.main.next_reports(&mut self.reports) {
-            let refusal = self.reports.iter().find_map(|(_, outcome)| outcome.err());
+            let refusal = self.reports.iter().find_map(|report| report.outcome.err());
             // After one failure the client purges the other records. Keep the real cause, not the purge.
             if matches!(self.refusal, None | Some(Code::PurgeQueue | Code::PurgeInflight)) {
                 self.refusal = refusal.or(self.refusal);
@@ -199,6 +197,18 @@ impl TransactionalProducer {
         }
         // A record that has failed counts until its report is taken.
         self.in_flight = self.main.producer.in_flight_count() as usize;
+    }
+
+    /// Gives up a transaction that the broker is about to abort.
+    ///
+    /// The broker looks for those only every 10 s, and its refusal would wait behind the records that are on their way.
+    fn check_deadline(&self) -> Result<()> {
+        match self.started_at {
+            Some(started_at) if started_at.elapsed() >= self.timeout => {
+                Err(JournalError::Expired(self.timeout).into())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn drain_to(&mut self, most: usize, control: &mut JournalControl) -> Result<()> {
@@ -219,6 +229,7 @@ impl TransactionalProducer {
                 control.events.outage(&self.main.health().diagnose());
             }
             control.check()?;
+            self.check_deadline()?;
             thread::park_timeout((last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL));
         }
     }

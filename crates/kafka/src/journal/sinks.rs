@@ -1,12 +1,10 @@
-//! Kafka sinks and dead letters, which write in the journal's transactions.
+//! Kafka sinks and dead letters that write in the journal's transactions.
+//!
+//! One record that the broker refuses would abort the transaction, so their topics' [`Limits`] answer in its place.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
-use polybolt_config::Topic;
-use polybolt_connector::Events;
-use polybolt_core::{Delivery, SinkEvent, TupleId, push_id};
-use polybolt_formats::registry::RegistryError;
+use polybolt_core::{Delivery, TupleId, push_id};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::control::JournalControl;
@@ -15,37 +13,35 @@ use super::producer::TransactionalProducer;
 use crate::background_close::CloseInBackground;
 use crate::error::{KafkaError, Result};
 use crate::member::Member;
-use crate::retry::TopicWait;
-use crate::sink::{SinkContent, WriteFailures};
+use crate::sink::{Queued, TopicSink};
 
 /// A Kafka sink that runs on the journal's thread.
 pub struct TransactionalSink {
-    pub(super) topic: Topic,
+    pub(super) sink: TopicSink,
     pub(super) limits: Limits,
     /// The limits of the topics that tuples have named.
     named: HashMap<String, Limits>,
-    /// An admin client to look those up, and the name of the journal's topic, which tuples may not name.
-    /// Absent for the local broker, which creates any topic.
-    pub(super) admin: Option<(CloseInBackground<Member>, Option<String>)>,
-    content: SinkContent,
-    events: Arc<Events<SinkEvent>>,
+    /// Set if tuples name their topics.
+    pub(super) lookup: Option<TopicLookup>,
+}
+
+/// Finds the topics that tuples name.
+pub struct TopicLookup {
+    pub admin: CloseInBackground<Member>,
+    /// The journal's topic, which tuples may not name.
+    pub reserved: Option<String>,
+    /// The local broker creates any topic, and describes none.
+    pub is_local: bool,
 }
 
 impl TransactionalSink {
-    pub fn new(topic: Topic, content: SinkContent, events: Arc<Events<SinkEvent>>) -> Self {
-        let limits = Limits::of_client(&topic.kafka);
-        Self { limits, named: HashMap::new(), admin: None, topic, content, events }
+    pub fn new(sink: TopicSink) -> Self {
+        let limits = Limits::of_client(&sink.topic.kafka);
+        Self { sink, limits, named: HashMap::new(), lookup: None }
     }
 
     pub(super) fn name(&self) -> &str {
-        &self.events.name
-    }
-
-    /// Gets the schemas to write with.
-    pub(super) fn prepare(&mut self, control: &mut JournalControl) -> Result<()> {
-        self.content.prepare(&mut registry_outage_handler(&self.events, control))?;
-        self.events.recovered();
-        Ok(())
+        &self.sink.events.name
     }
 
     /// Acks or rejects each tuple as its topic would, without writing it.
@@ -57,25 +53,20 @@ impl TransactionalSink {
         control: &mut JournalControl,
     ) -> Result<()> {
         let tried = self.add_topics(delivery, control).and_then(|()| {
-            if self.holds_letters() {
-                Ok(WriteFailures::default())
-            } else {
-                self.check_limits(delivery)
-            }
+            if self.sink.holds_letters() { Ok(Queued::default()) } else { self.try_out(delivery) }
         });
-        let WriteFailures { invalid, not_queued } = tried.inspect_err(|_| self.ack(delivery))?;
-        let not_queued =
-            not_queued.into_iter().map(|(id, code)| (id as TupleId, self.explain(code)));
+        let Queued { invalid, refused, .. } = tried.inspect_err(|_| self.ack(delivery))?;
+        let refused = refused.into_iter().map(|(id, code)| (id, self.explain(code)));
         let invalid = invalid.into_iter().map(|(id, why)| (id, why.to_string()));
-        let mut rejected: BTreeMap<_, _> = not_queued.chain(invalid).collect();
+        let mut rejected: BTreeMap<_, _> = refused.chain(invalid).collect();
         let mut accepted = Vec::new();
         for id in delivery.ids.clone() {
             match rejected.remove(&id) {
-                Some(why) => self.events.send(SinkEvent::Rejected(id, why)),
+                Some(why) => self.sink.reject(id, &why),
                 None => push_id(&mut accepted, id),
             }
         }
-        self.events.send(SinkEvent::Durable(accepted));
+        self.sink.ack(accepted);
         Ok(())
     }
 
@@ -87,89 +78,57 @@ impl TransactionalSink {
         control: &mut JournalControl,
     ) -> Result<()> {
         self.add_topics(delivery, control)?;
-        let mut stripped = HashSet::new();
-        if self.holds_letters() {
-            let refused = self.check_limits(delivery)?.not_queued.into_iter();
-            for (id, code) in refused.filter(|&(_, code)| code == Code::MessageSizeTooLarge) {
-                let (name, why) = (self.name(), self.explain(code));
-                tracing::warn!("{name}: a letter goes without its content: {why}");
-                stripped.insert(id as TupleId);
+        if self.sink.holds_letters() {
+            for (id, code) in self.try_out(delivery)?.refused {
+                let why = self.explain(code);
+                self.sink.strip(id, code, &why);
             }
         }
-        let mut left: Vec<_> = delivery.ids.clone().zip(delivery.tuples()).collect();
+        let tuples: Vec<(TupleId, _)> = delivery.ids.clone().zip(delivery.tuples()).collect();
+        let mut left = &tuples[..];
         while !left.is_empty() {
-            let (writer, tuples) = (producer.writer(&self.topic.name)?, left.iter().copied());
-            let is_stripped = |id| stripped.contains(&id);
-            let WriteFailures { invalid, not_queued: refused } =
-                self.content.write(&writer, delivery.sender, tuples, is_stripped)?;
+            let (is_idle, writer) = (producer.is_idle(), producer.writer(&self.sink.topic.name)?);
+            let Queued { taken, invalid, refused, waiting } =
+                self.sink.queue(writer, is_idle, delivery.sender, left.iter().copied())?;
             if let Some((_, why)) = invalid.into_iter().next() {
                 return Err(KafkaError::Unwritable(Box::new(why)).within(self.name()));
             }
-            let first = refused.first().map(|&(_, code)| code);
-            producer.handle_queued(left.len() - refused.len(), first, control)?;
-            left.retain(|&(id, _)| refused.binary_search_by_key(&(id as usize), |r| r.0).is_ok());
+            let refusal = refused.first().map(|&(_, code)| code);
+            let refusal = refusal.or(waiting.first().map(|_| Code::QueueFull));
+            producer.handle_queued(taken, refusal, control)?;
+            left = &left[taken..];
         }
         Ok(())
     }
 
     /// Acks tuples before they are durable. The engine keeps them until their batch is committed, so this only makes
     /// room for more.
-    pub(super) fn ack(&self, delivery: &Delivery) {
-        self.events.send(SinkEvent::Durable(Vec::from([delivery.ids.clone()])));
-    }
-
-    fn holds_letters(&self) -> bool {
-        matches!(self.content, SinkContent::Letters(_))
+    pub(super) fn ack(&mut self, delivery: &Delivery) {
+        self.sink.ack(Vec::from([delivery.ids.clone()]));
     }
 
     fn add_topics(&mut self, delivery: &Delivery, control: &mut JournalControl) -> Result<()> {
-        let topics = self.content.new_topics(delivery);
-        let topic_wait = self.admin.as_ref().map_or_else(TopicWait::default, |(admin, _)| {
-            TopicWait::shared(&topics, |topic, timeout| {
-                admin.partitions(&[topic.to_owned()], timeout)
-            })
-        });
-        for topic in topics {
-            let limits = match &self.admin {
-                None => Ok(self.limits.clone()),
-                Some((_, Some(journal))) if *journal == topic => {
-                    Err(KafkaError::ReservedTopic(topic.clone()))
-                }
-                Some((admin, _)) => {
-                    control.retry_request_with(topic_wait, admin.health(), |timeout| {
-                        self.limits.of_topic(admin, &topic, timeout)
-                    })
-                }
-            };
-            let found = match limits {
-                Ok(limits) => {
-                    self.named.insert(topic.clone(), limits);
-                    Ok(())
-                }
-                Err(error) => Err(error),
-            };
-            self.content.add_topic(
-                topic,
-                found,
-                &mut registry_outage_handler(&self.events, control),
-            )?;
-            self.events.recovered();
-        }
-        Ok(())
+        let Some(TopicLookup { admin, reserved, is_local }) = &self.lookup else { return Ok(()) };
+        self.sink.add_topics(delivery, control, admin.health(), |topic, timeout| {
+            if reserved.as_deref() == Some(topic) {
+                return Err(KafkaError::ReservedTopic(topic.to_owned()));
+            }
+            if !is_local {
+                self.named.insert(topic.to_owned(), self.limits.of_topic(admin, topic, timeout)?);
+            }
+            Ok(())
+        })
     }
 
-    fn check_limits(&self, delivery: &Delivery) -> Result<WriteFailures> {
+    /// Offers the tuples to their topics' limits.
+    fn try_out(&self, delivery: &Delivery) -> Result<Queued> {
         let check = LimitCheck { own: &self.limits, named: &self.named };
-        self.content.write(
-            &check,
-            delivery.sender,
-            delivery.ids.clone().zip(delivery.tuples()),
-            |_| false,
-        )
+        let tuples = delivery.ids.clone().zip(delivery.tuples());
+        self.sink.queue(&check, true, delivery.sender, tuples)
     }
 
     fn explain(&self, code: Code) -> String {
-        let (topic, bytes) = (self.topic.own_name(), self.limits.bytes);
+        let (topic, bytes) = (self.sink.topic.own_name(), self.limits.bytes);
         match (code, topic, topic.unwrap_or("its topic")) {
             (Code::InvalidRecord, _, topic) => {
                 format!("{topic} is compacted, and takes no record without a key")
@@ -182,16 +141,5 @@ impl TransactionalSink {
             }
             (_, None, _) => "the record is too large for its topic".to_owned(),
         }
-    }
-}
-
-/// Reports each outage of a schema registry, and keeps trying until the journal closes or its term ends.
-fn registry_outage_handler(
-    events: &Events<SinkEvent>,
-    control: &mut JournalControl,
-) -> impl FnMut(RegistryError) -> Result<()> {
-    |outage| {
-        events.outage(&outage);
-        control.check()
     }
 }

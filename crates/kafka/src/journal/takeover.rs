@@ -1,29 +1,28 @@
-//! Becoming the active host: checking the topics, winning the election, fencing, and finding each spout's offsets.
+//! What a takeover asks of Kafka: checking the topics, fencing, reading the journal, and finding each spout's offsets.
 
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::thread;
 use std::time::Duration;
 
 use polybolt_config::{Kafka, Subscription, Topic};
 use polybolt_connector::{Backoff, retry};
-use polybolt_core::{ComponentId, Recovery};
+use polybolt_core::ComponentId;
 use rdkafka::consumer::Consumer;
 
 use super::contents::Contents;
 use super::limits::Limits;
 use super::producer::TransactionalProducer;
-use super::{Journal, JournalSpec, TICK, topic};
+use super::sinks::TopicLookup;
+use super::{Journal, JournalSpec, OffsetsBySpout, Purpose, TICK, topic};
 use crate::background_close::CloseInBackground;
-use crate::election::{Election, ElectionGroup, ElectionState};
+use crate::election::ElectionGroup;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::fingerprint;
 use crate::member::Member;
-use crate::offsets::{Offsets, to_partition};
-use crate::settings::{number, overridden};
+use crate::offsets::Offsets;
+use crate::retry::Waiter;
+use crate::settings::{self, overridden};
+use crate::starts::{Starts, within_range};
 
-/// librdkafka's `batch.size`.
-const BATCH_BYTES: u64 = 1_000_000;
 const EMPTY_GROUP_BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(600), Duration::from_millis(600));
 
@@ -49,10 +48,7 @@ impl Journal {
         let Topic { kafka, name: topic } = topic;
         let kafka = fingerprint::with_fingerprint(&kafka, self.spec.fingerprint);
         let topics = vec![topic];
-        let election_group = ElectionGroup { kafka, group: group.clone(), topics };
-        self.control.election =
-            Some((Election::enter(election_group, self.control.events.clone())?, group));
-        Ok(())
+        self.control.enter_election(ElectionGroup { kafka, group, topics, is_optional: false })
     }
 
     fn prepare_sink(
@@ -62,19 +58,20 @@ impl Journal {
         admin: &Member,
         client: &Limits,
     ) -> Result<()> {
-        match self.spec.sinks[index].topic.own_name() {
-            _ if self.spec.local => {}
+        match self.spec.sinks[index].sink.topic.own_name() {
+            Some(_) if self.spec.local => {}
             Some(topic) => {
                 let limits = |timeout| client.of_topic(admin, topic, timeout);
                 self.spec.sinks[index].limits =
                     self.control.retry_request(admin.health(), limits)?;
             }
             None => {
-                let journal = self.spec.topic.as_ref().map(|topic| topic.name.clone());
-                self.spec.sinks[index].admin = Some((self.admin(kafka)?, journal));
+                let reserved = self.spec.topic.as_ref().map(|topic| topic.name.clone());
+                let (admin, is_local) = (self.admin(kafka)?, self.spec.local);
+                self.spec.sinks[index].lookup = Some(TopicLookup { admin, reserved, is_local });
             }
         }
-        self.spec.sinks[index].prepare(&mut self.control)
+        self.spec.sinks[index].sink.prepare(&mut self.control)
     }
 
     /// An admin client that sees each log's true end, past any open transaction.
@@ -84,43 +81,18 @@ impl Journal {
         Member::new(&overridden(kafka, settings), None).map(CloseInBackground::from)
     }
 
-    pub(super) fn await_leadership(&mut self) -> Result<()> {
-        loop {
-            self.handle_while_idle()?;
-            self.control.check()?;
-            let Some((election, _)) = &self.control.election else { return Ok(()) };
-            match election.leader_state() {
-                ElectionState::Leading(term) if !self.awaits_confirmation => {
-                    self.control.term = Some(term);
-                    return Ok(());
-                }
-                ElectionState::Standby if self.spec.is_one_off => {
-                    return Err(JournalError::AnotherLeads.into());
-                }
-                ElectionState::Standby if !self.has_logged_standby => {
-                    self.has_logged_standby = true;
-                    tracing::info!("another host is active: standing by");
-                }
-                _ => thread::park_timeout(TICK),
-            }
+    /// The journal that the last host has left, if there is one.
+    pub(super) fn read(&mut self) -> Result<Option<Contents>> {
+        let Some(topic) = self.spec.topic.clone() else { return Ok(None) };
+        let admin = self.admin(&topic.kafka)?;
+        let stored = self.control.retry_request(admin.health(), |timeout| {
+            let ends = admin.latest(&[(topic.name.clone(), 0)], timeout)?;
+            topic::read(&topic, ends.into_values().next(), timeout)
+        })?;
+        if stored.is_none() {
+            self.await_empty_groups(&admin)?;
         }
-    }
-
-    /// Fences every earlier host, and only then reads the journal that the last one has left.
-    pub(super) fn fence_and_read(&mut self) -> Result<()> {
-        self.connect()?;
-        if let Some(topic) = self.spec.topic.clone() {
-            let admin = self.admin(&topic.kafka)?;
-            let stored = self.control.retry_request(admin.health(), |timeout| {
-                let ends = admin.latest(&[(topic.name.clone(), 0)], timeout)?;
-                topic::read(&topic, ends.into_values().next(), timeout)
-            })?;
-            if stored.is_none() {
-                self.await_empty_groups(&admin)?;
-            }
-            self.contents = stored.unwrap_or_else(Contents::new);
-        }
-        Ok(self.contents.check_shards(&self.spec.plan)?)
+        Ok(stored)
     }
 
     /// Makes a new producer, if anything is written to Kafka.
@@ -128,7 +100,7 @@ impl Journal {
         let Some(kafka) = self.spec.cluster() else { return Ok(()) };
         // The broker's limit is on a whole batch of records.
         let limits = self.spec.sinks.iter().map(|sink| &sink.limits).chain([&self.limits]);
-        let batch_bytes = number(&kafka, "batch.size").unwrap_or(BATCH_BYTES) as usize;
+        let batch_bytes = settings::batch_bytes(&kafka);
         let batch_bytes = limits.fold(batch_bytes, |least, limits| least.min(limits.bytes)).max(1);
         let (id, size) = (&self.transactional_id, batch_bytes.to_string());
         let kafka = overridden(
@@ -158,7 +130,7 @@ impl Journal {
                     return ControlFlow::Break(Ok(()));
                 }
                 let error = KafkaError::GroupActive(group.clone());
-                if self.spec.is_one_off {
+                if self.spec.purpose != Purpose::Run {
                     return ControlFlow::Break(Err(error));
                 }
                 self.control.events.outage(&error);
@@ -171,23 +143,13 @@ impl Journal {
         Ok(())
     }
 
-    /// Commits each spout's start offsets to the journal. That commit also proves that this host has not been fenced.
-    pub(super) fn recover(&mut self) -> Result<Recovery> {
-        let reads = |id, topic: &str| {
-            self.spec
-                .readers
-                .get(&id)
-                .is_some_and(|reader| reader.topics.iter().any(|t| t == topic))
-        };
-        let recovery = self.contents.recovery(&self.spec.plan, self.spec.topic.is_some(), reads)?;
-        let mut starts = super::OffsetsBySpout::new();
+    pub(super) fn find_starts(&mut self) -> Result<OffsetsBySpout> {
+        let mut starts = OffsetsBySpout::new();
         for (id, subscription) in self.spec.readers.clone() {
             let found = self.starts(id, &subscription);
             starts.insert(id, found.map_err(|error| self.within_spout(id, error))?);
         }
-        self.begin()?;
-        self.commit(self.contents.clone(), starts)?;
-        Ok(recovery)
+        Ok(starts)
     }
 
     /// A consumer of the spout's group, which never joins it.
@@ -202,13 +164,14 @@ impl Journal {
 
     fn starts(&mut self, id: ComponentId, subscription: &Subscription) -> Result<Offsets> {
         let (member, admin) = (self.reader(id)?, self.admin(&subscription.kafka)?);
-        let (contents, name) = (&self.contents, &self.spec.plan.component(id).name);
-        let JournalSpec { readers, is_one_off, .. } = &self.spec;
-        let is_retired = |group: &str| !is_one_off && readers.values().all(|it| it.group != group);
+        let (contents, name) = (self.tenure.contents(), &self.spec.plan.component(id).name);
+        let JournalSpec { readers, purpose, .. } = &self.spec;
+        let is_retired =
+            |group: &str| *purpose == Purpose::Run && readers.values().all(|it| it.group != group);
         self.control.retry_request(member.health(), |timeout| {
             let mut starts = resume(&member, subscription, contents, is_retired, timeout)?;
             if subscription.reset_out_of_range {
-                rewind_those_past_the_end(&admin, &mut starts, name, timeout)?;
+                rewind_those_past_the_end(&admin, &mut starts, (name, subscription), timeout)?;
             }
             Ok(starts)
         })
@@ -227,30 +190,22 @@ impl Journal {
 /// A renamed spout has a new group, and must not start again in a topic that its retired one has read.
 fn resume(
     member: &Member,
-    Subscription { topics, group, start, .. }: &Subscription,
+    subscription: &Subscription,
     contents: &Contents,
     is_retired: impl Fn(&str) -> bool,
     timeout: Duration,
 ) -> Result<Offsets> {
-    let mut partitions = member.partitions(topics, timeout)?;
-    let journalled =
-        partitions.iter().filter_map(|tp| Some((tp.clone(), contents.offset(group, &tp.0, tp.1)?)));
-    let mut starts: Offsets = journalled.collect();
-    starts.extend(member.committed(&partitions, timeout)?);
-    partitions.retain(|tp| !starts.contains_key(tp));
-    // If other partitions of a topic have an offset, one that has none is new. It starts at its beginning.
-    let begun: BTreeSet<_> = starts.keys().map(|(topic, _)| topic.clone()).collect();
-    let (new, unread): (Vec<_>, Vec<_>) =
-        partitions.into_iter().partition(|tp| begun.contains(&tp.0));
-    for (topic, _) in &unread {
+    let Subscription { topics, group, .. } = subscription;
+    let starts =
+        Starts::find(member, subscription, |tp| contents.offset(group, &tp.0, tp.1), timeout)?;
+    for topic in topics.iter().filter(|topic| !starts.has_begun(topic)) {
         if let Some(former) = contents.readers_of(topic).find(|former| is_retired(former)) {
             let (topic, former, group) = (topic.clone(), former.clone(), group.clone());
             return Err(JournalError::GroupChanged { topic, former, group }.into());
         }
     }
-    starts.extend(member.earliest(&new, timeout)?);
-    starts.extend(member.resolve(start, &unread, timeout)?);
-    Ok(starts)
+    let Starts { resumed, placed, oldest } = starts;
+    Ok(resumed.into_iter().chain(placed).chain(member.earliest(&oldest, timeout)?).collect())
 }
 
 /// Moves offsets that are past their partition's end to its beginning.
@@ -259,18 +214,14 @@ fn resume(
 fn rewind_those_past_the_end(
     admin: &Member,
     starts: &mut Offsets,
-    spout: &str,
+    spout: (&str, &Subscription),
     timeout: Duration,
 ) -> Result<()> {
     let partitions: Vec<_> = starts.keys().cloned().collect();
     let (lows, highs) =
         (admin.earliest(&partitions, timeout)?, admin.latest(&partitions, timeout)?);
     for (tp, offset) in starts.iter_mut().filter(|(tp, offset)| **offset > highs[*tp]) {
-        let (partition, low, high) = (to_partition(tp), lows[tp], highs[tp]);
-        tracing::warn!(
-            "{spout}: offset {offset} is past the end of {partition}, which is {high}; starting again from {low}"
-        );
-        *offset = low;
+        *offset = within_range(spout, tp, *offset, lows[tp]..=highs[tp])?;
     }
     Ok(())
 }

@@ -32,12 +32,6 @@ pub struct WriteFailures {
     pub not_queued: Vec<(usize, Code)>,
 }
 
-impl WriteFailures {
-    pub fn count(&self) -> usize {
-        self.invalid.len() + self.not_queued.len()
-    }
-}
-
 impl SinkContent {
     /// Gets the schemas to write with. Call it once, before anything is written.
     pub fn prepare(&mut self, on_outage: OnOutage<'_, KafkaError>) -> Result<()> {

@@ -81,6 +81,10 @@ impl RecordEncoder {
         }
     }
 
+    pub(super) fn has_key(&self) -> bool {
+        self.shape.key.is_some()
+    }
+
     pub(super) fn prepare(&mut self, on_outage: OnOutage<'_, KafkaError>) -> Result<()> {
         let topic = self.shape.topic.is_none().then_some(self.topic.as_str());
         self.key.start(topic, on_outage)?;

@@ -78,6 +78,11 @@ impl Assignment {
         }
     }
 
+    /// Whether every partition has been read to its end.
+    pub fn is_at_end(&self) -> bool {
+        self.partitions.iter().all(|assigned| assigned.at_end)
+    }
+
     pub fn partitions(&self) -> &[AssignedPartition] {
         &self.partitions
     }

@@ -1,16 +1,29 @@
 //! Knowing when a source with an end has reached it.
 
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use polybolt_core::{Position, SourceEvent};
 
-use super::{ConsumerLoop, End};
+use super::{End, Reader, end_poller};
 use crate::error::Result;
 use crate::offsets::{Offsets, TopicPartition};
 
 const GROUP_WAIT: Duration = Duration::from_secs(2);
 
-impl ConsumerLoop {
+impl Reader {
+    /// Keeps the engine told of the partitions' ends, for as long as the present consumer lasts.
+    pub(super) fn poll_ends(&mut self) -> Result<()> {
+        self.end_poller = Some(end_poller::start(&self.member)?);
+        Ok(())
+    }
+
+    pub(super) fn report_polled_ends(&self) {
+        for ends in self.end_poller.iter().flat_map(Receiver::try_iter) {
+            self.report_ends(&ends);
+        }
+    }
+
     /// Sends the engine the end offsets of the partitions that are still assigned.
     ///
     /// A source that is to end reports nothing beyond the offset at which it will stop.
@@ -46,20 +59,13 @@ impl ConsumerLoop {
         if let (End::Fed(feeds, _), None) = (&self.spec.end, &self.ends)
             && feeds.are_done()?
         {
-            let topics = self.spec.subscription.topics.clone();
-            let ends = self.retry_request(|member, timeout| {
-                member.latest(&member.partitions(&topics, timeout)?, timeout)
-            })?;
+            let partitions = self.partitions()?;
+            let ends = self.highs(&partitions)?;
             self.ends = Some(ends.clone());
             self.apply_ends(&ends);
         }
         let Some(ends) = &self.ends else { return Ok(()) };
-        let is_reading = || !self.assignment.partitions().iter().all(|assigned| assigned.at_end);
-        if self.ended
-            || self.pending_revoke.is_some()
-            || !self.uncommitted_starts.is_empty()
-            || is_reading()
-        {
+        if self.ended || !self.assignment.is_at_end() {
             return Ok(());
         }
         let is_elsewhere =

@@ -1,44 +1,37 @@
-//! The Kafka spout: one thread that serves the group, reads and decodes records, and commits what the engine has finished.
+//! The Kafka spout: one thread that reads and decodes the records of the partitions that it owns.
 //!
-//! Each step handles the engine's commands, then the group's rebalances, and only then reads. So a member that has lost
+//! Each step handles the engine's commands, then changes of ownership, and only then reads. So a source that has lost
 //! its partitions delivers no more of their records.
 
 mod assignment;
-mod commits;
 mod end_poller;
 mod ending;
-mod exactly_once;
-mod membership;
+mod group;
+mod journalled;
+mod reader;
 mod reading;
-mod rebalance;
 mod watchdog;
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use assignment::Assignment;
-use membership::Membership;
-use polybolt_config::{HopConfig, Start, Subscription};
-use polybolt_connector::{Clock, Events, JournalOffsets, SourceInbox};
-use polybolt_core::{ComponentId, SourceEvent};
+use group::Group;
+use journalled::Journalled;
+use polybolt_config::{HopConfig, Subscription};
+use polybolt_connector::{Clock, Events, JournalOffsets, RoleChange, SourceInbox};
+use polybolt_core::{ComponentId, Partition, SourceEvent};
 use polybolt_formats::decode::Batcher;
-use rdkafka::consumer::Consumer;
-use rdkafka::error::RDKafkaErrorCode as Code;
-use rebalance::PendingRevoke;
+use reader::Reader;
 
-use crate::error::{ClientFailure, KafkaError, Result};
+use crate::error::{KafkaError, Result};
 use crate::feed::Feeds;
-use crate::hop;
 use crate::member::Member;
-use crate::native::{ClientQueue, RecordQueue};
-use crate::offsets::{Offsets, TopicPartition};
-use crate::retry::retry_request;
 
 /// How often to do the work that no event triggers.
 const TICK: Duration = Duration::from_millis(200);
+const LEAVE_WAIT: Duration = Duration::from_secs(2);
 
 /// When a source ends.
 pub enum End {
@@ -65,201 +58,85 @@ pub struct ConsumerSpec {
     pub hop: Option<HopConfig>,
 }
 
-struct ConsumerLoop {
-    records: RecordQueue,
-    member: Member,
-    spec: ConsumerSpec,
-    inbox: SourceInbox,
-    events: Arc<Events<SourceEvent>>,
-    membership: Membership,
-    assignment: Assignment,
-    /// The resolved `start`, for the topics in which the group had no offset.
-    starts: Offsets,
-    /// Starts that must be committed before anything is delivered.
-    uncommitted_starts: Offsets,
-    /// Partitions that were out of range, and are to begin again at their oldest record.
-    resets: BTreeSet<TopicPartition>,
-    /// Whether the group has assigned our partitions, and no rebalance has begun since.
-    is_stable: bool,
-    pending_revoke: Option<PendingRevoke>,
-    ends: Option<Offsets>,
-    ended: bool,
-    /// Set when records arrive, so that the watchdog need not check the brokers.
-    busy: Arc<AtomicBool>,
-    headers: Vec<u8>,
+/// What gives a source its partitions and keeps their offsets: a consumer group, or the journal.
+trait Ownership {
+    /// Returns false if everything has been read already.
+    fn start(&mut self, reader: &mut Reader) -> Result<bool>;
+    fn lead(&mut self, reader: &mut Reader, replay: Vec<(Partition, Range<i64>)>) -> Result<()>;
+    fn stand_by(&mut self, reader: &mut Reader) -> Result<()>;
+    /// Takes, restarts and gives up partitions, as is due before the next read.
+    fn step(&mut self, reader: &mut Reader, is_tick: bool) -> Result<()>;
+    fn may_read(&self) -> bool;
+    fn may_end(&self) -> bool;
+    /// Makes the last commit.
+    fn close(&mut self, reader: &mut Reader) -> Result<()>;
 }
 
 /// Runs a source on the calling thread until it is closed.
 pub fn run(
-    mut member: Member,
+    member: Member,
     spec: ConsumerSpec,
     inbox: SourceInbox,
     events: Arc<Events<SourceEvent>>,
 ) {
-    member.wake_this_thread();
-    let mut source = ConsumerLoop {
-        records: RecordQueue::new(ClientQueue::new(&member.consumer)),
-        member,
-        spec,
-        inbox,
-        events,
-        membership: Membership::Outside,
-        assignment: Assignment::default(),
-        starts: Offsets::new(),
-        uncommitted_starts: Offsets::new(),
-        resets: BTreeSet::new(),
-        is_stable: false,
-        pending_revoke: None,
-        ends: None,
-        ended: false,
-        busy: Arc::default(),
-        headers: Vec::new(),
+    let mut ownership: Box<dyn Ownership> = match spec.journal_offsets.clone() {
+        Some(offsets) => Box::new(Journalled::new(offsets)),
+        None => Box::new(Group::default()),
     };
-    if let Err(error) = source.run() {
+    let mut reader = Reader::new(member, spec, inbox, events);
+    if let Err(error) = read_until_closed(&mut reader, &mut *ownership) {
         // An outage ends the work only when a close cuts the waiting short.
-        if !(source.inbox.closing && error.is_outage()) {
-            source.events.fail(&error);
+        if !(reader.inbox.closing && error.is_outage()) {
+            reader.events.fail(&error);
         }
-        while source.inbox.refresh() {
-            source.member.serve();
+        while reader.inbox.refresh() {
+            reader.member.serve();
             thread::park_timeout(TICK);
         }
     }
-    source.close();
+    reader.member.serve();
+    let committed = ownership.close(&mut reader);
+    reader.member.leave(LEAVE_WAIT);
+    match committed {
+        Ok(()) => reader.events.send(SourceEvent::Closed),
+        Err(error) => reader.events.fail(&KafkaError::LastCommit(Box::new(error))),
+    }
 }
 
-impl ConsumerLoop {
-    fn run(&mut self) -> Result<()> {
-        if let Some(journal_offsets) = self.spec.journal_offsets.clone() {
-            return self.run_exactly_once(&journal_offsets);
-        }
-        if !self.find_offsets()? {
-            self.events.send(SourceEvent::Ended);
-            self.inbox.await_close();
-            return Ok(());
-        }
-        if !self.spec.awaits_lead {
-            self.join()?;
-        }
-        let topics = self.spec.subscription.topics.clone();
-        watchdog::start(&self.member, topics, self.busy.clone(), self.events.clone())?;
-        let ends = end_poller::start(&self.member)?;
-        if let End::Fed(feeds, _) = &self.spec.end {
-            feeds.wake_this_thread();
-        }
-        let mut ticked = Instant::now();
-        while self.inbox.refresh() {
-            let is_tick = ticked.elapsed() >= TICK;
-            if is_tick {
-                ticked = Instant::now();
-            }
-            self.step(is_tick)?;
-            for ends in ends.try_iter() {
-                self.report_ends(&ends);
-            }
-            if !self.may_read() || self.records.is_empty() {
-                thread::park_timeout(TICK.saturating_sub(ticked.elapsed()));
-            }
-        }
-        Ok(())
+fn read_until_closed(reader: &mut Reader, ownership: &mut dyn Ownership) -> Result<()> {
+    reader.prepare()?;
+    if !ownership.start(reader)? {
+        reader.events.send(SourceEvent::Ended);
+        reader.inbox.await_close();
+        return Ok(());
     }
-
-    fn step(&mut self, is_tick: bool) -> Result<()> {
-        self.member.serve();
-        self.take_finished();
-        self.handle_errors()?;
-        self.follow_election()?;
-        self.follow_group()?;
+    let mut ticked = Instant::now();
+    while reader.inbox.refresh() {
+        let is_tick = ticked.elapsed() >= TICK;
         if is_tick {
-            self.commit_starts()?;
-            self.store();
+            ticked = Instant::now();
         }
-        if self.may_read() && !self.records.is_empty() {
-            self.read()?;
-        }
-        self.poll_registry()?;
-        self.look_for_end(is_tick)
-    }
-
-    fn may_read(&self) -> bool {
-        self.inbox.credit > 0
-            && !self.spec.batcher.is_waiting()
-            && self.pending_revoke.is_none()
-            && self.uncommitted_starts.is_empty()
-    }
-
-    /// Looks up the partitions, and where to start and end. Returns false if the group has read to the ends already.
-    fn find_offsets(&mut self) -> Result<bool> {
-        if let Some(hop) = self.spec.hop.clone() {
-            self.retry_request(|member, timeout| hop::ensure(member, &hop, false, timeout))?;
-        }
-        let Subscription { topics, start, .. } = self.spec.subscription.clone();
-        let until_end = matches!(self.spec.end, End::Present);
-        let (starts, ends, committed) = self.retry_request(|member, timeout| {
-            let mut partitions = member.partitions(&topics, timeout)?;
-            let ends = until_end.then(|| member.latest(&partitions, timeout)).transpose()?;
-            let committed = member.committed(&partitions, timeout)?;
-            // If other partitions of a topic have an offset, one that has none is new. It starts at its beginning.
-            let begun: BTreeSet<_> = committed.keys().map(|(topic, _)| topic).collect();
-            partitions.retain(|(topic, _)| !begun.contains(topic) && start != Start::Earliest);
-            Ok((member.resolve(&start, &partitions, timeout)?, ends, committed))
-        })?;
-        self.starts = starts;
-        self.ends = ends;
-        Ok(self.ends != Some(committed))
-    }
-
-    /// Retries a request until Kafka answers or the source is told to close. It reports the outage meanwhile.
-    fn retry_request<T>(
-        &mut self,
-        mut request: impl FnMut(&Member, Duration) -> Result<T>,
-    ) -> Result<T> {
-        let keep_trying = |outage: Option<&KafkaError>| {
-            if let Some(error) = outage {
-                self.events.outage(error);
-            }
-            self.inbox.refresh()
-        };
-        let answer = retry_request(
-            self.member.health(),
-            |timeout| request(&self.member, timeout),
-            keep_trying,
-        )?;
-        self.events.recovered();
-        Ok(answer)
-    }
-
-    fn handle_errors(&mut self) -> Result<()> {
-        let (errors, stray_record) = {
-            let mut group_events = self.member.group_events();
-            (
-                std::mem::take(&mut group_events.errors),
-                std::mem::take(&mut group_events.stray_record),
-            )
-        };
-        if !errors.is_empty()
-            && let Some((code, reason)) = self.member.consumer.client().fatal_error()
-        {
-            return Err(ClientFailure::Fatal { code, reason }.into());
-        }
-        for code in errors {
-            let action = format!("read as a member of the group {}", self.member.group);
-            match self.member.health().explain(&action, code) {
-                // The watchdog reports lost connections and missing topics, for as long as they last.
-                KafkaError::Unreachable(_) | KafkaError::Authentication { .. } => {}
-                _ if matches!(code, Code::UnknownTopicOrPartition | Code::UnknownPartition) => {}
-                error => self.report_if_transient(error)?,
+        reader.serve()?;
+        while let Some(role) = reader.inbox.roles.pop_front() {
+            match role {
+                RoleChange::Lead(replay) => ownership.lead(reader, replay)?,
+                RoleChange::StandBy => ownership.stand_by(reader)?,
             }
         }
-        if stray_record && self.is_stable { self.rejoin() } else { Ok(()) }
-    }
-
-    /// Reports a transient error as an outage, and returns any other.
-    fn report_if_transient(&self, error: KafkaError) -> Result<()> {
-        if !error.is_outage() && !matches!(error, KafkaError::Authentication { .. }) {
-            return Err(error);
+        ownership.step(reader, is_tick)?;
+        reader.poll_registry()?;
+        let reads = ownership.may_read() && reader.may_send() && !reader.records.is_empty();
+        if reads {
+            reader.read()?;
         }
-        self.events.outage(&error);
-        Ok(())
+        reader.report_polled_ends();
+        if ownership.may_end() {
+            reader.look_for_end(is_tick)?;
+        }
+        // What was read may call for another step, as at the end of a replay.
+        if !reads && reader.inbox.roles.is_empty() {
+            thread::park_timeout(TICK.saturating_sub(ticked.elapsed()));
+        }
     }
+    Ok(())
 }

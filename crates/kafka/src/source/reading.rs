@@ -9,7 +9,7 @@ use polybolt_formats::record::{Headers, Record};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::assignment::AssignedPartition;
-use super::{ConsumerLoop, End};
+use super::{End, Reader};
 use crate::error::Result;
 use crate::native::Message;
 use crate::offsets::{TopicPartition, to_partition};
@@ -21,7 +21,7 @@ enum Interruption {
     BadLetter(BadLetter),
 }
 
-impl ConsumerLoop {
+impl Reader {
     /// Sends what is waiting, up to a full batch.
     pub(super) fn read(&mut self) -> Result<()> {
         self.spec.batcher.begin(self.spec.clock.now());

@@ -1,0 +1,80 @@
+//! Committing what the engine has finished: periodically through the client, and at once where it must be durable.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::Group;
+use crate::error::Result;
+use crate::member::is_membership_error;
+use crate::retry::retry_request;
+use crate::source::Reader;
+
+const START_WAIT: Duration = Duration::from_secs(3);
+
+pub(super) fn take_finished(reader: &mut Reader) {
+    for position in reader.inbox.finished.drain(..) {
+        reader.assignment.finish(position);
+    }
+}
+
+/// Stores the offsets for the client's next periodic commit, and handles the outcome of the last ones.
+pub(super) fn store(reader: &mut Reader) {
+    let unstored = reader.assignment.take_unstored();
+    if !unstored.is_empty() {
+        reader.member.store(&unstored);
+    }
+    let (committed, error) = {
+        let mut group_events = reader.member.group_events();
+        (std::mem::take(&mut group_events.committed), group_events.commit_error.take())
+    };
+    reader.assignment.confirm(&committed);
+    if let Some(code) = error.filter(|&code| code != Code::NoOffset && !is_membership_error(code)) {
+        reader.events.outage(&reader.member.health().explain(&reader.member.commit_action(), code));
+    }
+}
+
+impl Group {
+    /// Tries once to commit the start offsets. It does not retry, since a rebalance can refuse the commit and must not
+    /// wait for it.
+    pub(super) fn commit_starts(&mut self, reader: &mut Reader) -> Result<()> {
+        if self.uncommitted_starts.is_empty() || reader.member.is_assignment_lost() {
+            return Ok(());
+        }
+        match reader.member.commit(&self.uncommitted_starts, START_WAIT) {
+            Ok(()) if self.starts.is_empty() => {
+                reader.assignment.confirm(&std::mem::take(&mut self.uncommitted_starts))
+            }
+            // A host that began at the same time may overwrite these with its own, so they are committed again.
+            Ok(()) => self.uncommitted_starts.clear(),
+            Err(error) => {
+                // By the next try, other members may have committed progress in theirs.
+                self.uncommitted_starts
+                    .retain(|(topic, number), _| reader.assignment.find(topic, *number).is_some());
+                if !error.kafka_code().is_some_and(is_membership_error) {
+                    reader.report_if_transient(error)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Commits every finished position, and waits until it is durable or the partitions are lost.
+pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
+    take_finished(reader);
+    store(reader);
+    let (offsets, deadline) = (reader.assignment.uncommitted(), Instant::now() + wait);
+    let member = &reader.member;
+    let commit = |_| {
+        if !offsets.is_empty() && member.is_assignment_lost() {
+            return Err(member.explain(&member.commit_action(), Code::AssignmentLost));
+        }
+        member.commit(&offsets, deadline.saturating_duration_since(Instant::now()))
+    };
+    retry_request(member.health(), commit, |_| {
+        Instant::now() < deadline && !member.is_assignment_lost()
+    })?;
+    reader.assignment.confirm(&offsets);
+    Ok(())
+}
