@@ -101,3 +101,24 @@ def test_an_expired_transaction_is_made_again_by_the_same_host(kafka, start_host
 
     assert expired.is_set()
     assert numbers_in(kafka, output) == list(range(100))
+
+
+def test_a_transaction_whose_records_outlast_it_is_given_up_unasked(kafka, start_host):
+    source, output = kafka.new_topic(2), kafka.new_topic()
+    send(kafka, source, range(100))
+    given_up = threading.Event()
+    with closing(Tap(kafka.address, output)) as tap:
+        # No answer comes, so the host cannot learn from the broker that it is too late.
+        tap.on_step = lambda step: step == "final Produce sent" and not given_up.wait()
+        topology = relay(kafka, source, output)
+        topology["kafka"]["brokers"] = tap.address
+        topology["kafka"]["properties"]["transaction.timeout.ms"] = 2000
+        host = start_host(topology)
+        try:
+            host.wait_for_log(r"replaced.*: a transaction outlived transaction.timeout.ms \(2s\)")
+        finally:
+            given_up.set()
+        await_no_lag(host, kafka, source, output)
+        host.stop()
+
+    assert numbers_in(kafka, output) == list(range(100))

@@ -2,6 +2,9 @@
 
 import json
 import subprocess
+from operator import attrgetter
+
+import pytest
 
 from tests.e2e.topologies import group_of, numbers, pipeline, relay, totals
 from tests.support import Record, json_lines
@@ -80,6 +83,28 @@ def test_a_record_that_the_broker_refuses_is_the_only_dead_letter(kafka, run_hos
     assert sorted(message.value().decode() for message in kafka.consume(target)) == numbers(10)
     assert [letter["offset"] for letter in json_lines(host.folder / "dead.jsonl")] == [5]
     assert totals(host, "acked", "dead") == (10, 1)
+
+
+@pytest.mark.parametrize(
+    ("config", "bad"),
+    [
+        ({"max.message.bytes": "20000"}, Record("x" * 50_000, "key")),
+        ({"cleanup.policy": "compact"}, Record("no key")),
+    ],
+    ids=["too large", "invalid"],
+)
+def test_a_key_keeps_its_order_when_the_broker_refuses_batches(kafka, run_host, config, bad):
+    source, target = kafka.new_topic(), kafka.new_topic(2, config)
+    sent = [Record(number * 10, f"key {int(number) % 5}") for number in numbers(30_000)]
+    kafka.produce(source, [*sent[:5000], bad, *sent[5000:20_000], bad, *sent[20_000:]])
+    sink = {"topic": target, "key": "key", "value": "value"}
+    options = {"outputs": ["key", "value"], "dead_letters": {"file": {"path": "dead.jsonl"}}}
+
+    host = run_host(copying(kafka, source, sink, **options), "--until-end")
+
+    written = [Record(it.value().decode(), it.key().decode()) for it in kafka.consume(target)]
+    assert sorted(written, key=attrgetter("key")) == sorted(sent, key=attrgetter("key"))
+    assert totals(host, "acked", "dead") == (len(sent), 2)
 
 
 # It runs after the exit handlers, as a client's thread may that is still closing.

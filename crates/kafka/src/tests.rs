@@ -1,5 +1,7 @@
 //! What the mock broker can show. Transactions, rebalances and outages are tested against real Kafka, in `tests/e2e`.
 
+mod order;
+
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;

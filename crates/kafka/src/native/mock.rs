@@ -47,6 +47,14 @@ impl MockBroker {
         // SAFETY: the cluster is alive, and the name is copied.
         check(unsafe { rd_kafka_mock_topic_create(self.cluster, name.as_ptr(), partitions, 1) })
     }
+
+    /// Has the next produce requests answered with these codes, one each.
+    #[cfg(test)]
+    pub fn answer_produce_requests(&self, codes: &[rdkafka::types::RDKafkaRespErr]) {
+        let (key, count) = (rdkafka::types::RDKafkaApiKey::Produce.into(), codes.len());
+        // SAFETY: the cluster is alive, and the codes are copied.
+        unsafe { rd_kafka_mock_push_request_errors_array(self.cluster, key, count, codes.as_ptr()) }
+    }
 }
 
 impl Drop for MockBroker {

@@ -4,6 +4,9 @@
 //! a host fences every other, only then reads the journal, and proves with a first commit that nobody has fenced it
 //! since. A failed transaction may or may not have been committed. Fencing again and rereading the journal settles that.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -20,7 +23,7 @@ use crate::error::{JournalError, KafkaError, Result};
 /// Why a process wants the journal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// It stands by while another host leads, and when it is replaced. The others fail instead.
+    /// It stands by while another host leads. The others fail instead.
     Run,
     Redrive,
     /// `abandon` gives up the spout's records in unfinished batches.
@@ -270,9 +273,10 @@ impl Tenure {
         Ok((Phase::Replaced, vec![Task::DropProducer, Task::Resign, replaced]))
     }
 
-    /// Fails with an error that another term would not cure.
+    /// Fails with an error that another term would not cure. A seek tries only once.
     fn tolerate(&self, error: KafkaError) -> Result<KafkaError> {
-        if is_transient(&error) && self.purpose == Purpose::Run { Ok(error) } else { Err(error) }
+        let is_seek = matches!(self.purpose, Purpose::Seek { .. });
+        if is_transient(&error) && !is_seek { Ok(error) } else { Err(error) }
     }
 }
 
