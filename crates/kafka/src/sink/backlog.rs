@@ -16,6 +16,8 @@ pub struct Backlog {
     is_resending: bool,
     /// The most tuples in the next round.
     round: usize,
+    /// Whether the last round has had a bad record, so that the next is no larger.
+    has_rejected: bool,
     /// By partition, the oldest tuple that has failed there since the producer was last idle.
     gaps: HashMap<i32, TupleId>,
 }
@@ -23,7 +25,15 @@ pub struct Backlog {
 impl Backlog {
     pub fn new(keeps_order: bool) -> Self {
         let (waiting, gaps) = Default::default();
-        Self { keeps_order, in_flight: 0, waiting, is_resending: false, round: usize::MAX, gaps }
+        Self {
+            keeps_order,
+            in_flight: 0,
+            waiting,
+            is_resending: false,
+            round: usize::MAX,
+            has_rejected: false,
+            gaps,
+        }
     }
 
     /// Whether the producer holds no record.
@@ -63,6 +73,11 @@ impl Backlog {
         self.round = self.round.min(count / 2).max(1);
     }
 
+    /// The broker has refused a record for good.
+    pub fn rejected(&mut self) {
+        self.has_rejected = true;
+    }
+
     /// Whether a tuple that was written is done with. One that has overtaken a failed tuple is kept, and is written
     /// again behind it, so that a key's last record is its latest.
     #[inline]
@@ -83,10 +98,11 @@ impl Backlog {
         }
         if self.waiting.is_empty() {
             self.round = usize::MAX;
-        } else if self.is_resending && self.gaps.is_empty() {
+        } else if self.is_resending && self.gaps.is_empty() && !self.has_rejected {
             self.round = self.round.saturating_mul(2);
         }
         self.gaps.clear();
+        self.has_rejected = false;
         self.is_resending = !self.waiting.is_empty();
         self.is_resending.then_some(self.round)
     }
@@ -143,6 +159,7 @@ mod tests {
             let is_refused = !has_stopped && batch.iter().any(is_bad);
             if is_refused && size == 1 {
                 answered.push(batch[0]);
+                backlog.rejected();
                 has_stopped = is_gapless;
             } else if is_refused || has_stopped || (size > 0 && rng.u8(..10) == 0) {
                 batch.iter().for_each(|&id| backlog.failed(id, partition));

@@ -119,7 +119,8 @@ impl DirectSink {
             // This only makes the producer start sooner. Trouble shows in its reports.
             let _ = self.writer.check_own_topic(CONNECT_WAIT);
         }
-        Ok(())
+        // Only an empty queue wakes this thread, and the new client has logged to it already.
+        self.handle_reports()
     }
 
     /// Returns false if the producer takes no more for now.
@@ -187,6 +188,7 @@ impl DirectSink {
         for &DeliveryReport { id, partition, outcome } in batch {
             let (id, Err(code)) = (id as TupleId, outcome) else { continue };
             if self.is_route_error(code) || (is_record_error(code) && names_culprits) {
+                self.backlog.rejected();
                 self.handle_bad_record(id, code)?;
                 continue;
             }
