@@ -1,10 +1,11 @@
 use std::ops::Range;
+use std::time::Duration;
 
 use polybolt_core::{Partition, Txid};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-/// The version of the journal's stored format.
-pub const JOURNAL_VERSION: u64 = 1;
+/// The version of the stored format that is written. Every earlier one is read.
+pub const JOURNAL_VERSION: u64 = 2;
 
 /// What went wrong with the journal of exactly-once batches.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +32,7 @@ pub enum JournalError {
     )]
     OpenTransaction { topic: String, offset: i64 },
     #[error(
-        "the journal has format version {0}, and this polybolt reads version {JOURNAL_VERSION}"
+        "the journal has format version {0}, and this polybolt reads versions 1 to {JOURNAL_VERSION}"
     )]
     Version(u64),
     #[error("the journal is damaged: {0}")]
@@ -75,6 +76,8 @@ pub enum JournalError {
     SessionExpired(String),
     #[error("{}: {why}", transaction_failure(*code))]
     Transaction { code: Code, why: String },
+    #[error("a transaction outlived transaction.timeout.ms ({})", humantime::format_duration(*.0))]
+    Expired(Duration),
     #[error("it was stopped while it waited for Kafka")]
     Interrupted,
 }
@@ -92,7 +95,7 @@ impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::SessionExpired(_) => true,
+            Self::SessionExpired(_) | Self::Expired(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed
