@@ -87,6 +87,11 @@ impl Context {
         time <= self.now
     }
 
+    /// Whether trees have ended whose owners have not been told.
+    pub fn has_outcomes(&self) -> bool {
+        !self.ledger.finished.is_empty() || !self.failed.is_empty()
+    }
+
     /// Closes tuples that were for this component.
     pub fn release(&mut self, at: ComponentId, trees: impl IntoIterator<Item = Tree>) {
         let rests = self.plan.component(at).process().is_none();

@@ -115,7 +115,8 @@ impl Engine {
         }
         // One round can unblock the next. For example, a timeout frees a record, and then a commit
         // is due.
-        loop {
+        for rounds in 1.. {
+            debug_assert!(rounds < 100_000, "a step does not end");
             let before = self.cx.actions.len();
             self.cx.wake = None;
             if !self.round() && self.cx.actions.len() == before {
@@ -272,7 +273,7 @@ impl Engine {
     fn notify(&mut self) -> bool {
         let Self { cx, components, committer, .. } = self;
         let mut moved = false;
-        while !cx.ledger.finished.is_empty() || !cx.failed.is_empty() || cx.spread_failures() {
+        while cx.has_outcomes() || cx.spread_failures() {
             let finished = mem::take(&mut cx.ledger.finished);
             for source in components.iter().filter_map(ComponentState::as_source) {
                 source.records().prefetch_keys(&finished);

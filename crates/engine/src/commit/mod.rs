@@ -108,6 +108,11 @@ impl Committer {
         }
     }
 
+    /// Whether a breaker holds tuples after this spout.
+    pub fn is_paused(&self, spout: ComponentId) -> bool {
+        self.batches().is_some_and(|batches| batches.is_paused(spout))
+    }
+
     /// Charges the tuples that a breaker holds after this spout.
     pub fn resume(&mut self, cx: &mut Context, spout: ComponentId) {
         if let Self::Batches(batches) = self {

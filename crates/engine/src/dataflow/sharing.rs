@@ -17,7 +17,7 @@ pub fn blame(plan: &Plan, ledger: &Ledger, trees: &[Tree], cause: &mut FailureCa
     roots.retain(|(_, root)| root.kind != TreeRoot::ORPHAN);
     // If another of its records has failed already, that one may be the culprit.
     let has_void = joins.iter().flat_map(|join| &join.parents).any(|&tree| ledger.is_void(tree));
-    if (roots.len() > 1 || has_void) && !were_parted(ledger, &roots, &joins) {
+    if (roots.len() > 1 || has_void) && !were_parted(plan, ledger, &roots, &joins) {
         cause.kind = FailureKind::Suspect;
         cause.hints = parting(plan, &joins);
     }
@@ -30,7 +30,7 @@ pub fn spread(plan: &Plan, ledger: &Ledger, joined: Tree) -> Option<(Vec<Tree>, 
     roots.retain(|(_, root)| root.kind != TreeRoot::ORPHAN);
     let own = joins.first().filter(|_| !roots.is_empty())?;
     // A bolt that keeps joining new tuples with void ones must not do so for ever.
-    let is_stuck = own.was_born_void && were_parted(ledger, &roots, &joins);
+    let is_stuck = own.was_born_void && were_parted(plan, ledger, &roots, &joins);
     let kind = if is_stuck { FailureKind::Charge } else { FailureKind::Bystander };
     let error = "it shares a tuple with a record that failed".to_owned();
     let cause = FailureCause::new(own.bolt, plan.component(own.bolt).first_task, error, kind);
@@ -39,19 +39,26 @@ pub fn spread(plan: &Plan, ledger: &Ledger, joined: Tree) -> Option<(Vec<Tree>, 
 }
 
 /// Whether the bolts joined these records although they were given one at a time.
-fn were_parted(ledger: &Ledger, roots: &[(Tree, TreeRoot)], joins: &[&Join]) -> bool {
-    let was_alone =
-        |tree, join: &Join| ledger.hint(tree, join.bolt).is_some_and(|it| it.group == 1);
-    joins.iter().all(|join| roots.iter().any(|&(tree, _)| was_alone(tree, join)))
+fn were_parted(plan: &Plan, ledger: &Ledger, roots: &[(Tree, TreeRoot)], joins: &[&Join]) -> bool {
+    joins.iter().all(|join| {
+        let is_alone =
+            |hint: BisectHint| hint.group == 1 && hint.until_acked >= has_ticks(plan, join);
+        roots.iter().all(|&(tree, _)| ledger.hint(tree, join.bolt).is_some_and(is_alone))
+    })
+}
+
+fn has_ticks(plan: &Plan, join: &Join) -> bool {
+    matches!(&plan.component(join.bolt).kind, Kind::Bolt(bolt) if bolt.tick.is_some())
 }
 
 /// How to deliver the records, so that fewer of them share a tuple.
 fn parting(plan: &Plan, joins: &[&Join]) -> BisectHints {
     let mut hints = BisectHints::default();
     for join in joins {
-        let has_ticks =
-            matches!(&plan.component(join.bolt).kind, Kind::Bolt(bolt) if bolt.tick.is_some());
-        hints.tighten(join.bolt, BisectHint::after_sharing(join.parents.len(), has_ticks));
+        hints.tighten(
+            join.bolt,
+            BisectHint::after_sharing(join.parents.len(), has_ticks(plan, join)),
+        );
     }
     hints
 }

@@ -76,6 +76,11 @@ impl FailurePolicy {
         self.is_paused() && number >= self.released_below
     }
 
+    /// Forgets the failures of records that are gone. They would count twice if they were read again.
+    pub fn forget(&mut self) {
+        self.breaker.reset();
+    }
+
     pub fn note_new_records(&mut self, now: Time) {
         self.last_new_at = now;
     }

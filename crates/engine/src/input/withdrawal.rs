@@ -36,6 +36,9 @@ impl RecordBuffer {
         }
         self.drop_detached(cx, |record| assignments.contains(&record.origin.assignment));
         cx.sequencer.forget(self.spout, assignments);
+        if self.pending() == 0 {
+            self.policy.forget();
+        }
     }
 
     /// Abandons every record of a batch.

@@ -66,7 +66,15 @@ impl Engine {
                     Err(RecordStatus::Unknown) => of_batch().unwrap_or(RecordStatus::Unknown),
                     Err(waiting) => waiting.clone(),
                 });
-                (spout_detail(SpoutSnapshot { ended: source.has_ended(), ..records }), Vec::new())
+                let breaker_open = records.breaker_open || self.committer.is_paused(id);
+                (
+                    spout_detail(SpoutSnapshot {
+                        ended: source.has_ended(),
+                        breaker_open,
+                        ..records
+                    }),
+                    Vec::new(),
+                )
             }
             ComponentState::Spout(spout) => {
                 (spout_detail(spout.snapshot(find)), spout.task_snapshots())

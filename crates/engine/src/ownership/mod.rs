@@ -149,6 +149,10 @@ impl Ownership {
             Event::LeaderState(state) => {
                 leadership.get_or_insert_default().elect(cx, committer, components, state)
             }
+            // All is committed, so the bolts are only left to close, with no final tick.
+            Event::Journal(JournalEvent::Replaced(_)) if committer.is_over() => {
+                cx.halt = Some(Halt::Abort)
+            }
             Event::Journal(_) if committer.is_over() => {}
             Event::Journal(JournalEvent::Active(recovery)) => {
                 leadership.as_mut()?.acquire(cx, committer, Some(recovery))

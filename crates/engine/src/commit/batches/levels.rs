@@ -125,6 +125,9 @@ impl Levels<'_> {
                 let Some(sink) = stateful.letter_sink(cx) else { break };
                 flight.staging.add_letter(sink, order, cx.ledger.next_attempt(), &letter);
             }
+            if orders.is_empty() {
+                continue;
+            }
             cx.tallies.add_open(flight.id, orders.len());
             let results = Results { target, batch: flight.id, orders };
             stateful.results.add_results(Page::of_results(Arc::new(tuples), carried, results, now));

@@ -136,6 +136,10 @@ impl Batches {
         let mut moved = self.take_the_lead(cx, components);
         self.supply = self.total_supply(components);
         arrivals::stage(cx, components, &mut self.cutter);
+        if cx.has_outcomes() {
+            // Their records must not move or go before their buffers have been told.
+            return true;
+        }
         self.cutter.flights.iter_mut().for_each(|flight| flight.take_given_up(cx));
         moved |= self.offer_gaps(cx, components);
         let has_unsent = |spout: ComponentId| {
@@ -145,7 +149,7 @@ impl Batches {
         moved |= self.process(cx, components);
         moved |= self.commit(cx, components);
         arrivals::spill(cx, &mut self.cutter, self.staging_bytes);
-        if cx.halt.is_some() {
+        if cx.halt.is_some() && !cx.has_outcomes() {
             moved |= self.leave_what_needs_retries(cx, components);
         }
         if !self.is_retired
@@ -188,6 +192,12 @@ impl Batches {
             .iter_mut()
             .flat_map(BTreeMap::values_mut)
             .map(|stateful| &mut stateful.results)
+    }
+
+    /// Whether a breaker holds tuples after this spout.
+    pub fn is_paused(&self, spout: ComponentId) -> bool {
+        let mut all = self.stateful.iter().flat_map(BTreeMap::values);
+        all.any(|it| it.spout == spout && (it.policy.is_paused() || it.results.is_breaker_open()))
     }
 
     /// Charges the tuples that a breaker holds after this spout.
@@ -343,6 +353,7 @@ impl Batches {
         let trial = self.cutter.flights.front().and_then(|it| self.transactions.trial(cx, it));
         self.must_recut = trial.is_some_and(|trial| self.cutter.sizer.failed(trial))
             && cx.halt.is_none()
+            && self.finished.as_ref().is_some_and(|finished| finished.batch.is_durable)
             && !self.cutter.flights.iter().any(Flight::was_journalled)
             && self.cutter.spouts().all(|(_, spec)| spec.kind == SourceKind::Kafka);
     }

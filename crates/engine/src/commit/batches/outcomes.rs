@@ -91,7 +91,11 @@ impl Batches {
         let (Some(stateful), Some(flight)) = (stateful, self.cutter.flight_mut(batch)) else {
             return;
         };
-        let may_exclude = stateful.shards.is_none() && !flight.is_sealed(stateful.depth + 1);
+        // A tuple that was left out before is not known again if it holds a time, for instance.
+        let had_bad =
+            flight.cut.tuple_exclusions.iter().any(|it| it.receiver == cx.name(root.spout));
+        let may_exclude =
+            stateful.shards.is_none() && (had_bad || !flight.is_sealed(stateful.depth + 1));
         let circumstances =
             Circumstances { batch: &flight.batch, supply: self.supply, may_exclude };
         if let Phase::Aggregating(all) | Phase::Storing(all) = &mut flight.phase

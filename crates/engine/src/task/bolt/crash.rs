@@ -73,7 +73,7 @@ impl BoltTask {
             return false;
         };
         let alone = work.in_flight.held() + work.in_flight.unread().tuples == 1;
-        if !alone && work.handled >= ids.end {
+        if !alone && work.handled >= ids.end || !work.has_no_other_suspect() {
             return false;
         }
         let totals = &mut cx.totals[self.child.component.0];

@@ -65,6 +65,9 @@ impl BoltTask {
         };
         let tasks = span.map(|span| route(cx, span, address)).unwrap_or_default();
         cx.release(sender.component, held);
+        if cx.tallies.is_over(self.work.batch) {
+            cx.ledger.unpin(self.work.batch);
+        }
         if emit.wants_task_ids {
             self.child.send(cx, ChildCommand::TaskIds(tasks));
         }

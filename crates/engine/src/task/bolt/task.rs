@@ -85,6 +85,13 @@ impl BoltSession {
         self.handled == self.in_flight.sent()
     }
 
+    /// Whether the tuple in its handler is to blame for a crash or a hang. One that it keeps may be
+    /// the cause, unless it was given time to ack those first.
+    pub fn has_no_other_suspect(&self) -> bool {
+        self.in_flight.held() + self.in_flight.unread().tuples == 1
+            || self.isolation.as_ref().is_some_and(Isolation::until_acked)
+    }
+
     /// Takes read tuples from the task. What it emits for them from now on is dropped.
     pub fn confiscate(&mut self, ids: Vec<TupleId>) -> Vec<Tree> {
         let mut trees = Vec::new();
@@ -179,7 +186,7 @@ impl BoltTask {
     /// Charges the tuple of a handler that hangs, if it can be only one.
     fn charge_lone_tuple(&mut self, cx: &mut Context, why: &str) {
         let id = self.work.handled;
-        if id + 1 == self.work.in_flight.sent() {
+        if id + 1 == self.work.in_flight.sent() && self.work.has_no_other_suspect() {
             self.advance(cx, id + 1);
             let trees = self.work.confiscate(vec![id]);
             self.work.explained = !trees.is_empty();

@@ -72,7 +72,7 @@ fn a_sink_that_rejects_one_row_of_a_batch_costs_one_letter() {
     for guarantee in Guarantee::BOTH {
         let table = flawed(Node::new(Role::Sink(SinkKind::Sql), 1), Flaw::Reject, [42]);
         let scenario = Scenario::calm(guarantee, 100, vec![first(Role::Batching), table]);
-        assert_eq!(run(&scenario).dead(), [42]);
+        assert_eq!(run(&scenario).given_up(), [42]);
     }
 }
 

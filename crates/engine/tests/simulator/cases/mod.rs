@@ -97,6 +97,11 @@ fn spout_in(snapshot: &Snapshot) -> &SpoutSnapshot {
 }
 
 impl World<'_> {
+    /// The record behind each letter, whether that holds the record or one of its tuples.
+    fn given_up(&self) -> Vec<u64> {
+        self.letters.written.iter().map(|letter| letter.tuple.record).collect()
+    }
+
     /// Of the host that ended last.
     fn totals(&self, node: usize) -> &Totals {
         &self.history.last_snapshot.components[node].totals

@@ -32,10 +32,10 @@ fn a_failed_commit_charges_no_record_and_repeats_only_its_shard() {
 }
 
 #[test]
-fn the_record_that_an_aggregator_fails_is_found_and_left_out() {
+fn the_tuple_that_an_aggregator_fails_is_found_and_left_out() {
     for flaw in [Flaw::Fail, Flaw::Crash] {
         let scenario = exactly_once(300, vec![flawed(aggregator(SPOUT), flaw, [123])]);
-        assert_eq!(run(&scenario).dead(), [123], "{flaw:?}");
+        assert_eq!(run(&scenario).given_up(), [123], "{flaw:?}");
     }
 }
 

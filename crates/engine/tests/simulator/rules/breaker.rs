@@ -19,6 +19,9 @@ pub struct Streaks {
     stretches: BTreeMap<(u64, u64), (BTreeSet<u64>, usize)>,
     /// Failures that may be part of any streak, as only the host knows their moment or their record.
     loose: usize,
+    /// The attempt that each record showed at its first failure in each reading. It is higher than 1
+    /// in a journalled batch.
+    first_attempts: BTreeMap<(u64, u64), u64>,
     /// Something has failed since the breakers were last looked at.
     is_unchecked: bool,
 }
@@ -26,7 +29,9 @@ pub struct Streaks {
 impl Streaks {
     pub fn failed(&mut self, scenario: &Scenario, node: usize, tuple: Tuple) {
         self.is_unchecked = true;
-        if tuple.attempt > 1 || self.most() >= scenario.breaker {
+        let first =
+            self.first_attempts.entry((tuple.id.record, tuple.epoch)).or_insert(tuple.attempt);
+        if tuple.attempt > *first || self.most() >= scenario.breaker {
             return;
         }
         if scenario.cluster || tuple.id.is_derived() || tuple.place != Place::Own {

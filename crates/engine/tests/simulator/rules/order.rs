@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use polybolt_core::plan::Grouping;
+
 use super::{End, Rule, Verdict};
 use crate::scenario::{SPOUT, Scenario};
 use crate::tuple::{Place, Tuple, mix};
@@ -16,7 +18,7 @@ struct Line {
 
 impl Line {
     /// Returns a tuple that has come already and should follow this one, if there is any.
-    fn overtaker(&mut self, rank: (u64, u64), tuple: Tuple) -> Option<Tuple> {
+    fn overtaker(&mut self, scenario: &Scenario, rank: (u64, u64), tuple: Tuple) -> Option<Tuple> {
         if rank < self.rank {
             return self.latest.last().copied();
         }
@@ -26,11 +28,21 @@ impl Line {
         let follows = |other: &Tuple| {
             (tuple.place, other.place) == (Place::Own, Place::Own)
                 && tuple.id.is_emitted_before(other.id)
+                && !may_have_forked(scenario, tuple, *other)
         };
         let found = self.latest.iter().copied().find(follows);
         self.latest.push(tuple);
         found
     }
+}
+
+/// A broadcast is a fork too. Two tuples may come from different copies, which look alike.
+fn may_have_forked(scenario: &Scenario, a: Tuple, b: Tuple) -> bool {
+    let common = a.id.steps().zip(b.id.steps()).take_while(|(a, b)| a == b).count();
+    let is_broadcast = |(_, how): &(usize, Grouping)| *how == Grouping::All;
+    a.id.steps()
+        .take(common + 1)
+        .any(|(node, _)| scenario.nodes[node].inputs.iter().any(is_broadcast))
 }
 
 /// What tuples share if they are ordered among one another.
@@ -61,7 +73,7 @@ impl KeyOrder {
         let key = if is_derived { tuple.id.key } else { scenario.tuple_of(record).key };
         let hops = hops_passed(scenario, tuple, node);
         let line = self.lines.entry(Lane { end, key, is_derived, hops, epoch: tuple.epoch });
-        match line.or_default().overtaker((0, record), tuple) {
+        match line.or_default().overtaker(scenario, (0, record), tuple) {
             Some(other) => Err(format!("{end:?} got {tuple:?} after {other:?}, of key {key}")),
             None => Ok(()),
         }
@@ -84,7 +96,9 @@ pub fn check_share(scenario: &Scenario, node: usize, share: &[Tuple], verdict: &
     let mut line = Line::default();
     for &tuple in share.iter().filter(|tuple| !tuple.id.is_derived()) {
         let Some(record) = tuple.ordered_by() else { continue };
-        if let Some(other) = line.overtaker((scenario.partition_of(record), record), tuple) {
+        if let Some(other) =
+            line.overtaker(scenario, (scenario.partition_of(record), record), tuple)
+        {
             verdict.broke(Rule::ShareOrder, || format!("bolt{node} got {tuple:?} after {other:?}"));
         }
     }

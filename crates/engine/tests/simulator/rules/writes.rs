@@ -52,7 +52,14 @@ impl Writes {
         if is_skipped || letters.has(receiver, tuple) {
             return;
         }
-        let run = Run::of(scenario, receiver, tuple);
+        let mut run = Run::of(scenario, receiver, tuple);
+        // A row that records share is given up by itself.
+        for (node, row, _) in run
+            .flaws
+            .extract_if(.., |it| scenario.nodes[it.0].is_sink() && letters.has(Some(it.0), it.1))
+        {
+            run.arrivals.entry(End::Node(node)).or_default().retain(|&due| due != row);
+        }
         let is_good = run.flaws.is_empty() && !scenario.undecodable.contains(&tuple.record);
         verdict.require(is_good, Rule::CommitsOnlyFinished, || {
             format!("a commit passed {tuple:?}, which is bad and has no letter")

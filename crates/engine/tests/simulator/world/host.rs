@@ -149,7 +149,6 @@ impl World<'_> {
                 self.history.log.push(format!("{:?} h{at} {name}: {}", self.now, notice.text));
             }
             Action::Finish(failure) => self.finish(at, failure),
-            _ => {}
         }
     }
 
