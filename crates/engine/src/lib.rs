@@ -117,9 +117,10 @@ impl Engine {
         // is due.
         for rounds in 1.. {
             debug_assert!(rounds < 100_000, "a step does not end");
-            let before = self.cx.actions.len();
+            let work = |cx: &Context| (cx.actions.len(), cx.router.routed());
+            let before = work(&self.cx);
             self.cx.wake = None;
-            if !self.round() && self.cx.actions.len() == before {
+            if !self.round() && work(&self.cx) == before {
                 break;
             }
         }
@@ -242,7 +243,6 @@ impl Engine {
         let may_send = self.started && self.shutdown.is_running() && self.mode != RunMode::DryRun;
         let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
-        let before = cx.router.routed();
         for component in &mut self.components {
             match component {
                 ComponentState::Source(source) if is_starting => source.start(cx),
@@ -263,9 +263,7 @@ impl Engine {
             }
         }
         let has_unjudged = self.sources().any(|source| source.records().has_unjudged());
-        has_unjudged
-            || self.cx.router.routed() != before
-            || self.cx.sequencer.all_waiting() != waited
+        has_unjudged || self.cx.sequencer.all_waiting() != waited
     }
 
     /// Tells the owners of trees which have finished and which have failed, and returns whether any

@@ -55,6 +55,8 @@ pub struct Share {
     history: History,
     /// Failures of the whole since a tuple was last left out.
     failures: u32,
+    /// Its parts have been tried since then.
+    is_searched: bool,
     /// The parts to try before the whole is tried again.
     parts: VecDeque<Part>,
 }
@@ -128,11 +130,13 @@ impl Share {
         bolt.policy.review_pause(cx, supply, true, number(batch.txid + 1, 0));
         let since = *self.history.failing_since.get_or_insert(cx.now);
         let mut wait = pause_before(self.failures);
+        let may_search = may_exclude && self.rows > 0;
+        let is_hopeless = self.failures > 2 && (self.is_searched || !may_search);
         match bolt.policy.judge(cx.now, supply, &mut self.history, number(batch.txid, 0), cause) {
             Verdict::Free(asked) if matches!(cause.kind, FailureKind::Later(_)) => wait = asked,
             Verdict::Free(_) | Verdict::Held => {}
             Verdict::GiveUp
-                if self.failures > 2 && cx.now - since >= bolt.policy.retry().breaker_timeout =>
+                if is_hopeless && cx.now - since >= bolt.policy.retry().breaker_timeout =>
             {
                 let why = format!(
                     "it has failed batch {} {} times, and no tuple can be left out to cure that: {}",
@@ -141,10 +145,8 @@ impl Share {
                 return cx.fail_run(Halt::Drain, cause.at, &why);
             }
             Verdict::GiveUp | Verdict::Charged(_) => {
-                if may_exclude
-                    && self.rows > 0
-                    && (self.failures > 1 || cause.kind == FailureKind::Reject)
-                {
+                if may_search && (self.failures > 1 || cause.kind == FailureKind::Reject) {
+                    self.is_searched = true;
                     self.split(0..self.rows);
                     self.parts.push_front(Part {
                         rows: 0..0,
@@ -183,7 +185,7 @@ impl Share {
             number(batch.txid, part.rows.start),
             cause,
         ) {
-            Verdict::Held => self.parts.clear(),
+            Verdict::Held => (self.parts, self.is_searched) = Default::default(),
             Verdict::Free(wait) => self.parts.push_back(Part { due: cx.now + wait, ..part }),
             Verdict::Charged(wait) => {
                 cause.log_retry(
@@ -197,7 +199,8 @@ impl Share {
             }
             Verdict::GiveUp => {
                 cause.log_giving_up(cx, bolt.spout, &name, part.history.charged)?;
-                (self.failures, self.history, self.due) = (0, History::default(), cx.now);
+                (self.failures, self.history, self.is_searched) = Default::default();
+                self.due = cx.now;
                 return Some(part.history.charged);
             }
         }

@@ -21,7 +21,10 @@ impl BoltState {
         if settled {
             for task in self.tasks.iter_mut().filter(|task| task.work.batch == batch) {
                 task.flush(cx);
-                settled &= task.work.all_handled() && task.work.pending_failure.is_none();
+                task.drop_void(cx);
+                // Slow ticks of several tasks may always overlap, and one that is bare emits nothing.
+                let is_done = task.work.all_handled() || task.work.ticks.is_bare();
+                settled &= is_done && task.work.pending_failure.is_none();
             }
         }
         settled

@@ -150,10 +150,15 @@ impl BoltTask {
         true
     }
 
-    /// Stops waiting for the tuples of a batch's failed attempts that it keeps.
-    fn drop_void(&mut self, cx: &mut Context) {
-        let work = &mut self.work;
-        if work.batch.is_some() && work.all_handled() && cx.ledger.has_voids() {
+    /// Stops waiting for the tuples of a batch's failed attempts that it keeps. If it has ticks it may
+    /// still let go of them by itself, and until then it could join them with suspects.
+    pub(super) fn drop_void(&mut self, cx: &mut Context) {
+        if self.work.batch.is_some()
+            && self.work.all_handled()
+            && cx.ledger.has_voids()
+            && (self.tick.is_none() || self.keeps_for_good(cx))
+        {
+            let work = &mut self.work;
             let void = work.in_flight.ids_where(0..work.handled, cx.ledger.void_test());
             cx.release(self.child.component, work.confiscate(void));
         }
@@ -186,11 +191,14 @@ impl BoltTask {
 
     fn has_settled(&mut self, cx: &mut Context, until_acked: bool) -> bool {
         self.flush(cx);
-        let grace = self.tick.map_or(LATE_ACK_GRACE, |period| LATE_ACK_GRACE.max(period * 3));
         self.work.all_handled()
-            && (!until_acked
-                || self.work.in_flight.is_empty()
-                || self.child.clock_reached(cx, self.work.liveness.active_at() + grace))
+            && (!until_acked || self.work.in_flight.is_empty() || self.keeps_for_good(cx))
+    }
+
+    /// Whether it has had the time to ack what it keeps.
+    fn keeps_for_good(&self, cx: &mut Context) -> bool {
+        let grace = self.tick.map_or(LATE_ACK_GRACE, |period| LATE_ACK_GRACE.max(period * 3));
+        self.child.clock_reached(cx, self.work.liveness.active_at() + grace)
     }
 
     /// Takes what one frame can carry from a queue, if anything fits. In a batch the tuples of failed

@@ -84,6 +84,12 @@ impl BoltTask {
 
     fn failed(&mut self, cx: &mut Context, failure: Failure) {
         let last_id = failure.ids.iter().map(|ids| ids.end.saturating_sub(1)).max().unwrap_or(0);
+        // The culprit may be a tuple that the host has taken back.
+        let has_lost_some = failure.ids.iter().any(|ids| self.work.answers.is_excused(ids.start));
+        let named: u64 = failure
+            .ids
+            .iter()
+            .fold(0, |sum, ids| ids.end.saturating_sub(ids.start).saturating_add(sum));
         let trees = self.take_failed(cx, failure.ids);
         if !failure.continues {
             self.end_failure(cx);
@@ -103,7 +109,11 @@ impl BoltTask {
             error => {
                 let error =
                     error.unwrap_or_else(|| "the bolt failed it and gave no reason".to_owned());
-                let kind = if failure.reject { FailureKind::Reject } else { FailureKind::Charge };
+                let kind = match failure.reject {
+                    _ if has_lost_some && named > trees.len() as u64 => FailureKind::Suspect,
+                    true => FailureKind::Reject,
+                    false => FailureKind::Charge,
+                };
                 let is_transient = failure.transient && !failure.reject;
                 let cause = FailureCause { is_transient, ..self.cause(error, kind) };
                 self.fail_together(cx, &trees, last_id, cause);
@@ -136,7 +146,7 @@ impl BoltTask {
         mut cause: FailureCause,
     ) {
         cause.is_passed = self.work.answers.is_passed(last_id);
-        if trees.windows(2).any(|pair| pair[0] != pair[1]) {
+        if cause.kind == FailureKind::Suspect || trees.windows(2).any(|pair| pair[0] != pair[1]) {
             cause.kind = FailureKind::Suspect;
             cause.hints = BisectHints::only(cause.at, BisectHint::after_batch(trees.len()));
         }

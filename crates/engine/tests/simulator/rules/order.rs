@@ -39,10 +39,11 @@ impl Line {
 /// A broadcast is a fork too. Two tuples may come from different copies, which look alike.
 fn may_have_forked(scenario: &Scenario, a: Tuple, b: Tuple) -> bool {
     let common = a.id.steps().zip(b.id.steps()).take_while(|(a, b)| a == b).count();
-    let is_broadcast = |(_, how): &(usize, Grouping)| *how == Grouping::All;
-    a.id.steps()
-        .take(common + 1)
-        .any(|(node, _)| scenario.nodes[node].inputs.iter().any(is_broadcast))
+    let gets_copies =
+        |node: usize| scenario.nodes[node].inputs.iter().any(|(_, how)| *how == Grouping::All);
+    // The path of a derived tuple begins at its stateful bolt.
+    let unseen = a.id.steps().next().filter(|_| a.id.is_derived()).map_or(0, |(first, _)| first);
+    (0..unseen).chain(a.id.steps().take(common + 1).map(|(node, _)| node)).any(gets_copies)
 }
 
 /// What tuples share if they are ordered among one another.
