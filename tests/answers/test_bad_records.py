@@ -103,8 +103,7 @@ def test_a_row_that_a_sink_rejects_costs_only_its_own_record_of_a_batch(
         return database.run(f"SELECT k, n FROM {table} ORDER BY k")
 
     written = rows_after("run")
-    # At least once, the search for the bad record may insert its neighbours again.
-    assert (written if guarantee else sorted(set(written))) == pairs[:37] + pairs[38:]
+    assert written == pairs[:37] + pairs[38:]
     assert rows_after("redrive") == written
 
 

@@ -33,7 +33,7 @@ def records(tmp_path):
 
 
 @pytest.mark.parametrize("staging_bytes", ["1MiB", "1KiB"], ids=["in memory", "on disk"])
-def test_states_commit_in_turn_and_a_failed_commit_gets_the_same_shares_again(
+def test_states_commit_in_turn_and_a_failed_shard_alone_gets_the_same_share_again(
     run_host, staging_bytes
 ):
     topology = batched(
@@ -57,7 +57,7 @@ def test_states_commit_in_turn_and_a_failed_commit_gets_the_same_shares_again(
         shares[entry["txid"], entry["by"], entry["place"]].append(entry["values"])
     assert len(shares) == 4 * 3 * 3
     assert all(share == seen[0] for seen in shares.values() for share in seen)
-    assert all(len(shares[2, "first", shard]) == 2 for shard in range(3))
+    assert [key for key, seen in shares.items() if len(seen) > 1] == [(2, "second", 1)]
 
 
 @both_dialects

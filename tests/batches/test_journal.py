@@ -181,7 +181,8 @@ def test_a_replay_keeps_to_what_its_first_attempt_could_decode(kafka, run_host, 
     totals, topology, letters = killed_in_a_commit("broken", "text")
     topology["spouts"]["numbers"]["format"] = "json"
     refusal = run_host(topology, "--until-end", code=1).log
-    assert f"batch 1 cannot be replayed: a store may have {totals.input} partition 0" in refusal
+    assert f"{totals.input} partition 0 offset 1 fails at numbers in the replay" in refusal
+    assert "A store may have it already" in refusal
     assert committed_values(kafka, letters) == []
 
 

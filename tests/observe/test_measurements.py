@@ -99,8 +99,7 @@ def test_promtool_passes_own_metrics_whatever_their_names(start_endless):
 
 
 def test_a_hung_bolt_turns_health_red_until_it_goes_on(start_endless):
-    # With a handler free, the bolt still reads, so `timeout` does not kill it.
-    bolt = planted({"timeout": "2s", "concurrency": 2}, wait_for="go")
+    bolt = planted({"timeout": "2s"}, extend_timeout=600, wait_for="go")
     host = start_endless(chain(step=bolt), ["a:1"], arguments=LISTEN)
     await_probe(host, "readyz", 200)
 

@@ -12,6 +12,7 @@ use crate::dataflow::{
     self, BatchId, Ledger, Outcome, Router, Sequencer, Span, Tallies, Tree, TreeRoot,
 };
 use crate::failure::{FailureCause, FailureKind};
+use crate::input::Attribution;
 use crate::measure::ComponentReports;
 use crate::ownership::Permits;
 use crate::task::Health;
@@ -39,6 +40,7 @@ pub struct Context {
     pub tallies: Tallies,
     pub permits: Permits,
     pub health: Health,
+    pub attribution: Attribution,
     /// By task id: its component. Tasks that were scaled away stay listed.
     pub owners: Vec<ComponentId>,
     pub totals: Vec<Totals>,
@@ -63,6 +65,7 @@ impl Context {
             tallies: Tallies::default(),
             permits: Permits::new(plan.components.len()),
             health: Health::default(),
+            attribution: Attribution::default(),
             owners: plan.tasks().into_iter().map(|(_, component)| component).collect(),
             totals: vec![Totals::default(); plan.components.len()],
             reports: vec![ComponentReports::default(); plan.components.len()],

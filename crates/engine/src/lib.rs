@@ -35,6 +35,7 @@ use self::commit::Committer;
 use self::component::ComponentState;
 use self::context::{Context, Halt};
 use self::control::Controls;
+use self::dataflow::TreeRoot;
 use self::input::SourceState;
 use self::measure::Meters;
 use self::ownership::Ownership;
@@ -220,6 +221,8 @@ impl Engine {
             }
             moved |= self.notify();
         }
+        input::attribute(&mut self.cx, &self.components);
+        moved |= self.notify();
         let starting = !self.started && self.components.iter().all(ComponentState::has_started);
         self.started |= starting;
         if starting && self.mode == RunMode::DryRun {
@@ -278,6 +281,9 @@ impl Engine {
             }
             for outcome in finished {
                 match &mut components[outcome.root.spout.0] {
+                    _ if outcome.root.kind == TreeRoot::TRIAL => {
+                        cx.attribution.trial_ended(outcome.root)
+                    }
                     ComponentState::Source(source) => source.records_mut().finished(cx, outcome),
                     ComponentState::Spout(spout) => spout.finished(cx, outcome.root),
                     ComponentState::Bolt(_) | ComponentState::Sink(_) => {
@@ -286,6 +292,9 @@ impl Engine {
                 }
             }
             for (cause, mut outcomes) in mem::take(&mut cx.failed) {
+                for trial in outcomes.extract_if(.., |it| it.root.kind == TreeRoot::TRIAL) {
+                    cx.attribution.trial_ended(trial.root);
+                }
                 outcomes.sort_by_key(|outcome| outcome.root.spout);
                 for outcomes in outcomes.chunk_by(|a, b| a.root.spout == b.root.spout) {
                     match &mut components[outcomes[0].root.spout.0] {

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 
-use polybolt_core::plan::Kind;
 use polybolt_core::{Action, ComponentId, Delivery, Level, LogCategory, SinkEvent, TupleId};
 
 use crate::context::{Context, Halt};
 use crate::dataflow::{BatchId, InFlight, Load, Span, Target, Tree};
 use crate::failure::{FailureCause, FailureKind};
-use crate::input::give_up_shared;
+use crate::input::{Rejection, withhold_trials};
 
 /// How much a sink may leave unanswered. Unlike a bolt's window it is fixed, because sinks are
 /// faster with large groups.
@@ -72,8 +71,12 @@ impl SinkState {
             let room = self.room();
             let spans =
                 cx.router.inbox_mut(self.id).queue_mut(BatchId::NONE, Some(0)).pop_alike(room);
-            let Some(delivery) = self.hand_over(spans) else { return };
-            cx.actions.push(Action::Write(self.id, delivery));
+            if spans.is_empty() {
+                return;
+            }
+            let rows = spans.into_iter().filter_map(|span| withhold_trials(cx, self.id, span));
+            let delivery = self.hand_over(rows.collect());
+            cx.actions.extend(delivery.map(|delivery| Action::Write(self.id, delivery)));
         }
     }
 
@@ -127,12 +130,7 @@ impl SinkState {
         } else {
             let tuple = span.slice.tuples.get(span.slice.range.end - (end - id) as usize);
             let target = Target { sender: span.sender, to: self.id, direct: None };
-            if !(matches!(component.kind, Kind::Sink(_))
-                && give_up_shared(cx, target, tuple, tag, &cause.error))
-            {
-                cx.fail_attempts(&[tree], cause);
-                cx.ledger.release_resting(tree);
-            }
+            cx.attribution.add(Rejection { target, tuple: tuple.to_vec(), tag, cause });
         }
     }
 }

@@ -27,6 +27,8 @@ class Planted(Bolt):
             self.counter(name).inc()
             self.gauge(f"{name} now").set(7)
             self.histogram(f"{name} sizes").observe(len(value))
+        if "extend_timeout" in self.plant:
+            self.extend_timeout(self.plant["extend_timeout"])
         while not Path(self.plant.get("wait_for", ".")).exists():
             time.sleep(0.02)
         if "sleep" in self.plant:

@@ -1,5 +1,6 @@
 //! Who is to blame when records share a tuple.
 
+use polybolt_core::ComponentId;
 use polybolt_core::plan::{Kind, Plan};
 
 use super::ledger::Join;
@@ -38,17 +39,24 @@ pub fn spread(plan: &Plan, ledger: &Ledger, joined: Tree) -> Option<(Vec<Tree>, 
     Some((trees, FailureCause { hints: parting(plan, &joins), ..cause }))
 }
 
+/// How to deliver a record so that these bolts join it with no other, unless they must.
+pub fn apart(plan: &Plan, bolts: impl Iterator<Item = ComponentId>) -> BisectHints {
+    let mut hints = BisectHints::default();
+    bolts.for_each(|bolt| hints.tighten(bolt, BisectHint::after_sharing(1, has_ticks(plan, bolt))));
+    hints
+}
+
 /// Whether the bolts joined these records although they were given one at a time.
 fn were_parted(plan: &Plan, ledger: &Ledger, roots: &[(Tree, TreeRoot)], joins: &[&Join]) -> bool {
     joins.iter().all(|join| {
         let is_alone =
-            |hint: BisectHint| hint.group == 1 && hint.until_acked >= has_ticks(plan, join);
+            |hint: BisectHint| hint.group == 1 && hint.until_acked >= has_ticks(plan, join.bolt);
         roots.iter().all(|&(tree, _)| ledger.hint(tree, join.bolt).is_some_and(is_alone))
     })
 }
 
-fn has_ticks(plan: &Plan, join: &Join) -> bool {
-    matches!(&plan.component(join.bolt).kind, Kind::Bolt(bolt) if bolt.tick.is_some())
+fn has_ticks(plan: &Plan, bolt: ComponentId) -> bool {
+    matches!(&plan.component(bolt).kind, Kind::Bolt(bolt) if bolt.tick.is_some())
 }
 
 /// How to deliver the records, so that fewer of them share a tuple.
@@ -57,7 +65,7 @@ fn parting(plan: &Plan, joins: &[&Join]) -> BisectHints {
     for join in joins {
         hints.tighten(
             join.bolt,
-            BisectHint::after_sharing(join.parents.len(), has_ticks(plan, join)),
+            BisectHint::after_sharing(join.parents.len(), has_ticks(plan, join.bolt)),
         );
     }
     hints

@@ -75,8 +75,8 @@ pub fn open_returned<'a>(
     Ok((target.ok_or_else(unknown)?, record))
 }
 
-/// Makes a dead letter of a tuple that a sink has refused and that several records share. Retrying
-/// them would write their other tuples again, out of order. Returns whether there is a place for it.
+/// Makes a dead letter of a row that a sink has refused and that no single record makes. Returns
+/// whether there is a place for it.
 pub fn give_up_shared(
     cx: &mut Context,
     target: Target,
@@ -85,7 +85,10 @@ pub fn give_up_shared(
     error: &str,
 ) -> bool {
     let roots = cx.ledger.ancestry(&[tag.tree]).0;
-    let Some(spout) = roots.iter().map(|(_, root)| root.spout).min() else { return false };
+    let is_row = matches!(cx.plan.component(target.to).kind, Kind::Sink(_));
+    let Some(spout) = roots.iter().map(|(_, root)| root.spout).min().filter(|_| is_row) else {
+        return false;
+    };
     let Kind::Source(SourceSpec { dead_letters: Some(sink), .. }) = cx.plan.component(spout).kind
     else {
         return false;

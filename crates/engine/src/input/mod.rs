@@ -5,6 +5,7 @@
 //! records are.
 
 mod admission;
+mod attribution;
 mod breaker;
 mod buffer;
 mod detached;
@@ -23,8 +24,9 @@ mod view;
 mod withdrawal;
 
 pub use self::admission::{Admission, Admit, Supply};
+pub use self::attribution::{Attribution, Rejection, attribute, withhold_trials};
 pub use self::buffer::RecordBuffer;
-pub use self::letters::{give_up_shared, settings_upstream, tuple_hash, tuple_letter};
+pub use self::letters::{settings_upstream, tuple_hash, tuple_letter};
 pub use self::page::{Page, Results};
 pub use self::policy::{FailurePolicy, History, Verdict};
 pub use self::sending::PIECE;

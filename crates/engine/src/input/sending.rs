@@ -1,6 +1,7 @@
 //! Sending a buffer's records while there is room: retries first, then records that waited for their
 //! key, then new ones.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::pages::PageSlot;
 use super::{Admission, Admit, RecordBuffer, hop_records, letters};
 use crate::context::{Context, Halt};
 use crate::dataflow::{
-    Address, BatchId, BisectHint, Load, Order, Place, Span, Tag, Target, Tree, TreeRoot,
+    Address, BatchId, BisectHint, Load, Order, Place, Span, Tag, Target, Tree, TreeRoot, apart,
 };
 use crate::failure::{FailureCause, FailureKind};
 
@@ -47,6 +48,28 @@ impl RecordBuffer {
     /// Sends the records whose keys have become free.
     pub fn feed_freed(&mut self, cx: &mut Context) {
         while self.send_freed(cx, usize::MAX) {}
+    }
+
+    /// Sends a copy of a record that is in flight, as a trial.
+    pub(super) fn send_trial(&self, cx: &mut Context, of: TreeRoot, root: TreeRoot) {
+        let index = of.index as usize;
+        let (tuple, carried, target) = if of.kind == TreeRoot::DETACHED {
+            let record = self.detached.get(index);
+            (self.tuple_of(cx, record), record.carried.clone(), record.target)
+        } else {
+            let page = self.pages.page(of.kind as usize);
+            (page.tuples.get(index).into(), page.carried(index).map(Carried::from), None)
+        };
+        let tree = cx.ledger.register(root, BatchId::NONE, 0);
+        cx.ledger.mark_trial(tree);
+        cx.ledger.set_origin(tree, carried);
+        cx.ledger.add_hints(tree, &apart(&cx.plan, cx.router.joiners()));
+        let sender = target.map_or(self.sender, |target| target.sender);
+        route(
+            cx,
+            &Span::single(sender, BatchId::NONE, &tuple, Tag::new(tree, Order::NONE)),
+            target,
+        );
     }
 
     /// Sends up to `max` records that have never been tried, and returns how many.
@@ -343,16 +366,21 @@ impl RecordBuffer {
             }
             cx.ledger.add_hints(tree, &hints);
             cx.ledger.set_origin(tree, record.carried.clone());
-            let picks = if target.is_some() { &[] } else { &self.picks[..] };
-            match stamp(cx, picks, batch, record.history.charged) {
-                Some(stamp) => tuples.push(&with_numbers(&record.tuple, stamp)),
-                None => tuples.push(&record.tuple),
-            }
+            tuples.push(&self.tuple_of(cx, record));
             tags.push(Tag::new(tree, record.order));
             self.detached.set_state(index, RecordState::InFlight(tree));
         }
         let sender = target.map_or(self.sender, |target| target.sender);
         route(cx, &Span::new(sender, batch, tuples.into(), tags.into()), target);
+    }
+
+    /// The tuple of a record's present attempt.
+    fn tuple_of<'r>(&self, cx: &Context, record: &'r DetachedRecord) -> Cow<'r, [u8]> {
+        let picks = if record.target.is_some() { &[] } else { &self.picks[..] };
+        match stamp(cx, picks, record.batch, record.history.charged) {
+            Some(stamp) => with_numbers(&record.tuple, stamp).into(),
+            None => Cow::Borrowed(&record.tuple),
+        }
     }
 
     fn stamped(&self, cx: &Context, batch: BatchId, slice: Slice) -> Slice {

@@ -207,8 +207,6 @@ impl Cutter {
         if self.flights.len() <= WORKED_ON {
             return !self.is_held;
         }
-        let is_troubled =
-            |flight: &Flight| cx.tallies.get(flight.id).is_some_and(|it| it.trouble.is_some());
         let limits = self
             .spouts
             .values()
@@ -216,7 +214,7 @@ impl Cutter {
         let limit = limits.fold(Load::UNBOUNDED, Load::min);
         !self.is_held
             && self.flights.len() < MAX_FLIGHTS
-            && is_troubled(&self.flights[0])
+            && self.flights[0].is_troubled(cx)
             && self.flights.iter().fold(limit, |left, flight| left.minus(flight.cut.load)).tuples
                 > 0
     }

@@ -127,6 +127,11 @@ impl Flight {
         all.iter().find(|shares| shares.bolt == bolt)
     }
 
+    /// Whether anything of it has failed at its present depth.
+    pub fn is_troubled(&self, cx: &Context) -> bool {
+        cx.tallies.get(self.id).is_some_and(|tally| tally.trouble.is_some())
+    }
+
     /// Whether a share or a whole depth must be tried again.
     pub fn needs_retry(&self, cx: &Context) -> bool {
         match &self.phase {

@@ -296,7 +296,9 @@ impl Batches {
             };
             moved |= !self.cutter.flights.iter().any(is_in_the_way) && bolt.use_gap();
         }
-        self.cutter.is_held = is_held;
+        // The oldest batch may need later ones as evidence, so the change waits until it is through.
+        let is_troubled = |it: &Flight| it.is_troubled(cx);
+        self.cutter.is_held = is_held && !self.cutter.flights.front().is_some_and(is_troubled);
         moved
     }
 
@@ -313,7 +315,9 @@ impl Batches {
             moved |= levels.advance(cx, flight, ahead);
             ahead = Some(reach(flight).min(ahead.unwrap_or(u32::MAX)));
         }
-        for Stateful { results, .. } in stateful.values_mut() {
+        let latest = self.cutter.flights.iter().rfind(|flight| flight.cut.load.tuples > 0);
+        for Stateful { results, policy, .. } in stateful.values_mut() {
+            latest.into_iter().for_each(|flight| policy.note_new_records(flight.opened_at));
             results.supervise(cx, self.supply, !results.has_unsent());
             let had_unsent = results.has_unsent();
             results.feed(cx, None);

@@ -12,7 +12,7 @@ use polybolt_core::{Batch, ComponentId, Level, LogCategory, Time, TupleExclusion
 use super::stateful::Stateful;
 use crate::backoff::pause_before;
 use crate::context::{Context, Halt};
-use crate::dataflow::Tree;
+use crate::dataflow::{Place, Tree};
 use crate::failure::{FailureCause, FailureKind};
 use crate::input::{History, Supply, Verdict};
 
@@ -28,9 +28,10 @@ struct Part {
 #[derive(Debug, Clone, Copy)]
 pub struct Attempt {
     pub tree: Tree,
-    /// How many tuples it has been given, and the hash of the last if it is a part.
+    /// How many tuples it has been given, and the hash and the place of the last if it is a part.
     pub tuples: usize,
     pub hash: u64,
+    pub place: Place,
 }
 
 /// What a share's failure is judged by.
@@ -57,6 +58,8 @@ pub struct Share {
     failures: u32,
     /// Its parts have been tried since then.
     is_searched: bool,
+    /// The record of the last tuple that failed by itself. The breaker counts each record once.
+    last_blamed: Option<Place>,
     /// The parts to try before the whole is tried again.
     parts: VecDeque<Part>,
 }
@@ -103,6 +106,9 @@ impl Share {
             None => self.whole_failed(cx, bolt, &cause, circumstances),
             Some(mut part) if part.rows.len() == 1 && attempt.tuples == 1 => {
                 let number = number(circumstances.batch.txid, part.rows.start);
+                if self.last_blamed.replace(attempt.place) == Some(attempt.place) {
+                    part.history.failing_since.get_or_insert(cx.now);
+                }
                 bolt.policy.note_failure(cx, &mut part.history, number, &cause);
                 bolt.policy.weigh(cx, &cause);
                 return self.tuple_failed(cx, bolt, &cause, circumstances, part).map(|attempts| {

@@ -200,7 +200,7 @@ impl Shares {
             Batch { attempt, last_written: stored.copied().unwrap_or(0), ..material.batch.clone() };
         bolt.begin(cx, lane, self.id, batch, stateful.shards.map(|_| number));
         share.tries += 1;
-        share.attempt = Some(Attempt { tree, tuples: 0, hash: 0 });
+        share.attempt = Some(Attempt { tree, tuples: 0, hash: 0, place: 0 });
         let cursor = Cursor::open(material.staging.get(StageId::Input(self.bolt)), number);
         let (is_part, wanted) = (part.is_some(), part.unwrap_or(0..usize::MAX));
         Sending { share: number, tree, task: bolt.task(lane), cursor, row: 0, wanted, is_part }
@@ -268,7 +268,7 @@ impl Shares {
                     );
                 }
             }
-            attempt.tuples += 1;
+            (attempt.tuples, attempt.place) = (attempt.tuples + 1, row.order.place());
             origins.push((!row.origin.is_empty()).then(|| Carried::from(row.origin)));
             pieces.push(row, Tag::new(*tree, row.order));
         });

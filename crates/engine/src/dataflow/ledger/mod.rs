@@ -38,6 +38,8 @@ impl TreeRoot {
     pub const UNANCHORED: u32 = u32::MAX - 2;
     /// A batch's staged tuples, on their way to a task, a shard or a sink.
     pub const SHARE: u32 = u32::MAX - 3;
+    /// A record that runs only to show which rows it makes.
+    pub const TRIAL: u32 = u32::MAX - 4;
 }
 
 /// A tree that has finished or failed.
@@ -72,6 +74,7 @@ struct Node {
     number: u64,
     is_void: bool,
     is_join: bool,
+    is_trial: bool,
     /// It outlives its last tuple, until its batch is unpinned.
     is_pinned: bool,
 }
@@ -99,6 +102,7 @@ pub struct Ledger {
     /// How many trees are void, and whether a join may have lost an anchor since the last look.
     voids: usize,
     may_be_broken: bool,
+    trials: usize,
     /// The roots whose trees have finished, until their owners are told.
     pub finished: Vec<Outcome>,
     /// The places of the records that have left every bolt, until the sequencer is told.
@@ -220,6 +224,24 @@ impl Ledger {
         self.voids += usize::from(!std::mem::replace(&mut node.is_void, true));
         self.may_be_broken |= node.is_pinned;
         Some(Outcome { root: node.root.take()?, batch: node.batch, is_shared: node.is_pinned })
+    }
+
+    /// Marks a new tree, so that no sink is given its tuples.
+    pub fn mark_trial(&mut self, tree: Tree) {
+        self.nodes[tree.0 as usize].is_trial = true;
+        self.trials += 1;
+    }
+
+    pub fn has_trials(&self) -> bool {
+        self.trials > 0
+    }
+
+    pub fn is_trial(&self, tree: Tree) -> bool {
+        self.nodes.get(tree.0 as usize).is_some_and(|node| node.is_trial)
+    }
+
+    pub fn root(&self, tree: Tree) -> Option<TreeRoot> {
+        self.nodes.get(tree.0 as usize)?.root
     }
 
     pub fn has_voids(&self) -> bool {
@@ -366,7 +388,16 @@ impl Ledger {
     #[inline]
     fn insert(&mut self, root: Option<TreeRoot>, batch: BatchId, number: u64) -> Tree {
         let (open, is_join) = (Copies::RUNNING, root.is_none());
-        let node = Node { open, root, batch, number, is_void: false, is_join, is_pinned: false };
+        let node = Node {
+            open,
+            root,
+            batch,
+            number,
+            is_void: false,
+            is_join,
+            is_trial: false,
+            is_pinned: false,
+        };
         Tree(self.nodes.insert(node) as u32)
     }
 
@@ -375,6 +406,9 @@ impl Ledger {
             self.hold(parent, Copies::RUNNING);
         }
         let joined = self.insert(None, self.batch(join.parents[0]), number);
+        if join.parents.iter().all(|&parent| self.is_trial(parent)) {
+            self.mark_trial(joined);
+        }
         self.joins.insert(joined, join);
         joined
     }
@@ -419,6 +453,7 @@ impl Ledger {
     fn free(&mut self, tree: Tree) {
         let node = self.nodes.remove(tree.0 as usize);
         self.voids -= usize::from(node.is_void);
+        self.trials -= usize::from(node.is_trial);
         if node.is_join {
             self.joins.remove(&tree);
         }

@@ -38,10 +38,16 @@ impl BoltTask {
             }
         } else {
             // A tuple may crash its bolt some time after it was read, but no later than
-            // `hold_timeout`. So crashes that close together count as repeated.
+            // `hold_timeout`. So crashes that close together count as repeated, as does one
+            // with a suspect.
             let repeated = last_crash
                 .replace(cx.now)
-                .is_some_and(|before| cx.now - before <= self.hold_timeout);
+                .is_some_and(|before| cx.now - before <= self.hold_timeout)
+                || work.isolation.is_some()
+                || work
+                    .in_flight
+                    .trees()
+                    .any(|tree| cx.ledger.hint(tree, self.child.component).is_some());
             unread_hint = Some(self.fail_suspects(cx, &mut work, &death, repeated));
             CrashCause::Unknown
         };

@@ -4,6 +4,7 @@ use std::iter;
 use std::time::Duration;
 
 use fastrand::Rng;
+use polybolt_core::plan::Ordered;
 use polybolt_core::{Anchors, ChildMessage, Emit, ExitCause, Failure, StreamId, TupleId, push_id};
 
 use super::child::{Child, Held, Outcome};
@@ -229,7 +230,10 @@ fn shared_place(scenario: &Scenario, node: &Node, group: &[Held]) -> Option<Plac
     }
     // Offsets say which anchor is the latest only within one reading of one partition.
     let reading = |tuple: Tuple| Some((scenario.partition_of(tuple.ordered_by()?), tuple.epoch));
-    let is_known = !scenario.cluster && group.iter().all(|it| reading(it.1) == reading(first));
+    // A record that waits for its key takes its place only when it is sent.
+    let is_by_offset = scenario.is_exactly_once() || scenario.ordered != Ordered::Key;
+    let is_known =
+        is_by_offset && !scenario.cluster && group.iter().all(|it| reading(it.1) == reading(first));
     let latest = group.iter().filter_map(|(_, tuple)| tuple.ordered_by()).max();
     (group.len() > 1).then(|| latest.filter(|_| is_known).map_or(Place::Unknown, Place::With))
 }
