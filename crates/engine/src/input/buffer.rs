@@ -101,7 +101,7 @@ impl RecordBuffer {
         if !self.key_queues.is_empty() {
             let roots = outcomes.iter().map(|it| it.root).filter(|it| it.spout == self.spout);
             self.key_queues.prefetch(roots.filter_map(|root| match root.kind {
-                TreeRoot::ORPHAN | TreeRoot::DETACHED => None,
+                TreeRoot::ORPHAN | TreeRoot::DETACHED | TreeRoot::TRIAL => None,
                 _ => self.pages.page(root.kind as usize).key(root.index as usize),
             }));
         }

@@ -75,7 +75,8 @@ impl RecordBuffer {
     /// Sends up to `max` records that have never been tried, and returns how many.
     fn send_new(&mut self, cx: &mut Context, gate: Gate<'_, '_>, max: usize) -> usize {
         self.advance_pages(cx, gate);
-        let may_read = cx.halt.is_none() || !self.is_source();
+        let may_read =
+            cx.halt.is_none() && !cx.permits.is_held_back(self.spout) || !self.is_source();
         let Some(first) = self.pages.next_unsent().filter(|_| may_read) else { return 0 };
         let page = self.pages.page(first.page);
         let next = page.origins[first.index];

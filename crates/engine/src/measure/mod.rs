@@ -59,7 +59,8 @@ impl Meters {
             let inbox = cx.router.inbox(ComponentId(index));
             let totals = &cx.totals[index];
             let blocked = cx.router.is_blocked(ComponentId(index));
-            let paused = cx.permits.must_wait(ComponentId(index));
+            let paused = cx.permits.must_wait(ComponentId(index))
+                || cx.permits.is_held_back(ComponentId(index));
             let mut waiting = inbox.len();
             clocks.full += during(!inbox.has_room());
             clocks.blocked += during(blocked);

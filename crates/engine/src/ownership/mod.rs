@@ -203,7 +203,7 @@ impl Ownership {
         for stage in &mut self.stages {
             stage.renew(cx, components);
             for &spout in stage.feeders.iter().filter(|_| stage.is_lagging) {
-                cx.permits.suspend(spout);
+                cx.permits.hold_back(spout);
             }
         }
     }

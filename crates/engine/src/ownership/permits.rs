@@ -6,8 +6,10 @@ use polybolt_core::ComponentId;
 struct Permit {
     /// By the user.
     is_paused: bool,
-    /// By an election, a rebalance or a lagging stage.
+    /// By an election or a rebalance.
     is_suspended: bool,
+    /// By a lagging stage.
+    is_held_back: bool,
     keeps_revoked: bool,
 }
 
@@ -37,6 +39,12 @@ impl Permits {
         self.permits[id.0].is_suspended
     }
 
+    /// Whether a spout must take up no new record. Its retries go on, as the next stage may be waiting
+    /// for them.
+    pub fn is_held_back(&self, spout: ComponentId) -> bool {
+        self.permits[spout.0].is_held_back
+    }
+
     /// Whether a spout must send nothing for now.
     pub fn must_wait(&self, spout: ComponentId) -> bool {
         self.is_paused(spout) || self.is_suspended(spout)
@@ -60,6 +68,10 @@ impl Permits {
 
     pub(super) fn suspend(&mut self, id: ComponentId) {
         self.permits[id.0].is_suspended = true;
+    }
+
+    pub(super) fn hold_back(&mut self, spout: ComponentId) {
+        self.permits[spout.0].is_held_back = true;
     }
 
     pub(super) fn suspend_all(&mut self) {

@@ -126,7 +126,11 @@ impl SpoutState {
     /// Sends the next command to each task that has answered its last.
     pub fn feed(&mut self, cx: &mut Context) {
         let room = cx.router.room(self.id, BatchId::NONE).tuples.div_ceil(self.tasks.len());
-        let room = if cx.permits.must_wait(self.id) { 0 } else { room };
+        let room = if cx.permits.must_wait(self.id) || cx.permits.is_held_back(self.id) {
+            0
+        } else {
+            room
+        };
         for task in self
             .tasks
             .iter_mut()
