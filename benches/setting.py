@@ -22,7 +22,7 @@ PACKAGES = {"quix": "quixstreams", "bytewax": "bytewax", "pathway": "pathway"}
 def prepare(systems: Collection[str]) -> None:
     """A peer that cannot be installed fails at its turn, and the others still run."""
     for peer in ("storm", *PEERS):
-        if peer in systems:
+        if any(system.startswith(peer) for system in systems):
             subprocess.run([ROOT / "scripts/install.sh", peer], check=False)
     librdkafka_program()
     polybolt_binary()

@@ -12,6 +12,7 @@ mod detached;
 mod hop_records;
 mod key_queues;
 mod letters;
+mod odd;
 mod orphans;
 mod page;
 mod pages;
@@ -20,6 +21,7 @@ mod policy;
 mod retrying;
 mod sending;
 mod source;
+mod stamps;
 mod view;
 mod withdrawal;
 

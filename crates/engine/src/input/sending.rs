@@ -3,22 +3,20 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
 
-use polybolt_core::plan::{Ordered, Pick};
-use polybolt_core::value::{self, Tuples};
-use polybolt_core::{Action, Carried, DeadLetter, Exclusion, Origin, Slice, SourceCommand};
+use polybolt_core::plan::Ordered;
+use polybolt_core::value::Tuples;
+use polybolt_core::{Action, Carried, Origin, Slice, SourceCommand};
 
 use super::detached::{DetachedRecord, HELD, RecordState};
-use super::page::{Odd, Page};
+use super::page::Page;
 use super::pages::PageSlot;
-use super::{Admission, Admit, RecordBuffer, hop_records, letters};
-use crate::context::{Context, Halt};
+use super::stamps::{stamp, with_numbers};
+use super::{Admission, Admit, RecordBuffer, hop_records};
+use crate::context::Context;
 use crate::dataflow::{
     Address, BatchId, BisectHint, Load, Order, Place, Span, Tag, Target, Tree, TreeRoot, apart,
 };
-use crate::failure::{FailureCause, FailureKind};
 
 /// Routing works in pieces that stay in the cache.
 pub const PIECE: Load = Load { tuples: 2048, bytes: 512 << 10 };
@@ -188,76 +186,6 @@ impl RecordBuffer {
         }
     }
 
-    /// Deals with a record that has no tuple for the spout's stream, or that the journal excludes.
-    fn send_odd(
-        &mut self,
-        cx: &mut Context,
-        slot: PageSlot,
-        batch: BatchId,
-        place: Place,
-        exclusion: Option<Exclusion>,
-    ) {
-        let plan = Arc::clone(&cx.plan);
-        let odd = self.pages.page(slot.page).odd.get(&slot.index).cloned();
-        self.pages
-            .send(slot.page, slot.index..slot.index + 1, batch, |_, _| (Tree::UNTRACKED, place));
-        let mut record =
-            DetachedRecord { state: RecordState::AwaitingKey, ..self.pages.extract(slot) };
-        let mut error = None;
-        match odd {
-            Some(Odd::Undecodable(why)) => error = Some(format!("it cannot be decoded: {why}")),
-            Some(Odd::Returned(receiver)) => {
-                match letters::open_returned(&plan, &receiver, &record.raw) {
-                    Ok((target, opened)) => {
-                        (record.target, record.tuple) = (Some(target), opened.tuple.to_vec());
-                        record.carried = opened.origin.map(Carried::from);
-                    }
-                    Err(why) => {
-                        let why = format!("{} cannot be sent: {why}", self.name(cx, record.origin));
-                        cx.fail_run(Halt::Drain, self.spout, &why);
-                        let index = self.detached.insert(record);
-                        return self.detached.schedule_retry(index, cx.now);
-                    }
-                }
-            }
-            None => {}
-        }
-        let index = self.detached.insert(record);
-        match (exclusion, error) {
-            (Some(exclusion), error) => self.exclude_again(cx, index, exclusion, error),
-            (None, Some(error)) => {
-                let cause =
-                    FailureCause::new(self.spout, self.sender.task, error, FailureKind::Reject);
-                self.note_failure(cx, index, &Rc::new(cause));
-            }
-            (None, None) => self.send_detached(cx, &[index]),
-        }
-    }
-
-    /// Makes the letter of a record that an earlier host gave up. The journal has only the start of
-    /// an error, so `whole_error` is preferred.
-    fn exclude_again(
-        &mut self,
-        cx: &mut Context,
-        index: usize,
-        why: Exclusion,
-        whole_error: Option<String>,
-    ) {
-        let Exclusion { component, error, attempts, .. } = why;
-        let is_news = whole_error.is_some() || self.dead_letters.is_none();
-        let error = whole_error.unwrap_or(error);
-        if is_news {
-            cx.totals[self.spout.0].failed += 1;
-            let name = self.name(cx, self.detached.get(index).origin);
-            FailureCause::new(self.spout, self.sender.task, error.clone(), FailureKind::Reject)
-                .log_giving_up(cx, self.spout, &name, attempts);
-        }
-        self.detached.schedule_retry(index, cx.now);
-        let (component, error, failed_at_ms) = (&*component, &*error, cx.now.epoch_ms());
-        let why = DeadLetter { component, error, attempts, failed_at_ms, raw: &[], receiver: None };
-        self.post_letter(cx, index, why);
-    }
-
     /// Moves past each page that is fully sent, and returns its credit.
     fn advance_pages(&mut self, cx: &mut Context, gate: Gate<'_, '_>) {
         let mut pages_done = 0;
@@ -350,7 +278,7 @@ impl RecordBuffer {
     }
 
     /// Sends detached records of one batch and one target.
-    fn send_detached(&mut self, cx: &mut Context, indexes: &[usize]) {
+    pub(super) fn send_detached(&mut self, cx: &mut Context, indexes: &[usize]) {
         let Some(&DetachedRecord { batch, target, .. }) =
             indexes.first().map(|&it| self.detached.get(it))
         else {
@@ -403,36 +331,4 @@ fn route(cx: &mut Context, span: &Span, target: Option<Target>) {
         cx.router.route(span, target.map_or(Address::default(), Target::address), &mut cx.ledger);
     }
     span.trees().for_each(|tree| cx.ledger.release(tree));
-}
-
-/// The numbers that replace fields of a record's tuple, by field, if any does.
-fn stamp<'a>(
-    cx: &Context,
-    picks: &'a [Pick],
-    batch: BatchId,
-    charged: u32,
-) -> Option<impl Fn(usize) -> Option<u64> + use<'a>> {
-    let tally = cx.tallies.get(batch);
-    let earlier = u64::from(charged) + tally.map_or(0, |tally| u64::from(tally.earlier_attempts));
-    let time_ms = tally.map(|tally| tally.time_ms.unsigned_abs());
-    let number = move |field| match picks.get(field) {
-        Some(Pick::Attempt) if earlier > 0 => Some(earlier + 1),
-        Some(Pick::ReceivedAt) => time_ms,
-        _ => None,
-    };
-    (0..picks.len()).any(|field| number(field).is_some()).then_some(number)
-}
-
-/// Copies a tuple, replacing each field for which `number` returns a value.
-fn with_numbers(tuple: &[u8], number: impl Fn(usize) -> Option<u64>) -> Vec<u8> {
-    let mut rewritten = Vec::with_capacity(tuple.len() + 8);
-    value::write::list(&mut rewritten, value::fields(tuple).count());
-    for (index, field) in value::fields(tuple).enumerate() {
-        if let Some(number) = number(index) {
-            value::write::uint(&mut rewritten, number);
-        } else {
-            rewritten.extend_from_slice(field);
-        }
-    }
-    rewritten
 }
