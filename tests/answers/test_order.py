@@ -11,6 +11,7 @@ from tests.answers.topologies import (
     histories,
     into,
     into_keyed_topic,
+    into_sums,
     into_table,
     lines_of,
     noted,
@@ -19,7 +20,7 @@ from tests.answers.topologies import (
     send_pairs,
     stored,
 )
-from tests.host.topologies import chain, rows
+from tests.host.topologies import attempts, chain, dead, rows, values
 
 # The numbers all differ, and sorting them does not give their order.
 CHANGES = [(f"key {n % 100}", n * 2711 % 6000) for n in range(6000)]
@@ -55,6 +56,16 @@ def test_a_table_with_a_key_ends_at_each_last_change(guarantee, run_host, kafka,
     topology = into_table(pair_chain(relay=relay), database, key="k")
     run_host(from_topic(topology, kafka, source) | guarantee, "--until-end")
     assert stored(database) == dict(CHANGES)
+
+
+@pytest.mark.parametrize("tasks", [1, 3])
+def test_a_row_for_each_tuple_of_a_batch_keeps_its_place(guarantee, run_host, kafka, tasks):
+    source, output = kafka.new_topic(3), kafka.new_topic(2)
+    send_pairs(kafka, source, CHANGES)
+    rows = bolt("RowEach", inputs=["relay"], parallelism=tasks)
+    topology = into_keyed_topic(pair_chain(relay=bolt("Uneven", parallelism=3), rows=rows), output)
+    run_host(from_topic(topology, kafka, source) | guarantee, "--until-end", timeout=PATIENCE)
+    assert histories(pairs_in(kafka, output)) == histories(CHANGES)
 
 
 @pytest.mark.parametrize("config", [{}, {"fails_every": 97}], ids=["no failures", "retries"])
@@ -118,6 +129,38 @@ def test_a_late_emit_of_a_failed_try_does_not_follow_the_next_change(guarantee, 
     host = run_host(topology | guarantee, "--until-end", timeout=PATIENCE)
     assert noted(host, "late") == [["a", 1]]
     assert [row["n"] for row in rows(host)] == [1, 2]
+
+
+def test_a_batch_grows_until_a_join_by_hand_keeps_nothing(run_host, tmp_path, database):
+    sides = {"left": [(str(n), n) for n in range(300)], "right": [(str(n), n) for n in range(300)]}
+    sides["right"].append(sides["right"].pop(20))
+    for name, pairs in sides.items():
+        (tmp_path / name).write_text("\n".join(lines_of(pairs)))
+    topology = pair_chain(join=bolt("Join", inputs=["left", "right"]))
+    topology["spouts"] = {name: {"file": {"path": name}, **PAIRS} for name in sides}
+    topology = into_sums(topology, database) | {"exactly_once": {"batch_size": 201}}
+    run_host(topology, timeout=PATIENCE)
+    assert stored(database) == {k: 2 * n for k, n in sides["left"]}
+
+
+def test_a_pair_that_batches_part_stops_the_run_and_is_no_dead_letter(run_host, given, database):
+    near = [(str(n // 2), n) for n in range(400)]
+    given(lines_of([("first", 1), *near[:100], ("far", 1), ("first", 2), *near[100:], ("far", 2)]))
+    spout = attempts(1) | {"max_pending": 200}
+    topology = pair_chain(spout, join=bolt("Join", hold_timeout="2s"))
+    topology = into_sums(topology, database) | {"exactly_once": {"batch_size": 150}}
+    host = run_host(topology, code=1, timeout=PATIENCE)
+    assert "a plain bolt can join only within a batch" in host.log
+    assert dead(host) == []
+
+
+def test_spouts_with_backlogs_take_turns(guarantee, run_host, tmp_path):
+    topology = chain(relay=bolt("Relay", inputs=["left", "right"], rate_limit="4000/s"))
+    topology["spouts"] = {name: {"file": {"path": name}} for name in ("left", "right")}
+    for name in topology["spouts"]:
+        (tmp_path / name).write_text(f"{name}\n" * 3000)
+    top = {"exactly_once": {"batch_size": 500}} if guarantee else {}
+    assert set(values(run_host(topology | top))[:3000]) == {"left", "right"}
 
 
 @pytest.mark.parametrize("joiner", ["Join", "BatchJoin"])

@@ -134,16 +134,14 @@ def test_an_outage_pauses_the_spout_and_the_run_recovers(start_host, given, libr
     assert Counter(values(host) + dead(host)) == Counter(lines)
 
 
-def test_an_outage_met_one_record_at_a_time_makes_few_dead_letters(start_host, given):
+def test_an_outage_met_one_record_at_a_time_makes_no_dead_letter(start_host, given):
     lines = given(numbers(100))
     spout = attempts(3, breaker=5) | {"max_pending": 1}
     host = start_host(chain(spout, step=step(on={"*": "outage"})))
-    host.wait_for_log("pause")
-    await_event(host, "refused", 20)
+    await_event(host, "refused", 8)
     go(host)
     host.finish()
-    assert len(dead(host)) <= 5
-    assert Counter(values(host) + dead(host)) == Counter(lines)
+    assert (values(host), dead(host)) == (lines, [])
 
 
 @pytest.mark.parametrize("max_pending", [1000, 4])

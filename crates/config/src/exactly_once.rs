@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use polybolt_core::plan::{EventTime, ExactlyOnce, Kind, Pick, SinkKind};
+use polybolt_core::plan::{BoltSpec, EventTime, ExactlyOnce, Kind, Pick, SinkKind};
 use polybolt_formats::Formats;
 
 use crate::batching::Batching;
@@ -101,30 +101,10 @@ impl Checker<'_> {
                 "a `file` sink is at-least-once: a commit that is repeated writes its lines again",
                 "for exact results, use a `kafka` or `sql` sink, or a state",
             ),
-            Some(Kind::Bolt(bolt)) => {
-                if bolt.pacing.rate_limit.is_some() {
-                    self.report.warn(
-                        draft.place(&["rate_limit"]),
-                        "under `exactly_once` a batch commits only once all its tuples have passed `rate_limit`, and a replay passes it again",
-                        "keep `exactly_once.batch_size` to what the limit allows in a few seconds",
-                    );
-                }
-                match bolt.shards {
-                    Some(shards) => self.check_state(draft, shards),
-                    None => self.check_repeatable_inputs(draft),
-                }
+            Some(Kind::Bolt(BoltSpec { shards: Some(shards), .. })) => {
+                self.check_state(draft, *shards)
             }
             _ => {}
-        }
-    }
-
-    fn check_repeatable_inputs(&mut self, bolt: &Draft<'_>) {
-        for input in bolt.inputs.iter().filter(|input| input.is_partial_key()) {
-            self.report.warn(
-                input.from.node.at,
-                "`partial_key` goes by load, so a replayed batch may be shared differently",
-                "use `fields` if the results depend on which task gets a tuple",
-            );
         }
     }
 

@@ -153,6 +153,20 @@ impl Context {
         }
     }
 
+    /// Queues the tuples of keyed sinks whose turn has come.
+    pub fn sequence(&mut self) {
+        for (sink, tree) in self.sequencer.take_arrivals(&mut self.router, &mut self.ledger) {
+            let (task, error) =
+                (self.plan.component(sink).first_task, dataflow::SHARED_WITH_FAILED.to_owned());
+            self.fail_attempts(
+                &[tree],
+                FailureCause::new(sink, task, error, FailureKind::Bystander),
+            );
+        }
+        self.sequencer.advance(self.now, &mut self.router, &mut self.ledger);
+        self.sequencer.wake_at().map(|at| self.due(at));
+    }
+
     /// Fails the records of batches that share a tuple with a void attempt. Returns whether there
     /// was such a tuple.
     pub fn spread_failures(&mut self) -> bool {

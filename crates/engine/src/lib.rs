@@ -65,6 +65,8 @@ pub struct Engine {
     /// Every process has been ready once. Spouts wait for that, so that the quickest task does not
     /// get all the work.
     started: bool,
+    /// The component that is fed first. Spouts take turns, so that no backlog starves another spout.
+    turn: usize,
     committer: Committer,
     ownership: Ownership,
     shutdown: Shutdown,
@@ -93,6 +95,7 @@ impl Engine {
             cx,
             components,
             started: false,
+            turn: 0,
             ownership: Ownership::new(&plan, committer.has_journal()),
             committer,
             shutdown: Shutdown::default(),
@@ -246,20 +249,27 @@ impl Engine {
         let may_send = self.started && self.shutdown.is_running() && self.mode != RunMode::DryRun;
         let rebalancing = self.sources().any(SourceState::is_rebalancing);
         let cx = &mut self.cx;
-        for component in &mut self.components {
-            match component {
+        for index in (self.turn..self.components.len()).chain(0..self.turn) {
+            let before = cx.router.routed();
+            match &mut self.components[index] {
                 ComponentState::Source(source) if is_starting => source.start(cx),
                 ComponentState::Source(source) if may_send => {
                     source.feed(cx, self.committer.gate())
                 }
                 ComponentState::Spout(spout) if may_send => spout.feed(cx),
-                ComponentState::Bolt(bolt) => bolt.feed(cx, rebalancing),
                 _ => {}
+            }
+            if cx.router.routed() != before {
+                self.turn = index + 1;
+            }
+        }
+        for component in &mut self.components {
+            if let ComponentState::Bolt(bolt) = component {
+                bolt.feed(cx, rebalancing);
             }
         }
         let waited = cx.sequencer.all_waiting();
-        cx.sequencer.advance(cx.now, &mut cx.router, &mut cx.ledger);
-        cx.sequencer.wake_at().map(|at| cx.due(at));
+        cx.sequence();
         for component in &mut self.components {
             if let ComponentState::Sink(sink) = component {
                 sink.feed(cx);

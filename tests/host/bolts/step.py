@@ -38,7 +38,7 @@ class Step(library.Bolt):
     def outage(self):
         if not Path("go").exists():
             note(self, "refused")
-            raise RuntimeError("the service is down")
+            raise ConnectionError("the service is down")
 
     def bad_record(self):
         raise library.Reject("planned rejection")

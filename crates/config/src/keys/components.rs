@@ -28,7 +28,7 @@ const EVERY_SPOUT: KeyGroup = group("every-spout", &[
         "[Picks](topology.md#picks), such as `key` and `value.user.id`. A `command` spout \
          declares its fields as a bolt does"),
     key("max_pending", Count(MAX_COUNT), DefaultIs("`100000`"),
-        "The most unfinished records, retries included; for a `command` spout, of each task"),
+        "The most unfinished records; for a `command` spout, of each task. Retries count, and records that only wait for their [order](#order) do not"),
     key("max_pending_bytes", Size, DefaultIs("`64MiB`"),
         "The most bytes in unfinished records, counted in the same way"),
 ]);

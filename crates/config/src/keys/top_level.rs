@@ -40,7 +40,7 @@ pub(crate) const EXACTLY_ONCE: MapSpec = map("ExactlyOnce", &[group("exactly-onc
     key("batch_bytes", Size, DefaultIs("`64MiB`"),
         "A batch is also cut at this size"),
     key("interval", Duration, DefaultIs("`1s`"),
-        "The longest time from one cut to the next"),
+        "The time from one cut to the next. While records wait, a batch may fill for up to 5 s"),
     key("staging_bytes", Size, DefaultIs("`256MiB`"),
         "What may wait in memory for states and sinks; more goes to disk"),
     key("topic", Text, DefaultIs("`NAME-journal`"),

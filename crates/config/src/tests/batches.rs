@@ -51,7 +51,6 @@ fn what_cannot_be_replayed_or_committed_together_is_refused() {
     let second = "  p: {inputs: [s], kafka: {topic: p, properties: {linger.ms: 1}}}";
     warned(&(sink("kafka: {topic: o}") + second), "one producer writes everything");
     warned(&after_lines("exactly_once: {topic: j}"), "`topic` has no effect");
-    warned(&with_state("inputs: [{from: s, grouping: {partial_key: [k]}}]"), "goes by load");
 }
 
 #[test]

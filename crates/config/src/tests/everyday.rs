@@ -68,9 +68,7 @@ fn a_spout_orders_by_key_and_carries_each_part_once() {
 }
 
 #[test]
-fn check_says_what_they_mean_under_exactly_once() {
+fn an_ordered_key_holds_under_exactly_once() {
     let ordered = with_spout("kafka: {topics: [t]}\nordered: key");
     assert_eq!(source(&format!("exactly_once: true\n{ordered}")).ordered, Ordered::Key);
-    let limited = with_bolt("command: b\nrate_limit: 5/s");
-    warned(&format!("exactly_once: true\n{limited}"), "a replay passes it again");
 }

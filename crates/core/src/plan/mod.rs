@@ -86,7 +86,7 @@ pub struct ExactlyOnce {
     pub batch_size: usize,
     /// A batch is also cut once its records are this large.
     pub batch_bytes: usize,
-    /// The longest time from one cut to the next.
+    /// The time from one cut to the next, unless records wait.
     pub interval: Duration,
     /// What may be staged in memory, over all states and sinks. More goes to disk.
     pub staging_bytes: usize,

@@ -17,5 +17,5 @@ pub use self::order::{Order, Place};
 pub use self::queue::{Load, Span, SpanQueue, Tag};
 pub use self::router::{Address, Intake, Router, Target};
 pub use self::sequencer::Sequencer;
-pub use self::sharing::{apart, blame, spread};
+pub use self::sharing::{SHARED_WITH_FAILED, apart, blame, has_ticks, spread};
 pub use self::tally::{BatchId, GivenUp, Tallies, Tally};

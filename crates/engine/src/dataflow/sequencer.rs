@@ -133,6 +133,11 @@ impl Sequencer {
         self.waiting.values().sum()
     }
 
+    /// Whether the record of this place has had its turn.
+    pub fn is_over(&self, place: Place) -> bool {
+        (1..=self.passed).contains(&place) && !self.waiters.contains_key(&place)
+    }
+
     pub fn is_waiting(&self, place: Place) -> bool {
         self.waiters.get(&place).is_some_and(|waiter| waiter.turn.standing == Standing::Settled)
     }
@@ -148,14 +153,32 @@ impl Sequencer {
         spans.map(|(_, span)| span.slice.bytes().len()).sum()
     }
 
-    /// Takes in what has arrived and settled, and queues the tuples whose turn has come.
-    pub fn advance(&mut self, now: Time, router: &mut Router, ledger: &mut Ledger) {
+    /// Takes in what has arrived. Returns each shared tree that has missed its turn, with its sink.
+    ///
+    /// Such a tree has the place of a failed attempt, whose record has moved on since. Its other
+    /// records must be tried again without that one, so they do not count as settled.
+    pub fn take_arrivals(
+        &mut self,
+        router: &mut Router,
+        ledger: &mut Ledger,
+    ) -> Vec<(ComponentId, Tree)> {
+        let mut late = Vec::new();
         for index in 0..self.sinks.len() {
             let sink = self.sinks[index];
             for span in mem::take(&mut router.inbox_mut(sink).arrivals).into_spans() {
+                let tags = span.tags().iter().filter(|tag| self.is_over(tag.order().place()));
+                late.extend(tags.map(|tag| (sink, tag.tree)).filter(|it| ledger.is_join(it.1)));
                 self.park(sink, span, ledger);
             }
         }
+        late.dedup();
+        let unsettled: BTreeSet<Place> = late.iter().flat_map(|it| ledger.places(it.1)).collect();
+        ledger.settled.retain(|place| !unsettled.contains(place));
+        late
+    }
+
+    /// Queues the tuples whose turn has come.
+    pub fn advance(&mut self, now: Time, router: &mut Router, ledger: &mut Ledger) {
         for place in ledger.settled.drain(..) {
             self.settle(place);
         }
@@ -176,11 +199,9 @@ impl Sequencer {
     }
 
     fn park(&mut self, sink: ComponentId, mut span: Span, ledger: &Ledger) {
-        let mut last = Tree::UNTRACKED;
-        for tag in span.tags() {
-            if mem::replace(&mut last, tag.tree) != tag.tree && ledger.is_join(tag.tree) {
-                self.share_keys(tag.order().place(), ledger.places(tag.tree));
-            }
+        let alike = span.tags().chunk_by(|a, b| { a.tree } == { b.tree });
+        for shared in alike.filter(|alike| ledger.is_join(alike[0].tree)) {
+            self.share_keys(shared, ledger);
         }
         while let Some(end) = span.tags().windows(2).position(|it| it[0].order() > it[1].order()) {
             self.parked.push((sink, span.split_front(end + 1)));
@@ -188,17 +209,30 @@ impl Sequencer {
         self.parked.push((sink, span));
     }
 
-    /// A tuple with several anchors waits for the keys of all, and holds them while it waits.
-    fn share_keys(&mut self, place: Place, anchors: impl Iterator<Item = Place>) {
+    /// Tuples with several anchors wait for the keys of all, and hold them while they wait.
+    ///
+    /// If they have several places, the first waits and the last holds. A key of their own links those
+    /// to the places between.
+    fn share_keys(&mut self, tags: &[Tag], ledger: &Ledger) {
         let key_of = |anchor| {
             let ahead = self.turn_mut(anchor).map(|turn| turn.key);
             ahead.or_else(|| Some(self.waiters.get(&anchor)?.turn.key))
         };
-        let keys: Vec<Key> = anchors.filter_map(key_of).collect();
+        let keys: Vec<Key> = ledger.places(tags[0].tree).filter_map(key_of).collect();
+        let places: BTreeSet<Place> = tags.iter().map(|tag| tag.order().place()).collect();
+        let (Some(&first), Some(&last)) = (places.first(), places.last()) else { return };
+        self.add_keys(last, &keys);
+        if first < last {
+            self.add_keys(first, &keys);
+            places.into_iter().for_each(|place| self.add_keys(place, &[!first]));
+        }
+    }
+
+    fn add_keys(&mut self, place: Place, keys: &[Key]) {
         if place > self.passed {
             self.shared_keys.entry(place).or_default().extend(keys);
         } else if let Some(waiter) = self.waiters.get_mut(&place) {
-            waiter.keys.extend(keys.into_iter().filter(|&key| self.holds.insert((key, place))));
+            waiter.keys.extend(keys.iter().filter(|&&key| self.holds.insert((key, place))));
         }
     }
 

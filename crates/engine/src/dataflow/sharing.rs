@@ -7,6 +7,8 @@ use super::ledger::Join;
 use super::{BisectHint, BisectHints, Ledger, Tree, TreeRoot};
 use crate::failure::{FailureCause, FailureKind};
 
+pub const SHARED_WITH_FAILED: &str = "it shares a tuple with a record that failed";
+
 /// Makes suspects of the records behind a failed tuple, if they are several and can still be parted.
 pub fn blame(plan: &Plan, ledger: &Ledger, trees: &[Tree], cause: &mut FailureCause) {
     if !matches!(cause.kind, FailureKind::Charge | FailureKind::Reject)
@@ -33,7 +35,7 @@ pub fn spread(plan: &Plan, ledger: &Ledger, joined: Tree) -> Option<(Vec<Tree>, 
     // A bolt that keeps joining new tuples with void ones must not do so for ever.
     let is_stuck = own.was_born_void && were_parted(plan, ledger, &roots, &joins);
     let kind = if is_stuck { FailureKind::Charge } else { FailureKind::Bystander };
-    let error = "it shares a tuple with a record that failed".to_owned();
+    let error = SHARED_WITH_FAILED.to_owned();
     let cause = FailureCause::new(own.bolt, plan.component(own.bolt).first_task, error, kind);
     let trees = roots.iter().map(|&(tree, _)| tree).collect();
     Some((trees, FailureCause { hints: parting(plan, &joins), ..cause }))
@@ -55,7 +57,7 @@ fn were_parted(plan: &Plan, ledger: &Ledger, roots: &[(Tree, TreeRoot)], joins: 
     })
 }
 
-fn has_ticks(plan: &Plan, bolt: ComponentId) -> bool {
+pub fn has_ticks(plan: &Plan, bolt: ComponentId) -> bool {
     matches!(&plan.component(bolt).kind, Kind::Bolt(bolt) if bolt.tick.is_some())
 }
 

@@ -1,7 +1,7 @@
 //! What a record buffer needs to know from outside: which batch a record joins, and whether more
 //! will come.
 
-use polybolt_core::{ComponentId, Exclusion, Origin, Position};
+use polybolt_core::{ComponentId, Exclusion, Origin, Position, Time};
 
 use crate::context::Context;
 use crate::dataflow::{BatchId, Load, Place};
@@ -53,4 +53,6 @@ pub struct Supply {
     pub is_bounded: bool,
     /// Records wait outside the buffer.
     pub has_backlog: bool,
+    /// When a record that may yet lead to the buffer was last taken up.
+    pub last_taken_at: Time,
 }

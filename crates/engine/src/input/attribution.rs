@@ -12,8 +12,11 @@ use slab::Slab;
 use super::letters::{give_up_shared, tuple_hash};
 use crate::component::ComponentState;
 use crate::context::Context;
-use crate::dataflow::{Span, Tag, Target, Tree, TreeRoot};
+use crate::dataflow::{Span, Tag, Target, Tree, TreeRoot, has_ticks};
 use crate::failure::FailureCause;
+
+/// A bolt with ticks needs a tick for each trial, so with one there are no more than this.
+const MAX_SLOW_TRIALS: usize = 8;
 
 /// A rejected row. It keeps its records open.
 #[derive(Debug)]
@@ -85,7 +88,13 @@ pub fn attribute(cx: &mut Context, components: &[ComponentState]) {
     let mut searches = std::mem::take(&mut cx.attribution.searches);
     for (&shared, search) in searches.iter_mut().filter(|(_, search)| search.running.is_none()) {
         let running = search.running.insert(0);
-        for (record, root) in cx.ledger.ancestry(&[shared]).0 {
+        let (mut records, joins) = cx.ledger.ancestry(&[shared]);
+        if records.len() > MAX_SLOW_TRIALS
+            && joins.iter().any(|join| has_ticks(&cx.plan, join.bolt))
+        {
+            records.clear();
+        }
+        for (record, root) in records {
             if let Some(source) = components[root.spout.0]
                 .as_source()
                 .filter(|_| ![TreeRoot::ORPHAN, TreeRoot::TRIAL].contains(&root.kind))

@@ -17,6 +17,8 @@ use crate::latency::Latencies;
 /// Records that only wait for their turn at a sink do not count against `max_pending`, or a bolt
 /// that joins by hand could never get the record that it waits for. They may take this much.
 const WAITING_BYTES: usize = 256 << 20;
+/// What each costs besides its own bytes and those of its tuples.
+const WAITING_OVERHEAD: usize = 1 << 10;
 
 #[derive(Debug)]
 pub struct RecordBuffer {
@@ -213,9 +215,10 @@ impl RecordBuffer {
     /// What `max_pending` leaves for new records.
     pub(super) fn room(&self, cx: &Context) -> Load {
         let load = self.load();
-        let waiting = cx.sequencer.waiting(self.sender.component).min(load.tuples);
-        let bytes = (load.bytes / load.tuples.max(1) * waiting).min(WAITING_BYTES);
-        self.limit.minus(Load { tuples: load.tuples - waiting, bytes: load.bytes - bytes })
+        let size = load.bytes / load.tuples.max(1);
+        let most = (WAITING_BYTES / (2 * size + WAITING_OVERHEAD)).min(load.tuples);
+        let waiting = cx.sequencer.waiting(self.sender.component).min(most);
+        self.limit.minus(Load { tuples: load.tuples - waiting, bytes: load.bytes - size * waiting })
     }
 
     pub(super) fn unfinished(&self) -> impl Iterator<Item = Origin> {

@@ -81,6 +81,10 @@ impl FailurePolicy {
         self.breaker.reset();
     }
 
+    pub fn last_new_at(&self) -> Time {
+        self.last_new_at
+    }
+
     pub fn note_new_records(&mut self, now: Time) {
         self.last_new_at = now;
     }
@@ -150,7 +154,9 @@ impl FailurePolicy {
             Supply { has_ended: true, has_backlog: false, .. } => "the input has ended",
             Supply { is_bounded: true, .. } if is_full => "no more records fit in `max_pending`",
             Supply { has_backlog: false, .. }
-                if cx.due(self.last_new_at + self.retry.breaker_timeout) =>
+                if cx.due(
+                    self.last_new_at.max(supply.last_taken_at) + self.retry.breaker_timeout,
+                ) =>
             {
                 "no record has come for `retry.breaker_timeout`"
             }
@@ -218,7 +224,8 @@ impl FailurePolicy {
         cause: &FailureCause,
     ) -> bool {
         let is_recent = |time: Time| now - time < self.retry.breaker_timeout;
-        let keep_arriving = is_recent(self.last_new_at) || supply.has_backlog && !supply.is_bounded;
+        let keep_arriving = is_recent(self.last_new_at.max(supply.last_taken_at))
+            || supply.has_backlog && !supply.is_bounded;
         let all_fail = !self.last_success_at.get(&cause.at).is_some_and(|&at| is_recent(at));
         cause.is_transient
             && matches!(cause.kind, FailureKind::Charge | FailureKind::Suspect)

@@ -68,7 +68,12 @@ impl SourceState {
 
     pub fn supply(&self) -> Supply {
         let has_backlog = self.records.has_unsent();
-        Supply { has_ended: self.ended, is_bounded: self.is_bounded, has_backlog }
+        Supply {
+            has_ended: self.ended,
+            is_bounded: self.is_bounded,
+            has_backlog,
+            last_taken_at: self.records.policy.last_new_at(),
+        }
     }
 
     /// Lets the source begin to send records.

@@ -49,6 +49,9 @@ pub struct Cutter {
     pub sizer: Sizer,
     /// A bolt waits for a moment with no batch under way.
     pub is_held: bool,
+    /// Set while a batch that is due to close waits for a bolt that joins by hand: whether it may
+    /// take one more record.
+    seeking: Option<bool>,
     lead: Option<Lead>,
     spouts: BTreeMap<ComponentId, SourceSpec>,
     interval: Duration,
@@ -68,6 +71,7 @@ impl Cutter {
             flights: VecDeque::new(),
             sizer: Sizer::new(settings, writes_topics),
             is_held: false,
+            seeking: None,
             lead: None,
             spouts: spouts.collect(),
             interval: settings.interval,
@@ -110,7 +114,7 @@ impl Cutter {
     }
 
     pub fn stop_leading(&mut self) {
-        self.lead = None;
+        (self.lead, self.seeking) = (None, None);
     }
 
     /// Notes what a source says in this lead.
@@ -184,10 +188,41 @@ impl Cutter {
             }
             None => false,
         };
+        let is_final = is_over || cx.halt.is_some();
+        self.seeking = (closes && !is_final && self.would_part_a_join(cx)).then_some(false);
+        let closes = closes && self.seeking.is_none();
         if closes {
             self.close(cx);
         }
         closes
+    }
+
+    /// The open batch, if it is due to close and waits for a bolt that joins by hand.
+    pub fn seeking(&self) -> Option<BatchId> {
+        self.seeking.and(self.open_flight()).map(|open| open.id)
+    }
+
+    /// Lets that batch take one more record, which may be the partner that is waited for.
+    pub fn seek_further(&mut self) {
+        self.seeking = Some(true);
+    }
+
+    /// Whether the open batch has unfinished records that may need a later one, and room for that
+    /// within `max_pending`.
+    fn would_part_a_join(&self, cx: &Context) -> bool {
+        cx.router.joiners().any(|bolt| cx.router.joins_by_hand(bolt))
+            && self.open_flight().is_some_and(|open| {
+                cx.tallies.get(open.id).is_some_and(|tally| tally.open > 0)
+                    && self.pending_limit().minus(open.cut.load).tuples > 0
+            })
+    }
+
+    fn pending_limit(&self) -> Load {
+        let limits = self
+            .spouts
+            .values()
+            .map(|it| Load { tuples: it.pending.count, bytes: it.pending.bytes });
+        limits.fold(Load::UNBOUNDED, Load::min)
     }
 
     fn is_replaying(&self) -> bool {
@@ -204,19 +239,13 @@ impl Cutter {
     }
 
     fn may_open(&self, cx: &Context) -> bool {
-        if self.flights.len() <= WORKED_ON {
-            return !self.is_held;
-        }
-        let limits = self
-            .spouts
-            .values()
-            .map(|it| Load { tuples: it.pending.count, bytes: it.pending.bytes });
-        let limit = limits.fold(Load::UNBOUNDED, Load::min);
+        let room =
+            || self.flights.iter().fold(self.pending_limit(), |left, it| left.minus(it.cut.load));
         !self.is_held
-            && self.flights.len() < MAX_FLIGHTS
-            && self.flights[0].is_troubled(cx)
-            && self.flights.iter().fold(limit, |left, flight| left.minus(flight.cut.load)).tuples
-                > 0
+            && (self.flights.len() <= WORKED_ON
+                || self.flights.len() < MAX_FLIGHTS
+                    && self.flights[0].is_troubled(cx)
+                    && room().tuples > 0)
     }
 
     fn open(&mut self, cx: &mut Context) -> bool {
@@ -238,7 +267,7 @@ impl Cutter {
         }
         flight.batch = Batch { attempt: flight.batch.attempt, ..lead.last.clone() };
         flight.cut.bookmarks = Some(lead.inlets.bookmarks());
-        lead.closed_at = cx.now;
+        (lead.closed_at, self.seeking) = (cx.now, None);
     }
 
     /// Closes the oldest open replay, if its sources have been read past its ranges.
@@ -297,8 +326,17 @@ impl Admit for Cutter {
         if self.is_replaying() {
             return self.replay_admission(spout, next).unwrap_or(Admission::Wait);
         }
-        if self.open_flight().is_some_and(|open| self.room_in(cx, open).tuples == 0) {
+        if let Some(batch) = self.seeking().filter(|_| self.seeking == Some(true)) {
+            let room = Load { tuples: 1, ..Load::UNBOUNDED };
+            return Admission::Join { batch, room, until: i64::MAX, is_replay: false };
+        }
+        if self.open_flight().is_some_and(|open| self.room_in(cx, open).tuples == 0)
+            && !self.would_part_a_join(cx)
+        {
             self.close(cx);
+        }
+        if self.seeking.is_some() {
+            return Admission::Wait;
         }
         if self.open_flight().is_none() && self.may_open(cx) {
             self.open(cx);
@@ -319,6 +357,7 @@ impl Admit for Cutter {
         bytes: usize,
         reached: Option<i64>,
     ) -> Place {
+        self.seeking = self.seeking.map(|_| false);
         let last = records.last();
         let inlet = self
             .lead

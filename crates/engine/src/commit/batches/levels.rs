@@ -15,7 +15,7 @@ use super::stateful::Stateful;
 use crate::backoff::pause_before;
 use crate::component::ComponentState;
 use crate::context::{Context, Halt};
-use crate::dataflow::{BisectHint, BisectHints, Tally};
+use crate::dataflow::{BatchId, BisectHint, BisectHints, Tally};
 use crate::input::{PIECE, Page, Results, settings_upstream, tuple_hash};
 
 /// What a batch needs of the run in order to move.
@@ -141,18 +141,7 @@ impl Levels<'_> {
         if flight.cut.is_open() || run.results.iter().any(|(_, cursor)| !cursor.is_at_end()) {
             return false;
         }
-        // Upstream first, so that a bolt is told not to wait only when no more is on its way.
-        let mut settled = Vec::with_capacity(self.components.len());
-        for (id, component) in (0..).map(ComponentId).zip(self.components.iter_mut()) {
-            let is_fed = cx.plan.component(id).inputs.iter().all(|input| settled[input.from.0]);
-            settled.push(match component {
-                ComponentState::Bolt(bolt) if !cx.router.is_stateful(id) => {
-                    is_fed && bolt.settle(cx, flight.id)
-                }
-                _ => true,
-            });
-        }
-        !settled.contains(&false)
+        settle(cx, self.components, flight.id)
             && cx.tallies.get(flight.id).is_some_and(|it| it.open == 0 && it.given_up.is_empty())
     }
 
@@ -220,6 +209,22 @@ impl Levels<'_> {
         cx.tallies.get_mut(flight.id).into_iter().for_each(|tally| tally.hints = hints.clone());
         true
     }
+}
+
+/// Asks the plain bolts to handle what they have of a batch, and returns whether all have.
+pub fn settle(cx: &mut Context, components: &mut [ComponentState], batch: BatchId) -> bool {
+    // Upstream first, so that a bolt is told not to wait only when no more is on its way.
+    let mut settled = Vec::with_capacity(components.len());
+    for (id, component) in (0..).map(ComponentId).zip(components) {
+        let is_fed = cx.plan.component(id).inputs.iter().all(|input| settled[input.from.0]);
+        settled.push(match component {
+            ComponentState::Bolt(bolt) if !cx.router.is_stateful(id) => {
+                is_fed && bolt.settle(cx, batch)
+            }
+            _ => true,
+        });
+    }
+    !settled.contains(&false)
 }
 
 /// The depth up to which a batch has passed all aggregators.

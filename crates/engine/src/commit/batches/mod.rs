@@ -146,6 +146,12 @@ impl Batches {
             components[spout.0].as_source().is_some_and(|it| it.records().has_unsent())
         };
         moved |= self.cutter.supervise(cx, has_unsent);
+        if let Some(batch) = self.cutter.seeking()
+            && levels::settle(cx, components, batch)
+            && cx.router.joiners().any(|bolt| cx.router.inbox(bolt).kept_batch == Some(batch))
+        {
+            self.cutter.seek_further();
+        }
         moved |= self.process(cx, components);
         moved |= self.commit(cx, components);
         arrivals::spill(cx, &mut self.cutter, self.staging_bytes);
@@ -241,6 +247,7 @@ impl Batches {
             has_ended: self.cutter.has_ended(),
             is_bounded: all().all(|supply| supply.is_bounded),
             has_backlog: all().any(|supply| supply.has_backlog),
+            last_taken_at: all().map(|supply| supply.last_taken_at).max().unwrap_or_default(),
         }
     }
 
@@ -315,9 +322,7 @@ impl Batches {
             moved |= levels.advance(cx, flight, ahead);
             ahead = Some(reach(flight).min(ahead.unwrap_or(u32::MAX)));
         }
-        let latest = self.cutter.flights.iter().rfind(|flight| flight.cut.load.tuples > 0);
-        for Stateful { results, policy, .. } in stateful.values_mut() {
-            latest.into_iter().for_each(|flight| policy.note_new_records(flight.opened_at));
+        for Stateful { results, .. } in stateful.values_mut() {
             results.supervise(cx, self.supply, !results.has_unsent());
             let had_unsent = results.has_unsent();
             results.feed(cx, None);

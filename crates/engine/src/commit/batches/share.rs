@@ -21,7 +21,15 @@ use crate::input::{History, Supply, Verdict};
 struct Part {
     rows: Range<usize>,
     history: History,
+    /// How often the breaker has held it.
+    holds: u32,
     due: Time,
+}
+
+impl Part {
+    fn new(rows: Range<usize>) -> Self {
+        Self { rows, history: History::default(), holds: 0, due: Time(0) }
+    }
 }
 
 /// A share, or a part of one, that has been begun.
@@ -154,11 +162,7 @@ impl Share {
                 if may_search && (self.failures > 1 || cause.kind == FailureKind::Reject) {
                     self.is_searched = true;
                     self.split(0..self.rows);
-                    self.parts.push_front(Part {
-                        rows: 0..0,
-                        history: History::default(),
-                        due: cx.now,
-                    });
+                    self.parts.push_front(Part::new(0..0));
                 }
             }
         }
@@ -191,7 +195,11 @@ impl Share {
             number(batch.txid, part.rows.start),
             cause,
         ) {
-            Verdict::Held => (self.parts, self.is_searched) = Default::default(),
+            // The parts that are still untried are the probes.
+            Verdict::Held => {
+                part.holds += 1;
+                self.parts.push_back(Part { due: cx.now + pause_before(part.holds), ..part })
+            }
             Verdict::Free(wait) => self.parts.push_back(Part { due: cx.now + wait, ..part }),
             Verdict::Charged(wait) => {
                 cause.log_retry(
@@ -217,7 +225,7 @@ impl Share {
     fn split(&mut self, rows: Range<usize>) {
         let middle = rows.start + rows.len() / 2;
         for rows in [middle..rows.end, rows.start..middle].into_iter().filter(|it| !it.is_empty()) {
-            self.parts.push_front(Part { rows, history: History::default(), due: Time(0) });
+            self.parts.push_front(Part::new(rows));
         }
     }
 }

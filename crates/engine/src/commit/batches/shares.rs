@@ -1,6 +1,6 @@
 //! Giving one batch to an aggregator or a state: a share for each task or shard.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -249,8 +249,8 @@ impl Shares {
         let share = &mut self.shares[sending.share as usize];
         let Some(attempt) = &mut share.attempt else { return false };
         let name = &plan.component(to).name;
-        let exclusions: Vec<_> =
-            material.exclusions.iter().filter(|it| it.receiver == *name).collect();
+        let own = material.exclusions.iter().filter(|it| it.receiver == *name);
+        let exclusions: BTreeMap<_, _> = own.map(|it| (it.hash, it)).collect();
         let (mut pieces, mut origins, mut letters) = (Pieces::default(), Vec::new(), Vec::new());
         let stage = material.staging.stage(StageId::Input(to));
         let has_moved = cursor.read(cx, stage, self.id, PIECE, |row| {
@@ -261,7 +261,7 @@ impl Shares {
             if wanted.len() == 1 || !exclusions.is_empty() {
                 let sender = sender_of(&plan, to, row.input);
                 attempt.hash = tuple_hash(&plan, sender, row.tuple);
-                if let Some(why) = exclusions.iter().find(|it| it.hash == attempt.hash) {
+                if let Some(why) = exclusions.get(&attempt.hash) {
                     let target = Target { sender, to, direct: None };
                     return letters.extend(
                         (!*is_part).then(|| (row.order, letter_of(&plan, now, target, row, why))),

@@ -46,9 +46,15 @@ impl BoltState {
         for task in &mut self.tasks {
             task.tick_and_heartbeat(cx);
         }
-        let mut sessions = self.tasks.iter().map(|task| &task.work);
-        let keeping = sessions.find(|work| work.all_handled() && !work.in_flight.is_empty());
-        cx.router.inbox_mut(self.id).kept_batch = keeping.map(|work| work.batch);
+        let inbox = cx.router.inbox_mut(self.id);
+        inbox.kept_batch = None;
+        for work in self.tasks.iter_mut().map(|task| &mut task.work) {
+            if work.all_handled() && !work.in_flight.is_empty() {
+                work.answers.note_kept(work.handled);
+                inbox.kept_batch.get_or_insert(work.batch);
+                inbox.keeps_without_ticks = self.settings.tick.is_none();
+            }
+        }
     }
 
     /// Whether tuples wait for `rate_limit`.

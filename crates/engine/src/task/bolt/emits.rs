@@ -112,7 +112,8 @@ impl BoltTask {
         }
     }
 
-    /// Tags `count` tuples that have the same anchors. They take the place of the latest.
+    /// Tags `count` tuples that have the same anchors. They take the place of the latest, unless they
+    /// are [a batch's rows](rows_each).
     fn tag_joined(
         &mut self,
         cx: &mut Context,
@@ -126,20 +127,24 @@ impl BoltTask {
             match self.anchor(cx, id) {
                 Anchor::Open(tag) => {
                     trees.push(tag.tree);
-                    latest = latest.max(Some((tag.order(), id)));
+                    let has_turn = !cx.sequencer.is_over(tag.order().place());
+                    latest = latest.max(Some((has_turn, tag.order(), id)));
                 }
                 Anchor::Failed => has_lost_anchor = true,
                 Anchor::Missing => {}
             }
         }
+        let each = rows_each(ids, count).filter(|_| trees.len() == ids.len());
         let joined = cx.ledger.join(trees, self.child.component, has_lost_anchor);
         if cx.ledger.is_join(joined) && ids.len() > 1 {
             cx.router.note_joiner(self.child.component);
+            self.work.answers.note_join(ids);
         }
         tagging.held.push(joined);
-        for _ in 0..count {
+        for index in 0..count {
             let tag = match latest {
-                Some((_, id)) => {
+                Some((.., latest)) => {
+                    let id = each.map_or(latest, |each| ids[index / each]);
                     self.work.in_flight.next_emit(id).map(|it| Tag::new(joined, it.order()))
                 }
                 None if has_lost_anchor => None,
@@ -200,6 +205,17 @@ impl BoltTask {
         }
         Anchor::Missing
     }
+}
+
+/// How many of `count` tuples go to each anchor in turn, if they look like the rows of a batch.
+///
+/// Batches of several tasks overlap, so the latest anchor's place would put a key's rows out of order.
+/// Where batches do not overlap, a wrong guess changes nothing. A pair that did not arrive together
+/// was joined by hand.
+fn rows_each(anchors: &[TupleId], count: usize) -> Option<usize> {
+    let is_batch =
+        matches!(anchors, [_, _, _, ..]) || matches!(anchors, [a, b] if b.wrapping_sub(*a) == 1);
+    (is_batch && count.is_multiple_of(anchors.len())).then(|| count / anchors.len())
 }
 
 /// Returns the tasks chosen, if the emitter waits for them.

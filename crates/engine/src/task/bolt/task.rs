@@ -12,7 +12,7 @@ use super::isolation::Isolation;
 use super::liveness::Liveness;
 use super::meter::{Stopwatch, TaskMeter};
 use super::ticks::Ticks;
-use crate::context::Context;
+use crate::context::{Context, Halt};
 use crate::dataflow::{BatchId, InFlight, Tree};
 use crate::failure::{FailureCause, FailureKind};
 use crate::task::Child;
@@ -218,7 +218,17 @@ impl BoltTask {
         let kept =
             work.confiscate(work.in_flight.ids_where(0..end, |tree| tree != Tree::UNTRACKED));
         work.in_flight.take(0..end, |_| {});
-        cx.totals[self.child.component.0].failed += kept.len() as u64;
+        let (bolt, batch) = (self.child.component, work.batch);
+        let is_cut_off =
+            cx.router.inbox(bolt).oldest_for(self.lane).is_some_and(|next| next > batch);
+        if !kept.is_empty() && is_cut_off && self.tick.is_none() && work.answers.has_paired() {
+            let why = format!(
+                "it has kept a tuple for {limit} (`hold_timeout`), and its partner may be in a later batch. \
+                 Under `exactly_once` a plain bolt can join only within a batch. Join in a `State`"
+            );
+            cx.fail_run(Halt::Abort, bolt, &why);
+        }
+        cx.totals[bolt.0].failed += kept.len() as u64;
         let error = format!("it was neither acked nor failed within {limit} (`hold_timeout`)");
         cx.fail(&kept, FailureCause { is_overdue: true, ..self.cause(error, FailureKind::Charge) });
     }

@@ -6,6 +6,7 @@ use polybolt_core::plan::Ordered;
 use super::*;
 use crate::ms;
 use crate::scenario::{BREAKER_TIMEOUT, Input};
+use crate::tuple::DERIVED;
 
 #[test]
 fn a_deploy_that_fails_everything_pauses_the_spout_instead_of_draining_it() {
@@ -26,6 +27,43 @@ fn a_deploy_that_fails_everything_pauses_the_spout_instead_of_draining_it() {
         assert!(world.dead().len() <= 100, "{} are dead in {scenario}", world.dead().len());
         assert!(spout_in(&world.history.snapshots[0]).breaker_open, "{scenario}");
     }
+}
+
+#[test]
+fn a_bad_deploy_at_or_after_an_aggregator_does_not_drain_a_slow_topic() {
+    let aggregator = node(Role::Aggregator, SPOUT, by_key(), 1);
+    let after = flawed(Node::new(Role::Plain, 1), Flaw::Fail, DERIVED..DERIVED + 2000);
+    for nodes in [vec![flawed(aggregator.clone(), Flaw::Fail, 0..2000)], vec![aggregator, after]] {
+        let scenario = Scenario {
+            input: Input::Live,
+            arrival: BREAKER_TIMEOUT * 5,
+            attempts: Some(3),
+            breaker: 10,
+            batch_size: 10_000,
+            ..exactly_once(2000, nodes)
+        };
+        let letters = run_until(&scenario, |it| it.now > BREAKER_TIMEOUT * 4)
+            .history
+            .log
+            .iter()
+            .filter(|line| line.contains("goes to the dead letters"))
+            .count();
+        assert!(letters <= 10, "{letters} are dead in {scenario}");
+    }
+}
+
+#[test]
+fn an_aggregator_gets_past_a_stretch_of_bad_tuples_on_a_busy_topic() {
+    let picky = flawed(node(Role::Aggregator, SPOUT, by_key(), 1), Flaw::Fail, 100..130);
+    let scenario = Scenario {
+        input: Input::Live,
+        partitions: 1,
+        arrival: ms(2000),
+        breaker: 10,
+        ..exactly_once(2000, vec![picky])
+    };
+    let world = run_until(&scenario, |world| world.given_up().len() == 30);
+    assert!(world.now < BREAKER_TIMEOUT, "it took {:?}", world.now);
 }
 
 #[test]
