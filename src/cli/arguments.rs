@@ -104,7 +104,7 @@ pub(super) enum Command {
 
 #[derive(Args, Default)]
 pub(super) struct MonitoringArgs {
-    /// Serve the page, /metrics, /healthz and /readyz at HOST:PORT; a port alone is on 127.0.0.1
+    /// Serve the page, /metrics, /healthz and /readyz at HOST:PORT; a port alone is on 127.0.0.1. Beyond loopback, the page needs POLYBOLT_PAGE_TOKEN
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     pub listen: Option<String>,
     /// Also show the page under this host name

@@ -10,7 +10,7 @@ use polybolt_connector::RunOptions;
 use polybolt_core::printable;
 
 use super::arguments::MonitoringArgs;
-use crate::observe::{self, Logger, WebServer};
+use crate::observe::{self, Logger, PageToken, WebServer};
 use crate::runtime::{self, ConnectorError, ControlError, LoadError, Monitoring, RunError};
 use crate::scaffold::{self, ScaffoldError};
 
@@ -66,6 +66,7 @@ pub(super) fn run(
     options: RunOptions,
     summary: Option<&Path>,
     MonitoringArgs { listen, allow_host, watch, debug }: MonitoringArgs,
+    page_token: Option<PageToken>,
 ) -> Result<(), CommandError> {
     let topology = runtime::load(file, debug.as_deref())?;
     // With `--local` one process runs everything, so the topology needs no repartition topics.
@@ -75,7 +76,8 @@ pub(super) fn run(
         File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
     }
     let bind = |address: String| {
-        WebServer::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
+        WebServer::bind(&address, &allow_host, page_token)
+            .map_err(|error| CommandError::Listen(address, error))
     };
     let progress = (log.is_interactive() && debug.is_none()).then(|| log.clone());
     let monitoring = Monitoring { web_server: listen.map(bind).transpose()?, watch, progress };

@@ -12,10 +12,10 @@ use polybolt_config::Topology;
 use polybolt_connector::RunOptions;
 
 use self::arguments::{Arguments, Command, MonitoringArgs};
-use crate::observe::Logger;
+use crate::observe::{Logger, PageToken};
 
 /// Does what the process's arguments say.
-pub fn main() -> ExitCode {
+pub fn main(page_token: Option<PageToken>) -> ExitCode {
     // If librdkafka initialised OpenSSL first, OpenSSL would free itself at exit while threads still use it.
     openssl::init();
     let arguments = Arguments::from_arg_matches(&help::command_line().get_matches());
@@ -29,11 +29,12 @@ pub fn main() -> ExitCode {
             RunOptions { until_end, local, feeds: feed, redrive: false },
             summary.as_deref(),
             monitoring,
+            page_token,
         ),
         Command::Redrive { file, summary } => {
             let options =
                 RunOptions { until_end: true, local: false, feeds: Vec::new(), redrive: true };
-            commands::run(&log, &file, options, summary.as_deref(), MonitoringArgs::default())
+            commands::run(&log, &file, options, summary.as_deref(), MonitoringArgs::default(), None)
         }
         Command::Control(command) => control::run(command).map_err(Into::into),
         Command::Check { file, start, graph, plan } => {

@@ -10,25 +10,20 @@ use super::window::{ComponentWindow, Window};
 /// How long the host may make no progress, where no process's `timeout` applies.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Why the host is not healthy. `sample_age` is the time since the engine last gave a sample.
-pub(super) fn why_unhealthy(window: Window<'_>, sample_age: Duration) -> Option<String> {
-    if sample_age > STALL_TIMEOUT {
-        return Some(format!(
-            "the host's main thread has not answered for {}",
-            human::duration(sample_age)
-        ));
-    }
+/// Why the host should be restarted. `sample_age` is the time since the engine last gave a sample.
+///
+/// The host restarts its own tasks, waits out outages and exits when the run fails. It only cannot cure itself.
+pub(super) fn why_unhealthy(sample_age: Duration) -> Option<String> {
+    (sample_age > STALL_TIMEOUT).then(|| {
+        format!("the host's main thread has not answered for {}", human::duration(sample_age))
+    })
+}
+
+/// Why the host is not ready. Anyone may read the reason, so it never quotes an error.
+pub(super) fn why_unready(window: Window<'_>, sample_age: Duration) -> Option<String> {
     if window.now.snapshot.failure.is_some() {
         return Some("the run has failed".to_owned());
     }
-    if window.now.snapshot.role == Role::Standby {
-        return None;
-    }
-    window.components().rev().find_map(|component| stall(&component))
-}
-
-/// Why the host is not ready.
-pub(super) fn why_unready(window: Window<'_>, sample_age: Duration) -> Option<String> {
     match window.now.snapshot.phase {
         Phase::Starting => return Some("starting".to_owned()),
         Phase::Ending => return Some("ending".to_owned()),
@@ -49,12 +44,17 @@ pub(super) fn why_unready(window: Window<'_>, sample_age: Duration) -> Option<St
         };
         Some(format!("{} {why}", component.name))
     };
-    why_unhealthy(window, sample_age).or_else(|| window.components().find_map(problem))
+    why_unhealthy(sample_age)
+        .or_else(|| window.components().find_map(problem))
+        .or_else(|| window.components().rev().find_map(|component| stall(&component)))
 }
 
 /// Says so if the component has had work for too long without finishing any.
-fn stall(component: &ComponentWindow<'_>) -> Option<String> {
+pub(super) fn stall(component: &ComponentWindow<'_>) -> Option<String> {
     let window = component.window;
+    if window.now.snapshot.role == Role::Standby {
+        return None;
+    }
     let stall_timeout = |component: &ComponentWindow<'_>| {
         Some(component.plan.process()?.timeout + 2 * component.holding_time())
     };

@@ -45,7 +45,7 @@ pub(super) fn duration(duration: Duration) -> String {
     time(duration.as_secs_f64())
 }
 
-pub(super) fn bytes(bytes: u64) -> String {
+pub fn bytes(bytes: u64) -> String {
     match bytes as f64 / f64::from(1 << 20) {
         mebibytes @ ..1024.0 => format!("{mebibytes:.0} MiB"),
         mebibytes => format!("{:.1} GiB", mebibytes / 1024.0),

@@ -20,7 +20,7 @@ pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
     out.add("host_info", "The host's version and role.", &info, 1.0);
     #[rustfmt::skip]
     add(&mut out, &labels, [
-        ("host_healthy", "Whether /healthz passes.", flag(health::why_unhealthy(window, sample_age).is_none())),
+        ("host_healthy", "Whether /healthz passes.", flag(health::why_unhealthy(sample_age).is_none())),
         ("host_ready", "Whether /readyz passes.", flag(health::why_unready(window, sample_age).is_none())),
         ("host_start_time_seconds", "When the run began, since the epoch.", snapshot.began_at.epoch_ms() as f64 / 1e3),
         ("host_cpu_seconds_total", "CPU time of the host, without its children.", host.cpu.as_secs_f64()),
@@ -41,6 +41,12 @@ pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
             "Whether it waits for a broker, database or disk.",
             &labels,
             flag(component.outage().is_some()),
+        );
+        out.add(
+            "stalled",
+            "Whether it has had work and finished none for longer than its timeout.",
+            &labels,
+            flag(health::stall(&component).is_some()),
         );
         match &component.stats.now.detail {
             Detail::Spout(snapshot) => spout(&mut out, &labels, &component, snapshot),

@@ -1,10 +1,11 @@
 //! What the user sees of a run: the log, the summary, `status`, the metrics and the page.
 
+mod access;
 mod entry;
 mod exposition;
 mod figures;
 mod health;
-mod human;
+pub mod human;
 mod log;
 mod metrics;
 mod notices;
@@ -18,6 +19,7 @@ mod verdict;
 mod web;
 mod window;
 
+pub use access::PageToken;
 pub use entry::LogFormat;
 pub use log::Logger;
 pub use notices::NoticeLogger;

@@ -94,7 +94,7 @@ impl StatusReport {
                 Phase::Ending => "ending",
             },
             uptime_seconds: window.age(snapshot.began_at).as_secs_f64(),
-            unhealthy: health::why_unhealthy(window, sample_age),
+            unhealthy: health::why_unhealthy(sample_age),
             unready: health::why_unready(window, sample_age),
             committed_txid: snapshot.committed_txid,
             cpu: window.share(usage.cpu),

@@ -96,7 +96,7 @@ impl SampleStore {
     }
 
     pub(super) fn why_unhealthy(&self) -> Option<String> {
-        self.with_window(health::why_unhealthy).flatten()
+        self.with_window(|_, sample_age| health::why_unhealthy(sample_age)).flatten()
     }
 
     pub(super) fn why_unready(&self) -> Option<String> {

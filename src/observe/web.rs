@@ -1,13 +1,12 @@
 //! What `--listen` serves. It only reads stored samples, so no request reaches the engine.
 
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{future, io, thread};
 
 use hyper::header::{self, HeaderName, HeaderValue};
-use hyper::http::uri::Authority;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
@@ -17,6 +16,7 @@ use polybolt_core::printable;
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
+use super::access::{Access, PageToken, Refusal};
 use super::store::SampleStore;
 
 /// Clients must not use up the descriptors that children need.
@@ -35,6 +35,7 @@ const FILE_TYPES: [(&str, &str); 4] = [
 ];
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+const CHALLENGE: &str = r#"Basic realm="polybolt", charset="UTF-8""#;
 const HEADERS: [(HeaderName, &str); 5] = [
     (header::CONTENT_SECURITY_POLICY, POLICY),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -44,41 +45,32 @@ const HEADERS: [(HeaderName, &str); 5] = [
 ];
 
 /// The server of the page, the metrics and the health probes. It is bound first, and serves once the run starts.
-#[derive(Debug)]
 pub struct WebServer {
     listener: TcpListener,
-    guard: HostGuard,
-}
-
-/// Keeps out a foreign page whose owner has pointed its name at this machine (DNS rebinding).
-#[derive(Debug)]
-struct HostGuard {
-    names: Vec<String>,
-    is_loopback: bool,
+    access: Access,
 }
 
 impl WebServer {
     /// `address` is `HOST:PORT`. The page is also shown under the given `names`.
-    pub fn bind(address: &str, names: &[String]) -> io::Result<Self> {
+    pub fn bind(address: &str, names: &[String], token: Option<PageToken>) -> io::Result<Self> {
         let listener = TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
-        let own = names.iter().map(String::as_str).chain([address, "localhost"]);
-        let names = own.filter_map(host_of).collect();
-        let is_loopback = listener.local_addr()?.ip().is_loopback();
-        Ok(Self { listener, guard: HostGuard { names, is_loopback } })
+        let names = names.iter().map(String::as_str).chain([address]);
+        Ok(Self { access: Access::new(listener.local_addr()?.ip(), names, token), listener })
     }
 
-    /// Where it listens.
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
-    }
-
-    /// Serves on a thread of its own, for as long as the process lives.
+    /// Logs its address, and serves on a thread of its own for as long as the process lives.
     pub fn serve(self, store: Arc<SampleStore>) -> io::Result<()> {
+        let address = self.listener.local_addr()?;
+        if self.access.is_page_off() {
+            tracing::info!("the probes and metrics are at http://{address}/ and {}", page_is_off());
+        } else {
+            tracing::info!("the page is at http://{address}/");
+        }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener =
             runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
-        let shared = Arc::new((self.guard, store));
+        let shared = Arc::new((self.access, store));
         let accept = async move {
             loop {
                 match listener.accept().await {
@@ -106,37 +98,30 @@ impl WebServer {
     }
 }
 
-impl HostGuard {
-    /// Whether to answer a request with this `Host` header.
-    ///
-    /// An IP address is always allowed, since it cannot be rebound. Probes and scrapers on other machines use names
-    /// that cannot be known here, so their paths allow any name unless the server listens on loopback.
-    fn allows(&self, host: Option<&str>, path: &str) -> bool {
-        let is_ours = |host: String| {
-            self.names.contains(&host) || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-        };
-        (!self.is_loopback && matches!(path, "/healthz" | "/readyz" | "/metrics"))
-            || host.is_none_or(|host| host_of(host).is_some_and(is_ours))
-    }
+fn page_is_off() -> String {
+    format!("the page is off: beyond loopback it needs a token in {}", PageToken::VARIABLE)
 }
 
-fn host_of(authority: &str) -> Option<String> {
-    let authority: Authority = authority.parse().ok().filter(|_| !authority.contains('@'))?;
-    Some(authority.host().to_ascii_lowercase())
-}
-
-fn respond<T>(guard: &HostGuard, store: &SampleStore, request: &Request<T>) -> Response<String> {
-    let host = request.headers().get(header::HOST).map(|host| host.to_str().unwrap_or_default());
-    let (status, kind, body) = if !guard.allows(host, request.uri().path()) {
-        plain(StatusCode::FORBIDDEN, "this host does not go by that name; --allow-host adds one")
-    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
-        plain(StatusCode::METHOD_NOT_ALLOWED, "nothing can be changed from here")
-    } else {
-        route(store, request.uri().path())
+fn respond<T>(access: &Access, store: &SampleStore, request: &Request<T>) -> Response<String> {
+    let path = request.uri().path();
+    let (status, kind, body) = match access.check(path, request.headers()) {
+        Err(Refusal::PageIsOff) => plain(StatusCode::FORBIDDEN, &page_is_off()),
+        Err(Refusal::UnknownName) => plain(
+            StatusCode::FORBIDDEN,
+            "this host does not go by that name; --allow-host adds one",
+        ),
+        Err(Refusal::NoToken) => {
+            let how = format!("send {} as the password, or as a bearer token", PageToken::VARIABLE);
+            plain(StatusCode::UNAUTHORIZED, &how)
+        }
+        Ok(()) if matches!(*request.method(), Method::GET | Method::HEAD) => route(store, path),
+        Ok(()) => plain(StatusCode::METHOD_NOT_ALLOWED, "nothing can be changed from here"),
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;
-    let headers = HEADERS.into_iter().chain([(header::CONTENT_TYPE, kind)]);
+    let challenge =
+        (status == StatusCode::UNAUTHORIZED).then_some((header::WWW_AUTHENTICATE, CHALLENGE));
+    let headers = HEADERS.into_iter().chain([(header::CONTENT_TYPE, kind)]).chain(challenge);
     response
         .headers_mut()
         .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
@@ -178,31 +163,4 @@ fn json(value: impl Serialize) -> Option<String> {
 
 fn plain(status: StatusCode, text: &str) -> ResponseParts {
     (status, TEXT, printable(text) + "\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_page_is_for_known_names_and_probes_are_for_any() {
-        let guard = HostGuard { names: vec!["localhost".to_owned()], is_loopback: false };
-        for host in ["10.1.2.3:9090", "[::1]:9090", "LocalHost", "localhost:1"] {
-            assert!(guard.allows(Some(host), "/"), "{host}");
-        }
-        for host in
-            ["other.test", "localhost.other.test", "127.0.0.1.other.test:80", "a@localhost", ""]
-        {
-            assert!(
-                !guard.allows(Some(host), "/") && !guard.allows(Some(host), "/status.json"),
-                "{host}"
-            );
-            assert!(
-                ["/healthz", "/readyz", "/metrics"]
-                    .iter()
-                    .all(|path| guard.allows(Some(host), path))
-            );
-        }
-        assert!(!HostGuard { is_loopback: true, ..guard }.allows(Some("other.test"), "/metrics"));
-    }
 }

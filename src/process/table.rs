@@ -17,6 +17,7 @@ use polybolt_core::ExitCause;
 use polybolt_core::plan::ProcessSpec;
 use polybolt_subprocess::{Guard, system};
 
+use super::memory::MemoryWatch;
 use super::terminal::Terminal;
 
 /// Larger pipes mean fewer context switches, but Linux allows a user 64 MiB for all of them.
@@ -51,6 +52,7 @@ pub struct Pipes {
 pub struct ProcessTable {
     children: BTreeSet<Pid>,
     guard: Guard,
+    memory: MemoryWatch,
     /// The soft and hard limits that the host started with. Children get these back, since a raised limit breaks `select`.
     descriptor_limits: (u64, u64),
     pipe_size: usize,
@@ -69,6 +71,7 @@ impl ProcessTable {
         Ok(Self {
             children: BTreeSet::new(),
             guard,
+            memory: MemoryWatch::start()?,
             descriptor_limits: (soft, hard),
             pipe_size: 1 << pipe_size.ilog2(),
             terminal: None,
@@ -99,14 +102,14 @@ impl ProcessTable {
         }
         let pid = Pid::from_raw(self.guard.spawn(&mut command).map_err(refused)?.id() as i32);
         self.children.insert(pid);
+        self.memory.watch(pid, process.max_memory);
         Ok((pid, pipes))
     }
 
-    /// Kills a child and its group. The child gets a signal of its own, in case it has left the group.
+    /// Kills a child and its group.
     pub fn kill(&self, pid: Pid) {
         if self.children.contains(&pid) {
-            killpg(pid, Signal::SIGKILL).ok();
-            kill(pid, Signal::SIGKILL).ok();
+            kill_group(pid);
         }
     }
 
@@ -122,6 +125,10 @@ impl ProcessTable {
             if is_child {
                 self.guard.forget(pid);
             }
+            let cause = match (self.memory.forget(pid), cause) {
+                (Some(held), ExitCause::Signal(_)) => ExitCause::OutOfMemory(held),
+                (_, cause) => cause,
+            };
             // Its status is known already, and nix reports a real-time signal as an error.
             waitpid(pid, None).ok();
             if is_child {
@@ -168,6 +175,12 @@ impl ProcessTable {
     }
 }
 
+/// The child gets a signal of its own, in case it has left its group. It must not have been reaped.
+pub(super) fn kill_group(child: Pid) {
+    killpg(child, Signal::SIGKILL).ok();
+    kill(child, Signal::SIGKILL).ok();
+}
+
 impl Drop for ProcessTable {
     fn drop(&mut self) {
         for &pid in &self.children {
@@ -175,6 +188,7 @@ impl Drop for ProcessTable {
         }
         for &pid in &self.children {
             self.guard.forget(pid);
+            self.memory.forget(pid);
             waitpid(pid, None).ok();
         }
         self.guard.stop();

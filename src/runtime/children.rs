@@ -16,7 +16,7 @@ use slab::Slab;
 
 use super::coalesce::ReadCoalescer;
 use crate::observe::NoticeLogger;
-use crate::process::{Inbound, Outbound, Pid, ProcessTable, Stderr};
+use crate::process::{Inbound, Outbound, Pid, ProcessTable, Stderr, unenforceable};
 
 /// A pipe's poll token is its process's slab key times this, plus the pipe's descriptor number in the child.
 const PIPES: usize = 3;
@@ -62,6 +62,11 @@ impl Children {
             Kind::Spout(_) => component.parallelism,
             _ => 0,
         });
+        for component in &plan.components {
+            if let Some(why) = component.process().and_then(|it| unenforceable(it.max_memory?)) {
+                tracing::warn!("{}: {why}", component.name);
+            }
+        }
         let table = ProcessTable::new(max_tasks.sum::<u32>() as usize)?;
         Ok(Self {
             processes: Slab::new(),
@@ -270,7 +275,7 @@ impl Children {
                 ) {
                     (Ok(()), cause) => cause,
                     // Half a frame is only to be expected of a process that was killed.
-                    (Err(_), killed @ ExitCause::Signal(_)) => killed,
+                    (Err(_), killed @ (ExitCause::Signal(_) | ExitCause::OutOfMemory(_))) => killed,
                     (Err(error), cause) => ExitCause::Protocol(format!("{error}. It {cause}")),
                 },
             };

@@ -9,7 +9,8 @@ use polybolt_config::Topology;
 use polybolt_connector::{Clock, RunOptions};
 use polybolt_core::{Action, Event, Notice, Time, Totals};
 use polybolt_engine::{Engine, RunMode};
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use polybolt_subprocess::system;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
 use super::children::Children;
@@ -55,6 +56,9 @@ pub fn run(
     let began = clock.now();
     let poll = Poll::new()?;
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGCHLD])?;
+    if !system::is_ignored(SIGHUP) {
+        signals.add_signal(SIGHUP)?;
+    }
     poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
     let folder = RuntimeFolder::claim(&plan.name, mode == RunMode::Redrive)?;
     let waker = Arc::new(Waker::new(poll.registry(), MAILBOX)?);
@@ -175,6 +179,8 @@ impl Host {
         for signal in self.signals.pending() {
             if signal == SIGCHLD {
                 self.children.reap(now, &mut self.notices, &mut self.events)?;
+            } else if signal == SIGHUP && self.signalled_at.is_some() {
+                // A terminal that closes may send several, and none of them asks for haste.
             } else if self.signalled_at.is_some_and(|first| now - first > DUPLICATE_SIGNAL_WINDOW) {
                 tracing::warn!(
                     "a second signal: stopping at once; what is uncommitted will be read again"

@@ -1,12 +1,12 @@
 //! From a topology file, or a program that builds one, to a checked topology.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{self, Path, PathBuf};
 
 use polybolt_config::{
-    BuilderProgram, Described, Diagnostic, Environment, MAX_FILE_BYTES, Severity, Topology,
-    is_secret_name, without_secrets,
+    BuilderProgram, Described, Diagnostic, Environment, Severity, Topology, is_secret_name,
+    read_text, without_secrets,
 };
 use polybolt_core::plan::Kind;
 use polybolt_core::{Secret, cut};
@@ -151,14 +151,6 @@ impl Environment for Machine {
     }
 
     fn file(&self, path: &Path) -> io::Result<String> {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(io::Error::other(format!(
-                "it is longer than the limit of {MAX_FILE_BYTES} bytes"
-            )));
-        }
-        String::from_utf8(bytes)
-            .map_err(|error| io::Error::other(format!("it is not UTF-8 text: {error}")))
+        read_text(path)
     }
 }

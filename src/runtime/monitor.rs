@@ -19,7 +19,7 @@ use crate::observe::{Logger, SampleStore, WebServer};
 const SAMPLE_PERIOD: Duration = Duration::from_secs(1);
 
 /// What a run offers besides its control socket.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Monitoring {
     /// Where the page is to be served.
     pub web_server: Option<WebServer>,
@@ -43,7 +43,6 @@ impl Monitoring {
         control::serve(folder, Arc::clone(plan), sampler.clone(), engine.clone())
             .map_err(|error| RunError::Folder(folder.to_owned(), error))?;
         if let Some(web_server) = self.web_server {
-            tracing::info!("the page is at http://{}/", web_server.address()?);
             web_server.serve(store.clone())?;
         }
         if self.watch {

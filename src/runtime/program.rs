@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use polybolt_config::limits::MAX_DURATION;
 use polybolt_config::{DESCRIPTION_START, DescriptionError, PROGRAM_VARIABLE};
-use polybolt_core::ExitCause;
+use polybolt_core::{ExitCause, decoded};
 use polybolt_subprocess::{OneShot, Output, Termination};
 
 const TIMEOUT_VARIABLE: &str = "POLYBOLT_PROGRAM_TIMEOUT";
@@ -77,9 +77,9 @@ fn interpreter(file: &Path) -> Option<Vec<String>> {
     // Look only at regular files, since YAML that comes through a pipe can be read only once.
     file.metadata().ok().filter(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)?;
     let mut start = Vec::new();
-    File::open(file).ok()?.take(MAX_SHEBANG_BYTES).read_to_end(&mut start).ok()?;
+    decoded(File::open(file).ok()?).take(MAX_SHEBANG_BYTES).read_to_end(&mut start).ok()?;
     let start = String::from_utf8_lossy(&start);
-    let line = start.trim_start_matches('\u{feff}').lines().next()?.strip_prefix("#!")?.trim();
+    let line = start.lines().next()?.strip_prefix("#!")?.trim();
     let names_the_host = line.split_whitespace().any(|word| Path::new(word).ends_with("polybolt"));
     let words = line.splitn(2, char::is_whitespace).map(|word| word.trim().to_owned());
     (!line.is_empty() && !names_the_host).then(|| words.collect())

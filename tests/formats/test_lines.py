@@ -88,14 +88,16 @@ def test_protobuf_and_framed_json_are_fed_too(run_host, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_a_file_in_utf_16_is_refused_whole(run_host, tmp_path, encoding):
-    fed = topology(tmp_path, "", dead_letters=DEAD)
-    read = topology(tmp_path, "", file={"path": "in.jsonl"}, dead_letters=DEAD)
-    (tmp_path / "in.jsonl").write_text("\ufeffone\ntwo\n", encoding)
+def test_a_feed_an_input_and_a_schema_may_be_in_utf_16(run_host, tmp_path, encoding):
+    (tmp_path / "user.avsc").write_text("\ufeff" + json.dumps(READER), encoding)
+    avro = {"avro": {"schema": "user.avsc"}}
+    fed = topology(tmp_path, "", format=avro)
+    read = topology(tmp_path, "", format=avro, file={"path": "in.jsonl"})
+    (tmp_path / "in.jsonl").write_text(LINES, encoding)
 
-    for host in (run_host(fed, *FEED, code=1), run_host(read, code=1)):
-        assert "in.jsonl is in UTF-16: save it as UTF-8" in host.log
-        assert rows(host) == []
+    run_host(fed, *FEED)
+
+    assert [row["value"] for row in rows(run_host(read))] == VALUES * 2
 
 
 def test_lines_that_end_in_cr_alone_are_one_record_and_the_log_says_so(run_host, tmp_path):

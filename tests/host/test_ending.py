@@ -22,6 +22,10 @@ from tests.host.topologies import (
     step,
     values,
 )
+from tests.support.system import wait_until
+
+# The tests themselves may run under nohup.
+HEARS_HANGUPS = ["env", "--default-signal=HUP"]
 
 
 def await_draining(host):
@@ -72,11 +76,14 @@ def test_a_tuple_that_fails_after_a_final_tick_is_still_retried(run_host, given)
 
 
 @pytest.mark.parametrize(
-    ("library", "number"), [("polybolt", signal.SIGINT), ("pystorm", signal.SIGTERM)]
+    ("library", "number"),
+    [("polybolt", signal.SIGINT), ("pystorm", signal.SIGTERM), ("polybolt", signal.SIGHUP)],
 )
 def test_a_signal_to_the_group_lets_work_in_flight_finish(start_endless, library, number):
     bolt = step(library, {"0": "gate"})
-    host = start_endless(chain(step=bolt, last=shape("Farewell")), numbers(100))
+    host = start_endless(
+        chain(step=bolt, last=shape("Farewell")), numbers(100), wrapper=HEARS_HANGUPS
+    )
     await_event(host, "waiting")
     os.killpg(host.pid, number)
     await_draining(host)
@@ -161,6 +168,29 @@ def test_signals_that_come_together_are_one(start_endless):
     await_draining(host)
     go(host)
     assert spout_totals(host.finish(), "read", "acked") == (1, 1)
+
+
+def test_a_hangup_does_not_cut_a_drain_short(start_endless):
+    bolt = step(on={"a": "sleep"}, config={"seconds": 0.5, "journal": True})
+    host = start_endless(chain(step=bolt), "a", wrapper=HEARS_HANGUPS)
+    await_event(host, "got")
+
+    def has_ended():
+        host.process.send_signal(signal.SIGHUP)
+        return not host.running
+
+    wait_until(has_ended, "the host to end")
+    assert spout_totals(host.finish(), "read", "acked") == (1, 1)
+
+
+def test_under_nohup_a_hangup_is_ignored(start_endless):
+    host = start_endless(chain(), "a", wrapper=["nohup"])
+    await_rows(host, 1)
+    host.signal(signal.SIGHUP)
+    host.process.stdin.write(b"b\n")
+    host.process.stdin.close()
+    assert values(host.finish()) == ["a", "b"]
+    assert "stopping" not in host.log
 
 
 def test_a_signal_during_start_up_ends_the_run(start_endless):

@@ -30,7 +30,8 @@ def test_the_manifests_arguments_secret_and_probes_work(broker, kafka, start_hos
         },
     }
     (tmp_path / file).write_text(json.dumps(topology))
-    env = {variable["name"]: broker.sasl_address for variable in container["env"]}
+    given = {"KAFKA_BROKERS": broker.sasl_address, "POLYBOLT_PAGE_TOKEN": "from-the-secret"}
+    env = {variable["name"]: given[variable["name"]] for variable in container["env"]}
     host = start_host(tmp_path / file, *flags, command=command, env=env)
     kafka.produce(topic, ["one"])
     await_values(host, ["one"])
@@ -38,5 +39,7 @@ def test_the_manifests_arguments_secret_and_probes_work(broker, kafka, start_hos
     for probe in ("livenessProbe", "readinessProbe"):
         path = container[probe]["httpGet"]["path"].lstrip("/")
         host.wait_until(lambda path=path: get(host, path)[0] == 200, probe)
+    assert get(host, "status.json")[0] == 401
+    assert get(host, "status.json", Authorization="Bearer from-the-secret")[0] == 200
     host.stop(timeout=pod["spec"]["terminationGracePeriodSeconds"])
     assert all(json.loads(line) for line in host.log.splitlines())

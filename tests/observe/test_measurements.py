@@ -98,18 +98,43 @@ def test_promtool_passes_own_metrics_whatever_their_names(start_endless):
     assert not any(name.startswith("forged") or not name.isprintable() for name in series)
 
 
-def test_a_hung_bolt_turns_health_red_until_it_goes_on(start_endless):
+def test_a_handler_that_takes_long_leaves_the_host_healthy_but_not_ready(start_endless):
     bolt = planted({"timeout": "2s"}, extend_timeout=600, wait_for="go")
     host = start_endless(chain(step=bolt), ["a:1"], arguments=LISTEN)
     await_probe(host, "readyz", 200)
 
-    assert "step has had work and finished none" in await_probe(host, "healthz", 503)
-    assert get(host, "readyz")[0] == 503
+    assert "step has had work and finished none" in await_probe(host, "readyz", 503)
+    assert get(host, "healthz") == (200, "ok\n")
+    assert metrics(host)['stalled{topology="test",component="step"}'] == 1
     await_report(host, lambda report: report["verdict"]["kind"] == "hung", "the verdict")
 
     (host.folder / "go").touch()
-    await_probe(host, "healthz", 200)
     await_probe(host, "readyz", 200)
+    assert metrics(host)['stalled{topology="test",component="step"}'] == 0
+
+
+def test_a_batch_that_takes_longer_than_timeout_leaves_the_host_healthy(start_host, given):
+    given(keyed_lines(1000))
+    topology = chain(step=planted({"timeout": "1s"}, sleep=0.05)) | {"exactly_once": True}
+    host = start_host(topology, *LISTEN)
+
+    host.wait_until(lambda: "finished none" in get(host, "readyz")[1], "the batch to take long")
+
+    assert get(host, "healthz") == (200, "ok\n")
+
+
+def test_a_host_whose_database_is_down_stays_healthy(start_host, given):
+    given(["a:1"])
+    topology = chain(step=planted({"timeout": "1s"}))
+    url = f"postgres://nobody@127.0.0.1:{free_port()}/shop"
+    topology["sinks"]["out"] = {"inputs": ["step"], "sql": {"url": url, "table": "t"}}
+    host = start_host(topology, *LISTEN)
+    await_report(host, lambda report: report["errors"], "the outage")
+
+    stalled = 'stalled{topology="test",component="out"}'
+    host.wait_until(lambda: metrics(host)[stalled], "the outage to outlast `timeout`")
+
+    assert (get(host, "readyz"), get(host, "healthz")[0]) == ((503, "out is in an outage\n"), 200)
 
 
 def test_a_host_without_its_broker_is_alive_but_not_ready(start_host):

@@ -54,9 +54,9 @@ def address(host):
     return host.wait_for_log(r"the page is at (http://\S+/)")[1]
 
 
-def get(host, path, method="GET", **headers):
+def get(host, path, method="GET", *, at=None, **headers):
     """The status code and the body."""
-    request = urllib.request.Request(address(host) + path, headers=headers, method=method)
+    request = urllib.request.Request((at or address(host)) + path, headers=headers, method=method)
     try:
         with _DIRECT.open(request, timeout=30) as response:
             return response.status, response.read().decode()

@@ -5,11 +5,13 @@ The hub is the caller's own namespace, which must be a private one: start it und
 
 import contextlib
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from tests.support.broker import ONE_NODE, Broker
+from tests.support.project import ROOT
 from tests.support.system import DIE_WITH_PARENT, wait_until
 
 # A prefix that gives a command a network of its own, and the right to wire it. It needs no root.
@@ -20,6 +22,21 @@ HUB_BROKERS = f"{HUB}:9092"
 
 def _ip(arguments: str, wrapper: tuple[str, ...] = ()) -> None:
     subprocess.run([*wrapper, "ip", *arguments.split()], check=True)
+
+
+def open_hub() -> None:
+    """Gives this namespace its loopback, and the address HUB."""
+    if "UP" in subprocess.check_output(["ip", "-oneline", "link"], text=True):
+        raise RuntimeError("this network is in use: start the program under ISOLATED")
+    _ip("link set lo up")
+    _ip(f"address add {HUB} dev lo")
+
+
+def run_isolated(tests: Path, folder: Path) -> None:
+    """Runs a file of tests in a network of its own."""
+    command = [*ISOLATED, sys.executable, "-m", "pytest", str(tests), f"--basetemp={folder}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @dataclass(frozen=True)
@@ -40,10 +57,7 @@ class Network:
 
     def __init__(self, folder: Path, count: int) -> None:
         with contextlib.ExitStack() as self._parts:
-            if "UP" in subprocess.check_output(["ip", "-oneline", "link"], text=True):
-                raise RuntimeError("this network is in use: start the program under ISOLATED")
-            _ip("link set lo up")
-            _ip(f"address add {HUB} dev lo")
+            open_hub()
             self.machines = [self._add_machine(number) for number in range(count)]
             protocols = "listener.security.protocol.map"
             settings = {protocols: f"{ONE_NODE[protocols]},HUB:PLAINTEXT"}

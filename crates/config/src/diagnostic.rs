@@ -120,7 +120,6 @@ impl std::error::Error for Diagnostic {}
 
 /// The lines of a file as YAML counts them.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     text.split('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'))
 }
 

@@ -7,6 +7,6 @@ pub trait Environment {
     /// An environment variable.
     fn variable(&self, name: &str) -> Option<String>;
 
-    /// A file's text. Reading may stop after one byte more than [`MAX_FILE_BYTES`](crate::MAX_FILE_BYTES).
+    /// A file's text, as [`read_text`](crate::read_text) decodes it. Reading may stop after one byte more than [`MAX_FILE_BYTES`](crate::MAX_FILE_BYTES).
     fn file(&self, path: &Path) -> std::io::Result<String>;
 }

@@ -1,4 +1,4 @@
-//! Turns a topology's text into a checked [`Topology`]. Only [`import`] does I/O.
+//! Turns a topology's text into a checked [`Topology`]. Only [`import`] and [`read_text`] do I/O.
 //!
 //! 1. The text becomes a tree whose nodes know their lines and columns ([`yaml`]).
 //! 2. Variables are substituted in its strings.
@@ -39,6 +39,7 @@ mod parse;
 mod picks;
 mod process;
 mod program;
+mod read;
 mod registry;
 mod report;
 mod schemas;
@@ -68,6 +69,7 @@ pub use kafka::{is_topic_name, refused_property};
 pub use limits::MAX_FILE_BYTES;
 pub use parse::{Parsed, parse};
 pub use program::*;
+pub use read::read_text;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sql::*;
 pub use topology::{Cluster, Endpoint, Topology};

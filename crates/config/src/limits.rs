@@ -41,6 +41,8 @@ pub const MAX_COUNT: usize = 100_000_000;
 pub const MAX_PENDING_BYTES: usize = 64 << 30;
 /// `max_frame_bytes`.
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
+/// `max_memory`.
+pub const MAX_MEMORY_BYTES: usize = 16 << 40;
 /// Any duration.
 pub const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The steps of a program's description.

@@ -8,7 +8,7 @@ use polybolt_core::plan::{Codec, MAX_TASKS, ProcessSpec};
 use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting, collect_all};
 use crate::diagnostic::{Diagnostic, quote};
 use crate::keys;
-use crate::limits::{MAX_CONCURRENCY, MAX_COUNT};
+use crate::limits::{MAX_CONCURRENCY, MAX_COUNT, MAX_MEMORY_BYTES};
 use crate::storm::StormConfig;
 use crate::yaml::Scalar;
 
@@ -36,6 +36,7 @@ impl Checker<'_> {
         let startup_timeout = duration("startup_timeout").unwrap_or(default.startup_timeout);
         let (batch_size, batch_age) =
             map.get("batch").map(|batch| self.batch(batch, hold_timeout)).unwrap_or_default();
+        let max_memory = map.get("max_memory").and_then(|size| self.size(size, MAX_MEMORY_BYTES));
         ProcessSpec {
             command: command.unwrap_or_default(),
             env,
@@ -48,6 +49,7 @@ impl Checker<'_> {
             timeout,
             hold_timeout,
             startup_timeout,
+            max_memory: max_memory.map(|bytes| bytes as u64),
             debugged: false,
         }
     }

@@ -19,16 +19,12 @@ impl Checker<'_> {
     /// The text of the file that a setting names.
     pub fn file_text(&mut self, setting: Setting<'_>) -> Option<String> {
         let path = self.path(setting)?;
-        let text = self.read(&path);
+        let text = self.outside.file(&path);
         self.ok_or_report(text, |error| {
             let message = format!("cannot read {}: {error}", setting.node.shown());
             Diagnostic::error(setting.node.at, message)
                 .suggest("a relative path starts at this file's folder")
         })
-    }
-
-    fn read(&self, path: &Path) -> std::io::Result<String> {
-        self.outside.file(path).map(|text| text.trim_start_matches('\u{feff}').to_owned())
     }
 
     fn valid_schema<T>(&mut self, file: Setting<'_>, parsed: Result<T, SchemaError>) -> Option<T> {
@@ -89,7 +85,7 @@ impl Checker<'_> {
             if files.contains_key(&import) {
                 continue;
             }
-            match folders.iter().find_map(|folder| self.read(&folder.join(&import)).ok()) {
+            match folders.iter().find_map(|folder| self.outside.file(&folder.join(&import)).ok()) {
                 Some(text) => {
                     wanted.extend(self.valid_schema(file, protobuf::imports(&import, &text))?);
                     files.insert(import, text);

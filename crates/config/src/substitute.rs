@@ -110,7 +110,7 @@ impl Substitution<'_, '_> {
             self.inserted_bytes += text.len();
             return Err(unreadable(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
         }
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        let text = text.trim_end_matches(['\r', '\n']);
         self.secrets.add(text);
         Ok(text.to_owned())
     }

@@ -5,6 +5,7 @@
 mod batch;
 mod child;
 mod control;
+mod encoding;
 mod histogram;
 mod hop;
 mod ids;
@@ -25,6 +26,7 @@ pub use child::{
     Level, Metric, Sender, Slice,
 };
 pub use control::{ControlCommand, Reply, RequestId};
+pub use encoding::decoded;
 pub use histogram::Histogram;
 pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};

@@ -96,6 +96,8 @@ pub enum ExitCause {
     Status(i32),
     /// By the signal of this name.
     Signal(&'static str),
+    /// The host killed it for holding this much memory, over this limit.
+    OutOfMemory(String),
     /// It broke the protocol in this way.
     Protocol(String),
     /// It could not be started, for this reason.
@@ -107,6 +109,7 @@ impl fmt::Display for ExitCause {
         match self {
             Self::Status(status) => write!(f, "exited with status {status}"),
             Self::Signal(name) => write!(f, "was killed by {name}"),
+            Self::OutOfMemory(held) => write!(f, "was killed because it held {held}"),
             Self::Protocol(why) => write!(f, "broke the protocol: it {why}"),
             Self::Unstartable(why) => write!(f, "could not be started: {why}"),
         }

@@ -110,6 +110,9 @@ fn open(path: &Path) -> io::Result<File> {
         fs::create_dir_all(folder)?;
     }
     let file = OpenOptions::new().append(true).read(!is_special).create(true).open(path)?;
+    if !is_special {
+        crate::lines::check_utf8(&file)?;
+    }
     for created in new {
         sync_parent(created)?;
     }

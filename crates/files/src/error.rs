@@ -13,8 +13,6 @@ pub enum FileError {
     Io { action: &'static str, path: String, source: io::Error },
     #[error("{path} line {line} is longer than the limit of {limit} bytes (max_frame_bytes)")]
     LongLine { path: String, line: i64, limit: usize },
-    #[error("{0} is in UTF-16: save it as UTF-8")]
-    Utf16(String),
     #[error(transparent)]
     BadLetter(#[from] BadLetter),
     #[error(transparent)]

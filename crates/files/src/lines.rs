@@ -1,14 +1,16 @@
-//! Reads text as editors save it: with a byte-order mark, CRLF, blank lines, or no last line end.
+//! Reads text as editors save it: in UTF-8 or UTF-16, with CRLF, blank lines, or no last line end.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use polybolt_config::FileOrStdio;
+use polybolt_core::decoded;
 use polybolt_core::value::Tuples;
 use polybolt_formats::decode::{BATCH_BYTES, BATCH_RECORDS};
 
 use crate::error::{FileError, Result, failed_to};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const READ_BYTES: usize = 256 << 10;
 
 /// Lines that could be read together without waiting.
@@ -41,7 +43,10 @@ pub struct Lines {
     limit: usize,
     line: Vec<u8>,
     number: i64,
+    /// The bytes of the lines so far, once decoded.
     bytes_read: u64,
+    /// The bytes that the decoder has taken from the input.
+    raw_bytes_read: Arc<AtomicU64>,
     /// The input's length in bytes, or zero if it is not known.
     length: u64,
     /// Held back until the lines before it have been given.
@@ -52,14 +57,38 @@ pub struct Lines {
 impl Lines {
     /// Reads lines of at most `limit` bytes. `path` names the input in errors.
     pub fn new(reader: impl Read + Send + 'static, path: String, limit: usize) -> Self {
-        let reader = BufReader::with_capacity(READ_BYTES, Box::new(reader) as Box<dyn Read + Send>);
+        let raw_bytes_read = Arc::default();
+        let text = decoded(CountingReader(reader, Arc::clone(&raw_bytes_read)));
+        Self { raw_bytes_read, ..Self::of_text(text, path, limit) }
+    }
+
+    /// Reads a pipe or a terminal, whose lines are passed on as they come.
+    fn of_stream(
+        mut reader: impl BufRead + Send + 'static,
+        path: String,
+        limit: usize,
+    ) -> Result<Self> {
+        // The decoder waits for three bytes. A first line that is shorter must not wait for a second one.
+        let mut start = Vec::new();
+        reader.by_ref().take(2).read_until(b'\n', &mut start).map_err(failed_to("read", &path))?;
+        let is_whole_line = start.ends_with(b"\n");
+        let reader = io::Cursor::new(start).chain(reader);
+        Ok(if is_whole_line {
+            Self::of_text(reader, path, limit)
+        } else {
+            Self::new(reader, path, limit)
+        })
+    }
+
+    fn of_text(text: impl Read + Send + 'static, path: String, limit: usize) -> Self {
         Self {
-            reader,
+            reader: BufReader::with_capacity(READ_BYTES, Box::new(text)),
             path,
             limit,
             line: Vec::new(),
             number: 0,
             bytes_read: 0,
+            raw_bytes_read: Arc::default(),
             length: 0,
             error: None,
             ended: false,
@@ -72,7 +101,13 @@ impl Lines {
     }
 
     fn estimated_lines(&self) -> i64 {
-        let bytes_left = self.length.saturating_sub(self.bytes_read) as f64;
+        if self.length == 0 {
+            return self.number;
+        }
+        let (buffered, raw) =
+            (self.reader.buffer().len() as f64, self.raw_bytes_read.load(Ordering::Relaxed));
+        let growth = (self.bytes_read as f64 + buffered) / raw.max(1) as f64;
+        let bytes_left = buffered + self.length.saturating_sub(raw) as f64 * growth;
         let lines_left = bytes_left * self.number as f64 / self.bytes_read.max(1) as f64;
         self.number.saturating_add(lines_left.ceil() as i64)
     }
@@ -80,18 +115,25 @@ impl Lines {
     /// Reads a file as far as it goes now, so that a topology that appends to its own input still ends.
     pub fn open(file: &FileOrStdio, limit: usize) -> Result<Self> {
         let FileOrStdio::Path(path) = file else {
-            return Ok(Self::new(io::stdin(), "standard input".to_owned(), limit));
+            return Self::of_stream(
+                BufReader::new(io::stdin()),
+                "standard input".to_owned(),
+                limit,
+            );
         };
         let file = std::fs::File::open(path).map_err(failed_to("read", path.display()))?;
         let length = file.metadata().map_err(failed_to("read", path.display()))?.len();
-        // Pipes and devices have no length.
-        let most = if length == 0 { u64::MAX } else { length };
-        Ok(Self::new(file.take(most), path.display().to_string(), limit).of_length(length))
+        let path = path.display().to_string();
+        match length {
+            // Pipes and devices have no length.
+            0 => Self::of_stream(BufReader::new(file), path, limit),
+            _ => Ok(Self::new(file.take(length), path, limit).of_length(length)),
+        }
     }
 
     fn read_into(&mut self, chunk: &mut Chunk) -> Result<()> {
         self.line.clear();
-        let most = self.limit.saturating_add(BYTE_ORDER_MARK.len() + b"\r\n".len());
+        let most = self.limit.saturating_add(b"\r\n".len());
         let read = self.reader.by_ref().take(most as u64).read_until(b'\n', &mut self.line);
         if read.map_err(failed_to("read", &self.path))? == 0 {
             self.ended = true;
@@ -99,15 +141,8 @@ impl Lines {
         }
         let mut text = self.line.strip_suffix(b"\n").unwrap_or(&self.line);
         text = text.strip_suffix(b"\r").unwrap_or(text);
-        if self.number == 0 {
-            // UTF-16 is refused here, since most of its lines would pass for UTF-8 with a NUL beside each letter.
-            if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = text {
-                return Err(FileError::Utf16(self.path.clone()));
-            }
-            text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-            if !self.line.ends_with(b"\n") && text.contains(&b'\r') {
-                tracing::warn!("{} is read as one record: its lines end in CR, not LF", self.path);
-            }
+        if self.number == 0 && !self.line.ends_with(b"\n") && text.contains(&b'\r') {
+            tracing::warn!("{} is read as one record: its lines end in CR, not LF", self.path);
         }
         if text.len() > self.limit {
             let (path, line, limit) = (self.path.clone(), self.number + 1, self.limit);
@@ -130,7 +165,9 @@ impl Iterator for Lines {
     fn next(&mut self) -> Option<Result<Chunk>> {
         let mut chunk = Chunk::default();
         while !self.ended && chunk.numbers.len() < BATCH_RECORDS && chunk.size() < BATCH_BYTES {
-            if !chunk.numbers.is_empty() && memchr::memchr(b'\n', self.reader.buffer()).is_none() {
+            let may_wait =
+                self.length == 0 && memchr::memchr(b'\n', self.reader.buffer()).is_none();
+            if may_wait && !chunk.numbers.is_empty() {
                 break;
             }
             if let Err(error) = self.read_into(&mut chunk) {
@@ -140,5 +177,27 @@ impl Iterator for Lines {
         }
         chunk.estimated_lines = self.estimated_lines();
         if chunk.numbers.is_empty() { self.error.take().map(Err) } else { Some(Ok(chunk)) }
+    }
+}
+
+/// Refuses a file that does not start as UTF-8. Lines that were appended to it could not be read back.
+pub(crate) fn check_utf8(file: impl Read) -> io::Result<()> {
+    let mut start = Vec::new();
+    file.take(4).read_to_end(&mut start)?;
+    match str::from_utf8(&start) {
+        Err(error) if error.error_len().is_some() => {
+            Err(io::Error::other("lines are added to it in UTF-8: save it as UTF-8"))
+        }
+        _ => Ok(()),
+    }
+}
+
+struct CountingReader<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for CountingReader<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
     }
 }

@@ -71,24 +71,46 @@ impl Read for Trickle {
     }
 }
 
+fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(order).collect()
+}
+
 proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
     fn text_as_editors_save_it_reads_like_clean_text(
         lines in prop::collection::vec(" ?|[ a-zé]{0,3}x ?", 0..12),
-        (mark, end) in ("\u{feff}?", "\r?\n"),
+        (encoding, end) in (0..4, "\r?\n"),
         (has_last_end, step) in (any::<bool>(), 1..40u64),
     ) {
-        let text = mark + &lines.join(&end) + if has_last_end { &end } else { "" };
+        let text = lines.join(&end) + if has_last_end { &end } else { "" };
+        let bytes = match encoding {
+            0 => text.into_bytes(),
+            1 => format!("\u{feff}{text}").into_bytes(),
+            2 => utf16(&text, u16::to_le_bytes),
+            _ => utf16(&text, u16::to_be_bytes),
+        };
 
-        let chunks = Lines::new(Trickle(io::Cursor::new(text.into()), step), String::new(), 8);
+        let chunks = Lines::new(Trickle(io::Cursor::new(bytes), step), String::new(), 8);
         let own = |(number, line): (i64, &[u8])| (number, String::from_utf8(line.to_vec()).unwrap());
         let found: Vec<_> = chunks.flat_map(|chunk| Vec::from_iter(chunk.unwrap().iter().map(own))).collect();
 
         let expected = (0..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
         prop_assert_eq!(found, Vec::from_iter(expected));
     }
+}
+
+#[test]
+fn the_lines_of_a_file_in_utf_16_are_estimated_from_its_own_size() {
+    let bytes = utf16(&"123456789\n".repeat(100_000), u16::to_le_bytes);
+    let length = bytes.len() as u64;
+    let lines = Lines::new(io::Cursor::new(bytes), String::new(), 9).of_length(length);
+
+    let estimates = Vec::from_iter(lines.map(|chunk| chunk.unwrap().estimated_lines));
+
+    assert!(estimates.iter().all(|lines| (99_900..100_100).contains(lines)), "{estimates:?}");
+    assert_eq!(estimates.last(), Some(&100_000));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A URL's certificates, in the form that each client library takes.
 
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use openssl::error::ErrorStack;
@@ -12,7 +13,7 @@ use openssl::stack::Stack;
 use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
 use polybolt_config::{SqlTls, TlsMode};
-use polybolt_core::Secret;
+use polybolt_core::{Secret, decoded};
 use postgres_openssl::MakeTlsConnector;
 use tempfile::NamedTempFile;
 
@@ -34,9 +35,17 @@ impl From<ErrorStack> for SqlError {
     }
 }
 
+fn read_pem(path: &Path) -> Result<Vec<u8>> {
+    let mut pem = Vec::new();
+    File::open(path)
+        .and_then(|file| decoded(file).read_to_end(&mut pem))
+        .map_err(unusable(path))?;
+    Ok(pem)
+}
+
 /// Never empty.
 fn certificates(path: &Path) -> Result<Vec<X509>> {
-    match X509::stack_from_pem(&fs::read(path).map_err(unusable(path))?) {
+    match X509::stack_from_pem(&read_pem(path)?) {
         Ok(none) if none.is_empty() => Err(unusable(path)("it holds no PEM certificate")),
         found => found.map_err(unusable(path)),
     }
@@ -47,7 +56,7 @@ fn identity(tls: &SqlTls) -> Result<Option<Identity>> {
     let mut issuers = certificates(chain)?;
     // Given no password at all, OpenSSL would ask the terminal for one.
     let password = tls.key_password.as_ref().map_or("", Secret::expose).replace('\0', "");
-    let pem = fs::read(key).map_err(unusable(key))?;
+    let pem = read_pem(key)?;
     let key = PKey::private_key_from_pem_passphrase(&pem, password.as_bytes())
         .map_err(|_| unusable(key)("it holds no PEM key, or `sslpassword` does not open it"))?;
     Ok(Some(Identity { certificate: issuers.remove(0), issuers, key }))

@@ -117,3 +117,13 @@ pub fn is_drained(pipe: BorrowedFd<'_>) -> bool {
     // SAFETY: FIONREAD writes one `int`, and the descriptor is open.
     unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &raw mut waiting) == 0 && waiting == 0 }
 }
+
+/// Whether this process ignores a signal, as `nohup` makes it ignore a hangup.
+pub fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -65,7 +65,9 @@ function draw() {
 
 /** @type {(path: string) => Promise<any>} */
 async function get(path) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  // The page's own URL may hold the token, and `fetch` refuses such a URL.
+  const url = new URL(path, location.origin + location.pathname);
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (!response.ok) throw new Error(`${path}: ${response.status}`);
   return response.json();
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use procfs::process::{Process, Task};
 
 use super::{Usage, Usages};
+use crate::process::process_tree;
 
-/// A task's descendants count as its own, up to this many processes.
-const MAX_PROCESSES: usize = 64;
 /// The threads that read and decode records.
 const READER_THREADS: [&str; 2] = ["kafka source", "file source"];
 
@@ -25,21 +24,15 @@ pub(super) fn read_host(usages: &mut Usages) {
     }
 }
 
-/// The usage of a process and its descendants. A command may be a wrapper that leaves the work to a child.
+/// The usage of a process and its descendants.
 pub(super) fn of_process_tree(pid: i32) -> Usage {
     let mut usage = Usage::default();
-    let mut waiting = vec![pid];
-    for _ in 0..MAX_PROCESSES {
-        let Some(pid) = waiting.pop() else { break };
-        let Ok(process) = Process::new(pid) else { continue };
+    for process in process_tree(pid) {
         let Ok(stat) = process.stat() else { continue };
         let of_ended_children = (stat.cutime + stat.cstime).max(0) as u64;
         usage = usage.plus(of_process(stat.utime + stat.stime + of_ended_children, stat.rss));
         for thread in process.tasks().into_iter().flatten().flatten() {
             usage.cpu_wait += of_thread(&thread).cpu_wait;
-            if thread.tid == pid {
-                waiting.extend(thread.children().into_iter().flatten().map(|child| child as i32));
-            }
         }
     }
     usage

@@ -117,8 +117,8 @@ impl Scenario {
         verdict.advice.unwrap_or_default()
     }
 
-    fn is_healthy(&self) -> bool {
-        health::why_unhealthy(self.window(), Duration::ZERO).is_none()
+    fn is_ready(&self) -> bool {
+        health::why_unready(self.window(), Duration::ZERO).is_none()
     }
 }
 
@@ -175,10 +175,10 @@ fn a_record_that_keeps_failing_is_named_and_one_that_was_put_off_is_not() {
     scenario.spout().retrying = 1;
     scenario.oldest(200, 0, RecordStatus::Retrying(ComponentId(A), String::new()));
     scenario.expect(Cause::None, None);
-    assert!(scenario.is_healthy());
+    assert!(scenario.is_ready());
     scenario.oldest(200, 7, RecordStatus::Retrying(ComponentId(A), String::new()));
     scenario.expect(Cause::Failing, Some("a"));
-    assert!(!scenario.is_healthy());
+    assert!(!scenario.is_ready());
 }
 
 #[test]
@@ -284,5 +284,6 @@ fn a_standby_is_healthy_and_ready_unless_its_thread_is_silent() {
     scenario.component(IN).stuck_since = Some(ago(900));
     scenario.expect(Cause::Standby, None);
     assert_eq!(health::why_unready(scenario.window(), Duration::ZERO), None);
-    assert!(health::why_unhealthy(scenario.window(), Duration::from_secs(31)).is_some());
+    assert!(health::why_unready(scenario.window(), Duration::from_secs(31)).is_some());
+    assert!(health::why_unhealthy(Duration::from_secs(31)).is_some());
 }

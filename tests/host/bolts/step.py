@@ -5,11 +5,13 @@
 """
 
 import ctypes
+import mmap
 import os
 import resource
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -52,6 +54,39 @@ class Step(library.Bolt):
     def segfault(self):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.kill(os.getpid(), signal.SIGSEGV)
+
+    def balloon(self):
+        """Takes `mebibytes` of memory bit by bit, and keeps it."""
+        self.ballast = []
+        for _ in range(self.storm_conf["mebibytes"] // 2):
+            self.ballast.append(b"x" * (2 << 20))
+            time.sleep(0.004)
+
+    def balloon_after_gate(self):
+        self.gate()
+        self.balloon()
+
+    def balloon_in_a_threads_child(self):
+        code = f"import time; kept = b'x' * ({self.storm_conf['mebibytes']} << 20); time.sleep(999)"
+        thread = threading.Thread(target=subprocess.run, args=[[sys.executable, "-c", code]])
+        thread.start()
+        thread.join()
+
+    def share_memory(self):
+        """Forks hold its memory too, and it reads a mapped file of the same size."""
+        self.balloon()
+        Path("model").write_bytes(b"")
+        os.truncate("model", self.storm_conf["mebibytes"] << 20)
+        with (
+            Path("model").open() as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as model,
+        ):
+            model.find(b"x")
+            for _ in range(3):
+                if os.fork() == 0:
+                    signal.pause()
+            note(self, "shared")
+            self.hang()
 
     def freeze(self):
         os.kill(os.getpid(), signal.SIGSTOP)

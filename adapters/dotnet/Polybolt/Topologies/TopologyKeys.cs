@@ -71,6 +71,12 @@ public abstract class ProcessKeys : Keys
     public Setting<TimeSpan>? StartupTimeout { get; init; }
 
     /// <summary>
+    /// The memory that one task may hold, with its child processes. Past it the task is killed, as a crash. Default: a share of the
+    /// cgroup's limit.
+    /// </summary>
+    public Setting<long>? MaxMemory { get; init; }
+
+    /// <summary>
     /// The fields of the stream <c>default</c>, or fields by stream: <c>{default: [word], rejects: [line, why]}</c>. A stream needs
     /// no subscriber. Default: none. On a spout: Picks, such as <c>key</c> and <c>value.user.id</c>. A <c>command</c> spout
     /// declares its fields as a bolt does. Default: <c>[value]</c>.
@@ -85,8 +91,8 @@ public sealed class SpoutKeys : ProcessKeys
     public KafkaSpoutKeys? Kafka { get; init; }
 
     /// <summary>
-    /// Reads a record a line, the whole file on each run. Lines end in LF or CRLF (a lone CR is part of the record); a byte-order
-    /// mark and blank lines are passed over, and UTF-16 is refused.
+    /// Reads a record a line, the whole file on each run. Lines end in LF or CRLF (a lone CR is part of the record); blank lines
+    /// are passed over. It may be UTF-16.
     /// </summary>
     public FileKeys? File { get; init; }
 

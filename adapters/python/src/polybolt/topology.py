@@ -57,6 +57,7 @@ class SpoutKeys(TypedDict, total=False):
     timeout: Duration
     hold_timeout: Duration
     startup_timeout: Duration
+    max_memory: Count
 
 
 class BoltKeys(TypedDict, total=False):
@@ -71,6 +72,7 @@ class BoltKeys(TypedDict, total=False):
     timeout: Duration
     hold_timeout: Duration
     startup_timeout: Duration
+    max_memory: Count
     inputs: Inputs
     outputs: Sequence[str] | Mapping[str, Sequence[str]]
     tick: Duration

@@ -10,7 +10,6 @@ mod error;
 mod flux;
 mod notes;
 mod passwords;
-mod read;
 mod references;
 mod streamparse;
 mod write;

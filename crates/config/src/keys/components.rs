@@ -14,8 +14,8 @@ const SPOUT_KINDS: KeyGroup = group("spout-kinds", &[
         "Reads topics, as a member of a consumer group"),
     key("file", Map(&FILE), Exclusive,
         "Reads a record a line, the whole file on each run. Lines end in LF or CRLF (a lone CR is \
-         part of the record); a byte-order mark and blank lines are passed over, and UTF-16 is \
-         refused"),
+         part of the record); blank lines are passed over. It may be \
+         [UTF-16](topology.md#encodings)"),
     key("command", Command, Exclusive,
         "Reads whatever a child process emits. Such a spout takes the [process \
          keys](topology.md#processes), and retries its own tuples"),
@@ -101,6 +101,9 @@ pub(crate) const PROCESS: KeyGroup = group("process", &[
         "How long a task may keep a tuple that it has read"),
     key("startup_timeout", Duration, DefaultIs("`2m`"),
         "Time allowed from start to ready"),
+    key("max_memory", Size, DefaultIs("a share of the cgroup's limit"),
+        "The [memory](guarantees.md#memory) that one task may hold, with its child processes. \
+         Past it the task is killed, as a crash"),
 ]);
 
 pub(crate) const BATCH: MapSpec = map("Batch", &[group("batch", &[

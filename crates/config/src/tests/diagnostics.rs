@@ -49,10 +49,10 @@ fn an_empty_file_names_what_it_lacks() {
 }
 
 #[test]
-fn a_byte_order_mark_and_any_line_ending_change_nothing() {
+fn line_endings_change_nothing() {
     let broken = WORD_COUNT.replace("name:", "nmae:").replace("tick", "tock");
     for ending in ["\r\n", "\r"] {
-        let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', ending));
+        let saved = |text: &str| text.replace('\n', ending);
         assert_eq!(format!("{:?}", plan(&saved(WORD_COUNT))), format!("{:?}", plan(WORD_COUNT)));
         assert_eq!(shown(&saved(&broken)), shown(&broken));
     }

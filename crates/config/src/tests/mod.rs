@@ -43,7 +43,7 @@ impl Environment for Fixed {
 
     fn file(&self, path: &Path) -> io::Result<String> {
         match path.to_str() {
-            Some("/app/key.txt") => Ok("\u{feff}first-line\r\nsecond-line\r\n".into()),
+            Some("/app/key.txt") => Ok("first-line\r\nsecond-line\r\n".into()),
             Some("/app/full") => Ok("x".repeat(MAX_FILE_BYTES)),
             Some("/app/huge") => Ok("x".repeat(MAX_FILE_BYTES + 1)),
             _ => Err(io::ErrorKind::NotFound.into()),

@@ -49,6 +49,7 @@ batch: {size: 1_000, age: 1.5s}
 timeout: 1m 30s
 hold_timeout: 1h
 startup_timeout: 5s
+max_memory: 1.5GiB
 tick: 250ms
 config: {own: [1, x], shared: mine}";
     let process = process(&(with_bolt(keys) + "config: {shared: theirs, top: 0.5}"));
@@ -60,6 +61,7 @@ config: {own: [1, x], shared: mine}";
     );
     assert_eq!((process.concurrency, process.batch_size), (8, Some(1000)));
     assert_eq!(process.batch_age, Some(Duration::from_millis(1500)));
+    assert_eq!(process.max_memory, Some(3 << 29));
     assert_eq!(
         [process.timeout, process.hold_timeout, process.startup_timeout],
         [90, 3600, 5].map(seconds)

@@ -11,7 +11,6 @@ use crate::report::DiagnosticList;
 
 /// The tree, unless the text cannot be read to its end.
 pub(crate) fn build(text: &str, report: &mut DiagnosticList) -> Option<Node> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let parser = Parser::new_from_str(text);
     let mut builder = Builder { text, parser, anchors: HashMap::new(), copied_bytes: 0, report };
     let root = check_text(text).and_then(|()| builder.document());

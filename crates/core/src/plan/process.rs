@@ -75,6 +75,8 @@ pub struct ProcessSpec {
     pub hold_timeout: Duration,
     /// Time allowed from start to ready.
     pub startup_timeout: Duration,
+    /// The bytes that each task may hold, with its descendants. Without it, a task has a share of the cgroup's limit.
+    pub max_memory: Option<u64>,
     /// It may be stopped in a debugger, and is lent the host's terminal.
     pub debugged: bool,
 }
@@ -93,6 +95,7 @@ impl Default for ProcessSpec {
             timeout: Duration::from_secs(30),
             hold_timeout: Duration::from_secs(600),
             startup_timeout: Duration::from_secs(120),
+            max_memory: None,
             debugged: false,
         }
     }

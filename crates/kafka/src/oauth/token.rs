@@ -3,6 +3,7 @@
 use std::ffi::CString;
 
 use polybolt_config::parse_time;
+use polybolt_core::decoded;
 use serde_json::{Map, Value};
 
 use crate::error::BadOutput;
@@ -23,9 +24,8 @@ pub struct Token {
 impl Token {
     /// Reads the output of a command that was started at `started_ms`, and has ended by `now_ms`.
     pub fn read(output: &[u8], started_ms: i64, now_ms: i64) -> Result<Self, BadOutput> {
-        let json = output.strip_prefix("\u{feff}".as_bytes()).unwrap_or(output);
         let fields: Map<String, Value> =
-            serde_json::from_slice(json).map_err(|_| BadOutput::NotAnObject)?;
+            serde_json::from_reader(decoded(output)).map_err(|_| BadOutput::NotAnObject)?;
         let value = TOKEN_KEYS.iter().find_map(|key| fields.get(*key)).ok_or(BadOutput::NoToken)?;
         Ok(Self {
             value: value.as_str().and_then(word).ok_or(BadOutput::Malformed)?,

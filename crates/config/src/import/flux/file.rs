@@ -9,7 +9,7 @@ use crate::Diagnostic;
 use crate::import::draft::JsonMap;
 use crate::import::error::ImportError;
 use crate::import::notes::ImportNotes;
-use crate::import::read::read_text;
+use crate::read_text;
 use crate::yaml::{self, Node, Style, YamlValue};
 
 pub(super) struct FluxFile {
@@ -25,7 +25,7 @@ impl FluxFile {
         filter: &Filter,
         notes: &mut ImportNotes,
     ) -> Result<Self, ImportError> {
-        let text = read_text(path)?;
+        let text = read_text(path).map_err(ImportError::reading(path))?;
         let root =
             yaml::load(&filter.apply(&text, notes)).map_err(|all| invalid(&all, path, &text))?;
         Ok(Self { path: path.to_owned(), text, root })

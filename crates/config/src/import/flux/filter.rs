@@ -1,13 +1,14 @@
 //! Flux's placeholders, which it replaces in the text before parsing it.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 
 use crate::import::args::ImportArgs;
 use crate::import::error::ImportError;
 use crate::import::notes::ImportNotes;
-use crate::import::read::read_bytes;
 use crate::import::references::{reference, variable_name};
+use crate::read::read_bytes;
 use crate::{MAX_FILE_BYTES, is_secret_name, yaml};
 
 pub(super) struct Filter {
@@ -18,7 +19,10 @@ pub(super) struct Filter {
 impl Filter {
     pub fn new(options: &ImportArgs) -> Result<Self, ImportError> {
         let read = |path: &Path| {
-            java_properties::read(read_bytes(path)?.as_slice())
+            // This library decodes for itself: it follows a byte-order mark, and else reads Latin-1 as Flux does.
+            let bytes =
+                File::open(path).and_then(read_bytes).map_err(ImportError::reading(path))?;
+            java_properties::read(bytes.as_slice())
                 .map_err(|source| ImportError::Properties { path: path.to_owned(), source })
         };
         let properties = options.filter.as_deref().map(read).transpose()?.unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::import::args::ImportArgs;
 use crate::import::draft::JsonMap;
 use crate::import::error::ImportError;
 use crate::import::notes::ImportNotes;
-use crate::import::read::read_text;
+use crate::read_text;
 
 const LOG_KEYS: &[&str] = &["path", "file", "max_bytes", "backup_count", "level"];
 
@@ -55,8 +55,10 @@ impl Project {
         let root = root.ok_or_else(|| ImportError::NoProject(path.clone()))?.to_owned();
         let config_path = root.join("config.json");
         let invalid = |source| ImportError::Json { path: config_path.clone(), source };
-        let mut config: ConfigFile =
-            serde_json::from_str(&read_text(&config_path)?).map_err(invalid)?;
+        let mut config: ConfigFile = serde_json::from_str(
+            &read_text(&config_path).map_err(ImportError::reading(&config_path))?,
+        )
+        .map_err(invalid)?;
         let file = match path.extension() {
             Some(extension) if extension == "py" && path.is_file() => path.clone(),
             _ => {

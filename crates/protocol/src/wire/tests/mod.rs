@@ -40,6 +40,7 @@ fn plan(serializer: Option<Codec>) -> Plan {
         timeout: Duration::from_secs(30),
         hold_timeout: Duration::from_secs(600),
         startup_timeout: Duration::from_secs(120),
+        max_memory: None,
         debugged: false,
     };
     let pending = PendingLimit { count: 100, bytes: 1 << 20 };
