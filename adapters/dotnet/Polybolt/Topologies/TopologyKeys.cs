@@ -97,7 +97,8 @@ public sealed class SpoutKeys : ProcessKeys
     public FileKeys? File { get; init; }
 
     /// <summary>
-    /// The most unfinished records, retries included; for a <c>command</c> spout, of each task. Default: <c>100000</c>.
+    /// The most unfinished records; for a <c>command</c> spout, of each task. Retries count, and records that only wait for their
+    /// order do not. Default: <c>100000</c>.
     /// </summary>
     public Setting<long>? MaxPending { get; init; }
 
@@ -243,7 +244,9 @@ public sealed class ExactlyOnceKeys : Keys
     /// <summary>A batch is also cut at this size. Default: <c>64MiB</c>.</summary>
     public Setting<long>? BatchBytes { get; init; }
 
-    /// <summary>The longest time from one cut to the next. Default: <c>1s</c>.</summary>
+    /// <summary>
+    /// The time from one cut to the next. While records wait, a batch may fill for up to 5 s. Default: <c>1s</c>.
+    /// </summary>
     public Setting<TimeSpan>? Interval { get; init; }
 
     /// <summary>What may wait in memory for states and sinks; more goes to disk. Default: <c>256MiB</c>.</summary>
