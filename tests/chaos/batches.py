@@ -8,11 +8,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.chaos.brokers import OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Brokers, through_elections
 from tests.chaos.order import KeyOrder, keyed_records
 from tests.chaos.report import faults_in
 from tests.chaos.run import PARTITIONS, STALL_SECONDS, TRIES_PER_KILL
 from tests.chaos.totals import Totals, committed_values
-from tests.support import Broker, Host, Kafka
+from tests.support import Host, Kafka
 from tests.support.system import command_line
 
 log = logging.getLogger(__name__)
@@ -60,12 +61,12 @@ def order_faults(kafka: Kafka, topic: str, records: int) -> list[str]:
 class BatchChaos:
     """One run. The seed fixes the order of the victims, and how far each slice gets first."""
 
-    def __init__(self, broker: Broker, folder: Path, seed: int, slice_size: int) -> None:
-        kafka = Kafka(broker.address)
+    def __init__(self, brokers: Brokers, folder: Path, seed: int, slice_size: int) -> None:
+        kafka = Kafka(brokers.address)
         languages = ("python", "ruby", "csharp")
         self.totals = Totals(kafka, folder, kafka.new_topic(PARTITIONS), languages)
         self._keyed_output = kafka.new_topic(2)
-        self._broker = broker
+        self._brokers = brokers
         self._folder = folder
         self._random = random.Random(seed)
         self._slice_size = slice_size
@@ -83,9 +84,9 @@ class BatchChaos:
                 self._random.shuffle(victims)
                 for victim in victims:
                     self._kill_in_flight(victim)
-            self._await_count(self._sent)
-            self._host.wait_until(self._has_no_lag, "the last commit", STALL_SECONDS)
+            self._settle()
             self._host.stop()
+        self._brokers.heal()
         found = {
             "processes were left behind": self._leftovers,
             "kills never met records in flight": sorted((planned - self._landed).elements()),
@@ -95,9 +96,12 @@ class BatchChaos:
         return BatchReport(self._sent, faults, self._made, self._landed)
 
     def _kill_in_flight(self, victim: str) -> None:
+        is_kafka = victim != "host" and victim not in PROGRAMS
+        if is_kafka:
+            self._brokers.heal()
         cue = self._sent + self._random.randint(1, max(1, self._slice_size // 3))
         records = keyed_records(range(self._sent, self._sent + self._slice_size))
-        self.totals.kafka.produce(self.totals.input, records)
+        self.totals.kafka.produce(self.totals.input, records, self._brokers.producer_settings)
         self._sent += self._slice_size
         self._await_count(cue)
         time.sleep(self._random.uniform(0, JITTER_SECONDS))
@@ -105,29 +109,36 @@ class BatchChaos:
         log.info("kill %d: %s", self._made.total(), victim)
         self._kill(victim)
         self._landed[victim] += self.totals.counted() < self._sent
-        if victim == "broker":
-            self._broker.fence()
-            self._broker.start()
+        if is_kafka:
+            self._brokers.resume()
+            self._settle()
         elif victim == "host":
             self._leftovers += map(command_line, self._host.survivors())
             self._host.close()
             self._start_host()
 
     def _kill(self, victim: str) -> None:
-        if victim == "broker":
-            self._broker.kill()
-        elif victim == "host":
+        if victim == "host":
             self._host.kill()
-        else:
+        elif victim in PROGRAMS:
             bolts = self._host.wait_until(lambda: self._host.children(PROGRAMS[victim]), victim)
             self._random.choice(bolts).kill()
+        else:
+            own = [self.totals.input, self._keyed_output]
+            topics = [TRANSACTIONS_TOPIC, self.totals.journal, OFFSETS_TOPIC, *own]
+            self._brokers.strike(victim, topics)
+
+    def _settle(self) -> None:
+        self._await_count(self._sent)
+        self._host.wait_until(self._has_no_lag, "the last commit", STALL_SECONDS)
 
     def _await_count(self, count: int) -> None:
         counted = self.totals.counted
         self._host.wait_until(lambda: counted() >= count, f"a count of {count}", STALL_SECONDS)
 
     def _has_no_lag(self) -> bool:
-        return self.totals.kafka.lag(self.totals.group, self.totals.input) == 0
+        totals = self.totals
+        return through_elections(lambda: totals.kafka.lag(totals.group, totals.input)) == 0
 
     def _start_host(self) -> None:
         batch_size = max(1, self._slice_size // BATCHES_PER_SLICE)

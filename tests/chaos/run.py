@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tests.chaos.brokers import OFFSETS_TOPIC, Brokers, through_elections
 from tests.chaos.checker import Checker, Progress
 from tests.chaos.order import keyed_records
 from tests.chaos.report import Report
-from tests.support import Broker, Host, Kafka, dotnet_command
+from tests.support import Host, Kafka, dotnet_command
 from tests.support.system import command_line
 
 log = logging.getLogger(__name__)
@@ -32,9 +33,9 @@ STALL_SECONDS = 120
 TRIES_PER_KILL = 6
 
 
-def plan_kills(count: int, bolts: Iterable[str] = PROGRAMS) -> Counter[str]:
+def plan_kills(count: int, brokers: Brokers, bolts: Iterable[str] = PROGRAMS) -> Counter[str]:
     """Mostly bolts, as the others take seconds to come back. The first kills reach them all."""
-    victims = ["host"] * max(1, count // 4) + ["broker"] * max(1, count // 50)
+    victims = ["host"] * max(1, count // 4) + brokers.victims(count)
     return Counter(itertools.islice(itertools.chain(victims, itertools.cycle(bolts)), count))
 
 
@@ -55,9 +56,9 @@ class Chaos:
 
     host_wrapper: Sequence[str] = ()
 
-    def __init__(self, broker: Broker, folder: Path, seed: int, slice_size: int) -> None:
-        self.broker = broker
-        self.kafka = Kafka(broker.address)
+    def __init__(self, brokers: Brokers, folder: Path, seed: int, slice_size: int) -> None:
+        self.brokers = brokers
+        self.kafka = Kafka(brokers.address)
         self.input = self.kafka.new_topic(PARTITIONS)
         self.output = self.kafka.new_topic(config={"message.timestamp.type": "LogAppendTime"})
         self.group = f"{self.input}-readers"
@@ -82,7 +83,8 @@ class Chaos:
             self._host.process.terminate()
             assert self._host.wait() == 0, f"the last host did not end well:\n{self._host.log}"
             self._note_leftovers()
-            self._checker.read_to_end()
+            self.brokers.heal()
+            through_elections(self._checker.read_to_end)
         return Report(
             records=len(self._checker.slices) * self._slice_size,
             repeats=sum(progress.repeats for progress in self._checker.slices),
@@ -103,30 +105,36 @@ class Chaos:
         return Counter(kill.victim for kill in self._kills if kill.landed)
 
     def _kill_in_flight(self, victim: str) -> None:
+        is_kafka = victim != "host" and victim not in PROGRAMS
+        if is_kafka:
+            self.brokers.heal()
         first = len(self._checker.slices) * self._slice_size
         progress = self._checker.expect_slice()
         cue = progress.absent_parts - self._random.randint(1, max(1, progress.absent_parts // 4))
-        self.kafka.produce(self.input, keyed_records(range(first, first + self._slice_size)))
+        records = keyed_records(range(first, first + self._slice_size))
+        self.kafka.produce(self.input, records, self.brokers.producer_settings)
         while progress.absent_parts > cue:
             self._await_output()
         log.info("kill %d: %s", len(self._kills) + 1, victim)
         self._kills.append(Kill(victim, self._kill(victim), progress))
+        if is_kafka:
+            self.brokers.resume()
+            self._settle()
 
     def _kill(self, victim: str) -> float:
-        """Kills the victim and brings it back, unless that is the host's job. Returns when."""
-        if victim == "broker":
-            self.broker.kill()
-            died = time.time()
-            self.broker.start()
-        elif victim == "host":
+        """Kills the victim, and returns when. A host is replaced."""
+        if victim == "host":
             self._host.kill()
             died = time.time()
             self._note_leftovers()
             self.after_host_died()
             self._start_host()
-        else:
+        elif victim in PROGRAMS:
             bolts = self._host.wait_until(lambda: self._host.children(PROGRAMS[victim]), victim)
             bolts[int(self._random.random() * len(bolts))].kill()
+            died = time.time()
+        else:
+            self.brokers.strike(victim, [self.output, OFFSETS_TOPIC, self.input])
             died = time.time()
         return died
 
@@ -138,11 +146,11 @@ class Chaos:
         """Waits until the host claims, by its commits, to have finished everything."""
 
         def lag() -> int:
-            return self.kafka.lag(self.group, self.input)
+            return through_elections(lambda: self.kafka.lag(self.group, self.input))
 
         while before := lag():
             self._host.wait_until(lambda: lag() < before, "a commit", STALL_SECONDS)
-        self._checker.read_to_end()
+        through_elections(self._checker.read_to_end)
 
     def _note_leftovers(self) -> None:
         self._leftovers += map(command_line, self._host.survivors())
@@ -161,7 +169,7 @@ class Chaos:
         target = {"topic": self.output, "key": "key", "value": "line"}
         return {
             "name": "chaos",
-            "kafka": {"brokers": self.broker.address},
+            "kafka": {"brokers": self.brokers.address},
             "spouts": {"numbers": {"kafka": source}},
             "bolts": {
                 "ruby": {

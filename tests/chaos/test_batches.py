@@ -4,12 +4,16 @@ import sqlite3
 from contextlib import closing
 
 from tests.chaos.batches import PROGRAMS, BatchChaos, order_faults
+from tests.chaos.brokers import LoneBroker
 from tests.chaos.run import plan_kills
 from tests.chaos.totals import Totals
 
 
 def test_totals_are_exact_when_bolts_the_host_and_the_broker_are_killed(own_broker, tmp_path):
-    report = BatchChaos(own_broker, tmp_path, seed=1, slice_size=4000).run(plan_kills(6, PROGRAMS))
+    brokers = LoneBroker(own_broker, fenced=True)
+    chaos = BatchChaos(brokers, tmp_path, seed=1, slice_size=4000)
+
+    report = chaos.run(plan_kills(6, brokers, PROGRAMS))
 
     assert report.faults == []
     assert report.landed == dict.fromkeys([*PROGRAMS, "host", "broker"], 1)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.chaos.brokers import LoneBroker
 from tests.chaos.checker import Checker
 from tests.chaos.report import faults_in
 from tests.chaos.run import Chaos, plan_kills
@@ -16,7 +17,9 @@ SLICE = 25_000
 def test_no_record_is_lost_or_overtaken_when_bolts_the_host_and_the_broker_are_killed(
     own_broker, tmp_path
 ):
-    report = Chaos(own_broker, tmp_path, seed=1, slice_size=SLICE).run(plan_kills(8))
+    brokers = LoneBroker(own_broker)
+
+    report = Chaos(brokers, tmp_path, seed=1, slice_size=SLICE).run(plan_kills(8, brokers))
 
     assert report.faults == []
     assert report.landed == {"ruby": 2, "python": 2, "csharp": 1, "host": 2, "broker": 1}
@@ -32,7 +35,9 @@ class CommitsEarly(Chaos):
 
 
 def test_the_checker_fails_a_host_that_commits_early(broker, tmp_path):
-    report = CommitsEarly(broker, tmp_path, seed=1, slice_size=SLICE).run(Counter(host=1))
+    chaos = CommitsEarly(LoneBroker(broker), tmp_path, seed=1, slice_size=SLICE)
+
+    report = chaos.run(Counter(host=1))
 
     assert 0 < len(report.missing) < report.records
     assert "records are missing" in report.faults[0]
@@ -43,7 +48,9 @@ class LeavesAProcess(Chaos):
 
 
 def test_the_checker_fails_a_host_that_leaves_a_process(broker, tmp_path):
-    report = LeavesAProcess(broker, tmp_path, seed=1, slice_size=SLICE).run(Counter(ruby=1))
+    chaos = LeavesAProcess(LoneBroker(broker), tmp_path, seed=1, slice_size=SLICE)
+
+    report = chaos.run(Counter(ruby=1))
 
     assert report.faults == ["1 processes were left behind: ['sleep 600']"]
 

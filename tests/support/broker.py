@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -24,7 +25,6 @@ SASL_PASSWORD = "right-horse-battery"
 
 ONE_NODE = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "listener.security.protocol.map": (
         "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"
@@ -81,12 +81,26 @@ QUICK_JVM = (
 CLASS_ARCHIVE = ROOT / ".tools/kafka/classes.jsa"
 
 
+@dataclass(frozen=True)
+class Quorum:
+    """What the nodes of one cluster share: its id, and each one's controller address."""
+
+    cluster_id: str
+    controllers: Mapping[int, str]
+
+    @classmethod
+    def of(cls, nodes: int) -> Self:
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        return cls(cluster_id, {node: f"127.0.0.1:{free_port()}" for node in range(1, nodes + 1)})
+
+
 class Broker:
     """One node that keeps its ports and its data in `folder` across restarts.
 
     `address` is a plain listener. `sasl_address` takes SASL_USER and SASL_PASSWORD by PLAIN.
     Topics are never made implicitly. Benchmarks pass `quick=False`, for Kafka's own timeouts and
     the optimising compiler. With `archive_to`, `stop` writes a class archive there.
+    It is a cluster by itself, unless it is a `node` of a `quorum`.
     The broker dies with the thread that started it.
     """
 
@@ -98,7 +112,10 @@ class Broker:
         settings: Mapping[str, object] | None = None,
         more_listeners: Sequence[str] = (),
         archive_to: Path | None = None,
+        quorum: Quorum | None = None,
+        node: int = 1,
     ) -> None:
+        self._quorum = quorum = quorum or Quorum.of(1)
         self.address = f"127.0.0.1:{free_port()}"
         self.sasl_address = f"127.0.0.1:{free_port()}"
         self.log_file = folder / "broker.log"
@@ -111,13 +128,15 @@ class Broker:
             self._java.append(f"-XX:SharedArchiveFile={CLASS_ARCHIVE}")
         self._quick = quick
         self._process: subprocess.Popen[bytes] | None = None
-        self._controller = controller = f"127.0.0.1:{free_port()}"
+        self._controller = controller = quorum.controllers[node]
+        voters = (f"{voter}@{address}" for voter, address in quorum.controllers.items())
         listeners = [f"PLAINTEXT://{self.address}", f"SASL_PLAINTEXT://{self.sasl_address}"]
         properties = {
             **ONE_NODE,
             **(QUICK_TIMEOUTS | LESS_IDLE_WORK if quick else {}),
             "log.dirs": self._data,
-            "controller.quorum.voters": f"1@{controller}",
+            "node.id": node,
+            "controller.quorum.voters": ",".join(voters),
             "listeners": ",".join([*listeners, f"CONTROLLER://{controller}", *more_listeners]),
             **(settings or {}),
         }
@@ -136,12 +155,24 @@ class Broker:
         assert self._process, "the broker is not running"
         return self._process.pid
 
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
     def start(self) -> None:
-        """Starts the broker, and waits until it serves both partitions and groups."""
+        self.launch()
+        self.await_ready()
+
+    def launch(self) -> None:
         assert self._process is None, "the broker is running already"
         if not self._data.exists():
-            self._format()
-        self._process = process = self._run("kafka.Kafka", str(self._properties))
+            self.format()
+        self._process = self._run("kafka.Kafka", str(self._properties))
+
+    def await_ready(self) -> None:
+        """Waits until the broker serves both partitions and groups."""
+        process = self._process
+        assert process, "the broker is not running"
         try:
             wait_until(lambda: self._is_ready(process), f"the broker (see {self.log_file})", 180)
         except BaseException:
@@ -179,11 +210,23 @@ class Broker:
         finally:
             self.stop()
 
-    def _end(self, how: signal.Signals) -> None:
+    def signal(self, number: int) -> None:
         if self._process:
-            self._process.send_signal(how)
+            self._process.send_signal(number)
+
+    def await_exit(self) -> None:
+        if self._process:
             self._process.wait(120)
             self._process = None
+
+    def format(self) -> None:
+        options = (f"--cluster-id={self._quorum.cluster_id}", f"--config={self._properties}")
+        if self._run("kafka.tools.StorageTool", "format", *options).wait() != 0:
+            raise self._failure("could not format its folder")
+
+    def _end(self, how: int) -> None:
+        self.signal(how)
+        self.await_exit()
 
     def _run(self, *arguments: str) -> subprocess.Popen[bytes]:
         with self.log_file.open("ab") as log:
@@ -195,12 +238,6 @@ class Broker:
                 # Linux shares the processors out by session, and tests' timeouts are short.
                 start_new_session=self._quick,
             )
-
-    def _format(self) -> None:
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        options = (f"--cluster-id={cluster}", f"--config={self._properties}")
-        if self._run("kafka.tools.StorageTool", "format", *options).wait() != 0:
-            raise self._failure("could not format its folder")
 
     def _is_ready(self, process: subprocess.Popen[bytes]) -> bool:
         if process.poll() is not None:

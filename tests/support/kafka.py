@@ -60,7 +60,7 @@ class Kafka:
     def create_topic(
         self, name: str, partitions: int = 1, config: Mapping[str, str] | None = None
     ) -> str:
-        topic = NewTopic(name, partitions, 1, config=dict(config or {}))
+        topic = NewTopic(name, partitions, config=dict(config or {}))
         self.admin.create_topics([topic])[name].result(TIMEOUT)
         self._await_partitions(name, partitions)
         return name
