@@ -1,6 +1,5 @@
 //! The commands that work on a topology file.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use polybolt_connector::RunOptions;
 use polybolt_core::printable;
 
 use super::arguments::MonitoringArgs;
+use super::summary_file;
 use crate::observe::{self, Logger, WebServer};
 use crate::runtime::{self, ConnectorError, ControlError, LoadError, Monitoring, RunError};
 use crate::scaffold::{self, ScaffoldError};
@@ -72,7 +72,8 @@ pub(super) fn run(
     let topology = Arc::new(if options.local { topology } else { topology.in_stages() });
     if let Some(path) = summary {
         // Report a bad path now, not after hours of work.
-        File::create(path).map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
+        summary_file::write(path, "")
+            .map_err(|error| CommandError::SummaryPath(path.to_owned(), error))?;
     }
     let bind = |address: String| {
         WebServer::bind(&address, &allow_host).map_err(|error| CommandError::Listen(address, error))
@@ -88,7 +89,7 @@ pub(super) fn run(
     let written = match summary {
         Some(path) => {
             let json = observe::summary(&topology.plan, &outcome.totals, outcome.elapsed);
-            fs::write(path, format!("{json:#}\n"))
+            summary_file::write(path, &format!("{json:#}\n"))
                 .map_err(|error| CommandError::Summary(path.to_owned(), error))
         }
         None => Ok(()),

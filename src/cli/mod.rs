@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod control;
 mod help;
+mod summary_file;
 
 use std::process::ExitCode;
 

@@ -3,7 +3,7 @@
 //! A host keeps its folder locked, so an unlocked one belongs to a dead host.
 
 use std::fs::{self, DirBuilder, DirEntry, File, Permissions};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
 use std::{env, io, process};
 
@@ -67,7 +67,11 @@ impl RuntimeFolder {
         let (own, lock) = create_host_folder(&topology_folder).map_err(unusable)?;
         let mut locks = vec![lock];
         if redrive {
-            let lock = File::create(topology_folder.join("redrive.lock")).map_err(unusable)?;
+            let lock = File::options()
+                .append(true)
+                .create(true)
+                .open(topology_folder.join("redrive.lock"))
+                .map_err(unusable)?;
             lock.try_lock().map_err(|_| RunError::RedriveRunning)?;
             locks.push(lock);
         }
@@ -82,7 +86,29 @@ impl RuntimeFolder {
 /// The id and the folder of each host of a topology, live or dead.
 pub(super) fn hosts(topology_folder: &Path) -> Vec<(String, PathBuf)> {
     let all = entries(topology_folder).unwrap_or_default().into_iter();
-    all.filter_map(|(name, path)| Some((name.strip_prefix(PREFIX)?.to_owned(), path))).collect()
+    let host = |(name, path): (String, PathBuf)| {
+        let id = name.strip_prefix(PREFIX)?;
+        is_pid(id.split_once('-')?.0).then(|| (id.to_owned(), path))
+    };
+    all.filter_map(host).collect()
+}
+
+fn is_pid(text: &str) -> bool {
+    text.parse::<u32>().is_ok()
+}
+
+/// Removes only what a host puts there, since `POLYBOLT_RUNTIME_DIR` may name a folder with the user's own files.
+fn remove_host_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_symlink() {
+        return Ok(());
+    }
+    for (name, path) in entries(folder)? {
+        let found = fs::symlink_metadata(&path)?;
+        if found.file_type().is_socket() || (is_pid(&name) && found.len() == 0) {
+            fs::remove_file(path)?;
+        }
+    }
+    fs::remove_dir(folder)
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
@@ -104,7 +130,7 @@ fn create_host_folder(topology_folder: &Path) -> io::Result<(TempDir, File)> {
     for (_, path) in hosts(topology_folder) {
         if File::open(&path).is_ok_and(|folder| folder.try_lock().is_ok()) {
             // This can fail if the host is exiting and removes the folder itself.
-            fs::remove_dir_all(path).ok();
+            remove_host_folder(&path).ok();
         }
     }
     let own = tempfile::Builder::new()

@@ -86,6 +86,47 @@ def test_each_run_reads_the_whole_file_and_appends_after_the_last_whole_line(
     with (tmp_path / "out.jsonl").open("a") as out:
         out.write('{"value": "cut sho')
     assert values(run_host(chain())) == ["a", "a"]
+    assert (tmp_path / "out.jsonl.unfinished").read_text() == '{"value": "cut sho\n'
+
+
+def test_a_whole_last_line_with_no_line_end_is_kept(run_host, given, tmp_path):
+    given(["a"])
+    (tmp_path / "out.jsonl").write_text('{"value": "mine"}')
+    assert sorted(values(run_host(chain()))) == ["a", "mine"]
+
+
+def test_a_summary_replaces_an_earlier_one_and_nothing_else(run_host, given, tmp_path):
+    def redrive(summary, code=0):
+        topology = chain({"dead_letters": DEAD})
+        return run_host(topology, "--summary", summary, command="redrive", code=code)
+
+    given(["a"])
+    before = (tmp_path / "in.txt").read_text()
+    assert "something other than a summary" in redrive("in.txt", code=2).log
+    assert (tmp_path / "in.txt").read_text() == before
+
+    for _ in range(2):
+        redrive("summary.json")
+        assert json.loads((tmp_path / "summary.json").read_text())["spouts"]["in"]["read"] == 0
+
+    log = redrive("/dev/stderr").log
+    assert "INFO" in log
+    assert '"spouts"' in log
+
+
+def test_only_what_a_dead_host_left_is_cleared_from_the_runtime_folder(run_host, given, tmp_path):
+    given(["a"])
+    folder = tmp_path / "shop"
+    own = [folder / "host-names/1", folder / "host-1-backup/notes", folder / "host-1-backup/2"]
+    left = folder / "host-7-AbCdEf/8"
+    for path in [*own, left]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("" if path == left else "mine")
+
+    run_host(chain() | {"name": "shop"}, env={"POLYBOLT_RUNTIME_DIR": "."})
+
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert not left.parent.exists()
 
 
 def test_a_sink_that_cannot_be_opened_is_named(start_host, given):

@@ -4,51 +4,34 @@
 //! leads to the file it has open, and that whoever wrote last finished its line.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use polybolt_connector::{Backoff, retry};
-use serde::de::IgnoredAny;
+
+use crate::last_line;
 
 const LOCK_WAIT: Duration = Duration::from_secs(3);
 const LOCK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(2));
-const SEARCH_BYTES: u64 = 64 << 10;
-
-/// What to do about a last line with no line end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PartialLine {
-    /// Truncate it. It was never acked, so it will be written again.
-    Truncate,
-    /// Keep it if it is valid JSON, since it may be a dead letter that someone edited. Otherwise truncate it.
-    KeepIfJson,
-}
 
 pub struct Appender {
     path: PathBuf,
-    partial_line: PartialLine,
     file: Option<File>,
 }
 
 impl Appender {
-    pub fn new(path: &Path, partial_line: PartialLine) -> Self {
-        Self { path: path.to_owned(), partial_line, file: None }
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), file: None }
     }
 
     /// Adds whole lines and makes them durable, or leaves the file as it was. It makes the file if need be.
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
         self.locked(|mut file, length| {
             let Some(length) = length else { return file.write_all(lines) };
-            if lines.is_empty() {
-                return Ok(());
-            }
-            let written = file.write_all(lines).and_then(|()| file.sync_data());
-            if written.is_err() {
-                file.set_len(length)?;
-            }
-            written
+            if lines.is_empty() { Ok(()) } else { write_durably(file, length, lines) }
         })
     }
 
@@ -70,35 +53,14 @@ impl Appender {
             let is_opened =
                 |now: fs::Metadata| (now.dev(), now.ino()) == (opened.dev(), opened.ino());
             if fs::metadata(&self.path).is_ok_and(is_opened) {
-                let done =
-                    self.repair_last_line(&file).and_then(|length| work(&file, Some(length)));
+                let done = last_line::finish(&file, &self.path)
+                    .and_then(|length| work(&file, Some(length)));
                 file.unlock()?;
                 self.file = Some(file);
                 return done;
             }
             file.unlock()?;
         }
-    }
-
-    /// Leaves the file with whole lines only, and returns its length.
-    fn repair_last_line(&self, mut file: &File) -> io::Result<u64> {
-        let length = file.metadata()?.len();
-        let whole = end_of_last_line(file, length)?;
-        if whole == length {
-            return Ok(length);
-        }
-        if self.partial_line == PartialLine::KeepIfJson {
-            let tail = read_at(file, whole, length)?;
-            let tail = tail.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&tail);
-            if serde_json::from_slice::<IgnoredAny>(tail).is_ok() {
-                file.write_all(b"\n")?;
-                return Ok(length + 1);
-            }
-        }
-        let path = self.path.display();
-        tracing::warn!("{path}: cut off an unfinished last line of {} bytes", length - whole);
-        file.set_len(whole)?;
-        Ok(whole)
     }
 }
 
@@ -134,22 +96,18 @@ fn lock(file: &File) -> io::Result<()> {
     })
 }
 
-fn end_of_last_line(file: &File, length: u64) -> io::Result<u64> {
-    // Nearly always the last byte settles it.
-    let (mut end, mut step) = (length, 1);
-    while end > 0 {
-        let start = end.saturating_sub(step);
-        if let Some(at) = memchr::memrchr(b'\n', &read_at(file, start, end)?) {
-            return Ok(start + at as u64 + 1);
+/// Writes and syncs, or else takes back what it wrote after `length`.
+fn write_durably(mut file: &File, length: u64, lines: &[u8]) -> io::Result<()> {
+    let written = file.write_all(lines).and_then(|()| file.sync_data());
+    if written.is_err() {
+        // A writer that ignores the lock may have appended too. Then cutting would take its lines.
+        let added = file.metadata()?.len().saturating_sub(length);
+        let mut found = Vec::new();
+        last_line::part(file, length..length + added.min(lines.len() as u64 + 1))?
+            .read_to_end(&mut found)?;
+        if !found.is_empty() && lines.starts_with(&found) {
+            file.set_len(length)?;
         }
-        end = start;
-        step = SEARCH_BYTES;
     }
-    Ok(0)
-}
-
-fn read_at(file: &File, start: u64, end: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; (end - start) as usize];
-    file.read_exact_at(&mut bytes, start)?;
-    Ok(bytes)
+    written
 }

@@ -2,6 +2,7 @@
 
 mod appender;
 mod error;
+mod last_line;
 mod lines;
 mod probe;
 mod redrive;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use polybolt_formats::letters::line;
 
-use crate::appender::{Appender, PartialLine, sync_parent};
+use crate::appender::{Appender, sync_parent};
 use crate::error::{Result, failed_to};
+use crate::last_line::part;
 use crate::lines::Lines;
 
 /// Longer than the dead letter of any record that a source can read, even with every byte escaped.
@@ -16,7 +17,7 @@ const LETTER_BYTES: usize = 1 << 30;
 
 pub struct DeadLetterSnapshot {
     path: PathBuf,
-    /// It stays readable when another redrive replaces the file.
+    /// A copy. If the file were edited in place, other letters would take the line numbers of the redriven ones.
     file: File,
     length: u64,
 }
@@ -30,12 +31,14 @@ impl DeadLetterSnapshot {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
                 found => found?,
             };
-            Appender::new(&path, PartialLine::KeepIfJson).locked(|_, length| {
+            Appender::new(&path).locked(|file, length| {
                 let length = length.ok_or_else(|| io::Error::other("it is not a regular file"))?;
-                Ok(Some(Self { file: File::open(&path)?, path: path.clone(), length }))
+                let mut copy = tempfile::tempfile_in(path.with_file_name(""))?;
+                io::copy(&mut part(file, 0..length)?, &mut copy)?;
+                Ok(Some(Self { file: copy, path: path.clone(), length }))
             })
         };
-        take().map_err(failed_to("read", path.display()))
+        take().map_err(failed_to("take a copy of", path.display()))
     }
 
     pub fn lines(&self) -> Result<Lines> {
@@ -80,7 +83,7 @@ impl DeadLetterSnapshot {
             let _next = next.persist(&self.path)?;
             sync_parent(&self.path)
         };
-        let done = Appender::new(&self.path, PartialLine::KeepIfJson).locked(rewrite);
+        let done = Appender::new(&self.path).locked(rewrite);
         done.map_err(failed_to("remove the redriven letters from", self.path.display()))
     }
 }

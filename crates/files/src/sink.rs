@@ -15,7 +15,7 @@ use polybolt_core::{Delivery, SinkEvent};
 use polybolt_formats::letters::{Letter, line};
 use polybolt_formats::rows::Layouts;
 
-use crate::appender::{Appender, PartialLine};
+use crate::appender::Appender;
 use crate::error::{FileError, Result, failed_to};
 
 /// A group takes no more deliveries past this size.
@@ -88,12 +88,8 @@ fn run(
     inbox: &Receiver<Delivery>,
     events: &Events<SinkEvent>,
 ) -> Result<()> {
-    let partial_line = match content {
-        LineContent::Tuples(_) => PartialLine::Truncate,
-        LineContent::Letters(_) => PartialLine::KeepIfJson,
-    };
     let mut target = match file {
-        FileOrStdio::Path(path) => Some((Appender::new(path, partial_line), path.display())),
+        FileOrStdio::Path(path) => Some((Appender::new(path), path.display())),
         FileOrStdio::Standard => None,
     };
     let mut append = |lines: &[u8]| match &mut target {

@@ -15,6 +15,7 @@ use polybolt_formats::rows::Layouts;
 use proptest::prelude::*;
 use tempfile::{TempDir, tempdir};
 
+use crate::appender::Appender;
 use crate::{FileInput, FileSink, FileSource, Lines, probe};
 
 const TOPOLOGY: &str = "
@@ -157,18 +158,46 @@ fn a_sink_makes_its_folders_and_names_each_input_s_fields() {
     assert_eq!(fs::read_to_string(folder.path().join("new/folder/out.jsonl")).unwrap(), expected);
 }
 
+/// The file and the one beside it, after a sink has added a line to `before`.
+fn after_a_write_to(before: &[u8]) -> (Vec<u8>, Option<Vec<u8>>) {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("out.jsonl");
+    fs::write(&path, before).unwrap();
+    Appender::new(&path).append(b"{}\n").unwrap();
+    (fs::read(&path).unwrap(), fs::read(folder.path().join("out.jsonl.unfinished")).ok())
+}
+
 #[test]
-fn a_line_that_another_writer_left_unfinished_is_cut() {
-    let (folder, topology) = project();
-    let path = folder.path().join("new/folder/out.jsonl");
-    let mut sink = writing(&topology, "out");
-    sink.sender.component = id_of(&topology, "other");
-    sink.write(tuples(&["[1]"]));
+fn a_last_line_that_lacks_only_its_line_end_is_kept() {
+    for text in
+        ["{\"a\":1}", "{}\n{\"a\":1}\r", "\u{feff}{}", "id,name\n1,Ann", "[1,", "{\"a\":1}{\"b\""]
+    {
+        let expected = format!("{text}\n{{}}\n").into_bytes();
+        assert_eq!(after_a_write_to(text.as_bytes()), (expected, None), "{text}");
+    }
+}
 
-    fs::write(&path, format!("{{}}\n{{\"long\":\"{}", "x".repeat(200_000))).unwrap();
-    sink.write(tuples(&["[2]"]));
+#[test]
+fn a_line_that_was_cut_short_anywhere_is_moved_aside() {
+    let line = r#"{"a":[-1.5e-7,true,null],"é":"\n\u0001"}"#.as_bytes();
+    let long = [b"{\"", &[b'x'; 200_000][..]].concat();
+    let cuts = (1..line.len()).map(|length| &line[..length]);
+    for torn in cuts.chain([&long[..], b"{\"a\0\0", b"\0\0"]) {
+        let expected = (b"1\n{}\n".to_vec(), Some([torn, b"\n"].concat()));
+        assert_eq!(after_a_write_to(&[b"1\n", torn].concat()), expected);
+    }
+}
 
-    assert_eq!(fs::read_to_string(path).unwrap(), "{}\n{\"offset\":2}\n");
+#[test]
+fn a_line_that_cannot_be_moved_aside_stays() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("out");
+    fs::write(&path, "{\"cut").unwrap();
+    fs::create_dir(folder.path().join("out.unfinished")).unwrap();
+
+    Appender::new(&path).append(b"{}\n").unwrap();
+
+    assert_eq!(fs::read_to_string(path).unwrap(), "{\"cut\n{}\n");
 }
 
 #[test]
@@ -224,6 +253,38 @@ fn a_redrive_removes_only_its_finished_letters_while_a_sink_appends() {
     assert_eq!(reading.tuples, [r#"["done",40,"old"]"#, r#"["unfinished",40,"old"]"#]);
     assert_eq!(stored_values(&folder), ["foreign", "unfinished", "done", "later"]);
     assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_letter_that_an_edit_moves_up_during_a_redrive_is_not_taken_for_a_finished_one() {
+    let (folder, topology) = project();
+    let path = folder.path().join("dead.jsonl");
+    write_letters(&mut writing(&topology, "in.dead_letters"), &["done", "kept"]);
+    let source = redriving(&topology, "in");
+    source.read();
+
+    let text = fs::read_to_string(&path).unwrap();
+    fs::write(&path, text.split_once('\n').unwrap().1).unwrap();
+    source.close(vec![Position { assignment: AssignmentId(0), offset: 1 }]);
+
+    assert_eq!(stored_values(&folder), ["kept"]);
+}
+
+#[test]
+fn a_redrive_waits_for_another_that_is_rewriting_the_file() {
+    let (folder, topology) = project();
+    write_letters(&mut writing(&topology, "in.dead_letters"), &["done"]);
+    let source = redriving(&topology, "in");
+    let finished = source.read().positions;
+    let other = fs::File::open(folder.path().join("dead.jsonl")).unwrap();
+    other.lock().unwrap();
+
+    source.handle.send(SourceCommand::Close(finished));
+
+    assert!(matches!(source.next(), SourceEvent::Outage(why) if why.contains("holds its lock")));
+    other.unlock().unwrap();
+    while !matches!(source.next(), SourceEvent::Closed) {}
+    assert!(stored_values(&folder).is_empty());
 }
 
 #[test]
