@@ -76,7 +76,7 @@ lint: $(LINTERS) ## Run every linter and type checker
 bench: build need-all ## Measure speed and memory; options go in ARGS
 	python -m benches $(ARGS)
 
-chaos: build need-all ## Kill bolts, the host and the broker at random; options go in ARGS
+chaos: build need-all ## Kill bolts, the host and brokers at random, on one broker and on three; options go in ARGS
 	python -m tests.chaos $(ARGS)
 
 storm-check: build need-all need-storm ## Compare the host with Apache Storm
