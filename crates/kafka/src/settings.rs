@@ -12,6 +12,7 @@ use rdkafka::types::RDKafkaType;
 use crate::certificates;
 use crate::error::{KafkaError, PropertyError, Result};
 use crate::error_text;
+use crate::native::PrefetchLimits;
 
 /// A fetch costs the broker time for each partition that it names, and costs us memory for each record that it brings.
 const FETCH_BYTES: u64 = 4 << 20;
@@ -66,6 +67,18 @@ pub fn consumer(kafka: &Kafka, group: Option<&str>) -> ClientConfig {
         config.set("group.id", group);
     }
     config
+}
+
+/// The most that a consumer may fetch ahead, and the bytes of values that fill its queue.
+pub fn prefetch(kafka: &Kafka) -> (PrefetchLimits, u64) {
+    // librdkafka's own reading, since it takes numbers in more forms than we do.
+    let config = consumer(kafka, None).create_native_config().ok();
+    let get = |name| config.as_ref().and_then(|config| config.get(name).ok()?.parse().ok());
+    let limits = PrefetchLimits {
+        fetch_bytes: get("fetch.max.bytes").unwrap_or(FETCH_BYTES),
+        queued_records: get("queued.min.messages").unwrap_or(1),
+    };
+    (limits, get("queued.max.messages.kbytes").unwrap_or(1) << 10)
 }
 
 /// The properties of a producer.

@@ -7,6 +7,7 @@
 mod admin;
 mod mock;
 mod oauth_handle;
+mod prefetch;
 mod queue;
 mod records;
 mod topic;
@@ -16,6 +17,7 @@ use std::ffi::{CStr, CString};
 pub use admin::{GroupMember, is_refusal_to_create};
 pub use mock::MockBroker;
 pub use oauth_handle::OAuthHandle;
+pub use prefetch::{Backlogs, PrefetchLimits};
 pub use queue::ClientQueue;
 use rdkafka::bindings::rd_kafka_err2str;
 use rdkafka::error::RDKafkaErrorCode;

@@ -65,9 +65,13 @@ impl ClientQueue {
         drop(old);
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn len(&self) -> usize {
         // SAFETY: the queue is alive.
-        unsafe { rd_kafka_queue_length(self.raw) == 0 }
+        unsafe { rd_kafka_queue_length(self.raw) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Starts a commit whose answer comes to this queue. Unlike the crate's, it can be given up.

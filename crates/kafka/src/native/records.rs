@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode;
 
-use super::{ClientQueue, check, topic_name};
+use super::{Backlogs, ClientQueue, PrefetchLimits, check, topic_name};
 
 /// How many messages one call takes: enough to spread its cost, and few enough to stay in the cache.
 const TAKE: usize = 256;
@@ -20,13 +20,19 @@ pub struct RecordQueue {
     current: Option<Message>,
     taken: VecDeque<Message>,
     queue: ClientQueue,
+    pub backlogs: Backlogs,
 }
 
 impl RecordQueue {
     /// Wakes the calling thread when records arrive.
     pub fn new(mut queue: ClientQueue) -> Self {
         queue.wake_this_thread();
-        Self { current: None, taken: VecDeque::with_capacity(TAKE), queue }
+        Self {
+            current: None,
+            taken: VecDeque::with_capacity(TAKE),
+            queue,
+            backlogs: Backlogs::default(),
+        }
     }
 
     /// Sends a partition's records here, until it is unassigned. Call it before assigning.
@@ -42,6 +48,15 @@ impl RecordQueue {
             rd_kafka_queue_destroy(source);
         }
         Ok(())
+    }
+
+    /// Limits the consumer's next fetches.
+    pub fn limit(&self, limits: PrefetchLimits) {
+        self.queue.limit_prefetch(limits);
+    }
+
+    pub fn len(&self) -> usize {
+        self.taken.len() + self.queue.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,12 +87,18 @@ impl RecordQueue {
     }
 
     fn take(&mut self) {
+        let asked = self.backlogs.next_take(&self.queue, TAKE);
+        if asked == 0 {
+            return;
+        }
         let mut messages = [ptr::null_mut(); TAKE];
         // SAFETY: the array has room for `TAKE`, and `&mut self` rules out a second batch read at the same time.
-        let count =
-            unsafe { rd_kafka_consume_batch_queue(self.queue.raw, 0, messages.as_mut_ptr(), TAKE) };
+        let count = unsafe {
+            rd_kafka_consume_batch_queue(self.queue.raw, 0, messages.as_mut_ptr(), asked)
+        };
         let taken = messages.into_iter().take(count.try_into().unwrap_or(0));
         self.taken.extend(taken.filter_map(NonNull::new).map(Message));
+        self.backlogs.note(asked, &self.taken);
     }
 }
 

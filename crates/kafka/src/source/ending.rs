@@ -1,6 +1,5 @@
 //! Knowing when a source with an end has reached it.
 
-use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use polybolt_core::{Position, SourceEvent};
@@ -18,8 +17,8 @@ impl Reader {
         Ok(())
     }
 
-    pub(super) fn report_polled_ends(&self) {
-        for ends in self.end_poller.iter().flat_map(Receiver::try_iter) {
+    pub(super) fn report_polled_ends(&mut self) {
+        while let Some(ends) = self.end_poller.as_ref().and_then(|ends| ends.try_recv().ok()) {
             self.report_ends(&ends);
         }
     }
@@ -27,7 +26,8 @@ impl Reader {
     /// Sends the engine the end offsets of the partitions that are still assigned.
     ///
     /// A source that is to end reports nothing beyond the offset at which it will stop.
-    pub(super) fn report_ends(&self, ends: &Offsets) {
+    pub(super) fn report_ends(&mut self, ends: &Offsets) {
+        self.fetch_size.note_ends(ends);
         let positions = self.assignment.partitions().iter().filter_map(|assigned| {
             let offset = assigned.end.min(*ends.get(&assigned.tp)?).max(assigned.next);
             Some(Position { assignment: assigned.id, offset })

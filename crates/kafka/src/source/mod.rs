@@ -6,6 +6,7 @@
 mod assignment;
 mod end_poller;
 mod ending;
+mod fetch_size;
 mod group;
 mod journalled;
 mod reader;

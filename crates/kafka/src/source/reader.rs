@@ -12,6 +12,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::assignment::Assignment;
+use super::fetch_size::FetchSize;
 use super::{ConsumerSpec, End, watchdog};
 use crate::background_close::close_in_background;
 use crate::error::{ClientFailure, KafkaError, Result};
@@ -24,6 +25,7 @@ use crate::starts::within_range;
 
 pub struct Reader {
     pub records: RecordQueue,
+    pub fetch_size: FetchSize,
     pub member: Member,
     pub spec: ConsumerSpec,
     pub inbox: SourceInbox,
@@ -52,6 +54,7 @@ impl Reader {
         member.wake_this_thread();
         Self {
             records: RecordQueue::new(ClientQueue::new(&member.consumer)),
+            fetch_size: FetchSize::new(&spec.subscription.kafka),
             member,
             spec,
             inbox,
@@ -154,6 +157,7 @@ impl Reader {
 
     /// Has the consumer fetch these partitions.
     pub fn fetch(&mut self, starts: &Offsets) -> Result<()> {
+        self.records.limit(self.fetch_size.restart(starts));
         for tp in starts.keys() {
             let failed = |code| self.member.explain(&format!("read {}", to_partition(tp)), code);
             self.records.attach(&tp.0, tp.1).map_err(failed)?;

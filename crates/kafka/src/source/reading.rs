@@ -26,6 +26,12 @@ impl Reader {
     pub(super) fn read(&mut self) -> Result<()> {
         self.spec.batcher.begin(self.spec.clock.now());
         let filled = self.fill_batch();
+        let queued = self.records.len();
+        if let Some(limits) =
+            self.fetch_size.adjust(&mut self.records.backlogs, &self.assignment, queued)
+        {
+            self.records.limit(limits);
+        }
         let moved = self.assignment.take_moved();
         if let End::Fed(feeds, spout) = &self.spec.end {
             for assigned in &moved {
