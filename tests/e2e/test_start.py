@@ -2,9 +2,11 @@
 
 import json
 import re
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.e2e.topologies import (
     SHORT_SESSION,
@@ -58,6 +60,24 @@ def test_start_places_a_new_group(kafka, run_host, topic, source, expected):
 
     assert values(host) == expected.split()
     assert kafka.committed(group_of(topic), topic) == {0: 5, 1: 5}
+
+
+def test_a_start_that_another_host_overwrites_is_committed_again(kafka, start_host, topic):
+    """Two hosts that begin together each find their own `latest`, and commit it for all."""
+    group, starts = group_of(topic), {0: 5, 1: 5}
+    with closing(kafka.consumer(group, {"heartbeat.interval.ms": 100})) as rival:
+        rival.subscribe([kafka.new_topic()])
+        host = start_host(pipeline(kafka, topic, source={"start": "latest"}))
+
+        def is_settled():
+            rival.poll(0.05)
+            return rival.assignment() and kafka.committed(group, topic) == starts
+
+        host.wait_until(is_settled, "both to join, and the commit of the starts")
+        rival.commit(offsets=[TopicPartition(topic, 0, 8)], asynchronous=False)
+        host.stop()
+
+    assert kafka.committed(group, topic) == starts
 
 
 def test_start_is_ignored_where_the_group_has_an_offset(kafka, run_host, topic):

@@ -65,3 +65,29 @@ impl<T> Drop for Worker<T> {
         self.thread.unpark();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::time::Duration;
+
+    use super::*;
+
+    const IS_HOST: &str = "POLYBOLT_TEST_IS_HOST";
+
+    /// It runs itself again, as the process that is to end.
+    #[test]
+    fn a_panic_on_a_connector_s_thread_ends_the_process() {
+        if env::var_os(IS_HOST).is_some() {
+            spawn("faulty", || panic!("planted")).unwrap();
+            return thread::sleep(Duration::from_secs(20));
+        }
+        let mut host = process::Command::new(env::current_exe().unwrap());
+        host.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(IS_HOST, "");
+
+        let ended = host.output().unwrap();
+
+        assert_eq!(ended.status.code(), Some(1));
+        assert!(String::from_utf8_lossy(&ended.stderr).contains("planted"));
+    }
+}

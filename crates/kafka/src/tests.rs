@@ -1,5 +1,6 @@
 //! What the mock broker can show. Transactions, rebalances and outages are tested against real Kafka, in `tests/e2e`.
 
+mod faults;
 mod order;
 
 use std::fs;

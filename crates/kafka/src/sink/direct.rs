@@ -187,12 +187,12 @@ impl DirectSink {
             batch.len() == 1 || batch.iter().any(|report| report.outcome.is_err_and(is_bystander));
         for &DeliveryReport { id, partition, outcome } in batch {
             let (id, Err(code)) = (id as TupleId, outcome) else { continue };
-            if self.is_route_error(code) || (is_record_error(code) && names_culprits) {
+            if self.is_route_error(code) || (self.sink.is_record_error(code) && names_culprits) {
                 self.backlog.rejected();
                 self.handle_bad_record(id, code)?;
                 continue;
             }
-            if is_record_error(code) {
+            if self.sink.is_record_error(code) {
                 self.last_progress = Instant::now();
                 self.has_large_batches |= is_too_large(code);
                 self.backlog.narrow(batch.len());
@@ -259,10 +259,6 @@ impl DirectSink {
         thread::park_timeout(if has_stopped { PURGE_PERIOD } else { TICK });
         Ok(())
     }
-}
-
-fn is_record_error(code: Code) -> bool {
-    is_too_large(code) || matches!(code, Code::InvalidRecord | Code::InvalidTimestamp)
 }
 
 /// The client retries these itself. It reports them only if the user's properties limit its retries, or a broker

@@ -64,6 +64,14 @@ impl TopicSink {
         matches!(self.content, SinkContent::Letters(_))
     }
 
+    /// Whether a broker's refusal blames the record. A timestamp that no tuple gave is the fault of the host's clock.
+    fn is_record_error(&self, code: Code) -> bool {
+        match (code, &self.content) {
+            (Code::InvalidTimestamp, SinkContent::Tuples(records)) => records.has_timestamp(),
+            _ => is_too_large(code) || code == Code::InvalidRecord,
+        }
+    }
+
     /// Whether its records have keys whose order matters.
     fn keeps_order(&self) -> bool {
         match &self.content {

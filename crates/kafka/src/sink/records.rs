@@ -81,6 +81,10 @@ impl RecordEncoder {
         }
     }
 
+    pub(super) fn has_timestamp(&self) -> bool {
+        self.shape.timestamp.is_some()
+    }
+
     pub(super) fn has_key(&self) -> bool {
         self.shape.key.is_some()
     }
