@@ -131,7 +131,9 @@ impl Lead {
             reader.poll_ends()?;
         } else {
             let ends = self.replay.iter().map(|(tp, range)| (tp.clone(), range.end));
-            reader.assignment.set_ends(&ends.collect());
+            let ends = ends.collect();
+            reader.assignment.set_ends(&ends);
+            reader.fetch_size.note_ends(&ends);
         }
         Ok(())
     }
