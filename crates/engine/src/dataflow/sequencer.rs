@@ -155,7 +155,7 @@ impl Sequencer {
 
     /// Takes in what has arrived. Returns each shared tree that has missed its turn, with its sink.
     ///
-    /// Such a tree has the place of a failed attempt, whose record has moved on since. Its other
+    /// Such a tree has the place of a failed attempt whose record has moved on, or a trial in it. Its other
     /// records must be tried again without that one, so they do not count as settled.
     pub fn take_arrivals(
         &mut self,
@@ -166,7 +166,9 @@ impl Sequencer {
         for index in 0..self.sinks.len() {
             let sink = self.sinks[index];
             for span in mem::take(&mut router.inbox_mut(sink).arrivals).into_spans() {
-                let tags = span.tags().iter().filter(|tag| self.is_over(tag.order().place()));
+                let is_late =
+                    |tag: &&Tag| self.is_over(tag.order().place()) || ledger.mixes_trials(tag.tree);
+                let tags = span.tags().iter().filter(is_late);
                 late.extend(tags.map(|tag| (sink, tag.tree)).filter(|it| ledger.is_join(it.1)));
                 self.park(sink, span, ledger);
             }

@@ -189,6 +189,14 @@ impl Ledger {
         self.nodes.get(tree.0 as usize).is_some_and(|node| node.is_trial)
     }
 
+    /// Whether a bolt has joined a trial with a record that counts.
+    pub fn mixes_trials(&self, tree: Tree) -> bool {
+        let has_trial = |&parent: &Tree| self.is_trial(parent) || self.mixes_trials(parent);
+        self.has_trials()
+            && !self.is_trial(tree)
+            && self.joins.get(&tree).is_some_and(|join| join.parents.iter().any(has_trial))
+    }
+
     pub fn root(&self, tree: Tree) -> Option<TreeRoot> {
         self.nodes.get(tree.0 as usize)?.root
     }
@@ -262,9 +270,10 @@ impl Ledger {
         (roots, joins)
     }
 
-    /// The places of the records above a tree that is in no batch.
+    /// The places of the attempts above a tree that is in no batch, but for void ones.
     pub fn places(&self, tree: Tree) -> impl Iterator<Item = Place> {
-        self.ancestry(&[tree]).0.into_iter().map(|(tree, _)| self.attempt(tree))
+        let roots = self.ancestry(&[tree]).0.into_iter().map(|(tree, _)| tree);
+        roots.filter(|&tree| !self.is_void(tree)).map(|tree| self.attempt(tree))
     }
 
     /// The tree, and every join that keeps it open.
