@@ -13,6 +13,7 @@ from confluent_kafka import (
     KafkaException,
     Message,
     Producer,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -85,6 +86,11 @@ class Kafka:
         if found.error:
             raise KafkaException(found.error)
         return sorted(found.partitions)
+
+    def topic_id(self, topic: str) -> str:
+        """As Kafka's tools print it."""
+        found = self.admin.describe_topics(TopicCollection([topic]))[topic].result(TIMEOUT)
+        return str(found.topic_id).replace("+", "-").replace("/", "_")
 
     def producer(self, settings: Mapping[str, object] | None = None) -> Producer:
         # One request at a time keeps the order, without the slow start of an idempotent producer.

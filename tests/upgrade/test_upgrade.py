@@ -2,9 +2,11 @@
 
 import uuid
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.answers.topologies import PATIENCE, histories
 from tests.batches.helpers import stored_journal
@@ -53,10 +55,20 @@ def test_a_batch_that_only_some_stores_have_is_finished_without_its_excluded_rec
     run_host(shop.exactly_once(), "--until-end", timeout=PATIENCE)
     assert_counted_once(shop, GOOD)
     assert shop.pairs_in(shop.letters) == REFUNDS
-    assert stored_journal(kafka, shop.journal)["id"] == journal["id"]
+    migrated = stored_journal(kafka, shop.journal)
+    assert (journal["version"], migrated["version"], migrated["id"]) == (1, 2, journal["id"])
+    assert migrated["logs"] == {
+        shop.group: {shop.input: {"id": kafka.topic_id(shop.input), "leader_epochs": {"0": 0}}}
+    }
     assert kafka.lag(shop.group, shop.input) == 0
 
     run_host(shop.exactly_once(), command="redrive", timeout=PATIENCE)
+    assert_counted_once(shop, EVERY)
+
+    kafka.delete_topic(shop.input)
+    kafka.create_topic(shop.input)
+    shop.send(EVERY + EVERY)
+    assert "deleted and created again" in run_host(shop.exactly_once(), code=1).log
     assert_counted_once(shop, EVERY)
 
 
@@ -88,6 +100,9 @@ def test_hop_records_are_read_in_order_before_new_ones(left_with, start_host, ru
 
     work_off()
     assert histories(shop.pairs_in(shop.output)) == histories(GOOD)
+    with closing(kafka.consumer(shop.hop)) as consumer:
+        asked = [TopicPartition(shop.hop, number) for number in kafka.partitions(shop.hop)]
+        assert all(kafka.topic_id(shop.hop) in at.metadata for at in consumer.committed(asked, 60))
     assert len(json_lines(shop.folder / "dead.check.jsonl")) == len(REFUNDS)
     places = {(message.key(), message.partition()) for message in kafka.consume(shop.hop)}
     assert len(places) == len(histories(EVERY)), "a customer's old and new hops share a partition"

@@ -2,6 +2,7 @@
 //!
 //! Hosts of different releases compare these, so what is hashed, and how, never changes.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use polybolt_core::plan::{BoltSpec, Component, Grouping, Input, Kind, Plan, Scope};
@@ -10,6 +11,7 @@ use twox_hash::XxHash3_64;
 use crate::topology::Topology;
 
 const MARK: &str = "-shape1.";
+const TOPICS_MARK: &str = "-topics1.";
 const ASPECTS: [&str; 6] = [
     "components",
     "streams and fields",
@@ -21,7 +23,11 @@ const ASPECTS: [&str; 6] = [
 
 /// A hash of each aspect of a topology.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fingerprint([u32; ASPECTS.len()]);
+pub struct Fingerprint {
+    aspects: [u32; ASPECTS.len()],
+    /// Compared only between hosts that both have it.
+    topics: Option<u32>,
+}
 
 impl Fingerprint {
     /// The order in the file, `parallelism`, commands and all other settings make no difference.
@@ -37,7 +43,7 @@ impl Fingerprint {
             facts.sort_unstable();
             XxHash3_64::oneshot(facts.join("\n").as_bytes()) as u32
         };
-        Self([
+        let aspects = [
             hash(&|_| vec![Vec::new()]),
             hash(&|it| {
                 it.outputs
@@ -52,27 +58,45 @@ impl Fingerprint {
             }) ^ u32::from(plan.exactly_once.is_some()),
             cluster.as_ref().map_or(0, |cluster| cluster.partitions),
             cluster.as_ref().map_or(0, |it| XxHash3_64::oneshot(it.topic_prefix.as_bytes()) as u32),
-        ])
+        ];
+        Self { aspects, topics: None }
+    }
+
+    /// With the topics of each spout too, for hosts that share a journal whatever they read.
+    pub fn with_topics(topology: &Topology) -> Self {
+        let reads = topology.subscriptions().flat_map(|(id, subscription)| {
+            subscription.topics.iter().map(move |topic| [topology.name_of(id), topic].join("\0"))
+        });
+        let reads = Vec::from_iter(BTreeSet::from_iter(reads)).join("\n");
+        Self { topics: Some(XxHash3_64::oneshot(reads.as_bytes()) as u32), ..Self::of(topology) }
     }
 
     /// The fingerprint that a client id ends in, if it does.
     pub fn in_client_id(id: &str) -> Option<Self> {
-        let hashes =
-            id.rsplit_once(MARK)?.1.split('.').map(|hash| u32::from_str_radix(hash, 16).ok());
-        hashes.collect::<Option<Vec<_>>>()?.try_into().ok().map(Self)
+        let parse = |hash| u32::from_str_radix(hash, 16).ok();
+        let (before, hashes) = id.rsplit_once(MARK)?;
+        let aspects = hashes.split('.').map(parse).collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        let topics = before.rsplit_once(TOPICS_MARK).and_then(|(_, hash)| parse(hash));
+        Some(Self { aspects, topics })
     }
 
     /// The aspects in which they differ, in words.
     pub fn differences(self, other: Self) -> Vec<&'static str> {
-        let aspects = ASPECTS.into_iter().zip(self.0.into_iter().zip(other.0));
-        aspects.filter(|(_, (own, other))| own != other).map(|(aspect, _)| aspect).collect()
+        let aspects = ASPECTS.into_iter().zip(self.aspects.into_iter().zip(other.aspects));
+        let topics = self.topics.zip(other.topics).map(|both| ("the spouts' topics", both));
+        let differing = aspects.chain(topics).filter(|(_, (own, other))| own != other);
+        differing.map(|(aspect, _)| aspect).collect()
     }
 }
 
 /// The end of a client id.
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{MARK}{}", self.0.map(|hash| format!("{hash:x}")).join("."))
+        // The topics go first, where a release that does not know them does not look.
+        if let Some(topics) = self.topics {
+            write!(f, "{TOPICS_MARK}{topics:x}")?;
+        }
+        write!(f, "{MARK}{}", self.aspects.map(|hash| format!("{hash:x}")).join("."))
     }
 }
 

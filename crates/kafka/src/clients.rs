@@ -61,10 +61,8 @@ impl Clients {
             _ => End::Never,
         };
         let spec = ConsumerSpec {
-            journal_offsets: self
-                .participants
-                .as_ref()
-                .map(|all| all.add_source(id, Some(&subscription))),
+            journal: (self.participants.as_ref())
+                .map(|all| (all.add_source(id, Some(&subscription)), all.lineage(id))),
             subscription,
             end,
             redrive,

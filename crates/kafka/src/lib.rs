@@ -3,6 +3,7 @@
 //! [`Clients`] makes all of these for one run. `docs/kafka.md` has the behaviour.
 
 mod background_close;
+mod bookmarks;
 mod certificates;
 mod check;
 mod clients;
@@ -26,6 +27,7 @@ mod settings;
 mod sink;
 mod source;
 mod starts;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod transactions;

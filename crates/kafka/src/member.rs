@@ -4,7 +4,7 @@
 //! [`Member::unassign`], however late they come. So the source can keep serving the client while the engine finishes
 //! its records.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
@@ -18,11 +18,12 @@ use rdkafka::error::{KafkaError as ClientError, KafkaResult, RDKafkaErrorCode as
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use crate::bookmarks::{Bookmark, Bookmarks, list_of};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::health::{Health, code_of};
 use crate::native::{ClientQueue, OAuthHandle};
 use crate::oauth::{self, TokenRegistration};
-use crate::offsets::{Offsets, TopicPartition, list, list_of, read_list};
+use crate::offsets::{Offsets, TopicPartition, list, read_list};
 use crate::settings;
 
 const WAIT_STEP: Duration = Duration::from_millis(50);
@@ -176,7 +177,10 @@ impl Member {
         self.consumer.subscribe(&topics).map_err(call_failed)
     }
 
-    pub(super) fn assign(&self, starts: &Offsets) -> Result<()> {
+    pub(super) fn assign(
+        &self,
+        starts: &BTreeMap<TopicPartition, impl Into<Bookmark> + Clone>,
+    ) -> Result<()> {
         assign(&self.consumer, &list_of(starts)).map_err(call_failed)
     }
 
@@ -190,14 +194,21 @@ impl Member {
     }
 
     /// Stores offsets for the next periodic commit.
-    pub(super) fn store(&self, offsets: &Offsets) {
+    pub(super) fn store(&self, offsets: &Bookmarks) {
         if let Err(error) = self.consumer.store_offsets(&list_of(offsets)) {
             self.group_events().commit_error = Some(code_of(&error));
         }
     }
 
+    /// Takes back what is stored for these partitions and not committed yet.
+    pub(super) fn forget_stored(&self, partitions: &[TopicPartition]) {
+        let nothing = list(partitions.iter().map(|tp| (tp, Offset::Invalid)));
+        // It fails only for partitions that the client does not know, which have nothing stored.
+        let _ = self.consumer.store_offsets(&nothing);
+    }
+
     /// Commits once, and waits for the answer.
-    pub(super) fn commit(&self, offsets: &Offsets, timeout: Duration) -> Result<()> {
+    pub(super) fn commit(&self, offsets: &Bookmarks, timeout: Duration) -> Result<()> {
         if offsets.is_empty() {
             return Ok(());
         }

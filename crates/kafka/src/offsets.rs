@@ -1,5 +1,6 @@
 //! Queries about partitions and offsets. Each waits for its answer, up to a timeout.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use polybolt_config::Start;
@@ -10,9 +11,11 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use crate::bookmarks::{Bookmarks, TopicIds, offsets_of, read_bookmarks};
 use crate::error::{KafkaError, Result};
 use crate::health::{Health, code_of};
 use crate::member::Member;
+use crate::native::ClientQueue;
 
 /// The partition as the engine and messages name it.
 pub fn to_partition((topic, number): &TopicPartition) -> Partition {
@@ -30,8 +33,10 @@ pub fn list<'a>(
     list
 }
 
-pub fn list_of(offsets: &Offsets) -> TopicPartitionList {
-    list(offsets.iter().map(|(tp, &offset)| (tp, Offset::Offset(offset))))
+/// The topics of these partitions, each once.
+pub fn topics_of<'a>(partitions: impl IntoIterator<Item = &'a TopicPartition>) -> Vec<String> {
+    let topics: BTreeSet<_> = partitions.into_iter().map(|(topic, _)| topic).collect();
+    topics.into_iter().cloned().collect()
 }
 
 /// The entries that have an offset, or the first entry's error.
@@ -82,8 +87,19 @@ impl Member {
         Ok(partitions)
     }
 
+    /// The ids of those topics that exist.
+    pub fn topic_ids(&self, topics: &[String], timeout: Duration) -> Result<TopicIds> {
+        let ids = ClientQueue::new(&self.consumer).topic_ids(topics, timeout);
+        ids.map_err(|code| self.explain(&format!("look up the topic {}", topics.join(", ")), code))
+    }
+
     /// The group's offsets. Partitions that have none are left out.
     pub fn committed(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
+        Ok(offsets_of(&self.bookmarks(partitions, timeout)?))
+    }
+
+    /// The group's offsets, with what their commits say about the logs.
+    pub fn bookmarks(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Bookmarks> {
         let action = format!("read the offsets of the group {}", self.group);
         let query = |list| self.consumer.committed_offsets(list, timeout);
         self.query(&action, partitions, Offset::Invalid, query)
@@ -91,16 +107,44 @@ impl Member {
 
     /// The offset of each partition's oldest record.
     pub fn earliest(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
-        self.bound(partitions, Offset::Beginning, timeout)
+        Ok(offsets_of(&self.bound(partitions, Offset::Beginning, timeout)?))
     }
 
     /// Each partition's end: by default its last stable offset, before any open transaction.
     pub fn latest(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
-        self.bound(partitions, Offset::End, timeout)
+        Ok(offsets_of(&self.bound(partitions, Offset::End, timeout)?))
+    }
+
+    /// The [`latest`](Self::latest) offsets, each with its topic's id and its present leader's epoch.
+    pub fn ends(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Bookmarks> {
+        if partitions.is_empty() {
+            return Ok(Bookmarks::new());
+        }
+        // The ids come first. If a topic is created again meanwhile, the next check will find that.
+        let ids = self.topic_ids(&topics_of(partitions), timeout)?;
+        let mut ends = self.bound(partitions, Offset::End, timeout)?;
+        for ((topic, _), end) in &mut ends {
+            let missing = || self.explain(&format!("read {topic}"), Code::UnknownTopicOrPartition);
+            end.topic_id.clone_from(ids.get(topic).ok_or_else(missing)?);
+        }
+        Ok(ends)
     }
 
     /// Where `start` is in each partition now.
     pub fn resolve(
+        &self,
+        start: &Start,
+        partitions: &[TopicPartition],
+        timeout: Duration,
+    ) -> Result<Bookmarks> {
+        let offsets = self.resolve_offsets(start, partitions, timeout)?;
+        let ends = self.ends(partitions, timeout)?.into_iter();
+        Ok(ends
+            .filter_map(|(tp, end)| Some(end.at(*offsets.get(&tp)?)).map(|at| (tp, at)))
+            .collect())
+    }
+
+    fn resolve_offsets(
         &self,
         start: &Start,
         partitions: &[TopicPartition],
@@ -112,11 +156,8 @@ impl Member {
             Start::Time(time) => {
                 // Read the ends first, so that a record written meanwhile is not skipped.
                 let mut offsets = self.latest(partitions, timeout)?;
-                offsets.extend(self.look_up(
-                    partitions,
-                    Offset::Offset((*time).max(0)),
-                    timeout,
-                )?);
+                let found = self.look_up(partitions, Offset::Offset((*time).max(0)), timeout)?;
+                offsets.extend(offsets_of(&found));
                 Ok(offsets)
             }
             Start::Offsets(given) => self.resolve_given(given, partitions, timeout),
@@ -152,7 +193,7 @@ impl Member {
         partitions: &[TopicPartition],
         bound: Offset,
         timeout: Duration,
-    ) -> Result<Offsets> {
+    ) -> Result<Bookmarks> {
         let offsets = self.look_up(partitions, bound, timeout)?;
         if partitions.iter().all(|tp| offsets.contains_key(tp)) {
             Ok(offsets)
@@ -166,7 +207,7 @@ impl Member {
         partitions: &[TopicPartition],
         at: Offset,
         timeout: Duration,
-    ) -> Result<Offsets> {
+    ) -> Result<Bookmarks> {
         self.query("look up offsets", partitions, at, |list| {
             self.consumer.offsets_for_times(list, timeout)
         })
@@ -178,13 +219,13 @@ impl Member {
         partitions: &[TopicPartition],
         at: Offset,
         call: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
-    ) -> Result<Offsets> {
+    ) -> Result<Bookmarks> {
         if partitions.is_empty() {
-            return Ok(Offsets::new());
+            return Ok(Bookmarks::new());
         }
         let answer = call(list(partitions.iter().map(|tp| (tp, at))));
         answer
-            .and_then(|list| read_list(&list))
+            .and_then(|list| read_bookmarks(&list))
             .map_err(|error| self.explain(action, code_of(&error)))
     }
 }

@@ -9,10 +9,11 @@ use polybolt_connector::{Events, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent, Partition};
 
 use crate::background_close::CloseInBackground;
+use crate::bookmarks::{Bookmark, Bookmarks};
 use crate::error::{ClientFailure, JournalError, KafkaError, Result};
 use crate::journal::{Journal, JournalControl, JournalMessage, JournalSpec, Purpose};
 use crate::member::{Member, is_membership_error};
-use crate::offsets::{Offsets, to_partition};
+use crate::offsets::to_partition;
 use crate::retry::Waiter;
 use crate::settings::overridden;
 
@@ -59,6 +60,7 @@ pub fn seek(
             readers: [(spout, subscription.clone())].into(),
             sinks: Vec::new(),
             offsets: Default::default(),
+            lineages: [(spout, Default::default())].into(),
             local: false,
             purpose: Purpose::Seek { spout, abandon },
         };
@@ -95,10 +97,13 @@ fn move_offsets(
         let partitions = member.partitions(topics, timeout)?;
         Ok((member.committed(&partitions, timeout)?, member.resolve(to, &partitions, timeout)?))
     })?;
-    let moved =
-        |(tp, &to)| Moved { partition: to_partition(tp), from: before.get(tp).copied(), to };
+    let moved = |(tp, to): (_, &Bookmark)| Moved {
+        partition: to_partition(tp),
+        from: before.get(tp).copied(),
+        to: to.offset,
+    };
     let moved = after.iter().map(moved).collect();
-    store.commit(&member, after)?;
+    store.commit(&member, &after)?;
     Ok(moved)
 }
 
@@ -116,12 +121,12 @@ impl Store<'_> {
         }
     }
 
-    fn commit(self, member: &Member, offsets: Offsets) -> Result<()> {
+    fn commit(self, member: &Member, offsets: &Bookmarks) -> Result<()> {
         match self {
             Self::Journal(journal, spout) => journal.set_offsets(spout, offsets),
             // The coordinator takes a commit from outside the group only while the group is empty.
             Self::Group(mut control) => control.retry_request(member.health(), |timeout| {
-                member.commit(&offsets, timeout).map_err(|error| match error.kafka_code() {
+                member.commit(offsets, timeout).map_err(|error| match error.kafka_code() {
                     Some(code) if is_membership_error(code) => {
                         KafkaError::GroupActive(member.group.clone())
                     }

@@ -32,6 +32,8 @@ const COMMON_DEFAULTS: &[(&str, &str)] = &[
 
 const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("auto.commit.interval.ms", "1000"),
+    // A topology may not set it, but the check for truncated logs does.
+    ("auto.offset.reset", "error"),
     ("fetch.queue.backoff.ms", "10"),
     ("fetch.wait.max.ms", "100"),
     ("queued.max.messages.kbytes", "16384"),
@@ -40,7 +42,6 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
 
 /// Correct commits depend on these, so a topology may not set them.
 const CONSUMER_FIXED: &[(&str, &str)] = &[
-    ("auto.offset.reset", "error"),
     ("enable.auto.commit", "true"),
     ("enable.auto.offset.store", "false"),
     ("enable.partition.eof", "true"),

@@ -1,23 +1,25 @@
 //! Where a spout begins in each partition.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use polybolt_config::{Start, Subscription};
 
-use crate::error::{KafkaError, Result};
+use crate::bookmarks::{Bookmark, Bookmarks};
+use crate::error::Result;
 use crate::member::Member;
-use crate::offsets::{Offsets, TopicPartition, to_partition};
+use crate::offsets::TopicPartition;
 
 /// Every partition of a subscription, by how its first offset is found.
 pub struct Starts {
+    /// Those that are in neither map begin at their oldest record, whichever that is by then.
+    pub partitions: Vec<TopicPartition>,
     /// Those that have been read before.
-    pub resumed: Offsets,
+    pub resumed: Bookmarks,
     /// Those that the spout's `start` puts elsewhere than at their oldest record.
-    pub placed: Offsets,
-    /// Those that begin at their oldest record, whichever that is by then.
-    pub oldest: Vec<TopicPartition>,
+    pub placed: Bookmarks,
+    /// How many offsets `start` passes over in each topic.
+    passed_over: BTreeMap<String, i64>,
 }
 
 impl Starts {
@@ -25,51 +27,45 @@ impl Starts {
     pub fn find(
         member: &Member,
         Subscription { topics, start, .. }: &Subscription,
-        remembered: impl Fn(&TopicPartition) -> Option<i64>,
+        remembered: impl Fn(&TopicPartition) -> Option<Bookmark>,
         timeout: Duration,
     ) -> Result<Self> {
-        let mut partitions = member.partitions(topics, timeout)?;
+        let partitions = member.partitions(topics, timeout)?;
         let known = partitions.iter().filter_map(|tp| Some((tp.clone(), remembered(tp)?)));
-        let mut resumed: Offsets = known.collect();
-        resumed.extend(member.committed(&partitions, timeout)?);
-        partitions.retain(|tp| !resumed.contains_key(tp));
+        let mut resumed: Bookmarks = known.collect();
+        for (tp, committed) in member.bookmarks(&partitions, timeout)? {
+            // A tool that restores a group's offsets leaves out which topic they were of.
+            let is_copy = |known: &Bookmark| known.offset == committed.offset;
+            if committed.topic_id.is_some() || !resumed.get(&tp).is_some_and(is_copy) {
+                resumed.insert(tp, committed);
+            }
+        }
         // If other partitions of a topic have an offset, one that has none is new. It starts at its beginning.
         let begun: BTreeSet<_> = resumed.keys().map(|(topic, _)| topic).collect();
-        let (oldest, unread): (Vec<_>, Vec<_>) = (partitions.into_iter())
-            .partition(|(topic, _)| *start == Start::Earliest || begun.contains(topic));
-        Ok(Self { placed: member.resolve(start, &unread, timeout)?, resumed, oldest })
+        let is_unread = |(topic, _): &&TopicPartition| !begun.contains(topic);
+        let unread = partitions.iter().filter(is_unread).filter(|_| *start != Start::Earliest);
+        let unread: Vec<_> = unread.cloned().collect();
+        let placed = member.resolve(start, &unread, timeout)?;
+        let mut passed_over = BTreeMap::new();
+        for (tp, low) in member.earliest(&unread, timeout)? {
+            let behind = placed.get(&tp).map_or(0, |start| (start.offset - low).max(0));
+            *passed_over.entry(tp.0).or_default() += behind;
+        }
+        Ok(Self { partitions, resumed, placed, passed_over })
     }
 
     /// Whether some partition of this topic has been read before.
     pub fn has_begun(&self, topic: &str) -> bool {
         self.resumed.keys().any(|(begun, _)| begun == topic)
     }
-}
 
-/// Checks an offset against those that its partition `holds`, and moves it if `on_out_of_range` allows that.
-pub fn within_range(
-    (spout, subscription): (&str, &Subscription),
-    tp: &TopicPartition,
-    offset: i64,
-    holds: RangeInclusive<i64>,
-) -> Result<i64> {
-    if holds.contains(&offset) {
-        return Ok(offset);
+    /// Logs what `start` passes over. A group whose offsets Kafka has dropped looks just like a new one.
+    pub fn report(&self, spout: &str, group: &str) {
+        for (topic, count) in self.passed_over.iter().filter(|(_, count)| **count > 0) {
+            tracing::warn!(
+                "{spout}: the group {group} has no offsets in {topic}, so `start` passes over up to {count} records. \
+                 If it has run before, its offsets have expired or were deleted: go back with `polybolt seek`"
+            );
+        }
     }
-    let (partition, (low, high)) = (to_partition(tp), holds.into_inner());
-    if !subscription.reset_out_of_range {
-        return Err(KafkaError::OutOfRange { partition, offset, low, high });
-    }
-    if offset < low {
-        let lost = low - offset;
-        tracing::warn!(
-            "{spout}: lost up to {lost} records of {partition}, which were deleted before they were read; \
-             moving from offset {offset} to {low}"
-        );
-    } else {
-        tracing::warn!(
-            "{spout}: offset {offset} is past the end of {partition}, which is {high}; starting again from {low}"
-        );
-    }
-    Ok(low)
 }

@@ -8,7 +8,9 @@ use polybolt_connector::{Events, JournalOffsets, SinkHandle, Worker, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
 
 use crate::error::Result;
-use crate::journal::{self, JournalMessage, JournalSpec, Purpose, TransactionalSink};
+use crate::journal::{
+    self, JournalMessage, JournalSpec, Purpose, SharedLineage, TransactionalSink,
+};
 use crate::local::LocalBroker;
 
 /// The journal's name in messages.
@@ -43,6 +45,7 @@ pub struct Participants {
     readers: Mutex<BTreeMap<ComponentId, Subscription>>,
     sinks: Mutex<Vec<TransactionalSink>>,
     offsets: Mutex<BTreeMap<ComponentId, JournalOffsets>>,
+    lineages: Mutex<BTreeMap<ComponentId, SharedLineage>>,
 }
 
 impl Participants {
@@ -52,6 +55,11 @@ impl Participants {
             lock(&self.readers).insert(spout, reads.clone());
         }
         lock(&self.offsets).entry(spout).or_default().clone()
+    }
+
+    /// What a Kafka source shares with the journal, beside its offsets.
+    pub fn lineage(&self, spout: ComponentId) -> SharedLineage {
+        lock(&self.lineages).entry(spout).or_default().clone()
     }
 
     /// Registers a sink, which then runs on the journal's thread.
@@ -69,13 +77,16 @@ impl Participants {
         is_redrive: bool,
         events: impl Fn(JournalEvent) + Send + Sync + 'static,
     ) -> Result<JournalHandle> {
+        // A redrive reads other topics, and never stands by.
+        let fingerprint = if is_redrive { Fingerprint::of } else { Fingerprint::with_topics };
         let spec = JournalSpec {
             plan: topology.plan.clone(),
-            fingerprint: Fingerprint::of(topology),
+            fingerprint: fingerprint(topology),
             topic: topology.journal.clone().filter(|_| local.is_none()),
             readers: std::mem::take(&mut lock(&self.readers)),
             sinks: std::mem::take(&mut lock(&self.sinks)),
             offsets: std::mem::take(&mut lock(&self.offsets)),
+            lineages: std::mem::take(&mut lock(&self.lineages)),
             local: local.is_some(),
             purpose: if is_redrive { Purpose::Redrive } else { Purpose::Run },
         };

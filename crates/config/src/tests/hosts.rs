@@ -138,4 +138,9 @@ fn a_fingerprint_is_written_as_it_always_was() {
     assert_eq!(shape.to_string(), "-shape1.fd79ea08.8159b76e.5768782e.38d394c2.8.74e9203f");
     assert_eq!(Fingerprint::in_client_id(&format!("mine{shape}")), Some(shape));
     assert_eq!(Fingerprint::in_client_id("mine-shape1.1.2"), None);
+
+    let reading = Fingerprint::with_topics(&checked(&keyed(CLUSTER)));
+    assert!(reading.to_string().ends_with(&shape.to_string()));
+    assert_eq!(Fingerprint::in_client_id(&format!("mine{reading}")), Some(reading));
+    assert!(reading.differences(shape).is_empty());
 }

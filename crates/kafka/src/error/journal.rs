@@ -66,8 +66,8 @@ pub enum JournalError {
         offsets.start, offsets.end - 1
     )]
     RangeGone { partition: Partition, offsets: Range<i64> },
-    #[error("{0} has gone back to an earlier offset while it was being read; start the host again")]
-    WentBack(Partition),
+    #[error("the topic {0} was truncated or created again while it was being read")]
+    WentBack(String),
     #[error("another host is running this topology: stop every one, and try again")]
     AnotherLeads,
     #[error(
@@ -95,7 +95,7 @@ impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::SessionExpired(_) | Self::Expired(_) => true,
+            Self::SessionExpired(_) | Self::Expired(_) | Self::WentBack(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed

@@ -100,6 +100,11 @@ pub enum KafkaError {
     )]
     OutOfRange { partition: Partition, offset: i64, low: i64, high: i64 },
     #[error(
+        "the topic {0} was deleted and created again, so the offsets in it are out of range. Choose new ones \
+         with `polybolt seek`, or set `on_out_of_range: earliest` under the spout's `kafka`"
+    )]
+    Recreated(String),
+    #[error(
         "the group {0} has live members: stop every host that runs it, and try again \
          (one that was killed counts until its session times out)"
     )]

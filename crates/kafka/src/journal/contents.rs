@@ -10,6 +10,7 @@ use polybolt_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::lineage::{Lineage, Ranges, merge};
 use crate::error::{JOURNAL_VERSION, JournalError};
 use crate::offsets::Offsets;
 
@@ -22,6 +23,9 @@ pub struct Contents {
     finished: StoredBatch,
     /// By group, topic and partition. Kafka forgets a group's own copy after a week of disuse.
     offsets: BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>,
+    /// By group: the logs that its offsets and its pending ranges are in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    logs: BTreeMap<String, Lineage>,
     /// By the name of each store, as of `finished`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     last_written: BTreeMap<String, StoredWrites>,
@@ -97,6 +101,7 @@ impl Contents {
             shards: BTreeMap::new(),
             finished: StoredBatch::default(),
             offsets: BTreeMap::new(),
+            logs: BTreeMap::new(),
             last_written: BTreeMap::new(),
             pending: Vec::new(),
         }
@@ -254,6 +259,29 @@ impl Contents {
 
     pub fn offset(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
         self.offsets.get(group)?.get(topic)?.get(&partition).copied()
+    }
+
+    /// Version 1 has none.
+    pub fn lineage(&self, group: &str) -> Lineage {
+        self.logs.get(group).cloned().unwrap_or_default()
+    }
+
+    /// Forgets the offsets of a topic whose id changes, as the new one may have fewer partitions.
+    pub fn set_lineage(&mut self, group: &str, lineage: Lineage) {
+        if lineage.is_empty() {
+            return;
+        }
+        let recreated = self.logs.entry(group.to_owned()).or_default().update(lineage);
+        if let Some(topics) = self.offsets.get_mut(group) {
+            topics.retain(|topic, _| !recreated.contains(topic));
+        }
+    }
+
+    /// What the unfinished batches have of a spout.
+    pub fn ranges(&self, spout: &str) -> Ranges {
+        let ranges = self.pending.iter().flat_map(|pending| &pending.ranges);
+        let own = ranges.filter(|range| range.spout == spout);
+        merge(own.map(|range| ((range.topic.clone(), range.partition), range.from..range.to)))
     }
 
     /// The groups that have read a topic.

@@ -6,6 +6,7 @@ mod contents;
 mod control;
 mod inspect;
 mod limits;
+mod lineage;
 mod producer;
 mod sinks;
 mod takeover;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub use control::{JournalControl, JournalMessage};
 pub use inspect::probe;
 use limits::Limits;
+pub use lineage::{Ranges, SharedLineage, merge, range_gone};
 use polybolt_config::{Fingerprint, Kafka, Subscription, Topic};
 use polybolt_connector::{Events, JournalOffsets, SinkCommand};
 use polybolt_core::plan::Plan;
@@ -35,7 +37,9 @@ pub use tenure::Purpose;
 use tenure::{Input, Proposal, Task, Tenure};
 
 use crate::background_close::CloseInBackground;
+use crate::bookmarks::{Bookmarks, offsets_of};
 use crate::error::{JournalError, Result};
+use crate::member::Member;
 use crate::offsets::Offsets;
 use crate::retry::Waiter;
 
@@ -58,6 +62,8 @@ pub struct JournalSpec {
     pub sinks: Vec<TransactionalSink>,
     /// Shared with the spouts, which start there.
     pub offsets: BTreeMap<ComponentId, JournalOffsets>,
+    /// Shared with the Kafka spouts.
+    pub lineages: BTreeMap<ComponentId, SharedLineage>,
     /// Whether the broker is the one in this process, which cannot describe its topics.
     pub local: bool,
     pub purpose: Purpose,
@@ -94,6 +100,8 @@ pub struct Journal {
     transactional_id: String,
     producer: Option<CloseInBackground<TransactionalProducer>>,
     groups: BTreeMap<ComponentId, Arc<ConsumerGroupMetadata>>,
+    /// For each spout, the client that asks for its topics' ids before a commit.
+    admins: BTreeMap<ComponentId, CloseInBackground<Member>>,
     /// Whether the log has said that this host stands by, since it was last active.
     has_logged_standby: bool,
 }
@@ -131,6 +139,7 @@ impl Journal {
             control,
             producer: None,
             groups: BTreeMap::new(),
+            admins: BTreeMap::new(),
             has_logged_standby: false,
         }
     }
@@ -145,9 +154,18 @@ impl Journal {
     }
 
     /// For a seek that has taken over: commits a spout's offsets, to the journal and to its group alike.
-    pub fn set_offsets(&mut self, spout: ComponentId, offsets: Offsets) -> Result<()> {
+    pub fn set_offsets(&mut self, spout: ComponentId, starts: &Bookmarks) -> Result<()> {
         self.reader(spout)?;
+        let offsets = self.begin_term(spout, starts);
         self.drive(Input::Starts(OffsetsBySpout::from([(spout, offsets)])))
+    }
+
+    /// Settles which logs a spout's offsets are in.
+    fn begin_term(&self, spout: ComponentId, starts: &Bookmarks) -> Offsets {
+        if let Some(shared) = self.spec.lineages.get(&spout) {
+            shared.begin_term(starts);
+        }
+        offsets_of(starts)
     }
 
     /// Aborts any open transaction, and leaves the election.
@@ -174,6 +192,7 @@ impl Journal {
 
     fn next_input(&mut self) -> Result<Option<Input>> {
         self.control.check()?;
+        self.check_spouts()?;
         if let Some(producer) = &mut self.producer {
             producer.serve();
         }
@@ -270,10 +289,11 @@ impl Journal {
 
     /// Ends a transaction with the journal's new contents and the offsets that have moved.
     fn commit(&mut self, is_new: bool) -> Result<()> {
+        let commits = self.seal_proposal()?;
         if is_new {
             self.begin()?;
         }
-        let (Some(producer), Some(Proposal { contents, offsets })) =
+        let (Some(producer), Some(Proposal { contents, .. })) =
             (&mut self.producer, self.tenure.proposal())
         else {
             return Ok(());
@@ -284,7 +304,7 @@ impl Journal {
             let parts: Vec<_> = json.chunks(size).collect();
             producer.write_journal(&topic.name, &parts, &mut self.control)?;
         }
-        for (id, offsets) in offsets.iter().filter(|(id, _)| self.spec.readers.contains_key(id)) {
+        for (id, offsets) in &commits {
             producer.write_offsets(&self.groups[id], offsets, &mut self.control)?;
         }
         producer.commit(&mut self.control)

@@ -13,9 +13,9 @@ use rdkafka::producer::{BaseRecord, Producer as _};
 
 use super::control::JournalControl;
 use super::topic::KEY_PREFIX;
+use crate::bookmarks::{Bookmarks, list_of};
 use crate::error::{JournalError, KafkaError, Result};
 use crate::health::code_of;
-use crate::offsets::{Offsets, list_of};
 use crate::retry::Waiter;
 use crate::settings;
 use crate::writer::{DeliveryReport, STALL_LIMIT, Writer};
@@ -137,7 +137,7 @@ impl TransactionalProducer {
     pub fn write_offsets(
         &mut self,
         group: &Arc<ConsumerGroupMetadata>,
-        offsets: &Offsets,
+        offsets: &Bookmarks,
         control: &mut JournalControl,
     ) -> Result<()> {
         let client = self.main.producer.clone();

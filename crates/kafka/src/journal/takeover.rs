@@ -18,10 +18,11 @@ use crate::election::ElectionGroup;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::fingerprint;
 use crate::member::Member;
-use crate::offsets::Offsets;
+use crate::offsets::{Offsets, TopicPartition};
 use crate::retry::Waiter;
 use crate::settings::{self, overridden};
-use crate::starts::{Starts, within_range};
+use crate::starts::Starts;
+use crate::survey::Survey;
 
 const EMPTY_GROUP_BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(600), Duration::from_millis(600));
@@ -38,11 +39,10 @@ impl Journal {
         }
         let Some(topic) = self.spec.topic.clone() else { return Ok(()) };
         let plan = &self.spec.plan;
-        self.control.retry_request(admin.health(), |timeout| {
-            topic::ensure(&admin, &topic.name, false, timeout)
-        })?;
         self.limits = self.control.retry_request(admin.health(), |timeout| {
-            super::inspect::validate(&admin, &topic, &client, plan, timeout)
+            topic::ensure(&admin, &topic.name, false, timeout)?;
+            let limits = super::inspect::validate(&admin, &topic, &client, plan, timeout);
+            limits.map_err(|error| topic::not_known_yet(&admin, error))
         })?;
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
@@ -162,19 +162,31 @@ impl Journal {
         Ok(member)
     }
 
+    /// A spout cannot go back once it has begun, so its offsets are checked here and not at its first fetch.
     fn starts(&mut self, id: ComponentId, subscription: &Subscription) -> Result<Offsets> {
-        let (member, admin) = (self.reader(id)?, self.admin(&subscription.kafka)?);
+        let member = self.reader(id)?;
         let (contents, name) = (self.tenure.contents(), &self.spec.plan.component(id).name);
         let JournalSpec { readers, purpose, .. } = &self.spec;
+        let Subscription { kafka, group, .. } = subscription;
         let is_retired =
             |group: &str| *purpose == Purpose::Run && readers.values().all(|it| it.group != group);
-        self.control.retry_request(member.health(), |timeout| {
-            let mut starts = resume(&member, subscription, contents, is_retired, timeout)?;
-            if subscription.reset_out_of_range {
-                rewind_those_past_the_end(&admin, &mut starts, (name, subscription), timeout)?;
-            }
-            Ok(starts)
-        })
+        let (found, survey) = self.control.retry_request(member.health(), |timeout| {
+            contents.lineage(group).check_replay(
+                &member,
+                kafka,
+                &contents.ranges(name),
+                timeout,
+            )?;
+            let found = resume(&member, subscription, contents, is_retired, timeout)?;
+            let wanted = found.resumed.clone().into_iter().chain(found.placed.clone()).collect();
+            let survey = Survey::take(&member, kafka, &found.partitions, &wanted, timeout)?;
+            Ok((found, survey))
+        })?;
+        let starts = survey.starts(subscription)?;
+        found.report(name, group);
+        survey.report(name, |_| true);
+        self.admins.insert(id, member);
+        Ok(self.begin_term(id, &starts))
     }
 
     fn within_spout(&self, spout: ComponentId, error: KafkaError) -> KafkaError {
@@ -194,34 +206,17 @@ fn resume(
     contents: &Contents,
     is_retired: impl Fn(&str) -> bool,
     timeout: Duration,
-) -> Result<Offsets> {
+) -> Result<Starts> {
     let Subscription { topics, group, .. } = subscription;
-    let starts =
-        Starts::find(member, subscription, |tp| contents.offset(group, &tp.0, tp.1), timeout)?;
+    let lineage = contents.lineage(group);
+    let remembered =
+        |tp: &TopicPartition| Some(lineage.bookmark(tp, contents.offset(group, &tp.0, tp.1)?));
+    let starts = Starts::find(member, subscription, remembered, timeout)?;
     for topic in topics.iter().filter(|topic| !starts.has_begun(topic)) {
         if let Some(former) = contents.readers_of(topic).find(|former| is_retired(former)) {
             let (topic, former, group) = (topic.clone(), former.clone(), group.clone());
             return Err(JournalError::GroupChanged { topic, former, group }.into());
         }
     }
-    let Starts { resumed, placed, oldest } = starts;
-    Ok(resumed.into_iter().chain(placed).chain(member.earliest(&oldest, timeout)?).collect())
-}
-
-/// Moves offsets that are past their partition's end to its beginning.
-///
-/// A spout cannot go back once it has begun, so this cannot wait for its first fetch.
-fn rewind_those_past_the_end(
-    admin: &Member,
-    starts: &mut Offsets,
-    spout: (&str, &Subscription),
-    timeout: Duration,
-) -> Result<()> {
-    let partitions: Vec<_> = starts.keys().cloned().collect();
-    let (lows, highs) =
-        (admin.earliest(&partitions, timeout)?, admin.latest(&partitions, timeout)?);
-    for (tp, offset) in starts.iter_mut().filter(|(tp, offset)| **offset > highs[*tp]) {
-        *offset = within_range(spout, tp, *offset, lows[tp]..=highs[tp])?;
-    }
-    Ok(())
+    Ok(starts)
 }

@@ -19,9 +19,10 @@ use crate::offsets::{Offsets, TopicPartition};
 use crate::settings::overridden;
 
 pub const KEY_PREFIX: &str = "part-";
-/// Kafka compacts only the segments that it has closed.
+const COMPACT: (&CStr, &CStr) = (c"cleanup.policy", c"compact");
+/// Kafka compacts only the segments that it has closed, so small ones keep the topic short.
 const SETTINGS: &[(&CStr, &CStr)] = &[
-    (c"cleanup.policy", c"compact"),
+    COMPACT,
     (c"segment.ms", c"600000"),
     (c"segment.bytes", c"52428800"),
     (c"delete.retention.ms", c"3600000"),
@@ -41,14 +42,27 @@ pub fn ensure(member: &Member, name: &str, validate_only: bool, timeout: Duratio
         Err(KafkaError::MissingTopic { .. }) => {}
         found => return found.map(|_| true),
     }
-    match ClientQueue::new(&member.consumer).create_topic(name, 1, SETTINGS, validate_only, timeout)
-    {
+    let create = |settings| {
+        ClientQueue::new(&member.consumer).create_topic(name, 1, settings, validate_only, timeout)
+    };
+    // Managed services such as MSK Serverless refuse the settings for segments, which the journal can do without.
+    let created = create(SETTINGS).or_else(|code| match code {
+        Code::InvalidConfig | Code::PolicyViolation | Code::InvalidRequest => create(&[COMPACT]),
+        _ => Err(code),
+    });
+    match created {
         Ok(()) | Err(Code::TopicAlreadyExists) => Ok(false),
         Err(code) if is_refusal_to_create(code) => {
             Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into())
         }
         Err(code) => Err(member.explain(&format!("create the topic {name}"), code)),
     }
+}
+
+/// Makes a missing topic an outage, for after [`ensure`]: each broker learns of a new topic in its own time.
+pub fn not_known_yet(member: &Member, error: KafkaError) -> KafkaError {
+    let KafkaError::MissingTopic { topic, .. } = error else { return error };
+    member.explain(&format!("find the new topic {topic}"), Code::LeaderNotAvailable)
 }
 
 /// The last copy that was committed, if there is one. It waits until every transaction before `end` has ended.

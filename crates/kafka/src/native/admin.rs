@@ -11,6 +11,7 @@ use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::{ClientQueue, check, topic_name};
+use crate::bookmarks::{TopicId, TopicIds};
 
 /// Leaves the number of replicas to the broker.
 const DEFAULT_REPLICAS: i32 = -1;
@@ -78,6 +79,37 @@ impl ClientQueue {
                 let (result, mut count) = (rd_kafka_event_CreateTopics_result(event), 0);
                 let topics = rd_kafka_CreateTopics_result_topics(result, &mut count);
                 (0..count).try_for_each(|at| check(rd_kafka_topic_result_error(*topics.add(at))))
+            })
+        }
+    }
+
+    /// The ids of those topics that exist.
+    pub fn topic_ids(self, names: &[String], timeout: Duration) -> Result<TopicIds, Code> {
+        // The request refuses a name that is given twice.
+        let names: BTreeSet<_> = names.iter().map(|it| topic_name(it)).collect::<Result<_, _>>()?;
+        let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+        // SAFETY: the collection copies the names, and is destroyed once. The results belong to the event.
+        unsafe {
+            let send = |options: *mut rd_kafka_AdminOptions_t| {
+                let topics =
+                    rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+                rd_kafka_DescribeTopics(self.client, topics, options, self.raw);
+                rd_kafka_TopicCollection_destroy(topics);
+            };
+            self.request(timeout, send, |event| {
+                let (result, mut count) = (rd_kafka_event_DescribeTopics_result(event), 0);
+                let topics = rd_kafka_DescribeTopics_result_topics(result, &mut count);
+                let mut ids = TopicIds::new();
+                for topic in (0..count).map(|at| *topics.add(at)) {
+                    let error = rd_kafka_TopicDescription_error(topic);
+                    match check(rd_kafka_error_code(error)) {
+                        Err(Code::UnknownTopicOrPartition) => continue,
+                        outcome => outcome?,
+                    }
+                    let id = topic_id(rd_kafka_TopicDescription_topic_id(topic));
+                    ids.insert(text(rd_kafka_TopicDescription_name(topic)), id);
+                }
+                Ok(ids)
             })
         }
     }
@@ -182,6 +214,15 @@ unsafe fn text(start: *const c_char) -> String {
     // SAFETY: as the caller promises.
     let text = (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) });
     text.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// # Safety
+/// `id` belongs to an event that is alive.
+unsafe fn topic_id(id: *const rd_kafka_Uuid_t) -> Option<TopicId> {
+    // SAFETY: as the caller promises. The id owns its text.
+    let base64 = unsafe { text(rd_kafka_Uuid_base64str(id)) };
+    let is_zero = base64.bytes().all(|digit| digit == b'A');
+    (!is_zero).then(|| base64.replace('+', "-").replace('/', "_").into())
 }
 
 /// # Safety

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod admin;
+mod lists;
 mod mock;
 mod oauth_handle;
 mod queue;
@@ -14,6 +15,7 @@ mod topic;
 use std::ffi::{CStr, CString};
 
 pub use admin::{GroupMember, is_refusal_to_create};
+pub use lists::{epochs_and_metadata, set_leader_epochs};
 pub use mock::MockBroker;
 pub use oauth_handle::OAuthHandle;
 pub use queue::ClientQueue;

@@ -10,6 +10,7 @@ use std::ptr::{self, NonNull};
 use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode;
 
+use super::lists::known_epoch;
 use super::{ClientQueue, check, topic_name};
 
 /// How many messages one call takes: enough to spread its cost, and few enough to stay in the cache.
@@ -122,6 +123,13 @@ impl Message {
         self.fields().offset
     }
 
+    /// The epoch of the leader that wrote a record. An event has none to ask for.
+    #[inline]
+    pub fn leader_epoch(&self) -> Option<i32> {
+        // SAFETY: the message is alive.
+        known_epoch(unsafe { rd_kafka_message_leader_epoch(self.0.as_ptr()) })
+    }
+
     #[inline]
     pub fn timestamp_ms(&self) -> Option<i64> {
         // SAFETY: the message is alive, and the timestamp's type need not be asked for.
@@ -171,7 +179,7 @@ impl Drop for Message {
 /// # Safety
 /// `start` is null, or points to `length` bytes that stay unchanged for `'a`.
 #[inline]
-unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]> {
+pub(super) unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]> {
     // SAFETY: as the caller promises.
     (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
 }

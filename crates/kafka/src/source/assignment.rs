@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use polybolt_core::{AssignmentId, Position};
 
+use crate::bookmarks::{Bookmark, Bookmarks, TopicIds, is_other_topic};
 use crate::offsets::{Offsets, TopicPartition};
 
 #[derive(Debug)]
@@ -12,6 +13,8 @@ pub struct AssignedPartition {
     pub tp: TopicPartition,
     /// The next offset to read.
     pub next: i64,
+    /// Where it started, with the latest leader epoch that has been read since.
+    log: Bookmark,
     /// The offset at which to stop.
     pub end: i64,
     /// Whether the end is known to be reached. An offset beyond it may be out of range instead.
@@ -23,6 +26,27 @@ pub struct AssignedPartition {
     /// What the client has been given for its periodic commit.
     stored: i64,
     committed: Option<i64>,
+    /// `next` when the topic's id was last asked for.
+    asked: i64,
+    /// Everything before this is known to be from the topic that has the id in `log`.
+    vouched: i64,
+    standing: Standing,
+}
+
+/// Whether a partition gets commits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Sound,
+    /// Not while its topic is missing.
+    Held,
+    /// Never again: its offsets are out of range.
+    Void,
+}
+
+impl AssignedPartition {
+    pub fn bookmark(&self, offset: i64) -> Bookmark {
+        self.log.at(offset)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -36,8 +60,13 @@ pub struct Assignment {
 
 impl Assignment {
     /// Adds a partition, to be read from `start`.
-    pub fn add(&mut self, tp: TopicPartition, start: i64, committed: Option<i64>) -> AssignmentId {
-        let id = AssignmentId(self.next_id);
+    pub fn add(
+        &mut self,
+        tp: TopicPartition,
+        log: Bookmark,
+        committed: Option<i64>,
+    ) -> AssignmentId {
+        let (id, start) = (AssignmentId(self.next_id), log.offset);
         self.next_id += 1;
         self.indexes.entry(tp.0.clone()).or_default().insert(tp.1, self.partitions.len());
         self.partitions.push(AssignedPartition {
@@ -50,6 +79,10 @@ impl Assignment {
             finished: start,
             stored: start,
             committed,
+            log,
+            asked: start,
+            vouched: start,
+            standing: Standing::Sound,
         });
         id
     }
@@ -120,6 +153,72 @@ impl Assignment {
         }
     }
 
+    /// Notes the epoch of a record that was read, or of a leader that has all that was read.
+    #[inline]
+    pub fn raise_epoch(&mut self, index: usize, epoch: Option<i32>) {
+        let known = &mut self.partitions[index].log.leader_epoch;
+        *known = epoch.max(*known);
+    }
+
+    /// How far each partition has been read.
+    pub fn positions(&self) -> Bookmarks {
+        self.partitions.iter().map(|it| (it.tp.clone(), it.bookmark(it.next))).collect()
+    }
+
+    /// Ends a partition's commits.
+    pub fn void(&mut self, (topic, number): &TopicPartition) {
+        if let Some(index) = self.find(topic, *number) {
+            self.partitions[index].standing = Standing::Void;
+        }
+    }
+
+    /// Ends the commits of the partitions whose topic has another id now, and returns them.
+    pub fn void_recreated(&mut self, ids: &TopicIds) -> Vec<TopicPartition> {
+        let recreated = self.partitions.iter_mut().filter(|assigned| {
+            ids.get(&assigned.tp.0).is_some_and(|id| is_other_topic(id, &assigned.log.topic_id))
+        });
+        let void = |assigned: &mut AssignedPartition| {
+            assigned.standing = Standing::Void;
+            assigned.tp.clone()
+        };
+        recreated.map(void).collect()
+    }
+
+    /// Suspends the commits of the partitions whose topic is not among these, and returns them. The others resume.
+    pub fn hold_missing(&mut self, ids: &TopicIds) -> Vec<TopicPartition> {
+        let mut held = Vec::new();
+        for assigned in self.partitions.iter_mut().filter(|it| it.standing != Standing::Void) {
+            assigned.standing = Standing::Sound;
+            if !ids.contains_key(&assigned.tp.0) {
+                (assigned.standing, assigned.stored) = (Standing::Held, i64::MIN);
+                held.push(assigned.tp.clone());
+            }
+        }
+        held
+    }
+
+    pub fn has_void(&self) -> bool {
+        self.partitions.iter().any(|assigned| assigned.standing == Standing::Void)
+    }
+
+    pub fn has_unvouched(&self) -> bool {
+        self.partitions.iter().any(|it| it.standing != Standing::Void && it.vouched < it.next)
+    }
+
+    /// Notes that the topics' ids are being asked for.
+    pub fn note_question(&mut self) {
+        for assigned in &mut self.partitions {
+            assigned.asked = assigned.next;
+        }
+    }
+
+    /// Lets what was read before the last question be stored.
+    pub fn vouch(&mut self) {
+        for assigned in &mut self.partitions {
+            assigned.vouched = assigned.asked;
+        }
+    }
+
     /// The partitions that were read further since this was last asked.
     pub fn take_moved(&mut self) -> Vec<&AssignedPartition> {
         let moved = std::mem::take(&mut self.moved);
@@ -138,22 +237,22 @@ impl Assignment {
         }
     }
 
-    /// The finished positions that the client has not been given yet.
-    pub fn take_unstored(&mut self) -> Offsets {
-        let unstored =
-            self.partitions.iter_mut().filter(|assigned| assigned.stored != assigned.finished);
+    /// The finished positions that the client has not been given yet, as far as they are vouched for.
+    pub fn take_unstored(&mut self) -> Bookmarks {
+        let sound = self.partitions.iter_mut().filter(|it| it.standing == Standing::Sound);
         let store = |assigned: &mut AssignedPartition| {
-            assigned.stored = assigned.finished;
-            (assigned.tp.clone(), assigned.finished)
+            let offset = assigned.finished.min(assigned.vouched);
+            let is_new = std::mem::replace(&mut assigned.stored, offset) != offset;
+            is_new.then(|| (assigned.tp.clone(), assigned.bookmark(offset)))
         };
-        unstored.map(store).collect()
+        sound.filter_map(store).collect()
     }
 
     /// The finished positions that are not known to be committed.
-    pub fn uncommitted(&self) -> Offsets {
-        let behind =
-            self.partitions.iter().filter(|assigned| assigned.committed != Some(assigned.finished));
-        behind.map(|assigned| (assigned.tp.clone(), assigned.finished)).collect()
+    pub fn uncommitted(&self) -> Bookmarks {
+        let sound = self.partitions.iter().filter(|it| it.standing == Standing::Sound);
+        let behind = sound.filter(|assigned| assigned.committed != Some(assigned.finished));
+        behind.map(|it| (it.tp.clone(), it.bookmark(it.finished))).collect()
     }
 
     /// Notes a commit. Only one of the finished offset counts, since another may be from an earlier assignment of the
@@ -181,23 +280,62 @@ mod tests {
     #[test]
     fn a_late_position_does_not_count_when_the_partition_comes_back() {
         let mut assignment = Assignment::default();
-        let old = assignment.add(tp(0), 5, Some(5));
+        let old = assignment.add(tp(0), 5.into(), Some(5));
         assignment.remove(&[old]);
-        let new = assignment.add(tp(0), 5, Some(5));
+        let new = assignment.add(tp(0), 5.into(), Some(5));
 
         assignment.finish(Position { assignment: old, offset: 50 });
         assert!(assignment.uncommitted().is_empty());
 
         assignment.finish(Position { assignment: new, offset: 6 });
         assignment.confirm(&Offsets::from([(tp(0), 50)]));
-        assert_eq!(assignment.uncommitted(), Offsets::from([(tp(0), 6)]));
+        assert_eq!(assignment.uncommitted(), Bookmarks::from([(tp(0), 6.into())]));
+    }
+
+    fn ids(id: &str) -> TopicIds {
+        [("t".to_owned(), Some(id.into()))].into()
+    }
+
+    /// One partition of the topic `old`, read and finished up to offset 10 in epoch 3.
+    fn finished() -> (Assignment, Bookmarks) {
+        let start = Bookmark { offset: 0, topic_id: Some("old".into()), leader_epoch: Some(2) };
+        let mut assignment = Assignment::default();
+        let id = assignment.add(tp(0), start.clone(), Some(0));
+        assignment.reach(0, 10);
+        assignment.raise_epoch(0, Some(3));
+        assignment.finish(Position { assignment: id, offset: 10 });
+        (assignment, [(tp(0), Bookmark { leader_epoch: Some(3), ..start.at(10) })].into())
+    }
+
+    #[test]
+    fn a_position_is_stored_once_a_later_question_is_answered() {
+        let (mut assignment, expected) = finished();
+        assignment.vouch();
+        assert!(assignment.take_unstored().is_empty());
+
+        assignment.note_question();
+        assignment.vouch();
+        assert_eq!(assignment.take_unstored(), expected);
+    }
+
+    #[test]
+    fn commits_wait_for_a_missing_topic_and_end_with_a_new_one() {
+        let (mut assignment, expected) = finished();
+        assert_eq!(assignment.hold_missing(&TopicIds::new()), [tp(0)]);
+        assert!(assignment.uncommitted().is_empty());
+        assignment.hold_missing(&ids("old"));
+        assert_eq!(assignment.uncommitted(), expected);
+
+        assert_eq!(assignment.void_recreated(&ids("new")), [tp(0)]);
+        assignment.hold_missing(&ids("new"));
+        assert!(assignment.uncommitted().is_empty() && assignment.take_unstored().is_empty());
     }
 
     #[test]
     fn a_position_stops_at_the_end_and_never_goes_back() {
         let mut assignment = Assignment::default();
-        assignment.add(tp(0), 0, None);
-        assignment.add(tp(1), 20, Some(20));
+        assignment.add(tp(0), 0.into(), None);
+        assignment.add(tp(1), 20.into(), Some(20));
         assignment.set_ends(&Offsets::from([(tp(0), 10), (tp(1), 10)]));
         assert!(assignment.partitions().iter().all(|assigned| !assigned.at_end));
 

@@ -42,7 +42,11 @@ impl Reader {
     ///
     /// A partition that starts beyond that offset is finished, if `highs` shows that it is not out of range.
     pub(super) fn apply_ends(&mut self, highs: &Offsets) {
-        let Some(ends) = &self.ends else { return };
+        let Some(ends) = &mut self.ends else { return };
+        // A truncated log may never reach its old end again.
+        for (tp, end) in ends.iter_mut() {
+            *end = highs.get(tp).map_or(*end, |&high| high.min(*end));
+        }
         self.assignment.set_ends(ends);
         for (tp, &high) in highs {
             if let Some(index) = self.assignment.find(&tp.0, tp.1)

@@ -10,6 +10,7 @@ mod group;
 mod journalled;
 mod reader;
 mod reading;
+mod topic_watch;
 mod watchdog;
 
 use std::ops::Range;
@@ -27,6 +28,7 @@ use reader::Reader;
 
 use crate::error::{KafkaError, Result};
 use crate::feed::Feeds;
+use crate::journal::SharedLineage;
 use crate::member::Member;
 
 /// How often to do the work that no event triggers.
@@ -51,7 +53,7 @@ pub struct ConsumerSpec {
     pub batcher: Batcher,
     pub clock: Clock,
     /// Set under `exactly_once`.
-    pub journal_offsets: Option<JournalOffsets>,
+    pub journal: Option<(JournalOffsets, SharedLineage)>,
     /// Whether the source is in its group only while the engine says that this host is the active one.
     pub awaits_lead: bool,
     /// Set if its topic is a repartition topic, which may not exist yet.
@@ -79,8 +81,8 @@ pub fn run(
     inbox: SourceInbox,
     events: Arc<Events<SourceEvent>>,
 ) {
-    let mut ownership: Box<dyn Ownership> = match spec.journal_offsets.clone() {
-        Some(offsets) => Box::new(Journalled::new(offsets)),
+    let mut ownership: Box<dyn Ownership> = match spec.journal.clone() {
+        Some((offsets, lineage)) => Box::new(Journalled::new(offsets, lineage)),
         None => Box::new(Group::default()),
     };
     let mut reader = Reader::new(member, spec, inbox, events);
@@ -117,6 +119,7 @@ fn read_until_closed(reader: &mut Reader, ownership: &mut dyn Ownership) -> Resu
             ticked = Instant::now();
         }
         reader.serve()?;
+        reader.watch_topics()?;
         while let Some(role) = reader.inbox.roles.pop_front() {
             match role {
                 RoleChange::Lead(replay) => ownership.lead(reader, replay)?,

@@ -12,15 +12,17 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::assignment::Assignment;
+use super::topic_watch::TopicWatch;
 use super::{ConsumerSpec, End, watchdog};
 use crate::background_close::close_in_background;
+use crate::bookmarks::{Bookmarks, TopicIds};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::hop;
 use crate::member::Member;
 use crate::native::{ClientQueue, RecordQueue};
 use crate::offsets::{Offsets, TopicPartition, to_partition};
 use crate::retry::retry_request;
-use crate::starts::within_range;
+use crate::survey::Survey;
 
 pub struct Reader {
     pub records: RecordQueue,
@@ -29,8 +31,13 @@ pub struct Reader {
     pub inbox: SourceInbox,
     pub events: Arc<Events<SourceEvent>>,
     pub assignment: Assignment,
-    /// Partitions that were out of range, and are to begin again at their oldest record.
-    pub resets: BTreeSet<TopicPartition>,
+    /// Partitions that the client has stopped fetching, as it found them out of range or truncated.
+    pub stopped: BTreeSet<TopicPartition>,
+    /// Of the topics that have been assigned here.
+    pub topic_ids: TopicIds,
+    /// Topics that have a new id, and are to begin again at their oldest record.
+    pub recreated: Vec<String>,
+    pub topic_watch: Option<TopicWatch>,
     /// Whether some partition's records no longer come, until it is assigned again.
     pub needs_restart: bool,
     /// Where the source is to end, once that is known.
@@ -57,7 +64,10 @@ impl Reader {
             inbox,
             events,
             assignment: Assignment::default(),
-            resets: BTreeSet::new(),
+            stopped: BTreeSet::new(),
+            topic_ids: TopicIds::new(),
+            recreated: Vec::new(),
+            topic_watch: None,
             needs_restart: false,
             ends: None,
             ended: false,
@@ -81,9 +91,10 @@ impl Reader {
         Ok(())
     }
 
-    /// Reports outages for as long as the present consumer lasts.
-    pub fn start_watchdog(&self) -> Result<()> {
+    /// Watches for outages and recreated topics, for as long as the present consumer lasts.
+    pub fn start_watchdog(&mut self) -> Result<()> {
         let topics = self.spec.subscription.topics.clone();
+        self.topic_watch = Some(TopicWatch::start(&self.member, topics.clone())?);
         watchdog::start(&self.member, topics, self.busy.clone(), self.events.clone())
     }
 
@@ -95,6 +106,8 @@ impl Reader {
         self.records = RecordQueue::new(ClientQueue::new(&member.consumer));
         close_in_background(std::mem::replace(&mut self.member, member));
         self.end_poller = None;
+        self.topic_watch = None;
+        self.stopped.clear();
         self.needs_restart = false;
         Ok(())
     }
@@ -114,38 +127,26 @@ impl Reader {
         self.retry_request(|member, timeout| member.latest(partitions, timeout))
     }
 
-    /// The oldest offset and the end of each partition.
-    pub fn bounds(&mut self, partitions: &[TopicPartition]) -> Result<(Offsets, Offsets)> {
-        let lows = self.retry_request(|member, timeout| member.earliest(partitions, timeout))?;
-        Ok((lows, self.highs(partitions)?))
-    }
-
-    /// Where to start each partition that has [`bounds`](Self::bounds): where it is `wanted`, or else at its oldest record.
-    pub fn place(
+    /// Checks the bookmarks in these partitions.
+    pub fn survey(
         &mut self,
-        (lows, highs): &(Offsets, Offsets),
-        wanted: impl Fn(&TopicPartition) -> Option<i64>,
-    ) -> Result<Offsets> {
-        let mut starts = Offsets::new();
-        for (tp, &low) in lows {
-            let (mut offset, high) = (wanted(tp).unwrap_or(low), highs[tp]);
-            // An offset above `high` may be valid, since `high` stops at an open transaction. The fetch will tell.
-            if self.resets.remove(tp) || offset < low {
-                let spout = (&*self.events.name, &self.spec.subscription);
-                offset = within_range(spout, tp, offset, low..=high)?;
-            }
-            starts.insert(tp.clone(), offset);
-        }
-        Ok(starts)
+        partitions: &[TopicPartition],
+        bookmarks: &Bookmarks,
+    ) -> Result<Survey> {
+        let kafka = self.spec.subscription.kafka.clone();
+        self.retry_request(|member, timeout| {
+            Survey::take(member, &kafka, partitions, bookmarks, timeout)
+        })
     }
 
     /// Gives the partitions new ids, and tells the engine.
-    pub fn add_partitions(&mut self, starts: &Offsets, committed: &Offsets) {
+    pub fn add_partitions(&mut self, starts: &Bookmarks, committed: &Offsets) {
         let (mut assigned, mut positions) = (Vec::new(), Vec::new());
-        for (tp, &offset) in starts {
-            let assignment = self.assignment.add(tp.clone(), offset, committed.get(tp).copied());
+        for (tp, start) in starts {
+            let assignment =
+                self.assignment.add(tp.clone(), start.clone(), committed.get(tp).copied());
             assigned.push((assignment, to_partition(tp)));
-            positions.push(Position { assignment, offset });
+            positions.push(Position { assignment, offset: start.offset });
         }
         self.ended = false;
         self.events.send(SourceEvent::Assigned(assigned));
@@ -153,24 +154,12 @@ impl Reader {
     }
 
     /// Has the consumer fetch these partitions.
-    pub fn fetch(&mut self, starts: &Offsets) -> Result<()> {
+    pub fn fetch(&mut self, starts: &Bookmarks) -> Result<()> {
         for tp in starts.keys() {
             let failed = |code| self.member.explain(&format!("read {}", to_partition(tp)), code);
             self.records.attach(&tp.0, tp.1).map_err(failed)?;
         }
         self.member.assign(starts)
-    }
-
-    /// A fetch found no such offset, and the client has stopped reading that partition.
-    pub fn out_of_range(&mut self, tp: TopicPartition, offset: i64) -> Result<()> {
-        if !self.spec.subscription.reset_out_of_range {
-            let (lows, highs) = self.bounds(std::slice::from_ref(&tp))?;
-            let spout = (&*self.events.name, &self.spec.subscription);
-            within_range(spout, &tp, offset, lows[&tp]..=highs[&tp])?;
-        }
-        self.resets.insert(tp);
-        self.needs_restart = true;
-        Ok(())
     }
 
     /// Retries a request until Kafka answers or the source is told to close. It reports the outage meanwhile.

@@ -32,6 +32,11 @@ impl Reader {
                 feeds.advance(*spout, &assigned.tp.0, assigned.next);
             }
         }
+        if let Some((_, lineage)) = &self.spec.journal {
+            for assigned in &moved {
+                lineage.raise(&assigned.tp, &assigned.bookmark(assigned.next));
+            }
+        }
         let positions = moved
             .iter()
             .map(|assigned| Position { assignment: assigned.id, offset: assigned.next });
@@ -44,8 +49,9 @@ impl Reader {
         match filled {
             Ok(()) => Ok(()),
             Err(Interruption::BadLetter(error)) => Err(error.into()),
-            Err(Interruption::Fetch(tp, offset, Code::AutoOffsetReset | Code::LogTruncation)) => {
-                self.out_of_range(tp, offset)
+            Err(Interruption::Fetch(tp, _, Code::AutoOffsetReset | Code::LogTruncation)) => {
+                self.stopped.insert(tp);
+                Ok(())
             }
             Err(Interruption::Fetch(tp, offset, code)) => {
                 let action = format!("read {}", to_partition(&tp).record(offset));
@@ -89,6 +95,7 @@ impl Reader {
             let (assigned, offset) = (&self.assignment.partitions()[index], message.offset());
             match message.error() {
                 None if (assigned.next..assigned.end).contains(&offset) => {
+                    let leader_epoch = message.leader_epoch();
                     let headers = needs_headers.then(|| copy_headers(message, &mut self.headers));
                     let record = record(message, assigned, headers.unwrap_or_default(), batcher);
                     let origin = Origin {
@@ -110,6 +117,7 @@ impl Reader {
                         self.records.put_back();
                         break;
                     }
+                    self.assignment.raise_epoch(index, leader_epoch);
                     self.assignment.reach(index, offset + 1);
                 }
                 // The log's end, a record past our own end, or one fetched again after a rebalance.

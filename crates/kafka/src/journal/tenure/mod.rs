@@ -18,7 +18,9 @@ use polybolt_core::{
 
 use super::OffsetsBySpout;
 use super::contents::Contents;
+use super::lineage::Lineage;
 use crate::error::{JournalError, KafkaError, Result};
+use crate::offsets::{Offsets, topics_of};
 
 /// Why a process wants the journal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,6 +89,13 @@ pub struct Proposal {
     pub offsets: OffsetsBySpout,
 }
 
+/// What a proposal changes for one spout.
+pub struct Progress {
+    pub moved: Offsets,
+    /// The topics in which it journals records for the first time.
+    pub further: Vec<String>,
+}
+
 enum Phase {
     Standby,
     Fencing,
@@ -132,6 +141,25 @@ impl Tenure {
             Phase::Claiming(proposal) | Phase::Committing(proposal) => Some(proposal),
             _ => None,
         }
+    }
+
+    /// Notes in the proposal which logs a Kafka spout's offsets are in.
+    pub fn stamp(&mut self, spout: ComponentId, lineage: &Lineage) -> Option<Progress> {
+        let (Phase::Claiming(proposal) | Phase::Committing(proposal)) = &mut self.phase else {
+            return None;
+        };
+        let (group, name) = (&self.readers.get(&spout)?.group, &self.plan.component(spout).name);
+        let moved = proposal.offsets.get(&spout).cloned().unwrap_or_default();
+        proposal.contents.set_lineage(group, lineage.clone());
+        proposal.contents.set_offsets(group, &moved);
+        let (known, proposed) = (self.contents.ranges(name), proposal.contents.ranges(name));
+        let ends = proposed.iter().map(|(tp, range)| (tp, &range.end)).chain(&moved);
+        let further = ends.filter(|&(tp, &end)| {
+            let journalled = known.get(tp).map(|range| range.end);
+            Some(end) > journalled.max(self.contents.offset(group, &tp.0, tp.1))
+        });
+        let further = topics_of(further.map(|(tp, _)| tp));
+        Some(Progress { moved, further })
     }
 
     /// Whether winning the election would start a takeover.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::Group;
+use crate::bookmarks::offsets_of;
 use crate::error::Result;
 use crate::member::is_membership_error;
 use crate::retry::retry_request;
@@ -42,9 +43,9 @@ impl Group {
             return Ok(());
         }
         match reader.member.commit(&self.uncommitted_starts, START_WAIT) {
-            Ok(()) if self.starts.is_empty() => {
-                reader.assignment.confirm(&std::mem::take(&mut self.uncommitted_starts))
-            }
+            Ok(()) if self.starts.is_empty() => reader
+                .assignment
+                .confirm(&offsets_of(&std::mem::take(&mut self.uncommitted_starts))),
             // A host that began at the same time may overwrite these with its own, so they are committed again.
             Ok(()) => self.uncommitted_starts.clear(),
             Err(error) => {
@@ -63,6 +64,8 @@ impl Group {
 /// Commits every finished position, and waits until it is durable or the partitions are lost.
 pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
     take_finished(reader);
+    // The other topics are committed even if one of them is new.
+    let checked = reader.check_topics_briefly();
     store(reader);
     let (offsets, deadline) = (reader.assignment.uncommitted(), Instant::now() + wait);
     let member = &reader.member;
@@ -75,6 +78,6 @@ pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()>
     retry_request(member.health(), commit, |_| {
         Instant::now() < deadline && !member.is_assignment_lost()
     })?;
-    reader.assignment.confirm(&offsets);
-    Ok(())
+    reader.assignment.confirm(&offsets_of(&offsets));
+    checked
 }

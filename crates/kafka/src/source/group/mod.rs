@@ -3,7 +3,9 @@
 mod commits;
 mod membership;
 mod rebalance;
+mod resets;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -13,8 +15,9 @@ use rdkafka::consumer::Consumer;
 use rebalance::PendingRevoke;
 
 use super::{Ownership, Reader};
+use crate::bookmarks::{Bookmarks, offsets_of};
 use crate::error::Result;
-use crate::offsets::Offsets;
+use crate::offsets::TopicPartition;
 use crate::starts::Starts;
 
 const LAST_COMMIT_WAIT: Duration = Duration::from_secs(10);
@@ -23,24 +26,31 @@ const LAST_COMMIT_WAIT: Duration = Duration::from_secs(10);
 pub struct Group {
     membership: Membership,
     /// The resolved `start`, for the topics in which the group had no offset.
-    starts: Offsets,
+    starts: Bookmarks,
     /// Starts that must be committed before anything is delivered.
-    uncommitted_starts: Offsets,
+    uncommitted_starts: Bookmarks,
     /// Whether the group has assigned our partitions, and no rebalance has begun since.
     is_stable: bool,
     pending_revoke: Option<PendingRevoke>,
+    /// Partitions whose fault has been logged, and that have not been assigned since.
+    reported: BTreeSet<TopicPartition>,
+    /// Whether the consumer is giving up its partitions, to be replaced.
+    is_retiring: bool,
 }
 
 impl Ownership for Group {
     fn start(&mut self, reader: &mut Reader) -> Result<bool> {
         let subscription = reader.spec.subscription.clone();
-        let Starts { resumed, placed, .. } = reader.retry_request(|member, timeout| {
+        let found = reader.retry_request(|member, timeout| {
             Starts::find(member, &subscription, |_| None, timeout)
         })?;
-        if reader.ends == Some(resumed) {
+        if reader.ends == Some(offsets_of(&found.resumed))
+            && reader.survey(&found.partitions, &found.resumed)?.faults.is_empty()
+        {
             return Ok(false);
         }
-        self.starts = placed;
+        found.report(&reader.events.name, &subscription.group);
+        self.starts = found.placed;
         if !reader.spec.awaits_lead {
             self.join(reader)?;
         }
@@ -62,8 +72,11 @@ impl Ownership for Group {
 
     fn step(&mut self, reader: &mut Reader, is_tick: bool) -> Result<()> {
         commits::take_finished(reader);
-        // A rebalance that has begun will restart the partitions anyway.
-        if std::mem::take(&mut reader.needs_restart) && self.is_stable {
+        self.review_stopped(reader)?;
+        self.leave_recreated(reader)?;
+        // A rebalance that has begun restarts the partitions, unless it is an incremental one that leaves them here.
+        let needs_restart = std::mem::take(&mut reader.needs_restart);
+        if (needs_restart || reader.assignment.has_void()) && self.is_stable {
             self.rejoin(reader)?;
         }
         self.follow_rebalances(reader)?;
@@ -75,7 +88,7 @@ impl Ownership for Group {
     }
 
     fn may_read(&self) -> bool {
-        self.pending_revoke.is_none() && self.uncommitted_starts.is_empty()
+        self.pending_revoke.is_none() && !self.is_retiring && self.uncommitted_starts.is_empty()
     }
 
     fn may_end(&self) -> bool {

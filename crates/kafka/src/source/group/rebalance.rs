@@ -6,6 +6,7 @@ use polybolt_core::{AssignmentId, SourceEvent};
 use rdkafka::consumer::Consumer;
 
 use super::{Group, Membership, commits};
+use crate::bookmarks::{is_other_topic, offsets_of};
 use crate::error::Result;
 use crate::member::Rebalance;
 use crate::offsets::TopicPartition;
@@ -45,22 +46,35 @@ impl Group {
 
     fn assign(&mut self, reader: &mut Reader, partitions: &[TopicPartition]) -> Result<()> {
         self.check_first_assignment(reader)?;
+        if !self.starts.is_empty() {
+            // A standby may have found its starts in a topic that has been created again since.
+            let ids = reader.check_topics()?;
+            self.starts.retain(|(topic, _), start| {
+                ids.get(topic).is_some_and(|id| !is_other_topic(id, &start.topic_id))
+            });
+        }
         let others = self.starts.keys().filter(|tp| !partitions.contains(tp));
         let asked: Vec<_> = partitions.iter().chain(others).cloned().collect();
         let committed =
-            reader.retry_request(|member, timeout| member.committed(&asked, timeout))?;
-        let bounds = reader.bounds(partitions)?;
+            reader.retry_request(|member, timeout| member.bookmarks(&asked, timeout))?;
         self.starts.retain(|tp, _| !committed.contains_key(tp));
-        let starts =
-            reader.place(&bounds, |tp| committed.get(tp).or(self.starts.get(tp)).copied())?;
+        let wanted = self.starts.clone().into_iter().chain(committed.clone()).collect();
+        let survey = reader.survey(partitions, &wanted)?;
+        reader.take_topic_ids(&survey.topic_ids())?;
+        reader.topic_ids.extend(survey.topic_ids());
+        let starts = survey.starts(&reader.spec.subscription)?;
+        survey.report(&reader.events.name, |tp| !self.reported.contains(tp));
+        self.reported.retain(|tp| !starts.contains_key(tp));
         reader.fetch(&starts)?;
-        reader.add_partitions(&starts, &committed);
-        reader.apply_ends(&bounds.1);
-        reader.report_ends(&bounds.1);
+        reader.add_partitions(&starts, &offsets_of(&committed));
+        let highs = offsets_of(&survey.ends);
+        reader.apply_ends(&highs);
+        reader.report_ends(&highs);
 
         // The start offsets of all partitions are committed together. Otherwise the next host would take the others for
         // new partitions.
         self.uncommitted_starts.extend(self.starts.clone());
+        // So is a commit that lacks the topic's id, or has an earlier leader's epoch.
         let moved = starts.into_iter().filter(|(tp, start)| committed.get(tp) != Some(start));
         self.uncommitted_starts.extend(moved);
         self.is_stable = true;
@@ -123,6 +137,7 @@ impl Group {
             reader.events.send(SourceEvent::Lost(ids.clone()));
         }
         reader.assignment.remove(&ids);
+        reader.stopped.retain(|tp| !partitions.contains(tp));
         self.uncommitted_starts
             .retain(|(topic, number), _| reader.assignment.find(topic, *number).is_some());
         reader.records.retain(|message| {
