@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from tests.batches.helpers import group_of, journal_of, numbers_in, relay, send
+from tests.support.kafka import metadata_of
 
 both_guarantees = pytest.mark.parametrize("exactly_once", [False, True], ids=["plain", "exact"])
 
@@ -46,4 +47,4 @@ class Relay:
         """The offset, leader epoch and metadata of partition 0."""
         with closing(self.kafka.consumer(self.group)) as consumer:
             (found,) = consumer.committed([TopicPartition(self.source, 0)], timeout=60)
-        return found.offset, found.leader_epoch, json.loads(found.metadata or "null")
+        return found.offset, found.leader_epoch, json.loads(metadata_of(found) or "null")

@@ -16,6 +16,8 @@ def read_and_recreate(relay, start_host, partitions=1):
     """The host is frozen meanwhile, so it never finds its offset past the new topic's end."""
     if relay.exactly_once:
         relay.topology["kafka"]["properties"]["session.timeout.ms"] = "30000"
+        # With no empty batches, it is not frozen in the middle of a transaction.
+        relay.topology["exactly_once"] = {"interval": "1m", "batch_size": len(OLD)}
     relay.send(OLD)
     host = start_host(relay.topology)
     relay.await_no_lag(host)

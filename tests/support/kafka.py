@@ -204,6 +204,15 @@ class Kafka:
         wait_until(all_led, f"{count} partitions of {topic}")
 
 
+def metadata_of(position: TopicPartition) -> str:
+    """A commit's metadata, if it is a flat JSON object. The client reads on past its end."""
+    try:
+        text = position.metadata or ""
+    except UnicodeDecodeError as error:
+        text = error.object.decode(errors="replace")
+    return text[: text.find("}") + 1]
+
+
 def _positions(topic: str, offsets: Mapping[int, int]) -> list[TopicPartition]:
     return [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from confluent_kafka import TopicPartition
 
 from tests.support import Record
+from tests.support.kafka import metadata_of
 
 # Tests share a broker, so each puts a name of its own in the place of this one.
 RECORDED_NAME = "recorded-shop"
@@ -44,7 +45,7 @@ def save(kafka, folder, topics, groups):
         with closing(kafka.consumer(group)) as consumer:
             asked = [TopicPartition(topic, partition) for partition in kafka.partitions(topic)]
             remains["groups"] += [
-                [group, topic, at.partition, at.offset, at.metadata or ""]
+                [group, topic, at.partition, at.offset, metadata_of(at)]
                 for at in consumer.committed(asked, timeout=60)
                 if at.offset >= 0
             ]

@@ -11,6 +11,7 @@ from confluent_kafka import TopicPartition
 from tests.answers.topologies import PATIENCE, histories
 from tests.batches.helpers import stored_journal
 from tests.support import json_lines
+from tests.support.kafka import metadata_of
 from tests.upgrade.remains import load
 from tests.upgrade.shop import HEADERS, ROUNDS, Shop
 
@@ -102,7 +103,8 @@ def test_hop_records_are_read_in_order_before_new_ones(left_with, start_host, ru
     assert histories(shop.pairs_in(shop.output)) == histories(GOOD)
     with closing(kafka.consumer(shop.hop)) as consumer:
         asked = [TopicPartition(shop.hop, number) for number in kafka.partitions(shop.hop)]
-        assert all(kafka.topic_id(shop.hop) in at.metadata for at in consumer.committed(asked, 60))
+        commits = consumer.committed(asked, 60)
+    assert all(kafka.topic_id(shop.hop) in metadata_of(commit) for commit in commits)
     assert len(json_lines(shop.folder / "dead.check.jsonl")) == len(REFUNDS)
     places = {(message.key(), message.partition()) for message in kafka.consume(shop.hop)}
     assert len(places) == len(histories(EVERY)), "a customer's old and new hops share a partition"

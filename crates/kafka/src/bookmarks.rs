@@ -67,7 +67,9 @@ fn encode_metadata(topic_id: &TopicId) -> String {
 
 /// Any program may have made the commit, so metadata that is not understood only names no topic.
 fn decode_metadata(bytes: &[u8]) -> Option<TopicId> {
-    let Metadata { polybolt, topic_id } = serde_json::from_slice(bytes).ok()?;
+    // Python's client adds a NUL to the metadata that it commits.
+    let json = bytes.strip_suffix(b"\0").unwrap_or(bytes);
+    let Metadata { polybolt, topic_id } = serde_json::from_slice(json).ok()?;
     (polybolt == METADATA_VERSION).then(|| topic_id.into())
 }
 

@@ -78,9 +78,9 @@ impl Reader {
         self.take_all_topic_ids(&ids).map(|()| ids)
     }
 
-    /// Asks for the ids once, if something that was read is not vouched for yet.
+    /// Asks for the ids once, if there is something to commit.
     pub(super) fn check_topics_briefly(&mut self) -> Result<()> {
-        if !self.assignment.has_unvouched() {
+        if self.assignment.uncommitted().is_empty() {
             return Ok(());
         }
         let ids = self.member.topic_ids(&self.spec.subscription.topics, BRIEF_WAIT);

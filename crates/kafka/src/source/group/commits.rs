@@ -64,9 +64,9 @@ impl Group {
 /// Commits every finished position, and waits until it is durable or the partitions are lost.
 pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
     take_finished(reader);
+    store(reader);
     // The other topics are committed even if one of them is new.
     let checked = reader.check_topics_briefly();
-    store(reader);
     let (offsets, deadline) = (reader.assignment.uncommitted(), Instant::now() + wait);
     let member = &reader.member;
     let commit = |_| {

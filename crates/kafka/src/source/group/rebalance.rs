@@ -63,7 +63,9 @@ impl Group {
         reader.take_topic_ids(&survey.topic_ids())?;
         reader.topic_ids.extend(survey.topic_ids());
         let starts = survey.starts(&reader.spec.subscription)?;
-        survey.report(&reader.events.name, |tp| !self.reported.contains(tp));
+        let is_news =
+            |tp: &TopicPartition| !self.reported.contains(tp) && !reader.recreated.contains(&tp.0);
+        survey.report(&reader.events.name, is_news);
         self.reported.retain(|tp| !starts.contains_key(tp));
         reader.fetch(&starts)?;
         reader.add_partitions(&starts, &offsets_of(&committed));
