@@ -71,6 +71,8 @@ def test_a_batch_whose_records_are_gone_stops_the_run_until_it_is_given_up(
     assert "batch 1 is unfinished" in run_host(renamed, code=1).log
     kafka.delete_records(totals.input, {0: 40})
     assert "it needs offsets 0 to 99" in run_host(topology, code=1).log
+    (offsets,) = stored_journal(kafka, totals.journal)["offsets"].values()
+    assert offsets == {totals.input: {"0": 0}}
     seek = (topology, "numbers", "--to", "earliest")
     assert "batch 1 is unfinished" in run_host(*seek, command="seek", code=1).log
 

@@ -57,6 +57,8 @@ def test_start_places_a_new_group(kafka, run_host, topic, source, expected):
     host = run_host(pipeline(kafka, topic, source=source), "--until-end")
 
     assert values(host) == expected.split()
+    skipped = len(EVERYTHING.split()) - len(expected.split())
+    assert re.findall(r"passes over up to (\d+)", host.log) == ([str(skipped)] if skipped else [])
     assert kafka.committed(group_of(topic), topic) == {0: 5, 1: 5}
 
 

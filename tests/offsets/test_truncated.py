@@ -40,7 +40,10 @@ def test_every_record_after_a_truncation_arrives(own_broker, start_host, run_hos
     sizes, hosts = {}, {}
     for relay in running + stopped:
         # The running ones keep their place in their groups, and so find the truncation by fetching.
-        relay.topology["kafka"]["properties"]["session.timeout.ms"] = "200000"
+        relay.topology["kafka"]["properties"]["session.timeout.ms"] = "40000"
+        if relay.exactly_once:
+            # With no empty batches, it is not frozen in the middle of a transaction.
+            relay.topology["exactly_once"] = {"interval": "1m", "batch_size": len(KEPT)}
         relay.send(KEPT)
         sizes[relay] = segment(tmp_path, relay).stat().st_size
         relay.send(CUT)

@@ -8,6 +8,7 @@ use std::fmt;
 use polybolt_core::plan::{BoltSpec, Component, Grouping, Input, Kind, Plan, Scope};
 use twox_hash::XxHash3_64;
 
+use crate::connectors::Subscription;
 use crate::topology::Topology;
 
 const MARK: &str = "-shape1.";
@@ -86,6 +87,14 @@ impl Fingerprint {
         let topics = self.topics.zip(other.topics).map(|both| ("the spouts' topics", both));
         let differing = aspects.chain(topics).filter(|(_, (own, other))| own != other);
         differing.map(|(aspect, _)| aspect).collect()
+    }
+}
+
+impl Subscription {
+    /// A hash of its topics, in whatever order. Commits hold it.
+    pub fn topics_hash(&self) -> u32 {
+        let topics = BTreeSet::from_iter(self.topics.iter().map(String::as_str));
+        XxHash3_64::oneshot(Vec::from_iter(topics).join("\n").as_bytes()) as u32
     }
 }
 

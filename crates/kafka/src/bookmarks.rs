@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use polybolt_config::Subscription;
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub struct Bookmark {
     pub topic_id: Option<TopicId>,
     /// An epoch whose leader had the records before `offset` as they were read.
     pub leader_epoch: Option<i32>,
+    /// For a spout of several topics, their hash. It shows that the group has had offsets in all of them.
+    pub topics_hash: Option<u32>,
 }
 
 impl From<i64> for Bookmark {
@@ -41,6 +44,11 @@ impl Bookmark {
     pub fn at(&self, offset: i64) -> Self {
         Self { offset, ..self.clone() }
     }
+}
+
+/// What a spout's bookmarks have as their [`topics_hash`](Bookmark::topics_hash).
+pub fn topics_hash(subscription: &Subscription) -> Option<u32> {
+    (subscription.topics.len() > 1).then(|| subscription.topics_hash())
 }
 
 /// Whether two ids are known, and differ.
@@ -58,19 +66,20 @@ struct Metadata {
     /// The format's version. Its name tells this from what other programs commit.
     polybolt: u64,
     topic_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    topics: Option<u32>,
 }
 
-fn encode_metadata(topic_id: &TopicId) -> String {
-    let metadata = Metadata { polybolt: METADATA_VERSION, topic_id: topic_id.to_string() };
-    serde_json::to_string(&metadata).unwrap_or_default()
+fn encode_metadata(bookmark: &Bookmark) -> Option<String> {
+    let (topic_id, topics) = (bookmark.topic_id.as_deref()?.into(), bookmark.topics_hash);
+    serde_json::to_string(&Metadata { polybolt: METADATA_VERSION, topic_id, topics }).ok()
 }
 
 /// Any program may have made the commit, so metadata that is not understood only names no topic.
-fn decode_metadata(bytes: &[u8]) -> Option<TopicId> {
+fn decode_metadata(bytes: &[u8]) -> Option<Metadata> {
     // Python's client adds a NUL to the metadata that it commits.
     let json = bytes.strip_suffix(b"\0").unwrap_or(bytes);
-    let Metadata { polybolt, topic_id } = serde_json::from_slice(json).ok()?;
-    (polybolt == METADATA_VERSION).then(|| topic_id.into())
+    serde_json::from_slice(json).ok().filter(|it: &Metadata| it.polybolt == METADATA_VERSION)
 }
 
 /// Bookmarks or plain offsets, as librdkafka takes them.
@@ -80,8 +89,8 @@ pub fn list_of(
     let bookmarks: Vec<Bookmark> = places.values().cloned().map(Into::into).collect();
     let mut list = list(places.keys().zip(bookmarks.iter().map(|it| Offset::Offset(it.offset))));
     for (mut entry, bookmark) in list.elements().into_iter().zip(&bookmarks) {
-        if let Some(topic_id) = &bookmark.topic_id {
-            entry.set_metadata(encode_metadata(topic_id));
+        if let Some(metadata) = encode_metadata(bookmark) {
+            entry.set_metadata(metadata);
         }
     }
     native::set_leader_epochs(&mut list, bookmarks.iter().map(|it| it.leader_epoch));
@@ -94,7 +103,10 @@ pub fn read_bookmarks(list: &TopicPartitionList) -> KafkaResult<Bookmarks> {
     let entries = list.elements().into_iter().zip(native::epochs_and_metadata(list));
     let bookmarks = entries.filter_map(|(entry, (leader_epoch, metadata))| {
         let (tp, &offset) = offsets.get_key_value(&(entry.topic().into(), entry.partition()))?;
-        Some((tp.clone(), Bookmark { offset, topic_id: decode_metadata(metadata), leader_epoch }))
+        let metadata = decode_metadata(metadata);
+        let topics_hash = metadata.as_ref().and_then(|it| it.topics);
+        let topic_id = metadata.map(|it| it.topic_id.into());
+        Some((tp.clone(), Bookmark { offset, topic_id, leader_epoch, topics_hash }))
     });
     Ok(bookmarks.collect())
 }
@@ -105,12 +117,20 @@ mod tests {
 
     #[test]
     fn bookmarks_come_back_from_a_list() {
-        let whole = Bookmark { offset: 7, topic_id: Some("a-b_c".into()), leader_epoch: Some(0) };
+        let whole = Bookmark {
+            offset: 7,
+            topic_id: Some("a-b_c".into()),
+            leader_epoch: Some(0),
+            topics_hash: Some(5),
+        };
         let bookmarks = Bookmarks::from([(("t".into(), 0), whole), (("t".into(), 1), 9.into())]);
 
         let list = list_of(&bookmarks);
 
-        assert_eq!(list.elements()[0].metadata(), r#"{"polybolt":1,"topic_id":"a-b_c"}"#);
+        assert_eq!(
+            list.elements()[0].metadata(),
+            r#"{"polybolt":1,"topic_id":"a-b_c","topics":5}"#
+        );
         assert_eq!(read_bookmarks(&list).unwrap(), bookmarks);
     }
 
@@ -118,6 +138,6 @@ mod tests {
     fn the_metadata_of_other_programs_names_no_topic() {
         let others: [&[u8]; 4] =
             [b"", b"\xff", br#"{"topic_id":"a"}"#, br#"{"polybolt":2,"topic_id":"a"}"#];
-        assert_eq!(others.map(decode_metadata), [const { None }; 4]);
+        assert!(others.into_iter().all(|bytes| decode_metadata(bytes).is_none()));
     }
 }

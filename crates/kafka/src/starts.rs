@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use polybolt_config::{Start, Subscription};
 
-use crate::bookmarks::{Bookmark, Bookmarks};
+use crate::bookmarks::{Bookmark, Bookmarks, topics_hash};
 use crate::error::Result;
 use crate::member::Member;
-use crate::offsets::TopicPartition;
+use crate::offsets::{TopicPartition, topics_of};
 
 /// Every partition of a subscription, by how its first offset is found.
 pub struct Starts {
@@ -20,16 +20,19 @@ pub struct Starts {
     pub placed: Bookmarks,
     /// How many offsets `start` passes over in each topic.
     passed_over: BTreeMap<String, i64>,
+    /// The topics whose offsets the group is known to have lost, and in which `start` is ignored for that.
+    forgotten: Vec<String>,
 }
 
 impl Starts {
     /// The group's offsets, or else the `remembered` ones, or else the spout's `start`.
     pub fn find(
         member: &Member,
-        Subscription { topics, start, .. }: &Subscription,
+        subscription: &Subscription,
         remembered: impl Fn(&TopicPartition) -> Option<Bookmark>,
         timeout: Duration,
     ) -> Result<Self> {
+        let Subscription { topics, start, .. } = subscription;
         let partitions = member.partitions(topics, timeout)?;
         let known = partitions.iter().filter_map(|tp| Some((tp.clone(), remembered(tp)?)));
         let mut resumed: Bookmarks = known.collect();
@@ -44,14 +47,18 @@ impl Starts {
         let begun: BTreeSet<_> = resumed.keys().map(|(topic, _)| topic).collect();
         let is_unread = |(topic, _): &&TopicPartition| !begun.contains(topic);
         let unread = partitions.iter().filter(is_unread).filter(|_| *start != Start::Earliest);
-        let unread: Vec<_> = unread.cloned().collect();
+        let mut unread: Vec<_> = unread.cloned().collect();
+        // A commit in another topic may show that this one had offsets too. Then `start` must not skip its backlog.
+        let hash = topics_hash(subscription);
+        let has_run = hash.is_some() && resumed.values().any(|known| known.topics_hash == hash);
+        let forgotten = if has_run { topics_of(&std::mem::take(&mut unread)) } else { Vec::new() };
         let placed = member.resolve(start, &unread, timeout)?;
         let mut passed_over = BTreeMap::new();
         for (tp, low) in member.earliest(&unread, timeout)? {
             let behind = placed.get(&tp).map_or(0, |start| (start.offset - low).max(0));
             *passed_over.entry(tp.0).or_default() += behind;
         }
-        Ok(Self { partitions, resumed, placed, passed_over })
+        Ok(Self { partitions, resumed, placed, passed_over, forgotten })
     }
 
     /// Whether some partition of this topic has been read before.
@@ -61,6 +68,11 @@ impl Starts {
 
     /// Logs what `start` passes over. A group whose offsets Kafka has dropped looks just like a new one.
     pub fn report(&self, spout: &str, group: &str) {
+        for topic in &self.forgotten {
+            tracing::warn!(
+                "{spout}: the group {group} has lost its offsets in {topic}; starting at its oldest record"
+            );
+        }
         for (topic, count) in self.passed_over.iter().filter(|(_, count)| **count > 0) {
             tracing::warn!(
                 "{spout}: the group {group} has no offsets in {topic}, so `start` passes over up to {count} records. \

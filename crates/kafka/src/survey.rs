@@ -10,7 +10,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::background_close::CloseInBackground;
-use crate::bookmarks::{Bookmark, Bookmarks, TopicIds, is_other_topic, list_of};
+use crate::bookmarks::{Bookmark, Bookmarks, TopicIds, is_other_topic, list_of, topics_hash};
 use crate::error::{KafkaError, Result};
 use crate::health::code_of;
 use crate::member::Member;
@@ -94,6 +94,7 @@ impl Survey {
     ///
     /// A truncation loses no record that was unread, so only the other faults are left to `on_out_of_range`.
     pub fn starts(&self, subscription: &Subscription) -> Result<Bookmarks> {
+        let topics_hash = topics_hash(subscription);
         let start = |(tp, end): (&TopicPartition, &Bookmark)| {
             let (low, high) = (self.lows[tp], end.offset);
             let offset = self.bookmarks.get(tp).map_or(low, |bookmark| bookmark.offset);
@@ -107,7 +108,7 @@ impl Survey {
                     return Err(KafkaError::OutOfRange { partition, offset, low, high });
                 }
             };
-            Ok((tp.clone(), end.at(offset)))
+            Ok((tp.clone(), Bookmark { topics_hash, ..end.at(offset) }))
         };
         self.ends.iter().map(start).collect()
     }

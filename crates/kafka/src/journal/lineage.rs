@@ -62,7 +62,7 @@ impl Lineage {
     pub fn bookmark(&self, (topic, number): &TopicPartition, offset: i64) -> Bookmark {
         let Some(lineage) = self.0.get(topic) else { return offset.into() };
         let leader_epoch = lineage.leader_epochs.get(number).copied();
-        Bookmark { offset, topic_id: lineage.id(), leader_epoch }
+        Bookmark { offset, topic_id: lineage.id(), leader_epoch, topics_hash: None }
     }
 
     /// Takes over the topics of `newer`, and returns those whose id has changed.

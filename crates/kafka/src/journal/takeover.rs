@@ -192,6 +192,8 @@ impl Journal {
     fn within_spout(&self, spout: ComponentId, error: KafkaError) -> KafkaError {
         match error {
             KafkaError::Journal(_) => error,
+            // The journal's errors are logged under the first spout's name.
+            _ if self.spec.readers.len() == 1 => error,
             _ => error.within(&self.spec.plan.component(spout).name),
         }
     }

@@ -298,7 +298,7 @@ mod tests {
 
     /// One partition of the topic `old`, read and finished up to offset 10 in epoch 3.
     fn finished() -> (Assignment, Bookmarks) {
-        let start = Bookmark { offset: 0, topic_id: Some("old".into()), leader_epoch: Some(2) };
+        let start = Bookmark { topic_id: Some("old".into()), leader_epoch: Some(2), ..0.into() };
         let mut assignment = Assignment::default();
         let id = assignment.add(tp(0), start.clone(), Some(0));
         assignment.reach(0, 10);

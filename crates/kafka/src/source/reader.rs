@@ -91,10 +91,12 @@ impl Reader {
         Ok(())
     }
 
-    /// Watches for outages and recreated topics, for as long as the present consumer lasts.
+    /// Reports outages for as long as the present consumer lasts, and watches the topics' ids from now on.
     pub fn start_watchdog(&mut self) -> Result<()> {
         let topics = self.spec.subscription.topics.clone();
-        self.topic_watch = Some(TopicWatch::start(&self.member, topics.clone())?);
+        if self.topic_watch.is_none() {
+            self.topic_watch = Some(TopicWatch::start(&self.spec.subscription)?);
+        }
         watchdog::start(&self.member, topics, self.busy.clone(), self.events.clone())
     }
 
@@ -106,7 +108,6 @@ impl Reader {
         self.records = RecordQueue::new(ClientQueue::new(&member.consumer));
         close_in_background(std::mem::replace(&mut self.member, member));
         self.end_poller = None;
-        self.topic_watch = None;
         self.stopped.clear();
         self.needs_restart = false;
         Ok(())

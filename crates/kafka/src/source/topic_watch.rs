@@ -3,18 +3,17 @@
 //! librdkafka goes on in the new topic from its old offset, and says nothing. So a thread asks for the topics' ids, and
 //! an answer with the old ids vouches for all that was read before the question.
 
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use polybolt_config::Subscription;
 use polybolt_connector::spawn;
 
 use super::Reader;
 use crate::bookmarks::{TopicIds, is_other_topic};
 use crate::error::{KafkaError, Result};
 use crate::member::Member;
-use crate::native::ClientQueue;
 
 const IDLE_PERIOD: Duration = Duration::from_secs(1);
 /// While a commit waits for the answer.
@@ -29,21 +28,46 @@ pub struct TopicWatch {
     answers: Receiver<Option<TopicIds>>,
     asked_at: Instant,
     is_asking: bool,
+    /// Whether the spout has learnt of ids in another way since it asked, which may be newer than the answer.
+    is_overtaken: bool,
 }
 
 impl TopicWatch {
     /// Each answer unparks the calling thread.
-    pub fn start(member: &Member, topics: Vec<String>) -> Result<Self> {
+    ///
+    /// It has a client of its own, since a broker answers a connection's requests in turn and fetches must not wait.
+    pub fn start(Subscription { kafka, topics, .. }: &Subscription) -> Result<Self> {
         let ((questions, asked), (sender, answers)) = (mpsc::channel(), mpsc::channel());
-        let (consumer, source) = (Arc::downgrade(&member.consumer), thread::current());
+        let (admin, topics, source) =
+            (Member::new(kafka, None)?, topics.clone(), thread::current());
         spawn("kafka topic ids", move || {
-            for () in asked {
-                let Some(consumer) = consumer.upgrade() else { return };
-                sender.send(ClientQueue::new(&consumer).topic_ids(&topics, ANSWER_WAIT).ok()).ok();
-                source.unpark();
+            loop {
+                let question = asked.recv_timeout(IDLE_PERIOD);
+                admin.serve();
+                match question {
+                    Ok(()) => {
+                        sender.send(admin.topic_ids(&topics, ANSWER_WAIT).ok()).ok();
+                        source.unpark();
+                    }
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
             }
         })?;
-        Ok(Self { questions, answers, asked_at: Instant::now(), is_asking: false })
+        let asked_at = Instant::now();
+        Ok(Self { questions, answers, asked_at, is_asking: false, is_overtaken: false })
+    }
+
+    fn ask(&mut self) {
+        (self.asked_at, self.is_asking, self.is_overtaken) = (Instant::now(), true, false);
+        self.questions.send(()).ok();
+    }
+
+    /// The answer to the last question, if it comes in time.
+    fn answer(&mut self, wait: Duration) -> Option<Option<TopicIds>> {
+        let answer = self.is_asking.then(|| self.answers.recv_timeout(wait).ok())??;
+        self.is_asking = false;
+        Some(answer)
     }
 }
 
@@ -53,8 +77,7 @@ impl Reader {
     /// Commits go on if there is no answer. They name their topic's id, so a later reader is not misled.
     pub(super) fn watch_topics(&mut self) -> Result<()> {
         let Some(watch) = &mut self.topic_watch else { return Ok(()) };
-        if let Ok(answer) = watch.answers.try_recv() {
-            watch.is_asking = false;
+        if let Some(answer) = watch.answer(Duration::ZERO).filter(|_| !watch.is_overtaken) {
             if let Some(ids) = answer {
                 self.take_all_topic_ids(&ids)?;
             }
@@ -64,8 +87,7 @@ impl Reader {
             let is_due = is_awaited || watch.asked_at.elapsed() >= IDLE_PERIOD;
             if is_due && !self.assignment.partitions().is_empty() {
                 self.assignment.note_question();
-                (watch.asked_at, watch.is_asking) = (Instant::now(), true);
-                watch.questions.send(()).ok();
+                watch.ask();
             }
         }
         Ok(())
@@ -83,8 +105,14 @@ impl Reader {
         if self.assignment.uncommitted().is_empty() {
             return Ok(());
         }
-        let ids = self.member.topic_ids(&self.spec.subscription.topics, BRIEF_WAIT);
-        ids.map_or(Ok(()), |ids| self.take_all_topic_ids(&ids))
+        let Some(watch) = &mut self.topic_watch else { return Ok(()) };
+        // An earlier question does not cover what has been read since.
+        watch.answer(BRIEF_WAIT);
+        if watch.is_asking {
+            return Ok(());
+        }
+        watch.ask();
+        watch.answer(BRIEF_WAIT).flatten().map_or(Ok(()), |ids| self.take_all_topic_ids(&ids))
     }
 
     /// A topic that is missing gets no commit, which might arrive after it has been created again.
@@ -95,6 +123,9 @@ impl Reader {
 
     /// Ends the commits in the topics that have a new id, and applies `on_out_of_range`.
     pub(super) fn take_topic_ids(&mut self, ids: &TopicIds) -> Result<()> {
+        if let Some(watch) = &mut self.topic_watch {
+            watch.is_overtaken = true;
+        }
         self.member.forget_stored(&self.assignment.void_recreated(ids));
         for (topic, known) in &mut self.topic_ids {
             let Some(id) = ids.get(topic).filter(|id| is_other_topic(known, id)) else { continue };

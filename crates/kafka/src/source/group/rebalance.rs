@@ -76,7 +76,7 @@ impl Group {
         // The start offsets of all partitions are committed together. Otherwise the next host would take the others for
         // new partitions.
         self.uncommitted_starts.extend(self.starts.clone());
-        // So is a commit that lacks the topic's id, or has an earlier leader's epoch.
+        // So is a commit whose topic id, leader epoch or metadata is missing or outdated.
         let moved = starts.into_iter().filter(|(tp, start)| committed.get(tp) != Some(start));
         self.uncommitted_starts.extend(moved);
         self.is_stable = true;
