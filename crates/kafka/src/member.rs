@@ -4,6 +4,7 @@
 //! [`Member::unassign`], however late they come. So the source can keep serving the client while the engine finishes
 //! its records.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -108,6 +109,8 @@ pub struct Member {
     main: ClientQueue,
     pub consumer: Arc<BaseConsumer<GroupContext>>,
     pub group: String,
+    /// The broker that last gave the ids of topics.
+    pub(super) describer: Cell<Option<i32>>,
 }
 
 impl Member {
@@ -124,7 +127,13 @@ impl Member {
         let oauth_handle = OAuthHandle::new(&consumer, Consumer::client);
         let _tokens = oauth::register(kafka, &consumer.context().health, oauth_handle)?;
         let group = group.unwrap_or_default().to_owned();
-        Ok(Self { _tokens, main: ClientQueue::of_consumer(&consumer), consumer, group })
+        Ok(Self {
+            _tokens,
+            main: ClientQueue::of_consumer(&consumer),
+            consumer,
+            group,
+            describer: Cell::default(),
+        })
     }
 
     pub(super) fn health(&self) -> &Health {

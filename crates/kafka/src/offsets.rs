@@ -88,9 +88,21 @@ impl Member {
     }
 
     /// The ids of those topics that exist.
+    ///
+    /// Any broker is asked, for as long as it answers. librdkafka would wait for a controller, which not every cluster
+    /// names: its own mock does not.
     pub fn topic_ids(&self, topics: &[String], timeout: Duration) -> Result<TopicIds> {
-        let ids = ClientQueue::new(&self.consumer).topic_ids(topics, timeout);
-        ids.map_err(|code| self.explain(&format!("look up the topic {}", topics.join(", ")), code))
+        let Some(first) = topics.first() else { return Ok(TopicIds::new()) };
+        let failed = |code| self.explain(&format!("look up the topic {}", topics.join(", ")), code);
+        let any_broker = || {
+            let metadata = self.consumer.fetch_metadata(Some(first), timeout);
+            let metadata = metadata.map_err(|error| code_of(&error))?;
+            fastrand::choice(metadata.brokers()).map(|it| it.id()).ok_or(Code::BrokerNotAvailable)
+        };
+        let broker = self.describer.take().map_or_else(any_broker, Ok).map_err(failed)?;
+        let ids = ClientQueue::new(&self.consumer).topic_ids(broker, topics, timeout);
+        self.describer.set(ids.is_ok().then_some(broker));
+        ids.map_err(failed)
     }
 
     /// The group's offsets. Partitions that have none are left out.

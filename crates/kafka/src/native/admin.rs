@@ -83,8 +83,13 @@ impl ClientQueue {
         }
     }
 
-    /// The ids of those topics that exist.
-    pub fn topic_ids(self, names: &[String], timeout: Duration) -> Result<TopicIds, Code> {
+    /// The ids of those topics that exist, as one broker knows them.
+    pub fn topic_ids(
+        self,
+        broker: i32,
+        names: &[String],
+        timeout: Duration,
+    ) -> Result<TopicIds, Code> {
         // The request refuses a name that is given twice.
         let names: BTreeSet<_> = names.iter().map(|it| topic_name(it)).collect::<Result<_, _>>()?;
         let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
@@ -93,6 +98,7 @@ impl ClientQueue {
             let send = |options: *mut rd_kafka_AdminOptions_t| {
                 let topics =
                     rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+                rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
                 rd_kafka_DescribeTopics(self.client, topics, options, self.raw);
                 rd_kafka_TopicCollection_destroy(topics);
             };
