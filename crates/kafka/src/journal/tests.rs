@@ -8,6 +8,8 @@ use polybolt_core::{
 };
 
 use super::contents::Contents;
+use super::lineage::{Lineage, SharedLineage};
+use crate::bookmarks::{Bookmark, Bookmarks};
 use crate::error::JournalError;
 
 fn plan(spouts: &str, shards: u32) -> Plan {
@@ -94,6 +96,38 @@ fn version_two_gives_back_tuples_seals_and_last_writes() {
 
     assert_eq!(recovery.pending, [entry_with_a_tuple("no")]);
     assert_eq!(recovery.last_written, last_written());
+}
+
+fn in_log(id: &str, epoch: i32) -> Bookmarks {
+    let bookmark = Bookmark { topic_id: Some(id.into()), leader_epoch: Some(epoch), ..10.into() };
+    [(("in".into(), 3), bookmark)].into()
+}
+
+#[test]
+fn offsets_of_version_one_take_the_first_topic_id_and_go_with_it() {
+    let (mut contents, tp) = (stored(), ("in".into(), 3));
+    contents.set_lineage("g", Lineage::of(&in_log("old", 4)));
+    let json = String::from_utf8(contents.encode().unwrap()).unwrap();
+    assert!(json.contains(r#""logs":{"g":{"in":{"id":"old","leader_epochs":{"3":4}}}}"#));
+
+    let mut contents = Contents::decode(json.as_bytes()).unwrap();
+    let offset = contents.offset("g", "in", 3).unwrap();
+    assert_eq!(contents.lineage("g").bookmark(&tp, offset), in_log("old", 4)[&tp]);
+
+    contents.set_lineage("g", Lineage::of(&in_log("new", 0)));
+    assert_eq!(contents.offset("g", "in", 3), None);
+}
+
+#[test]
+fn an_epoch_only_rises_and_only_in_the_topic_of_the_term() {
+    let (shared, tp) = (SharedLineage::default(), ("in".into(), 3));
+    shared.begin_term(&in_log("new", 1));
+
+    for (id, epoch) in [("new", 2), ("new", 0), ("old", 9)] {
+        shared.raise(&tp, &in_log(id, epoch)[&tp]);
+    }
+
+    assert_eq!(shared.get(), Lineage::of(&in_log("new", 2)));
 }
 
 #[test]
