@@ -4,7 +4,8 @@
 //! [`Member::unassign`], however late they come. So the source can keep serving the client while the engine finishes
 //! its records.
 
-use std::collections::VecDeque;
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
@@ -18,11 +19,12 @@ use rdkafka::error::{KafkaError as ClientError, KafkaResult, RDKafkaErrorCode as
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use crate::bookmarks::{Bookmark, Bookmarks, list_of};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::health::{Health, code_of};
 use crate::native::{ClientQueue, OAuthHandle};
 use crate::oauth::{self, TokenRegistration};
-use crate::offsets::{Offsets, TopicPartition, list, list_of, read_list};
+use crate::offsets::{Offsets, TopicPartition, list, read_list};
 use crate::settings;
 
 const WAIT_STEP: Duration = Duration::from_millis(50);
@@ -107,6 +109,8 @@ pub struct Member {
     main: ClientQueue,
     pub consumer: Arc<BaseConsumer<GroupContext>>,
     pub group: String,
+    /// The broker that last gave the ids of topics.
+    pub(super) describer: Cell<Option<i32>>,
 }
 
 impl Member {
@@ -123,7 +127,13 @@ impl Member {
         let oauth_handle = OAuthHandle::new(&consumer, Consumer::client);
         let _tokens = oauth::register(kafka, &consumer.context().health, oauth_handle)?;
         let group = group.unwrap_or_default().to_owned();
-        Ok(Self { _tokens, main: ClientQueue::of_consumer(&consumer), consumer, group })
+        Ok(Self {
+            _tokens,
+            main: ClientQueue::of_consumer(&consumer),
+            consumer,
+            group,
+            describer: Cell::default(),
+        })
     }
 
     pub(super) fn health(&self) -> &Health {
@@ -176,7 +186,10 @@ impl Member {
         self.consumer.subscribe(&topics).map_err(call_failed)
     }
 
-    pub(super) fn assign(&self, starts: &Offsets) -> Result<()> {
+    pub(super) fn assign(
+        &self,
+        starts: &BTreeMap<TopicPartition, impl Into<Bookmark> + Clone>,
+    ) -> Result<()> {
         assign(&self.consumer, &list_of(starts)).map_err(call_failed)
     }
 
@@ -190,14 +203,21 @@ impl Member {
     }
 
     /// Stores offsets for the next periodic commit.
-    pub(super) fn store(&self, offsets: &Offsets) {
+    pub(super) fn store(&self, offsets: &Bookmarks) {
         if let Err(error) = self.consumer.store_offsets(&list_of(offsets)) {
             self.group_events().commit_error = Some(code_of(&error));
         }
     }
 
+    /// Takes back what is stored for these partitions and not committed yet.
+    pub(super) fn forget_stored(&self, partitions: &[TopicPartition]) {
+        let nothing = list(partitions.iter().map(|tp| (tp, Offset::Invalid)));
+        // It fails only for partitions that the client does not know, which have nothing stored.
+        let _ = self.consumer.store_offsets(&nothing);
+    }
+
     /// Commits once, and waits for the answer.
-    pub(super) fn commit(&self, offsets: &Offsets, timeout: Duration) -> Result<()> {
+    pub(super) fn commit(&self, offsets: &Bookmarks, timeout: Duration) -> Result<()> {
         if offsets.is_empty() {
             return Ok(());
         }
