@@ -34,7 +34,7 @@ TESTED_PROJECTS = $(filter-out benches/% tests/storm/%,$(PROJECTS))
 # Prints a solution, for .tools, of these C# projects. It loads faster than each by itself.
 solution = printf '%s\n' '<Solution>' $(patsubst %,'<Project Path="../%" />',$(1)) '</Solution>'
 
-.PHONY: help build demo test checks lint bench chaos storm-check keys fuzz wordcount-bolts
+.PHONY: help build demo test checks lint bench chaos slow-broker storm-check keys fuzz wordcount-bolts
 .PHONY: install dist kafka cargo-install-check
 .PHONY: $(LINTERS)
 .PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects
@@ -78,6 +78,9 @@ bench: build need-all ## Measure speed and memory; options go in ARGS
 
 chaos: build need-all ## Kill bolts, the host and the broker at random; options go in ARGS
 	python -m tests.chaos $(ARGS)
+
+slow-broker: build need-all ## Delay, throttle and drop each kind of Kafka request in turn; options go in ARGS
+	python -m tests.slow_broker $(ARGS)
 
 storm-check: build need-all need-storm ## Compare the host with Apache Storm
 	python -m tests.storm.check $(ARGS)

@@ -19,6 +19,7 @@ LONGEST = (
     "tests/conformance/test_adapters.py",
     "tests/newcomer/test_packages.py",
     "tests/newcomer/test_new.py",
+    "tests/slow_broker/",
     "tests/batches/",
     "tests/hosts/",
     "tests/e2e/",

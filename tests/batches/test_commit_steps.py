@@ -80,6 +80,35 @@ def test_a_commit_whose_connections_are_cut_is_made_once(kafka, start_host, wait
     assert numbers_in(kafka, output) == list(range(200))
 
 
+def test_a_commit_that_arrives_late_does_not_end_the_next_transaction(kafka, start_host, run_host):
+    source, output = kafka.new_topic(), kafka.new_topic()
+    send(kafka, source, range(200))
+    topology = relay(kafka, source, output)
+    topology["exactly_once"] = {"batch_size": 100, "interval": "1h"}
+    stray, logs = [], []
+
+    def strand_the_first_commit(step):
+        if step == "final EndTxn sent" and not stray:
+            stray.append(tap.latest["EndTxn"])
+            return True
+        if stray and step.endswith("TxnOffsetCommit sent"):
+            logs.append(host.log)
+            return True
+        return False
+
+    with closing(Tap(kafka.address, output)) as tap:
+        tap.on_step = strand_the_first_commit
+        host = start_host(topology | {"kafka": topology["kafka"] | {"brokers": tap.address}})
+        # The second batch's records are written, and its offsets are not.
+        host.wait_until(lambda: logs and kafka.end_offsets(output)[0] > 200, "batch 2")
+        host.kill()
+        tap.deliver_late(*stray)
+    run_host(topology, "--until-end")
+
+    assert numbers_in(kafka, output) == list(range(200))
+    assert "replaced" not in logs[0]
+
+
 def test_an_expired_transaction_is_made_again_by_the_same_host(kafka, start_host):
     source, output = kafka.new_topic(2), kafka.new_topic()
     send(kafka, source, range(100))

@@ -10,7 +10,7 @@ from confluent_kafka.admin import (
 )
 
 from tests.formats.samples import letter_errors, writing
-from tests.hosts.words import PARTITIONS, WordCount, await_ids
+from tests.hosts.words import PARTITIONS, WordCount, await_ids, rows
 from tests.support import Broker
 from tests.support.broker import SASL_PASSWORD, SASL_USER
 
@@ -50,11 +50,14 @@ def sign_in(topology):
     topology["kafka"]["properties"] = topology["kafka"]["properties"] | SIGN_IN
 
 
-def test_rights_to_the_spouts_own_group_are_enough_for_one_host_of_a_keyed_topology(job):
-    host = job.start(change=sign_in)
-    await_ids(job.write(10), host)
+def test_a_host_that_may_not_join_its_election_does_not_lead(job, kafka):
+    sentences = job.write(10)
+    refused = job.start(change=sign_in).finish(1)
+    assert f"may not join the group {job.group}-standby" in refused.log
+    assert rows(refused) == []
 
-    assert f"may not join the group {job.group}-standby" in host.stop().log
+    grant(kafka, ResourceType.GROUP, f"{job.group}-standby", AclOperation.READ)
+    await_ids(sentences, job.start(change=sign_in))
 
 
 def test_a_host_that_may_not_create_its_topic_says_what_to_create(job, kafka):

@@ -11,7 +11,8 @@ use crate::context::{Context, Halt};
 /// How long children get to close, all at once, when the drain has timed out or the run has
 /// aborted.
 const ABORT_GRACE: Duration = Duration::from_secs(2);
-/// Longer than a source tries its last commit, so that the source can report the error itself.
+/// What the last commit gets after a signal, besides what the drain has left over. It is longer than a source retries
+/// a commit that fails, so that the source can report the error itself.
 const COMMIT_GRACE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -96,7 +97,7 @@ impl Shutdown {
                 return;
             }
             match uncommitted {
-                Some(_) if !cx.due(deadline) => return,
+                Some(_) if !self.is_out_of_time(cx, deadline) => return,
                 Some(id) => cx.fail_run(
                     Halt::Abort,
                     id,
@@ -106,6 +107,14 @@ impl Shutdown {
             }
             cx.actions.push(Action::Finish(cx.failure.take()));
             self.phase = ShutdownPhase::Over;
+        }
+    }
+
+    /// Whether to stop waiting for the last commit. A run that nothing has told to stop waits for a slow broker.
+    fn is_out_of_time(&mut self, cx: &mut Context, earliest: Time) -> bool {
+        cx.halt.is_some() && {
+            let drained = *self.drain_deadline.get_or_insert(cx.now + cx.plan.drain_timeout);
+            cx.due(earliest.max(drained + COMMIT_GRACE))
         }
     }
 }

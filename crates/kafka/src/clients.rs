@@ -141,8 +141,6 @@ impl Clients {
             kafka: fingerprint::with_fingerprint(kafka, Fingerprint::of(&self.topology)),
             group: format!("{group}-standby"),
             topics: topics.clone(),
-            // A user whose ACLs cover only the spout's own group must still be able to run.
-            is_optional: true,
         };
         let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
         let election = LeaderElection::enter(election_group, events.clone(), move |failure| {

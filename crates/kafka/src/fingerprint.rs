@@ -5,11 +5,11 @@ use std::time::Duration;
 use polybolt_config::{Fingerprint, Kafka};
 
 use crate::error::{KafkaError, Result};
+use crate::groups;
 use crate::member::Member;
-use crate::native::{ClientQueue, GroupMember};
+use crate::native::GroupMember;
 
 pub const CLIENT_ID: &str = "client.id";
-const ANSWER_WAIT: Duration = Duration::from_secs(2);
 
 /// These settings, with the fingerprint added to the client id.
 pub fn with_fingerprint(kafka: &Kafka, fingerprint: Fingerprint) -> Kafka {
@@ -23,13 +23,18 @@ impl Member {
     /// Fails if a group member that may read these topics has another fingerprint than the one in `kafka`.
     ///
     /// The check passes if the broker will not describe the group, as some Kafka-compatible brokers will not.
-    pub(super) fn check_fingerprints(&self, kafka: &Kafka, topics: &[String]) -> Result<()> {
+    pub(super) fn check_fingerprints(
+        &self,
+        kafka: &Kafka,
+        topics: &[String],
+        timeout: Duration,
+    ) -> Result<()> {
         let Some(own) =
             kafka.properties.get(CLIENT_ID).and_then(|id| Fingerprint::in_client_id(id))
         else {
             return Ok(());
         };
-        let members = ClientQueue::new(&self.consumer).describe_group(&self.group, ANSWER_WAIT);
+        let members = groups::members(kafka, &self.group, timeout)?;
         let shares_topics = |member: &GroupMember| {
             member.topics.is_empty() || topics.iter().any(|topic| member.topics.contains(topic))
         };
@@ -41,6 +46,6 @@ impl Member {
                 differences: differences.join("; "),
             })
         };
-        members.into_iter().flatten().filter(shares_topics).find_map(mismatch).map_or(Ok(()), Err)
+        members.into_iter().filter(shares_topics).find_map(mismatch).map_or(Ok(()), Err)
     }
 }

@@ -123,6 +123,11 @@ impl Health {
         self.token_error().is_some() || !lock(&self.failures).causes.values().all(is_ours)
     }
 
+    /// Whether the client cannot sign in, which no wait for an answer will cure.
+    pub fn is_refused(&self) -> bool {
+        !self.diagnose().is_outage()
+    }
+
     /// Forgets old causes, once Kafka has answered.
     pub fn clear(&self) {
         let mut failures = lock(&self.failures);

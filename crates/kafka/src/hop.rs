@@ -13,14 +13,14 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use crate::background_close::CloseInBackground;
 use crate::error::{KafkaError, Result};
 use crate::member::Member;
-use crate::native::{ClientQueue, is_refusal_to_create};
+use crate::native::{ClientQueue, is_refusal_to_create, is_refusal_to_describe};
 use crate::offsets::TopicPartition;
 use crate::probe;
 use crate::retry::{Patient, Waiter};
 use crate::sink::{self, SinkContent, TopicSink};
+use crate::wait::Timeouts;
 
 const LAG_PERIOD: Duration = Duration::from_millis(500);
-const LAG_WAIT: Duration = Duration::from_secs(3);
 
 /// The writer of a repartition topic.
 pub struct HopSink {
@@ -95,8 +95,12 @@ pub fn ensure(
 
 /// Refuses a compacted topic. The check passes if the broker will not show the topic's settings.
 fn check_policy(member: &Member, topic: &str, timeout: Duration) -> Result<()> {
-    let settings =
-        ClientQueue::new(&member.consumer).describe_topic(topic, timeout).unwrap_or_default();
+    let settings = match ClientQueue::new(&member.consumer).describe_topic(topic, timeout) {
+        Err(code) if !is_refusal_to_describe(code) => {
+            return Err(member.explain(&format!("describe the topic {topic}"), code));
+        }
+        settings => settings.unwrap_or_default(),
+    };
     match settings.get("cleanup.policy") {
         Some(policy) if policy.contains("compact") => {
             Err(KafkaError::HopCompacted(topic.to_owned()))
@@ -121,13 +125,18 @@ fn prepare(hop: &HopConfig, events: &Arc<Events<SinkEvent>>) -> Result<()> {
         .retry_request(member.health(), |timeout| ensure(&member, hop, false, timeout))?;
     let events = Arc::downgrade(events);
     let report_lag = move || {
-        while let Some(events) = events.upgrade() {
+        let mut timeouts = Timeouts::default();
+        let is_wanted = |_| events.strong_count() > 0;
+        while is_wanted(Duration::ZERO) {
             member.serve();
+            let request = |timeout| lag(&member, &partitions, timeout);
             // The writer and the reader report outages.
-            if let Ok(lag) = lag(&member, &partitions) {
+            if let Ok(lag) = timeouts.attempt(member.health(), request, is_wanted)
+                && let Some(events) = events.upgrade()
+            {
+                member.health().clear();
                 events.send(SinkEvent::Lag(lag));
             }
-            drop(events);
             thread::sleep(LAG_PERIOD);
         }
     };
@@ -136,14 +145,14 @@ fn prepare(hop: &HopConfig, events: &Arc<Events<SinkEvent>>) -> Result<()> {
 }
 
 /// The records that no host has committed yet.
-fn lag(member: &Member, partitions: &[TopicPartition]) -> Result<u64> {
-    let mut starts = member.committed(partitions, LAG_WAIT)?;
+fn lag(member: &Member, partitions: &[TopicPartition], timeout: Duration) -> Result<u64> {
+    let mut starts = member.committed(partitions, timeout)?;
     if starts.len() < partitions.len() {
-        let mut earliest = member.earliest(partitions, LAG_WAIT)?;
+        let mut earliest = member.earliest(partitions, timeout)?;
         earliest.append(&mut starts);
         starts = earliest;
     }
-    let ends = member.latest(partitions, LAG_WAIT)?;
+    let ends = member.latest(partitions, timeout)?;
     let behind = ends.iter().filter_map(|(tp, end)| u64::try_from(end - starts.get(tp)?).ok());
     Ok(behind.sum())
 }

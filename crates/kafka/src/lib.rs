@@ -11,6 +11,7 @@ mod error;
 mod error_text;
 mod feed;
 mod fingerprint;
+mod groups;
 mod health;
 mod hop;
 mod journal;
@@ -19,6 +20,7 @@ mod member;
 mod native;
 mod oauth;
 mod offsets;
+mod pacer;
 mod probe;
 mod retry;
 mod seek;
@@ -29,6 +31,7 @@ mod starts;
 #[cfg(test)]
 mod tests;
 mod transactions;
+mod wait;
 mod writer;
 
 pub use check::{check_settings, probe_endpoint, probe_internal_topics};

@@ -23,9 +23,7 @@ use crate::health::{Health, code_of};
 use crate::native::{ClientQueue, OAuthHandle};
 use crate::oauth::{self, TokenRegistration};
 use crate::offsets::{Offsets, TopicPartition, list, list_of, read_list};
-use crate::settings;
-
-const WAIT_STEP: Duration = Duration::from_millis(50);
+use crate::{settings, wait};
 
 /// An assignment or a revocation that the group waits for us to carry out.
 #[derive(Debug)]
@@ -165,9 +163,11 @@ impl Member {
 
     /// Whether any broker answers.
     pub(super) fn reach(&self, timeout: Duration) -> Result<()> {
-        let answer = self.consumer.fetch_metadata(None, timeout);
+        let consumer = self.consumer.clone();
+        let fetch = move || consumer.fetch_metadata(None, timeout).map_err(|error| code_of(&error));
+        let answer = wait::for_call(self.health(), timeout, || self.serve(), fetch);
         self.serve();
-        answer.map_err(|error| self.explain("list the topics", code_of(&error)))?;
+        answer.map_err(|code| self.explain("list the topics", code))?;
         Ok(())
     }
 
@@ -182,6 +182,11 @@ impl Member {
 
     pub(super) fn unassign(&self, partitions: &[TopicPartition]) -> Result<()> {
         unassign(&self.consumer, partitions).map_err(call_failed)
+    }
+
+    /// Whether the group waits for this member to carry out a rebalance.
+    pub(super) fn has_rebalance(&self) -> bool {
+        !self.group_events().rebalances.is_empty()
     }
 
     /// Whether the partitions may have another owner already.
@@ -203,8 +208,8 @@ impl Member {
         }
         let (answers, deadline) = (ClientQueue::new(&self.consumer), Instant::now() + timeout);
         let committed = answers.begin_commit(&list_of(offsets)).and_then(|()| {
-            while Instant::now() < deadline {
-                if let Some(answer) = answers.await_commit(WAIT_STEP) {
+            while !wait::is_over(deadline) {
+                if let Some(answer) = answers.await_commit(wait::STEP) {
                     return answer;
                 }
                 self.serve();

@@ -1,18 +1,27 @@
 //! Queries about partitions and offsets. Each waits for its answer, up to a timeout.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use polybolt_config::Start;
 pub use polybolt_connector::{Offsets, TopicPartition};
 use polybolt_core::Partition;
 use rdkafka::client::Client;
-use rdkafka::consumer::Consumer;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::error::{KafkaError, Result};
 use crate::health::{Health, code_of};
-use crate::member::Member;
+use crate::member::{GroupContext, Member};
+use crate::wait;
+
+/// A blocking call that fills in the offsets of a list.
+type Query = fn(
+    &BaseConsumer<GroupContext>,
+    TopicPartitionList,
+    Duration,
+) -> KafkaResult<TopicPartitionList>;
 
 /// The partition as the engine and messages name it.
 pub fn to_partition((topic, number): &TopicPartition) -> Partition {
@@ -48,18 +57,21 @@ pub fn read_list(list: &TopicPartitionList) -> KafkaResult<Offsets> {
 
 /// The number of each partition of a topic, and whether it has a leader.
 ///
-/// `serve` polls the client after a failure, so that its errors reach `health`.
-pub fn partitions_of<C: ClientContext>(
-    client: &Client<C>,
+/// `client` finds the client inside a consumer or a producer. `serve` polls it, so that its errors reach `health`.
+pub fn partitions_of<T: Send + Sync + 'static, C: ClientContext + 'static>(
+    (owner, client): (&Arc<T>, fn(&T) -> &Client<C>),
     health: &Health,
     topic: &str,
     timeout: Duration,
     serve: impl Fn(),
 ) -> Result<Vec<(i32, bool)>> {
     let action = format!("look up the topic {topic}");
-    let metadata = client.fetch_metadata(Some(topic), timeout).map_err(|error| {
+    let (owner, name) = (owner.clone(), topic.to_owned());
+    let fetch =
+        move || client(&owner).fetch_metadata(Some(&name), timeout).map_err(|it| code_of(&it));
+    let metadata = wait::for_call(health, timeout, &serve, fetch).map_err(|code| {
         serve();
-        health.explain(&action, code_of(&error))
+        health.explain(&action, code)
     })?;
     let found = metadata.topics().iter().find(|found| found.name() == topic);
     match found.map(|found| (found.error().map(Code::from), found.partitions())) {
@@ -74,7 +86,7 @@ impl Member {
     pub fn partitions(&self, topics: &[String], timeout: Duration) -> Result<Vec<TopicPartition>> {
         let mut partitions = Vec::new();
         for topic in topics {
-            let client = self.consumer.client();
+            let client = (&self.consumer, Consumer::client as _);
             let found = partitions_of(client, self.health(), topic, timeout, || self.serve())?;
             partitions.extend(found.into_iter().map(|(number, _)| (topic.clone(), number)));
         }
@@ -85,8 +97,7 @@ impl Member {
     /// The group's offsets. Partitions that have none are left out.
     pub fn committed(&self, partitions: &[TopicPartition], timeout: Duration) -> Result<Offsets> {
         let action = format!("read the offsets of the group {}", self.group);
-        let query = |list| self.consumer.committed_offsets(list, timeout);
-        self.query(&action, partitions, Offset::Invalid, query)
+        self.query(&action, partitions, Offset::Invalid, timeout, Consumer::committed_offsets)
     }
 
     /// The offset of each partition's oldest record.
@@ -167,9 +178,7 @@ impl Member {
         at: Offset,
         timeout: Duration,
     ) -> Result<Offsets> {
-        self.query("look up offsets", partitions, at, |list| {
-            self.consumer.offsets_for_times(list, timeout)
-        })
+        self.query("look up offsets", partitions, at, timeout, Consumer::offsets_for_times)
     }
 
     fn query(
@@ -177,14 +186,18 @@ impl Member {
         action: &str,
         partitions: &[TopicPartition],
         at: Offset,
-        call: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
+        timeout: Duration,
+        call: Query,
     ) -> Result<Offsets> {
         if partitions.is_empty() {
             return Ok(Offsets::new());
         }
-        let answer = call(list(partitions.iter().map(|tp| (tp, at))));
-        answer
-            .and_then(|list| read_list(&list))
-            .map_err(|error| self.explain(action, code_of(&error)))
+        let (consumer, list) = (self.consumer.clone(), list(partitions.iter().map(|tp| (tp, at))));
+        let call = move || {
+            let answer = call(&consumer, list, timeout);
+            answer.and_then(|list| read_list(&list)).map_err(|error| code_of(&error))
+        };
+        wait::for_call(self.health(), timeout, || self.serve(), call)
+            .map_err(|code| self.explain(action, code))
     }
 }

@@ -11,9 +11,9 @@ use crate::member::Member;
 use crate::retry::retry_request;
 
 /// How long a probe is retried once the cause of its failure is known.
-const TIME_LIMIT: Duration = Duration::from_millis(2500);
+const TIME_LIMIT: Duration = Duration::from_secs(3);
 /// How long it is retried if the broker is only silent, as a busy one is during its first handshakes.
-const TIME_LIMIT_IF_SILENT: Duration = Duration::from_secs(10);
+const TIME_LIMIT_IF_SILENT: Duration = Duration::from_secs(15);
 
 /// Probes each bootstrap address and each topic, all at once, and sends the failures.
 ///

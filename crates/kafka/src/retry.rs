@@ -8,11 +8,10 @@ use polybolt_connector::{Backoff, ConnectorEvent, Events, retry};
 
 use crate::error::{KafkaError, Result};
 use crate::health::Health;
+use crate::wait::{SHORTEST_TIMEOUT, Timeouts};
 
-const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
-/// The pause is short and does not grow, because each request has already waited out its own timeout.
-const BACKOFF: Backoff = Backoff::new(Duration::from_millis(60), Duration::from_millis(60));
+/// The pauses are short, because most requests that fail have already waited out a timeout.
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(60), Duration::from_millis(250));
 /// Trouble shorter than this, such as a coordinator being chosen, is not reported.
 const QUIET_PERIOD: Duration = Duration::from_millis(900);
 /// The same while the token command runs for the first time, which may be slow.
@@ -33,14 +32,14 @@ impl TopicWait {
         mut request: impl FnMut(&str, Duration) -> Result<T>,
     ) -> Self {
         let is_unanswered =
-            |topic: &String| request(topic, FIRST_TIMEOUT).is_err_and(|it| it.is_outage());
+            |topic: &String| request(topic, SHORTEST_TIMEOUT).is_err_and(|it| it.is_outage());
         let were_asked = topics.len() > 1 && !topics.iter().any(is_unanswered);
         Self(were_asked.then(Instant::now))
     }
 }
 
 /// Whoever waits for Kafka. It hears of outages, and says when to stop waiting.
-pub trait Waiter {
+pub trait Waiter: Send {
     fn outage(&self, error: &KafkaError);
 
     fn recovered(&self);
@@ -63,6 +62,18 @@ pub trait Waiter {
         health: &Health,
         request: impl FnMut(Duration) -> Result<T>,
     ) -> Result<T> {
+        let answer = self.await_answer(topic_wait, health, request)?;
+        self.recovered();
+        Ok(answer)
+    }
+
+    /// Like [`retry_request`](Self::retry_request), but an answer does not end the outage.
+    fn await_answer<T>(
+        &mut self,
+        topic_wait: TopicWait,
+        health: &Health,
+        request: impl FnMut(Duration) -> Result<T>,
+    ) -> Result<T> {
         self.check()?;
         let mut checked = Ok(());
         let keep_trying = |outage: Option<&KafkaError>| {
@@ -73,10 +84,7 @@ pub trait Waiter {
             checked.is_ok()
         };
         let answer = retry_request_with(topic_wait, health, request, keep_trying);
-        checked?;
-        let answer = answer?;
-        self.recovered();
-        Ok(answer)
+        checked.and(answer)
     }
 }
 
@@ -99,11 +107,12 @@ impl<E: ConnectorEvent> Waiter for Patient<'_, E> {
 
 /// Calls `request` with a timeout until it succeeds, fails for good, or `keep_trying` returns false.
 ///
-/// `keep_trying` is given the outage once that has lasted long enough to report.
+/// `keep_trying` is called between attempts and [during them](Timeouts::attempt). It is given the outage once that has
+/// lasted long enough to report.
 pub fn retry_request<T>(
     health: &Health,
     request: impl FnMut(Duration) -> Result<T>,
-    keep_trying: impl FnMut(Option<&KafkaError>) -> bool,
+    keep_trying: impl FnMut(Option<&KafkaError>) -> bool + Send,
 ) -> Result<T> {
     retry_request_with(TopicWait::default(), health, request, keep_trying)
 }
@@ -113,12 +122,19 @@ fn retry_request_with<T>(
     TopicWait(mut missing_since): TopicWait,
     health: &Health,
     mut request: impl FnMut(Duration) -> Result<T>,
-    mut keep_trying: impl FnMut(Option<&KafkaError>) -> bool,
+    mut keep_trying: impl FnMut(Option<&KafkaError>) -> bool + Send,
 ) -> Result<T> {
     let began = Instant::now();
-    let mut timeout = FIRST_TIMEOUT;
+    let mut timeouts = Timeouts::default();
+    let quiet = || if health.awaits_first_token() { QUIET_PERIOD_FOR_TOKEN } else { QUIET_PERIOD };
     retry(BACKOFF, || {
-        let error = match request(timeout) {
+        let mut is_wanted = true;
+        let keep_waiting = |waited| {
+            let outage = (waited >= quiet()).then(|| health.diagnose());
+            is_wanted = keep_trying(outage.as_ref().filter(|error| error.is_outage()));
+            is_wanted
+        };
+        let error = match timeouts.attempt(health, &mut request, keep_waiting) {
             Ok(answer) => {
                 health.clear();
                 return ControlFlow::Break(Ok(answer));
@@ -127,14 +143,10 @@ fn retry_request_with<T>(
         };
         let may_appear = matches!(error, KafkaError::MissingTopic { .. })
             && missing_since.get_or_insert_with(Instant::now).elapsed() < MISSING_TOPIC_WAIT;
-        let quiet = if health.awaits_first_token() { QUIET_PERIOD_FOR_TOKEN } else { QUIET_PERIOD };
-        let outage = (!may_appear && began.elapsed() >= quiet).then_some(&error);
-        if !(may_appear || error.is_outage()) || !keep_trying(outage) {
+        let outage = (!may_appear && began.elapsed() >= quiet()).then_some(&error);
+        if !(may_appear || error.is_outage()) || !is_wanted || !keep_trying(outage) {
             return ControlFlow::Break(Err(error));
         }
-        // With no known cause the broker may be only slow, so give it longer.
-        let slow = !health.knows_a_cause();
-        timeout = if slow { LONGEST_TIMEOUT.min(2 * timeout) } else { FIRST_TIMEOUT };
         ControlFlow::Continue(())
     })
 }

@@ -13,11 +13,12 @@ use crate::error::{ClientFailure, JournalError, KafkaError, Result};
 use crate::journal::{Journal, JournalControl, JournalMessage, JournalSpec, Purpose};
 use crate::member::{Member, is_membership_error};
 use crate::offsets::{Offsets, to_partition};
+use crate::probe::retry_briefly;
 use crate::retry::Waiter;
 use crate::settings::overridden;
 
-/// A seek gives up once an outage has been reported for this long.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// Once the cluster has answered, a seek gives up only when an outage has been reported for this long.
+const PATIENCE: Duration = Duration::from_secs(300);
 /// Reports that are further apart than this are of different outages.
 const OUTAGE_GAP: Duration = Duration::from_secs(10);
 
@@ -90,7 +91,7 @@ fn move_offsets(
         Store::Group(_) => kafka.clone(),
     };
     let member = CloseInBackground::from(Member::new(&kafka, Some(group))?);
-    member.health().await_token_command();
+    retry_briefly(&member, |member, timeout| member.partitions(topics, timeout).map(drop))?;
     let (before, after) = store.take_over()?.retry_request(member.health(), |timeout| {
         let partitions = member.partitions(topics, timeout)?;
         Ok((member.committed(&partitions, timeout)?, member.resolve(to, &partitions, timeout)?))
@@ -148,6 +149,9 @@ fn impatient_control() -> (JournalControl, Arc<Mutex<Option<Outage>>>) {
         let (mut latest, now) = (lock(&latest), Instant::now());
         let ongoing = latest.take().filter(|last| now - last.reported_at < OUTAGE_GAP);
         let since = ongoing.map_or(now, |last| last.since);
+        if since == now {
+            tracing::warn!("waiting: {why}");
+        }
         *latest = Some(Outage { why, since, reported_at: now });
         if now - since >= PATIENCE {
             sender.send(JournalMessage::Command(JournalCommand::Close)).ok();

@@ -21,9 +21,11 @@ const METADATA_PERIOD: &str = "topic.metadata.refresh.interval.ms";
 const METADATA_MS: u64 = 30_000;
 const DEFAULT_POLL_INTERVAL_MS: u64 = 300_000;
 const DEFAULT_BATCH_BYTES: u64 = 1_000_000;
+const DEFAULT_LINGER_MS: u64 = 5;
 const DEFAULT_TRANSACTION_MS: u64 = 60_000;
 
 const COMMON_DEFAULTS: &[(&str, &str)] = &[
+    ("api.version.request.timeout.ms", "60000"),
     ("client.id", "polybolt"),
     ("log.thread.name", "false"),
     ("reconnect.backoff.max.ms", "2000"),
@@ -98,6 +100,12 @@ pub fn keeping_order(kafka: &Kafka) -> Kafka {
 /// The most bytes that a producer puts in one batch of records.
 pub fn batch_bytes(kafka: &Kafka) -> usize {
     number(kafka, "batch.size").unwrap_or(DEFAULT_BATCH_BYTES) as usize
+}
+
+/// How long a producer lets a record wait for others to share its batch.
+pub fn linger(kafka: &Kafka) -> Duration {
+    let given = ["linger.ms", "queue.buffering.max.ms"].iter().find_map(|name| number(kafka, name));
+    Duration::from_millis(given.unwrap_or(DEFAULT_LINGER_MS))
 }
 
 /// How long a transaction may stay open before the broker aborts it.

@@ -1,7 +1,8 @@
 //! A producer, and the topic that its records go to unless they name their own.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,8 +16,9 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext, Pur
 use rdkafka::{ClientContext, Message};
 
 use crate::error::{ClientFailure, KafkaError, Result};
+use crate::error_text::{is_connection_failure, was_connected};
 use crate::health::{Health, code_of};
-use crate::native::{ClientQueue, OAuthHandle, Outgoing, TopicWriter};
+use crate::native::{ClientQueue, OAuthHandle, Outgoing, TopicWriter, set_paused};
 use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
 use crate::settings;
@@ -36,11 +38,30 @@ pub struct DeliveryReport {
 pub(super) struct DeliveryContext {
     pub health: Health,
     reports: Mutex<Vec<DeliveryReport>>,
+    /// Every topic that the producer has been given records for.
+    topics: Mutex<BTreeSet<String>>,
+    broken_connections: AtomicU64,
+}
+
+impl DeliveryContext {
+    fn add_topic(&self, topic: &str) {
+        let mut topics = lock(&self.topics);
+        if !topic.is_empty() && !topics.contains(topic) {
+            topics.insert(topic.to_owned());
+        }
+    }
 }
 
 impl ClientContext for DeliveryContext {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.health.handle_log(facility, line);
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        if !matches!(level, RDKafkaLogLevel::Debug) {
+            return self.health.handle_log(facility, line);
+        }
+        // These include the connections that the client closes on purpose, which explain no outage.
+        tracing::debug!("librdkafka: {facility} {line}");
+        if is_connection_failure(facility) && was_connected(line) {
+            self.broken_connections.fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     fn error(&self, error: ClientError, reason: &str) {
@@ -85,12 +106,18 @@ pub struct Writer {
     topic: String,
     /// Reports that came while a topic was being looked up.
     buffered_reports: RefCell<VecDeque<Vec<DeliveryReport>>>,
+    is_paused: Cell<bool>,
 }
 
 impl Writer {
     pub fn new(Topic { kafka, name }: &Topic) -> Result<Self> {
         let health = Health::new(&kafka.brokers);
-        let context = DeliveryContext { health, reports: Mutex::default() };
+        let context = DeliveryContext {
+            health,
+            reports: Mutex::default(),
+            topics: Mutex::default(),
+            broken_connections: AtomicU64::new(0),
+        };
         let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
             Arc::new(producer.map_err(settings::creation_error)?);
@@ -109,6 +136,7 @@ impl Writer {
             .then(|| TopicWriter::new(&producer, name))
             .transpose()
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
+        producer.context().add_topic(name);
         let main = ClientQueue::of_producer(&producer);
         Ok(Self {
             _tokens: None,
@@ -117,6 +145,7 @@ impl Writer {
             producer,
             topic: name.to_owned(),
             buffered_reports: RefCell::default(),
+            is_paused: Cell::new(false),
         })
     }
 
@@ -150,7 +179,7 @@ impl Writer {
                 }
             }
         };
-        partitions_of(self.producer.client(), self.health(), topic, timeout, serve)?;
+        partitions_of((&self.producer, Producer::client), self.health(), topic, timeout, serve)?;
         Ok(())
     }
 
@@ -173,6 +202,21 @@ impl Writer {
         self.producer.poll(Duration::ZERO);
         std::mem::swap(reports, &mut lock(&self.producer.context().reports));
         true
+    }
+
+    /// Stops the producer from sending, or lets it go on. See [`Pacer`](crate::pacer::Pacer).
+    pub(super) fn set_paused(&self, is_paused: bool) {
+        if self.is_paused.replace(is_paused) != is_paused {
+            let topics = lock(&self.producer.context().topics);
+            set_paused(&self.producer, topics.iter().map(String::as_str), is_paused);
+        }
+    }
+
+    /// How many connections have failed while in use, as far as the client has been served.
+    ///
+    /// Only `debug: broker` shows them all, and without it none is counted.
+    pub(super) fn broken_connections(&self) -> u64 {
+        self.producer.context().broken_connections.load(Ordering::Relaxed)
     }
 
     /// Whether the producer has stopped at a failed batch, so that no later record overtakes it.
@@ -211,6 +255,9 @@ impl Produce for Writer {
 
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        if let Some(topic) = extras.topic {
+            self.producer.context().add_topic(topic);
+        }
         let has_headers = !extras.headers.0.is_empty();
         let record = BaseRecord {
             key: record.key,

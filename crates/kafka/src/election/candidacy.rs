@@ -40,8 +40,6 @@ pub struct Candidacy {
     rebalancing_since: Option<Instant>,
     is_resigning: bool,
     is_leaving: bool,
-    /// Whether it leads with no group to ask.
-    is_unopposed: bool,
 }
 
 impl Candidacy {
@@ -54,17 +52,12 @@ impl Candidacy {
             rebalancing_since: None,
             is_resigning: false,
             is_leaving: false,
-            is_unopposed: false,
         }
     }
 
     /// A host that wakes from a freeze is no longer the leader, even if its candidate has not run yet.
     pub fn leader_state(&self, now: Instant) -> LeaderState {
-        match self.state {
-            _ if self.is_unopposed => LeaderState::Leader,
-            _ if self.is_in_doubt(now) => LeaderState::Unknown,
-            state => state,
-        }
+        if self.is_in_doubt(now) { LeaderState::Unknown } else { self.state }
     }
 
     pub fn term(&self, now: Instant) -> Option<Term> {
@@ -126,10 +119,6 @@ impl Candidacy {
 
     pub fn withdraw(&mut self) {
         self.is_leaving = true;
-    }
-
-    pub fn lead_unopposed(&mut self) {
-        self.is_unopposed = true;
     }
 
     /// The last heartbeat may have been a whole interval before the process last ran.

@@ -22,7 +22,6 @@ use crate::retry::retry_request;
 const TICK: Duration = Duration::from_millis(50);
 const REJOIN_BACKOFF: Backoff =
     Backoff::new(Duration::from_secs(1), Duration::from_secs(1)).interruptible();
-const METADATA_TIMEOUT: Duration = Duration::from_secs(1);
 /// The user's settings that would change who is given partition 0.
 const DROPPED: &[&str] =
     &["client.rack", "group.instance.id", "group.protocol", "group.remote.assignor"];
@@ -37,35 +36,31 @@ pub struct Candidate<E> {
 
 impl<E: ConnectorEvent> Candidate<E> {
     pub fn run(self) {
-        let mut outcome = self.await_cluster().and_then(|()| self.run_session());
-        while outcome.is_ok() && self.await_cluster_again() {
-            outcome = self.run_session();
+        let mut outcome = self.admin().and_then(|admin| self.await_cluster(&admin));
+        outcome = outcome.and_then(|()| self.run_session());
+        while outcome.is_ok() && !self.candidacy().is_leaving() {
+            outcome = self.admin().and_then(|admin| {
+                if self.await_cluster_again(&admin) { self.run_session() } else { Ok(()) }
+            });
         }
-        let ElectionGroup { group, is_optional, .. } = &self.election_group;
-        let is_kept_out =
-            |error: &KafkaError| error.kafka_code() == Some(Code::GroupAuthorizationFailed);
-        match outcome {
-            _ if self.candidacy().is_leaving() => {}
-            Err(error) if *is_optional && is_kept_out(&error) => {
-                tracing::warn!(
-                    "this host may not join the group {group}, so it is active unasked; run no second one"
-                );
-                self.candidacy().lead_unopposed();
-                (self.on_change)(None);
-            }
-            outcome => (self.on_change)(outcome.err()),
+        if !self.candidacy().is_leaving() {
+            (self.on_change)(outcome.err());
         }
+    }
+
+    fn admin(&self) -> Result<CloseInBackground<Member>> {
+        Member::new(&self.election_group.kafka, None).map(CloseInBackground::from)
     }
 
     /// Waits for the cluster between two sessions. Returns false if the host is leaving instead.
     ///
     /// These settings have worked before, so even a refused login or a missing topic counts as an outage.
-    fn await_cluster_again(&self) -> bool {
+    fn await_cluster_again(&self, admin: &Member) -> bool {
         retry(REJOIN_BACKOFF, || {
             if self.candidacy().is_leaving() {
                 return ControlFlow::Break(false);
             }
-            match self.await_cluster() {
+            match self.await_cluster(admin) {
                 Ok(()) => ControlFlow::Break(true),
                 Err(_) if self.candidacy().is_leaving() => ControlFlow::Break(false),
                 Err(error) => {
@@ -96,16 +91,15 @@ impl<E: ConnectorEvent> Candidate<E> {
     }
 
     /// Waits for the cluster before joining, so that time spent waiting does not count toward a candidate's age.
-    fn await_cluster(&self) -> Result<()> {
-        let ElectionGroup { kafka, topics, .. } = &self.election_group;
-        let admin = CloseInBackground::from(Member::new(kafka, None)?);
+    fn await_cluster(&self, admin: &Member) -> Result<()> {
+        let (events, candidacy) = (&self.events, &self.candidacy);
         let keep_trying = |outage: Option<&KafkaError>| {
             if let Some(error) = outage {
-                self.events.outage(error);
+                events.outage(error);
             }
-            !self.candidacy().is_leaving()
+            !lock(candidacy).is_leaving()
         };
-        let request = |timeout| admin.partitions(topics, timeout);
+        let request = |timeout| admin.partitions(&self.election_group.topics, timeout);
         retry_request(admin.health(), request, keep_trying)?;
         Ok(())
     }
@@ -145,15 +139,12 @@ impl<E: ConnectorEvent> Candidate<E> {
                     member.assign(&Offsets::new())?;
                     member.health().clear();
                     self.events.recovered();
-                    let leads = self.wins_with(&partitions, member);
-                    // Dead members have left the group by now. If two topologies differ, the host that came later must
-                    // go.
-                    if !was_assigned && !leads {
-                        member.check_fingerprints(
-                            &self.election_group.kafka,
-                            &self.election_group.topics,
-                        )?;
-                    }
+                    let judge = |timeout| self.judge(&partitions, member, was_assigned, timeout);
+                    let leads = match self.retry_in_session(member, judge) {
+                        // The group has moved on, or this host has.
+                        Err(error) if error.is_outage() => continue,
+                        leads => leads?,
+                    };
                     was_assigned = true;
                     self.candidacy().assign(leads);
                     (self.on_change)(None);
@@ -170,22 +161,59 @@ impl<E: ConnectorEvent> Candidate<E> {
         Ok(())
     }
 
+    /// Retries a request for as long as the present assignment lasts, and keeps the session alive meanwhile.
+    fn retry_in_session<T>(
+        &self,
+        member: &Member,
+        request: impl FnMut(Duration) -> Result<T>,
+    ) -> Result<T> {
+        let (events, candidacy) = (&self.events, &self.candidacy);
+        let answer = retry_request(member.health(), request, |outage| {
+            if let Some(error) = outage {
+                events.outage(error);
+            }
+            member.serve();
+            !member.has_rebalance()
+                && !member.is_assignment_lost()
+                && lock(candidacy).renew_session(Instant::now())
+        })?;
+        events.recovered();
+        Ok(answer)
+    }
+
     /// Whether this assignment makes the host the leader.
     ///
     /// A deleted topic is assigned to nobody. It is ignored, or every host would stand by in silence.
-    fn wins_with(&self, partitions: &[TopicPartition], member: &Member) -> bool {
+    fn judge(
+        &self,
+        partitions: &[TopicPartition],
+        member: &Member,
+        was_assigned: bool,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let ElectionGroup { kafka, topics, .. } = &self.election_group;
         let has = |topic: &String| partitions.contains(&(topic.clone(), 0));
-        let is_deleted = |topic: &String| {
-            let found = member.partitions(std::slice::from_ref(topic), METADATA_TIMEOUT);
-            matches!(found, Err(KafkaError::MissingTopic { .. }))
-        };
-        let topics = &self.election_group.topics;
-        topics.iter().any(has) && topics.iter().all(|topic| has(topic) || is_deleted(topic))
+        let mut leads = topics.iter().any(has);
+        for topic in topics.iter().filter(|topic| !has(topic)) {
+            leads = leads
+                && match member.partitions(std::slice::from_ref(topic), timeout) {
+                    Err(error) if error.is_outage() => return Err(error),
+                    found => matches!(found, Err(KafkaError::MissingTopic { .. })),
+                };
+        }
+        // Dead members have left the group by now. If two topologies differ, the host that came later must go.
+        if !was_assigned && !leads {
+            member.check_fingerprints(kafka, topics, timeout)?;
+        }
+        Ok(leads)
     }
 
     fn handle_errors(&self, member: &Member) -> Result<()> {
         let action = format!("join the group {}", member.group);
         let codes = std::mem::take(&mut member.group_events().errors);
+        if codes.contains(&Code::GroupAuthorizationFailed) {
+            return Err(KafkaError::ElectionDenied(member.group.clone()));
+        }
         let mut errors = codes.into_iter().map(|code| member.health().explain(&action, code));
         let is_permanent = |error: &KafkaError| error.kafka_code().is_some() && !error.is_outage();
         errors.find(is_permanent).map_or(Ok(()), Err)

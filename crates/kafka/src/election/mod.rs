@@ -35,8 +35,6 @@ pub struct ElectionGroup {
     pub group: String,
     /// The topics that only one host may read at a time.
     pub topics: Vec<String>,
-    /// Whether a host that the broker's ACLs keep out of the group leads unasked.
-    pub is_optional: bool,
 }
 
 /// This host's part in the election of the active host. Dropping it withdraws, so that a standby takes over at once.

@@ -74,6 +74,8 @@ pub enum JournalError {
         "it was frozen, or cut off from Kafka, for so long that it lost its place in the group {0}"
     )]
     SessionExpired(String),
+    #[error("another host has written to the journal")]
+    Overtaken,
     #[error("{}: {why}", transaction_failure(*code))]
     Transaction { code: Code, why: String },
     #[error("a transaction outlived transaction.timeout.ms ({})", humantime::format_duration(*.0))]
@@ -95,7 +97,7 @@ impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::SessionExpired(_) | Self::Expired(_) => true,
+            Self::SessionExpired(_) | Self::Overtaken | Self::Expired(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed

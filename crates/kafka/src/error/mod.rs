@@ -68,6 +68,11 @@ pub enum KafkaError {
     )]
     OtherTopology { group: String, host: String, differences: String },
     #[error(
+        "this host may not join the group {0}, so it cannot tell whether another host is active: \
+         allow it to read that group"
+    )]
+    ElectionDenied(String),
+    #[error(
         "the internal topic {topic} has {has} partitions, and `cluster.partitions` is {wanted}: they do not match. \
          To change the number, let the topic empty, stop every host and delete it"
     )]

@@ -30,6 +30,11 @@ pub fn split_failure(failure: &str) -> Option<(&str, &str)> {
     Some((address, cause))
 }
 
+/// Whether a connection that was in use has failed, as opposed to an attempt to connect.
+pub fn was_connected(failure: &str) -> bool {
+    failure.contains(" in state UP")
+}
+
 /// Whether the other end hung up. Its code is the same as for any other broken connection.
 pub fn is_closed_by_peer(failure: &str) -> bool {
     failure.contains("closed by peer")

@@ -194,6 +194,7 @@ fn a_failed_connection_is_split_into_its_address_and_cause() {
         {
             assert_eq!(split_failure(&failure), Some((&*closed, "Connection refused")));
             assert!(!is_closed_by_peer(&failure) && !is_request_timeout(&failure));
+            assert!(!was_connected(&failure));
         }
     }
 }
@@ -243,8 +244,10 @@ fn a_broker_that_stops_answering_makes_requests_time_out() {
     let client =
         TestClient::connect(&address, &[("socket.timeout.ms", "1200"), ("debug", "broker")]);
 
-    client
-        .await_log(|line| split_failure(line).is_some_and(|(_, cause)| is_request_timeout(cause)));
+    client.await_log(|line| {
+        was_connected(line)
+            && split_failure(line).is_some_and(|(_, cause)| is_request_timeout(cause))
+    });
 }
 
 #[test]

@@ -11,7 +11,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::error::Result;
 use crate::member::Member;
-use crate::native::{ClientQueue, Outgoing};
+use crate::native::{ClientQueue, Outgoing, is_refusal_to_describe};
 use crate::settings::number;
 use crate::writer::{Extras, Produce};
 
@@ -42,13 +42,7 @@ impl Limits {
         member.partitions(&[topic.to_owned()], timeout)?;
         let mut settings = match ClientQueue::new(&member.consumer).describe_topic(topic, timeout) {
             Ok(settings) => settings,
-            Err(
-                Code::TopicAuthorizationFailed
-                | Code::ClusterAuthorizationFailed
-                | Code::InvalidRequest
-                | Code::UnsupportedFeature
-                | Code::UnsupportedVersion,
-            ) => return Ok(self.clone()),
+            Err(code) if is_refusal_to_describe(code) => return Ok(self.clone()),
             Err(code) => return Err(member.explain(&format!("describe the topic {topic}"), code)),
         };
         let most = settings.get("max.message.bytes").and_then(|text| text.parse::<usize>().ok());

@@ -262,8 +262,8 @@ impl Journal {
     }
 
     fn begin(&mut self) -> Result<()> {
-        if self.producer.is_none() {
-            self.connect()?;
+        if self.producer.as_ref().is_none_or(|producer| producer.needs_new_epoch()) {
+            self.reconnect()?;
         }
         self.producer.as_mut().map_or(Ok(()), |producer| producer.begin())
     }

@@ -16,13 +16,17 @@ use super::topic::KEY_PREFIX;
 use crate::error::{JournalError, KafkaError, Result};
 use crate::health::code_of;
 use crate::offsets::{Offsets, list_of};
+use crate::pacer::Pacer;
 use crate::retry::Waiter;
 use crate::settings;
+use crate::wait::{self, SHORTEST_TIMEOUT};
 use crate::writer::{DeliveryReport, STALL_LIMIT, Writer};
 
 /// Nothing wakes this thread when a record is written, so it polls: often at first, and seldom in an outage.
 const SHORTEST_POLL: Duration = Duration::from_micros(500);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
+/// A broker that takes this long to answer is slow. A transaction's first records wait for its coordinator too.
+const GRACE: Duration = Duration::from_millis(200);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
@@ -41,6 +45,9 @@ pub struct TransactionalProducer {
     timeout: Duration,
     /// When the open transaction took its first record, which starts the broker's clock.
     started_at: Option<Instant>,
+    /// How many connections had broken when the last transaction began.
+    broken_before: Option<u64>,
+    pacer: Pacer,
 }
 
 impl TransactionalProducer {
@@ -59,6 +66,8 @@ impl TransactionalProducer {
             is_open: false,
             timeout,
             started_at: None,
+            broken_before: None,
+            pacer: Pacer::new(GRACE + settings::linger(&topic.kafka)),
         })
     }
 
@@ -73,7 +82,16 @@ impl TransactionalProducer {
         self.main.producer.begin_transaction().map_err(|error| self.explain(&error))?;
         self.is_open = true;
         self.started_at = None;
+        self.broken_before = Some(self.main.broken_connections());
         Ok(())
+    }
+
+    /// Whether a request of the last transaction may still be on its way, and could be taken for one of the next.
+    ///
+    /// The client repeats a request whose connection breaks, and the broker cannot tell one transaction of an epoch from
+    /// another. So a late `EndTxn` would commit half of the next, and late offsets would replace its own.
+    pub fn needs_new_epoch(&self) -> bool {
+        self.broken_before.is_some_and(|before| before < self.main.broken_connections())
     }
 
     /// Whether the client is known to hold no record.
@@ -141,8 +159,10 @@ impl TransactionalProducer {
         control: &mut JournalControl,
     ) -> Result<()> {
         let client = self.main.producer.clone();
-        control.retry_request(&client.context().health, |timeout| {
+        control.retry_request(&client.context().health, |_| {
             self.check_deadline()?;
+            // The client fails the transaction if this timeout runs out.
+            let (timeout, broken_before) = (self.timeout, self.main.broken_connections());
             let (client, group, list) = (client.clone(), group.clone(), list_of(offsets));
             let (sender, outcome) = mpsc::channel();
             let waiter = thread::current();
@@ -150,25 +170,34 @@ impl TransactionalProducer {
                 sender.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
                 waiter.unpark();
             })?;
-            let deadline = Instant::now() + timeout + STALL_LIMIT;
-            while Instant::now() < deadline {
+            let mut deadline = Instant::now() + timeout;
+            while !wait::is_over(deadline) {
                 thread::park_timeout(LONGEST_POLL);
                 let answer = outcome.try_recv();
                 self.serve();
                 if let Ok(answer) = answer {
                     return answer.map_err(|error| self.explain(&error));
                 }
+                self.check_deadline()?;
+                if self.main.broken_connections() > broken_before {
+                    deadline = deadline.min(Instant::now() + STALL_LIMIT);
+                }
             }
             Err(self.failed(Code::OperationTimedOut, "its offsets got no answer"))
         })
     }
 
-    /// A commit that gets no answer may have been made, so it is repeated until there is one.
+    /// A commit that gets no answer may have been made, so it is awaited until there is one.
     pub fn commit(&mut self, control: &mut JournalControl) -> Result<()> {
         // The client's own flush would wait in steps of 100 ms.
         self.drain_to(0, control)?;
         self.call(control, |writer, timeout| writer.producer.commit_transaction(timeout))?;
         self.is_open = false;
+        self.serve();
+        if !self.needs_new_epoch() {
+            // A connection that breaks between transactions has none of their requests.
+            self.broken_before = None;
+        }
         Ok(())
     }
 
@@ -216,6 +245,10 @@ impl TransactionalProducer {
         loop {
             let before = self.in_flight;
             self.serve();
+            if self.in_flight < before || self.in_flight <= most {
+                self.pacer.answered(Instant::now(), self.in_flight);
+                self.main.set_paused(false);
+            }
             if let Some(code) = self.refusal {
                 return Err(self.failure(code));
             } else if self.in_flight <= most {
@@ -230,19 +263,23 @@ impl TransactionalProducer {
             }
             control.check()?;
             self.check_deadline()?;
-            thread::park_timeout((last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL));
+            let poll = (last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
+            let paced = self.pacer.advance(Instant::now());
+            self.main.set_paused(self.pacer.is_paused());
+            thread::park_timeout(poll.min(paced));
         }
     }
 
+    /// The client goes on with such a call after its timeout, and the next call resumes it. Nothing is sent twice.
     fn call(
         &mut self,
         control: &mut JournalControl,
         call: impl Fn(&Writer, Duration) -> KafkaResult<()>,
     ) -> Result<()> {
         let client = self.main.producer.clone();
-        control.retry_request(&client.context().health, |timeout| {
+        control.retry_request(&client.context().health, |_| {
             self.serve();
-            call(&self.main, timeout).map_err(|error| {
+            call(&self.main, SHORTEST_TIMEOUT).map_err(|error| {
                 self.serve();
                 self.explain(&error)
             })

@@ -12,16 +12,16 @@ use super::contents::Contents;
 use super::limits::Limits;
 use super::producer::TransactionalProducer;
 use super::sinks::TopicLookup;
-use super::{Journal, JournalSpec, OffsetsBySpout, Purpose, TICK, topic};
+use super::{Journal, JournalSpec, OffsetsBySpout, Purpose, topic};
 use crate::background_close::CloseInBackground;
 use crate::election::ElectionGroup;
 use crate::error::{JournalError, KafkaError, Result};
-use crate::fingerprint;
 use crate::member::Member;
 use crate::offsets::Offsets;
-use crate::retry::Waiter;
+use crate::retry::{TopicWait, Waiter};
 use crate::settings::{self, overridden};
 use crate::starts::{Starts, within_range};
+use crate::{fingerprint, groups};
 
 const EMPTY_GROUP_BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(600), Duration::from_millis(600));
@@ -48,7 +48,7 @@ impl Journal {
         let Topic { kafka, name: topic } = topic;
         let kafka = fingerprint::with_fingerprint(&kafka, self.spec.fingerprint);
         let topics = vec![topic];
-        self.control.enter_election(ElectionGroup { kafka, group, topics, is_optional: false })
+        self.control.enter_election(ElectionGroup { kafka, group, topics })
     }
 
     fn prepare_sink(
@@ -103,10 +103,15 @@ impl Journal {
         let batch_bytes = settings::batch_bytes(&kafka);
         let batch_bytes = limits.fold(batch_bytes, |least, limits| least.min(limits.bytes)).max(1);
         let (id, size) = (&self.transactional_id, batch_bytes.to_string());
+        // The producer must hear of every request that it gives up, and only this log tells of them all.
+        let debug =
+            kafka.properties.get("debug").map_or("broker".to_owned(), |it| format!("{it},broker"));
         let kafka = overridden(
             &kafka,
             [
                 ("transactional.id", &**id),
+                ("debug", &debug),
+                ("socket.max.fails", "1"),
                 ("enable.idempotence", "true"),
                 ("batch.size", &size),
                 ("delivery.report.only.error", "true"),
@@ -116,18 +121,30 @@ impl Journal {
         self.producer.insert(producer.into()).fence(&mut self.control)
     }
 
+    /// Takes a new epoch within a term. That would also fence a host that has taken over meanwhile, so the journal
+    /// must still be as this host left it.
+    pub(super) fn reconnect(&mut self) -> Result<()> {
+        self.connect()?;
+        if self.spec.topic.is_none() {
+            return Ok(());
+        }
+        let stored = self.read()?.map(|contents| contents.encode()).transpose()?;
+        if stored != Some(self.tenure.contents().encode()?) {
+            return Err(JournalError::Overtaken.into());
+        }
+        Ok(())
+    }
+
     /// Waits for the spouts' groups to be empty.
     ///
     /// Nothing fences a host that was started before `exactly_once` was turned on, and it would overwrite the offsets.
     fn await_empty_groups(&mut self, admin: &Member) -> Result<()> {
-        for Subscription { group, .. } in self.spec.readers.values() {
-            let has_members = || {
-                let list = admin.consumer.fetch_group_list(Some(group), 2 * TICK);
-                list.is_ok_and(|list| list.groups().iter().any(|it| !it.members().is_empty()))
-            };
+        for Subscription { kafka, group, .. } in self.spec.readers.values() {
             retry(EMPTY_GROUP_BACKOFF, || {
-                if !has_members() {
-                    return ControlFlow::Break(Ok(()));
+                let request = |timeout| groups::members(kafka, group, timeout);
+                match self.control.await_answer(TopicWait::default(), admin.health(), request) {
+                    Ok(members) if !members.is_empty() => {}
+                    answer => return ControlFlow::Break(answer.map(drop)),
                 }
                 let error = KafkaError::GroupActive(group.clone());
                 if self.spec.purpose != Purpose::Run {

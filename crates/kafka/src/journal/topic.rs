@@ -17,6 +17,7 @@ use crate::member::Member;
 use crate::native::{ClientQueue, RecordQueue, is_refusal_to_create};
 use crate::offsets::{Offsets, TopicPartition};
 use crate::settings::overridden;
+use crate::wait;
 
 pub const KEY_PREFIX: &str = "part-";
 /// Kafka compacts only the segments that it has closed.
@@ -29,6 +30,8 @@ const SETTINGS: &[(&CStr, &CStr)] = &[
 /// The last copy is looked for among this many offsets first.
 const TAIL: i64 = 256;
 const POLL: Duration = Duration::from_millis(50);
+/// An open transaction is reported after this long.
+const MARKER_WAIT: Duration = Duration::from_millis(700);
 
 /// The group in which the hosts of a journal elect the active one.
 pub fn standby_group(topic: &Topic) -> String {
@@ -86,7 +89,7 @@ fn last_copy(
     let mut copy: Option<Vec<u8>> = None;
     let mut received_at = Instant::now();
     let mut open_transaction_at = None;
-    while received_at.elapsed() < timeout {
+    while !wait::is_over(received_at + open_transaction_at.map_or(timeout, |_| MARKER_WAIT)) {
         let Some(message) = records.advance() else {
             member.serve();
             thread::park_timeout(POLL);

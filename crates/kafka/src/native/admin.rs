@@ -5,15 +5,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::bindings::*;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::{ClientQueue, check, topic_name};
+use crate::wait;
 
 /// Leaves the number of replicas to the broker.
 const DEFAULT_REPLICAS: i32 = -1;
+/// The most that librdkafka allows.
+const LONGEST_TIMEOUT_MS: i32 = 3_600_000;
 
 /// A consumer, as its group's coordinator knows it.
 pub struct GroupMember {
@@ -35,6 +38,18 @@ pub fn is_refusal_to_create(code: Code) -> bool {
             | Code::InvalidPartitions
             | Code::InvalidReplicationFactor
             | Code::UnsupportedFeature
+    )
+}
+
+/// Whether the broker will not show a topic's settings, however often it is asked.
+pub fn is_refusal_to_describe(code: Code) -> bool {
+    matches!(
+        code,
+        Code::TopicAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::InvalidRequest
+            | Code::UnsupportedFeature
+            | Code::UnsupportedVersion
     )
 }
 
@@ -118,12 +133,21 @@ impl ClientQueue {
         }
     }
 
-    /// The members of a group.
+    /// The members of a group. After a timeout the client must be dropped.
+    ///
+    /// librdkafka (2.16) aborts the process if this request times out before its coordinator is found. So it is given
+    /// an hour, and `timeout` limits only the wait for it.
     pub fn describe_group(self, name: &str, timeout: Duration) -> Result<Vec<GroupMember>, Code> {
         let name = CString::new(name).map_err(|_| Code::InvalidGroupId)?;
         // SAFETY: the request copies the name. The results belong to the event.
         unsafe {
             let send = |options: *mut rd_kafka_AdminOptions_t| {
+                rd_kafka_AdminOptions_set_request_timeout(
+                    options,
+                    LONGEST_TIMEOUT_MS,
+                    ptr::null_mut(),
+                    0,
+                );
                 rd_kafka_DescribeConsumerGroups(
                     self.client,
                     &mut name.as_ptr(),
@@ -157,7 +181,8 @@ impl ClientQueue {
         send: impl FnOnce(*mut rd_kafka_AdminOptions_t),
         read: impl FnOnce(*mut rd_kafka_event_t) -> Result<T, Code>,
     ) -> Result<T, Code> {
-        let timeout_ms = timeout.as_millis().try_into().unwrap_or(i32::MAX / 2);
+        let timeout_ms = timeout.as_millis().try_into().unwrap_or(LONGEST_TIMEOUT_MS);
+        let deadline = Instant::now() + timeout;
         // SAFETY: the client and the queue are alive. The options and the event are destroyed once, after their last use.
         unsafe {
             let any = rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY;
@@ -165,10 +190,14 @@ impl ClientQueue {
             rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, ptr::null_mut(), 0);
             send(options);
             rd_kafka_AdminOptions_destroy(options);
-            let event = rd_kafka_queue_poll(self.raw, 2 * timeout_ms);
-            if event.is_null() {
-                return Err(Code::OperationTimedOut);
-            }
+            let event = loop {
+                let event = rd_kafka_queue_poll(self.raw, wait::STEP.as_millis() as i32);
+                if !event.is_null() {
+                    break event;
+                } else if wait::is_over(deadline) {
+                    return Err(Code::OperationTimedOut);
+                }
+            };
             let answer = check(rd_kafka_event_error(event)).and_then(|()| read(event));
             rd_kafka_event_destroy(event);
             answer

@@ -8,6 +8,8 @@ use rdkafka::types::RDKafkaType;
 
 use super::{check, topic_name};
 
+const BROKER_ID: i32 = 1;
+
 /// librdkafka's mock cluster, with one broker on loopback. The crate's own makes each group wait 3 s to form.
 pub struct MockBroker {
     cluster: *mut rd_kafka_mock_cluster_t,
@@ -33,6 +35,8 @@ impl MockBroker {
         }
         // SAFETY: the cluster is alive.
         unsafe { rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 0) };
+        // SAFETY: as above. With no controller, an admin request would wait for ever instead of being refused.
+        unsafe { rd_kafka_mock_set_controller_id(cluster, BROKER_ID) };
         Ok(Self { cluster, _owner: owner })
     }
 
@@ -46,6 +50,12 @@ impl MockBroker {
         let name = topic_name(topic)?;
         // SAFETY: the cluster is alive, and the name is copied.
         check(unsafe { rd_kafka_mock_topic_create(self.cluster, name.as_ptr(), partitions, 1) })
+    }
+
+    #[cfg(test)]
+    pub fn delay_answers(&self, delay: std::time::Duration) {
+        // SAFETY: the cluster is alive.
+        unsafe { rd_kafka_mock_broker_set_rtt(self.cluster, BROKER_ID, delay.as_millis() as i32) };
     }
 
     /// Has the next produce requests answered with these codes, one each.

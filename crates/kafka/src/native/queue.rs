@@ -23,6 +23,8 @@ pub struct ClientQueue {
 
 // SAFETY: librdkafka's queues and clients may be used from any thread.
 unsafe impl Send for ClientQueue {}
+// SAFETY: as above.
+unsafe impl Sync for ClientQueue {}
 
 impl ClientQueue {
     /// A new, empty queue.

@@ -41,6 +41,11 @@ impl Backlog {
         self.in_flight == 0
     }
 
+    /// How many records the producer holds.
+    pub fn in_flight(&self) -> usize {
+        self.in_flight
+    }
+
     /// Whether new tuples may be sent.
     pub fn is_clear(&self) -> bool {
         self.waiting.is_empty() && !self.is_resending

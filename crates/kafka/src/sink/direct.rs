@@ -16,12 +16,15 @@ use super::unacked::UnackedDeliveries;
 use super::{Queued, TopicSink, is_too_large};
 use crate::background_close::close_in_background;
 use crate::error::Result;
+use crate::pacer::Pacer;
 use crate::retry::{Patient, Waiter};
 use crate::settings;
 use crate::writer::{DeliveryReport, STALL_LIMIT, Writer};
 
 const TICK: Duration = Duration::from_secs(1);
 const PURGE_PERIOD: Duration = Duration::from_millis(10);
+/// A broker that takes this long to answer is slow.
+const GRACE: Duration = Duration::from_millis(25);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
 
 struct DirectSink {
@@ -29,6 +32,7 @@ struct DirectSink {
     writer: Writer,
     unacked: UnackedDeliveries,
     backlog: Backlog,
+    pacer: Pacer,
     /// Whether the broker has refused one of this producer's batches for its size.
     has_large_batches: bool,
     /// When a tuple was last acked or rejected, or none was waiting.
@@ -48,6 +52,7 @@ pub fn run(mut sink: TopicSink, inbox: &Receiver<Delivery>) -> Result<()> {
     sink.prepare(&mut Patient(&events))?;
     let mut direct = DirectSink {
         backlog: Backlog::new(sink.keeps_order()),
+        pacer: Pacer::new(GRACE + settings::linger(&sink.topic.kafka)),
         sink,
         writer,
         unacked: UnackedDeliveries::default(),
@@ -148,6 +153,7 @@ impl DirectSink {
     fn handle_reports(&mut self) -> Result<()> {
         let mut written = Vec::new();
         let mut reports = std::mem::take(&mut self.reports);
+        let held = self.backlog.in_flight();
         while self.writer.next_reports(&mut reports) {
             self.backlog.answered(reports.len());
             reports.retain(|&DeliveryReport { id, partition, outcome }| {
@@ -159,6 +165,10 @@ impl DirectSink {
             self.handle_failed_batch(&reports)?;
         }
         self.reports = reports;
+        if self.backlog.in_flight() < held {
+            self.pacer.answered(Instant::now(), self.backlog.in_flight());
+            self.writer.set_paused(false);
+        }
         if written.is_empty() {
             return Ok(());
         }
@@ -244,7 +254,7 @@ impl DirectSink {
         Ok(())
     }
 
-    fn await_reports(&self) -> Result<()> {
+    fn await_reports(&mut self) -> Result<()> {
         if self.last_progress.elapsed() >= STALL_LIMIT || self.unacked.is_overdue() {
             if let Some(error) = self.writer.fatal_error() {
                 return Err(error);
@@ -256,7 +266,12 @@ impl DirectSink {
             // It puts the batches that were on their way back in its queue, and would keep them there for ever.
             self.writer.purge_queue();
         }
-        thread::park_timeout(if has_stopped { PURGE_PERIOD } else { TICK });
+        let mut wait = if has_stopped { PURGE_PERIOD } else { TICK };
+        if !self.backlog.is_idle() {
+            wait = wait.min(self.pacer.advance(Instant::now()));
+            self.writer.set_paused(self.pacer.is_paused());
+        }
+        thread::park_timeout(wait);
         Ok(())
     }
 }

@@ -10,24 +10,28 @@ use std::time::Duration;
 use polybolt_connector::{ENDS_PERIOD, spawn};
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaResult;
+use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::error::Result;
+use crate::health::code_of;
 use crate::member::{GroupContext, Member};
 use crate::offsets::{Offsets, read_list};
-
-const ANSWER_WAIT: Duration = Duration::from_secs(3);
+use crate::wait::{self, Timeouts};
 
 /// Each answer unparks the calling thread. A failure is left for the watchdog to report.
 pub fn start(member: &Member) -> Result<Receiver<Offsets>> {
     let (sender, answers) = mpsc::sync_channel(1);
     let (consumer, source) = (Arc::downgrade(&member.consumer), thread::current());
     spawn("kafka lookout", move || {
+        let mut timeouts = Timeouts::default();
         loop {
             thread::sleep(ENDS_PERIOD);
             let consumer = consumer.upgrade().filter(|consumer| !consumer.context().is_leaving());
             let Some(consumer) = consumer else { return };
-            if assigned_ends(&consumer).is_ok_and(|ends| sender.try_send(ends).is_ok()) {
+            let (context, request) =
+                (consumer.context(), |timeout| assigned_ends(&consumer, timeout));
+            let ends = timeouts.attempt(&context.health, request, |_| !context.is_leaving());
+            if ends.is_ok_and(|ends| sender.try_send(ends).is_ok()) {
                 source.unpark();
             }
         }
@@ -36,10 +40,21 @@ pub fn start(member: &Member) -> Result<Receiver<Offsets>> {
 }
 
 /// The last stable offset of each assigned partition.
-pub fn assigned_ends(consumer: &BaseConsumer<GroupContext>) -> KafkaResult<Offsets> {
+pub fn assigned_ends(
+    consumer: &Arc<BaseConsumer<GroupContext>>,
+    timeout: Duration,
+) -> Result<Offsets, Code> {
     let mut assigned = consumer.assignment().unwrap_or_default();
     if assigned.count() == 0 || assigned.set_all_offsets(Offset::End).is_err() {
         return Ok(Offsets::new());
     }
-    read_list(&consumer.offsets_for_times(assigned, ANSWER_WAIT)?)
+    // The list is dropped first, since it may refer to the client.
+    let asked = (assigned, consumer.clone());
+    let call = move || {
+        let (assigned, consumer) = asked;
+        let ends = consumer.offsets_for_times(assigned, timeout).and_then(|list| read_list(&list));
+        ends.map_err(|error| code_of(&error))
+    };
+    // The source's own thread serves the client.
+    wait::for_call(&consumer.context().health, timeout, || (), call)
 }

@@ -1,15 +1,12 @@
 //! Knowing when a source with an end has reached it.
 
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
 
 use polybolt_core::{Position, SourceEvent};
 
 use super::{End, Reader, end_poller};
 use crate::error::Result;
 use crate::offsets::{Offsets, TopicPartition};
-
-const GROUP_WAIT: Duration = Duration::from_secs(2);
 
 impl Reader {
     /// Keeps the engine told of the partitions' ends, for as long as the present consumer lasts.
@@ -71,7 +68,7 @@ impl Reader {
         let is_elsewhere =
             |(topic, number): &&TopicPartition| self.assignment.find(topic, *number).is_none();
         let elsewhere: Vec<_> = ends.keys().filter(is_elsewhere).cloned().collect();
-        if elsewhere.is_empty() || (is_tick && self.group_has_finished(&elsewhere, ends)) {
+        if elsewhere.is_empty() || (is_tick && self.group_has_finished(&elsewhere, &ends.clone())) {
             self.ended = true;
             self.events.send(SourceEvent::Ended);
         }
@@ -79,16 +76,16 @@ impl Reader {
     }
 
     /// A failed request counts as no. It is made again later, and the watchdog reports any outage.
-    fn group_has_finished(&self, partitions: &[TopicPartition], ends: &Offsets) -> bool {
-        let ask = || -> Result<bool> {
-            let committed = self.member.committed(partitions, GROUP_WAIT)?;
+    fn group_has_finished(&mut self, partitions: &[TopicPartition], ends: &Offsets) -> bool {
+        let finished = self.try_request(|member, timeout| {
+            let committed = member.committed(partitions, timeout)?;
             if partitions.iter().any(|tp| committed.get(tp) < ends.get(tp)) {
                 return Ok(false);
             }
             // An offset past the log's end is out of range, which its owner has yet to find.
-            let highs = self.member.latest(partitions, GROUP_WAIT)?;
+            let highs = member.latest(partitions, timeout)?;
             Ok(partitions.iter().all(|tp| committed.get(tp) <= highs.get(tp)))
-        };
-        ask().unwrap_or(false)
+        });
+        finished.unwrap_or(false)
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use polybolt_connector::JournalOffsets;
 use polybolt_core::{Partition, Position, Records, SourceEvent};
@@ -14,8 +14,6 @@ use super::{Ownership, Reader};
 use crate::error::{JournalError, Result};
 use crate::offsets::{Offsets, TopicPartition, to_partition};
 use crate::settings;
-
-const METADATA_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Journalled {
     offsets: JournalOffsets,
@@ -182,10 +180,13 @@ impl Lead {
         {
             return false;
         }
-        let mut partitions =
-            reader.member.partitions(&subscription.topics, METADATA_WAIT).unwrap_or_default();
+        let topics = subscription.topics.clone();
+        let found = reader.try_request(|member, timeout| member.partitions(&topics, timeout));
+        let mut partitions = found.unwrap_or_default();
         partitions.retain(|(topic, number)| reader.assignment.find(topic, *number).is_none());
-        let starts = reader.member.earliest(&partitions, METADATA_WAIT).unwrap_or_default();
+        let starts = reader
+            .try_request(|member, timeout| member.earliest(&partitions, timeout))
+            .unwrap_or_default();
         self.metadata_checked_at = Instant::now();
         self.has_unsent_positions = !starts.is_empty();
         if self.has_unsent_positions {

@@ -21,6 +21,7 @@ use crate::native::{ClientQueue, RecordQueue};
 use crate::offsets::{Offsets, TopicPartition, to_partition};
 use crate::retry::retry_request;
 use crate::starts::within_range;
+use crate::wait::Timeouts;
 
 pub struct Reader {
     pub records: RecordQueue,
@@ -40,6 +41,7 @@ pub struct Reader {
     /// Set when records arrive, so that the watchdog need not check the brokers.
     pub busy: Arc<AtomicBool>,
     pub headers: Vec<u8>,
+    timeouts: Timeouts,
 }
 
 impl Reader {
@@ -64,6 +66,7 @@ impl Reader {
             end_poller: None,
             busy: Arc::default(),
             headers: Vec::new(),
+            timeouts: Timeouts::default(),
         }
     }
 
@@ -191,6 +194,16 @@ impl Reader {
         )?;
         self.events.recovered();
         Ok(answer)
+    }
+
+    /// Makes a request once, and gives it up for a close, a change of role or a rebalance.
+    pub fn try_request<T>(
+        &mut self,
+        request: impl FnOnce(&Member, Duration) -> Result<T>,
+    ) -> Result<T> {
+        let Self { member, inbox, timeouts, .. } = self;
+        let keep_waiting = |_| inbox.refresh() && inbox.roles.is_empty() && !member.has_rebalance();
+        timeouts.attempt(member.health(), |timeout| request(member, timeout), keep_waiting)
     }
 
     /// Runs the client's callbacks, and handles the errors that they bring.

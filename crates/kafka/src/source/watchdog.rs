@@ -15,13 +15,14 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::end_poller::assigned_ends;
 use crate::error::Result;
-use crate::health::code_of;
 use crate::member::{GroupContext, Member};
 use crate::offsets::partitions_of;
+use crate::wait::Timeouts;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// The brokers are checked after this many periods with no records.
 const QUIET_PERIODS: u32 = 3;
+/// An answer that takes this long is an outage.
 const ANSWER_WAIT: Duration = Duration::from_secs(3);
 
 pub fn start(
@@ -34,6 +35,7 @@ pub fn start(
     let watch = move || {
         let mut quiet = 0;
         let mut troubled = false;
+        let mut timeouts = Timeouts::default();
         loop {
             thread::sleep(PERIOD);
             let Some(consumer) = consumer.upgrade() else { return };
@@ -42,12 +44,21 @@ pub fn start(
             if !(context.health.take_new_failure() || troubled || quiet >= QUIET_PERIODS) {
                 continue;
             }
-            let answer = check_brokers(&consumer, &topics);
+            let keep_waiting = |waited| {
+                let is_wanted = !context.is_leaving();
+                if is_wanted && waited >= ANSWER_WAIT {
+                    events.outage(&context.health.diagnose());
+                }
+                is_wanted
+            };
+            let request = |timeout| check_brokers(&consumer, &topics, timeout);
+            let answer = timeouts.attempt(&context.health, request, keep_waiting);
             quiet = 0;
             troubled = answer.is_err();
             match answer {
                 _ if context.is_leaving() => return,
                 Ok(()) => {
+                    timeouts = Timeouts::default();
                     context.health.clear();
                     events.recovered();
                 }
@@ -59,19 +70,23 @@ pub fn start(
     Ok(())
 }
 
-fn check_brokers(consumer: &BaseConsumer<GroupContext>, topics: &[String]) -> Result<()> {
+fn check_brokers(
+    consumer: &Arc<BaseConsumer<GroupContext>>,
+    topics: &[String],
+    timeout: Duration,
+) -> Result<()> {
     let health = &consumer.context().health;
-    let wait = if health.knows_a_cause() { PERIOD } else { ANSWER_WAIT };
     for topic in topics {
         // The source's own thread serves the client.
-        let partitions = partitions_of(consumer.client(), health, topic, wait, || ())?;
+        let partitions =
+            partitions_of((consumer, Consumer::client), health, topic, timeout, || ())?;
         if let Some((number, _)) = partitions.iter().find(|(_, has_leader)| !has_leader) {
             let action = format!("read {topic} partition {number}");
             return Err(health.explain(&action, Code::LeaderNotAvailable));
         }
     }
     // Any broker answers for the topics, but only its leader for a partition.
-    let explain = |error| health.explain("reach the leader of every partition", code_of(&error));
-    assigned_ends(consumer).map_err(explain)?;
+    let explain = |code| health.explain("reach the leader of every partition", code);
+    assigned_ends(consumer, timeout).map_err(explain)?;
     Ok(())
 }

@@ -10,8 +10,6 @@ use crate::member::is_membership_error;
 use crate::retry::retry_request;
 use crate::source::Reader;
 
-const START_WAIT: Duration = Duration::from_secs(3);
-
 pub(super) fn take_finished(reader: &mut Reader) {
     for position in reader.inbox.finished.drain(..) {
         reader.assignment.finish(position);
@@ -41,7 +39,8 @@ impl Group {
         if self.uncommitted_starts.is_empty() || reader.member.is_assignment_lost() {
             return Ok(());
         }
-        match reader.member.commit(&self.uncommitted_starts, START_WAIT) {
+        match reader.try_request(|member, timeout| member.commit(&self.uncommitted_starts, timeout))
+        {
             Ok(()) if self.starts.is_empty() => {
                 reader.assignment.confirm(&std::mem::take(&mut self.uncommitted_starts))
             }
@@ -61,19 +60,27 @@ impl Group {
 }
 
 /// Commits every finished position, and waits until it is durable or the partitions are lost.
+///
+/// It gives up after `wait` only if a connection has failed or the broker refuses. A broker that is merely slow gets as long as it needs.
 pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
     take_finished(reader);
     store(reader);
     let (offsets, deadline) = (reader.assignment.uncommitted(), Instant::now() + wait);
     let member = &reader.member;
-    let commit = |_| {
+    let commit = |timeout| {
         if !offsets.is_empty() && member.is_assignment_lost() {
             return Err(member.explain(&member.commit_action(), Code::AssignmentLost));
         }
-        member.commit(&offsets, deadline.saturating_duration_since(Instant::now()))
+        member.commit(&offsets, timeout)
     };
-    retry_request(member.health(), commit, |_| {
-        Instant::now() < deadline && !member.is_assignment_lost()
+    let (health, events) = (member.health(), &reader.events);
+    retry_request(health, commit, |outage| {
+        if let Some(error) = outage {
+            events.outage(error);
+        }
+        let is_slow =
+            outage.is_none_or(|error| error.kafka_code().is_none()) && !health.knows_a_cause();
+        (Instant::now() < deadline || is_slow) && !member.is_assignment_lost()
     })?;
     reader.assignment.confirm(&offsets);
     Ok(())

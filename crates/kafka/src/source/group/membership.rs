@@ -3,16 +3,17 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use polybolt_config::Subscription;
 use polybolt_connector::{Backoff, retry};
 
 use super::Group;
-use crate::error::Result;
+use crate::error::{KafkaError, Result};
 use crate::settings;
 use crate::source::{Reader, TICK};
 
 /// What a broker may take, after a session has run out, to drop its member.
 const SLACK: Duration = Duration::from_secs(2);
-const CHECK_BACKOFF: Backoff = Backoff::new(TICK, TICK).interruptible();
+const CHECK_BACKOFF: Backoff = Backoff::new(TICK, Duration::from_secs(1)).interruptible();
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Membership {
@@ -35,8 +36,9 @@ impl Group {
             if has_warned && !reader.inbox.refresh() {
                 return ControlFlow::Break(Ok(false));
             }
-            let Err(mismatch) = check_fingerprints(reader) else {
-                return ControlFlow::Break(Ok(true));
+            let mismatch = match check_fingerprints(reader) {
+                Err(mismatch @ KafkaError::OtherTopology { .. }) => mismatch,
+                checked => return ControlFlow::Break(checked.map(|()| true)),
             };
             if began.elapsed() >= wait {
                 return ControlFlow::Break(Err(mismatch));
@@ -67,7 +69,7 @@ impl Group {
     }
 }
 
-fn check_fingerprints(reader: &Reader) -> Result<()> {
-    let subscription = &reader.spec.subscription;
-    reader.member.check_fingerprints(&subscription.kafka, &subscription.topics)
+fn check_fingerprints(reader: &mut Reader) -> Result<()> {
+    let Subscription { kafka, topics, .. } = &reader.spec.subscription.clone();
+    reader.retry_request(|member, timeout| member.check_fingerprints(kafka, topics, timeout))
 }

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::offsets::Offsets;
 use crate::starts::Starts;
 
+/// How long the last commit is retried if it fails.
 const LAST_COMMIT_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]

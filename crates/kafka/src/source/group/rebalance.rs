@@ -12,7 +12,7 @@ use crate::offsets::TopicPartition;
 use crate::settings;
 use crate::source::Reader;
 
-/// How long a revoke waits for its commit.
+/// How long a revoke retries a commit that fails.
 const COMMIT_WAIT: Duration = Duration::from_secs(5);
 
 /// Revoked partitions that the engine is finishing. Their [`Rebalance`] stays first in the queue until it is carried
