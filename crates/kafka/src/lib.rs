@@ -21,6 +21,7 @@ mod native;
 mod oauth;
 mod offsets;
 mod pacer;
+mod partition_counts;
 mod probe;
 mod retry;
 mod seek;

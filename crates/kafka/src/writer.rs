@@ -1,7 +1,7 @@
 //! A producer, and the topic that its records go to unless they name their own.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, VecDeque};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -18,9 +18,10 @@ use rdkafka::{ClientContext, Message};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::error_text::{is_connection_failure, was_connected};
 use crate::health::{Health, code_of};
-use crate::native::{ClientQueue, OAuthHandle, Outgoing, TopicWriter, set_paused};
+use crate::native::{ClientQueue, OAuthHandle, Outgoing, Pause, TopicWriter};
 use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
+use crate::partition_counts::PartitionCounts;
 use crate::settings;
 
 /// How long records may wait with no answer before that is an outage.
@@ -38,18 +39,7 @@ pub struct DeliveryReport {
 pub(super) struct DeliveryContext {
     pub health: Health,
     reports: Mutex<Vec<DeliveryReport>>,
-    /// Every topic that the producer has been given records for.
-    topics: Mutex<BTreeSet<String>>,
     broken_connections: AtomicU64,
-}
-
-impl DeliveryContext {
-    fn add_topic(&self, topic: &str) {
-        let mut topics = lock(&self.topics);
-        if !topic.is_empty() && !topics.contains(topic) {
-            topics.insert(topic.to_owned());
-        }
-    }
 }
 
 impl ClientContext for DeliveryContext {
@@ -106,7 +96,8 @@ pub struct Writer {
     topic: String,
     /// Reports that came while a topic was being looked up.
     buffered_reports: RefCell<VecDeque<Vec<DeliveryReport>>>,
-    is_paused: Cell<bool>,
+    partitions: Arc<PartitionCounts>,
+    pause: Option<Pause>,
 }
 
 impl Writer {
@@ -115,7 +106,6 @@ impl Writer {
         let context = DeliveryContext {
             health,
             reports: Mutex::default(),
-            topics: Mutex::default(),
             broken_connections: AtomicU64::new(0),
         };
         let producer = settings::producer(kafka).create_with_context(context);
@@ -123,20 +113,25 @@ impl Writer {
             Arc::new(producer.map_err(settings::creation_error)?);
         let oauth_handle = OAuthHandle::new(&producer, Producer::client);
         let _tokens = oauth::register(kafka, &producer.context().health, oauth_handle)?;
-        Ok(Self { _tokens, ..Self::of(producer, name)? })
+        let partitions = Arc::new(PartitionCounts::start(&producer)?);
+        Ok(Self { _tokens, ..Self::of(producer, partitions, name)? })
     }
 
     /// A writer to another topic through the same producer. It must not outlive this one.
     pub(super) fn for_topic(&self, topic: &str) -> Result<Self> {
-        Self::of(self.producer.clone(), topic)
+        Self::of(self.producer.clone(), self.partitions.clone(), topic)
     }
 
-    fn of(producer: Arc<BaseProducer<DeliveryContext>>, name: &str) -> Result<Self> {
+    fn of(
+        producer: Arc<BaseProducer<DeliveryContext>>,
+        partitions: Arc<PartitionCounts>,
+        name: &str,
+    ) -> Result<Self> {
         let writer = (!name.is_empty())
             .then(|| TopicWriter::new(&producer, name))
             .transpose()
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
-        producer.context().add_topic(name);
+        partitions.add(name);
         let main = ClientQueue::of_producer(&producer);
         Ok(Self {
             _tokens: None,
@@ -145,7 +140,8 @@ impl Writer {
             producer,
             topic: name.to_owned(),
             buffered_reports: RefCell::default(),
-            is_paused: Cell::new(false),
+            partitions,
+            pause: None,
         })
     }
 
@@ -205,10 +201,9 @@ impl Writer {
     }
 
     /// Stops the producer from sending, or lets it go on. See [`Pacer`](crate::pacer::Pacer).
-    pub(super) fn set_paused(&self, is_paused: bool) {
-        if self.is_paused.replace(is_paused) != is_paused {
-            let topics = lock(&self.producer.context().topics);
-            set_paused(&self.producer, topics.iter().map(String::as_str), is_paused);
+    pub(super) fn set_paused(&mut self, is_paused: bool) {
+        if is_paused != self.pause.is_some() {
+            self.pause = is_paused.then(|| Pause::new(&self.producer, self.partitions.list()));
         }
     }
 
@@ -256,7 +251,7 @@ impl Produce for Writer {
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
         if let Some(topic) = extras.topic {
-            self.producer.context().add_topic(topic);
+            self.partitions.add(topic);
         }
         let has_headers = !extras.headers.0.is_empty();
         let record = BaseRecord {

@@ -151,7 +151,8 @@ impl TransactionalProducer {
 
     /// Adds a group's offsets to the transaction.
     ///
-    /// The client's call may never return if a connection is cut meanwhile, so it runs on a thread of its own.
+    /// The client's call ignores its timeout, so it runs on a thread of its own. After a cut it may wait for a
+    /// connection that nothing opens, so a request for metadata now and then opens one.
     pub fn write_offsets(
         &mut self,
         group: &Arc<ConsumerGroupMetadata>,
@@ -162,7 +163,7 @@ impl TransactionalProducer {
         control.retry_request(&client.context().health, |_| {
             self.check_deadline()?;
             // The client fails the transaction if this timeout runs out.
-            let (timeout, broken_before) = (self.timeout, self.main.broken_connections());
+            let timeout = self.timeout;
             let (client, group, list) = (client.clone(), group.clone(), list_of(offsets));
             let (sender, outcome) = mpsc::channel();
             let waiter = thread::current();
@@ -170,8 +171,8 @@ impl TransactionalProducer {
                 sender.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
                 waiter.unpark();
             })?;
-            let mut deadline = Instant::now() + timeout;
-            while !wait::is_over(deadline) {
+            let (began, mut nudge_after) = (Instant::now(), CONNECT_WAIT);
+            while !wait::is_over(began + timeout) {
                 thread::park_timeout(LONGEST_POLL);
                 let answer = outcome.try_recv();
                 self.serve();
@@ -179,8 +180,9 @@ impl TransactionalProducer {
                     return answer.map_err(|error| self.explain(&error));
                 }
                 self.check_deadline()?;
-                if self.main.broken_connections() > broken_before {
-                    deadline = deadline.min(Instant::now() + STALL_LIMIT);
+                if began.elapsed() >= nudge_after {
+                    let _ = self.main.check_own_topic(CONNECT_WAIT);
+                    nudge_after = 2 * began.elapsed();
                 }
             }
             Err(self.failed(Code::OperationTimedOut, "its offsets got no answer"))

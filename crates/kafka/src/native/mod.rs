@@ -17,7 +17,7 @@ use std::ffi::{CStr, CString};
 pub use admin::{GroupMember, is_refusal_to_create, is_refusal_to_describe};
 pub use mock::MockBroker;
 pub use oauth_handle::OAuthHandle;
-pub use pause::set_paused;
+pub use pause::Pause;
 pub use queue::ClientQueue;
 use rdkafka::bindings::rd_kafka_err2str;
 use rdkafka::error::RDKafkaErrorCode;
