@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.slow_broker.trial import MODES, Trial, delaying, dropping, throttling
+from tests.slow_broker.trial import LONG_SESSION, MODES, Trial, delaying, dropping, throttling
 from tests.support import Broker, Kafka
 
 FAULTS = {
@@ -18,6 +18,16 @@ FAULTS = {
 }
 # These take longest, so they start first.
 LONGEST = ("Metadata", "ApiVersions", "Sasl", "FindCoordinator", "Offset")
+# A member that waits 10 s for one of these loses its default session, and so can do no work.
+IN_SESSION = ("Metadata", "JoinGroup", "SyncGroup", "Heartbeat", "OffsetCommit", "OffsetFetch")
+
+
+def stories_of(fault, kind, mode):
+    yield "take_over"
+    if fault == "delay" and mode != "cluster":
+        yield "run_to_the_end"
+    if fault == "delay" and kind in IN_SESSION:
+        yield "outlast"
 
 
 def kinds_sent(broker, kafka, folder, mode):
@@ -32,8 +42,7 @@ def cases_of(kinds_by_mode):
         for fault in FAULTS
         for mode, kinds in kinds_by_mode.items()
         for kind in kinds
-        for story in ("take_over", "run_to_the_end")
-        if story == "take_over" or (fault == "delay" and mode != "cluster")
+        for story in stories_of(fault, kind, mode)
     ]
     return sorted(cases, key=lambda it: (it[0] != "delay", not any(k in it[1] for k in LONGEST)))
 
@@ -41,7 +50,10 @@ def cases_of(kinds_by_mode):
 def passes(broker, kafka, folder, case):
     fault, kind, mode, story = case
     name, began = " ".join(case), time.monotonic()
-    with Trial(broker, kafka, folder / "-".join(case), mode, FAULTS[fault](kind)) as trial:
+    needs_long_session = fault == "delay" and kind in IN_SESSION and story != "outlast"
+    properties = LONG_SESSION if needs_long_session else {}
+    folder /= "-".join(case)
+    with Trial(broker, kafka, folder, mode, FAULTS[fault](kind), properties) as trial:
         try:
             getattr(trial, story)()
         except AssertionError as failure:
@@ -55,7 +67,7 @@ def passes(broker, kafka, folder, case):
 def main():
     parser = argparse.ArgumentParser(prog="make slow-broker", description=__doc__)
     parser.add_argument("--only", default="", help="a pattern, such as 'delay Fetch cluster'")
-    parser.add_argument("--jobs", type=int, default=32, help="the cases that run at once")
+    parser.add_argument("--jobs", type=int, default=64, help="the cases that run at once")
     options = parser.parse_args()
     began = time.monotonic()
     with (

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.slow_broker.trial import CPU_WINDOW, Trial, delaying
+from tests.slow_broker.trial import CPU_WINDOW, LONG_SESSION, Trial, delaying
 from tests.support import Kafka
 
 CASES = {
@@ -15,7 +15,7 @@ CASES = {
         ("exactly-once", "TxnOffsetCommit", 7, Trial.run_to_the_end)
     ),
     "the first and the last commit are waited for": (
-        ("at-least-once", "OffsetCommit", 4, Trial.run_to_the_end)
+        ("at-least-once", "OffsetCommit", 10.5, Trial.run_to_the_end)
     ),
     "a sink is idle while its records wait": (
         ("at-least-once", "Produce", CPU_WINDOW + 1, Trial.work)
@@ -31,7 +31,7 @@ SMALL_BATCHES = {"batch.num.messages": 50}
 @pytest.fixture(scope="module")
 def outcomes(broker, tmp_path_factory):
     def run(folder, mode, kind, seconds, story):
-        properties = SMALL_BATCHES if (mode, kind) == ("exactly-once", "Produce") else {}
+        properties = LONG_SESSION | (SMALL_BATCHES if mode == "exactly-once" else {})
         fault = delaying(kind, seconds)
         with Trial(broker, Kafka(broker.address), folder, mode, fault, properties) as trial:
             story(trial)

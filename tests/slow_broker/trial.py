@@ -22,7 +22,10 @@ SIGN_IN = {
     "sasl.username": SASL_USER,
     "sasl.password": SASL_PASSWORD,
 }
-PATIENCE = 400
+# librdkafka's default.
+LONG_SESSION = {"session.timeout.ms": 45_000}
+PATIENCE = 600
+FAULT_SECONDS = 35
 # A host that spins gets more of a core than this, even on a busy machine.
 MOST_OF_A_CORE = 0.1
 CPU_WINDOW = 4
@@ -46,13 +49,14 @@ class Trial(contextlib.ExitStack):
         reader.assign([TopicPartition(self.output, 0, OFFSET_BEGINNING)])
 
     def take_over(self):
-        """Start-up, steady work, a second host, its takeover, and the end at a signal."""
-        first = self.work()
-        second = self._start()
+        """Two hosts' start-up and steady work, a takeover, and the end at a signal."""
+        hosts = [self._start(), self.work()]
         if self.mode == "cluster":
-            self._await(second, lambda: second.log.count("assigned") >= 2, "its partitions")
+            for host in hosts:
+                self._await(host, lambda host=host: "is assigned" in host.log, "its partitions")
         else:
-            self._await(second, lambda: "standing by" in second.log, "the election")
+            self._await(hosts[0], lambda: any(map(stands_by, hosts)), "the election")
+        first, second = sorted(hosts, key=stands_by)
         self._stop(first)
         self._send(100)
         self._await_output(second)
@@ -70,6 +74,21 @@ class Trial(contextlib.ExitStack):
             time.sleep(0.05)
         self._await_output(host)
         return host
+
+    def outlast(self):
+        """A fault that lets no work through comes at start-up and again later, and passes."""
+        host = self._start()
+        for _ in range(2):
+            self._fault(self.tap)
+            self._send(100)
+            over_at = time.monotonic() + FAULT_SECONDS
+            self._await(host, lambda over_at=over_at: time.monotonic() > over_at, "the fault's end")
+            self.tap.delays.clear()
+            self._await_output(host)
+        self._fault = lambda _tap: None
+        self._await(host, lambda: self._lag() == 0, "the commit")
+        self._stop(host)
+        self._check_output()
 
     def run_to_the_end(self):
         self._send(100)
@@ -135,7 +154,14 @@ class Trial(contextlib.ExitStack):
         written = [int(message.value()) for message in self.kafka.consume(self.output)]
         counted = written if self.mode == "exactly-once" else set(written)
         assert sorted(counted) == list(range(self._sent))
-        assert self.kafka.lag(f"to-{self.output}-numbers", self.source) == 0
+        assert self._lag() == 0
+
+    def _lag(self):
+        return self.kafka.lag(f"to-{self.output}-numbers", self.source)
+
+
+def stands_by(host):
+    return "standing by" in host.log.rpartition("this host is active")[2]
 
 
 def delaying(kind, seconds):

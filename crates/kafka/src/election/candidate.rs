@@ -153,9 +153,7 @@ impl<E: ConnectorEvent> Candidate<E> {
             }
             if self.candidacy().give_up_on_rebalance(Instant::now()) {
                 (self.on_change)(None);
-                if member.health().knows_a_cause() {
-                    self.events.outage(&member.health().diagnose());
-                }
+                self.events.outage(&member.health().diagnose());
             }
         }
         Ok(())

@@ -101,6 +101,8 @@ fn last_copy(
             (Some(Code::PartitionEOF), ..) if message.offset() >= end => return Ok(copy),
             (Some(Code::PartitionEOF), ..) => open_transaction_at = Some(message.offset()),
             (Some(code), ..) => return Err(failed(code)),
+            // A slow reader might never catch up with the active host.
+            (None, Some(b"0"), _) if message.offset() >= end && copy.is_some() => return Ok(copy),
             (None, Some(b"0"), Some(first)) => copy = Some(first.to_vec()),
             (None, Some(_), Some(more)) => {
                 if let Some(copy) = &mut copy {
