@@ -67,7 +67,7 @@ def passes(broker, kafka, folder, case):
 def main():
     parser = argparse.ArgumentParser(prog="make slow-broker", description=__doc__)
     parser.add_argument("--only", default="", help="a pattern, such as 'delay Fetch cluster'")
-    parser.add_argument("--jobs", type=int, default=64, help="the cases that run at once")
+    parser.add_argument("--jobs", type=int, default=48, help="the cases that run at once")
     options = parser.parse_args()
     began = time.monotonic()
     with (

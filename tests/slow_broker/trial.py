@@ -22,9 +22,12 @@ SIGN_IN = {
     "sasl.username": SASL_USER,
     "sasl.password": SASL_PASSWORD,
 }
+# One proxy's process serves many idle hosts.
+FEW_REQUESTS = {"fetch.wait.max.ms": 1000, "heartbeat.interval.ms": 2000}
 # librdkafka's default.
 LONG_SESSION = {"session.timeout.ms": 45_000}
 PATIENCE = 600
+POLL_SECONDS = 0.3
 FAULT_SECONDS = 35
 # A host that spins gets more of a core than this, even on a busy machine.
 MOST_OF_A_CORE = 0.1
@@ -41,10 +44,10 @@ class Trial(contextlib.ExitStack):
         self.tap = self.enter_context(contextlib.closing(Tap(broker.sasl_address, self.output)))
         self.busiest = 0.0
         self._fault = fault or (lambda _tap: None)
-        self._properties = SIGN_IN | (properties or {})
+        self._properties = SIGN_IN | FEW_REQUESTS | (properties or {})
         self._sent, self._written, self._samples = 0, [], {}
         self._producer = kafka.producer()
-        reader = kafka.consumer("reader", {"fetch.wait.max.ms": 500})
+        reader = kafka.consumer("reader", {"fetch.wait.max.ms": 2000})
         self._reader = self.enter_context(contextlib.closing(reader))
         reader.assign([TopicPartition(self.output, 0, OFFSET_BEGINNING)])
 
@@ -136,7 +139,11 @@ class Trial(contextlib.ExitStack):
             self._await(host, has_all, f"{self._sent} records")
 
     def _await(self, host, condition, what):
-        host.wait_until(lambda: self._check_idle() or condition(), what, PATIENCE)
+        def is_met():
+            self._check_idle()
+            return condition() or time.sleep(POLL_SECONDS)
+
+        host.wait_until(is_met, what, PATIENCE)
 
     def _check_idle(self):
         for host, samples in self._samples.items():

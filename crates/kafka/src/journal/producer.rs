@@ -28,6 +28,8 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 /// A broker that takes this long to answer is slow. A transaction's first records wait for its coordinator too.
 const GRACE: Duration = Duration::from_millis(200);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
+/// After a cut, offsets that get no answer for this long have been lost inside the client.
+const WAIT_AFTER_CUT: Duration = Duration::from_secs(15);
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
 
@@ -172,8 +174,10 @@ impl TransactionalProducer {
                 waiter.unpark();
             })?;
             let (began, mut nudge_after) = (Instant::now(), CONNECT_WAIT);
-            while !wait::is_over(began + timeout) {
-                thread::park_timeout(LONGEST_POLL);
+            while !wait::is_over(
+                began + if self.needs_new_epoch() { WAIT_AFTER_CUT } else { timeout },
+            ) {
+                self.park(LONGEST_POLL);
                 let answer = outcome.try_recv();
                 self.serve();
                 if let Ok(answer) = answer {
@@ -227,7 +231,11 @@ impl TransactionalProducer {
             }
         }
         // A record that has failed counts until its report is taken.
-        self.in_flight = self.main.producer.in_flight_count() as usize;
+        let held = self.main.producer.in_flight_count() as usize;
+        if held < std::mem::replace(&mut self.in_flight, held) {
+            self.pacer.answered(Instant::now(), held);
+            self.main.set_paused(false);
+        }
     }
 
     /// Gives up a transaction that the broker is about to abort.
@@ -247,10 +255,6 @@ impl TransactionalProducer {
         loop {
             let before = self.in_flight;
             self.serve();
-            if self.in_flight < before || self.in_flight <= most {
-                self.pacer.answered(Instant::now(), self.in_flight);
-                self.main.set_paused(false);
-            }
             if let Some(code) = self.refusal {
                 return Err(self.failure(code));
             } else if self.in_flight <= most {
@@ -265,11 +269,17 @@ impl TransactionalProducer {
             }
             control.check()?;
             self.check_deadline()?;
-            let poll = (last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
-            let paced = self.pacer.advance(Instant::now());
-            self.main.set_paused(self.pacer.is_paused());
-            thread::park_timeout(poll.min(paced));
+            self.park((last_progress.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL));
         }
+    }
+
+    /// Sleeps for at most this long, and keeps a client that holds records from spinning meanwhile.
+    fn park(&mut self, mut wait: Duration) {
+        if !self.is_idle() {
+            wait = wait.min(self.pacer.advance(Instant::now()));
+            self.main.set_paused(self.pacer.is_paused());
+        }
+        thread::park_timeout(wait);
     }
 
     /// The client goes on with such a call after its timeout, and the next call resumes it. Nothing is sent twice.
