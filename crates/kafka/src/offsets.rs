@@ -59,7 +59,8 @@ pub fn read_list(list: &TopicPartitionList) -> KafkaResult<Offsets> {
 ///
 /// `client` finds the client inside a consumer or a producer. `serve` polls it, so that its errors reach `health`.
 pub fn partitions_of<T: Send + Sync + 'static, C: ClientContext + 'static>(
-    (owner, client): (&Arc<T>, fn(&T) -> &Client<C>),
+    owner: &Arc<T>,
+    client: fn(&T) -> &Client<C>,
     health: &Health,
     topic: &str,
     timeout: Duration,
@@ -86,8 +87,14 @@ impl Member {
     pub fn partitions(&self, topics: &[String], timeout: Duration) -> Result<Vec<TopicPartition>> {
         let mut partitions = Vec::new();
         for topic in topics {
-            let client = (&self.consumer, Consumer::client as _);
-            let found = partitions_of(client, self.health(), topic, timeout, || self.serve())?;
+            let found = partitions_of(
+                &self.consumer,
+                Consumer::client,
+                self.health(),
+                topic,
+                timeout,
+                || self.serve(),
+            )?;
             partitions.extend(found.into_iter().map(|(number, _)| (topic.clone(), number)));
         }
         partitions.sort_unstable();

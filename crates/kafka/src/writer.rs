@@ -175,7 +175,7 @@ impl Writer {
                 }
             }
         };
-        partitions_of((&self.producer, Producer::client), self.health(), topic, timeout, serve)?;
+        partitions_of(&self.producer, Producer::client, self.health(), topic, timeout, serve)?;
         Ok(())
     }
 

@@ -29,7 +29,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_millis(200);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
 /// After a cut, offsets that get no answer for this long have been lost inside the client.
-const WAIT_AFTER_CUT: Duration = Duration::from_secs(15);
+const WAIT_AFTER_CUT: Duration = Duration::from_secs(5);
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
 
@@ -88,7 +88,7 @@ impl TransactionalProducer {
         Ok(())
     }
 
-    /// Whether a request of the last transaction may still be on its way, and could be taken for one of the next.
+    /// Whether a connection has broken since the last transaction began, so that a request may still be on its way.
     ///
     /// The client repeats a request whose connection breaks, and the broker cannot tell one transaction of an epoch from
     /// another. So a late `EndTxn` would commit half of the next, and late offsets would replace its own.
@@ -153,8 +153,7 @@ impl TransactionalProducer {
 
     /// Adds a group's offsets to the transaction.
     ///
-    /// The client's call ignores its timeout, so it runs on a thread of its own. After a cut it may wait for a
-    /// connection that nothing opens, so a request for metadata now and then opens one.
+    /// The client's call may never return once a connection has been cut, so it runs on a thread of its own.
     pub fn write_offsets(
         &mut self,
         group: &Arc<ConsumerGroupMetadata>,
@@ -173,7 +172,7 @@ impl TransactionalProducer {
                 sender.send(client.send_offsets_to_transaction(&list, &group, timeout)).ok();
                 waiter.unpark();
             })?;
-            let (began, mut nudge_after) = (Instant::now(), CONNECT_WAIT);
+            let began = Instant::now();
             while !wait::is_over(
                 began + if self.needs_new_epoch() { WAIT_AFTER_CUT } else { timeout },
             ) {
@@ -184,10 +183,6 @@ impl TransactionalProducer {
                     return answer.map_err(|error| self.explain(&error));
                 }
                 self.check_deadline()?;
-                if began.elapsed() >= nudge_after {
-                    let _ = self.main.check_own_topic(CONNECT_WAIT);
-                    nudge_after = 2 * began.elapsed();
-                }
             }
             Err(self.failed(Code::OperationTimedOut, "its offsets got no answer"))
         })
@@ -200,10 +195,6 @@ impl TransactionalProducer {
         self.call(control, |writer, timeout| writer.producer.commit_transaction(timeout))?;
         self.is_open = false;
         self.serve();
-        if !self.needs_new_epoch() {
-            // A connection that breaks between transactions has none of their requests.
-            self.broken_before = None;
-        }
         Ok(())
     }
 

@@ -78,8 +78,7 @@ fn check_brokers(
     let health = &consumer.context().health;
     for topic in topics {
         // The source's own thread serves the client.
-        let partitions =
-            partitions_of((consumer, Consumer::client), health, topic, timeout, || ())?;
+        let partitions = partitions_of(consumer, Consumer::client, health, topic, timeout, || ())?;
         if let Some((number, _)) = partitions.iter().find(|(_, has_leader)| !has_leader) {
             let action = format!("read {topic} partition {number}");
             return Err(health.explain(&action, Code::LeaderNotAvailable));
