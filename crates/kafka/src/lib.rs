@@ -12,6 +12,7 @@ mod error;
 mod error_text;
 mod feed;
 mod fingerprint;
+mod groups;
 mod health;
 mod hop;
 mod journal;
@@ -20,6 +21,8 @@ mod member;
 mod native;
 mod oauth;
 mod offsets;
+mod pacer;
+mod partition_counts;
 mod probe;
 mod retry;
 mod seek;
@@ -31,6 +34,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod transactions;
+mod wait;
 mod writer;
 
 pub use check::{check_settings, probe_endpoint, probe_internal_topics};

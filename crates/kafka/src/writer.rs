@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,10 +16,12 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext, Pur
 use rdkafka::{ClientContext, Message};
 
 use crate::error::{ClientFailure, KafkaError, Result};
+use crate::error_text::{is_connection_failure, was_connected};
 use crate::health::{Health, code_of};
-use crate::native::{ClientQueue, OAuthHandle, Outgoing, TopicWriter};
+use crate::native::{ClientQueue, OAuthHandle, Outgoing, Pause, TopicWriter};
 use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
+use crate::partition_counts::PartitionCounts;
 use crate::settings;
 
 /// How long records may wait with no answer before that is an outage.
@@ -36,11 +39,19 @@ pub struct DeliveryReport {
 pub(super) struct DeliveryContext {
     pub health: Health,
     reports: Mutex<Vec<DeliveryReport>>,
+    broken_connections: AtomicU64,
 }
 
 impl ClientContext for DeliveryContext {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, line: &str) {
-        self.health.handle_log(facility, line);
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        if !matches!(level, RDKafkaLogLevel::Debug) {
+            return self.health.handle_log(facility, line);
+        }
+        // These include the connections that the client closes on purpose, which explain no outage.
+        tracing::debug!("librdkafka: {facility} {line}");
+        if is_connection_failure(facility) && was_connected(line) {
+            self.broken_connections.fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     fn error(&self, error: ClientError, reason: &str) {
@@ -85,30 +96,42 @@ pub struct Writer {
     topic: String,
     /// Reports that came while a topic was being looked up.
     buffered_reports: RefCell<VecDeque<Vec<DeliveryReport>>>,
+    partitions: Arc<PartitionCounts>,
+    pause: Option<Pause>,
 }
 
 impl Writer {
     pub fn new(Topic { kafka, name }: &Topic) -> Result<Self> {
         let health = Health::new(&kafka.brokers);
-        let context = DeliveryContext { health, reports: Mutex::default() };
+        let context = DeliveryContext {
+            health,
+            reports: Mutex::default(),
+            broken_connections: AtomicU64::new(0),
+        };
         let producer = settings::producer(kafka).create_with_context(context);
         let producer: Arc<BaseProducer<DeliveryContext>> =
             Arc::new(producer.map_err(settings::creation_error)?);
         let oauth_handle = OAuthHandle::new(&producer, Producer::client);
         let _tokens = oauth::register(kafka, &producer.context().health, oauth_handle)?;
-        Ok(Self { _tokens, ..Self::of(producer, name)? })
+        let partitions = Arc::new(PartitionCounts::start(&producer)?);
+        Ok(Self { _tokens, ..Self::of(producer, partitions, name)? })
     }
 
     /// A writer to another topic through the same producer. It must not outlive this one.
     pub(super) fn for_topic(&self, topic: &str) -> Result<Self> {
-        Self::of(self.producer.clone(), topic)
+        Self::of(self.producer.clone(), self.partitions.clone(), topic)
     }
 
-    fn of(producer: Arc<BaseProducer<DeliveryContext>>, name: &str) -> Result<Self> {
+    fn of(
+        producer: Arc<BaseProducer<DeliveryContext>>,
+        partitions: Arc<PartitionCounts>,
+        name: &str,
+    ) -> Result<Self> {
         let writer = (!name.is_empty())
             .then(|| TopicWriter::new(&producer, name))
             .transpose()
             .map_err(|code| producer.context().health.explain(&format!("write to {name}"), code))?;
+        partitions.add(name);
         let main = ClientQueue::of_producer(&producer);
         Ok(Self {
             _tokens: None,
@@ -117,6 +140,8 @@ impl Writer {
             producer,
             topic: name.to_owned(),
             buffered_reports: RefCell::default(),
+            partitions,
+            pause: None,
         })
     }
 
@@ -150,7 +175,7 @@ impl Writer {
                 }
             }
         };
-        partitions_of(self.producer.client(), self.health(), topic, timeout, serve)?;
+        partitions_of(&self.producer, Producer::client, self.health(), topic, timeout, serve)?;
         Ok(())
     }
 
@@ -173,6 +198,20 @@ impl Writer {
         self.producer.poll(Duration::ZERO);
         std::mem::swap(reports, &mut lock(&self.producer.context().reports));
         true
+    }
+
+    /// Stops the producer from sending, or lets it go on. See [`Pacer`](crate::pacer::Pacer).
+    pub(super) fn set_paused(&mut self, is_paused: bool) {
+        if is_paused != self.pause.is_some() {
+            self.pause = is_paused.then(|| Pause::new(&self.producer, self.partitions.list()));
+        }
+    }
+
+    /// How many connections have failed while in use, as far as the client has been served.
+    ///
+    /// Only `debug: broker` shows them all, and without it none is counted.
+    pub(super) fn broken_connections(&self) -> u64 {
+        self.producer.context().broken_connections.load(Ordering::Relaxed)
     }
 
     /// Whether the producer has stopped at a failed batch, so that no later record overtakes it.
@@ -211,6 +250,9 @@ impl Produce for Writer {
 
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {
         let add = |all: OwnedHeaders, (key, value)| all.insert(Header::<&[u8]> { key, value });
+        if let Some(topic) = extras.topic {
+            self.partitions.add(topic);
+        }
         let has_headers = !extras.headers.0.is_empty();
         let record = BaseRecord {
             key: record.key,

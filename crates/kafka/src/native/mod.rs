@@ -8,6 +8,7 @@ mod admin;
 mod lists;
 mod mock;
 mod oauth_handle;
+mod pause;
 mod prefetch;
 mod queue;
 mod records;
@@ -15,10 +16,11 @@ mod topic;
 
 use std::ffi::{CStr, CString};
 
-pub use admin::{GroupMember, is_refusal_to_create};
+pub use admin::{GroupMember, is_refusal_to_create, is_refusal_to_describe};
 pub use lists::{epochs_and_metadata, set_leader_epochs};
 pub use mock::MockBroker;
 pub use oauth_handle::OAuthHandle;
+pub use pause::Pause;
 pub use prefetch::{Backlogs, PrefetchLimits};
 pub use queue::ClientQueue;
 use rdkafka::bindings::rd_kafka_err2str;

@@ -147,7 +147,7 @@ mod tests {
             size.restart(&at(0));
             size.note_ends(&at(end));
             for number in 0..partitions {
-                assignment.add(("t".to_owned(), number), 0, None);
+                assignment.add(("t".to_owned(), number), 0.into(), None);
             }
             Self { size, assignment, backlogs: Backlogs::default() }
         }

@@ -16,7 +16,7 @@ use super::fetch_size::FetchSize;
 use super::topic_watch::TopicWatch;
 use super::{ConsumerSpec, End, watchdog};
 use crate::background_close::close_in_background;
-use crate::bookmarks::{Bookmarks, TopicIds};
+use crate::bookmarks::{Bookmarks, TopicIds, offsets_of};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::hop;
 use crate::member::Member;
@@ -24,6 +24,7 @@ use crate::native::{ClientQueue, RecordQueue};
 use crate::offsets::{Offsets, TopicPartition, to_partition};
 use crate::retry::retry_request;
 use crate::survey::Survey;
+use crate::wait::Timeouts;
 
 pub struct Reader {
     pub records: RecordQueue,
@@ -49,6 +50,7 @@ pub struct Reader {
     /// Set when records arrive, so that the watchdog need not check the brokers.
     pub busy: Arc<AtomicBool>,
     pub headers: Vec<u8>,
+    timeouts: Timeouts,
 }
 
 impl Reader {
@@ -77,6 +79,7 @@ impl Reader {
             end_poller: None,
             busy: Arc::default(),
             headers: Vec::new(),
+            timeouts: Timeouts::default(),
         }
     }
 
@@ -159,7 +162,7 @@ impl Reader {
 
     /// Has the consumer fetch these partitions.
     pub fn fetch(&mut self, starts: &Bookmarks) -> Result<()> {
-        self.records.limit(self.fetch_size.restart(starts));
+        self.records.limit(self.fetch_size.restart(&offsets_of(starts)));
         for tp in starts.keys() {
             let failed = |code| self.member.explain(&format!("read {}", to_partition(tp)), code);
             self.records.attach(&tp.0, tp.1).map_err(failed)?;
@@ -185,6 +188,16 @@ impl Reader {
         )?;
         self.events.recovered();
         Ok(answer)
+    }
+
+    /// Makes a request once, and gives it up for a close, a change of role or a rebalance.
+    pub fn try_request<T>(
+        &mut self,
+        request: impl FnOnce(&Member, Duration) -> Result<T>,
+    ) -> Result<T> {
+        let Self { member, inbox, timeouts, .. } = self;
+        let keep_waiting = |_| inbox.refresh() && inbox.roles.is_empty() && !member.has_rebalance();
+        timeouts.attempt(member.health(), |timeout| request(member, timeout), keep_waiting)
     }
 
     /// Runs the client's callbacks, and handles the errors that they bring.

@@ -20,6 +20,7 @@ use crate::error::Result;
 use crate::offsets::TopicPartition;
 use crate::starts::Starts;
 
+/// How long the last commit is retried if it fails.
 const LAST_COMMIT_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
