@@ -59,9 +59,9 @@ mod tests {
             let timeout = Duration::from_millis(timeout_ms);
             let answer = ClientQueue::new(&client.consumer).describe_group("g", timeout);
             // Half of the clients stay until the coordinator has been found.
-            thread::sleep(
-                timeout_ms.is_multiple_of(200).then_some(4 * timeout).unwrap_or_default(),
-            );
+            if timeout_ms.is_multiple_of(200) {
+                thread::sleep(4 * timeout);
+            }
             answer.err()
         };
 

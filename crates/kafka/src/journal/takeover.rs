@@ -117,7 +117,12 @@ impl Journal {
                 ("delivery.report.only.error", "true"),
             ],
         );
-        let producer = TransactionalProducer::new(&Topic { kafka, name: self.spec.first_topic() })?;
+        let mut producer =
+            TransactionalProducer::new(&Topic { kafka, name: self.spec.first_topic() })?;
+        // The client looks each topic up now, so that a slow answer does not use up a transaction's time.
+        for topic in self.spec.sinks.iter().filter_map(|it| it.sink.topic.own_name()) {
+            producer.writer(topic)?;
+        }
         self.producer.insert(producer.into()).fence(&mut self.control)
     }
 
