@@ -90,6 +90,9 @@ class Trial(contextlib.ExitStack):
             self._await_output(host)
         self._fault = lambda _tap: None
         self._await(host, lambda: self._lag() == 0, "the commit")
+        if self.mode == "cluster":
+            hop = f"to-{self.output}-hop-out"
+            self._await(host, lambda: self.kafka.lag(hop, hop) == 0, "the hop's commit")
         self._stop(host)
         self._check_output()
 
