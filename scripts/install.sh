@@ -11,6 +11,7 @@ usage: scripts/install.sh PART...
   ruby     Ruby with msgpack, minitest and sqlite3
   dotnet   the .NET 10 SDK, in .tools/dotnet
   kafka    Java, and the Apache Kafka broker's jars in .tools/kafka/lib
+  apicurio Java, and Apicurio's schema registry in .tools/apicurio
   lint     rustfmt, clippy, RuboCop, rbs, shellcheck and jq
   node     Node 20, and ESLint and TypeScript in .tools/node
   clients  Node, and the jars of Storm's own multilang clients in .tools/clients/lib
@@ -167,6 +168,21 @@ install_kafka() {
         give_up "please put the jars that scripts/kafka-pom.xml lists in .tools/kafka/lib, and copy that file to .tools/kafka/made-from"
 }
 
+fetch_apicurio() {
+    local folder=$tools/apicurio
+    need Maven maven have mvn
+    say "Apicurio Registry (Maven, into .tools/apicurio)"
+    rm -rf "$folder" && mkdir -p "$folder" && cp "$scripts/apicurio-pom.xml" "$folder/pom.xml" &&
+        quietly mvn --batch-mode --file "$folder/pom.xml" dependency:copy &&
+        tar --extract --file "$folder"/*.tar.gz --directory "$folder" && rm "$folder"/*.tar.gz
+}
+
+install_apicurio() {
+    need "Java 17 or later" default-jre-headless have_java
+    locked apicurio refresh apicurio "$scripts/apicurio-pom.xml" fetch_apicurio ||
+        give_up "please unpack the archive that scripts/apicurio-pom.xml names in .tools/apicurio, and copy that file to .tools/apicurio/made-from"
+}
+
 fetch_storm() {
     local jar maven=(mvn --batch-mode --file "$tools/storm/pom.xml" -DoutputDirectory=lib)
     need Maven maven have mvn
@@ -300,6 +316,7 @@ install_all() {
     install_python
     install_dotnet
     install_kafka
+    install_apicurio
     install_node
     install_clients
     install_browser
@@ -314,7 +331,7 @@ for part in "$@"; do
     case $part in
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
-        azurite | embed | namespaces) ;;
+        apicurio | azurite | embed | namespaces) ;;
         storm | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac

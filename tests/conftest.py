@@ -11,6 +11,7 @@ import pytest
 
 from tests.schedule import UnitScheduling, rank_of
 from tests.support import Broker, Host, Kafka
+from tests.support.apicurio import Apicurio
 from tests.support.databases import MariaDb, Postgres
 
 SHARED_BROKER = pytest.StashKey[dict[str, str]]()
@@ -82,6 +83,13 @@ def postgres():
 @pytest.fixture(scope="session")
 def mariadb():
     with MariaDb() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def apicurio(tmp_path_factory):
+    """One real schema registry for all of a worker's tests. Each uses subjects of its own."""
+    with Apicurio(tmp_path_factory.mktemp("apicurio")) as running:
         yield running
 
 
