@@ -15,7 +15,7 @@ pub fn msgpack(data: &[u8]) {
     let Ok(rest) = value::check(data) else { return };
     assert_eq!(value::skip(data), Ok(rest));
     let (mut text, mut back) = (Vec::new(), Vec::new());
-    value::json::write(data, Mode::Tagged, &mut text);
+    value::json::write(data, &mut text);
     value::json::parse(&text, Mode::Tagged, &mut back).unwrap();
     let hash = |value: &[u8]| value::key_hash(&[&[0x91], value].concat(), &[0], &mut Vec::new());
     assert_eq!(hash(data), hash(&back));

@@ -1,7 +1,7 @@
 //! A spout's `where`.
 
 use polybolt_core::plan::Pick;
-use polybolt_formats::{Condition, Formats, Predicate};
+use polybolt_formats::{Condition, Formats, Literal, Predicate};
 use regex::bytes::RegexBuilder;
 use serde_json::Value as Json;
 
@@ -65,18 +65,24 @@ impl Checker<'_> {
     }
 
     /// The value to compare a part with. If the part is always text or always a number, the value is read as that type.
-    fn expected_value(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Json> {
+    fn expected_value(&mut self, setting: Setting<'_>, pick: &Pick) -> Option<Literal> {
         self.or_report(setting.node.scalar(), || setting.must_be("a value or a list of values"))?;
-        let Some(text) = setting.node.text() else { return Some(Json::Null) };
+        let Some(text) = setting.node.text() else { return Some(Literal::Nil) };
         match pick {
-            Pick::Value(path) if path.is_empty() => Some(text.into()),
-            Pick::Key | Pick::Topic => Some(text.into()),
+            Pick::Value(path) if path.is_empty() => Some(Literal::Text(text.into())),
+            Pick::Key | Pick::Topic => Some(Literal::Text(text.into())),
             Pick::Value(_) | Pick::DecodedKey(_) => {
-                self.ok_or_report(setting.node.to_json(), |diagnostic| diagnostic)
+                Some(match self.ok_or_report(setting.node.to_json(), |diagnostic| diagnostic)? {
+                    Json::Bool(flag) => Literal::Bool(flag),
+                    // The float may have lost digits.
+                    Json::Number(number) if number.is_f64() => Literal::Number(text.into()),
+                    Json::Number(number) => Literal::Number(number.to_string()),
+                    _ => Literal::Text(text.into()),
+                })
             }
             _ => {
-                let number = text.parse::<i64>().ok();
-                self.or_report(number.map(Json::from), || setting.must_be("a whole number"))
+                let number = text.parse::<i64>().ok().map(|it| Literal::Number(it.to_string()));
+                self.or_report(number, || setting.must_be("a whole number"))
             }
         }
     }

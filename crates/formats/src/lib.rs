@@ -29,7 +29,7 @@ pub use format::{Format, Formats, Framing, Registry, SchemaFormat, SchemaLanguag
 pub use mismatch::{SchemaError, SchemaMismatch};
 pub use probe::{probe_reading, probe_writing};
 pub use selection::Selection;
-pub use settings::{Condition, Decoding, Predicate};
+pub use settings::{Condition, Decoding, Literal, Predicate};
 pub use side::Side;
 pub use writer::{Encoder, OnOutage, WriteError};
 

@@ -50,6 +50,7 @@ impl SchemaMismatch {
     pub(super) fn wrong_type(value: &Value<'_>, wanted: impl fmt::Display) -> Self {
         let found = match value {
             Value::Int(number) => format!("the integer {number}"),
+            Value::Decimal(text) => format!("the decimal {text:.60}"),
             Value::Float(number) => format!("the float {number:?}"),
             Value::Text(text) => format!("the text {:?}", excerpt(text.as_bytes())),
             Value::Bytes(bytes) => format!("a string of {} bytes", bytes.len()),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use polybolt_core::plan::Plan;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use polybolt_core::value::{fields, write};
 use polybolt_core::{ComponentId, Sender, StreamId};
 
@@ -45,7 +45,7 @@ impl Layout {
         out.push(b'{');
         for (label, value) in self.labels.iter().zip(fields(tuple)) {
             out.extend_from_slice(label);
-            json::write(value, Mode::Plain, out);
+            json::export(value, out);
         }
         out.push(b'}');
     }

@@ -28,11 +28,24 @@ pub struct Condition {
 #[derive(Debug, Clone)]
 pub enum Predicate {
     /// It equals one of these scalars, as keys are equal.
-    OneOf(Vec<serde_json::Value>),
+    OneOf(Vec<Literal>),
     /// It is there and not nil, or the opposite.
     Exists(bool),
     /// It is text (or bytes) in which the pattern is found.
     Matches(regex::bytes::Regex),
     /// It fails this test.
     Not(Box<Predicate>),
+}
+
+/// A scalar as the topology writes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Literal {
+    /// `null`.
+    Nil,
+    /// `true` or `false`.
+    Bool(bool),
+    /// A number, with all of its digits.
+    Number(String),
+    /// Any text.
+    Text(String),
 }

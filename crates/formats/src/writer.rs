@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use polybolt_core::value::Head;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use uuid::Uuid;
 
 use crate::record::Headers;
@@ -127,7 +127,7 @@ impl Encoder {
         let Format::Schema(format) = &self.format else {
             match content.filter(|_| self.is_plain()) {
                 Some(bytes) => out.extend_from_slice(bytes),
-                None => json::write(value, Mode::Plain, out),
+                None => json::export(value, out),
             }
             return Ok(());
         };
@@ -151,7 +151,7 @@ impl Encoder {
             (WriteSchema::Protobuf(kind), _) => {
                 protobuf::write(kind, value, optional_keys, out).map_err(mismatch)?
             }
-            (WriteSchema::Json, _) => json::write(value, Mode::Plain, out),
+            (WriteSchema::Json, _) => json::export(value, out),
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ impl DeleteCondition {
         self.0.iter().all(|(field, path, check)| {
             let whole = field.and_then(|field| fields(tuple).nth(field));
             let part = whole.and_then(|whole| path.iter().try_fold(whole, descend));
-            check.passes(part.map_or(Operand::Nil, |part| operand(&Value::of(part))))
+            check.passes(part.map_or(Operand::Nil, Operand::of))
         })
     }
 }
@@ -32,17 +32,5 @@ fn descend<'a>(value: &'a [u8], step: &PathSegment) -> Option<&'a [u8]> {
         }
         (Value::List(mut items), PathSegment::Index(index)) => items.nth(*index),
         _ => None,
-    }
-}
-
-fn operand<'a>(value: &Value<'a>) -> Operand<'a> {
-    match *value {
-        Value::Nil => Operand::Nil,
-        Value::Bool(flag) => Operand::Bool(flag),
-        Value::Int(number) => Operand::Int(number),
-        Value::Float(float) => Operand::float(float),
-        Value::Text(text) => Operand::Text(text.as_bytes()),
-        Value::Bytes(bytes) => Operand::Text(bytes),
-        Value::List(_) | Value::Map(_) => Operand::Container,
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use polybolt_core::TupleId;
 use polybolt_core::value::fields;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 
 use crate::cast::{self, CastError, Cell};
 use crate::mapping::{Binding, ColumnRole, RowMapping};
@@ -122,7 +122,7 @@ fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, Cas
 
 fn refusal(binding: &Binding, value: &[u8], error: &CastError) -> String {
     let mut text = Vec::new();
-    json::write(value, Mode::Plain, &mut text);
+    json::export(value, &mut text);
     let shown = excerpt(&String::from_utf8_lossy(&text), SHOWN_CHARACTERS);
     let column = &binding.column;
     format!("the column `{}` ({}) cannot hold {shown}: {error}", column.name, column.declared)

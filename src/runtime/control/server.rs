@@ -130,7 +130,7 @@ impl ControlServer {
             let mut member = Vec::new();
             json::write_text(name, &mut member);
             member.push(b':');
-            json::write(value, json::Mode::Plain, &mut member);
+            json::export(value, &mut member);
             String::from_utf8_lossy(&member).into_owned()
         });
         printable_json(&scrub(format!("{{{}}}", Vec::from_iter(members).join(","))))

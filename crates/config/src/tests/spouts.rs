@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use polybolt_formats::Literal;
 use serde_json::json;
 
 use super::*;
@@ -152,7 +153,10 @@ fn where_reads_each_kind_of_test() {
     else {
         panic!("{tests:?}")
     };
-    assert_eq!(json!([name, whole, partition]), json!([["A", 1, "1", null], ["404"], [3]]));
+    let (text, number) =
+        (|it: &str| Literal::Text(it.into()), |it: &str| Literal::Number(it.into()));
+    assert_eq!(name[..], [text("A"), number("1"), text("1"), Literal::Nil]);
+    assert_eq!([&whole[..], partition], [[text("404")], [number("3")]]);
     assert!(matches!(&**not, Predicate::Matches(pattern) if pattern.as_str() == "^x"));
     assert_eq!((&conditions[1].pick, &conditions[4].pick), (&path(&[]), &path(&["id"])));
 }

@@ -3,7 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use super::error::excerpt;
-use super::{Head, ValueError, fields};
+use super::{Head, ValueError, decimal, fields};
 
 /// How deep lists and maps may nest inside one value.
 pub const MAX_DEPTH: usize = 64;
@@ -30,6 +30,7 @@ fn check_within(input: &[u8], levels: usize) -> Result<&[u8], ValueError> {
     let mut rest = input;
     match Head::read(&mut rest)? {
         Head::Text(text) if !is_utf8(text) => Err(ValueError::NotUtf8),
+        Head::Decimal(text) if !decimal::is_valid(text) => Err(ValueError::BadDecimal),
         Head::Ext => Err(ValueError::Ext),
         Head::List(_) | Head::Map(_) if levels == 0 => Err(ValueError::TooDeep),
         Head::List(count) => check_list(rest, count, levels - 1),

@@ -1,6 +1,6 @@
 use jiter::{JiterError, JiterErrorType, JsonErrorType};
 
-use super::MAX_DEPTH;
+use super::{MAX_DEPTH, decimal};
 
 /// Why some bytes are not a value.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -10,7 +10,7 @@ pub enum ValueError {
     Truncated,
     #[error("the byte 0xc1 is not msgpack")]
     Reserved,
-    #[error("a msgpack ext type is not a value")]
+    #[error("no msgpack ext type but the decimal is a value")]
     Ext,
     #[error("the text is not valid UTF-8")]
     NotUtf8,
@@ -22,10 +22,10 @@ pub enum ValueError {
     DuplicateKey(String),
     #[error("lists and maps nest more than {MAX_DEPTH} deep")]
     TooDeep,
-    #[error("the integer {0} is outside the range from -2^63 to 2^64-1")]
-    IntegerRange(String),
-    #[error("the number {0} is too large for a 64-bit float")]
-    FloatRange(String),
+    #[error("a number is longer than {} characters", decimal::MAX_BYTES)]
+    LongNumber,
+    #[error("a decimal must hold a JSON number of at most {} characters", decimal::MAX_BYTES)]
+    BadDecimal,
     #[error("$bytes must hold standard base64 with padding")]
     BadBytes,
     #[error("$float must hold \"NaN\", \"Infinity\" or \"-Infinity\"")]
@@ -42,9 +42,7 @@ impl From<JiterError> for ValueError {
         match &error.error_type {
             JiterErrorType::JsonError(JsonErrorType::InvalidUnicodeCodePoint) => Self::NotUtf8,
             JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => Self::TooDeep,
-            JiterErrorType::JsonError(JsonErrorType::NumberOutOfRange) => {
-                Self::IntegerRange("of thousands of digits".into())
-            }
+            JiterErrorType::JsonError(JsonErrorType::NumberOutOfRange) => Self::LongNumber,
             JiterErrorType::JsonError(
                 JsonErrorType::LoneLeadingSurrogateInHexEscape
                 | JsonErrorType::UnexpectedEndOfHexEscape,

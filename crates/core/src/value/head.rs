@@ -1,4 +1,4 @@
-use super::ValueError;
+use super::{ValueError, decimal};
 
 /// One msgpack token, unchecked: a whole scalar, or the header of a list or map.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -10,6 +10,8 @@ pub enum Head<'a> {
     Uint(u64),
     Negative(i64),
     Float(f64),
+    /// Not yet known to be a number.
+    Decimal(&'a [u8]),
     /// Not yet known to be UTF-8.
     Text(&'a [u8]),
     Bytes(&'a [u8]),
@@ -17,6 +19,7 @@ pub enum Head<'a> {
     List(usize),
     /// This many pairs follow.
     Map(usize),
+    /// Any ext type but the decimal.
     Ext,
 }
 
@@ -35,10 +38,7 @@ impl<'a> Head<'a> {
             0xc2 => Self::Bool(false),
             0xc3 => Self::Bool(true),
             0xc4..=0xc6 => Self::Bytes(sized(input, marker - 0xc4)?),
-            0xc7..=0xc9 => {
-                sized(input, marker - 0xc7)?;
-                take(input, 1).map(|_| Self::Ext)?
-            }
+            0xc7..=0xc9 => length(input, marker - 0xc7).and_then(|size| Self::ext(input, size))?,
             0xca => Self::Float(f32::from_be_bytes(fixed(input)?).into()),
             0xcb => Self::Float(f64::from_be_bytes(fixed(input)?)),
             0xcc => Self::Uint(u8::from_be_bytes(fixed(input)?).into()),
@@ -49,7 +49,7 @@ impl<'a> Head<'a> {
             0xd1 => Self::signed(i16::from_be_bytes(fixed(input)?).into()),
             0xd2 => Self::signed(i32::from_be_bytes(fixed(input)?).into()),
             0xd3 => Self::signed(i64::from_be_bytes(fixed(input)?)),
-            0xd4..=0xd8 => take(input, 1 + (1 << (marker - 0xd4))).map(|_| Self::Ext)?,
+            0xd4..=0xd8 => Self::ext(input, 1 << (marker - 0xd4))?,
             0xd9..=0xdb => Self::Text(sized(input, marker - 0xd9)?),
             0xdc | 0xdd => Self::List(length(input, marker - 0xdb)?),
             0xde | 0xdf => Self::Map(length(input, marker - 0xdd)?),
@@ -65,6 +65,12 @@ impl<'a> Head<'a> {
             Self::Map(count) => 2 * count as u64,
             _ => 0,
         }
+    }
+
+    #[inline(always)]
+    fn ext(input: &mut &'a [u8], size: usize) -> Result<Self, ValueError> {
+        let ([kind], content) = (fixed(input)?, take(input, size)?);
+        Ok(if kind == decimal::EXT_TYPE { Self::Decimal(content) } else { Self::Ext })
     }
 
     #[inline]

@@ -2,7 +2,8 @@
 
 use twox_hash::XxHash3_64;
 
-use super::{Head, MAX_DEPTH, Value, write};
+use super::view::as_str;
+use super::{Head, MAX_DEPTH, Value, decimal, write};
 
 /// The hash of the given fields of a checked tuple. `scratch` is only working space.
 #[inline]
@@ -24,7 +25,7 @@ fn hash_canonical(tuple: &[u8], fields: &[usize], scratch: &mut Vec<u8>) -> u64 
     XxHash3_64::oneshot(scratch)
 }
 
-/// Appends the form that a checked value shares with all that equal it.
+/// Appends the form by which a checked value is hashed. All values that equal it have the same.
 pub fn canonical(value: &[u8], out: &mut Vec<u8>) {
     canonical_within(value, out, MAX_DEPTH);
 }
@@ -35,6 +36,7 @@ fn canonical_within(value: &[u8], out: &mut Vec<u8>, levels: usize) {
         Ok(Head::Uint(value)) => write::uint(out, value),
         Ok(Head::Negative(value)) => write::int(out, value),
         Ok(Head::Float(value)) => canonical_float(value, out),
+        Ok(Head::Decimal(text)) => canonical_decimal(as_str(text), out),
         Ok(Head::Text(text)) => write::utf8(out, text),
         Ok(Head::Bytes(bytes)) => write::bytes(out, bytes),
         Ok(Head::List(count)) if levels > 0 => {
@@ -52,6 +54,16 @@ fn canonical_within(value: &[u8], out: &mut Vec<u8>, levels: usize) {
             }
         }
         _ => write::nil(out),
+    }
+}
+
+/// A decimal goes where its float goes, so that a key meets itself after a bolt has read it as a float.
+fn canonical_decimal(text: &str, out: &mut Vec<u8>) {
+    let whole = decimal::to_integer(text);
+    match whole.map(|whole| (u64::try_from(whole), i64::try_from(whole))) {
+        Some((Ok(whole), _)) => write::uint(out, whole),
+        Some((_, Ok(whole))) => write::int(out, whole),
+        _ => canonical_float(decimal::to_float(text), out),
     }
 }
 

@@ -4,6 +4,7 @@
 //! given others it gives a meaningless answer, but does not panic.
 
 mod check;
+pub mod decimal;
 mod error;
 mod head;
 pub mod json;

@@ -31,7 +31,7 @@ pub fn packed(text: &str) -> Vec<u8> {
 
 /// A checked value in the protocol's JSON.
 pub fn shown(value: &[u8]) -> String {
-    String::from_utf8(written(|out| json::write(value, Mode::Tagged, out))).unwrap()
+    String::from_utf8(written(|out| json::write(value, out))).unwrap()
 }
 
 /// Any value, in shortest form and with one NaN.
@@ -43,6 +43,8 @@ pub fn any_value() -> impl Strategy<Value = Vec<u8>> {
         (any::<i64>(), 0..64).prop_map(|(value, by)| written(|out| write::int(out, value >> by))),
         any::<u64>().prop_map(|value| written(|out| write::uint(out, value))),
         prop::num::f64::ANY.prop_map(move |value| written(|out| write::float(out, one_nan(value)))),
+        r"-?[1-9][0-9]{0,30}\.[0-9]{1,9}0"
+            .prop_map(|text| written(|out| write::decimal(out, &text))),
         "(?s).{0,40}|\nend\n".prop_map(|value| written(|out| write::text(out, &value))),
         any::<Vec<u8>>().prop_map(|value| written(|out| write::bytes(out, &value))),
     ];

@@ -15,12 +15,15 @@ fn hash(key: &str) -> u64 {
 
 #[test]
 fn msgpack_outside_the_model_is_refused_by_cause() {
-    let refused: [(&[u8], ValueError); 7] = [
+    let refused: [(&[u8], ValueError); 10] = [
         (b"\xa1\xbe", ValueError::NotUtf8),
         (b"\x81\xa1\xbe\x00", ValueError::NotUtf8),
         (b"\x81\x01\x02", ValueError::KeyNotText),
         (b"\x82\xa1a\x01\xd9\x01a\x02", ValueError::DuplicateKey("a".into())),
         (b"\x91\xd6\xff\0\0\0\0", ValueError::Ext),
+        (b"\xd5\x011.", ValueError::BadDecimal),
+        (b"\xd5\x01 1", ValueError::BadDecimal),
+        (b"\xc7\x03\x01NaN", ValueError::BadDecimal),
         (b"\xc1", ValueError::Reserved),
         (b"\xdd\xff\xff\xff\xff\x01", ValueError::Truncated),
     ];
@@ -51,9 +54,8 @@ fn values_nest_64_deep_and_no_more() {
 #[test]
 fn json_that_cannot_be_kept_exact_is_refused() {
     let refused = [
-        ("18446744073709551616", ValueError::IntegerRange("18446744073709551616".into())),
-        ("-9223372036854775809", ValueError::IntegerRange("-9223372036854775809".into())),
-        ("1e400", ValueError::FloatRange("1e400".into())),
+        (&*"9".repeat(4097), ValueError::LongNumber),
+        (&*"9".repeat(5000), ValueError::LongNumber),
         (r#""\ud800""#, ValueError::LoneSurrogate),
         (r#""\udc00 x""#, ValueError::LoneSurrogate),
         (r#"{"a":1,"a":2}"#, ValueError::DuplicateKey("a".into())),
@@ -70,7 +72,7 @@ fn json_that_cannot_be_kept_exact_is_refused() {
 fn a_large_map_is_searched_for_a_repeated_key() {
     let entries: String = (0..100).map(|key| format!(r#""{key}":0,"#)).collect();
     assert!(check(&packed(&format!(r#"{{{entries}"x":0}}"#))).is_ok());
-    let twice = parsed(&format!(r#"{{{entries}"99":0}}"#), Mode::Plain);
+    let twice = parsed(&format!(r#"{{{entries}"99":0}}"#), Mode::Tagged);
     assert_eq!(twice, Err(ValueError::DuplicateKey("99".into())));
 }
 
@@ -87,8 +89,32 @@ fn plain_json_gives_dollar_keys_no_meaning() {
     let text = r#"{"$bytes":"AP8="}"#;
     let map = parsed(text, Mode::Plain).unwrap();
     assert_eq!(Value::of(&map).kind(), "map");
-    for value in [&map[..], b"\xc4\x02\x00\xff"] {
-        assert_eq!(written(|out| json::write(value, Mode::Plain, out)), text.as_bytes());
+    assert_eq!(written(|out| json::export(&map, out)), text.as_bytes());
+}
+
+#[test]
+fn another_system_gets_none_of_the_protocol_s_forms() {
+    let value = packed(r#"[NaN, Infinity, {"a": -Infinity}, {"$bytes": "AP8="}]"#);
+    let text = r#"[null,"Infinity",{"a":"-Infinity"},"AP8="]"#;
+    assert_eq!(written(|out| json::export(&value, out)), text.as_bytes());
+}
+
+#[test]
+fn the_last_value_of_a_repeated_key_counts_in_plain_json() {
+    let map = parsed(r#"[{"id":1,"b":{"x":1,"x":[2]},"id":2},3]"#, Mode::Plain).unwrap();
+    assert_eq!(shown(&map), r#"[{"id":2,"b":{"x":[2]}},3]"#);
+}
+
+#[test]
+fn a_number_is_a_float_only_if_that_keeps_its_digits() {
+    let floats = "19.99 20.0 -0.0 1e-07 1.0E7 10e2 0.30000000000000004 9007199254740992.0 5e-324";
+    let decimals = "90071992547409.93 1.234567890123456789 9007199254740993.0 19.90 0.00 1.50e3 \
+        18446744073709551616 -9223372036854775809 1e400 1e-400 0.10000000000000001 1e99999999999";
+    for text in floats.split(' ') {
+        assert_eq!(Value::of(&packed(text)), Value::Float(text.parse().unwrap()));
+    }
+    for text in decimals.split(' ') {
+        assert_eq!(Value::of(&packed(text)), Value::Decimal(text));
     }
 }
 
@@ -113,6 +139,11 @@ fn a_view_opens_one_level() {
 #[test]
 fn keys_are_equal_by_value_and_not_by_form() {
     for (one, other) in [("1", "1.0"), ("0", "-0.0"), (r#"{"a":1,"b":2}"#, r#"{"b":2.0,"a":1}"#)] {
+        assert_eq!(hash(one), hash(other));
+    }
+    for (one, other) in
+        [("1.5", "1.50"), ("9007199254740993", "9007199254740993.0"), ("0", "-0.00")]
+    {
         assert_eq!(hash(one), hash(other));
     }
     for (one, other) in [("1", "true"), ("1", r#""1""#), (r#""a""#, r#"{"$bytes":"YQ=="}"#)] {
@@ -150,6 +181,12 @@ proptest! {
     }
 
     #[test]
+    fn a_json_number_keeps_its_value(text in r"-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?(e-?[0-9]{1,3})?") {
+        let back = shown(&packed(&text));
+        prop_assert_eq!(decimal::Digits::parse(&back), decimal::Digits::parse(&text));
+    }
+
+    #[test]
     fn checking_and_skipping_agree_with_another_reader(value in any_value(), cut: prop::sample::Index) {
         let followed = [&value[..], b"!"].concat();
         prop_assert_eq!(rmp::decode::MessageLen::len_of(&followed).ok(), Some(value.len()));
@@ -166,7 +203,7 @@ proptest! {
 
     #[test]
     fn any_bytes_are_refused_or_usable(bytes: Vec<u8>) {
-        let text = written(|out| json::write(&bytes, Mode::Tagged, out));
+        let text = written(|out| json::write(&bytes, out));
         let hash = key_hash(&[&[0x91], &bytes[..]].concat(), &[0], &mut Vec::new());
         if check(&bytes).is_ok() {
             prop_assert_eq!(self::hash(str::from_utf8(&text).unwrap()), hash);

@@ -11,6 +11,8 @@ pub enum Value<'a> {
     /// From -2^63 to 2^64-1.
     Int(i128),
     Float(f64),
+    /// The text of a JSON number.
+    Decimal(&'a str),
     Text(&'a str),
     Bytes(&'a [u8]),
     List(Items<'a>),
@@ -28,6 +30,7 @@ impl<'a> Value<'a> {
             Ok(Head::Uint(value)) => Self::Int(value.into()),
             Ok(Head::Negative(value)) => Self::Int(value.into()),
             Ok(Head::Float(value)) => Self::Float(value),
+            Ok(Head::Decimal(text)) => Self::Decimal(as_str(text)),
             Ok(Head::Text(text)) => Self::Text(as_str(text)),
             Ok(Head::Bytes(bytes)) => Self::Bytes(bytes),
             Ok(Head::List(_)) => Self::List(fields(checked)),
@@ -42,6 +45,7 @@ impl<'a> Value<'a> {
             Self::Bool(_) => "bool",
             Self::Int(_) => "integer",
             Self::Float(_) => "float",
+            Self::Decimal(_) => "decimal",
             Self::Text(_) => "text",
             Self::Bytes(_) => "bytes",
             Self::List(_) => "list",

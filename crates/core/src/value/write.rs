@@ -58,6 +58,24 @@ pub fn float(out: &mut Vec<u8>, value: f64) {
     marked(out, 0xcb, value.to_be_bytes());
 }
 
+/// Appends a 32-bit float.
+#[inline]
+pub fn single(out: &mut Vec<u8>, value: f32) {
+    marked(out, 0xca, value.to_be_bytes());
+}
+
+/// Appends a decimal, from text that is [valid](super::decimal::is_valid).
+#[inline]
+pub fn decimal(out: &mut Vec<u8>, text: &str) {
+    match text.len() {
+        length @ (1 | 2 | 4 | 8 | 16) => out.push(0xd4 + length.ilog2() as u8),
+        length @ 0..256 => marked(out, 0xc7, [length as u8]),
+        length => wide(out, 0xc8, length),
+    }
+    out.push(super::decimal::EXT_TYPE);
+    out.extend_from_slice(text.as_bytes());
+}
+
 /// Appends text.
 #[inline]
 pub fn text(out: &mut Vec<u8>, value: &str) {

@@ -1,11 +1,14 @@
 //! The tests of a spout's `where`.
 
 use jiter::{Jiter, Peek};
+use polybolt_core::value::decimal::{self, Digits};
 use polybolt_core::value::{Head, ValueError};
 use regex::bytes::Regex;
-use serde_json::Value as Json;
 
-use crate::Predicate;
+use crate::{Literal, Predicate};
+
+/// The first byte of msgpack's 32-bit float.
+const SINGLE_MARKER: u8 = 0xca;
 
 /// A value, reduced to what a [`Check`] can look at.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,43 +17,80 @@ pub enum Operand<'a> {
     Nil,
     /// True or false.
     Bool(bool),
-    /// An integer, or a float with a whole value.
+    /// An integer.
     Int(i128),
-    /// Any other float.
+    /// A 64-bit float. It stands for its shortest text.
     Float(f64),
+    /// A 32-bit float. It stands for every number that rounds to it.
+    Single(f32),
+    /// The text of a JSON number.
+    Decimal(&'a [u8]),
+    /// Text from a schema, which is how its decimals come too.
+    TextOrDecimal(&'a [u8]),
     /// Text or bytes.
     Text(&'a [u8]),
-    /// A record's whole value, before decoding. It equals a number or a bool if it is written the same way.
-    Undecoded(&'a [u8]),
     /// A list or a map, whose content no test looks at.
     Container,
 }
 
 impl<'a> Operand<'a> {
     /// The operand for a value in valid msgpack.
-    pub fn of(mut packed: &'a [u8]) -> Self {
-        match Head::read(&mut packed) {
+    pub fn of(packed: &'a [u8]) -> Self {
+        match Head::read(&mut &*packed) {
             Ok(Head::Bool(flag)) => Self::Bool(flag),
             Ok(Head::Uint(number)) => Self::Int(number.into()),
             Ok(Head::Negative(number)) => Self::Int(number.into()),
-            Ok(Head::Float(number)) => Self::float(number),
+            Ok(Head::Float(number)) if packed[0] == SINGLE_MARKER => Self::Single(number as f32),
+            Ok(Head::Float(number)) => Self::Float(number),
+            Ok(Head::Decimal(text)) => Self::Decimal(text),
             Ok(Head::Text(text) | Head::Bytes(text)) => Self::Text(text),
             Ok(Head::List(_) | Head::Map(_)) => Self::Container,
             Ok(Head::Nil | Head::Ext) | Err(_) => Self::Nil,
         }
     }
 
-    fn number(digits: &str) -> Self {
-        match digits.parse() {
-            Ok(integer) => Self::Int(integer),
-            Err(_) => Self::float(digits.parse().unwrap_or(f64::NAN)),
+    /// The same for a value that a schema has decoded.
+    pub fn of_schema(packed: &'a [u8]) -> Self {
+        match Self::of(packed) {
+            Self::Text(text) => Self::TextOrDecimal(text),
+            other => other,
         }
     }
 
-    /// A float as an operand. A whole one becomes an integer, so that `1.0` equals `1`.
-    pub fn float(float: f64) -> Self {
-        let whole = float.fract() == 0.0 && float.abs() <= u64::MAX as f64;
-        if whole { Operand::Int(float as i128) } else { Operand::Float(float) }
+    fn text(self) -> Option<&'a [u8]> {
+        if let Self::Text(text) | Self::TextOrDecimal(text) = self { Some(text) } else { None }
+    }
+}
+
+/// A number in a test, in each form that it may meet.
+pub struct Number {
+    text: String,
+    integer: Option<i128>,
+    float: Option<f64>,
+    single: Option<f32>,
+}
+
+impl Number {
+    fn new(text: &str) -> Self {
+        let integer = decimal::to_integer(text);
+        let exact =
+            integer.filter(|&whole| whole as f64 as i128 == whole).map(|whole| whole as f64);
+        let float = exact.or_else(|| decimal::to_equal_float(text));
+        Self { text: text.to_owned(), integer, float, single: text.parse().ok() }
+    }
+
+    fn equals(&self, operand: Operand<'_>) -> bool {
+        let has_value_of = |text| {
+            str::from_utf8(text).is_ok_and(|it| Digits::parse(it) == Digits::parse(&self.text))
+        };
+        match operand {
+            Operand::Int(number) => self.integer == Some(number),
+            Operand::Float(number) => self.float == Some(number),
+            Operand::Single(number) => self.single == Some(number),
+            Operand::Decimal(text) => has_value_of(text),
+            Operand::TextOrDecimal(text) => decimal::is_valid(text) && has_value_of(text),
+            _ => false,
+        }
     }
 }
 
@@ -60,8 +100,10 @@ pub enum Check {
     OneOf {
         /// The texts, sorted.
         texts: Vec<Vec<u8>>,
-        /// The other scalars, each with its JSON text.
-        others: Vec<(Operand<'static>, String)>,
+        /// The numbers.
+        numbers: Vec<Number>,
+        /// Nil and the bools.
+        others: Vec<Operand<'static>>,
     },
     /// The value is present and not nil, or the opposite.
     Exists(bool),
@@ -82,54 +124,49 @@ impl Check {
         }
     }
 
-    fn one_of(scalars: &[Json]) -> Self {
-        let (mut texts, mut others) = (Vec::new(), Vec::new());
-        for scalar in scalars {
-            let json_text = scalar.to_string();
-            match scalar {
-                Json::String(text) => texts.push(text.clone().into_bytes()),
-                Json::Null => others.push((Operand::Nil, json_text)),
-                Json::Bool(value) => others.push((Operand::Bool(*value), json_text)),
-                Json::Number(_) => others.push((Operand::number(&json_text), json_text)),
-                Json::Array(_) | Json::Object(_) => {}
+    fn one_of(literals: &[Literal]) -> Self {
+        let (mut texts, mut numbers, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for literal in literals {
+            match literal {
+                Literal::Text(text) => texts.push(text.clone().into_bytes()),
+                Literal::Number(text) => numbers.push(Number::new(text)),
+                Literal::Bool(value) => others.push(Operand::Bool(*value)),
+                Literal::Nil => others.push(Operand::Nil),
             }
         }
         texts.sort_unstable();
-        Self::OneOf { texts, others }
+        Self::OneOf { texts, numbers, others }
     }
 
     /// Whether the value satisfies the predicate.
     pub fn passes(&self, operand: Operand<'_>) -> bool {
-        let has = |texts: &[Vec<u8>], text| texts.binary_search_by(|t| t[..].cmp(text)).is_ok();
-        match (self, operand) {
-            (Self::OneOf { texts, .. }, Operand::Text(text)) => has(texts, text),
-            (Self::OneOf { texts, others }, Operand::Undecoded(raw)) => {
-                let is_written_as = |(kind, json_text): &(Operand<'_>, String)| {
-                    *kind != Operand::Nil && json_text.as_bytes() == raw
-                };
-                has(texts, raw) || others.iter().any(is_written_as)
+        match self {
+            Self::OneOf { texts, numbers, others } => {
+                let is_known = |text| texts.binary_search_by(|known| known[..].cmp(text)).is_ok();
+                operand.text().is_some_and(is_known)
+                    || numbers.iter().any(|number| number.equals(operand))
+                    || others.contains(&operand)
             }
-            (Self::OneOf { others, .. }, _) => others.iter().any(|(other, _)| *other == operand),
-            (Self::Exists(wanted), _) => (operand != Operand::Nil) == *wanted,
-            (Self::Matches(pattern), Operand::Text(text) | Operand::Undecoded(text)) => {
-                pattern.is_match(text)
-            }
-            (Self::Matches(_), _) => false,
-            (Self::Not(check), _) => !check.passes(operand),
+            Self::Exists(wanted) => (operand != Operand::Nil) == *wanted,
+            Self::Matches(pattern) => operand.text().is_some_and(|text| pattern.is_match(text)),
+            Self::Not(check) => !check.passes(operand),
         }
     }
 
     /// Tests a part of a valid JSON text, or its absence.
     pub fn passes_json(&self, part: Option<&[u8]>) -> Result<bool, ValueError> {
         let Some(part) = part else { return Ok(self.passes(Operand::Nil)) };
-        let mut json = Jiter::new(part);
+        let mut json = Jiter::new(part).with_allow_inf_nan();
         Ok(self.passes(match json.peek()? {
             Peek::String => Operand::Text(json.known_str()?.as_bytes()),
             Peek::Null => Operand::Nil,
             Peek::True => Operand::Bool(true),
             Peek::False => Operand::Bool(false),
             Peek::Array | Peek::Object => Operand::Container,
-            _ => Operand::number(str::from_utf8(part).unwrap_or_default()),
+            _ => match str::from_utf8(part).unwrap_or_default().parse() {
+                Ok(integer) => Operand::Int(integer),
+                Err(_) => Operand::Decimal(part),
+            },
         }))
     }
 }

@@ -9,8 +9,7 @@ mod times;
 mod tracking;
 
 use polybolt_core::plan::{Pick, SourceKind, SourceSpec};
-use polybolt_core::value::json::{self, Mode};
-use polybolt_core::value::{Value, write};
+use polybolt_core::value::{Value, json, write};
 
 use self::error::DecodeError;
 use self::paths::PathId;
@@ -120,7 +119,7 @@ impl Decoder {
         self.value.write(*path, record.value, packed)?;
         epoch_ms(&Value::of(packed)).map(Some).ok_or_else(|| {
             let mut shown = Vec::new();
-            json::write(packed, Mode::Plain, &mut shown);
+            json::write(packed, &mut shown);
             DecodeError::EventTime(String::from_utf8_lossy(&shown).into_owned())
         })
     }
@@ -152,7 +151,7 @@ impl Decoder {
 
 fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a> {
     match pick {
-        Pick::Value(_) => record.value.map_or(Operand::Nil, Operand::Undecoded),
+        Pick::Value(_) => record.value.map_or(Operand::Nil, Operand::Text),
         Pick::Key | Pick::DecodedKey(_) => record.key.map_or(Operand::Nil, Operand::Text),
         Pick::Topic => Operand::Text(record.topic.as_bytes()),
         Pick::Partition => Operand::Int(record.partition.into()),

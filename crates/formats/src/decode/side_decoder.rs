@@ -173,7 +173,7 @@ impl SideDecoder {
 
     fn passes(&self, path: PathId, check: &Check, raw: Option<&[u8]>) -> Result<bool, DecodeError> {
         match (self.part(Some(path), raw), &self.mode) {
-            (Some(part), DecodeMode::Schema { .. }) => Ok(check.passes(Operand::of(part))),
+            (Some(part), DecodeMode::Schema { .. }) => Ok(check.passes(Operand::of_schema(part))),
             (part, _) => {
                 check.passes_json(part).map_err(|error| DecodeError::Json(self.side.name(), error))
             }

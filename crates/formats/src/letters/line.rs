@@ -94,9 +94,9 @@ fn write_tuple(
     json::write_text(tuple.component, key("sender", out));
     json::write_text(tuple.stream, key("stream", out));
     json::write_text(receiver, key("receiver", out));
-    json::write(tuple.tuple, Mode::Tagged, key("values", out));
+    json::write(tuple.tuple, key("values", out));
     match tuple.origin {
-        Some(carried) => json::write(carried, Mode::Tagged, key("origin", out)),
+        Some(carried) => json::write(carried, key("origin", out)),
         None => json::write_scalar((), key("origin", out)),
     }
     json::write_text(failure.component, key("component", out));

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use jiter::Jiter;
 use polybolt_core::value::ValueError;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use polybolt_core::{Partition, scrub};
 
 use super::{
@@ -67,7 +67,7 @@ pub fn encode_without_content(letter: &Letter<'_>) -> LetterRecord<'static> {
 
 fn as_json(encoded: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
-    json::write(encoded, Mode::Tagged, &mut text);
+    json::write(encoded, &mut text);
     text
 }
 

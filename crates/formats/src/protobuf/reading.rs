@@ -124,7 +124,7 @@ impl ReadState<'_> {
             Proto::I64(number) => write::int(out, *number),
             Proto::U32(number) => write::uint(out, (*number).into()),
             Proto::U64(number) => write::uint(out, *number),
-            Proto::F32(number) => write::float(out, (*number).into()),
+            Proto::F32(number) => write::single(out, *number),
             Proto::F64(number) => write::float(out, *number),
             Proto::String(text) => write::text(out, text),
             Proto::Bytes(bytes) => write::bytes(out, bytes),

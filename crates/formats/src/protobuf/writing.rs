@@ -42,7 +42,7 @@ fn message(
             let (name, value) = match value {
                 Value::Nil => ("null_value", &Value::Int(0)),
                 Value::Bool(_) => ("bool_value", value),
-                Value::Int(_) | Value::Float(_) => ("number_value", value),
+                Value::Int(_) | Value::Float(_) | Value::Decimal(_) => ("number_value", value),
                 Value::Text(_) | Value::Bytes(_) => ("string_value", value),
                 Value::List(_) => ("list_value", value),
                 Value::Map(_) => ("struct_value", value),

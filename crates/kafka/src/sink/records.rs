@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use polybolt_config::RecordShape;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use polybolt_core::value::{Head, Value, fields};
 use polybolt_core::{Delivery, Sender, TupleId};
 use polybolt_formats::decode::epoch_ms;
@@ -203,7 +203,7 @@ impl RecordEncoder {
                 {
                     scratch.map.clear();
                     let bytes = raw_bytes(value).unwrap_or_else(|| {
-                        json::write(value, Mode::Plain, &mut scratch.map);
+                        json::export(value, &mut scratch.map);
                         Some(&scratch.map)
                     });
                     Headers::push(&mut scratch.headers, name, bytes);

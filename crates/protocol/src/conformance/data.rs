@@ -92,7 +92,7 @@ fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> 
         Head::Float(value) => json!({"$float": if value > 0.0 { "Infinity" } else { "-Infinity" }}),
         Head::Text(text) => str::from_utf8(text).map_err(|_| ValueError::NotUtf8)?.into(),
         Head::Bytes(bytes) => json!({"$bytes": BASE64_STANDARD.encode(bytes)}),
-        Head::Ext => return Err(ValueError::Ext),
+        Head::Decimal(_) | Head::Ext => return Err(ValueError::Ext),
         Head::List(_) | Head::Map(_) if levels == 0 => return Err(ValueError::TooDeep),
         Head::List(count) => {
             (0..count).map(|_| unpack_within(input, levels - 1)).collect::<Result<_, _>>()?

@@ -1,7 +1,7 @@
 //! The host composes every message as msgpack, and transcodes it for a JSON peer.
 
 use polybolt_core::plan::Codec;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use polybolt_core::value::write;
 use serde::Serialize;
 
@@ -27,7 +27,7 @@ impl MessageEncoder {
             return;
         }
         compose(&mut self.scratch);
-        json::write(&self.scratch, Mode::Tagged, out);
+        json::write(&self.scratch, out);
         self.scratch.clear();
         self.scratch.shrink_to(Self::KEPT_BYTES);
     }

@@ -13,7 +13,7 @@ use jiter::Jiter;
 pub use number::write_float;
 
 use polybolt_config::Epoch;
-use polybolt_core::value::json::{self, Mode};
+use polybolt_core::value::json;
 use polybolt_core::value::{Items, Value};
 
 use crate::table::ColumnType;
@@ -136,7 +136,7 @@ pub fn cast(
         ColumnType::Json | ColumnType::JsonOrNumber => match value {
             Value::Text(text) if is_json(text) => out.extend_from_slice(text.as_bytes()),
             Value::Text(_) => return Err(CastError::NotA("JSON")),
-            _ => json::write(encoded, Mode::Plain, out),
+            _ => json::export(encoded, out),
         },
         ColumnType::Date => time::write_date(&value, rules, out)?,
         ColumnType::Timestamp { digits, zoned } => {
@@ -174,7 +174,7 @@ fn write_text(value: &Value<'_>, encoded: &[u8], out: &mut Vec<u8>) -> Result<()
         Value::Bytes(bytes) if str::from_utf8(bytes).is_ok() => out.extend_from_slice(bytes),
         Value::Bytes(_) => return Err(CastError::NotA("UTF-8 text")),
         Value::Float(float) => write_float(float, out),
-        _ => json::write(encoded, Mode::Plain, out),
+        _ => json::export(encoded, out),
     }
     Ok(())
 }

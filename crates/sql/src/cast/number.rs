@@ -118,7 +118,7 @@ impl NumberBuffer {
     /// The value as a decimal. For a float, that is the shortest decimal that parses back to it.
     fn decimal<'a>(&'a mut self, value: &Value<'a>) -> Result<Decimal<'a>, CastError> {
         let text = match *value {
-            Value::Text(text) => text,
+            Value::Text(text) | Value::Decimal(text) => text,
             Value::Int(number) => self.of(format_args!("{number}")),
             Value::Float(float) if float.is_finite() => self.of(format_args!("{float:e}")),
             Value::Float(_) => return Err(CastError::OutOfRange),
@@ -156,7 +156,9 @@ pub fn float(value: &Value<'_>, single: bool, round: bool) -> Result<f64, CastEr
         Value::Int(number) if narrow(number as f64) as i128 == number => return Ok(number as f64),
         Value::Int(_) if !round => return Err(CastError::Inexact),
         Value::Int(number) => number as f64,
-        Value::Text(text) => text.trim_ascii().parse().map_err(|_| NOT_A_NUMBER)?,
+        Value::Text(text) | Value::Decimal(text) => {
+            text.trim_ascii().parse().map_err(|_| NOT_A_NUMBER)?
+        }
         _ => return Err(NOT_A_NUMBER),
     };
     let float = narrow(wide);

@@ -4,14 +4,14 @@ mod reading;
 mod writing;
 
 pub use reading::{parse, read};
-pub use writing::{write, write_scalar, write_text};
+pub use writing::{export, write, write_scalar, write_text};
 
-/// What keys that start with `$` mean.
+/// Whose JSON it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// The protocol's forms `$bytes`, `$float` and `$map`, both ways: every value survives.
+    /// The protocol's, with the forms `$bytes`, `$float` and `$map`: every value survives.
     Tagged,
-    /// Users' own JSON. Reading gives no key a meaning; writing uses `$bytes` and `$float`, and never `$map`.
+    /// Another system's. No key has a meaning, and the last value of a repeated key counts.
     Plain,
 }
 

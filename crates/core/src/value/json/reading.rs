@@ -1,10 +1,11 @@
+use std::collections::HashMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiter::{Jiter, Peek};
 
 use super::{Mode, Tag};
-use crate::value::error::excerpt;
 use crate::value::write::{self, Open};
-use crate::value::{Keys, MAX_DEPTH, ValueError};
+use crate::value::{Keys, MAX_DEPTH, Value, ValueError, decimal};
 
 /// Appends the next JSON value as checked msgpack. After an error, `out` may end with a part of it.
 ///
@@ -43,15 +44,18 @@ fn value(
 fn number(digits: &[u8], out: &mut Vec<u8>) -> Result<(), ValueError> {
     let text = str::from_utf8(digits).unwrap_or_default();
     if digits.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-') {
-        return text
-            .parse()
-            .map(|value| write::int(out, value))
-            .or_else(|_| text.parse().map(|value| write::uint(out, value)))
-            .map_err(|_| ValueError::IntegerRange(excerpt(digits)));
+        let signed = text.parse().map(|value| write::int(out, value));
+        if signed.or_else(|_| text.parse().map(|value| write::uint(out, value))).is_ok() {
+            return Ok(());
+        }
+    } else if let Some(value) = decimal::to_float_with_its_digits(text) {
+        write::float(out, value);
+        return Ok(());
     }
-    let is_word = !digits.last().is_some_and(u8::is_ascii_digit);
-    let value = text.parse().ok().filter(|value: &f64| value.is_finite() || is_word);
-    write::float(out, value.ok_or_else(|| ValueError::FloatRange(excerpt(digits)))?);
+    if text.len() > decimal::MAX_BYTES {
+        return Err(ValueError::LongNumber);
+    }
+    write::decimal(out, text);
     Ok(())
 }
 
@@ -133,5 +137,22 @@ fn map(
         next = json.next_key()?;
     }
     map.close_map(out, count);
-    keys.check_unique(&out[start..])
+    match keys.check_unique(&out[start..]) {
+        Err(_) if mode == Mode::Plain => keep_last_of_each_key(out, start),
+        checked => return checked,
+    }
+    Ok(())
+}
+
+/// Rewrites the map at `start`. A repeated key keeps its first place and its last value, as in Python and JavaScript.
+#[cold]
+fn keep_last_of_each_key(out: &mut Vec<u8>, start: usize) {
+    let map = out.split_off(start);
+    let Value::Map(entries) = Value::of(&map) else { return };
+    let mut last: HashMap<_, _> = entries.clone().collect();
+    write::map(out, last.len());
+    for (key, value) in entries.filter_map(|(key, _)| last.remove_entry(key)) {
+        write::text(out, key);
+        out.extend_from_slice(value);
+    }
 }

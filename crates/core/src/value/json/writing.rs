@@ -8,9 +8,16 @@ use crate::value::{Head, MAX_DEPTH};
 /// A frame, its list of tuples and the tuple lie around a value.
 const OUTER_LEVELS: usize = 3;
 
-/// Appends a checked value, or a tuple or frame of them, as JSON on one line.
-pub fn write(mut checked: &[u8], mode: Mode, out: &mut Vec<u8>) {
-    value(&mut checked, mode, out, MAX_DEPTH + OUTER_LEVELS);
+/// Appends a checked value, or a tuple or frame of them, in the protocol's JSON and on one line.
+pub fn write(mut checked: &[u8], out: &mut Vec<u8>) {
+    value(&mut checked, Mode::Tagged, out, MAX_DEPTH + OUTER_LEVELS);
+}
+
+/// Appends a checked value as JSON for another system, which knows none of the protocol's forms.
+///
+/// NaN is null, an infinity is the text `Infinity` or `-Infinity`, and bytes are their base64.
+pub fn export(mut checked: &[u8], out: &mut Vec<u8>) {
+    value(&mut checked, Mode::Plain, out, MAX_DEPTH + OUTER_LEVELS);
 }
 
 /// Appends a JSON string.
@@ -33,10 +40,11 @@ fn value(input: &mut &[u8], mode: Mode, out: &mut Vec<u8>, levels: usize) {
         Ok(Head::Uint(value)) => write_scalar(value, out),
         Ok(Head::Negative(value)) => write_scalar(value, out),
         Ok(Head::Float(value)) if value.is_finite() => write_scalar(value, out),
-        Ok(Head::Float(f64::INFINITY)) => tagged("$float", "Infinity", out),
-        Ok(Head::Float(f64::NEG_INFINITY)) => tagged("$float", "-Infinity", out),
-        Ok(Head::Float(_)) => tagged("$float", "NaN", out),
-        Ok(Head::Bytes(bytes)) => tagged("$bytes", &BASE64_STANDARD.encode(bytes), out),
+        Ok(Head::Float(f64::INFINITY)) => tagged("$float", "Infinity", mode, out),
+        Ok(Head::Float(f64::NEG_INFINITY)) => tagged("$float", "-Infinity", mode, out),
+        Ok(Head::Float(_)) if mode == Mode::Tagged => tagged("$float", "NaN", mode, out),
+        Ok(Head::Decimal(text)) => out.extend_from_slice(text),
+        Ok(Head::Bytes(bytes)) => tagged("$bytes", &BASE64_STANDARD.encode(bytes), mode, out),
         Ok(Head::List(count)) if levels > 0 => {
             enclose(*b"[]", count, input, out, |input, out| value(input, mode, out, levels - 1));
         }
@@ -83,8 +91,12 @@ fn enclose(
 }
 
 /// Neither text needs an escape.
-fn tagged(tag: &str, text: &str, out: &mut Vec<u8>) {
-    for part in ["{\"", tag, "\":\"", text, "\"}"] {
+fn tagged(tag: &str, text: &str, mode: Mode, out: &mut Vec<u8>) {
+    let parts: &[&str] = match mode {
+        Mode::Tagged => &["{\"", tag, "\":\"", text, "\"}"],
+        Mode::Plain => &["\"", text, "\""],
+    };
+    for part in parts {
         out.extend_from_slice(part.as_bytes());
     }
 }

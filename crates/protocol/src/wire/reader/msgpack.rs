@@ -96,7 +96,9 @@ impl<'a> MessageReader<'a> for MsgpackReader<'a> {
             Head::Float(value) => WireScalar::Float(value),
             // Python 2 and Ruby often write names and traces as bytes.
             Head::Text(text) | Head::Bytes(text) => WireScalar::Text(lossy(text)),
-            Head::List(_) | Head::Map(_) | Head::Ext => return self.raw().map(WireScalar::Other),
+            Head::List(_) | Head::Map(_) | Head::Decimal(_) | Head::Ext => {
+                return self.raw().map(WireScalar::Other);
+            }
         };
         self.rest = rest;
         Ok(scalar)
