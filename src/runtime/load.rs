@@ -5,8 +5,8 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 
 use polybolt_config::{
-    BuilderProgram, Described, Diagnostic, Environment, Severity, Topology, is_secret_name,
-    read_text, without_secrets,
+    BuilderProgram, Described, Diagnostic, Environment, Severity, TokenCommand, TokenSource,
+    Topology, is_secret_name, read_text, without_secrets,
 };
 use polybolt_core::plan::Kind;
 use polybolt_core::{Secret, cut};
@@ -152,5 +152,9 @@ impl Environment for Machine {
 
     fn file(&self, path: &Path) -> io::Result<String> {
         read_text(path)
+    }
+
+    fn tokens(&self, command: TokenCommand) -> Option<TokenSource> {
+        Some(polybolt_kafka::registry_tokens(command))
     }
 }

@@ -70,7 +70,9 @@ impl Checker<'_> {
         let Some(text) = setting.node.text() else { return Some(Literal::Nil) };
         match pick {
             Pick::Value(path) if path.is_empty() => Some(Literal::Text(text.into())),
-            Pick::Key | Pick::Topic => Some(Literal::Text(text.into())),
+            Pick::Key | Pick::Topic | Pick::Type | Pick::KeyType => {
+                Some(Literal::Text(text.into()))
+            }
             Pick::Value(_) | Pick::DecodedKey(_) => {
                 Some(match self.ok_or_report(setting.node.to_json(), |diagnostic| diagnostic)? {
                     Json::Bool(flag) => Literal::Bool(flag),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use polybolt_core::plan::{SinkKind, SourceKind};
 use polybolt_formats::{Decoding, Formats};
+pub use polybolt_formats::{TokenCommand, TokenSource};
 
 use crate::sql::SqlConfig;
 
@@ -60,17 +61,6 @@ pub struct Kafka {
     pub oauth: Option<TokenCommand>,
     /// The topology's folder, for properties that name files.
     pub folder: PathBuf,
-}
-
-/// A command that prints a token and its expiry.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TokenCommand {
-    /// The program and its arguments; never empty.
-    pub command: Vec<String>,
-    /// Its working folder.
-    pub cwd: PathBuf,
-    /// How long one run may take.
-    pub timeout: Duration,
 }
 
 /// What a Kafka spout reads.
@@ -149,6 +139,10 @@ pub struct RecordShape {
     pub headers: Option<String>,
     /// The timestamp.
     pub timestamp: Option<String>,
+    /// The name of the value's branch or message.
+    pub value_type: Option<String>,
+    /// The same for the key.
+    pub key_type: Option<String>,
     /// How the key and the value are encoded.
     pub formats: Formats,
 }

@@ -17,7 +17,7 @@ use crate::limits::{
 use crate::storm::StormConfig;
 use crate::topology::Topology;
 use crate::yaml::{Node, YamlValue};
-use crate::{kafka, keys, order};
+use crate::{kafka, keys, order, relays};
 
 const SECTIONS: [(&str, ComponentType); 3] = [
     ("spouts", ComponentType::Spout),
@@ -77,7 +77,7 @@ impl Checker<'_> {
             batching.as_ref().map(|it| self.exactly_once(it, &inherited, &drafts)).unzip();
         self.sql_sinks(&drafts);
         let cluster = self.cluster(&top, &inherited, &drafts, batching.as_ref());
-        let Graph { components, connectors } = self.graph(drafts, all_sections_read)?;
+        let Graph { components, mut connectors } = self.graph(drafts, all_sections_read)?;
         let mut plan = Plan {
             name: inherited.name,
             components,
@@ -87,6 +87,7 @@ impl Checker<'_> {
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
         };
         order::keep_order(&mut plan, &connectors);
+        relays::mark(&plan, &mut connectors);
         Some(Topology {
             plan: Arc::new(plan),
             connectors,

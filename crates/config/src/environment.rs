@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::{TokenCommand, TokenSource};
+
 /// The variables and files that a topology may refer to, in `${…}` and in keys that name a file.
 pub trait Environment {
     /// An environment variable.
@@ -9,4 +11,9 @@ pub trait Environment {
 
     /// A file's text, as [`read_text`](crate::read_text) decodes it. Reading may stop after one byte more than [`MAX_FILE_BYTES`](crate::MAX_FILE_BYTES).
     fn file(&self, path: &Path) -> std::io::Result<String>;
+
+    /// What runs a registry's token command, on a machine where the topology may run. It must not run it yet.
+    fn tokens(&self, _command: TokenCommand) -> Option<TokenSource> {
+        None
+    }
 }

@@ -94,6 +94,7 @@ impl Checker<'_> {
             },
             subject: subject.map(str::to_owned),
             registers: registers.unwrap_or(true),
+            is_relayed: false,
         };
         if map.explains_absence(file_key) || map.explains_absence("registry") {
             return None;
@@ -116,16 +117,28 @@ impl Checker<'_> {
 
     fn language(&mut self, name: &str, map: &CheckedMap<'_>) -> Option<SchemaLanguage> {
         Some(match (name, map.get(if name == "protobuf" { "file" } else { "schema" })) {
-            ("avro", Some(file)) => SchemaLanguage::Avro(Some(self.avro_file(file)?)),
-            ("avro", None) => SchemaLanguage::Avro(None),
+            ("avro", Some(file)) => SchemaLanguage::Avro(Some(self.avro_file(map, file)?)),
+            ("avro", None) => {
+                self.refuse_keys(map, &["imports"], "a format with `schema`", "remove it");
+                SchemaLanguage::Avro(None)
+            }
             ("json", Some(file)) => SchemaLanguage::Json(Some(self.json_schema_file(file)?)),
             ("json", None) => SchemaLanguage::Json(None),
             (_, Some(file)) => {
-                SchemaLanguage::Protobuf { local: Some(self.proto_message(map, file)?), name: None }
+                let (message, sources) = self.proto_message(map, file)?;
+                SchemaLanguage::Protobuf {
+                    local: Some(message),
+                    name: None,
+                    sources: sources.into(),
+                }
             }
             (_, None) => {
                 let name = map.get("message").and_then(|name| self.text(name));
-                SchemaLanguage::Protobuf { local: None, name: name.map(str::to_owned) }
+                SchemaLanguage::Protobuf {
+                    local: None,
+                    name: name.map(str::to_owned),
+                    sources: Arc::default(),
+                }
             }
         })
     }

@@ -41,6 +41,7 @@ mod process;
 mod program;
 mod read;
 mod registry;
+mod relays;
 mod report;
 mod schemas;
 mod secret_values;

@@ -37,7 +37,7 @@ impl Checker<'_> {
         self.token_command(setting)
     }
 
-    fn token_command(&mut self, setting: Setting<'_>) -> Option<TokenCommand> {
+    pub fn token_command(&mut self, setting: Setting<'_>) -> Option<TokenCommand> {
         let map = self.nested_map(setting, &keys::OAUTH);
         let least = Duration::from_millis(1);
         let timeout = map.get("timeout").and_then(|timeout| self.duration(timeout, least));

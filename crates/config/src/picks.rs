@@ -10,6 +10,8 @@ use crate::limits::MAX_DEPTH;
 const PARTS: &[(&str, Pick)] = &[
     ("value", Pick::Value(Vec::new())),
     ("key", Pick::Key),
+    ("type", Pick::Type),
+    ("key_type", Pick::KeyType),
     ("topic", Pick::Topic),
     ("partition", Pick::Partition),
     ("offset", Pick::Offset),
@@ -70,9 +72,16 @@ impl Checker<'_> {
             }
             return None;
         };
-        let (format, setting) =
-            if part == "key" { (&formats.key, "key_format") } else { (&formats.value, "format") };
+        let (format, setting) = if part.starts_with("key") {
+            (&formats.key, "key_format")
+        } else {
+            (&formats.value, "format")
+        };
         let (message, suggestion) = match steps(path) {
+            _ if matches!(pick, Pick::Type | Pick::KeyType) && !format.has_types() => (
+                format!("`{part}` needs a `{setting}` that is Avro or Protobuf"),
+                format!("a field of that name is {}", quote(&format!("value.{text}"))),
+            ),
             Some(steps) if steps.is_empty() && !(part == "key" && format.has_parts()) => {
                 return Some(pick.clone());
             }

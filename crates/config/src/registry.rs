@@ -1,10 +1,12 @@
 //! A format's `registry`: addresses, credentials and certificates.
 
+use std::sync::Arc;
+
 use openssl::pkey::PKey;
 use openssl::x509::X509;
 use percent_encoding::percent_decode_str;
 use polybolt_core::Secret;
-use polybolt_formats::Registry;
+use polybolt_formats::{BearerToken, Registry, TokenSource};
 use url::Url;
 
 use crate::checker::{CheckedMap, Checker, Setting, collect_all};
@@ -27,7 +29,19 @@ impl Checker<'_> {
             let password = map.get("key_password").and_then(|password| self.text(password));
             self.identity(chain, key, password.unwrap_or_default())
         });
+        let tokens = self.bearer_tokens(&map);
         let registry = registry?;
+        let password =
+            (credentials.is_some() || registry.credentials.is_some()).then_some("password");
+        let given = ["token", "oauth"].into_iter().filter(|key| map.get(key).is_some());
+        if let [first, second, ..] = password.into_iter().chain(given).collect::<Vec<_>>()[..] {
+            let at = map.get(second).map_or(map.node.key_at, |setting| setting.node.key_at);
+            self.report.error(
+                at,
+                format!("`{second}` cannot be used with `{first}`"),
+                "keep one way to sign in",
+            );
+        }
         if let Some(needless) = map.get("ca").or(map.get("cert"))
             && !registry.urls.iter().all(|url| url.starts_with("https:"))
         {
@@ -38,8 +52,23 @@ impl Checker<'_> {
             credentials: credentials.or(registry.credentials),
             authorities: authorities.iter().flatten().filter_map(|ca| ca.to_der().ok()).collect(),
             identity,
+            tokens,
             urls: registry.urls,
         })
+    }
+
+    fn bearer_tokens(&mut self, map: &CheckedMap<'_>) -> Option<TokenSource> {
+        if let Some(oauth) = map.get("oauth") {
+            let command = self.token_command(oauth)?;
+            return self.outside.tokens(command);
+        }
+        let setting = map.get("token")?;
+        let token =
+            Some(self.text(setting)?).filter(|it| it.bytes().all(|it| it.is_ascii_graphic()));
+        // The text is not shown.
+        let error = || Diagnostic::error(setting.node.at, "a `token` must be all visible ASCII");
+        let token = Secret::new(self.or_report(token, error)?);
+        Some(Arc::new(move || Ok(BearerToken { value: token.clone(), extensions: Vec::new() })))
     }
 
     /// Two keys that come together or not at all.

@@ -8,12 +8,14 @@ use polybolt_core::plan::PathSegment;
 use polybolt_formats::protobuf::{self, FileDescriptor, MessageDescriptor};
 use polybolt_formats::{Format, MAX_SCHEMA_FILES, SchemaError, SchemaLanguage, avro};
 
-use crate::checker::{CheckedMap, Checker, Setting};
+use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::report::nearest;
 
 /// A parser's error is cut at this length, since it may quote much of the schema.
 const LONGEST_CAUSE: usize = 400;
+
+type Sources = HashMap<String, String>;
 
 impl Checker<'_> {
     /// The text of the file that a setting names.
@@ -31,12 +33,32 @@ impl Checker<'_> {
         self.ok_or_report(parsed, |error| {
             let cause: String = error.to_string().chars().take(LONGEST_CAUSE).collect();
             let message = format!("{} is not a valid schema: {cause}", file.node.shown());
-            Diagnostic::error(file.node.at, message)
+            let diagnostic = Diagnostic::error(file.node.at, message);
+            match error {
+                SchemaError::Undefined(_) => {
+                    diagnostic.suggest("if another file has it, list that in `imports`")
+                }
+                _ => diagnostic,
+            }
         })
     }
 
-    pub fn avro_file(&mut self, file: Setting<'_>) -> Option<(String, Arc<avro::Schema>)> {
+    /// The schema of an `avro` map that has a `schema`, and one text that has all of it.
+    pub fn avro_file(
+        &mut self,
+        map: &CheckedMap<'_>,
+        file: Setting<'_>,
+    ) -> Option<(String, Arc<avro::Schema>)> {
+        let imports: Vec<_> = map.get("imports").into_iter().flat_map(Setting::each).collect();
+        if !self.within_limit(imports.len(), MAX_SCHEMA_FILES, "imported files", file.node.at) {
+            return None;
+        }
         let text = self.file_text(file)?;
+        let imports = collect_all(imports.into_iter().map(|import| {
+            let text = self.file_text(import)?;
+            self.valid_schema(import, avro::check_syntax(&text)).map(|()| text)
+        }))?;
+        let text = self.valid_schema(file, avro::whole_text(&text, &imports))?;
         let schema = self.valid_schema(file, avro::Schema::parse(&text, &[]))?;
         self.valid_schema(file, schema.check_defaults().and(avro::check_decimals(&text)))?;
         Some((text, Arc::new(schema)))
@@ -48,15 +70,16 @@ impl Checker<'_> {
         self.valid_schema(file, parsed.map_err(SchemaError::from)).map(|_| text)
     }
 
-    /// The message of a `protobuf` map that has a `file`.
+    /// The message of a `protobuf` map that has a `file`, and the text of each file by its name.
     pub fn proto_message(
         &mut self,
         map: &CheckedMap<'_>,
         file: Setting<'_>,
-    ) -> Option<MessageDescriptor> {
-        let compiled = self.proto_file(map, file)?;
+    ) -> Option<(MessageDescriptor, Sources)> {
+        let (compiled, sources) = self.proto_file(map, file)?;
+        let compiled = protobuf::declaring_file(&compiled);
         if map.get("message").is_none() && compiled.messages().len() == 1 {
-            return compiled.messages().next();
+            return compiled.messages().next().zip(Some(sources));
         }
         let message = self.required(map, "message")?;
         let name = self.text(message)?;
@@ -67,11 +90,15 @@ impl Checker<'_> {
             let error = format!("{} has no message {}", file.node.shown(), message.node.shown());
             self.report.unknown(message.node.at, error, name, &names);
         }
-        found
+        found.zip(Some(sources))
     }
 
     /// Imports are looked for in `import_paths`, beside the file, and beside the topology.
-    fn proto_file(&mut self, map: &CheckedMap<'_>, file: Setting<'_>) -> Option<FileDescriptor> {
+    fn proto_file(
+        &mut self,
+        map: &CheckedMap<'_>,
+        file: Setting<'_>,
+    ) -> Option<(FileDescriptor, Sources)> {
         let (path, text) = (self.path(file)?, self.file_text(file)?);
         let given = map.get("import_paths").into_iter().flat_map(Setting::each);
         let mut folders: Vec<PathBuf> = given.filter_map(|folder| self.path(folder)).collect();
@@ -101,7 +128,7 @@ impl Checker<'_> {
                 return None;
             }
         }
-        self.valid_schema(file, protobuf::compile(&name, files))
+        self.valid_schema(file, protobuf::compile(&name, &files)).zip(Some(files))
     }
 
     /// Warns of a pick that the format's own schema rules out.

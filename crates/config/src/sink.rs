@@ -10,7 +10,7 @@ use crate::inherited::Inherited;
 use crate::{Connector, RecordShape, SinkConfig, Topic, keys};
 
 /// The keys under a sink's `kafka` that name a field.
-const FIELD_KEYS: [&str; 4] = ["key", "value", "headers", "timestamp"];
+const FIELD_KEYS: [&str; 6] = ["key", "value", "headers", "timestamp", "type", "key_type"];
 
 impl Checker<'_> {
     pub fn sink(&mut self, draft: &mut Draft<'_>, inherited: &Inherited) {
@@ -40,7 +40,7 @@ impl Checker<'_> {
         inherited: &Inherited,
     ) -> Option<SinkConfig> {
         let map = self.nested_map(setting, &keys::KAFKA_SINK);
-        let [key, value, headers, timestamp] = FIELD_KEYS
+        let [key, value, headers, timestamp, value_type, key_type] = FIELD_KEYS
             .map(|part| map.get(part).and_then(|field| self.text(field)).map(str::to_owned));
         if map.get("key").is_none() && !map.explains_absence("key") {
             self.refuse_keys(
@@ -51,8 +51,21 @@ impl Checker<'_> {
             );
         }
         let formats = self.formats(sink, FormatUse::WriteTopics);
-        let mut record =
-            Box::new(RecordShape { key, value, topic: None, headers, timestamp, formats });
+        for (key, format) in [("type", &formats.value), ("key_type", &formats.key)] {
+            if !format.has_types() {
+                self.refuse_keys(&map, &[key], "a format that is Avro or Protobuf", "remove it");
+            }
+        }
+        let mut record = Box::new(RecordShape {
+            key,
+            value,
+            topic: None,
+            headers,
+            timestamp,
+            value_type,
+            key_type,
+            formats,
+        });
         let Some(choice) = map.get("topic").filter(|topic| topic.node.entries().is_some()) else {
             return Some(SinkConfig::Kafka { topic: self.topic(&map, inherited)?, record });
         };

@@ -9,6 +9,7 @@ mod encoding;
 mod histogram;
 mod hop;
 mod ids;
+pub mod notes;
 pub mod plan;
 mod secret;
 mod sink;

@@ -6,7 +6,7 @@ use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Value, ValueError};
 
 use crate::error::{FormatError, Result};
-use crate::{Encoder, Format, Formats, Framing, Side, WriteError};
+use crate::{Encoder, Format, Formats, Framing, Hints, Side, WriteError};
 
 /// Why a line gives no record.
 #[derive(Debug, thiserror::Error)]
@@ -95,6 +95,6 @@ fn encode_side(encoder: &Encoder, topic: &str, value: &[u8]) -> Result<Encoded, 
         return Ok(None);
     }
     let mut out = Vec::new();
-    encoder.write(value, topic, &[], &mut out, &mut Vec::new())?;
+    encoder.write(value, topic, Hints::default(), &mut out, &mut Vec::new())?;
     Ok(Some(out))
 }

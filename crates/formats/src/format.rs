@@ -1,11 +1,12 @@
 //! The settings that say how keys and values are encoded.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use polybolt_core::Secret;
 
-use crate::{avro, protobuf};
+use crate::{Side, TokenSource, avro, protobuf};
 
 /// How a record's key or value is encoded.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +26,11 @@ impl Format {
     /// Whether its values have parts to pick.
     pub fn has_parts(&self) -> bool {
         matches!(self, Self::Json | Self::Schema(_))
+    }
+
+    /// Whether its values have named types: Avro's, or Protobuf's messages.
+    pub fn has_types(&self) -> bool {
+        matches!(self, Self::Schema(it) if !matches!(it.language, SchemaLanguage::Json(_)))
     }
 
     /// Its registry, if it has one.
@@ -55,6 +61,15 @@ pub struct SchemaFormat {
     pub subject: Option<String>,
     /// Whether a sink registers its file, or only looks it up.
     pub registers: bool,
+    /// Whether a sink downstream writes the same language, so that a spout takes [notes](polybolt_core::notes).
+    pub is_relayed: bool,
+}
+
+impl SchemaFormat {
+    /// The subject that has the schemas of one side of a topic.
+    pub(crate) fn subject_for(&self, topic: &str, side: Side) -> String {
+        self.subject.clone().unwrap_or_else(|| format!("{topic}-{}", side.name()))
+    }
 }
 
 /// A kind of schema.
@@ -68,6 +83,8 @@ pub enum SchemaLanguage {
         local: Option<protobuf::MessageDescriptor>,
         /// The message's name, as it was written.
         name: Option<String>,
+        /// The text of that file and of its imports, by name.
+        sources: Arc<HashMap<String, String>>,
     },
     /// With the text of a JSON Schema, which only a registry reads.
     Json(Option<String>),
@@ -104,12 +121,14 @@ impl Framing {
 }
 
 /// How to reach a schema registry.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Registry {
     /// Its addresses, tried in turn. They have no credentials and no final slash.
     pub urls: Vec<String>,
     /// A user's name and password.
     pub credentials: Option<(String, Secret)>,
+    /// Where its bearer tokens come from.
+    pub tokens: Option<TokenSource>,
     /// The certificates to trust instead of the system's, in DER.
     pub authorities: Vec<Vec<u8>>,
     /// The client's chain in DER, and its key in PEM.

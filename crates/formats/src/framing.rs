@@ -80,21 +80,23 @@ fn take_confluent(input: &mut &[u8], indexes: Option<&mut Vec<usize>>) -> Option
 }
 
 /// What goes in front of a key or value, or in its header.
-pub fn prefix(id: SchemaId, indexes: Option<&[i64]>) -> Vec<u8> {
-    let mut prefix = match id {
+pub fn prefix(id: SchemaId) -> Vec<u8> {
+    match id {
         SchemaId::Number(number) => [&[0][..], &number.to_be_bytes()].concat(),
         SchemaId::Guid(guid) => [&[1][..], guid.as_bytes()].concat(),
         SchemaId::LinkedIn(digest) => [&[0][..], digest.as_bytes()].concat(),
-    };
-    match indexes {
-        None => {}
-        Some([0]) => prefix.push(0),
-        Some(indexes) => {
-            write_long(&mut prefix, indexes.len() as i64);
-            for &index in indexes {
-                write_long(&mut prefix, index);
-            }
-        }
     }
-    prefix
+}
+
+/// What follows that in Protobuf.
+pub fn indexes(indexes: &[i64]) -> Vec<u8> {
+    if indexes == [0] {
+        return vec![0];
+    }
+    let mut encoded = Vec::new();
+    write_long(&mut encoded, indexes.len() as i64);
+    for &index in indexes {
+        write_long(&mut encoded, index);
+    }
+    encoded
 }

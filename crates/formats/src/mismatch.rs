@@ -31,6 +31,18 @@ pub(super) enum MismatchKind {
     UnknownField,
     #[error("{found} does not fit {wanted}")]
     WrongType { found: String, wanted: String },
+    #[error(
+        "it fits both `{a}` and `{b}`. Name its branch, as in {{\"{b}\": …}}; the sink's `type` can name that of a whole value",
+        a = .0[0], b = .0[1]
+    )]
+    TwoBranches([String; 2]),
+    #[error(
+        "it fits both `{a}` and `{b}`. Name its message, in `message` or in the field that is the sink's `type`",
+        a = .0[0], b = .0[1]
+    )]
+    TwoMessages([String; 2]),
+    #[error("its type is {name:?}, and the schema has only {known}")]
+    UnknownType { name: String, known: String },
     #[error("only one field of the oneof `{0}` may be set")]
     Oneof(String),
     #[error(transparent)]
@@ -60,6 +72,12 @@ impl SchemaMismatch {
         Self::new(MismatchKind::WrongType { found, wanted: wanted.to_string() })
     }
 
+    /// The error for the name of a branch or a message that is not among `known`.
+    #[cold]
+    pub(super) fn unknown_type(name: &str, known: String) -> Self {
+        Self::new(MismatchKind::UnknownType { name: excerpt(name.as_bytes()), known })
+    }
+
     #[cold]
     pub(super) fn under(mut self, key: &str) -> Self {
         self.0.1.push(format!(".{}", excerpt(key.as_bytes())));
@@ -70,6 +88,11 @@ impl SchemaMismatch {
     pub(super) fn at(mut self, index: usize) -> Self {
         self.0.1.push(format!("[{index}]"));
         self
+    }
+
+    /// Whether the value fits more than one branch of a union.
+    pub(super) fn is_ambiguity(&self) -> bool {
+        matches!(self.0.0, MismatchKind::TwoBranches(_))
     }
 
     /// The length of the path to the mismatch.
@@ -106,6 +129,10 @@ pub enum SchemaError {
     Avro(Box<apache_avro::Error>),
     #[error("the type `{0}` is not defined")]
     Undefined(String),
+    #[error("its types nest more than {0} levels deep")]
+    TooDeep(usize),
+    #[error("{0} uses Protobuf editions, and only the syntaxes proto2 and proto3 can be read")]
+    Edition(String),
     #[error("the default of the field `{field}` is wrong: {source}")]
     Default { field: String, source: SchemaMismatch },
     #[error(

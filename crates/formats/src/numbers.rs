@@ -1,32 +1,32 @@
-//! Conversions of numbers for the schema formats. Only [`single`] ever rounds.
+//! Conversions of numbers for the schema formats. Only a float ever rounds.
 
 use std::io::Write;
 
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
-use polybolt_core::value::{Value, write};
+use polybolt_core::value::{Value, decimal as exact, write};
 
 use crate::mismatch::{MismatchKind, SchemaMismatch};
 
 /// Arithmetic on longer decimals takes quadratic time.
 const MOST_DECIMAL_BYTES: usize = 512;
 const LARGEST_SCALE: u64 = 1000;
-/// The digits that are sure to survive a float.
-const FLOAT_DIGITS: u64 = 15;
 
-/// An integer, or a float with a whole value, if it is in the range of `T`.
+/// An integer, or a float or decimal with a whole value, if it is in the range of `T`.
 pub fn whole<T: TryFrom<i128>>(value: &Value<'_>) -> Option<T> {
     match *value {
         Value::Int(number) => number.try_into().ok(),
         Value::Float(number) if number.fract() == 0.0 => (number as i128).try_into().ok(),
+        Value::Decimal(text) => exact::to_integer(text)?.try_into().ok(),
         _ => None,
     }
 }
 
-/// A float, or an integer that a float holds exactly.
+/// A float, the float nearest to a decimal, or an integer that a float holds exactly.
 pub fn double(value: &Value<'_>) -> Option<f64> {
     match *value {
         Value::Float(number) => Some(number),
+        Value::Decimal(text) => Some(exact::to_float(text)).filter(|float| float.is_finite()),
         Value::Int(number) => Some(number as f64).filter(|float| *float as i128 == number),
         _ => None,
     }
@@ -35,18 +35,19 @@ pub fn double(value: &Value<'_>) -> Option<f64> {
 /// The nearest 32-bit float, unless the number is beyond their range.
 pub fn single(value: &Value<'_>) -> Option<f32> {
     let wide = double(value)?;
-    Some(wide as f32).filter(|narrow| narrow.is_finite() == wide.is_finite())
+    // By way of 64 bits, a decimal would be rounded twice.
+    let narrow = if let Value::Decimal(text) = value { text.parse().ok()? } else { wide as f32 };
+    Some(narrow).filter(|narrow| narrow.is_finite() == wide.is_finite())
 }
 
-/// A decimal from its text, from an integer, or from a float that cannot have lost digits.
+/// A decimal from any number, or from its text. A float stands for its shortest text, which is what JSON had.
 pub fn decimal(value: &Value<'_>) -> Option<BigDecimal> {
     let number: BigDecimal = match *value {
-        Value::Text(text) if text.len() <= 2 * MOST_DECIMAL_BYTES => text.parse().ok()?,
-        Value::Int(number) => number.into(),
-        Value::Float(number) => {
-            let number: BigDecimal = format!("{number:e}").parse().ok()?;
-            Some(number).filter(|number| number.digits() <= FLOAT_DIGITS)?
+        Value::Text(text) | Value::Decimal(text) if text.len() <= 2 * MOST_DECIMAL_BYTES => {
+            text.parse().ok()?
         }
+        Value::Int(number) => number.into(),
+        Value::Float(number) => format!("{number:e}").parse().ok()?,
         _ => return None,
     };
     Some(number).filter(|number| number.fractional_digit_count().unsigned_abs() <= LARGEST_SCALE)

@@ -1,26 +1,20 @@
-//! Decodes keys or values by their writers' schemas, which it fetches without ever blocking.
+//! Decodes keys or values by their writers' schemas.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use polybolt_connector::Events;
 use polybolt_core::SourceEvent;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Head, ValueError, write};
 
-use crate::error::{FormatError, Result};
+use crate::error::Result;
 use crate::framing::{self, FramedPayload, FramingError};
+use crate::protobuf::MessageDescriptor;
 use crate::record::Headers;
-use crate::registry::{
-    BackgroundRequest, RegisteredSchema, RegistryClient, RegistryError, SchemaId,
-};
-use crate::{SchemaFormat, SchemaLanguage, SchemaMismatch, Selection, Side, avro, protobuf};
-
-const MOST_SCHEMAS: usize = 1024;
-/// How long a failed lookup is cached. It is short, since a new id may not yet have reached the registry node that was
-/// asked.
-const FAILURE_CACHE_TIME: Duration = Duration::from_secs(5);
+use crate::registry::{RegistryError, SchemaId};
+use crate::writers_schemas::{PreparedSchema, WritersSchemas};
+use crate::{Hints, SchemaFormat, SchemaLanguage, SchemaMismatch, Selection, Side, avro, protobuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -42,57 +36,50 @@ pub enum ReadError {
     NotJson(#[source] ValueError),
 }
 
-/// A writer's schema, ready for use.
-enum PreparedSchema {
-    Avro(avro::DatumReader),
-    Protobuf(protobuf::FileDescriptor),
-}
-
 pub struct SchemaReader {
-    format: Arc<SchemaFormat>,
     side: Side,
-    wanted: Selection,
     /// Reads with the topology's own schema file, when there is no registry to ask.
     own_avro: Option<avro::DatumReader>,
-    client: Option<Arc<RegistryClient>>,
-    schemas: Vec<PreparedSchema>,
-    schema_positions: HashMap<SchemaId, usize>,
-    last: Option<(SchemaId, usize)>,
-    failures: HashMap<SchemaId, (Arc<RegistryError>, Instant)>,
-    pending: Option<PendingRequest>,
+    schemas: WritersSchemas,
+    body: BodyReader,
     message_indexes: Vec<usize>,
     scratch: [Vec<u8>; 2],
 }
 
-/// The request that the reader waits for. With no `id`, it is the first ping of the registry.
-struct PendingRequest {
-    id: Option<SchemaId>,
-    request: Option<BackgroundRequest<Option<RegisteredSchema>>>,
-    met_outage: bool,
-}
-
-impl PendingRequest {
-    fn new(id: Option<SchemaId>) -> Self {
-        Self { id, request: None, met_outage: false }
-    }
+/// Reads what follows a record's framing, and keeps what it has learnt beside the value.
+struct BodyReader {
+    format: Arc<SchemaFormat>,
+    wanted: Selection,
+    /// Whether anything asks for `type_name` or `notes`.
+    describes: bool,
+    type_name: String,
+    notes: Vec<u8>,
+    has_warned: bool,
 }
 
 impl SchemaReader {
-    pub fn new(format: Arc<SchemaFormat>, side: Side, wanted: Selection) -> Self {
-        let client =
-            format.registry.as_ref().map(|registry| RegistryClient::new(registry, format.framing));
+    /// With `names_types`, it keeps each record's [type](Self::type_name).
+    pub fn new(
+        format: Arc<SchemaFormat>,
+        side: Side,
+        wanted: Selection,
+        names_types: bool,
+    ) -> Self {
+        let own_avro = match &format.language {
+            SchemaLanguage::Avro(Some((_, own))) => {
+                Some(avro::DatumReader::new(own.clone(), None, &wanted))
+            }
+            _ => None,
+        };
+        let schemas = WritersSchemas::new(format.clone(), wanted.clone());
+        let describes = names_types || format.is_relayed;
+        let (type_name, notes, has_warned) = Default::default();
+        let body = BodyReader { format, wanted, describes, type_name, notes, has_warned };
         Self {
-            own_avro: own_schema(&format)
-                .map(|own| avro::DatumReader::new(own.clone(), None, &wanted)),
-            pending: client.is_some().then(|| PendingRequest::new(None)),
-            client: client.map(Arc::new),
-            format,
             side,
-            wanted,
-            schemas: Vec::new(),
-            schema_positions: HashMap::new(),
-            last: None,
-            failures: HashMap::new(),
+            own_avro,
+            schemas,
+            body,
             message_indexes: Vec::new(),
             scratch: Default::default(),
         }
@@ -101,70 +88,32 @@ impl SchemaReader {
     /// Whether reading is blocked until [`poll_registry`](Self::poll_registry) gets a response.
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        self.pending.is_some()
+        self.schemas.is_waiting()
     }
 
     /// Starts the pending request, or handles its response. The calling thread is unparked when there is one to handle.
     pub fn poll_registry(&mut self, events: &Events<SourceEvent>) -> Result<()> {
-        let (Some(pending), Some(client)) = (&mut self.pending, &self.client) else {
-            return Ok(());
-        };
-        let Some(request) = &pending.request else {
-            let (id, client) = (pending.id, client.clone());
-            pending.request = Some(BackgroundRequest::start(move || match id {
-                Some(id) => client.schema(id).map(Some),
-                None => client.ping().map(|()| None),
-            })?);
-            return Ok(());
-        };
-        let outcome = match request.poll() {
-            None => return Ok(()),
-            Some(Err(error)) if error.is_outage() => {
-                pending.met_outage = true;
-                events.outage(&error);
-                return Ok(());
-            }
-            Some(outcome) => outcome,
-        };
-        if pending.met_outage {
-            events.recovered();
-        }
-        match (self.pending.take().and_then(|pending| pending.id), outcome.transpose()) {
-            (Some(id), Some(outcome)) => self.cache(id, outcome),
-            (None, Some(Err(error))) => return Err(FormatError::from(error)),
-            _ => {}
-        }
-        Ok(())
+        self.schemas.poll_registry(events)
     }
 
-    fn cache(&mut self, id: SchemaId, outcome: Result<RegisteredSchema, RegistryError>) {
-        let prepared = outcome.and_then(|schema| match (schema, &self.format.language) {
-            (RegisteredSchema::Avro(writer), SchemaLanguage::Avro(_)) => {
-                let reader = own_schema(&self.format).map(Arc::as_ref);
-                Ok(PreparedSchema::Avro(avro::DatumReader::new(writer, reader, &self.wanted)))
-            }
-            (RegisteredSchema::Protobuf(file), SchemaLanguage::Protobuf { .. }) => {
-                Ok(PreparedSchema::Protobuf(file))
-            }
-            (other, _) => Err(other.unsuitable(format!("schema {id}"))),
-        });
-        match prepared {
-            Ok(prepared) => {
-                if self.schemas.len() == MOST_SCHEMAS {
-                    self.schemas.clear();
-                    self.schema_positions.clear();
-                    self.last = None;
-                }
-                self.schema_positions.insert(id, self.schemas.len());
-                self.schemas.push(prepared);
-            }
-            Err(error) => {
-                if self.failures.len() == MOST_SCHEMAS {
-                    self.failures.clear();
-                }
-                self.failures.insert(id, (Arc::new(error), Instant::now()));
-            }
-        }
+    /// Sets the topic of the records that follow.
+    pub fn set_topic(&mut self, topic: &str) {
+        self.schemas.set_subject(&self.body.format.subject_for(topic, self.side));
+    }
+
+    /// Whether it takes [notes](Self::notes).
+    pub fn is_relayed(&self) -> bool {
+        self.body.format.is_relayed
+    }
+
+    /// The name of the type, branch or message of the record last read.
+    pub fn type_name(&self) -> &str {
+        &self.body.type_name
+    }
+
+    /// The [notes](polybolt_core::notes) on the record last read, as msgpack. They are empty if it needs none.
+    pub fn notes(&self) -> &[u8] {
+        &self.body.notes
     }
 
     /// Appends the wanted parts of a key or value.
@@ -175,21 +124,23 @@ impl SchemaReader {
         headers: Headers<'_>,
         out: &mut Vec<u8>,
     ) -> Result<(), ReadError> {
-        let has_indexes = matches!(self.format.language, SchemaLanguage::Protobuf { .. });
+        let format = &self.body.format;
+        let has_indexes = matches!(format.language, SchemaLanguage::Protobuf { .. });
         let message_indexes = has_indexes.then_some(&mut self.message_indexes);
         let FramedPayload { id, body } =
-            framing::unframe(self.format.framing, self.side, raw, headers, message_indexes)?;
-        let Some(id) = id.filter(|_| self.client.is_some()) else {
-            return self.read_by_file(body, out).map_err(|mismatch| match (id, raw) {
+            framing::unframe(format.framing, self.side, raw, headers, message_indexes)?;
+        let Some(id) = id.filter(|_| self.schemas.has_registry()) else {
+            let read = self.body.by_file(self.own_avro.as_ref(), body, out);
+            return read.map_err(|mismatch| match (id, raw) {
                 (None, [0, 0, ..]) => ReadError::Unframed(mismatch),
                 _ => mismatch.into(),
             });
         };
-        let position = self.schema_position(id)?;
-        match &self.schemas[position] {
-            PreparedSchema::Avro(reader) => Ok(self.read_avro(reader, body, out)?),
+        match self.schemas.get(id)? {
+            PreparedSchema::Avro(reader) => Ok(self.body.avro::<true>(reader, body, out)?),
             PreparedSchema::Protobuf(file) => {
-                Ok(protobuf::read(&self.message(id, file)?, body, &self.wanted, out)?)
+                let kind = message(format, id, file, &self.message_indexes)?;
+                Ok(self.body.protobuf(&kind, body, out)?)
             }
         }
     }
@@ -200,88 +151,118 @@ impl SchemaReader {
         value.clear();
         encoded.clear();
         json::parse(line, Mode::Tagged, value).map_err(ReadError::NotJson)?;
-        match &self.format.language {
+        match &self.body.format.language {
             _ if Head::read(&mut &value[..]) == Ok(Head::Nil) => {
+                self.body.type_name.clear();
+                self.body.notes.clear();
                 write::nil(out);
                 return Ok(());
             }
-            SchemaLanguage::Avro(Some((_, schema))) => schema.write(value, &[], encoded)?,
+            SchemaLanguage::Avro(Some((_, schema))) => {
+                schema.write(value, Hints::default(), encoded)?
+            }
             SchemaLanguage::Protobuf { local: Some(kind), .. } => {
-                protobuf::write(kind, value, &[], encoded)?
+                protobuf::write(kind, value, Hints::default(), encoded)?
             }
             _ => {}
         }
-        Ok(self.read_by_file(&self.scratch[1], out)?)
+        Ok(self.body.by_file(self.own_avro.as_ref(), encoded, out)?)
     }
+}
 
+impl BodyReader {
     #[inline]
-    fn read_by_file(&self, body: &[u8], out: &mut Vec<u8>) -> Result<(), SchemaMismatch> {
-        match (&self.own_avro, &self.format.language) {
-            (Some(reader), _) => self.read_avro(reader, body, out),
+    fn by_file(
+        &mut self,
+        own_avro: Option<&avro::DatumReader>,
+        body: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
+        match (own_avro, &self.format.language) {
+            (Some(reader), _) => self.avro::<false>(reader, body, out),
             (_, SchemaLanguage::Protobuf { local: Some(kind), .. }) => {
-                protobuf::read(kind, body, &self.wanted, out)
+                self.protobuf(&kind.clone(), body, out)
             }
             // A format with no registry has a file.
             _ => Ok(()),
         }
     }
 
+    /// Confluent's deserializers pass over bytes after the datum. That is safe only if the record named its schema:
+    /// under a file, they are the sign of another one.
     #[inline]
-    fn read_avro(
-        &self,
+    fn avro<const IS_NAMED: bool>(
+        &mut self,
         reader: &avro::DatumReader,
         body: &[u8],
         out: &mut Vec<u8>,
     ) -> Result<(), SchemaMismatch> {
+        let (start, mut datum) = (out.len(), Cow::Borrowed(body));
         if reader.is_of_bytes() && self.format.framing.is_confluent() {
-            write::bytes(out, body);
-            return Ok(());
+            let mut sized = Vec::new();
+            avro::write_sized(&mut sized, body);
+            datum = sized.into();
         }
-        reader.read(body, out)
-    }
-
-    #[inline]
-    fn schema_position(&mut self, id: SchemaId) -> Result<usize, ReadError> {
-        if let Some((_, position)) = self.last.filter(|(last, _)| *last == id) {
-            return Ok(position);
+        if IS_NAMED {
+            reader.read_front(&datum, out)?;
+        } else {
+            reader.read(&datum, out)?;
         }
-        if let Some(&position) = self.schema_positions.get(&id) {
-            self.last = Some((id, position));
-            return Ok(position);
-        }
-        match self.failures.get(&id) {
-            Some((error, since)) if since.elapsed() < FAILURE_CACHE_TIME => {
-                Err(ReadError::Schema(error.clone()))
-            }
-            _ => {
-                self.pending = Some(PendingRequest::new(Some(id)));
-                Err(ReadError::Waiting)
+        if self.describes {
+            self.describe_as(reader.type_name(&datum));
+            if self.format.is_relayed {
+                reader.note(&datum, &out[start..], &mut self.notes)?;
             }
         }
+        Ok(())
     }
 
-    /// The message that the record's indexes name, or the topology's own version of it.
-    fn message(
-        &self,
-        id: SchemaId,
-        file: &protobuf::FileDescriptor,
-    ) -> Result<protobuf::MessageDescriptor, ReadError> {
-        let written = protobuf::message_at(file, &self.message_indexes);
-        let written =
-            written.ok_or_else(|| ReadError::NoMessage(id, self.message_indexes.clone()))?;
-        let (read, wanted) = match &self.format.language {
-            SchemaLanguage::Protobuf { local: Some(own), .. } => (own, own.full_name()),
-            SchemaLanguage::Protobuf { name: Some(name), .. } => (&written, name.as_str()),
-            _ => return Ok(written),
-        };
-        if protobuf::is_named(&written, wanted) {
-            return Ok(read.clone());
+    fn protobuf(
+        &mut self,
+        kind: &MessageDescriptor,
+        body: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
+        let (start, message) = (out.len(), protobuf::decode(kind, body)?);
+        protobuf::read(&message, body, &self.wanted, out)?;
+        if self.describes {
+            self.describe_as(kind.full_name());
         }
-        let (found, wanted) = (written.full_name().to_owned(), wanted.to_owned());
-        Err(ReadError::OtherMessage { found, wanted })
+        if self.format.is_relayed
+            && let Some(field) =
+                protobuf::note(&message, body, &self.wanted, &out[start..], &mut self.notes)
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            tracing::warn!(
+                "a record has the field {field}, which the spout's schema lacks. A sink writes such fields only if no bolt has changed the value"
+            );
+        }
+        Ok(())
+    }
+
+    fn describe_as(&mut self, type_name: &str) {
+        type_name.clone_into(&mut self.type_name);
+        self.notes.clear();
     }
 }
 
-fn own_schema(format: &SchemaFormat) -> Option<&Arc<avro::Schema>> {
-    if let SchemaLanguage::Avro(Some((_, schema))) = &format.language { Some(schema) } else { None }
+/// The message that a record's indexes name, or the topology's own version of it.
+fn message(
+    format: &SchemaFormat,
+    id: SchemaId,
+    file: &protobuf::FileDescriptor,
+    indexes: &[usize],
+) -> Result<MessageDescriptor, ReadError> {
+    let written = protobuf::message_at(file, indexes);
+    let written = written.ok_or_else(|| ReadError::NoMessage(id, indexes.to_vec()))?;
+    let (read, wanted) = match &format.language {
+        SchemaLanguage::Protobuf { local: Some(own), .. } => (own, own.full_name()),
+        SchemaLanguage::Protobuf { name: Some(name), .. } => (&written, name.as_str()),
+        _ => return Ok(written),
+    };
+    if protobuf::is_named(&written, wanted) {
+        return Ok(read.clone());
+    }
+    let (found, wanted) = (written.full_name().to_owned(), wanted.to_owned());
+    Err(ReadError::OtherMessage { found, wanted })
 }

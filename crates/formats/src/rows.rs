@@ -31,6 +31,14 @@ impl Layout {
         self.names.iter().position(|name| name == field)
     }
 
+    /// The [notes](polybolt_core::notes) on the key and the value of a tuple's record. Each may be empty.
+    pub fn notes<'a>(&self, tuple: &'a [u8]) -> [&'a [u8]; 2] {
+        let mut all = fields(tuple);
+        let notes = (all.len() > self.names.len()).then(|| all.nth(self.names.len())).flatten();
+        let mut sides = fields(notes.unwrap_or_default());
+        [(); 2].map(|()| sides.next().unwrap_or_default())
+    }
+
     /// Appends a tuple as a msgpack map from field names to values.
     pub fn write_map(&self, tuple: &[u8], out: &mut Vec<u8>) {
         write::map(out, self.names.len());

@@ -1,17 +1,13 @@
 //! Encodes values as keys or values of records.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use polybolt_core::value::Head;
-use polybolt_core::value::json;
-use uuid::Uuid;
+use polybolt_core::value::{Head, json};
 
+use crate::encoding::{SubjectEncoding, WriteSchema};
 use crate::record::Headers;
-use crate::registry::{RegisteredSchema, RegistryClient, RegistryError, SchemaId, retry_outages};
-use crate::{
-    Format, Framing, SchemaFormat, SchemaLanguage, SchemaMismatch, Side, avro, framing, protobuf,
-};
+use crate::registry::{RegistryClient, RegistryError, retry_outages};
+use crate::{Format, Framing, Hints, SchemaMismatch, Side, avro, protobuf};
 
 /// Why a value gives no key or value of a record.
 #[derive(Debug, thiserror::Error)]
@@ -33,18 +29,6 @@ pub struct Encoder {
     client: Option<RegistryClient>,
     /// By topic; under the empty name if all topics share it.
     encodings: HashMap<String, SubjectEncoding>,
-}
-
-/// How to write to one subject.
-struct SubjectEncoding {
-    prefix: Vec<u8>,
-    schema: WriteSchema,
-}
-
-enum WriteSchema {
-    Avro(Arc<avro::Schema>),
-    Protobuf(protobuf::MessageDescriptor),
-    Json,
 }
 
 impl Encoder {
@@ -99,24 +83,28 @@ impl Encoder {
         if let Format::Schema(format) = &self.format
             && !self.encodings.contains_key(topic)
         {
-            let subject =
-                format.subject.clone().unwrap_or_else(|| format!("{topic}-{}", self.side.name()));
-            let encoding =
-                retry_outages(|| find_encoding(format, self.client.as_ref(), &subject), on_outage)?;
+            let subject = format.subject_for(topic, self.side);
+            let find = || SubjectEncoding::find(format, self.client.as_ref(), &subject);
+            let encoding = retry_outages(find, on_outage)?;
             self.encodings.insert(topic.to_owned(), encoding);
         }
         Ok(())
     }
 
-    /// Appends a value to `out`, and any header that goes with it to `headers`. The value must be valid msgpack, and
-    /// not nil.
-    ///
-    /// `optional_keys` names the keys of a map that a schema need not have.
+    /// Whether nil is a value of the schema. If not, it is a tombstone or no key.
+    pub fn takes_nil(&self, topic: &str, hints: Hints<'_>) -> bool {
+        matches!(
+            self.encoding(topic),
+            Some(SubjectEncoding { schema: WriteSchema::Avro(schema), .. }) if schema.takes_nil(hints)
+        )
+    }
+
+    /// Appends a value to `out`, and any header that goes with it to `headers`. The value must be valid msgpack.
     pub fn write(
         &self,
         value: &[u8],
         topic: &str,
-        optional_keys: &[String],
+        hints: Hints<'_>,
         out: &mut Vec<u8>,
         headers: &mut Vec<u8>,
     ) -> Result<(), WriteError> {
@@ -131,29 +119,47 @@ impl Encoder {
             }
             return Ok(());
         };
-        let encoding = self.encodings.get(if self.varies_by_topic() { topic } else { "" });
         let SubjectEncoding { prefix, schema } =
-            encoding.ok_or_else(|| WriteError::Unprepared(topic.to_owned()))?;
-        match format.framing {
-            Framing::ConfluentHeader => Headers::push(headers, self.side.header(), Some(prefix)),
-            _ => out.extend_from_slice(prefix),
-        }
+            self.encoding(topic).ok_or_else(|| WriteError::Unprepared(topic.to_owned()))?;
         let mismatch = |mismatch| WriteError::SchemaMismatch(self.side.name(), mismatch);
-        match (schema, content) {
-            (WriteSchema::Avro(schema), Some(bytes))
-                if schema.is_bytes() && format.framing.is_confluent() =>
-            {
-                out.extend_from_slice(bytes);
+        let start = out.len();
+        out.extend_from_slice(prefix);
+        // The indexes of a message belong with the id.
+        let mut end_prefix = |out: &mut Vec<u8>| {
+            if format.framing == Framing::ConfluentHeader {
+                Headers::push(headers, self.side.header(), Some(&out[start..]));
+                out.truncate(start);
             }
-            (WriteSchema::Avro(schema), _) => {
-                schema.write(value, optional_keys, out).map_err(mismatch)?
+        };
+        match schema {
+            WriteSchema::Avro(schema) => {
+                end_prefix(out);
+                let is_bare = schema.is_bytes() && format.framing.is_confluent();
+                let written = if is_bare {
+                    write_bare(schema, value, hints, out)
+                } else {
+                    schema.write(value, hints, out)
+                };
+                written.map_err(mismatch)
             }
-            (WriteSchema::Protobuf(kind), _) => {
-                protobuf::write(kind, value, optional_keys, out).map_err(mismatch)?
+            WriteSchema::Protobuf(messages) => {
+                let kind = messages.choose(value, hints).map_err(mismatch)?;
+                if format.framing != Framing::None {
+                    messages.write_indexes(&kind, out).map_err(mismatch)?;
+                }
+                end_prefix(out);
+                protobuf::write(&kind, value, hints, out).map_err(mismatch)
             }
-            (WriteSchema::Json, _) => json::export(value, out),
+            WriteSchema::Json => {
+                end_prefix(out);
+                json::export(value, out);
+                Ok(())
+            }
         }
-        Ok(())
+    }
+
+    fn encoding(&self, topic: &str) -> Option<&SubjectEncoding> {
+        self.encodings.get(if self.varies_by_topic() { topic } else { "" })
     }
 
     fn varies_by_topic(&self) -> bool {
@@ -162,69 +168,21 @@ impl Encoder {
     }
 }
 
-fn find_encoding(
-    format: &SchemaFormat,
-    client: Option<&RegistryClient>,
-    subject: &str,
-) -> Result<SubjectEncoding, RegistryError> {
-    let wanted = || format!("the subject {subject:?}");
-    let lacks = |what: String| RegistryError::Unsuitable {
-        wanted: wanted(),
-        flaw: format!("has no {what}"),
-    };
-    let registers = format.registers;
-    let (ids, schema) = match (&format.language, client) {
-        (SchemaLanguage::Avro(Some((text, schema))), Some(client))
-            if format.framing == Framing::LinkedIn =>
-        {
-            let prefix = framing::prefix(client.register_with_linkedin(text)?, None);
-            return Ok(SubjectEncoding { prefix, schema: WriteSchema::Avro(schema.clone()) });
-        }
-        (SchemaLanguage::Avro(Some((text, schema))), _) => {
-            let ids =
-                client.map(|client| client.register_or_look_up(subject, "AVRO", text, registers));
-            (ids.transpose()?, WriteSchema::Avro(schema.clone()))
-        }
-        (SchemaLanguage::Protobuf { local: Some(message), .. }, _) => {
-            let ids = client
-                .map(|to| to.register_or_look_up_proto(subject, &message.parent_file(), registers));
-            (ids.transpose()?, WriteSchema::Protobuf(message.clone()))
-        }
-        (SchemaLanguage::Json(Some(text)), Some(client)) => {
-            (Some(client.register_or_look_up(subject, "JSON", text, registers)?), WriteSchema::Json)
-        }
-        (_, None) => (None, WriteSchema::Json),
-        (language, Some(client)) => match (client.latest(subject)?, language) {
-            ((ids, RegisteredSchema::Avro(schema)), SchemaLanguage::Avro(_)) => {
-                (Some(ids), WriteSchema::Avro(schema))
-            }
-            ((ids, RegisteredSchema::Json), SchemaLanguage::Json(_)) => {
-                (Some(ids), WriteSchema::Json)
-            }
-            ((ids, RegisteredSchema::Protobuf(file)), SchemaLanguage::Protobuf { name, .. }) => {
-                let message = match name {
-                    Some(name) => protobuf::message_named(&file, name),
-                    None => file.messages().next(),
-                };
-                let missing = || lacks(format!("message {}", name.as_deref().unwrap_or("at all")));
-                (Some(ids), WriteSchema::Protobuf(message.ok_or_else(missing)?))
-            }
-            ((_, other), _) => return Err(other.unsuitable(wanted())),
-        },
-    };
-    // A framed format lacks a registry only on the local broker, where nothing reads the id.
-    let id = match (format.framing, ids) {
-        (Framing::None, _) => return Ok(SubjectEncoding { prefix: Vec::new(), schema }),
-        (Framing::LinkedIn, _) => Some(SchemaId::LinkedIn(Uuid::nil())),
-        (_, None) => Some(SchemaId::Number(0)),
-        (Framing::Confluent, Some(ids)) => ids.number(),
-        (Framing::ConfluentHeader, Some(ids)) => ids.guid(),
-    };
-    let id =
-        id.ok_or_else(|| lacks("id for this framing; only newer registries give GUIDs".into()))?;
-    let indexes = match &schema {
-        WriteSchema::Protobuf(message) => Some(protobuf::indexes_of(message)),
-        _ => None,
-    };
-    Ok(SubjectEncoding { prefix: framing::prefix(id, indexes.as_deref()), schema })
+/// Writes by a schema that is just `bytes`, with no length, as Confluent's serializers do.
+fn write_bare(
+    schema: &avro::Schema,
+    value: &[u8],
+    hints: Hints<'_>,
+    out: &mut Vec<u8>,
+) -> Result<(), SchemaMismatch> {
+    if let (Ok(Head::Text(text)), true) = (Head::read(&mut &*value), schema.is_plain_bytes()) {
+        out.extend_from_slice(text);
+        return Ok(());
+    }
+    let mut sized = Vec::new();
+    schema.write(value, hints, &mut sized)?;
+    let mut bytes = &sized[..];
+    avro::read_long(&mut bytes)?;
+    out.extend_from_slice(bytes);
+    Ok(())
 }

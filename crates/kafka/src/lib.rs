@@ -41,5 +41,6 @@ pub use check::{check_settings, probe_endpoint, probe_internal_topics};
 pub use clients::{Clients, KafkaSink, KafkaSource};
 pub use election::LeaderElection;
 pub use error::{FeedError, JournalError, KafkaError, TokenError};
+pub use oauth::registry_tokens;
 pub use seek::{Moved, seek};
 pub use transactions::JournalHandle;

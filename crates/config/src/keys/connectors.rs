@@ -51,6 +51,10 @@ pub(crate) const KAFKA_SINK: MapSpec = map("KafkaSink", &[group("kafka-sink", &[
         "The field with a map of headers"),
     key("timestamp", Text, DefaultIs("the time of writing"),
         "The field with epoch milliseconds or an RFC 3339 time"),
+    key("type", Text, DefaultIs("[as it was read](formats.md#relays)"),
+        "The field that names the value's Avro branch or Protobuf message"),
+    key("key_type", Text, DefaultIs("as it was read"),
+        "The same for the key"),
 ]), KAFKA_CLUSTER]);
 
 pub(crate) const TOPIC_FIELD: MapSpec = map("TopicField", &[group("topic-field", &[

@@ -1,5 +1,6 @@
 //! The keys that say how records are encoded, and those that test their parts.
 
+use super::connectors::OAUTH;
 use super::spec::Presence::*;
 use super::spec::ValueType::{self, *};
 use super::spec::{KeyGroup, KeySpec, MapSpec, group, key, map};
@@ -26,7 +27,7 @@ pub(crate) const SCHEMA_LANGUAGES: MapSpec = map("Format", &[group("schema-langu
 
 pub(crate) const AVRO: MapSpec = MapSpec {
     needs_any: &["schema", "registry"],
-    ..map("Avro", &[SCHEMA_FILE, SCHEMA_REGISTRY, AVRO_FRAMING, SUBJECT])
+    ..map("Avro", &[SCHEMA_FILE, AVRO_IMPORTS, SCHEMA_REGISTRY, AVRO_FRAMING, SUBJECT])
 };
 pub(crate) const PROTOBUF: MapSpec = MapSpec {
     needs_any: &["file", "registry"],
@@ -36,7 +37,12 @@ pub(crate) const FRAMED_JSON: MapSpec = map("Json", &[SCHEMA_FILE, SCHEMA_REGIST
 
 const SCHEMA_FILE: KeyGroup = group("schema-file", &[
     key("schema", Path, Optional,
-        "For `avro`, a file with one whole Avro schema. For `json`, a file with a JSON Schema"),
+        "For `avro`, a file with an Avro schema. For `json`, a file with a JSON Schema"),
+]);
+
+const AVRO_IMPORTS: KeyGroup = group("avro-imports", &[
+    key("imports", ListOf(&Path), Optional,
+        "For `avro`, the files that define the types which `schema` only names, in any order"),
 ]);
 
 const PROTO_FILE: KeyGroup = group("proto-file", &[
@@ -66,7 +72,7 @@ const fn framing(words: &'static [&'static str]) -> KeySpec {
 
 const SUBJECT: KeyGroup = group("subject", &[
     key("subject", Text, DefaultIs("`TOPIC-value`, `TOPIC-key`"),
-        "For a sink or a feed, the subject to write under"),
+        "The subject that a sink or a feed writes under, and that a spout looks for ids under"),
     key("register", Flag, DefaultIs("`true`"),
         "Whether a sink registers its schema. With `false` the file is only looked up, and must \
          be registered already"),
@@ -80,6 +86,11 @@ pub(crate) const REGISTRY: MapSpec = map("Registry", &[group("registry", &[
          escapes"),
     key("password", Text, Optional,
         "That user's password"),
+    key("token", Text, Optional,
+        "A bearer token, in place of a password"),
+    key("oauth", Map(&OAUTH), Optional,
+        "A command that prints bearer tokens, [as for a cluster](kafka.md#tokens). Their \
+         `extensions` `logicalCluster` and `identityPoolId` become Confluent Cloud's headers"),
     key("ca", Path, Optional,
         "A PEM file of the authorities to trust instead of the system's"),
     key("cert", Path, Optional,

@@ -85,6 +85,10 @@ pub enum Pick {
     Key,
     /// A key in a format that has parts, or with a path one of them.
     DecodedKey(Vec<PathSegment>),
+    /// The name of the value's Avro type or Protobuf message.
+    Type,
+    /// The same for the key.
+    KeyType,
     /// The topic; for a file, its name.
     Topic,
     /// The partition's number; for a file, 0.

@@ -39,6 +39,7 @@ pub fn write_long(out: &mut Vec<u8>, number: i64) {
     );
 }
 
+/// Appends a length, and then the bytes.
 pub fn write_sized(out: &mut Vec<u8>, bytes: &[u8]) {
     write_long(out, bytes.len() as i64);
     out.extend_from_slice(bytes);

@@ -6,10 +6,14 @@ use apache_avro::schema as parsed;
 use apache_avro::schema::{
     FixedSchema, InnerDecimalSchema, RecordField, Schema as Parsed, UuidSchema,
 };
-use apache_avro::validator::{self, SchemaNameValidator, SchemaNamespaceValidator};
+use apache_avro::validator::{
+    self, EnumSymbolNameValidator, RecordFieldNameValidator, SchemaNameValidator,
+    SchemaNamespaceValidator,
+};
 use polybolt_core::value::json::{self, Mode};
 use serde_json::{Value as Json, json};
 
+use super::dialect::{INNER_KEYS, strict};
 use super::schema::{Field, LogicalType, Name, Schema, Type, TypeId};
 use crate::mismatch::SchemaError;
 
@@ -18,8 +22,6 @@ use crate::mismatch::SchemaError;
 /// Registries hold schemas with invalid defaults. The parser would refuse those, though reading the data does not need
 /// them.
 const HIDDEN_DEFAULT: &str = "polybolt.default";
-/// The keys under which a schema nests other schemas.
-const INNER_KEYS: [&str; 4] = ["type", "items", "values", "fields"];
 
 impl Schema {
     /// Parses a schema. `references` must be in dependency order: each comes after those that it refers to.
@@ -27,10 +29,12 @@ impl Schema {
         // Only the first call sets them.
         let _ = validator::set_schema_name_validator(Box::new(AnyName));
         let _ = validator::set_schema_namespace_validator(Box::new(AnyName));
+        let _ = validator::set_record_field_name_validator(Box::new(AnyName));
+        let _ = validator::set_enum_symbol_name_validator(Box::new(AnyName));
         // The parser takes a record's fields in order, but not a list of schemas. So they are wrapped in a record.
         let mut fields = Vec::new();
-        for (index, text) in references.iter().chain([&text]).enumerate() {
-            let mut schema = serde_json::from_str(text)?;
+        for (index, mut schema) in strict(&[references, &[text]].concat())?.into_iter().enumerate()
+        {
             hide_defaults(&mut schema);
             fields.push(json!({"name": format!("_{index}"), "type": schema}));
         }
@@ -79,7 +83,7 @@ pub fn check_decimals(text: &str) -> Result<(), SchemaError> {
     Ok(())
 }
 
-/// Accepts any name. Java's Avro long did the same, so the namespaces of change-capture tools often have hyphens.
+/// Accepts any name, as Confluent's registry does. The namespaces of change-capture tools often have hyphens.
 struct AnyName;
 
 impl SchemaNameValidator for AnyName {
@@ -89,6 +93,18 @@ impl SchemaNameValidator for AnyName {
 }
 
 impl SchemaNamespaceValidator for AnyName {
+    fn validate(&self, _: &str) -> apache_avro::AvroResult<()> {
+        Ok(())
+    }
+}
+
+impl RecordFieldNameValidator for AnyName {
+    fn validate(&self, _: &str) -> apache_avro::AvroResult<()> {
+        Ok(())
+    }
+}
+
+impl EnumSymbolNameValidator for AnyName {
     fn validate(&self, _: &str) -> apache_avro::AvroResult<()> {
         Ok(())
     }

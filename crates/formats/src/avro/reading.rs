@@ -15,15 +15,17 @@ type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
 impl DatumReader {
     /// Appends the selected parts of a datum as valid msgpack. After an error, `out` may end with a part of it.
-    pub fn read(&self, mut datum: &[u8], out: &mut Vec<u8>) -> Result {
-        let budget = WorkBudget::new(datum, out);
-        let mut state = ReadState { ops: &self.ops, types: &self.writer.types, budget, out };
-        state.value(0, &mut datum, DepthBudget::ALL)?;
-        if datum.is_empty() {
-            Ok(())
-        } else {
-            Err(SchemaMismatch::new(MismatchKind::LeftOver(datum.len())))
+    pub fn read(&self, datum: &[u8], out: &mut Vec<u8>) -> Result {
+        match self.read_front(datum, out)? {
+            0 => Ok(()),
+            left => Err(SchemaMismatch::new(MismatchKind::LeftOver(left))),
         }
+    }
+
+    /// The same for the datum at the front of `input`. Returns how many bytes follow it.
+    pub fn read_front(&self, mut input: &[u8], out: &mut Vec<u8>) -> Result<usize> {
+        ReadState::new(self, input, out).value(0, &mut input, DepthBudget::ALL)?;
+        Ok(input.len())
     }
 
     /// Whether the writer's schema is just `bytes`.
@@ -32,15 +34,21 @@ impl DatumReader {
     }
 }
 
-struct ReadState<'a> {
+pub(super) struct ReadState<'a> {
     ops: &'a [Op],
     types: &'a [Type],
     budget: WorkBudget,
     out: &'a mut Vec<u8>,
 }
 
-impl ReadState<'_> {
-    fn value(&mut self, op: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
+impl<'a> ReadState<'a> {
+    #[inline]
+    pub fn new(reader: &'a DatumReader, datum: &[u8], out: &'a mut Vec<u8>) -> Self {
+        let budget = WorkBudget::new(datum, out);
+        Self { ops: &reader.ops, types: &reader.writer.types, budget, out }
+    }
+
+    pub fn value(&mut self, op: OpId, input: &mut &[u8], depth: DepthBudget) -> Result {
         let out = &mut *self.out;
         match &self.ops[op] {
             Op::Null => write::nil(out),
@@ -160,7 +168,7 @@ impl ReadState<'_> {
     }
 
     #[inline(always)]
-    fn skip(&mut self, kind: TypeId, input: &mut &[u8], depth: DepthBudget) -> Result {
+    pub fn skip(&mut self, kind: TypeId, input: &mut &[u8], depth: DepthBudget) -> Result {
         match &self.types[kind] {
             Type::Text | Type::Bytes(_) => {
                 take_sized(input)?;

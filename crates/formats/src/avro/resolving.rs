@@ -15,6 +15,19 @@ pub struct DatumReader {
     pub(super) writer: Arc<Schema>,
     /// The first is for the whole datum.
     pub(super) ops: Vec<Op>,
+    /// What each of `ops` reads.
+    pub(super) targets: Vec<Target>,
+    /// Whether any of `targets` has a lookalike.
+    pub(super) has_lookalikes: bool,
+    dropped: Vec<String>,
+}
+
+/// The reader's type that a value is read as.
+#[derive(Debug, Default)]
+pub(super) struct Target {
+    pub name: String,
+    /// Whether it is a branch of a union whose values do not all show their branch.
+    pub has_lookalike: bool,
 }
 
 pub(super) type OpId = usize;
@@ -69,14 +82,21 @@ impl DatumReader {
     /// Resolves `writer` against `reader`, or against itself if there is no reader's schema.
     pub fn new(writer: Arc<Schema>, reader: Option<&Schema>, wanted: &Selection) -> Self {
         let reader = reader.unwrap_or(&writer);
-        let mut resolver = Resolver { reader, pairs: Vec::new(), known: HashMap::new() };
+        let (pairs, known, dropped) = Default::default();
+        let mut resolver = Resolver { reader, pairs, known, dropped };
         resolver.op(TypePair { from: &writer, written: writer.root, read: reader.root, wanted });
         // A queue, since types can refer to each other far deeper than the stack goes.
-        let mut ops = Vec::new();
+        let (mut ops, mut targets) = (Vec::new(), Vec::<Target>::new());
         while let Some(&pair) = resolver.pairs.get(ops.len()) {
-            ops.push(resolver.resolve(pair));
+            ops.push(resolver.resolve(pair, targets.push_mut(Target::default())));
         }
-        Self { ops, writer }
+        let has_lookalikes = targets.iter().any(|target| target.has_lookalike);
+        Self { ops, targets, has_lookalikes, dropped: resolver.dropped, writer }
+    }
+
+    /// The writer's fields that the reader's schema lacks, in the records that are read whole.
+    pub fn dropped_fields(&self) -> &[String] {
+        &self.dropped
     }
 }
 
@@ -94,6 +114,7 @@ struct Resolver<'a> {
     reader: &'a Schema,
     pairs: Vec<TypePair<'a>>,
     known: HashMap<(*const Schema, TypeId, TypeId, *const Selection), OpId>,
+    dropped: Vec<String>,
 }
 
 impl<'a> Resolver<'a> {
@@ -104,7 +125,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn resolve(&mut self, pair: TypePair<'a>) -> Op {
+    fn resolve(&mut self, pair: TypePair<'a>, target: &mut Target) -> Op {
         let (reader, written) = (self.reader, &pair.from.types[pair.written]);
         if let Type::Union(branches) = written {
             return Op::Union(
@@ -119,6 +140,9 @@ impl<'a> Resolver<'a> {
                 reader: reader.describe(pair.read),
             };
         };
+        target.name = read.label().to_owned();
+        target.has_lookalike =
+            !matches!(read, Type::Null) && reader.has_lookalikes(reader.branches(&pair.read));
         let whole = |written, read| TypePair { written, read, wanted: Selection::whole(), ..pair };
         match (written, read) {
             (Type::Int(_) | Type::Long(_), Type::Float) => Op::IntegerAsFloat,
@@ -177,6 +201,10 @@ impl<'a> Resolver<'a> {
                 None => steps.push(self.default(field, key)),
             }
             count += 1;
+        }
+        if pair.wanted.keys().is_none() {
+            let skipped = written.iter().zip(&steps).filter(|it| matches!(it.1, FieldOp::Skip(_)));
+            self.dropped.extend(skipped.map(|(field, _)| field.name.clone()));
         }
         Op::Record(count, steps)
     }

@@ -72,8 +72,13 @@ pub(super) struct Field {
 }
 
 impl Schema {
-    /// Whether it is just `bytes`, which Confluent's serializers write with no length.
+    /// Whether it is just `bytes`, of any logical type. Confluent's serializers write those with no length.
     pub fn is_bytes(&self) -> bool {
+        matches!(self.types[self.root], Type::Bytes(_))
+    }
+
+    /// Whether it is just `bytes`, with no logical type.
+    pub fn is_plain_bytes(&self) -> bool {
         matches!(self.types[self.root], Type::Bytes(LogicalType::Plain))
     }
 

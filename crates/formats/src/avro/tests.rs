@@ -5,7 +5,7 @@ use polybolt_core::value::samples::{any_value, packed, seeded, shown, written};
 use proptest::prelude::*;
 
 use super::*;
-use crate::Selection;
+use crate::{Hints, Selection};
 
 const NODE: &str = r#"{"type": "record", "name": "Node", "fields": [
     {"name": "next", "type": ["null", "Node"]}]}"#;
@@ -27,7 +27,10 @@ fn record(fields: &str) -> String {
 
 fn encode(text: &str, value: &str) -> Result<Vec<u8>, String> {
     let mut out = Vec::new();
-    schema(text).write(&packed(value), &[], &mut out).map(|()| out).map_err(|why| why.to_string())
+    schema(text)
+        .write(&packed(value), Hints::default(), &mut out)
+        .map(|()| out)
+        .map_err(|why| why.to_string())
 }
 
 fn decode_with(reader: &DatumReader, datum: &[u8]) -> Result<String, String> {
@@ -228,7 +231,7 @@ fn any_bytes_give_a_value_that_survives_a_round_trip_or_an_error() {
             datum[place] = byte;
         }
         if let Ok(value) = decode_with(&reader, &datum) {
-            let again = written(|out| all.write(&packed(&value), &[], out).unwrap());
+            let again = written(|out| all.write(&packed(&value), Hints::default(), out).unwrap());
             prop_assert_eq!(decode_with(&reader, &again), Ok(value));
         }
     });
@@ -243,7 +246,7 @@ fn any_value_is_written_exactly_or_refused() {
     let reader = DatumReader::new(any.clone(), None, Selection::whole());
     proptest!(seeded(300), |(value in any_value())| {
         let (value, mut datum) = ([b"\x81\xa1v", &value[..]].concat(), Vec::new());
-        if any.write(&value, &[], &mut datum).is_ok() {
+        if any.write(&value, Hints::default(), &mut datum).is_ok() {
             let read = packed(&decode_with(&reader, &datum).unwrap());
             let same = |value: &[u8]| written(|out| polybolt_core::value::canonical(value, out));
             prop_assert_eq!(same(&read), same(&value));

@@ -51,10 +51,12 @@ struct BatchSizes {
 impl Batcher {
     /// A batcher for the plan's spout with these settings. No registry is contacted yet.
     pub fn new(plan: &Arc<Plan>, source: &SourceSpec, decoding: &Decoding) -> Self {
+        let mut decoder = Decoder::new(source, decoding);
+        let takes_notes = decoder.readers().any(|reader| reader.is_relayed());
         Self {
             plan: Arc::clone(plan),
-            decoder: Decoder::new(source, decoding),
-            metadata: MetadataWriter::new(source),
+            decoder,
+            metadata: MetadataWriter::new(source, takes_notes),
             keeps_raws: source.dead_letters.is_some(),
             reads_headers: source.picks.contains(&Pick::Headers)
                 || [&decoding.formats.key, &decoding.formats.value].into_iter().any(may_use_header),
@@ -127,7 +129,7 @@ impl Batcher {
         match self.decode(record) {
             Ok(true) => {
                 self.records.origins.push(origin);
-                self.metadata.add(record, &mut self.records);
+                self.metadata.add(record, || self.decoder.notes(record), &mut self.records);
                 if self.keeps_raws {
                     let Ok(()) = self.records.raws.try_push(|out| {
                         record.pack(out);

@@ -28,6 +28,8 @@ enum OutputField {
     /// The value, or a part of it.
     Value(Option<PathId>),
     Key(Option<PathId>),
+    /// The name of a side's type.
+    Type(Side),
     /// Something that needs no decoding.
     Other(Pick),
 }
@@ -38,9 +40,18 @@ impl OutputField {
             Pick::Value(steps) => Self::Value(value.pick(steps)),
             Pick::DecodedKey(steps) => Self::Key(key.pick(steps)),
             Pick::Key => Self::Key(key.pick(&[])),
+            Pick::Type | Pick::KeyType => Self::Type(typed_side(pick, key, value)),
             other => Self::Other(other.clone()),
         }
     }
+}
+
+/// The side whose type is picked. It is asked to name its types.
+fn typed_side(pick: &Pick, key: &mut Projection, value: &mut Projection) -> Side {
+    let (side, projection) =
+        if *pick == Pick::KeyType { (Side::Key, key) } else { (Side::Value, value) };
+    projection.name_type();
+    side
 }
 
 struct Decoder {
@@ -53,6 +64,9 @@ struct Decoder {
     early_checks: Vec<(Pick, Check)>,
     key_checks: Vec<(PathId, Check)>,
     value_checks: Vec<(PathId, Check)>,
+    type_checks: Vec<(Side, Check)>,
+    /// The topic that the registries' readers were last told of, if there are any.
+    topic: Option<String>,
     /// Where in the value the event time is, and room to decode it.
     event_time: Option<(Option<PathId>, Vec<u8>)>,
     header_starts: Vec<usize>,
@@ -64,6 +78,7 @@ impl Decoder {
         let fields =
             source.picks.iter().map(|pick| OutputField::new(pick, &mut key, &mut value)).collect();
         let (mut early_checks, mut key_checks, mut value_checks) = (vec![], vec![], vec![]);
+        let mut type_checks = Vec::new();
         for condition in &decoding.conditions {
             let check = Check::new(&condition.test);
             match &condition.pick {
@@ -71,6 +86,9 @@ impl Decoder {
                     value_checks.push((value.path(steps), check))
                 }
                 Pick::DecodedKey(steps) => key_checks.push((key.path(steps), check)),
+                pick @ (Pick::Type | Pick::KeyType) => {
+                    type_checks.push((typed_side(pick, &mut key, &mut value), check))
+                }
                 whole => early_checks.push((whole.clone(), check)),
             }
         }
@@ -78,6 +96,8 @@ impl Decoder {
             Some(Pick::Value(steps)) => Some((value.pick(steps), Vec::new())),
             _ => None,
         };
+        let formats = &decoding.formats;
+        let has_registry = formats.key.registry().or(formats.value.registry()).is_some();
         let is_line = source.kind == SourceKind::File;
         let key = SideDecoder::new(Side::Key, &decoding.formats.key, key, is_line);
         let value = SideDecoder::new(Side::Value, &decoding.formats.value, value, is_line);
@@ -89,6 +109,8 @@ impl Decoder {
             early_checks,
             key_checks,
             value_checks,
+            type_checks,
+            topic: has_registry.then(String::new),
             event_time,
             header_starts: Vec::new(),
         }
@@ -106,9 +128,31 @@ impl Decoder {
         if !self.early_checks.iter().all(passes) {
             return Ok(false);
         }
-        Ok(!self.needs_parsing
-            || (self.key.admits(&self.key_checks, record.key, record.headers)?
-                && self.value.admits(&self.value_checks, record.value, record.headers)?))
+        if !self.needs_parsing {
+            return Ok(true);
+        }
+        if self.topic.as_ref().is_some_and(|topic| topic != record.topic) {
+            self.topic = Some(record.topic.to_owned());
+            self.readers().for_each(|reader| reader.set_topic(record.topic));
+        }
+        Ok(self.key.admits(&self.key_checks, record.key, record.headers)?
+            && self.value.admits(&self.value_checks, record.value, record.headers)?
+            && self.type_checks.iter().all(|(side, check)| {
+                let name = self.type_name(*side, record);
+                check.passes(name.map_or(Operand::Nil, |name| Operand::Text(name.as_bytes())))
+            }))
+    }
+
+    fn type_name(&self, side: Side, record: &Record<'_>) -> Option<&str> {
+        match side {
+            Side::Key => self.key.type_name(record.key),
+            Side::Value => self.value.type_name(record.value),
+        }
+    }
+
+    /// The notes on the key and the value of the record last admitted.
+    fn notes(&self, record: &Record<'_>) -> [&[u8]; 2] {
+        [self.key.notes(record.key), self.value.notes(record.value)]
     }
 
     /// The event time of the record last admitted, if the spout has an `event_time.field`.
@@ -136,6 +180,10 @@ impl Decoder {
             match field {
                 OutputField::Value(path) => self.value.write(*path, record.value, out)?,
                 OutputField::Key(path) => self.key.write(*path, record.key, out)?,
+                OutputField::Type(side) => match self.type_name(*side, record) {
+                    Some(name) => write::text(out, name),
+                    None => write::nil(out),
+                },
                 OutputField::Other(Pick::Topic) => write::text(out, record.topic),
                 OutputField::Other(Pick::Partition) => write::int(out, record.partition.into()),
                 OutputField::Other(Pick::Offset) => write::int(out, record.offset),
@@ -159,6 +207,7 @@ fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a
         Pick::Timestamp => Operand::Int(record.timestamp_ms.into()),
         Pick::Attempt => Operand::Int(1),
         Pick::ReceivedAt => Operand::Int(received_ms.into()),
+        Pick::Type | Pick::KeyType => Operand::Nil,
         Pick::Headers => Operand::Container,
     }
 }

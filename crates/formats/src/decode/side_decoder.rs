@@ -21,6 +21,7 @@ pub struct Projection {
     selection: Selection,
     picks_whole: bool,
     any: bool,
+    names_type: bool,
 }
 
 impl Projection {
@@ -39,6 +40,12 @@ impl Projection {
         self.selection.add([]);
         self.picks_whole = true;
         None
+    }
+
+    /// Asks for the name of each record's type.
+    pub fn name_type(&mut self) {
+        self.any = true;
+        self.names_type = true;
     }
 }
 
@@ -86,8 +93,9 @@ impl SideDecoder {
                 json(format.framing)
             }
             Format::Schema(format) => {
+                let Projection { selection, names_type, .. } = projection;
                 let reader =
-                    Box::new(SchemaReader::new(Arc::clone(format), side, projection.selection));
+                    Box::new(SchemaReader::new(Arc::clone(format), side, selection, names_type));
                 DecodeMode::Schema { reader, is_line, packed: Vec::new() }
             }
         };
@@ -106,6 +114,25 @@ impl SideDecoder {
 
     pub fn reader(&mut self) -> Option<&mut SchemaReader> {
         if let DecodeMode::Schema { reader, .. } = &mut self.mode { Some(reader) } else { None }
+    }
+
+    /// The reader that has read this key or value, which is the one last parsed.
+    fn reader_of(&self, raw: Option<&[u8]>) -> Option<&SchemaReader> {
+        if let DecodeMode::Schema { reader, .. } = &self.mode {
+            raw.map(|_| &**reader)
+        } else {
+            None
+        }
+    }
+
+    /// The name of its type. A tombstone has none.
+    pub fn type_name(&self, raw: Option<&[u8]>) -> Option<&str> {
+        Some(self.reader_of(raw)?.type_name()).filter(|name| !name.is_empty())
+    }
+
+    /// Its [notes](polybolt_core::notes), which may be empty.
+    pub fn notes(&self, raw: Option<&[u8]>) -> &[u8] {
+        self.reader_of(raw).map_or(&[], SchemaReader::notes)
     }
 
     pub fn is_waiting(&self) -> bool {

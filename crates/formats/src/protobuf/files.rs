@@ -8,77 +8,29 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{FileDescriptor, Kind, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
-use super::WellKnown;
+use super::parsing::parse;
+use super::{WellKnown, built_in};
 use crate::mismatch::SchemaError;
 
-/// The imports that a registry has built in, besides `google/protobuf`: each file's name, package and definitions.
-const BUILT_IN: &[(&str, &str, &str)] = &[
-    (
-        "confluent/meta.proto",
-        "confluent",
-        r#"import "google/protobuf/descriptor.proto";
-        message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-        extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-        extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-        extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-        extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-        extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }"#,
-    ),
-    (
-        "confluent/type/decimal.proto",
-        "confluent.type",
-        "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
-    ),
-    (
-        "google/type/date.proto",
-        "google.type",
-        "message Date { int32 year = 1; int32 month = 2; int32 day = 3; }",
-    ),
-    (
-        "google/type/timeofday.proto",
-        "google.type",
-        "message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
-    ),
-    (
-        "google/type/money.proto",
-        "google.type",
-        "message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }",
-    ),
-    (
-        "google/type/latlng.proto",
-        "google.type",
-        "message LatLng { double latitude = 1; double longitude = 2; }",
-    ),
-];
-
 /// Files by the names under which they are imported.
-struct Files(HashMap<String, String>);
+struct Files(HashMap<String, FileDescriptorProto>);
 
 impl FileResolver for Files {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         // Google's own come first, since the code for the well-known types relies on their fields.
         GoogleFileResolver::new().open_file(name).or_else(|missing| {
-            match (self.0.get(name), BUILT_IN.iter().find(|(known, ..)| *known == name)) {
-                (Some(text), _) => parse(name, text),
-                (None, Some((_, package, text))) => {
-                    parse(name, &format!("syntax = \"proto3\"; package {package}; {text}"))
-                }
+            match (self.0.get(name), built_in::text(name)) {
+                (Some(file), _) => Ok(file.clone().into()),
+                (None, Some(text)) => File::from_source(name, &text),
                 (None, None) => Err(missing),
             }
         })
     }
 }
 
-/// A registry gives a file as its source, or as its descriptor in base64.
-fn parse(name: &str, text: &str) -> Result<File, protox::Error> {
-    let Ok(binary) = BASE64_STANDARD.decode(text) else { return File::from_source(name, text) };
-    let file = FileDescriptorProto::decode(&*binary).map_err(protox::Error::new)?;
-    Ok(File::from_file_descriptor_proto(FileDescriptorProto { name: Some(name.into()), ..file }))
-}
-
 /// The names that a file imports.
 pub fn imports(name: &str, text: &str) -> Result<Vec<String>, SchemaError> {
-    Ok(parse(name, text)?.file_descriptor_proto().dependency.clone())
+    if is_googles(name) { Ok(Vec::new()) } else { Ok(parse(name, text)?.dependency) }
 }
 
 /// Whether an import needs no file.
@@ -86,11 +38,28 @@ pub fn is_built_in(name: &str) -> bool {
     Files(HashMap::new()).open_file(name).is_ok()
 }
 
-/// Compiles the file `name`. `files` has its text, and that of all that it imports.
-pub fn compile(name: &str, files: HashMap<String, String>) -> Result<FileDescriptor, SchemaError> {
-    let mut compiler = protox::Compiler::with_file_resolver(Files(files));
+fn is_googles(name: &str) -> bool {
+    GoogleFileResolver::new().open_file(name).is_ok()
+}
+
+/// Compiles the file `name`. `texts` has its text, and that of all that it imports.
+pub fn compile(name: &str, texts: &HashMap<String, String>) -> Result<FileDescriptor, SchemaError> {
+    let own = texts.iter().filter(|(name, _)| !is_googles(name));
+    let files = own.map(|(name, text)| Ok((name.clone(), parse(name, text)?)));
+    let files = Files(files.collect::<Result<_, SchemaError>>()?);
+    let mut compiler = protox::Compiler::with_file_resolver(files);
     let file = compiler.open_file(name)?.descriptor_pool().get_file_by_name(name);
     Ok(file.ok_or_else(|| protox::Error::file_not_found(name))?)
+}
+
+/// The file that has a schema's messages. One with nothing but an `import public` stands for what it imports.
+pub fn declaring_file(file: &FileDescriptor) -> FileDescriptor {
+    let mut file = file.clone();
+    while file.messages().len() == 0 {
+        let [only] = &file.public_dependencies().collect::<Vec<_>>()[..] else { break };
+        file = only.clone();
+    }
+    file
 }
 
 /// A file as confluent-kafka registers it: its descriptor in base64, here without comments and custom options.
@@ -103,14 +72,19 @@ pub fn serialized(file: &FileDescriptor) -> String {
 /// The message that a record's indexes lead to: first among the file's messages, then among each one's own.
 pub fn message_at(file: &FileDescriptor, indexes: &[usize]) -> Option<MessageDescriptor> {
     let (first, rest) = indexes.split_first()?;
-    let message = file.messages().nth(*first)?;
-    rest.iter().try_fold(message, |outer, index| outer.child_messages().nth(*index))
+    let message = declaring_file(file).messages().nth(*first)?;
+    let message = rest.iter().try_fold(message, |outer, index| outer.child_messages().nth(*index));
+    message.filter(|message| !message.is_map_entry())
 }
 
 /// A message of this file, by its name with or without the package.
 pub fn message_named(file: &FileDescriptor, name: &str) -> Option<MessageDescriptor> {
-    let mut messages = file.parent_pool().all_messages();
-    messages.find(|message| is_named(message, name) && message.parent_file() == *file)
+    let file = declaring_file(file);
+    let find = |name: &str| {
+        let message = file.parent_pool().get_message_by_name(name);
+        message.filter(|message| message.parent_file() == file && !message.is_map_entry())
+    };
+    find(name).or_else(|| find(&format!("{}.{name}", file.package_name())))
 }
 
 /// Whether a message has this name, with or without its package.

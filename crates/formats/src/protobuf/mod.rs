@@ -1,6 +1,9 @@
 //! Values to and from Protobuf, through prost-reflect. `docs/formats.md` has the mapping.
 
+mod built_in;
 mod files;
+mod notes;
+mod parsing;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -8,11 +11,12 @@ mod times;
 mod writing;
 
 pub use files::{
-    compile, imports, indexes_of, is_built_in, is_named, lacks, message_at, message_named,
-    serialized,
+    compile, declaring_file, imports, indexes_of, is_built_in, is_named, lacks, message_at,
+    message_named, serialized,
 };
+pub use notes::{Original, note};
 pub use prost_reflect::{FileDescriptor, MessageDescriptor};
-pub use reading::read;
+pub use reading::{decode, read};
 pub use writing::write;
 
 /// The well-known messages that stand for a plain value.

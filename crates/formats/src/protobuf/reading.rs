@@ -17,16 +17,22 @@ use crate::numbers::write_decimal;
 
 type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
+/// Parses a record's bytes.
+pub fn decode(kind: &MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage> {
+    DynamicMessage::decode(kind.clone(), bytes).map_err(SchemaMismatch::new)
+}
+
 /// Appends the selected parts of a message as valid msgpack. After an error, `out` may end with a part of it.
+///
+/// The size of the `record` that it came from limits the work.
 pub fn read(
-    kind: &MessageDescriptor,
-    bytes: &[u8],
+    message: &DynamicMessage,
+    record: &[u8],
     wanted: &Selection,
     out: &mut Vec<u8>,
 ) -> Result {
-    let message = DynamicMessage::decode(kind.clone(), bytes).map_err(SchemaMismatch::new)?;
-    ReadState { budget: WorkBudget::new(bytes, out), out }.message(
-        &message,
+    ReadState { budget: WorkBudget::new(record, out), out }.message(
+        message,
         wanted,
         DepthBudget::ALL,
     )

@@ -5,7 +5,7 @@ use polybolt_core::value::samples::{packed, seeded, shown};
 use proptest::prelude::*;
 
 use super::*;
-use crate::Selection;
+use crate::{Hints, Selection};
 
 const SHOP: &str = r#"syntax = "proto3"; package shop;
     import "google/protobuf/struct.proto"; import "google/protobuf/timestamp.proto";
@@ -25,18 +25,22 @@ const SHOP: &str = r#"syntax = "proto3"; package shop;
     }"#;
 
 fn kind(name: &str) -> MessageDescriptor {
-    let file = compile("shop.proto", HashMap::from([("shop.proto".into(), SHOP.into())])).unwrap();
+    let file = compile("shop.proto", &HashMap::from([("shop.proto".into(), SHOP.into())])).unwrap();
     message_named(&file, name).unwrap()
 }
 
 fn encode(kind: &MessageDescriptor, value: &str) -> Result<Vec<u8>, String> {
     let mut out = Vec::new();
-    write(kind, &packed(value), &[], &mut out).map(|()| out).map_err(|why| why.to_string())
+    write(kind, &packed(value), Hints::default(), &mut out)
+        .map(|()| out)
+        .map_err(|why| why.to_string())
 }
 
 fn decode(kind: &MessageDescriptor, bytes: &[u8]) -> Result<String, String> {
     let mut out = Vec::new();
-    read(kind, bytes, Selection::whole(), &mut out).map_err(|why| why.to_string())?;
+    super::decode(kind, bytes)
+        .and_then(|it| read(&it, bytes, Selection::whole(), &mut out))
+        .map_err(|why| why.to_string())?;
     assert_eq!(check(&out), Ok(&[][..]));
     Ok(shown(&out))
 }
@@ -113,7 +117,7 @@ fn indexes_lead_to_nested_messages_in_either_form_of_a_file() {
     let line = kind("Order.Line");
     assert_eq!(indexes_of(&line), [1, 0]);
     let files = HashMap::from([("other.proto".into(), serialized(&line.parent_file()))]);
-    let file = compile("other.proto", files).unwrap();
+    let file = compile("other.proto", &files).unwrap();
     assert_eq!(message_at(&file, &[1, 0]).unwrap().full_name(), "shop.Order.Line");
     assert!(message_at(&file, &[1, 9]).is_none());
 }

@@ -14,7 +14,7 @@ use ureq::http::{Request, StatusCode, header};
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig, TlsProvider};
 
 use super::{RegistryError, Result};
-use crate::{Framing, Registry};
+use crate::{BearerToken, Framing, Registry, TokenSource};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +26,9 @@ pub(super) const GUIDS: &str = "schemas/guids";
 /// The error codes for an unknown subject, version and schema. Any other 404 comes from a wrong URL or a proxy, and
 /// says nothing about the schema.
 const NOT_FOUND_CODES: [i64; 3] = [40401, 40402, 40403];
+/// The extensions of a token that Confluent Cloud wants, each with its header.
+const EXTENSION_HEADERS: [(&str, &str); 2] =
+    [("logicalCluster", "target-sr-cluster"), ("identityPoolId", "Confluent-Identity-Pool-Id")];
 
 pub struct RegistryClient {
     agent: Agent,
@@ -34,6 +37,7 @@ pub struct RegistryClient {
     current: AtomicUsize,
     /// The name and password, as basic authentication encodes them.
     token: Option<Secret>,
+    bearer_tokens: Option<TokenSource>,
     pub(super) is_linkedin: bool,
     /// Whether the credentials have ever worked. After that, a refusal counts as an outage and is retried.
     has_authenticated: AtomicBool,
@@ -79,6 +83,7 @@ impl RegistryClient {
             urls: registry.urls.clone(),
             current: AtomicUsize::new(0),
             token,
+            bearer_tokens: registry.tokens.clone(),
             is_linkedin: framing == Framing::LinkedIn,
             has_authenticated: AtomicBool::new(false),
             known_path: Mutex::default(),
@@ -87,7 +92,10 @@ impl RegistryClient {
 
     /// Finds out whether the registry is there and takes the credentials.
     pub fn ping(&self) -> Result<()> {
-        self.send(if self.is_linkedin { "" } else { LANGUAGES }, None)?;
+        let response = self.send(if self.is_linkedin { "" } else { LANGUAGES }, None)?;
+        if response.status == StatusCode::FORBIDDEN {
+            return Err(response.fail_over(self.cause(&response)));
+        }
         Ok(())
     }
 
@@ -106,6 +114,14 @@ impl RegistryClient {
         path.starts_with(GUIDS)
             && self.identify().is_ok()
             && self.send(path, None).is_ok_and(|again| again.status == StatusCode::NOT_FOUND)
+    }
+
+    /// Whether a 403 is about this path alone. If the registry refuses everything, the credentials have stopped working.
+    fn denies_only(&self, path: &str) -> bool {
+        !self.is_linkedin
+            && path != LANGUAGES
+            && self.identify().is_ok()
+            && self.send(path, None).is_ok_and(|again| again.status == StatusCode::FORBIDDEN)
     }
 
     /// Whether a 404 came from a working LinkedIn registry, as far as that can be told.
@@ -144,6 +160,7 @@ impl RegistryClient {
             400 | 403 | 405 | 409 | 422 if body.is_some() => {
                 RegistryError::Rejected { url, wanted, cause }
             }
+            403 if self.denies_only(path) => RegistryError::Denied { url, wanted, cause },
             _ => response.fail_over(format!("asked for {wanted}, {cause}")),
         })
     }
@@ -177,14 +194,22 @@ impl RegistryClient {
                 RegistryError::Unreachable { url, cause }
             }
         };
-        let response = self.exchange(url, path, body).map_err(|error| {
+        let bearer =
+            self.bearer_tokens.as_ref().map(|next| next()).transpose().map_err(|source| {
+                if has_authenticated {
+                    failure(true, source.to_string())
+                } else {
+                    RegistryError::NoToken { url: url.to_owned(), source }
+                }
+            })?;
+        let response = self.exchange(url, path, body, bearer).map_err(|error| {
             let cause = error.to_string().trim_start_matches("io: ").to_owned();
             // OpenSSL reports a dropped connection in the same types as a refusal.
             let signs = ["certificate", "alert", "wrong version number"];
             failure(signs.iter().any(|sign| cause.contains(sign)), cause)
         })?;
         match response.status.as_u16() {
-            403 if has_authenticated && body.is_some() => Ok(response),
+            403 if has_authenticated => Ok(response),
             401 | 403 => Err(failure(true, self.cause(&response))),
             300..=399 | 408 | 429 | 500.. => Err(failure(false, self.cause(&response))),
             _ => Ok(response),
@@ -196,6 +221,7 @@ impl RegistryClient {
         url: &str,
         path: &str,
         body: Option<&str>,
+        bearer: Option<BearerToken>,
     ) -> Result<RegistryResponse<'_>, ureq::Error> {
         let mut request = Request::builder().uri(if path.is_empty() {
             url.to_owned()
@@ -205,12 +231,22 @@ impl RegistryClient {
         if let Some(token) = &self.token {
             request = request.header(header::AUTHORIZATION, format!("Basic {}", token.expose()));
         }
+        if let Some(BearerToken { value, extensions }) = bearer {
+            request = request.header(header::AUTHORIZATION, format!("Bearer {}", value.expose()));
+            for (name, value) in extensions {
+                if let Some((_, header)) = EXTENSION_HEADERS.iter().find(|(it, _)| *it == name) {
+                    request = request.header(*header, value);
+                }
+            }
+        }
         if self.is_linkedin {
             request = request.header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         } else {
             request = request
                 .header(header::ACCEPT, format!("{MEDIA_TYPE}, application/json"))
-                .header(header::CONTENT_TYPE, MEDIA_TYPE);
+                .header(header::CONTENT_TYPE, MEDIA_TYPE)
+                // Without it, a registry may leave out what old clients would not understand.
+                .header("Confluent-Accept-Unknown-Properties", "true");
         }
         let mut response = match body {
             Some(body) => self.agent.run(request.method("POST").body(body)?)?,

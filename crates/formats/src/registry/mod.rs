@@ -3,12 +3,14 @@
 mod client;
 mod reading;
 mod retrying;
+mod rules;
 mod writing;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use client::RegistryClient;
+pub(crate) use reading::SubjectVersion;
 pub(crate) use retrying::{BackgroundRequest, retry_outages};
 use uuid::Uuid;
 
@@ -64,6 +66,10 @@ pub enum RegistryError {
     Refused { url: String, cause: String },
     #[error("the schema registry at {url} does not have {wanted}")]
     Unknown { url: String, wanted: String },
+    #[error("the schema registry at {url} denies access to {wanted}: {cause}")]
+    Denied { url: String, wanted: String, cause: String },
+    #[error("there is no token for the schema registry at {url}: {source}")]
+    NoToken { url: String, source: Box<dyn std::error::Error + Send + Sync> },
     #[error("the schema registry at {url} does not take {wanted}: {cause}")]
     Rejected { url: String, wanted: String, cause: String },
     #[error("{wanted} is not valid: {source}")]

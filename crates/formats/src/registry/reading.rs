@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::client::GUIDS;
+use super::rules::{Access, RuleSet};
 use super::{RegisteredSchema, RegistryClient, RegistryError, Result, SchemaId};
 use crate::{MAX_SCHEMA_FILES, avro, protobuf};
 
@@ -18,13 +19,36 @@ const MOST_BYTES: usize = 16 << 20;
 const UNNAMED: &str = "(registered).proto";
 
 #[derive(Deserialize)]
-struct Document {
+pub(super) struct Document {
     schema: String,
     #[serde(rename = "schemaType")]
     language: Option<String>,
     references: Option<Vec<Reference>>,
+    subject: Option<String>,
+    #[serde(rename = "ruleSet")]
+    rules: Option<RuleSet>,
     #[serde(flatten)]
     ids: SchemaIds,
+}
+
+impl Document {
+    fn check_rules(&self, access: Access, wanted: &str) -> Result<()> {
+        self.rules.as_ref().map_or(Ok(()), |rules| rules.check(access, wanted))
+    }
+}
+
+/// A version that a sink may write by.
+pub struct SubjectVersion {
+    pub ids: SchemaIds,
+    document: Document,
+    subject: String,
+}
+
+impl SubjectVersion {
+    /// Its schema, as readers will get it.
+    pub fn schema(&self, client: &RegistryClient) -> Result<RegisteredSchema> {
+        client.compile(&self.document, &self.subject, the_subject(&self.subject))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,46 +80,94 @@ pub(super) fn escaped(subject: &str) -> impl std::fmt::Display {
     utf8_percent_encode(subject, ESCAPED)
 }
 
+fn the_subject(subject: &str) -> String {
+    format!("the subject {subject:?}")
+}
+
+/// A subject that a schema refers to. It is in the context of that schema's subject, `:.CONTEXT:NAME`, or names its own.
+fn in_context_of(parent: &str, subject: String) -> String {
+    match parent.strip_prefix(":.").and_then(|rest| rest.split_once(':')) {
+        Some((context, _)) if !subject.starts_with(":.") => format!(":.{context}:{subject}"),
+        _ => subject,
+    }
+}
+
 impl RegistryClient {
-    /// The schema that a record names.
-    pub fn schema(&self, id: SchemaId) -> Result<RegisteredSchema> {
+    /// The schema that a record names. `subject` is that of the record's topic.
+    pub fn schema(&self, id: SchemaId, subject: &str) -> Result<RegisteredSchema> {
         let wanted = format!("schema {id}");
-        let document = match id {
-            SchemaId::Number(_) => {
-                self.request(&format!("schemas/ids/{id}"), None, &wanted)?.parsed()?
-            }
-            SchemaId::Guid(_) => self.request(&format!("{GUIDS}/{id}"), None, &wanted)?.parsed()?,
-            SchemaId::LinkedIn(_) => {
-                let response = self.request(&format!("id={id}"), None, &wanted)?;
-                response.parsed::<serde::de::IgnoredAny>()?;
-                let ids = SchemaIds::default();
-                Document { schema: response.body, language: None, references: None, ids }
-            }
-        };
-        self.compile(document, wanted)
+        let document = self.document(id, subject, &wanted)?;
+        document.check_rules(Access::Read, &wanted)?;
+        self.compile(&document, subject, wanted)
     }
 
     /// The newest version of a subject.
-    pub fn latest(&self, subject: &str) -> Result<(SchemaIds, RegisteredSchema)> {
-        let wanted = format!("the subject {subject:?}");
-        let path = format!("subjects/{}/versions/latest", escaped(subject));
-        let document: Document = self.request(&path, None, &wanted)?.parsed()?;
-        Ok((document.ids.clone(), self.compile(document, wanted)?))
+    pub fn latest(&self, subject: &str) -> Result<SubjectVersion> {
+        self.version(self.latest_ids(subject)?, subject)
     }
 
-    fn compile(&self, document: Document, wanted: String) -> Result<RegisteredSchema> {
+    /// The ids of a subject's newest version, unless that has rules for writers.
+    pub(super) fn latest_ids(&self, subject: &str) -> Result<SchemaIds> {
+        let wanted = the_subject(subject);
+        let path = format!("subjects/{}/versions/latest", escaped(subject));
+        let response = self.request(&path, None, &wanted)?;
+        let document: Document = response.parsed()?;
+        document.check_rules(Access::Write, &wanted)?;
+        document.ids.number().map(|_| document.ids).ok_or_else(|| response.malformed())
+    }
+
+    /// Fetches a version by its id. No other answer is sure to have its kind of schema and its rules.
+    pub(super) fn version(&self, mut ids: SchemaIds, subject: &str) -> Result<SubjectVersion> {
+        let wanted = the_subject(subject);
+        let id = SchemaId::Number(ids.id.unwrap_or_default());
+        let document = self.document(id, subject, &wanted)?;
+        document.check_rules(Access::Write, &wanted)?;
+        ids.guid = ids.guid.or_else(|| document.ids.guid.clone());
+        Ok(SubjectVersion { ids, document, subject: subject.to_owned() })
+    }
+
+    fn document(&self, id: SchemaId, subject: &str, wanted: &str) -> Result<Document> {
+        let get = |path: String| self.request(&path, None, wanted);
+        match id {
+            // A linked schema is in a context, which only its subject leads to. A topic may have other subjects, too.
+            SchemaId::Number(_) => {
+                match get(format!("schemas/ids/{id}?subject={}", escaped(subject))) {
+                    Err(RegistryError::Unknown { .. } | RegistryError::Denied { .. }) => {
+                        get(format!("schemas/ids/{id}"))?.parsed()
+                    }
+                    found => found?.parsed(),
+                }
+            }
+            SchemaId::Guid(_) => get(format!("{GUIDS}/{id}"))?.parsed(),
+            SchemaId::LinkedIn(_) => {
+                let response = get(format!("id={id}"))?;
+                response.parsed::<serde::de::IgnoredAny>()?;
+                let (language, references, subject, rules, ids) = Default::default();
+                Ok(Document { schema: response.body, language, references, subject, rules, ids })
+            }
+        }
+    }
+
+    fn compile(
+        &self,
+        document: &Document,
+        subject: &str,
+        wanted: String,
+    ) -> Result<RegisteredSchema> {
+        let subject = document.subject.as_deref().unwrap_or(subject);
         let compiled = match document.language.as_deref().unwrap_or("AVRO") {
             "AVRO" => {
-                let references = self.references(&document, &wanted)?;
+                let references = self.references(document, subject, &wanted)?;
                 let texts: Vec<_> = references.iter().map(|(_, text)| text.as_str()).collect();
                 avro::Schema::parse(&document.schema, &texts)
                     .map(Arc::new)
                     .map(RegisteredSchema::Avro)
             }
             "PROTOBUF" => {
-                let references = self.references(&document, &wanted)?.into_iter();
-                let files = references.chain([(UNNAMED.to_owned(), document.schema)]).collect();
-                protobuf::compile(UNNAMED, files).map(RegisteredSchema::Protobuf)
+                let references = self.references(document, subject, &wanted)?.into_iter();
+                let files =
+                    references.chain([(UNNAMED.to_owned(), document.schema.clone())]).collect();
+                protobuf::compile(UNNAMED, &files).map(RegisteredSchema::Protobuf)
             }
             _ => Ok(RegisteredSchema::Json),
         };
@@ -103,10 +175,18 @@ impl RegistryClient {
     }
 
     /// Fetches the name and text of every schema that `root` refers to, in dependency order.
-    fn references(&self, root: &Document, wanted: &str) -> Result<Vec<(String, String)>> {
-        let waiting =
-            |references: Option<Vec<Reference>>| references.unwrap_or_default().into_iter();
-        let mut trail = vec![(None, waiting(root.references.clone()))];
+    fn references(
+        &self,
+        root: &Document,
+        subject: &str,
+        wanted: &str,
+    ) -> Result<Vec<(String, String)>> {
+        let waiting = |references: Option<Vec<Reference>>, parent: &str| {
+            let qualified =
+                |it: Reference| Reference { subject: in_context_of(parent, it.subject), ..it };
+            references.into_iter().flatten().map(qualified).collect::<Vec<_>>().into_iter()
+        };
+        let mut trail = vec![(None, waiting(root.references.clone(), subject))];
         let (mut found, mut seen, mut bytes) = (Vec::new(), HashSet::new(), root.schema.len());
         while let Some((own, rest)) = trail.last_mut() {
             let Some(Reference { name, subject, version }) = rest.next() else {
@@ -129,7 +209,7 @@ impl RegistryClient {
                 format!("version {version} of the subject {subject:?}, which {wanted} refers to");
             let document: Document = self.request(&path, None, &what)?.parsed()?;
             bytes += document.schema.len();
-            trail.push((Some((name, document.schema)), waiting(document.references)));
+            trail.push((Some((name, document.schema)), waiting(document.references, &subject)));
         }
         Ok(found)
     }

@@ -1,4 +1,4 @@
-//! Tokens for SASL OAUTHBEARER.
+//! Tokens for SASL OAUTHBEARER, and for schema registries.
 //!
 //! Each token command has one refresher, whose thread runs it and hands the token to every client that uses it.
 //! librdkafka's own refresh callback would run the command once for each client, and inside that client's poll.
@@ -6,6 +6,7 @@
 mod command;
 mod token;
 
+use std::ffi::CString;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use polybolt_config::{Kafka, TokenCommand};
 use polybolt_connector::{Backoff, lock, retry, spawn};
 use polybolt_core::Secret;
+use polybolt_formats::{BearerToken, TokenSource};
 use slab::Slab;
 use token::{Token, now_ms};
 
@@ -72,6 +74,26 @@ pub fn register(
     let client = state.clients.insert(oauth_handle);
     drop(state);
     Ok(Some(TokenRegistration { refresher, client }))
+}
+
+/// A command's tokens, for a schema registry. The command first runs when one is asked for.
+pub fn registry_tokens(source: TokenCommand) -> TokenSource {
+    Arc::new(move || {
+        let refresher = TokenRefresher::of(&source)?;
+        refresher.await_first_run();
+        let state = lock(&refresher.state);
+        let token = match (&state.token, &state.failure) {
+            (Some(token), failure) if token.expires_at_ms > now_ms() || failure.is_none() => token,
+            (_, Some(failure)) => return Err(failure.clone().into()),
+            (_, None) => return Err("the token command has not finished".into()),
+        };
+        let text = |word: &CString| word.to_string_lossy().into_owned();
+        let extensions = token.extensions.as_chunks().0.iter();
+        Ok(BearerToken {
+            value: Secret::new(text(&token.value)),
+            extensions: extensions.map(|[name, value]| (text(name), text(value))).collect(),
+        })
+    })
 }
 
 /// Refuses OAUTHBEARER without a token command. librdkafka would wait for a token for ever, and say nothing.

@@ -11,7 +11,7 @@ use polybolt_formats::decode::epoch_ms;
 use polybolt_formats::record::Headers;
 use polybolt_formats::registry::RegistryError;
 use polybolt_formats::rows::{Layout, Layouts};
-use polybolt_formats::{Encoder, OnOutage, Side, WriteError};
+use polybolt_formats::{Encoder, Hints, OnOutage, Side, WriteError};
 
 use super::content::WriteFailures;
 use super::routes::Routes;
@@ -27,7 +27,7 @@ pub struct RecordEncoder {
     topic: String,
     key: Encoder,
     value: Encoder,
-    /// Fields that are used for the key, topic, headers or timestamp, and so need not be in the value's schema.
+    /// Fields that are used for the key, topic, headers, timestamp or types, and so need not be in the value's schema.
     non_value_fields: Vec<String>,
     routes: Routes,
 }
@@ -40,6 +40,8 @@ struct FieldIndexes<'a> {
     topic: Option<usize>,
     headers: Option<usize>,
     timestamp: Option<usize>,
+    /// Those of the key's type and the value's.
+    types: [Option<usize>; 2],
 }
 
 /// A key or a value.
@@ -69,7 +71,14 @@ impl Scratch {
 
 impl RecordEncoder {
     pub fn new(layouts: Layouts, topic: &str, shape: &RecordShape) -> Self {
-        let non_value_fields = [&shape.key, &shape.topic, &shape.headers, &shape.timestamp];
+        let non_value_fields = [
+            &shape.key,
+            &shape.topic,
+            &shape.headers,
+            &shape.timestamp,
+            &shape.key_type,
+            &shape.value_type,
+        ];
         Self {
             layouts,
             topic: topic.to_owned(),
@@ -150,7 +159,7 @@ impl RecordEncoder {
         for (id, tuple) in tuples {
             match self.parts(&indexes, tuple, &self.topic, &mut scratch) {
                 Ok(parts) => records.push((id, parts)),
-                Err(why) => failures.invalid.push((id, why.into())),
+                Err(why) => failures.invalid.push((id, why)),
             }
         }
         let not_queued =
@@ -163,7 +172,9 @@ impl RecordEncoder {
         let [key, value, topic, headers, timestamp] =
             [&shape.key, &shape.value, &shape.topic, &shape.headers, &shape.timestamp]
                 .map(|name| layout.position(name.as_ref()?));
-        FieldIndexes { layout, key, value, topic, headers, timestamp }
+        let types =
+            [&shape.key_type, &shape.value_type].map(|name| layout.position(name.as_ref()?));
+        FieldIndexes { layout, key, value, topic, headers, timestamp, types }
     }
 
     /// The headers are left in `scratch`.
@@ -231,24 +242,30 @@ impl RecordEncoder {
         tuple: &'a [u8],
         topic: &str,
         scratch: &mut Scratch,
-    ) -> Result<[KeyOrValue<'a>; 2], WriteError> {
+    ) -> Result<[KeyOrValue<'a>; 2], TupleError> {
         let Scratch { encoded, headers, map } = scratch;
-        let mut part = |encoder: &Encoder, index| {
+        let [key_hints, hints] = if self.key.has_schema() || self.value.has_schema() {
+            hints(indexes, tuple)?
+        } else {
+            Default::default()
+        };
+        let mut part = |encoder: &Encoder, index, hints| {
             let value = field(tuple, index);
             match raw_bytes(value) {
-                Some(bytes) if bytes.is_none() || encoder.is_plain() => Ok(KeyOrValue::Raw(bytes)),
-                _ => written(encoded, |out| encoder.write(value, topic, &[], out, headers)),
+                Some(bytes) if encoder.is_plain() => Ok(KeyOrValue::Raw(bytes)),
+                Some(None) if !encoder.takes_nil(topic, hints) => Ok(KeyOrValue::Raw(None)),
+                _ => written(encoded, |out| encoder.write(value, topic, hints, out, headers)),
             }
         };
-        let key = indexes.key.map_or(Ok(KeyOrValue::Raw(None)), |index| part(&self.key, index))?;
+        let key =
+            indexes.key.map_or(Ok(KeyOrValue::Raw(None)), |at| part(&self.key, at, key_hints))?;
         let value = match indexes.value {
-            Some(index) => part(&self.value, index)?,
+            Some(index) => part(&self.value, index, hints)?,
             None if self.value.has_schema() => {
                 map.clear();
                 indexes.layout.write_map(tuple, map);
-                written(encoded, |out| {
-                    self.value.write(map, topic, &self.non_value_fields, out, headers)
-                })?
+                let hints = Hints { optional_keys: &self.non_value_fields, ..hints };
+                written(encoded, |out| self.value.write(map, topic, hints, out, headers))?
             }
             None => written(encoded, |out| {
                 indexes.layout.write_object(tuple, out);
@@ -257,6 +274,22 @@ impl RecordEncoder {
         };
         Ok([key, value])
     }
+}
+
+/// What the writers of a tuple's key and value are told.
+fn hints<'a>(indexes: &FieldIndexes<'_>, tuple: &'a [u8]) -> Result<[Hints<'a>; 2], TupleError> {
+    let notes = indexes.layout.notes(tuple);
+    let of_side = |side: usize, part| {
+        let type_name = match indexes.types[side].map(|index| Value::of(field(tuple, index))) {
+            None | Some(Value::Nil) => None,
+            Some(Value::Text(name)) => Some(name),
+            Some(other) => {
+                return Err(TupleError::Field { part, wanted: "text", found: other.kind() });
+            }
+        };
+        Ok(Hints { optional_keys: &[], type_name, notes: notes[side] })
+    };
+    Ok([of_side(0, "key_type")?, of_side(1, "type")?])
 }
 
 /// Whether an error concerns only one topic, so that the tuples for other topics can go on.

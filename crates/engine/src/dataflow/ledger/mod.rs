@@ -8,7 +8,7 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use polybolt_core::{Carried, ComponentId};
+use polybolt_core::{Carried, ComponentId, notes};
 use slab::Slab;
 
 pub use self::tree::{Copies, Outcome, Tree, TreeRoot};
@@ -95,7 +95,8 @@ impl Ledger {
         }
         let joined = self.insert_join(Join { parents: trees.into(), bolt, was_born_void }, number);
         self.add_hints(joined, &inherited);
-        self.set_origin(joined, self.origin(first).cloned());
+        // One record's notes might match an equal value of another.
+        self.set_origin(joined, self.origin(first).and_then(notes::removed_from));
         if batch.is_some() {
             self.may_be_broken |= was_born_void;
             for &tree in self.joins[&joined].parents.iter().chain([&joined]) {

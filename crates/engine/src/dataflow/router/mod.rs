@@ -2,12 +2,13 @@
 
 mod hops;
 mod inbox;
+mod notes;
 mod rescale;
 
 use std::collections::BTreeSet;
 use std::mem;
 
-use polybolt_core::plan::{Grouping, Input, Kind, Ordered, Plan, Scope};
+use polybolt_core::plan::{Grouping, Input, Kind, Ordered, Plan, Scope, SinkKind};
 use polybolt_core::value::{self, Tuples};
 use polybolt_core::{ComponentId, Sender, StreamId, TaskId};
 
@@ -26,6 +27,8 @@ struct StreamRoute {
     carried: u64,
     /// Set if it leads into a hop.
     hop_sender: Option<HopSender>,
+    /// It leads to a Kafka sink.
+    takes_notes: bool,
 }
 
 impl StreamRoute {
@@ -33,7 +36,8 @@ impl StreamRoute {
         let receiver = plan.component(to);
         let hop_sender = matches!(receiver.kind, Kind::Hop(_)).then(|| HopSender::of(plan, input));
         let rests = receiver.process().is_none();
-        Self { to, grouping: input.grouping.clone(), rests, carried: 0, hop_sender }
+        let takes_notes = matches!(receiver.kind, Kind::Sink(SinkKind::Kafka));
+        Self { to, grouping: input.grouping.clone(), rests, carried: 0, hop_sender, takes_notes }
     }
 }
 
@@ -237,6 +241,7 @@ impl Router {
             }
             let span = match &route.hop_sender {
                 Some(hop_sender) => hop_sender.wrap(&span, &route.grouping, ledger),
+                None if route.takes_notes => notes::appended(span, ledger),
                 None => span,
             };
             let count = if route.grouping == Grouping::All { inbox.lanes() as u32 } else { 1 };

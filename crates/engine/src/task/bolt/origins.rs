@@ -1,6 +1,6 @@
 //! `carry`: sending each tuple's origin with it.
 
-use polybolt_core::Carried;
+use polybolt_core::{Carried, notes};
 
 use super::task::BoltTask;
 use crate::context::Context;
@@ -23,7 +23,8 @@ impl BoltTask {
         let most = most.min(window.saturating_sub(self.work.in_flight.unread().tuples));
         let fitting = queue.trees().take(most).take_while(|&tree| {
             let before = bytes;
-            bytes += cx.ledger.origin(tree).map_or(0, |origin| origin.len());
+            let size = |origin: &Carried| origin.len() - notes::of(origin).map_or(0, <[u8]>::len);
+            bytes += cx.ledger.origin(tree).map_or(0, size);
             before < FRAME_BYTES
         });
         fitting.count()
@@ -36,7 +37,8 @@ impl BoltTask {
             return None;
         }
         let trees = spans.iter().flat_map(Span::trees);
-        let origins: Vec<_> = trees.map(|tree| cx.ledger.origin(tree).cloned()).collect();
+        let origins: Vec<_> =
+            trees.map(|tree| cx.ledger.origin(tree).and_then(notes::removed_from)).collect();
         let bytes: usize = origins.iter().flatten().map(|origin| origin.len()).sum();
         self.work.origin_size = bytes.checked_div(origins.len())?;
         (bytes > 0).then_some(origins)
