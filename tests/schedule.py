@@ -6,6 +6,10 @@ from xdist.scheduler import LoadFileScheduling
 # Any other file is a unit by itself.
 UNITS = {
     "secured broker": ("tests/secure/",),
+    "schema registry": tuple(
+        f"tests/formats/test_{name}.py"
+        for name in ("avro", "branches", "confluent", "lines", "relay", "schemas", "sink")
+    ),
     "databases": ("tests/sql/", "tests/examples/test_breaches.py"),
 }
 
@@ -15,6 +19,7 @@ LONGEST = (
     "tests/chaos/",
     "tests/newcomer/test_tutorial.py",
     "secured broker",
+    "schema registry",
     "tests/hosts/test_namespaces.py",
     "tests/conformance/test_adapters.py",
     "tests/newcomer/test_packages.py",

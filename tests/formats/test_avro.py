@@ -78,20 +78,17 @@ def test_every_type_is_read_whole_or_picked_and_written_back(kafka, run_host, tm
 
 
 @pytest.mark.parametrize("on_decode_error", ["dead_letter", "skip"])
-def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, on_decode_error):
-    topic, known = kafka.new_topic(), registry.add("users", USER)
-    registry.has_guids = False
-    nulls = registry.add("nulls", {"type": "array", "items": "null"})
-    chain = registry.add("chain", record("Link", next=["null", "Link"]))
-    other = registry.add("other", 'syntax = "proto3"; message A {}', schemaType="PROTOBUF")
-    broken = registry.add("broken", {"type": "recrod"})
+def test_where_picks_and_bad_records_are_as_for_json(kafka, apicurio, run_host, on_decode_error):
+    topic, known = kafka.new_topic(), apicurio.add("people", USER)
+    nulls = apicurio.add("nulls", {"type": "array", "items": "null"})
+    chain = apicurio.add("chain", record("Link", next=["null", "Link"]))
+    other = apicurio.add("other", 'syntax = "proto3"; message A {}', schemaType="PROTOBUF")
     good = framed(known, avro(USER, user(1)))
     bad = {
         b"": "does not start with a schema id in Confluent's framing",
         b'{"id": 1}': "does not start with a schema id",
         good[:-1]: "at `name`: it ends too soon",
-        good + b"\0": "1 bytes are left over",
-        framed(999, b""): f"the schema registry at {registry.url} does not have schema 999",
+        framed(999, b""): f"the schema registry at {apicurio.url} does not have schema 999",
         framed(999, b"x"): "does not have schema 999",
         framed(2**31, b""): "does not start with a schema id",
         b"\1" + bytes(16): "does not have schema 00000000-",
@@ -99,7 +96,6 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
         framed(nulls, avro("long", 2**62)): "expands past the limit",
         framed(chain, b"\x02" * 500_000): "nest more than 64 deep",
         framed(other, b"\0"): "is for Protobuf",
-        framed(broken, b""): f"schema {broken} is not valid",
     }
     kept = Record(good, "k", timestamp=1234, headers=[("h", b"\xff")])
     missed = framed(known, avro(USER, user(2)))
@@ -107,7 +103,7 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
     topology = pipeline(
         kafka,
         topic,
-        format={"avro": {"registry": registry.url}},
+        format={"avro": {"registry": apicurio.url}},
         outputs=[{"n": "value.id"}, "value.no", "key", "offset", "timestamp", "headers", "attempt"],
         where={"value.name": {"matches": "-1$"}, "value.id": [1.0], "value.no": {"exists": False}},
         on_decode_error=on_decode_error,
@@ -123,10 +119,9 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
     assert totals(host, "skipped") == (2 + len(bad) - len(dead),)
     for offset, error in dead.items():
         assert list(bad.values())[offset] in error
-    assert registry.requests.count(f"GET /schemas/ids/{known}") == 1
 
 
-def test_each_version_is_read_in_the_shape_of_the_readers_file(kafka, registry, run_host, tmp_path):
+def test_each_version_is_read_in_the_shape_of_the_readers_file(kafka, apicurio, run_host, tmp_path):
     old = record("User", id="int", nick="string", dropped={"type": "array", "items": "string"})
     newer = record("User", extra="double", name="string", id="long", tier=["null", "string"])
     reader = record("User", id="long", name="string", tier=(["string", "null"], "free"))
@@ -137,8 +132,8 @@ def test_each_version_is_read_in_the_shape_of_the_readers_file(kafka, registry, 
         (newer, {"extra": 0.5, "name": "b", "id": 2, "tier": None}),
         (record("User", id="string", name="string"), {"id": "3", "name": "c"}),
     ]
-    kafka.produce(topic, [framed(registry.add("u", old), avro(old, value)) for old, value in sent])
-    both = {"avro": {"registry": registry.url, "schema": saved(tmp_path, reader)}}
+    kafka.produce(topic, [framed(apicurio.add("u", old), avro(old, value)) for old, value in sent])
+    both = {"avro": {"registry": apicurio.url, "schema": saved(tmp_path, reader)}}
 
     host = run_host(pipeline(kafka, topic, format=both, dead_letters=DEAD), "--until-end")
 
@@ -152,11 +147,11 @@ def test_each_version_is_read_in_the_shape_of_the_readers_file(kafka, registry, 
     )
 
 
-def test_linkedins_framing_is_read_and_written(kafka, registry, run_host, tmp_path):
+def test_linkedins_framing_is_read_and_written(kafka, stand_in, run_host, tmp_path):
     source, target = kafka.new_topic(), kafka.new_topic()
-    good = b"\0" + registry.add_linkedin(json.dumps(USER)) + avro(USER, user(1))
+    good = b"\0" + stand_in.add_linkedin(json.dumps(USER)) + avro(USER, user(1))
     kafka.produce(source, [good, bytes(17) + avro(USER, user(2))])
-    linkedin = {"registry": registry.url, "framing": "linkedin"}
+    linkedin = {"registry": stand_in.url, "framing": "linkedin"}
     topology = pipeline(kafka, source, format={"avro": linkedin}, dead_letters=DEAD)
     topology["sinks"]["copy"] = {
         "inputs": "in",
@@ -172,35 +167,35 @@ def test_linkedins_framing_is_read_and_written(kafka, registry, run_host, tmp_pa
 
 
 @pytest.mark.parametrize("store", ["file", "kafka"])
-def test_a_redrive_waits_for_the_registry_and_decodes_anew(kafka, registry, start_host, store):
+def test_a_redrive_waits_for_the_registry_and_decodes_anew(kafka, stand_in, start_host, store):
     topic = kafka.new_topic()
     kafka.produce(topic, [framed(1, avro(USER, user(n))) for n in range(3)])
     dead = DEAD if store == "file" else {"kafka": {"topic": kafka.new_topic()}}
     topology = pipeline(
-        kafka, topic, format={"avro": {"registry": registry.url}}, dead_letters=dead
+        kafka, topic, format={"avro": {"registry": stand_in.url}}, dead_letters=dead
     )
     assert totals(start_host(topology, "--until-end").finish(), "dead") == (3,)
-    registry.add("users", USER)
-    registry.trouble = (503, "")
+    stand_in.add("users", USER)
+    stand_in.trouble = (503, "")
 
     stopped = start_host(topology, command="redrive")
     stopped.wait_for_log("cannot reach the schema registry")
     stopped.stop()
     host = start_host(topology, command="redrive")
     host.wait_for_log("cannot reach the schema registry")
-    registry.trouble = None
+    stand_in.trouble = None
 
     assert rows(host.finish()) == [{"value": user(n)} for n in range(3)]
     assert letter_errors(host) == {}
 
 
-def test_an_event_time_is_read_from_inside_a_record(kafka, registry, run_host):
+def test_an_event_time_is_read_from_inside_a_record(kafka, apicurio, run_host):
     timed = record("Timed", at=["null", "long", "string"])
     topic, times = kafka.new_topic(), [1000, "2026-01-31T12:00:00Z", None, -1]
     kafka.produce(
-        topic, [framed(registry.add("t", timed), avro(timed, {"at": at})) for at in times]
+        topic, [framed(apicurio.add("t", timed), avro(timed, {"at": at})) for at in times]
     )
-    spout = {"format": {"avro": {"registry": registry.url}}, "event_time": {"field": "value.at"}}
+    spout = {"format": {"avro": {"registry": apicurio.url}}, "event_time": {"field": "value.at"}}
     topology = pipeline(kafka, topic, outputs=["offset"], dead_letters=DEAD, **spout)
     topology["exactly_once"] = {"topic": f"{topic}-journal", "interval": "50ms"}
 

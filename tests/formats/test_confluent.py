@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka.schema_registry import (
     Schema,
     SchemaReference,
+    SchemaRegistryClient,
     header_schema_id_serializer,
     prefix_schema_id_serializer,
 )
@@ -24,6 +25,7 @@ FRAMINGS = {
     "confluent": prefix_schema_id_serializer,
     "confluent_header": header_schema_id_serializer,
 }
+DRAFT = "http://json-schema.org/draft-07/schema#"
 LINE = {"sku": "tea", "price": {"currency": "EUR", "cents": -250}}
 OLD = {
     "id": 2**62,
@@ -80,7 +82,7 @@ class Json:
     def __init__(self, client, folder):
         self.client, self.folder = client, folder
         self.schemas = [
-            {"title": "Order", "type": "object", "required": list(value)}
+            {"$schema": DRAFT, "title": "Order", "type": "object", "required": list(value)}
             for value in (["id"], OLD, NEW)
         ]
 
@@ -123,6 +125,23 @@ class Protobuf:
         return {"file": root / "shop/order.proto", "import_paths": [root], "message": name}
 
 
+@pytest.fixture
+def framing():
+    return "confluent"
+
+
+@pytest.fixture
+def registry(request, framing):
+    """Only newer registries than Apicurio's have the GUIDs that go in a header."""
+    return request.getfixturevalue("apicurio" if framing == "confluent" else "stand_in")
+
+
+@pytest.fixture
+def client(registry):
+    with SchemaRegistryClient({"url": registry.url}) as opened:
+        yield opened
+
+
 @pytest.fixture(params=[Avro, Protobuf, Json])
 def kind(request, client, tmp_path):
     return request.param(client, tmp_path)
@@ -143,11 +162,11 @@ def assert_holds(kind, message, index, value):
     kind.assert_holds(index, value, message.value(), context("value"))
 
 
-def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind):
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind, framing):
     topic = kafka.new_topic()
     sent = [
         serialized(kind, topic, index, value, framing)
-        for framing in FRAMINGS
         for index, value in [(1, OLD), (2, NEW), (1, OLD | {"id": 13})]
     ]
     kafka.produce(topic, [*sent, Record(None, sent[1].key)])
@@ -163,15 +182,14 @@ def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind):
             value = value | {"placed": "2026-01-31T12:00:00.5Z"}
         return {"key": {"id": number}, "id": number, "value": value, "cents": cents}
 
-    assert rows(host) == [row(2**62, OLD, -250), row(NEW_ID, NEW, -250)] * 2 + [
-        row(NEW_ID, None, None)
-    ]
+    assert rows(host) == [row(2**62, OLD, -250), row(NEW_ID, NEW, -250), row(NEW_ID, None, None)]
 
 
-def test_what_is_written_their_deserializers_read(kafka, registry, run_host, kind):
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_what_is_written_their_deserializers_read(kafka, registry, run_host, kind, framing):
     topic = kafka.new_topic()
-    versions = [(1, OLD, "confluent"), (2, NEW, "confluent_header")]
-    for index, value, framing in versions:
+    versions = [(1, OLD), (2, NEW)]
+    for index, value in versions:
         key, own = (
             {kind.name: {"registry": registry.url, "framing": framing, **kind.file(part)}}
             for part in (0, index)
@@ -182,16 +200,16 @@ def test_what_is_written_their_deserializers_read(kafka, registry, run_host, kin
             tuples, sink = [{"k": tuples[0]["k"], "v": value}], sink | {"value": "v"}
         run_host(writing(kafka, tuples, sink, format=own, key_format=key), "--until-end")
 
-    for message, (index, value, framing) in zip(kafka.consume(topic), versions, strict=True):
+    for message, (index, value) in zip(kafka.consume(topic), versions, strict=True):
         assert_holds(kind, message, index, value)
         assert bool(message.headers()) == (framing == "confluent_header")
-    assert [len(registry.subjects[f"{topic}-{part}"]) for part in ("key", "value")] == [1, 2]
+    assert [len(registry.versions(f"{topic}-{part}")) for part in ("key", "value")] == [1, 2]
 
 
-def test_with_no_file_a_sink_writes_the_latest_version(kafka, registry, run_host, kind):
+def test_with_no_file_a_sink_writes_the_latest_version(kafka, apicurio, run_host, kind):
     topic = kafka.new_topic()
     theirs = [serialized(kind, topic, 1, OLD), serialized(kind, topic, 2, NEW)][-1]
-    key, value = ({kind.name: {"registry": registry.url}} for _ in range(2))
+    key, value = ({kind.name: {"registry": apicurio.url}} for _ in range(2))
     if kind.name == "protobuf":
         value["protobuf"]["message"] = "shop.Order"
     tuples = [{"k": {"id": NEW_ID}, "v": NEW}, {"k": {"id": NEW_ID}, "v": None}]
@@ -205,14 +223,14 @@ def test_with_no_file_a_sink_writes_the_latest_version(kafka, registry, run_host
     assert (tombstone.key(), tombstone.value()) == (message.key(), None)
 
 
-def test_a_nested_message_is_found_by_its_indexes(kafka, registry, client, run_host, tmp_path):
+def test_a_nested_message_is_found_by_its_indexes(kafka, apicurio, client, run_host, tmp_path):
     source, target = kafka.new_topic(), kafka.new_topic()
     protobuf = Protobuf(client, tmp_path)
     protobuf.classes.append(protobuf.classes[1].Line)
     context = SerializationContext(source, "value")
     sent = [protobuf.serialize(3, LINE, context, {}), protobuf.serialize(1, OLD, context, {})]
     kafka.produce(source, sent)
-    lines = {"registry": registry.url, **protobuf.file(2), "message": "Order.Line"}
+    lines = {"registry": apicurio.url, **protobuf.file(2), "message": "Order.Line"}
     topology = pipeline(kafka, source, format={"protobuf": lines}, dead_letters=DEAD)
     copy = {"topic": target, "value": "value"}
     topology["sinks"]["copy"] = {"inputs": "in", "kafka": copy, "format": {"protobuf": lines}}
@@ -227,19 +245,19 @@ def test_a_nested_message_is_found_by_its_indexes(kafka, registry, client, run_h
 
 
 def test_protobuf_is_read_by_a_registrys_source_text_or_by_a_file(
-    kafka, registry, run_host, tmp_path
+    kafka, apicurio, run_host, tmp_path
 ):
     money, order = ((PROTOS / f"shop/{name}.proto").read_text() for name in ("money", "order"))
-    registry.add("shop/money.proto", money, schemaType="PROTOBUF")
-    imports = [{"name": "shop/money.proto", "subject": "shop/money.proto", "version": 1}]
-    number = registry.add("orders", order, schemaType="PROTOBUF", references=imports)
+    apicurio.add("money-as-text", money, schemaType="PROTOBUF")
+    imports = [{"name": "shop/money.proto", "subject": "money-as-text", "version": 1}]
+    number = apicurio.add("orders", order, schemaType="PROTOBUF", references=imports)
     body = ParseDict(OLD, messages(PROTOS, tmp_path)["shop.Order"]()).SerializeToString()
     framed, bare = kafka.new_topic(), kafka.new_topic()
     kafka.produce(framed, [b"\0" + number.to_bytes(4) + b"\x02\x02" + body])
     kafka.produce(bare, [body])
     by_file = {"file": PROTOS / "shop/order.proto", "import_paths": PROTOS, "message": "shop.Order"}
 
-    for topic, found in [(framed, {"registry": registry.url}), (bare, by_file)]:
+    for topic, found in [(framed, {"registry": apicurio.url}), (bare, by_file)]:
         spout = {"format": {"protobuf": found}, "outputs": ["value.lines", "value.stock.tea"]}
         host = run_host(pipeline(kafka, topic, **spout), "--until-end")
 

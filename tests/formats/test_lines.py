@@ -26,10 +26,10 @@ def topology(folder, lines, **spout):
 
 
 @pytest.mark.parametrize("framing", ["none", "confluent", "linkedin"])
-def test_a_feed_encodes_its_lines_and_needs_no_registry(registry, run_host, tmp_path, framing):
+def test_a_feed_encodes_its_lines_and_needs_no_registry(stand_in, run_host, tmp_path, framing):
     settings = {"schema": saved(tmp_path, READER), "framing": framing}
     if framing != "none":
-        settings["registry"] = registry.url
+        settings["registry"] = stand_in.url
     plan = topology(tmp_path, LINES, format={"avro": settings})
     copy = {"topic": "copies", "value": "value"}
     plan["sinks"]["copy"] = {"inputs": "in", "kafka": copy, "format": {"avro": settings}}
@@ -38,21 +38,21 @@ def test_a_feed_encodes_its_lines_and_needs_no_registry(registry, run_host, tmp_
 
     assert [row["value"] for row in rows(host)] == VALUES
     assert host.summary["sinks"]["copy"]["written"] == len(VALUES)
-    assert registry.requests == []
+    assert stand_in.requests == []
 
 
-def test_with_only_a_registry_a_feed_takes_its_latest_schemas(registry, run_host, tmp_path):
-    registry.add("users-value", USER)
-    registry.add("users-value", READER)
-    registry.add("users-key", '"long"')
+def test_with_only_a_registry_a_feed_takes_its_latest_schemas(apicurio, run_host, tmp_path):
+    apicurio.add("users-value", USER)
+    apicurio.add("users-value", READER)
+    apicurio.add("users-key", '"long"')
     lines = [{"key": 1, "value": user(1)}, {"key": 2, "value": None}, user(3)]
-    formats = {key: {"avro": {"registry": registry.url}} for key in ("format", "key_format")}
+    formats = {key: {"avro": {"registry": apicurio.url}} for key in ("format", "key_format")}
     spout = {"outputs": ["key", "value.id"], "where": {"key": {"not": 9}}, **formats}
 
     host = run_host(topology(tmp_path, "\n".join(map(json.dumps, lines)), **spout), *FEED)
 
     assert rows(host) == [{"key": 1, "id": 1}, {"key": 2, "id": None}, {"key": None, "id": 3}]
-    assert not [request for request in registry.requests if request.startswith("POST")]
+    assert apicurio.versions("users-value") == [1, 2]
 
 
 def test_a_line_that_does_not_fit_stops_a_feed_and_is_named(run_host, tmp_path):

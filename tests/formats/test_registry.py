@@ -30,6 +30,7 @@ OUTAGES = [
     ((200, "<html>back soon</html>"), "not a registry's"),
     ((404, "<html>no such page</html>"), "404"),
     ((401, ""), "401"),
+    ((403, ""), "403"),
 ]
 
 
@@ -45,16 +46,16 @@ def one_user(kafka, registry):
 
 
 @pytest.mark.parametrize(("trouble", "said"), OUTAGES)
-def test_an_outage_is_waited_out_and_is_no_bad_record(kafka, registry, start_host, trouble, said):
-    topic = one_user(kafka, registry)
-    host = start_host(reading(kafka, topic, registry.url))
+def test_an_outage_is_waited_out_and_is_no_bad_record(kafka, stand_in, start_host, trouble, said):
+    topic = one_user(kafka, stand_in)
+    host = start_host(reading(kafka, topic, stand_in.url))
     host.wait_until(lambda: rows(host), "the first record")
 
-    registry.trouble = trouble
-    later = framed(registry.add("users", LATER), avro(LATER, user(2)))
+    stand_in.trouble = trouble
+    later = framed(stand_in.add("users", LATER), avro(LATER, user(2)))
     kafka.produce(topic, [later, framed(1, avro(USER, user(3)))])
-    host.wait_for_log(f"cannot reach the schema registry at {registry.url}: .*{said}")
-    registry.trouble = None
+    host.wait_for_log(f"cannot reach the schema registry at {stand_in.url}: .*{said}")
+    stand_in.trouble = None
 
     await_commit(host, kafka, topic, {0: 3})
     assert rows(host.stop()) == [{"id": 1}, {"id": 2}, {"id": 3}]
@@ -62,13 +63,24 @@ def test_an_outage_is_waited_out_and_is_no_bad_record(kafka, registry, start_hos
     assert host.log.count("the outage is over") == 1
 
 
-def test_a_waiting_source_commits_rebalances_and_stops(kafka, registry, start_host, tmp_path):
-    topic, first = kafka.new_topic(), registry.add("names", '"string"')
+def test_a_schema_is_fetched_once_and_a_broken_one_is_named(kafka, stand_in, run_host):
+    topic, broken = one_user(kafka, stand_in), stand_in.add("broken", {"type": "recrod"})
+    kafka.produce(topic, [framed(broken, b""), framed(1, avro(USER, user(2)))])
+
+    host = run_host(reading(kafka, topic, stand_in.url), "--until-end")
+
+    assert rows(host) == [{"id": 1}, {"id": 2}]
+    assert f"schema {broken} is not valid" in letter_errors(host)[1]
+    assert stand_in.requests.count("GET /schemas/ids/1") == 1
+
+
+def test_a_waiting_source_commits_rebalances_and_stops(kafka, stand_in, start_host, tmp_path):
+    topic, first = kafka.new_topic(), stand_in.add("names", '"string"')
     kafka.produce(topic, [framed(first, avro("string", "held"))])
-    topology = reading(kafka, topic, registry.url, outputs=["value"], bolt=holder("held"))
+    topology = reading(kafka, topic, stand_in.url, outputs=["value"], bolt=holder("held"))
     host = start_host(topology)
     host.wait_until(lambda: rows(host), "the held record")
-    registry.trouble = (500, "")
+    stand_in.trouble = (500, "")
     kafka.produce(topic, [framed(2, b"")])
     host.wait_for_log("cannot reach the schema registry")
 
@@ -83,10 +95,10 @@ def test_a_waiting_source_commits_rebalances_and_stops(kafka, registry, start_ho
     assert kafka.committed(group_of(topic), topic) == {0: 1}
 
 
-def test_an_address_that_is_down_is_passed_over_or_named(kafka, registry, run_host):
-    topic, down = one_user(kafka, registry), f"http://127.0.0.1:{free_port()}"
+def test_an_address_that_is_down_is_passed_over_or_named(kafka, stand_in, run_host):
+    topic, down = one_user(kafka, stand_in), f"http://127.0.0.1:{free_port()}"
 
-    host = run_host(reading(kafka, topic, f"{down}, {registry.url}/"), "--until-end")
+    host = run_host(reading(kafka, topic, f"{down}, {stand_in.url}/"), "--until-end")
     check = run_host(reading(kafka, topic, down), "--start", command="check", code=1)
 
     assert rows(host) == [{"id": 1}]
@@ -94,44 +106,44 @@ def test_an_address_that_is_down_is_passed_over_or_named(kafka, registry, run_ho
 
 
 @pytest.mark.parametrize("trouble", [(200, "<html>back soon</html>"), (404, "")])
-def test_an_address_at_which_no_registry_answers_is_passed_over(kafka, registry, run_host, trouble):
+def test_an_address_at_which_no_registry_answers_is_passed_over(kafka, stand_in, run_host, trouble):
     with Registry() as proxy:
         proxy.trouble = trouble
-        topology = reading(kafka, one_user(kafka, registry), f"{proxy.url},{registry.url}")
+        topology = reading(kafka, one_user(kafka, stand_in), f"{proxy.url},{stand_in.url}")
 
         assert rows(run_host(topology, "--until-end")) == [{"id": 1}]
 
 
-def test_linkedins_404_is_an_outage_if_a_known_schema_is_gone_too(kafka, registry, start_host):
+def test_linkedins_404_is_an_outage_if_a_known_schema_is_gone_too(kafka, stand_in, start_host):
     topic = kafka.new_topic()
-    old, new = (registry.add_linkedin(json.dumps(schema)) for schema in (USER, LATER))
+    old, new = (stand_in.add_linkedin(json.dumps(schema)) for schema in (USER, LATER))
     kafka.produce(topic, [b"\0" + old + avro(USER, user(1))])
-    format = {"avro": {"registry": registry.url, "framing": "linkedin"}}
-    host = start_host(reading(kafka, topic, registry.url, format=format))
+    format = {"avro": {"registry": stand_in.url, "framing": "linkedin"}}
+    host = start_host(reading(kafka, topic, stand_in.url, format=format))
     host.wait_until(lambda: rows(host), "the first record")
 
-    registry.trouble = (404, "")
+    stand_in.trouble = (404, "")
     kafka.produce(topic, [b"\0" + new + avro(LATER, user(2)), bytes(17)])
     host.wait_for_log("cannot reach the schema registry")
-    registry.trouble = None
+    stand_in.trouble = None
 
     await_commit(host, kafka, topic, {0: 3})
     assert rows(host.stop()) == [{"id": 1}, {"id": 2}]
     assert list(letter_errors(host)) == [2]
 
 
-def test_a_check_finds_a_url_with_the_wrong_path(kafka, registry, run_host):
-    topology = reading(kafka, kafka.new_topic(), f"{registry.url}/wrong")
+def test_a_check_finds_a_url_with_the_wrong_path(kafka, stand_in, run_host):
+    topology = reading(kafka, kafka.new_topic(), f"{stand_in.url}/wrong")
 
     check = run_host(topology, "--start", command="check", code=1)
 
-    assert f"registry at {registry.url}/wrong: asked for its kinds of schema" in check.log
+    assert f"registry at {stand_in.url}/wrong: asked for its kinds of schema" in check.log
 
 
 @pytest.mark.parametrize("exactly_once", [False, True])
-def test_a_sink_waits_for_its_registry(kafka, registry, start_host, tmp_path, exactly_once):
-    target, registry.trouble = kafka.new_topic(), (429, "")
-    to_avro = {"avro": {"registry": registry.url, "schema": saved(tmp_path, USER)}}
+def test_a_sink_waits_for_its_registry(kafka, stand_in, start_host, tmp_path, exactly_once):
+    target, stand_in.trouble = kafka.new_topic(), (429, "")
+    to_avro = {"avro": {"registry": stand_in.url, "schema": saved(tmp_path, USER)}}
     topology = writing(kafka, [user(1)], {"topic": target}, format=to_avro)
     topology["exactly_once"] = exactly_once and {"topic": f"{target}-journal", "interval": "50ms"}
 
@@ -140,7 +152,7 @@ def test_a_sink_waits_for_its_registry(kafka, registry, start_host, tmp_path, ex
     stopped.stop()
     host = start_host(topology, "--until-end")
     host.wait_for_log("out: cannot reach the schema registry")
-    registry.trouble = None
+    stand_in.trouble = None
 
     assert letter_errors(host.finish()) == {}
     assert [each.value() for each in kafka.consume(target)] == [framed(1, avro(USER, user(1)))]
@@ -167,9 +179,9 @@ def assert_no_password(*hosts):
 @pytest.mark.parametrize("form", ["keys", "variable", "url"])
 def test_credentials_are_sent_and_never_shown(kafka, run_host, form):
     options = {"env": {"WORD": PASSWORD}}
-    with Registry("app:another") as registry:
-        access = with_password(registry.url, form)
-        topology = reading(kafka, one_user(kafka, registry), access)
+    with Registry("app:another") as stand_in:
+        access = with_password(stand_in.url, form)
+        topology = reading(kafka, one_user(kafka, stand_in), access)
         sink = writing(kafka, [user(1)], {"topic": kafka.new_topic()})
         sink["sinks"]["out"]["format"] = {"avro": {"registry": access}}
         refused = [
@@ -177,21 +189,21 @@ def test_credentials_are_sent_and_never_shown(kafka, run_host, form):
             run_host(topology, "--start", command="check", code=1, **options),
             run_host(sink, code=1, **options),
         ]
-        registry.credentials = f"app:{PASSWORD}"
+        stand_in.credentials = f"app:{PASSWORD}"
         host = run_host(topology, "--until-end", "--log-level", "debug", **options)
 
     for each in refused:
-        assert f"authentication failed with the schema registry at {registry.url}" in each.log
+        assert f"authentication failed with the schema registry at {stand_in.url}" in each.log
     assert rows(host) == [{"id": 1}]
     assert_no_password(host, *refused)
 
 
 def test_a_long_error_is_not_cut_in_the_middle_of_a_password(kafka, run_host):
-    with Registry() as registry:
-        access = {"url": registry.url, "username": "app", "password": PASSWORD}
-        topology = reading(kafka, one_user(kafka, registry), access)
+    with Registry() as stand_in:
+        access = {"url": stand_in.url, "username": "app", "password": PASSWORD}
+        topology = reading(kafka, one_user(kafka, stand_in), access)
         # The host shows 500 characters of the message.
-        registry.trouble = 401, {"error_code": 401, "message": "x" * 494 + PASSWORD}
+        stand_in.trouble = 401, {"error_code": 401, "message": "x" * 494 + PASSWORD}
         host = run_host(topology, "--start", command="check", code=1)
 
     assert "x" * 494 in host.log
@@ -214,11 +226,11 @@ def test_tls_takes_an_own_authority_and_a_client_certificate(kafka, run_host, tm
     context.verify_mode = ssl.CERT_REQUIRED
     identity = {"cert": "client.crt", "key": "client.key", "key_password": KEY_PASSWORD}
 
-    with Registry(tls=context) as registry:
-        topic = one_user(kafka, registry)
+    with Registry(tls=context) as stand_in:
+        topic = one_user(kafka, stand_in)
 
         def run(code, **keys):
-            topology = reading(kafka, topic, {"url": registry.url, **keys})
+            topology = reading(kafka, topic, {"url": stand_in.url, **keys})
             return run_host(topology, "--until-end", code=code)
 
         assert "certificate verify failed" in run(1, **identity).log

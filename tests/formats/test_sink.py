@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.formats.samples import USER, avro, framed, letter_errors, saved, user, writing
+from tests.formats.samples import USER, avro, framed, letter_errors, record, saved, user, writing
 
 both_ways = pytest.mark.parametrize("exactly_once", [False, True])
 
@@ -52,10 +52,10 @@ def test_fields_choose_the_topic_headers_and_timestamp(kafka, run_host, exactly_
 
 @both_ways
 def test_each_topic_has_its_subject_and_a_misfit_is_rejected_alone(
-    kafka, registry, run_host, exactly_once
+    kafka, apicurio, run_host, exactly_once
 ):
     known, unknown = kafka.new_topic(), kafka.new_topic()
-    number = registry.add(f"{known}-value", USER)
+    number = apicurio.add(f"{known}-value", USER)
     stale = {"__value_schema_id": "old", "trace": "t"}
     tuples = [
         {"to": known, "h": stale, **user(1)},
@@ -64,7 +64,7 @@ def test_each_topic_has_its_subject_and_a_misfit_is_rejected_alone(
         {"to": known, **user(4)},
     ]
     sink = {"topic": {"field": "to"}, "headers": "h"}
-    topology = writing(kafka, tuples, sink, format={"avro": {"registry": registry.url}})
+    topology = writing(kafka, tuples, sink, format={"avro": {"registry": apicurio.url}})
 
     host = run_host(journalled(topology, exactly_once), "--until-end")
 
@@ -110,9 +110,9 @@ def test_json_quotes_text_and_the_default_does_not(kafka, run_host):
     assert [(each.key(), each.value()) for each in kafka.consume(topic)] == [(b"a", b'"a"')]
 
 
-def test_a_schema_that_cannot_be_had_stops_the_run(kafka, registry, run_host, tmp_path):
+def test_a_schema_that_cannot_be_had_stops_the_run(kafka, apicurio, run_host, tmp_path):
     topic = kafka.new_topic()
-    own = {"registry": registry.url, "schema": saved(tmp_path, USER), "subject": "users"}
+    own = {"registry": apicurio.url, "schema": saved(tmp_path, USER), "subject": topic}
 
     def run(*arguments, command="run", code=1, **more):
         topology = writing(kafka, [user(1)], {"topic": topic}, format={"avro": own | more})
@@ -121,11 +121,12 @@ def test_a_schema_that_cannot_be_had_stops_the_run(kafka, registry, run_host, tm
     run("--start", command="check", code=0)
     assert "does not have this schema" in run("--start", command="check", register=False)
     assert "does not have this schema" in run(register=False)
-    assert registry.subjects == {}
-    registry.frozen.add("users")
+    assert apicurio.versions(topic) == []
+    apicurio.add(topic, record("User", id="string"))
+    apicurio.ask("PUT", f"/config/{topic}", {"compatibility": "BACKWARD"})
     assert "does not take this schema" in run()
 
-    registry.frozen.clear()
-    number = registry.add("users", USER)
+    apicurio.ask("PUT", f"/config/{topic}", {"compatibility": "NONE"})
+    number = apicurio.add(topic, USER)
     run("--until-end", code=0, register=False)
     assert [each.value() for each in kafka.consume(topic)] == [framed(number, avro(USER, user(1)))]

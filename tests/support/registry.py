@@ -1,4 +1,7 @@
-"""A small schema registry, with the parts of Confluent's and LinkedIn's that clients use."""
+"""A stand-in for a schema registry, for what Apicurio's cannot be made to show.
+
+That is outages, refusals and TLS; GUIDs, rules and contexts; and LinkedIn's protocol.
+"""
 
 import base64
 import hashlib
@@ -8,6 +11,7 @@ import ssl
 import threading
 import uuid
 from collections.abc import Callable
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -26,7 +30,8 @@ NO_ROUTE = _error(404, "HTTP 404 Not Found")
 class Registry:
     """Use it in a `with`. While `trouble` is set, it is the answer to every request.
 
-    `credentials` is `user:password`. `requests` has the method and path of each that was admitted.
+    `credentials` is `user:password` or `Bearer TOKEN`. `requests` has the method and path of each
+    that was admitted, and `headers` those of the last.
     """
 
     def __init__(self, credentials: str | None = None, tls: ssl.SSLContext | None = None) -> None:
@@ -34,9 +39,13 @@ class Registry:
         self.trouble: Answer | None = None
         self.requests: list[str] = []
         self.subjects: dict[str, list[Document]] = {}
-        # Subjects that take no new version, as if each were incompatible.
-        self.frozen: set[str] = set()
-        self.has_guids = True
+        self.headers = Message()
+        # The start of the paths that an ACL denies.
+        self.denied: str | None = None
+        # Schemas of other contexts, by the subject that leads to them and their id.
+        self.linked: dict[tuple[str, int], Document] = {}
+        # Subjects whose schemas only a normalized look-up finds.
+        self.normalized: set[str] = set()
         self._schemas: list[Document] = []
         self._linkedin: dict[str, str] = {}
         self._lock = threading.RLock()
@@ -61,19 +70,35 @@ class Registry:
         text = schema if isinstance(schema, str) else json.dumps(schema)
         return int(self._register({"schema": text, **rest}, subject)[1]["id"])
 
+    def versions(self, subject: str) -> list[int]:
+        return [version["version"] for version in self.subjects.get(subject, [])]
+
     def add_linkedin(self, text: str) -> bytes:
         digest = hashlib.md5(text.encode())
         self._linkedin[digest.hexdigest()] = text
         return digest.digest()
 
     def answer(self, method: str, path: str, body: str) -> Answer:
+        query = {name: values[0] for name, values in parse_qs(urlsplit(path).query).items()}
+
+        def find_number(number: str) -> Answer:
+            linked = self.linked.get((query.get("subject", ""), int(number)))
+            return (200, linked) if linked else self._find_number(int(number))
+
+        def look_up(subject: str) -> Answer:
+            if subject in self.normalized and query.get("normalize") != "true":
+                return _error(40403, "Schema not found")
+            return self._look_up(json.loads(body), subject)
+
+        if self.denied and path.startswith(self.denied):
+            return _error(403, "Forbidden (missing required ACLs)")
         routes: dict[str, Callable[..., Answer]] = {
             "GET /schemas/types": lambda: (200, ["AVRO", "JSON", "PROTOBUF"]),
-            r"GET /schemas/ids/(\d+)": lambda number: self._find_number(int(number)),
-            "GET /schemas/guids/(.+)": self._find_guid,
+            r"GET /schemas/ids/(\d+)": find_number,
+            "GET /schemas/guids/(.+)": lambda guid: self._find("guid", guid),
             "GET /subjects/([^/]+)/versions/(.+)": self._version,
             "POST /subjects/([^/]+)/versions": lambda name: self._register(json.loads(body), name),
-            "POST /subjects/([^/]+)": lambda name: self._look_up(json.loads(body), name),
+            "POST /subjects/([^/]+)": look_up,
             "GET /id=(.+)": self._find_linkedin,
             "POST /": lambda: (201, self.add_linkedin(parse_qs(body)["schema"][0])),
         }
@@ -87,9 +112,6 @@ class Registry:
 
     def _find_number(self, number: int) -> Answer:
         return self._find("id", number) if number < 2**31 else NO_ROUTE
-
-    def _find_guid(self, guid: str) -> Answer:
-        return self._find("guid", guid) if self.has_guids else NO_ROUTE
 
     def _find(self, key: str, value: object) -> Answer:
         found = [schema for schema in self._schemas if schema[key] == value]
@@ -115,8 +137,6 @@ class Registry:
         with self._lock:
             if (found := self._look_up(posted, subject))[0] == 200:
                 return found
-            if subject in self.frozen:
-                return _error(40901, "Schema being registered is incompatible")
             schema = next((known for known in self._schemas if _same(known, posted)), None)
             if schema is None:
                 # As the real one does, it leaves out what is empty or the default.
@@ -153,7 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
         registry = self.server.registry
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         token = self.headers.get("Authorization", "").removeprefix("Basic ")
-        given = base64.b64decode(token).decode()
+        given = token if token.startswith("Bearer ") else base64.b64decode(token).decode()
+        registry.headers = self.headers
         if registry.credentials not in (None, given):
             # It quotes the password, as a careless proxy might.
             status, content = _error(401, f"Unauthorized: {given} ({token})")
