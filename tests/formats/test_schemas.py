@@ -14,7 +14,7 @@ option (acme.owner) = "billing";
 message Value {
   option (confluent.message_meta) = { doc: "a row" };
   int32 id = 1 [(confluent.field_meta) = { params: [{ key: "connect.type", value: "int16" }] }];
-  repeated int32 flags = 2 [packed = false, (confluent.field_meta).doc = "bits"];
+  repeated int32 flags = 2 [deprecated = true, (confluent.field_meta).doc = "bits"];
   enum State { NEW = 0 [(confluent.enum_value_meta) = { doc: "fresh" }]; }
 }"""
 MAP = "map<string, int32> stock = 1;"
@@ -65,7 +65,7 @@ def add_proto(registry, subject, text, **rest):
 
 
 def test_custom_options_need_no_import(kafka, apicurio, run_host):
-    sent = framed(add_proto(apicurio, "connect", CONNECT), b"\0\x08\x05\x10\x01\x10\x02")
+    sent = framed(add_proto(apicurio, "connect", CONNECT), b"\0\x08\x05\x12\x02\x01\x02")
     format = {"protobuf": {"registry": apicurio.url, "subject": "connect"}}
 
     assert read(kafka, run_host, [sent], format) == ([{"id": 5, "flags": [1, 2]}], {})
