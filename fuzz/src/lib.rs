@@ -1,5 +1,7 @@
 //! What must hold of each decoder on any bytes at all. Each function is one fuzz target.
 
+pub mod schemas;
+
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};

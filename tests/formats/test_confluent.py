@@ -169,7 +169,7 @@ def test_what_their_serializers_write_is_read(kafka, registry, run_host, kind, f
         serialized(kind, topic, index, value, framing)
         for index, value in [(1, OLD), (2, NEW), (1, OLD | {"id": 13})]
     ]
-    kafka.produce(topic, [*sent, Record(None, sent[1].key)])
+    kafka.produce(topic, [*sent, Record(None, sent[1].key, headers=sent[1].headers)])
     found = {"framing": "confluent"} if kind.name == "json" else {"registry": registry.url}
     formats = {"format": {kind.name: found}, "key_format": {kind.name: found}}
     outputs = ["key", "key.id", "value", "value.lines[0].price.cents"]

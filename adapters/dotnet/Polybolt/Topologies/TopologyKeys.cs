@@ -406,6 +406,12 @@ public sealed class KafkaSinkKeys : KafkaKeys
 
     /// <summary>The field with epoch milliseconds or an RFC 3339 time. Default: the time of writing.</summary>
     public string? Timestamp { get; init; }
+
+    /// <summary>The field that names the value's Avro branch or Protobuf message. Default: as it was read.</summary>
+    public string? Type { get; init; }
+
+    /// <summary>The same for the key. Default: as it was read.</summary>
+    public string? KeyType { get; init; }
 }
 
 /// <summary>The keys under <c>sql</c>.</summary>

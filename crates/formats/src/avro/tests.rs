@@ -89,7 +89,8 @@ fn decimals_are_exact_text_both_ways() {
     for lossy in ["\"0.001\"", "\"12345678.00\"", "\"1e999999999\"", "\"x\""] {
         assert!(encode(fixed, lossy).unwrap_err().contains("a decimal of 9 digits"), "{lossy}");
     }
-    assert!(encode(bytes, "12345678901234567.25").is_err());
+    assert_eq!(evolve(bytes, bytes, "12345678901234567.25").unwrap(), "\"12345678901234567.25\"");
+    assert!(encode(bytes, "0.30000000000000004").is_err());
 }
 
 #[test]
@@ -156,6 +157,47 @@ fn a_union_takes_the_branch_that_keeps_the_value() {
         encode(NODE, r#"{"next": 5}"#).unwrap_err(),
         "at `next`: the integer 5 does not fit `null` or `Node`"
     );
+}
+
+#[test]
+fn a_value_that_fits_two_branches_of_different_meaning_is_refused() {
+    let suit = r#"{"type": "enum", "name": "Suit", "symbols": ["A"]}"#;
+    let decimal = r#"{"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 2}"#;
+    let (pair, map) =
+        (record(r#"{"name": "a", "type": "int"}"#), r#"{"type": "map", "values": "int"}"#);
+    let time = r#"{"type": "long", "logicalType": "timestamp-millis"}"#;
+    for (union, either, first, second) in [
+        (format!(r#"["string", {suit}]"#), r#""A""#, r#""B""#, r#"{"Suit": "A"}"#),
+        (format!(r#"["string", {decimal}]"#), r#""1.50""#, r#""x""#, "1.50"),
+        (format!("[{map}, {pair}]"), r#"{"a": 1}"#, r#"{"b": 1}"#, r#"{"R": {"a": 1}}"#),
+        (format!(r#"["int", {time}]"#), "1", r#"{"int": 1}"#, "4294967296"),
+    ] {
+        assert!(encode(&union, either).unwrap_err().contains("it fits both"), "{union}");
+        assert_eq!([first, second].map(|it| encode(&union, it).unwrap()[0]), [0, 2], "{union}");
+    }
+}
+
+#[test]
+fn notes_are_stored_as_they_always_were_and_hold_for_another_order_of_branches() {
+    let reader = DatumReader::new(schema(r#"["int", "long"]"#), None, Selection::whole());
+    let notes = written(|out| reader.note(b"\x02\x0a", &packed("5"), out).unwrap());
+    assert_eq!(shown(&notes), r#"[[DIGEST,0,"long"]]"#);
+    let (hints, other) =
+        (Hints { notes: &notes, ..Hints::default() }, schema(r#"["int", "null", "long"]"#));
+    assert_eq!(written(|out| other.write(&packed("5"), hints, out).unwrap()), b"\x04\x0a");
+}
+
+#[test]
+fn a_long_chain_of_imports_is_refused() {
+    let link = |n: usize| {
+        record(&format!(r#"{{"name": "a", "type": "R{}"}}"#, n + 1)).replacen(
+            "\"R\"",
+            &format!("\"R{n}\""),
+            1,
+        )
+    };
+    let imports: Vec<_> = (1..250).map(link).collect();
+    assert!(whole_text(&link(0), &imports).unwrap_err().to_string().contains("nest more than 128"));
 }
 
 #[test]
