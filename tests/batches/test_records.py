@@ -87,7 +87,7 @@ def test_a_record_that_its_topic_would_refuse_becomes_a_letter_and_spoils_no_tra
 
     assert [int(value) for value in committed_values(kafka, output)] == list(range(50))
     assert sorted(committed_values(kafka, letters)) == [b"", b"no key", b"x" * 3000]
-    assert "a letter goes without its content" in log
+    assert "a letter is too large with its content" in log
 
 
 @pytest.mark.parametrize("store", ["kafka", "file"])

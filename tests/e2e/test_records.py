@@ -12,7 +12,7 @@ from tests.support import Record, json_lines
 
 def as_json(data):
     """Bytes, as a file sink writes them."""
-    return {"$bytes": base64.b64encode(data).decode()}
+    return base64.b64encode(data).decode()
 
 
 def test_one_spout_reads_and_commits_several_topics(kafka, run_host):

@@ -29,8 +29,8 @@ KINDS = {
     "single": ("float", 0.5, 0.5),
     "double": ("double", 0.1, 0.1),
     "text": ("string", "Zoë 🙂", "Zoë 🙂"),
-    "raw": ("bytes", b"\0\xff", {"$bytes": "AP8="}),
-    "pair": ({"type": "fixed", "name": "Pair", "size": 2}, b"\0\xff", {"$bytes": "AP8="}),
+    "raw": ("bytes", b"\0\xff", "AP8="),
+    "pair": ({"type": "fixed", "name": "Pair", "size": 2}, b"\0\xff", "AP8="),
     "suit": ({"type": "enum", "name": "Suit", "symbols": ["A", "B"]}, "B", "B"),
     "list": ({"type": "array", "items": ["null", "Suit"]}, [None, "A"] * 40, [None, "A"] * 40),
     "map": ({"type": "map", "values": USER}, {"a.b": user(1)}, {"a.b": user(1)}),
@@ -116,7 +116,7 @@ def test_where_picks_and_bad_records_are_as_for_json(kafka, registry, run_host, 
 
     host = run_host(topology, "--until-end")
 
-    rest = {"key": "k", "timestamp": 1234, "headers": {"h": {"$bytes": "/w=="}}, "attempt": 1}
+    rest = {"key": "k", "timestamp": 1234, "headers": {"h": "/w=="}, "attempt": 1}
     assert rows(host) == [{"n": 1, "no": None, "offset": len(bad) + n, **rest} for n in (0, 3)]
     dead = letter_errors(host)
     assert len(dead) == (0 if on_decode_error == "skip" else len(bad))

@@ -10,7 +10,7 @@ from tests.formats.samples import DEAD, PROTOS, USER, letter_errors, record, sav
 READER = record("User", id="long", name=("string", "nobody"), raw=(["null", "bytes"], None))
 LINES = '\ufeff{"id": 1, "raw": {"$bytes": "AP8="}}\r\n\r\nnull\r\n{"name": "b", "id": 2.0}'
 VALUES = [
-    {"id": 1, "name": "nobody", "raw": {"$bytes": "AP8="}},
+    {"id": 1, "name": "nobody", "raw": "AP8="},
     None,
     {"id": 2, "name": "b", "raw": None},
 ]

@@ -109,7 +109,7 @@ def test_redrive_keeps_raw_bytes_and_origin(run_host, tmp_path):
     spout = {"dead_letters": DEAD, "outputs": ["value", "offset"]}
     run_host(chain(spout))
     host = run_host(chain(spout | {"format": "bytes"}), command="redrive")
-    assert rows(host)[1:] == [{"value": {"$bytes": "vu8="}, "offset": 1}]
+    assert rows(host)[1:] == [{"value": "vu8=", "offset": 1}]
 
 
 def test_a_redriven_record_that_fails_again_is_kept_and_the_run_ends(run_host, given):

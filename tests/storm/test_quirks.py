@@ -109,7 +109,7 @@ def test_nan_from_storm_py_does_not_end_a_pystorm_reader(program, topology, run_
     """
     reader = program(PYSTORM, RELAY, "reader", inputs=["it"], outputs=["out"])
     host = run_host(topology(program(STORM_PY, body), reader=reader))
-    assert written(host) == [{"$float": "NaN"}] * 3
+    assert written(host) == [None] * 3
 
 
 def test_a_msgpack_bolt_without_its_serializer_is_told_so(program, topology, run_host):

@@ -1,13 +1,14 @@
 //! A spout's `where`.
 
 use polybolt_core::plan::Pick;
-use polybolt_formats::{Condition, Formats, Literal, Predicate};
+use polybolt_formats::{Condition, Formats, Literal, PartType, Predicate};
 use regex::bytes::RegexBuilder;
 use serde_json::Value as Json;
 
 use crate::checker::{Checker, Setting, collect_all};
 use crate::diagnostic::quote;
 use crate::keys;
+use crate::schemas::types_at;
 
 impl Checker<'_> {
     pub fn conditions(
@@ -19,18 +20,46 @@ impl Checker<'_> {
         for entry in self.entries(setting) {
             let at = entry.node.key_at;
             match self.pick(entry.key, at, formats) {
-                Some(Pick::Attempt | Pick::ReceivedAt | Pick::Headers) => {
+                Some(Pick::Attempt | Pick::ReceivedAt | Pick::Headers | Pick::HeaderList) => {
                     let message = format!("`where` cannot test {}", quote(entry.key));
                     self.report.error(at, message, "add it to `outputs`, and test it in a bolt");
                 }
                 Some(pick) => {
-                    let tests = self.tests(entry, &pick).unwrap_or_default().into_iter();
+                    let mut tests = self.tests(entry, &pick).unwrap_or_default();
+                    if let Some(types) = types_of(&pick, formats) {
+                        tests.iter_mut().for_each(|test| self.fit_to_schema(entry, test, &types));
+                    }
+                    let tests = tests.into_iter();
                     conditions.extend(tests.map(|test| Condition { pick: pick.clone(), test }));
                 }
                 None => {}
             }
         }
         conditions
+    }
+
+    /// Refuses a test whose outcome the schema decides, since it would skip every record or none.
+    fn fit_to_schema(&mut self, entry: Setting<'_>, test: &mut Predicate, types: &[PartType]) {
+        let wanted = match test {
+            Predicate::Not(test) => return self.fit_to_schema(entry, test, types),
+            Predicate::Exists(true) if types.is_empty() => "there".to_owned(),
+            Predicate::Matches(_) if !types.iter().any(PartType::is_text) => "text".to_owned(),
+            Predicate::OneOf(literals) => {
+                let is_ruled_out = |it: &&Literal| !types.iter().any(|kind| kind.can_equal(it));
+                match literals.iter().filter(|it| **it != Literal::Nil).find(is_ruled_out) {
+                    Some(Literal::Text(text)) => format!("the text {}", quote(text)),
+                    Some(Literal::Number(text)) => format!("the number {text}"),
+                    Some(_) => "a bool".to_owned(),
+                    None if types == [PartType::Decimal] => return as_numbers(literals),
+                    None => return,
+                }
+            }
+            _ => return,
+        };
+        let types: Vec<_> = types.iter().map(PartType::to_string).collect();
+        let held = if types.is_empty() { "nil".to_owned() } else { types.join(" or ") };
+        let message = format!("by the schema, {} is never {wanted}", quote(entry.key));
+        self.report.error(entry.node.at, message, format!("it is always {held}"));
     }
 
     /// A value, a list of values, or a map of tests that must all pass.
@@ -97,6 +126,25 @@ impl Checker<'_> {
                 self.report.add(setting.must_be("a regular expression").suggest(why));
                 None
             }
+        }
+    }
+}
+
+/// What a part of the key or the value can be, if a schema's file says.
+fn types_of(pick: &Pick, formats: &Formats) -> Option<Vec<PartType>> {
+    let types = match pick {
+        Pick::Value(steps) if !steps.is_empty() => types_at(&formats.value, steps),
+        Pick::DecodedKey(steps) => types_at(&formats.key, steps),
+        _ => None,
+    };
+    types.map(Result::unwrap_or_default)
+}
+
+/// So `"19.99"` equals a decimal with more places.
+fn as_numbers(literals: &mut [Literal]) {
+    for literal in literals {
+        if let Literal::Text(text) = literal {
+            *literal = Literal::Number(std::mem::take(text));
         }
     }
 }

@@ -87,6 +87,7 @@ impl Checker<'_> {
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
         };
         order::keep_order(&mut plan, &connectors);
+        crate::headers::keep_repeats(&mut plan, &connectors);
         Some(Topology {
             plan: Arc::new(plan),
             connectors,

@@ -25,6 +25,7 @@ mod exactly_once;
 mod fingerprint;
 mod formats;
 mod graph;
+mod headers;
 pub mod import;
 mod inherited;
 mod inputs;

@@ -15,6 +15,7 @@ const PARTS: &[(&str, Pick)] = &[
     ("offset", Pick::Offset),
     ("timestamp", Pick::Timestamp),
     ("headers", Pick::Headers),
+    ("header_list", Pick::HeaderList),
     ("attempt", Pick::Attempt),
     ("received_at", Pick::ReceivedAt),
 ];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use polybolt_core::plan::PathSegment;
 use polybolt_formats::protobuf::{self, FileDescriptor, MessageDescriptor};
-use polybolt_formats::{Format, MAX_SCHEMA_FILES, SchemaError, SchemaLanguage, avro};
+use polybolt_formats::{Format, MAX_SCHEMA_FILES, PartTypes, SchemaError, SchemaLanguage, avro};
 
 use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::{Diagnostic, Location, quote};
@@ -112,22 +112,26 @@ impl Checker<'_> {
         steps: &[PathSegment],
         format: &Format,
     ) {
-        let Format::Schema(format) = format else { return };
-        let path: Vec<_> = steps.iter().map(PathSegment::key).collect();
-        let lacking = match &format.language {
-            SchemaLanguage::Avro(Some((_, schema))) => schema.lacks(&path),
-            SchemaLanguage::Protobuf { local: Some(message), .. } => {
-                protobuf::lacks(message, &path)
-            }
-            _ => None,
-        };
-        let Some((index, known)) = lacking else { return };
+        let Some(Err((index, known))) = types_at(format, steps) else { return };
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        let suggestion = match path[index].and_then(|key| nearest(key, &known)) {
+        let suggestion = match steps[index].key().and_then(|key| nearest(key, &known)) {
             Some(near) => format!("did you mean {}?", quote(near)),
             None => "pick a part that it has".to_owned(),
         };
         let message = format!("the schema has no {}, so it is always nil", quote(text));
         self.report.warn(at, message, suggestion);
+    }
+}
+
+/// What a part can be, if the format has its schema in a file.
+pub fn types_at(format: &Format, steps: &[PathSegment]) -> Option<PartTypes> {
+    let Format::Schema(format) = format else { return None };
+    let path: Vec<_> = steps.iter().map(PathSegment::key).collect();
+    match &format.language {
+        SchemaLanguage::Avro(Some((_, schema))) => Some(schema.types_at(&path)),
+        SchemaLanguage::Protobuf { local: Some(message), .. } => {
+            Some(protobuf::types_at(message, &path))
+        }
+        _ => None,
     }
 }

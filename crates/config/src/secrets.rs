@@ -22,7 +22,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "userinfo",
 ];
 /// A name such as `password_file` only says where a secret is, or something about it.
-const POINTER_ENDINGS: &[&str] = &["file", "path", "dir", "location", "name", "length"];
+const POINTER_ENDINGS: &[&str] =
+    &["file", "path", "dir", "location", "name", "length", "autocredentials"];
 
 /// `name:`, `name=` or `--name`, and what separates it from its value.
 static LABEL: LazyLock<Regex> =

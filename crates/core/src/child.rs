@@ -197,6 +197,20 @@ pub struct Emit {
     pub wants_task_ids: bool,
 }
 
+impl Emit {
+    /// Takes the tuples from `at` on.
+    pub fn split_off(&mut self, at: usize) -> Self {
+        let rest = Self {
+            tuples: self.tuples.iter().skip(at).collect(),
+            anchors: self.anchors.slice(at..self.tuples.len()),
+            ..*self
+        };
+        self.tuples = self.tuples.iter().take(at).collect();
+        self.anchors = self.anchors.slice(0..at);
+        rest
+    }
+}
+
 /// How the tuples of an [`Emit`] are tracked. A list has one entry for each tuple.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Anchors {
@@ -208,6 +222,27 @@ pub enum Anchors {
     Several(Vec<Vec<TupleId>>),
     /// As a spout's tuples, numbered from this id.
     Roots(TupleId),
+}
+
+impl Anchors {
+    /// The inputs that one tuple is anchored to.
+    pub fn of(&self, index: usize) -> &[TupleId] {
+        match self {
+            Self::Single(ids) => &ids[index..=index],
+            Self::Several(lists) => &lists[index],
+            Self::None | Self::Roots(_) => &[],
+        }
+    }
+
+    /// Those of some neighbouring tuples.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        match self {
+            Self::None => Self::None,
+            Self::Single(ids) => Self::Single(ids[range].to_vec()),
+            Self::Several(lists) => Self::Several(lists[range].to_vec()),
+            Self::Roots(first) => Self::Roots(first + range.start as TupleId),
+        }
+    }
 }
 
 /// Inputs that failed together.

@@ -10,3 +10,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 pub fn decoded<R: Read>(reader: R) -> impl Read + use<R> {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader)
 }
+
+/// A message in UTF-8 without its byte-order mark, which .NET's writers add by default.
+#[inline]
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}

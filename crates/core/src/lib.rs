@@ -26,7 +26,7 @@ pub use child::{
     Level, Metric, Sender, Slice,
 };
 pub use control::{ControlCommand, Reply, RequestId};
-pub use encoding::decoded;
+pub use encoding::{decoded, without_bom};
 pub use histogram::Histogram;
 pub use hop::{HopError, HopRecord};
 pub use ids::{AssignmentId, ComponentId, StreamId, TaskId, TupleId, push_id};

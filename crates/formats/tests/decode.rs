@@ -76,6 +76,9 @@ fn every_part_of_a_record_can_be_picked() {
 
     let expected = r#"["v","k","t",2,3,4,1,7,{"a":null,"z":{"$bytes":"/w=="},"m":{"$bytes":""}}]"#;
     assert_eq!(tuples_of(outputs, &[record]), [expected]);
+    let all =
+        r#"[[["z",{"$bytes":"b2xk"}],["a",null],["z",{"$bytes":"/w=="}],["m",{"$bytes":""}]]]"#;
+    assert_eq!(tuples_of("outputs: [header_list]", &[record]), [all]);
 }
 
 #[test]
@@ -116,19 +119,53 @@ fn invalid_json_is_refused_even_where_nothing_is_picked() {
 }
 
 #[test]
-fn a_number_out_of_range_matters_only_where_it_is_picked() {
-    let record = valued(br#"{"a":18446744073709551615,"b":18446744073709551616}"#);
-    assert_eq!(
-        tuples_of("format: json, outputs: [value.a]", &[record]),
-        ["[18446744073709551615]"]
-    );
-    assert!(error_of("format: json, outputs: [value.b]", record).contains("outside the range"));
+fn a_number_keeps_its_digits() {
+    let text = r#"{"a":90071992547409.93,"b":18446744073709551616,"c":19.90}"#;
+    let settings = "format: json, outputs: [value, value.a, value.b, value.c]";
+    let expected = format!("[{text},90071992547409.93,18446744073709551616,19.90]");
+    assert_eq!(tuples_of(settings, &[valued(text.as_bytes())]), [expected]);
 }
 
 #[test]
 fn the_last_of_two_equal_keys_wins_whole() {
     let record = valued(br#"{"a":{"b":1},"\u0061":{"c":2}}"#);
     assert_eq!(tuples_of("format: json, outputs: [value.a.b, value.a.c]", &[record]), ["[null,2]"]);
+    assert_eq!(tuples_of("format: json", &[record]), [r#"[{"a":{"c":2}}]"#]);
+}
+
+#[test]
+fn a_byte_order_mark_before_json_is_passed_over() {
+    let json = Some("\u{feff}{\"id\":1}".as_bytes());
+    let record = Record { key: json, value: json, ..Record::default() };
+    assert_eq!(tuples_of("format: json", &[record]), [r#"[{"id":1}]"#]);
+    let picks = "format: json, key_format: json, where: {value.id: 1}, outputs: [key, value.id]";
+    assert_eq!(tuples_of(picks, &[record]), [r#"[{"id":1},1]"#]);
+}
+
+#[test]
+fn a_record_that_no_pick_can_reach_into_cannot_be_decoded() {
+    let refused = [
+        ("outputs: [value.id]", r#" [{"id":1}]"#, "a list, and the spout picks from a map"),
+        ("outputs: [value.id]", r#""{\"id\":1}""#, "a string that holds JSON"),
+        ("where: {value.id: 1}", "7", "a number"),
+        ("outputs: ['value[0]']", "{}", "a map, and the spout picks from a list"),
+    ];
+    for (picks, text, what) in refused {
+        let error = error_of(&format!("format: json, {picks}"), valued(text.as_bytes()));
+        assert!(error.starts_with(&format!("cannot decode the value: it is {what}")), "{error}");
+    }
+    let either = "format: json, outputs: [value.id, 'value[0]']";
+    assert_eq!(tuples_of(either, &[valued(b"[1]"), valued(b"null")]), ["[null,1]", "[null,null]"]);
+}
+
+#[test]
+fn where_compares_every_digit_of_a_number() {
+    let values =
+        ["90071992547409.93", "90071992547409.94", "19.990", "1.999e1", "NaN", r#""19.99""#];
+    let values = values.map(|number| format!(r#"{{"n":{number}}}"#));
+    let values = values.each_ref().map(String::as_str);
+    assert_eq!(kept("json", "{value.n: 90071992547409.93}", &values), [0]);
+    assert_eq!(kept("json", "{value.n: 19.99}", &values), [2, 3]);
 }
 
 #[test]
@@ -179,6 +216,10 @@ fn any_json() -> impl Strategy<Value = Json> {
     })
 }
 
+fn any_object() -> impl Strategy<Value = Json> {
+    any_json().prop_map(|value| if value.is_object() { value } else { json!({"a": value}) })
+}
+
 const PATHS: &str =
     "format: json, outputs: [{p: value.a}, {q: value.a.b}, {r: 'value.b[1]'}, {s: value.a.b.c}]";
 
@@ -186,7 +227,7 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn picks_agree_with_a_whole_parse(values in prop::collection::vec(any_json(), 1..8)) {
+    fn picks_agree_with_a_whole_parse(values in prop::collection::vec(any_object(), 1..8)) {
         let texts: Vec<_> = values.iter().map(|value| format!("{value:#}")).collect();
         let records: Vec<_> = texts.iter().map(|text| valued(text.as_bytes())).collect();
 
@@ -198,7 +239,7 @@ proptest! {
 
     #[test]
     fn damaged_json_is_decoded_only_if_it_is_still_json(
-        value in any_json(),
+        value in any_object(),
         place in any::<prop::sample::Index>(),
         byte in prop::sample::select(&b"{}[],:\" x\xff"[..]),
     ) {

@@ -139,6 +139,7 @@ impl Clients {
             kafka: fingerprint::with_fingerprint(kafka, Fingerprint::of(&self.topology)),
             group: format!("{group}-standby"),
             topics: topics.clone(),
+            topics_exist: false,
         };
         let events = Events::new(self.topology.name_of(spout), move |event| events(spout, event));
         let election = LeaderElection::enter(election_group, events.clone(), move |failure| {

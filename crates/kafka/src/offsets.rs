@@ -107,6 +107,12 @@ impl Member {
         Ok(partitions)
     }
 
+    /// Makes a missing topic an outage, for one that was just created: each broker learns of it in its own time.
+    pub fn not_known_yet(&self, error: KafkaError) -> KafkaError {
+        let KafkaError::MissingTopic { topic, .. } = error else { return error };
+        self.explain(&format!("find the new topic {topic}"), Code::LeaderNotAvailable)
+    }
+
     /// The ids of those topics that exist.
     ///
     /// Any broker is asked, for as long as it answers. librdkafka would wait for a controller, which not every cluster

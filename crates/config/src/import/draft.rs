@@ -32,6 +32,8 @@ pub(super) struct DraftComponent {
     pub keys: JsonMap,
     pub inputs: Vec<DraftInput>,
     pub outputs: Streams,
+    /// The name of a Kafka spout's field for the record's value, if that is not `value`.
+    pub value_field: Option<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +47,14 @@ pub(super) struct DraftInput {
 impl DraftComponent {
     pub fn new(name: &str, section: Section) -> Self {
         let name = name.to_owned();
-        Self { name, section, keys: JsonMap::new(), inputs: Vec::new(), outputs: Streams::new() }
+        Self {
+            name,
+            section,
+            keys: JsonMap::new(),
+            inputs: Vec::new(),
+            outputs: Streams::new(),
+            value_field: None,
+        }
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
@@ -84,7 +93,13 @@ impl DraftComponent {
         let outputs: Option<Value> = match self.outputs.as_slice() {
             // Without the key, a spout's outputs would default to `[value]`.
             [] => (self.section == Section::Spouts && !self.is_stub()).then(|| json!({})),
-            [(stream, fields)] if stream == "default" => Some(json!(fields)),
+            [(stream, fields)] if stream == "default" => {
+                let is_value = |name: &str| self.value_field == Some(name);
+                let pick = |name: &String| {
+                    if is_value(name) { json!({name: "value"}) } else { json!(name) }
+                };
+                Some(fields.iter().map(pick).collect())
+            }
             streams => Some(streams.iter().map(|(name, fields)| (name, json!(fields))).collect()),
         };
         if let Some(outputs) = outputs {

@@ -320,6 +320,54 @@ spouts: [{SPOUT}]"
 }
 
 #[test]
+fn the_spout_of_storm_1_has_the_fields_of_its_scheme() {
+    let import = |package: &str, scheme: &str| {
+        flux(&format!(
+            "components:
+  - {{id: hosts, className: {package}.ZkHosts, constructorArgs: ['zk:2181']}}
+  - {{id: one, className: {package}.StringScheme}}
+  - {{id: many, className: backtype.storm.spout.SchemeAsMultiScheme, constructorArgs: [ref: one]}}
+  - id: config
+    className: {package}.SpoutConfig
+    constructorArgs: [ref: hosts, clicks, /root, reader]
+    properties: [{scheme}]
+spouts: [{{id: in, className: {package}.KafkaSpout, constructorArgs: [ref: config]}}]"
+        ))
+    };
+    let kafka = json!({"brokers": "${KAFKA_BROKERS}", "topics": ["clicks"], "group": "reader"});
+    for package in ["storm.kafka", "org.apache.storm.kafka"] {
+        let imported = import(package, "{name: scheme, ref: many}");
+        let spout = json!({"kafka": kafka, "outputs": [{"str": "value"}]});
+        assert_eq!(imported.document["spouts"]["in"], spout);
+        assert_eq!(imported.plan().components[0].outputs[0].fields, ["str"]);
+        imported.assert_notes(&["KAFKA_BROKERS", "polybolt seek"]);
+    }
+    let raw = json!({"kafka": kafka, "format": "bytes", "outputs": [{"bytes": "value"}]});
+    assert_eq!(import("storm.kafka", "").document["spouts"]["in"], raw);
+}
+
+#[test]
+fn a_resource_that_is_in_a_jar_is_a_note() {
+    let imported =
+        flux(&format!("includes: [{{resource: true, file: /defaults.yaml}}]\nspouts: [{SPOUT}]"));
+    imported.assert_notes(&["the resource /defaults.yaml is left out"]);
+}
+
+#[test]
+fn an_empty_list_and_the_names_of_storm_s_plugins_are_no_secrets() {
+    for (list, expected) in [("[]", json!([])), ("['a.AutoTGT']", json!(["a.AutoTGT"]))] {
+        let text = format!(
+            "config:\n  topology.auto-credentials: ${{topology.auto-credentials}}\n  tokens: ${{db.token}}\nspouts: [{SPOUT}]"
+        );
+        let properties = format!("topology.auto-credentials={list}\ndb.token=[]");
+        let imported =
+            try_files(&[("flux.yaml", &text), ("filter.properties", &properties)]).unwrap();
+        let config = json!({"topology.auto-credentials": expected, "tokens": []});
+        assert_eq!(imported.document["config"], config);
+    }
+}
+
+#[test]
 fn passwords_become_variables_wherever_they_stand() {
     let imported = flux(&format!(
         "config:

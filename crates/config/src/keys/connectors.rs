@@ -48,7 +48,7 @@ pub(crate) const KAFKA_SINK: MapSpec = map("KafkaSink", &[group("kafka-sink", &[
     key("value", Text, DefaultIs("the whole tuple, as a map"),
         "The field with the record's value. nil writes a tombstone"),
     key("headers", Text, DefaultIs("none"),
-        "The field with a map of headers"),
+        "The field with the headers: a map, or a list of `[name, value]` pairs"),
     key("timestamp", Text, DefaultIs("the time of writing"),
         "The field with epoch milliseconds or an RFC 3339 time"),
 ]), KAFKA_CLUSTER]);

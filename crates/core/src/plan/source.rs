@@ -95,6 +95,8 @@ pub enum Pick {
     Timestamp,
     /// A map of names to bytes.
     Headers,
+    /// A list of `[name, value]` pairs, repeats included.
+    HeaderList,
     /// The attempt, from 1.
     Attempt,
     /// When the host took the record.

@@ -5,6 +5,7 @@ use std::fmt;
 use polybolt_core::value::Value;
 
 use crate::mismatch::SchemaMismatch;
+use crate::{PartType, PartTypes};
 
 /// A parsed Avro schema, with the types that it refers to.
 #[derive(Debug)]
@@ -33,6 +34,27 @@ pub(super) enum Type {
     Map(TypeId),
     Union(Vec<TypeId>),
     Record(Name, Vec<Field>),
+}
+
+impl Type {
+    fn part_type(&self) -> Option<PartType> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Bool => PartType::Bool,
+            Self::Int(_) | Self::Long(_) => PartType::Integer,
+            Self::Float | Self::Double => PartType::Float,
+            Self::Text => PartType::Text,
+            Self::Bytes(logical_type) | Self::Fixed(_, _, logical_type) => match logical_type {
+                LogicalType::Plain | LogicalType::Uuid => PartType::Text,
+                LogicalType::Decimal { .. } | LogicalType::BigDecimal => PartType::Decimal,
+                LogicalType::Duration => PartType::Container,
+            },
+            Self::Enum(_, symbols, _) => PartType::Symbols(symbols.clone()),
+            Self::Array(_) | Self::Map(_) | Self::Union(_) | Self::Record(..) => {
+                PartType::Container
+            }
+        })
+    }
 }
 
 /// The logical type of `bytes` or `fixed`.
@@ -77,16 +99,17 @@ impl Schema {
         matches!(self.types[self.root], Type::Bytes(LogicalType::Plain))
     }
 
-    /// Finds the first step of a path that no value of this schema can have. Returns its index, and the keys that do
-    /// exist there. A step of `None` is an index into a list.
-    pub fn lacks(&self, path: &[Option<&str>]) -> Option<(usize, Vec<String>)> {
+    /// What a part of its values can be. A step of `None` is an index into a list.
+    pub fn types_at(&self, path: &[Option<&str>]) -> PartTypes {
         let mut reached = vec![self.root];
         for (index, key) in path.iter().enumerate() {
             let (mut next, mut known) = (Vec::new(), Vec::new());
             for branch in reached.iter().flat_map(|kind| self.branches(kind)) {
                 match (&self.types[*branch], key) {
                     (Type::Array(inner), None) | (Type::Map(inner), Some(_)) => next.push(*inner),
-                    (Type::Fixed(.., LogicalType::Duration), Some(_)) => return None,
+                    (Type::Fixed(.., LogicalType::Duration), Some(_)) => {
+                        return Ok(vec![PartType::Any]);
+                    }
                     (Type::Record(_, fields), Some(key)) => {
                         known.extend(fields.iter().map(|field| field.name.clone()));
                         next.extend(fields.iter().find(|f| f.name == *key).map(|f| f.kind));
@@ -95,13 +118,14 @@ impl Schema {
                 }
             }
             if next.is_empty() {
-                return Some((index, known));
+                return Err((index, known));
             }
             next.sort_unstable();
             next.dedup();
             reached = next;
         }
-        None
+        let branches = reached.iter().flat_map(|kind| self.branches(kind));
+        Ok(branches.filter_map(|branch| self.types[*branch].part_type()).collect())
     }
 
     /// A union's types, or any other type alone.

@@ -56,7 +56,10 @@ impl Batcher {
             decoder: Decoder::new(source, decoding),
             metadata: MetadataWriter::new(source),
             keeps_raws: source.dead_letters.is_some(),
-            reads_headers: source.picks.contains(&Pick::Headers)
+            reads_headers: source
+                .picks
+                .iter()
+                .any(|it| matches!(it, Pick::Headers | Pick::HeaderList))
                 || [&decoding.formats.key, &decoding.formats.value].into_iter().any(may_use_header),
             skips_undecodable: decoding.skip_undecodable,
             records: Records::default(),

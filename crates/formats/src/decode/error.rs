@@ -11,6 +11,8 @@ pub enum DecodeError {
     Json(&'static str, #[source] ValueError),
     #[error("cannot decode the {0}: {1}")]
     Schema(&'static str, #[source] ReadError),
+    #[error("cannot decode the {side}: it is {found}, and the spout picks from {wanted}")]
+    Shape { side: &'static str, found: &'static str, wanted: &'static str },
     #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
     EventTime(String),
 }

@@ -142,6 +142,7 @@ impl Decoder {
                 OutputField::Other(Pick::Timestamp) => write::int(out, record.timestamp_ms),
                 OutputField::Other(Pick::Attempt) => write::int(out, 1),
                 OutputField::Other(Pick::ReceivedAt) => write::int(out, received_ms),
+                OutputField::Other(Pick::HeaderList) => put_header_list(out, record.headers),
                 OutputField::Other(_) => put_headers(out, record.headers, &mut self.header_starts),
             }
         }
@@ -159,7 +160,15 @@ fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a
         Pick::Timestamp => Operand::Int(record.timestamp_ms.into()),
         Pick::Attempt => Operand::Int(1),
         Pick::ReceivedAt => Operand::Int(received_ms.into()),
-        Pick::Headers => Operand::Container,
+        Pick::Headers | Pick::HeaderList => Operand::Container,
+    }
+}
+
+fn put_header_list(out: &mut Vec<u8>, headers: Headers<'_>) {
+    write::list(out, headers.iter().count());
+    for (name, value) in headers.iter() {
+        write::list(out, 2);
+        Headers::push(out, name, value);
     }
 }
 

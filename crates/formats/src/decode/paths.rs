@@ -7,9 +7,21 @@ use jiter::{Jiter, JiterError, Peek};
 use polybolt_core::plan::PathSegment;
 use polybolt_core::value::{Head, ValueError, skip};
 
+use super::error::DecodeError;
+use crate::Side;
+
 /// Names a path that was added.
 #[derive(Debug, Clone, Copy)]
 pub struct PathId(usize);
+
+/// What a whole key or value is.
+#[derive(Debug, Clone, Copy)]
+pub enum Shape {
+    Nil,
+    Map,
+    List,
+    Scalar(&'static str),
+}
 
 /// A node of the tree of paths. Paths with a common prefix share nodes.
 #[derive(Default)]
@@ -56,7 +68,7 @@ impl Paths {
         PathId(at)
     }
 
-    pub fn search(&mut self, text: &[u8]) -> Result<(), ValueError> {
+    pub fn search(&mut self, text: &[u8]) -> Result<Shape, ValueError> {
         self.spans.resize(self.nodes.len(), 0..0);
         // Skipping a string does not look at its encoding.
         simdutf8::basic::from_utf8(text).map_err(|_| ValueError::NotUtf8)?;
@@ -64,13 +76,45 @@ impl Paths {
         let searched =
             visit(&self.nodes, 0, &mut json, &mut self.spans).and_then(|()| json.finish());
         self.tape = json.into_tape();
-        Ok(searched?)
+        searched?;
+        Ok(match text.trim_ascii_start() {
+            [b'{', ..] => Shape::Map,
+            [b'[', ..] => Shape::List,
+            [b'n', ..] => Shape::Nil,
+            [b'"', b'{' | b'[', ..] => {
+                Shape::Scalar("a string that holds JSON, which was encoded twice")
+            }
+            [b'"', ..] => Shape::Scalar("a string"),
+            [b't' | b'f', ..] => Shape::Scalar("a bool"),
+            _ => Shape::Scalar("a number"),
+        })
     }
 
-    pub fn search_packed(&mut self, checked: &[u8]) {
+    pub fn search_packed(&mut self, checked: &[u8]) -> Shape {
         self.spans.resize(self.nodes.len(), 0..0);
         // The msgpack is valid, so there can be no error.
         let _ = visit_packed(&self.nodes, 0, checked.len(), checked, &mut self.spans);
+        match Head::read(&mut &*checked) {
+            Ok(Head::Map(_)) => Shape::Map,
+            Ok(Head::List(_)) => Shape::List,
+            Ok(Head::Nil) | Err(_) => Shape::Nil,
+            Ok(_) => Shape::Scalar("a single value"),
+        }
+    }
+
+    /// Fails if no path can reach into a record of this shape. All its picks would be nil, and its content lost.
+    #[inline]
+    pub fn fit(&self, shape: Shape, side: Side) -> Result<(), DecodeError> {
+        let (by_key, by_index) =
+            (!self.nodes[0].keys.is_empty(), !self.nodes[0].indexes.is_empty());
+        let found = match shape {
+            Shape::Map if by_index && !by_key => "a map",
+            Shape::List if by_key && !by_index => "a list",
+            Shape::Scalar(what) if by_key || by_index => what,
+            _ => return Ok(()),
+        };
+        let wanted = if by_key { "a map" } else { "a list" };
+        Err(DecodeError::Shape { side: side.name(), found, wanted })
     }
 
     /// One part of what was last searched.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use polybolt_core::plan::PathSegment;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{is_utf8, write};
+use polybolt_core::without_bom;
 
 use super::error::DecodeError;
 use super::filter::{Check, Operand};
@@ -140,9 +141,9 @@ impl SideDecoder {
                     framed.map_err(|error| DecodeError::Schema(side.name(), error.into()))?.body;
                 *start = raw.len() - text.len();
                 if *searches {
-                    self.paths
-                        .search(text)
-                        .map_err(|error| DecodeError::Json(side.name(), error))?;
+                    let found = self.paths.search(without_bom(text));
+                    let shape = found.map_err(|error| DecodeError::Json(side.name(), error))?;
+                    self.paths.fit(shape, side)?;
                 }
             }
             (DecodeMode::Schema { reader, is_line, packed }, Some(raw)) => {
@@ -153,7 +154,8 @@ impl SideDecoder {
                     reader.read(raw, headers, packed)
                 };
                 read.map_err(|error| DecodeError::Schema(side.name(), error))?;
-                self.paths.search_packed(packed);
+                let shape = self.paths.search_packed(packed);
+                self.paths.fit(shape, side)?;
             }
             _ => {}
         }
@@ -165,7 +167,7 @@ impl SideDecoder {
     fn part<'a>(&'a self, path: Option<PathId>, raw: Option<&'a [u8]>) -> Option<&'a [u8]> {
         let content = match &self.mode {
             DecodeMode::Text | DecodeMode::Bytes => raw?,
-            DecodeMode::Json { start, .. } => &raw?[*start..],
+            DecodeMode::Json { start, .. } => without_bom(&raw?[*start..]),
             DecodeMode::Schema { packed, .. } => raw.map(|_| packed.as_slice())?,
         };
         path.map_or(Some(content), |path| self.paths.found(path, content))

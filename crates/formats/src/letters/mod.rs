@@ -19,10 +19,15 @@ const RECORD_VERSION: i64 = 1;
 /// The format of a letter that holds a tuple.
 const TUPLE_VERSION: i64 = 2;
 
-/// Why something is not a dead letter that this run can send again.
+/// Why a dead letter cannot be stored, or is not one that this run can send again.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum LetterError {
+    #[error(
+        "a tuple of {1} bytes for `{0}` is too large for the topic of dead letters. Raise the topic's \
+         `max.message.bytes` and the producer's `message.max.bytes`, or keep the letters in a file"
+    )]
+    TooLarge(String, usize),
     #[error(
         "it has format version {0}, and this polybolt reads {RECORD_VERSION} and {TUPLE_VERSION}"
     )]

@@ -112,14 +112,13 @@ fn a_tuple_with_the_deepest_value_survives_both_stores() {
 }
 
 #[test]
-fn a_tuple_s_letter_without_content_is_small_and_names_its_receiver() {
+fn a_tuple_s_letter_never_goes_without_its_content() {
     let big = format!(r#""{}""#, "é".repeat(50_000));
     let tuple = of_tuple(&packed(&format!("[{big}]")), Some(&packed(&format!("{{{big}:1}}"))));
 
     let envelope = topic::encode_without_content(&Letter::from_tuple("in", &tuple).unwrap());
 
-    assert!(envelope.headers.len() < 1000 && envelope.value.is_none());
-    assert_eq!(opened(&envelope).unwrap().content, Content::Omitted("a tuple for `report`".into()));
+    assert!(envelope.unwrap_err().to_string().contains("a tuple of 100004 bytes for `report`"));
 }
 
 #[test]
@@ -130,7 +129,7 @@ fn a_letter_without_content_is_small_and_keeps_its_origin() {
     let mut letter = Letter::from_tuple("in", &tuple).unwrap();
     letter.failure.error = &big;
 
-    let envelope = topic::encode_without_content(&letter);
+    let envelope = topic::encode_without_content(&letter).unwrap();
 
     assert!(envelope.headers.len() < 1000);
     let content = Content::Omitted("t partition 0 offset 7".into());

@@ -53,16 +53,20 @@ pub fn encode<'a>(letter: &Letter<'a>) -> LetterRecord<'a> {
 }
 
 /// Encodes a letter without its content, which is too large for the topic.
-pub fn encode_without_content(letter: &Letter<'_>) -> LetterRecord<'static> {
+///
+/// A record is still in its own topic. Nothing else holds a tuple, so that is an error.
+pub fn encode_without_content(letter: &Letter<'_>) -> Result<LetterRecord<'static>, LetterError> {
+    let size = match letter.subject {
+        Subject::Record(record) => record.size(),
+        Subject::Tuple(receiver, tuple) => {
+            return Err(LetterError::TooLarge(receiver.to_owned(), as_json(tuple.tuple).len()));
+        }
+    };
     let (error, mut headers) = (scrub(letter.failure.error), Vec::new());
     describe(letter, &error[..error.floor_char_boundary(SHORT_ERROR_BYTES)], &mut headers);
-    let (what, size) = match letter.subject {
-        Subject::Record(record) => ("record", record.size()),
-        Subject::Tuple(_, tuple) => ("tuple", as_json(tuple.tuple).len()),
-    };
-    let note = format!("the {what}'s content, {size} bytes, is too large for this topic");
+    let note = format!("the record's content, {size} bytes, is too large for this topic");
     Headers::push(&mut headers, OMITTED_HEADER, Some(note.as_bytes()));
-    LetterRecord { key: None, value: None, headers }
+    Ok(LetterRecord { key: None, value: None, headers })
 }
 
 fn as_json(encoded: &[u8]) -> Vec<u8> {
@@ -128,9 +132,6 @@ fn read_record<'a>(envelope: &Record<'a>, ours: Headers<'a>) -> Result<Content<'
 
 fn read_tuple<'a>(envelope: &Record<'a>, ours: Headers<'a>) -> Result<Content<'a>, LetterError> {
     let receiver = text(ours, "polybolt.receiver")?;
-    if text(ours, OMITTED_HEADER).is_ok() {
-        return Ok(Content::Omitted(format!("a tuple for `{receiver}`")));
-    }
     let values = from_json(envelope.value.unwrap_or(b"null"))?;
     let carried = from_json(text(ours, ORIGIN_HEADER).unwrap_or("null").as_bytes())?;
     Ok(Content::Tuple(StoredTuple {

@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
-use prost_reflect::{FileDescriptor, Kind, MessageDescriptor};
+use prost_reflect::{FileDescriptor, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
-use super::WellKnown;
 use crate::mismatch::SchemaError;
 
 /// The imports that a registry has built in, besides `google/protobuf`: each file's name, package and definitions.
@@ -125,32 +124,4 @@ pub fn is_named(message: &MessageDescriptor, name: &str) -> bool {
 pub fn indexes_of(message: &MessageDescriptor) -> Vec<i64> {
     // The path alternates between a field number of the descriptor and an index in that field.
     message.path().iter().skip(1).step_by(2).map(|&index| index.into()).collect()
-}
-
-/// Finds the first step of a path that this message cannot have. Returns its index, and the keys that do exist there. A
-/// step of `None` is an index into a list.
-pub fn lacks(message: &MessageDescriptor, path: &[Option<&str>]) -> Option<(usize, Vec<String>)> {
-    let (mut kind, mut steps) = (Kind::Message(message.clone()), path.iter().enumerate());
-    while let Some((index, key)) = steps.next() {
-        let Kind::Message(message) = &kind else { return Some((index, Vec::new())) };
-        match WellKnown::of(message) {
-            Some(WellKnown::Timestamp | WellKnown::Decimal) => return Some((index, Vec::new())),
-            Some(WellKnown::Wrapper | WellKnown::Json) => return None,
-            None => {}
-        }
-        let Some(field) = key.and_then(|key| message.get_field_by_name(key)) else {
-            return Some((index, message.fields().map(|field| field.name().to_owned()).collect()));
-        };
-        if field.is_list() || field.is_map() {
-            let (index, key) = steps.next()?;
-            if key.is_some() != field.is_map() {
-                return Some((index, Vec::new()));
-            }
-        }
-        kind = match field.kind() {
-            Kind::Message(entry) if field.is_map() => entry.map_entry_value_field().kind(),
-            kind => kind,
-        };
-    }
-    None
 }

@@ -1,6 +1,7 @@
 //! Values to and from Protobuf, through prost-reflect. `docs/formats.md` has the mapping.
 
 mod files;
+mod parts;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -8,9 +9,9 @@ mod times;
 mod writing;
 
 pub use files::{
-    compile, imports, indexes_of, is_built_in, is_named, lacks, message_at, message_named,
-    serialized,
+    compile, imports, indexes_of, is_built_in, is_named, message_at, message_named, serialized,
 };
+pub use parts::types_at;
 pub use prost_reflect::{FileDescriptor, MessageDescriptor};
 pub use reading::read;
 pub use writing::write;

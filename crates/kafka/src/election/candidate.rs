@@ -99,7 +99,9 @@ impl<E: ConnectorEvent> Candidate<E> {
             }
             !lock(candidacy).is_leaving()
         };
-        let request = |timeout| admin.partitions(&self.election_group.topics, timeout);
+        let ElectionGroup { topics, topics_exist, .. } = &self.election_group;
+        let explain = |error| if *topics_exist { admin.not_known_yet(error) } else { error };
+        let request = |timeout| admin.partitions(topics, timeout).map_err(explain);
         retry_request(admin.health(), request, keep_trying)?;
         Ok(())
     }

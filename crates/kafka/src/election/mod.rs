@@ -35,6 +35,8 @@ pub struct ElectionGroup {
     pub group: String,
     /// The topics that only one host may read at a time.
     pub topics: Vec<String>,
+    /// The host has made sure of the topics, so a broker that lacks one has yet to learn of it.
+    pub topics_exist: bool,
 }
 
 /// This host's part in the election of the active host. Dropping it withdraws, so that a standby takes over at once.

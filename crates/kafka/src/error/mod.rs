@@ -44,6 +44,8 @@ pub enum KafkaError {
     #[error(transparent)]
     BadLetter(#[from] BadLetter),
     #[error(transparent)]
+    Letter(#[from] polybolt_formats::letters::LetterError),
+    #[error(transparent)]
     Feed(#[from] FeedError),
     #[error(transparent)]
     Thread(#[from] ThreadError),

@@ -42,13 +42,13 @@ impl Journal {
         self.limits = self.control.retry_request(admin.health(), |timeout| {
             topic::ensure(&admin, &topic.name, false, timeout)?;
             let limits = super::inspect::validate(&admin, &topic, &client, plan, timeout);
-            limits.map_err(|error| topic::not_known_yet(&admin, error))
+            limits.map_err(|error| admin.not_known_yet(error))
         })?;
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
         let kafka = fingerprint::with_fingerprint(&kafka, self.spec.fingerprint);
         let topics = vec![topic];
-        self.control.enter_election(ElectionGroup { kafka, group, topics })
+        self.control.enter_election(ElectionGroup { kafka, group, topics, topics_exist: true })
     }
 
     fn prepare_sink(

@@ -62,12 +62,6 @@ pub fn ensure(member: &Member, name: &str, validate_only: bool, timeout: Duratio
     }
 }
 
-/// Makes a missing topic an outage, for after [`ensure`]: each broker learns of a new topic in its own time.
-pub fn not_known_yet(member: &Member, error: KafkaError) -> KafkaError {
-    let KafkaError::MissingTopic { topic, .. } = error else { return error };
-    member.explain(&format!("find the new topic {topic}"), Code::LeaderNotAvailable)
-}
-
 /// The last copy that was committed, if there is one. It waits until every transaction before `end` has ended.
 pub fn read(topic: &Topic, end: Option<i64>, timeout: Duration) -> Result<Option<Contents>> {
     let settings = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];

@@ -81,7 +81,7 @@ impl SinkContent {
         for (id, tuple) in tuples {
             let letter = Letter::from_tuple(spout, tuple)?;
             let topic::LetterRecord { key, value, headers } = if is_stripped(id) {
-                topic::encode_without_content(&letter)
+                topic::encode_without_content(&letter)?
             } else {
                 topic::encode(&letter)
             };

@@ -140,7 +140,7 @@ impl TopicSink {
     pub fn strip(&mut self, id: TupleId, code: Code, why: &impl Display) -> bool {
         let helps = self.holds_letters() && is_too_large(code) && self.stripped.insert(id);
         if helps {
-            tracing::warn!("{}: a letter goes without its content: {why}", self.events.name);
+            tracing::warn!("{}: a letter is too large with its content: {why}", self.events.name);
         }
         helps
     }

@@ -195,21 +195,28 @@ impl RecordEncoder {
             }
         };
         scratch.headers.clear();
+        let mut push = |name, value| {
+            if !self.is_stale(name, indexes, tuple) {
+                scratch.map.clear();
+                let bytes = raw_bytes(value).unwrap_or_else(|| {
+                    json::export(value, &mut scratch.map);
+                    Some(&scratch.map)
+                });
+                Headers::push(&mut scratch.headers, name, bytes);
+            }
+        };
+        let not_headers =
+            |found| wrong_type("headers", "a map, or a list of [name, value] pairs", found);
         match given(indexes.headers) {
             None | Some(Value::Nil) => {}
-            Some(Value::Map(entries)) => {
-                for (name, value) in
-                    entries.filter(|(name, _)| !self.is_stale(name, indexes, tuple))
-                {
-                    scratch.map.clear();
-                    let bytes = raw_bytes(value).unwrap_or_else(|| {
-                        json::export(value, &mut scratch.map);
-                        Some(&scratch.map)
-                    });
-                    Headers::push(&mut scratch.headers, name, bytes);
+            Some(Value::Map(entries)) => entries.for_each(|(name, value)| push(name, value)),
+            Some(Value::List(pairs)) => {
+                for pair in pairs.map(Value::of) {
+                    let (name, value) = header_pair(&pair).ok_or_else(|| not_headers(pair))?;
+                    push(name, value);
                 }
             }
-            Some(other) => return Err(wrong_type("headers", "a map", other)),
+            Some(other) => return Err(not_headers(other)),
         }
         let parts = self.parts(indexes, tuple, topic.unwrap_or(&self.topic), scratch)?;
         Ok((Extras { topic, timestamp_ms, ..Extras::default() }, parts))
@@ -274,6 +281,14 @@ fn is_topic_error(error: &KafkaError) -> bool {
 #[inline]
 fn field(tuple: &[u8], index: usize) -> &[u8] {
     fields(tuple).nth(index).unwrap_or_default()
+}
+
+fn header_pair<'a>(pair: &Value<'a>) -> Option<(&'a str, &'a [u8])> {
+    let Value::List(mut items) = pair.clone() else { return None };
+    match (Value::of(items.next()?), items.next()?, items.next()) {
+        (Value::Text(name), value, None) => Some((name, value)),
+        _ => None,
+    }
 }
 
 /// The content of text, bytes or nil.

@@ -132,7 +132,7 @@ impl TupleRun {
         let deliver_good = |from: usize, to: usize, messages: &mut Vec<ChildMessage>| {
             if from < to {
                 let good = (from..to).map(|index| tuples.get(index)).collect();
-                messages.push(ChildMessage::Emit(emit(good, slice_anchors(&anchors, from, to))));
+                messages.push(ChildMessage::Emit(emit(good, anchors.slice(from..to))));
             }
         };
         let mut bad_tuples = bad_tuples.into_iter().peekable();
@@ -193,21 +193,10 @@ fn describe_undeclared(name: &str, outputs: &[Stream]) -> String {
     )
 }
 
-fn slice_anchors(anchors: &Anchors, from: usize, to: usize) -> Anchors {
-    match anchors {
-        Anchors::None => Anchors::None,
-        Anchors::Single(ids) => Anchors::Single(ids[from..to].to_vec()),
-        Anchors::Several(lists) => Anchors::Several(lists[from..to].to_vec()),
-        Anchors::Roots(first) => Anchors::Roots(first + from as TupleId),
-    }
-}
-
 /// The ids to fail if the tuple at this index is bad.
 fn anchors_at(anchors: &Anchors, at: usize) -> Vec<TupleId> {
     match anchors {
-        Anchors::None => Vec::new(),
-        Anchors::Single(ids) => vec![ids[at]],
-        Anchors::Several(lists) => lists[at].clone(),
         Anchors::Roots(first) => vec![first + at as TupleId],
+        _ => anchors.of(at).to_vec(),
     }
 }

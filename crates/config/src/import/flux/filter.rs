@@ -69,7 +69,7 @@ impl Filter {
             notes.add(format!("`${{{key}}}` stays as text: no --filter file gives it a value"));
             return None;
         };
-        if is_secret_name(key) && !value.is_empty() {
+        if is_secret_name(key) && !is_blank(&value) {
             let variable = variable_name(key);
             notes.add(format!("set the variable {variable} to the secret in the property `{key}`"));
             return Some(reference(&variable));
@@ -83,4 +83,9 @@ impl Filter {
         let list = yaml::load(self.properties.get(name)?).ok()?;
         Some(list.items()?.get(index.parse::<usize>().ok()?)?.text()?.to_owned())
     }
+}
+
+/// Whether a value is nothing but quotes and brackets, such as `[]`.
+fn is_blank(value: &str) -> bool {
+    value.chars().all(|it| "[]{}'\" ".contains(it))
 }

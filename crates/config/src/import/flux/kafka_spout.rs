@@ -20,14 +20,20 @@ impl<'f> FluxImporter<'f, '_> {
         spout: &mut DraftComponent,
         object: &JavaObject<'f>,
     ) -> Result<(), ImportError> {
-        let config = self.sole_argument(object)?.filter(|config| config.is("KafkaSpoutConfig"));
+        let config = self.sole_argument(object)?;
+        if let Some(config) = config.as_ref().filter(|config| config.is("SpoutConfig")) {
+            return self.zookeeper_spout(spout, config);
+        }
+        let config = config.filter(|config| config.is("KafkaSpoutConfig"));
         let builder =
             config.as_ref().map(|config| self.sole_argument(config)).transpose()?.flatten();
         let builder = builder.filter(|builder| {
             builder.is("KafkaSpoutConfig$Builder")
                 || (builder.is("KafkaSpoutConfig") && builder.factory == Some("builder"))
         });
-        *spout.stream("default") = DEFAULT_FIELDS.map(str::to_owned).into();
+        if object.class.ends_with(".spout.KafkaSpout") {
+            *spout.stream("default") = DEFAULT_FIELDS.map(str::to_owned).into();
+        }
         let (Some(config), Some(builder)) = (config, builder) else {
             self.note(
                 &spout.name,
@@ -72,7 +78,7 @@ impl<'f> FluxImporter<'f, '_> {
         Ok(())
     }
 
-    fn sole_argument(
+    pub fn sole_argument(
         &mut self,
         object: &JavaObject<'f>,
     ) -> Result<Option<JavaObject<'f>>, ImportError> {

@@ -9,6 +9,7 @@ mod kafka_spout;
 mod objects;
 mod shell;
 mod streams;
+mod zookeeper_spout;
 
 use std::path::{Path, PathBuf};
 
@@ -94,7 +95,13 @@ fn includes(
     for include in entries {
         let flag = |key| include.get(key).is_some_and(Item::is_true);
         let name = include.require("file")?;
-        let path = locate(name.text()?, flag("resource"), &root.file.path).ok_or_else(|| {
+        let path = locate(name.text()?, flag("resource"), &root.file.path);
+        if path.is_none() && flag("resource") {
+            let how = "if it is in a jar, unpack it beside the Flux file and import again";
+            notes.add(format!("the resource {} is left out: {how}", name.text()?));
+            continue;
+        }
+        let path = path.ok_or_else(|| {
             name.error("this file is not in the working folder, or in or above the Flux file's")
         })?;
         let file = FluxFile::read(&path, filter, notes)?;

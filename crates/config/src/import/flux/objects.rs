@@ -6,6 +6,8 @@ use super::file::Item;
 use crate::import::error::ImportError;
 use crate::import::notes::ImportNotes;
 
+/// Storm had the last two before version 1.
+const STORM_PACKAGES: [&str; 3] = ["org.apache.storm.", "backtype.storm.", "storm.kafka."];
 pub(super) const OBJECT_KEYS: &[&str] = &[
     "id",
     "className",
@@ -58,7 +60,8 @@ impl<'f> JavaObject<'f> {
 
     /// Whether it is one of Storm's own classes with this simple name.
     pub fn is(&self, name: &str) -> bool {
-        self.class.starts_with("org.apache.storm.") && self.class.rsplit('.').next() == Some(name)
+        STORM_PACKAGES.iter().any(|package| self.class.starts_with(package))
+            && self.class.rsplit('.').next() == Some(name)
     }
 
     /// Every argument that it is given, in any way.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
 
-use polybolt_core::plan::{ExactlyOnce, Kind, Pick, SourceSpec};
+use polybolt_core::plan::{Component, ExactlyOnce, Kind, Pick, SourceSpec};
 use polybolt_core::{
     Action, Batch, ComponentId, JournalEntry, Origin, Partition, Position, SourceCommand,
     SourceEvent, Time,
@@ -49,14 +49,22 @@ pub struct Cutter {
     pub sizer: Sizer,
     /// A bolt waits for a moment with no batch under way.
     pub is_held: bool,
-    /// Set while a batch that is due to close waits for a bolt that joins by hand: whether it may
-    /// take one more record.
-    seeking: Option<bool>,
+    /// Set while a batch that is due to close waits for a bolt that joins by hand.
+    seeking: Option<Seeking>,
+    /// Whether a batch with records has been closed.
+    has_cut: bool,
     lead: Option<Lead>,
     spouts: BTreeMap<ComponentId, SourceSpec>,
     interval: Duration,
     /// Dead letters say nothing of how far the topics have come, so the watermark stays.
     redrives: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Seeking {
+    Waits,
+    TakesOne,
+    IsOver,
 }
 
 impl Cutter {
@@ -72,6 +80,7 @@ impl Cutter {
             sizer: Sizer::new(settings, writes_topics),
             is_held: false,
             seeking: None,
+            has_cut: false,
             lead: None,
             spouts: spouts.collect(),
             interval: settings.interval,
@@ -189,7 +198,8 @@ impl Cutter {
             None => false,
         };
         let is_final = is_over || cx.halt.is_some();
-        self.seeking = (closes && !is_final && self.would_part_a_join(cx)).then_some(false);
+        self.seeking =
+            (closes && !is_final && self.would_part_a_join(cx)).then_some(Seeking::Waits);
         let closes = closes && self.seeking.is_none();
         if closes {
             self.close(cx);
@@ -202,19 +212,36 @@ impl Cutter {
         self.seeking.and(self.open_flight()).map(|open| open.id)
     }
 
-    /// Lets that batch take one more record, which may be the partner that is waited for.
-    pub fn seek_further(&mut self) {
-        self.seeking = Some(true);
+    /// Call when the bolts have handled all of that batch. If one keeps a tuple, the next record may be its partner.
+    /// Returns whether the batch can close.
+    pub fn seek_further(&mut self, cx: &Context) -> bool {
+        let keeps = self.joiners(cx).any(|bolt| cx.router.inbox(bolt).kept_batch == self.seeking());
+        self.seeking = Some(if keeps { Seeking::TakesOne } else { Seeking::IsOver });
+        !keeps
     }
 
     /// Whether the open batch has unfinished records that may need a later one, and room for that
     /// within `max_pending`.
     fn would_part_a_join(&self, cx: &Context) -> bool {
-        cx.router.joiners().any(|bolt| cx.router.joins_by_hand(bolt))
+        self.seeking != Some(Seeking::IsOver)
+            && self.joiners(cx).next().is_some()
             && self.open_flight().is_some_and(|open| {
                 cx.tallies.get(open.id).is_some_and(|tally| tally.open > 0)
                     && self.pending_limit().minus(open.cut.load).tuples > 0
             })
+    }
+
+    /// The plain bolts that join by hand. Until a batch has shown otherwise, any with several inputs and no ticks may.
+    fn joiners(&self, cx: &Context) -> impl Iterator<Item = ComponentId> {
+        let may_join = |id, component: &Component| {
+            component.inputs.len() > 1
+                && matches!(&component.kind, Kind::Bolt(bolt) if bolt.tick.is_none())
+                && !cx.router.is_stateful(id)
+        };
+        cx.plan.iter().filter_map(move |(id, component)| {
+            let joins = cx.router.joins_by_hand(id) || !self.has_cut && may_join(id, component);
+            joins.then_some(id)
+        })
     }
 
     fn pending_limit(&self) -> Load {
@@ -267,6 +294,7 @@ impl Cutter {
         }
         flight.batch = Batch { attempt: flight.batch.attempt, ..lead.last.clone() };
         flight.cut.bookmarks = Some(lead.inlets.bookmarks());
+        self.has_cut |= flight.cut.load.tuples > 0;
         (lead.closed_at, self.seeking) = (cx.now, None);
     }
 
@@ -326,7 +354,7 @@ impl Admit for Cutter {
         if self.is_replaying() {
             return self.replay_admission(spout, next).unwrap_or(Admission::Wait);
         }
-        if let Some(batch) = self.seeking().filter(|_| self.seeking == Some(true)) {
+        if let Some(batch) = self.seeking().filter(|_| self.seeking == Some(Seeking::TakesOne)) {
             let room = Load { tuples: 1, ..Load::UNBOUNDED };
             return Admission::Join { batch, room, until: i64::MAX, is_replay: false };
         }
@@ -357,7 +385,7 @@ impl Admit for Cutter {
         bytes: usize,
         reached: Option<i64>,
     ) -> Place {
-        self.seeking = self.seeking.map(|_| false);
+        self.seeking = self.seeking.map(|_| Seeking::Waits);
         let last = records.last();
         let inlet = self
             .lead

@@ -148,9 +148,8 @@ impl Batches {
         moved |= self.cutter.supervise(cx, has_unsent);
         if let Some(batch) = self.cutter.seeking()
             && levels::settle(cx, components, batch)
-            && cx.router.joiners().any(|bolt| cx.router.inbox(bolt).kept_batch == Some(batch))
         {
-            self.cutter.seek_further();
+            moved |= self.cutter.seek_further(cx);
         }
         moved |= self.process(cx, components);
         moved |= self.commit(cx, components);

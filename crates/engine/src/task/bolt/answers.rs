@@ -28,8 +28,7 @@ pub struct Answers {
     /// The host has failed ids below this itself, so a late answer for one is no protocol violation.
     host_failed_below: TupleId,
     acked_below: TupleId,
-    /// It was seen to keep tuples below this id, and whether it has joined one with a later tuple.
-    kept_below: TupleId,
+    /// Whether it has anchored one tuple to several records.
     has_paired: bool,
 }
 
@@ -43,16 +42,10 @@ impl Answers {
         id < self.acked_below
     }
 
-    /// Notes that it keeps some of the ids below `end`, although their handlers have returned.
-    pub fn note_kept(&mut self, end: TupleId) {
-        self.kept_below = end;
+    pub fn note_join(&mut self) {
+        self.has_paired = true;
     }
 
-    pub fn note_join(&mut self, anchors: &[TupleId]) {
-        self.has_paired |= anchors.len() > 1 && anchors.iter().any(|&id| id < self.kept_below);
-    }
-
-    /// Whether it has kept a tuple until a partner came.
     pub fn has_paired(&self) -> bool {
         self.has_paired
     }

@@ -46,11 +46,14 @@ impl BoltState {
         for task in &mut self.tasks {
             task.tick_and_heartbeat(cx);
         }
+        self.note_kept(cx);
+    }
+
+    pub(super) fn note_kept(&self, cx: &mut Context) {
         let inbox = cx.router.inbox_mut(self.id);
         inbox.kept_batch = None;
-        for work in self.tasks.iter_mut().map(|task| &mut task.work) {
+        for work in self.tasks.iter().map(|task| &task.work) {
             if work.all_handled() && !work.in_flight.is_empty() {
-                work.answers.note_kept(work.handled);
                 inbox.kept_batch.get_or_insert(work.batch);
                 inbox.keeps_without_ticks = self.settings.tick.is_none();
             }

@@ -1,8 +1,12 @@
 //! Tagging and routing what a bolt's task emits.
 
+use std::iter::repeat_n;
+use std::ops::Range;
+
 use polybolt_core::{Anchors, ChildCommand, Emit, Level, LogCategory, Sender, TaskId, TupleId};
 
 use super::isolation::Isolation;
+use super::rows::Rows;
 use super::task::BoltTask;
 use crate::context::{Context, Halt};
 use crate::dataflow::{Address, Copies, Order, Place, Span, Tag, Tree, TreeRoot};
@@ -43,18 +47,42 @@ impl Tagging {
 
 impl BoltTask {
     pub(super) fn emitted(&mut self, cx: &mut Context, emit: Emit) {
+        if self.work.emits.is_empty() && !matches!(emit.anchors, Anchors::Several(_)) {
+            self.send_on(cx, emit, &mut Rows::default());
+        } else if self.work.emits.push(emit) {
+            self.send_waiting(cx, TupleId::MAX, &[]);
+        }
+    }
+
+    /// Sends on the emits of handlers below `handled`, and those for tuples that are about to be `answered`.
+    pub(super) fn send_waiting(
+        &mut self,
+        cx: &mut Context,
+        handled: TupleId,
+        answered: &[Range<TupleId>],
+    ) {
+        if self.work.emits.is_empty() {
+            return;
+        }
+        let (emits, mut rows) = self.work.emits.take(handled, answered);
+        for emit in emits {
+            self.send_on(cx, emit, &mut rows);
+        }
+    }
+
+    fn send_on(&mut self, cx: &mut Context, emit: Emit, rows: &mut Rows) {
         let sender =
             Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
         if let Err(error) = cx.router.check(sender, emit.direct) {
             for index in 0..emit.tuples.len() {
-                let anchors = anchors_of(&emit.anchors, index);
+                let anchors = emit.anchors.of(index);
                 self.refuse(cx, anchors, error.to_string(), emit.wants_task_ids);
             }
             return;
         }
         let address = Address { direct: emit.direct, bind: emit.wants_task_ids, only: None };
         let is_heard = cx.router.subscribers(sender, address).next().is_some();
-        let Tagging { tags, dropped, held, .. } = self.tag(cx, &emit, is_heard);
+        let Tagging { tags, dropped, held, .. } = self.tag(cx, &emit, rows, is_heard);
         cx.totals[sender.component.0].emitted += tags.len() as u64;
         let span = Span::new(sender, self.work.batch, emit.tuples.into(), tags.into());
         let mut indexes = 0..;
@@ -73,7 +101,7 @@ impl BoltTask {
         }
     }
 
-    fn tag(&mut self, cx: &mut Context, emit: &Emit, is_heard: bool) -> Tagging {
+    fn tag(&mut self, cx: &mut Context, emit: &Emit, rows: &mut Rows, is_heard: bool) -> Tagging {
         let mut tagging =
             Tagging { tags: Vec::with_capacity(emit.tuples.len()), ..Tagging::default() };
         match &emit.anchors {
@@ -88,10 +116,11 @@ impl BoltTask {
             }
             // A batch's emits share their anchors, and so one join.
             Anchors::Several(lists) => lists.chunk_by(|a, b| a == b).for_each(|alike| {
-                self.tag_joined(cx, &alike[0], alike.len(), &mut tagging, is_heard)
+                let inputs = alike.iter().map(|ids| rows.next_input(emit.stream, ids));
+                self.tag_joined(cx, &alike[0], inputs, &mut tagging, is_heard)
             }),
             Anchors::None | Anchors::Roots(_) => {
-                self.tag_joined(cx, &[], emit.tuples.len(), &mut tagging, is_heard)
+                self.tag_joined(cx, &[], repeat_n(None, emit.tuples.len()), &mut tagging, is_heard)
             }
         }
         tagging
@@ -112,13 +141,13 @@ impl BoltTask {
         }
     }
 
-    /// Tags `count` tuples that have the same anchors. They take the place of the latest, unless they
-    /// are [a batch's rows](rows_each).
+    /// Tags tuples that have the same anchors. Each takes the place of its own input if that is known, and else of the
+    /// latest.
     fn tag_joined(
         &mut self,
         cx: &mut Context,
         ids: &[TupleId],
-        count: usize,
+        inputs: impl Iterator<Item = Option<TupleId>>,
         tagging: &mut Tagging,
         is_heard: bool,
     ) {
@@ -134,17 +163,17 @@ impl BoltTask {
                 Anchor::Missing => {}
             }
         }
-        let each = rows_each(ids, count).filter(|_| trees.len() == ids.len());
+        let are_all_open = trees.len() == ids.len();
         let joined = cx.ledger.join(trees, self.child.component, has_lost_anchor);
         if cx.ledger.is_join(joined) && ids.len() > 1 {
             cx.router.note_joiner(self.child.component);
-            self.work.answers.note_join(ids);
+            self.work.answers.note_join();
         }
         tagging.held.push(joined);
-        for index in 0..count {
+        for input in inputs {
             let tag = match latest {
                 Some((.., latest)) => {
-                    let id = each.map_or(latest, |each| ids[index / each]);
+                    let id = input.filter(|_| are_all_open).unwrap_or(latest);
                     self.work.in_flight.next_emit(id).map(|it| Tag::new(joined, it.order()))
                 }
                 None if has_lost_anchor => None,
@@ -207,17 +236,6 @@ impl BoltTask {
     }
 }
 
-/// How many of `count` tuples go to each anchor in turn, if they look like the rows of a batch.
-///
-/// Batches of several tasks overlap, so the latest anchor's place would put a key's rows out of order.
-/// Where batches do not overlap, a wrong guess changes nothing. A pair that did not arrive together
-/// was joined by hand.
-fn rows_each(anchors: &[TupleId], count: usize) -> Option<usize> {
-    let is_batch =
-        matches!(anchors, [_, _, _, ..]) || matches!(anchors, [a, b] if b.wrapping_sub(*a) == 1);
-    (is_batch && count.is_multiple_of(anchors.len())).then(|| count / anchors.len())
-}
-
 /// Returns the tasks chosen, if the emitter waits for them.
 fn route(cx: &mut Context, span: Span, address: Address) -> Vec<TaskId> {
     if cx.tallies.is_over(span.batch) {
@@ -230,12 +248,4 @@ fn route(cx: &mut Context, span: Span, address: Address) -> Vec<TaskId> {
     cx.router.show(&span);
     cx.router.results.push((span, address));
     Vec::new()
-}
-
-fn anchors_of(anchors: &Anchors, index: usize) -> &[TupleId] {
-    match anchors {
-        Anchors::Single(ids) => &ids[index..=index],
-        Anchors::Several(lists) => &lists[index],
-        Anchors::None | Anchors::Roots(_) => &[],
-    }
 }

@@ -29,6 +29,7 @@ impl BoltTask {
             Some(ChildMessage::Fail(failure)) => self.failed(cx, failure),
             Some(ChildMessage::Postpone(failure, wait)) => self.postponed(cx, failure, wait),
             Some(ChildMessage::BadEmit { anchors, error, wants_task_ids }) => {
+                self.send_waiting(cx, TupleId::MAX, &[]);
                 self.refuse(cx, &anchors, error, wants_task_ids)
             }
             Some(ChildMessage::Busy(time)) => self.work.stopwatch.report(time),
@@ -43,6 +44,7 @@ impl BoltTask {
 
     fn acked(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> bool {
         self.end_failure(cx);
+        self.send_waiting(cx, 0, &ranges);
         let completes = ranges.iter().map(|ids| self.work.completes.among(ids.clone())).sum();
         let mut acked = 0;
         for ids in ranges {
@@ -61,6 +63,7 @@ impl BoltTask {
     }
 
     fn take_failed(&mut self, cx: &mut Context, ranges: Vec<Range<TupleId>>) -> Vec<Tree> {
+        self.send_waiting(cx, 0, &ranges);
         let mut trees = Vec::new();
         for ids in ranges {
             if self.answer(cx, ids.clone(), "failed", |_, tree| trees.push(tree)) > 0 {

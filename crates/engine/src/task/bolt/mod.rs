@@ -14,6 +14,7 @@ mod liveness;
 mod messages;
 mod meter;
 mod origins;
+mod rows;
 mod task;
 mod throttle;
 mod ticks;
@@ -111,6 +112,7 @@ impl BoltState {
         for task in self.all_tasks() {
             task.supervise(cx);
         }
+        self.note_kept(cx);
     }
 
     /// Back-pressure: a process is not read while a queue that it feeds is full.

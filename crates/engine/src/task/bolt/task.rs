@@ -11,6 +11,7 @@ use super::flow_control::FlowControl;
 use super::isolation::Isolation;
 use super::liveness::Liveness;
 use super::meter::{Stopwatch, TaskMeter};
+use super::rows::WaitingEmits;
 use super::ticks::Ticks;
 use crate::context::{Context, Halt};
 use crate::dataflow::{BatchId, InFlight, Tree};
@@ -54,6 +55,7 @@ pub(super) struct BoltSession {
     pub origin_size: usize,
     pub ticks: Ticks,
     pub completes: Completes,
+    pub emits: WaitingEmits,
 }
 
 impl BoltSession {
@@ -74,6 +76,7 @@ impl BoltSession {
             origin_size: 0,
             ticks,
             completes,
+            emits: WaitingEmits::default(),
         }
     }
 
@@ -146,6 +149,8 @@ impl BoltTask {
     }
 
     pub fn supervise(&mut self, cx: &mut Context) {
+        // Not at the report's `handled`, which comes ahead of its emits.
+        self.send_waiting(cx, self.work.handled, &[]);
         if self.work.pending_failure.as_ref().is_some_and(|failure| cx.due(failure.complete_at)) {
             self.flush_pending_failure(cx);
         }

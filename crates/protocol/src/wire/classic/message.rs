@@ -12,8 +12,6 @@ use crate::wire::reader::{
 use crate::wire::run::TupleRun;
 use crate::wire::{MessageError, Quote};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
 /// What a child chose from the handshake's offer.
 #[derive(Debug, Default)]
 pub(in crate::wire) struct OfferChoice<'a> {
@@ -222,9 +220,7 @@ fn measurement(name: String, params: &WireScalar<'_>) -> ChildMessage {
 }
 
 pub(in crate::wire) fn without_bom(text: &[u8]) -> &[u8] {
-    let text = text.trim_ascii();
-    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
-    text.trim_ascii_start()
+    polybolt_core::without_bom(text.trim_ascii()).trim_ascii_start()
 }
 
 /// Whether text that looks like stray output contains one of the protocol's JSON messages.
