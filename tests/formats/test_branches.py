@@ -85,7 +85,7 @@ def test_records_of_their_own_schemas_are_tested_by_type_and_join_a_union(
 ):
     kinds = [DELETED, ARCHIVED, CREATED]
     sent = [framed(apicurio.add(it["name"], it), avro(it, {"id": 1})) for it in kinds]
-    spout = {"outputs": ["value", "type"], "where": {"type": {"not": "shop.Archived"}}}
+    spout = {"outputs": ["value", "type"], "where": {"type": {"not": "Archived"}}}
     read, union = {"registry": apicurio.url}, {"schema": saved(tmp_path, EVENT)}
 
     _, got = relayed(
@@ -217,6 +217,17 @@ def test_a_message_is_named_by_a_pick_and_by_a_sinks_field(kafka, apicurio, run_
     host, got = relayed(kafka, run_host, [chargeback], by_registry, bolt=edit(set={"note": "b"}))
     assert got == []
     assert "it fits both `shop.Payment` and `shop.Chargeback`" in letter_errors(host)[0]
+
+
+def test_a_test_for_a_type_that_the_file_lacks_is_an_error(kafka, run_host, tmp_path):
+    by_file, where = {"avro": {"schema": saved(tmp_path, EVENT)}}, {"type": ["Created", "Deletd"]}
+
+    check = run_host(
+        pipeline(kafka, "events", format=by_file, where=where), command="check", code=2
+    )
+
+    assert check.log.count("the schema has no type") == 1
+    assert "the schema has no type `Deletd`" in check.log
 
 
 def test_only_avro_and_protobuf_have_types(kafka, run_host):

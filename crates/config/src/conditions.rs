@@ -29,6 +29,9 @@ impl Checker<'_> {
                     if let Some(types) = types_of(&pick, formats) {
                         tests.iter_mut().for_each(|test| self.fit_to_schema(entry, test, &types));
                     }
+                    if let Some(names) = type_names(&pick, formats) {
+                        tests.iter().for_each(|test| self.known_types(entry, test, &names));
+                    }
                     let tests = tests.into_iter();
                     conditions.extend(tests.map(|test| Condition { pick: pick.clone(), test }));
                 }
@@ -60,6 +63,26 @@ impl Checker<'_> {
         let held = if types.is_empty() { "nil".to_owned() } else { types.join(" or ") };
         let message = format!("by the schema, {} is never {wanted}", quote(entry.key));
         self.report.error(entry.node.at, message, format!("it is always {held}"));
+    }
+
+    /// Refuses a test for a type that the schema does not have.
+    fn known_types(&mut self, entry: Setting<'_>, test: &Predicate, names: &[&str]) {
+        match test {
+            Predicate::Not(test) => self.known_types(entry, test, names),
+            Predicate::OneOf(literals) => {
+                for literal in literals {
+                    if let Literal::Text(wanted) = literal
+                        && !names
+                            .iter()
+                            .any(|name| format!(".{name}").ends_with(&format!(".{wanted}")))
+                    {
+                        let message = format!("the schema has no type {}", quote(wanted));
+                        self.report.unknown(entry.node.at, message, wanted, names);
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
     /// A value, a list of values, or a map of tests that must all pass.
@@ -140,6 +163,15 @@ fn types_of(pick: &Pick, formats: &Formats) -> Option<Vec<PartType>> {
         _ => None,
     };
     types.map(Result::unwrap_or_default)
+}
+
+/// The names that `type` or `key_type` can hold, if a schema's file says.
+fn type_names<'f>(pick: &Pick, formats: &'f Formats) -> Option<Vec<&'f str>> {
+    match pick {
+        Pick::Type => formats.value.type_names(),
+        Pick::KeyType => formats.key.type_names(),
+        _ => None,
+    }
 }
 
 /// So `"19.99"` equals a decimal with more places.

@@ -33,6 +33,18 @@ impl Format {
         matches!(self, Self::Schema(it) if !matches!(it.language, SchemaLanguage::Json(_)))
     }
 
+    /// The names that its values' types can have, if a schema's file says.
+    pub fn type_names(&self) -> Option<Vec<&str>> {
+        let Self::Schema(format) = self else { return None };
+        match &format.language {
+            SchemaLanguage::Avro(Some((_, schema))) => Some(schema.type_names()),
+            SchemaLanguage::Protobuf { local: Some(message), .. } => {
+                Some(vec![message.full_name()])
+            }
+            _ => None,
+        }
+    }
+
     /// Its registry, if it has one.
     pub fn registry(&self) -> Option<&Registry> {
         if let Self::Schema(format) = self { format.registry.as_ref() } else { None }

@@ -133,6 +133,11 @@ impl Schema {
         Ok(branches.filter_map(|branch| self.types[*branch].part_type()).collect())
     }
 
+    /// Its name, or those of its branches.
+    pub fn type_names(&self) -> Vec<&str> {
+        self.branches(&self.root).iter().map(|branch| self.types[*branch].label()).collect()
+    }
+
     /// A union's types, or any other type alone.
     pub(super) fn branches<'a>(&'a self, kind: &'a TypeId) -> &'a [TypeId] {
         match &self.types[*kind] {

@@ -54,6 +54,19 @@ fn typed_side(pick: &Pick, key: &mut Projection, value: &mut Projection) -> Side
     side
 }
 
+/// A name in a test may leave out its namespace or package.
+fn type_passes(check: &Check, full_name: Option<&str>) -> bool {
+    let passes = |name: &str| check.passes(Operand::Text(name.as_bytes()));
+    match (check, full_name) {
+        (_, None) => check.passes(Operand::Nil),
+        (Check::Not(check), _) => !type_passes(check, full_name),
+        (Check::OneOf { .. }, Some(name)) => {
+            passes(name) || name.match_indices('.').any(|(dot, _)| passes(&name[dot + 1..]))
+        }
+        (_, Some(name)) => passes(name),
+    }
+}
+
 struct Decoder {
     key: SideDecoder,
     value: SideDecoder,
@@ -137,10 +150,8 @@ impl Decoder {
         }
         Ok(self.key.admits(&self.key_checks, record.key, record.headers)?
             && self.value.admits(&self.value_checks, record.value, record.headers)?
-            && self.type_checks.iter().all(|(side, check)| {
-                let name = self.type_name(*side, record);
-                check.passes(name.map_or(Operand::Nil, |name| Operand::Text(name.as_bytes())))
-            }))
+            && (self.type_checks.iter())
+                .all(|(side, check)| type_passes(check, self.type_name(*side, record))))
     }
 
     fn type_name(&self, side: Side, record: &Record<'_>) -> Option<&str> {
