@@ -401,7 +401,7 @@ public sealed class KafkaSinkKeys : KafkaKeys
     /// <summary>The field with the record's value. nil writes a tombstone. Default: the whole tuple, as a map.</summary>
     public string? Value { get; init; }
 
-    /// <summary>The field with a map of headers. Default: none.</summary>
+    /// <summary>The field with the headers: a map, or a list of <c>[name, value]</c> pairs. Default: none.</summary>
     public string? Headers { get; init; }
 
     /// <summary>The field with epoch milliseconds or an RFC 3339 time. Default: the time of writing.</summary>

@@ -181,7 +181,7 @@ fn a_value_that_fits_two_branches_of_different_meaning_is_refused() {
 fn notes_are_stored_as_they_always_were_and_hold_for_another_order_of_branches() {
     let reader = DatumReader::new(schema(r#"["int", "long"]"#), None, Selection::whole());
     let notes = written(|out| reader.note(b"\x02\x0a", &packed("5"), out).unwrap());
-    assert_eq!(shown(&notes), r#"[[DIGEST,0,"long"]]"#);
+    assert_eq!(shown(&notes), r#"[[10564940656230153954,0,"long"]]"#);
     let (hints, other) =
         (Hints { notes: &notes, ..Hints::default() }, schema(r#"["int", "null", "long"]"#));
     assert_eq!(written(|out| other.write(&packed("5"), hints, out).unwrap()), b"\x04\x0a");
