@@ -59,7 +59,10 @@ fn canonical_within(value: &[u8], out: &mut Vec<u8>, levels: usize) {
 
 /// A decimal goes where its float goes, so that a key meets itself after a bolt has read it as a float.
 fn canonical_decimal(text: &str, out: &mut Vec<u8>) {
-    let whole = decimal::to_integer(text);
+    // JSON reads `1.2345678901234568e18` as a float, which is not quite that integer.
+    let is_float =
+        text.contains(['.', 'e', 'E']) && decimal::to_float_with_its_digits(text).is_some();
+    let whole = decimal::to_integer(text).filter(|_| !is_float);
     match whole.map(|whole| (u64::try_from(whole), i64::try_from(whole))) {
         Some((Ok(whole), _)) => write::uint(out, whole),
         Some((_, Ok(whole))) => write::int(out, whole),

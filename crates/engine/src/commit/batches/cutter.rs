@@ -215,7 +215,11 @@ impl Cutter {
     /// Call when the bolts have handled all of that batch. If one keeps a tuple, the next record may be its partner.
     /// Returns whether the batch can close.
     pub fn seek_further(&mut self, cx: &Context) -> bool {
-        let keeps = self.joiners(cx).any(|bolt| cx.router.inbox(bolt).kept_batch == self.seeking());
+        let keeps = self.joiners(cx).any(|bolt| {
+            // One that has acked tuples and paired none is merely slow to ack this one.
+            (cx.router.inbox(bolt).joins_by_hand || cx.totals[bolt.0].acked == 0)
+                && cx.router.inbox(bolt).kept_batch == self.seeking()
+        });
         self.seeking = Some(if keeps { Seeking::TakesOne } else { Seeking::IsOver });
         !keeps
     }
@@ -239,7 +243,8 @@ impl Cutter {
                 && !cx.router.is_stateful(id)
         };
         cx.plan.iter().filter_map(move |(id, component)| {
-            let joins = cx.router.joins_by_hand(id) || !self.has_cut && may_join(id, component);
+            let joins =
+                cx.router.inbox(id).joins_by_hand || !self.has_cut && may_join(id, component);
             joins.then_some(id)
         })
     }

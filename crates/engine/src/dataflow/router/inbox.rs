@@ -72,8 +72,8 @@ pub struct Inbox {
     pub arrivals: SpanQueue,
     /// A task keeps tuples of this batch, so it cannot turn to another.
     pub kept_batch: Option<BatchId>,
-    /// A task that gets no ticks has ever kept a tuple.
-    pub keeps_without_ticks: bool,
+    /// A task that gets no ticks has paired tuples, and has kept one. It may wait for any later record.
+    pub joins_by_hand: bool,
     /// Its tasks handle tuples concurrently, so they need each tuple's key to keep a key in order.
     wants_keys: bool,
     /// The most tuples that may wait for one task, however fast it is.
@@ -93,7 +93,7 @@ impl Inbox {
             batches: BTreeMap::new(),
             arrivals: SpanQueue::default(),
             kept_batch: None,
-            keeps_without_ticks: false,
+            joins_by_hand: false,
             wants_keys: component.process().is_some_and(|process| process.concurrency > 1),
             max_depth: if is_shallow { ORDERED_QUEUE_TUPLES } else { usize::MAX },
             keys: KeySample::default(),

@@ -136,12 +136,6 @@ impl Router {
         self.joiners.insert(bolt);
     }
 
-    /// Whether a bolt has joined records, and has kept a tuple with no tick to come. It may be waiting
-    /// for the tuple's partner.
-    pub fn joins_by_hand(&self, bolt: ComponentId) -> bool {
-        self.inbox(bolt).keeps_without_ticks && self.joiners.contains(&bolt)
-    }
-
     pub fn joiners(&self) -> impl Iterator<Item = ComponentId> {
         self.joiners.iter().copied()
     }

@@ -28,7 +28,8 @@ pub struct Answers {
     /// The host has failed ids below this itself, so a late answer for one is no protocol violation.
     host_failed_below: TupleId,
     acked_below: TupleId,
-    /// Whether it has anchored one tuple to several records.
+    /// The handlers below this id had returned before its latest reports.
+    returned_below: TupleId,
     has_paired: bool,
 }
 
@@ -42,10 +43,18 @@ impl Answers {
         id < self.acked_below
     }
 
-    pub fn note_join(&mut self) {
-        self.has_paired = true;
+    pub fn note_returned(&mut self, end: TupleId) {
+        self.returned_below = end;
     }
 
+    /// Notes a tuple with several anchors. A batch's are all new, and a pair's may be if they are of two spouts.
+    pub fn note_join(&mut self, anchors: &[TupleId], has_two_spouts: impl FnOnce() -> bool) {
+        self.has_paired = self.has_paired
+            || anchors.iter().any(|&id| id < self.returned_below)
+            || anchors.len() == 2 && has_two_spouts();
+    }
+
+    /// Whether it has joined a tuple with its partner.
     pub fn has_paired(&self) -> bool {
         self.has_paired
     }

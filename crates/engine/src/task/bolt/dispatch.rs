@@ -55,7 +55,7 @@ impl BoltState {
         for work in self.tasks.iter().map(|task| &task.work) {
             if work.all_handled() && !work.in_flight.is_empty() {
                 inbox.kept_batch.get_or_insert(work.batch);
-                inbox.keeps_without_ticks = self.settings.tick.is_none();
+                inbox.joins_by_hand |= self.settings.tick.is_none() && work.answers.has_paired();
             }
         }
     }

@@ -167,7 +167,10 @@ impl BoltTask {
         let joined = cx.ledger.join(trees, self.child.component, has_lost_anchor);
         if cx.ledger.is_join(joined) && ids.len() > 1 {
             cx.router.note_joiner(self.child.component);
-            self.work.answers.note_join();
+            self.work.answers.note_join(ids, || {
+                let roots = Vec::from_iter(cx.ledger.ancestry(&[joined]).0);
+                roots.windows(2).any(|pair| pair[0].1.spout != pair[1].1.spout)
+            });
         }
         tagging.held.push(joined);
         for input in inputs {

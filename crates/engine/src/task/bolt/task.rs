@@ -151,6 +151,7 @@ impl BoltTask {
     pub fn supervise(&mut self, cx: &mut Context) {
         // Not at the report's `handled`, which comes ahead of its emits.
         self.send_waiting(cx, self.work.handled, &[]);
+        self.work.answers.note_returned(self.work.handled);
         if self.work.pending_failure.as_ref().is_some_and(|failure| cx.due(failure.complete_at)) {
             self.flush_pending_failure(cx);
         }

@@ -103,9 +103,7 @@ impl Child {
     pub(super) fn succeed(&mut self, group: &[Held], outcome: Outcome, turn: &mut Turn) {
         let ids: Vec<_> = group.iter().map(|&(id, _)| id).collect();
         let node = turn.node(self);
-        // A direct emit after each tuple keeps the host from seeing a batch's rows together.
-        let is_batch =
-            self.direct_tasks.is_empty() && (ids.len() > 2 || ids[0] + 1 == ids[ids.len() - 1]);
+        let is_batch = ids.len() > 2 || ids[0] + 1 == ids[ids.len() - 1];
         let shared = shared_place(turn.scenario, node, group);
         let keeps_own = is_batch && !group.iter().any(|it| it.1.id.is_derived());
         for &(_, tuple) in group.iter().filter(|_| node.role != Role::Counting) {
