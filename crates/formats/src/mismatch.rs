@@ -133,6 +133,8 @@ pub enum SchemaError {
     TooDeep(usize),
     #[error("{0} uses Protobuf editions, and only the syntaxes proto2 and proto3 can be read")]
     Edition(String),
+    #[error("{file}: {flaw}")]
+    Unsound { file: String, flaw: String },
     #[error("the default of the field `{field}` is wrong: {source}")]
     Default { field: String, source: SchemaMismatch },
     #[error(

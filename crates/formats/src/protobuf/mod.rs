@@ -6,6 +6,7 @@ mod notes;
 mod parsing;
 mod parts;
 mod reading;
+mod soundness;
 #[cfg(test)]
 mod tests;
 mod times;

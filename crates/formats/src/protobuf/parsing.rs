@@ -11,6 +11,7 @@ use prost_reflect::prost_types::{
 use protox::file::File;
 use regex::Regex;
 
+use super::soundness;
 use crate::mismatch::SchemaError;
 
 /// The field numbers of a file's messages and of a message's own, as they stand in the path of a source location.
@@ -23,6 +24,14 @@ static EDITION: LazyLock<Regex> =
 
 /// A registry gives a file as its source, or as its descriptor in base64.
 pub fn parse(name: &str, text: &str) -> Result<FileDescriptorProto, SchemaError> {
+    let file = descriptor(name, text)?;
+    match soundness::flaw(&file) {
+        Some(flaw) => Err(SchemaError::Unsound { file: name.to_owned(), flaw }),
+        None => Ok(file),
+    }
+}
+
+fn descriptor(name: &str, text: &str) -> Result<FileDescriptorProto, SchemaError> {
     let edition = || SchemaError::Edition(name.to_owned());
     if let Ok(binary) = BASE64_STANDARD.decode(text) {
         let file = FileDescriptorProto::decode(&*binary).map_err(protox::Error::new)?;

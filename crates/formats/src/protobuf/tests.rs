@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_core::value::check;
 use polybolt_core::value::samples::{packed, seeded, shown};
 use proptest::prelude::*;
@@ -120,6 +121,45 @@ fn indexes_lead_to_nested_messages_in_either_form_of_a_file() {
     let file = compile("other.proto", &files).unwrap();
     assert_eq!(message_at(&file, &[1, 0]).unwrap().full_name(), "shop.Order.Line");
     assert!(message_at(&file, &[1, 9]).is_none());
+}
+
+fn compiled(text: String) -> Result<FileDescriptor, String> {
+    compile("a.proto", &HashMap::from([("a.proto".into(), text)])).map_err(|why| why.to_string())
+}
+
+#[test]
+fn what_protoc_would_refuse_is_refused() {
+    let entry =
+        |fields| format!(r#"syntax = "proto3"; message E {{ option map_entry = true; {fields} }}"#);
+    for (text, error) in [
+        (BASE64_STANDARD.encode(b"\x62\x06proto4"), "its syntax is \"proto4\""),
+        ("enum Empty {}".to_owned(), "has no values"),
+        (entry("string key = 1;"), "not just a key and a value"),
+        (entry("float key = 1; int32 value = 2;"), "not just a key and a value"),
+    ] {
+        assert!(compiled(text).unwrap_err().contains(error), "{error}");
+    }
+}
+
+#[test]
+fn a_damaged_descriptor_is_refused_or_gives_valid_values() {
+    let text = r#"message A { enum E { X = 0; } map<int32, E> m = 1; optional E e = 2 [default = X];
+        oneof o { A a = 3; string s = 4 [default = "x"]; } repeated int32 r = 5 [packed = true];
+        optional group G = 6 {} extensions 9; } extend A { optional bool x = 9; }"#;
+    let good = BASE64_STANDARD.decode(serialized(&compiled(text.into()).unwrap())).unwrap();
+    let change = (0..good.len(), prop_oneof![0..20u8, any::<u8>()]);
+    proptest!(seeded(2000), |(changes in prop::collection::vec(change, 1..3))| {
+        let mut damaged = good.clone();
+        for (place, byte) in changes {
+            damaged[place] = byte;
+        }
+        let file = compiled(BASE64_STANDARD.encode(damaged));
+        if let Some(kind) = file.ok().and_then(|file| message_at(&file, &[0])) {
+            for record in [&b""[..], b"\x0a\x00\x0a\x02\x08\x01\x1a\x00\x28\x01\x48\x01"] {
+                let _ = decode(&kind, record).and_then(|value| encode(&kind, &value));
+            }
+        }
+    });
 }
 
 #[test]
