@@ -72,7 +72,7 @@ pub struct Inbox {
     pub arrivals: SpanQueue,
     /// A task keeps tuples of this batch, so it cannot turn to another.
     pub kept_batch: Option<BatchId>,
-    /// A task that gets no ticks has paired tuples, and has kept one. It may wait for any later record.
+    /// A task that gets no ticks has paired tuples. It may wait for any later record.
     pub joins_by_hand: bool,
     /// Its tasks handle tuples concurrently, so they need each tuple's key to keep a key in order.
     wants_keys: bool,

@@ -55,8 +55,8 @@ impl BoltState {
         for work in self.tasks.iter().map(|task| &task.work) {
             if work.all_handled() && !work.in_flight.is_empty() {
                 inbox.kept_batch.get_or_insert(work.batch);
-                inbox.joins_by_hand |= self.settings.tick.is_none() && work.answers.has_paired();
             }
+                inbox.joins_by_hand |= self.settings.tick.is_none() && work.answers.has_paired();
         }
     }
 

@@ -65,9 +65,12 @@ impl Group {
 /// It gives up after `wait` only if a connection has failed or the broker refuses. A broker that is merely slow gets as long as it needs.
 pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
     take_finished(reader);
-    store(reader);
     // The other topics are committed even if one of them is new.
     let checked = reader.check_topics_briefly();
+    // The client must hold no earlier offset, or its own commit could follow this one and undo it.
+    reader.assignment.note_question();
+    reader.assignment.vouch();
+    store(reader);
     let (offsets, deadline) = (reader.assignment.uncommitted(), Instant::now() + wait);
     let member = &reader.member;
     let commit = |timeout| {
