@@ -19,6 +19,10 @@ FRAMED_FAULTS = [
     ("whole_float_as_integer", "values/floats", "expected the emit [1.0]"),
     ("bytes_as_a_map", "values/kinds", '["map"]'),
     ("bare_values_in_json", "values/bare", "a run must have `tuples`"),
+    ("rounded_decimal", "decimals/passed-on", "[90071992547409.94]"),
+    ("declines_decimals", "decimals/passed-on", "did not take their offer"),
+    ("digits_by_value", "decimals/one-float-for-several", "expected the emit [0.1]"),
+    ("negates_the_float", "decimals/read-and-emitted-exactly", "[-1.2345678901234567]"),
     ("print_on_the_wire", "output/print-is-harmless", "hello"),
     ("counter_as_a_total", "output/metrics", "counter seen should come to [8.5]"),
     ("assumes_whole_reads", "framing/split-at-every-byte", "ended with exit status: 1"),
@@ -107,6 +111,10 @@ def test_a_hang_is_caught(fault, case, words):
 @pytest.mark.parametrize(("fault", "case", "words"), CLASSIC_FAULTS)
 def test_a_classic_fault_is_caught(fault, case, words):
     assert_caught(results(reference(fault), "--classic", "--only", case), case, words)
+
+
+def test_a_subject_that_takes_decimals_unasked_passes_nothing():
+    assert_caught(results(reference("decimals_unasked")), "abilities", "not on offer")
 
 
 def test_a_subject_that_cannot_list_its_abilities_passes_nothing():

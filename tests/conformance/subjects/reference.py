@@ -6,10 +6,12 @@ Without an offer it is a classic bolt with no optional ability.
 
 import json
 import os
+import re
 import struct
 import sys
 import threading
 import time
+from decimal import Decimal
 
 from shares import Aggregator, State, outage
 
@@ -18,8 +20,39 @@ SUBJECT = os.environ["POLYBOLT_SUBJECT"]
 INPUT, OUTPUT = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
 KINDS = {bool: "bool", int: "integer", float: "float", str: "text", list: "list", dict: "map"}
 LOCK = threading.RLock()
-ABILITIES = ["concurrency", "batching", "spout", "metrics"]
+ABILITIES = ["concurrency", "batching", "spout", "metrics", "decimals"]
 ABILITIES += ["aggregator", "state", "retry", "origin", "transient", "exactly_once", "is_new"]
+
+
+class Digits(float):
+    """A number that is written back as it came."""
+
+    def __new__(cls, text):
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def marked(value):
+    """`json` writes no number from its text, so `write` finds these marks and does."""
+    if isinstance(value, Digits):
+        return {"$digits": value.text}
+    if isinstance(value, dict):
+        return {key: marked(item) for key, item in value.items()}
+    return [marked(item) for item in value] if isinstance(value, list) else value
+
+
+def parse_decimals(text):
+    if FAULT == "digits_by_value":
+        first = {}
+        return json.loads(text, parse_float=lambda it: first.setdefault(float(it), Digits(it)))
+    return json.loads(text, parse_float=float if FAULT == "rounded_decimal" else Digits)
+
+
+def negated(number):
+    if isinstance(number, int) or FAULT == "negates_the_float":
+        return -number
+    return Digits(str(-Decimal(number.text)))
 
 
 def parse(text):
@@ -29,7 +62,8 @@ def parse(text):
         return json.loads(text, parse_float=lambda digits: float(digits) + 0.0)
     if FAULT == "whole_float_as_integer":
         return json.loads(text.replace(b",1.0]", b",1]"))
-    return json.loads(text)
+    message = json.loads(text)
+    return parse_decimals(text) if message.get("decimals") else message
 
 
 def cut_short():
@@ -55,7 +89,7 @@ def read_frame():
 
 
 def write(message, framed):
-    body = json.dumps(message).encode()
+    body = re.sub(r'{"\$digits": "(.*?)"}', r"\1", json.dumps(marked(message))).encode()
     order = "<I" if FAULT == "little_endian_length" else ">I"
     with LOCK:
         OUTPUT.write(struct.pack(order, len(body)) + body if framed else body + b"\nend\n")
@@ -114,14 +148,14 @@ class Classic:
 def kind_of(value):
     if isinstance(value, dict) and list(value) in (["$bytes"], ["$float"]):
         return "map" if FAULT == "bytes_as_a_map" else next(iter(value))[1:]
-    return KINDS.get(type(value), "nil")
+    return "float" if isinstance(value, Digits) else KINDS.get(type(value), "nil")
 
 
 class Bolt:
     def __init__(self, wire, handshake):
         self.wire, self.conf, self.context = wire, handshake["conf"], handshake["context"]
         self.offer = self.context.get("polybolt", {})
-        self.kept, self.seen, self.origins = [], 0, {}
+        self.kept, self.args, self.seen, self.origins = [], {}, 0, {}
         self.anchors_all = self.offer.get("exactly_once") and FAULT != "leaves_emits_loose"
 
     def take(self, id, values, origin, key=None):
@@ -150,6 +184,8 @@ class Bolt:
                 wire.emit(ABILITIES if self.offer else [])
             case "echo" | "kind":
                 wire.emit(arg if do == "echo" else kind_of(arg), anchors)
+            case "half" | "negate":
+                wire.emit(arg / 2 if do == "half" else negated(arg), anchors)
             case "many":
                 for number in range(arg)[:: -1 if FAULT == "emits_out_of_order" else 1]:
                     wire.emit(number, anchors)
@@ -202,11 +238,15 @@ class Bolt:
 
     def by_hand(self, id, do, arg):
         self.kept.append(id)
+        self.args[id] = arg
         if do == "release":
             self.wire.emit(len(self.kept) - 1, [id] if FAULT == "one_anchor_only" else self.kept)
         while do != "keep" and self.kept:
             if do == "release":
                 self.wire.ack(self.kept.pop())
+            elif do == "pass":
+                self.wire.emit(self.args[self.kept[0]], self.kept[:1])
+                self.wire.ack(self.kept.pop(0))
             elif do == "retry":
                 self.retry([self.kept.pop()], arg)
             elif do == "transient":
@@ -363,6 +403,9 @@ def main():
         os.close(os.open(f"{handshake['pidDir']}/{os.getpid()}", os.O_CREAT))
     framed = "polybolt" in handshake["context"]
     choice = {"polybolt": {"version": 1, "codec": "json"}} if framed else {}
+    offered = framed and "decimals" in handshake["context"]["polybolt"]
+    if (offered and FAULT != "declines_decimals") or FAULT == "decimals_unasked":
+        choice["polybolt"]["decimals"] = True
     write({"pid": os.getpid(), **choice}, framed=False)
 
     wire = Framed() if framed else Classic()

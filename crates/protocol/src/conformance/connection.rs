@@ -8,7 +8,7 @@ use polybolt_core::value::{self, ValueError};
 use serde_json::Value;
 
 use super::case::CaseCodec;
-use super::data::{abbreviate, pack, unpack};
+use super::data::{abbreviate, from_json_with_decimals, pack, to_json, unpack};
 use super::error::CaseFailure;
 use super::process::{PipeRead, SubjectProcess};
 use crate::wire::Quote;
@@ -29,6 +29,8 @@ pub struct SubjectConnection {
     pub codec: CaseCodec,
     /// Messages have a length in front.
     pub framed: bool,
+    /// The subject has agreed to decimals.
+    pub has_decimals: bool,
     pub limit: usize,
     /// The latest messages, `>` from the host and `<` from the subject.
     pub transcript: VecDeque<String>,
@@ -44,6 +46,7 @@ impl SubjectConnection {
             process,
             codec,
             framed: false,
+            has_decimals: false,
             limit,
             transcript: VecDeque::new(),
             handshake_done: false,
@@ -55,7 +58,7 @@ impl SubjectConnection {
     pub fn encode(&self, message: &Value) -> Vec<u8> {
         let mut body = Vec::new();
         match self.codec {
-            CaseCodec::Json => body = message.to_string().into_bytes(),
+            CaseCodec::Json => body = to_json(message).into_bytes(),
             CaseCodec::Msgpack => pack(message, &mut body),
         }
         match (self.framed, self.codec) {
@@ -130,6 +133,9 @@ impl SubjectConnection {
         let Some((body, size)) = bounds else { return Ok(None) };
         let mut body = &self.unread[body];
         let parsed = match self.codec {
+            CaseCodec::Json if self.has_decimals => {
+                from_json_with_decimals(body).map_err(|error| error.to_string())
+            }
             CaseCodec::Json => serde_json::from_slice(body).map_err(|error| error.to_string()),
             CaseCodec::Msgpack => match unpack(&mut body) {
                 Ok(_) if !body.is_empty() => Err("more bytes follow the first value".into()),

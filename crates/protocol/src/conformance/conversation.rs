@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::case::{Case, CaseCodec, CaseDialect, CaseStep, WireMode};
 use super::connection::{Received, SubjectConnection};
-use super::data::abbreviate;
+use super::data::{abbreviate, holds_decimal};
 use super::error::{CaseFailure, KitError};
 use super::expect::Expectation;
 use super::process::{SubjectCommand, SubjectProcess};
@@ -108,6 +108,7 @@ impl<'a> Conversation<'a> {
         let answer = self.receive(deadline, "the answer to the handshake")?;
         let (pid, codec) = handshake::accept(&answer, &request, self.mode)?;
         self.pid = pid;
+        self.connection.has_decimals = handshake::agrees_to_decimals(&answer, &request)?;
         self.connection.framed = codec.is_some();
         self.connection.codec = codec.unwrap_or(self.mode.codec);
         let awaited = match (self.mode.dialect, self.case.subject) {
@@ -193,7 +194,11 @@ impl<'a> Conversation<'a> {
             let message = |(id, tuple)| json!({"id": classic::id_text(id), "comp": "feeder", "stream": "default", "task": 1, "tuple": tuple});
             (first..).zip(tuples).map(message).collect()
         };
+        let is_json = self.connection.codec == CaseCodec::Json;
         for message in &mut messages {
+            if is_json && tuples.iter().any(holds_decimal) {
+                message["decimals"] = true.into();
+            }
             for (key, value) in with {
                 message[if key == "source" && !framed { "comp" } else { key }] = value.clone();
             }

@@ -1,10 +1,13 @@
 //! Messages as JSON values. Whichever codec carried one, the kit holds it in the protocol's JSON form,
-//! where `$bytes`, `$float` and `$map` stand for what JSON lacks.
+//! where `$bytes`, `$float` and `$map` stand for what JSON lacks. The kit's own `$decimal` holds a number's digits.
+
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_core::printable;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Head, MAX_DEPTH, ValueError, write};
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
 /// The key and value of a map that has only one.
@@ -35,6 +38,30 @@ fn shorthand(entries: &Map<String, Value>) -> Option<Value> {
     }
 }
 
+/// `data` as JSON, with each `$decimal` as a bare number. serde_json alone would round it.
+pub fn to_json(data: &Value) -> String {
+    // Quotes inside a string are escaped, so no text can match.
+    static DECIMAL: LazyLock<Result<Regex, regex::Error>> =
+        LazyLock::new(|| Regex::new(r#"\{"\$decimal":"([^"]*)"\}"#));
+    let text = data.to_string();
+    DECIMAL.as_ref().map(|form| form.replace_all(&text, "$1").into_owned()).unwrap_or(text)
+}
+
+/// Reads JSON as the host does, so that a number whose digits no float keeps is a `$decimal`.
+pub fn from_json_with_decimals(text: &[u8]) -> Result<Value, ValueError> {
+    let mut packed = Vec::new();
+    json::parse(text, Mode::Tagged, &mut packed)?;
+    unpack(&mut &packed[..])
+}
+
+pub fn holds_decimal(data: &Value) -> bool {
+    match data {
+        Value::Array(items) => items.iter().any(holds_decimal),
+        Value::Object(map) => map.contains_key("$decimal") || map.values().any(holds_decimal),
+        _ => false,
+    }
+}
+
 /// Appends `data` as msgpack. `{"$msgpack": [BYTE, …]}` stands for exactly those bytes.
 ///
 /// rmp-serde cannot do this: it has no way to put raw bytes inside a list or a map.
@@ -51,6 +78,7 @@ pub fn pack(data: &Value, out: &mut Vec<u8>) {
             Some(("$msgpack", Value::Array(bytes))) => {
                 out.extend(bytes.iter().filter_map(Value::as_u64).map(|byte| byte as u8));
             }
+            Some(("$decimal", Value::String(digits))) => write::decimal(out, digits),
             Some(("$bytes" | "$float", _)) => pack_scalar(data, out),
             Some(("$map", Value::Object(inner))) => pack_map(inner, out),
             _ => pack_map(entries, out),
@@ -92,7 +120,8 @@ fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> 
         Head::Float(value) => json!({"$float": if value > 0.0 { "Infinity" } else { "-Infinity" }}),
         Head::Text(text) => str::from_utf8(text).map_err(|_| ValueError::NotUtf8)?.into(),
         Head::Bytes(bytes) => json!({"$bytes": BASE64_STANDARD.encode(bytes)}),
-        Head::Decimal(_) | Head::Ext => return Err(ValueError::Ext),
+        Head::Decimal(digits) => json!({"$decimal": String::from_utf8_lossy(digits)}),
+        Head::Ext => return Err(ValueError::Ext),
         Head::List(_) | Head::Map(_) if levels == 0 => return Err(ValueError::TooDeep),
         Head::List(count) => {
             (0..count).map(|_| unpack_within(input, levels - 1)).collect::<Result<_, _>>()?

@@ -82,3 +82,13 @@ pub fn accept(
         (_, false) => Err(format!("the subject chose {}, which is not on offer or does not exist", abbreviate(choice))),
     }
 }
+
+/// Whether the answer takes decimals. Only a subject that lists that ability is offered them, so it must.
+pub fn agrees_to_decimals(answer: &Value, handshake: &Value) -> Result<bool, String> {
+    let offered = handshake["context"]["polybolt"]["decimals"] == true;
+    match (offered, answer["polybolt"]["decimals"] == true) {
+        (true, false) => Err("the subject lists `decimals`, but did not take their offer".into()),
+        (false, true) => Err("the subject took `decimals`, which were not on offer".into()),
+        (_, agreed) => Ok(agreed),
+    }
+}

@@ -5,10 +5,14 @@ use polybolt_core::value::json;
 use polybolt_core::value::write;
 use serde::Serialize;
 
+use super::decimals;
+
 /// Writes messages in one codec.
 #[derive(Debug)]
 pub(super) struct MessageEncoder {
     pub codec: Codec,
+    /// Whether the peer reads a decimal in msgpack. In JSON any peer gets its digits.
+    takes_decimals: bool,
     scratch: Vec<u8>,
 }
 
@@ -16,14 +20,18 @@ impl MessageEncoder {
     /// After a large tuple, the scratch buffer shrinks back to this size.
     const KEPT_BYTES: usize = 256 << 10;
 
-    pub fn new(codec: Codec) -> Self {
-        Self { codec, scratch: Vec::new() }
+    pub fn new(codec: Codec, takes_decimals: bool) -> Self {
+        Self { codec, takes_decimals, scratch: Vec::new() }
     }
 
     /// Appends the msgpack that `compose` writes, in this codec.
     pub fn bare(&mut self, out: &mut Vec<u8>, compose: impl FnOnce(&mut Vec<u8>)) {
         if self.codec == Codec::Msgpack {
+            let start = out.len();
             compose(out);
+            if !self.takes_decimals {
+                decimals::replace(out, start);
+            }
             return;
         }
         compose(&mut self.scratch);

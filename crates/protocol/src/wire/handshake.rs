@@ -126,6 +126,7 @@ fn offer(plan: &Plan, component: &Component, process: &ProcessSpec, inputs: Valu
         "concurrency": process.concurrency,
         "retry": true,
         "values": true,
+        "decimals": true,
         "max_frame_bytes": plan.max_frame_bytes,
     });
     if plan.exactly_once.is_some() {

@@ -4,6 +4,7 @@
 //! the engine sees the same [`ChildMessage`](polybolt_core::ChildMessage)s.
 
 mod classic;
+mod decimals;
 mod envelope;
 mod error;
 mod framed;

@@ -12,7 +12,6 @@ use super::classic::{
 };
 use super::error::USE_STDERR;
 use super::framed::{self, FramedSession};
-use super::reader::WireScalar;
 use super::{Quote, WireError, handshake};
 
 #[derive(Debug)]
@@ -211,10 +210,7 @@ impl Session {
             Some(choice) => {
                 let codec = handshake::accept(choice, serializer(&self.plan, self.component))?;
                 messages.push(ChildMessage::Handshake(Dialect::Framed));
-                self.state = SessionState::Framed(FramedSession::new(
-                    codec,
-                    choice.values == WireScalar::Bool(true),
-                ));
+                self.state = SessionState::Framed(FramedSession::new(codec, choice));
             }
             None => {
                 messages.push(ChildMessage::Handshake(Dialect::Classic));

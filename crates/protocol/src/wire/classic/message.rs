@@ -20,6 +20,7 @@ pub(in crate::wire) struct OfferChoice<'a> {
     pub version: WireScalar<'a>,
     pub codec: WireScalar<'a>,
     pub values: WireScalar<'a>,
+    pub decimals: WireScalar<'a>,
 }
 
 /// The keys of any message; those that are absent or null keep their defaults.
@@ -157,6 +158,7 @@ impl<'a> ClassicMessage<'a> {
                         "version" => choice.version = reader.scalar()?,
                         "codec" => choice.codec = reader.scalar()?,
                         "values" => choice.values = reader.scalar()?,
+                        "decimals" => choice.decimals = reader.scalar()?,
                         _ => reader.skip()?,
                     }
                     Ok(())

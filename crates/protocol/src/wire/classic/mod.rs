@@ -41,7 +41,7 @@ impl ClassicSession {
         out: &mut Vec<u8>,
         messages: &mut Vec<ChildMessage>,
     ) -> Self {
-        let mut encoder = MessageEncoder::new(codec);
+        let mut encoder = MessageEncoder::new(codec, false);
         let role = if matches!(component.kind, Kind::Spout(_)) {
             messages.push(ChildMessage::Ready);
             ClassicRole::Spout(ClassicSpout::new(codec))

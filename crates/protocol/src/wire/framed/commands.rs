@@ -8,7 +8,16 @@ use polybolt_core::{Batch, Carried, ChildCommand, Delivery, TupleId};
 use serde::{Serialize, Serializer};
 
 use crate::wire::envelope::{serialize, text_entry, uint_entry};
-use crate::wire::names;
+use crate::wire::{decimals, names};
+
+/// How a child has agreed to get its tuples.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct TupleForm {
+    /// One-field tuples go as bare values.
+    pub bare_values: bool,
+    /// A frame that holds a decimal says so, which spares the child a look at each number of the others.
+    pub marks_decimals: bool,
+}
 
 /// A frame that carries no tuples.
 #[derive(Serialize)]
@@ -74,12 +83,10 @@ fn first_and_count<S: Serializer>(ranges: &[Range<TupleId>], out: S) -> Result<S
 }
 
 /// Appends the body of a command's frame, in msgpack.
-pub(super) fn compose(plan: &Plan, command: &ChildCommand, takes_values: bool, out: &mut Vec<u8>) {
+pub(super) fn compose(plan: &Plan, command: &ChildCommand, form: TupleForm, out: &mut Vec<u8>) {
     match command {
-        ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], takes_values, out),
-        ChildCommand::Carrying(delivery, origins) => {
-            tuples(plan, delivery, origins, takes_values, out)
-        }
+        ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], form, out),
+        ChildCommand::Carrying(delivery, origins) => tuples(plan, delivery, origins, form, out),
         ChildCommand::Tick(id) => serialize(out, &ControlFrame::Tick { id: *id }),
         ChildCommand::Flush => serialize(out, &ControlFrame::Flush),
         ChildCommand::Begin(batch, shard) => {
@@ -101,19 +108,21 @@ fn tuples(
     plan: &Plan,
     delivery: &Delivery,
     origins: &[Option<Carried>],
-    takes_values: bool,
+    form: TupleForm,
     out: &mut Vec<u8>,
 ) {
     let Delivery { sender, ids, slices, keys } = delivery;
     let (source, stream) = names(plan, *sender);
-    write::map(out, 6 + usize::from(!keys.is_empty()) + usize::from(!origins.is_empty()));
+    let is_marked = form.marks_decimals && slices.iter().any(|it| decimals::is_in(it.bytes()));
+    let optional = [is_marked, !keys.is_empty(), !origins.is_empty()];
+    write::map(out, 6 + optional.into_iter().map(usize::from).sum::<usize>());
     text_entry(out, "op", "tuples");
     text_entry(out, "source", source);
     text_entry(out, "stream", stream);
     uint_entry(out, "task", sender.task.0.into());
     uint_entry(out, "id", ids.start);
     let fields = &plan.component(sender.component).outputs[sender.stream.0].fields;
-    let is_bare = takes_values && fields.len() == 1;
+    let is_bare = form.bare_values && fields.len() == 1;
     write::text(out, if is_bare { "values" } else { "tuples" });
     write::list(out, slices.iter().map(|slice| slice.range.len()).sum());
     for slice in slices {
@@ -124,6 +133,10 @@ fn tuples(
         } else {
             out.extend_from_slice(slice.bytes());
         }
+    }
+    if is_marked {
+        write::text(out, "decimals");
+        write::bool(out, true);
     }
     if !keys.is_empty() {
         write::text(out, "keys");

@@ -6,9 +6,11 @@ mod report;
 use polybolt_core::plan::{Codec, Component, Plan};
 use polybolt_core::{ChildCommand, ChildMessage, TupleId};
 
+use self::commands::TupleForm;
 use self::report::ReportFrame;
+use super::classic::OfferChoice;
 use super::envelope::MessageEncoder;
-use super::reader::{JsonReader, MsgpackReader};
+use super::reader::{JsonReader, MsgpackReader, WireScalar};
 use super::{MessageError, Quote, WireError};
 
 #[derive(Debug)]
@@ -16,19 +18,22 @@ pub(super) struct FramedSession {
     encoder: MessageEncoder,
     /// The highest `read` so far.
     read: TupleId,
-    /// Whether one-field tuples are sent to the child as bare values.
-    takes_values: bool,
+    form: TupleForm,
 }
 
 impl FramedSession {
-    pub fn new(codec: Codec, takes_values: bool) -> Self {
-        let takes_values = takes_values && codec == Codec::Msgpack;
-        Self { encoder: MessageEncoder::new(codec), read: 0, takes_values }
+    pub fn new(codec: Codec, choice: &OfferChoice<'_>) -> Self {
+        let takes_decimals = choice.decimals == WireScalar::Bool(true);
+        let form = TupleForm {
+            bare_values: choice.values == WireScalar::Bool(true) && codec == Codec::Msgpack,
+            marks_decimals: takes_decimals && codec == Codec::Json,
+        };
+        Self { encoder: MessageEncoder::new(codec, takes_decimals), read: 0, form }
     }
 
     pub fn send(&mut self, plan: &Plan, command: &ChildCommand, out: &mut Vec<u8>) {
         if !matches!(command, ChildCommand::Heartbeat | ChildCommand::TaskIds(_)) {
-            self.encoder.frame(out, |out| commands::compose(plan, command, self.takes_values, out));
+            self.encoder.frame(out, |out| commands::compose(plan, command, self.form, out));
         }
     }
 

@@ -28,7 +28,8 @@ fn the_handshake_has_storms_context_and_the_offer() {
                 "polybolt": {
                     "versions": [1], "codecs": codecs, "role": "bolt",
                     "inputs": {"lines": {"default": ["value"]}},
-                    "concurrency": 1, "retry": true, "values": true, "max_frame_bytes": LIMIT,
+                    "concurrency": 1, "retry": true, "values": true, "decimals": true,
+                    "max_frame_bytes": LIMIT,
                 },
             },
         });

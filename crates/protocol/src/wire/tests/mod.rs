@@ -4,6 +4,7 @@
 
 mod classic_bolt;
 mod classic_spout;
+mod decimals;
 mod framed;
 mod handshake;
 mod properties;
