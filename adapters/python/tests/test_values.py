@@ -15,6 +15,7 @@ from polybolt.testing import feed
 
 SCALARS = [
     *(None, True, False, 0, -(2**63), 2**64 - 1, 2**53 + 1, 1.0, -0.0, 1413404322.1652811),
+    *(2**64, -(2**63) - 1),
     *(math.nan, math.inf, -math.inf, "", 'é漢😀\u2028\0"\\', "\nend\n", "$bytes", b"", b"\xbe\0"),
 ]
 
@@ -62,8 +63,8 @@ def test_generated_values_come_back_exactly(codec):
 @pytest.mark.parametrize(
     ("value", "complaint"),
     [
-        (2**64, "an integer outside"),
-        (-(2**63) - 1, "an integer outside"),
+        pytest.param(10**4096, "more than 4096 characters", id="long"),
+        pytest.param(10**5000, "more than 4096 characters", id="longer"),
         ({1: "a"}, "a key of type int"),
         ({"\udc80": 1}, "lone surrogate"),
         (nested(65), "more than 64 deep"),

@@ -4,6 +4,7 @@ from . import _stdio
 
 _stdio.claim_if_child()
 
+from ._decimals import exact  # noqa: E402
 from ._origin import Origin  # noqa: E402
 from ._tuple import Tuple  # noqa: E402
 from .bolt import BatchingBolt, Bolt, TicklessBatchingBolt  # noqa: E402
@@ -32,4 +33,5 @@ __all__ = [
     "TicklessBatchingBolt",
     "Topology",
     "Tuple",
+    "exact",
 ]

@@ -9,7 +9,6 @@ from ._pipes import Inbox
 from ._readers import JSON_END
 from ._reentry import postponed_on_reentry
 from ._tuple import TupleId
-from ._values import check_values
 from ._wire_link import WireLink
 
 LEVELS = {"trace": 0, "debug": 1, "info": 2, "warn": 3, "error": 4}
@@ -80,7 +79,7 @@ class ClassicLink(WireLink):
         with self.lock:
             data = super()._pack(values, stream, task)
         if self.codec.name == "msgpack":  # It packs any key at any depth, and Storm checks nothing.
-            check_values(values, self._fields(stream))
+            self._check(values, stream)
         return data
 
     def _emit(

@@ -4,21 +4,27 @@ import json
 import math
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any, Protocol
 
+from . import _decimals
+from ._decimals import digits_by_id, text_of
 from ._values import BINARY, MAX_DEPTH, MAX_INTEGER, MIN_INTEGER
 
 Message = dict[str, Any]
 
 
 class Codec(Protocol):
-    """`pack_quickly` is safe on any thread. The other encoders need the caller's lock."""
+    """The quick packer is safe on any thread. The other encoders need the caller's lock."""
 
     name: str
     null: bytes
-    pack_quickly: Callable[[list[Any]], bytes]
-    """Like `pack`, but it may refuse a value that `pack` takes."""
+    has_decimals: bool
+    """Whether the host has agreed to them."""
+
+    def quick_packer(self) -> Callable[[list[Any]], bytes]:
+        """Like `pack` until the next `decode`, but it may refuse a value that `pack` takes."""
 
     def pack(self, values: list[Any]) -> bytes:
         """Encodes a tuple."""
@@ -39,7 +45,7 @@ class Codec(Protocol):
 _TAGS = frozenset({"$bytes", "$float", "$map"})
 
 
-def _write_json(value: object, depth: int) -> str:
+def _write_json(value: object, depth: int, has_decimals: bool) -> str:
     """json.dumps would turn the key 1 into "1" in silence, and knows nothing of the tags."""
     if isinstance(value, str):
         return encode_basestring(value)
@@ -50,20 +56,38 @@ def _write_json(value: object, depth: int) -> str:
     if isinstance(value, int) and MIN_INTEGER <= value <= MAX_INTEGER:
         return int.__repr__(value)
     if isinstance(value, float):
+        if digits_by_id and id(value) in digits_by_id:
+            return digits_by_id[id(value)].decode()
         if math.isfinite(value):
             return float.__repr__(value)
         return f'{{"$float":"{json.dumps(value)}"}}'
     if isinstance(value, BINARY):
         return f'{{"$bytes":"{b2a_base64(value, newline=False).decode()}"}}'
     if depth < MAX_DEPTH and isinstance(value, (list, tuple)):
-        return f"[{','.join([_write_json(item, depth + 1) for item in value])}]"
+        return f"[{','.join([_write_json(item, depth + 1, has_decimals) for item in value])}]"
     if depth < MAX_DEPTH and isinstance(value, dict):
         entries = ",".join(
-            [f"{encode_basestring(k)}:{_write_json(v, depth + 1)}" for k, v in value.items()]
+            [
+                f"{encode_basestring(key)}:{_write_json(item, depth + 1, has_decimals)}"
+                for key, item in value.items()
+            ]
         )
         looks_tagged = len(value) == 1 and not _TAGS.isdisjoint(value)
         return f'{{"$map":{{{entries}}}}}' if looks_tagged else f"{{{entries}}}"
-    raise ValueError("outside the value model")
+    number = _exact_form(value, has_decimals)
+    return number.decode() if isinstance(number, bytes) else _write_json(number, depth, False)
+
+
+def _exact_form(value: object, has_decimals: bool) -> bytes | float:
+    """The text of a Decimal or a large integer, or the float of a Decimal that is not finite."""
+    if not (has_decimals and isinstance(value, (int, Decimal))):
+        raise ValueError("outside the value model")
+    return text_of(value) if isinstance(value, int) or value.is_finite() else float(value)
+
+
+def _read_json_float(text: str) -> float:
+    number = float(text)
+    return number if repr(number) == text else _decimals.read(text.encode())
 
 
 def _untag(value: Any) -> Any:
@@ -91,13 +115,16 @@ class JsonCodec:
     null = b"null"
 
     def __init__(self) -> None:
-        self.pack_quickly: Callable[[list[Any]], bytes] = self.pack
+        self.has_decimals = False
         self._encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+    def quick_packer(self) -> Callable[[list[Any]], bytes]:
+        return self.pack
 
     def pack(self, values: list[Any]) -> bytes:
         if len(values) == 1 and type(values[0]) is str:
             return f"[{encode_basestring(values[0])}]".encode()
-        return _write_json(values, -1).encode()
+        return _write_json(values, -1, self.has_decimals).encode()
 
     def encode(self, message: Message) -> bytes:
         return self._encode(message).encode()
@@ -111,12 +138,26 @@ class JsonCodec:
 
     def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
         text = str(data, "utf-8")
+        if digits_by_id:
+            _decimals.forget_unused(len(text))
         message = json.loads(text)
+        if self.has_decimals and isinstance(message, dict) and message.get("decimals"):
+            message = json.loads(text, parse_float=_read_json_float)
         may_have_tags = '"$' in text or '"\\u0024' in text
         if may_have_tags and isinstance(message, dict):
             for key in message.keys() & {values_key, "origins"}:
                 message[key] = _untag(message[key])
         return message
+
+
+_DECIMAL_EXT = 1
+_LEAVES = frozenset({str, int, bool, type(None), bytes})
+
+
+def _read_ext(code: int, data: bytes) -> float | int:
+    if code != _DECIMAL_EXT:
+        raise ValueError(f"the ext type {code} is not a value")
+    return _decimals.read(data)
 
 
 class MsgpackCodec:
@@ -126,17 +167,22 @@ class MsgpackCodec:
     def __init__(self) -> None:
         import msgpack
 
+        self.has_decimals = False
         self._packer = msgpack.Packer()
+        self._pack_any: Callable[[list[Any]], bytes] = msgpack.Packer(default=self._as_ext).pack
+        self._ext_type = msgpack.ExtType
         self._unpack = msgpack.unpackb
         self.is_native: bool = msgpack.Packer.__module__ != "msgpack.fallback"
         # With exact types alone the C packer runs no Python code, so threads cannot interleave.
-        self.pack_quickly: Callable[[list[Any]], bytes] = (
+        self._pack_plain: Callable[[list[Any]], bytes] = (
             msgpack.Packer(strict_types=True).pack if self.is_native else msgpack.packb
         )
 
+    def quick_packer(self) -> Callable[[list[Any]], bytes]:
+        return self._pack_with_digits if digits_by_id else self._pack_plain
+
     def pack(self, values: list[Any]) -> bytes:
-        data: bytes = self._packer.pack(values)
-        return data
+        return self._pack_any(self._with_digits(values) if digits_by_id else values)
 
     def encode(self, message: Message) -> bytes:
         data: bytes = self._packer.pack(message)
@@ -151,7 +197,32 @@ class MsgpackCodec:
         return b"".join([head, *encoded])
 
     def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
-        return self._unpack(data)
+        if digits_by_id:
+            _decimals.forget_unused(len(data))
+        return self._unpack(data, ext_hook=_read_ext)
+
+    def _pack_with_digits(self, values: list[Any]) -> bytes:
+        return self._pack_plain(self._with_digits(values))
+
+    def _with_digits(self, values: Any) -> Any:
+        """A copy of a list or a map, with an ext value for each float that stands for a decimal."""
+        is_map = isinstance(values, dict)
+        copy: Any = dict(values) if is_map else list(values)
+        for key, item in values.items() if is_map else enumerate(values):
+            kind = type(item)
+            if kind in _LEAVES:
+                continue
+            if kind is float:
+                if text := digits_by_id.get(id(item)):
+                    # ExtType's own constructor checks its arguments, slowly.
+                    copy[key] = tuple.__new__(self._ext_type, (_DECIMAL_EXT, text))
+            elif isinstance(item, (dict, list, tuple)) and kind is not self._ext_type:
+                copy[key] = self._with_digits(item)
+        return copy
+
+    def _as_ext(self, value: object) -> object:
+        number = _exact_form(value, self.has_decimals)
+        return self._ext_type(_DECIMAL_EXT, number) if isinstance(number, bytes) else number
 
 
 def choose_codec(offered: Sequence[str]) -> Codec | None:

@@ -49,6 +49,8 @@ class Connection:
             self.link = SerialLink(codec, outputs, output_descriptor, max_bytes)
             if offer.get("values") and codec.name == "msgpack":
                 answer["polybolt"]["values"] = self.link.host_takes_values = True
+            if offer.get("decimals"):
+                answer["polybolt"]["decimals"] = codec.has_decimals = True
             self.link.host_can_retry = bool(offer.get("retry"))
             self.link.exactly_once = bool(offer.get("exactly_once"))
         else:

@@ -34,6 +34,7 @@ class Harness(Record):
         chosen = choose_codec([codec] if codec else ["msgpack", "json"])
         if chosen is None:
             raise ValueError(f"the codec {codec!r} is unknown or not installed")
+        chosen.has_decimals = True
         streams = {"default": outputs} if isinstance(outputs, Sequence) else outputs
         self._link = RecordingLink(chosen, streams, self)
         self._link.exactly_once = bool(offer and offer.get("exactly_once"))
@@ -92,12 +93,11 @@ class Harness(Record):
         """An input as the component would receive it, and its size in bytes."""
         fields = list(fed) if isinstance(fed, Mapping) else []
         values = as_list(list(fed.values()) if isinstance(fed, Mapping) else fed)
-        check_values([*values, origin], fields)
-        data = self._link.codec.pack(values)
-        values = self._link.through_codec(data)
+        check_values([*values, origin], fields, has_decimals=True)
+        values, size = self._link.as_input(values)
         named = dict(zip(fields, values, strict=True)) if fields else values
-        (origin,) = self._link.through_codec(self._link.codec.pack([origin]))
-        return Tuple(number, source, stream, 0, named, origin), len(data)
+        (origin,), _ = self._link.as_input([origin])
+        return Tuple(number, source, stream, 0, named, origin), size
 
     def _call(self, hook: Callable[..., object], *arguments: Any) -> None:
         """Calls a hook and sees it to its end. One event loop serves all of an async bolt's."""

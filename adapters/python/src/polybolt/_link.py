@@ -58,7 +58,7 @@ class Link(ABC):
 
         # Bolt.emit's fast path, open only while `width` is that of the default stream.
         self.width = -1
-        self.pack_quickly: Callable[[list[Any]], bytes] = codec.pack_quickly
+        self.pack_quickly: Callable[[list[Any]], bytes] = codec.quick_packer()
         self.quick: list[Any] = []
         """Encoded tuples, and `codec.null` after each input. One `append` needs no lock."""
         self.implied: object = None
@@ -165,8 +165,8 @@ class Link(ABC):
             first_answers.append(each)
         return first_answers
 
-    def _fields(self, stream: str) -> Sequence[str]:
-        return (self._outputs or {}).get(stream, ())
+    def _check(self, values: list[Any], stream: str) -> None:
+        check_values(values, (self._outputs or {}).get(stream, ()), self.codec.has_decimals)
 
     def _pack(self, values: list[Any], stream: str, task: int | None) -> bytes:
         """Encodes a tuple, or raises InvalidEmit having changed nothing. The lock must be held."""
@@ -190,5 +190,5 @@ class Link(ABC):
             return self.codec.pack(values)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             refusal = error
-        check_values(values, self._fields(stream))
+        self._check(values, stream)
         raise InvalidEmit(f"cannot encode the tuple: {refusal}") from refusal

@@ -1,13 +1,14 @@
 """A link that writes down what a component says, checking each emit as the host would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from ._codecs import Codec
+from ._decimals import digits_by_id, exact, read, text_of
 from ._link import Fault, Link, Outputs
 from ._tuple import TupleId
-from ._values import check_values
 from .exceptions import InvalidEmit
 
 TICK_ID = -1
@@ -55,6 +56,16 @@ class Record:
         return [emit.values for emit in self.emits if emit.stream == stream]
 
 
+def _with_decimals(sent: Any, got: Any, show: Callable[[Decimal], Any]) -> Any:
+    """Puts each decimal that was sent in its place in what came out. JSON makes floats of some."""
+    if isinstance(got, list):
+        return [_with_decimals(*pair, show) for pair in zip(sent, got, strict=True)]
+    if isinstance(got, dict):
+        return dict(zip(got, _with_decimals(sent.values(), [*got.values()], show), strict=True))
+    is_decimal = sent.is_finite() if isinstance(sent, Decimal) else id(sent) in digits_by_id
+    return show(exact(sent)) if is_decimal else got
+
+
 class RecordingLink(Link):
     def __init__(self, codec: Codec, outputs: Outputs | None, record: Record) -> None:
         super().__init__(codec, outputs)
@@ -62,10 +73,10 @@ class RecordingLink(Link):
         self.unsettled: list[Any] = []
         self._record = record
 
-    def through_codec(self, data: bytes) -> list[Any]:
-        message = self.codec.decode(self.codec.encode_with({}, "tuple", data), "tuple")
-        values: list[Any] = message["tuple"]
-        return values
+    def as_input(self, values: list[Any]) -> tuple[list[Any], int]:
+        """The values as a component would receive them, and their size in bytes."""
+        data = self.codec.pack(values)
+        return self._through_codec(values, data, lambda number: read(text_of(number))), len(data)
 
     def emit(
         self,
@@ -114,8 +125,15 @@ class RecordingLink(Link):
 
     def _deliver(self, values: list[Any], stream: str, task: int | None) -> list[Any]:
         data = self._pack(values, stream, task)
-        check_values(values, self._fields(stream))
-        return self.through_codec(data)
+        self._check(values, stream)
+        return self._through_codec(values, data, Decimal)
+
+    def _through_codec(
+        self, values: list[Any], data: bytes, show: Callable[[Decimal], Any]
+    ) -> list[Any]:
+        message = self.codec.decode(self.codec.encode_with({}, "tuple", data), "tuple")
+        delivered: list[Any] = _with_decimals(values, message["tuple"], show)
+        return delivered
 
     def _send_acks(self, ids: list[Any]) -> None:
         self._record.acked += [self.inputs[each] for each in ids]

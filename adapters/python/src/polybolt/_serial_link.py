@@ -65,6 +65,7 @@ class SerialLink(FramedLink):
     def begin(self, first: int, count: int, *, is_tick: bool = False) -> None:
         with self.lock:
             self._collect()
+            self.pack_quickly = self.codec.quick_packer()
             self._may_defer &= self._detours <= MOST_DETOURS
             self._detours = 0
             if (self._may_defer and self._saw_text) != (self.emits is self.texts):

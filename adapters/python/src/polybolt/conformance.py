@@ -22,9 +22,10 @@ from . import (
     Spout,
     State,
     Tuple,
+    exact,
 )
 
-ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics"]
+ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics", "decimals"]
 ABILITIES += ["aggregator", "state", "retry", "origin", "transient", "exactly_once", "is_new"]
 KINDS = {
     type(None): "nil",
@@ -77,6 +78,10 @@ class Scripted(Bolt):
                 self.emit([arg])
             case "kind":
                 self.emit([KINDS[type(arg)]])
+            case "half":
+                self.emit([arg / 2])
+            case "negate":
+                self.emit([-arg if isinstance(arg, int) else -exact(arg)])
             case "many":
                 for number in range(arg):
                     self.emit([number])
@@ -159,6 +164,9 @@ class Manual(Bolt):
             self.emit([len(held) - 1], anchors=held)
         for each in held:
             if tup["do"] == "release":
+                self.ack(each)
+            elif tup["do"] == "pass":
+                self.emit([each["arg"]], anchors=[each])
                 self.ack(each)
             elif tup["do"] == "retry":
                 self.retry_tuple(each, after=tup["arg"] / 1000)
