@@ -112,7 +112,7 @@ rubocop: need-lint
 	rubocop --no-parallel
 
 rbs: need-lint
-	rbs -I adapters/ruby/sig -I examples validate --silent
+	rbs -r bigdecimal -I adapters/ruby/sig -I examples validate --silent
 
 dotnet-format: need-dotnet
 	@$(call solution,$(PROJECTS)) >.tools/all.slnx

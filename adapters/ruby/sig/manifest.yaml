@@ -1,3 +1,4 @@
 dependencies:
+  - name: bigdecimal
   - name: logger
   - name: monitor

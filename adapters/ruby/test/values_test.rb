@@ -60,7 +60,7 @@ class ValuesTest < ProcessTest
   end
 
   in_each_codec "what is not a value fails with the field's name" do |codec|
-    { "\xFF" => /not valid UTF-8/, "\xED\xA0\x80" => /not valid UTF-8/, 2**64 => /outside/, -(2**63) - 1 => /outside/,
+    { "\xFF" => /not valid UTF-8/, "\xED\xA0\x80" => /not valid UTF-8/, 10**4096 => /4096 characters/,
       "\x82".dup.force_encoding("Shift_JIS") => /no form in UTF-8/, 1r => /Rational/, { 1 => 2 } => /not Integer/,
       { "a".b => 1 } => /binary String/, { "a" => 1, a: 2 } => /same text/,
       (0..64).reduce(1) { |inner, _| [inner] } => /64 deep/ }.each do |value, pattern|

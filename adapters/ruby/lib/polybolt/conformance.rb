@@ -8,7 +8,7 @@ module Polybolt
   # The components that protocol/conformance.md describes.
   module Conformance
     ABILITIES = %w[classic task_ids concurrency batching spout metrics aggregator state retry origin
-                   transient exactly_once is_new].freeze
+                   transient exactly_once is_new decimals].freeze
 
     # What the subjects name in `retry_on`.
     class Listed < StandardError; end
@@ -37,6 +37,7 @@ module Polybolt
       def process(tuple)
         return emit([identity(tuple)]) if tuple[:do] == "whoami"
         return emit([tuple.origin&.to_h]) if tuple[:do] == "origin"
+        return emit([tuple[:arg].is_a?(Integer) ? -tuple[:arg] : -tuple.exact(:arg)]) if tuple[:do] == "negate"
 
         send(:"do_#{tuple[:do]}", tuple[:arg])
       end
@@ -53,6 +54,7 @@ module Polybolt
 
       def do_echo(arg) = emit([arg])
       def do_kind(arg) = emit([arg.is_a?(String) && arg.encoding == Encoding::BINARY ? "bytes" : KINDS[arg.class]])
+      def do_half(arg) = emit([arg / 2])
       def do_many(count) = count.times { |number| emit [number] }
       def do_other(arg) = emit([arg], stream: :other)
       def do_direct(task) = emit(["direct"], stream: :direct, task:)
@@ -100,6 +102,7 @@ module Polybolt
 
         tuples = @kept.slice!(0..)
         emit [tuples.size - 1], anchors: tuples if tuple[:do] == "release"
+        tuples.each { |kept| emit [kept[:arg]], anchors: kept } if tuple[:do] == "pass"
         tuples.each { |kept| answer(kept, *tuple.values) }
       end
 

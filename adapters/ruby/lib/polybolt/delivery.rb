@@ -19,7 +19,10 @@ module Polybolt
       end
     end
 
-    attr_reader :source, :stream, :task, :fields, :positions
+    attr_reader :source, :stream, :task, :fields, :positions, :tuple_class
+
+    # @return [DecimalTuple, nil] the one that was made last
+    attr_accessor :latest
 
     def initialize(frame, layout)
       @source = frame["source"]
@@ -31,6 +34,7 @@ module Polybolt
       @first = @swept = frame["id"]
       @end = @swept + frame["tuples"].size
       @answered = {}
+      @tuple_class = frame["decimals"] ? DecimalTuple : Tuple
     end
 
     # @return [Origin, nil]

@@ -56,9 +56,17 @@ module Polybolt
 
       framed = framed_codec(setup.offer)
       answer = { "pid" => Process.pid }
-      answer["polybolt"] = { "version" => VERSION, "codec" => framed.name } if framed
+      answer["polybolt"] = take_offer(setup, framed) if framed
       @output.write(codec.encode_message(answer))
       [setup, (framed ? Framed::Link : Classic::Link).new(@input, @output, framed || codec, setup)]
+    end
+
+    def take_offer(setup, codec)
+      choice = { "version" => VERSION, "codec" => codec.name }
+      return choice unless setup.offer["decimals"] == true
+
+      setup.agree_on_decimals(codec)
+      choice.merge("decimals" => true)
     end
 
     def handshake_codec

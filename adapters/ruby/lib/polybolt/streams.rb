@@ -8,13 +8,17 @@ module Polybolt
     DEFAULT = "default"
 
     # @param fields [Hash{String => Array<String>}, nil] by stream; nil allows any stream and length
-    def initialize(fields)
+    # @param decimals [Boolean] whether the host carries them
+    def initialize(fields, decimals: false)
       @fields = fields
-      @values = Values.new
+      @values = Values.new(decimals:)
     end
 
+    # @return [Array<String>, nil] the stream's fields, if it is declared
+    def fields(stream) = @fields&.[](stream)
+
     # @return [Integer, nil] how many values the stream's tuples have, if it is declared
-    def width(stream) = @fields&.[](stream)&.size
+    def width(stream) = fields(stream)&.size
 
     # The cheap checks: a list of the right length, on a declared stream.
     def check_shape(stream, values)

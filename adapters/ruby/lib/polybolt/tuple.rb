@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "places"
+
 module Polybolt
   # One input of a bolt.
   class Tuple
@@ -23,6 +25,18 @@ module Polybolt
     # @raise [KeyError] if the stream has no such field
     def [](field) = @values[@delivery.positions[field]]
 
+    # Reads a number with the digits that it was sent with: `exact(:price)`, or `exact(:order, "items", 0, "price")`.
+    # Any other Float gives its shortest digits. Avro's and Protobuf's decimals are text, and are read too.
+    # @return [BigDecimal, nil] nil where `dig` would give nil
+    def exact(field, *path)
+      *outer, key = @delivery.positions[field], *path
+      container = outer.empty? ? @values : @values.dig(*outer)
+      Digits.exact(container && as_sent(container, key, container.dig(key))) # rubocop:disable Style/SingleArgumentDig
+    end
+
+    # @api private
+    def places = Places.of(@values, fields)
+
     # @return [Array<Symbol>] the names of the values
     def fields = @delivery.fields
 
@@ -43,6 +57,26 @@ module Polybolt
 
     def deconstruct = @values
     def deconstruct_keys(_keys) = to_h
-    def inspect = "#<#{self.class} #{id} from #{source}/#{stream} #{@values.inspect}>"
+    def inspect = "#<#{Tuple} #{id} from #{source}/#{stream} #{@values.inspect}>"
+
+    private
+
+    def as_sent(_container, _key, value) = value
+  end
+
+  # A tuple that may hold decimals. It takes their {Digits} out of its values, and keeps them.
+  # @api private
+  class DecimalTuple < Tuple
+    attr_reader :places
+
+    def initialize(values, id, delivery)
+      super
+      @places = Places.of(values, fields)
+      delivery.latest = self
+    end
+
+    private
+
+    def as_sent(container, key, value) = (@places.at(container, key, value) if value.is_a?(Float)) || value
   end
 end

@@ -1,10 +1,17 @@
 # frozen_string_literal: true
 
+require_relative "digits"
+
 module Polybolt
   # Holds Ruby objects to the value model. A subclass says how a codec writes bytes, floats and maps.
   class Values
     MAX_DEPTH = 64
     INTEGERS = (-(2**63)..(2**64) - 1)
+
+    # @param decimals [Boolean] whether the host carries them
+    def initialize(decimals: false)
+      @decimals = decimals
+    end
 
     # @return [Object] the value as the codec should be given it
     # @raise [EmitError] if it is not a value
@@ -12,11 +19,11 @@ module Polybolt
       case value
       when String then value.encoding == Encoding::BINARY ? bytes(value) : text(value)
       when Integer then integer(value)
-      when nil, true, false then value
+      when nil, true, false, Digits then value
       when Float then float(value)
       when Symbol then convert(value.name)
       when Array, Hash then nest(value, depth + 1)
-      else raise EmitError, "#{value.class} is not a value; use nil, true, false, Integer, Float, String, Array or Hash"
+      else big_decimal(value)
       end
     end
 
@@ -29,7 +36,20 @@ module Polybolt
     def integer(number)
       return number if number.bit_length < 64 || INTEGERS.cover?(number)
 
-      raise EmitError, "an Integer of #{number.bit_length} bits is outside -2^63 to 2^64-1"
+      decimal(number, "an Integer of #{number.bit_length} bits is outside -2^63 to 2^64-1")
+    end
+
+    def big_decimal(value)
+      unless Digits.big_decimal?(value)
+        raise EmitError, "#{value.class} is not a value; use nil, true, false, Integer, Float, BigDecimal, String, " \
+                         "Array or Hash"
+      end
+
+      value.finite? ? decimal(value, "it is a BigDecimal") : float(value.to_f)
+    end
+
+    def decimal(number, what)
+      @decimals ? Digits.of(number) : raise(EmitError, "#{what}, and this host carries no decimals")
     end
 
     def text(string)

@@ -124,6 +124,6 @@ class FakeHost
   def read_frame
     header = @output.read(4) or return
     body = @output.read(header.unpack1("N"))
-    @codec == "json" ? parse(body) : MessagePack.unpack(body)
+    @codec == "json" ? parse(body) : MessagePack.unpack(body, allow_unknown_ext: true)
   end
 end

@@ -13,6 +13,7 @@ module Polybolt
 
       # Wrapped maps double a value's depth, and the frame adds a few levels.
       PARSING = { allow_nan: true, max_nesting: (2 * Values::MAX_DEPTH) + 8 }.freeze
+      PARSING_DIGITS = PARSING.merge(decimal_class: Digits).freeze
 
       # Puts values into their JSON forms.
       class Forms < Values
@@ -30,6 +31,11 @@ module Polybolt
 
       def name = "json"
 
+      def agree_on_decimals
+        @decimals = true
+        @forms = Forms.new(decimals: true)
+      end
+
       def encode_tuple(values) = @generator.generate(wrap(values))
 
       # @return [String] a classic message, whose `tuple` may hold any values
@@ -45,9 +51,10 @@ module Polybolt
         splice(fields, "emits", runs.map { |run| splice(run.fields, "tuples", run.parts) })
       end
 
-      # @return [Hash, Array] a frame or a message, with the values of its tuples restored
+      # @return [Hash, Array] a frame or a message, with the values of its tuples restored.
+      #   One that has `decimals` holds them as {Digits}
       def decode(text)
-        message = JSON.parse(text.force_encoding(Encoding::UTF_8), PARSING)
+        message = parse(text.force_encoding(Encoding::UTF_8))
         return message unless message.is_a?(Hash) && (text.include?('"$') || text.include?('"\u0024'))
 
         %w[tuple tuples origins].each { |key| unwrap(message[key]) }
@@ -72,6 +79,11 @@ module Polybolt
       def buffered? = false
 
       private
+
+      def parse(text)
+        message = JSON.parse(text, PARSING)
+        @decimals && message.is_a?(Hash) && message["decimals"] ? JSON.parse(text, PARSING_DIGITS) : message
+      end
 
       def wrap(values) = values.map { |value| @forms.convert(value) }
 

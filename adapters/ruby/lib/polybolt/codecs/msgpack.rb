@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "msgpack"
+require_relative "../values"
 
 module Polybolt
   module Codecs
@@ -18,24 +19,55 @@ module Polybolt
 
       def name = "msgpack"
 
-      def encode_tuple(values)
-        @packer.write(values).full_pack
-      ensure
-        @packer.clear
+      def agree_on_decimals
+        @decimals = true
+        @packer = new_packer
+        @unpacker.register_type(Digits::EXT_TYPE) do |text|
+          @saw_decimal = true
+          Digits.read(text)
+        end
       end
-      alias encode_message encode_tuple
+
+      # @return [MessagePack::Packer] one that raises RangeError at a number that only {#encode_tuple} can write
+      def new_packer(*output)
+        packer = MessagePack::Packer.new(*output)
+        return packer unless @decimals
+
+        packer.register_type(Digits::EXT_TYPE, Digits, :text)
+        # The application may load BigDecimal later.
+        packer.register_type(Digits::EXT_TYPE, Numeric) do |number|
+          Digits.big_decimal?(number) && number.finite? ? Digits.of(number).text : raise(RangeError)
+        end
+        packer
+      end
+
+      def encode_tuple(values)
+        pack(values)
+      rescue RangeError
+        forms = Values.new(decimals: @decimals)
+        pack(values.map { |value| forms.convert(value) })
+      end
+
+      # @return [String] a classic message, whose `tuple` may hold any values
+      def encode_message(message)
+        pack(message)
+      rescue RangeError
+        head(message.except("tuple"), "tuple", 0).chop << encode_tuple(message.fetch("tuple"))
+      end
 
       # @return [String] a report, with its runs of encoded tuples spliced in
       def encode_report(fields, runs)
-        return encode_message(fields) if runs.empty?
+        return pack(fields) if runs.empty?
 
         parts = [head(fields, "emits", runs.size)]
         runs.each { |run| parts.push(head(run.fields, "tuples", run.size)).concat(run.parts) }
         parts.join
       end
 
+      # @return [Hash] a frame. One that has `decimals` holds them as {Digits}
       def decode(bytes)
-        @unpacker.feed(bytes).full_unpack
+        @saw_decimal = false
+        @unpacker.feed(bytes).full_unpack.tap { |frame| frame["decimals"] = true if @saw_decimal }
       rescue MessagePack::UnpackError, EOFError => e
         raise ProtocolError, "the host sent #{bytes.bytesize} bytes that are not msgpack: #{e.message}"
       end
@@ -60,6 +92,12 @@ module Polybolt
       def buffered? = !@stream.nil? && !@stream.buffer.empty?
 
       private
+
+      def pack(value)
+        @packer.write(value).full_pack
+      ensure
+        @packer.clear
+      end
 
       # A map of the fields and one more key, up to the header of that key's array.
       def head(fields, key, count)

@@ -11,9 +11,14 @@ module Polybolt
       # The lane learns its size only a page at a time, so it needs this much slack in a frame.
       MIN_FRAME_BYTES = 16 * 1024 * 1024
 
+      # Stands before the packer, and gives it each tuple as the block returns it.
+      Rewriter = Struct.new(:packer, :block) do
+        def write_array(values) = packer.write_array(block.call(values))
+      end
+
       # @param hand [#anchor] the tuple that the owner is handling
       # @param fallback [#emit] the ordinary way
-      def initialize(link, streams, hand, fallback)
+      def initialize(link, codec, streams, hand, fallback)
         @link = link
         @streams = streams
         @width = streams.width(Streams::DEFAULT)
@@ -22,8 +27,13 @@ module Polybolt
         @owner = Thread.current
         @open = true
         @writing = false
-        @packer = MessagePack::Packer.new(self)
+        @writer = @packer = codec.new_packer(self)
         reset
+      end
+
+      # Has tuples pass through the block from now on, or with none, no longer. Only the owner may call it.
+      def rewrite(&block)
+        @writer = block ? Rewriter.new(@packer, block) : @packer
       end
 
       # No `return` inside the `begin`: there Ruby throws it, with an allocation.
@@ -33,11 +43,13 @@ module Polybolt
         begin
           @writing = true
           if (packed = @open && values.size == @width)
-            @packer.write_array(values)
+            @writer.write_array(values)
             @anchors << @hand.anchor
             packed = spill if @full
           end
           @writing = false
+        rescue RangeError
+          packed = false
         rescue StandardError, SystemStackError
           @streams.check(Streams::DEFAULT, values)
           raise

@@ -25,7 +25,13 @@ module Polybolt
       def lane(hand, fallback)
         return unless @codec.name == "msgpack" && @streams.width(Streams::DEFAULT)
 
-        @lane = Lane.new(self, @streams, hand, fallback) if @setup.max_frame_bytes >= Lane::MIN_FRAME_BYTES
+        @lane = Lane.new(self, @codec, @streams, hand, fallback) if @setup.max_frame_bytes >= Lane::MIN_FRAME_BYTES
+      end
+
+      # @return [Proc] decodes the last frame afresh, however much later
+      def copy_of_frame
+        body = @body.dup
+        -> { @codec.decode(body) }
       end
 
       # @param anchor [Integer, Array<Integer>, nil] a bolt's inputs

@@ -39,12 +39,15 @@ module Polybolt
 
       private
 
+      def mixes_tuples? = true
       def oldest = @groups.first.last
 
       def handle_tuples(frame, delivery)
         first, rows, keys = frame.values_at("id", "tuples", "keys")
         bytes = @link.frame_bytes / [rows.size, 1].max
-        rows.each_with_index { |values, index| add(Tuple.new(values, first + index, delivery), keys&.[](index), bytes) }
+        rows.each_with_index do |values, index|
+          add(delivery.tuple_class.new(values, first + index, delivery), keys&.[](index), bytes)
+        end
       end
 
       def add(tuple, order_key, bytes)

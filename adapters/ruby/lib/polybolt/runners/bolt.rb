@@ -2,6 +2,7 @@
 
 require_relative "../delivery"
 require_relative "../fault"
+require_relative "../restorer"
 require_relative "base"
 require_relative "hand"
 
@@ -21,14 +22,16 @@ module Polybolt
       end
 
       def handle(frame)
+        @saw_decimals = true if frame["decimals"]
         case frame["op"]
-        when "tuples" then handle_tuples(frame, Delivery.new(frame, layout(frame["source"], frame["stream"])))
+        when "tuples" then handle_tuples(frame, delivery_of(frame))
         when "tick" then handle_tick(frame["id"])
         end
       end
 
       def emit(values, stream: nil, anchors: nil, task: nil, need_task_ids: false)
         anchor = anchors ? ids_of(anchors) || own_anchor : anchor_in_hand
+        values = with_digits(values, stream_name(stream), anchors, anchor) if @saw_decimals
         return @link.emit_for_task_ids(values, stream_name(stream), check_task(task), anchor, nil) if need_task_ids
 
         @link.emit(values, stream_name(stream), check_task(task), anchor, nil)
@@ -54,13 +57,35 @@ module Polybolt
 
       private
 
+      def delivery_of(frame)
+        frame["decimals"] = true if @saw_decimals && mixes_tuples?
+        Delivery.new(frame, layout(frame["source"], frame["stream"]))
+      end
+
+      # Such a bolt may move a decimal into a tuple that had none, so every tuple's floats are noted as it arrives.
+      def mixes_tuples? = !@auto_ack
+
       def new_hand = Hand.new.tap { |hand| @hands[hand.group] = hand }
 
       # With manual acks a handler's threads may outlive it, and by then another tuple is in hand.
-      def anchor_in_hand
+      def callers_hand
         thread = Thread.current
         hand = @hands[thread.group]
-        hand.anchor if hand && (@auto_ack || hand.thread == thread)
+        hand if hand && (@auto_ack || hand.thread == thread)
+      end
+
+      def anchor_in_hand = callers_hand&.anchor
+
+      # A float is looked for in the tuples named as anchors, and then in those in hand.
+      # A subclass has `places_in(hand)`, which is nil unless those have decimals.
+      def with_digits(values, stream, anchors, ids)
+        hand = callers_hand
+        in_hand = places_in(hand) if hand&.anchor
+        named = anchors && ids != hand&.anchor ? Array(anchors) : []
+        return values unless values.is_a?(Array) && (in_hand || named.any?(DecimalTuple))
+
+        scopes = named.empty? ? [in_hand] : [Places.among(named), *in_hand]
+        Restorer.new(scopes).restore(values, setup.streams.fields(stream))
       end
 
       # Under `exactly_once` a handler's emit is always anchored, to be dropped with a failed attempt.

@@ -11,7 +11,7 @@ module Polybolt
       def handle_tuples(frame, delivery)
         first, keys = frame.values_at("id", "keys")
         jobs = frame["tuples"].map.with_index do |values, index|
-          Pool::Job.new([Tuple.new(values, first + index, delivery)], keys ? [keys[index]] : NO_KEYS)
+          Pool::Job.new([delivery.tuple_class.new(values, first + index, delivery)], keys ? [keys[index]] : NO_KEYS)
         end
         # Jobs in the backlog still count as unread, and spare the threads a wait for the next frame.
         submit(jobs, ahead: @link.concurrency)

@@ -15,6 +15,16 @@ module Polybolt
         @group = ThreadGroup.new
       end
 
+      # @param tuples [Array<Tuple>, nil] those of the job that is starting; nil at its end
+      def take(tuples)
+        @tuples = tuples
+        @places = nil
+        @anchor = tuples && (tuples.size == 1 ? tuples.first.id : tuples.map(&:id))
+      end
+
+      # @return [Places, nil] those of the tuples from {#take}
+      def places = @places ||= (Places.among(@tuples) if @tuples&.any?(DecimalTuple))
+
       # Makes it the calling thread's hand during the block.
       def hold
         @thread = Thread.current

@@ -35,6 +35,8 @@ module Polybolt
       # Hook: the pool has taken a job from its backlog.
       def taken(_job); end
 
+      def places_in(hand) = hand.places
+
       def begin_job(id) = @lock.synchronize { @unfinished[id] = true }
 
       def end_job(id, since)
@@ -61,12 +63,12 @@ module Polybolt
       def run(job, hand)
         tuples = job.tuples
         since = Clock.seconds
-        hand.anchor = tuples.size == 1 ? tuples.first.id : tuples.map(&:id)
+        hand.take(tuples)
         failing(tuples) do
           call_handler(job)
           ack(tuples) if @auto_ack
         end
-        hand.anchor = nil
+        hand.take(nil)
         end_job(tuples.first.id, since)
       end
 

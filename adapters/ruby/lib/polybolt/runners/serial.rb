@@ -12,7 +12,8 @@ module Polybolt
       def initialize(...)
         super
         @hand = new_hand
-        @emitter = @link.lane(@hand, self) || self
+        @lane = @link.lane(@hand, self)
+        @emitter = @lane || self
         @read = @handled = 0
         @timing = [0.0, nil]
       end
@@ -31,17 +32,27 @@ module Polybolt
         first, rows = frame.values_at("id", "tuples")
         limit = first + rows.size
         @delivery = delivery
+        watch_lane(frame) if @saw_decimals
         timed { @hand.hold { process_all(rows, first, delivery) } }
         @handled = @read = limit
         @hand.anchor = nil
       end
 
+      def watch_lane(frame)
+        return @lane&.rewrite unless frame["decimals"]
+
+        @lane&.rewrite { |values| with_digits(values, Streams::DEFAULT, nil, nil) }
+      end
+
+      def places_in(_hand) = @delivery.latest&.places
+
       def process_all(rows, id, delivery)
         bolt = @component
         hand = @hand
+        kind = delivery.tuple_class
         while (values = rows.shift)
           begin
-            bolt.process(tuple = Tuple.new(values, hand.anchor = id, delivery))
+            bolt.process(tuple = kind.new(values, hand.anchor = id, delivery))
           rescue Fatal
             raise
           rescue *FAILURES => e

@@ -16,7 +16,7 @@ module Polybolt
       def handle(frame)
         case frame["op"]
         when "begin" then begin_share(@batch = Batch.from_frame(frame["batch"]) { @checked = true })
-        when "complete" then handle_complete("id" => frame["id"], "tuples" => [[]])
+        when "complete" then handle_complete("id" => frame["id"], "tuples" => [[]], "decimals" => @saw_decimals)
         when "forget" then forget
         else super
         end
@@ -33,17 +33,22 @@ module Polybolt
         raise Fatal, text unless setup.offer[key]
       end
 
+      # Any hook may emit a value from anywhere in the share, whose decimals a subclass keeps in `@places`.
+      def mixes_tuples? = true
+      def places_in(_hand) = @places
+
       def handle_complete(frame)
         handle_tuples(frame, @completion = Delivery.new(frame, layout(nil, nil)))
-        @batch = nil
+        @batch = @places = nil
       end
 
       def process_all(rows, id, delivery)
         raise Fatal, "the host sent a tuple or a `complete` with no `begin` before it" unless @batch
         return answer_complete(Tuple.new([], @hand.anchor = id, delivery)) if delivery.equal?(@completion)
 
+        kind = delivery.tuple_class
         while (values = rows.shift)
-          gather(Tuple.new(values, @hand.anchor = id, delivery))
+          gather(kind.new(values, @hand.anchor = id, delivery))
           id += 1
         end
       end

@@ -31,6 +31,7 @@ module Polybolt
 
       def complete
         shard = @batch.shard
+        @places = Places.among(@tuples) if @saw_decimals && @tuples.any?(DecimalTuple)
         discard(shard) unless @last_txids[shard] == @batch.txid - 1
         commit(@states[shard] ||= @component.polybolt_twin(shard).tap { |state| prepare(state) })
         @last_txids[shard] = @batch.txid

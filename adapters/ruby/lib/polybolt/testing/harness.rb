@@ -18,7 +18,8 @@ module Polybolt
         @next_id = 0
         @clock = Clock.new(now)
         @setup = Setup.new(*JSON.parse(JSON.generate([conf, context])), clock: @clock)
-        @recorder = Recorder.new(find_codec(codec), @setup.streams)
+        @setup.agree_on_decimals(codec = find_codec(codec))
+        @recorder = Recorder.new(codec, @setup.streams)
         @runner = component.polybolt_runner_class(1).new(component, @setup, @recorder)
         @runner.start
       end
@@ -72,7 +73,7 @@ module Polybolt
       # A frame of one tuple, but for its id.
       def frame_of(values, source, stream, task, origin)
         { "op" => "tuples", "source" => source.to_s, "stream" => stream.to_s, "task" => task, "tuples" => [values],
-          "origins" => origin && @recorder.carry_input([origin]) }
+          "decimals" => true, "origins" => origin && @recorder.carry_input([origin]) }
       end
 
       def values_of(record, source, stream)

@@ -31,21 +31,21 @@ module Polybolt
       def concurrency = 1
       def lane(_hand, _fallback) = nil
 
-      # @return [Array] the values as a bolt would receive them
+      # @return [Array] the values as a frame would hold them
       def deliver(id, values)
-        @inputs[id] = carry_input(values)
+        @inputs[id] = shown(carry_input(values))
         carry(values)
       end
 
       # As {#deliver}, for an input whose answer is not recorded.
       def carry_input(values)
-        Streams.new(nil).check("input", values)
+        Streams.new(nil, decimals: true).check("input", values)
         carry(values)
       end
 
       def emit(values, stream, task, anchor, _id)
         @streams.check(stream, values)
-        @emits << Emit.new(carry(values), stream, task, @inputs.values_at(*anchor))
+        @emits << Emit.new(shown(carry(values)), stream, task, @inputs.values_at(*anchor))
         nil
       end
 
@@ -83,9 +83,20 @@ module Polybolt
 
       def clean(text) = Text.clean(text, Link::MAX_TEXT_BYTES)
 
+      # A test sees a decimal as a BigDecimal.
+      def shown(value)
+        case value
+        when Array then value.map { |item| shown(item) }
+        when Hash then value.transform_values { |item| shown(item) }
+        when Digits then Digits.exact(value)
+        else value
+        end
+      end
+
       def carry(values)
         @lock.synchronize do
-          bytes = @codec.encode_message("tuple" => values).delete_suffix(@codec.name == "json" ? "\nend\n" : "")
+          bytes = @codec.encode_message("decimals" => true, "tuple" => values)
+          bytes = bytes.delete_suffix("\nend\n") if @codec.name == "json"
           @frame_bytes = bytes.bytesize
           @codec.decode(bytes)["tuple"]
         end
