@@ -10,7 +10,7 @@ internal static class Script
     private static readonly string[] Abilities =
     [
         "msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics", "aggregator", "state", "retry", "origin",
-        "transient", "exactly_once", "is_new",
+        "transient", "exactly_once", "is_new", "decimals",
     ];
 
     private static readonly string[] OriginKeys = ["topic", "partition", "offset", "headers"];
@@ -30,6 +30,9 @@ internal static class Script
             case "abilities": bolt.Emit(Abilities); break;
             case "echo": bolt.Emit(tuple.Get<object>("arg")); break;
             case "kind": bolt.Emit(KindOf(tuple["arg"])); break;
+            case "half": bolt.Emit(tuple.Get<double>("arg") / 2); break;
+            case "negate" when tuple["arg"] is double: bolt.Emit(-tuple.Get<decimal>("arg")); break;
+            case "negate": bolt.Emit(-tuple.Get<BigInteger>("arg")); break;
             case "many":
                 for (long i = 0, count = tuple.Get<long>("arg"); i < count; i++) bolt.Emit(i);
                 break;
@@ -81,7 +84,7 @@ internal static class Script
     {
         null => "nil",
         bool => "bool",
-        long or ulong => "integer",
+        long or ulong or BigInteger => "integer",
         double => "float",
         string => "text",
         byte[] => "bytes",

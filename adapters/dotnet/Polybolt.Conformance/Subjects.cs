@@ -54,6 +54,11 @@ internal sealed class ManualBolt : Bolt
                 _kept.ForEach(Ack);
                 _kept.Clear();
                 break;
+            case "pass":
+                _kept.ForEach(kept => With(anchors: [kept]).Emit(kept["arg"]));
+                _kept.ForEach(Ack);
+                _kept.Clear();
+                break;
             case "drop":
                 _kept.ForEach(kept => Fail(kept));
                 _kept.Clear();

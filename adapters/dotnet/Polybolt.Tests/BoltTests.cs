@@ -43,7 +43,7 @@ internal static class BoltTests
         var loop = new List<object?>();
         loop.Add(loop);
         object[] bad =
-            ["a\ud800", BigInteger.Pow(2, 64), 1.5m, DateTime.UnixEpoch, new Dictionary<int, int> { [1] = 1 }, new int[1, 1], loop];
+            ["a\ud800", BigInteger.Pow(10, 4096), DateTime.UnixEpoch, new Dictionary<int, int> { [1] = 1 }, new int[1, 1], loop];
         foreach (var value in bad)
         {
             var harness = await Run(

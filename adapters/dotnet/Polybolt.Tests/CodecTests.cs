@@ -64,7 +64,7 @@ internal static class CodecTests
     {
         (string Json, string Why)[] cases =
         [
-            ("18446744073709551616", "outside"), ("-9223372036854775809", "outside"), ("1e400", "too large"),
+            (new string('9', 4097), "4096 characters"),
             ("\"\\ud800\"", "surrogate"), ("""{"\ud800": 1}""", "surrogate"), ("""{"$bytes": "?"}""", "$bytes"),
             ("""{"$bytes": "\ud800"}""", "$bytes"), ("""{"$float": [1]}""", "$float"), ("""{"a": 1, "a": 2}""", "twice"),
         ];

@@ -82,7 +82,7 @@ internal static class TupleTests
         Check.Throws<ValueException>("the field \"value\"", () => tuple.Get<T>("value"));
     }
 
-    private static async Task<StreamTuple> Of(object? value)
+    internal static async Task<StreamTuple> Of(object? value)
     {
         StreamTuple? seen = null;
         var harness = await BoltHarness.StartAsync(new Lambda((_, tuple) => seen = tuple));

@@ -51,8 +51,9 @@ public sealed class StreamTuple
     public object? this[int index] => Get<object?>(index);
 
     /// <summary>
-    /// Reads a field as a <typeparamref name="T"/>, never rounding or truncating. Nil gives null where the type allows it.
-    /// As <see cref="object"/> it is null, a bool, a long (a ulong above 2^63-1), a double, a string, a byte[],
+    /// Reads a field as a <typeparamref name="T"/>, never rounding or truncating, except that a decimal
+    /// gives its nearest double. Nil gives null where the type allows it.
+    /// As <see cref="object"/> it is null, a bool, a long (a ulong or a BigInteger beyond that), a double, a string, a byte[],
     /// a <c>List&lt;object?&gt;</c> or a <c>Dictionary&lt;string, object?&gt;</c>, and can be emitted again exactly.
     /// </summary>
     /// <exception cref="KeyNotFoundException">The stream has no such field.</exception>

@@ -49,7 +49,7 @@ internal abstract class Driver(Component component, Link link)
         // One that is not empty belongs to an emit further up the stack, or to one that threw.
         var buffer = _scratch;
         if (buffer is not { Length: 0 }) buffer = _scratch = new ByteBuffer();
-        ValueEncoder.WriteTuple(buffer, values, fields);
+        ValueEncoder.WriteTuple(buffer, values, fields, Link.Handshake.HasDecimals);
         Send(route, messageId, buffer.Written);
         buffer.Clear();
     }

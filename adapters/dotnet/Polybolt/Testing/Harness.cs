@@ -142,6 +142,7 @@ public abstract class Harness
                     source => source.Key,
                     source => source.ToDictionary(input => input.Key.Stream, input => input.Value)),
                 ["retry"] = true,
+                ["decimals"] = true,
                 ["exactly_once"] = options.ExactlyOnce,
                 ["state"] = new Map { ["shards"] = options.Shards },
                 ["concurrency"] = options.Concurrency,

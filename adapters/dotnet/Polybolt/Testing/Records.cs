@@ -30,7 +30,7 @@ public sealed record Emitted
     public bool Equals(Emitted? other) => other is not null
         && (Stream, Task) == (other.Stream, other.Task)
         && Anchors.SequenceEqual(other.Anchors)
-        && ValueComparer.Same(Values, other.Values);
+        && ValueComparer.Same(Values, other.Values, exactly: true);
 
     /// <inheritdoc/>
     public override int GetHashCode() => HashCode.Combine(Stream, Task, ValueComparer.Hash(Values));

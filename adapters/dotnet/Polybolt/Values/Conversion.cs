@@ -17,6 +17,7 @@ internal static class Conversion
         var converted = value switch
         {
             long or ulong or double => ToNumber(type, value),
+            BigInteger number => FromWhole(type, number),
             string text when type == typeof(decimal) => ToDecimal(text),
             byte[] bytes when type == typeof(ReadOnlyMemory<byte>) => new ReadOnlyMemory<byte>(bytes),
             List<object?> list => ToList(type, list),
@@ -30,8 +31,14 @@ internal static class Conversion
     {
         if (value is not double real) return FromWhole(type, value is long signed ? signed : (ulong)value);
         if (type == typeof(float)) return (float)real == real || double.IsNaN(real) ? (float)real : null;
-        if (type == typeof(decimal)) return ToDecimal(real);
-        return double.IsInteger(real) ? FromWhole(type, new BigInteger(real)) : null;
+        // A float converts if its shortest digits fit, so 0.1 gives 0.1m.
+        if (type == typeof(decimal)) return ToDecimal(Decimals.TextOf(value));
+        if (!double.IsInteger(real)) return null;
+        if (Decimals.DigitsOf(value) is null) return FromWhole(type, new BigInteger(real));
+        var text = Decimals.TextOf(value);
+        // Parsing a zero with a huge exponent could take any time.
+        if (real == 0) return Decimals.Significant(text).Length == 0 ? FromWhole(type, 0) : null;
+        return BigInteger.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out var whole) ? FromWhole(type, whole) : null;
     }
 
     private static object? FromWhole(Type type, BigInteger number)
@@ -59,19 +66,14 @@ internal static class Conversion
     private static object? Exactly<T>(BigInteger number) where T : INumberBase<T>
     {
         var result = T.CreateSaturating(number);
-        return BigInteger.CreateChecked(result) == number ? result : null;
+        return T.IsFinite(result) && BigInteger.CreateChecked(result) == number ? result : null;
     }
-
-    // A float converts if its shortest digits fit, so 0.1 gives 0.1m.
-    private static decimal? ToDecimal(double real) => ToDecimal(real.ToString("R", CultureInfo.InvariantCulture));
 
     private static decimal? ToDecimal(string text)
     {
         if (!decimal.TryParse(text, NumberStyles.Float, CultureInfo.InvariantCulture, out var number)) return null;
         // Parsing rounds in silence, which shows as a change in the digits.
-        return Digits(number.ToString(CultureInfo.InvariantCulture)) == Digits(text) ? number : null;
-
-        static string Digits(string text) => string.Concat(text.Split('e', 'E')[0].Where(char.IsAsciiDigit)).Trim('0');
+        return Decimals.Significant(number.ToString(CultureInfo.InvariantCulture)) == Decimals.Significant(text) ? number : null;
     }
 
     private static object? ToList(Type type, List<object?> list)
@@ -107,8 +109,8 @@ internal static class Conversion
         {
             null => "nil",
             bool => "a bool",
-            long or ulong => FormattableString.Invariant($"the integer {value}"),
-            double => FormattableString.Invariant($"the float {value:R}"),
+            long or ulong or BigInteger => FormattableString.Invariant($"the integer {value}"),
+            double => $"the float {Decimals.TextOf(value)}",
             string => "text",
             byte[] => "bytes",
             IDictionary => "a map",

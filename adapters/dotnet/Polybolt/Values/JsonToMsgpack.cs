@@ -60,14 +60,13 @@ internal static class JsonToMsgpack
 
     private static void CopyNumber(ref Utf8JsonReader reader, ByteBuffer target)
     {
-        if (reader.ValueSpan.ContainsAny(".eE"u8))
-        {
-            if (reader.TryGetDouble(out var real) && double.IsFinite(real)) target.WriteFloat(real);
-            else target.WriteUnreadable("the number is too large for a 64-bit float");
-        }
-        else if (reader.TryGetInt64(out var signed)) target.WriteInteger(signed);
-        else if (reader.TryGetUInt64(out var unsigned)) target.WriteUnsigned(unsigned);
-        else target.WriteUnreadable("the integer is outside -2^63 to 2^64-1");
+        var text = reader.ValueSpan;
+        var isInteger = Decimals.IsInteger(text);
+        if (isInteger && reader.TryGetInt64(out var signed)) target.WriteInteger(signed);
+        else if (isInteger && reader.TryGetUInt64(out var unsigned)) target.WriteUnsigned(unsigned);
+        else if (!isInteger && reader.TryGetDouble(out var real) && Decimals.Survives(text, real)) target.WriteFloat(real);
+        else if (text.Length <= Decimals.MaxLength) target.WriteDecimal(text);
+        else target.WriteUnreadable(Decimals.TooLong);
     }
 
     private static void CopyList(ref Utf8JsonReader reader, ByteBuffer target, bool dollarForms)

@@ -42,6 +42,9 @@ internal static class MsgpackToJson
                 for (var left = header.Number; left > 0; left--) CopyValue(ref reader, writer);
                 writer.WriteEndArray();
                 break;
+            case Kind.Ext when reader.ReadBody(header) is [Decimals.ExtType, .. var text]:
+                writer.WriteRawValue(text, skipInputValidation: true);
+                break;
             default: throw new ProtocolException("a value has no form in JSON");
         }
     }

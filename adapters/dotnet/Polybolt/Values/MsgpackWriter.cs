@@ -6,7 +6,7 @@ using System.Text.Unicode;
 
 namespace Polybolt.Values;
 
-/// <summary>Writes msgpack. Scalars take their shortest form.</summary>
+/// <summary>Writes msgpack. Scalars other than decimals take their shortest form.</summary>
 internal static class MsgpackWriter
 {
     private const int LongestHeader = 5;
@@ -78,6 +78,16 @@ internal static class MsgpackWriter
         else if (bytes.Length <= ushort.MaxValue) buffer.WriteCoded(0xc5, (ulong)bytes.Length, 2);
         else buffer.WriteCoded(0xc6, (ulong)bytes.Length, 4);
         buffer.Append(bytes);
+    }
+
+    /// <summary>Writes a decimal, from the text of a JSON number.</summary>
+    public static void WriteDecimal(this ByteBuffer buffer, ReadOnlySpan<byte> text)
+    {
+        if (text.Length > Decimals.MaxLength) throw new ValueException(Decimals.TooLong);
+        if (text.Length <= byte.MaxValue) buffer.WriteCoded(0xc7, (ulong)text.Length, 1);
+        else buffer.WriteCoded(0xc8, (ulong)text.Length, 2);
+        buffer.Append(Decimals.ExtType);
+        buffer.Append(text);
     }
 
     /// <summary>Stands in for JSON that is no value, so that only the tuple that holds it fails.</summary>

@@ -25,6 +25,7 @@ internal static class ValueDecoder
             return (T)(object)(int)header.Number;
         }
         if (typeof(T) == typeof(double) && header.Kind == Kind.Float) return (T)(object)header.Float;
+        if (typeof(T) == typeof(double) && header.Kind == Kind.Ext && NearestDouble(reader, header) is { } real) return (T)(object)real;
         return (T)Conversion.To(typeof(T), ReadObject(ref reader, header, depth: 0))!;
     }
 
@@ -50,10 +51,17 @@ internal static class ValueDecoder
         Kind.Bytes => reader.ReadBody(header).ToArray(),
         Kind.List => ReadList(ref reader, header.Number, ValueEncoder.Deeper(depth)),
         Kind.Map => ReadMap(ref reader, header.Number, ValueEncoder.Deeper(depth)),
-        _ => throw new ValueException(reader.ReadBody(header) is [MsgpackReader.UnreadableExt, .. var why]
-            ? Encoding.UTF8.GetString(why)
-            : "msgpack's ext types are not values"),
+        _ => reader.ReadBody(header) switch
+        {
+            [Decimals.ExtType, .. var text] => Decimals.Read(text),
+            [MsgpackReader.UnreadableExt, .. var why] => throw new ValueException(Encoding.UTF8.GetString(why)),
+            _ => throw new ValueException("no msgpack ext type but the decimal is a value"),
+        },
     };
+
+    // The reader is a copy, so the caller's stays before the body.
+    private static double? NearestDouble(MsgpackReader reader, Header header) =>
+        reader.ReadBody(header) is [Decimals.ExtType, .. var text] && !Decimals.IsInteger(text) ? Decimals.Nearest(text) : null;
 
     private static List<object?> ReadList(ref MsgpackReader reader, long count, int depth)
     {

@@ -29,6 +29,7 @@ internal sealed class Handshake
         BatchSize = (int?)Number(batch, "size");
         BatchAge = Number(batch, "age_ms") is { } age ? TimeSpan.FromMilliseconds(age) : null;
         KnowsRetry = offer.At("retry").As<bool?>() ?? false;
+        HasDecimals = chosen is not null && offer.At("decimals").As<bool?>() is true;
         ExactlyOnce = offer.At("exactly_once").As<bool?>() ?? false;
         Shards = (int?)Number(offer.At("state").Entries(), "shards");
         Conf = new Conf(top.At("conf").Entries());
@@ -54,6 +55,9 @@ internal sealed class Handshake
 
     /// <summary>Whether the host can replay a record at a given time.</summary>
     public bool KnowsRetry { get; }
+
+    /// <summary>Whether decimals are agreed with the host.</summary>
+    public bool HasDecimals { get; }
 
     public bool ExactlyOnce { get; }
 
@@ -82,7 +86,9 @@ internal sealed class Handshake
         if (!Context.IsClassic)
         {
             var codec = Codec == Codec.Json ? "json" : "msgpack";
-            answer["polybolt"] = new Dictionary<string, object?> { ["version"] = Version, ["codec"] = codec };
+            var choice = new Dictionary<string, object?> { ["version"] = Version, ["codec"] = codec };
+            if (HasDecimals) choice["decimals"] = true;
+            answer["polybolt"] = choice;
         }
         var bytes = new ByteBuffer();
         ClassicOutbox.Encode(ValueEncoder.Pack(answer).Bytes, _spokenIn, bytes);
