@@ -2,7 +2,7 @@
 "use strict";
 
 const { inspect } = require("node:util");
-const { Float, decode, encode } = require("./values.js");
+const { Decimal, Float, decode, encode } = require("./values.js");
 const { Pool, Reporter, Wire } = require("./wire.js");
 
 /**
@@ -177,7 +177,7 @@ async function serve(bolt) {
       const { source, stream } = frame;
       /** @type {string[]} */
       const names = inputs[source][stream];
-      for (const [index, values] of decode(frame.tuples).entries()) {
+      for (const [index, values] of decode(frame.tuples, frame.decimals).entries()) {
         await pool.room();
         const fields = Object.fromEntries(names.map((name, at) => [name, values[at]]));
         const tuple = { id: takeId(), source, stream, task: frame.task, values, fields };
@@ -206,4 +206,4 @@ function run(bolt) {
   );
 }
 
-module.exports = { run, Context, Float, Reject, Fatal };
+module.exports = { run, Context, Decimal, Float, Reject, Fatal };

@@ -3,7 +3,7 @@
 
 const { execFileSync } = require("node:child_process");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { run, Fatal, Float, Reject } = require("./polybolt.js");
+const { run, Decimal, Fatal, Float, Reject } = require("./polybolt.js");
 
 /** @import { Bolt, Context, Tuple } from "./polybolt.js" */
 
@@ -20,13 +20,15 @@ function kind(value) {
 
 /** @type {Record<string, (arg: any, context: Context, tuple: Tuple) => unknown>} */
 const actions = {
-  abilities: (_, context) => context.emit([["concurrency", "metrics"]]),
+  abilities: (_, context) => context.emit([["concurrency", "metrics", "decimals"]]),
   echo: (arg, context) => context.emit([arg]),
   kind: (arg, context) => context.emit([kind(arg)]),
+  half: (arg, context) => context.emit([arg / 2]),
+  negate: (arg, context) => context.emit([arg instanceof Decimal ? new Decimal(`-${arg.digits}`.replace("--", "")) : -arg]),
   other: (arg, context) => context.emit([arg], { stream: "other" }),
   direct: (arg, context) => context.emit(["direct"], { stream: "direct", task: arg }),
   loose: (arg, context) => context.emit([arg], { anchors: [] }),
-  unencodable: (_, context) => context.emit([2n ** 70n]),
+  unencodable: (_, context) => context.emit([new Date()]),
   log: (arg, context) => context.log("warn", arg),
   extend: (arg, context) => context.extend(arg),
   many(arg, context) {
@@ -79,6 +81,11 @@ const manual = {
     if (tuple.fields.do === "release") {
       context.emit([kept.length - 1], { anchors: kept });
       for (const each of kept.splice(0)) context.ack(each);
+    } else if (tuple.fields.do === "pass") {
+      for (const each of kept.splice(0)) {
+        context.emit([each.fields.arg], { anchors: [each] });
+        context.ack(each);
+      }
     } else if (tuple.fields.do === "drop") {
       for (const each of kept.splice(0)) context.fail(each);
     }

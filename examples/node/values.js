@@ -2,10 +2,21 @@
 "use strict";
 
 const MAX_DEPTH = 64;
+const MAX_NUMBER_LENGTH = 4096;
 const TAGS = ["$bytes", "$float", "$map"];
 
 /** A float with a whole value, such as 1.0, which a plain number would turn into an integer. */
 class Float extends Number {}
+
+/** A number such as 19.90, whose digits a float would change. It counts as the nearest float. */
+class Decimal extends Float {
+  /** @param {string} digits A JSON number. */
+  constructor(digits) {
+    if (!/^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(digits)) throw new SyntaxError(`${digits} is no JSON number`);
+    super(digits);
+    this.digits = digits;
+  }
+}
 
 /**
  * Parses a frame. JSON.parse would round large integers and lose the point of 1.0,
@@ -28,20 +39,22 @@ function parse(text) {
 /**
  * Turns a part of what `parse` returned into a value.
  * @param {any} json
+ * @param {boolean} [decimals] The frame says that it holds some.
  * @returns {any}
  */
-function decode(json) {
+function decode(json, decimals) {
   if (json === null || typeof json !== "object") return json;
-  if (Array.isArray(json)) return json.map(decode);
+  if (Array.isArray(json)) return json.map((item) => decode(item, decimals));
   const tag = tagOf(json);
   if (tag === "$bytes") return Buffer.from(json.$bytes, "base64");
   if (tag === "$float") {
     if (/^-?\d+$/.test(json.$float)) return BigInt(json.$float);
     const number = Number(json.$float);
+    if (decimals && /\d/.test(json.$float) && encodeFloat(number) !== json.$float) return new Decimal(json.$float);
     return Number.isSafeInteger(number) ? new Float(number) : number;
   }
   const entries = Object.entries(tag ? json.$map : json);
-  return Object.fromEntries(entries.map(([key, item]) => [key, decode(item)]));
+  return Object.fromEntries(entries.map(([key, item]) => [key, decode(item, decimals)]));
 }
 
 /**
@@ -52,11 +65,12 @@ function decode(json) {
 function encode(value, depth = 0) {
   if (value === null || typeof value === "boolean") return String(value);
   if (Number.isSafeInteger(value) && !Object.is(value, -0)) return String(value);
-  if (typeof value === "number" || value instanceof Float) return encodeFloat(Number(value));
-  if (typeof value === "bigint") {
-    if (value < -(2n ** 63n) || value >= 2n ** 64n) throw new RangeError(`${value} does not fit in 64 bits`);
-    return String(value);
+  if (typeof value === "bigint" || value instanceof Decimal) {
+    const digits = value instanceof Decimal ? value.digits : String(value);
+    if (digits.length > MAX_NUMBER_LENGTH) throw new RangeError(`a number has at most ${MAX_NUMBER_LENGTH} characters`);
+    return digits;
   }
+  if (typeof value === "number" || value instanceof Float) return encodeFloat(Number(value));
   if (typeof value === "string") {
     if (!value.isWellFormed()) throw new TypeError("cannot emit text with a lone surrogate");
     return JSON.stringify(value);
@@ -84,4 +98,4 @@ function tagOf(map) {
   return keys.length === 1 && TAGS.includes(keys[0]) ? keys[0] : undefined;
 }
 
-module.exports = { Float, parse, decode, encode };
+module.exports = { Decimal, Float, parse, decode, encode };

@@ -42,7 +42,8 @@ class Wire {
       throw new Error("this adapter runs only bolts, in version 1 of the framed dialect, in JSON");
     }
     fs.writeFileSync(path.join(hello.pidDir, String(process.pid)), "");
-    fs.writeFileSync(this.#output, JSON.stringify({ pid: process.pid, polybolt: { version: 1, codec: "json" } }) + END);
+    const polybolt = { version: 1, codec: "json", decimals: offer.decimals };
+    fs.writeFileSync(this.#output, JSON.stringify({ pid: process.pid, polybolt }) + END);
     return hello;
   }
 

@@ -11,8 +11,8 @@ EXAMPLE = ROOT / "examples/node"
 def test_the_subject_passes_the_framed_bolt_cases():
     report = results(["node", EXAMPLE / "subject.js"])
     assert_none_failed(report)
-    assert set(report["abilities"]) == {"concurrency", "metrics"}
-    assert len(having(report, "passed")) >= 33
+    assert set(report["abilities"]) == {"concurrency", "metrics", "decimals"}
+    assert len(having(report, "passed")) >= 39
 
 
 def test_the_example_prints_the_longer_words(run_host):
