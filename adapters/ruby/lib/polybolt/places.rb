@@ -10,6 +10,7 @@ module Polybolt
   class Places
     # Numbers with different digits have this value.
     SEVERAL = Object.new.freeze
+    PLAIN = [String, Integer, NilClass, TrueClass, FalseClass].to_h { |kind| [kind, true] }.compare_by_identity.freeze
 
     # Puts floats in the place of an input's {Digits}.
     # @param fields [Array<Symbol>] the names of the values
@@ -18,31 +19,44 @@ module Polybolt
     # @param tuples [Enumerable<Tuple>]
     def self.among(tuples) = tuples.each_with_object(new) { |tuple, all| all.merge(tuple.places) }
 
-    # Yields each key or index with its item.
-    def self.each_entry(container, &)
-      container.is_a?(Hash) ? container.each_pair(&) : container.each_index { |index| yield index, container[index] }
+    # Yields each item that may be or hold a float, after its key or index.
+    def self.each_entry(container)
+      return container.each_pair { |key, item| yield key, item unless PLAIN[item.class] } if container.is_a?(Hash)
+
+      index = -1
+      while (index += 1) < container.size
+        item = container[index]
+        yield index, item unless PLAIN[item.class]
+      end
     end
 
     def initialize
       @originals = {}.compare_by_identity
       @unindexed = []
+      @digits = false
     end
+
+    # Whether any of the floats stands for a decimal.
+    def digits? = @digits
 
     # As {.of}, for one more input.
     def add(container, names = nil)
       original = nil
       Places.each_entry(container) do |key, item|
         case item
-        when Float, Digits
+        when Hash, Array then add(item)
+        when Float then original ||= keep(container, names)
+        when Digits
           original ||= keep(container, names)
-          container[key] = item.float if item.is_a?(Digits)
-        when Array, Hash then add(item)
+          container[key] = item.float
+          @digits = true
         end
       end
       self
     end
 
     def merge(other)
+      @digits ||= other.digits?
       @originals.update(other.originals)
       @unindexed.concat(other.originals.values)
       self

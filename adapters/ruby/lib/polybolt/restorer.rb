@@ -6,9 +6,17 @@ require_relative "values"
 module Polybolt
   # Puts the inputs' digits back into what a bolt emits. The bolt's own objects stay as they are.
   class Restorer
-    # @param scopes [Array<Places>] where to look, the likeliest first
-    def initialize(scopes)
-      @scopes = scopes
+    # @param first [Places, nil] where to look
+    # @param second [Places, nil] where else to look
+    def self.apply(values, fields, first, second)
+      return values unless values.is_a?(Array) && (first&.digits? || second&.digits?)
+
+      (first ? new(first, second) : new(second, nil)).restore(values, fields)
+    end
+
+    def initialize(first, second)
+      @first = first
+      @second = second
     end
 
     # @param names [Array<String>, nil] the fields, if the container is a tuple
@@ -20,7 +28,7 @@ module Polybolt
       Places.each_entry(container) do |key, item|
         restored = case item
                    when Float then number(container, key, item, names)
-                   when Array, Hash then restore(item, nil, depth + 1)
+                   when Hash, Array then restore(item, nil, depth + 1)
                    else next
                    end
         (copy ||= copy_of(container))[key] = restored unless restored.equal?(item)
@@ -34,13 +42,11 @@ module Polybolt
     def copy_of(container) = (container.is_a?(Hash) ? {} : []).replace(container)
 
     def number(container, key, float, names)
-      number = nil
-      @scopes.any? { |places| number = places.at(container, key, float) }
+      number = @first.at(container, key, float) || @second&.at(container, key, float)
       return number if number
 
       name = container.is_a?(Hash) ? key.to_s : names&.[](key)
-      @scopes.any? { |places| number = places.find(float, name) }
-      number || float
+      @first.find(float, name) || @second&.find(float, name) || float
     end
   end
 end

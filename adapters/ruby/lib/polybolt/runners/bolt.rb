@@ -77,15 +77,12 @@ module Polybolt
       def anchor_in_hand = callers_hand&.anchor
 
       # A float is looked for in the tuples named as anchors, and then in those in hand.
-      # A subclass has `places_in(hand)`, which is nil unless those have decimals.
+      # A subclass has `places_in(hand)`, which may be nil if those have no decimals.
       def with_digits(values, stream, anchors, ids)
         hand = callers_hand
-        in_hand = places_in(hand) if hand&.anchor
-        named = anchors && ids != hand&.anchor ? Array(anchors) : []
-        return values unless values.is_a?(Array) && (in_hand || named.any?(DecimalTuple))
-
-        scopes = named.empty? ? [in_hand] : [Places.among(named), *in_hand]
-        Restorer.new(scopes).restore(values, setup.streams.fields(stream))
+        held = hand&.anchor
+        named = Places.among(Array(anchors)) if anchors && ids != held
+        Restorer.apply(values, setup.streams.fields(stream), named, held && places_in(hand))
       end
 
       # Under `exactly_once` a handler's emit is always anchored, to be dropped with a failed attempt.

@@ -4,14 +4,6 @@ const EXACT: &str = r#"[[19.90,{"a":[9007199254740993.0,1.5]},184467440737095516
 const NEAREST: &str =
     r#"[[19.9,{"a":[9007199254740992.0,1.5]},"18446744073709551616","-1e400","b"]]"#;
 
-fn agreeing(codec: Codec) -> Peer {
-    let mut peer = Peer::greeted(codec, BOLT);
-    let name = format!("{codec:?}").to_lowercase();
-    let choice = format!(r#"{{"version": 1, "codec": "{name}", "decimals": true}}"#);
-    peer.sends(&[&format!(r#"{{"pid": 7, "polybolt": {choice}}}"#)]);
-    Peer { framed: true, ..peer }
-}
-
 /// The end of the one message that carries a tuple, from the tuple on.
 fn delivered(peer: &mut Peer, tuples: Tuples) -> String {
     let [message] = &peer.receives(ChildCommand::Tuples(delivery(0, tuples)))[..] else { panic!() };
@@ -20,7 +12,7 @@ fn delivered(peer: &mut Peer, tuples: Tuples) -> String {
 
 #[test]
 fn a_child_that_agrees_gets_the_digits_and_in_json_a_mark() {
-    let sent = |codec, tuple| delivered(&mut agreeing(codec), tuples(&[tuple]));
+    let sent = |codec, tuple| delivered(&mut Peer::with_decimals(codec), tuples(&[tuple]));
     assert_eq!(sent(Codec::Msgpack, EXACT), format!("[{EXACT}]}}"));
     assert_eq!(sent(Codec::Json, EXACT), format!(r#"[{EXACT}],"decimals":true}}"#));
     assert_eq!(sent(Codec::Json, "[19.9]"), "[[19.9]]}");
@@ -59,15 +51,6 @@ fn a_decimal_is_replaced_in_every_ext_form_and_bytes_that_resemble_one_are_not()
 fn an_emitted_decimal_keeps_its_digits() {
     let report = format!(r#"{{"emits": [{{"tuples": [{EXACT}]}}]}}"#);
     for codec in CODECS {
-        assert_eq!(agreeing(codec).sends(&[&report]), [emit(&[EXACT], Anchors::None)]);
+        assert_eq!(Peer::with_decimals(codec).sends(&[&report]), [emit(&[EXACT], Anchors::None)]);
     }
-}
-
-#[test]
-fn a_decimal_that_holds_no_number_fails_its_tuple() {
-    let mut peer = agreeing(Codec::Msgpack);
-    let report = b"\x81\xa5emits\x91\x81\xa6tuples\x91\x91\xd6\x011,50";
-    let messages = peer.writes(&peer.wrap(report)).unwrap();
-    let [ChildMessage::BadEmit { error, .. }] = &messages[..] else { panic!("{messages:?}") };
-    assert_mentions(error, &["`word`", "JSON number"]);
 }

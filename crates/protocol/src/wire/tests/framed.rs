@@ -172,14 +172,14 @@ fn a_bad_tuple_fails_alone_and_keeps_a_spouts_numbers_right() {
 fn a_bad_value_names_its_field_and_spares_its_neighbours() {
     let deep = |open: &[u8], close: &[u8]| [open.repeat(300), close.to_vec()].concat();
     let values = [
-        (Codec::Json, b"1180591620717411303424".to_vec(), "outside the range"),
-        (Codec::Json, b"9".repeat(5000), "outside the range"),
-        (Codec::Json, b"1e400".to_vec(), "too large"),
+        (Codec::Json, b"9".repeat(4097), "4096 characters"),
+        (Codec::Json, b"9".repeat(5000), "4096 characters"),
         (Codec::Json, br#"["]\"", "\ud800"]"#.to_vec(), "lone surrogate"),
         (Codec::Json, b"\"\xbe\"".to_vec(), "not valid UTF-8"),
         (Codec::Json, deep(b"[", &b"]".repeat(300)), "64 deep"),
         (Codec::Msgpack, b"\xa1\xbe".to_vec(), "not valid UTF-8"),
-        (Codec::Msgpack, b"\xd4\x01\x02".to_vec(), "ext type"),
+        (Codec::Msgpack, b"\xd4\x02\x02".to_vec(), "ext type"),
+        (Codec::Msgpack, b"\xd6\x011,50".to_vec(), "JSON number"),
         (Codec::Msgpack, b"\x81\x01\x02".to_vec(), "key is not text"),
         (Codec::Msgpack, deep(b"\x91", b"\0"), "64 deep"),
     ];

@@ -87,9 +87,18 @@ impl Peer {
     }
 
     fn framed(codec: Codec, task: TaskId) -> Self {
+        Self::choosing(codec, task, "")
+    }
+
+    fn with_decimals(codec: Codec) -> Self {
+        Self::choosing(codec, BOLT, r#", "decimals": true"#)
+    }
+
+    fn choosing(codec: Codec, task: TaskId, more: &str) -> Self {
         let mut peer = Self::greeted(codec, task);
         let name = format!("{codec:?}").to_lowercase();
-        let answer = format!(r#"{{"pid": 7, "polybolt": {{"version": 1, "codec": "{name}"}}}}"#);
+        let answer =
+            format!(r#"{{"pid": 7, "polybolt": {{"version": 1, "codec": "{name}"{more}}}}}"#);
         assert_eq!(peer.sends(&[&answer]), [ChildMessage::Handshake(Dialect::Framed)]);
         Self { framed: true, ..peer }
     }

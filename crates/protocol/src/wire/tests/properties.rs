@@ -3,6 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
+use crate::wire::decimals::is_in;
 
 /// A ready bolt in each dialect and codec.
 fn peers() -> impl Iterator<Item = Peer> {
@@ -61,9 +62,15 @@ proptest! {
 
     #[test]
     fn deliveries_hold_each_tuple_exact(tuples in any_tuples()) {
-        for mut peer in peers() {
-            let received = peer.receives(ChildCommand::Tuples(delivery(0, tuples.clone()))).concat();
+        let receive = |mut peer: Peer| peer.receives(ChildCommand::Tuples(delivery(0, tuples.clone()))).concat();
+        for received in CODECS.map(Peer::with_decimals).map(receive) {
             prop_assert!(tuples.iter().all(|tuple| received.contains(&shown(tuple))));
+        }
+        for peer in peers() {
+            let loses_decimals = peer.codec == Codec::Msgpack;
+            let received = receive(peer);
+            let mut unchanged = tuples.iter().filter(|tuple| !(loses_decimals && is_in(tuple)));
+            prop_assert!(unchanged.all(|tuple| received.contains(&shown(tuple))));
         }
     }
 
