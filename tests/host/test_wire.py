@@ -50,7 +50,7 @@ def test_a_bad_emit_fails_its_input_with_the_cause(run_host, given, serializer):
     causes = {
         "emit_too_deep": "64",
         "emit_integer_key": "key",
-        "emit_huge_integer": "integer",
+        "emit_huge_integer": "4096 characters",
         "emit_surrogate": "surrogate",
         "emit_two_values": "2 values",
         "emit_undeclared": "undeclared",

@@ -95,11 +95,19 @@ class DecimalsTest < ProcessTest
   end
 
   in_each_codec "a host that offers no decimals is sent none" do |codec|
-    [{}, nil].each do |offer|
-      host = component(EMITS, codec:, offer:).tuples(%w[emit 19.9], %w[emit large]).finish
+    host = component(EMITS, codec:).tuples(%w[emit 19.9], %w[emit large]).finish
 
-      assert_empty host.emitted
-      assert_match(/BigDecimal, and this host carries no decimals.*2\^64-1, and this host/, host.received.to_s)
+    assert_equal [[], [0, 1]], [host.emitted, host.failed]
+    host.errors.each { |error| assert_match(/field 'out'.*this host carries no decimals/, error) }
+  end
+
+  in_each_codec "Storm is sent no decimals" do |codec|
+    host = component(EMITS, codec:, offer: nil)
+    %w[19.9 large].each do |arg|
+      host.tell("id" => arg, "comp" => "source", "stream" => "default", "task" => 2, "tuple" => ["emit", arg])
     end
+
+    assert_equal(%w[error fail error fail], host.finish.received.map { |message| message["command"] })
+    assert_match(/this host carries no decimals/, host.received.first["msg"])
   end
 end

@@ -160,7 +160,7 @@ class Step(library.Bolt):
         self.emit([{1: "one"}])
 
     def emit_huge_integer(self):
-        self.emit([2**70])
+        self.emit([10**4096])
 
     def emit_surrogate(self):
         self.emit(["\ud800"])
