@@ -56,7 +56,7 @@ impl BoltState {
             if work.all_handled() && !work.in_flight.is_empty() {
                 inbox.kept_batch.get_or_insert(work.batch);
             }
-                inbox.joins_by_hand |= self.settings.tick.is_none() && work.answers.has_paired();
+            inbox.joins_by_hand |= self.settings.tick.is_none() && work.answers.has_paired();
         }
     }
 
