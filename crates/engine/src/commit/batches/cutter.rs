@@ -273,7 +273,12 @@ impl Cutter {
     fn may_open(&self, cx: &Context) -> bool {
         let room =
             || self.flights.iter().fold(self.pending_limit(), |left, it| left.minus(it.cut.load));
+        // A spout's assignment closes the open batch, which could part a pair.
+        let awaits_spout =
+            self.lead.as_ref().is_some_and(|it| it.assigned.len() < self.spouts.len())
+                && self.joiners(cx).next().is_some();
         !self.is_held
+            && !awaits_spout
             && (self.flights.len() <= WORKED_ON
                 || self.flights.len() < MAX_FLIGHTS
                     && self.flights[0].is_troubled(cx)
