@@ -123,6 +123,14 @@ impl Health {
         self.token_error().is_some() || !lock(&self.failures).causes.values().all(is_ours)
     }
 
+    /// Whether the broker is merely slow, or has hung up and has not refused a new connection.
+    pub fn may_answer_soon(&self) -> bool {
+        let may_pass = |cause: &String| {
+            is_request_timeout(cause) || is_interrupted_sign_in(cause) || is_closed_by_peer(cause)
+        };
+        self.token_error().is_none() && lock(&self.failures).causes.values().all(may_pass)
+    }
+
     /// Whether the client cannot sign in, which no wait for an answer will cure.
     pub fn is_refused(&self) -> bool {
         !self.diagnose().is_outage()

@@ -62,7 +62,8 @@ impl Group {
 
 /// Commits every finished position, and waits until it is durable or the partitions are lost.
 ///
-/// It gives up after `wait` only if a connection has failed or the broker refuses. A broker that is merely slow gets as long as it needs.
+/// It gives up after `wait` only if it cannot connect or the broker refuses. A broker that is merely slow gets as long
+/// as it needs.
 pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()> {
     take_finished(reader);
     // The other topics are committed even if one of them is new.
@@ -85,7 +86,7 @@ pub(super) fn commit_finished(reader: &mut Reader, wait: Duration) -> Result<()>
             events.outage(error);
         }
         let is_slow =
-            outage.is_none_or(|error| error.kafka_code().is_none()) && !health.knows_a_cause();
+            outage.is_none_or(|error| error.kafka_code().is_none()) && health.may_answer_soon();
         (Instant::now() < deadline || is_slow) && !member.is_assignment_lost()
     })?;
     reader.assignment.confirm(&offsets_of(&offsets));
