@@ -17,7 +17,7 @@ usage: scripts/install.sh PART...
   browser  Chromium and a font, for the tests of the page
   promtool Prometheus's checker, in .tools/bin
   databases
-           the programs of PostgreSQL and MariaDB
+           the programs of PostgreSQL, PgBouncer and MariaDB, and MySQL's server in .tools/mysql
   azurite  Microsoft's emulator of Table Storage, in .tools/azurite
   embed    what examples/embed needs, in a virtual environment of its own, .tools/embed
   namespaces
@@ -128,13 +128,9 @@ install_ruby() {
     need "the sqlite3 gem" ruby-sqlite3 ruby -e 'require "sqlite3"'
 }
 
-have_dotnet() { [[ $'\n'$(dotnet --list-sdks 2>/dev/null) == *$'\n'10.* ]]; }
-
-fetch_dotnet() {
-    local spec=dotnet-sdk=10 prefix=$tools/dotnet
-    [ ! -e "$tools/dotnet.partial" ] && have_dotnet && return
-    say "the .NET 10 SDK (conda-forge, into .tools/dotnet)"
-    touch "$tools/dotnet.partial"
+# conda_install NAME PACKAGE: makes .tools/NAME anew, from a package of conda-forge.
+conda_install() {
+    local prefix=$tools/$1 spec=$2
     rm -rf "$prefix"
     if have micromamba; then
         quietly micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "$spec"
@@ -142,7 +138,16 @@ fetch_dotnet() {
         new_venv "$tools/rattler" &&
             quietly "$tools/rattler/bin/pip" install py-rattler==0.30.0 &&
             quietly "$tools/rattler/bin/python" "$scripts/conda_install.py" "$prefix" "$spec"
-    fi && hash -r && have_dotnet && rm "$tools/dotnet.partial"
+    fi
+}
+
+have_dotnet() { [[ $'\n'$(dotnet --list-sdks 2>/dev/null) == *$'\n'10.* ]]; }
+
+fetch_dotnet() {
+    [ ! -e "$tools/dotnet.partial" ] && have_dotnet && return
+    say "the .NET 10 SDK (conda-forge, into .tools/dotnet)"
+    touch "$tools/dotnet.partial"
+    conda_install dotnet dotnet-sdk=10 && hash -r && have_dotnet && rm "$tools/dotnet.partial"
 }
 
 install_dotnet() {
@@ -283,11 +288,23 @@ install_lint() {
 
 # Debian keeps servers' programs off a user's PATH.
 have_postgres() { have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb'; }
+have_pgbouncer() { have pgbouncer || [ -x /usr/sbin/pgbouncer ]; }
 have_mariadb() { have mariadb-install-db && have my_print_defaults; }
+
+# Debian has no MySQL: its `mysqld` is MariaDB.
+fetch_mysql() {
+    [ ! -e "$tools/mysql.partial" ] && [ -x "$tools/mysql/bin/mysqld" ] && return
+    say "MySQL's server (conda-forge, into .tools/mysql)"
+    touch "$tools/mysql.partial"
+    conda_install mysql mysql-server=8.4 && rm "$tools/mysql.partial"
+}
 
 install_databases() {
     need PostgreSQL postgresql have_postgres
     need MariaDB "mariadb-server-core mariadb-client-core" have_mariadb
+    need PgBouncer pgbouncer have_pgbouncer
+    locked mysql fetch_mysql ||
+        give_up "please put MySQL 8.4's server at .tools/mysql/bin/mysqld (conda-forge's package is mysql-server=8.4)"
 }
 
 install_namespaces() {

@@ -11,7 +11,7 @@ import pytest
 
 from tests.schedule import UnitScheduling, rank_of
 from tests.support import Broker, Host, Kafka
-from tests.support.databases import MariaDb, Postgres
+from tests.support.databases import MariaDb, MySql, Postgres
 
 SHARED_BROKER = pytest.StashKey[dict[str, str]]()
 
@@ -82,6 +82,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def mariadb():
     with MariaDb() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with MySql() as running:
         yield running
 
 

@@ -1,15 +1,16 @@
-"""Real PostgreSQL and MariaDB servers on loopback, and SQLite files, behind one small face."""
+"""Real PostgreSQL, MySQL and MariaDB servers on loopback, and SQLite files, behind one face."""
 
 import contextlib
 import itertools
 import os
+import pwd
 import shutil
 import signal
 import sqlite3
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -58,33 +59,39 @@ class Server(ABC):
     """A server that keeps its port and data across restarts, and dies with its starting thread.
 
     USER may do anything in it. `tls` is the paths of an issuer's certificate, and of the server's
-    certificate and key. `durable` has it sync its writes, as benchmarks must.
+    certificate and key. `durable` has it sync its writes, as benchmarks must. `settings` go on
+    its command line.
     """
 
     product: str
     quick_stop: signal.Signals
+    runs_as_root = False
 
-    def __init__(self, *, tls: Sequence[Path] = (), durable: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        tls: Sequence[Path] = (),
+        durable: bool = False,
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
         self.port = free_port()
         self.durable = durable
+        self.settings = dict(settings or {})
         # Not under pytest's folder, which only its own user may enter.
         self.folder = Path(tempfile.mkdtemp(prefix=f"{self.product}-"))
         self.log_file = self.folder / "log"
         self.tls = [Path(shutil.copy(path, self.folder)) for path in tls]
         self._process: subprocess.Popen[bytes] | None = None
         self._names = (f"db{number}" for number in itertools.count(1))
-        # Neither server will run as root.
         self._as_user: list[str] = []
-        if os.getuid() == 0:
+        if os.getuid() == 0 and not self.runs_as_root:
             self._as_user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
             for path in (self.folder, *self.tls):
                 shutil.chown(path, "nobody")
 
     def __enter__(self) -> Self:
         try:
-            with self._launch(self._installer()) as installer:
-                if installer.wait() != 0:
-                    raise self._failure("cannot make its data folder")
+            self._install()
             self.start()
         except BaseException:
             self.__exit__()
@@ -149,10 +156,15 @@ class Server(ABC):
     def connect(self, name: str | None) -> Any: ...
 
     @abstractmethod
-    def _installer(self) -> list[str]: ...
+    def _install(self) -> None: ...
 
     @abstractmethod
     def _command(self) -> list[str]: ...
+
+    def _run_installer(self, *command: str) -> None:
+        with self._launch(list(command)) as installer:
+            if installer.wait() != 0:
+                raise self._failure("cannot make its data folder")
 
     def _launch(self, command: list[str]) -> subprocess.Popen[bytes]:
         with self.log_file.open("ab") as log:
@@ -198,10 +210,11 @@ class Postgres(Server):
     def connect(self, name: str | None) -> Any:
         return psycopg.connect(self.url(name or "postgres"), autocommit=True)
 
-    def _installer(self) -> list[str]:
+    def _install(self) -> None:
         password = self._write("password", PASSWORD)
         options = ["--no-sync", "--encoding=UTF8", "--locale=C", "--auth=scram-sha-256"]
-        return [program("initdb"), "data", f"--username={USER}", f"--pwfile={password}", *options]
+        user = [f"--username={USER}", f"--pwfile={password}"]
+        self._run_installer(program("initdb"), "data", *user, *options)
 
     def _command(self) -> list[str]:
         rules = "hostssl all certified samehost cert\n" * bool(self.tls)
@@ -215,11 +228,42 @@ class Postgres(Server):
             "timezone": "<+09>-09",
             "ssl": bool(self.tls),
             **dict(zip(("ssl_ca_file", "ssl_cert_file", "ssl_key_file"), self.tls, strict=False)),
+            **self.settings,
         }
         return [program("postgres"), "-Ddata", *(f"--{k}={v}" for k, v in settings.items())]
 
 
-class MariaDb(Server):
+class PgBouncer(Server):
+    """A pooler in front of a PostgreSQL. It passes on the database `postgres` and those named."""
+
+    product = "postgres"
+    quick_stop = signal.SIGKILL
+
+    def __init__(self, server: Postgres, *names: str, pool_mode: str = "session") -> None:
+        super().__init__(settings={"pool_mode": pool_mode})
+        self._routes = dict.fromkeys(("postgres", *names), f"host=127.0.0.1 port={server.port}")
+
+    def connect(self, name: str | None) -> Any:
+        return psycopg.connect(self.url(name or "postgres"), autocommit=True)
+
+    def _install(self) -> None:
+        settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": self.port,
+            "unix_socket_dir": "",
+            "auth_type": "scram-sha-256",
+            "auth_file": self._write("users", f'"{USER}" "{PASSWORD}"\n'),
+            **self.settings,
+        }
+        lines = ["[databases]", *(f"{k} = {v}" for k, v in self._routes.items())]
+        lines += ["[pgbouncer]", *(f"{k} = {v}" for k, v in settings.items())]
+        self._write("pgbouncer.ini", "\n".join(lines))
+
+    def _command(self) -> list[str]:
+        return [program("pgbouncer"), "pgbouncer.ini"]
+
+
+class MySqlFamily(Server):
     """Its own defaults are as lax as they come, for the sink to overrule."""
 
     product = "mysql"
@@ -240,20 +284,56 @@ class MariaDb(Server):
         data = self.folder / "data"
         return ["--no-defaults", f"--datadir={data}", "--skip-name-resolve"]
 
-    def _installer(self) -> list[str]:
-        return [program("mariadb-install-db"), *self._options(), "--skip-test-db"]
-
-    def _command(self) -> list[str]:
-        grant = f"GRANT ALL ON *.* TO {USER}@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
+    def _arguments(self, **more: object) -> list[str]:
+        users = (
+            f"CREATE USER IF NOT EXISTS {USER}@'%' IDENTIFIED BY '{PASSWORD}';\n"
+            f"GRANT ALL ON *.* TO {USER}@'%' WITH GRANT OPTION;\n"
+        )
         settings = {
             "port": self.port,
             "bind-address": "127.0.0.1",
             "socket": self.folder / "socket",
-            "init-file": self._write("init.sql", grant),
+            "init-file": self._write("init.sql", users),
             "innodb-flush-log-at-trx-commit": 1 if self.durable else 2,
             "character-set-server": "utf8mb4",
             "default-time-zone": "+09:00",
             "sql-mode": "",
             **dict(zip(("ssl-ca", "ssl-cert", "ssl-key"), self.tls, strict=False)),
+            **more,
+            **self.settings,
         }
-        return [program("mariadbd"), *self._options(), *(f"--{k}={v}" for k, v in settings.items())]
+        return [*self._options(), *(f"--{k}={v}" for k, v in settings.items())]
+
+
+class MariaDb(MySqlFamily):
+    def _install(self) -> None:
+        self._run_installer(program("mariadb-install-db"), *self._options(), "--skip-test-db")
+
+    def _command(self) -> list[str]:
+        return [program("mariadbd"), *self._arguments()]
+
+
+class MySql(MySqlFamily):
+    """MySQL's own server. Its binary log is on and holds whole rows, as by default."""
+
+    # It is in the project's folder, which another user may not be able to enter.
+    runs_as_root = True
+
+    def _mysqld(self) -> str:
+        path = Path(__file__).parents[2] / ".tools/mysql/bin/mysqld"
+        if not path.exists():
+            raise FileNotFoundError(f"no {path}: run `scripts/install.sh databases`")
+        return str(path)
+
+    def _options(self) -> list[str]:
+        # These spare it most of the time that it takes to start.
+        small = ["--innodb-redo-log-capacity=32M", "--performance-schema=OFF"]
+        unsynced = ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--sync-binlog=0"]
+        user = f"--user={pwd.getpwuid(os.getuid()).pw_name}"
+        return [*super()._options(), user, *small, *([] if self.durable else unsynced)]
+
+    def _install(self) -> None:
+        self._run_installer(self._mysqld(), *self._options(), "--initialize-insecure")
+
+    def _command(self) -> list[str]:
+        return [self._mysqld(), *self._arguments(mysqlx="OFF")]
