@@ -7,7 +7,7 @@ from tests.support import json_lines
 from tests.support.databases import sqlite_database
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+@pytest.fixture(params=["sqlite", "postgres", "mariadb", "mysql"])
 def database(request, tmp_path):
     """An empty database, of each product in turn."""
     if request.param == "sqlite":
@@ -15,7 +15,7 @@ def database(request, tmp_path):
     return request.getfixturevalue(request.param).new_database()
 
 
-@pytest.fixture(params=["postgres", "mariadb"])
+@pytest.fixture(params=["postgres", "mariadb", "mysql"])
 def server(request):
     return request.getfixturevalue(request.param)
 

@@ -59,7 +59,7 @@ CASES = {
         ("TINYTEXT", None, [("a\0b", "a\0b"), ("é" * 128, REJECTED)]),
         ("VARCHAR(9) CHARACTER SET latin1", None, [("é", "é"), ("😀", REJECTED)]),
         ("BINARY(2)", None, [("é", "é".encode()), ("a", REJECTED)]),
-        ("JSON", None, [({"a": 1}, '{"a":1}'), ("x", REJECTED)]),
+        ("JSON", None, [([1], "[1]"), ("x", REJECTED)]),
         ("DATETIME(3)", None, [("2026-01-31T14:00:00.25+02:00", NOON), ("0000-00-00", REJECTED)]),
         ("DATETIME", "epoch_ms", [(NOON_MS, REJECTED)]),
         ("DATETIME", "round", [("2026-01-31T12:00:00.75", NOON.replace(microsecond=0))]),

@@ -3,6 +3,8 @@
 import contextlib
 import json
 
+import pytest
+
 from tests.sql.topologies import EXACTLY_ONCE, table_topology
 from tests.support.broker import QUICK_SESSION
 
@@ -130,3 +132,43 @@ def test_keys_that_swap_a_unique_value_within_a_batch_are_written(database, writ
     records = [{"k": 1, "tag": "spare"}, {"k": 2, "tag": "a"}, {"k": 1, "tag": "b"}]
     assert write(database, records, key="k", top={"exactly_once": True}) == {}
     assert database.run("SELECT * FROM t ORDER BY k") == [(1, "b"), (2, "a")]
+
+
+@pytest.mark.parametrize("product", ["mariadb", "mysql"])
+@pytest.mark.parametrize(
+    ("index", "options"),
+    [(", FULLTEXT (s)", ""), ("", "PARTITION BY HASH (k)"), ("", "ROW_FORMAT = COMPRESSED")],
+    ids=["fulltext", "partitioned", "compressed"],
+)
+def test_rows_are_tried_for_a_table_with_no_temporary_twin(request, product, index, options, write):
+    database = request.getfixturevalue(product).new_database()
+    database.run(
+        "CREATE TABLE t (k INT AUTO_INCREMENT PRIMARY KEY, n INT, s TEXT COMMENT 'a\\n), b', "
+        f"twice INT AS (2 * n) STORED, CONSTRAINT small CHECK (twice < 10){index}) "
+        f"CHARSET latin1 COMMENT 'CHARSET=none' {options}",
+    )
+    records = [{"k": None, "n": 1, "s": "é"}, {"n": 5}, {"s": "😀"}, {"n": 2}]
+    with primary_keys_demanded(database, product):
+        dead = write(database, records, top=EXACTLY_ONCE)
+    assert dead.keys() == {1, 2}
+    assert "small" in dead[1]
+    assert database.run("SELECT twice FROM t ORDER BY n") == [(2,), (4,)]
+
+
+def test_rows_are_tried_for_a_view_where_primary_keys_are_demanded(mysql, write):
+    database = mysql.new_database()
+    database.run("CREATE TABLE under (doc JSON)", "CREATE VIEW t AS SELECT * FROM under")
+    with primary_keys_demanded(database, "mysql"):
+        dead = write(database, [{"doc": [1]}, {"doc": "[" * 150 + "]" * 150}], top=EXACTLY_ONCE)
+    assert dead.keys() == {1}
+    assert database.count("t") == 1
+
+
+@contextlib.contextmanager
+def primary_keys_demanded(database, product):
+    setting = {"mysql": "sql_require_primary_key", "mariadb": "innodb_force_primary_key"}[product]
+    database.run(f"SET GLOBAL {setting} = ON")
+    try:
+        yield
+    finally:
+        database.run(f"SET GLOBAL {setting} = OFF")

@@ -91,7 +91,7 @@ def test_a_password_needs_no_escapes_and_a_socket_serves(server, write):
     socket = server.folder / "socket" if server.product == "mysql" else server.folder
     for url in [
         f"{start}127.0.0.1:{server.port}/{database.name}",
-        f"{start}/{database.name}?host={socket}&port={server.port}",
+        f"{start}/{database.name}?host={socket}&port={server.port}&sslmode=require",
     ]:
         write(replace(database, url=url), [{"id": 1}])
     assert database.count("t") == 2

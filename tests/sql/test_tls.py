@@ -6,10 +6,10 @@ import pytest
 
 from tests.secure.broker import KEY_PASSWORD, certify
 from tests.sql.topologies import table_topology
-from tests.support.databases import MariaDb, Postgres
+from tests.support.databases import MariaDb, MySql, Postgres
 
 
-@pytest.fixture(params=[Postgres, MariaDb], ids=["postgres", "mariadb"])
+@pytest.fixture(params=[Postgres, MariaDb, MySql], ids=["postgres", "mariadb", "mysql"])
 def secured(request, tmp_path):
     certify(tmp_path, "issuer")
     certify(tmp_path, "stranger")
@@ -58,7 +58,17 @@ def test_each_mode_demands_what_it_says(secured, start_host, tmp_path):
     assert database.count("t") == list(cases.values()).count(None)
 
 
-def test_a_server_without_tls_is_refused_where_it_is_required(server, run_host, tmp_path):
+@pytest.mark.parametrize("product", ["postgres", "mariadb"])
+def test_a_server_without_tls_is_refused_where_it_is_required(request, product, run_host, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"id": 1}\n')
-    topology = table_topology(server.url("db") + "?sslmode=require", ["id"])
-    assert "does not support TLS" in run_host(topology, code=1).log
+    url = request.getfixturevalue(product).url("db") + "?sslmode=require"
+    assert "does not support TLS" in run_host(table_topology(url, ["id"]), code=1).log
+
+
+def test_mysql_takes_a_first_login_without_tls(mysql, write):
+    """Until the server has cached it, the password goes under the server's own key."""
+    database = mysql.new_database()
+    database.run("CREATE TABLE t (id INT)", "CREATE USER fresh IDENTIFIED BY 'word'")
+    database.run("GRANT ALL ON t TO fresh")
+    database.url = mysql.url(database.name, "fresh", "word") + "?ssl-mode=DISABLED"
+    assert write(database, [{"id": 1}]) == {}

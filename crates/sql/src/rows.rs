@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use polybolt_core::TupleId;
-use polybolt_core::value::fields;
-use polybolt_core::value::json;
+use polybolt_core::value::{Value, fields, json};
 
 use crate::cast::{self, CastError, Cell};
 use crate::mapping::{Binding, ColumnRole, RowMapping};
 use crate::table::ColumnType;
 
 const SHOWN_CHARACTERS: usize = 60;
+const NIL: &[u8] = &[0xc0];
 
 #[derive(Default)]
 pub struct Rows {
@@ -106,6 +106,9 @@ impl Rows {
 }
 
 fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, CastError> {
+    // One NaN would stay in a sum for ever, so it counts for nothing, as nil does.
+    let is_nan = || matches!(Value::of(value), Value::Float(float) if float.is_nan());
+    let value = if binding.role == ColumnRole::Add && is_nan() { NIL } else { value };
     let rules = cast::CastRules { epoch: binding.epoch, round: binding.round };
     match cast::cast(value, &binding.column.kind, rules, data)? {
         Cell::Null if binding.role == ColumnRole::Key => Err(CastError::NilKey),

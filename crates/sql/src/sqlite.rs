@@ -216,10 +216,12 @@ fn kind(declared: &str, strict: bool) -> ColumnType {
             ColumnType::Float { single: false, infinite: true, nan: false }
         }
         _ if has(&["BOOL"]) => ColumnType::Bool,
-        _ if has(&["DATETIME", "TIMESTAMP"]) => ColumnType::Timestamp { digits: 9, zoned: false },
+        _ if has(&["DATETIME", "TIMESTAMP"]) => {
+            ColumnType::Timestamp { digits: 9, zoned: false, wide: false }
+        }
         _ if has(&["NUM", "DEC"]) => ColumnType::Number,
         _ if has(&["JSON"]) => ColumnType::JsonOrNumber,
-        "DATE" => ColumnType::Date,
+        "DATE" => ColumnType::Date { wide: false },
         _ => ColumnType::Any { converts: !declared.is_empty() && !strict },
     }
 }

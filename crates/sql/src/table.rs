@@ -53,9 +53,22 @@ pub enum ColumnType {
         range: RangeInclusive<i128>,
         or_bool: bool,
     },
+    /// MySQL's `YEAR`.
+    Year,
+    /// MySQL's `BIT`.
+    BitField {
+        length: u32,
+    },
     /// `digits` is the precision and the scale, if they are limited.
     Decimal {
         digits: Option<(i64, i64)>,
+        infinite: bool,
+        nan: bool,
+    },
+    /// MySQL's `FLOAT(M,D)` or `DOUBLE(M,D)`.
+    ScaledFloat {
+        single: bool,
+        digits: (i64, i64),
     },
     Float {
         single: bool,
@@ -76,21 +89,42 @@ pub enum ColumnType {
     },
     /// One of these texts.
     Choice(Vec<String>),
+    /// Any number of these texts.
+    Set(Vec<String>),
     Json,
+    /// MySQL's own JSON, whose numbers are 64-bit integers and doubles.
+    JsonOfDoubles,
     /// SQLite's JSON, which stores a bare number as a number.
     JsonOrNumber,
-    Date,
+    /// A `wide` one also holds the infinities, and years outside 1 to 9999.
+    Date {
+        wide: bool,
+    },
     /// With this many digits of a second. `zoned` is whether it is written with an offset.
     Timestamp {
         digits: u32,
         zoned: bool,
+        wide: bool,
     },
-    /// A time of day or a span, which the server parses. `offset` is whether it may have one, or a sign.
+    /// A time of day. `zoned` is whether it keeps an offset.
     Clock {
         digits: u32,
-        offset: bool,
+        zoned: bool,
     },
+    /// MySQL's `TIME`, which may be negative or longer than a day.
+    Duration {
+        digits: u32,
+    },
+    /// PostgreSQL's `interval`, with the smallest unit that it keeps.
+    Interval(IntervalUnit),
     Array(Box<ColumnType>),
+    /// PostgreSQL's range, or with `many` its multirange.
+    Range {
+        bound: Box<ColumnType>,
+        many: bool,
+    },
+    /// PostgreSQL's `hstore`.
+    Pairs,
     /// SQLite's `NUMERIC`: an integer or a float.
     Number,
     /// A SQLite column that keeps any value, unless it `converts` text that looks like a number.
@@ -99,7 +133,22 @@ pub enum ColumnType {
     },
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum IntervalUnit {
+    Year,
+    Month,
+    Day,
+    Hour,
+    Minute,
+    Second { digits: u32 },
+}
+
 impl ColumnType {
+    /// A decimal that is always finite.
+    pub const fn decimal(digits: Option<(i64, i64)>) -> Self {
+        Self::Decimal { digits, infinite: false, nan: false }
+    }
+
     /// Text of any length, or a type whose text the server parses.
     pub const fn text(nul: bool) -> Self {
         Self::Text { chars: usize::MAX, bytes: usize::MAX, nul }
@@ -112,12 +161,20 @@ impl ColumnType {
     pub fn can_be_summed(&self) -> bool {
         use ColumnType::*;
         matches!(self, Int { .. } | Decimal { .. } | Float { .. } | Number | Any { .. })
+            || matches!(self, ScaledFloat { .. } | BitField { .. })
+    }
+
+    pub fn holds_nan(&self) -> bool {
+        matches!(self, Self::Float { nan: true, .. } | Self::Decimal { nan: true, .. })
     }
 
     pub fn holds_times(&self) -> bool {
         match self {
             Self::Array(item) => item.holds_times(),
-            Self::Date | Self::Timestamp { .. } | Self::Text { .. } | Self::Any { .. } => true,
+            Self::Date { .. } | Self::Timestamp { .. } | Self::Text { .. } | Self::Any { .. } => {
+                true
+            }
+            Self::Clock { .. } | Self::Duration { .. } | Self::Interval(_) => true,
             _ => false,
         }
     }

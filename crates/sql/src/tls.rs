@@ -8,11 +8,11 @@ use std::path::Path;
 use openssl::error::ErrorStack;
 use openssl::pkcs12::Pkcs12;
 use openssl::pkey::{PKey, Private};
-use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
+use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode, SslVersion};
 use openssl::stack::Stack;
 use openssl::x509::X509;
 use openssl::x509::store::X509StoreBuilder;
-use polybolt_config::{SqlTls, TlsMode};
+use polybolt_config::{Server, SqlTls, TlsMode};
 use polybolt_core::{Secret, decoded};
 use postgres_openssl::MakeTlsConnector;
 use tempfile::NamedTempFile;
@@ -62,10 +62,20 @@ fn identity(tls: &SqlTls) -> Result<Option<Identity>> {
     Ok(Some(Identity { certificate: issuers.remove(0), issuers, key }))
 }
 
-pub fn for_postgres(tls: &SqlTls) -> Result<MakeTlsConnector> {
+pub fn for_postgres(server: &Server) -> Result<MakeTlsConnector> {
+    let tls = &server.tls;
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
     postgres_openssl::set_postgresql_alpn(&mut builder)?;
-    if tls.mode < TlsMode::VerifyCa {
+    let version = |name| match server.option(name)? {
+        "TLSv1" => Some(SslVersion::TLS1),
+        "TLSv1.1" => Some(SslVersion::TLS1_1),
+        "TLSv1.2" => Some(SslVersion::TLS1_2),
+        _ => Some(SslVersion::TLS1_3),
+    };
+    builder
+        .set_min_proto_version(version("ssl_min_protocol_version").or(Some(SslVersion::TLS1_2)))?;
+    builder.set_max_proto_version(version("ssl_max_protocol_version"))?;
+    if tls.mode < TlsMode::VerifyCa && tls.roots.is_none() {
         builder.set_verify(SslVerifyMode::NONE);
     } else if let Some(path) = &tls.roots {
         let mut roots = X509StoreBuilder::new()?;
@@ -82,8 +92,9 @@ pub fn for_postgres(tls: &SqlTls) -> Result<MakeTlsConnector> {
         }
     }
     let mut connector = MakeTlsConnector::new(builder.build());
-    let mode = tls.mode;
+    let (mode, names_the_host) = (tls.mode, server.option("sslsni") != Some("0"));
     connector.set_callback(move |connection, _| {
+        connection.set_use_server_name_indication(names_the_host);
         connection.set_verify_hostname(mode == TlsMode::VerifyFull);
         Ok(())
     });

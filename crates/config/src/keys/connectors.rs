@@ -90,9 +90,9 @@ pub(crate) const SQL: MapSpec = map("Sql", &[group("sql", &[
     key("add", ListOf(&Text), Optional,
         "Columns that an upsert adds to, instead of replacing them. It turns \
          [`exactly_once`](topology.md#exactly-once) on"),
-    key("cast", MapOf(&Word(&["epoch_ms", "epoch_us", "epoch_days", "epoch_s"])), Optional,
+    key("cast", MapOf(&Word(&["epoch_ms", "epoch_us", "epoch_ns", "epoch_days", "epoch_s"])), Optional,
         "For each column that is given times as numbers, what they count: `epoch_ms`, `epoch_us`, \
-         `epoch_s` or `epoch_days`"),
+         `epoch_ns`, `epoch_s` or `epoch_days`"),
     key("round", ListOf(&Text), Optional,
         "Columns, outside the key, whose values may lose digits"),
     key("delete_when", MapOf(&TEST), Optional,

@@ -20,6 +20,7 @@ pub use settings::*;
 const CASTS: &[(&str, Epoch)] = &[
     ("epoch_ms", Epoch::Milliseconds),
     ("epoch_us", Epoch::Microseconds),
+    ("epoch_ns", Epoch::Nanoseconds),
     ("epoch_days", Epoch::Days),
     ("epoch_s", Epoch::Seconds),
 ];

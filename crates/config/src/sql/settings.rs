@@ -1,6 +1,7 @@
 //! The settings of a SQL sink.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -62,6 +63,8 @@ impl fmt::Display for Database {
 pub struct Server {
     /// Names with their ports; never empty. One that starts with `/` is the path of a socket.
     pub hosts: Vec<(String, u16)>,
+    /// libpq's `hostaddr`: none, or for each host the address that saves looking it up.
+    pub addresses: Vec<IpAddr>,
     /// Who logs in.
     pub user: Option<String>,
     /// That user's password.
@@ -70,8 +73,15 @@ pub struct Server {
     pub database: Option<String>,
     /// How the connection is secured.
     pub tls: SqlTls,
-    /// Further parameters, by the names that the client library knows.
+    /// Further parameters, by libpq's names or those of MySQL's client library.
     pub options: Vec<(&'static str, String)>,
+}
+
+impl Server {
+    /// The value of one of the further parameters.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.iter().find(|(given, _)| *given == name).map(|(_, value)| value.as_str())
+    }
 }
 
 /// How a connection to a database is secured.
@@ -92,7 +102,9 @@ pub struct SqlTls {
 pub enum TlsMode {
     /// No TLS.
     Disable,
-    /// TLS if the server has it.
+    /// TLS only if the server refuses a connection without it.
+    Allow,
+    /// TLS if the server takes it.
     #[default]
     Prefer,
     /// TLS, with any certificate.
@@ -132,6 +144,8 @@ pub enum Epoch {
     Milliseconds,
     /// `epoch_us`.
     Microseconds,
+    /// `epoch_ns`.
+    Nanoseconds,
 }
 
 /// One test of `delete_when`.

@@ -57,6 +57,12 @@ fn hosts_are_named_with_their_ports() {
     for (url, shown) in [
         ("postgres://u:p@a,[::1],b:7/d", "PostgreSQL at a:5432,[::1]:5432,b:7"),
         ("postgres://%2Frun%2Fpg/d", "PostgreSQL at /run/pg"),
+        ("postgres://a:7/d?host=b", "PostgreSQL at b:7"),
+        ("postgres://a:7,b:/d?port=8", "PostgreSQL at a:8,b:8"),
+        ("postgres:///d?host=a,::1&port=7,", "PostgreSQL at a:7,[::1]:5432"),
+        ("postgres:///d?host=/cloudsql/shop:eu:db", "PostgreSQL at /cloudsql/shop:eu:db"),
+        ("postgres://%2Frun%2Fa%3Ab/d", "PostgreSQL at /run/a:b"),
+        ("postgres://:7/d?hostaddr=127.0.0.1", "PostgreSQL at 127.0.0.1:7"),
         ("mariadb://[::1]:7", "MySQL at [::1]:7"),
         ("mysql://a/d?socket=/run/my", "MySQL at /run/my"),
     ] {
@@ -72,6 +78,8 @@ fn naming_an_issuer_has_it_checked() {
         ("sslrootcert=ca.pem", TlsMode::VerifyCa),
         ("sslmode=require&ssl_ca=ca.pem", TlsMode::VerifyCa),
         ("sslmode=disable&sslrootcert=ca.pem", TlsMode::Disable),
+        ("ssl=true", TlsMode::Require),
+        ("sslmode=require&sslrootcert=", TlsMode::Require),
         ("sslrootcert=system", TlsMode::VerifyFull),
         ("sslmode=require&sslrootcert=system", TlsMode::VerifyFull),
     ] {
@@ -90,10 +98,24 @@ fn a_url_that_cannot_work_is_refused() {
         ("mysql://a,b/d", UrlError::SeveralHosts),
         ("mysql://a/%ff", UrlError::Escape),
         ("mysql://a/d?sslmode=yes", UrlError::TlsMode),
+        ("postgres://a,b,c/d?port=1,2", UrlError::PortCount),
+        ("postgres://a,b/d?hostaddr=127.0.0.1", UrlError::HostAddress),
+        (
+            "postgres://a/d?gssencmode=require",
+            UrlError::Word("gssencmode", "disable, prefer".into()),
+        ),
+        (
+            "postgres://a/d?sslnegotiation=direct",
+            UrlError::WeakTlsMode("sslnegotiation=direct", "require"),
+        ),
+        (
+            "postgres://a/d?sslrootcert=system&sslmode=prefer",
+            UrlError::WeakTlsMode("sslrootcert=system", "verify-full"),
+        ),
         ("mysql://a/d?sslcert=me.pem", UrlError::HalfIdentity),
     ] {
         assert_eq!(parse(url, Path::new("/")), Err(error), "{url}");
     }
-    let unknown = parse("mysql://a/d?user=me&ssl=true", Path::new("/"));
+    let unknown = parse("mysql://a/d?user=me&tls=true", Path::new("/"));
     assert!(matches!(unknown, Err(UrlError::Parameter(2, _))));
 }

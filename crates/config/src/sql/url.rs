@@ -8,16 +8,36 @@ use polybolt_core::Secret;
 
 use super::{Database, Server, TlsMode};
 
-const POSTGRES_OPTIONS: &[&str] = &[
-    "application_name",
-    "channel_binding",
-    "connect_timeout",
-    "load_balance_hosts",
-    "options",
-    "sslnegotiation",
-    "target_session_attrs",
+/// A parameter's name, and the words that it takes. With none it takes any text.
+type Parameter = (&'static str, &'static [&'static str]);
+
+const TLS_VERSIONS: &[&str] = &["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+const POSTGRES_OPTIONS: &[Parameter] = &[
+    ("application_name", &[]),
+    ("channel_binding", &["disable", "prefer", "require"]),
+    ("client_encoding", &[]),
+    ("connect_timeout", &[]),
+    ("fallback_application_name", &[]),
+    ("gssencmode", &["disable", "prefer"]),
+    ("hostaddr", &[]),
+    ("keepalives", &[]),
+    ("keepalives_count", &[]),
+    ("keepalives_idle", &[]),
+    ("keepalives_interval", &[]),
+    ("load_balance_hosts", &["disable", "random"]),
+    ("options", &[]),
+    ("ssl_max_protocol_version", TLS_VERSIONS),
+    ("ssl_min_protocol_version", TLS_VERSIONS),
+    ("sslcompression", &["0", "1"]),
+    ("sslnegotiation", &["postgres", "direct"]),
+    ("sslsni", &["0", "1"]),
+    (
+        "target_session_attrs",
+        &["any", "read-write", "read-only", "primary", "standby", "prefer-standby"],
+    ),
+    ("tcp_user_timeout", &[]),
 ];
-const MYSQL_OPTIONS: &[&str] = &["enable_cleartext_plugin", "server_key_path"];
+const MYSQL_OPTIONS: &[Parameter] = &[("enable_cleartext_plugin", &[]), ("server_key_path", &[])];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UrlError {
@@ -33,8 +53,18 @@ pub enum UrlError {
     SeveralHosts,
     #[error("has a `%` escape that is not UTF-8 text")]
     Escape,
-    #[error("has an `sslmode` other than disable, prefer, require, verify-ca and verify-full")]
+    #[error(
+        "has an `sslmode` other than disable, allow, prefer, require, verify-ca and verify-full"
+    )]
     TlsMode,
+    #[error("has an `sslmode` that is too weak for `{0}`; use `sslmode={1}`")]
+    WeakTlsMode(&'static str, &'static str),
+    #[error("has a `{0}` other than {1}")]
+    Word(&'static str, String),
+    #[error("must have one port for all hosts, or one for each")]
+    PortCount,
+    #[error("must have one IP address in `hostaddr` for each host")]
+    HostAddress,
     #[error("must have both `sslcert` and `sslkey`, or neither")]
     HalfIdentity,
     #[error(
@@ -64,8 +94,8 @@ pub fn parse(url: &str, folder: &Path) -> Result<Database, UrlError> {
 
 fn server(
     rest: &str,
-    mut default_port: u16,
-    options: &[&'static str],
+    default_port: u16,
+    options: &[Parameter],
     folder: &Path,
 ) -> Result<Server, UrlError> {
     let (credentials, rest) = split_credentials(rest);
@@ -79,7 +109,8 @@ fn server(
         database: given(database)?,
         ..Server::default()
     };
-    let mut hosts = decode(hosts)?;
+    let hosts = hosts.split(',').map(host_and_port).collect::<Result<Vec<_>, _>>()?;
+    let (mut hosts, mut ports): (Vec<_>, Vec<_>) = hosts.into_iter().unzip();
     let mut mode = None;
     let mut certificate = None;
     let mut key = None;
@@ -87,22 +118,34 @@ fn server(
     for (parameter, number) in query.split('&').filter(|part| !part.is_empty()).zip(1..) {
         let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
         let value = decode(value)?;
-        match plain(name).as_str() {
-            "user" => server.user = Some(value),
-            "password" => server.password = Some(Secret::new(value)),
-            "dbname" => server.database = Some(value),
-            "host" | "socket" => hosts = value,
-            "port" => default_port = port(&value)?,
+        // As in libpq, an empty value stands for the default.
+        let text = || Some(value.clone()).filter(|value| !value.is_empty());
+        let path = || text().map(|path| folder.join(path));
+        match plain(&decode(name)?).as_str() {
+            "user" => server.user = text(),
+            "password" => server.password = text().map(Secret::new),
+            "dbname" => server.database = text(),
+            "host" | "socket" => hosts = value.split(',').map(without_brackets).collect(),
+            "port" => ports = value.split(',').map(port).collect::<Result<_, _>>()?,
             "sslmode" => mode = Some(tls_mode(&value)?),
-            "sslrootcert" if value == "system" => system_roots = true,
-            "sslrootcert" | "sslca" => server.tls.roots = Some(folder.join(value)),
-            "sslcert" => certificate = Some(folder.join(value)),
-            "sslkey" => key = Some(folder.join(value)),
-            "sslpassword" => server.tls.key_password = Some(Secret::new(value)),
+            // JDBC's spelling, which libpq takes too.
+            "ssl" if value == "true" => mode = Some(TlsMode::Require),
+            "sslrootcert" if value == "system" => (system_roots, server.tls.roots) = (true, None),
+            "sslrootcert" | "sslca" => (system_roots, server.tls.roots) = (false, path()),
+            "sslcert" => certificate = path(),
+            "sslkey" => key = path(),
+            "sslpassword" => server.tls.key_password = text().map(Secret::new),
             name => {
-                let known = options.iter().find(|option| plain(option) == name);
-                let known = known.ok_or_else(|| UrlError::Parameter(number, options.join(", ")))?;
-                server.options.push((known, value));
+                let Some(&(name, words)) = options.iter().find(|(known, _)| plain(known) == name)
+                else {
+                    let names: Vec<_> = options.iter().map(|(name, _)| *name).collect();
+                    return Err(UrlError::Parameter(number, names.join(", ")));
+                };
+                if !words.is_empty() && !words.contains(&value.as_str()) {
+                    return Err(UrlError::Word(name, words.join(", ")));
+                }
+                server.options.retain(|(earlier, _)| *earlier != name);
+                server.options.extend(text().map(|value| (name, value)));
             }
         }
     }
@@ -112,43 +155,66 @@ fn server(
     server.tls.identity = certificate.zip(key);
     // Naming root certificates implies that the server is verified against them.
     server.tls.mode = match mode {
-        None | Some(TlsMode::Require) if system_roots => TlsMode::VerifyFull,
+        None | Some(TlsMode::Require | TlsMode::VerifyFull) if system_roots => TlsMode::VerifyFull,
+        // Anyone can get a certificate from one of the system's issuers, so only its name proves anything.
+        Some(_) if system_roots => {
+            return Err(UrlError::WeakTlsMode("sslrootcert=system", "verify-full"));
+        }
         None | Some(TlsMode::Require) if server.tls.roots.is_some() => TlsMode::VerifyCa,
         mode => mode.unwrap_or_default(),
     };
-    let hosts = hosts.split(',').map(|host| address(host, default_port));
-    Ok(Server { hosts: hosts.collect::<Result<_, _>>()?, ..server })
+    if server.option("sslnegotiation") == Some("direct") && server.tls.mode < TlsMode::Require {
+        return Err(UrlError::WeakTlsMode("sslnegotiation=direct", "require"));
+    }
+    let addresses = server.option("hostaddr").into_iter().flat_map(|list| list.split(','));
+    let addresses = addresses.map(|address| address.parse().or(Err(UrlError::HostAddress)));
+    server.addresses = addresses.collect::<Result<_, _>>()?;
+    if hosts == [""] && !server.addresses.is_empty() {
+        hosts = server.addresses.iter().map(ToString::to_string).collect();
+    }
+    if hosts.iter().any(String::is_empty) {
+        return Err(UrlError::NoHost);
+    } else if ![0, hosts.len()].contains(&server.addresses.len()) {
+        return Err(UrlError::HostAddress);
+    } else if ![1, hosts.len()].contains(&ports.len()) {
+        return Err(UrlError::PortCount);
+    }
+    let ports = ports.into_iter().cycle().map(|port| port.unwrap_or(default_port));
+    Ok(Server { hosts: hosts.into_iter().zip(ports).collect(), ..server })
 }
 
 /// The credentials end at the last `@` that is not in a parameter.
 fn split_credentials(rest: &str) -> (&str, &str) {
     let starts_parameters = |&(at, _): &(usize, &str)| {
         let name = rest[at + 1..].split_once('=').map_or("", |(name, _)| name);
-        name.len() >= 4 && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_' || c == '-')
+        let is_long = name.len() >= 4 || name == "ssl";
+        is_long && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_' || c == '-')
     };
     let end = rest.match_indices('?').rfind(starts_parameters).map_or(rest.len(), |(at, _)| at);
     rest[..end].rfind('@').map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]))
 }
 
-fn address(text: &str, default_port: u16) -> Result<(String, u16), UrlError> {
-    let (host, port) = match text.rsplit_once(':') {
-        Some((host, digits)) if !text.ends_with(']') => (host, port(digits)?),
-        _ => (text, default_port),
-    };
-    match host.trim_start_matches('[').trim_end_matches(']') {
-        "" => Err(UrlError::NoHost),
-        host => Ok((host.to_owned(), port)),
-    }
+/// It is split before it is decoded, so that a socket's path may hold a `%3A`.
+fn host_and_port(text: &str) -> Result<(String, Option<u16>), UrlError> {
+    let split = text.rsplit_once(':').filter(|_| !text.ends_with(']'));
+    let (host, digits) = split.unwrap_or((text, ""));
+    Ok((decode(&without_brackets(host))?, port(digits)?))
 }
 
-fn port(digits: &str) -> Result<u16, UrlError> {
-    digits.parse().ok().filter(|&port| port > 0).ok_or(UrlError::Port)
+fn without_brackets(host: &str) -> String {
+    host.trim_start_matches('[').trim_end_matches(']').to_owned()
+}
+
+fn port(digits: &str) -> Result<Option<u16>, UrlError> {
+    let number = || digits.parse().ok().filter(|&port| port > 0).ok_or(UrlError::Port);
+    (!digits.is_empty()).then(number).transpose()
 }
 
 fn tls_mode(word: &str) -> Result<TlsMode, UrlError> {
     Ok(match plain(word).as_str() {
         "disable" | "disabled" => TlsMode::Disable,
-        "allow" | "prefer" | "preferred" => TlsMode::Prefer,
+        "allow" => TlsMode::Allow,
+        "prefer" | "preferred" => TlsMode::Prefer,
         "require" | "required" => TlsMode::Require,
         "verifyca" => TlsMode::VerifyCa,
         "verifyfull" | "verifyidentity" => TlsMode::VerifyFull,

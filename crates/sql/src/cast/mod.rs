@@ -2,19 +2,21 @@
 //!
 //! Databases round, truncate and guess. Here a value is stored exactly or refused.
 
+mod choice;
+mod document;
+mod literal;
 mod number;
+mod span;
 #[cfg(test)]
 mod tests;
 mod time;
 
 use std::ops::{Range, RangeInclusive};
 
-use jiter::Jiter;
 pub use number::write_float;
 
 use polybolt_config::Epoch;
-use polybolt_core::value::json;
-use polybolt_core::value::{Items, Value};
+use polybolt_core::value::Value;
 
 use crate::table::ColumnType;
 
@@ -40,6 +42,8 @@ pub enum CastError {
     NotA(&'static str),
     #[error("it is out of range")]
     OutOfRange,
+    #[error("JSON has no infinity")]
+    Infinite,
     #[error("it would be rounded (list the column in `round` to allow that)")]
     Inexact,
     #[error("it is too long")]
@@ -73,8 +77,11 @@ pub fn cast(
     out: &mut Vec<u8>,
 ) -> Result<Cell, CastError> {
     let value = Value::of(encoded);
-    if matches!(value, Value::Nil) {
-        return Ok(Cell::Null);
+    match value {
+        Value::Nil => return Ok(Cell::Null),
+        // It is how pandas and NumPy say that a value is missing.
+        Value::Float(float) if float.is_nan() && !kind.holds_nan() => return Ok(Cell::Null),
+        _ => {}
     }
     let start = out.len();
     match kind {
@@ -89,6 +96,13 @@ pub fn cast(
                 Err(CastError::OutOfRange)
             };
         }
+        ColumnType::Year => {
+            return match number::integer(&value, rules.round)? {
+                year @ (0 | 1901..=2155) => number::cell(year),
+                _ => Err(CastError::OutOfRange),
+            };
+        }
+        ColumnType::BitField { length } => return bit_field(&value, *length),
         ColumnType::Float { single, infinite, nan } => {
             return match number::float(&value, *single, rules.round)? {
                 odd if (odd.is_nan() && !nan) || (odd.is_infinite() && !infinite) => {
@@ -106,7 +120,7 @@ pub fn cast(
             return has_length(out.len() - start, length).map(|()| Cell::Bytes(start..out.len()));
         }
         ColumnType::Any { converts } if rules.epoch.is_none() => {
-            return any(&value, encoded, *converts, out);
+            return any(&value, encoded, *converts, rules.round, out);
         }
         ColumnType::Any { .. } => time::write_text(&value, rules, out)?,
         ColumnType::Text { chars, bytes, nul } => {
@@ -117,40 +131,76 @@ pub fn cast(
             fits(&out[start..], *chars, *bytes, *nul)?;
         }
         ColumnType::Bits { length } => {
-            write_text(&value, encoded, out)?;
-            if !out[start..].iter().all(|digit| matches!(digit, b'0' | b'1')) {
-                return Err(CastError::NotA("a text of bits"));
+            match value {
+                Value::Text(text) if is_bits(text) => out.extend_from_slice(text.as_bytes()),
+                Value::Bool(false) | Value::Int(0) => out.push(b'0'),
+                Value::Bool(true) | Value::Int(1) => out.push(b'1'),
+                _ => return Err(CastError::NotA("a text of bits")),
             }
             has_length(out.len() - start, length)?;
         }
-        ColumnType::Choice(choices) => {
-            write_text(&value, encoded, out)?;
-            if !choices.iter().any(|choice| choice.as_bytes() == &out[start..]) {
-                return Err(CastError::NotA("one of the column's values"));
+        ColumnType::Choice(choices) => choice::write_one(encoded, choices, out)?,
+        ColumnType::Set(choices) => choice::write_set(encoded, choices, out)?,
+        ColumnType::Decimal { digits, infinite, nan } => match number::not_finite(&value) {
+            None => number::write_decimal(&value, *digits, rules.round, out)?,
+            Some(odd) if (odd.is_nan() && *nan) || (odd.is_infinite() && *infinite) => {
+                write_float(odd, out);
             }
+            Some(_) => return Err(CastError::OutOfRange),
+        },
+        ColumnType::ScaledFloat { single, digits } => {
+            number::write_scaled_float(&value, *single, *digits, rules.round, out)?
         }
-        ColumnType::Decimal { digits } => number::write_decimal(&value, *digits, rules.round, out)?,
-        ColumnType::JsonOrNumber if is_json_number(&value) => {
+        ColumnType::JsonOrNumber if document::is_number(&value) => {
             return number::int_or_float(&value, rules.round);
         }
-        ColumnType::Json | ColumnType::JsonOrNumber => match value {
-            Value::Text(text) if is_json(text) => out.extend_from_slice(text.as_bytes()),
-            Value::Text(_) => return Err(CastError::NotA("JSON")),
-            _ => json::export(encoded, out),
-        },
-        ColumnType::Date => time::write_date(&value, rules, out)?,
-        ColumnType::Timestamp { digits, zoned } => {
-            time::write_timestamp(&value, *digits, *zoned, rules, out)?
+        ColumnType::Json | ColumnType::JsonOrNumber => document::write(&value, encoded, out)?,
+        ColumnType::JsonOfDoubles => {
+            document::write(&value, encoded, out)?;
+            document::write_for_mysql(&out.split_off(start), rules.round, out)?;
         }
-        ColumnType::Clock { digits, offset } => {
-            time::write_clock(&value, *digits, *offset, rules, out)?
+        ColumnType::Date { wide } => time::write_date(&value, *wide, rules, out)?,
+        ColumnType::Timestamp { digits, zoned, wide } => {
+            time::write_timestamp(&value, *digits, *zoned, *wide, rules, out)?
         }
+        ColumnType::Clock { digits, zoned } => {
+            span::write_clock(&value, *digits, *zoned, rules, out)?
+        }
+        ColumnType::Duration { digits } => span::write_duration(&value, *digits, rules, out)?,
+        ColumnType::Interval(smallest) => span::write_interval(&value, *smallest, rules, out)?,
         ColumnType::Array(item) => match value {
-            Value::List(items) => write_array(items, item, rules, out)?,
+            Value::List(items) => literal::write_array(items, item, rules, out)?,
             _ => return Err(CastError::NotA("a list")),
         },
+        ColumnType::Range { bound, many } => match value {
+            Value::Text(text) => literal::write_ranges(text, bound, *many, rules, out)?,
+            _ => return Err(CastError::NotA("the text of a range, like [1,5)")),
+        },
+        ColumnType::Pairs => literal::write_pairs(encoded, out)?,
     }
     Ok(Cell::Text(start..out.len()))
+}
+
+fn is_bits(text: &str) -> bool {
+    text.bytes().all(|digit| matches!(digit, b'0' | b'1'))
+}
+
+/// Takes a number, a bool, bytes with the highest first, or a text with every one of the bits.
+fn bit_field(value: &Value<'_>, length: u32) -> Result<Cell, CastError> {
+    let push =
+        |base| move |sum: i128, part: u8| sum.saturating_mul(base).saturating_add(part.into());
+    let number = match *value {
+        Value::Text(text) if is_bits(text) && text.len() == length as usize => {
+            text.bytes().map(|digit| digit - b'0').fold(0, push(2))
+        }
+        // `10` may mean two or ten.
+        Value::Text(text) if is_bits(text) && text.len() > 1 => {
+            return Err(CastError::NotA("a number, or a text with as many bits as the column"));
+        }
+        Value::Bytes(bytes) => bytes.iter().copied().fold(0, push(256)),
+        _ => boolean(value).map_or_else(|| number::integer(value, false), |bit| Ok(bit.into()))?,
+    };
+    if number >> length == 0 { number::cell(number) } else { Err(CastError::OutOfRange) }
 }
 
 fn boolean(value: &Value<'_>) -> Option<i64> {
@@ -174,7 +224,7 @@ fn write_text(value: &Value<'_>, encoded: &[u8], out: &mut Vec<u8>) -> Result<()
         Value::Bytes(bytes) if str::from_utf8(bytes).is_ok() => out.extend_from_slice(bytes),
         Value::Bytes(_) => return Err(CastError::NotA("UTF-8 text")),
         Value::Float(float) => write_float(float, out),
-        _ => json::export(encoded, out),
+        _ => document::export(encoded, out)?,
     }
     Ok(())
 }
@@ -199,31 +249,19 @@ fn has_length(length: usize, allowed: &RangeInclusive<usize>) -> Result<(), Cast
     }
 }
 
-fn is_json(text: &str) -> bool {
-    let mut json = Jiter::new(text.as_bytes());
-    json.next_skip().and_then(|()| json.finish()).is_ok()
-}
-
-fn is_json_number(value: &Value<'_>) -> bool {
-    let begins_one = |first: char| first == '-' || first.is_ascii_digit();
-    match *value {
-        Value::Text(text) => text.trim_start().starts_with(begins_one) && is_json(text),
-        _ => matches!(value, Value::Int(_) | Value::Float(_)),
-    }
-}
-
 fn any(
     value: &Value<'_>,
     encoded: &[u8],
     converts: bool,
+    round: bool,
     out: &mut Vec<u8>,
 ) -> Result<Cell, CastError> {
     let start = out.len();
     match *value {
         Value::Bool(flag) => Ok(Cell::Int(flag.into())),
         Value::Int(number) => number.try_into().map(Cell::Int).map_err(|_| CastError::OutOfRange),
-        Value::Float(float) if float.is_nan() => Err(CastError::OutOfRange),
         Value::Float(float) => Ok(Cell::Float(float)),
+        Value::Decimal(_) => number::int_or_float(value, round),
         Value::Bytes(bytes) => {
             out.extend_from_slice(bytes);
             Ok(Cell::Bytes(start..out.len()))
@@ -233,39 +271,4 @@ fn any(
         }
         _ => write_text(value, encoded, out).map(|()| Cell::Text(start..out.len())),
     }
-}
-
-/// Appends a PostgreSQL array literal. A nested list is another dimension, unless the items are JSON.
-fn write_array(
-    items: Items<'_>,
-    kind: &ColumnType,
-    rules: CastRules,
-    out: &mut Vec<u8>,
-) -> Result<(), CastError> {
-    let (mut content, mut text) = (Vec::new(), Vec::new());
-    out.push(b'{');
-    for (index, item) in items.enumerate() {
-        out.extend_from_slice(if index == 0 { b"" } else { b"," });
-        match Value::of(item) {
-            Value::Nil => out.extend_from_slice(b"NULL"),
-            Value::List(inner) if *kind != ColumnType::Json => {
-                write_array(inner, kind, rules, out)?
-            }
-            _ => {
-                content.clear();
-                text.clear();
-                cast(item, kind, rules, &mut content)?.datum(&content).write_text(&mut text);
-                out.push(b'"');
-                for &byte in &text {
-                    if matches!(byte, b'"' | b'\\') {
-                        out.push(b'\\');
-                    }
-                    out.push(byte);
-                }
-                out.push(b'"');
-            }
-        }
-    }
-    out.push(b'}');
-    Ok(())
 }

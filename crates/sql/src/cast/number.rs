@@ -2,104 +2,48 @@
 
 use std::io::Write;
 
+use polybolt_core::value::decimal::Digits;
 use polybolt_core::value::{Value, json};
 
 use super::{CastError, Cell};
 
 /// Bounds the digits before and after the point, which `1e999999999` would otherwise make us write out.
 const MOST_DIGITS: i64 = 1000;
+/// Up to here, a float holds every integer.
+const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 const NOT_A_NUMBER: CastError = CastError::NotA("a number");
 
-/// A decimal number, as `0.DIGITS × 10^point`. The digits have no zero at either end, so zero has none.
-#[derive(Debug, Clone, Copy)]
-struct Decimal<'a> {
-    negative: bool,
-    /// They come in two parts, as they were written around the point.
-    digits: [&'a str; 2],
-    point: i64,
+/// Whether rounding to `scale` goes away from zero. An exact half does.
+fn rounds_up(number: &Digits<'_>, scale: i64) -> bool {
+    usize::try_from(number.point + scale).is_ok_and(|cut| number.digits().nth(cut) >= Some(b'5'))
 }
 
-impl<'a> Decimal<'a> {
-    fn parse(text: &'a str) -> Option<Self> {
-        let text = text.trim_ascii();
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let mut all = whole.bytes().chain(fraction.bytes()).peekable();
-        if all.peek().is_none() || !all.all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-
-        let mut digits = [whole.trim_start_matches('0'), fraction];
-        let mut point = i64::from(exponent.parse::<i32>().ok()?) + digits[0].len() as i64;
-        if digits[0].is_empty() {
-            digits[1] = fraction.trim_start_matches('0');
-            point -= (fraction.len() - digits[1].len()) as i64;
-        }
-        digits[1] = digits[1].trim_end_matches('0');
-        if digits[1].is_empty() {
-            digits[0] = digits[0].trim_end_matches('0');
-        }
-        let zero = digits == ["", ""];
-        Some(Self {
-            negative: text.starts_with('-') && !zero,
-            digits,
-            point: if zero { 0 } else { point },
-        })
+fn to_integer(number: &Digits<'_>, round: bool) -> Result<i128, CastError> {
+    if number.point > 30 {
+        return Err(CastError::OutOfRange);
+    } else if number.scale() > 0 && !round {
+        return Err(CastError::Inexact);
     }
+    let whole = number.digits().chain(std::iter::repeat(b'0')).take(number.point.max(0) as usize);
+    let size = whole.fold(0, |sum, digit| 10 * sum + i128::from(digit - b'0'));
+    let size = size + i128::from(rounds_up(number, 0));
+    Ok(if number.negative { -size } else { size })
+}
 
-    fn digits(&self) -> impl Iterator<Item = u8> + use<'a> {
-        self.digits[0].bytes().chain(self.digits[1].bytes())
+/// Appends a number with no exponent, since MySQL would read that form as a float.
+fn write_digits(number: &Digits<'_>, out: &mut Vec<u8>) {
+    let mut digits = number.digits();
+    if number.negative {
+        out.push(b'-');
     }
-
-    fn length(&self) -> i64 {
-        (self.digits[0].len() + self.digits[1].len()) as i64
+    if number.point <= 0 {
+        out.push(b'0');
     }
-
-    /// The number of digits needed after the point. It is negative for a whole number that ends in zeros.
-    fn scale(&self) -> i64 {
-        self.length() - self.point
+    out.extend((0..number.point).map(|_| digits.next().unwrap_or(b'0')));
+    if number.scale() > 0 {
+        out.push(b'.');
     }
-
-    /// Whether rounding to `scale` goes away from zero. An exact half does.
-    fn rounds_up(&self, scale: i64) -> bool {
-        usize::try_from(self.point + scale).is_ok_and(|cut| self.digits().nth(cut) >= Some(b'5'))
-    }
-
-    fn integer(&self, round: bool) -> Result<i128, CastError> {
-        if self.point > 30 {
-            return Err(CastError::OutOfRange);
-        } else if self.scale() > 0 && !round {
-            return Err(CastError::Inexact);
-        }
-        let whole = self.digits().chain(std::iter::repeat(b'0')).take(self.point.max(0) as usize);
-        let size = whole.fold(0, |sum, digit| 10 * sum + i128::from(digit - b'0'));
-        let size = size + i128::from(self.rounds_up(0));
-        Ok(if self.negative { -size } else { size })
-    }
-
-    /// Appends it with no exponent, since MySQL would read that form as a float.
-    fn write(&self, out: &mut Vec<u8>) {
-        let mut digits = self.digits();
-        if self.negative {
-            out.push(b'-');
-        }
-        if self.point <= 0 {
-            out.push(b'0');
-        }
-        out.extend((0..self.point).map(|_| digits.next().unwrap_or(b'0')));
-        if self.scale() > 0 {
-            out.push(b'.');
-        }
-        out.extend((self.point..0).map(|_| b'0').chain(digits));
-    }
-
-    fn equals(&self, text: &str) -> bool {
-        Decimal::parse(text).is_some_and(|other| {
-            (self.negative, self.point) == (other.negative, other.point)
-                && self.digits().eq(other.digits())
-        })
-    }
+    out.extend((number.point..0).map(|_| b'0').chain(digits));
 }
 
 /// A buffer for formatting a number without allocating.
@@ -116,15 +60,37 @@ impl NumberBuffer {
     }
 
     /// The value as a decimal. For a float, that is the shortest decimal that parses back to it.
-    fn decimal<'a>(&'a mut self, value: &Value<'a>) -> Result<Decimal<'a>, CastError> {
+    fn decimal<'a>(&'a mut self, value: &Value<'a>) -> Result<Digits<'a>, CastError> {
         let text = match *value {
-            Value::Text(text) | Value::Decimal(text) => text,
+            Value::Text(text) => text.trim_ascii(),
+            Value::Decimal(text) => text,
             Value::Int(number) => self.of(format_args!("{number}")),
             Value::Float(float) if float.is_finite() => self.of(format_args!("{float:e}")),
             Value::Float(_) => return Err(CastError::OutOfRange),
             _ => "",
         };
-        Decimal::parse(text).ok_or(NOT_A_NUMBER)
+        Digits::parse(text).ok_or(NOT_A_NUMBER)
+    }
+}
+
+/// Whether it is a number, or the text of one.
+#[inline]
+pub fn is_number(value: &Value<'_>) -> bool {
+    match value {
+        Value::Text(text) => Digits::parse(text.trim_ascii()).is_some(),
+        _ => matches!(value, Value::Int(_) | Value::Float(_) | Value::Decimal(_)),
+    }
+}
+
+/// NaN or an infinity, if the value is one or names one.
+#[inline]
+pub fn not_finite(value: &Value<'_>) -> Option<f64> {
+    match *value {
+        Value::Float(float) if !float.is_finite() => Some(float),
+        Value::Text(text) if !text.bytes().any(|byte| byte.is_ascii_digit()) => {
+            text.trim_ascii().parse().ok()
+        }
+        _ => None,
     }
 }
 
@@ -132,10 +98,18 @@ impl NumberBuffer {
 pub fn integer(value: &Value<'_>, round: bool) -> Result<i128, CastError> {
     match *value {
         Value::Int(number) => Ok(number),
-        Value::Float(float) if float.fract() == 0.0 => Ok(float as i128),
+        Value::Float(float) if float.fract() == 0.0 && float.abs() <= EXACT_INTEGERS => {
+            Ok(float as i128)
+        }
         _ => {
             let mut buffer = NumberBuffer::EMPTY;
-            buffer.decimal(value)?.integer(round)
+            match (to_integer(&buffer.decimal(value)?, round)?, value) {
+                // Its digits and its bits name two integers, and either may be meant.
+                (number, &Value::Float(float)) if number != float as i128 && !round => {
+                    Err(CastError::Inexact)
+                }
+                (number, _) => Ok(number),
+            }
         }
     }
 }
@@ -163,16 +137,15 @@ pub fn float(value: &Value<'_>, single: bool, round: bool) -> Result<f64, CastEr
     };
     let float = narrow(wide);
     let (mut given, mut kept) = (NumberBuffer::EMPTY, NumberBuffer::EMPTY);
-    // Text that parses as a float but not as a decimal is NaN or Infinity.
     let Ok(decimal) = given.decimal(value) else {
-        return if wide.is_finite() { Err(CastError::OutOfRange) } else { Ok(wide) };
+        return not_finite(value).ok_or(CastError::OutOfRange);
     };
     let places = (decimal.length() - 1).clamp(0, 40) as usize;
     if !float.is_finite() {
         Err(CastError::OutOfRange)
     } else if round
-        || decimal.equals(kept.of(format_args!("{float:e}")))
-        || decimal.equals(kept.of(format_args!("{float:.places$e}")))
+        || Digits::parse(kept.of(format_args!("{float:e}"))) == Some(decimal)
+        || Digits::parse(kept.of(format_args!("{float:.places$e}"))) == Some(decimal)
     {
         Ok(float)
     } else {
@@ -203,7 +176,7 @@ pub fn write_decimal(
     let (precision, scale) = digits.unwrap_or((2 * MOST_DIGITS, MOST_DIGITS));
     let nines = || decimal.digits().take(precision as usize).all(|digit| digit == b'9');
     let overflows = decimal.point > precision - scale
-        || (decimal.point == precision - scale && decimal.rounds_up(scale) && nines());
+        || (decimal.point == precision - scale && rounds_up(&decimal, scale) && nines());
     if decimal.length() > 0 && (overflows || decimal.scale() > MOST_DIGITS) {
         return Err(CastError::OutOfRange);
     } else if decimal.length() > 0 && decimal.scale() > scale && !round {
@@ -211,21 +184,41 @@ pub fn write_decimal(
     }
     match value {
         // A column with no scale of its own keeps that of the value: 1.50 stays 1.50.
-        Value::Text(text)
+        Value::Text(text) | Value::Decimal(text)
             if digits.is_none() && !text.contains(['e', 'E']) && text.len() < 1000 =>
         {
             out.extend_from_slice(text.trim_ascii().as_bytes());
         }
-        _ => decimal.write(out),
+        Value::Float(_) if digits.is_none() && decimal.scale() <= 0 && decimal.point <= 16 => {
+            write_digits(&decimal, out);
+            out.extend_from_slice(b".0");
+        }
+        _ => write_digits(&decimal, out),
     }
     Ok(())
+}
+
+/// Appends a number for MySQL's `FLOAT(M,D)`, which must fit both the float and the digits.
+pub fn write_scaled_float(
+    value: &Value<'_>,
+    single: bool,
+    digits: (i64, i64),
+    round: bool,
+    out: &mut Vec<u8>,
+) -> Result<(), CastError> {
+    let (float, mut buffer) = (float(value, single, round)?, NumberBuffer::EMPTY);
+    let shortest = match single {
+        true => buffer.of(format_args!("{:e}", float as f32)),
+        false => buffer.of(format_args!("{float:e}")),
+    };
+    write_decimal(&Value::Text(shortest), Some(digits), round, out)
 }
 
 /// Whether storing the text as a number would change how it is written, as with `007` and `1e3`.
 pub fn changes_as_a_number(text: &str) -> bool {
     let mut buffer = NumberBuffer::EMPTY;
     let is_plain = |number: i64| buffer.of(format_args!("{number}")) == text;
-    Decimal::parse(text).is_some() && !text.parse().is_ok_and(is_plain)
+    Digits::parse(text.trim_ascii()).is_some() && !text.parse().is_ok_and(is_plain)
 }
 
 #[inline]
@@ -245,6 +238,9 @@ pub fn shifted(value: &Value<'_>, places: u32, round: bool) -> Result<i128, Cast
         return Ok(number * 10_i128.pow(places));
     }
     let mut buffer = NumberBuffer::EMPTY;
-    let decimal = buffer.decimal(value)?;
-    Decimal { point: decimal.point + i64::from(places), ..decimal }.integer(round)
+    let mut decimal = buffer.decimal(value)?;
+    if decimal.length() > 0 {
+        decimal.point += i64::from(places);
+    }
+    to_integer(&decimal, round)
 }

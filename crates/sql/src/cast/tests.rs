@@ -2,6 +2,7 @@ use polybolt_core::value::samples::packed;
 use proptest::prelude::*;
 
 use super::*;
+use crate::table::IntervalUnit;
 
 /// The JSON value as the column would be given it.
 fn stored(json: &str, kind: &ColumnType, rules: CastRules) -> Result<String, CastError> {
@@ -52,7 +53,7 @@ fn an_integer_may_be_spelled_in_any_way_that_loses_nothing() {
 
 #[test]
 fn a_decimal_must_fit_its_digits() {
-    let kind = || ColumnType::Decimal { digits: Some((5, 2)) };
+    let kind = || ColumnType::decimal(Some((5, 2)));
     let cases = [
         (r#""999.9900""#, Ok("999.99")),
         (r#""-5e-2""#, Ok("-0.05")),
@@ -68,7 +69,7 @@ fn a_decimal_must_fit_its_digits() {
         [("999.994", Ok("999.994")), ("999.995", Err(CastError::OutOfRange))],
     );
     let cases = [(r#""1.50""#, Ok("1.50")), (r#""1e1001""#, Err(CastError::OutOfRange))];
-    assert_casts(ColumnType::Decimal { digits: None }, EXACT, cases);
+    assert_casts(ColumnType::decimal(None), EXACT, cases);
 }
 
 #[test]
@@ -95,7 +96,7 @@ fn a_float_must_give_back_the_digits_that_it_was_given() {
 
 #[test]
 fn times_are_moved_to_utc_and_never_cut() {
-    let kind = || ColumnType::Timestamp { digits: 3, zoned: false };
+    let kind = || ColumnType::Timestamp { digits: 3, zoned: false, wide: false };
     let cases = [
         (r#""2026-01-01T01:00:00.120+02:00""#, Ok("2025-12-31 23:00:00.12")),
         (r#""9999-12-31 23:59:59Z""#, Ok("9999-12-31 23:59:59")),
@@ -121,6 +122,32 @@ fn times_are_moved_to_utc_and_never_cut() {
     assert_casts(kind(), CastRules { epoch: Some(Epoch::Seconds), round: false }, cases);
 }
 
+#[test]
+fn no_column_gets_the_wrappers_of_the_wire() {
+    let nested = (r#"{"raw": {"$bytes": "AP8="}, "mean": NaN}"#, r#"{"raw":"AP8=","mean":null}"#);
+    let kinds = [
+        ColumnType::Json,
+        ColumnType::JsonOfDoubles,
+        ColumnType::JsonOrNumber,
+        ColumnType::text(true),
+        ColumnType::Any { converts: false },
+    ];
+    for kind in kinds {
+        let infinite = ("[-Infinity]", Err(CastError::Infinite));
+        assert_casts(kind, EXACT, [(nested.0, Ok(nested.1)), ("NaN", Ok("NULL")), infinite]);
+    }
+    assert_casts(ColumnType::Json, EXACT, [(r#"{"$bytes": "AP8="}"#, Ok(r#""AP8=""#))]);
+}
+
+#[test]
+fn bytes_fill_a_bit_field_from_the_highest() {
+    let cases = [
+        (r#"{"$bytes": "AQI="}"#, Ok("258")),
+        (r#"{"$bytes": "BAA="}"#, Err(CastError::OutOfRange)),
+    ];
+    assert_casts(ColumnType::BitField { length: 10 }, EXACT, cases);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(9),
@@ -130,10 +157,36 @@ proptest! {
 
     #[test]
     fn a_float_survives_as_text_and_as_a_decimal(number in proptest::num::f64::NORMAL) {
-        for kind in [float(false), ColumnType::Decimal { digits: None }] {
+        for kind in [float(false), ColumnType::decimal(None)] {
             for json in [format!("{number:e}"), format!("\"{number}\"")] {
                 prop_assert_eq!(stored(&json, &kind, EXACT).unwrap().parse(), Ok(number));
             }
+        }
+    }
+
+    #[test]
+    fn no_text_panics_a_time_or_a_range(
+        texts in prop::collection::vec(
+            r#"([-+.:, PTYMDHSZé\[\](){}"\\]|[0-9]{1,2}|9{9,32}|2024-01-31| (days|ago|BC|UTC|PM|millennia)){0,9}"#,
+            40,
+        ),
+        round: bool,
+    ) {
+        let timestamp = ColumnType::Timestamp { digits: 6, zoned: true, wide: true };
+        let kinds = [
+            ColumnType::Interval(IntervalUnit::Day),
+            ColumnType::Duration { digits: 3 },
+            ColumnType::Clock { digits: 3, zoned: true },
+            ColumnType::Range { bound: Box::new(timestamp.clone()), many: round },
+            ColumnType::BitField { length: 64 },
+            ColumnType::JsonOfDoubles,
+            ColumnType::Pairs,
+            timestamp,
+        ];
+        for (text, kind) in texts.iter().flat_map(|text| kinds.iter().map(move |kind| (text, kind))) {
+            let json = serde_json::Value::from(&**text).to_string();
+            let written = stored(&json, kind, CastRules { epoch: None, round }).unwrap_or_default();
+            prop_assert!(written.len() < 500);
         }
     }
 
@@ -142,13 +195,13 @@ proptest! {
         let json = serde_json::Value::from(text).to_string();
         let kinds = [
             ColumnType::signed(64, true),
-            ColumnType::Decimal { digits: Some((3, -2)) },
-            ColumnType::Decimal { digits: Some((2, 5)) },
+            ColumnType::decimal(Some((3, -2))),
+            ColumnType::decimal(Some((2, 5))),
             ColumnType::Number,
             float(true),
-            ColumnType::Date,
-            ColumnType::Timestamp { digits: 0, zoned: true },
-            ColumnType::Clock { digits: 0, offset: false },
+            ColumnType::Date { wide: true },
+            ColumnType::Timestamp { digits: 0, zoned: true, wide: true },
+            ColumnType::Clock { digits: 0, zoned: false },
         ];
         for (kind, epoch) in kinds.iter().flat_map(|kind| [(kind, None), (kind, Some(Epoch::Days))]) {
             let written = stored(&json, kind, CastRules { epoch, round }).unwrap_or_default();

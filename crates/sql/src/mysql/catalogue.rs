@@ -60,25 +60,27 @@ fn column(row: [String; 12], largest_value: usize) -> Column {
     let [name, plain, declared, charset, extra, nullable, has_default, sizes @ ..] = row;
     let [chars, bytes, precision, scale, digits] = sizes.map(|size| size.parse::<i64>().ok());
     let length = |size: Option<i64>| size.map_or(usize::MAX, |n| n as usize).min(largest_value);
-    let integer = |bits: i64| match declared.contains("unsigned") || plain == "bit" {
+    let integer = |bits: i64| match declared.contains("unsigned") {
         true => ColumnType::Int { range: 0..=(1 << bits) - 1, or_bool: true },
         false => ColumnType::signed(bits as u32, true),
     };
     let digits = digits.unwrap_or(0) as u32;
-    let mut needs_validation = matches!(&*plain, "timestamp" | "time" | "json");
+    let mut needs_validation = matches!(&*plain, "timestamp" | "json");
     let kind = match &*plain {
         "tinyint" => integer(8),
         "smallint" => integer(16),
         "mediumint" => integer(24),
         "int" => integer(32),
         "bigint" => integer(64),
-        "bit" => integer(precision.unwrap_or(1).clamp(1, 64)),
-        "year" => ColumnType::Int { range: 1901..=2155, or_bool: false },
+        "bit" => ColumnType::BitField { length: precision.unwrap_or(1).clamp(1, 64) as u32 },
+        "year" => ColumnType::Year,
         "decimal" | "float" | "double" => {
             needs_validation = declared.contains("unsigned");
+            let single = plain == "float";
             match precision.zip(scale) {
-                None => ColumnType::Float { single: plain == "float", infinite: false, nan: false },
-                digits => ColumnType::Decimal { digits },
+                digits if plain == "decimal" => ColumnType::decimal(digits),
+                Some(digits) => ColumnType::ScaledFloat { single, digits },
+                None => ColumnType::Float { single, infinite: false, nan: false },
             }
         }
         "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" => {
@@ -90,11 +92,23 @@ fn column(row: [String; 12], largest_value: usize) -> Column {
         "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" => {
             ColumnType::Bytes { length: 0..=length(bytes) }
         }
-        "enum" => ColumnType::Choice(choices(&declared)),
-        "json" => ColumnType::Json,
-        "date" => ColumnType::Date,
-        "datetime" | "timestamp" => ColumnType::Timestamp { digits, zoned: false },
-        "time" => ColumnType::Clock { digits, offset: false },
+        "enum" | "set" => {
+            needs_validation = declared.contains('?');
+            let choices = choices(&declared);
+            if plain == "set" { ColumnType::Set(choices) } else { ColumnType::Choice(choices) }
+        }
+        "json" => ColumnType::JsonOfDoubles,
+        "date" => ColumnType::Date { wide: false },
+        "datetime" | "timestamp" => ColumnType::Timestamp { digits, zoned: false, wide: false },
+        "time" => ColumnType::Duration { digits },
+        // Shapes and vectors, in the server's own binary form.
+        _ if ["geom", "point", "linestring", "polygon", "vector"]
+            .iter()
+            .any(|w| plain.contains(w)) =>
+        {
+            needs_validation = true;
+            ColumnType::Bytes { length: 0..=largest_value }
+        }
         _ => {
             needs_validation = true;
             ColumnType::text(true)
@@ -117,9 +131,22 @@ fn column(row: [String; 12], largest_value: usize) -> Column {
     }
 }
 
-/// The texts of `enum('a','it''s')`.
+/// The texts of `enum('a','it''s')`, or of such a `set`.
 fn choices(declared: &str) -> Vec<String> {
-    let inner = declared.strip_prefix("enum('").and_then(|rest| rest.strip_suffix("')"));
-    let quoted = inner.unwrap_or_default().split("','");
-    quoted.map(|choice| choice.replace("''", "'").replace(r"\\", r"\")).collect()
+    let mut characters = declared.chars().peekable();
+    let mut choices = Vec::new();
+    while characters.any(|c| c == '\'') {
+        let next = || match characters.next()? {
+            '\'' => characters.next_if_eq(&'\''),
+            '\\' => characters.next().map(|escaped| match escaped {
+                'n' => '\n',
+                'r' => '\r',
+                '0' => '\0',
+                itself => itself,
+            }),
+            plain => Some(plain),
+        };
+        choices.push(std::iter::from_fn(next).collect());
+    }
+    choices
 }

@@ -8,10 +8,11 @@ use crate::error::{ErrorClass, SqlError};
 
 /// "Subquery returns more than 1 row": the upsert's guard has fired.
 const CLASH: u16 = 1242;
-/// Bad rows that the SQLSTATE does not mark as such: sizes, character sets, missing values, views, partitions and
-/// checks.
-const BAD_ROW: &[u16] =
-    &[1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1369, 1526, 3819, 3854, 3988];
+/// Bad rows that the SQLSTATE does not mark as such: sizes, character sets, missing values, views, partitions,
+/// checks, shapes, and the expressions of generated columns and indexes.
+const BAD_ROW: &[u16] = &[
+    1118, 1265, 1267, 1270, 1271, 1300, 1364, 1366, 1369, 1411, 1526, 3643, 3751, 3819, 3854, 3988,
+];
 /// No access, an account that is locked or has expired, and TLS that is demanded.
 const REFUSED: &[u16] = &[1044, 1130, 1820, 1862, 3118, 3159, 4151];
 /// Disk, memory, limits on connections, locks, a read-only replica, timeouts and kills.

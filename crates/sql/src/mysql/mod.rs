@@ -5,6 +5,7 @@
 
 mod catalogue;
 mod errors;
+mod scratch;
 
 use std::time::Duration;
 
@@ -45,7 +46,7 @@ impl Mysql {
                 let (tls, _identity) = tls::for_mysql(&server.tls)?;
                 match Conn::new(options.clone().ssl_opts(tls)) {
                     Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
-                        if mode == TlsMode::Prefer =>
+                        if mode <= TlsMode::Prefer =>
                     {
                         Conn::new(options)
                     }
@@ -125,17 +126,6 @@ impl Mysql {
         self.in_chunks(mapping, &Vec::from_iter(mapping.key().map(|(at, _)| at)), rows, |values| {
             format!("DELETE FROM {name} WHERE ({key}) IN ({values})")
         })
-    }
-
-    fn make_scratch_table(&mut self, table: &SqlTable, scratch: &str) -> Result<()> {
-        let name = DIALECT.table(&table.name);
-        self.run(&format!("DROP TEMPORARY TABLE IF EXISTS {scratch}"))?;
-        // `LIKE` fails for a view, or a table with partitions or a full-text index. Then only the columns are copied.
-        self.run(&format!("CREATE TEMPORARY TABLE {scratch} LIKE {name}")).or_else(|_| {
-            self.run(&format!("CREATE TEMPORARY TABLE {scratch} SELECT * FROM {name} LIMIT 0"))
-        })?;
-        self.scratch_of = Some(table.clone());
-        Ok(())
     }
 }
 
@@ -242,7 +232,8 @@ impl SqlSession for Mysql {
         let scratch =
             DIALECT.table(&TableName { name: "polybolt_trial".into(), ..table.name.clone() });
         if self.scratch_of.as_ref() != Some(table) {
-            self.make_scratch_table(table, &scratch)?;
+            scratch::create(self, table, &scratch)?;
+            self.scratch_of = Some(table.clone());
         }
         let kept: Vec<_> = rows.iter().copied().filter(|row| !row.deletes).collect();
         let columns = mapping.column_list(DIALECT);

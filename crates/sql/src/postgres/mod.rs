@@ -1,6 +1,7 @@
 //! PostgreSQL. The asynchronous client is used so that every wait can have a timeout.
 
 mod catalogue;
+mod connect;
 mod errors;
 mod statements;
 
@@ -9,19 +10,17 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::SinkExt;
-use polybolt_config::{Server, TableName, TlsMode};
+use polybolt_config::{Server, TableName};
 use tokio::runtime::{self, Runtime};
-use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, Error};
+use tokio_postgres::{Client, Error};
 
-use crate::dialect::{SqlDialect, list};
+use crate::dialect::SqlDialect;
 use crate::error::{ErrorClass, Result, SqlError};
 use crate::mapping::RowMapping;
 use crate::rows::{Datum, SqlRow};
-use crate::session::{CONNECT_TIMEOUT, GRACE, SqlSession};
+use crate::session::{GRACE, SqlSession};
 use crate::table::SqlTable;
-use crate::tls;
 
 /// Small enough that the server reads one piece while the next is made.
 const COPY_PIECE: usize = 64 << 10;
@@ -37,11 +36,7 @@ impl Postgres {
     pub fn connect(server: &Server, timeout: Duration, fenced: bool) -> Result<Self> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| SqlError::new(ErrorClass::Transient, error))?;
-        let (config, tls) = (config(server, timeout)?, tls::for_postgres(&server.tls)?);
-        let each = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let limit = each.saturating_mul(server.hosts.len() as u32);
-        let (client, connection) = wait(&runtime, limit, config.connect(tls))?;
-        runtime.spawn(connection);
+        let client = connect::to_any_host(&runtime, server, timeout)?;
         Ok(Self { client, runtime, timeout, fenced })
     }
 
@@ -104,33 +99,6 @@ fn wait<T>(
 ) -> Result<T> {
     let answer = runtime.block_on(async { tokio::time::timeout(limit, answer).await });
     Ok(answer.map_err(|_| SqlError::NoAnswer(limit.as_secs()))??)
-}
-
-fn config(server: &Server, timeout: Duration) -> Result<Config> {
-    let quoted = |value: &str| value.replace('\\', r"\\").replace('\'', r"\'");
-    let options = server.options.iter().map(|(name, value)| format!("{name}='{}'", quoted(value)));
-    let seconds = timeout.min(CONNECT_TIMEOUT).as_secs();
-    let text =
-        format!("application_name=polybolt connect_timeout={seconds} {}", list(options, " "));
-    let mut config: Config = text.parse()?;
-    for (host, port) in &server.hosts {
-        config.host(host).port(*port);
-    }
-    if let Some(user) = &server.user {
-        config.user(user);
-    }
-    if let Some(password) = &server.password {
-        config.password(password.expose());
-    }
-    if let Some(database) = &server.database {
-        config.dbname(database);
-    }
-    config.ssl_mode(match server.tls.mode {
-        TlsMode::Disable => SslMode::Disable,
-        TlsMode::Prefer => SslMode::Prefer,
-        _ => SslMode::Require,
-    });
-    Ok(config)
 }
 
 /// A line of `COPY`'s text format.
