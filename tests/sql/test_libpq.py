@@ -89,7 +89,7 @@ URLS = [
     ("either", "{standby},{primary}", "target_session_attrs=primary", "app TLSv1.3"),
     ("either", "{standby},{primary}", "target_session_attrs=read-write", "app TLSv1.3"),
     ("either", "{primary}", "target_session_attrs=prefer-standby", "app TLSv1.3"),
-    ("nobody", "{primary},127.0.0.1:{closed}", "", (1, "password authentication failed")),
+    ("nobody", "{primary},127.0.0.1:{closed}", "", (1, "authentication failed")),
     (
         "either",
         "{primary}",

@@ -7,6 +7,9 @@ use polybolt_core::value::{Head, Value, json};
 
 use super::{CastError, number};
 
+/// What is tried on a number's last digits, so that MySQL reads it right.
+const NUDGES: [i64; 13] = [0, 1, -1, 4, -4, 12, -12, 30, -30, 70, -70, 150, -150];
+
 /// Appends a value as JSON, which has no infinity.
 pub fn export(encoded: &[u8], out: &mut Vec<u8>) -> Result<(), CastError> {
     let mut rest = encoded;
@@ -86,17 +89,20 @@ fn is_read_right(number: &str) -> bool {
 fn write_double(float: f64, round: bool, out: &mut Vec<u8>) -> Result<(), CastError> {
     let (negative, size) = (float.is_sign_negative(), float.abs());
     let sign = if negative { "-" } else { "" };
-    let scientific = format!("{size:.17e}").replace('.', "");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-    let digits: u64 = digits.parse().unwrap_or_default();
-    let exponent = exponent.parse::<i32>().unwrap_or_default() - 17;
-    let nudges = [0, 4, -4, 12, -12, 30, -30, 70, -70, 150, -150];
-    let spellings = (0..40).flat_map(|zeros| {
-        nudges.map(|nudge| (digits.saturating_add_signed(nudge), zeros, exponent - zeros))
+    // A spelling is 15 to 18 digits, zeros after them, and a power of ten.
+    let shapes = (14..17).map(|places| (places, 0)).chain((0..280).map(|zeros| (17, zeros)));
+    let spellings = shapes.flat_map(|(places, zeros)| {
+        let scientific = format!("{size:.places$e}").replace('.', "");
+        let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+        let digits: u64 = digits.parse().unwrap_or_default();
+        let power = exponent.parse::<i32>().unwrap_or_default() - places as i32 - zeros;
+        NUDGES.map(|nudge| (digits.saturating_add_signed(nudge), zeros, power))
     });
     let mut right = spellings
         .filter(|&(digits, zeros, power)| as_mysql_reads(digits, zeros, power, negative) == size);
-    let is_exact = |(digits, ..): &(u64, _, _)| format!("{digits}e{exponent}").parse() == Ok(size);
+    let is_exact = |&(digits, zeros, power): &(u64, i32, i32)| {
+        format!("{digits}e{}", power + zeros).parse() == Ok(size)
+    };
     let found = right.clone().find(is_exact).or_else(|| right.next());
     let _ = match found {
         Some((digits, zeros, power)) => {

@@ -148,8 +148,10 @@ impl Dialer<'_> {
 
 /// Whether the handshake failed, or the server refused the login.
 fn may_depend_on_tls(error: &Error) -> bool {
-    match error.code().map(|code| code.code()) {
-        Some(code) => code.starts_with("28") || code == "08P01",
+    match error.as_db_error().map(|error| (error.code().code(), error.message())) {
+        // PgBouncer has one code for all, and after another kind of refusal it may keep the next attempt waiting.
+        Some(("08P01", said)) => said.contains("SSL required") || said.contains("login rejected"),
+        Some((code, _)) => code.starts_with("28"),
         None => error.to_string().contains("TLS handshake"),
     }
 }
