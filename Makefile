@@ -37,7 +37,7 @@ solution = printf '%s\n' '<Solution>' $(patsubst %,'<Project Path="../%" />',$(1
 .PHONY: help build demo test checks lint bench chaos slow-broker storm-check keys fuzz wordcount-bolts
 .PHONY: install dist kafka cargo-install-check
 .PHONY: $(LINTERS)
-.PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects
+.PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects mysql
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
@@ -84,6 +84,9 @@ slow-broker: build need-all ## Delay, throttle and drop each kind of Kafka reque
 
 storm-check: build need-all need-storm ## Compare the host with Apache Storm
 	python -m tests.storm.check $(ARGS)
+
+mysql: build need-all ## Repeat the SQL sink's tests on MySQL's own server; pytest's options go in ARGS
+	pytest tests/sql -m again_on_mysql $(ARGS)
 
 keys: need-rust ## Rewrite the docs and the builders that are made from the table of topology keys
 	POLYBOLT_REWRITE_KEYS=1 $(CARGO) test --locked -p polybolt-config --lib the_generated_files_are_up_to_date

@@ -6,6 +6,7 @@ from xdist.scheduler import LoadFileScheduling
 # Any other file is a unit by itself.
 UNITS = {
     "secured broker": ("tests/secure/",),
+    "libpq": ("tests/sql/test_libpq.py",),
     "databases": ("tests/sql/", "tests/examples/test_breaches.py"),
 }
 

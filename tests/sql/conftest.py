@@ -6,8 +6,10 @@ from tests.sql.topologies import table_topology
 from tests.support import json_lines
 from tests.support.databases import sqlite_database
 
+MYSQL = pytest.param("mysql", marks=pytest.mark.again_on_mysql)
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb", "mysql"])
+
+@pytest.fixture(params=["sqlite", "postgres", "mariadb", MYSQL])
 def database(request, tmp_path):
     """An empty database, of each product in turn."""
     if request.param == "sqlite":
@@ -15,7 +17,7 @@ def database(request, tmp_path):
     return request.getfixturevalue(request.param).new_database()
 
 
-@pytest.fixture(params=["postgres", "mariadb", "mysql"])
+@pytest.fixture(params=["postgres", "mariadb", MYSQL])
 def server(request):
     return request.getfixturevalue(request.param)
 

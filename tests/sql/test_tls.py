@@ -9,7 +9,10 @@ from tests.sql.topologies import table_topology
 from tests.support.databases import MariaDb, MySql, Postgres
 
 
-@pytest.fixture(params=[Postgres, MariaDb, MySql], ids=["postgres", "mariadb", "mysql"])
+@pytest.fixture(
+    params=[Postgres, MariaDb, pytest.param(MySql, marks=pytest.mark.again_on_mysql)],
+    ids=["postgres", "mariadb", "mysql"],
+)
 def secured(request, tmp_path):
     certify(tmp_path, "issuer")
     certify(tmp_path, "stranger")

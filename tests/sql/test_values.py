@@ -164,6 +164,11 @@ POSTGRES = {
     "TEXT[]": [(["NULL", "", "a,b"], '{"NULL","","a,b"}')],
     "BYTEA[]": [(["A"], '{"\\\\x41"}')],
     "mood[]": [(["glad"], "{glad}"), *rejected(["sad"])],
+    "pair": [
+        *same("(,,)", r'(1.5,"a ""]\\","\\x41")'),
+        *rejected("(1.25,,)", "(1)", "(,,,)", {"n": 1}),
+    ],
+    "pair[]": [(["(1.5,a,)"], '{"(1.5,a,)"}'), *rejected(["(1.25,,)"])],
     "HSTORE": [
         ({'a"': None}, '"a\\""=>NULL'),
         ('{"a": "1"}', '"a"=>"1"'),
@@ -253,6 +258,7 @@ def printed(database, name, kind):
 @pytest.mark.parametrize(
     ("key", "top"), [([], {}), (["id"], EXACTLY_ONCE)], ids=["insert", "exactly_once"]
 )
+@pytest.mark.parametrize("database", CASES, indirect=True)
 def test_a_value_keeps_its_meaning_or_is_rejected(request, database, write_lines, key, top):
     by_type = CASES[request.node.callspec.params["database"]]
     columns = {f"c{number}": title.partition("|") for number, title in enumerate(by_type)}
@@ -260,6 +266,7 @@ def test_a_value_keeps_its_meaning_or_is_rejected(request, database, write_lines
     settings = []
     if database.product == "postgres":
         database.run("CREATE EXTENSION hstore", "CREATE TYPE mood AS ENUM ('glad')")
+        database.run("CREATE TYPE pair AS (n NUMERIC(2,1), s TEXT, b BYTEA)")
         database.run(f"ALTER DATABASE {database.name} SET intervalstyle = sql_standard")
         settings = ["SET timezone = UTC", "SET intervalstyle = postgres"]
     types = ", ".join(f"{name} {kind}" for name, (kind, _, _) in columns.items())

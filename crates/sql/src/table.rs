@@ -123,6 +123,8 @@ pub enum ColumnType {
         bound: Box<ColumnType>,
         many: bool,
     },
+    /// PostgreSQL's composite type, with its fields.
+    Record(Vec<Column>),
     /// PostgreSQL's `hstore`.
     Pairs,
     /// SQLite's `NUMERIC`: an integer or a float.

@@ -401,7 +401,7 @@ public sealed class KafkaSinkKeys : KafkaKeys
     /// <summary>The field with the record's value. nil writes a tombstone. Default: the whole tuple, as a map.</summary>
     public string? Value { get; init; }
 
-    /// <summary>The field with a map of headers. Default: none.</summary>
+    /// <summary>The field with the headers: a map, or a list of <c>[name, value]</c> pairs. Default: none.</summary>
     public string? Headers { get; init; }
 
     /// <summary>The field with epoch milliseconds or an RFC 3339 time. Default: the time of writing.</summary>
@@ -429,8 +429,8 @@ public sealed class SqlKeys : Keys
     public IReadOnlyList<string>? Add { get; init; }
 
     /// <summary>
-    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_s</c> or
-    /// <c>epoch_days</c>.
+    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_ns</c>,
+    /// <c>epoch_s</c> or <c>epoch_days</c>.
     /// </summary>
     public Dictionary<string, object?>? Cast { get; init; }
 

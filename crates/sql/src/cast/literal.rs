@@ -1,13 +1,16 @@
-//! PostgreSQL's literals that hold other values: arrays, ranges and `hstore`. Each inner value is cast like a column's.
+//! PostgreSQL's literals that hold other values: arrays, ranges, composites and `hstore`.
+//!
+//! Each inner value is cast like a column's.
 
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Items, Value, write};
 
 use super::{CastError, CastRules, Cell, cast};
-use crate::table::ColumnType;
+use crate::table::{Column, ColumnType};
 
-const TEXT: ColumnType = ColumnType::text(false);
+static TEXT: ColumnType = ColumnType::text(false);
 const NOT_A_RANGE: CastError = CastError::NotA("a range, like [1,5)");
+pub const NOT_A_RECORD: CastError = CastError::NotA("a text with each field, like (1,a)");
 
 /// Appends a value in double quotes, or `NULL`.
 fn write_item(
@@ -103,32 +106,68 @@ fn write_range<'a>(
         let mark = rest.bytes().next().filter(|mark| marks.as_bytes().contains(mark));
         out.push(mark.ok_or(NOT_A_RANGE)?);
         rest = &rest[1..];
-        // A bound that is left out is unlimited.
-        if has_bound && !rest.starts_with([',', ']', ')']) {
-            let (bound, mut encoded) = (take_bound(&mut rest).ok_or(NOT_A_RANGE)?, Vec::new());
-            write::text(&mut encoded, &bound);
-            write_item(&encoded, kind, rules, out)?;
+        if has_bound {
+            write_part(&mut rest, &[',', ']', ')'], kind, rules, out, NOT_A_RANGE)?;
         }
     }
     Ok(rest.trim_ascii_start())
 }
 
-/// Takes a bound from the start of a text, without its quotes and escapes.
-fn take_bound(rest: &mut &str) -> Option<String> {
-    let (mut bound, mut is_quoted) = (String::new(), false);
+/// Appends a value of a composite type.
+pub fn write_record(
+    text: &str,
+    fields: &[Column],
+    rules: CastRules,
+    out: &mut Vec<u8>,
+) -> Result<(), CastError> {
+    let mut rest = text.trim_ascii();
+    for (index, field) in fields.iter().enumerate() {
+        let mark = if index == 0 { b'(' } else { b',' };
+        rest = rest.strip_prefix(char::from(mark)).ok_or(NOT_A_RECORD)?;
+        out.push(mark);
+        // Here money is written in the server's locale.
+        let kind = if field.declared == "money" { &TEXT } else { &field.kind };
+        write_part(&mut rest, &[',', ')'], kind, rules, out, NOT_A_RECORD)?;
+    }
+    out.push(b')');
+    if rest == ")" { Ok(()) } else { Err(NOT_A_RECORD) }
+}
+
+/// Moves a bound or a field from the start of a text to `out`. One that is left out is unlimited, or NULL.
+fn write_part(
+    rest: &mut &str,
+    ends: &[char],
+    kind: &ColumnType,
+    rules: CastRules,
+    out: &mut Vec<u8>,
+    malformed: CastError,
+) -> Result<(), CastError> {
+    if rest.starts_with(ends) {
+        return Ok(());
+    }
+    let mut encoded = Vec::new();
+    write::text(&mut encoded, &unquote(rest, ends).ok_or(malformed)?);
+    // These are in the server's own notation already.
+    let is_literal = matches!(kind, ColumnType::Bytes { .. } | ColumnType::Array(_));
+    write_item(&encoded, if is_literal { &TEXT } else { kind }, rules, out)
+}
+
+/// Takes the text before the first of `ends`, without its quotes and escapes.
+fn unquote(rest: &mut &str, ends: &[char]) -> Option<String> {
+    let (mut part, mut is_quoted) = (String::new(), false);
     let mut characters = rest.char_indices().peekable();
     loop {
         match characters.next()? {
-            (_, '\\') => bound.push(characters.next()?.1),
+            (_, '\\') => part.push(characters.next()?.1),
             (_, '"') if is_quoted && characters.next_if(|&(_, c)| c == '"').is_some() => {
-                bound.push('"');
+                part.push('"');
             }
             (_, '"') => is_quoted = !is_quoted,
-            (at, ',' | ']' | ')') if !is_quoted => {
+            (at, end) if !is_quoted && ends.contains(&end) => {
                 *rest = &rest[at..];
-                return Some(bound);
+                return Some(part);
             }
-            (_, plain) => bound.push(plain),
+            (_, plain) => part.push(plain),
         }
     }
 }

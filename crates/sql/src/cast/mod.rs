@@ -176,6 +176,10 @@ pub fn cast(
             Value::Text(text) => literal::write_ranges(text, bound, *many, rules, out)?,
             _ => return Err(CastError::NotA("the text of a range, like [1,5)")),
         },
+        ColumnType::Record(fields) => match value {
+            Value::Text(text) => literal::write_record(text, fields, rules, out)?,
+            _ => return Err(literal::NOT_A_RECORD),
+        },
         ColumnType::Pairs => literal::write_pairs(encoded, out)?,
     }
     Ok(Cell::Text(start..out.len()))

@@ -16,7 +16,7 @@ const TABLE: &str = "
     WHERE c.oid = COALESCE(to_regclass($1), to_regclass($2)) AND c.relkind IN ('r', 'p', 'v', 'f')";
 
 /// Each column's type is followed through domains and arrays, down to a plain one. The query also finds the type of a
-/// range's bounds, and the digits that the server's currency has.
+/// range's bounds, the relation that has a composite's fields, and the digits that the server's currency has.
 const COLUMNS: &str = "
     WITH RECURSIVE types(attnum, oid, typmod, is_array, is_domain, depth) AS (
         SELECT attnum, atttypid, atttypmod, false, false, 0 FROM pg_attribute
@@ -30,6 +30,7 @@ const COLUMNS: &str = "
     SELECT DISTINCT ON (attnum) attname, format_type(atttypid, atttypmod), t.typname,
            CASE t.typname WHEN 'money' THEN scale(0::money::numeric) ELSE typmod END::text,
            (SELECT b.typname FROM pg_range JOIN pg_type b ON b.oid = rngsubtype WHERE rngtypid = t.oid),
+           NULLIF(t.typrelid, 0)::text,
            (SELECT format('COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation c
             WHERE c.oid = attcollation AND NOT collisdeterministic),
            is_array::text, (is_domain OR getdatabaseencoding() <> 'UTF8')::text, attnotnull::text,
@@ -50,6 +51,10 @@ const CHECKS: &str = "
     JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = $1::oid AND contype = 'c' ORDER BY conname, attnum";
 
+/// As text, money is read in the server's locale, where a point may only group digits. So it goes by way of a
+/// `numeric`, and never by `COPY`.
+const MONEY: &str = "?::decimal";
+
 pub fn describe(session: &mut dyn SqlSession, wanted: &TableName) -> Result<Option<SqlTable>> {
     // A table that was made without quotes has its name in lower case.
     let exact = SqlDialect::Postgres.table(wanted);
@@ -64,11 +69,11 @@ pub fn describe(session: &mut dyn SqlSession, wanted: &TableName) -> Result<Opti
         sql: rows[0][1].clone(),
         columns: rows.iter().map(|[.., column]| column.clone()).collect(),
     });
-    let columns = session.select::<13>(COLUMNS, &[&oid])?;
-    let has_money = columns.iter().any(|[_, _, plain, ..]| plain == "money");
+    let columns = columns(session, &oid)?;
+    let has_money = columns.iter().any(|column| column.conversion.contains(MONEY));
     Ok(Some(SqlTable {
         name: TableName { schema: Some(schema), name },
-        columns: columns.into_iter().map(column).collect(),
+        columns,
         unique_keys: unique_keys(&session.select(UNIQUE_KEYS, &[&oid])?),
         checks: checks.collect(),
         rewrites_rows: rules || triggers,
@@ -77,13 +82,21 @@ pub fn describe(session: &mut dyn SqlSession, wanted: &TableName) -> Result<Opti
     }))
 }
 
-fn column([name, declared, plain, modifier, bound, collation, flags @ ..]: [String; 13]) -> Column {
+/// The columns of a table, or the fields of a composite type.
+fn columns(session: &mut dyn SqlSession, oid: &str) -> Result<Vec<Column>> {
+    let rows = session.select::<14>(COLUMNS, &[oid])?.into_iter();
+    rows.map(|row| column(session, row)).collect()
+}
+
+fn column(session: &mut dyn SqlSession, row: [String; 14]) -> Result<Column> {
+    let [name, declared, plain, modifier, bound, relation, collation, flags @ ..] = row;
     let [is_array, is_unusual, not_null, has_default, generated, counts_bytes, is_14_or_later] =
         flags.map(|is| is == "true");
     let kind = |name: &str, modifier| kind(name, modifier, is_14_or_later);
     let range =
         |bound: &str, many| Some(ColumnType::Range { bound: Box::new(kind(bound, -1)?), many });
     let mut known = match plain.strip_suffix("multirange") {
+        _ if !relation.is_empty() => Some(ColumnType::Record(columns(session, &relation)?)),
         Some("num") => range("numeric", true),
         Some("ts") => range("timestamp", true),
         Some("tstz") => range("timestamptz", true),
@@ -96,25 +109,24 @@ fn column([name, declared, plain, modifier, bound, collation, flags @ ..]: [Stri
     let is_money = plain == "money";
     let server_parses = known.as_ref().is_none_or(|kind| {
         use ColumnType::*;
-        matches!(kind, Json | Interval(_) | Range { .. } | Pairs)
+        matches!(kind, Json | Interval(_) | Range { .. } | Record(_) | Pairs)
     });
-    // As text, money is read in the server's locale, where a point may only group digits.
-    let by_way_of = match (is_money, is_array) {
-        (true, true) => "::numeric[]",
-        (true, false) => "::numeric",
-        (false, _) => "",
+    let value = match (is_money, is_array) {
+        (true, true) => format!("{MONEY}[]"),
+        (true, false) => MONEY.into(),
+        (false, _) => "?".into(),
     };
     let item = known.unwrap_or(ColumnType::text(false));
-    Column {
+    Ok(Column {
         name,
-        conversion: format!("(?{by_way_of}::{declared} {collation})"),
+        conversion: format!("({value}::{declared} {collation})"),
         kind: if is_array { ColumnType::Array(Box::new(item)) } else { item },
         declared,
         not_null,
         has_default,
         generated,
         needs_validation: server_parses || is_money || is_array || is_unusual,
-    }
+    })
 }
 
 /// A type's modifier is negative if it has none. Lengths and precisions are stored with 4 added.
