@@ -234,7 +234,7 @@ class Postgres(Server):
 
 
 class PgBouncer(Server):
-    """A pooler in front of a PostgreSQL. It passes on `postgres` and the named databases, or `*`."""
+    """A pooler before a PostgreSQL. It passes on `postgres` and the named databases, or `*`."""
 
     product = "postgres"
     quick_stop = signal.SIGKILL
