@@ -10,6 +10,7 @@ UNITS = {
         f"tests/formats/test_{name}.py"
         for name in ("avro", "branches", "confluent", "lines", "relay", "schemas", "sink")
     ),
+    "libpq": ("tests/sql/test_libpq.py",),
     "databases": ("tests/sql/", "tests/examples/test_breaches.py"),
 }
 

@@ -1,6 +1,7 @@
 //! What must hold of each decoder on any bytes at all. Each function is one fuzz target.
 
 pub mod schemas;
+pub mod stored;
 
 use std::io;
 use std::path::Path;

@@ -22,8 +22,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "userinfo",
 ];
 /// A name such as `password_file` only says where a secret is, or something about it.
-const POINTER_ENDINGS: &[&str] =
-    &["file", "path", "dir", "location", "name", "length", "autocredentials"];
+const POINTER_ENDINGS: &[&str] = &["file", "path", "dir", "location", "name", "length"];
 
 /// `name:`, `name=` or `--name`, and what separates it from its value.
 static LABEL: LazyLock<Regex> =
@@ -52,7 +51,8 @@ pub fn is_secret_name(name: &str) -> bool {
     let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default();
     let ends = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
     (SECRET_WORDS.iter().any(|word| letters.contains(word)) && !ends(POINTER_ENDINGS))
-        || ends(SECRET_ENDINGS)
+        // Storm's `topology.auto-credentials` lists classes.
+        || (ends(SECRET_ENDINGS) && !ends(&["autocredentials"]))
         || (matches!(last_word, "pass" | "pwd") && last_word != name)
 }
 

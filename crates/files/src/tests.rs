@@ -175,8 +175,7 @@ fn a_sink_makes_its_folders_and_names_each_input_s_fields() {
     sink.sender.component = id_of(&topology, "other");
     sink.write(tuples(&["[2]"]));
 
-    let expected =
-        "{\"value\":\"a\\n\",\"offset\":1,\"topic\":{\"$bytes\":\"/w==\"}}\n{\"offset\":2}\n";
+    let expected = "{\"value\":\"a\\n\",\"offset\":1,\"topic\":\"/w==\"}\n{\"offset\":2}\n";
     assert_eq!(fs::read_to_string(folder.path().join("new/folder/out.jsonl")).unwrap(), expected);
 }
 

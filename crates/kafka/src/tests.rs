@@ -248,16 +248,21 @@ fn tuples_in_a_topic_of_letters_are_returned_up_to_one_whose_receiver_is_gone() 
         sample_of_tuple(receiver, &tuple)
     };
     let mut sink = run.sink("in.dead_letters");
-    for one in [("out", 3000), ("out", 1), ("gone", 1), ("out", 2)] {
+    for one in [("out", 1), ("gone", 1), ("out", 2)] {
         assert!(sink.write([letter(one)].into_iter().collect()).is_empty());
     }
 
     let first = run.redrive().drain();
 
-    assert_eq!(first.returned, [r#"1: in to out: ["k","v",1,null]"#]);
-    assert_eq!((first.skipped, first.positions.last().unwrap().offset), (1, 2));
+    assert_eq!(first.returned, [r#"0: in to out: ["k","v",1,null]"#]);
+    assert_eq!(first.positions.last().unwrap().offset, 1);
     assert!(
-        first.failure.unwrap().contains("offset 2 cannot be redriven: its tuple is for `gone`")
+        first.failure.unwrap().contains("offset 1 cannot be redriven: its tuple is for `gone`")
+    );
+
+    sink.send([letter(("out", 3000))].into_iter().collect());
+    assert!(
+        matches!(sink.next(), polybolt_core::SinkEvent::Failed(why) if why.contains("too large"))
     );
 }
 

@@ -435,8 +435,8 @@ public sealed class SqlKeys : Keys
     public IReadOnlyList<string>? Add { get; init; }
 
     /// <summary>
-    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_s</c> or
-    /// <c>epoch_days</c>.
+    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_ns</c>,
+    /// <c>epoch_s</c> or <c>epoch_days</c>.
     /// </summary>
     public Dictionary<string, object?>? Cast { get; init; }
 

@@ -189,7 +189,9 @@ proptest! {
     #[test]
     fn checking_and_skipping_agree_with_another_reader(value in any_value(), cut: prop::sample::Index) {
         let followed = [&value[..], b"!"].concat();
-        prop_assert_eq!(rmp::decode::MessageLen::len_of(&followed).ok(), Some(value.len()));
+        let mut rest = &followed[..];
+        prop_assert!(rmp_serde::from_read::<_, serde::de::IgnoredAny>(&mut rest).is_ok());
+        prop_assert_eq!(rest, b"!");
         prop_assert_eq!(check(&followed), Ok(&b"!"[..]));
         prop_assert_eq!(skip(&followed), Ok(&b"!"[..]));
         prop_assert_eq!(check(&value[..cut.index(value.len())]), Err(ValueError::Truncated));

@@ -297,6 +297,17 @@ impl Contents {
     }
 }
 
+/// Takes over a journal as a new leader does, and returns it as that leader would write it.
+#[cfg(feature = "testing")]
+pub fn reread_journal(json: &[u8], plan: &Plan) -> Result<Vec<u8>, JournalError> {
+    let mut contents = Contents::decode(json)?;
+    contents.check_shards(plan)?;
+    for entry in contents.recovery(plan, true, |_, _| true)?.pending {
+        contents.add_entry(plan, &entry);
+    }
+    contents.encode()
+}
+
 impl From<&Batch> for StoredBatch {
     fn from(&Batch { txid, attempt, time_ms, watermark_ms, .. }: &Batch) -> Self {
         Self { txid, attempt, time: time_ms, watermark: watermark_ms }
