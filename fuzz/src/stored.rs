@@ -8,7 +8,7 @@ const JOURNAL: &str = r#"{"version":|2 ,"id":|"j" ,"shards":{"s":|4 },
 "finished":{"txid":|7 ,"attempt":|1 ,"time":|5 ,"watermark":|5 },
 "offsets":{"g":{"t":{|"0" :|10 }}},"logs":|{} ,"last_written":{"s":{"newest":|7 ,"behind":[|0 ,|3 ]}},
 "pending":[{"batch":{"txid":|8 ,"attempt":|2 ,"time":|6 ,"watermark":|6 },"sealed_depth":|1 ,
-"ranges":[{"spout":|"in" ,"topic":|"t" ,"partition":|0 ,"from":|10 ,"to":|20 ,"records":|10 ,
+"ranges":[{"spout":|"a" ,"topic":|"t" ,"partition":|0 ,"from":|10 ,"to":|20 ,"records":|10 ,
 "excluded":[{"offset":|12 ,"component":|"b" ,"error":|"e" ,"attempts":|3 }]}],
 "excluded_tuples":[{"receiver":|"s" ,"hash":|9 ,"component":|"s" ,"error":|"e" ,"attempts":|3 }]}]}"#;
 
