@@ -34,7 +34,7 @@ TESTED_PROJECTS = $(filter-out benches/% tests/storm/%,$(PROJECTS))
 # Prints a solution, for .tools, of these C# projects. It loads faster than each by itself.
 solution = printf '%s\n' '<Solution>' $(patsubst %,'<Project Path="../%" />',$(1)) '</Solution>'
 
-.PHONY: help build demo test checks lint bench chaos slow-broker storm-check keys fuzz wordcount-bolts
+.PHONY: help build demo test checks lint bench chaos slow-broker debezium storm-check keys fuzz wordcount-bolts
 .PHONY: install dist kafka cargo-install-check
 .PHONY: $(LINTERS)
 .PHONY: test-rust test-python test-ruby test-dotnet test-host tested-projects
@@ -82,6 +82,9 @@ chaos: build need-all ## Kill bolts, the host and brokers at random, on one brok
 slow-broker: build need-all ## Delay, throttle and drop each kind of Kafka request in turn; options go in ARGS
 	python -m tests.slow_broker $(ARGS)
 
+debezium: build need-python need-kafka need-databases need-apicurio need-debezium ## Replicate PostgreSQL and MySQL through Debezium while killing the host; options go in ARGS
+	python -m tests.debezium $(ARGS)
+
 storm-check: build need-all need-storm ## Compare the host with Apache Storm
 	python -m tests.storm.check $(ARGS)
 
@@ -104,7 +107,7 @@ ruff: need-python
 
 mypy: need-python
 	mypy adapters/python/src scripts crates/config/src/import templates/python/split.py
-	mypy -p benches -p tests.support -m tests.chaos.__main__
+	mypy -p benches -p tests.support -m tests.chaos.__main__ -m tests.debezium.__main__
 	for example in $(sort $(dir $(filter ./examples/%,$(call files,*.py)))); do mypy "$$example"; done
 
 # In parallel it takes five times as long when nothing has changed.

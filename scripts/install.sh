@@ -25,6 +25,7 @@ usage: scripts/install.sh PART...
            `ip`, to wire network namespaces for the tests of many hosts
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
+  debezium Java, and the jars of Kafka Connect and Debezium in .tools/debezium/lib
   quix, bytewax, pathway
            a peer that the benchmarks compare, in a virtual environment of its own under .tools
 System packages come from apt-get, which needs root or a sudo that asks for no password.
@@ -158,13 +159,16 @@ install_dotnet() {
 
 have_java() { [[ $(java --version) =~ ^[a-z]+\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)); }
 
-fetch_kafka() {
+# maven_install NAME WHAT: makes .tools/NAME anew, with the jars that scripts/NAME-pom.xml lists in its lib.
+maven_install() {
     need Maven maven have mvn
-    say "Apache Kafka (Maven, into .tools/kafka)"
-    rm -rf "$tools/kafka" && mkdir -p "$tools/kafka" && cp "$scripts/kafka-pom.xml" "$tools/kafka/pom.xml" &&
-        quietly mvn --batch-mode --file "$tools/kafka/pom.xml" dependency:copy-dependencies \
+    say "$2 (Maven, into .tools/$1)"
+    rm -rf "${tools:?}/$1" && mkdir -p "$tools/$1" && cp "$scripts/$1-pom.xml" "$tools/$1/pom.xml" &&
+        quietly mvn --batch-mode --file "$tools/$1/pom.xml" dependency:copy-dependencies \
             -DincludeScope=runtime -DoutputDirectory=lib
 }
+
+fetch_kafka() { maven_install kafka "Apache Kafka"; }
 
 install_kafka() {
     need "Java 17 or later" default-jre-headless have_java
@@ -186,6 +190,14 @@ install_apicurio() {
     need "Java 17 or later" default-jre-headless have_java
     locked apicurio refresh apicurio "$scripts/apicurio-pom.xml" fetch_apicurio ||
         give_up "please unpack the archive that scripts/apicurio-pom.xml names in .tools/apicurio, and copy that file to .tools/apicurio/made-from"
+}
+
+fetch_debezium() { maven_install debezium "Kafka Connect and Debezium"; }
+
+install_debezium() {
+    need "Java 17 or later" default-jre-headless have_java
+    locked debezium refresh debezium "$scripts/debezium-pom.xml" fetch_debezium ||
+        give_up "please put the jars that scripts/debezium-pom.xml lists in .tools/debezium/lib, and copy that file to .tools/debezium/made-from"
 }
 
 fetch_storm() {
@@ -349,7 +361,7 @@ for part in "$@"; do
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
         apicurio | azurite | embed | namespaces) ;;
-        storm | quix | bytewax | pathway) ;;
+        storm | debezium | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
 done

@@ -130,7 +130,7 @@ impl SinkConfig {
     pub(crate) fn has_key(&self) -> bool {
         match self {
             Self::File(_) => false,
-            Self::Sql(sql) => !sql.key.is_empty(),
+            Self::Sql(sql) => !sql.key.is_empty() || sql.is_replica,
             Self::Kafka { record, .. } => record.key.is_some(),
         }
     }

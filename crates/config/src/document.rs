@@ -63,7 +63,7 @@ impl Checker<'_> {
             return None;
         }
         self.distinct_names(&entries);
-        let drafts: Vec<Draft<'_>> = entries
+        let mut drafts: Vec<Draft<'_>> = entries
             .iter()
             .map(|&(component_type, entry)| self.component(component_type, entry, &inherited))
             .collect();
@@ -75,7 +75,7 @@ impl Checker<'_> {
         let batching = self.batching(&top, &drafts);
         let (exactly_once, journal) =
             batching.as_ref().map(|it| self.exactly_once(it, &inherited, &drafts)).unzip();
-        self.sql_sinks(&drafts);
+        self.sql_sinks(&mut drafts);
         let cluster = self.cluster(&top, &inherited, &drafts, batching.as_ref());
         let Graph { components, connectors } = self.graph(drafts, all_sections_read)?;
         let mut plan = Plan {

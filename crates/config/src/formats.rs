@@ -28,17 +28,71 @@ pub(super) enum FormatUse {
 impl Checker<'_> {
     /// A format that cannot be read is taken to be JSON, which allows every pick.
     pub fn formats(&mut self, map: &CheckedMap<'_>, purpose: FormatUse) -> Formats {
+        let debezium = map.get("format").is_some_and(|it| it.node.get("debezium").is_some());
         let [value, key] = ["format", "key_format"].map(|key| {
             let format = match map.get(key) {
-                Some(setting) => self.format(setting, purpose),
+                Some(setting) if setting.node.get("debezium").is_some() => {
+                    self.debezium_format(setting, purpose, debezium)
+                }
+                Some(setting) => self.format(setting, purpose, &keys::FORMAT_MAP),
                 None => (!map.explains_absence(key)).then_some(Format::Text),
             };
             format.unwrap_or(Format::Json)
         });
-        Formats { key, value }
+        match map.get("format").filter(|_| debezium && map.get("key_format").is_none()) {
+            Some(setting) if purpose == FormatUse::ReadTopics => {
+                Formats { key: self.key_format_like(&value, setting), value, debezium }
+            }
+            _ => Formats { key, value, debezium },
+        }
     }
 
-    fn format(&mut self, setting: Setting<'_>, purpose: FormatUse) -> Option<Format> {
+    /// The format inside `{debezium: …}`.
+    fn debezium_format(
+        &mut self,
+        setting: Setting<'_>,
+        purpose: FormatUse,
+        has_events: bool,
+    ) -> Option<Format> {
+        let map = self.nested_map(setting, &keys::FORMAT_MAP);
+        let inner = self.exclusive(&map)?;
+        if purpose == FormatUse::WriteTopics || !has_events {
+            let message = "`debezium` is for a spout's `format`";
+            self.report.error(inner.node.key_at, message, "name just the encoding here");
+            return None;
+        }
+        let format = self.format(inner, purpose, &keys::SCHEMA_LANGUAGES)?;
+        self.or_report(Some(format).filter(Format::has_parts), || {
+            inner.must_be("`json`, or a map with `avro`, `protobuf` or `json`")
+        })
+    }
+
+    /// Connect writes keys as it does values, but by a schema of their own.
+    fn key_format_like(&mut self, value: &Format, setting: Setting<'_>) -> Format {
+        let Format::Schema(format) = value else { return Format::Json };
+        let language = match format.language {
+            SchemaLanguage::Json(_) => SchemaLanguage::Json(None),
+            _ if format.registry.is_none() => {
+                let message = "without a `registry`, the keys need a schema too";
+                self.report.error(setting.node.key_at, message, "give its file in `key_format`");
+                return Format::Json;
+            }
+            SchemaLanguage::Avro(_) => SchemaLanguage::Avro(None),
+            SchemaLanguage::Protobuf { .. } => SchemaLanguage::Protobuf { local: None, name: None },
+        };
+        Format::Schema(Arc::new(SchemaFormat {
+            language,
+            subject: None,
+            ..SchemaFormat::clone(format)
+        }))
+    }
+
+    fn format(
+        &mut self,
+        setting: Setting<'_>,
+        purpose: FormatUse,
+        choices: &'static keys::MapSpec,
+    ) -> Option<Format> {
         if let Some(language @ ("avro" | "protobuf")) = setting.node.text() {
             let file =
                 if language == "avro" { "schema: FILE" } else { "file: FILE, message: NAME" };
@@ -51,7 +105,7 @@ impl Checker<'_> {
         if setting.node.entries().is_none() {
             return self.choice(setting, PLAIN);
         }
-        let map = self.nested_map(setting, &keys::SCHEMA_LANGUAGES);
+        let map = self.nested_map(setting, choices);
         let chosen = self.exclusive(&map)?;
         let (spec, file_key) = match chosen.key {
             "avro" => (&keys::AVRO, "schema"),

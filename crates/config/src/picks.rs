@@ -2,6 +2,7 @@
 
 use polybolt_core::plan::{PathSegment, Pick};
 use polybolt_formats::Formats;
+use polybolt_formats::debezium::{CHANGE_FIELD, KEY_FIELD};
 
 use crate::checker::{CheckedMap, Checker, Setting, collect_all};
 use crate::diagnostic::{Location, quote};
@@ -27,7 +28,15 @@ impl Checker<'_> {
         formats: &Formats,
     ) -> Option<(Vec<String>, Vec<Pick>)> {
         let Some(mut outputs) = map.get("outputs") else {
-            let default = (vec!["value".into()], vec![Pick::Value(Vec::new())]);
+            let (names, value) =
+                (vec![KEY_FIELD.into(), CHANGE_FIELD.into()], Pick::Value(Vec::new()));
+            let default = match formats.debezium {
+                true if formats.key.has_parts() => {
+                    (names, vec![Pick::DecodedKey(Vec::new()), value])
+                }
+                true => (names, vec![Pick::Key, value]),
+                false => (vec!["value".into()], vec![value]),
+            };
             return (!map.explains_absence("outputs")).then_some(default);
         };
         if let Some([(stream, node)]) = outputs.node.entries()

@@ -89,7 +89,12 @@ impl Checker<'_> {
             dead_letters: None,
             pending,
         }));
-        let decoding = Decoding { formats, conditions, skip_undecodable: skip.unwrap_or_default() };
+        let decoding = Decoding {
+            formats,
+            conditions,
+            skip_undecodable: skip.unwrap_or_default(),
+            required: Vec::new(),
+        };
         draft.connector = Some(Connector::Source(SourceConfig { from, decoding }));
     }
 

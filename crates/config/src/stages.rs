@@ -86,7 +86,7 @@ impl Topology {
             .map(|store| own_store(store, &name));
         source.dead_letters = store.is_some().then_some(ComponentId(reader.0 + 2));
         let stream = Stream { name: "default".into(), fields: vec!["value".into()] };
-        let formats = Formats { key: Format::Bytes, value: Format::Bytes };
+        let formats = Formats { key: Format::Bytes, value: Format::Bytes, debezium: false };
         let decoding = Decoding { formats, ..Decoding::default() };
         let config =
             Connector::Source(SourceConfig { from: ReadFrom::Kafka(subscription), decoding });

@@ -40,6 +40,8 @@ pub struct Formats {
     pub key: Format,
     /// `format`.
     pub value: Format,
+    /// Whether the records are Debezium's change events, in those formats.
+    pub debezium: bool,
 }
 
 /// Avro, Protobuf or framed JSON. It has a file, a registry or both; JSON may have neither.

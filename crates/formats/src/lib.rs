@@ -4,6 +4,7 @@
 
 pub mod avro;
 mod budget;
+pub mod debezium;
 pub mod decode;
 mod error;
 mod feed;

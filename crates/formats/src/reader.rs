@@ -9,6 +9,7 @@ use polybolt_core::SourceEvent;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Head, ValueError, write};
 
+use crate::debezium::EventError;
 use crate::error::{FormatError, Result};
 use crate::framing::{self, FramedPayload, FramingError};
 use crate::record::Headers;
@@ -40,6 +41,14 @@ pub enum ReadError {
     Unframed(#[source] SchemaMismatch),
     #[error("a file spout reads JSON lines, and this is not one: {0}")]
     NotJson(#[source] ValueError),
+    #[error(transparent)]
+    Event(#[from] EventError),
+}
+
+/// The schema in whose shape a record was read.
+pub enum ReadBy<'a> {
+    Avro(&'a avro::Schema),
+    Protobuf(protobuf::MessageDescriptor),
 }
 
 /// A writer's schema, ready for use.
@@ -258,6 +267,18 @@ impl SchemaReader {
                 Err(ReadError::Waiting)
             }
         }
+    }
+
+    /// The schema of the record last read.
+    pub fn read_by(&self) -> Option<ReadBy<'_>> {
+        Some(match (&self.format.language, self.last) {
+            (SchemaLanguage::Avro(Some((_, own))), _) => ReadBy::Avro(own),
+            (SchemaLanguage::Protobuf { local: Some(own), .. }, _) => ReadBy::Protobuf(own.clone()),
+            (_, last) => match last.map(|(id, position)| (id, &self.schemas[position]))? {
+                (_, PreparedSchema::Avro(reader)) => ReadBy::Avro(reader.writer()),
+                (id, PreparedSchema::Protobuf(file)) => ReadBy::Protobuf(self.message(id, file).ok()?),
+            },
+        })
     }
 
     /// The message that the record's indexes name, or the topology's own version of it.

@@ -1,6 +1,6 @@
 //! The settings by which a spout turns records into tuples.
 
-use polybolt_core::plan::Pick;
+use polybolt_core::plan::{PathSegment, Pick};
 
 use crate::format::Formats;
 
@@ -13,6 +13,8 @@ pub struct Decoding {
     pub conditions: Vec<Condition>,
     /// Whether a record that cannot be decoded is skipped, instead of becoming a dead letter.
     pub skip_undecodable: bool,
+    /// Of each of these lists of paths, a value must have one. A sink would take a record without for a tombstone.
+    pub required: Vec<Vec<Vec<PathSegment>>>,
 }
 
 /// One entry of a spout's `where`.

@@ -31,30 +31,12 @@ impl<'a> Commits<'a> {
         Self { table, owner: [topology, sink], confirmed: 0 }
     }
 
-    /// Creates the table if it is missing. It looks first, so that an existing table needs no right to create tables.
+    /// Creates the table if it is missing.
     pub fn create(&self, session: &mut dyn SqlSession) -> Result<()> {
-        if session.describe(&self.table)?.is_some() {
-            return Ok(());
-        }
-        let dialect = session.dialect();
-        let options = match dialect {
-            SqlDialect::Mysql => "ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
-            _ => "",
-        };
-        let created = session.run(&format!(
-            "CREATE TABLE IF NOT EXISTS {} (topology VARCHAR(255) NOT NULL, sink VARCHAR(255) NOT NULL, \
+        let columns = "topology VARCHAR(255) NOT NULL, sink VARCHAR(255) NOT NULL, \
              version INTEGER NOT NULL, journal_id VARCHAR(255) NOT NULL, txid BIGINT NOT NULL, \
-             PRIMARY KEY (topology, sink)) {options}",
-            dialect.table(&self.table)
-        ));
-        match created {
-            // In PostgreSQL, the slower of two sinks that make it at once fails.
-            Err(_) if matches!(session.describe(&self.table), Ok(Some(_))) => Ok(()),
-            Err(SqlError::Database { class, message }) => {
-                Err(SqlError::new(class, format!("cannot create {}: {message}", self.table)))
-            }
-            other => other,
-        }
+             PRIMARY KEY (topology, sink)";
+        session.create_table(&self.table, columns).map(drop)
     }
 
     /// Checks that the sink's row, if there is one, can be read.

@@ -8,6 +8,9 @@ use polybolt_formats::decode::{Check, Operand};
 pub struct DeleteCondition(Vec<(Option<usize>, Vec<PathSegment>, Check)>);
 
 impl DeleteCondition {
+    /// For rows that all delete.
+    pub const ALWAYS: Self = Self(Vec::new());
+
     /// Returns `None` if there are no tests. A field that is not among `names` counts as nil.
     pub fn new(tests: &[FieldTest], names: &[String]) -> Option<Self> {
         let ready = |FieldTest { field, path, test }: &FieldTest| {

@@ -47,9 +47,9 @@ impl<'a> Connection<'a> {
     /// The current table and its mapping. No transaction may be open.
     pub fn target(&mut self) -> Result<Rc<TableMapping>> {
         let (spec, known) = (self.spec, self.target.clone());
-        if let Some((target, _)) =
-            known.as_ref().filter(|(_, seen)| seen.elapsed() < TABLE_CACHE_TIME)
-        {
+        // A replica leaves out the columns that its table lacks, so it must see a new one at once.
+        let trusted_for = if spec.config.is_replica { Duration::ZERO } else { TABLE_CACHE_TIME };
+        if let Some((target, _)) = known.as_ref().filter(|(_, seen)| seen.elapsed() < trusted_for) {
             return Ok(Rc::clone(target));
         }
         let target =

@@ -1,6 +1,6 @@
 //! The SQL syntax that differs between databases, and helpers that build statements.
 
-use polybolt_config::TableName;
+use polybolt_config::{Database, TableName};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SqlDialect {
@@ -10,6 +10,14 @@ pub enum SqlDialect {
 }
 
 impl SqlDialect {
+    pub fn of(database: &Database) -> Self {
+        match database {
+            Database::Sqlite(_) => Self::Sqlite,
+            Database::Postgres(_) => Self::Postgres,
+            Database::Mysql(_) => Self::Mysql,
+        }
+    }
+
     pub fn quote(self, name: &str) -> String {
         match self {
             Self::Postgres => format!("\"{}\"", name.replace('"', "\"\"")),

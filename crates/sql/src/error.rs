@@ -4,6 +4,8 @@ use polybolt_config::{Database, TableName};
 use polybolt_connector::ThreadError;
 use polybolt_core::Txid;
 
+use crate::replica::ReplicaError;
+
 /// The kind of a failure, which decides what the sink does next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorClass {
@@ -47,6 +49,8 @@ pub enum SqlError {
     NoFields(String),
     #[error("the table {table} has no transactions, being {engine}; convert it to InnoDB")]
     NoTransactions { table: TableName, engine: String },
+    #[error(transparent)]
+    Replica(#[from] ReplicaError),
 
     #[error("{table} has version {version} for this sink, and this host knows only version 1")]
     CommitsVersion { table: TableName, version: String },
@@ -83,6 +87,7 @@ impl SqlError {
             Self::Database { class, .. } => *class,
             Self::NoAnswer(_) => ErrorClass::Transient,
             Self::Tls { .. } => ErrorClass::Auth,
+            Self::Replica(error) => error.class(),
             _ => ErrorClass::Fatal,
         }
     }

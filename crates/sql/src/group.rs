@@ -46,7 +46,7 @@ impl Group {
     pub fn add(&mut self, inputs: &Inputs, target: &TableMapping, delivery: &Delivery) {
         let mapping = inputs.mapping_of(delivery.sender);
         for (id, tuple) in delivery.ids.clone().zip(delivery.tuples()) {
-            if let Err(why) = self.rows.push(id, tuple, &target.mappings, mapping) {
+            if let Err(why) = self.rows.push(id, tuple, target, mapping) {
                 self.cast_errors.push_back((id, why));
             }
         }

@@ -4,6 +4,8 @@
 //!
 //! Tuples are [`cast`] to [`rows`] in the host, so that every database is equally strict. The [`writer`] then sends
 //! them in bulk through a [`session`]. Under `exactly_once` they commit in [`batches`].
+//!
+//! Change events take the same way, and are applied by [`replica`].
 
 mod batches;
 mod cast;
@@ -17,6 +19,7 @@ mod inbox;
 mod mapping;
 mod mysql;
 mod postgres;
+mod replica;
 mod rows;
 mod session;
 mod sink;

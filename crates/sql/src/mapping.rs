@@ -7,6 +7,9 @@ use polybolt_core::{ComponentId, Sender, StreamId};
 use crate::condition::DeleteCondition;
 use crate::dialect::{SqlDialect, list};
 use crate::error::{Result, SqlError};
+use crate::replica::{self, Replica};
+use crate::rows::SqlRow;
+use crate::session::SqlSession;
 use crate::table::{Column, SqlTable};
 
 /// The streams that a sink reads. Those with the same fields share a layout, so that their rows go in one statement.
@@ -43,7 +46,10 @@ impl Inputs {
     pub fn mappings(&self, sink: &SqlConfig, table: &SqlTable) -> Result<Vec<RowMapping>> {
         self.layouts
             .iter()
-            .map(|(from, fields)| RowMapping::new(sink, table, from, fields))
+            .map(|(from, fields)| match sink.is_replica {
+                true => Replica::mapping(sink, table, fields),
+                false => RowMapping::new(sink, table, from, fields),
+            })
             .collect()
     }
 }
@@ -56,6 +62,7 @@ pub struct TableMapping {
 }
 
 /// A tuple's field, and the column that it is written to.
+#[derive(Clone)]
 pub struct Binding {
     /// The field's index in the tuple.
     pub field: usize,
@@ -79,6 +86,8 @@ pub struct RowMapping {
     /// In the order of the fields.
     pub bindings: Vec<Binding>,
     pub delete_when: Option<DeleteCondition>,
+    /// Set if the tuples are change events.
+    pub replica: Option<Replica>,
 }
 
 impl RowMapping {
@@ -95,11 +104,7 @@ impl RowMapping {
             let column = match table.column(name) {
                 Some(column) => column.clone(),
                 None if only_tested => continue,
-                None => {
-                    let columns = table.columns.iter().map(|column| column.name.clone()).collect();
-                    let (table, field) = (table.name.clone(), name.clone());
-                    return Err(SqlError::NoColumn { table, field, columns });
-                }
+                None => return Err(table.lacks(name)),
             };
             let binding = Binding {
                 field,
@@ -117,8 +122,11 @@ impl RowMapping {
         if bindings.is_empty() {
             return Err(SqlError::NoFields(from.to_owned()));
         }
-        let mapping =
-            Self { bindings, delete_when: DeleteCondition::new(&sink.delete_when, fields) };
+        let mapping = Self {
+            bindings,
+            delete_when: DeleteCondition::new(&sink.delete_when, fields),
+            replica: None,
+        };
         mapping.verify(table, from)?;
         Ok(mapping)
     }
@@ -138,6 +146,38 @@ impl RowMapping {
                 Err(column_fault(table, column, fault))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// A mapping that writes only some of the columns, and deletes nothing.
+    pub fn subset(&self, keeps: impl Fn(&Binding) -> bool) -> Self {
+        let bindings = self.bindings.iter().filter(|binding| keeps(binding)).cloned().collect();
+        Self { bindings, delete_when: None, replica: None }
+    }
+
+    /// [`SqlSession::write`], for rows or change events.
+    pub fn write(
+        &self,
+        session: &mut dyn SqlSession,
+        table: &SqlTable,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        match self.replica {
+            Some(_) => replica::write(session, table, self, rows),
+            None => session.write(table, self, rows),
+        }
+    }
+
+    /// [`SqlSession::validate`], for rows or change events.
+    pub fn validate(
+        &self,
+        session: &mut dyn SqlSession,
+        table: &SqlTable,
+        rows: &[SqlRow<'_>],
+    ) -> Result<()> {
+        match self.replica {
+            Some(_) => replica::validate(session, table, self, rows),
+            None => session.validate(table, self, rows),
         }
     }
 
@@ -171,6 +211,28 @@ impl RowMapping {
 
     pub fn key_list(&self, dialect: SqlDialect) -> String {
         list(self.key().map(|(_, binding)| dialect.quote(&binding.column.name)), ", ")
+    }
+
+    /// The condition that finds a row by its key, in MySQL and SQLite.
+    pub fn key_condition(&self, dialect: SqlDialect) -> String {
+        let equal =
+            |column: &Column| format!("{} = {}", dialect.quote(&column.name), column.conversion);
+        list(self.key().map(|(_, binding)| equal(&binding.column)), " AND ")
+    }
+
+    /// A statement that updates one row, in MySQL and SQLite, and the binding of each of its parameters.
+    pub fn update(&self, dialect: SqlDialect, table: &SqlTable) -> (String, Vec<usize>) {
+        let set = self.assignments(dialect, |binding, _| binding.column.conversion.clone());
+        let mut parameters = Vec::from_iter(0..self.bindings.len());
+        parameters.sort_by_key(|&at| self.bindings[at].role == ColumnRole::Key);
+        let (table, key) = (dialect.table(&table.name), self.key_condition(dialect));
+        (format!("UPDATE {table} SET {} WHERE {key}", set.join(", ")), parameters)
+    }
+
+    /// A query for one row, in MySQL and SQLite. Its parameters are the key.
+    pub fn select(&self, dialect: SqlDialect, table: &SqlTable) -> String {
+        let (table, key) = (dialect.table(&table.name), self.key_condition(dialect));
+        format!("SELECT {} FROM {table} WHERE {key}", self.column_list(dialect))
     }
 
     /// `column = value` for each column outside the key. `value` is given the binding and the quoted name.

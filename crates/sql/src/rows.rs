@@ -6,8 +6,11 @@ use polybolt_core::TupleId;
 use polybolt_core::value::fields;
 use polybolt_core::value::json;
 
+use polybolt_formats::debezium::UNAVAILABLE;
+
 use crate::cast::{self, CastError, Cell};
-use crate::mapping::{Binding, ColumnRole, RowMapping};
+use crate::mapping::{Binding, ColumnRole, RowMapping, TableMapping};
+use crate::replica::Change;
 use crate::table::ColumnType;
 
 const SHOWN_CHARACTERS: usize = 60;
@@ -17,6 +20,8 @@ pub struct Rows {
     headers: Vec<RowHeader>,
     cells: Vec<Cell>,
     data: Vec<u8>,
+    /// The size of the change events.
+    change_bytes: usize,
 }
 
 struct RowHeader {
@@ -24,6 +29,7 @@ struct RowHeader {
     mapping: usize,
     deletes: bool,
     cells: Range<usize>,
+    change: Option<Box<Change>>,
 }
 
 /// One row, with a cell for each binding of its mapping. In a row that deletes, all cells outside the key are NULL.
@@ -32,6 +38,8 @@ pub struct SqlRow<'a> {
     pub id: TupleId,
     pub mapping: usize,
     pub deletes: bool,
+    /// A change event, which has no cells here.
+    pub change: Option<&'a Change>,
     cells: &'a [Cell],
     data: &'a [u8],
 }
@@ -55,10 +63,23 @@ impl Rows {
         &mut self,
         id: TupleId,
         tuple: &[u8],
-        mappings: &[RowMapping],
+        TableMapping { table, mappings }: &TableMapping,
         mapping: usize,
     ) -> Result<(), String> {
-        let RowMapping { bindings, delete_when } = &mappings[mapping];
+        let RowMapping { bindings, delete_when, replica } = &mappings[mapping];
+        if let Some(replica) = replica {
+            let change = Change::read(tuple, table, &mappings[mapping], replica);
+            let change = Box::new(change.map_err(|error| error.to_string())?);
+            self.change_bytes += change.size();
+            self.headers.push(RowHeader {
+                id,
+                mapping,
+                deletes: false,
+                cells: 0..0,
+                change: Some(change),
+            });
+            return Ok(());
+        }
         let deletes = delete_when.as_ref().is_some_and(|condition| condition.holds(tuple));
         let (first_cell, first_byte) = (self.cells.len(), self.data.len());
         let mut values = fields(tuple).enumerate();
@@ -66,6 +87,9 @@ impl Rows {
             let value = values.find(|&(field, _)| field == binding.field).unwrap_or_default().1;
             let cell = match binding.role {
                 ColumnRole::Add | ColumnRole::Replace if deletes => Ok(Cell::Null),
+                ColumnRole::Replace if is_placeholder(value) && mappings[mapping].has_key() => {
+                    Err(CastError::Unavailable)
+                }
                 _ => cell(binding, value, &mut self.data),
             };
             match cell {
@@ -77,8 +101,30 @@ impl Rows {
                 }
             }
         }
-        self.headers.push(RowHeader { id, mapping, deletes, cells: first_cell..self.cells.len() });
+        let cells = first_cell..self.cells.len();
+        self.headers.push(RowHeader { id, mapping, deletes, cells, change: None });
         Ok(())
+    }
+
+    /// Adds a row that is cast already, and is no tuple's.
+    pub fn push_cast<'a>(&mut self, deletes: bool, row: impl Iterator<Item = Datum<'a>>) {
+        let first_cell = self.cells.len();
+        for datum in row {
+            let mut keep = |content: &[u8]| {
+                self.data.extend_from_slice(content);
+                self.data.len() - content.len()..self.data.len()
+            };
+            self.cells.push(match datum {
+                Datum::Null => Cell::Null,
+                Datum::Int(number) => Cell::Int(number),
+                Datum::Uint(number) => Cell::Uint(number),
+                Datum::Float(number) => Cell::Float(number),
+                Datum::Text(text) => Cell::Text(keep(text)),
+                Datum::Bytes(bytes) => Cell::Bytes(keep(bytes)),
+            });
+        }
+        let cells = first_cell..self.cells.len();
+        self.headers.push(RowHeader { id: 0, mapping: 0, deletes, cells, change: None });
     }
 
     pub fn len(&self) -> usize {
@@ -86,26 +132,41 @@ impl Rows {
     }
 
     pub fn size(&self) -> usize {
-        self.data.len() + self.cells.len() * size_of::<u64>()
+        self.data.len() + self.cells.len() * size_of::<u64>() + self.change_bytes
     }
 
     pub fn all(&self) -> Vec<SqlRow<'_>> {
-        let row = |header: &RowHeader| {
+        let rows = self.headers.iter().map(|header| {
             let (cells, data) = (&self.cells[header.cells.clone()], &self.data[..]);
-            SqlRow { id: header.id, mapping: header.mapping, deletes: header.deletes, cells, data }
-        };
-        self.headers.iter().map(row).collect()
+            let change = header.change.as_deref();
+            SqlRow {
+                id: header.id,
+                mapping: header.mapping,
+                deletes: header.deletes,
+                change,
+                cells,
+                data,
+            }
+        });
+        rows.collect()
     }
 
     pub fn clear(&mut self) {
         self.headers.clear();
         self.cells.clear();
         self.data.clear();
+        self.change_bytes = 0;
         self.data.shrink_to(8 << 20);
     }
 }
 
-fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, CastError> {
+/// Whether a value is Debezium's word for one that it has left out, as text or as bytes.
+#[inline]
+fn is_placeholder(value: &[u8]) -> bool {
+    value.len() <= UNAVAILABLE.len() + 2 && value.ends_with(UNAVAILABLE.as_bytes())
+}
+
+pub fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, CastError> {
     let rules = cast::CastRules { epoch: binding.epoch, round: binding.round };
     match cast::cast(value, &binding.column.kind, rules, data)? {
         Cell::Null if binding.role == ColumnRole::Key => Err(CastError::NilKey),
@@ -120,7 +181,7 @@ fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, Cas
     }
 }
 
-fn refusal(binding: &Binding, value: &[u8], error: &CastError) -> String {
+pub fn refusal(binding: &Binding, value: &[u8], error: &dyn std::error::Error) -> String {
     let mut text = Vec::new();
     json::export(value, &mut text);
     let shown = excerpt(&String::from_utf8_lossy(&text), SHOWN_CHARACTERS);

@@ -37,7 +37,7 @@ impl<'a> StatementSizer<'a> {
             while let Some(first) = rest.first() {
                 let (piece, later) = rest.split_at(rest.len().min(self.max_rows));
                 let started = Instant::now();
-                let outcome = session.write(&target.table, &target.mappings[first.mapping], piece);
+                let outcome = target.mappings[first.mapping].write(session, &target.table, piece);
                 self.adjust(piece.len(), started.elapsed());
                 outcome?;
                 self.watchdog.arm();

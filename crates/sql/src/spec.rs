@@ -26,7 +26,7 @@ impl SqlSinkSpec {
         let mappings = self.inputs.mappings(&self.config, &table)?;
         session.begin()?;
         for mapping in &mappings {
-            session.write(&table, mapping, &[])?;
+            mapping.write(session, &table, &[])?;
         }
         session.run("ROLLBACK")?;
         Ok(TableMapping { table, mappings })

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use polybolt_config::TableName;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params_from_iter};
 
-use crate::dialect::{SqlDialect, list, sum};
+use crate::dialect::{SqlDialect, sum};
 use crate::error::{ErrorClass, Result, SqlError};
 use crate::mapping::{Binding, ColumnRole, RowMapping};
+use crate::replica::Stored;
 use crate::rows::{Datum, SqlRow};
 use crate::session::SqlSession;
 use crate::table::{Column, ColumnType, Constraint, SqlTable, unique_keys};
@@ -26,7 +27,8 @@ const COLUMNS: &str = r#"
     FROM pragma_table_xinfo(?)"#;
 const UNIQUE_KEYS: &str = r#"
     SELECT l.name, CASE WHEN NOT l.partial THEN i.name END
-    FROM pragma_index_list(?) l, pragma_index_info(l.name) i WHERE l."unique" ORDER BY l.name"#;
+    FROM pragma_index_list(?) l, pragma_index_info(l.name) i WHERE l."unique"
+    ORDER BY l.origin <> 'pk', l.name"#;
 
 /// One open database file.
 pub struct Sqlite(Connection);
@@ -75,6 +77,10 @@ impl SqlSession for Sqlite {
         Ok(self.0.execute_batch(sql)?)
     }
 
+    fn run_counting(&mut self, sql: &str) -> Result<usize> {
+        Ok(self.0.execute(sql, [])?)
+    }
+
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
         let mut statement = self.0.prepare_cached(sql)?;
         let columns = 0..statement.column_count();
@@ -102,7 +108,7 @@ impl SqlSession for Sqlite {
             let [not_null, has_default, in_key, generated] = flags.map(|flag| flag == "1");
             let is_rowid = in_key && by_rowid == "1";
             if is_rowid {
-                unique_keys.push(vec![name.clone()]);
+                unique_keys.insert(0, vec![name.clone()]);
             }
             columns.push(Column {
                 name,
@@ -135,11 +141,8 @@ impl SqlSession for Sqlite {
         let conflict = mapping.on_conflict(DIALECT, &mapping.assignments(DIALECT, updated));
         let mut insert =
             self.0.prepare_cached(&format!("INSERT {} {conflict}", into(table, mapping)))?;
-        let key = mapping
-            .key()
-            .map(|(_, binding)| format!("{} = ?", DIALECT.quote(&binding.column.name)));
-        let delete =
-            format!("DELETE FROM {} WHERE {}", DIALECT.table(&table.name), list(key, " AND "));
+        let key = mapping.key_condition(DIALECT);
+        let delete = format!("DELETE FROM {} WHERE {key}", DIALECT.table(&table.name));
         let delete = mapping.delete_when.as_ref().map(|_| self.0.prepare_cached(&delete));
         let mut delete = delete.transpose()?;
         for row in rows {
@@ -150,6 +153,43 @@ impl SqlSession for Sqlite {
             };
         }
         Ok(())
+    }
+
+    fn update(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<usize> {
+        let (statement, parameters) = mapping.update(DIALECT, table);
+        let mut update = self.0.prepare_cached(&statement)?;
+        let run = |row: &SqlRow<'_>| {
+            Ok(update.execute(params_from_iter(parameters.iter().map(|&at| bound(row.get(at)))))?)
+        };
+        rows.iter().map(run).sum()
+    }
+
+    fn read(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        key: SqlRow<'_>,
+    ) -> Result<Option<Vec<Stored>>> {
+        let mut select = self.0.prepare_cached(&mapping.select(DIALECT, table))?;
+        let key = params_from_iter(mapping.key().map(|(at, _)| bound(key.get(at))));
+        let cell = |value: ValueRef<'_>| {
+            Stored::from(match value {
+                ValueRef::Null => Datum::Null,
+                ValueRef::Integer(number) => Datum::Int(number),
+                ValueRef::Real(number) => Datum::Float(number),
+                ValueRef::Text(text) => Datum::Text(text),
+                ValueRef::Blob(bytes) => Datum::Bytes(bytes),
+            })
+        };
+        let columns = 0..mapping.bindings.len();
+        let found =
+            select.query_row(key, |row| columns.map(|at| row.get_ref(at).map(cell)).collect());
+        Ok(found.optional()?)
     }
 
     /// Writes to an empty copy of the table, in memory.

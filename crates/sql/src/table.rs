@@ -4,12 +4,15 @@ use std::ops::RangeInclusive;
 
 use polybolt_config::TableName;
 
+use crate::error::SqlError;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct SqlTable {
     /// As the database spells it.
     pub name: TableName,
     pub columns: Vec<Column>,
-    /// The columns of each unique index. An expression, or the condition of a partial index, is an empty name.
+    /// The columns of each unique index, with the primary key first. An expression, or the condition of a partial index,
+    /// is an empty name.
     pub unique_keys: Vec<Vec<String>>,
     pub checks: Vec<Constraint>,
     /// Whether a row may change on its way in, as in a view or through a trigger.
@@ -124,6 +127,17 @@ impl ColumnType {
 }
 
 impl SqlTable {
+    /// Its primary key, or else its first unique index of plain columns.
+    pub fn primary_key(&self) -> Option<&[String]> {
+        self.unique_keys.iter().map(Vec::as_slice).find(|key| !key.iter().any(String::is_empty))
+    }
+
+    /// The error for a field that has no column.
+    pub fn lacks(&self, field: &str) -> SqlError {
+        let columns = self.columns.iter().map(|column| column.name.clone()).collect();
+        SqlError::NoColumn { table: self.name.clone(), field: field.to_owned(), columns }
+    }
+
     /// The column of this name, or else the only one that differs from it by case alone.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name).or_else(|| {

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::inbox::Inbox;
 use crate::mapping::TableMapping;
+use crate::replica;
 use crate::sizer::StatementSizer;
 
 pub struct Writer<'a> {
@@ -30,7 +31,10 @@ impl<'a> Writer<'a> {
     /// Waits until the database answers, and checks the table.
     pub fn open(mut connection: Connection<'a>) -> Result<Self> {
         let spec = connection.spec;
-        connection.target()?;
+        let target = connection.target()?;
+        if spec.config.is_replica {
+            connection.with_retries(|session| replica::create_table(session, &target.table))?;
+        }
         connection.events.recovered();
         let batches = spec.owner.as_ref().map(|owner| Batches::open(&mut connection, owner));
         Ok(Self {
@@ -82,7 +86,7 @@ impl<'a> Writer<'a> {
         group.add(inputs, &target, delivery);
         group.write_and_report(self.connection.events, |rows| {
             if mapping.needs_validation(table) {
-                self.check_connection.with_retries(|session| session.validate(table, mapping, rows))
+                self.check_connection.with_retries(|session| mapping.validate(session, table, rows))
             } else {
                 Ok(())
             }

@@ -97,6 +97,9 @@ pub(crate) const SQL: MapSpec = map("Sql", &[group("sql", &[
         "Columns, outside the key, whose values may lose digits"),
     key("delete_when", MapOf(&TEST), Optional,
         "[Tests](topology.md#where) by field. A tuple that passes them all deletes its key's row"),
+    key("decimals", Word(&["base64", "text"]), Optional,
+        "For change events in [JSON without its schema](debezium.md#without-a-schema), how \
+         decimals are written: `base64`, with the scale of their columns here, or `text`"),
     key("timeout", Duration, DefaultIs("`30s`"),
         "How long one answer may take before the sink connects and tries again"),
 ])]);

@@ -4,25 +4,32 @@ use super::spec::Presence::*;
 use super::spec::ValueType::{self, *};
 use super::spec::{KeyGroup, KeySpec, MapSpec, group, key, map};
 
-const FORMAT: ValueType = AnyOf(&[Word(&["text", "bytes", "json"]), Map(&SCHEMA_LANGUAGES)]);
+const FORMAT: ValueType = AnyOf(&[Word(&["text", "bytes", "json"]), Map(&FORMAT_MAP)]);
 
 /// A Kafka or file spout and a Kafka sink take these.
 pub(crate) const FORMATS: KeyGroup = group("formats", &[
     key("format", FORMAT, DefaultIs("`text`"),
         "How a record's value is encoded: `text` (UTF-8), `bytes`, `json`, or a map for [Avro, \
-         Protobuf or framed JSON](formats.md)"),
-    key("key_format", FORMAT, DefaultIs("`text`"),
+         Protobuf or framed JSON](formats.md), or for [Debezium's change events](debezium.md)"),
+    key("key_format", FORMAT, DefaultIs("`text`; with `debezium`, as `format`"),
         "How a record's key is encoded, with the choices of `format`"),
 ]);
 
-pub(crate) const SCHEMA_LANGUAGES: MapSpec = map("Format", &[group("schema-languages", &[
+pub(crate) const FORMAT_MAP: MapSpec = map("Format", &[LANGUAGES, group("debezium", &[
+    key("debezium", AnyOf(&[Word(&["json"]), Map(&SCHEMA_LANGUAGES)]), Exclusive,
+        "For a spout, [Debezium's change events](debezium.md) in `json` or one of the above"),
+])]);
+
+pub(crate) const SCHEMA_LANGUAGES: MapSpec = map("ChangeFormat", &[LANGUAGES]);
+
+const LANGUAGES: KeyGroup = group("schema-languages", &[
     key("avro", Map(&AVRO), Exclusive,
         "Avro. It needs `schema`, `registry` or both"),
     key("protobuf", Map(&PROTOBUF), Exclusive,
         "Protocol Buffers. It needs `file`, `registry` or both"),
     key("json", Map(&FRAMED_JSON), Exclusive,
         "JSON, with a framing"),
-])]);
+]);
 
 pub(crate) const AVRO: MapSpec = MapSpec {
     needs_any: &["schema", "registry"],

@@ -3,11 +3,13 @@
 mod settings;
 #[cfg(test)]
 mod tests;
+mod upstream;
 mod url;
 
 use std::time::Duration;
 
 use polybolt_core::plan::{PathSegment, Pick, Stream};
+use polybolt_formats::debezium::KEY_FIELD;
 use polybolt_formats::{Format, Formats};
 
 use crate::checker::{CheckedMap, Checker, Setting, collect_all};
@@ -23,6 +25,8 @@ const CASTS: &[(&str, Epoch)] = &[
     ("epoch_days", Epoch::Days),
     ("epoch_s", Epoch::Seconds),
 ];
+const DECIMALS: &[(&str, DecimalText)] =
+    &[("base64", DecimalText::Base64), ("text", DecimalText::Digits)];
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Checker<'_> {
@@ -37,6 +41,7 @@ impl Checker<'_> {
         let casts =
             collect_all(casts.map(|cast| Some((cast.key.to_owned(), self.choice(cast, CASTS)?))));
         let delete_when = self.delete_when(map.get("delete_when"));
+        let decimals = map.get("decimals").and_then(|setting| self.choice(setting, DECIMALS));
         let timeout = map.get("timeout").and_then(|s| self.duration(s, Duration::from_secs(1)));
 
         let keyless = map.get("key").is_none_or(|key| key.each().len() == 0);
@@ -58,6 +63,8 @@ impl Checker<'_> {
             casts: casts?,
             round,
             delete_when,
+            is_replica: false,
+            decimals,
             timeout: timeout.unwrap_or(TIMEOUT),
         })))
     }
@@ -135,8 +142,9 @@ impl Checker<'_> {
     }
 
     /// Checks each SQL sink against the rest of the topology.
-    pub fn sql_sinks(&mut self, drafts: &[Draft<'_>]) {
-        for sink in drafts {
+    pub fn sql_sinks(&mut self, drafts: &mut [Draft<'_>]) {
+        for index in 0..drafts.len() {
+            let sink = &drafts[index];
             let Some(Connector::Sink(SinkConfig::Sql(sql))) = &sink.connector else { continue };
             // An input that cannot be found is reported with the graph.
             let streams = sink.inputs.iter().map(|declared| {
@@ -145,9 +153,40 @@ impl Checker<'_> {
                 let name = declared.stream.map_or(Some("default"), |stream| stream.node.text())?;
                 Some((from, from.outputs.as_ref()?.iter().find(|stream| stream.name == name)?))
             });
-            if let Some(streams) = collect_all(streams).filter(|streams| !streams.is_empty()) {
-                self.named_fields(sink, sql, &streams);
+            let Some(streams) = collect_all(streams).filter(|it| !it.is_empty()) else { continue };
+            let spouts = upstream::upstream_of(drafts, index);
+            let is_replica = streams.iter().any(|(_, stream)| upstream::has_changes(stream))
+                && spouts.iter().any(|&at| upstream::reads_debezium(&drafts[at]));
+            match is_replica {
+                true => self.replica(sink, sql, &streams),
+                false => self.named_fields(sink, sql, &streams),
             }
+            let delete_when = sql.delete_when.clone();
+            for spout in spouts {
+                upstream::require_tested_parts(&mut drafts[spout], &delete_when);
+            }
+            if let Some(Connector::Sink(SinkConfig::Sql(sql))) = &mut drafts[index].connector {
+                sql.is_replica = is_replica;
+            }
+        }
+    }
+
+    /// Every stream must have keys and change events, which alone say what becomes of a row.
+    fn replica(&mut self, sink: &Draft<'_>, sql: &SqlConfig, streams: &[(&Draft<'_>, &Stream)]) {
+        for (from, stream) in streams {
+            if !upstream::has_changes(stream) || !stream.fields.iter().any(|it| it == KEY_FIELD) {
+                let message = format!(
+                    "{} applies change events, so {} must give it the fields `key` and `change`",
+                    sink.what(),
+                    from.what()
+                );
+                self.report.error(sink.place(&["inputs"]), message, "pass both on from the spout");
+            }
+        }
+        let given = [("add", sql.add.is_empty()), ("delete_when", sql.delete_when.is_empty())];
+        for (key, _) in given.into_iter().filter(|(_, is_empty)| !is_empty) {
+            let message = format!("a sink that applies change events takes no `{key}`");
+            self.report.error(sink.place(&["sql", key]), message, "remove it");
         }
     }
 
@@ -158,6 +197,10 @@ impl Checker<'_> {
         sql: &SqlConfig,
         streams: &[(&Draft<'_>, &Stream)],
     ) {
+        if sql.decimals.is_some() {
+            let message = "`decimals` is for a sink that applies Debezium's change events";
+            self.report.error(sink.place(&["sql", "decimals"]), message, "remove it");
+        }
         let key = sink.node.get("sql").and_then(|sql| sql.get("key"));
         let key = key.into_iter().flat_map(|node| Setting { key: "key", node }.each());
         for column in key.filter(|column| column.node.text().is_some_and(|name| !name.is_empty())) {

@@ -25,6 +25,10 @@ pub struct SqlConfig {
     pub round: Vec<String>,
     /// A tuple that passes all of these, if there are any, deletes its key's row.
     pub delete_when: Vec<FieldTest>,
+    /// Whether it applies the change events of inputs that have them. Then `key`, `casts` and `round` name columns.
+    pub is_replica: bool,
+    /// How such events write decimals, if they have no schema to say so.
+    pub decimals: Option<DecimalText>,
     /// How long one answer of the database may take.
     pub timeout: Duration,
 }
@@ -132,6 +136,15 @@ pub enum Epoch {
     Milliseconds,
     /// `epoch_us`.
     Microseconds,
+}
+
+/// What the text of a decimal is, in JSON without its schema.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DecimalText {
+    /// `base64`: its digits as bytes, at the column's scale.
+    Base64,
+    /// `text`: the number.
+    Digits,
 }
 
 /// One test of `delete_when`.

@@ -30,7 +30,7 @@ fn a_bare_kafka_spout_gets_the_defaults() {
     assert_eq!((kafka.brokers.as_str(), group.as_str()), ("localhost:9092", "t-s"));
     assert_eq!((start, reset_out_of_range), (Start::Earliest, false));
     let (source, decoding) = (source(&text), source_config(&text).decoding);
-    assert!(matches!(decoding.formats, Formats { key: Format::Text, value: Format::Text }));
+    assert!(matches!(decoding.formats, Formats { key: Format::Text, value: Format::Text, .. }));
     assert_eq!(source.picks, [path(&[])]);
     assert_eq!(source.pending, PendingLimit { count: 100_000, bytes: 64 << 20 });
     let (backoff, max_backoff) = (Duration::from_millis(100), Duration::from_secs(10));

@@ -34,6 +34,7 @@ impl Schema {
             hide_defaults(&mut schema);
             fields.push(json!({"name": format!("_{index}"), "type": schema}));
         }
+        let connect = crate::debezium::of_avro(fields.iter().map(|field| &field["type"]));
         let all = Parsed::parse(json!({"type": "record", "name": "__all", "fields": fields}));
         let mut table = TypeTable::default();
         let all = table.add(&all.map_err(|error| SchemaError::Avro(Box::new(error)))?)?;
@@ -41,7 +42,7 @@ impl Schema {
             Type::Record(_, fields) => fields.last().map_or(all, |field| field.kind),
             _ => all,
         };
-        Ok(Self { types: table.types, root })
+        Ok(Self { types: table.types, root, connect })
     }
 
     /// Checks that each field's default is of its type.

@@ -26,6 +26,10 @@ impl DatumReader {
         }
     }
 
+    pub(crate) fn writer(&self) -> &super::Schema {
+        &self.writer
+    }
+
     /// Whether the writer's schema is just `bytes`.
     pub fn is_of_bytes(&self) -> bool {
         self.writer.is_bytes()

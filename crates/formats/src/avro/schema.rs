@@ -4,6 +4,7 @@ use std::fmt;
 
 use polybolt_core::value::Value;
 
+use crate::debezium::ConnectType;
 use crate::mismatch::SchemaMismatch;
 
 /// A parsed Avro schema, with the types that it refers to.
@@ -11,6 +12,8 @@ use crate::mismatch::SchemaMismatch;
 pub struct Schema {
     pub(super) types: Vec<Type>,
     pub(super) root: TypeId,
+    /// The types that Kafka Connect has noted in it.
+    pub(crate) connect: ConnectType,
 }
 
 pub(super) type TypeId = usize;

@@ -57,6 +57,7 @@ impl Batcher {
             metadata: MetadataWriter::new(source),
             keeps_raws: source.dead_letters.is_some(),
             reads_headers: source.picks.contains(&Pick::Headers)
+                || decoding.formats.debezium
                 || [&decoding.formats.key, &decoding.formats.value].into_iter().any(may_use_header),
             skips_undecodable: decoding.skip_undecodable,
             records: Records::default(),

@@ -11,6 +11,11 @@ pub enum DecodeError {
     Json(&'static str, #[source] ValueError),
     #[error("cannot decode the {0}: {1}")]
     Schema(&'static str, #[source] ReadError),
+    #[error(
+        "it has no `{0}`, so `delete_when` would take it for a tombstone. Correct the pick, or for \
+         change events use `format: {{debezium: …}}`"
+    )]
+    LikeTombstone(String),
     #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
     EventTime(String),
 }

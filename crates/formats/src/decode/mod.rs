@@ -8,7 +8,7 @@ mod side_decoder;
 mod times;
 mod tracking;
 
-use polybolt_core::plan::{Pick, SourceKind, SourceSpec};
+use polybolt_core::plan::{PathSegment, Pick, SourceKind, SourceSpec};
 use polybolt_core::value::{Value, json, write};
 
 use self::error::DecodeError;
@@ -53,6 +53,8 @@ struct Decoder {
     early_checks: Vec<(Pick, Check)>,
     key_checks: Vec<(PathId, Check)>,
     value_checks: Vec<(PathId, Check)>,
+    /// [`Decoding::required`]: each list's first path as it is written, and the trails of all.
+    required: Vec<(String, Vec<Vec<PathId>>)>,
     /// Where in the value the event time is, and room to decode it.
     event_time: Option<(Option<PathId>, Vec<u8>)>,
     header_starts: Vec<usize>,
@@ -78,9 +80,12 @@ impl Decoder {
             Some(Pick::Value(steps)) => Some((value.pick(steps), Vec::new())),
             _ => None,
         };
+        let required = (decoding.required.iter())
+            .map(|paths| (written(&paths[0]), paths.iter().map(|it| value.trail(it)).collect()))
+            .collect();
         let is_line = source.kind == SourceKind::File;
-        let key = SideDecoder::new(Side::Key, &decoding.formats.key, key, is_line);
-        let value = SideDecoder::new(Side::Value, &decoding.formats.value, value, is_line);
+        let key = SideDecoder::new(Side::Key, &decoding.formats, key, is_line);
+        let value = SideDecoder::new(Side::Value, &decoding.formats, value, is_line);
         Self {
             needs_parsing: key.needs_parsing() || value.needs_parsing(),
             key,
@@ -89,6 +94,7 @@ impl Decoder {
             early_checks,
             key_checks,
             value_checks,
+            required,
             event_time,
             header_starts: Vec::new(),
         }
@@ -108,7 +114,18 @@ impl Decoder {
         }
         Ok(!self.needs_parsing
             || (self.key.admits(&self.key_checks, record.key, record.headers)?
-                && self.value.admits(&self.value_checks, record.value, record.headers)?))
+                && self.value.admits(&self.value_checks, record.value, record.headers)?
+                && self.has_required(record.value)?))
+    }
+
+    #[inline]
+    fn has_required(&self, value: Option<&[u8]>) -> Result<bool, DecodeError> {
+        for (first, trails) in &self.required {
+            if value.is_some() && !trails.iter().any(|trail| self.value.has(trail, value)) {
+                return Err(DecodeError::LikeTombstone(first.clone()));
+            }
+        }
+        Ok(true)
     }
 
     /// The event time of the record last admitted, if the spout has an `event_time.field`.
@@ -147,6 +164,14 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+fn written(path: &[PathSegment]) -> String {
+    let step = |step: &PathSegment| match step {
+        PathSegment::Key(key) => format!(".{key}"),
+        PathSegment::Index(index) => format!("[{index}]"),
+    };
+    format!("value{}", path.iter().map(step).collect::<String>())
 }
 
 fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a> {

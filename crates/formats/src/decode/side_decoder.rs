@@ -9,10 +9,11 @@ use polybolt_core::value::{is_utf8, write};
 use super::error::DecodeError;
 use super::filter::{Check, Operand};
 use super::paths::{PathId, Paths};
+use crate::debezium::ChangeReader;
 use crate::framing::unframe;
 use crate::reader::SchemaReader;
 use crate::record::{Headers, put_bytes};
-use crate::{Format, Framing, SchemaLanguage, Selection, Side};
+use crate::{Format, Formats, Framing, SchemaLanguage, Selection, Side};
 
 /// The parts of a key or value that a spout tests or picks.
 #[derive(Default)]
@@ -29,6 +30,12 @@ impl Projection {
         // A list is decoded whole.
         self.selection.add(steps.iter().map_while(PathSegment::key));
         self.paths.add(steps)
+    }
+
+    /// Adds a part, and returns the path of each step toward it.
+    pub fn trail(&mut self, steps: &[PathSegment]) -> Vec<PathId> {
+        self.path(steps);
+        (1..=steps.len()).map(|length| self.paths.add(&steps[..length])).collect()
     }
 
     /// Adds a part to pick. The whole value needs no path, and gives `None`.
@@ -65,10 +72,16 @@ enum DecodeMode {
         /// The selected parts of the record last parsed.
         packed: Vec<u8>,
     },
+    Debezium {
+        reader: Box<ChangeReader>,
+        /// All of the record last parsed.
+        packed: Vec<u8>,
+    },
 }
 
 impl SideDecoder {
-    pub fn new(side: Side, format: &Format, projection: Projection, is_line: bool) -> Self {
+    pub fn new(side: Side, formats: &Formats, projection: Projection, is_line: bool) -> Self {
+        let format = if side == Side::Key { &formats.key } else { &formats.value };
         let json = |framing| DecodeMode::Json {
             framing,
             searches: projection.any || !projection.picks_whole,
@@ -81,6 +94,10 @@ impl SideDecoder {
             }
             Format::Text => DecodeMode::Text,
             Format::Bytes => DecodeMode::Bytes,
+            _ if formats.debezium => {
+                let reader = Box::new(ChangeReader::new(side, format, is_line));
+                DecodeMode::Debezium { reader, packed: Vec::new() }
+            }
             Format::Json => json(Framing::None),
             Format::Schema(format) if matches!(format.language, SchemaLanguage::Json(_)) => {
                 json(format.framing)
@@ -105,11 +122,19 @@ impl SideDecoder {
     }
 
     pub fn reader(&mut self) -> Option<&mut SchemaReader> {
-        if let DecodeMode::Schema { reader, .. } = &mut self.mode { Some(reader) } else { None }
+        match &mut self.mode {
+            DecodeMode::Schema { reader, .. } => Some(reader),
+            DecodeMode::Debezium { reader, .. } => reader.schema_reader(),
+            _ => None,
+        }
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(&self.mode, DecodeMode::Schema { reader, .. } if reader.is_waiting())
+        match &self.mode {
+            DecodeMode::Schema { reader, .. } => reader.is_waiting(),
+            DecodeMode::Debezium { reader, .. } => reader.is_waiting(),
+            _ => false,
+        }
     }
 
     /// Parses a record, and says whether it passes the checks.
@@ -155,6 +180,12 @@ impl SideDecoder {
                 read.map_err(|error| DecodeError::Schema(side.name(), error))?;
                 self.paths.search_packed(packed);
             }
+            (DecodeMode::Debezium { reader, packed }, Some(raw)) => {
+                packed.clear();
+                let read = reader.read(raw, headers, packed);
+                read.map_err(|error| DecodeError::Schema(side.name(), error))?;
+                self.paths.search_packed(packed);
+            }
             _ => {}
         }
         Ok(())
@@ -166,14 +197,25 @@ impl SideDecoder {
         let content = match &self.mode {
             DecodeMode::Text | DecodeMode::Bytes => raw?,
             DecodeMode::Json { start, .. } => &raw?[*start..],
-            DecodeMode::Schema { packed, .. } => raw.map(|_| packed.as_slice())?,
+            DecodeMode::Schema { packed, .. } | DecodeMode::Debezium { packed, .. } => raw.map(|_| packed.as_slice())?,
         };
         path.map_or(Some(content), |path| self.paths.found(path, content))
+    }
+
+    /// Whether the record last parsed has the part at the end of a trail, or a nil in place of what would hold it.
+    pub fn has(&self, trail: &[PathId], raw: Option<&[u8]>) -> bool {
+        match trail.iter().rposition(|&path| self.part(Some(path), raw).is_some()) {
+            Some(last) if last + 1 < trail.len() => {
+                self.passes(trail[last], &Check::Exists(false), raw).unwrap_or(false)
+            }
+            last => last.is_some(),
+        }
     }
 
     fn passes(&self, path: PathId, check: &Check, raw: Option<&[u8]>) -> Result<bool, DecodeError> {
         match (self.part(Some(path), raw), &self.mode) {
             (Some(part), DecodeMode::Schema { .. }) => Ok(check.passes(Operand::of_schema(part))),
+            (Some(part), DecodeMode::Debezium { .. }) => Ok(check.passes(Operand::of(part))),
             (part, _) => {
                 check.passes_json(part).map_err(|error| DecodeError::Json(self.side.name(), error))
             }
@@ -192,7 +234,7 @@ impl SideDecoder {
             (Some(_), DecodeMode::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
             (Some(text), DecodeMode::Json { .. }) => json::parse(text, Mode::Plain, out)
                 .map_err(|error| DecodeError::Json(self.side.name(), error))?,
-            (Some(packed), DecodeMode::Schema { .. }) => out.extend_from_slice(packed),
+            (Some(packed), DecodeMode::Schema { .. } | DecodeMode::Debezium { .. }) => out.extend_from_slice(packed),
             (bytes, _) => put_bytes(out, bytes),
         }
         Ok(())

@@ -36,6 +36,11 @@ pub enum CastError {
     Nil,
     #[error("it is part of the key")]
     NilKey,
+    #[error(
+        "it stands for a large value that is unchanged. To keep that, read the topic with \
+         `format: {{debezium: …}}` and no `outputs`"
+    )]
+    Unavailable,
     #[error("it is not {0}")]
     NotA(&'static str),
     #[error("it is out of range")]

@@ -8,6 +8,7 @@ mod errors;
 
 use std::time::Duration;
 
+use mysql::consts::CapabilityFlags;
 use mysql::prelude::Queryable;
 use mysql::{Conn, DriverError, OptsBuilder, Value};
 use polybolt_config::{Server, TableName, TlsMode};
@@ -16,6 +17,7 @@ use polybolt_core::Secret;
 use crate::dialect::{SqlDialect, list, sum};
 use crate::error::{ErrorClass, Result, SqlError};
 use crate::mapping::{ColumnRole, RowMapping};
+use crate::replica::Stored;
 use crate::rows::{Datum, SqlRow};
 use crate::session::{CONNECT_TIMEOUT, GRACE, SqlSession};
 use crate::table::SqlTable;
@@ -66,6 +68,14 @@ impl Mysql {
         Ok(Self { connection, largest_values, scratch_of: None })
     }
 
+    fn check_size(&self, row: SqlRow<'_>) -> Result<()> {
+        if row.size() > self.largest_values {
+            let why = "the row is larger than the server's max_allowed_packet";
+            return Err(SqlError::new(ErrorClass::BadRow, why));
+        }
+        Ok(())
+    }
+
     /// Runs a statement over the rows, a chunk at a time. `statement` builds the SQL from the chunk's lists of
     /// parameters.
     fn in_chunks(
@@ -82,10 +92,7 @@ impl Mysql {
             self.connection.prep(statement(1))?;
         }
         while let Some(first) = rows.first() {
-            if first.size() > self.largest_values {
-                let why = "the row is larger than the server's max_allowed_packet";
-                return Err(SqlError::new(ErrorClass::BadRow, why));
-            }
+            self.check_size(*first)?;
             let mut room = STATEMENT_BYTES.min(self.largest_values);
             let mut fitting = 0usize;
             for row in rows.iter().take(MOST_ROWS.min(MOST_PARAMETERS / bindings.len())) {
@@ -154,6 +161,8 @@ fn options(server: &Server, timeout: Duration) -> Result<OptsBuilder> {
         .pass(server.password.as_ref().map(Secret::expose))
         .db_name(server.database.as_ref())
         .prefer_socket(false)
+        // An update then counts the rows that it finds, changed or not.
+        .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS)
         .tcp_connect_timeout(Some(timeout.min(CONNECT_TIMEOUT)))
         .read_timeout(Some(timeout + GRACE))
         .write_timeout(Some(timeout + GRACE)))
@@ -195,6 +204,11 @@ impl SqlSession for Mysql {
         Ok(self.connection.query_drop(sql)?)
     }
 
+    fn run_counting(&mut self, sql: &str) -> Result<usize> {
+        self.run(sql)?;
+        Ok(self.connection.affected_rows() as usize)
+    }
+
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
         let text = |value: Value| match value {
             Value::NULL => String::new(),
@@ -230,6 +244,39 @@ impl SqlSession for Mysql {
             }
         }
         Ok(())
+    }
+
+    fn update(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<usize> {
+        let ((statement, parameters), mut found) = (mapping.update(DIALECT, table), 0);
+        for row in rows {
+            self.check_size(*row)?;
+            let values: Vec<_> = parameters.iter().map(|&at| bound(row.get(at))).collect();
+            self.connection.exec_drop(&statement, values)?;
+            found += self.connection.affected_rows() as usize;
+        }
+        Ok(found)
+    }
+
+    fn read(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        key: SqlRow<'_>,
+    ) -> Result<Option<Vec<Stored>>> {
+        let key: Vec<_> = mapping.key().map(|(at, _)| bound(key.get(at))).collect();
+        let found: Option<mysql::Row> =
+            self.connection.exec_first(mapping.select(DIALECT, table), key)?;
+        let cell = |value: Value| match value {
+            Value::NULL => Stored::Null,
+            Value::Bytes(content) => Stored::Bytes(content),
+            other => Stored::Text(other.as_sql(true).replace('\'', "")),
+        };
+        Ok(found.map(|row| row.unwrap().into_iter().map(cell).collect()))
     }
 
     /// Writes to an empty copy of the table, and rolls that back.

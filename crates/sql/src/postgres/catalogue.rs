@@ -38,7 +38,7 @@ const UNIQUE_KEYS: &str = "
     SELECT indexrelid::text, CASE WHEN indpred IS NULL AND indimmediate THEN attname END
     FROM pg_index CROSS JOIN generate_series(0, indnkeyatts - 1) AS place
     LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[place]
-    WHERE indrelid = $1::oid AND indisunique AND indisvalid ORDER BY indexrelid, place";
+    WHERE indrelid = $1::oid AND indisunique AND indisvalid ORDER BY NOT indisprimary, indexrelid, place";
 
 const CHECKS: &str = "
     SELECT conname, pg_get_expr(conbin, conrelid), attname FROM pg_constraint

@@ -18,6 +18,7 @@ use tokio_postgres::{Client, Config, Error};
 use crate::dialect::{SqlDialect, list};
 use crate::error::{ErrorClass, Result, SqlError};
 use crate::mapping::RowMapping;
+use crate::replica::Stored;
 use crate::rows::{Datum, SqlRow};
 use crate::session::{CONNECT_TIMEOUT, GRACE, SqlSession};
 use crate::table::SqlTable;
@@ -171,6 +172,10 @@ impl SqlSession for Postgres {
         self.wait(self.client.batch_execute(sql))
     }
 
+    fn run_counting(&mut self, sql: &str) -> Result<usize> {
+        Ok(self.wait(self.client.execute_typed(sql, &[]))? as usize)
+    }
+
     fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<Vec<String>>> {
         let parameters: Vec<(&(dyn ToSql + Sync), Type)> =
             parameters.iter().map(|text| (text as _, Type::TEXT)).collect();
@@ -218,6 +223,31 @@ impl SqlSession for Postgres {
         let statement = statements::insert(table, mapping, deletes);
         self.with_arrays(&statement, 0..mapping.bindings.len(), rows)?;
         Ok(())
+    }
+
+    fn update(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        rows: &[SqlRow<'_>],
+    ) -> Result<usize> {
+        let statement = statements::update(table, mapping);
+        Ok(self.with_arrays(&statement, 0..mapping.bindings.len(), rows)?.len())
+    }
+
+    fn read(
+        &mut self,
+        table: &SqlTable,
+        mapping: &RowMapping,
+        key: SqlRow<'_>,
+    ) -> Result<Option<Vec<Stored>>> {
+        let bindings = mapping.key().map(|(at, _)| at);
+        let found = self.with_arrays(&statements::select(table, mapping), bindings, &[key])?.pop();
+        let cells = |row: tokio_postgres::Row| -> Result<Vec<Stored>> {
+            let cell = |at| Ok(row.try_get::<_, Option<_>>(at)?.map_or(Stored::Null, Stored::Text));
+            (0..row.len()).map(cell).collect()
+        };
+        found.map(cells).transpose()
     }
 
     fn validate(

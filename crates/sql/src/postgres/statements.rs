@@ -23,14 +23,47 @@ fn typed((at, binding): (usize, &Binding)) -> String {
     binding.column.conversion.replacen('?', &format!("c{at}"), 1)
 }
 
+/// The same, where the table's own columns are in scope too.
+fn typed_given((at, binding): (usize, &Binding)) -> String {
+    binding.column.conversion.replacen('?', &format!("given.c{at}"), 1)
+}
+
+/// The condition that a row of `target` has the key in these columns of `given`.
+fn has_key<'a>(key: impl Iterator<Item = (usize, &'a Binding)>) -> String {
+    let name = |binding: &Binding| DIALECT.quote(&binding.column.name);
+    list(key.map(|it| format!("target.{} = {}", name(it.1), typed_given(it))), " AND ")
+}
+
+/// The parameters and the condition of a statement that is given only keys.
+fn by_key(mapping: &RowMapping) -> String {
+    let key = mapping.key().map(|(_, binding)| binding).enumerate();
+    format!("{} WHERE {}", given(mapping.key().count()), has_key(key))
+}
+
 /// Deletes by key. Its parameters are the key's columns.
 pub fn delete(table: &SqlTable, mapping: &RowMapping) -> String {
-    let equal = mapping.key().enumerate().map(|(at, (_, binding))| {
-        let value = binding.column.conversion.replacen('?', &format!("given.c{at}"), 1);
-        format!("target.{} = {value}", DIALECT.quote(&binding.column.name))
-    });
-    let (table, given) = (DIALECT.table(&table.name), given(mapping.key().count()));
-    format!("DELETE FROM {table} AS target USING {given} WHERE {}", list(equal, " AND "))
+    format!("DELETE FROM {} AS target USING {}", DIALECT.table(&table.name), by_key(mapping))
+}
+
+/// Reads by key, as text. Its parameters are the key's columns.
+pub fn select(table: &SqlTable, mapping: &RowMapping) -> String {
+    let text = |binding: &Binding| format!("target.{}::text", DIALECT.quote(&binding.column.name));
+    let columns = list(mapping.bindings.iter().map(text), ", ");
+    format!("SELECT {columns} FROM {} AS target, {}", DIALECT.table(&table.name), by_key(mapping))
+}
+
+/// Updates by key, and returns an empty row for each row that was there.
+pub fn update(table: &SqlTable, mapping: &RowMapping) -> String {
+    let others = mapping.bindings.iter().enumerate().filter(|(_, it)| it.role != ColumnRole::Key);
+    let set =
+        others.map(|it| format!("{} = {}", DIALECT.quote(&it.1.column.name), typed_given(it)));
+    format!(
+        "UPDATE {} AS target SET {} FROM {} WHERE {} RETURNING NULL::text",
+        DIALECT.table(&table.name),
+        list(set, ", "),
+        given(mapping.bindings.len()),
+        has_key(mapping.key()),
+    )
 }
 
 /// Inserts or upserts.
