@@ -10,7 +10,8 @@ class Flaky(Bolt):
         self.stuck = conf.get("stuck", "")
 
     def process(self, tup):
-        if tup["handle"] == self.stuck:
+        row = (tup["change"] or {}).get("after") or {}
+        if row.get("handle") == self.stuck:
             raise Retry(after=1)
         if random.random() < 0.01:
             raise RuntimeError("planned failure")

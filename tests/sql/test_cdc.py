@@ -1,7 +1,6 @@
 """The change capture example. CDC_CHANGES sets the size of the runs with failures."""
 
 import datetime as dt
-import json
 import os
 import random
 import sys
@@ -10,52 +9,58 @@ from pathlib import Path
 
 import pytest
 import yaml
-from confluent_kafka.schema_registry import SchemaRegistryClient
-from confluent_kafka.schema_registry.avro import AvroSerializer
-from confluent_kafka.serialization import MessageField, SerializationContext
 
-from tests.support import ROOT, Kafka, Record
+from tests.sql.events import DECIMAL, UNAVAILABLE, Log, in_base64, typed
+from tests.support import ROOT, Kafka
 from tests.support.broker import QUICK_SESSION
 from tests.support.databases import sqlite_database
-from tests.support.registry import Registry
 
 EXAMPLE = ROOT / "examples/cdc"
 CHANGES = int(os.environ.get("CDC_CHANGES", "8000"))
 KEYS = 1000
 EPOCH = dt.datetime(1970, 1, 1)
+COLUMNS = {
+    "balance": typed("bytes", DECIMAL, scale="2"),
+    "joined": typed("int32", "Date"),
+    "updated_at": typed("int64", "MicroTimestamp"),
+}
 
 
-def history(count, keys, source):
-    """Makes `count` changes to the dict `source`, and yields the key and envelope of each event."""
-    chance = random.Random(12)
-    for lsn in range(count):
-        id = chance.randrange(keys)
-        before, after = source.pop(id, None), None
-        micros = 1_767_225_600_000_000 + lsn * 1_000_003
-        if not before or chance.random() > 0.1:
-            source[id] = after = {
-                "id": id,
-                "handle": f"user-{id}-{lsn}",
-                "balance": Decimal(chance.randrange(-(10**4), 10**7)).scaleb(-2),
-                "joined": chance.choice([None, 20_000 + id]),
-                "updated_at": micros,
-            }
-        op = "d" if not after else "u" if before else "r" if lsn < keys // 2 else "c"
-        place = {"table": "customers", "lsn": lsn}
-        envelope = {"before": before, "after": after, "source": place, "op": op}
-        # Compaction leaves only the tombstone of some deletes.
-        if after or chance.random() < 0.8:
-            yield {"id": id}, envelope | {"ts_ms": micros // 1000}
-        if not after:
-            yield {"id": id}, None
-
-
-def as_rows(source):
-    def row(id, handle, balance, joined, updated_at):
-        day = joined and EPOCH.date() + dt.timedelta(days=joined)
-        return id, handle, Decimal(balance), day, EPOCH + dt.timedelta(microseconds=updated_at)
-
-    return [row(**source[id]) for id in sorted(source)]
+def history(source, handles):
+    """Changes the rows in the dict `source`, lists each new handle, and yields the records."""
+    chance, log = random.Random(12), Log(COLUMNS)
+    for step in range(CHANGES):
+        if step == CHANGES // 10:
+            source.clear()
+            yield log.truncate()
+        id, other = chance.randrange(KEYS), chance.randrange(KEYS)
+        before, roll = source.pop(id, None), chance.random()
+        if before and roll < 0.1:
+            # Compaction leaves only the tombstone of some deletes.
+            yield from [log.delete(id)] * (roll < 0.08) + [log.tombstone(id)]
+            continue
+        cents, micros = chance.randrange(-(10**4), 10**7), 1_767_225_600_000_000 + step * 1_000_003
+        handles.append(f"user-{id}-{step}")
+        row = {
+            "handle": handles[-1],
+            "balance": in_base64(cents),
+            "notes": UNAVAILABLE if before else f"since {step}",
+            "joined": 20_000 + id,
+            "updated_at": micros,
+        }
+        if before and roll < 0.2 and other != id and other not in source:
+            yield from log.move(id, other, **row)
+            id = other
+        else:
+            yield log.write("u" if before else "c", id, **row)
+        source[id] = (
+            id,
+            row["handle"],
+            Decimal(cents).scaleb(-2),
+            before[3] if before else row["notes"],
+            EPOCH.date() + dt.timedelta(days=row["joined"]),
+            EPOCH + dt.timedelta(microseconds=micros),
+        )
 
 
 def with_table(database):
@@ -67,39 +72,22 @@ def replica(database):
     return database.run("SELECT * FROM customers ORDER BY id")
 
 
-def test_the_sample_leaves_each_keys_last_row(postgres, run_host, tmp_path):
-    sample = EXAMPLE / "changes.jsonl"
-    events = [json.loads(line) for line in sample.read_text().splitlines()]
-    assert {(event["value"] or {}).get("op") for event in events} == {"r", "c", "u", "d", None}
-    last = {event["key"]["id"]: (event["value"] or {}).get("after") for event in events}
-    expected = as_rows({id: row for id, row in last.items() if row})
-
+def test_the_sample_leaves_the_rows_that_its_page_shows(postgres, run_host, tmp_path):
     server, file = postgres.new_database(), sqlite_database(tmp_path / "replica.db")
     for database in map(with_table, (server, file)):
-        feed = ("--local", "--feed", f"shop.public.customers={sample}")
+        feed = ("--local", "--feed", f"shop.public.customers={EXAMPLE / 'changes.jsonl'}")
         run_host(EXAMPLE / "topology.yaml", *feed, env={"DATABASE_URL": database.url})
-    assert replica(server) == expected
-    assert [row[:2] for row in replica(file)] == [row[:2] for row in expected]
+        shown = "".join(f"| {' | '.join(map(str, row))} |\n" for row in replica(database))
+        assert f"---|\n{shown}\n" in (EXAMPLE / "README.md").read_text()
 
 
 @pytest.fixture(scope="module")
 def changed(broker):
-    """A topic of changes, the registry that has their schemas, and the rows of their source."""
+    """A topic of changes, the handles in them, and the rows of their source."""
     kafka = Kafka(broker.address)
-    topic, source = kafka.new_topic(4), {}
-    with Registry() as registry:
-        client = SchemaRegistryClient({"url": registry.url})
-
-        def encoder(file, part):
-            serializer = AvroSerializer(client, (EXAMPLE / file).read_text())
-            return lambda value: serializer(value, SerializationContext(topic, part))
-
-        key, value = (
-            encoder("key.avsc", MessageField.KEY),
-            encoder("envelope.avsc", MessageField.VALUE),
-        )
-        kafka.produce(topic, (Record(value(v), key(k)) for k, v in history(CHANGES, KEYS, source)))
-        yield topic, registry.url, as_rows(source)
+    topic, source, handles = kafka.new_topic(4), {}, []
+    kafka.produce(topic, history(source, handles))
+    return topic, handles, source.values()
 
 
 def through_failing_tasks(kafka, topic, group, *, ordered):
@@ -108,31 +96,27 @@ def through_failing_tasks(kafka, topic, group, *, ordered):
     topology["kafka"] = {"brokers": kafka.address, "properties": QUICK_SESSION}
     spout = topology["spouts"]["changes"]
     spout["kafka"] = {"topics": [topic], "group": group}
-    for format in (spout["key_format"]["avro"], spout["format"]["avro"]):
-        format["schema"] = EXAMPLE / format["schema"]
     if ordered:
         spout["ordered"] = ordered
     bolt = {
         "command": [sys.executable, Path(__file__).with_name("flaky.py")],
         "parallelism": 4,
-        # Even so, a key's changes are in order but for retries.
-        "inputs": [{"from": "changes", "grouping": {"fields": ["id"]}}],
-        "outputs": [pick.rpartition(".")[2] for pick in spout["outputs"]],
+        "inputs": ["changes"],
+        "outputs": ["key", "change"],
     }
     topology["sinks"]["replica"]["inputs"] = ["flaky"]
     return topology | {"bolts": {"flaky": bolt}}
 
 
-@pytest.mark.parametrize("ordered", [None, "key", "none"])
-def test_the_table_equals_its_source_through_failures_and_kills_unless_order_is_off(
+@pytest.mark.parametrize("ordered", [None, "key"])
+def test_the_table_equals_its_source_through_failures_and_kills(
     kafka, postgres, changed, start_host, ordered
 ):
-    topic, registry, source = changed
+    topic, handles, source = changed
     database, group = with_table(postgres.new_database()), f"{topic}-{ordered}"
-    env = {"DATABASE_URL": database.url, "REGISTRY_URL": registry}
+    env = {"DATABASE_URL": database.url}
     topology = through_failing_tasks(kafka, topic, group, ordered=ordered)
     patience = 60 + CHANGES / 200
-    handles = [v["after"]["handle"] for _, v in history(CHANGES, KEYS, {}) if v and v["after"]]
 
     def reached():
         """How far the table's rows have come, on average, as a share of all changes."""
@@ -151,7 +135,4 @@ def test_the_table_equals_its_source_through_failures_and_kills_unless_order_is_
     last = start_host(topology, "--until-end", env=env).finish(timeout=patience)
     assert last.summary["bolts"]["flaky"]["failed"] > 0
     assert kafka.lag(group, topic) == 0
-
-    wrong = {row[0] for row in set(replica(database)) ^ set(source)}
-    print(f"{len(wrong)} of {KEYS} keys are wrong")
-    assert wrong if ordered == "none" else not wrong
+    assert replica(database) == sorted(source)

@@ -36,8 +36,9 @@ impl FeedEncoder {
         topic: &str,
         spouts: impl Iterator<Item = &'a Formats>,
     ) -> Result<Option<Self>> {
-        let mut encoded = spouts
-            .filter(|Formats { key, value, .. }| key.has_parts() || matches!(value, Format::Schema(_)));
+        let mut encoded = spouts.filter(|Formats { key, value, .. }| {
+            key.has_parts() || matches!(value, Format::Schema(_))
+        });
         let Some(Formats { key, value, .. }) = encoded.next() else { return Ok(None) };
         Ok(Some(Self {
             key: encoder(key, Side::Key, topic)?,

@@ -276,7 +276,9 @@ impl SchemaReader {
             (SchemaLanguage::Protobuf { local: Some(own), .. }, _) => ReadBy::Protobuf(own.clone()),
             (_, last) => match last.map(|(id, position)| (id, &self.schemas[position]))? {
                 (_, PreparedSchema::Avro(reader)) => ReadBy::Avro(reader.writer()),
-                (id, PreparedSchema::Protobuf(file)) => ReadBy::Protobuf(self.message(id, file).ok()?),
+                (id, PreparedSchema::Protobuf(file)) => {
+                    ReadBy::Protobuf(self.message(id, file).ok()?)
+                }
             },
         })
     }

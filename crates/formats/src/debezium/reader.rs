@@ -9,7 +9,7 @@ use polybolt_core::value::{Value, ValueError, write};
 use super::{ConnectType, KEY_CHANGED, TYPES, Types, part, schemas};
 use crate::framing::unframe;
 use crate::protobuf::MessageDescriptor;
-use crate::reader::{ReadError, ReadBy, SchemaReader};
+use crate::reader::{ReadBy, ReadError, SchemaReader};
 use crate::record::Headers;
 use crate::{Format, Framing, SchemaLanguage, Selection, Side};
 
@@ -59,7 +59,8 @@ impl ChangeReader {
                 json(format.framing)
             }
             Format::Schema(format) => {
-                let reader = SchemaReader::new(Arc::clone(format), side, Selection::whole().clone());
+                let reader =
+                    SchemaReader::new(Arc::clone(format), side, Selection::whole().clone());
                 Encoding::Schema { reader: Box::new(reader), is_line, last: None }
             }
             _ => json(Framing::None),

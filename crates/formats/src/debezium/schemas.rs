@@ -66,14 +66,18 @@ fn text(json: &Json) -> &str {
 
 /// From the `schema` that stands beside a `payload` in JSON.
 pub fn of_json(schema: &Json) -> ConnectType {
-    named(text(&schema["name"]), &schema["parameters"]).unwrap_or_else(|| match text(&schema["type"]) {
-        "struct" => structure(fields(schema).map(|field| (text(&field["field"]), of_json(field)))),
-        "array" => each(of_json(&schema["items"])),
-        "map" if schema["keys"]["type"] == "string" => each(of_json(&schema["values"])),
-        "bytes" => ConnectType::Bytes,
-        "float" => ConnectType::Single,
-        "double" => ConnectType::Double,
-        _ => ConnectType::Plain,
+    named(text(&schema["name"]), &schema["parameters"]).unwrap_or_else(|| {
+        match text(&schema["type"]) {
+            "struct" => {
+                structure(fields(schema).map(|field| (text(&field["field"]), of_json(field))))
+            }
+            "array" => each(of_json(&schema["items"])),
+            "map" if schema["keys"]["type"] == "string" => each(of_json(&schema["values"])),
+            "bytes" => ConnectType::Bytes,
+            "float" => ConnectType::Single,
+            "double" => ConnectType::Double,
+            _ => ConnectType::Plain,
+        }
     })
 }
 
@@ -99,7 +103,8 @@ fn avro(schema: &Json, space: &str, records: &mut HashMap<String, ConnectType>) 
         (_, "record") => {
             let name = full(text(&schema["name"]), schema["namespace"].as_str().unwrap_or(space));
             let space = name.rsplit_once('.').map_or("", |(space, _)| space);
-            let typed = fields(schema).map(|it| (text(&it["name"]), avro(&it["type"], space, records)));
+            let typed =
+                fields(schema).map(|it| (text(&it["name"]), avro(&it["type"], space, records)));
             let typed = structure(typed);
             let kind = logical().unwrap_or(typed);
             records.insert(name, kind.clone());

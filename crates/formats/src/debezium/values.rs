@@ -15,7 +15,8 @@ type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
 /// The placeholder's other forms: in base64, as an `hstore`, and as an item of `uuid[]`.
 const UNAVAILABLE_BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
-const UNAVAILABLE_HSTORE: &str = r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#;
+const UNAVAILABLE_HSTORE: &str =
+    r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#;
 const UNAVAILABLE_UUID: &str = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
 
 /// A type of Connect's or Debezium's, as far as it changes a value.
@@ -74,10 +75,14 @@ impl ConnectType {
                     item.convert(value, out).map_err(|why| why.at(index))?;
                 }
             }
-            (Self::Single, Value::Text(text) | Value::Decimal(text)) if let Ok(float) = text.parse() => {
+            (Self::Single, Value::Text(text) | Value::Decimal(text))
+                if let Ok(float) = text.parse() =>
+            {
                 write::single(out, float);
             }
-            (Self::Double, Value::Text(text) | Value::Decimal(text)) if let Ok(float) = text.parse() => {
+            (Self::Double, Value::Text(text) | Value::Decimal(text))
+                if let Ok(float) = text.parse() =>
+            {
                 write::float(out, float);
             }
             // Rounding the 64-bit float would round twice.
@@ -105,7 +110,8 @@ impl ConnectType {
                 write::text(out, &format!("{:04}-{:02}-{:02}", year?, month?, day?));
             }
             (Self::TimeParts, _) => {
-                let [h, m, s, n] = ["hours", "minutes", "seconds", "nanos"].map(|it| number(value, it));
+                let [h, m, s, n] =
+                    ["hours", "minutes", "seconds", "nanos"].map(|it| number(value, it));
                 write::text(out, &format!("{:02}:{:02}:{:02}.{:09}", h?, m?, s?, n?));
             }
             (Self::Date, days) => write::text(out, &times::day(count(&days)?)),
@@ -154,7 +160,9 @@ fn is_unavailable(value: &[u8]) -> bool {
         Value::List(items) => {
             items.map(Value::of).eq(UNAVAILABLE.bytes().map(|byte| Value::Int(byte.into())))
         }
-        Value::Map(entries) => entries.len() == 1 && part(value, UNAVAILABLE).is_some_and(is_itself),
+        Value::Map(entries) => {
+            entries.len() == 1 && part(value, UNAVAILABLE).is_some_and(is_itself)
+        }
         _ => is_itself(value),
     }
 }

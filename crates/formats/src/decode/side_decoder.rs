@@ -197,7 +197,9 @@ impl SideDecoder {
         let content = match &self.mode {
             DecodeMode::Text | DecodeMode::Bytes => raw?,
             DecodeMode::Json { start, .. } => &raw?[*start..],
-            DecodeMode::Schema { packed, .. } | DecodeMode::Debezium { packed, .. } => raw.map(|_| packed.as_slice())?,
+            DecodeMode::Schema { packed, .. } | DecodeMode::Debezium { packed, .. } => {
+                raw.map(|_| packed.as_slice())?
+            }
         };
         path.map_or(Some(content), |path| self.paths.found(path, content))
     }
@@ -234,7 +236,9 @@ impl SideDecoder {
             (Some(_), DecodeMode::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
             (Some(text), DecodeMode::Json { .. }) => json::parse(text, Mode::Plain, out)
                 .map_err(|error| DecodeError::Json(self.side.name(), error))?,
-            (Some(packed), DecodeMode::Schema { .. } | DecodeMode::Debezium { .. }) => out.extend_from_slice(packed),
+            (Some(packed), DecodeMode::Schema { .. } | DecodeMode::Debezium { .. }) => {
+                out.extend_from_slice(packed)
+            }
             (bytes, _) => put_bytes(out, bytes),
         }
         Ok(())

@@ -10,6 +10,8 @@ mod error;
 mod position;
 mod row;
 mod state;
+#[cfg(test)]
+mod tests;
 mod truncate;
 mod values;
 mod writes;

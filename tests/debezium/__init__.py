@@ -1,0 +1,1 @@
+"""Replicates real databases through real Debezium. It has a target of its own, `make debezium`."""
