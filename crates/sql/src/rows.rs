@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use polybolt_core::TupleId;
-use polybolt_core::value::fields;
-use polybolt_core::value::json;
-
+use polybolt_core::value::{Head, Value, fields, json};
 use polybolt_formats::debezium::UNAVAILABLE;
 
 use crate::cast::{self, CastError, Cell};
@@ -14,6 +12,7 @@ use crate::replica::Change;
 use crate::table::ColumnType;
 
 const SHOWN_CHARACTERS: usize = 60;
+const NIL: &[u8] = &[0xc0];
 
 #[derive(Default)]
 pub struct Rows {
@@ -163,10 +162,15 @@ impl Rows {
 /// Whether a value is Debezium's word for one that it has left out, as text or as bytes.
 #[inline]
 fn is_placeholder(value: &[u8]) -> bool {
-    value.len() <= UNAVAILABLE.len() + 2 && value.ends_with(UNAVAILABLE.as_bytes())
+    let word = UNAVAILABLE.as_bytes();
+    value.ends_with(word)
+        && matches!(Head::read(&mut &*value), Ok(Head::Text(all) | Head::Bytes(all)) if all == word)
 }
 
 pub fn cell(binding: &Binding, value: &[u8], data: &mut Vec<u8>) -> Result<Cell, CastError> {
+    // One NaN would stay in a sum for ever, so it counts for nothing, as nil does.
+    let is_nan = || matches!(Value::of(value), Value::Float(float) if float.is_nan());
+    let value = if binding.role == ColumnRole::Add && is_nan() { NIL } else { value };
     let rules = cast::CastRules { epoch: binding.epoch, round: binding.round };
     match cast::cast(value, &binding.column.kind, rules, data)? {
         Cell::Null if binding.role == ColumnRole::Key => Err(CastError::NilKey),

@@ -1,5 +1,4 @@
-use polybolt_core::value::json::{self, Mode};
-use polybolt_core::value::samples::{seeded, shown};
+use polybolt_core::value::samples::{packed, seeded, shown};
 use polybolt_core::value::{Value, check};
 use proptest::prelude::*;
 use serde_json::json;
@@ -8,12 +7,6 @@ use super::TimeUnit::{Micros, Millis, Nanos};
 use super::*;
 use crate::record::Headers;
 use crate::{Format, Side};
-
-fn packed(text: &str) -> Vec<u8> {
-    let mut packed = Vec::new();
-    json::parse(text.as_bytes(), Mode::Plain, &mut packed).unwrap();
-    packed
-}
 
 fn read(side: Side, text: &str) -> Result<Vec<u8>, String> {
     let (mut reader, mut out) = (ChangeReader::new(side, &Format::Json, false), Vec::new());

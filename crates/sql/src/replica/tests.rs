@@ -49,11 +49,10 @@ impl Fixture {
         }
     }
 
-    /// The errors of the tuples that are rejected.
-    fn write(&mut self, events: &[String]) -> String {
+    #[track_caller]
+    fn write(&mut self, events: &[String]) {
         let events: Vec<_> = events.iter().map(String::as_str).collect();
-        let rejected = self.sink.write(tuples(&events));
-        if rejected.is_empty() { String::new() } else { format!("{rejected:?}") }
+        assert!(self.sink.write(tuples(&events)).is_empty(), "{events:#?}");
     }
 
     fn rows(&self) -> BTreeMap<usize, [String; 2]> {
@@ -130,7 +129,7 @@ proptest! {
             let start = offset.saturating_sub(rewind.unwrap_or(0));
             *offset = start.saturating_add(count).min(events.len());
             if start < *offset {
-                prop_assert_eq!(fixture.write(&events[start..*offset]), "");
+                fixture.write(&events[start..*offset]);
             }
         }
         prop_assert_eq!(fixture.rows(), source.rows);
@@ -155,8 +154,9 @@ fn a_change_that_cannot_be_applied_is_rejected_with_the_reason() {
     ];
     let mut fixture = Fixture::new();
     for (tuple, reason) in cases {
-        let error = fixture.write(&[tuple.to_string()]);
-        assert!(error.contains(reason), "{tuple}: {error}");
+        fixture.sink.send(tuples(&[&tuple.to_string()]));
+        let event = fixture.sink.next();
+        assert!(matches!(&event, SinkEvent::Rejected(_, why) if why.contains(reason)), "{event:?}");
     }
     assert!(fixture.rows().is_empty());
 }
@@ -167,14 +167,14 @@ fn a_deleted_keys_entry_is_pruned_and_an_entry_of_another_version_stops_the_run(
     for id in [0, 0, 3] {
         source.change(1, id, 0, [false; 2]);
     }
-    assert_eq!(fixture.write(&source.partitions[0]), "");
+    fixture.write(&source.partitions[0]);
     assert_eq!(fixture.entries(), 3);
 
     let a_week_later = "UPDATE polybolt_replicas SET expires_ms = expires_ms - 7 * 86400000 - 1;
         UPDATE polybolt_replicas SET state = json_set(state, '$.table.pruned_ms', 0) WHERE entry = 'table'";
     fixture.database.execute_batch(a_week_later).unwrap();
     let last = &source.partitions[0][3..];
-    assert_eq!(fixture.write(last), "");
+    fixture.write(last);
     assert_eq!(fixture.entries(), 2);
 
     fixture.database.execute_batch("UPDATE polybolt_replicas SET version = 2").unwrap();
