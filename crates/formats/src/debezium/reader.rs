@@ -52,15 +52,19 @@ enum Encoding {
 }
 
 impl ChangeReader {
-    pub fn new(side: Side, format: &Format, is_line: bool) -> Self {
+    pub fn new(side: Side, format: &Format, is_line: bool, names_types: bool) -> Self {
         let json = |framing| Encoding::Json { framing, last: Default::default() };
         let encoding = match format {
             Format::Schema(format) if matches!(format.language, SchemaLanguage::Json(_)) => {
                 json(format.framing)
             }
             Format::Schema(format) => {
-                let reader =
-                    SchemaReader::new(Arc::clone(format), side, Selection::whole().clone());
+                let reader = SchemaReader::new(
+                    Arc::clone(format),
+                    side,
+                    Selection::whole().clone(),
+                    names_types,
+                );
                 Encoding::Schema { reader: Box::new(reader), is_line, last: None }
             }
             _ => json(Framing::None),
@@ -68,12 +72,12 @@ impl ChangeReader {
         Self { side, encoding, raw: Vec::new() }
     }
 
-    pub fn schema_reader(&mut self) -> Option<&mut SchemaReader> {
+    pub fn schema_reader_mut(&mut self) -> Option<&mut SchemaReader> {
         if let Encoding::Schema { reader, .. } = &mut self.encoding { Some(reader) } else { None }
     }
 
-    pub fn is_waiting(&self) -> bool {
-        matches!(&self.encoding, Encoding::Schema { reader, .. } if reader.is_waiting())
+    pub fn schema_reader(&self) -> Option<&SchemaReader> {
+        if let Encoding::Schema { reader, .. } = &self.encoding { Some(reader) } else { None }
     }
 
     /// Appends a key or a value. After an error, `out` may end with a part of it.

@@ -9,7 +9,7 @@ use crate::record::Headers;
 use crate::{Format, Side};
 
 fn read(side: Side, text: &str) -> Result<Vec<u8>, String> {
-    let (mut reader, mut out) = (ChangeReader::new(side, &Format::Json, false), Vec::new());
+    let (mut reader, mut out) = (ChangeReader::new(side, &Format::Json, false, false), Vec::new());
     reader
         .read(text.as_bytes(), Headers::default(), &mut out)
         .map_err(|error| error.to_string())?;

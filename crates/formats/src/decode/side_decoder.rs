@@ -22,6 +22,7 @@ pub struct Projection {
     selection: Selection,
     picks_whole: bool,
     any: bool,
+    names_type: bool,
 }
 
 impl Projection {
@@ -46,6 +47,12 @@ impl Projection {
         self.selection.add([]);
         self.picks_whole = true;
         None
+    }
+
+    /// Asks for the name of each record's type.
+    pub fn name_type(&mut self) {
+        self.any = true;
+        self.names_type = true;
     }
 }
 
@@ -95,7 +102,8 @@ impl SideDecoder {
             Format::Text => DecodeMode::Text,
             Format::Bytes => DecodeMode::Bytes,
             _ if formats.debezium => {
-                let reader = Box::new(ChangeReader::new(side, format, is_line));
+                let reader =
+                    Box::new(ChangeReader::new(side, format, is_line, projection.names_type));
                 DecodeMode::Debezium { reader, packed: Vec::new() }
             }
             Format::Json => json(Framing::None),
@@ -103,8 +111,9 @@ impl SideDecoder {
                 json(format.framing)
             }
             Format::Schema(format) => {
+                let Projection { selection, names_type, .. } = projection;
                 let reader =
-                    Box::new(SchemaReader::new(Arc::clone(format), side, projection.selection));
+                    Box::new(SchemaReader::new(Arc::clone(format), side, selection, names_type));
                 DecodeMode::Schema { reader, is_line, packed: Vec::new() }
             }
         };
@@ -124,15 +133,36 @@ impl SideDecoder {
     pub fn reader(&mut self) -> Option<&mut SchemaReader> {
         match &mut self.mode {
             DecodeMode::Schema { reader, .. } => Some(reader),
-            DecodeMode::Debezium { reader, .. } => reader.schema_reader(),
+            DecodeMode::Debezium { reader, .. } => reader.schema_reader_mut(),
             _ => None,
         }
+    }
+
+    /// The reader that has read this key or value, which is the one last parsed.
+    fn reader_of(&self, raw: Option<&[u8]>) -> Option<&SchemaReader> {
+        match &self.mode {
+            DecodeMode::Schema { reader, .. } => raw.map(|_| &**reader),
+            DecodeMode::Debezium { reader, .. } => raw.and(reader.schema_reader()),
+            _ => None,
+        }
+    }
+
+    /// The name of its type. A tombstone has none.
+    pub fn type_name(&self, raw: Option<&[u8]>) -> Option<&str> {
+        Some(self.reader_of(raw)?.type_name()).filter(|name| !name.is_empty())
+    }
+
+    /// Its [notes](polybolt_core::notes), which may be empty.
+    pub fn notes(&self, raw: Option<&[u8]>) -> &[u8] {
+        self.reader_of(raw).map_or(&[], SchemaReader::notes)
     }
 
     pub fn is_waiting(&self) -> bool {
         match &self.mode {
             DecodeMode::Schema { reader, .. } => reader.is_waiting(),
-            DecodeMode::Debezium { reader, .. } => reader.is_waiting(),
+            DecodeMode::Debezium { reader, .. } => {
+                reader.schema_reader().is_some_and(SchemaReader::is_waiting)
+            }
             _ => false,
         }
     }
