@@ -78,7 +78,9 @@ impl Checker<'_> {
                 return Format::Json;
             }
             SchemaLanguage::Avro(_) => SchemaLanguage::Avro(None),
-            SchemaLanguage::Protobuf { .. } => SchemaLanguage::Protobuf { local: None, name: None },
+            SchemaLanguage::Protobuf { .. } => {
+                SchemaLanguage::Protobuf { local: None, name: None, sources: Default::default() }
+            }
         };
         Format::Schema(Arc::new(SchemaFormat {
             language,

@@ -210,3 +210,24 @@ proptest! {
         prop_assert_eq!(decoded.tuples.len() == 1, serde_json::from_slice::<Json>(&text).is_ok());
     }
 }
+
+#[test]
+fn a_record_that_lacks_what_a_sink_deletes_by_is_not_taken_for_a_tombstone() {
+    let text = "spouts:
+  in: {kafka: {topics: [t]}, format: json, outputs: [key, value.n, value.after.id]}
+sinks:
+  out: {inputs: [in], sql: {url: 'sqlite:db', table: t, key: key, delete_when: {id: [null]}}}";
+    let topology = topology(text, Path::new("/"));
+    let mut batcher = topology.batcher(id_of(&topology, "in")).unwrap();
+    let values = [
+        r#"{"after": {"id": 1}}"#,
+        r#"{"after": {"id": null}}"#,
+        r#"{"after": null}"#,
+        r#"{"after": {"ID": 1}}"#,
+        r#"{"n": 1, "payload": {"after": {"id": 1}}}"#,
+    ];
+    let records = values.map(|value| valued(value.as_bytes()));
+    let decoded = decode_with(&mut batcher, &[&records[..], &[Record::default()]].concat());
+    assert_eq!(Vec::from_iter(decoded.undecodable.iter().map(|it| it.origin.offset)), [3, 4]);
+    assert_eq!(decoded.tuples.len(), 4);
+}

@@ -24,7 +24,7 @@ const SPOUT_KINDS: KeyGroup = group("spout-kinds", &[
 const PICKS: ValueType = ListOf(&AnyOf(&[Text, MapOf(&Text)]));
 
 const EVERY_SPOUT: KeyGroup = group("every-spout", &[
-    key("outputs", AnyOf(&[PICKS, MapOf(&PICKS)]), DefaultIs("`[value]`"),
+    key("outputs", AnyOf(&[PICKS, MapOf(&PICKS)]), DefaultIs("`[value]`; with `debezium`, `key` and `change`"),
         "[Picks](topology.md#picks), such as `key` and `value.user.id`. A `command` spout \
          declares its fields as a bolt does"),
     key("max_pending", Count(MAX_COUNT), DefaultIs("`100000`"),

@@ -1,5 +1,6 @@
 mod any_text;
 mod batches;
+mod debezium;
 mod diagnostics;
 mod diagram;
 mod everyday;

@@ -67,7 +67,7 @@ fn every_form_of_the_placeholder_becomes_one() {
 
 #[test]
 fn only_an_object_beside_a_payload_is_a_schema() {
-    let key = |text| shown(&read(Side::Key, text).unwrap());
+    let key = |text: &str| shown(&read(Side::Key, text).unwrap());
     let day = r#"{"type": "int32", "name": "io.debezium.time.Date"}"#;
     assert_eq!(key(&format!(r#"{{"payload": 1, "schema": {day}}}"#)), r#""1970-01-02""#);
     assert_eq!(key(r#"{"schema": "a", "payload": 1}"#), r#"{"schema":"a","payload":1}"#);
