@@ -53,8 +53,7 @@ class Replication:
         for database in (source.database, self._replica):
             source.create_table(database)
         self._kafka.create_topic(self._topic, PARTITIONS)
-        source.change(changes // 20)
-        source.begin_capture()
+        source.fill(1 + changes // 50)
         self._connect.start(self._name, self._connector() | TRUNCATES_ON | dict(variant.connector))
         self._await_debezium()
 

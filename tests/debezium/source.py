@@ -42,18 +42,16 @@ class Source:
     def change(self, count: int) -> None:
         with contextlib.closing(self.database.connect()) as connection:
             cursor = connection.cursor()
-            if not self._is_postgres:
-                cursor.execute("SET sql_mode = 'STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES'")
+            for setting in self._session():
+                cursor.execute(setting)
             for start in range(0, count, TRANSACTION):
                 cursor.execute("BEGIN")
                 for _ in range(min(TRANSACTION, count - start)):
                     cursor.execute(self._statement())
                 cursor.execute("COMMIT")
 
-    def begin_capture(self) -> None:
-        """Debezium will write just the rows that are there now."""
-        self.records = len(self._ids)
-        self.done = Counter({"rows in the snapshot": self.records})
+    def fill(self, count: int) -> None:
+        self.database.run(*self._session(), *(self._insert("rows in the snapshot") for _ in range(count)))
 
     def truncate(self) -> None:
         self.database.run(f"TRUNCATE TABLE {TABLE}")
@@ -80,12 +78,18 @@ class Source:
         rows = database.run(f"SELECT id, edits, {', '.join(shown)} FROM {TABLE}")
         return {row[0]: row[1:] for row in rows}
 
+    def _session(self) -> list[str]:
+        return [] if self._is_postgres else ["SET sql_mode = 'TRADITIONAL,NO_BACKSLASH_ESCAPES'"]
+
+    def _insert(self, kind: str) -> str:
+        values = ", ".join(self._chance.choice(values) for values in self._values.values())
+        self._count(kind, 1)
+        return f"INSERT INTO {TABLE} VALUES ({self._take_id()}, 0, {values})"
+
     def _statement(self) -> str:
         chance, roll = self._chance, self._chance.random()
         if roll < 0.3 or not self._ids:
-            values = ", ".join(chance.choice(values) for values in self._values.values())
-            self._count("inserts", 1)
-            return f"INSERT INTO {TABLE} VALUES ({self._take_id()}, 0, {values})"
+            return self._insert("inserts")
         # The newest rows change most, so that one row's changes meet in one write.
         place = max(-len(self._ids), -1 - int(chance.expovariate(chance.choice([0.1, 0.001]))))
         id = self._ids[place]

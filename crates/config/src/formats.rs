@@ -56,12 +56,13 @@ impl Checker<'_> {
     ) -> Option<Format> {
         let map = self.nested_map(setting, &keys::FORMAT_MAP);
         let inner = self.exclusive(&map)?;
+        let format = self.format(inner, purpose, &keys::SCHEMA_LANGUAGES);
         if purpose == FormatUse::WriteTopics || !has_events {
             let message = "`debezium` is for a spout's `format`";
             self.report.error(inner.node.key_at, message, "name just the encoding here");
             return None;
         }
-        let format = self.format(inner, purpose, &keys::SCHEMA_LANGUAGES)?;
+        let format = format?;
         self.or_report(Some(format).filter(Format::has_parts), || {
             inner.must_be("`json`, or a map with `avro`, `protobuf` or `json`")
         })

@@ -79,7 +79,7 @@ public abstract class ProcessKeys : Keys
     /// <summary>
     /// The fields of the stream <c>default</c>, or fields by stream: <c>{default: [word], rejects: [line, why]}</c>. A stream needs
     /// no subscriber. Default: none. On a spout: Picks, such as <c>key</c> and <c>value.user.id</c>. A <c>command</c> spout
-    /// declares its fields as a bolt does. Default: <c>[value]</c>.
+    /// declares its fields as a bolt does. Default: <c>[value]</c>; with <c>debezium</c>, <c>key</c> and <c>change</c>.
     /// </summary>
     public OutputList? Outputs { get; init; }
 }
@@ -106,14 +106,14 @@ public sealed class SpoutKeys : ProcessKeys
     public Setting<long>? MaxPendingBytes { get; init; }
 
     /// <summary>
-    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON.
-    /// Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
+    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON,
+    /// or for Debezium's change events. Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? Format { get; init; }
 
     /// <summary>
-    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>. A map is written as an anonymous
-    /// object or a dictionary.
+    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>; with <c>debezium</c>, as
+    /// <c>format</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? KeyFormat { get; init; }
 
@@ -197,14 +197,14 @@ public sealed class SinkKeys : Keys
     public SqlKeys? Sql { get; init; }
 
     /// <summary>
-    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON.
-    /// Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
+    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON,
+    /// or for Debezium's change events. Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? Format { get; init; }
 
     /// <summary>
-    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>. A map is written as an anonymous
-    /// object or a dictionary.
+    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>; with <c>debezium</c>, as
+    /// <c>format</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? KeyFormat { get; init; }
 }
@@ -406,6 +406,12 @@ public sealed class KafkaSinkKeys : KafkaKeys
 
     /// <summary>The field with epoch milliseconds or an RFC 3339 time. Default: the time of writing.</summary>
     public string? Timestamp { get; init; }
+
+    /// <summary>The field that names the value's Avro branch or Protobuf message. Default: as it was read.</summary>
+    public string? Type { get; init; }
+
+    /// <summary>The same for the key. Default: as it was read.</summary>
+    public string? KeyType { get; init; }
 }
 
 /// <summary>The keys under <c>sql</c>.</summary>
@@ -429,8 +435,8 @@ public sealed class SqlKeys : Keys
     public IReadOnlyList<string>? Add { get; init; }
 
     /// <summary>
-    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_s</c> or
-    /// <c>epoch_days</c>.
+    /// For each column that is given times as numbers, what they count: <c>epoch_ms</c>, <c>epoch_us</c>, <c>epoch_ns</c>,
+    /// <c>epoch_s</c> or <c>epoch_days</c>.
     /// </summary>
     public Dictionary<string, object?>? Cast { get; init; }
 
@@ -439,6 +445,12 @@ public sealed class SqlKeys : Keys
 
     /// <summary>Tests by field. A tuple that passes them all deletes its key's row.</summary>
     public Dictionary<string, object?>? DeleteWhen { get; init; }
+
+    /// <summary>
+    /// For change events in JSON without its schema, how decimals are written: <c>base64</c>, with the scale of their columns here,
+    /// or <c>text</c>.
+    /// </summary>
+    public string? Decimals { get; init; }
 
     /// <summary>How long one answer may take before the sink connects and tries again. Default: <c>30s</c>.</summary>
     public Setting<TimeSpan>? Timeout { get; init; }

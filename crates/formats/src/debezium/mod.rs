@@ -40,12 +40,11 @@ pub enum Types {
 }
 
 impl Types {
-    /// Those that an event names. A tombstone has no way to, so nothing is assumed of its key.
+    /// Those that an event names. One that a bolt has made needs none.
     pub fn of(event: &[u8]) -> Self {
         match part(event, TYPES).map(Value::of) {
             Some(Value::Text("protobuf")) => Self::Protobuf,
             Some(Value::Text("json")) => Self::Json,
-            _ if Value::of(event) == Value::Nil => Self::Json,
             _ => Self::Connect,
         }
     }

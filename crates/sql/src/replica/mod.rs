@@ -47,6 +47,7 @@ pub struct Replica {
     bindings: HashMap<String, Option<usize>>,
     /// By a column's name, the unit that `cast` gives its timestamps.
     units: HashMap<String, TimeUnit>,
+    last_origin: Mutex<values::Origin>,
     left_out: Mutex<BTreeSet<String>>,
 }
 
@@ -95,6 +96,7 @@ impl Replica {
                 .map(|it| (it.name.clone(), binding_of(&it.name)))
                 .collect(),
             units,
+            last_origin: Mutex::new(values::Origin::UNKNOWN),
             left_out: Mutex::default(),
         };
         let mapping = RowMapping { bindings, delete_when: None, replica: Some(replica) };

@@ -30,7 +30,9 @@ pub fn truncate(
     let (schema, temporary, index) = match dialect {
         SqlDialect::Postgres => (Some("pg_temp".into()), "", String::new()),
         SqlDialect::Sqlite => (Some("temp".into()), "", String::new()),
-        SqlDialect::Mysql => (table.name.schema.clone(), "TEMPORARY", format!("(INDEX ({key}))")),
+        SqlDialect::Mysql => {
+            (table.name.schema.clone(), "TEMPORARY", format!("(PRIMARY KEY ({key}))"))
+        }
     };
     let name = TableName { schema, name: "polybolt_kept".into() };
     let kept = dialect.table(&name);
@@ -40,8 +42,10 @@ pub fn truncate(
         "CREATE TEMPORARY TABLE {kept} {index} AS SELECT {key} FROM {target} LIMIT 0"
     ))?;
 
-    // The copy has no unique index to upsert by.
-    keys.bindings.iter_mut().for_each(|binding| binding.role = ColumnRole::Replace);
+    if index.is_empty() {
+        // There is nothing to upsert by.
+        keys.bindings.iter_mut().for_each(|binding| binding.role = ColumnRole::Replace);
+    }
     let copy = SqlTable { name, takes_copy: false, ..table.clone() };
     state.truncate(session, at, |session, later| {
         session.write(&copy, &keys, &rows(&keys, false, later).all())

@@ -3,6 +3,8 @@
 //! Some come in a form that only the column can explain: bits, shapes, and all that a format without Connect's types
 //! has left as Debezium wrote it. Those are rewritten first.
 
+use std::sync::PoisonError;
+
 use polybolt_config::{DecimalText, Epoch};
 use polybolt_core::value::{Value, write};
 use polybolt_formats::SchemaMismatch;
@@ -39,22 +41,43 @@ enum ValueError {
     Mismatch(#[from] SchemaMismatch),
 }
 
+/// What an event says of how its values are written.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    types: Types,
+    is_mysql: bool,
+}
+
+impl Origin {
+    /// Assumes nothing. It serves for a tombstone that comes before any event.
+    pub const UNKNOWN: Self = Self { types: Types::Json, is_mysql: false };
+
+    fn of(event: &[u8]) -> Self {
+        let connector = part(event, "source").and_then(|source| part(source, "connector"));
+        let is_mysql = matches!(connector.map(Value::of), Some(Value::Text("mysql" | "mariadb")));
+        Self { types: Types::of(event), is_mysql }
+    }
+}
+
 /// Casts the values of one event.
 pub struct Caster<'a> {
     replica: &'a Replica,
-    types: Types,
-    /// Whether the source is MySQL or MariaDB. A tombstone does not say.
-    from_mysql: Option<bool>,
+    origin: Origin,
+    /// It has only a key.
+    is_tombstone: bool,
     rewritten: Vec<u8>,
     data: Vec<u8>,
 }
 
 impl<'a> Caster<'a> {
+    /// A tombstone says nothing of itself, so it is read as the last event was.
     pub fn new(replica: &'a Replica, event: &[u8]) -> Self {
-        let connector = part(event, "source").and_then(|source| part(source, "connector"));
-        let is_mysql = |name| matches!(Value::of(name), Value::Text("mysql" | "mariadb"));
-        let (types, from_mysql) = (Types::of(event), connector.map(is_mysql));
-        Self { replica, types, from_mysql, rewritten: Vec::new(), data: Vec::new() }
+        let is_tombstone = Value::of(event) == Value::Nil;
+        let mut origin = replica.last_origin.lock().unwrap_or_else(PoisonError::into_inner);
+        if !is_tombstone {
+            *origin = Origin::of(event);
+        }
+        Self { replica, origin: *origin, is_tombstone, rewritten: Vec::new(), data: Vec::new() }
     }
 
     pub fn cast(&mut self, binding: &Binding, value: &[u8]) -> Result<Stored, ChangeError> {
@@ -95,7 +118,8 @@ impl<'a> Caster<'a> {
             }
             // By default Debezium puts MySQL's BIGINT UNSIGNED in a signed number.
             (ColumnType::Int { range, .. }, Value::Int(number @ ..0))
-                if *range == (0..=u64::MAX.into()) && self.from_mysql != Some(false) =>
+                if *range == (0..=u64::MAX.into())
+                    && (self.origin.is_mysql || self.is_tombstone) =>
             {
                 write::uint(out, number as u64);
             }
@@ -113,7 +137,7 @@ impl<'a> Caster<'a> {
         value: &Value<'_>,
     ) -> Result<Option<ConnectType>, ValueError> {
         use ColumnType::*;
-        let is_json = self.types == Types::Json;
+        let is_json = self.origin.types == Types::Json;
         let holds_numbers = matches!(
             kind,
             Int { .. } | Decimal { .. } | Float { .. } | ScaledFloat { .. } | Number
@@ -124,7 +148,7 @@ impl<'a> Caster<'a> {
             {
                 ConnectType::Timestamp(*unit)
             }
-            _ if self.types == Types::Connect || binding.epoch.is_some() => return Ok(None),
+            _ if self.origin.types == Types::Connect || binding.epoch.is_some() => return Ok(None),
             (Date { .. }, Value::Int(_)) => ConnectType::Date,
             (Timestamp { digits, .. }, Value::Int(count)) => {
                 ConnectType::Timestamp(match count.unsigned_abs() / MOST_MILLISECONDS {
@@ -134,8 +158,7 @@ impl<'a> Caster<'a> {
                 })
             }
             (Clock { digits, .. } | Duration { digits }, Value::Int(count)) => {
-                let is_fine =
-                    self.from_mysql == Some(true) || count.unsigned_abs() > MILLISECONDS_A_DAY;
+                let is_fine = self.origin.is_mysql || count.unsigned_abs() > MILLISECONDS_A_DAY;
                 ConnectType::Time(if is_fine {
                     TimeUnit::Micros
                 } else {
