@@ -1,17 +1,10 @@
 import pytest
-from confluent_kafka.schema_registry import SchemaRegistryClient
 
 from tests.support import Registry
 
 
 @pytest.fixture
-def registry():
+def stand_in():
+    """A registry of our own, for what Apicurio's cannot be made to show."""
     with Registry() as running:
         yield running
-
-
-@pytest.fixture
-def client(registry):
-    """confluent-kafka's own client of the registry."""
-    with SchemaRegistryClient({"url": registry.url}) as opened:
-        yield opened

@@ -54,6 +54,19 @@ fn typed_side(pick: &Pick, key: &mut Projection, value: &mut Projection) -> Side
     side
 }
 
+/// A name in a test may leave out its namespace or package.
+fn type_passes(check: &Check, full_name: Option<&str>) -> bool {
+    let passes = |name: &str| check.passes(Operand::Text(name.as_bytes()));
+    match (check, full_name) {
+        (_, None) => check.passes(Operand::Nil),
+        (Check::Not(check), _) => !type_passes(check, full_name),
+        (Check::OneOf { .. }, Some(name)) => {
+            passes(name) || name.match_indices('.').any(|(dot, _)| passes(&name[dot + 1..]))
+        }
+        (_, Some(name)) => passes(name),
+    }
+}
+
 struct Decoder {
     key: SideDecoder,
     value: SideDecoder,
@@ -143,10 +156,8 @@ impl Decoder {
         }
         Ok(self.key.admits(&self.key_checks, record.key, record.headers)?
             && self.value.admits(&self.value_checks, record.value, record.headers)?
-            && self.type_checks.iter().all(|(side, check)| {
-                let name = self.type_name(*side, record);
-                check.passes(name.map_or(Operand::Nil, |name| Operand::Text(name.as_bytes())))
-            })
+            && (self.type_checks.iter())
+                .all(|(side, check)| type_passes(check, self.type_name(*side, record)))
             && self.has_required(record.value)?)
     }
 
@@ -207,6 +218,7 @@ impl Decoder {
                 OutputField::Other(Pick::Timestamp) => write::int(out, record.timestamp_ms),
                 OutputField::Other(Pick::Attempt) => write::int(out, 1),
                 OutputField::Other(Pick::ReceivedAt) => write::int(out, received_ms),
+                OutputField::Other(Pick::HeaderList) => put_header_list(out, record.headers),
                 OutputField::Other(_) => put_headers(out, record.headers, &mut self.header_starts),
             }
         }
@@ -233,7 +245,15 @@ fn operand<'a>(pick: &Pick, record: &Record<'a>, received_ms: i64) -> Operand<'a
         Pick::Attempt => Operand::Int(1),
         Pick::ReceivedAt => Operand::Int(received_ms.into()),
         Pick::Type | Pick::KeyType => Operand::Nil,
-        Pick::Headers => Operand::Container,
+        Pick::Headers | Pick::HeaderList => Operand::Container,
+    }
+}
+
+fn put_header_list(out: &mut Vec<u8>, headers: Headers<'_>) {
+    write::list(out, headers.iter().count());
+    for (name, value) in headers.iter() {
+        write::list(out, 2);
+        Headers::push(out, name, value);
     }
 }
 

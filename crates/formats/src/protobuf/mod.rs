@@ -4,6 +4,7 @@ mod built_in;
 mod files;
 mod notes;
 mod parsing;
+mod parts;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -11,10 +12,11 @@ mod times;
 mod writing;
 
 pub use files::{
-    compile, declaring_file, imports, indexes_of, is_built_in, is_named, lacks, message_at,
-    message_named, serialized,
+    compile, declaring_file, imports, indexes_of, is_built_in, is_named, message_at, message_named,
+    serialized,
 };
 pub use notes::{Original, note};
+pub use parts::types_at;
 pub use prost_reflect::{FileDescriptor, MessageDescriptor};
 pub use reading::{decode, read};
 pub use writing::write;

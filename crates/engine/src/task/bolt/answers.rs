@@ -28,8 +28,8 @@ pub struct Answers {
     /// The host has failed ids below this itself, so a late answer for one is no protocol violation.
     host_failed_below: TupleId,
     acked_below: TupleId,
-    /// It was seen to keep tuples below this id, and whether it has joined one with a later tuple.
-    kept_below: TupleId,
+    /// The handlers below this id had returned before its latest reports.
+    returned_below: TupleId,
     has_paired: bool,
 }
 
@@ -43,16 +43,18 @@ impl Answers {
         id < self.acked_below
     }
 
-    /// Notes that it keeps some of the ids below `end`, although their handlers have returned.
-    pub fn note_kept(&mut self, end: TupleId) {
-        self.kept_below = end;
+    pub fn note_returned(&mut self, end: TupleId) {
+        self.returned_below = end;
     }
 
-    pub fn note_join(&mut self, anchors: &[TupleId]) {
-        self.has_paired |= anchors.len() > 1 && anchors.iter().any(|&id| id < self.kept_below);
+    /// Notes a tuple with several anchors. A batch's are all new, and a pair's may be if they are of two spouts.
+    pub fn note_join(&mut self, anchors: &[TupleId], has_two_spouts: impl FnOnce() -> bool) {
+        self.has_paired = self.has_paired
+            || anchors.iter().any(|&id| id < self.returned_below)
+            || anchors.len() == 2 && has_two_spouts();
     }
 
-    /// Whether it has kept a tuple until a partner came.
+    /// Whether it has joined a tuple with its partner.
     pub fn has_paired(&self) -> bool {
         self.has_paired
     }
