@@ -51,7 +51,9 @@ class Source:
                 cursor.execute("COMMIT")
 
     def fill(self, count: int) -> None:
-        self.database.run(*self._session(), *(self._insert("rows in the snapshot") for _ in range(count)))
+        self.database.run(
+            *self._session(), *(self._insert("rows in the snapshot") for _ in range(count))
+        )
 
     def truncate(self) -> None:
         self.database.run(f"TRUNCATE TABLE {TABLE}")

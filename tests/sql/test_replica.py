@@ -144,8 +144,10 @@ def test_json_without_its_schema_is_never_guessed_at(typed_table, apply):
     log = Log()
     unclear = [log.write("c", 1, price="1234"), log.write("c", 2, fine=1_706_691_600_123)]
     dead = apply(typed_table, [*unclear, log.write("c", 3, price="12.30")])
-    assert "`value.converter.schemas.enable=true`" in dead[0] and "`decimals`" in dead[0]
-    assert "milliseconds or microseconds" in dead[1] and "`cast`" in dead[1]
+    assert "`value.converter.schemas.enable=true`" in dead[0]
+    assert "`decimals`" in dead[0]
+    assert "milliseconds or microseconds" in dead[1]
+    assert "`cast`" in dead[1]
     assert apply(typed_table, unclear, decimals="text", cast={"fine": "epoch_ms"}) == {}
     assert typed_table.run("SELECT price, fine FROM t ORDER BY id") == [
         (Decimal(1234), None),
