@@ -3,11 +3,13 @@
 import json
 import logging
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
+from confluent_kafka import TopicPartition
 
 from tests.debezium.source import TABLE, Source
 from tests.support import ROOT, Host, Kafka
@@ -115,14 +117,20 @@ class Replication:
         wait_until(has_all, f"Debezium (see {self._connect.log_file})", PATIENCE)
 
     def _kill_midway(self, topology: dict[str, Any]) -> None:
-        def lag() -> int:
-            return self._kafka.lag(self._name, self._topic)
+        ends = self._kafka.end_offsets(self._topic)
+        partitions = [TopicPartition(self._topic, partition) for partition in ends]
+        # A client for each look would take a fifth of the machine.
+        with closing(self._kafka.consumer(self._name)) as group:
 
-        backlog = lag()
-        with Host(self._folder, topology) as host:
-            host.wait_until(lambda: lag() < backlog * 2 / 3, "a third of the backlog", PATIENCE)
-            host.kill()
-        log.info("killed the host with %s of %s records uncommitted", lag(), backlog)
+            def lag() -> int:
+                committed = group.committed(partitions, timeout=60)
+                return sum(ends[it.partition] - max(it.offset, 0) for it in committed)
+
+            backlog = lag()
+            with Host(self._folder, topology) as host:
+                host.wait_until(lambda: lag() < backlog * 2 / 3, "a third of the backlog", PATIENCE)
+                host.kill()
+            log.info("killed the host with %s of %s records uncommitted", lag(), backlog)
 
     def _finish_and_compare(self, topology: dict[str, Any]) -> bool:
         with Host(self._folder, topology, "--until-end") as host:
