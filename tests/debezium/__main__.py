@@ -23,6 +23,10 @@ SETTINGS = {
     "schemaless": "JSON without its schema",
     "avro": "Apicurio's converter and registry",
 }
+# The types that have values whose unit only a schema or a `cast` can tell.
+UNITS = {"timestamp(3)": "epoch_ms"} | dict.fromkeys(
+    ("time", "timestamp", "timestamp[]", "datetime(6)"), "epoch_us"
+)
 
 
 def variant(args: argparse.Namespace, source: str, registry: str) -> Variant:
@@ -34,9 +38,8 @@ def variant(args: argparse.Namespace, source: str, registry: str) -> Variant:
             return Variant(connector, {"avro": {"registry": registry}}, {}, args.exactly_once)
         case "schemaless":
             listed = columns.POSTGRES if source == "postgres" else columns.MYSQL
-            fine = ("time", "timestamp", "timestamp[]", "datetime(6)")
-            names = [f"c{number}" for number, column in enumerate(listed) if column.type in fine]
-            sql = {"decimals": "base64", "cast": dict.fromkeys(names, "epoch_us")}
+            casts = {f"c{at}": UNITS[it.type] for at, it in enumerate(listed) if it.type in UNITS}
+            sql = {"decimals": "base64", "cast": casts}
             return Variant(JSON_WITHOUT_SCHEMA, "json", sql, args.exactly_once)
     return Variant({}, "json", {}, args.exactly_once)
 

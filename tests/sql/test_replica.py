@@ -143,11 +143,13 @@ def test_logical_types_become_the_sources_values(typed_table, apply, has_schema)
 def test_json_without_its_schema_is_never_guessed_at(typed_table, apply):
     log = Log()
     unclear = [log.write("c", 1, price="1234"), log.write("c", 2, fine=1_706_691_600_123)]
-    dead = apply(typed_table, [*unclear, log.write("c", 3, price="12.30")])
+    far = log.write("c", 4, coarse=327_416_947_200_000)
+    dead = apply(typed_table, [*unclear, far, log.write("c", 3, price="12.30")])
     assert "`value.converter.schemas.enable=true`" in dead[0]
     assert "`decimals`" in dead[0]
     assert "milliseconds or microseconds" in dead[1]
     assert "`cast`" in dead[1]
+    assert "`cast`" in dead[2]
     assert apply(typed_table, unclear, decimals="text", cast={"fine": "epoch_ms"}) == {}
     assert typed_table.run("SELECT price, fine FROM t ORDER BY id") == [
         (Decimal(1234), None),

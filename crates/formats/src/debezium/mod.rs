@@ -14,7 +14,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use polybolt_core::value::Value;
 pub(crate) use reader::{ChangeReader, EventError};
 pub(crate) use schemas::of_avro;
-pub use times::TimeUnit;
+pub use times::{INFINITE_COUNT, TimeUnit};
 pub use values::ConnectType;
 
 /// The field that has a record's key, unless the spout has `outputs`.

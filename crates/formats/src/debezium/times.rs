@@ -12,7 +12,7 @@ const LAST_DAY: i64 = 2_145_042_905;
 /// What some releases of Debezium write for `infinity`, after an overflow.
 const WRAPPED_INFINITY: i64 = -2_147_472_692;
 /// From here on a timestamp of any unit is infinite.
-const INFINITE_COUNT: u64 = 9_223_372_036_825_200_000;
+pub const INFINITE_COUNT: u64 = 9_223_372_036_825_200_000;
 
 /// What a time is counted in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,9 @@ use std::sync::PoisonError;
 use polybolt_config::{DecimalText, Epoch};
 use polybolt_core::value::{Value, write};
 use polybolt_formats::SchemaMismatch;
-use polybolt_formats::debezium::{ConnectType, TimeUnit, Types, UNAVAILABLE, from_base64, part};
+use polybolt_formats::debezium::{
+    ConnectType, INFINITE_COUNT, TimeUnit, Types, UNAVAILABLE, from_base64, part,
+};
 
 use super::Replica;
 use super::error::ChangeError;
@@ -153,8 +155,10 @@ impl<'a> Caster<'a> {
             (Timestamp { digits, .. }, Value::Int(count)) => {
                 ConnectType::Timestamp(match count.unsigned_abs() / MOST_MILLISECONDS {
                     0 => coarse_unit(*count, *digits)?,
-                    1..1000 => TimeUnit::Micros,
-                    _ => TimeUnit::Nanos,
+                    1..1000 if *digits > 3 => TimeUnit::Micros,
+                    _ if count.unsigned_abs() >= INFINITE_COUNT.into() => TimeUnit::Micros,
+                    // Either its year is after 9999, or its unit is finer than the column's.
+                    _ => return Err(ValueError::Unit),
                 })
             }
             (Clock { digits, .. } | Duration { digits }, Value::Int(count)) => {
