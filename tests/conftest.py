@@ -87,15 +87,15 @@ def mariadb():
 
 
 @pytest.fixture(scope="session")
-def mysql():
-    with MySql() as running:
+def apicurio(tmp_path_factory):
+    """One real schema registry for all of a worker's tests. Each uses subjects of its own."""
+    with Apicurio(tmp_path_factory.mktemp("apicurio")) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def apicurio(tmp_path_factory):
-    """One real schema registry for all of a worker's tests. Each uses subjects of its own."""
-    with Apicurio(tmp_path_factory.mktemp("apicurio")) as running:
+def mysql():
+    with MySql() as running:
         yield running
 
 

@@ -11,16 +11,11 @@ use crate::{Connector, SinkConfig};
 pub(super) fn keep_repeats(plan: &mut Plan, connectors: &BTreeMap<ComponentId, Connector>) {
     for index in 0..plan.components.len() {
         let spout = ComponentId(index);
+        let readers = plan.iter().filter(|(_, it)| it.inputs.iter().any(|it| it.from == spout));
+        let readers: Vec<_> = readers.map(|(id, _)| connectors.get(&id)).collect();
         let only_relays = |field: &String| {
-            let mut readers =
-                plan.iter().filter(|(_, it)| it.inputs.iter().any(|it| it.from == spout));
-            readers.all(|(id, _)| match connectors.get(&id) {
-                Some(Connector::Sink(SinkConfig::Kafka { record, .. })) => {
-                    [&record.key, &record.value].iter().all(|it| it.as_ref() != Some(field))
-                        && record.value.is_some()
-                }
-                other => matches!(other, Some(Connector::DeadLetters(_))),
-            })
+            let uses = Vec::from_iter(readers.iter().map(|reader| use_of(field, *reader)));
+            uses.contains(&Use::AsHeaders) && !uses.contains(&Use::Other)
         };
         let fields = plan.component(spout).outputs.iter().take(1).flat_map(|it| &it.fields);
         let relayed: Vec<bool> = fields.map(only_relays).collect();
@@ -31,5 +26,29 @@ pub(super) fn keep_repeats(plan: &mut Plan, connectors: &BTreeMap<ComponentId, C
                 }
             }
         }
+    }
+}
+
+#[derive(PartialEq)]
+enum Use {
+    None,
+    AsHeaders,
+    Other,
+}
+
+fn use_of(field: &String, reader: Option<&Connector>) -> Use {
+    match reader {
+        Some(Connector::Sink(SinkConfig::Kafka { record, .. })) => {
+            let is = |part: &Option<String>| part.as_ref() == Some(field);
+            if record.value.is_none() || is(&record.value) || is(&record.key) {
+                Use::Other
+            } else if is(&record.headers) {
+                Use::AsHeaders
+            } else {
+                Use::None
+            }
+        }
+        Some(Connector::DeadLetters(_)) => Use::None,
+        _ => Use::Other,
     }
 }

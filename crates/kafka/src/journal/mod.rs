@@ -22,6 +22,8 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
+#[cfg(feature = "testing")]
+pub use contents::reread_journal;
 pub use control::{JournalControl, JournalMessage};
 pub use inspect::probe;
 use limits::Limits;

@@ -29,10 +29,12 @@ impl Pause {
 
 impl Drop for Pause {
     fn drop(&mut self) {
-        // SAFETY: the client and the list are alive. With no timeout, a flush only wakes the brokers' threads.
+        // A purge of nothing wakes every broker's thread. A flush would leave out those that have yet to connect, and
+        // they would seldom look at their partitions before the next pause.
+        // SAFETY: the client and the list are alive.
         unsafe {
             rd_kafka_resume_partitions(self.client, self.partitions.ptr());
-            rd_kafka_flush(self.client, 0);
+            rd_kafka_purge(self.client, RD_KAFKA_PURGE_F_NON_BLOCKING);
         }
     }
 }

@@ -87,3 +87,20 @@ fn a_refused_timestamp_rejects_a_tuple_that_gave_it_and_else_fails_the_run() {
         "{host_clock:?}"
     );
 }
+
+#[test]
+fn a_sink_that_has_waited_for_a_leader_connects_when_it_is_back() {
+    let cluster = two_brokers();
+    let mut sink = run_with(&cluster.bootstrap_servers(), "").sink("out");
+    sink.write(keyed(0..20));
+    cluster.broker_down(2).unwrap();
+    sink.send(keyed(0..20));
+    while !matches!(sink.next(), SinkEvent::Outage(_)) {}
+
+    cluster.broker_up(2).unwrap();
+
+    let began = Instant::now();
+    while !matches!(sink.next(), SinkEvent::Durable(_)) {
+        assert!(began.elapsed() < PATIENCE, "the records were never written");
+    }
+}
