@@ -20,6 +20,10 @@ pub(super) fn mark(plan: &Plan, connectors: &mut BTreeMap<ComponentId, Connector
         for id in plan.upstream_of([sink]) {
             let Some(Connector::Source(source)) = connectors.get_mut(&id) else { continue };
             let read = &mut source.decoding.formats;
+            // Its values no longer have the types of the schema that they were read by.
+            if read.debezium {
+                continue;
+            }
             for pair in [(&mut read.key, &written.key), (&mut read.value, &written.value)] {
                 if pair.0.has_types()
                     && let (Format::Schema(read), Format::Schema(written)) = pair

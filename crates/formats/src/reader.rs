@@ -8,6 +8,7 @@ use polybolt_core::SourceEvent;
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Head, ValueError, write};
 
+use crate::debezium::EventError;
 use crate::error::Result;
 use crate::framing::{self, FramedPayload, FramingError};
 use crate::protobuf::MessageDescriptor;
@@ -34,6 +35,14 @@ pub enum ReadError {
     Unframed(#[source] SchemaMismatch),
     #[error("a file spout reads JSON lines, and this is not one: {0}")]
     NotJson(#[source] ValueError),
+    #[error(transparent)]
+    Event(#[from] EventError),
+}
+
+/// The schema in whose shape a record was read.
+pub enum ReadBy<'a> {
+    Avro(&'a avro::Schema),
+    Protobuf(MessageDescriptor),
 }
 
 pub struct SchemaReader {
@@ -42,6 +51,7 @@ pub struct SchemaReader {
     own_avro: Option<avro::DatumReader>,
     schemas: WritersSchemas,
     body: BodyReader,
+    last_id: Option<SchemaId>,
     message_indexes: Vec<usize>,
     scratch: [Vec<u8>; 2],
 }
@@ -80,6 +90,7 @@ impl SchemaReader {
             own_avro,
             schemas,
             body,
+            last_id: None,
             message_indexes: Vec::new(),
             scratch: Default::default(),
         }
@@ -116,6 +127,21 @@ impl SchemaReader {
         &self.body.notes
     }
 
+    /// The schema of the record last read.
+    pub fn read_by(&mut self) -> Option<ReadBy<'_>> {
+        let format = &self.body.format;
+        Some(match &format.language {
+            SchemaLanguage::Avro(Some((_, own))) => ReadBy::Avro(own),
+            SchemaLanguage::Protobuf { local: Some(own), .. } => ReadBy::Protobuf(own.clone()),
+            _ => match self.schemas.get(self.last_id?).ok()? {
+                PreparedSchema::Avro(reader) => ReadBy::Avro(reader.writer()),
+                PreparedSchema::Protobuf(file) => ReadBy::Protobuf(
+                    message(format, self.last_id?, file, &self.message_indexes).ok()?,
+                ),
+            },
+        })
+    }
+
     /// Appends the wanted parts of a key or value.
     #[inline]
     pub fn read(
@@ -136,6 +162,7 @@ impl SchemaReader {
                 _ => mismatch.into(),
             });
         };
+        self.last_id = Some(id);
         match self.schemas.get(id)? {
             PreparedSchema::Avro(reader) => Ok(self.body.avro::<true>(reader, body, out)?),
             PreparedSchema::Protobuf(file) => {

@@ -79,7 +79,7 @@ public abstract class ProcessKeys : Keys
     /// <summary>
     /// The fields of the stream <c>default</c>, or fields by stream: <c>{default: [word], rejects: [line, why]}</c>. A stream needs
     /// no subscriber. Default: none. On a spout: Picks, such as <c>key</c> and <c>value.user.id</c>. A <c>command</c> spout
-    /// declares its fields as a bolt does. Default: <c>[value]</c>.
+    /// declares its fields as a bolt does. Default: <c>[value]</c>; with <c>debezium</c>, <c>key</c> and <c>change</c>.
     /// </summary>
     public OutputList? Outputs { get; init; }
 }
@@ -106,14 +106,14 @@ public sealed class SpoutKeys : ProcessKeys
     public Setting<long>? MaxPendingBytes { get; init; }
 
     /// <summary>
-    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON.
-    /// Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
+    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON,
+    /// or for Debezium's change events. Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? Format { get; init; }
 
     /// <summary>
-    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>. A map is written as an anonymous
-    /// object or a dictionary.
+    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>; with <c>debezium</c>, as
+    /// <c>format</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? KeyFormat { get; init; }
 
@@ -197,14 +197,14 @@ public sealed class SinkKeys : Keys
     public SqlKeys? Sql { get; init; }
 
     /// <summary>
-    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON.
-    /// Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
+    /// How a record's value is encoded: <c>text</c> (UTF-8), <c>bytes</c>, <c>json</c>, or a map for Avro, Protobuf or framed JSON,
+    /// or for Debezium's change events. Default: <c>text</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? Format { get; init; }
 
     /// <summary>
-    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>. A map is written as an anonymous
-    /// object or a dictionary.
+    /// How a record's key is encoded, with the choices of <c>format</c>. Default: <c>text</c>; with <c>debezium</c>, as
+    /// <c>format</c>. A map is written as an anonymous object or a dictionary.
     /// </summary>
     public object? KeyFormat { get; init; }
 }
@@ -445,6 +445,12 @@ public sealed class SqlKeys : Keys
 
     /// <summary>Tests by field. A tuple that passes them all deletes its key's row.</summary>
     public Dictionary<string, object?>? DeleteWhen { get; init; }
+
+    /// <summary>
+    /// For change events in JSON without its schema, how decimals are written: <c>base64</c>, with the scale of their columns here,
+    /// or <c>text</c>.
+    /// </summary>
+    public string? Decimals { get; init; }
 
     /// <summary>How long one answer may take before the sink connects and tries again. Default: <c>30s</c>.</summary>
     public Setting<TimeSpan>? Timeout { get; init; }

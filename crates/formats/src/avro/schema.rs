@@ -4,6 +4,7 @@ use std::fmt;
 
 use polybolt_core::value::Value;
 
+use crate::debezium::ConnectType;
 use crate::mismatch::SchemaMismatch;
 use crate::{PartType, PartTypes};
 
@@ -12,6 +13,8 @@ use crate::{PartType, PartTypes};
 pub struct Schema {
     pub(super) types: Vec<Type>,
     pub(super) root: TypeId,
+    /// The types that Kafka Connect has noted in it.
+    pub(crate) connect: ConnectType,
 }
 
 pub(super) type TypeId = usize;

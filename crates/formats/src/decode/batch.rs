@@ -62,6 +62,7 @@ impl Batcher {
                 .picks
                 .iter()
                 .any(|it| matches!(it, Pick::Headers | Pick::HeaderList))
+                || decoding.formats.debezium
                 || [&decoding.formats.key, &decoding.formats.value].into_iter().any(may_use_header),
             skips_undecodable: decoding.skip_undecodable,
             records: Records::default(),

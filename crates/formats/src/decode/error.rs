@@ -13,6 +13,11 @@ pub enum DecodeError {
     Schema(&'static str, #[source] ReadError),
     #[error("cannot decode the {side}: it is {found}, and the spout picks from {wanted}")]
     Shape { side: &'static str, found: &'static str, wanted: &'static str },
+    #[error(
+        "it has no `{0}`, so `delete_when` would take it for a tombstone. Correct the pick, or for \
+         change events use `format: {{debezium: …}}`"
+    )]
+    LikeTombstone(String),
     #[error("the event time is {0:.80}, which is neither epoch milliseconds nor an RFC 3339 time")]
     EventTime(String),
 }

@@ -10,10 +10,11 @@ use polybolt_core::without_bom;
 use super::error::DecodeError;
 use super::filter::{Check, Operand};
 use super::paths::{PathId, Paths};
+use crate::debezium::ChangeReader;
 use crate::framing::unframe;
 use crate::reader::SchemaReader;
 use crate::record::{Headers, put_bytes};
-use crate::{Format, Framing, SchemaLanguage, Selection, Side};
+use crate::{Format, Formats, Framing, SchemaLanguage, Selection, Side};
 
 /// The parts of a key or value that a spout tests or picks.
 #[derive(Default)]
@@ -31,6 +32,12 @@ impl Projection {
         // A list is decoded whole.
         self.selection.add(steps.iter().map_while(PathSegment::key));
         self.paths.add(steps)
+    }
+
+    /// Adds a part, and returns the path of each step toward it.
+    pub fn trail(&mut self, steps: &[PathSegment]) -> Vec<PathId> {
+        self.path(steps);
+        (1..=steps.len()).map(|length| self.paths.add(&steps[..length])).collect()
     }
 
     /// Adds a part to pick. The whole value needs no path, and gives `None`.
@@ -73,10 +80,16 @@ enum DecodeMode {
         /// The selected parts of the record last parsed.
         packed: Vec<u8>,
     },
+    Debezium {
+        reader: Box<ChangeReader>,
+        /// All of the record last parsed.
+        packed: Vec<u8>,
+    },
 }
 
 impl SideDecoder {
-    pub fn new(side: Side, format: &Format, projection: Projection, is_line: bool) -> Self {
+    pub fn new(side: Side, formats: &Formats, projection: Projection, is_line: bool) -> Self {
+        let format = if side == Side::Key { &formats.key } else { &formats.value };
         let json = |framing| DecodeMode::Json {
             framing,
             searches: projection.any || !projection.picks_whole,
@@ -89,6 +102,11 @@ impl SideDecoder {
             }
             Format::Text => DecodeMode::Text,
             Format::Bytes => DecodeMode::Bytes,
+            _ if formats.debezium => {
+                let reader =
+                    Box::new(ChangeReader::new(side, format, is_line, projection.names_type));
+                DecodeMode::Debezium { reader, packed: Vec::new() }
+            }
             Format::Json => json(Framing::None),
             Format::Schema(format) if matches!(format.language, SchemaLanguage::Json(_)) => {
                 json(format.framing)
@@ -114,15 +132,19 @@ impl SideDecoder {
     }
 
     pub fn reader(&mut self) -> Option<&mut SchemaReader> {
-        if let DecodeMode::Schema { reader, .. } = &mut self.mode { Some(reader) } else { None }
+        match &mut self.mode {
+            DecodeMode::Schema { reader, .. } => Some(reader),
+            DecodeMode::Debezium { reader, .. } => reader.schema_reader_mut(),
+            _ => None,
+        }
     }
 
     /// The reader that has read this key or value, which is the one last parsed.
     fn reader_of(&self, raw: Option<&[u8]>) -> Option<&SchemaReader> {
-        if let DecodeMode::Schema { reader, .. } = &self.mode {
-            raw.map(|_| &**reader)
-        } else {
-            None
+        match &self.mode {
+            DecodeMode::Schema { reader, .. } => raw.map(|_| &**reader),
+            DecodeMode::Debezium { reader, .. } => raw.and(reader.schema_reader()),
+            _ => None,
         }
     }
 
@@ -137,7 +159,13 @@ impl SideDecoder {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(&self.mode, DecodeMode::Schema { reader, .. } if reader.is_waiting())
+        match &self.mode {
+            DecodeMode::Schema { reader, .. } => reader.is_waiting(),
+            DecodeMode::Debezium { reader, .. } => {
+                reader.schema_reader().is_some_and(SchemaReader::is_waiting)
+            }
+            _ => false,
+        }
     }
 
     /// Parses a record, and says whether it passes the checks.
@@ -184,6 +212,13 @@ impl SideDecoder {
                 let shape = self.paths.search_packed(packed);
                 self.paths.fit(shape, side)?;
             }
+            (DecodeMode::Debezium { reader, packed }, Some(raw)) => {
+                packed.clear();
+                let read = reader.read(raw, headers, packed);
+                read.map_err(|error| DecodeError::Schema(side.name(), error))?;
+                let shape = self.paths.search_packed(packed);
+                self.paths.fit(shape, side)?;
+            }
             _ => {}
         }
         Ok(())
@@ -195,14 +230,27 @@ impl SideDecoder {
         let content = match &self.mode {
             DecodeMode::Text | DecodeMode::Bytes => raw?,
             DecodeMode::Json { start, .. } => without_bom(&raw?[*start..]),
-            DecodeMode::Schema { packed, .. } => raw.map(|_| packed.as_slice())?,
+            DecodeMode::Schema { packed, .. } | DecodeMode::Debezium { packed, .. } => {
+                raw.map(|_| packed.as_slice())?
+            }
         };
         path.map_or(Some(content), |path| self.paths.found(path, content))
+    }
+
+    /// Whether the record last parsed has the part at the end of a trail, or a nil in place of what would hold it.
+    pub fn has(&self, trail: &[PathId], raw: Option<&[u8]>) -> bool {
+        match trail.iter().rposition(|&path| self.part(Some(path), raw).is_some()) {
+            Some(last) if last + 1 < trail.len() => {
+                self.passes(trail[last], &Check::Exists(false), raw).unwrap_or(false)
+            }
+            last => last.is_some(),
+        }
     }
 
     fn passes(&self, path: PathId, check: &Check, raw: Option<&[u8]>) -> Result<bool, DecodeError> {
         match (self.part(Some(path), raw), &self.mode) {
             (Some(part), DecodeMode::Schema { .. }) => Ok(check.passes(Operand::of_schema(part))),
+            (Some(part), DecodeMode::Debezium { .. }) => Ok(check.passes(Operand::of(part))),
             (part, _) => {
                 check.passes_json(part).map_err(|error| DecodeError::Json(self.side.name(), error))
             }
@@ -221,7 +269,9 @@ impl SideDecoder {
             (Some(_), DecodeMode::Text) => return Err(DecodeError::NotUtf8(self.side.name())),
             (Some(text), DecodeMode::Json { .. }) => json::parse(text, Mode::Plain, out)
                 .map_err(|error| DecodeError::Json(self.side.name(), error))?,
-            (Some(packed), DecodeMode::Schema { .. }) => out.extend_from_slice(packed),
+            (Some(packed), DecodeMode::Schema { .. } | DecodeMode::Debezium { .. }) => {
+                out.extend_from_slice(packed)
+            }
             (bytes, _) => put_bytes(out, bytes),
         }
         Ok(())
