@@ -26,7 +26,7 @@ class Parse(Bolt):
         try:
             self.emit([event, tup["timestamp"], tup["received_at"]])
         except InvalidEmit:
-            # JSON can say what no tuple can, such as an integer past 64 bits.
+            # JSON can say what no tuple can, such as half of a surrogate pair.
             self.drop("malformed")
 
     def is_wanted(self, event: object) -> bool:

@@ -45,7 +45,7 @@ def test_upserts_sums_and_deletes_keep_their_order(database, write, top):
         record = {"shop": key[0], "item": chance.choice([int, str])(key[1])}
         if chance.random() < 0.15:
             # A delete needs only its key, so the rest may be anything.
-            records.append(record | chance.choice([{"op": "d", "sold": "junk"}, {}]))
+            records.append(record | chance.choice([{"op": "d", "sold": "junk"}, {"op": None}]))
             expected.pop(key, None)
             continue
         sold, before = chance.choice([None, 1, 5, -2]), expected.get(key, [None])[0]

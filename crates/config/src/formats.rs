@@ -56,16 +56,18 @@ impl Checker<'_> {
     ) -> Option<Format> {
         let map = self.nested_map(setting, &keys::FORMAT_MAP);
         let inner = self.exclusive(&map)?;
-        let format = self.format(inner, purpose, &keys::SCHEMA_LANGUAGES);
+        let format = match inner.node.text() {
+            Some(word) if !["avro", "protobuf"].contains(&word) => {
+                self.choice(inner, &[("json", Format::Json)])
+            }
+            _ => self.format(inner, purpose, &keys::SCHEMA_LANGUAGES),
+        };
         if purpose == FormatUse::WriteTopics || !has_events {
             let message = "`debezium` is for a spout's `format`";
             self.report.error(inner.node.key_at, message, "name just the encoding here");
             return None;
         }
-        let format = format?;
-        self.or_report(Some(format).filter(Format::has_parts), || {
-            inner.must_be("`json`, or a map with `avro`, `protobuf` or `json`")
-        })
+        format
     }
 
     /// Connect writes keys as it does values, but by a schema of their own.

@@ -42,7 +42,7 @@ fn keys_are_read_through_the_registry_of_the_values() {
 #[test]
 fn settings_that_do_not_suit_change_events_are_refused() {
     let events = "format: {debezium: json}";
-    refused(&replica("format: {debezium: text}", ""), "`json`, or a map with");
+    refused(&replica("format: {debezium: text}", ""), "`debezium` cannot be `text`");
     refused(&replica("format: {debezium: avro}", ""), "`avro` needs a schema");
     refused(&replica("key_format: {debezium: json}", ""), "is for a spout's `format`");
     refused(&replica(&format!("{events}, outputs: [{{change: value}}]"), ""), "`key` and `change`");
