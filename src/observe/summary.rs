@@ -12,7 +12,7 @@ pub fn summary(plan: &Plan, totals: &[Totals], elapsed: Duration) -> Value {
     for (component, totals) in plan.components.iter().zip(totals) {
         let (group, entry) = match component.kind {
             Kind::Source(_) | Kind::Spout(_) => ("spouts", spout(totals)),
-            Kind::Bolt(_) => ("bolts", bolt(totals)),
+            Kind::Bolt(_) | Kind::BuiltIn => ("bolts", bolt(totals)),
             Kind::Sink(_) | Kind::Hop(_) => ("sinks", json!({"written": totals.acked})),
             Kind::DeadLetters(_) => continue,
         };

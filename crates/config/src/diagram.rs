@@ -21,7 +21,7 @@ pub fn mermaid(topology: &Topology) -> String {
     for (to, (id, component)) in components.iter().enumerate() {
         let (open, close) = match component.kind {
             Kind::Source(_) | Kind::Spout(_) => ("([", "])"),
-            Kind::Bolt(_) => ("[", "]"),
+            Kind::Bolt(_) | Kind::BuiltIn => ("[", "]"),
             Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => ("[(", ")]"),
         };
         let text =

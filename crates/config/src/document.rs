@@ -86,6 +86,7 @@ impl Checker<'_> {
             drain_timeout: drain_timeout.unwrap_or(DRAIN_TIMEOUT),
             max_frame_bytes: frame_bytes.unwrap_or(FRAME_BYTES),
         };
+        plan.mark_tables();
         order::keep_order(&mut plan, &connectors);
         crate::headers::keep_repeats(&mut plan, &connectors);
         relays::mark(&plan, &mut connectors);
@@ -93,6 +94,7 @@ impl Checker<'_> {
             plan: Arc::new(plan),
             connectors,
             journal: journal.flatten(),
+            state: None,
             cluster,
             secrets: Vec::new(),
         })

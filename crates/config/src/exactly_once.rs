@@ -56,6 +56,7 @@ impl Checker<'_> {
             batch_bytes: batch_bytes.unwrap_or(default.batch_bytes),
             interval: interval.unwrap_or(default.interval),
             staging_bytes: staging_bytes.unwrap_or(default.staging_bytes),
+            ..default
         };
         (settings, self.journal(batching, inherited, drafts, &kafka_uses))
     }
@@ -73,7 +74,7 @@ impl Checker<'_> {
         let map = self.nested_map(setting, &keys::EVENT_TIME);
         let idle = map.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
         let field = map.get("field").and_then(|field| self.time_field(field, formats));
-        EventTime { field, idle: idle.unwrap_or(default.idle) }
+        EventTime { field, idle: idle.or(default.idle), ..default }
     }
 
     fn time_field(&mut self, setting: Setting<'_>, formats: &Formats) -> Option<Pick> {

@@ -74,5 +74,5 @@ pub use program::*;
 pub use read::read_text;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sql::*;
-pub use topology::{Cluster, Endpoint, Topology};
+pub use topology::{Cluster, Endpoint, StateConfig, Topology};
 pub use units::{TimeError, parse_time};

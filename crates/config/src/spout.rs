@@ -88,6 +88,8 @@ impl Checker<'_> {
             retry,
             dead_letters: None,
             pending,
+            table: None,
+            is_only_table: false,
         }));
         let decoding = Decoding {
             formats,

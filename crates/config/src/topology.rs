@@ -23,10 +23,21 @@ pub struct Topology {
     pub connectors: BTreeMap<ComponentId, Connector>,
     /// The journal's topic under `exactly_once`. With none, the journal is kept in memory.
     pub journal: Option<Topic>,
+    /// Set if the host keeps the state of any bolt.
+    pub state: Option<StateConfig>,
     /// Set if keyed edges pass between hosts.
     pub cluster: Option<Cluster>,
     /// The passwords and the like that are anywhere in it, longest first.
     pub secrets: Vec<Secret>,
+}
+
+/// Where state is kept.
+#[derive(Debug, Clone)]
+pub struct StateConfig {
+    /// The state topic. With none, as with the journal's, state lasts for the run.
+    pub topic: Option<Topic>,
+    /// `state_dir`, absolute, if it is set.
+    pub dir: Option<std::path::PathBuf>,
 }
 
 /// How keyed edges pass between hosts.

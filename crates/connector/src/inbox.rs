@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread;
 
-use polybolt_core::{Partition, Position, SourceCommand};
+use polybolt_core::{AssignmentId, Partition, Position, SourceCommand};
 
 /// This host has become the leader, or a standby.
 pub enum RoleChange {
@@ -24,6 +24,8 @@ pub struct SourceInbox {
     pub finished: Vec<Position>,
     /// Role changes, oldest first. The source must answer each one.
     pub roles: VecDeque<RoleChange>,
+    /// The partitions that are not to be read for now.
+    pub held: Vec<AssignmentId>,
     /// The engine has finished with the revoked partitions, so the source may give them up.
     pub released: bool,
     /// The engine has asked the source to close, or has gone.
@@ -38,6 +40,7 @@ impl SourceInbox {
             credit: 0,
             finished: Vec::new(),
             roles: VecDeque::new(),
+            held: Vec::new(),
             released: false,
             closing: false,
         }
@@ -58,6 +61,7 @@ impl SourceInbox {
                     self.closing = true;
                 }
                 Ok(SourceCommand::Lead(ranges)) => self.roles.push_back(RoleChange::Lead(ranges)),
+                Ok(SourceCommand::Hold(held)) => self.held = held,
                 Ok(SourceCommand::StandBy) => self.roles.push_back(RoleChange::StandBy),
                 Err(TryRecvError::Empty) => return !self.closing,
                 Err(TryRecvError::Disconnected) => {

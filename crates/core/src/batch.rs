@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{ComponentId, Delivery, Partition};
+use crate::state::{Changes, Restored, Restoring};
+use crate::{ComponentId, Delivery, Ending, EventTimes, Partition};
 
 /// A batch's number in its journal, from 1.
 pub type Txid = u64;
@@ -20,6 +21,10 @@ pub struct Batch {
     pub time_ms: i64,
     /// The event time that every partition has reached; 0 until there is one.
     pub watermark_ms: i64,
+    /// The event time of each spout and partition.
+    pub times: Arc<EventTimes>,
+    /// Whether the input has ended for good.
+    pub ending: Ending,
     /// Random for each journal.
     pub journal_id: Arc<str>,
     /// Whether the journal outlives the run. If not, the txids of other runs say nothing about a store.
@@ -109,6 +114,9 @@ pub struct SpoutOffset {
 pub enum JournalCommand {
     /// Opens a transaction. Each [`Action::Write`](super::Action::Write) to a Kafka sink until `Commit` is part of it.
     Begin,
+    /// Adds rows to the state topic, in the transaction that finishes their batch. Once that is committed they go to
+    /// the local copy.
+    Write(Arc<Changes>),
     /// Commits the transaction. It comes once every tuple written has been answered.
     Commit {
         /// Batches to journal, in order. One may come again, with a higher attempt.
@@ -138,6 +146,11 @@ pub enum JournalEvent {
     Active(Recovery),
     /// The transaction is durable.
     Committed,
+    /// The local copy of the state has every batch up to this one. It follows each finished batch, or a few at once, if
+    /// the plan has state.
+    Stored(Txid),
+    /// The local copy is catching up. It comes about once a second, and once more at the end.
+    Restoring(Restoring),
     /// The transaction did not commit, for this reason. It may be tried again.
     Aborted(String),
     /// This host no longer leads, for this reason, and stands by. Until the next `Active`, commands are ignored, and tuples are answered and dropped.
@@ -159,6 +172,8 @@ pub struct Recovery {
     pub pending: Vec<JournalEntry>,
     /// As of `finished`.
     pub last_written: LastWritten,
+    /// Set if the plan has state in the host.
+    pub state: Option<Restored>,
 }
 
 /// What a Kafka or SQL sink is told under `exactly_once`, besides [`Action::Write`](super::Action::Write).

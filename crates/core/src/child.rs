@@ -26,6 +26,10 @@ pub enum BoltKind {
     Aggregator,
     /// It commits each batch to its own store, one shard at a time.
     State,
+    /// It takes turns with keys whose state the host keeps.
+    Keyed,
+    /// It folds the tuples of windows that the host keeps.
+    Window,
 }
 
 /// From the engine to a child.
@@ -35,6 +39,10 @@ pub enum ChildCommand {
     Tuples(Delivery),
     /// Input for a framed bolt, with the parts of each tuple's record that its spout carries.
     Carrying(Delivery, Vec<Option<Carried>>),
+    /// Input for a keyed or window bolt. Each of the delivery's tuples is a turn.
+    Turns(Delivery),
+    /// The answer to a [`ChildMessage::Fetch`]: a msgpack list.
+    Entries(Vec<u8>),
     /// A tick, which takes an id like a tuple.
     Tick(TupleId),
     /// Handle partial batches now. The classic dialect has no such message.
@@ -150,6 +158,10 @@ pub enum ChildMessage {
         /// Whether a classic child waits for task ids all the same.
         wants_task_ids: bool,
     },
+    /// The results of turns, which finish them. Each is a list of valid values, in any shape.
+    Results(Tuples),
+    /// A request for the entries of a list or a map, likewise. The child waits for the answer.
+    Fetch(Vec<u8>),
     /// Finished inputs.
     Ack(Vec<Range<TupleId>>),
     /// Failed inputs.
@@ -256,6 +268,8 @@ pub struct Failure {
     pub reject: bool,
     /// A connection or a timeout caused it, so waiting may cure it.
     pub transient: bool,
+    /// Of a turn: the index of the call that failed, if the child knows it.
+    pub call: Option<usize>,
     /// A classic `fail` that follows another under the same `error`, and so belongs to its batch.
     pub continues: bool,
 }

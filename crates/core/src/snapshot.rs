@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub role: Role,
     /// Under `exactly_once`, the last batch that was committed everywhere.
     pub committed_txid: Option<Txid>,
+    /// Set while the local copy of the state catches up.
+    pub restoring: Option<crate::state::Restoring>,
     /// Why the run has failed, if it has.
     pub failure: Option<String>,
     /// By component id.
@@ -105,6 +107,25 @@ pub struct ComponentSnapshot {
     pub metrics: BTreeMap<String, CustomMetric>,
     /// What only its kind has.
     pub detail: Detail,
+    /// Of a bolt whose state the host keeps, on the active host.
+    pub state: Option<StateSnapshot>,
+}
+
+/// A bolt's state, as of the last batch that it has had.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StateSnapshot {
+    /// The keys that have state.
+    pub keys: u64,
+    /// The size of its rows.
+    pub bytes: u64,
+    /// The windows, event-time timers and tuples that wait for the watermark.
+    pub open: u64,
+    /// In epoch milliseconds, once it has one.
+    pub watermark_ms: Option<i64>,
+    /// The partition upstream that has the least watermark and is not idle, with its spout.
+    pub held_by: Option<(ComponentId, Partition)>,
+    /// The `lag` with which no tuple of this run would have been late, if any was.
+    pub lag_needed: Option<Duration>,
 }
 
 /// The measurements of one kind of component.

@@ -52,6 +52,9 @@ pub enum SourceCommand {
     ///
     /// In any other topology that elects its host, this lets a Kafka source join its consumer group.
     Lead(Vec<(Partition, Range<i64>)>),
+    /// These partitions are ahead in event time, and are not read until a later `Hold` leaves them out, or the next
+    /// `Lead`. What has been fetched of them may still be delivered.
+    Hold(Vec<AssignmentId>),
     /// This host no longer leads: stop reading until the next `Lead`. Unused credit stays.
     StandBy,
     /// Commit these, and close. It also ends a wait for `Release`.
@@ -124,8 +127,10 @@ pub struct Records {
     pub event_times: Vec<i64>,
     /// For each tuple, its record as a dead letter would need it; empty if the spout has no dead letters. Opaque to the engine.
     pub raws: Tuples,
-    /// For each tuple, its record's key unless that is nil; empty if the spout keeps no order.
+    /// For each tuple, its record's key unless that is nil; empty if the spout keeps no order and is no table.
     pub keys: Vec<Option<RecordKey>>,
+    /// Of a table: the indexes of the tuples whose records have no value, rising.
+    pub tombstones: Vec<usize>,
     /// For each tuple, a map of what the spout carries; empty if that is nothing.
     pub carried: Tuples,
     /// Records that could not be decoded, and are to become dead letters.

@@ -21,6 +21,10 @@ pub struct Totals {
     pub emitted: u64,
     /// Untracked tuples that died with a task.
     pub lost: u64,
+    /// Tuples that came too late for a bolt with state.
+    pub late: u64,
+    /// Records whose time was too far ahead to move the watermark.
+    pub skewed: u64,
     /// Processes started in place of others.
     pub restarts: u64,
     /// From a record's receipt to its last ack.

@@ -28,7 +28,7 @@ impl ComponentState {
             }
             Kind::Spout(settings) => Self::Spout(Box::new(SpoutState::new(cx, id, settings))),
             Kind::Bolt(settings) => Self::Bolt(Box::new(BoltState::new(cx, id, settings))),
-            Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
+            Kind::BuiltIn | Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
                 Self::Sink(Box::new(SinkState::new(cx, id)))
             }
         }

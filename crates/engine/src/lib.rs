@@ -49,6 +49,8 @@ pub enum RunMode {
     Run,
     /// Processes the input that is there at the start, and ends.
     UntilEnd,
+    /// The same, and the input has then ended for good: every window closes, and event-time timers fire.
+    Flush,
     /// Sends dead letters through the topology again. Only sources have any, so spouts that are
     /// processes are not started.
     Redrive,

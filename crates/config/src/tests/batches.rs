@@ -76,7 +76,7 @@ fn event_time_is_the_timestamp_or_a_part_of_the_value() {
     let spout = |keys| with_spout(&format!("file: {{path: f}}\nformat: json\nevent_time: {keys}"));
     let on = |keys| spout(keys) + "exactly_once: true\n";
     let field = Some(Pick::Value(vec![PathSegment::Key("ts".into())]));
-    let wanted = EventTime { field, idle: Duration::from_secs(5) };
+    let wanted = EventTime { field, idle: Some(Duration::from_secs(5)), ..EventTime::default() };
     assert_eq!(source(&on("{field: value.ts, idle: 5s}")).event_time, wanted);
     assert_eq!(source(&on("{field: timestamp}")).event_time, EventTime::default());
     refused(&on("{field: received_at}"), "must be `timestamp` or a part of the value");

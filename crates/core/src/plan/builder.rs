@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    Component, DeadLetters, ExactlyOnce, Grouping, Input, Kind, Plan, Scope, SinkKind, Stream,
-    number_tasks,
+    Component, DeadLetters, ExactlyOnce, Grouping, Input, Kind, Plan, Scope, SinkKind, StateSpec,
+    Stream, number_tasks,
 };
 use crate::{ComponentId, StreamId};
 
@@ -43,17 +43,24 @@ impl PlanBuilder {
         }
     }
 
+    /// Has the host keep a bolt's state.
+    pub fn state(&mut self, bolt: ComponentId, state: StateSpec) {
+        self.components[bolt.0].state = Some(state);
+    }
+
     /// The plan, for one host.
     pub fn build(mut self, exactly_once: Option<ExactlyOnce>, drain_timeout: Duration) -> Plan {
         number_tasks(&mut self.components);
-        Plan {
+        let mut plan = Plan {
             name: "test".into(),
             components: self.components,
             exactly_once,
             clustered: false,
             drain_timeout,
             max_frame_bytes: 64 << 20,
-        }
+        };
+        plan.mark_tables();
+        plan
     }
 }
 

@@ -7,6 +7,7 @@ pub mod builder;
 mod process;
 mod source;
 mod stages;
+mod state;
 
 use std::time::Duration;
 
@@ -15,6 +16,10 @@ pub use source::{
     EventTime, Ordered, PathSegment, PendingLimit, Pick, Retry, SourceKind, SourceSpec,
 };
 pub use stages::{Hop, Scope};
+pub use state::{
+    Aggregate, InputField, Join, Late, Operator, Partner, StateSpec, TableVersion, TimeZone,
+    Window, WindowShape,
+};
 
 use crate::{ComponentId, StreamId, TaskId};
 
@@ -90,6 +95,8 @@ pub struct ExactlyOnce {
     pub interval: Duration,
     /// What may be staged in memory, over all states and sinks. More goes to disk.
     pub staging_bytes: usize,
+    /// The memory for state in the host. The engine's cache takes half, and the local copy the rest.
+    pub state_memory: usize,
 }
 
 impl Default for ExactlyOnce {
@@ -99,6 +106,7 @@ impl Default for ExactlyOnce {
             batch_bytes: 64 << 20,
             interval: Duration::from_secs(1),
             staging_bytes: 256 << 20,
+            state_memory: 256 << 20,
         }
     }
 }
@@ -122,6 +130,8 @@ pub struct Component {
     pub outputs: Vec<Stream>,
     /// It is a sink with a key, or a hop on the way to one, so it gets each source key's tuples in order.
     pub keeps_order: bool,
+    /// Set for a bolt whose state the host keeps.
+    pub state: Option<StateSpec>,
 }
 
 impl Component {
@@ -137,6 +147,7 @@ impl Component {
             inputs,
             outputs,
             keeps_order: false,
+            state: None,
         }
     }
 
@@ -170,7 +181,11 @@ impl Component {
             Kind::Spout(SpoutSpec { process, .. }) | Kind::Bolt(BoltSpec { process, .. }) => {
                 Some(process)
             }
-            Kind::Source(_) | Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => None,
+            Kind::Source(_)
+            | Kind::BuiltIn
+            | Kind::Sink(_)
+            | Kind::DeadLetters(_)
+            | Kind::Hop(_) => None,
         }
     }
 }
@@ -184,6 +199,8 @@ pub enum Kind {
     Spout(SpoutSpec),
     /// A bolt.
     Bolt(BoltSpec),
+    /// A bolt that the host runs itself, as its [`state`](Component::state) says. It counts as one task.
+    BuiltIn,
     /// A sink.
     Sink(SinkKind),
     /// Where one source's dead letters go. It has no inputs.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::TableVersion;
 use crate::ComponentId;
 
 /// A spout that the host runs itself.
@@ -23,6 +24,10 @@ pub struct SourceSpec {
     pub dead_letters: Option<ComponentId>,
     /// The bound on its unfinished records.
     pub pending: PendingLimit,
+    /// Set if it feeds the table of a join.
+    pub table: Option<TableVersion>,
+    /// It feeds no other input of a bolt with state.
+    pub is_only_table: bool,
 }
 
 impl SourceSpec {
@@ -37,6 +42,8 @@ impl SourceSpec {
             retry: Retry::default(),
             dead_letters: None,
             pending: PendingLimit::default(),
+            table: None,
+            is_only_table: false,
         }
     }
 }
@@ -66,13 +73,18 @@ pub enum SourceKind {
 pub struct EventTime {
     /// Where to read it; with none, it is the record's timestamp.
     pub field: Option<Pick>,
-    /// How long the watermark waits for a partition that has nothing new.
-    pub idle: Duration,
+    /// How far a partition's watermark stays behind its highest time.
+    pub lag: Duration,
+    /// How long the watermark waits for a partition that has nothing new; with none, for ever.
+    pub idle: Option<Duration>,
+    /// A longer jump ahead counts only once the next record confirms it.
+    pub max_skew: Duration,
 }
 
 impl Default for EventTime {
     fn default() -> Self {
-        Self { field: None, idle: Duration::from_secs(60) }
+        let (idle, max_skew) = (Some(Duration::from_secs(60)), Duration::from_secs(3600));
+        Self { field: None, lag: Duration::ZERO, idle, max_skew }
     }
 }
 

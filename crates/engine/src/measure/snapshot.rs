@@ -35,6 +35,7 @@ impl Engine {
             role: self.ownership.role(),
             failure: self.cx.failure.as_ref().map(|why| cut(why, MAX_TEXT_BYTES)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
+            restoring: None,
             committed_txid: self.committer.committed_txid(),
         }
     }
@@ -106,6 +107,7 @@ impl Engine {
             tasks,
             metrics: reports.metrics.clone(),
             detail,
+            state: None,
         }
     }
 }

@@ -31,6 +31,7 @@ pub struct Batcher {
     decoder: Decoder,
     metadata: MetadataWriter,
     keeps_raws: bool,
+    is_table: bool,
     reads_headers: bool,
     skips_undecodable: bool,
     records: Records,
@@ -57,6 +58,7 @@ impl Batcher {
             plan: Arc::clone(plan),
             decoder,
             metadata: MetadataWriter::new(source, takes_notes),
+            is_table: source.table.is_some(),
             keeps_raws: source.dead_letters.is_some(),
             reads_headers: source
                 .picks
@@ -179,12 +181,19 @@ impl Batcher {
     fn decode(&mut self, record: &Record<'_>) -> Result<bool, DecodeError> {
         let admitted = self.decoder.admits(record, self.received_ms)?;
         if admitted {
-            let event_time = self.decoder.event_time(record)?;
+            let is_tombstone = self.is_table && record.value.is_none();
+            let event_time = match self.decoder.event_time(record) {
+                Err(_) if is_tombstone => Some(record.timestamp_ms),
+                found => found?,
+            };
             self.records
                 .tuples
                 .try_push(|out| self.decoder.write(record, self.received_ms, out))?;
             if let Some(event_time) = event_time {
                 self.records.event_times.push(event_time);
+            }
+            if is_tombstone {
+                self.records.tombstones.push(self.records.origins.len());
             }
         }
         Ok(admitted)

@@ -11,7 +11,7 @@ use super::put_headers;
 use crate::record::Record;
 
 pub struct MetadataWriter {
-    ordered: bool,
+    hashes_keys: bool,
     takes_notes: bool,
     carry: Vec<(&'static str, Pick)>,
     header_starts: Vec<usize>,
@@ -20,7 +20,7 @@ pub struct MetadataWriter {
 impl MetadataWriter {
     pub fn new(source: &SourceSpec, takes_notes: bool) -> Self {
         Self {
-            ordered: source.ordered != Ordered::None,
+            hashes_keys: source.ordered != Ordered::None || source.table.is_some(),
             takes_notes,
             carry: source.carry.clone(),
             header_starts: Vec::new(),
@@ -42,7 +42,7 @@ impl MetadataWriter {
         notes: impl FnOnce() -> [&'n [u8]; 2],
         records: &mut Records,
     ) {
-        if self.ordered {
+        if self.hashes_keys {
             let hash = |key| RecordKey::new(XxHash3_64::oneshot(key)).unwrap_or(RecordKey::MAX);
             records.keys.push(record.key.map(hash));
         }

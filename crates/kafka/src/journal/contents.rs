@@ -172,6 +172,7 @@ impl Contents {
             finished: self.batch(self.finished, is_durable),
             pending,
             last_written: stores.map(|(store, writes)| (store.clone(), writes.txids())).collect(),
+            state: None,
         })
     }
 
@@ -188,7 +189,7 @@ impl Contents {
             watermark_ms: watermark,
             journal_id,
             is_durable,
-            last_written: 0,
+            ..Batch::default()
         }
     }
 

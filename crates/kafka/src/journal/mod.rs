@@ -205,7 +205,7 @@ impl Journal {
             }
             Some(JournalMessage::Sink(id, command)) => self.handle_sink(id, command)?,
             Some(JournalMessage::ReplacedConfirmed) => Some(Input::Confirmed),
-            Some(JournalMessage::Command(JournalCommand::Close)) => None,
+            Some(JournalMessage::Command(JournalCommand::Close | JournalCommand::Write(_))) => None,
             None if self.control.closing => None,
             None if self.tenure.is_electable() && self.is_elected()? => Some(Input::Elected),
             None => {

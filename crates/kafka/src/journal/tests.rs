@@ -38,7 +38,7 @@ fn batch(txid: u64, attempt: u32) -> Batch {
         watermark_ms,
         journal_id: "00000000000000aa".into(),
         is_durable: true,
-        last_written: 0,
+        ..Batch::default()
     }
 }
 

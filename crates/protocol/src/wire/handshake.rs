@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use polybolt_core::plan::{
-    BoltSpec, Codec, Component, Grouping, Input, Kind, Plan, ProcessSpec, Stream,
+    BoltSpec, Codec, Component, Grouping, Input, Kind, Operator, Plan, ProcessSpec, Stream,
 };
 use polybolt_core::{ComponentId, TaskId};
 use regex::Regex;
@@ -134,6 +134,19 @@ fn offer(plan: &Plan, component: &Component, process: &ProcessSpec, inputs: Valu
     }
     if let Kind::Bolt(BoltSpec { shards: Some(shards), .. }) = component.kind {
         offer["state"] = json!({"shards": shards});
+    }
+    if let Some(state) = &component.state {
+        let names = |input: &Input| {
+            let from = plan.component(input.from);
+            [&from.name, &from.outputs[input.stream.0].name]
+        };
+        let inputs = Vec::from_iter(component.inputs.iter().map(names));
+        match state.operator {
+            Operator::Keyed { by_time, .. } => {
+                offer["keyed"] = json!({"inputs": inputs, "by_time": by_time})
+            }
+            _ => offer["window"] = json!({"inputs": inputs}),
+        }
     }
     if let Some(size) = process.batch_size {
         offer["batch"]["size"] = json!(size);

@@ -102,6 +102,14 @@ impl TupleRun {
         if self.bad_tuples.len() > MAX_RUNS { Err(MessageError::TooManyRuns) } else { Ok(()) }
     }
 
+    /// The lists under `key`, which are no tuples of a stream.
+    pub fn into_valid(self, key: &'static str) -> Result<Tuples, MessageError> {
+        if !self.bad_tuples.is_empty() {
+            return Err(MessageError::Shape { key, expected: "given in lists of valid values" });
+        }
+        Ok(Tuples::from_parts(self.bytes, self.ends))
+    }
+
     /// Whether every tuple can go to `stream`.
     pub fn fits(&self, stream: &Stream) -> bool {
         self.bad_tuples.is_empty() && !self.mixed_arity && self.arity == stream.fields.len()

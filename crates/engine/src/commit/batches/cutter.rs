@@ -137,7 +137,12 @@ impl Cutter {
             SourceEvent::Assigned(partitions) => {
                 lead.assigned.insert(spout);
                 lead.ended.remove(&spout);
-                lead.inlets.assign(spout, partitions, spec.event_time.idle, cx.now);
+                lead.inlets.assign(
+                    spout,
+                    partitions,
+                    spec.event_time.idle.unwrap_or(Duration::MAX),
+                    cx.now,
+                );
             }
             SourceEvent::Records(records) => lead.inlets.note_read(spout, records, cx.now),
             SourceEvent::Ends(ends) => lead.inlets.note_ends(spout, ends),

@@ -28,7 +28,7 @@ pub fn durability(plan: &Plan, id: ComponentId) -> Option<Durability> {
         }
         Kind::Sink(SinkKind::Sql) => Some(Durability::OwnTransaction),
         Kind::Sink(SinkKind::File) | Kind::DeadLetters(_) => Some(Durability::AtOnce),
-        Kind::Source(_) | Kind::Spout(_) | Kind::Bolt(_) | Kind::Hop(_) => None,
+        Kind::Source(_) | Kind::Spout(_) | Kind::Bolt(_) | Kind::BuiltIn | Kind::Hop(_) => None,
     }
 }
 

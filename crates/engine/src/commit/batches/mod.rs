@@ -258,6 +258,7 @@ impl Batches {
                 finished: batch.clone(),
                 pending: Vec::new(),
                 last_written: last_written.clone(),
+                state: None,
             };
             self.lose(cx, components);
             self.elect(Some(recovery));
@@ -266,7 +267,7 @@ impl Batches {
         let is_quiet =
             |it: &ComponentState| !matches!(it, ComponentState::Sink(_)) || it.is_over(cx);
         let is_ready = |_: &mut _| self.transactions.is_idle() && components.iter().all(is_quiet);
-        let Some(Recovery { finished, pending, last_written }) = self.elected.take_if(is_ready)
+        let Some(Recovery { finished, pending, last_written, .. }) = self.elected.take_if(is_ready)
         else {
             return false;
         };

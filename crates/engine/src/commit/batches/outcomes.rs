@@ -146,7 +146,10 @@ impl Batches {
                 cx.fail_run(Halt::Abort, self.speaker(), why);
             }
             JournalEvent::Closed => self.is_closed = true,
-            JournalEvent::Active(_) | JournalEvent::Replaced(_) => {}
+            JournalEvent::Active(_)
+            | JournalEvent::Replaced(_)
+            | JournalEvent::Stored(_)
+            | JournalEvent::Restoring(_) => {}
         }
     }
 

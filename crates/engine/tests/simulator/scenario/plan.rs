@@ -78,7 +78,7 @@ impl Scenario {
         let kind = if self.input == Input::File { SourceKind::File } else { SourceKind::Kafka };
         SourceSpec {
             picks: FIELDS.map(part).into(),
-            event_time: EventTime { field: None, idle: ms(5000) },
+            event_time: EventTime { idle: Some(ms(5000)), ..EventTime::default() },
             ordered: self.ordered,
             carry: if self.carry { vec![("offset", Pick::Offset)] } else { Vec::new() },
             retry: Retry {

@@ -246,7 +246,7 @@ fn failure(ids: &[TupleId]) -> Failure {
     let mut ranges = Vec::new();
     ids.iter().for_each(|&id| push_id(&mut ranges, id));
     let error = Some("it raised".to_owned());
-    Failure { ids: ranges, error, reject: false, transient: false, continues: false }
+    Failure { ids: ranges, error, reject: false, transient: false, call: None, continues: false }
 }
 
 /// Adds `next` to the message before it if an adapter would, and returns whether it has.

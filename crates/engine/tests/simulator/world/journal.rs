@@ -16,6 +16,7 @@ impl World<'_> {
     pub(super) fn tell_journal(&mut self, at: usize, command: JournalCommand) {
         let host = &mut self.hosts[at];
         let answer = match command {
+            JournalCommand::Write(_) => return,
             JournalCommand::Close => {
                 (host.has_left_election, host.produced) = (true, None);
                 self.depose(at);

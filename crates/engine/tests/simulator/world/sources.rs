@@ -21,6 +21,7 @@ impl World<'_> {
 
     pub(super) fn tell_source(&mut self, at: usize, id: ComponentId, command: SourceCommand) {
         match command {
+            SourceCommand::Hold(_) => {}
             SourceCommand::Credit(pages) => self.reader(at, id).credit += pages,
             SourceCommand::Commit(positions) => self.commit(at, id, &positions),
             SourceCommand::Release(positions) => {

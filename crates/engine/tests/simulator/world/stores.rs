@@ -26,6 +26,7 @@ impl Stores {
 
     pub fn recovery(&self) -> Recovery {
         Recovery {
+            state: None,
             finished: self.last_finished(),
             pending: self.pending.values().cloned().collect(),
             last_written: self.last_written.clone(),

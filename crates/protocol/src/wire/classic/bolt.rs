@@ -180,7 +180,14 @@ impl ClassicBolt {
     pub fn failure(&mut self, id: TupleId) -> Failure {
         let continues = std::mem::replace(&mut self.failed_under_error, self.error.is_some());
         let ids = std::iter::once(id..id + 1).collect();
-        Failure { ids, error: self.error.clone(), reject: false, transient: false, continues }
+        Failure {
+            ids,
+            error: self.error.clone(),
+            reject: false,
+            transient: false,
+            call: None,
+            continues,
+        }
     }
 }
 

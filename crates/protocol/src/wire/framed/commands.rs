@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use polybolt_core::plan::Plan;
 use polybolt_core::value::{Head, write};
-use polybolt_core::{Batch, Carried, ChildCommand, Delivery, TupleId};
+use polybolt_core::{Batch, Carried, ChildCommand, Delivery, Ending, Slice, TupleId};
 use serde::{Serialize, Serializer};
 
 use crate::wire::envelope::{serialize, text_entry, uint_entry};
@@ -17,6 +17,13 @@ pub(super) struct TupleForm {
     pub bare_values: bool,
     /// A frame that holds a decimal says so, which spares the child a look at each number of the others.
     pub marks_decimals: bool,
+}
+
+impl TupleForm {
+    /// Whether a frame with these values is to say that it holds a decimal.
+    fn marks<'a>(self, values: impl IntoIterator<Item = &'a [u8]>) -> bool {
+        self.marks_decimals && values.into_iter().any(decimals::is_in)
+    }
 }
 
 /// A frame that carries no tuples.
@@ -47,7 +54,7 @@ enum ControlFrame<'a> {
     Deactivate,
 }
 
-/// The `batch` of a `begin` frame. Only a state gets the optional keys.
+/// The `batch` of a `begin` frame. Only a state gets those of a shard.
 #[derive(Serialize)]
 struct BatchFields<'a> {
     txid: u64,
@@ -61,6 +68,8 @@ struct BatchFields<'a> {
     last_written: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     durable: Option<bool>,
+    #[serde(rename = "final", skip_serializing_if = "std::ops::Not::not")]
+    is_final: bool,
 }
 
 impl<'a> BatchFields<'a> {
@@ -74,6 +83,7 @@ impl<'a> BatchFields<'a> {
             shard,
             last_written: shard.map(|_| batch.last_written),
             durable: shard.map(|_| batch.is_durable),
+            is_final: batch.ending == Ending::Final,
         }
     }
 }
@@ -87,6 +97,24 @@ pub(super) fn compose(plan: &Plan, command: &ChildCommand, form: TupleForm, out:
     match command {
         ChildCommand::Tuples(delivery) => tuples(plan, delivery, &[], form, out),
         ChildCommand::Carrying(delivery, origins) => tuples(plan, delivery, origins, form, out),
+        ChildCommand::Turns(Delivery { ids, slices, .. }) => {
+            let is_marked = form.marks(slices.iter().map(Slice::bytes));
+            write::map(out, 3 + usize::from(is_marked));
+            text_entry(out, "op", "turns");
+            uint_entry(out, "id", ids.start);
+            write::text(out, "turns");
+            write::list(out, (ids.end - ids.start) as usize);
+            slices.iter().for_each(|slice| out.extend_from_slice(slice.bytes()));
+            mark_decimals(is_marked, out);
+        }
+        ChildCommand::Entries(answer) => {
+            let is_marked = form.marks([&answer[..]]);
+            write::map(out, 2 + usize::from(is_marked));
+            text_entry(out, "op", "entries");
+            write::text(out, "answer");
+            out.extend_from_slice(answer);
+            mark_decimals(is_marked, out);
+        }
         ChildCommand::Tick(id) => serialize(out, &ControlFrame::Tick { id: *id }),
         ChildCommand::Flush => serialize(out, &ControlFrame::Flush),
         ChildCommand::Begin(batch, shard) => {
@@ -113,7 +141,7 @@ fn tuples(
 ) {
     let Delivery { sender, ids, slices, keys } = delivery;
     let (source, stream) = names(plan, *sender);
-    let is_marked = form.marks_decimals && slices.iter().any(|it| decimals::is_in(it.bytes()));
+    let is_marked = form.marks(slices.iter().map(Slice::bytes));
     let optional = [is_marked, !keys.is_empty(), !origins.is_empty()];
     write::map(out, 6 + optional.into_iter().map(usize::from).sum::<usize>());
     text_entry(out, "op", "tuples");
@@ -134,10 +162,7 @@ fn tuples(
             out.extend_from_slice(slice.bytes());
         }
     }
-    if is_marked {
-        write::text(out, "decimals");
-        write::bool(out, true);
-    }
+    mark_decimals(is_marked, out);
     if !keys.is_empty() {
         write::text(out, "keys");
         write::list(out, keys.len());
@@ -154,6 +179,13 @@ fn tuples(
                 None => write::nil(out),
             }
         }
+    }
+}
+
+fn mark_decimals(is_marked: bool, out: &mut Vec<u8>) {
+    if is_marked {
+        write::text(out, "decimals");
+        write::bool(out, true);
     }
 }
 

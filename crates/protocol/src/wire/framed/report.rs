@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use polybolt_core::plan::{Component, Kind};
+use polybolt_core::value::Tuples;
 use polybolt_core::{Anchors, BoltKind, ChildMessage, Failure, Level, Metric, TupleId};
 
 use crate::wire::error::MAX_RUNS;
@@ -19,6 +20,8 @@ pub(super) struct ReportFrame {
     handled: Option<TupleId>,
     logs: Vec<ChildMessage>,
     emits: Vec<ChildMessage>,
+    results: Option<Tuples>,
+    fetch: Option<Vec<u8>>,
     fails: Vec<ChildMessage>,
     acks: Vec<Range<TupleId>>,
     busy: Option<Duration>,
@@ -50,6 +53,16 @@ impl ReportFrame {
     ) -> Result<(), MessageError> {
         match key {
             "emits" => reader.list("emits", |reader| emit(reader, component, &mut self.emits))?,
+            "results" => {
+                let mut run = TupleRun::default();
+                reader.list("results", |reader| reader.tuple(&mut run))?;
+                self.results = Some(run.into_valid("results")?);
+            }
+            "fetch" => {
+                let mut run = TupleRun::default();
+                reader.tuple(&mut run)?;
+                self.fetch = run.into_valid("fetch")?.iter().next().map(Vec::from);
+            }
             "acks" => ranges(reader, "acks", &mut self.acks)?,
             "fails" => each(reader, "fails", failure, &mut self.fails)?,
             "read" => self.read = Some(reader.id("read")?),
@@ -79,7 +92,9 @@ impl ReportFrame {
         }
         messages.extend(self.logs);
         messages.extend(self.emits);
+        messages.extend(self.results.map(ChildMessage::Results));
         messages.extend(self.fails);
+        messages.extend(self.fetch.map(ChildMessage::Fetch));
         if !self.acks.is_empty() {
             messages.push(ChildMessage::Ack(self.acks));
         }
@@ -97,7 +112,12 @@ fn kind(name: &str) -> Result<BoltKind, MessageError> {
     match name {
         "aggregator" => Ok(BoltKind::Aggregator),
         "state" => Ok(BoltKind::State),
-        _ => Err(MessageError::Shape { key: "kind", expected: "`aggregator` or `state`" }),
+        "keyed" => Ok(BoltKind::Keyed),
+        "window" => Ok(BoltKind::Window),
+        _ => Err(MessageError::Shape {
+            key: "kind",
+            expected: "`aggregator`, `state`, `keyed` or `window`",
+        }),
     }
 }
 
@@ -230,10 +250,12 @@ fn failure<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, Mess
     let mut reject = false;
     let mut transient = false;
     let mut after_ms = None;
+    let mut call = None;
     reader.record("fails", |reader, key| {
         match key {
             "ids" => ranges(reader, "ids", ids.insert(Vec::new()))?,
             "error" => error = Some(reader.text("error")?.into_owned()),
+            "call" => call = Some(reader.id("call")? as usize),
             "reject" => reject = reader.flag("reject")?,
             "transient" => transient = reader.flag("transient")?,
             "retry_after_ms" => after_ms = Some(reader.number("retry_after_ms")?),
@@ -242,7 +264,8 @@ fn failure<'a>(reader: &mut impl MessageReader<'a>) -> Result<ChildMessage, Mess
         Ok(())
     })?;
     let ids = ids.ok_or(MessageError::Shape { key: "ids", expected: "in every failure" })?;
-    let failure = Failure { ids, error, reject, transient: transient && !reject, continues: false };
+    let failure =
+        Failure { ids, error, reject, transient: transient && !reject, call, continues: false };
     Ok(match after_ms.filter(|_| !reject) {
         Some(after) => ChildMessage::Postpone(failure, Duration::from_millis(after.ceil() as u64)),
         None => ChildMessage::Fail(failure),

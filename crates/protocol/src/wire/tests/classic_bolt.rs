@@ -14,6 +14,7 @@ fn failure(id: TupleId, error: Option<&str>, continues: bool) -> ChildMessage {
         error,
         reject: false,
         transient: false,
+        call: None,
         continues,
     })
 }

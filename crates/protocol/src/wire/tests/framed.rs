@@ -12,6 +12,7 @@ fn each_command_is_one_frame() {
         journal_id: "j".into(),
         is_durable: true,
         last_written: 2,
+        ..Batch::default()
     };
     let frames = [
         (
@@ -61,6 +62,7 @@ fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
         error: None,
         reject,
         transient: false,
+        call: None,
         continues: false,
     };
     let report = r#"{"fails": [{"ids": [[2, 1]], "retry_after_ms": 1500.2}, {"ids": [[2, 1]], "retry_after_ms": -4},
@@ -79,7 +81,7 @@ fn a_retry_is_never_rounded_down_and_gives_way_to_a_rejection() {
 fn a_failure_is_transient_only_if_it_says_so_and_is_no_rejection() {
     let failure = |reject, transient| {
         let (ids, error) = (vec![2..3], None);
-        ChildMessage::Fail(Failure { ids, error, reject, transient, continues: false })
+        ChildMessage::Fail(Failure { ids, error, reject, transient, call: None, continues: false })
     };
     let report = r#"{"fails": [{"ids": [[2, 1]], "transient": true}, {"ids": [[2, 1]], "transient": false},
         {"ids": [[2, 1]]}, {"ids": [[2, 1]], "transient": true, "reject": true}]}"#;
@@ -113,6 +115,7 @@ fn a_report_applies_in_one_order_whatever_the_order_of_its_keys() {
             error: Some("bad".into()),
             reject: true,
             transient: false,
+            call: None,
             continues: false,
         }),
         ChildMessage::Ack(vec![0..2]),
