@@ -17,6 +17,8 @@ pub enum ComponentState {
     Source(Box<SourceState>),
     Spout(Box<SpoutState>),
     Bolt(Box<BoltState>),
+    /// Its batches run it.
+    BuiltIn,
     Sink(Box<SinkState>),
 }
 
@@ -28,7 +30,8 @@ impl ComponentState {
             }
             Kind::Spout(settings) => Self::Spout(Box::new(SpoutState::new(cx, id, settings))),
             Kind::Bolt(settings) => Self::Bolt(Box::new(BoltState::new(cx, id, settings))),
-            Kind::BuiltIn | Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
+            Kind::BuiltIn => Self::BuiltIn,
+            Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => {
                 Self::Sink(Box::new(SinkState::new(cx, id)))
             }
         }
@@ -47,7 +50,7 @@ impl ComponentState {
         match self {
             Self::Bolt(bolt) => return bolt.handle(cx, task, message),
             Self::Spout(spout) => spout.handle(cx, task, message),
-            Self::Source(_) | Self::Sink(_) => {}
+            Self::Source(_) | Self::BuiltIn | Self::Sink(_) => {}
         }
         false
     }
@@ -56,7 +59,7 @@ impl ComponentState {
         match self {
             Self::Bolt(bolt) => bolt.exited(cx, task, exit),
             Self::Spout(spout) => spout.exited(cx, task, exit),
-            Self::Source(_) | Self::Sink(_) => {}
+            Self::Source(_) | Self::BuiltIn | Self::Sink(_) => {}
         }
     }
 
@@ -83,7 +86,7 @@ impl ComponentState {
                 spout.children().all(|child| child.was_ever_ready || child.is_closed())
             }
             Self::Bolt(bolt) => bolt.children().all(|child| child.was_ever_ready),
-            Self::Source(_) | Self::Sink(_) => true,
+            Self::Source(_) | Self::BuiltIn | Self::Sink(_) => true,
         }
     }
 
@@ -94,7 +97,7 @@ impl ComponentState {
             Self::Spout(spout) => spout.children().all(Child::is_closed),
             Self::Bolt(bolt) => bolt.children().all(Child::is_closed),
             Self::Sink(sink) => sink.is_idle(cx),
-            Self::Source(_) => true,
+            Self::Source(_) | Self::BuiltIn => true,
         }
     }
 
@@ -103,7 +106,7 @@ impl ComponentState {
         match self {
             Self::Source(source) => source.is_exhausted(cx),
             Self::Spout(spout) => spout.is_exhausted(cx),
-            Self::Bolt(_) | Self::Sink(_) => true,
+            Self::Bolt(_) | Self::BuiltIn | Self::Sink(_) => true,
         }
     }
 
@@ -112,7 +115,7 @@ impl ComponentState {
         match self {
             Self::Source(source) => source.records().in_flight(cx),
             Self::Spout(spout) => spout.in_flight(),
-            Self::Bolt(_) | Self::Sink(_) => 0,
+            Self::Bolt(_) | Self::BuiltIn | Self::Sink(_) => 0,
         }
     }
 
@@ -120,7 +123,7 @@ impl ComponentState {
         match self {
             Self::Spout(spout) => spout.children_mut().for_each(action),
             Self::Bolt(bolt) => bolt.children_mut().for_each(action),
-            Self::Source(_) | Self::Sink(_) => {}
+            Self::Source(_) | Self::BuiltIn | Self::Sink(_) => {}
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::failure::{FailureCause, FailureKind};
 use crate::input::Attribution;
 use crate::measure::ComponentReports;
 use crate::ownership::Permits;
+use crate::state::Answers;
 use crate::task::Health;
 
 /// Errors are kept with waiting records and written into dead letters, so their size is capped.
@@ -46,6 +47,8 @@ pub struct Context {
     pub totals: Vec<Totals>,
     pub reports: Vec<ComponentReports>,
     pub actions: Vec<Action>,
+    /// What keyed bolts have said of their turns, until their batches take it.
+    pub answers: Vec<Answers>,
     /// Failures with the roots that they hit, until the owners of those are told.
     pub failed: Vec<(Rc<FailureCause>, Vec<Outcome>)>,
     /// When the next step is due, if no event comes first.
@@ -59,7 +62,7 @@ impl Context {
     pub fn new(plan: Arc<Plan>, now: Time) -> Self {
         Self {
             now,
-            ledger: Ledger::default(),
+            ledger: Ledger::new(plan.has_state()),
             router: Router::new(&plan),
             sequencer: Sequencer::default(),
             tallies: Tallies::default(),
@@ -70,6 +73,7 @@ impl Context {
             totals: vec![Totals::default(); plan.components.len()],
             reports: vec![ComponentReports::default(); plan.components.len()],
             actions: Vec::new(),
+            answers: Vec::new(),
             failed: Vec::new(),
             wake: None,
             halt: None,

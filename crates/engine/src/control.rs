@@ -44,6 +44,10 @@ impl Controls {
             ComponentState::Bolt(bolt) => {
                 bolt.request_change(cx, request, goal).err().map(Reply::Refused)
             }
+            ComponentState::BuiltIn => Some(Reply::Refused(format!(
+                "{} runs in the host, and has no process",
+                cx.name(id)
+            ))),
             _ => Some(Reply::Refused(format!("{} is not a bolt", cx.name(id)))),
         };
         let reply = match command {

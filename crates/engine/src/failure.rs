@@ -36,6 +36,8 @@ pub struct FailureCause {
     pub is_overdue: bool,
     /// The task has acked a later tuple, so this failure is not one of a row.
     pub is_passed: bool,
+    /// Of a turn: the index of the call that failed, if that is known.
+    pub call: Option<usize>,
 }
 
 impl FailureCause {
@@ -50,6 +52,7 @@ impl FailureCause {
             is_transient: false,
             is_overdue: false,
             is_passed: false,
+            call: None,
         }
     }
 }

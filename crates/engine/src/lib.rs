@@ -23,7 +23,9 @@ mod ownership;
 mod shutdown;
 mod sink;
 mod stalls;
+pub mod state;
 mod task;
+mod time;
 
 use std::mem;
 use std::sync::Arc;
@@ -149,7 +151,7 @@ impl Engine {
             match component {
                 ComponentState::Source(source) => source.records_mut().publish_latencies(totals),
                 ComponentState::Spout(spout) => spout.latencies.publish(totals),
-                ComponentState::Bolt(_) | ComponentState::Sink(_) => {}
+                ComponentState::Bolt(_) | ComponentState::BuiltIn | ComponentState::Sink(_) => {}
             }
         }
         &self.cx.totals
@@ -222,7 +224,7 @@ impl Engine {
                         bolt.advance_changes(&mut self.cx, open);
                     }
                 }
-                ComponentState::Sink(_) => {}
+                ComponentState::BuiltIn | ComponentState::Sink(_) => {}
             }
             moved |= self.notify();
         }
@@ -298,7 +300,7 @@ impl Engine {
                     }
                     ComponentState::Source(source) => source.records_mut().finished(cx, outcome),
                     ComponentState::Spout(spout) => spout.finished(cx, outcome.root),
-                    ComponentState::Bolt(_) | ComponentState::Sink(_) => {
+                    ComponentState::Bolt(_) | ComponentState::BuiltIn | ComponentState::Sink(_) => {
                         committer.finished(cx, outcome)
                     }
                 }
@@ -314,9 +316,9 @@ impl Engine {
                             source.records_mut().failed(cx, &cause, outcomes)
                         }
                         ComponentState::Spout(spout) => spout.failed(cx, &cause, outcomes),
-                        ComponentState::Bolt(_) | ComponentState::Sink(_) => {
-                            committer.failed(cx, &cause, outcomes)
-                        }
+                        ComponentState::Bolt(_)
+                        | ComponentState::BuiltIn
+                        | ComponentState::Sink(_) => committer.failed(cx, &cause, outcomes),
                     }
                 }
             }

@@ -140,7 +140,7 @@ fn close(cx: &mut Context, components: &mut [ComponentState]) -> bool {
                     }
                 }
             }
-            ComponentState::Source(_) | ComponentState::Sink(_) => {}
+            ComponentState::Source(_) | ComponentState::BuiltIn | ComponentState::Sink(_) => {}
         }
         component.is_over(cx)
     })

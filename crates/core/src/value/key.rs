@@ -27,21 +27,32 @@ fn hash_canonical(tuple: &[u8], fields: &[usize], scratch: &mut Vec<u8>) -> u64 
 
 /// Appends the form by which a checked value is hashed. All values that equal it have the same.
 pub fn canonical(value: &[u8], out: &mut Vec<u8>) {
-    canonical_within(value, out, MAX_DEPTH);
+    canonical_within(value, out, MAX_DEPTH, canonical_decimal);
 }
 
-fn canonical_within(value: &[u8], out: &mut Vec<u8>, levels: usize) {
+/// Appends the form by which state is kept. It is [`canonical`], but decimals that differ in any digit stay apart.
+#[inline]
+pub fn exact(value: &[u8], out: &mut Vec<u8>) {
+    canonical_within(value, out, MAX_DEPTH, exact_decimal);
+}
+
+fn canonical_within(
+    value: &[u8],
+    out: &mut Vec<u8>,
+    levels: usize,
+    decimal: fn(&str, &mut Vec<u8>),
+) {
     match Head::read(&mut &*value) {
         Ok(Head::Bool(value)) => write::bool(out, value),
         Ok(Head::Uint(value)) => write::uint(out, value),
         Ok(Head::Negative(value)) => write::int(out, value),
         Ok(Head::Float(value)) => canonical_float(value, out),
-        Ok(Head::Decimal(text)) => canonical_decimal(as_str(text), out),
+        Ok(Head::Decimal(text)) => decimal(as_str(text), out),
         Ok(Head::Text(text)) => write::utf8(out, text),
         Ok(Head::Bytes(bytes)) => write::bytes(out, bytes),
         Ok(Head::List(count)) if levels > 0 => {
             write::list(out, count);
-            super::fields(value).for_each(|item| canonical_within(item, out, levels - 1));
+            super::fields(value).for_each(|item| canonical_within(item, out, levels - 1, decimal));
         }
         Ok(Head::Map(count)) if levels > 0 => {
             write::map(out, count);
@@ -50,7 +61,7 @@ fn canonical_within(value: &[u8], out: &mut Vec<u8>, levels: usize) {
             entries.sort_unstable_by_key(|&(key, _)| key);
             for (key, item) in entries {
                 write::text(out, key);
-                canonical_within(item, out, levels - 1);
+                canonical_within(item, out, levels - 1, decimal);
             }
         }
         _ => write::nil(out),
@@ -68,6 +79,25 @@ fn canonical_decimal(text: &str, out: &mut Vec<u8>) {
         Some((_, Ok(whole))) => write::int(out, whole),
         _ => canonical_float(decimal::to_float(text), out),
     }
+}
+
+fn exact_decimal(text: &str, out: &mut Vec<u8>) {
+    const PLAIN_ZEROS: i64 = 64;
+    let fits = |whole: i128| i64::try_from(whole).is_ok() || u64::try_from(whole).is_ok();
+    let has_twin =
+        decimal::to_integer(text).is_some_and(fits) || decimal::to_equal_float(text).is_some();
+    let Some(number) = decimal::Digits::parse(text).filter(|_| !has_twin) else {
+        return canonical_decimal(text, out);
+    };
+    let (digits, point) = (String::from_iter(number.digits().map(char::from)), number.point);
+    let zeros = |count: i64| "0".repeat(count as usize);
+    let unsigned = match -number.scale() {
+        count @ 0..=PLAIN_ZEROS => digits + &zeros(count),
+        ..0 if point > 0 => format!("{}.{}", &digits[..point as usize], &digits[point as usize..]),
+        ..0 if point > -PLAIN_ZEROS => format!("0.{}{digits}", zeros(-point)),
+        _ => format!("0.{digits}e{point}"),
+    };
+    write::decimal(out, &format!("{}{unsigned}", if number.negative { "-" } else { "" }));
 }
 
 fn canonical_float(value: f64, out: &mut Vec<u8>) {

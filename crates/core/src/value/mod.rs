@@ -20,6 +20,6 @@ pub mod write;
 pub use check::{Keys, MAX_DEPTH, check, is_utf8, skip};
 pub use error::{ValueError, excerpt};
 pub use head::Head;
-pub use key::{canonical, key_hash};
+pub use key::{canonical, exact, key_hash};
 pub use tuples::Tuples;
 pub use view::{Entries, Items, Value, fields};

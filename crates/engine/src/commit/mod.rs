@@ -6,7 +6,10 @@ mod offsets;
 
 use std::rc::Rc;
 
-use polybolt_core::{ComponentId, Event, RecordStatus, Recovery, TaskId, Time, Txid};
+use polybolt_core::state::Restoring;
+use polybolt_core::{
+    ComponentId, Event, RecordStatus, Recovery, StateSnapshot, TaskId, Time, Txid,
+};
 
 use self::batches::Batches;
 use self::offsets::Offsets;
@@ -160,6 +163,14 @@ impl Committer {
         self.batches()?.committed()
     }
 
+    pub fn restoring(&self) -> Option<Restoring> {
+        self.batches()?.restoring()
+    }
+
+    pub fn state(&self, cx: &Context, bolt: ComponentId) -> Option<StateSnapshot> {
+        self.batches()?.state(cx, bolt)
+    }
+
     pub fn hindrance(&self, cx: &Context, components: &[ComponentState]) -> Option<Hindrance> {
         self.batches()?.hindrance(cx, components)
     }
@@ -172,7 +183,7 @@ impl Committer {
     /// The bytes of the tuples that it holds in memory.
     pub fn footprint(&self) -> usize {
         let results: usize = self.buffers().map(RecordBuffer::footprint).sum();
-        results + self.batches().map_or(0, Batches::staged_bytes)
+        results + self.batches().map_or(0, Batches::footprint)
     }
 
     fn batches(&self) -> Option<&Batches> {

@@ -1,8 +1,14 @@
 //! The order of tuples: their record's place, then the index of each emit that led to them.
 
+use crate::time::TIME_LIMIT;
+
 /// A record's position in the run, or under `exactly_once` in its batch. It is from 1, and has 56
 /// bits.
 pub type Place = u64;
+
+/// In a batch, what a share emits at its end comes after all records. After that comes what is ordered by its time.
+pub const FIRST_SHARE_PLACE: Place = 1 << 55;
+const EPOCH_PLACE: Place = FIRST_SHARE_PLACE | 1 << 54 | 1 << 53;
 
 const LENGTH_BITS: u32 = 7;
 const PATH_BITS: u32 = 65;
@@ -22,6 +28,18 @@ impl Order {
     #[inline]
     pub fn at(place: Place) -> Self {
         Self(u128::from(place) << PLACE_SHIFT)
+    }
+
+    /// The place of a window's result or a timer's emit.
+    #[inline]
+    pub fn at_time(time: i64) -> Self {
+        Self::at(EPOCH_PLACE.saturating_add_signed(time.clamp(-TIME_LIMIT, TIME_LIMIT)))
+    }
+
+    /// In a batch: its order among the tuples of its record's partition.
+    #[inline]
+    pub fn within_partition(self) -> Self {
+        Self(self.0 & ((1 << (PLACE_SHIFT + 32)) - 1))
     }
 
     #[inline]

@@ -1,10 +1,10 @@
 //! What a record buffer needs to know from outside: which batch a record joins, and whether more
 //! will come.
 
-use polybolt_core::{ComponentId, Exclusion, Origin, Position, Time};
+use polybolt_core::{AssignmentId, ComponentId, Exclusion, Origin, Position, Time};
 
 use crate::context::Context;
-use crate::dataflow::{BatchId, Load, Place};
+use crate::dataflow::{BatchId, Load, Place, Stamp};
 
 /// What may be done with a source's next record.
 #[derive(Debug)]
@@ -30,15 +30,23 @@ pub trait Admit {
     fn admission(&mut self, cx: &mut Context, spout: ComponentId, next: Origin) -> Admission;
 
     /// Notes that records of one partition have joined a batch, and returns the place of the first.
-    /// `reached` is their latest event time.
     fn admit(
         &mut self,
         spout: ComponentId,
         batch: BatchId,
         records: &[Origin],
         bytes: usize,
-        reached: Option<i64>,
     ) -> Place;
+
+    /// Gives such records their watermarks.
+    fn stamp(
+        &mut self,
+        cx: &mut Context,
+        spout: ComponentId,
+        batch: BatchId,
+        at: AssignmentId,
+        stamps: &mut [Stamp],
+    );
 
     /// Notes that every record below these positions has been admitted or skipped.
     fn pass(&mut self, spout: ComponentId, positions: &[Position]);

@@ -8,7 +8,7 @@ use polybolt_core::{Carried, Origin, RecordKey, Time};
 use slab::Slab;
 
 use super::History;
-use crate::dataflow::{BatchId, BisectHints, Load, Order, Target, Tree};
+use crate::dataflow::{BatchId, BisectHints, Load, Order, Stamp, Target, Tree};
 use crate::failure::FailureCause;
 
 const OVERHEAD: usize = size_of::<DetachedRecord>();
@@ -43,6 +43,7 @@ pub struct DetachedRecord {
     /// It has taken its key, under `ordered: key`.
     pub has_key: bool,
     pub carried: Option<Carried>,
+    pub stamp: Option<Stamp>,
     pub received_at: Time,
     pub batch: BatchId,
     pub order: Order,
@@ -67,6 +68,7 @@ impl DetachedRecord {
             key,
             has_key: false,
             carried,
+            stamp: None,
             received_at,
             batch,
             order: Order::NONE,

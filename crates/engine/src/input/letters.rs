@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use polybolt_core::plan::{Kind, Plan, Scope, SourceSpec};
-use polybolt_core::value::{self, Tuples};
+use polybolt_core::value::{self, Head, Tuples, Value, write};
 use polybolt_core::{
-    ComponentId, DeadLetter, HopError, HopRecord, Level, LogCategory, Sender, StreamId,
+    Carried, ComponentId, DeadLetter, HopError, HopRecord, Level, LogCategory, Sender, StreamId,
 };
 use twox_hash::XxHash3_64;
 
 use crate::context::{Context, Halt};
-use crate::dataflow::{BatchId, Span, Tag, Target};
+use crate::dataflow::{BatchId, Span, Stamp, Tag, Target};
 use crate::failure::{FailureCause, FailureKind};
+
+/// In the origin of a tuple's letter: its event time, where bolts with state go by that.
+const TIME: &str = "$time";
 
 /// The first Kafka or file spout upstream, whose settings hold for a tuple that is retried by itself.
 pub fn settings_upstream(plan: &Plan, id: ComponentId) -> Option<(ComponentId, &SourceSpec)> {
@@ -30,16 +33,42 @@ pub fn tuple_hash(plan: &Plan, sender: Sender, tuple: &[u8]) -> u64 {
 pub fn tuple_letter(
     plan: &Plan,
     target: Target,
-    tuple: &[u8],
-    origin: Option<&[u8]>,
+    (tuple, origin, stamp): (&[u8], Option<&[u8]>, Option<Stamp>),
     why: DeadLetter<'_>,
 ) -> Vec<u8> {
     let receiver = match &plan.component(target.to).kind {
         Kind::Hop(hop) => hop.to,
         _ => target.to,
     };
-    let raw = encode(plan, target.sender, tuple, origin);
+    let timed = stamp.filter(|_| plan.has_state()).map(|stamp| with_time(origin, stamp.time));
+    let raw = encode(plan, target.sender, tuple, timed.as_deref().or(origin));
     DeadLetter { raw: &raw, receiver: Some(&plan.component(receiver).name), ..why }.encode()
+}
+
+fn with_time(origin: Option<&[u8]>, time: i64) -> Vec<u8> {
+    let (mut entries, mut timed) = (origin.unwrap_or_default(), Vec::new());
+    let count = if let Ok(Head::Map(count)) = Head::read(&mut entries) { count } else { 0 };
+    write::map(&mut timed, count + 1);
+    timed.extend_from_slice(entries);
+    write::text(&mut timed, TIME);
+    write::int(&mut timed, time);
+    timed
+}
+
+/// Parts a letter's origin from its tuple's event time.
+pub fn without_time(origin: Option<&[u8]>) -> (Option<Carried>, Option<i64>) {
+    let Some(Value::Map(entries)) = origin.map(Value::of) else { return (None, None) };
+    let (times, others): (Vec<_>, Vec<_>) = entries.partition(|(name, _)| *name == TIME);
+    let mut rest = Vec::new();
+    write::map(&mut rest, others.len());
+    for (name, value) in &others {
+        write::text(&mut rest, name);
+        rest.extend_from_slice(value);
+    }
+    let time = times.first().and_then(|(_, time)| {
+        if let Value::Int(time) = Value::of(time) { time.try_into().ok() } else { None }
+    });
+    ((!others.is_empty()).then(|| rest.into()), time)
 }
 
 /// Why a letter's tuple cannot be sent again.
@@ -101,7 +130,7 @@ pub fn give_up_shared(
     let failed_at_ms = cx.now.epoch_ms();
     let why = DeadLetter { component, error, attempts: 1, failed_at_ms, raw: &[], receiver: None };
     let origin = cx.ledger.origin(tag.tree).map(|origin| &origin[..]);
-    let letter = tuple_letter(&cx.plan, target, tuple, origin, why);
+    let letter = tuple_letter(&cx.plan, target, (tuple, origin, None), why);
     cx.log(Level::Warn, LogCategory::DeadLetter, spout, None, text);
     cx.note_error(target.to, None, error);
     cx.totals[spout.0].dead += 1;

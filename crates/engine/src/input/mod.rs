@@ -30,7 +30,7 @@ pub use self::attribution::{Attribution, Rejection, attribute, withhold_trials};
 pub use self::buffer::RecordBuffer;
 pub use self::letters::{settings_upstream, tuple_hash, tuple_letter};
 pub use self::page::{Page, Results};
-pub use self::policy::{FailurePolicy, History, Verdict};
+pub use self::policy::{FailurePolicy, History, Verdict, number_in_batch};
 pub use self::sending::PIECE;
 pub use self::source::SourceState;
 pub use self::view::OldestUnfinished;

@@ -4,14 +4,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use polybolt_core::{Carried, DeadLetter, Exclusion};
+use polybolt_core::{DeadLetter, Exclusion};
 
 use super::detached::{DetachedRecord, RecordState};
 use super::page::Odd;
 use super::pages::PageSlot;
 use super::{RecordBuffer, letters};
 use crate::context::{Context, Halt};
-use crate::dataflow::{BatchId, Place, Tree};
+use crate::dataflow::{BatchId, Place, Stamp, Tree};
 use crate::failure::{FailureCause, FailureKind};
 
 impl RecordBuffer {
@@ -37,7 +37,9 @@ impl RecordBuffer {
                 match letters::open_returned(&plan, &receiver, &record.raw) {
                     Ok((target, opened)) => {
                         (record.target, record.tuple) = (Some(target), opened.tuple.to_vec());
-                        record.carried = opened.origin.map(Carried::from);
+                        let time;
+                        (record.carried, time) = letters::without_time(opened.origin);
+                        record.stamp = Some(Stamp::at(time.unwrap_or(record.origin.timestamp_ms)));
                     }
                     Err(why) => {
                         let why = format!("{} cannot be sent: {why}", self.name(cx, record.origin));

@@ -7,12 +7,9 @@ use std::sync::Arc;
 use polybolt_core::value::Tuples;
 use polybolt_core::{AssignmentId, Origin, RecordKey, Records, Slice, Time};
 
-use crate::dataflow::{BatchId, Order, Target};
+use crate::dataflow::{BatchId, Order, Stamp, Target};
 
 const OVERHEAD_PER_RECORD: usize = 48;
-/// The year 2200. A later time is a mistake, such as microseconds, and the watermark would never come
-/// back from it.
-const IMPLAUSIBLE_MS: i64 = 7_258_118_400_000;
 
 /// A record that has no tuple for the spout's own stream.
 #[derive(Debug, Clone)]
@@ -42,12 +39,24 @@ pub struct Page {
     keys: Vec<Option<RecordKey>>,
     carried: Tuples,
     event_times: Vec<i64>,
+    tombstones: Vec<usize>,
+    /// Empty until a batch takes the first of them.
+    stamps: Vec<Stamp>,
 }
 
 impl Page {
     pub fn of_records(records: Records) -> Self {
-        let Records { received_at, tuples, origins, event_times, raws, keys, carried, .. } =
-            records;
+        let Records {
+            received_at,
+            tuples,
+            origins,
+            event_times,
+            raws,
+            keys,
+            carried,
+            tombstones,
+            ..
+        } = records;
         let (tuples, odd) = (Arc::new(tuples), BTreeMap::new());
         let page = Self {
             tuples,
@@ -59,6 +68,8 @@ impl Page {
             keys,
             carried,
             event_times,
+            tombstones,
+            stamps: Vec::new(),
         };
         let undecodable = (records.undecodable.into_iter())
             .map(|record| (record.origin, record.raw, Odd::Undecodable(record.error)));
@@ -68,11 +79,17 @@ impl Page {
         if odd.is_empty() { page } else { page.with_odd(odd) }
     }
 
-    pub fn of_results(tuples: Arc<Tuples>, carried: Tuples, results: Results, now: Time) -> Self {
+    pub fn of_results(
+        tuples: Arc<Tuples>,
+        carried: Tuples,
+        stamps: Vec<Stamp>,
+        results: Results,
+        now: Time,
+    ) -> Self {
         let origin =
             Origin { assignment: AssignmentId(0), offset: 0, timestamp_ms: now.epoch_ms() };
         let origins = vec![origin; tuples.len()];
-        Self { tuples, origins, carried, results: Some(results), ..Self::empty(now) }
+        Self { tuples, origins, carried, stamps, results: Some(results), ..Self::empty(now) }
     }
 
     pub fn len(&self) -> usize {
@@ -114,18 +131,42 @@ impl Page {
         if self.raws.is_empty() { &[] } else { self.raws.get(index) }
     }
 
-    /// The latest event time among these records.
-    pub fn reached(&self, range: Range<usize>) -> Option<i64> {
-        let time = |index: usize| {
-            *self.event_times.get(index).unwrap_or(&self.origins[index].timestamp_ms)
-        };
-        let first_is_odd = self.odd.contains_key(&range.start);
-        range.map(time).filter(|&time| time < IMPLAUSIBLE_MS && !first_is_odd).max()
+    #[inline]
+    pub fn stamp(&self, index: usize) -> Option<Stamp> {
+        self.stamps.get(index).copied()
+    }
+
+    /// The stamps of these records, for their batch to fill in.
+    pub fn stamps_mut(&mut self, range: Range<usize>) -> &mut [Stamp] {
+        if self.stamps.is_empty() {
+            let time = |(index, origin): (usize, &Origin)| {
+                Stamp::at(*self.event_times.get(index).unwrap_or(&origin.timestamp_ms))
+                    .with_key(self.key(index))
+            };
+            self.stamps = self.origins.iter().enumerate().map(time).collect();
+            self.tombstones
+                .iter()
+                .for_each(|&index| self.stamps[index] = self.stamps[index].as_tombstone());
+        }
+        &mut self.stamps[range]
     }
 
     fn empty(received_at: Time) -> Self {
-        let (tuples, origins, odd, raws, keys, carried, event_times) = Default::default();
-        Self { tuples, origins, received_at, odd, results: None, raws, keys, carried, event_times }
+        let (tuples, origins, odd, raws, keys, carried, event_times, tombstones, stamps) =
+            Default::default();
+        Self {
+            tuples,
+            origins,
+            received_at,
+            odd,
+            results: None,
+            raws,
+            keys,
+            carried,
+            event_times,
+            tombstones,
+            stamps,
+        }
     }
 
     /// Copies the page, with the odd records in their places.
@@ -143,6 +184,9 @@ impl Page {
             page.carried.push(index.and_then(|index| self.carried(index)).unwrap_or_default());
             let time = index.and_then(|index| self.event_times.get(index));
             page.event_times.push(*time.unwrap_or(&origin.timestamp_ms));
+            if index.is_some_and(|index| self.tombstones.binary_search(&index).is_ok()) {
+                page.tombstones.push(page.origins.len());
+            }
             match record {
                 Ok(index) => page.raws.push(self.raw(index)),
                 Err((raw, odd)) => {

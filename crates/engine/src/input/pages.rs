@@ -116,6 +116,10 @@ impl Pages {
         &self.entries[id].page
     }
 
+    pub fn page_mut(&mut self, id: usize) -> &mut Page {
+        &mut self.entries[id].page
+    }
+
     /// The number of a record, which rises by one from each to the next.
     #[inline]
     pub fn number(&self, slot: PageSlot) -> u64 {
@@ -216,6 +220,7 @@ impl Pages {
             raw: page.raw(index).to_vec(),
             key: page.key(index),
             carried: page.carried(index).map(Carried::from),
+            stamp: page.stamp(index),
             batch,
             order: results.map_or(Order::at(place), |results| results.orders[index]),
             target: results.map(|results| results.target),

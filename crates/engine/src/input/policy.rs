@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use polybolt_core::plan::Retry;
-use polybolt_core::{ComponentId, Level, LogCategory, Time};
+use polybolt_core::{ComponentId, Level, LogCategory, Time, Txid};
 
 use super::Supply;
 use super::breaker::Breaker;
@@ -237,4 +237,9 @@ impl FailurePolicy {
         let text = "a record has succeeded; the pause is over".to_owned();
         cx.log(Level::Info, LogCategory::Lifecycle, self.owner, None, text);
     }
+}
+
+/// Numbers a stateful bolt's tuples or keys for the breaker.
+pub fn number_in_batch(txid: Txid, index: usize) -> u64 {
+    txid << 32 | index as u64
 }

@@ -110,8 +110,7 @@ impl RecordBuffer {
             Some(target) => letters::tuple_letter(
                 &cx.plan,
                 target,
-                &record.tuple,
-                record.carried.as_deref(),
+                (&record.tuple, record.carried.as_deref(), record.stamp),
                 why,
             ),
             None => DeadLetter { raw: &record.raw, ..why }.encode(),

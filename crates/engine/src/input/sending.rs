@@ -112,8 +112,16 @@ impl RecordBuffer {
             return 0;
         }
         let first_place = gate.as_mut().map(|gate| {
-            let (bytes, reached) = (page.payload_of(range.clone()), page.reached(range.clone()));
-            gate.admit(self.spout, batch, &page.origins[range.clone()], bytes, reached)
+            let page = self.pages.page_mut(first.page);
+            if !is_odd {
+                gate.stamp(cx, self.spout, batch, next.assignment, page.stamps_mut(range.clone()));
+            }
+            gate.admit(
+                self.spout,
+                batch,
+                &page.origins[range.clone()],
+                page.payload_of(range.clone()),
+            )
         });
         if self.is_source() {
             cx.tallies.add_open(batch, range.len());
@@ -163,6 +171,7 @@ impl RecordBuffer {
                 TreeRoot { spout: sender.component, kind: page_id as u32, index: index as u32 };
             let tree = cx.ledger.register(root, batch, place);
             cx.ledger.set_origin(tree, page.carried(index).map(Carried::from));
+            cx.ledger.set_stamp(tree, page.stamp(index));
             let order = page.results.as_ref().map_or(Order::at(place), |it| it.orders[index]);
             tags.push(Tag::new(tree, order));
             (tree, place)
@@ -295,6 +304,7 @@ impl RecordBuffer {
             }
             cx.ledger.add_hints(tree, &hints);
             cx.ledger.set_origin(tree, record.carried.clone());
+            cx.ledger.set_stamp(tree, record.stamp);
             tuples.push(&self.tuple_of(cx, record));
             tags.push(Tag::new(tree, record.order));
             self.detached.set_state(index, RecordState::InFlight(tree));

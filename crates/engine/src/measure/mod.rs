@@ -84,6 +84,7 @@ impl Meters {
                     finished = work.executed;
                     work.unhandled
                 }
+                ComponentState::BuiltIn => 0,
                 ComponentState::Sink(sink) => {
                     clocks.occupied += during(sink.unanswered() > 0);
                     add_times(&mut clocks.write_time, span, sink.unanswered());

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use polybolt_core::{
-    ComponentId, ComponentSnapshot, Detail, Phase, RecordStatus, SinkSnapshot, Snapshot,
-    SpoutSnapshot, Time, cut,
+    BoltSnapshot, ComponentId, ComponentSnapshot, Detail, Phase, RecordStatus, SinkSnapshot,
+    Snapshot, SpoutSnapshot, Time, cut,
 };
 
 use super::{Clocks, MAX_TEXT_BYTES};
@@ -35,7 +35,7 @@ impl Engine {
             role: self.ownership.role(),
             failure: self.cx.failure.as_ref().map(|why| cut(why, MAX_TEXT_BYTES)),
             components: self.cx.plan.iter().map(|(id, _)| self.component_snapshot(id)).collect(),
-            restoring: None,
+            restoring: self.committer.restoring(),
             committed_txid: self.committer.committed_txid(),
         }
     }
@@ -83,6 +83,7 @@ impl Engine {
             ComponentState::Bolt(bolt) => {
                 (Detail::Bolt(bolt.snapshot(cx)), bolt.task_snapshots(cx))
             }
+            ComponentState::BuiltIn => (Detail::Bolt(BoltSnapshot::default()), Vec::new()),
             ComponentState::Sink(sink) => {
                 let Clocks { occupied, write_time, .. } = *clocks;
                 let unanswered = sink.unanswered();
@@ -107,7 +108,7 @@ impl Engine {
             tasks,
             metrics: reports.metrics.clone(),
             detail,
-            state: None,
+            state: self.committer.state(cx, id),
         }
     }
 }

@@ -26,6 +26,8 @@ pub struct Cut {
     /// By ordinal and offset.
     excluded: BTreeMap<(u32, i64), Exclusion>,
     pub tuple_exclusions: Vec<TupleExclusion>,
+    /// By ordinal: the partition's position among all. They differ in a replay, which numbers only its own.
+    positions: BTreeMap<u32, u32>,
     pub load: Load,
     /// Where the partitions stand after it. It takes no more records once this is set.
     pub bookmarks: Option<Vec<SpoutOffset>>,
@@ -73,7 +75,7 @@ impl Cut {
     /// Adds neighbouring records of a partition, and returns the place of the first.
     pub fn add(
         &mut self,
-        ordinal: u32,
+        (ordinal, position): (u32, u32),
         spout: ComponentId,
         partition: &Partition,
         records: &[Origin],
@@ -84,12 +86,19 @@ impl Cut {
             let (partition, offsets) = (partition.clone(), first.offset..first.offset);
             OffsetRange { spout, partition, offsets, records: 0 }
         });
+        self.positions.insert(ordinal, position);
         let place = Place::from(ordinal) << 32 | (range.records + 1);
         range.offsets.end = last.offset + 1;
         range.records += records.len() as u64;
         self.load.tuples += records.len();
         self.load.bytes += bytes;
         place
+    }
+
+    /// The position among all partitions of the record at this place, or `u32::MAX` if it is no record's.
+    #[inline]
+    pub fn partition_of(&self, place: Place) -> u32 {
+        self.positions.get(&ordinal_of(place)).copied().unwrap_or(u32::MAX)
     }
 
     /// Returns whether the journal has yet to learn of it.

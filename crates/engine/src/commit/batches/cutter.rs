@@ -9,17 +9,18 @@ use std::time::Duration;
 
 use polybolt_core::plan::{Component, ExactlyOnce, Kind, Pick, SourceSpec};
 use polybolt_core::{
-    Action, Batch, ComponentId, JournalEntry, Origin, Partition, Position, SourceCommand,
-    SourceEvent, Time,
+    Action, AssignmentId, Batch, ComponentId, Ending, JournalEntry, Origin, Partition, Position,
+    SourceCommand, SourceEvent,
 };
 
 use super::cut::Cut;
 use super::flight::Flight;
-use super::inlets::Inlets;
 use super::layout::{Durability, durability};
+use super::lead::{Lead, Spouts};
 use super::sizer::Sizer;
+use crate::RunMode;
 use crate::context::{Context, Halt};
-use crate::dataflow::{BatchId, Load, Place};
+use crate::dataflow::{BatchId, Load, Place, Stamp};
 use crate::input::{Admission, Admit, Supply};
 
 /// One batch can be committed while two more are worked on. One more may be open.
@@ -28,19 +29,6 @@ pub const WORKED_ON: usize = 3;
 const MAX_FLIGHTS: usize = 1024;
 /// A batch is closed after this long even if more records wait for it.
 const MAX_FILLING_TIME: Duration = Duration::from_secs(5);
-
-/// One spell as the active host.
-#[derive(Debug)]
-struct Lead {
-    inlets: Inlets,
-    assigned: BTreeSet<ComponentId>,
-    ended: BTreeSet<ComponentId>,
-    /// The spouts that have given all that the journalled batches need of them.
-    replayed: BTreeSet<ComponentId>,
-    /// The latest batch, and when it was closed.
-    last: Batch,
-    closed_at: Time,
-}
 
 #[derive(Debug)]
 pub struct Cutter {
@@ -54,10 +42,17 @@ pub struct Cutter {
     /// Whether a batch with records has been closed.
     has_cut: bool,
     lead: Option<Lead>,
-    spouts: BTreeMap<ComponentId, SourceSpec>,
+    spouts: Spouts,
+    /// The spouts that have records which no batch holds, as of the last round.
+    unsent: BTreeSet<ComponentId>,
     interval: Duration,
-    /// Dead letters say nothing of how far the topics have come, so the watermark stays.
-    redrives: bool,
+    mode: RunMode,
+    /// A bolt's state has more that is due than its last batch took.
+    pub is_behind: bool,
+    /// Whether something is to be told that the input has ended, and whether a batch has been closed since it did.
+    tells_end: bool,
+    has_closed_end: bool,
+    has_hosted: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,13 +63,14 @@ enum Seeking {
 }
 
 impl Cutter {
-    pub fn new(cx: &Context, settings: &ExactlyOnce, redrives: bool) -> Self {
+    pub fn new(cx: &Context, settings: &ExactlyOnce, mode: RunMode) -> Self {
         let spouts = cx.plan.iter().filter_map(|(id, component)| match &component.kind {
             Kind::Source(spec) => Some((id, spec.clone())),
             _ => None,
         });
-        let writes_topics = (cx.plan.iter())
-            .any(|(id, _)| durability(&cx.plan, id) == Some(Durability::JournalTransaction));
+        let writes_topics = cx.plan.has_state()
+            || (cx.plan.iter())
+                .any(|(id, _)| durability(&cx.plan, id) == Some(Durability::JournalTransaction));
         Self {
             flights: VecDeque::new(),
             sizer: Sizer::new(settings, writes_topics),
@@ -84,7 +80,12 @@ impl Cutter {
             lead: None,
             spouts: spouts.collect(),
             interval: settings.interval,
-            redrives,
+            mode,
+            unsent: BTreeSet::new(),
+            is_behind: false,
+            tells_end: false,
+            has_closed_end: false,
+            has_hosted: cx.plan.has_state(),
         }
     }
 
@@ -101,8 +102,14 @@ impl Cutter {
         self.flights.get_mut(at)
     }
 
-    /// Has the sources read the journalled batches again, and then go on.
-    pub fn lead(&mut self, cx: &mut Context, finished: Batch, pending: Vec<JournalEntry>) {
+    /// Has the sources read the journalled batches again, and then go on. `has_states` says whether a process sees batches.
+    pub fn lead(
+        &mut self,
+        cx: &mut Context,
+        finished: Batch,
+        pending: Vec<JournalEntry>,
+        has_states: bool,
+    ) {
         for &spout in self.spouts.keys() {
             let mut ranges: BTreeMap<Partition, Range<i64>> = BTreeMap::new();
             for range in pending.iter().flat_map(|it| &it.ranges).filter(|it| it.spout == spout) {
@@ -118,8 +125,8 @@ impl Cutter {
             entry.batch.is_durable = finished.is_durable;
             self.flights.push_back(Flight::replay(cx, entry));
         }
-        let (inlets, assigned, ended, replayed) = Default::default();
-        self.lead = Some(Lead { inlets, assigned, ended, replayed, last, closed_at: cx.now });
+        self.lead = Some(Lead::new(cx, self.mode, &finished, last));
+        (self.tells_end, self.has_closed_end) = (has_states || self.has_hosted, false);
     }
 
     pub fn stop_leading(&mut self) {
@@ -132,23 +139,17 @@ impl Cutter {
         if matches!(event, SourceEvent::Assigned(_)) && self.open_flight().is_some() {
             self.close(cx);
         }
-        let (Some(lead), Some(spec)) = (&mut self.lead, self.spouts.get(&spout)) else { return };
-        match event {
-            SourceEvent::Assigned(partitions) => {
-                lead.assigned.insert(spout);
-                lead.ended.remove(&spout);
-                lead.inlets.assign(
-                    spout,
-                    partitions,
-                    spec.event_time.idle.unwrap_or(Duration::MAX),
-                    cx.now,
-                );
-            }
-            SourceEvent::Records(records) => lead.inlets.note_read(spout, records, cx.now),
-            SourceEvent::Ends(ends) => lead.inlets.note_ends(spout, ends),
-            SourceEvent::Ended => drop((lead.assigned.insert(spout), lead.ended.insert(spout))),
-            _ => {}
+        if let Some(lead) = self.lead.as_mut().filter(|_| self.spouts.contains_key(&spout)) {
+            lead.observe(cx, spout, event);
         }
+        if let SourceEvent::Records(_) = event {
+            self.unsent.insert(spout);
+        }
+    }
+
+    /// The partition that holds a bolt's watermark back.
+    pub fn slowest(&self, cx: &Context, bolt: ComponentId) -> Option<(ComponentId, Partition)> {
+        self.lead.as_ref()?.slowest(cx, &self.spouts, bolt)
     }
 
     /// Whether every source has ended in this lead.
@@ -158,8 +159,29 @@ impl Cutter {
 
     /// Whether the input has ended, and all of it is committed.
     pub fn has_run_dry(&self, supply: Supply) -> bool {
-        let has_moved = self.lead.as_ref().is_some_and(|lead| lead.inlets.has_moved());
-        self.flights.is_empty() && self.has_ended() && !supply.has_backlog && !has_moved
+        self.flights.is_empty()
+            && self.has_ended()
+            && !supply.has_backlog
+            && !self.needs_last_batch()
+    }
+
+    /// Whether another batch is needed once the input has ended, though it has no record.
+    fn needs_last_batch(&self) -> bool {
+        let Some(lead) = &self.lead else { return false };
+        let is_untold = match self.ends_for_good() {
+            true => lead.last.ending != Ending::Final,
+            false => {
+                self.is_behind
+                    || !self.has_closed_end && self.mode == RunMode::UntilEnd && self.has_hosted
+            }
+        };
+        lead.inlets.has_moved() || self.tells_end && is_untold
+    }
+
+    fn ends_for_good(&self) -> bool {
+        self.lead
+            .as_ref()
+            .is_some_and(|lead| self.spouts.values().all(|spec| lead.ends_for_good(spec)))
     }
 
     /// Whether no batch can take another record until one is committed.
@@ -177,9 +199,14 @@ impl Cutter {
         if self.is_replaying() {
             return self.close_replay(cx, has_unsent);
         }
+        self.unsent = self.spouts.keys().copied().filter(|&spout| has_unsent(spout)).collect();
+        if self.lead.as_mut().is_some_and(|lead| lead.pace(cx, &self.spouts, &has_unsent)) {
+            return true;
+        }
         let Some(lead) = &self.lead else { return false };
-        let has_backlog = self.spouts.keys().any(|&spout| has_unsent(spout));
-        let (is_over, due_at) = (self.has_ended() && !has_backlog, lead.closed_at + self.interval);
+        let has_backlog = self.unsent.iter().any(|&spout| !lead.waits_for_table(spout));
+        let (is_over, due_at) =
+            (self.has_ended() && self.unsent.is_empty(), lead.closed_at + self.interval);
         let closes = match self.open_flight() {
             Some(open) => {
                 is_over
@@ -194,9 +221,9 @@ impl Cutter {
             None if self.flights.is_empty() && cx.halt.is_none() && !self.is_held => {
                 let is_paused = self.spouts.keys().all(|&spout| cx.permits.is_paused(spout));
                 let opens = if is_over {
-                    lead.inlets.has_moved()
+                    self.needs_last_batch()
                 } else {
-                    !is_paused && !has_backlog && cx.due(due_at)
+                    !is_paused && !has_backlog && (self.is_behind || cx.due(due_at))
                 };
                 opens && self.open(cx)
             }
@@ -299,14 +326,23 @@ impl Cutter {
     }
 
     fn close(&mut self, cx: &Context) {
+        let is_over = self.has_ended() && self.unsent.is_empty();
+        let (ends, is_alone) = (is_over && self.ends_for_good(), self.flights.len() == 1);
         let (Some(lead), Some(flight)) = (&mut self.lead, self.flights.back_mut()) else { return };
-        let knows_all = lead.assigned.len() == self.spouts.len() && !self.redrives;
-        let watermark = lead.inlets.watermark(cx.now).filter(|_| knows_all);
-        lead.last.watermark_ms = lead.last.watermark_ms.max(watermark.unwrap_or(0));
-        // Records that show the batch's time have been sent with that of its opening.
-        if !self.spouts.values().any(|spec| spec.picks.contains(&Pick::ReceivedAt)) {
+        // Records that show the batch's time, or whose watermarks it bounds, have been sent with that of its opening.
+        if !self.has_hosted
+            && !self.spouts.values().any(|spec| spec.picks.contains(&Pick::ReceivedAt))
+        {
             lead.last.time_ms = lead.last.time_ms.max(cx.now.epoch_ms());
         }
+        lead.mark_time(cx, &self.spouts, |spout| self.unsent.contains(&spout));
+        let has_fired =
+            lead.last.ending != Ending::Open && self.has_closed_end && is_alone && !self.is_behind;
+        if ends {
+            lead.last.ending =
+                if has_fired || !self.has_hosted { Ending::Final } else { Ending::Firing };
+        }
+        self.has_closed_end |= is_over;
         flight.batch = Batch { attempt: flight.batch.attempt, ..lead.last.clone() };
         flight.cut.bookmarks = Some(lead.inlets.bookmarks());
         self.has_cut |= flight.cut.load.tuples > 0;
@@ -369,6 +405,9 @@ impl Admit for Cutter {
         if self.is_replaying() {
             return self.replay_admission(spout, next).unwrap_or(Admission::Wait);
         }
+        if self.lead.as_ref().is_some_and(|lead| lead.waits_for_table(spout)) {
+            return Admission::Wait;
+        }
         if let Some(batch) = self.seeking().filter(|_| self.seeking == Some(Seeking::TakesOne)) {
             let room = Load { tuples: 1, ..Load::UNBOUNDED };
             return Admission::Join { batch, room, until: i64::MAX, is_replay: false };
@@ -398,7 +437,6 @@ impl Admit for Cutter {
         batch: BatchId,
         records: &[Origin],
         bytes: usize,
-        reached: Option<i64>,
     ) -> Place {
         self.seeking = self.seeking.map(|_| Seeking::Waits);
         let last = records.last();
@@ -410,10 +448,24 @@ impl Admit for Cutter {
         let flight = self.flights.iter_mut().rfind(|flight| flight.id == batch);
         let (Some(inlet), Some(Flight { cut, .. })) = (inlet, flight) else { return 0 };
         inlet.next = last.map(|last| last.offset + 1);
-        inlet.reached = inlet.reached.max(reached);
         let ordinal =
             cut.journalled_range(spout, &inlet.partition).map_or(inlet.ordinal, |(at, _)| at);
-        cut.add(ordinal, spout, &inlet.partition, records, bytes)
+        cut.add((ordinal, inlet.ordinal), spout, &inlet.partition, records, bytes)
+    }
+
+    fn stamp(
+        &mut self,
+        cx: &mut Context,
+        spout: ComponentId,
+        batch: BatchId,
+        at: AssignmentId,
+        stamps: &mut [Stamp],
+    ) {
+        if let (Some(lead), Some(spec), Some(tally)) =
+            (&mut self.lead, self.spouts.get(&spout), cx.tallies.get(batch))
+        {
+            lead.stamp(cx, (spout, spec), at, tally.time_ms, stamps);
+        }
     }
 
     fn pass(&mut self, spout: ComponentId, positions: &[Position]) {

@@ -1,6 +1,9 @@
 //! A batch from its first record to its last commit.
 
+use std::sync::Arc;
+
 use polybolt_core::plan::Plan;
+use polybolt_core::state::Changes;
 use polybolt_core::{
     Batch, ComponentId, DeadLetter, Exclusion, JournalEntry, LastWritten, Time, TupleExclusion,
 };
@@ -8,12 +11,14 @@ use polybolt_core::{
 use super::cursor::Cursor;
 use super::cut::Cut;
 use super::layout::{Durability, durability};
+use super::passes::Passage;
 use super::shares::Shares;
 use super::stage::Row;
 use super::staging::{StageId, Staging};
 use crate::context::Context;
 use crate::dataflow::{BatchId, GivenUp, Tally, Target};
 use crate::input::tuple_letter;
+use crate::time::Marks;
 
 /// What a batch is doing at its present depth.
 #[derive(Debug)]
@@ -51,6 +56,11 @@ pub struct Flight {
     pub opened_at: Time,
     pub depth: u32,
     pub phase: Phase,
+    /// Beside the aggregators, it passes the bolts of its depth whose state the host keeps.
+    pub passages: Vec<Passage>,
+    /// What it has changed of that state, and the watermarks after those bolts.
+    pub changes: Vec<Arc<Changes>>,
+    pub marks: Marks,
     /// The shards and SQL sinks to which it has given tuples.
     pub written: Vec<(ComponentId, u32)>,
     /// Stores up to this depth may have committed it, here or on another host.
@@ -76,6 +86,9 @@ impl Flight {
                 first_attempt: cx.ledger.next_attempt(),
                 ..Run::default()
             }),
+            passages: Vec::new(),
+            changes: Vec::new(),
+            marks: Marks::default(),
             written: Vec::new(),
             sealed_depth: None,
             is_journalled: false,
@@ -136,7 +149,10 @@ impl Flight {
     pub fn needs_retry(&self, cx: &Context) -> bool {
         match &self.phase {
             Phase::Running(_) => cx.tallies.get(self.id).is_some_and(Tally::needs_replay),
-            Phase::Aggregating(all) | Phase::Storing(all) => all.iter().any(Shares::is_retrying),
+            Phase::Aggregating(all) | Phase::Storing(all) => {
+                all.iter().any(Shares::is_retrying)
+                    || self.passages.iter().any(Passage::is_retrying)
+            }
             Phase::Processed => false,
         }
     }
@@ -160,7 +176,9 @@ impl Flight {
     /// What it has staged for its Kafka transaction.
     pub fn bytes_for_topics(&self, plan: &Plan) -> usize {
         let is_topic = |id| matches!(id, StageId::Input(to) if durability(plan, to) == Some(Durability::JournalTransaction));
-        self.staging.iter().filter(|&(id, _)| is_topic(id)).map(|(_, stage)| stage.size()).sum()
+        let records =
+            self.staging.iter().filter(|&(id, _)| is_topic(id)).map(|(_, stage)| stage.size());
+        records.chain(self.changes.iter().map(|changes| changes.size())).sum()
     }
 
     /// `before`, with the stores to which this batch has given tuples.
@@ -238,5 +256,10 @@ pub fn letter_of(
         raw: &[],
         receiver: None,
     };
-    tuple_letter(plan, target, row.tuple, Some(row.origin).filter(|it| !it.is_empty()), why)
+    tuple_letter(
+        plan,
+        target,
+        (row.tuple, Some(row.origin).filter(|it| !it.is_empty()), row.stamp),
+        why,
+    )
 }

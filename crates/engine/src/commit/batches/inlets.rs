@@ -3,7 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use polybolt_core::{AssignmentId, ComponentId, Partition, Position, Records, SpoutOffset, Time};
+use polybolt_core::{
+    AssignmentId, ComponentId, EventTimes, Partition, PartitionTime, Position, Records,
+    SpoutOffset, Time,
+};
+
+use crate::time::Lead;
+
+/// A source tells where its partitions end about once a second. A longer silence is no sign that they are quiet.
+const ENDS_VALID_FOR: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Inlet {
@@ -12,21 +20,46 @@ pub struct Inlet {
     pub ordinal: u32,
     /// The first offset that no batch holds.
     pub next: Option<i64>,
-    /// The latest event time that any batch has had from it.
-    pub reached: Option<i64>,
+    pub clock: PartitionTime,
+    pub lead: Lead,
     read_to: Option<i64>,
-    end: Option<i64>,
-    /// When it last gave a record.
-    heard_at: Time,
-    idle: Duration,
+    /// Its end as first told in this lead, and as last told, with when.
+    first_end: Option<i64>,
+    end: Option<(i64, Time)>,
+    /// How long it had been known to have nothing new, at that time.
+    quiet: (Duration, Time),
+    /// It has given no record in this lead.
+    pub is_silent: bool,
 }
 
 impl Inlet {
-    /// A partition that only waits for its turn behind a backlog is not quiet.
-    fn is_quiet(&self, now: Time) -> bool {
+    /// How the journal names it.
+    pub fn name(&self) -> String {
+        match &self.partition {
+            Partition::Kafka(topic, number) => format!("{topic}/{number}"),
+            Partition::File(name) => name.clone(),
+        }
+    }
+
+    /// A partition that only waits for its turn behind a backlog is not at its end.
+    pub fn is_at_end(&self) -> bool {
         self.next >= self.read_to
-            && now - self.heard_at >= self.idle
-            && self.end.is_none_or(|end| self.read_to.unwrap_or(0) >= end)
+            && self.end.is_some_and(|(end, _)| self.read_to.unwrap_or(0) >= end)
+    }
+
+    pub fn has_unread(&self) -> bool {
+        self.end.is_some() && !self.is_at_end()
+    }
+
+    /// Whether batches have all that it had when this lead began.
+    pub fn is_loaded(&self) -> bool {
+        self.first_end.is_some_and(|end| self.next >= Some(end))
+    }
+
+    /// How long it has had nothing new, while the broker answered.
+    pub fn quiet(&self, now: Time) -> Duration {
+        let is_told = self.end.is_some_and(|(_, told_at)| now - told_at <= ENDS_VALID_FOR);
+        self.quiet.0 + if is_told && self.is_at_end() { now - self.quiet.1 } else { Duration::ZERO }
     }
 }
 
@@ -38,18 +71,34 @@ pub struct Inlets {
 }
 
 impl Inlets {
+    /// `times` are those that the last finished batch has of this spout.
     pub fn assign(
         &mut self,
-        spout: ComponentId,
+        spout: (ComponentId, &str),
         new: &[(AssignmentId, Partition)],
-        idle: Duration,
+        times: &EventTimes,
         now: Time,
     ) {
         for (id, partition) in new.iter().cloned() {
-            let (next, reached, read_to, end) = Default::default();
-            let inlet =
-                Inlet { partition, ordinal: 0, next, reached, read_to, end, heard_at: now, idle };
-            self.inlets.insert((spout, id), inlet);
+            let (next, clock, lead, read_to, first_end, end) = Default::default();
+            let quiet = (Duration::ZERO, now);
+            let mut inlet = Inlet {
+                partition,
+                ordinal: 0,
+                next,
+                clock,
+                lead,
+                read_to,
+                first_end,
+                end,
+                quiet,
+                is_silent: true,
+            };
+            let journalled = times.get(spout.1).and_then(|time| time.partitions.get(&inlet.name()));
+            inlet.clock = journalled
+                .copied()
+                .unwrap_or(PartitionTime { heard_at: now.epoch_ms(), ..inlet.clock });
+            self.inlets.insert((spout.0, id), inlet);
         }
         let mut all: Vec<_> = self.inlets.iter_mut().map(|(&(spout, _), it)| (spout, it)).collect();
         all.sort_by(|a, b| (a.0, &a.1.partition).cmp(&(b.0, &b.1.partition)));
@@ -60,9 +109,22 @@ impl Inlets {
         self.inlets.get_mut(&(spout, at))
     }
 
+    pub fn of(&self, spout: ComponentId) -> impl Iterator<Item = &Inlet> + Clone {
+        self.inlets
+            .range((spout, AssignmentId(0))..=(spout, AssignmentId(u32::MAX)))
+            .map(|(_, inlet)| inlet)
+    }
+
+    pub fn of_mut(
+        &mut self,
+        spout: ComponentId,
+    ) -> impl Iterator<Item = (AssignmentId, &mut Inlet)> {
+        let own = self.inlets.range_mut((spout, AssignmentId(0))..=(spout, AssignmentId(u32::MAX)));
+        own.map(|(&(_, id), inlet)| (id, inlet))
+    }
+
     pub fn find(&self, spout: ComponentId, partition: &Partition) -> Option<&Inlet> {
-        let own = self.inlets.range((spout, AssignmentId(0))..=(spout, AssignmentId(u32::MAX)));
-        own.map(|(_, inlet)| inlet).find(|inlet| inlet.partition == *partition)
+        self.of(spout).find(|inlet| inlet.partition == *partition)
     }
 
     /// Notes what a source has read, before any batch takes it.
@@ -72,7 +134,8 @@ impl Inlets {
         let odd = records.undecodable.iter().map(|it| it.origin);
         for first in firsts.chain(odd).chain(records.returned.iter().map(|it| it.origin)) {
             if let Some(inlet) = self.get_mut(spout, first.assignment) {
-                inlet.heard_at = now;
+                (inlet.quiet, inlet.is_silent, inlet.clock.heard_at) =
+                    ((Duration::ZERO, now), false, now.epoch_ms());
                 inlet.next = Some(inlet.next.map_or(first.offset, |next| next.min(first.offset)));
             }
         }
@@ -83,10 +146,12 @@ impl Inlets {
         }
     }
 
-    pub fn note_ends(&mut self, spout: ComponentId, ends: &[Position]) {
+    pub fn note_ends(&mut self, spout: ComponentId, ends: &[Position], now: Time) {
         for end in ends {
             if let Some(inlet) = self.get_mut(spout, end.assignment) {
-                inlet.end = Some(end.offset);
+                inlet.quiet = (inlet.quiet(now), now);
+                inlet.first_end.get_or_insert(end.offset);
+                inlet.end = Some((end.offset, now));
             }
         }
     }
@@ -113,15 +178,5 @@ impl Inlets {
             Some(SpoutOffset { spout, partition: inlet.partition.clone(), offset: inlet.next? })
         };
         self.inlets.iter().filter_map(bookmark).collect()
-    }
-
-    /// The event time that all partitions have reached in the batches so far, if each has reached one.
-    pub fn watermark(&self, now: Time) -> Option<i64> {
-        let awaited = self.inlets.values().filter(|inlet| !inlet.is_quiet(now));
-        awaited.map(|inlet| inlet.reached).min().unwrap_or_else(|| {
-            // A record that comes now may be as late as `idle`.
-            let idle = self.inlets.values().map(|inlet| inlet.idle).max()?;
-            Some(now.epoch_ms().saturating_sub_unsigned(idle.as_millis() as u64))
-        })
     }
 }

@@ -1,11 +1,11 @@
 //! Which bolts are stateful, and in what order a batch passes them.
 //!
-//! A component's depth is the number of aggregators and states on the longest path to it. A batch
+//! A component's depth is the number of stateful bolts on the longest path to it. A batch
 //! finishes all that feeds one depth before the stateful bolts of that depth get any of it.
 
 use std::collections::BTreeMap;
 
-use polybolt_core::plan::{DeadLetters, Kind, Plan, SinkKind};
+use polybolt_core::plan::{DeadLetters, Kind, Operator, Plan, SinkKind};
 use polybolt_core::{BoltKind, ChildMessage, ComponentId, TaskId};
 
 use crate::context::{Context, Halt};
@@ -36,12 +36,16 @@ pub fn shards_of(plan: &Plan, bolt: ComponentId) -> Option<u32> {
     if let Kind::Bolt(settings) = &plan.component(bolt).kind { settings.shards } else { None }
 }
 
+pub fn is_stateful_bolt(cx: &Context, id: ComponentId) -> bool {
+    matches!(cx.plan.component(id).kind, Kind::Bolt(_) | Kind::BuiltIn) && cx.router.is_stateful(id)
+}
+
 /// Each stateful bolt with its depth. Call it once every process has said what it is.
 pub fn stateful_bolts(cx: &Context) -> Vec<(ComponentId, u32)> {
     let (mut below, mut found) = (Vec::new(), Vec::new());
     for (id, component) in cx.plan.iter() {
         let depth = component.inputs.iter().map(|input| below[input.from.0]).max().unwrap_or(0);
-        let is_stateful = component.process().is_some() && cx.router.is_stateful(id);
+        let is_stateful = is_stateful_bolt(cx, id);
         below.push(depth + u32::from(is_stateful));
         found.extend(is_stateful.then_some((id, depth)));
     }
@@ -75,17 +79,38 @@ impl Kinds {
             let why = "its new program is another kind of bolt, which needs a new run";
             return ChildMessage::Fatal(why.to_owned());
         }
-        let has_shards = shards_of(&cx.plan, bolt).is_some();
-        if has_shards != (kind == BoltKind::State) {
-            let why = match has_shards {
-                true => "it has `state`, but its program is not a `State` of a polybolt adapter",
-                false => "its program is a `State`, so it needs `state` in the topology",
-            };
-            cx.fail_run(Halt::Abort, bolt, why);
+        let declared = match cx.plan.component(bolt).state.as_ref().map(|state| &state.operator) {
+            Some(Operator::Keyed { .. }) => Some(BoltKind::Keyed),
+            Some(_) => Some(BoltKind::Window),
+            None => shards_of(&cx.plan, bolt).map(|_| BoltKind::State),
+        };
+        match (declared.filter(|&it| it != kind).and_then(declaration), declaration(kind)) {
+            (Some((key, class)), _) => {
+                let why = format!(
+                    "it has `{key}`, but its program is not a `{class}` of a polybolt adapter"
+                );
+                cx.fail_run(Halt::Abort, bolt, &why);
+            }
+            (None, Some((key, class))) if declared.is_none() => {
+                let why =
+                    format!("its program is a `{class}`, so it needs `{key}` in the topology");
+                cx.fail_run(Halt::Abort, bolt, &why);
+            }
+            _ => {}
         }
         if kind != BoltKind::Plain {
             cx.router.inbox_mut(bolt).set_intake(Intake::Staged);
         }
         ChildMessage::Ready
+    }
+}
+
+/// The key that a kind of bolt needs in the topology, and its class in the adapters.
+fn declaration(kind: BoltKind) -> Option<(&'static str, &'static str)> {
+    match kind {
+        BoltKind::Plain | BoltKind::Aggregator => None,
+        BoltKind::State => Some(("state", "State")),
+        BoltKind::Keyed => Some(("keyed", "KeyedBolt")),
+        BoltKind::Window => Some(("window", "WindowBolt")),
     }
 }

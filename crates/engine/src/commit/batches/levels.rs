@@ -9,6 +9,8 @@ use polybolt_core::{ComponentId, LastWritten, Level, LogCategory};
 
 use super::cursor::Cursor;
 use super::flight::{Flight, Phase, Run, letter_of};
+use super::layout::is_stateful_bolt;
+use super::passes::Passage;
 use super::shares::{Material, Shares};
 use super::staging::StageId;
 use super::stateful::Stateful;
@@ -16,7 +18,8 @@ use crate::backoff::pause_before;
 use crate::component::ComponentState;
 use crate::context::{Context, Halt};
 use crate::dataflow::{BatchId, BisectHint, BisectHints, Tally};
-use crate::input::{PIECE, Page, Results, settings_upstream, tuple_hash};
+use crate::input::{PIECE, Page, Results, Supply, settings_upstream, tuple_hash};
+use crate::state::Table;
 
 /// What a batch needs of the run in order to move.
 #[derive(Debug)]
@@ -24,6 +27,8 @@ pub struct Levels<'a> {
     pub components: &'a mut [ComponentState],
     pub stateful: &'a mut BTreeMap<ComponentId, Stateful>,
     pub last_written: &'a LastWritten,
+    pub table: Option<&'a mut Table>,
+    pub supply: Supply,
 }
 
 impl Levels<'_> {
@@ -38,6 +43,7 @@ impl Levels<'_> {
             Phase::Aggregating(_) => ahead.is_none_or(|ahead| ahead > flight.depth),
             _ => ahead.is_none() && flight.is_journalled(),
         };
+        let mut moved = may_run && self.pass(cx, flight);
         let (Phase::Aggregating(all) | Phase::Storing(all)) = &mut flight.phase else {
             return false;
         };
@@ -48,7 +54,6 @@ impl Levels<'_> {
             exclusions,
             last_written: self.last_written,
         };
-        let mut moved = false;
         for shares in all.iter_mut().filter(|it| may_run || it.is_under_way()) {
             if let (ComponentState::Bolt(bolt), Some(stateful)) =
                 (&mut self.components[shares.bolt.0], self.stateful.get(&shares.bolt))
@@ -56,7 +61,7 @@ impl Levels<'_> {
                 moved |= shares.advance(cx, bolt, stateful, &mut material);
             }
         }
-        if !all.iter().all(Shares::is_done) {
+        if !all.iter().all(Shares::is_done) || !flight.passages.iter().all(Passage::is_done) {
             return moved;
         }
         if let Phase::Storing(all) = &flight.phase {
@@ -73,12 +78,25 @@ impl Levels<'_> {
         true
     }
 
+    /// Takes a batch further through the bolts whose state the host keeps.
+    fn pass(&mut self, cx: &mut Context, flight: &mut Flight) -> bool {
+        let (mut passages, mut moved) = (std::mem::take(&mut flight.passages), false);
+        for passage in &mut passages {
+            if let (Some(stateful), Some(table)) =
+                (self.stateful.get_mut(&passage.bolt), &mut self.table)
+            {
+                moved |= passage.advance(cx, flight, stateful, table, self.supply);
+            }
+        }
+        flight.passages = passages;
+        moved
+    }
+
     /// The aggregators, or the states, of one depth.
     fn at_depth(&self, depth: u32, states: bool) -> Vec<ComponentId> {
-        let all = self
-            .stateful
-            .iter()
-            .filter(|(_, it)| it.depth == depth && it.shards.is_some() == states);
+        let all = self.stateful.iter().filter(|(_, it)| {
+            it.depth == depth && it.hosted.is_none() && it.shards.is_some() == states
+        });
         all.map(|(&id, _)| id).collect()
     }
 
@@ -100,10 +118,9 @@ impl Levels<'_> {
             let stateful = self.stateful.get_mut(&target.sender.component);
             let Some(stateful) = stateful.filter(|it| !it.results.has_unsent()) else { continue };
             let (mut tuples, mut carried) = (Tuples::default(), Tuples::default());
-            let (mut orders, mut letters) = (Vec::new(), Vec::new());
+            let (mut orders, mut stamps, mut letters) = (Vec::new(), Vec::new(), Vec::new());
             let receiver = &plan.component(target.to).name;
-            let is_stateful =
-                plan.component(target.to).process().is_some() && cx.router.is_stateful(target.to);
+            let is_stateful = is_stateful_bolt(cx, target.to);
             moved |= cursor.read(cx, flight.staging.stage(*id), flight.id, PIECE, |row| {
                 // A stateful bolt's own exclusions are applied as it is sent its share.
                 let hash = (!unmatched.is_empty() && !is_stateful)
@@ -120,6 +137,7 @@ impl Levels<'_> {
                 tuples.push(row.tuple);
                 carried.push(row.origin);
                 orders.push(row.order);
+                stamps.extend(row.stamp);
             });
             for (order, letter) in letters {
                 let Some(sink) = stateful.letter_sink(cx) else { break };
@@ -130,7 +148,13 @@ impl Levels<'_> {
             }
             cx.tallies.add_open(flight.id, orders.len());
             let results = Results { target, batch: flight.id, orders };
-            stateful.results.add_results(Page::of_results(Arc::new(tuples), carried, results, now));
+            stateful.results.add_results(Page::of_results(
+                Arc::new(tuples),
+                carried,
+                stamps,
+                results,
+                now,
+            ));
         }
         moved
     }
@@ -155,6 +179,11 @@ impl Levels<'_> {
             return cx.halt.is_none() && self.replay(cx, flight);
         }
         if self.stateful.values().any(|it| it.depth == flight.depth) {
+            let hosted = self
+                .stateful
+                .iter()
+                .filter(|(_, it)| it.depth == flight.depth && it.hosted.is_some());
+            flight.passages = hosted.map(|(&bolt, _)| Passage::new(bolt)).collect();
             flight.phase =
                 Phase::Aggregating(self.shares(cx, flight, &self.at_depth(flight.depth, false)));
         } else {

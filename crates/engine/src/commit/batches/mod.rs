@@ -8,10 +8,14 @@ mod cursor;
 mod cut;
 mod cutter;
 mod flight;
+mod host_state;
 mod inlets;
 mod layout;
+mod lead;
 mod levels;
 mod outcomes;
+mod pacing;
+mod passes;
 mod share;
 mod shares;
 mod sizer;
@@ -19,20 +23,24 @@ mod stage;
 mod staging;
 mod stateful;
 mod transactions;
+mod watermarks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use polybolt_core::plan::{DeadLetters, ExactlyOnce, Kind, SourceKind};
+use polybolt_core::state::Restoring;
 use polybolt_core::{
     Action, Batch, ComponentId, JournalCommand, LastWritten, Level, LogCategory, RecordStatus,
-    Recovery, SourceCommand, Txid, counted,
+    Recovery, SourceCommand, StateSnapshot, Txid, counted,
 };
 
 use self::cutter::{Cutter, WORKED_ON};
 use self::flight::{Flight, Phase};
+use self::host_state::HostState;
 use self::layout::{Kinds, durability};
 use self::levels::{Levels, reach};
+use self::passes::Passage;
 use self::shares::Shares;
 use self::stateful::Stateful;
 use self::transactions::{Purpose, Transactions};
@@ -41,7 +49,8 @@ use crate::RunMode;
 use crate::component::ComponentState;
 use crate::context::{Context, Halt};
 use crate::dataflow::{Intake, Tallies};
-use crate::input::{Admit, RecordBuffer, Supply};
+use crate::input::{Admit, RecordBuffer, Supply, number_in_batch};
+use crate::state::{Hosted, Table};
 use crate::task::Goal;
 
 /// What the journal holds as finished.
@@ -53,7 +62,9 @@ struct Finished {
 
 #[derive(Debug)]
 pub struct Batches {
+    mode: RunMode,
     staging_bytes: usize,
+    state: HostState,
     cutter: Cutter,
     transactions: Transactions,
     kinds: Kinds,
@@ -68,6 +79,8 @@ pub struct Batches {
     supply: Supply,
     /// The oldest batch is too large for its transaction, and can be cut again.
     must_recut: bool,
+    /// It has dropped its batches for that, and waits for the local copy of the state.
+    recuts: bool,
     /// Every batch that will be committed is.
     is_retired: bool,
     is_closed: bool,
@@ -77,13 +90,17 @@ impl Batches {
     pub fn new(cx: &mut Context, settings: ExactlyOnce, mode: RunMode) -> Self {
         let plan = Arc::clone(&cx.plan);
         cx.tallies = Tallies::in_use();
-        for (id, _) in plan.iter().filter(|&(id, _)| durability(&plan, id).is_some()) {
+        for (id, _) in
+            plan.iter().filter(|&(id, it)| durability(&plan, id).is_some() || it.state.is_some())
+        {
             cx.router.inbox_mut(id).set_intake(Intake::Staged);
         }
         let (transactions, kinds, stateful, elected, finished, stale, supply) = Default::default();
         Self {
+            mode,
+            state: HostState::default(),
             staging_bytes: settings.staging_bytes,
-            cutter: Cutter::new(cx, &settings, mode == RunMode::Redrive),
+            cutter: Cutter::new(cx, &settings, mode),
             transactions,
             kinds,
             stateful,
@@ -92,18 +109,19 @@ impl Batches {
             stale,
             supply,
             must_recut: false,
+            recuts: false,
             is_retired: false,
             is_closed: false,
         }
     }
 
     pub fn elect(&mut self, recovery: Option<Recovery>) {
-        self.elected = recovery.filter(|_| !self.is_retired);
+        (self.elected, self.recuts) = (recovery.filter(|_| !self.is_retired), false);
     }
 
     /// Drops the work of a lead that is lost.
     pub fn lose(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
-        self.elected = None;
+        (self.elected, self.recuts) = (None, false);
         if !self.cutter.is_leading() {
             return;
         }
@@ -145,6 +163,7 @@ impl Batches {
         let has_unsent = |spout: ComponentId| {
             components[spout.0].as_source().is_some_and(|it| it.records().has_unsent())
         };
+        self.note_backlog();
         moved |= self.cutter.supervise(cx, has_unsent);
         if let Some(batch) = self.cutter.seeking()
             && levels::settle(cx, components, batch)
@@ -152,7 +171,9 @@ impl Batches {
             moved |= self.cutter.seek_further(cx);
         }
         moved |= self.process(cx, components);
+        std::mem::take(&mut cx.answers).into_iter().for_each(|answers| answers.dismiss(cx));
         moved |= self.commit(cx, components);
+        self.note_backlog();
         arrivals::spill(cx, &mut self.cutter, self.staging_bytes);
         if cx.halt.is_some() && !cx.has_outcomes() {
             moved |= self.leave_what_needs_retries(cx, components);
@@ -161,6 +182,13 @@ impl Batches {
             && (self.cutter.flights.is_empty() && cx.halt.is_some()
                 || self.cutter.has_run_dry(self.supply))
         {
+            if let Some(stateful) = self
+                .stateful
+                .as_ref()
+                .filter(|_| cx.halt.is_none() && self.mode == RunMode::UntilEnd)
+            {
+                host_state::report_open(cx, stateful);
+            }
             self.retire(cx, components);
             moved = true;
         }
@@ -184,8 +212,24 @@ impl Batches {
         self.finished.as_ref().map(|finished| finished.batch.txid)
     }
 
-    pub fn staged_bytes(&self) -> usize {
-        arrivals::staged_bytes(&self.cutter)
+    /// The bytes of its staged tuples, and of the state at hand.
+    pub fn footprint(&self) -> usize {
+        arrivals::staged_bytes(&self.cutter) + self.state.table.as_ref().map_or(0, Table::bytes)
+    }
+
+    pub fn restoring(&self) -> Option<Restoring> {
+        self.state.restoring
+    }
+
+    pub fn state(&self, cx: &Context, bolt: ComponentId) -> Option<StateSnapshot> {
+        let hosted = self
+            .stateful
+            .as_ref()?
+            .get(&bolt)?
+            .hosted
+            .as_ref()
+            .filter(|_| self.cutter.is_leading())?;
+        Some(StateSnapshot { held_by: self.cutter.slowest(cx, bolt), ..hosted.snapshot() })
     }
 
     pub fn buffers(&self) -> impl Iterator<Item = &RecordBuffer> {
@@ -211,7 +255,7 @@ impl Batches {
         let all = self.stateful.iter_mut().flat_map(BTreeMap::values_mut);
         for stateful in all.filter(|it| it.spout == spout) {
             stateful.results.resume(cx);
-            stateful.policy.resume(cx, share::number(next, 0));
+            stateful.policy.resume(cx, number_in_batch(next, 0));
         }
     }
 
@@ -221,14 +265,15 @@ impl Batches {
         let status = match (self.transactions.purpose(), &flight.phase) {
             (Some(Purpose::Writing(sink)), _) => Some(RecordStatus::Writing(sink)),
             (Some(_), _) | (_, Phase::Processed) => None,
-            (None, Phase::Aggregating(all) | Phase::Storing(all)) => {
-                all.iter().find_map(|shares| {
+            (None, Phase::Aggregating(all) | Phase::Storing(all)) => all
+                .iter()
+                .find_map(|shares| {
                     let ComponentState::Bolt(bolt) = &components[shares.bolt.0] else {
                         return None;
                     };
                     shares.status(bolt, cx.router.inbox(shares.bolt).lanes())
                 })
-            }
+                .or_else(|| flight.passages.iter().find_map(Passage::status)),
             (None, Phase::Running(_)) if cx.tallies.get(flight.id)?.open > 0 => return None,
             (None, Phase::Running(_)) => Some(RecordStatus::Unknown),
         };
@@ -238,6 +283,18 @@ impl Batches {
     /// The journal is no component, so its news goes under the name of the first spout.
     fn speaker(&self) -> ComponentId {
         self.cutter.spouts().next().map_or(ComponentId(0), |(id, _)| id)
+    }
+
+    fn hosted(&self) -> impl Iterator<Item = &Hosted> {
+        self.stateful
+            .iter()
+            .flat_map(BTreeMap::values)
+            .filter_map(|stateful| stateful.hosted.as_ref())
+    }
+
+    fn note_backlog(&mut self) {
+        let is_behind = self.hosted().any(Hosted::is_behind);
+        self.cutter.is_behind = is_behind;
     }
 
     fn total_supply(&self, components: &[ComponentState]) -> Supply {
@@ -251,27 +308,29 @@ impl Batches {
     }
 
     fn take_the_lead(&mut self, cx: &mut Context, components: &mut [ComponentState]) -> bool {
-        if let Some(Finished { batch, last_written }) =
-            self.finished.as_ref().filter(|_| self.must_recut)
-        {
-            let recovery = Recovery {
-                finished: batch.clone(),
-                pending: Vec::new(),
-                last_written: last_written.clone(),
-                state: None,
-            };
+        if self.must_recut {
             self.lose(cx, components);
-            self.elect(Some(recovery));
+            self.recuts = true;
         }
         self.must_recut = false;
+        if let Some(Finished { batch, last_written }) =
+            self.finished.as_ref().filter(|_| self.recuts)
+            && let Some(state) = self.state.as_of(batch.txid)
+        {
+            let (finished, last_written) = (batch.clone(), last_written.clone());
+            self.elect(Some(Recovery { finished, pending: Vec::new(), last_written, state }));
+        }
         let is_quiet =
             |it: &ComponentState| !matches!(it, ComponentState::Sink(_)) || it.is_over(cx);
         let is_ready = |_: &mut _| self.transactions.is_idle() && components.iter().all(is_quiet);
-        let Some(Recovery { finished, pending, last_written, .. }) = self.elected.take_if(is_ready)
+        let Some(Recovery { finished, pending, last_written, state }) =
+            self.elected.take_if(is_ready)
         else {
             return false;
         };
-        for (id, stateful) in self.stateful.get_or_insert_with(|| Stateful::all(cx)) {
+        let stateful = self.stateful.get_or_insert_with(|| Stateful::all(cx));
+        self.state.open(cx, stateful, (state, finished.txid), self.mode == RunMode::Redrive);
+        for (id, stateful) in stateful {
             if let (ComponentState::Bolt(bolt), Some(_)) = (&components[id.0], stateful.shards) {
                 bolt.forget(cx);
             }
@@ -283,7 +342,9 @@ impl Batches {
         let text =
             format!("this host is active; it goes on at batch {}{replays}", finished.txid + 1);
         cx.log(Level::Info, LogCategory::Lifecycle, self.speaker(), None, text);
-        self.cutter.lead(cx, finished.clone(), pending);
+        let has_states =
+            self.stateful.iter().flat_map(BTreeMap::values).any(|it| it.hosted.is_none());
+        self.cutter.lead(cx, finished.clone(), pending, has_states);
         self.finished = Some(Finished { batch: finished, last_written });
         true
     }
@@ -295,8 +356,9 @@ impl Batches {
         for (id, component) in (0..).map(ComponentId).zip(components) {
             let ComponentState::Bolt(bolt) = component else { continue };
             let Some(goal) = bolt.needs_gap() else { continue };
-            let needs_no_batch =
-                matches!(goal, Goal::Scale(_)) && layout::shards_of(&cx.plan, id).is_none();
+            let needs_no_batch = matches!(goal, Goal::Scale(_))
+                && layout::shards_of(&cx.plan, id).is_none()
+                && cx.plan.component(id).state.is_none();
             is_held |= needs_no_batch;
             let is_in_the_way = |flight: &Flight| {
                 needs_no_batch || flight.shares_of(id).is_some_and(Shares::is_under_way)
@@ -316,7 +378,13 @@ impl Batches {
         else {
             return false;
         };
-        let mut levels = Levels { components, stateful, last_written };
+        let mut levels = Levels {
+            components,
+            stateful,
+            last_written,
+            table: self.state.table.as_mut(),
+            supply: self.supply,
+        };
         let (mut ahead, mut moved) = (None, false);
         for flight in self.cutter.flights.iter_mut().take(WORKED_ON) {
             moved |= levels.advance(cx, flight, ahead);

@@ -52,6 +52,9 @@ impl Batches {
         if kind == TreeRoot::UNANCHORED {
             return cx.tallies.finish_one(outcome.batch);
         }
+        if kind == TreeRoot::TURN {
+            return self.turn_ended(cx, None, outcome);
+        }
         let Some(stateful) = self.stateful.as_mut().and_then(|all| all.get_mut(&bolt)) else {
             return;
         };
@@ -72,6 +75,7 @@ impl Batches {
             match outcome.root.kind {
                 TreeRoot::UNANCHORED => cx.tallies.finish_one(outcome.batch),
                 TreeRoot::SHARE => self.share_failed(cx, cause, outcome),
+                TreeRoot::TURN => self.turn_ended(cx, Some(cause), outcome),
                 _ => results.push(outcome),
             }
         }
@@ -79,6 +83,19 @@ impl Batches {
         if let Some(stateful) = bolt {
             stateful.results.failed(cx, cause, &results);
         }
+    }
+
+    fn turn_ended(
+        &mut self,
+        cx: &Context,
+        cause: Option<&Rc<FailureCause>>,
+        Outcome { root, batch, .. }: Outcome,
+    ) {
+        let passages =
+            self.cutter.flight_mut(batch).into_iter().flat_map(|flight| &mut flight.passages);
+        passages
+            .filter(|it| it.bolt == root.spout)
+            .for_each(|it| it.turn_ended(cx, root.index, cause));
     }
 
     fn share_failed(
@@ -145,11 +162,13 @@ impl Batches {
                 self.is_closed = true;
                 cx.fail_run(Halt::Abort, self.speaker(), why);
             }
+            JournalEvent::Stored(txid) => self.state.note_stored(*txid),
+            JournalEvent::Restoring(progress) => {
+                self.state.restoring = Some(*progress).filter(|it| it.left > 0)
+            }
             JournalEvent::Closed => self.is_closed = true,
-            JournalEvent::Active(_)
-            | JournalEvent::Replaced(_)
-            | JournalEvent::Stored(_)
-            | JournalEvent::Restoring(_) => {}
+            JournalEvent::Active(_) => self.state.restoring = None,
+            JournalEvent::Replaced(_) => {}
         }
     }
 

@@ -14,7 +14,7 @@ use crate::backoff::pause_before;
 use crate::context::{Context, Halt};
 use crate::dataflow::{Place, Tree};
 use crate::failure::{FailureCause, FailureKind};
-use crate::input::{History, Supply, Verdict};
+use crate::input::{History, Supply, Verdict, number_in_batch};
 
 /// Some of a share's tuples, by their indexes in it.
 #[derive(Debug, Clone)]
@@ -90,7 +90,7 @@ impl Share {
         if self.attempt.take().is_some_and(|attempt| attempt.tuples > 0) {
             let last = part.map_or(self.rows, |part| part.rows.end) - 1;
             bolt.policy.succeeded_at(cx, at);
-            bolt.policy.succeeded(cx, number(txid, last));
+            bolt.policy.succeeded(cx, number_in_batch(txid, last));
         }
     }
 
@@ -113,7 +113,7 @@ impl Share {
         match self.parts.pop_front() {
             None => self.whole_failed(cx, bolt, &cause, circumstances),
             Some(mut part) if part.rows.len() == 1 && attempt.tuples == 1 => {
-                let number = number(circumstances.batch.txid, part.rows.start);
+                let number = number_in_batch(circumstances.batch.txid, part.rows.start);
                 if self.last_blamed.replace(attempt.place) == Some(attempt.place) {
                     part.history.failing_since.get_or_insert(cx.now);
                 }
@@ -141,12 +141,18 @@ impl Share {
     ) {
         let Circumstances { batch, supply, may_exclude } = circumstances;
         self.failures += 1;
-        bolt.policy.review_pause(cx, supply, true, number(batch.txid + 1, 0));
+        bolt.policy.review_pause(cx, supply, true, number_in_batch(batch.txid + 1, 0));
         let since = *self.history.failing_since.get_or_insert(cx.now);
         let mut wait = pause_before(self.failures);
         let may_search = may_exclude && self.rows > 0;
         let is_hopeless = self.failures > 2 && (self.is_searched || !may_search);
-        match bolt.policy.judge(cx.now, supply, &mut self.history, number(batch.txid, 0), cause) {
+        match bolt.policy.judge(
+            cx.now,
+            supply,
+            &mut self.history,
+            number_in_batch(batch.txid, 0),
+            cause,
+        ) {
             Verdict::Free(asked) if matches!(cause.kind, FailureKind::Later(_)) => wait = asked,
             Verdict::Free(_) | Verdict::Held => {}
             Verdict::GiveUp
@@ -186,13 +192,13 @@ impl Share {
         Circumstances { batch, supply, .. }: Circumstances<'_>,
         mut part: Part,
     ) -> Option<u32> {
-        bolt.policy.review_pause(cx, supply, true, number(batch.txid + 1, 0));
+        bolt.policy.review_pause(cx, supply, true, number_in_batch(batch.txid + 1, 0));
         let name = format!("a tuple for {} in batch {}", cx.name(cause.at), batch.txid);
         match bolt.policy.judge(
             cx.now,
             supply,
             &mut part.history,
-            number(batch.txid, part.rows.start),
+            number_in_batch(batch.txid, part.rows.start),
             cause,
         ) {
             // The parts that are still untried are the probes.
@@ -228,9 +234,4 @@ impl Share {
             self.parts.push_front(Part::new(rows));
         }
     }
-}
-
-/// Numbers a share's tuples for the breaker.
-pub fn number(txid: Txid, row: usize) -> u64 {
-    txid << 32 | row as u64
 }

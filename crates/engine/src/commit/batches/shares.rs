@@ -15,14 +15,13 @@ use super::share::{Attempt, Circumstances, Share};
 use super::staging::{Pieces, StageId, Staging, sender_of};
 use super::stateful::Stateful;
 use crate::context::Context;
-use crate::dataflow::{BatchId, Copies, Order, Place, Tag, Target, Tree, TreeRoot};
+use crate::dataflow::{
+    BatchId, Copies, FIRST_SHARE_PLACE, Order, Place, Stamp, Tag, Target, Tree, TreeRoot,
+};
 use crate::failure::{FailureCause, FailureKind};
 use crate::input::{PIECE, tuple_hash};
 use crate::keys::owner;
 use crate::task::BoltState;
-
-/// What a share emits at its end comes after all records.
-const FIRST_SHARE_PLACE: Place = 1 << 55;
 
 /// The share that a task is being sent. It holds the share's tree open.
 #[derive(Debug)]
@@ -189,6 +188,7 @@ impl Shares {
             self.id,
             0,
         );
+        cx.ledger.set_stamp(tree, Some(Stamp::at(material.batch.watermark_ms)));
         let part = share.next().1;
         if let Some(tally) = cx.tallies.get_mut(self.id).filter(|_| part.is_some()) {
             tally.voids.insert(cx.ledger.attempt(tree));
@@ -269,14 +269,24 @@ impl Shares {
                 }
             }
             (attempt.tuples, attempt.place) = (attempt.tuples + 1, row.order.place());
-            origins.push((!row.origin.is_empty()).then(|| Carried::from(row.origin)));
+            origins.push(((!row.origin.is_empty()).then(|| Carried::from(row.origin)), row.stamp));
             pieces.push(row, Tag::new(*tree, row.order));
         });
         share.rows = share.rows.max(*index);
-        for (tag, origin) in pieces.tags_mut().zip(origins) {
-            match origin {
-                Some(origin) => *tag = Tag::new(cx.ledger.branch(*tree, to, origin), tag.order()),
-                None => cx.ledger.hold(*tree, Copies::RUNNING),
+        // What it emits at its end has the time of its latest tuple.
+        let latest = origins
+            .iter()
+            .filter_map(|it| it.1)
+            .chain(cx.ledger.stamp(*tree))
+            .map(|it| it.time)
+            .max();
+        cx.ledger.set_stamp(*tree, latest.map(Stamp::at));
+        for (tag, own) in pieces.tags_mut().zip(origins) {
+            match own {
+                (None, None) => cx.ledger.hold(*tree, Copies::RUNNING),
+                (origin, stamp) => {
+                    *tag = Tag::new(cx.ledger.branch(*tree, to, origin, stamp), tag.order())
+                }
             }
         }
         for span in pieces.into_spans(&plan, to, self.id) {

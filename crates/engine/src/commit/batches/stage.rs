@@ -10,11 +10,13 @@ use std::rc::Rc;
 use polybolt_core::{Action, Spill, SpillId};
 
 use crate::context::Context;
-use crate::dataflow::Order;
+use crate::dataflow::{Order, Stamp};
 
 /// A run is read back in chunks of about this size.
 const CHUNK_BYTES: usize = 64 << 10;
 const LABEL_BYTES: usize = 36;
+/// Set in a label's input if a stamp follows the label.
+const STAMPED: u32 = 1 << 31;
 
 /// A staged tuple.
 #[derive(Debug, Clone, Copy)]
@@ -24,6 +26,8 @@ pub struct Row<'a> {
     pub attempt: u64,
     /// The index of the receiver's input.
     pub input: u32,
+    /// Set on the way to a bolt, if the plan has state in the host.
+    pub stamp: Option<Stamp>,
     pub tuple: &'a [u8],
     /// What its spout carries, or nothing.
     pub origin: &'a [u8],
@@ -41,15 +45,19 @@ impl<'a> Row<'a> {
             Some(u32::from_le_bytes(*number))
         };
         let (input, tuple, origin) = (number()?, number()?, number()?);
+        let stamp = match input & STAMPED {
+            0 => None,
+            _ => Some(Stamp::from_bytes(rest.split_off(..Stamp::BYTES)?.first_chunk()?)),
+        };
         let (tuple, origin) =
             (rest.split_off(..tuple as usize)?, rest.split_off(..origin as usize)?);
         let (order, attempt) = (Order::from_bytes(*order), u64::from_le_bytes(*attempt));
-        Some(Self { order, attempt, input, tuple, origin })
+        Some(Self { order, attempt, input: input & !STAMPED, stamp, tuple, origin })
     }
 
     #[inline]
     fn size(&self) -> usize {
-        LABEL_BYTES + self.tuple.len() + self.origin.len()
+        LABEL_BYTES + self.stamp.map_or(0, |_| Stamp::BYTES) + self.tuple.len() + self.origin.len()
     }
 
     #[inline]
@@ -57,10 +65,17 @@ impl<'a> Row<'a> {
         let mut label = [0; LABEL_BYTES];
         label[..16].copy_from_slice(&self.order.to_bytes());
         label[16..24].copy_from_slice(&self.attempt.to_le_bytes());
-        let numbers = [self.input, self.tuple.len() as u32, self.origin.len() as u32];
+        let numbers = [
+            self.input | self.stamp.map_or(0, |_| STAMPED),
+            self.tuple.len() as u32,
+            self.origin.len() as u32,
+        ];
         label[24..].copy_from_slice(numbers.map(u32::to_le_bytes).as_flattened());
         out.reserve(self.size());
         out.extend_from_slice(&label);
+        if let Some(stamp) = self.stamp {
+            out.extend_from_slice(stamp.to_bytes().as_flattened());
+        }
         out.extend_from_slice(self.tuple);
         out.extend_from_slice(self.origin);
     }

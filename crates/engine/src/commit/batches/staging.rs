@@ -63,7 +63,7 @@ impl Staging {
         let from = (span.sender.component, span.sender.stream);
         let input = receiver.inputs.iter().position(|it| (it.from, it.stream) == from).unwrap_or(0);
         let (inbox, shards) = (cx.router.inbox(to), shards_of(&cx.plan, to));
-        let is_bolt = receiver.process().is_some();
+        let is_bolt = receiver.process().is_some() || receiver.state.is_some();
         let grouping = receiver.inputs.get(input).map(|input| &input.grouping).filter(|_| is_bolt);
         let is_sorted =
             receiver.keeps_order || !matches!(receiver.kind, Kind::Sink(SinkKind::Kafka));
@@ -76,7 +76,7 @@ impl Staging {
                 (Some(Grouping::Fields(key)), Some(shards)) => {
                     key_group(hash(key), shards) as usize
                 }
-                _ if shards.is_some() || inbox.lanes() == 1 => 0,
+                _ if shards.is_some() || receiver.state.is_some() || inbox.lanes() == 1 => 0,
                 (Some(Grouping::Fields(key)), _) => inbox.lane_of_key(hash(key)),
                 (Some(Grouping::PartialKey(key)), _) => {
                     inbox.lanes_of_partial_key(hash(key))[(draw() % 2) as usize]
@@ -101,7 +101,7 @@ impl Staging {
 
     /// Stages a dead letter. It is dropped if `attempt` becomes void.
     pub fn add_letter(&mut self, sink: ComponentId, order: Order, attempt: u64, letter: &[u8]) {
-        let row = Row { order, attempt, input: 0, tuple: letter, origin: &[] };
+        let row = Row { order, attempt, input: 0, stamp: None, tuple: letter, origin: &[] };
         self.stage(StageId::Input(sink)).add(0, row);
     }
 
@@ -111,9 +111,10 @@ impl Staging {
 }
 
 #[inline]
-fn row<'a>(cx: &'a Context, tuple: &'a [u8], tag: Tag, input: u32, with_origin: bool) -> Row<'a> {
-    let origin = cx.ledger.origin(tag.tree).filter(|_| with_origin).map_or(&[][..], |it| it);
-    Row { order: tag.order(), attempt: cx.ledger.attempt(tag.tree), input, tuple, origin }
+fn row<'a>(cx: &'a Context, tuple: &'a [u8], tag: Tag, input: u32, is_for_bolt: bool) -> Row<'a> {
+    let stamp = cx.ledger.stamp(tag.tree).filter(|_| is_for_bolt);
+    let origin = cx.ledger.origin(tag.tree).filter(|_| is_for_bolt).map_or(&[][..], |it| it);
+    Row { order: tag.order(), attempt: cx.ledger.attempt(tag.tree), input, stamp, tuple, origin }
 }
 
 /// Rows that were read for one receiver, gathered by their input.

@@ -1,4 +1,4 @@
-//! What lasts from batch to batch for an aggregator or a state.
+//! What lasts from batch to batch for an aggregator, a state, or a bolt whose state the host keeps.
 
 use std::collections::BTreeMap;
 
@@ -7,16 +7,19 @@ use polybolt_core::ComponentId;
 use super::layout::{shards_of, stateful_bolts};
 use crate::context::{Context, Halt};
 use crate::input::{FailurePolicy, RecordBuffer, settings_upstream};
+use crate::state::Hosted;
 
 #[derive(Debug)]
 pub struct Stateful {
     pub depth: u32,
     /// It is a state if it has shards.
     pub shards: Option<u32>,
+    /// Set at each lead, if the host keeps its state.
+    pub hosted: Option<Hosted>,
     /// The first spout upstream, which supplies the settings.
     pub spout: ComponentId,
     dead_letters: Option<ComponentId>,
-    /// Judges the failures of its shares.
+    /// Judges the failures of its shares or turns.
     pub policy: FailurePolicy,
     /// Its results, while the bolts and sinks after it have them.
     pub results: RecordBuffer,
@@ -29,6 +32,7 @@ impl Stateful {
             let stateful = Self {
                 depth,
                 shards: shards_of(&cx.plan, bolt),
+                hosted: None,
                 spout,
                 dead_letters: settings.dead_letters,
                 policy: FailurePolicy::new(bolt, settings.retry),

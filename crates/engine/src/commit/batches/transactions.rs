@@ -215,7 +215,13 @@ impl Transaction {
         });
         (self.progress, self.began_at) = (Progress::Pouring(pours.collect()), cx.now);
         match self.sink() {
-            None => cx.actions.push(Action::Journal(JournalCommand::Begin)),
+            None => {
+                let changes =
+                    flight.changes.iter().filter(|_| self.purpose == Purpose::Finishing).cloned();
+                let commands =
+                    [JournalCommand::Begin].into_iter().chain(changes.map(JournalCommand::Write));
+                cx.actions.extend(commands.map(Action::Journal));
+            }
             Some(sink) if durability(&cx.plan, sink) == Some(Durability::OwnTransaction) => {
                 let stored = last_written.get(cx.name(sink)).and_then(|txids| txids.first());
                 let batch =

@@ -12,7 +12,7 @@ use polybolt_core::{Carried, ComponentId, notes};
 use slab::Slab;
 
 pub use self::tree::{Copies, Outcome, Tree, TreeRoot};
-use super::{BatchId, BisectHint, BisectHints, Place};
+use super::{BatchId, BisectHint, BisectHints, Place, Stamp};
 
 #[derive(Debug)]
 struct Node {
@@ -47,6 +47,8 @@ pub struct Ledger {
     hints: HashMap<Tree, BisectHints>,
     /// By tree; empty unless a spout has `carry`.
     origins: Vec<Option<Carried>>,
+    /// By tree, if the plan has state in the host.
+    stamps: Option<Vec<Stamp>>,
     last_attempt: u64,
     /// How many trees are void, and whether a join may have lost an anchor since the last look.
     voids: usize,
@@ -59,6 +61,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    pub fn new(keeps_stamps: bool) -> Self {
+        Self { stamps: keeps_stamps.then(Vec::new), ..Self::default() }
+    }
+
     /// Registers a tree with one running tuple, which the caller releases after it has routed the
     /// others.
     #[inline]
@@ -93,7 +99,10 @@ impl Ledger {
         for more in trees.iter().filter_map(|tree| self.hints.get(tree)) {
             inherited.merge(more);
         }
+        let stamp =
+            trees.iter().filter_map(|&tree| self.stamp(tree)).max_by_key(|stamp| stamp.time);
         let joined = self.insert_join(Join { parents: trees.into(), bolt, was_born_void }, number);
+        self.set_stamp(joined, stamp);
         self.add_hints(joined, &inherited);
         // One record's notes might match an equal value of another.
         self.set_origin(joined, self.origin(first).and_then(notes::removed_from));
@@ -108,11 +117,18 @@ impl Ledger {
         joined
     }
 
-    /// A tree of one running tuple that belongs to `parent`, and has an origin of its own.
-    pub fn branch(&mut self, parent: Tree, bolt: ComponentId, origin: Carried) -> Tree {
+    /// A tree of one running tuple that belongs to `parent`, and has an origin and a stamp of its own.
+    pub fn branch(
+        &mut self,
+        parent: Tree,
+        bolt: ComponentId,
+        origin: Option<Carried>,
+        stamp: Option<Stamp>,
+    ) -> Tree {
         let join = Join { parents: [parent].into(), bolt, was_born_void: false };
         let branch = self.insert_join(join, self.attempt(parent));
-        self.set_origin(branch, Some(origin));
+        self.set_origin(branch, origin);
+        self.set_stamp(branch, stamp);
         branch
     }
 
@@ -313,6 +329,26 @@ impl Ledger {
             self.origins.resize(self.origins.len().max(tree.0 as usize + 1), None);
             self.origins[tree.0 as usize] = origin;
         }
+    }
+
+    /// Sets the event time of an open tree's tuples, if the plan has a use for it.
+    #[inline]
+    pub fn set_stamp(&mut self, tree: Tree, stamp: Option<Stamp>) {
+        if let (Some(stamps), Some(stamp)) = (&mut self.stamps, stamp) {
+            stamps.resize(stamps.len().max(tree.0 as usize + 1), stamp);
+            stamps[tree.0 as usize] = stamp;
+        }
+    }
+
+    #[inline]
+    pub fn stamp(&self, tree: Tree) -> Option<Stamp> {
+        self.stamps.as_ref()?.get(tree.0 as usize).copied()
+    }
+
+    /// Takes the root from a tree, so that its end is told to nobody.
+    #[inline]
+    pub fn disown(&mut self, tree: Tree) -> Option<TreeRoot> {
+        self.nodes.get_mut(tree.0 as usize)?.root.take()
     }
 
     pub fn has_origins(&self) -> bool {

@@ -33,6 +33,8 @@ impl TreeRoot {
     pub const SHARE: u32 = u32::MAX - 3;
     /// A record that runs only to show which rows it makes.
     pub const TRIAL: u32 = u32::MAX - 4;
+    /// One key's turn at a keyed bolt.
+    pub const TURN: u32 = u32::MAX - 5;
 }
 
 /// A tree that has finished or failed.

@@ -3,7 +3,9 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use polybolt_core::{Anchors, ChildCommand, Emit, Level, LogCategory, Sender, TaskId, TupleId};
+use polybolt_core::{
+    Anchors, ChildCommand, ComponentId, Emit, Level, LogCategory, Sender, TaskId, TupleId,
+};
 
 use super::isolation::Isolation;
 use super::rows::Rows;
@@ -73,6 +75,10 @@ impl BoltTask {
     fn send_on(&mut self, cx: &mut Context, emit: Emit, rows: &mut Rows) {
         let sender =
             Sender { component: self.child.component, stream: emit.stream, task: self.child.task };
+        if cx.plan.component(sender.component).state.is_some() {
+            let why = "it emitted outside the result of a turn, as at its start or end; that tuple would be lost";
+            return cx.fail_run(Halt::Abort, sender.component, why);
+        }
         if let Err(error) = cx.router.check(sender, emit.direct) {
             for index in 0..emit.tuples.len() {
                 let anchors = emit.anchors.of(index);
@@ -177,7 +183,24 @@ impl BoltTask {
             let tag = match latest {
                 Some((.., latest)) => {
                     let id = input.filter(|_| are_all_open).unwrap_or(latest);
-                    self.work.in_flight.next_emit(id).map(|it| Tag::new(joined, it.order()))
+                    let own = self.work.in_flight.next_emit(id);
+                    // A batch's row has the time of its own input too, or windows would depend on how batches fill.
+                    let stamp = own
+                        .and_then(|own| cx.ledger.stamp(own.tree))
+                        .filter(|_| id == input.unwrap_or(TupleId::MAX));
+                    let tree = match stamp.filter(|&stamp| Some(stamp) != cx.ledger.stamp(joined)) {
+                        None => joined,
+                        stamp => {
+                            let origin = cx.ledger.origin(joined).cloned();
+                            *tagging.held.push_mut(cx.ledger.branch(
+                                joined,
+                                self.child.component,
+                                origin,
+                                stamp,
+                            ))
+                        }
+                    };
+                    own.map(|own| Tag::new(tree, own.order()))
                 }
                 None if has_lost_anchor => None,
                 None => self.tag_unanchored(cx, tagging, is_heard),
@@ -207,6 +230,15 @@ impl BoltTask {
                        Under `exactly_once` no replay would make that tuple again, so it would be lost. \
                        Count with `aggregate`, or in a `KeyedBolt`, an `Aggregator` or a `State`";
             cx.fail_run(Halt::Abort, bolt, why);
+        }
+        let feeds = |(state, _): &(ComponentId, _)| cx.plan.upstream_of([*state]).contains(&bolt);
+        let fed = cx.plan.states().find(feeds).map(|(state, _)| state);
+        if let Some(state) = fed.filter(|_| cx.halt != Some(Halt::Abort)) {
+            let why = format!(
+                "it emitted a tuple with no anchor, so {} cannot know its event time",
+                cx.name(state)
+            );
+            cx.fail_run(Halt::Abort, bolt, &why);
         }
         let tally = cx.tallies.get_mut(work.batch).filter(|_| cx.halt != Some(Halt::Abort))?;
         let tree = *tagging.unanchored.get_or_insert_with(|| {

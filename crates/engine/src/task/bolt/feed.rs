@@ -226,6 +226,9 @@ impl BoltTask {
         self.work.liveness.note_activity(self.child.clock(cx));
         self.work.ticks.note_input();
         let command = match origins {
+            _ if cx.plan.component(self.child.component).state.is_some() => {
+                ChildCommand::Turns(delivery)
+            }
             Some(origins) => ChildCommand::Carrying(delivery, origins),
             None => ChildCommand::Tuples(delivery),
         };

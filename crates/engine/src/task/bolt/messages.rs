@@ -26,6 +26,8 @@ impl BoltTask {
                 self.end_failure(cx);
                 self.emitted(cx, emit)
             }
+            Some(ChildMessage::Results(results)) => return self.take_results(cx, results),
+            Some(ChildMessage::Fetch(request)) => self.take_fetch(cx, request),
             Some(ChildMessage::Fail(failure)) => self.failed(cx, failure),
             Some(ChildMessage::Postpone(failure, wait)) => self.postponed(cx, failure, wait),
             Some(ChildMessage::BadEmit { anchors, error, wants_task_ids }) => {
@@ -82,7 +84,7 @@ impl BoltTask {
         }
         let error = failure.error.unwrap_or_else(|| "the bolt asked for a later try".to_owned());
         let kind = FailureKind::Later(wait.clamp(MIN_RETRY_WAIT, MAX_RETRY_WAIT));
-        cx.fail(&trees, self.cause(error, kind));
+        cx.fail(&trees, FailureCause { call: failure.call, ..self.cause(error, kind) });
     }
 
     fn failed(&mut self, cx: &mut Context, failure: Failure) {
@@ -118,7 +120,8 @@ impl BoltTask {
                     false => FailureKind::Charge,
                 };
                 let is_transient = failure.transient && !failure.reject;
-                let cause = FailureCause { is_transient, ..self.cause(error, kind) };
+                let cause =
+                    FailureCause { is_transient, call: failure.call, ..self.cause(error, kind) };
                 self.fail_together(cx, &trees, last_id, cause);
             }
         }
@@ -157,7 +160,7 @@ impl BoltTask {
     }
 
     /// Removes the tuples among `ids` from the in-flight set, and returns how many they were.
-    fn answer(
+    pub(super) fn answer(
         &mut self,
         cx: &mut Context,
         ids: Range<TupleId>,

@@ -20,6 +20,7 @@ mod throttle;
 mod ticks;
 mod tuner;
 mod tuning;
+mod turns;
 mod view;
 
 use std::collections::VecDeque;

@@ -230,7 +230,7 @@ impl BoltTask {
         if !kept.is_empty() && is_cut_off && self.tick.is_none() && work.answers.has_paired() {
             let why = format!(
                 "it has kept a tuple for {limit} (`hold_timeout`), and its partner may be in a later batch. \
-                 Under `exactly_once` a plain bolt can join only within a batch. Join in a `State`"
+                 Under `exactly_once` a plain bolt can join only within a batch. Use `join`, or a `KeyedBolt`"
             );
             cx.fail_run(Halt::Abort, bolt, &why);
         }
