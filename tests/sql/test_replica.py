@@ -235,6 +235,14 @@ def test_a_column_is_followed_as_soon_as_the_replica_has_it(postgres, kafka, sta
     assert rows(database) == [(1, 1, 2, None), (2, 2, 4, "kept")]
 
 
+def test_a_run_may_begin_with_the_tombstone_of_a_decimal_key_in_text(database, apply):
+    database.run(
+        "CREATE TABLE t (id numeric(9) PRIMARY KEY)", "INSERT INTO t VALUES (1234), (5678)"
+    )
+    assert apply(database, [Log(PLAIN).tombstone("1234")]) == {}
+    assert rows(database) == [(5678,)]
+
+
 @pytest.mark.parametrize("test", [["d", None], {"not": ["c", "u"]}, {"exists": False}])
 def test_a_pick_that_misses_does_not_delete_as_a_tombstone_does(postgres, apply, test):
     database, log = postgres.new_database(), Log(PLAIN)

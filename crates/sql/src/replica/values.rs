@@ -48,16 +48,17 @@ enum ValueError {
 pub struct Origin {
     types: Types,
     is_mysql: bool,
+    is_known: bool,
 }
 
 impl Origin {
-    /// Assumes nothing. It serves for a tombstone that comes before any event.
-    pub const UNKNOWN: Self = Self { types: Types::Json, is_mysql: false };
+    /// It serves for a tombstone that comes before any event, as one may after a restart.
+    pub const UNKNOWN: Self = Self { types: Types::Json, is_mysql: false, is_known: false };
 
     fn of(event: &[u8]) -> Self {
         let connector = part(event, "source").and_then(|source| part(source, "connector"));
         let is_mysql = matches!(connector.map(Value::of), Some(Value::Text("mysql" | "mariadb")));
-        Self { types: Types::of(event), is_mysql }
+        Self { types: Types::of(event), is_mysql, is_known: true }
     }
 }
 
@@ -177,6 +178,8 @@ impl<'a> Caster<'a> {
                 match (self.replica.decimals, kind) {
                     (Some(DecimalText::Digits), _) => return Ok(None),
                     _ if from_base64(text).is_none() => return Ok(None),
+                    // Without `decimals`, no event with such a key in base64 has been applied.
+                    (None, _) if !self.origin.is_known => return Ok(None),
                     (None, _) => return Err(ValueError::Decimal),
                     (_, Decimal { digits: Some((_, scale)), .. }) => ConnectType::Decimal(*scale),
                     _ => return Err(ValueError::NoScale),
