@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiter::{Jiter, Peek};
 use polybolt_core::value::json::{self, Mode};
 use polybolt_core::value::{Value, ValueError, write};
+use polybolt_core::without_bom;
 
 use super::{ConnectType, KEY_CHANGED, TYPES, Types, part, schemas};
 use crate::framing::unframe;
@@ -122,7 +123,7 @@ impl ChangeReader {
         match &mut self.encoding {
             Encoding::Json { framing, last } => {
                 let text = unframe(*framing, self.side, record, headers, None)?.body;
-                Ok(decode_json(text, last, &mut self.raw)?)
+                Ok(decode_json(without_bom(text), last, &mut self.raw)?)
             }
             Encoding::Schema { reader, is_line, last } => {
                 match is_line {

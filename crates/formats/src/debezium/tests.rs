@@ -48,6 +48,13 @@ fn each_type_becomes_the_value_that_it_stands_for() {
 }
 
 #[test]
+fn a_byte_order_mark_is_passed_over() {
+    for text in [r#"{"id":1}"#, r#"{"schema":{},"payload":{"id":1}}"#] {
+        assert_eq!(shown(&read(Side::Key, &format!("\u{feff}{text}")).unwrap()), r#"{"id":1}"#);
+    }
+}
+
+#[test]
 fn every_form_of_the_placeholder_becomes_one() {
     let forms = [
         json!(UNAVAILABLE),
