@@ -11,6 +11,7 @@ import pytest
 from tests.sql.events import DECIMAL, UNAVAILABLE, Log, in_base64, struct, typed
 from tests.sql.topologies import AT_LEAST_ONCE, EXACTLY_ONCE
 from tests.support import Record, json_lines
+from tests.support.databases import sqlite_database
 from tests.support.registry import Registry
 
 LARGE = "x" * 12_000
@@ -241,6 +242,15 @@ def test_a_run_may_begin_with_the_tombstone_of_a_decimal_key_in_text(database, a
     )
     assert apply(database, [Log(PLAIN).tombstone("1234")]) == {}
     assert rows(database) == [(5678,)]
+
+
+def test_sqlites_declared_types_explain_values_without_a_schema(apply, tmp_path):
+    database, log = sqlite_database(tmp_path / "data.db"), Log()
+    database.run("CREATE TABLE t (id int PRIMARY KEY, price NUMERIC(12, 2), n DECIMAL(9), at TIME)")
+    clear = log.write("c", 1, price="1234", n=in_base64(7), at=32_400_123_456)
+    dead = apply(database, [clear, log.write("c", 2, at=32_400_123)], decimals="base64")
+    assert rows(database) == [(1, -26588.24, 7, "09:00:00.123456")]
+    assert "milliseconds or microseconds" in dead[1]
 
 
 @pytest.mark.parametrize("test", [["d", None], {"not": ["c", "u"]}, {"exists": False}])

@@ -170,6 +170,10 @@ impl<'a> Caster<'a> {
                     coarse_unit(*count, *digits)?
                 })
             }
+            // SQLite has no type for a time of day, nor a limit to its digits.
+            (Any { .. }, Value::Int(_)) if is_time(&binding.column.declared) => {
+                return self.written_as(binding, &Duration { digits: 6 }, value);
+            }
             (Interval(_), Value::Int(_)) => ConnectType::Duration(TimeUnit::Micros),
             (Bits { .. } | BitField { .. }, Value::Text(_) | Value::Bytes(_)) => ConnectType::Bits,
             (Bytes { .. }, Value::Text(_)) if is_json => ConnectType::Bytes,
@@ -182,6 +186,9 @@ impl<'a> Caster<'a> {
                     (None, _) if !self.origin.is_known => return Ok(None),
                     (None, _) => return Err(ValueError::Decimal),
                     (_, Decimal { digits: Some((_, scale)), .. }) => ConnectType::Decimal(*scale),
+                    (_, Number) if let Some(scale) = declared_scale(&binding.column.declared) => {
+                        ConnectType::Decimal(scale)
+                    }
                     _ => return Err(ValueError::NoScale),
                 }
             }
@@ -224,6 +231,16 @@ impl<'a> Caster<'a> {
         }
         Some(())
     }
+}
+
+fn is_time(declared: &str) -> bool {
+    declared.split(['(', ' ']).next().is_some_and(|name| name.eq_ignore_ascii_case("time"))
+}
+
+/// The scale in `NUMERIC(12, 2)` or `NUMERIC(12)`, which SQLite itself ignores.
+fn declared_scale(declared: &str) -> Option<i64> {
+    let sizes = declared.split_once('(')?.1.strip_suffix(')')?;
+    sizes.split_once(',').map_or("0", |(_, scale)| scale).trim().parse().ok()
 }
 
 /// The unit of a count that could be either. Debezium uses milliseconds for a column that has no finer digits.
