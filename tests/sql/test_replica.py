@@ -253,6 +253,18 @@ def test_sqlites_declared_types_explain_values_without_a_schema(apply, tmp_path)
     assert "milliseconds or microseconds" in dead[1]
 
 
+def test_under_exactly_once_a_change_that_cannot_fit_is_rejected_before_its_batch(postgres, apply):
+    database, log = postgres.new_database(), Log(PLAIN)
+    database.run(
+        "CREATE TYPE letter AS ENUM ('a')", "CREATE TABLE t (id letter PRIMARY KEY, n int NOT NULL)"
+    )
+    changes = [log.delete("b"), log.tombstone("b"), log.write("c", "a"), log.write("c", "a", n=1)]
+    dead = apply(database, changes, EXACTLY_ONCE)
+    assert rows(database) == [("a", 1)]
+    assert ["invalid input value for enum" in dead[offset] for offset in (0, 1)] == [True, True]
+    assert "no value for the column `n`" in dead[2]
+
+
 @pytest.mark.parametrize("test", [["d", None], {"not": ["c", "u"]}, {"exists": False}])
 def test_a_pick_that_misses_does_not_delete_as_a_tombstone_does(postgres, apply, test):
     database, log = postgres.new_database(), Log(PLAIN)

@@ -139,9 +139,8 @@ impl RowMapping {
         }
         let may_only_delete = self.delete_when.is_some()
             && self.bindings.iter().all(|binding| binding.role == ColumnRole::Key);
-        let mut needed = table.columns.iter().filter(|c| c.not_null && !c.has_default);
-        match needed.find(|column| !column.generated && !self.has(&column.name)) {
-            Some(column) if !table.rewrites_rows && !may_only_delete => {
+        match table.needed_columns().find(|column| !self.has(&column.name)) {
+            Some(column) if !may_only_delete => {
                 let fault = format!("is NOT NULL with no default, and `{from}` has no such field");
                 Err(column_fault(table, column, fault))
             }

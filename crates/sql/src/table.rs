@@ -186,6 +186,12 @@ impl ColumnType {
 }
 
 impl SqlTable {
+    /// The columns that an insert must give a value.
+    pub fn needed_columns(&self) -> impl Iterator<Item = &Column> {
+        let is_needed = |it: &&Column| it.not_null && !it.has_default && !it.generated;
+        self.columns.iter().filter(is_needed).filter(|_| !self.rewrites_rows)
+    }
+
     /// Its primary key, or else its first unique index of plain columns.
     pub fn primary_key(&self) -> Option<&[String]> {
         self.unique_keys.iter().map(Vec::as_slice).find(|key| !key.iter().any(String::is_empty))

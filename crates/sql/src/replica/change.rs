@@ -101,7 +101,15 @@ impl Change {
             }
             change.row.extend(change.key.clone());
         }
-        match first_gap(&change.row).filter(|_| op != Some(Value::Text("u"))) {
+        let (gap, is_update) = (first_gap(&change.row), op == Some(Value::Text("u")));
+        // An update with a gap inserts nothing.
+        if action == Action::Write
+            && !(is_update && gap.is_some())
+            && let Some(column) = replica.needed.iter().find(|it| !change.row.contains_key(*it))
+        {
+            return Err(ChangeError::NoValue(column.clone()));
+        }
+        match gap.filter(|_| !is_update) {
             None => Ok(change),
             Some(_) if moves => Ok(Self { action: Action::MoveIn, ..change }),
             Some(column) => Err(ChangeError::NoOldKey(column.clone())),

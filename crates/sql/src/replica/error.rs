@@ -27,6 +27,8 @@ pub enum ChangeError {
          record lacks the header `__debezium.oldkey`"
     )]
     NoOldKey(String),
+    #[error("it has no value for the column `{0}`, which is NOT NULL with no default")]
+    NoValue(String),
     #[error("{0}")]
     Cast(String),
 }

@@ -45,6 +45,8 @@ pub struct Replica {
     fields: Vec<String>,
     /// By a column's name, its binding. A generated column has none.
     bindings: HashMap<String, Option<usize>>,
+    /// The columns that a new row must have a value for.
+    needed: Vec<String>,
     /// By a column's name, the unit that `cast` gives its timestamps.
     units: HashMap<String, TimeUnit>,
     last_origin: Mutex<values::Origin>,
@@ -95,6 +97,7 @@ impl Replica {
                 .iter()
                 .map(|it| (it.name.clone(), binding_of(&it.name)))
                 .collect(),
+            needed: table.needed_columns().map(|it| it.name.clone()).collect(),
             units,
             last_origin: Mutex::new(values::Origin::UNKNOWN),
             left_out: Mutex::default(),

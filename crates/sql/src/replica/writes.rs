@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::change::Action;
+use super::change::{Action, Change};
 use super::error::ReplicaError;
 use super::row::{Row, Stored, first_gap, overlay};
 use crate::condition::DeleteCondition;
@@ -117,8 +117,16 @@ pub fn validate(
     rows: &[SqlRow<'_>],
 ) -> Result<()> {
     let changes = rows.iter().filter_map(|row| row.change);
-    let writing = changes.filter(|it| matches!(it.action, Action::Write | Action::MoveIn));
-    for shape in shapes(mapping, writing.map(|change| &change.row)) {
+    let keyed = changes.filter(|it| it.action != Action::Truncate);
+    let (writing, deleting): (Vec<&Change>, Vec<&Change>) =
+        keyed.partition(|it| matches!(it.action, Action::Write | Action::MoveIn));
+    // PostgreSQL also refuses to look for a key that its type cannot hold.
+    if session.dialect() == SqlDialect::Postgres && !deleting.is_empty() {
+        let by_key = mapping.subset(|binding| binding.role == ColumnRole::Key);
+        let keys = self::rows(&by_key, true, deleting.iter().map(|change| &change.key));
+        session.validate(table, &by_key, &keys.all())?;
+    }
+    for shape in shapes(mapping, writing.iter().map(|change| &change.row)) {
         // The others check a row by inserting it, which a part of one may not survive.
         if shape.is_whole || session.dialect() == SqlDialect::Postgres {
             session.validate(table, &shape.mapping, &shape.rows.all())?;
