@@ -265,6 +265,23 @@ def test_under_exactly_once_a_change_that_cannot_fit_is_rejected_before_its_batc
     assert "no value for the column `n`" in dead[2]
 
 
+@pytest.mark.parametrize("top", [AT_LEAST_ONCE, EXACTLY_ONCE], ids=["at_least", "exactly"])
+def test_a_redriven_change_gives_way_to_its_keys_later_ones(postgres, kafka, run_host, top):
+    database, topic, log = postgres.new_database(), kafka.new_topic(), Log(PLAIN)
+    database.run("CREATE TABLE t (id int PRIMARY KEY, n smallint)")
+    changes = [log.write("c", id, n=100_000) for id in (1, 2, 3)]
+    changes += [log.delete(1), log.tombstone(1), log.write("u", 2, n=1)]
+    changes += [log.write("c", 4, n=1), log.write("u", 4, n=100_000), log.write("u", 3, n=200_000)]
+    kafka.produce(topic, changes)
+    topology = replica_topology(kafka, topic, database) | top
+    run_host(topology, "--until-end")
+    assert rows(database) == [(2, 1), (4, 1)]
+
+    database.run("ALTER TABLE t ALTER n TYPE int")
+    run_host(topology, command="redrive")
+    assert rows(database) == [(2, 1), (3, 200_000), (4, 100_000)]
+
+
 @pytest.mark.parametrize("test", [["d", None], {"not": ["c", "u"]}, {"exists": False}])
 def test_a_pick_that_misses_does_not_delete_as_a_tombstone_does(postgres, apply, test):
     database, log = postgres.new_database(), Log(PLAIN)

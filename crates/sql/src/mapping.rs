@@ -17,11 +17,12 @@ pub struct Inputs {
     /// The name of a component that emits these fields, and the fields.
     layouts: Vec<(String, Vec<String>)>,
     streams: Vec<((ComponentId, StreamId), usize)>,
+    pub is_redrive: bool,
 }
 
 impl Inputs {
     pub fn new(plan: &Plan, sink: ComponentId) -> Self {
-        let mut inputs = Self { layouts: Vec::new(), streams: Vec::new() };
+        let mut inputs = Self { layouts: Vec::new(), streams: Vec::new(), is_redrive: false };
         for input in &plan.component(sink).inputs {
             let from = plan.component(input.from);
             let fields = &from.outputs[input.stream.0].fields;
@@ -47,7 +48,7 @@ impl Inputs {
         self.layouts
             .iter()
             .map(|(from, fields)| match sink.is_replica {
-                true => Replica::mapping(sink, table, fields),
+                true => Replica::mapping(sink, table, fields, self.is_redrive),
                 false => RowMapping::new(sink, table, from, fields),
             })
             .collect()

@@ -34,6 +34,12 @@ impl SqlSink {
         Self { spec: SqlSinkSpec { config: config.clone(), inputs: Inputs::new(plan, id), owner } }
     }
 
+    /// Says whether the tuples come from dead letters, which later changes to a replica may have overtaken.
+    pub fn in_redrive(mut self, is_redrive: bool) -> Self {
+        self.spec.inputs.is_redrive = is_redrive;
+        self
+    }
+
     fn run(&self, inbox: &mut Inbox, events: &Events<SinkEvent>) -> error::Result<()> {
         let watchdog = &Watchdog::default();
         thread::scope(|scope| {

@@ -108,7 +108,9 @@ impl Connectors {
                 SinkConfig::File(file) => {
                     start_sink(FileSink::of_tuples(file, Layouts::new(plan, id)), events)
                 }
-                SinkConfig::Sql(config) => start_sink(SqlSink::new(plan, id, config), events),
+                SinkConfig::Sql(config) => {
+                    start_sink(SqlSink::new(plan, id, config).in_redrive(self.redrive), events)
+                }
                 SinkConfig::Kafka { topic, record } => {
                     start_sink(self.kafka.sink(id, topic, record), events)
                 }

@@ -1,7 +1,7 @@
 //! Applies changes, whatever the order of the partitions that they came from.
 //!
 //! After a crash each key's changes come again from some point on, in order. None is taken for a duplicate: applying
-//! them again ends at the same row.
+//! them again ends at the same row. A redriven change comes without the later ones, so it gives way to them.
 
 use std::collections::HashSet;
 
@@ -32,16 +32,29 @@ pub fn write(
     let changes: Vec<&Change> = rows.iter().filter_map(|row| row.change).collect();
     let state = State::lock(session, table)?;
     let mut applier = Applier { session, table, state, writes: Writes::new(table, mapping) };
+    let is_redrive = mapping.replica.as_ref().is_some_and(|replica| replica.is_redrive);
+    let mut overtaken = 0;
     for run in changes.split_inclusive(|change| change.action == Action::Truncate) {
-        let needs_entry =
-            |change: &&&Change| change.action != Action::Write || first_gap(&change.row).is_some();
+        let needs_entry = |change: &&&Change| {
+            is_redrive || change.action != Action::Write || first_gap(&change.row).is_some()
+        };
         let ids = run.iter().filter(needs_entry).map(|change| key_id(&change.key));
         applier.state.fetch(applier.session, ids)?;
         for change in run {
-            applier.apply(change, mapping)?;
+            if is_redrive && applier.is_overtaken(change)? {
+                overtaken += 1;
+            } else {
+                applier.apply(change, mapping)?;
+            }
         }
     }
     applier.flush()?;
+    if overtaken > 0 {
+        tracing::info!(
+            "passed over {overtaken} of the changes, since {} has later ones",
+            table.name
+        );
+    }
     applier.state.prune(applier.session)
 }
 
@@ -77,6 +90,12 @@ impl Applier<'_> {
             Action::MoveIn => self.move_in(&id, key, *at, row.clone(), move_id(at))?,
         }
         Ok(())
+    }
+
+    /// Whether its key has had a later change. A tombstone has no position, so it leaves a known key to its delete.
+    fn is_overtaken(&mut self, Change { action, key, at, .. }: &Change) -> Result<bool> {
+        let last = self.state.key(self.session, &key_id(key))?;
+        Ok(last.is_some_and(|last| *action == Action::Tombstone || at.precedes(&last.at)))
     }
 
     fn put(&mut self, id: &str, key: &Row, at: Position, row: Row) {

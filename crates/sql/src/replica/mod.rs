@@ -41,6 +41,7 @@ pub struct Replica {
     table: TableName,
     dialect: SqlDialect,
     decimals: Option<DecimalText>,
+    is_redrive: bool,
     /// The tuple's fields.
     fields: Vec<String>,
     /// By a column's name, its binding. A generated column has none.
@@ -54,7 +55,12 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub fn mapping(sink: &SqlConfig, table: &SqlTable, fields: &[String]) -> Result<RowMapping> {
+    pub fn mapping(
+        sink: &SqlConfig,
+        table: &SqlTable,
+        fields: &[String],
+        is_redrive: bool,
+    ) -> Result<RowMapping> {
         let column = |name: &String| table.column(name).ok_or_else(|| table.lacks(name));
         let others = fields.iter().filter(|name| ![KEY_FIELD, CHANGE_FIELD].contains(&&***name));
         let casts = sink.casts.iter().map(|(name, _)| name);
@@ -91,6 +97,7 @@ impl Replica {
             table: table.name.clone(),
             dialect: SqlDialect::of(&sink.database),
             decimals: sink.decimals,
+            is_redrive,
             fields: fields.to_vec(),
             bindings: table
                 .columns
