@@ -42,6 +42,13 @@ def test_json_for_others_has_none_of_the_wires_forms(kafka, run_host):
     assert json.loads(message.value()) == {"missing": None, "far": ["Infinity"]}
 
 
+def test_nor_has_a_file(kafka, run_host):
+    topic = kafka.new_topic()
+    kafka.produce(topic, ['{"missing": NaN, "far": [Infinity]}'])
+    host = run_host(pipeline(kafka, topic, format="json", bolt=relay()), "--until-end")
+    assert rows(host) == [{"value": {"missing": None, "far": ["Infinity"]}}]
+
+
 @pytest.mark.parametrize(
     ("where", "kept"),
     [
