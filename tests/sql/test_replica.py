@@ -11,6 +11,7 @@ import pytest
 from tests.sql.events import DECIMAL, UNAVAILABLE, Log, in_base64, struct, typed
 from tests.sql.topologies import AT_LEAST_ONCE, EXACTLY_ONCE
 from tests.support import Record, json_lines
+from tests.support.databases import sqlite_database
 from tests.support.registry import Registry
 
 LARGE = "x" * 12_000
@@ -233,6 +234,52 @@ def test_a_column_is_followed_as_soon_as_the_replica_has_it(postgres, kafka, sta
     kafka.produce(topic, [log.write("c", 2, n=2, twice=4, big="kept")])
     host.wait_until(lambda: len(rows(database)) == 2, "the second row")
     assert rows(database) == [(1, 1, 2, None), (2, 2, 4, "kept")]
+
+
+def test_a_run_may_begin_with_the_tombstone_of_a_decimal_key_in_text(database, apply):
+    database.run(
+        "CREATE TABLE t (id numeric(9) PRIMARY KEY)", "INSERT INTO t VALUES (1234), (5678)"
+    )
+    assert apply(database, [Log(PLAIN).tombstone("1234")]) == {}
+    assert rows(database) == [(5678,)]
+
+
+def test_sqlites_declared_types_explain_values_without_a_schema(apply, tmp_path):
+    database, log = sqlite_database(tmp_path / "data.db"), Log()
+    database.run("CREATE TABLE t (id int PRIMARY KEY, price NUMERIC(12, 2), n DECIMAL(9), at TIME)")
+    clear = log.write("c", 1, price="1234", n=in_base64(7), at=32_400_123_456)
+    dead = apply(database, [clear, log.write("c", 2, at=32_400_123)], decimals="base64")
+    assert rows(database) == [(1, -26588.24, 7, "09:00:00.123456")]
+    assert "milliseconds or microseconds" in dead[1]
+
+
+def test_under_exactly_once_a_change_that_cannot_fit_is_rejected_before_its_batch(postgres, apply):
+    database, log = postgres.new_database(), Log(PLAIN)
+    database.run(
+        "CREATE TYPE letter AS ENUM ('a')", "CREATE TABLE t (id letter PRIMARY KEY, n int NOT NULL)"
+    )
+    changes = [log.delete("b"), log.tombstone("b"), log.write("c", "a"), log.write("c", "a", n=1)]
+    dead = apply(database, changes, EXACTLY_ONCE)
+    assert rows(database) == [("a", 1)]
+    assert ["invalid input value for enum" in dead[offset] for offset in (0, 1)] == [True, True]
+    assert "no value for the column `n`" in dead[2]
+
+
+@pytest.mark.parametrize("top", [AT_LEAST_ONCE, EXACTLY_ONCE], ids=["at_least", "exactly"])
+def test_a_redriven_change_gives_way_to_its_keys_later_ones(postgres, kafka, run_host, top):
+    database, topic, log = postgres.new_database(), kafka.new_topic(), Log(PLAIN)
+    database.run("CREATE TABLE t (id int PRIMARY KEY, n smallint)")
+    changes = [log.write("c", id, n=100_000) for id in (1, 2, 3)]
+    changes += [log.delete(1), log.tombstone(1), log.write("u", 2, n=1)]
+    changes += [log.write("c", 4, n=1), log.write("u", 4, n=100_000), log.write("u", 3, n=200_000)]
+    kafka.produce(topic, changes)
+    topology = replica_topology(kafka, topic, database) | top
+    run_host(topology, "--until-end")
+    assert rows(database) == [(2, 1), (4, 1)]
+
+    database.run("ALTER TABLE t ALTER n TYPE int")
+    run_host(topology, command="redrive")
+    assert rows(database) == [(2, 1), (3, 200_000), (4, 100_000)]
 
 
 @pytest.mark.parametrize("test", [["d", None], {"not": ["c", "u"]}, {"exists": False}])

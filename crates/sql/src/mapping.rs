@@ -17,11 +17,12 @@ pub struct Inputs {
     /// The name of a component that emits these fields, and the fields.
     layouts: Vec<(String, Vec<String>)>,
     streams: Vec<((ComponentId, StreamId), usize)>,
+    pub is_redrive: bool,
 }
 
 impl Inputs {
     pub fn new(plan: &Plan, sink: ComponentId) -> Self {
-        let mut inputs = Self { layouts: Vec::new(), streams: Vec::new() };
+        let mut inputs = Self { layouts: Vec::new(), streams: Vec::new(), is_redrive: false };
         for input in &plan.component(sink).inputs {
             let from = plan.component(input.from);
             let fields = &from.outputs[input.stream.0].fields;
@@ -47,7 +48,7 @@ impl Inputs {
         self.layouts
             .iter()
             .map(|(from, fields)| match sink.is_replica {
-                true => Replica::mapping(sink, table, fields),
+                true => Replica::mapping(sink, table, fields, self.is_redrive),
                 false => RowMapping::new(sink, table, from, fields),
             })
             .collect()
@@ -139,9 +140,8 @@ impl RowMapping {
         }
         let may_only_delete = self.delete_when.is_some()
             && self.bindings.iter().all(|binding| binding.role == ColumnRole::Key);
-        let mut needed = table.columns.iter().filter(|c| c.not_null && !c.has_default);
-        match needed.find(|column| !column.generated && !self.has(&column.name)) {
-            Some(column) if !table.rewrites_rows && !may_only_delete => {
+        match table.needed_columns().find(|column| !self.has(&column.name)) {
+            Some(column) if !may_only_delete => {
                 let fault = format!("is NOT NULL with no default, and `{from}` has no such field");
                 Err(column_fault(table, column, fault))
             }
