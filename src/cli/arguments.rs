@@ -44,6 +44,9 @@ pub(super) enum Command {
         /// End Kafka spouts at the last stable offsets seen at start, and commit those
         #[arg(long)]
         until_end: bool,
+        /// Take that end for the last: close every window, fire the timers, and finish the journal for good
+        #[arg(long, requires = "until_end")]
+        flush: bool,
         /// Write the totals as JSON on exit
         #[arg(long, value_name = "FILE")]
         summary: Option<PathBuf>,

@@ -24,17 +24,16 @@ pub fn main(page_token: Option<PageToken>) -> ExitCode {
         arguments.unwrap_or_else(|error| error.exit());
     let log = Logger::start(log_level, log_format);
     let result = match command {
-        Command::Run { file, local, feed, until_end, summary, monitoring } => commands::run(
+        Command::Run { file, local, feed, until_end, flush, summary, monitoring } => commands::run(
             &log,
             &file,
-            RunOptions { until_end, local, feeds: feed, redrive: false },
+            RunOptions { until_end, flush, local, feeds: feed, redrive: false },
             summary.as_deref(),
             monitoring,
             page_token,
         ),
         Command::Redrive { file, summary } => {
-            let options =
-                RunOptions { until_end: true, local: false, feeds: Vec::new(), redrive: true };
+            let options = RunOptions { until_end: true, redrive: true, ..RunOptions::default() };
             commands::run(&log, &file, options, summary.as_deref(), MonitoringArgs::default(), None)
         }
         Command::Control(command) => control::run(command).map_err(Into::into),

@@ -49,7 +49,8 @@ pub fn run(
     let mode = match &options {
         None => RunMode::DryRun,
         Some((options, _)) if options.redrive => RunMode::Redrive,
-        Some((options, _)) if options.until_end || !options.feeds.is_empty() => RunMode::UntilEnd,
+        Some((options, _)) if options.flushes() => RunMode::Flush,
+        Some((options, _)) if options.until_end => RunMode::UntilEnd,
         Some(_) => RunMode::Run,
     };
     let clock = Clock::start();

@@ -60,7 +60,10 @@ impl SourceInbox {
                     self.finished.extend(positions);
                     self.closing = true;
                 }
-                Ok(SourceCommand::Lead(ranges)) => self.roles.push_back(RoleChange::Lead(ranges)),
+                Ok(SourceCommand::Lead(ranges)) => {
+                    self.held.clear();
+                    self.roles.push_back(RoleChange::Lead(ranges));
+                }
                 Ok(SourceCommand::Hold(held)) => self.held = held,
                 Ok(SourceCommand::StandBy) => self.roles.push_back(RoleChange::StandBy),
                 Err(TryRecvError::Empty) => return !self.closing,

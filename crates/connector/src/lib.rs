@@ -58,10 +58,19 @@ pub trait Sink {
 pub struct RunOptions {
     /// Kafka spouts end at the last stable offsets seen at start.
     pub until_end: bool,
+    /// The input has then ended for good.
+    pub flush: bool,
     /// Every Kafka connection goes to an in-process broker.
     pub local: bool,
     /// Topics of the local broker, each with a file whose lines go into it.
     pub feeds: Vec<(String, PathBuf)>,
     /// Each source reads its dead letters instead.
     pub redrive: bool,
+}
+
+impl RunOptions {
+    /// Whether the input of Kafka spouts ends for good in this run.
+    pub fn flushes(&self) -> bool {
+        self.flush || !self.feeds.is_empty()
+    }
 }

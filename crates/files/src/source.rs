@@ -195,8 +195,8 @@ impl FileReader<'_> {
                 end_reported_at = Instant::now();
                 self.events.send(SourceEvent::Ends(at(lines.load(Ordering::Relaxed))));
             }
-            let next =
-                chunks.as_ref().filter(|_| self.inbox.credit > 0).map(mpsc::Receiver::try_recv);
+            let may_send = self.inbox.credit > 0 && !self.inbox.held.contains(&ASSIGNMENT);
+            let next = chunks.as_ref().filter(|_| may_send).map(mpsc::Receiver::try_recv);
             match next {
                 None if chunks.is_none() => thread::park(),
                 None | Some(Err(TryRecvError::Empty)) => {

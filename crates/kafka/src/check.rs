@@ -70,14 +70,15 @@ pub fn probe_endpoint(endpoint: Endpoint<'_>) -> impl Iterator<Item = KafkaError
     started.err().into_iter().chain(failures)
 }
 
-/// Checks that the repartition topics and the journal's topic are right, or could be created.
+/// Checks that the repartition topics, the journal's topic and the state topic are right, or could be created.
 pub fn probe_internal_topics(topology: &Topology) -> Vec<KafkaError> {
     let hops = topology.connectors.iter().filter_map(|(&id, connector)| {
         let Connector::Hop(config) = connector else { return None };
         Some(hop::probe(config).err()?.within(topology.name_of(id)))
     });
-    let journal = topology.journal.iter().filter_map(|topic| {
-        Some(journal::probe(topic, &topology.plan).err()?.within(JOURNAL_NAME))
-    });
+    let journal = topology
+        .journal
+        .iter()
+        .filter_map(|topic| Some(journal::probe(topic, topology).err()?.within(JOURNAL_NAME)));
     hops.chain(journal).collect()
 }

@@ -120,8 +120,9 @@ impl Clients {
         events: impl Fn(JournalEvent) + Send + Sync + 'static,
     ) -> Result<Option<JournalHandle>> {
         let Some(participants) = &self.participants else { return Ok(None) };
-        let (local, is_redrive) = (self.local.as_ref(), self.options.redrive);
-        participants.start_journal(&self.topology, local, is_redrive, events).map(Some)
+        participants
+            .start_journal(&self.topology, self.local.as_ref(), &self.options, events)
+            .map(Some)
     }
 
     /// Enters the election, if only one host may be active. Its errors are reported as the first Kafka spout's.

@@ -40,7 +40,7 @@ mod writer;
 pub use check::{check_settings, probe_endpoint, probe_internal_topics};
 pub use clients::{Clients, KafkaSink, KafkaSource};
 pub use election::LeaderElection;
-pub use error::{FeedError, JournalError, KafkaError, TokenError};
+pub use error::{FeedError, JournalError, KafkaError, StateError, TokenError};
 #[cfg(feature = "testing")]
 pub use journal::reread_journal;
 pub use oauth::registry_tokens;

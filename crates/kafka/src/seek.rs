@@ -58,6 +58,8 @@ pub fn seek(
             plan: topology.plan.clone(),
             fingerprint: Fingerprint::of(topology),
             topic: topology.journal.clone(),
+            state: None,
+            flushes: false,
             readers: [(spout, subscription.clone())].into(),
             sinks: Vec::new(),
             offsets: Default::default(),

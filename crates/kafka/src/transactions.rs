@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use polybolt_config::{Fingerprint, Subscription, Topology};
-use polybolt_connector::{Events, JournalOffsets, SinkHandle, Worker, lock};
+use polybolt_connector::{Events, JournalOffsets, RunOptions, SinkHandle, Worker, lock};
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent};
 
 use crate::error::Result;
@@ -74,15 +74,18 @@ impl Participants {
         &self,
         topology: &Topology,
         local: Option<&LocalBroker>,
-        is_redrive: bool,
+        options: &RunOptions,
         events: impl Fn(JournalEvent) + Send + Sync + 'static,
     ) -> Result<JournalHandle> {
+        let is_redrive = options.redrive;
         // A redrive reads other topics, and never stands by.
         let fingerprint = if is_redrive { Fingerprint::of } else { Fingerprint::with_topics };
         let spec = JournalSpec {
             plan: topology.plan.clone(),
             fingerprint: fingerprint(topology),
             topic: topology.journal.clone().filter(|_| local.is_none()),
+            state: topology.state.clone(),
+            flushes: options.flushes(),
             readers: std::mem::take(&mut lock(&self.readers)),
             sinks: std::mem::take(&mut lock(&self.sinks)),
             offsets: std::mem::take(&mut lock(&self.offsets)),

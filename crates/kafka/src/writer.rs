@@ -18,7 +18,7 @@ use rdkafka::{ClientContext, Message};
 use crate::error::{ClientFailure, KafkaError, Result};
 use crate::error_text::{is_connection_failure, was_connected};
 use crate::health::{Health, code_of};
-use crate::native::{ClientQueue, OAuthHandle, Outgoing, Pause, TopicWriter};
+use crate::native::{ANY_PARTITION, ClientQueue, OAuthHandle, Outgoing, Pause, TopicWriter};
 use crate::oauth::{self, TokenRegistration};
 use crate::offsets::partitions_of;
 use crate::partition_counts::PartitionCounts;
@@ -157,6 +157,18 @@ impl Writer {
         self.writer.is_some()
     }
 
+    /// Like [`Produce::write`], to one partition.
+    pub(super) fn write_to<'a>(
+        &self,
+        partition: i32,
+        records: impl Iterator<Item = Outgoing<'a>>,
+    ) -> Vec<(usize, Code)> {
+        match &self.writer {
+            Some(writer) => writer.write(partition, records),
+            None => records.map(|record| (record.id, Code::InvalidTopic)).collect(),
+        }
+    }
+
     /// Checks that the writer's own topic exists.
     pub(super) fn check_own_topic(&self, timeout: Duration) -> Result<()> {
         // Ask twice. An idempotent producer requests its id when a broker of the cluster sends it metadata, or else
@@ -242,10 +254,7 @@ impl Writer {
 
 impl Produce for Writer {
     fn write<'a>(&self, records: impl Iterator<Item = Outgoing<'a>>) -> Vec<(usize, Code)> {
-        match &self.writer {
-            Some(writer) => writer.write(records),
-            None => records.map(|record| (record.id, Code::InvalidTopic)).collect(),
-        }
+        self.write_to(ANY_PARTITION, records)
     }
 
     fn write_with(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {

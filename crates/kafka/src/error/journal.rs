@@ -1,36 +1,69 @@
+use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
 use polybolt_core::{Partition, Txid};
+use polybolt_store::CopyError;
 use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::state::BEGIN_AGAIN;
 
 /// The version of the stored format that is written. Every earlier one is read.
 pub const JOURNAL_VERSION: u64 = 2;
+
+/// The compacted topics that a journal's transactions write.
+#[derive(Debug, Clone, Copy)]
+pub enum InternalTopic {
+    /// That of the journal itself.
+    Journal,
+    /// That of the state in the host.
+    State,
+}
+
+impl InternalTopic {
+    fn loss_and_remedy(self) -> &'static str {
+        match self {
+            Self::Journal => {
+                "the journal. Set it to compact, or choose another `exactly_once.topic`"
+            }
+            Self::State => "the state. Set it to compact",
+        }
+    }
+}
+
+impl fmt::Display for InternalTopic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Journal => "the journal's topic",
+            Self::State => "the state topic",
+        })
+    }
+}
 
 /// What went wrong with the journal of exactly-once batches.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum JournalError {
     #[error(
-        "cannot create the journal's topic {topic}: {code}. \
+        "cannot create {kind} {topic}: {code}. \
          Have it made, with one partition and cleanup.policy=compact"
     )]
-    Uncreatable { topic: String, code: Code },
+    Uncreatable { kind: InternalTopic, topic: String, code: Code },
     #[error(
-        "the journal's topic {topic} has cleanup.policy={policy}, so Kafka would delete the journal. \
-         Set it to compact, or choose another `exactly_once.topic`"
+        "{kind} {topic} has cleanup.policy={policy}, so Kafka would delete {}",
+        kind.loss_and_remedy()
     )]
-    NotCompacted { topic: String, policy: String },
+    NotCompacted { kind: InternalTopic, topic: String, policy: String },
     #[error(
         "the topic {topic} is not a journal: offset {offset} is some other record. \
          Choose another `exactly_once.topic`"
     )]
     NotAJournal { topic: String, offset: i64 },
     #[error(
-        "the journal's topic {topic} has an open transaction at offset {offset}. If this outlasts \
+        "{kind} {topic} has an open transaction at offset {offset}. If this outlasts \
          transaction.timeout.ms, the broker has left it hanging: see `kafka-transactions.sh find-hanging`"
     )]
-    OpenTransaction { topic: String, offset: i64 },
+    OpenTransaction { kind: InternalTopic, topic: String, offset: i64 },
     #[error(
         "the journal has format version {0}, and this polybolt reads versions 1 to {JOURNAL_VERSION}"
     )]
@@ -74,6 +107,17 @@ pub enum JournalError {
         "it was frozen, or cut off from Kafka, for so long that it lost its place in the group {0}"
     )]
     SessionExpired(String),
+    #[error(
+        "this journal is finished: `--flush` ended its input for good, in batch {0}. {BEGIN_AGAIN}"
+    )]
+    Finished(Txid),
+    #[error(
+        "a run with `--flush` was stopped while it closed its windows. \
+         Finish that with `polybolt run --until-end --flush`"
+    )]
+    Flushing,
+    #[error(transparent)]
+    CopyLost(CopyError),
     #[error("another host has written to the journal")]
     Overtaken,
     #[error("{}: {why}", transaction_failure(*code))]
@@ -97,9 +141,11 @@ impl JournalError {
     /// Whether a new producer may succeed where this one has failed.
     pub(crate) fn is_transient(&self) -> bool {
         match self {
-            Self::SessionExpired(_) | Self::Overtaken | Self::Expired(_) | Self::WentBack(_) => {
-                true
-            }
+            Self::SessionExpired(_)
+            | Self::Overtaken
+            | Self::Expired(_)
+            | Self::WentBack(_)
+            | Self::CopyLost(_) => true,
             Self::Transaction { code, .. } => !matches!(
                 code,
                 Code::ClusterAuthorizationFailed

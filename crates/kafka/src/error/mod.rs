@@ -3,6 +3,7 @@
 mod client;
 mod feed;
 mod journal;
+mod state;
 mod token;
 mod tuple;
 
@@ -10,13 +11,14 @@ use std::sync::Arc;
 
 pub use client::{ClientFailure, OutageCause, PropertyError};
 pub use feed::FeedError;
-pub use journal::{JOURNAL_VERSION, JournalError};
+pub use journal::{InternalTopic, JOURNAL_VERSION, JournalError};
 use polybolt_connector::ThreadError;
 use polybolt_core::Partition;
 use polybolt_formats::FormatError;
 use polybolt_formats::letters::BadLetter;
 use polybolt_formats::registry::RegistryError;
 use rdkafka::error::RDKafkaErrorCode;
+pub use state::{STATE_VERSION, StateError, TopicFault};
 pub use token::{BadOutput, TokenError, TokenFault};
 pub use tuple::TupleError;
 
@@ -49,7 +51,7 @@ pub enum KafkaError {
     Feed(#[from] FeedError),
     #[error(transparent)]
     Thread(#[from] ThreadError),
-    #[error("the topic {0} holds the topology's journal")]
+    #[error("the topic {0} holds the topology's journal or state")]
     ReservedTopic(String),
     #[error("a tuple that passed its check cannot be written: {0}")]
     Unwritable(#[source] Box<TupleError>),
@@ -64,6 +66,8 @@ pub enum KafkaError {
     },
     #[error(transparent)]
     Journal(#[from] JournalError),
+    #[error(transparent)]
+    State(#[from] StateError),
     #[error(
         "this topology does not match the one that the host at {host} runs in the group {group}; they differ in: {differences}. \
          Stop every host before changing these, or give this topology another name or group"

@@ -2,16 +2,18 @@
 //! topic small. `docs/exactly-once.md` has the format.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use polybolt_core::plan::{Kind, Plan};
 use polybolt_core::{
-    Batch, ComponentId, Exclusion, JournalEntry, LastWritten, OffsetRange, Partition, Recovery,
-    TupleExclusion, Txid, scrub,
+    Batch, ComponentId, Ending, EventTimes, Exclusion, JournalEntry, LastWritten, OffsetRange,
+    Partition, Recovery, TupleExclusion, Txid, scrub,
 };
 use serde::{Deserialize, Serialize};
 
 use super::lineage::{Lineage, Ranges, merge};
-use crate::error::{JOURNAL_VERSION, JournalError};
+use super::state::Catalogue;
+use crate::error::{JOURNAL_VERSION, JournalError, KafkaError};
 use crate::offsets::Offsets;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +31,9 @@ pub struct Contents {
     /// By the name of each store, as of `finished`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     last_written: BTreeMap<String, StoredWrites>,
+    /// Set once the host has kept the state of any bolt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<Catalogue>,
     pending: Vec<PendingBatch>,
 }
 
@@ -41,12 +46,20 @@ struct StoredWrites {
     behind: Vec<u64>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct StoredBatch {
     txid: Txid,
     attempt: u32,
     time: i64,
     watermark: i64,
+    #[serde(default, skip_serializing_if = "EventTimes::is_empty")]
+    times: EventTimes,
+    #[serde(default, skip_serializing_if = "is_open")]
+    ending: Ending,
+}
+
+fn is_open(ending: &Ending) -> bool {
+    *ending == Ending::Open
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +116,7 @@ impl Contents {
             offsets: BTreeMap::new(),
             logs: BTreeMap::new(),
             last_written: BTreeMap::new(),
+            state: None,
             pending: Vec::new(),
         }
     }
@@ -122,6 +136,26 @@ impl Contents {
 
     pub fn encode(&self) -> Result<Vec<u8>, JournalError> {
         Ok(serde_json::to_vec(self)?)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The last batch that is committed everywhere.
+    pub fn finished(&self) -> Txid {
+        self.finished.txid
+    }
+
+    /// Fails if a run of this plan would misread the state, or go on after the input has ended for good.
+    pub fn check_runnable(&self, plan: &Plan, flushes: bool) -> Result<(), KafkaError> {
+        let mut batches = self.pending.iter().map(|it| &it.batch).chain([&self.finished]);
+        if self.finished.ending == Ending::Final {
+            return Err(JournalError::Finished(self.finished.txid).into());
+        } else if !flushes && batches.any(|batch| batch.ending != Ending::Open) {
+            return Err(JournalError::Flushing.into());
+        }
+        Ok(self.state.as_ref().map_or(Ok(()), |catalogue| catalogue.check(plan))?)
     }
 
     /// Notes each state's number of shards, which may never change.
@@ -159,7 +193,7 @@ impl Contents {
                 ranges.push(OffsetRange { spout, partition, offsets, records });
             }
             Ok(JournalEntry {
-                batch: self.batch(*batch, is_durable),
+                batch: self.batch(batch.clone(), is_durable),
                 ranges,
                 exclusions,
                 tuple_exclusions: excluded_tuples.iter().map(TupleExclusion::from).collect(),
@@ -169,7 +203,7 @@ impl Contents {
         let pending = self.pending.iter().map(entry).collect::<Result<_, _>>()?;
         let stores = self.last_written.iter();
         Ok(Recovery {
-            finished: self.batch(self.finished, is_durable),
+            finished: self.batch(self.finished.clone(), is_durable),
             pending,
             last_written: stores.map(|(store, writes)| (store.clone(), writes.txids())).collect(),
             state: None,
@@ -178,7 +212,7 @@ impl Contents {
 
     fn batch(
         &self,
-        StoredBatch { txid, attempt, time, watermark }: StoredBatch,
+        StoredBatch { txid, attempt, time, watermark, times, ending }: StoredBatch,
         is_durable: bool,
     ) -> Batch {
         let journal_id = self.id.as_str().into();
@@ -187,6 +221,8 @@ impl Contents {
             attempt,
             time_ms: time,
             watermark_ms: watermark,
+            times: Arc::new(times),
+            ending,
             journal_id,
             is_durable,
             ..Batch::default()
@@ -310,8 +346,11 @@ pub fn reread_journal(json: &[u8], plan: &Plan) -> Result<Vec<u8>, JournalError>
 }
 
 impl From<&Batch> for StoredBatch {
-    fn from(&Batch { txid, attempt, time_ms, watermark_ms, .. }: &Batch) -> Self {
-        Self { txid, attempt, time: time_ms, watermark: watermark_ms }
+    fn from(
+        &Batch { txid, attempt, time_ms, watermark_ms, ref times, ending, .. }: &Batch,
+    ) -> Self {
+        let times = EventTimes::clone(times);
+        Self { txid, attempt, time: time_ms, watermark: watermark_ms, times, ending }
     }
 }
 

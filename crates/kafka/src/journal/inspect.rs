@@ -1,45 +1,50 @@
-//! Checking a journal's topic without changing it, or disturbing the host that uses it.
+//! Checking a journal's topics without changing them, or disturbing the host that uses them.
 
 use std::time::Duration;
 
-use polybolt_config::Topic;
-use polybolt_core::plan::Plan;
+use polybolt_config::{Topic, Topology};
 
+use super::contents::Contents;
 use super::limits::Limits;
+use super::state::StateTopic;
 use super::topic;
 use crate::background_close::CloseInBackground;
-use crate::error::{JournalError, Result};
+use crate::error::{InternalTopic, Result};
 use crate::member::Member;
 use crate::probe::retry_briefly;
 use crate::settings::overridden;
 
-/// Whether the topic is fit for this plan's journal, or could be created.
-pub fn probe(topic: &Topic, plan: &Plan) -> Result<()> {
+/// Whether the journal's topic and the state topic are fit for this topology, or could be created.
+pub fn probe(topic: &Topic, topology: &Topology) -> Result<()> {
     let kafka = overridden(&topic.kafka, [("allow.auto.create.topics", "false")]);
-    let admin = CloseInBackground::from(Member::new(&kafka, None)?);
+    let (admin, client) =
+        (CloseInBackground::from(Member::new(&kafka, None)?), Limits::of_client(&kafka));
     let attempt = |timeout| {
-        if topic::ensure(&admin, &topic.name, true, timeout)? {
-            validate(&admin, topic, &Limits::of_client(&kafka), plan, timeout)?;
+        let mut stored = None;
+        if topic::ensure(&admin, InternalTopic::Journal, &topic.name, true, timeout)? {
+            (_, stored) = read(&admin, topic, &client, timeout)?;
+        }
+        if let Some(contents) = &mut stored {
+            contents.check_shards(&topology.plan)?;
+            contents.check_runnable(&topology.plan, true)?;
+        }
+        if let Some(topic) = topology.state.as_ref().and_then(|state| state.topic.as_ref()) {
+            let catalogue = stored.as_ref().and_then(|contents| contents.state.as_ref());
+            let found = StateTopic::find(&admin, topic, &client, catalogue, (true, timeout));
+            found.map_err(StateTopic::explain)?;
         }
         Ok(())
     };
     retry_briefly(&admin, |_, timeout| attempt(timeout))
 }
 
-/// Checks that an existing topic is compacted, and that its journal agrees with the plan. Returns the topic's limits.
-pub(super) fn validate(
+/// Checks that the journal's topic is compacted, and returns its limits and the journal in it.
+pub(super) fn read(
     admin: &Member,
     topic: &Topic,
     client: &Limits,
-    plan: &Plan,
     timeout: Duration,
-) -> Result<Limits> {
-    let limits = client.of_topic(admin, &topic.name, timeout)?;
-    if let Some(policy) = limits.policy.clone().filter(|policy| policy != "compact") {
-        return Err(JournalError::NotCompacted { topic: topic.name.clone(), policy }.into());
-    }
-    if let Some(mut contents) = topic::read(topic, None, timeout)? {
-        contents.check_shards(plan)?;
-    }
-    Ok(limits)
+) -> Result<(Limits, Option<Contents>)> {
+    let limits = topic::limits(admin, InternalTopic::Journal, &topic.name, client, timeout)?;
+    Ok((limits, topic::read(topic, None, timeout)?))
 }

@@ -19,6 +19,8 @@ use crate::writer::{Extras, Produce};
 const CLIENT_BYTES: u64 = 1_000_000;
 /// More than Kafka's framing adds to a record, even alone in its batch.
 const OVERHEAD: usize = 100;
+/// What the host gives the topics that it creates.
+const DELETE_RETENTION: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone)]
 pub struct Limits {
@@ -26,6 +28,8 @@ pub struct Limits {
     pub bytes: usize,
     /// `cleanup.policy`, unless the broker would not tell.
     pub policy: Option<String>,
+    /// `delete.retention.ms`.
+    pub delete_retention: Duration,
     /// How far a record's own timestamp may be from the present, in milliseconds.
     skew: RangeInclusive<i64>,
 }
@@ -34,7 +38,12 @@ impl Limits {
     /// The limits that the producer itself sets.
     pub fn of_client(kafka: &Kafka) -> Self {
         let bytes = number(kafka, "message.max.bytes").unwrap_or(CLIENT_BYTES) as usize;
-        Self { bytes: bytes.saturating_sub(OVERHEAD), policy: None, skew: i64::MIN..=i64::MAX }
+        Self {
+            bytes: bytes.saturating_sub(OVERHEAD),
+            policy: None,
+            delete_retention: DELETE_RETENTION,
+            skew: i64::MIN..=i64::MAX,
+        }
     }
 
     /// These limits, narrowed by the settings of a topic, as far as this user may see them. The topic must exist.
@@ -53,7 +62,14 @@ impl Limits {
             let most = settings.get(&format!("message.timestamp.{side}.max.ms"));
             most.filter(|_| keeps_times).and_then(|text| text.parse().ok()).unwrap_or(i64::MAX)
         });
-        Ok(Self { bytes, policy: settings.remove("cleanup.policy"), skew: -before..=after })
+        let retention_ms = settings.get("delete.retention.ms").and_then(|text| text.parse().ok());
+        let delete_retention = retention_ms.map_or(self.delete_retention, Duration::from_millis);
+        Ok(Self {
+            bytes,
+            policy: settings.remove("cleanup.policy"),
+            delete_retention,
+            skew: -before..=after,
+        })
     }
 
     fn check(&self, record: Outgoing<'_>, extras: Extras<'_>) -> Result<(), Code> {

@@ -9,6 +9,7 @@ mod limits;
 mod lineage;
 mod producer;
 mod sinks;
+mod state;
 mod takeover;
 mod tenure;
 #[cfg(test)]
@@ -28,13 +29,15 @@ pub use control::{JournalControl, JournalMessage};
 pub use inspect::probe;
 use limits::Limits;
 pub use lineage::{Ranges, SharedLineage, merge, range_gone};
-use polybolt_config::{Fingerprint, Kafka, Subscription, Topic};
+use polybolt_config::{Fingerprint, Kafka, StateConfig, Subscription, Topic};
 use polybolt_connector::{Events, JournalOffsets, SinkCommand};
 use polybolt_core::plan::Plan;
+use polybolt_core::state::Changes;
 use polybolt_core::{ComponentId, JournalCommand, JournalEvent, LeaderState, SinkStep};
 use producer::TransactionalProducer;
 use rdkafka::consumer::ConsumerGroupMetadata;
 pub use sinks::TransactionalSink;
+use state::StateKeeper;
 pub use tenure::Purpose;
 use tenure::{Input, Proposal, Task, Tenure};
 
@@ -59,6 +62,10 @@ pub struct JournalSpec {
     pub fingerprint: Fingerprint,
     /// With none, the journal is kept in memory.
     pub topic: Option<Topic>,
+    /// Set if the host keeps state. Without the journal's topic, its own is not used.
+    pub state: Option<StateConfig>,
+    /// Whether the input ends for good in this run.
+    pub flushes: bool,
     /// What each Kafka spout reads in this run.
     pub readers: BTreeMap<ComponentId, Subscription>,
     pub sinks: Vec<TransactionalSink>,
@@ -101,6 +108,7 @@ pub struct Journal {
     limits: Limits,
     transactional_id: String,
     producer: Option<CloseInBackground<TransactionalProducer>>,
+    state: Option<StateKeeper>,
     groups: BTreeMap<ComponentId, Arc<ConsumerGroupMetadata>>,
     /// For each spout, the client that asks for its topics' ids before a commit.
     admins: BTreeMap<ComponentId, CloseInBackground<Member>>,
@@ -140,6 +148,7 @@ impl Journal {
             spec,
             control,
             producer: None,
+            state: None,
             groups: BTreeMap::new(),
             admins: BTreeMap::new(),
             has_logged_standby: false,
@@ -170,12 +179,15 @@ impl Journal {
         offsets_of(starts)
     }
 
-    /// Aborts any open transaction, and leaves the election.
+    /// Aborts any open transaction, leaves the election, and saves the local copy of the state.
     pub fn withdraw(&mut self) {
         if let Some(mut producer) = self.producer.take() {
             producer.abort();
         }
         self.control.leave_election();
+        if let Some(state) = self.state.take() {
+            state.close();
+        }
     }
 
     fn serve(&mut self) -> Result<Infallible> {
@@ -195,6 +207,9 @@ impl Journal {
     fn next_input(&mut self) -> Result<Option<Input>> {
         self.control.check()?;
         self.check_spouts()?;
+        if let Some(state) = self.state.as_mut().filter(|_| !self.tenure.is_electable()) {
+            state.check()?;
+        }
         if let Some(producer) = &mut self.producer {
             producer.serve();
         }
@@ -205,11 +220,15 @@ impl Journal {
             }
             Some(JournalMessage::Sink(id, command)) => self.handle_sink(id, command)?,
             Some(JournalMessage::ReplacedConfirmed) => Some(Input::Confirmed),
-            Some(JournalMessage::Command(JournalCommand::Close | JournalCommand::Write(_))) => None,
+            Some(JournalMessage::Command(JournalCommand::Write(rows))) => self.write_rows(rows),
+            Some(JournalMessage::Command(JournalCommand::Close)) => None,
             None if self.control.closing => None,
             None if self.tenure.is_electable() && self.is_elected()? => Some(Input::Elected),
             None => {
-                thread::park_timeout(TICK);
+                let standby = self.state.as_mut().filter(|_| self.tenure.is_electable());
+                if !standby.map_or(Ok(false), |state| state.follow(&self.control))? {
+                    thread::park_timeout(TICK);
+                }
                 None
             }
         })
@@ -246,6 +265,12 @@ impl Journal {
         Ok(written.err().map(Input::Spoiled))
     }
 
+    /// Rows that have no transaction to go in are dropped.
+    fn write_rows(&mut self, rows: Arc<Changes>) -> Option<Input> {
+        let state = self.state.as_mut().filter(|_| self.tenure.takes_writes())?;
+        state.write(rows, self.producer.as_deref_mut(), &mut self.control).err().map(Input::Spoiled)
+    }
+
     /// Does the tasks that an input calls for, and those that their answers call for.
     fn drive(&mut self, input: Input) -> Result<()> {
         let mut next = Some(input);
@@ -254,7 +279,9 @@ impl Journal {
                 next = self.perform(task).unwrap_or_else(|error| Some(Input::Failed(error)));
             }
         }
-        Ok(())
+        // Only now, so that `Stored` follows `Committed`.
+        let finished = self.tenure.contents().finished();
+        self.state.as_mut().map_or(Ok(()), |state| state.store(finished, &self.control))
     }
 
     fn perform(&mut self, task: Task) -> Result<Option<Input>> {
@@ -263,7 +290,11 @@ impl Journal {
             Task::Read => return Ok(Some(Input::Read(self.read()?))),
             Task::FindStarts => return Ok(Some(Input::Starts(self.find_starts()?))),
             Task::Begin => return Ok(self.begin().err().map(Input::Spoiled)),
-            Task::Commit { is_new } => return self.commit(is_new).map(|()| Some(Input::Committed)),
+            Task::Commit { is_new } => {
+                self.commit(is_new)?;
+                self.state.iter_mut().for_each(StateKeeper::note_commit);
+                return Ok(Some(Input::Committed));
+            }
             Task::Publish(moved) => {
                 for (spout, offsets) in moved {
                     if let Some(shared) = self.spec.offsets.get(&spout) {
@@ -274,7 +305,10 @@ impl Journal {
             Task::DropProducer => self.producer = None,
             Task::Resign => self.control.resign(),
             Task::Outage(error) => self.control.outage(&error),
-            Task::Tell(event) => {
+            Task::Tell(mut event) => {
+                if let JournalEvent::Active(recovery) = &mut event {
+                    recovery.state = self.state.as_ref().map(StateKeeper::restored);
+                }
                 self.has_logged_standby = false;
                 self.control.events.send(event);
             }
@@ -283,6 +317,7 @@ impl Journal {
     }
 
     fn begin(&mut self) -> Result<()> {
+        self.state.iter_mut().for_each(StateKeeper::begin);
         if self.producer.as_ref().is_none_or(|producer| producer.needs_new_epoch()) {
             self.reconnect()?;
         }
@@ -300,6 +335,9 @@ impl Journal {
         else {
             return Ok(());
         };
+        if let Some(state) = &mut self.state {
+            state.seal(contents, producer, &mut self.control)?;
+        }
         if let Some(topic) = &self.spec.topic {
             let json = contents.encode()?;
             let size = self.limits.bytes.saturating_sub(KEY_BYTES).clamp(1, PART_BYTES);

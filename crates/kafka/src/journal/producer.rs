@@ -16,6 +16,7 @@ use super::topic::KEY_PREFIX;
 use crate::bookmarks::{Bookmarks, list_of};
 use crate::error::{JournalError, KafkaError, Result};
 use crate::health::code_of;
+use crate::native::Outgoing;
 use crate::pacer::Pacer;
 use crate::retry::Waiter;
 use crate::settings;
@@ -30,6 +31,8 @@ const GRACE: Duration = Duration::from_millis(200);
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
 /// After a cut, offsets that get no answer for this long have been lost inside the client.
 const WAIT_AFTER_CUT: Duration = Duration::from_secs(5);
+/// So many rows go to the client in one call.
+const ROWS_PER_CALL: usize = 2048;
 const ABORT_WAIT: Duration = Duration::from_millis(100);
 const ABORT_TRIES: usize = 20;
 
@@ -149,6 +152,29 @@ impl TransactionalProducer {
             number += taken;
         }
         Ok(())
+    }
+
+    /// Adds records to partition 0 of a topic, in order.
+    pub fn write_rows<'a>(
+        &mut self,
+        topic: &str,
+        rows: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+        control: &mut JournalControl,
+    ) -> Result<()> {
+        let (mut rows, mut next) = (rows.fuse(), Vec::new());
+        loop {
+            next.extend(rows.by_ref().take(ROWS_PER_CALL - next.len()));
+            if next.is_empty() {
+                return Ok(());
+            }
+            let record = |(id, &(key, value))| Outgoing { id, key: Some(key), value };
+            let refused = self.writer(topic)?.write_to(0, next.iter().enumerate().map(record));
+            // A full queue refuses all that follow too. Any other refusal ends the transaction.
+            let (taken, refusal) =
+                refused.first().map_or((next.len(), None), |&(at, code)| (at, Some(code)));
+            self.handle_queued(taken, refusal, control)?;
+            next.drain(..taken);
+        }
     }
 
     /// Adds a group's offsets to the transaction.

@@ -28,8 +28,8 @@ pub struct TransactionalSink {
 /// Finds the topics that tuples name.
 pub struct TopicLookup {
     pub admin: CloseInBackground<Member>,
-    /// The journal's topic, which tuples may not name.
-    pub reserved: Option<String>,
+    /// The journal's topic and the state topic, which tuples may not name.
+    pub reserved: Vec<String>,
     /// The local broker creates any topic, and describes none.
     pub is_local: bool,
 }
@@ -110,7 +110,7 @@ impl TransactionalSink {
     fn add_topics(&mut self, delivery: &Delivery, control: &mut JournalControl) -> Result<()> {
         let Some(TopicLookup { admin, reserved, is_local }) = &self.lookup else { return Ok(()) };
         self.sink.add_topics(delivery, control, admin.health(), |topic, timeout| {
-            if reserved.as_deref() == Some(topic) {
+            if reserved.iter().any(|name| name == topic) {
                 return Err(KafkaError::ReservedTopic(topic.to_owned()));
             }
             if !is_local {

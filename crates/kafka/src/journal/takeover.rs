@@ -15,7 +15,7 @@ use super::sinks::TopicLookup;
 use super::{Journal, JournalSpec, OffsetsBySpout, Purpose, topic};
 use crate::background_close::CloseInBackground;
 use crate::election::ElectionGroup;
-use crate::error::{JournalError, KafkaError, Result};
+use crate::error::{InternalTopic, JournalError, KafkaError, Result, StateError};
 use crate::member::Member;
 use crate::offsets::{Offsets, TopicPartition};
 use crate::retry::{TopicWait, Waiter};
@@ -31,24 +31,37 @@ impl Journal {
     /// Checks for anything that would stop this host from leading, so that a standby fails now and not when it is
     /// needed.
     pub(super) fn prepare(&mut self) -> Result<()> {
-        let Some(kafka) = self.spec.cluster() else { return Ok(()) };
+        let Some(kafka) = self.spec.cluster() else { return self.open_state(None) };
         let (admin, client) = (self.admin(&kafka)?, Limits::of_client(&kafka));
         for index in 0..self.spec.sinks.len() {
             let prepared = self.prepare_sink(index, &kafka, &admin, &client);
             prepared.map_err(|error| error.within(self.spec.sinks[index].name()))?;
         }
-        let Some(topic) = self.spec.topic.clone() else { return Ok(()) };
-        let plan = &self.spec.plan;
-        self.limits = self.control.retry_request(admin.health(), |timeout| {
-            topic::ensure(&admin, &topic.name, false, timeout)?;
-            let limits = super::inspect::validate(&admin, &topic, &client, plan, timeout);
-            limits.map_err(|error| admin.not_known_yet(error))
+        let Some(topic) = self.spec.topic.clone() else { return self.open_state(None) };
+        let (limits, mut stored) = self.control.retry_request(admin.health(), |timeout| {
+            topic::ensure(&admin, InternalTopic::Journal, &topic.name, false, timeout)?;
+            let read = super::inspect::read(&admin, &topic, &client, timeout);
+            read.map_err(|error| admin.not_known_yet(error))
         })?;
+        self.limits = limits;
+        if let Some(contents) = &mut stored {
+            contents.check_shards(&self.spec.plan)?;
+            self.check_runnable(contents)?;
+        }
+        self.open_state(stored.as_ref())?;
         let group = topic::standby_group(&topic);
         let Topic { kafka, name: topic } = topic;
         let kafka = fingerprint::with_fingerprint(&kafka, self.spec.fingerprint);
         let topics = vec![topic];
         self.control.enter_election(ElectionGroup { kafka, group, topics, topics_exist: true })
+    }
+
+    /// The commands that edit a journal are the way out of what this refuses.
+    fn check_runnable(&self, contents: &Contents) -> Result<()> {
+        if self.spec.purpose.is_command() {
+            return Ok(());
+        }
+        contents.check_runnable(&self.spec.plan, self.spec.flushes)
     }
 
     fn prepare_sink(
@@ -66,7 +79,9 @@ impl Journal {
                     self.control.retry_request(admin.health(), limits)?;
             }
             None => {
-                let reserved = self.spec.topic.as_ref().map(|topic| topic.name.clone());
+                let state = self.spec.state.iter().flat_map(|state| &state.topic);
+                let own = self.spec.topic.iter().chain(state);
+                let reserved = own.map(|topic| topic.name.clone()).collect();
                 let (admin, is_local) = (self.admin(kafka)?, self.spec.local);
                 self.spec.sinks[index].lookup = Some(TopicLookup { admin, reserved, is_local });
             }
@@ -75,7 +90,7 @@ impl Journal {
     }
 
     /// An admin client that sees each log's true end, past any open transaction.
-    fn admin(&self, kafka: &Kafka) -> Result<CloseInBackground<Member>> {
+    pub(super) fn admin(&self, kafka: &Kafka) -> Result<CloseInBackground<Member>> {
         let settings =
             [("isolation.level", "read_uncommitted"), ("allow.auto.create.topics", "false")];
         Member::new(&overridden(kafka, settings), None).map(CloseInBackground::from)
@@ -100,6 +115,8 @@ impl Journal {
         let Some(kafka) = self.spec.cluster() else { return Ok(()) };
         // The broker's limit is on a whole batch of records.
         let limits = self.spec.sinks.iter().map(|sink| &sink.limits).chain([&self.limits]);
+        let state = self.state.as_ref().and_then(|state| state.topic());
+        let limits = limits.chain(state.map(|state| &state.limits));
         let batch_bytes = settings::batch_bytes(&kafka);
         let batch_bytes = limits.fold(batch_bytes, |least, limits| least.min(limits.bytes)).max(1);
         let (id, size) = (&self.transactional_id, batch_bytes.to_string());
@@ -120,7 +137,8 @@ impl Journal {
         let mut producer =
             TransactionalProducer::new(&Topic { kafka, name: self.spec.first_topic() })?;
         // The client looks each topic up now, so that a slow answer does not use up a transaction's time.
-        for topic in self.spec.sinks.iter().filter_map(|it| it.sink.topic.own_name()) {
+        let written = self.spec.sinks.iter().map(|it| &it.sink.topic);
+        for topic in written.chain(state.map(|it| &it.topic)).filter_map(Topic::own_name) {
             producer.writer(topic)?;
         }
         self.producer.insert(producer.into()).fence(&mut self.control)
@@ -166,7 +184,15 @@ impl Journal {
     }
 
     pub(super) fn find_starts(&mut self) -> Result<OffsetsBySpout> {
+        self.check_runnable(self.tenure.contents())?;
+        if let (Purpose::Redrive, [(join, _), ..]) = (self.spec.purpose, &self.new_tables()[..]) {
+            return Err(StateError::TableUnread((*join).to_owned()).into());
+        }
+        self.restore_state()?;
         let mut starts = OffsetsBySpout::new();
+        if self.spec.purpose == Purpose::Edit {
+            return Ok(starts);
+        }
         for (id, subscription) in self.spec.readers.clone() {
             let found = self.starts(id, &subscription);
             starts.insert(id, found.map_err(|error| self.within_spout(id, error))?);
@@ -205,6 +231,14 @@ impl Journal {
             Ok((found, survey))
         })?;
         let starts = survey.starts(subscription)?;
+        let is_past_oldest = |tp| starts.get(tp).map(|start| &start.offset) > survey.lows.get(tp);
+        if let Some((join, _)) = self.new_tables().into_iter().find(|table| table.1 == id)
+            && found.resumed.keys().any(is_past_oldest)
+        {
+            return Err(
+                StateError::TableBegun { join: join.to_owned(), spout: name.clone() }.into()
+            );
+        }
         found.report(name, group);
         survey.report(name, |_| true);
         self.admins.insert(id, member);
@@ -213,7 +247,7 @@ impl Journal {
 
     fn within_spout(&self, spout: ComponentId, error: KafkaError) -> KafkaError {
         match error {
-            KafkaError::Journal(_) => error,
+            KafkaError::Journal(_) | KafkaError::State(_) => error,
             // The journal's errors are logged under the first spout's name.
             _ if self.spec.readers.len() == 1 => error,
             _ => error.within(&self.spec.plan.component(spout).name),

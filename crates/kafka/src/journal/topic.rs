@@ -1,4 +1,4 @@
-//! The journal's topic: making it, and finding the last copy of the journal in it.
+//! The journal's topic: making it and the state topic, and finding the last copy of the journal in it.
 //!
 //! A copy is cut into parts that fit a record. They go to partition 0 in one transaction, with the keys `part-0`,
 //! `part-1` and so on. So the last copy is the last `part-0` and whatever follows it.
@@ -11,8 +11,9 @@ use polybolt_config::Topic;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::contents::Contents;
+use super::limits::Limits;
 use crate::background_close::CloseInBackground;
-use crate::error::{JournalError, KafkaError, Result};
+use crate::error::{InternalTopic, JournalError, KafkaError, Result};
 use crate::member::Member;
 use crate::native::{ClientQueue, RecordQueue, is_refusal_to_create};
 use crate::offsets::{Offsets, TopicPartition};
@@ -40,7 +41,13 @@ pub fn standby_group(topic: &Topic) -> String {
 }
 
 /// Creates the topic if it is missing, or with `validate_only` asks whether it could. Returns whether it was there.
-pub fn ensure(member: &Member, name: &str, validate_only: bool, timeout: Duration) -> Result<bool> {
+pub fn ensure(
+    member: &Member,
+    kind: InternalTopic,
+    name: &str,
+    validate_only: bool,
+    timeout: Duration,
+) -> Result<bool> {
     match member.partitions(&[name.to_owned()], timeout) {
         Err(KafkaError::MissingTopic { .. }) => {}
         found => return found.map(|_| true),
@@ -56,10 +63,25 @@ pub fn ensure(member: &Member, name: &str, validate_only: bool, timeout: Duratio
     match created {
         Ok(()) | Err(Code::TopicAlreadyExists) => Ok(false),
         Err(code) if is_refusal_to_create(code) => {
-            Err(JournalError::Uncreatable { topic: name.to_owned(), code }.into())
+            Err(JournalError::Uncreatable { kind, topic: name.to_owned(), code }.into())
         }
         Err(code) => Err(member.explain(&format!("create the topic {name}"), code)),
     }
+}
+
+/// The limits of a topic that exists. It must be compacted.
+pub fn limits(
+    member: &Member,
+    kind: InternalTopic,
+    name: &str,
+    client: &Limits,
+    timeout: Duration,
+) -> Result<Limits> {
+    let limits = client.of_topic(member, name, timeout)?;
+    if let Some(policy) = limits.policy.clone().filter(|policy| policy != "compact") {
+        return Err(JournalError::NotCompacted { kind, topic: name.to_owned(), policy }.into());
+    }
+    Ok(limits)
 }
 
 /// The last copy that was committed, if there is one. It waits until every transaction before `end` has ended.
@@ -123,6 +145,9 @@ fn last_copy(
             }
         }
     }
-    let undecided = |offset| JournalError::OpenTransaction { topic: tp.0.clone(), offset }.into();
+    let undecided = |offset| {
+        JournalError::OpenTransaction { kind: InternalTopic::Journal, topic: tp.0.clone(), offset }
+            .into()
+    };
     Err(open_transaction_at.map_or_else(|| failed(Code::OperationTimedOut), undecided))
 }

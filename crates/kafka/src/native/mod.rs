@@ -27,7 +27,7 @@ use rdkafka::bindings::rd_kafka_err2str;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::types::RDKafkaRespErr;
 pub use records::{Message, RecordQueue};
-pub use topic::{Outgoing, TopicWriter};
+pub use topic::{ANY_PARTITION, Outgoing, TopicWriter};
 
 /// librdkafka's own text for an error code.
 pub fn describe_code(code: RDKafkaRespErr) -> String {

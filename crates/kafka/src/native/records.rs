@@ -51,6 +51,17 @@ impl RecordQueue {
         Ok(())
     }
 
+    /// A partition's end as of the last fetch from it.
+    pub fn high_watermark(&self, topic: &str, partition: i32) -> Option<i64> {
+        let (topic, mut low, mut high) = (topic_name(topic).ok()?, 0, 0);
+        // SAFETY: the client is alive, and the call keeps none of the pointers.
+        let found = unsafe {
+            let client = self.queue.client;
+            rd_kafka_get_watermark_offsets(client, topic.as_ptr(), partition, &mut low, &mut high)
+        };
+        (check(found).is_ok() && high >= 0).then_some(high)
+    }
+
     /// Limits the consumer's next fetches.
     pub fn limit(&self, limits: PrefetchLimits) {
         self.queue.limit_prefetch(limits);

@@ -10,7 +10,7 @@ use rdkafka::types::RDKafkaRespErr;
 use super::{check, topic_name};
 
 /// Leaves the choice of partition to the partitioner.
-const ANY_PARTITION: i32 = -1;
+pub const ANY_PARTITION: i32 = -1;
 
 /// A record with no headers, and the number by which its delivery report will name it.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +46,7 @@ impl TopicWriter {
     /// Queues copies of the records. Returns those that were not queued, which get no delivery report.
     pub fn write<'a>(
         &self,
+        partition: i32,
         records: impl Iterator<Item = Outgoing<'a>>,
     ) -> Vec<(usize, RDKafkaErrorCode)> {
         let mut messages: Vec<_> = records.map(message).collect();
@@ -53,7 +54,7 @@ impl TopicWriter {
             let (start, count) = (part.as_mut_ptr(), part.len() as i32);
             // SAFETY: the topic is alive, and keys and values are borrowed for this call, which only copies them.
             unsafe {
-                rd_kafka_produce_batch(self.topic, ANY_PARTITION, RD_KAFKA_MSG_F_COPY, start, count)
+                rd_kafka_produce_batch(self.topic, partition, RD_KAFKA_MSG_F_COPY, start, count)
             };
         }
         let refusal =

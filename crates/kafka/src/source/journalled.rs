@@ -125,6 +125,10 @@ impl Lead {
         {
             self.resume(reader)?;
         }
+        // A replay has to read every range to its end.
+        if self.replay.is_empty() && !self.is_over {
+            reader.apply_holds()?;
+        }
         if self.has_unsent_positions && reader.may_send() {
             self.has_unsent_positions = false;
             send_positions(reader);

@@ -8,6 +8,7 @@ mod end_poller;
 mod ending;
 mod fetch_size;
 mod group;
+mod holding;
 mod journalled;
 mod reader;
 mod reading;

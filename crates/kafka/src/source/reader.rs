@@ -7,7 +7,7 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use polybolt_connector::{Events, SourceInbox};
-use polybolt_core::{Position, SourceEvent};
+use polybolt_core::{AssignmentId, Position, SourceEvent};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
@@ -36,6 +36,8 @@ pub struct Reader {
     pub assignment: Assignment,
     /// Partitions that the client has stopped fetching, as it found them out of range or truncated.
     pub stopped: BTreeSet<TopicPartition>,
+    /// Partitions that the present consumer has been told not to fetch.
+    pub paused: Vec<AssignmentId>,
     /// Of the topics that have been assigned here.
     pub topic_ids: TopicIds,
     /// Topics that have a new id, and are to begin again at their oldest record.
@@ -70,6 +72,7 @@ impl Reader {
             events,
             assignment: Assignment::default(),
             stopped: BTreeSet::new(),
+            paused: Vec::new(),
             topic_ids: TopicIds::new(),
             recreated: Vec::new(),
             topic_watch: None,
@@ -115,6 +118,7 @@ impl Reader {
         close_in_background(std::mem::replace(&mut self.member, member));
         self.end_poller = None;
         self.stopped.clear();
+        self.paused.clear();
         self.needs_restart = false;
         Ok(())
     }

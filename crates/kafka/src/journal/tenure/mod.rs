@@ -33,6 +33,15 @@ pub enum Purpose {
         spout: ComponentId,
         abandon: bool,
     },
+    /// It changes the state that the host keeps.
+    Edit,
+}
+
+impl Purpose {
+    /// Whether it only changes what is stored. It then runs no batch, and tries only once.
+    pub fn is_command(self) -> bool {
+        matches!(self, Self::Seek { .. } | Self::Edit)
+    }
 }
 
 /// What the election, the engine or Kafka has said.
@@ -65,7 +74,7 @@ pub enum Task {
     Fence,
     /// The answer is `Read`.
     Read,
-    /// The answer is `Starts`.
+    /// Restore the state, and find the spouts' offsets. The answer is `Starts`.
     FindStarts,
     /// Open a transaction, with a new producer if there is none. The answer is `Spoiled`, or nothing.
     Begin,
@@ -136,8 +145,8 @@ impl Tenure {
         &self.contents
     }
 
-    pub fn proposal(&self) -> Option<&Proposal> {
-        match &self.phase {
+    pub fn proposal(&mut self) -> Option<&mut Proposal> {
+        match &mut self.phase {
             Phase::Claiming(proposal) | Phase::Committing(proposal) => Some(proposal),
             _ => None,
         }
@@ -240,9 +249,9 @@ impl Tenure {
         Ok((Phase::Locating, vec![]))
     }
 
-    /// A seek has none, since it knows only one spout and replays nothing.
+    /// A command has none, since it replays nothing.
     fn recovery(&self) -> Result<Option<Recovery>> {
-        if matches!(self.purpose, Purpose::Seek { .. }) {
+        if self.purpose.is_command() {
             return Ok(None);
         }
         let reads = |id, topic: &str| {
@@ -301,10 +310,9 @@ impl Tenure {
         Ok((Phase::Replaced, vec![Task::DropProducer, Task::Resign, replaced]))
     }
 
-    /// Fails with an error that another term would not cure. A seek tries only once.
+    /// Fails with an error that another term would not cure.
     fn tolerate(&self, error: KafkaError) -> Result<KafkaError> {
-        let is_seek = matches!(self.purpose, Purpose::Seek { .. });
-        if is_transient(&error) && !is_seek { Ok(error) } else { Err(error) }
+        if is_transient(&error) && !self.purpose.is_command() { Ok(error) } else { Err(error) }
     }
 }
 
