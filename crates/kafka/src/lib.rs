@@ -15,6 +15,7 @@ mod fingerprint;
 mod groups;
 mod health;
 mod hop;
+mod impatience;
 mod journal;
 mod local;
 mod member;
@@ -41,6 +42,7 @@ pub use check::{check_settings, probe_endpoint, probe_internal_topics};
 pub use clients::{Clients, KafkaSink, KafkaSource};
 pub use election::LeaderElection;
 pub use error::{FeedError, JournalError, KafkaError, StateError, TokenError};
+pub use journal::StoredState;
 #[cfg(feature = "testing")]
 pub use journal::reread_journal;
 pub use oauth::registry_tokens;

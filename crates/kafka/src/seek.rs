@@ -1,27 +1,20 @@
 //! Moving a stopped topology's offsets: in its group, and in its journal if it has one.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
 
 use polybolt_config::{Fingerprint, Start, Subscription, Topology};
-use polybolt_connector::{Events, lock};
-use polybolt_core::{ComponentId, JournalCommand, JournalEvent, Partition};
+use polybolt_core::{ComponentId, Partition};
 
 use crate::background_close::CloseInBackground;
 use crate::bookmarks::{Bookmark, Bookmarks};
-use crate::error::{ClientFailure, JournalError, KafkaError, Result};
-use crate::journal::{Journal, JournalControl, JournalMessage, JournalSpec, Purpose};
+use crate::error::{KafkaError, Result};
+use crate::impatience::impatient_control;
+use crate::journal::{Journal, JournalControl, JournalSpec, Purpose};
 use crate::member::{Member, is_membership_error};
 use crate::offsets::to_partition;
 use crate::probe::retry_briefly;
 use crate::retry::Waiter;
 use crate::settings::overridden;
-
-/// Once the cluster has answered, a seek gives up only when an outage has been reported for this long.
-const PATIENCE: Duration = Duration::from_secs(300);
-/// Reports that are further apart than this are of different outages.
-const OUTAGE_GAP: Duration = Duration::from_secs(10);
 
 /// What a seek did to one partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,7 +45,7 @@ pub fn seek(
     to: &Start,
     abandon: bool,
 ) -> Result<Vec<Moved>> {
-    let (control, outage) = impatient_control();
+    let (control, outage) = impatient_control("seek");
     let moved = if topology.journal.is_some() {
         let spec = JournalSpec {
             plan: topology.plan.clone(),
@@ -74,13 +67,7 @@ pub fn seek(
     } else {
         move_offsets(Store::Group(control), subscription, to)
     };
-    let explain = |error| match (error, lock(&outage).take()) {
-        (KafkaError::Journal(JournalError::Interrupted), Some(Outage { why, .. })) => {
-            ClientFailure::Outage(why).into()
-        }
-        (error, _) => error,
-    };
-    moved.map_err(|error| explain(error).within(topology.name_of(spout)))
+    moved.map_err(|error| outage.explain(error).within(topology.name_of(spout)))
 }
 
 fn move_offsets(
@@ -138,31 +125,4 @@ impl Store<'_> {
             }),
         }
     }
-}
-
-struct Outage {
-    why: String,
-    since: Instant,
-    reported_at: Instant,
-}
-
-/// A control that closes itself when an outage lasts, and the latest outage.
-fn impatient_control() -> (JournalControl, Arc<Mutex<Option<Outage>>>) {
-    let (sender, inbox) = mpsc::channel();
-    let outage = Arc::new(Mutex::new(None::<Outage>));
-    let latest = outage.clone();
-    let events = Events::new("seek", move |event| {
-        let JournalEvent::Outage(why) = event else { return };
-        let (mut latest, now) = (lock(&latest), Instant::now());
-        let ongoing = latest.take().filter(|last| now - last.reported_at < OUTAGE_GAP);
-        let since = ongoing.map_or(now, |last| last.since);
-        if since == now {
-            tracing::warn!("waiting: {why}");
-        }
-        *latest = Some(Outage { why, since, reported_at: now });
-        if now - since >= PATIENCE {
-            sender.send(JournalMessage::Command(JournalCommand::Close)).ok();
-        }
-    });
-    (JournalControl::new(inbox, events), outage)
 }

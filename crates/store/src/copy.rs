@@ -27,7 +27,6 @@ pub struct LocalCopy {
     writes: Option<Sender<Write>>,
     /// It is disconnected when the writing thread has ended.
     writing: Receiver<()>,
-    recent_bytes: usize,
 }
 
 impl LocalCopy {
@@ -64,7 +63,7 @@ impl LocalCopy {
 
     fn start(tree: Tree, memory: usize) -> Result<Self> {
         let shared = Arc::new(Shared {
-            rows: Arc::new(Rows::new(tree)),
+            rows: Arc::new(Rows::new(tree, memory.max(LEAST_MEMORY) / 4)),
             waiting: 0.into(),
             is_closing: false.into(),
             has_failed: false.into(),
@@ -73,14 +72,13 @@ impl LocalCopy {
         });
         let theirs = shared.clone();
         let compactor = spawn("state merges", move || writer::compact(&theirs))?;
-        let recent_bytes = memory.max(LEAST_MEMORY) / 4;
-        let writer = Writer::new(shared.clone(), compactor, recent_bytes);
+        let writer = Writer::new(shared.clone(), compactor);
         let ((writes, inbox), (running, writing)) = (mpsc::channel(), mpsc::channel());
         spawn("state writer", move || {
             writer.run(&inbox);
             drop(running);
         })?;
-        Ok(Self { shared, writes: Some(writes), writing, recent_bytes })
+        Ok(Self { shared, writes: Some(writes), writing })
     }
 
     /// Its rows. They show a write from some time between [`write`](Self::write) and its `done`.
@@ -109,7 +107,7 @@ impl LocalCopy {
 
     /// Whether these rows are as many as one write of a restore should have.
     pub fn is_bulk(&self, changes: &Changes) -> bool {
-        writer::weight(changes) >= self.recent_bytes
+        writer::weight(changes) >= self.shared.rows.limit
     }
 
     /// Whether every write is done.
@@ -153,7 +151,7 @@ impl Drop for LocalCopy {
     }
 }
 
-/// The cache gets half of the memory, and recent rows a quarter. The rest is for sorting, and for merges.
+/// The cache gets half of the memory, and recent rows a quarter. The rest is for sorting, and unmerged runs.
 fn open_tree(folder: &Arc<Folder>, memory: usize) -> Result<Tree> {
     Tree::open(folder.clone(), memory.max(LEAST_MEMORY) / 2)
 }

@@ -7,13 +7,45 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use lsm_tree::{KvPair, Slice};
 use polybolt_core::state::{Store, StoreError, Visit};
+use twox_hash::XxHash3_64;
 
 use crate::error::Result;
 use crate::sorted::Row;
 use crate::tree::Tree;
 
-/// The rows that are not in the tree yet. An empty value is a deletion.
-type Recent = Arc<RwLock<BTreeMap<Slice, Slice>>>;
+type Recent = Arc<RwLock<RecentRows>>;
+
+/// The rows that are not in the tree yet.
+struct RecentRows {
+    /// An empty value is a deletion.
+    rows: BTreeMap<Slice, Slice>,
+    /// A bit for the hash of each key, which spares most reads the search.
+    hashes: Vec<u64>,
+}
+
+impl RecentRows {
+    fn shared(limit: usize) -> Recent {
+        let hashes = vec![0; (limit / BYTES_PER_WORD).max(1)];
+        Arc::new(RwLock::new(Self { rows: BTreeMap::new(), hashes }))
+    }
+
+    #[inline]
+    fn bit_of(&self, key: &[u8]) -> (usize, u64) {
+        let hash = XxHash3_64::oneshot(key);
+        ((hash >> 6) as usize % self.hashes.len(), 1 << (hash & 63))
+    }
+
+    fn insert(&mut self, key: &[u8], value: &[u8]) -> Option<Slice> {
+        let (word, bit) = self.bit_of(key);
+        self.hashes[word] |= bit;
+        self.rows.insert(key.into(), value.into())
+    }
+
+    fn get(&self, key: &[u8]) -> Option<&Slice> {
+        let (word, bit) = self.bit_of(key);
+        if self.hashes[word] & bit == 0 { None } else { self.rows.get(key) }
+    }
+}
 
 /// So many rows are added in one go, which is the longest that a read waits.
 const ROWS_PER_LOCK: usize = 128;
@@ -22,16 +54,20 @@ const ENTRY_BYTES: usize = 88;
 /// A `Slice` holds this much in itself, and anything longer behind a counter.
 const INLINE_BYTES: usize = 20;
 const ALLOCATION_BYTES: usize = 16;
+/// That is about 20 bits for each row.
+const BYTES_PER_WORD: usize = 256;
 
 pub struct Rows {
     /// A flush puts another map here, and leaves the old one whole for a scan that has it.
     recent: RwLock<Recent>,
+    /// The most memory for the recent rows.
+    pub limit: usize,
     pub tree: Tree,
 }
 
 impl Rows {
-    pub fn new(tree: Tree) -> Self {
-        Self { recent: RwLock::default(), tree }
+    pub fn new(tree: Tree, limit: usize) -> Self {
+        Self { recent: RwLock::new(RecentRows::shared(limit)), limit, tree }
     }
 
     /// Adds rows to the recent ones, and returns by how much their memory has grown.
@@ -41,7 +77,7 @@ impl Rows {
             let mut recent = write(&recent);
             for (key, value) in rows.by_ref().take(ROWS_PER_LOCK) {
                 growth += heap_bytes(value)
-                    + match recent.insert(key.into(), value.into()) {
+                    + match recent.insert(key, value) {
                         Some(old) => -heap_bytes(&old),
                         None => ENTRY_BYTES as isize + heap_bytes(key),
                     };
@@ -53,8 +89,9 @@ impl Rows {
     /// Moves the recent rows to the tree. Only the thread that adds them may call it.
     pub fn flush(&self, checkpoint: &[u8]) -> Result<()> {
         let recent = read(&self.recent).clone();
-        self.tree.add(read(&recent).iter().map(|(key, value)| (&**key, &**value)), checkpoint)?;
-        *write(&self.recent) = Recent::default();
+        self.tree
+            .add(read(&recent).rows.iter().map(|(key, value)| (&**key, &**value)), checkpoint)?;
+        *write(&self.recent) = RecentRows::shared(self.limit);
         Ok(())
     }
 }
@@ -127,7 +164,7 @@ impl<'a> Cursor<'a> {
             let from = self.from.take()?;
             let bounds = (from.as_ref().map(|key| &**key), Bound::Excluded(self.end));
             let recent = read(self.recent);
-            let rows = recent.range::<[u8], _>(bounds).take(self.page_rows);
+            let rows = recent.rows.range::<[u8], _>(bounds).take(self.page_rows);
             let page: Vec<_> = rows.map(|(key, value)| (key.clone(), value.clone())).collect();
             self.from = page.get(self.page_rows - 1).map(|last| Bound::Excluded(last.0.clone()));
             self.page = page.into_iter();

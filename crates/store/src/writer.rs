@@ -19,7 +19,7 @@ const ROW_OVERHEAD: usize = 64;
 const CHECKPOINT_WEIGHT: usize = 128 << 20;
 const CHECKPOINT_PERIOD: Duration = Duration::from_secs(300);
 /// Past this many unmerged runs, writing waits for the merges.
-const MOST_RUNS: usize = 48;
+const MOST_RUNS: usize = 32;
 const MERGE_POLL: Duration = Duration::from_millis(20);
 
 /// About how much memory it takes to write these rows.
@@ -73,8 +73,7 @@ pub fn compact(shared: &Shared) {
 pub struct Writer {
     shared: Arc<Shared>,
     compactor: Thread,
-    /// The most memory for recent rows.
-    limit: usize,
+    /// The memory that the recent rows take.
     used: usize,
     /// The last checkpoint, unless the tree has it.
     unsaved: Option<Vec<u8>>,
@@ -83,9 +82,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(shared: Arc<Shared>, compactor: Thread, limit: usize) -> Self {
+    pub fn new(shared: Arc<Shared>, compactor: Thread) -> Self {
         let saved_at = Instant::now();
-        Self { shared, compactor, limit, used: 0, unsaved: None, unsaved_weight: 0, saved_at }
+        Self { shared, compactor, used: 0, unsaved: None, unsaved_weight: 0, saved_at }
     }
 
     /// Returns when the channel is closed, or at a failure.
@@ -113,7 +112,7 @@ impl Writer {
             }
             let is_due = self.unsaved_weight >= CHECKPOINT_WEIGHT
                 || self.saved_at.elapsed() >= CHECKPOINT_PERIOD;
-            if self.used >= self.limit || (is_lasting && is_due) {
+            if self.used >= self.shared.rows.limit || (is_lasting && is_due) {
                 self.flush()?;
             }
         }
@@ -121,7 +120,7 @@ impl Writer {
 
     fn write(&mut self, changes: Vec<Arc<Changes>>, checkpoint: Vec<u8>) -> Result<()> {
         if let [changes] = &changes[..]
-            && weight(changes) >= self.limit / 2
+            && weight(changes) >= self.shared.rows.limit / 2
         {
             self.flush()?;
             self.shared.rows.tree.add(sorted(changes), &checkpoint)?;

@@ -139,6 +139,7 @@ impl KafkaError {
             Self::In { error, .. } => error.is_usage(),
             Self::Feed(FeedError::Unread { .. } | FeedError::Unreadable { .. })
             | Self::Format(FormatError::FeedWithoutSchema(_))
+            | Self::State(StateError::NotKept | StateError::NoSuchBolt(_))
             | Self::BadProperties(_) => true,
             _ => false,
         }

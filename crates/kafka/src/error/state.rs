@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use polybolt_core::Txid;
-use polybolt_core::state::StateId;
+use polybolt_core::state::{StateId, StoreError};
 use polybolt_store::CopyError;
 
 /// The version of the state topic's format that is written.
@@ -17,6 +17,8 @@ pub(super) const BEGIN_AGAIN: &str =
 pub enum StateError {
     #[error(transparent)]
     Copy(#[from] CopyError),
+    #[error(transparent)]
+    Unreadable(StoreError),
 
     #[error("the state topic {0} is missing, and the journal has state in it. {BEGIN_AGAIN}")]
     Missing(String),
@@ -53,6 +55,19 @@ pub enum StateError {
     TableUnread(String),
     #[error("a journal holds the state of at most {} bolts", StateId::MAX)]
     TooMany,
+
+    #[error("this topology has no journal in Kafka, so its state lasts only for a run")]
+    NotKept,
+    #[error("no state is stored for {bolt}; there is state for: {known}")]
+    Unknown { bolt: String, known: String },
+    #[error("the topology has no bolt named `{0}` whose state the host keeps")]
+    NoSuchBolt(String),
+    #[error("{0} has state already. To replace it, first run `polybolt state drop FILE {0}`")]
+    Occupied(String),
+    #[error(
+        "batch {0} is unfinished, and may be committed in part. Run the topology as it was, and stop it with a signal"
+    )]
+    Unfinished(Txid),
 }
 
 /// Why what a state topic holds is not the journal's state.

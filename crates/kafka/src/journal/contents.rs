@@ -147,6 +147,10 @@ impl Contents {
         self.finished.txid
     }
 
+    pub fn first_pending(&self) -> Option<Txid> {
+        self.pending.first().map(|pending| pending.batch.txid)
+    }
+
     /// Fails if a run of this plan would misread the state, or go on after the input has ended for good.
     pub fn check_runnable(&self, plan: &Plan, flushes: bool) -> Result<(), KafkaError> {
         let mut batches = self.pending.iter().map(|it| &it.batch).chain([&self.finished]);

@@ -20,10 +20,7 @@ pub fn probe(topic: &Topic, topology: &Topology) -> Result<()> {
     let (admin, client) =
         (CloseInBackground::from(Member::new(&kafka, None)?), Limits::of_client(&kafka));
     let attempt = |timeout| {
-        let mut stored = None;
-        if topic::ensure(&admin, InternalTopic::Journal, &topic.name, true, timeout)? {
-            (_, stored) = read(&admin, topic, &client, timeout)?;
-        }
+        let mut stored = peek(&admin, topic, timeout)?;
         if let Some(contents) = &mut stored {
             contents.check_shards(&topology.plan)?;
             contents.check_runnable(&topology.plan, true)?;
@@ -36,6 +33,14 @@ pub fn probe(topic: &Topic, topology: &Topology) -> Result<()> {
         Ok(())
     };
     retry_briefly(&admin, |_, timeout| attempt(timeout))
+}
+
+/// The journal, if there is one. Otherwise its topic must exist, or be one that could be created.
+pub(super) fn peek(admin: &Member, topic: &Topic, timeout: Duration) -> Result<Option<Contents>> {
+    if !topic::ensure(admin, InternalTopic::Journal, &topic.name, true, timeout)? {
+        return Ok(None);
+    }
+    Ok(read(admin, topic, &Limits::of_client(&topic.kafka), timeout)?.1)
 }
 
 /// Checks that the journal's topic is compacted, and returns its limits and the journal in it.

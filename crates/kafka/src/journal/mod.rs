@@ -38,6 +38,7 @@ use producer::TransactionalProducer;
 use rdkafka::consumer::ConsumerGroupMetadata;
 pub use sinks::TransactionalSink;
 use state::StateKeeper;
+pub use state::StoredState;
 pub use tenure::Purpose;
 use tenure::{Input, Proposal, Task, Tenure};
 
@@ -155,7 +156,7 @@ impl Journal {
         }
     }
 
-    /// For a seek: becomes the leader like any host, so that nothing else can commit meanwhile.
+    /// For a command: becomes the leader like any host, so that nothing else can commit meanwhile.
     pub fn take_over(&mut self) -> Result<()> {
         self.prepare()?;
         while self.tenure.is_electable() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use polybolt_core::plan::{
-    Aggregate, Component, InputField, Join, Operator, Partner, Plan, TableVersion, Window,
+    Aggregate, Component, Input, InputField, Join, Operator, Partner, Plan, TableVersion, Window,
     WindowShape,
 };
 use polybolt_core::state::StateId;
@@ -28,11 +28,14 @@ pub struct Catalogue {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub id: StateId,
-    pub shape: Shape,
+    shape: Shape,
+    /// Of a bolt that stores tuples: the stream of each input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    senders: Vec<String>,
 }
 
 /// What a bolt's rows depend on, by aspect. Later releases compare these texts, so they never change.
-pub type Shape = BTreeMap<String, String>;
+type Shape = BTreeMap<String, String>;
 
 impl Catalogue {
     /// Fails if the plan would misread some state, or leave it with no bolt.
@@ -40,15 +43,12 @@ impl Catalogue {
         self.bolts.iter().try_for_each(|(name, entry)| entry.check(name, plan))
     }
 
-    /// Gives an id to each bolt that has none.
+    /// Gives an id to each bolt that has none, once the plan has passed the [check](Self::check).
     pub fn admit(&mut self, plan: &Plan) -> Result<(), StateError> {
-        for (id, _) in plan.states() {
-            let name = &plan.component(id).name;
-            if !self.bolts.contains_key(name)
-                && let Some(shape) = shape_of(plan, name)
-            {
-                self.bolts.insert(name.clone(), Entry { id: self.free_id()?, shape });
-            }
+        for (bolt, _) in plan.states() {
+            let name = &plan.component(bolt).name;
+            let id = self.bolts.get(name).map_or_else(|| self.free_id(), |entry| Ok(entry.id))?;
+            self.bolts.extend(Entry::of(plan, name, id).map(|entry| (name.clone(), entry)));
         }
         Ok(())
     }
@@ -60,30 +60,58 @@ impl Catalogue {
         (1..=StateId::MAX).find(is_free).ok_or(StateError::TooMany)
     }
 
+    pub fn entry(&self, bolt: &str) -> Result<&Entry, StateError> {
+        self.bolts.get(bolt).ok_or_else(|| {
+            let names = Vec::from_iter(self.bolts.keys().map(String::as_str)).join(", ");
+            let known = if names.is_empty() { "none".to_owned() } else { names };
+            StateError::Unknown { bolt: bolt.to_owned(), known }
+        })
+    }
+
     pub fn ids(&self) -> BTreeMap<String, StateId> {
         self.bolts.iter().map(|(name, entry)| (name.clone(), entry.id)).collect()
     }
 }
 
 impl Entry {
+    /// For the bolt with this name, if the host keeps its state.
+    pub fn of(plan: &Plan, name: &str, id: StateId) -> Option<Self> {
+        let component = plan.components.iter().find(|component| component.name == name)?;
+        let bolt = Bolt { plan, component };
+        let shape = shape_of(&bolt, &component.state.as_ref()?.operator);
+        let senders = if shape.contains_key(INPUTS) { bolt.senders() } else { Vec::new() };
+        Some(Self { id, shape, senders })
+    }
+
     /// Fails unless the plan has a bolt of this name that can read these rows.
     pub fn check(&self, name: &str, plan: &Plan) -> Result<(), StateError> {
-        let wanted = shape_of(plan, name).ok_or_else(|| StateError::Orphaned(name.to_owned()))?;
-        let aspects = self.shape.keys().chain(wanted.keys()).map(String::as_str);
-        let differs = |aspect: &&str| self.shape.get(*aspect) != wanted.get(*aspect);
-        let Some(aspect) = [KIND].into_iter().chain(aspects).find(differs) else { return Ok(()) };
-        let show = |shape: &Shape| shape.get(aspect).cloned().unwrap_or_else(|| "none".to_owned());
-        let (stored, wanted) = (show(&self.shape), show(&wanted));
-        Err(StateError::Reshaped { bolt: name.to_owned(), aspect: aspect.into(), stored, wanted })
+        let Self { shape, senders, .. } =
+            Self::of(plan, name, self.id).ok_or_else(|| StateError::Orphaned(name.to_owned()))?;
+        let refuse = |aspect: &str, stored, wanted| {
+            Err(StateError::Reshaped { bolt: name.into(), aspect: aspect.into(), stored, wanted })
+        };
+        let aspects = self.shape.keys().chain(shape.keys()).map(String::as_str);
+        let differs = |aspect: &&str| self.shape.get(*aspect) != shape.get(*aspect);
+        if let Some(aspect) = [KIND].into_iter().chain(aspects).find(differs) {
+            let show = |shape: &Shape| shape.get(aspect).cloned().unwrap_or_else(|| "none".into());
+            return refuse(aspect, show(&self.shape), show(&shape));
+        }
+        // A sender may get a new name, but not another's place.
+        if self.senders.iter().zip(&senders).any(|(old, new)| old != new && senders.contains(old)) {
+            return refuse(
+                "senders",
+                list(self.senders.iter().cloned()),
+                list(senders.into_iter()),
+            );
+        }
+        Ok(())
     }
 }
 
 const KIND: &str = "kind";
+const INPUTS: &str = "inputs";
 
-/// The shape of the bolt with this name, if the host keeps its state.
-pub fn shape_of(plan: &Plan, name: &str) -> Option<Shape> {
-    let component = plan.components.iter().find(|component| component.name == name)?;
-    let (bolt, operator) = (Bolt { plan, component }, &component.state.as_ref()?.operator);
+fn shape_of(bolt: &Bolt<'_>, operator: &Operator) -> Shape {
     let (kind, mut aspects) = match operator {
         Operator::Total { aggregates, .. } => ("running total", vec![bolt.aggregates(aggregates)]),
         Operator::Window(window, aggregates) => {
@@ -93,13 +121,11 @@ pub fn shape_of(plan: &Plan, name: &str) -> Option<Shape> {
         Operator::Join(join) => bolt.join(join),
         Operator::Keyed { by_time: false, .. } => ("keyed bolt", Vec::new()),
         // It holds tuples, each with the index of its input.
-        Operator::Keyed { by_time: true, .. } => {
-            ("keyed bolt in time order", vec![bolt.inputs(true)])
-        }
+        Operator::Keyed { by_time: true, .. } => ("keyed bolt in time order", vec![bolt.inputs()]),
         Operator::WindowBolt(window) => ("window bolt", vec![describe_window(window)]),
     };
     aspects.extend([(KIND, kind.to_owned()), ("key", bolt.key())]);
-    Some(aspects.into_iter().map(|(aspect, text)| (aspect.to_owned(), text)).collect())
+    aspects.into_iter().map(|(aspect, text)| (aspect.to_owned(), text)).collect()
 }
 
 type Aspect = (&'static str, String);
@@ -145,21 +171,21 @@ impl Bolt<'_> {
         ("aggregates", list(aggregates.iter().map(describe)))
     }
 
-    fn inputs(&self, with_senders: bool) -> Aspect {
-        let describe = |(at, input): (usize, &polybolt_core::plan::Input)| {
-            let (sender, fields) = (self.plan.component(input.from), self.fields(at).join(", "));
-            match with_senders {
-                true => {
-                    format!("{} {}({fields})", sender.name, sender.outputs[input.stream.0].name)
-                }
-                false => format!("({fields})"),
-            }
+    fn inputs(&self) -> Aspect {
+        let fields = |input| list(self.fields(input).iter().cloned());
+        (INPUTS, list((0..self.component.inputs.len()).map(fields)))
+    }
+
+    fn senders(&self) -> Vec<String> {
+        let name = |input: &Input| {
+            let sender = self.plan.component(input.from);
+            format!("{}.{}", sender.name, sender.outputs[input.stream.0].name)
         };
-        ("inputs", list(self.component.inputs.iter().enumerate().map(describe)))
+        self.component.inputs.iter().map(name).collect()
     }
 
     fn join(&self, &Join { right, partner, is_left }: &Join) -> (&'static str, Vec<Aspect>) {
-        let mut aspects = vec![self.inputs(false)];
+        let mut aspects = vec![self.inputs()];
         let table = ("table", format!("input {}", right + 1));
         let (kind, more) = match partner {
             Partner::Table(TableVersion::Latest) => ("table join", vec![table]),

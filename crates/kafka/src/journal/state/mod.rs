@@ -4,6 +4,7 @@
 //! a crash leaves the copy behind the topic, and never ahead of it. `docs/state-storage.md` has the format.
 
 mod catalogue;
+mod commands;
 mod follower;
 mod progress;
 mod records;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use catalogue::Catalogue;
+pub use commands::StoredState;
 use polybolt_core::state::{Changes, Restored};
 use polybolt_core::{JournalEvent, Txid};
 use polybolt_store::LocalCopy;
@@ -76,11 +78,15 @@ impl StateKeeper {
 
     /// For the engine, once a takeover has restored the copy.
     pub fn restored(&self) -> Restored {
-        let (copy, limits) = match &self.home {
+        let (copy, limits) = self.copy_and_limits();
+        Restored { store: copy.store(), ids: self.catalogue.ids(), max_row_bytes: limits.bytes }
+    }
+
+    fn copy_and_limits(&self) -> (&LocalCopy, &Limits) {
+        match &self.home {
             Home::Topic { replica, .. } => (&replica.copy, &replica.topic.limits),
             Home::Run(copy, limits) => (copy, limits),
-        };
-        Restored { store: copy.store(), ids: self.catalogue.ids(), max_row_bytes: limits.bytes }
+        }
     }
 
     /// Fails if the copy has.

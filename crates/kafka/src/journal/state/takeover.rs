@@ -56,6 +56,9 @@ impl Journal {
     /// Once every other host is fenced: brings the copy to the journal's last finished batch.
     pub(in crate::journal) fn restore_state(&mut self) -> Result<()> {
         let contents = self.tenure.contents().clone();
+        if let (Purpose::Edit, Some(txid)) = (self.spec.purpose, contents.first_pending()) {
+            return Err(StateError::Unfinished(txid).into());
+        }
         match self.restore_to(&contents, false) {
             // Another host may have taken over since the journal was read.
             Err(KafkaError::State(StateError::Unfit { fault: TopicFault::Ahead(_), .. }))
