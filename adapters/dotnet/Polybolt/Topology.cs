@@ -34,7 +34,10 @@ public sealed class Topology
         string name, Func<Spout> create, SpoutKeys keys, [CallerFilePath] string file = "", [CallerLineNumber] int line = 0) =>
         Add("spouts", name, create, keys, file, line);
 
-    /// <summary>Adds a bolt in any language, by its <c>Command</c>, and gives an input from it.</summary>
+    /// <summary>
+    /// Adds a bolt in any language by its <c>Command</c>, or one that the host runs by its <c>Aggregate</c>, <c>Dedupe</c> or
+    /// <c>Join</c>. It gives an input from that bolt.
+    /// </summary>
     public Input Bolt(string name, BoltKeys keys, [CallerFilePath] string file = "", [CallerLineNumber] int line = 0) =>
         Add("bolts", name, null, keys, file, line);
 

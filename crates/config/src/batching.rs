@@ -5,6 +5,7 @@ use polybolt_core::plan::Kind;
 use crate::checker::{CheckedMap, Checker, Setting};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::draft::Draft;
+use crate::state::StateDraft;
 use crate::{Connector, SinkConfig, keys};
 
 const ENABLE_EXACTLY_ONCE: &str = "add `exactly_once: true` at the top of the file";
@@ -12,8 +13,15 @@ const ENABLE_EXACTLY_ONCE: &str = "add `exactly_once: true` at the top of the fi
 /// `exactly_once`, when it is on.
 pub(super) struct Batching<'n> {
     settings: CheckedMap<'n>,
-    /// The sink whose `add` has turned it on, if the topology does not say.
-    implied_by: Option<String>,
+    /// What has turned it on, if the topology does not say.
+    implied_by: Option<Cause>,
+}
+
+/// A key that turns `exactly_once` on.
+struct Cause {
+    key: String,
+    /// How a message names its component.
+    component: String,
 }
 
 impl<'n> Batching<'n> {
@@ -23,14 +31,17 @@ impl<'n> Batching<'n> {
 
     /// The error for what cannot go with batches. A user who never asked for them is told why they are on.
     pub fn conflict(&self, at: Location, message: &str, suggestion: &str) -> Diagnostic {
-        let Some(sink) = &self.implied_by else {
+        let Some(Cause { key, component }) = &self.implied_by else {
             return Diagnostic::error(at, message).suggest(suggestion);
         };
-        Diagnostic::error(at, format!("`add` in {sink} turns `exactly_once` on, but {message}"))
-            .suggest(format!(
+        let message = format!("`{key}` in {component} turns `exactly_once` on, but {message}");
+        Diagnostic::error(at, message).suggest(match key.as_str() {
+            "add" => format!(
                 "{suggestion}; or write `exactly_once: false` at the top of the file, and `add` \
                  runs at least once: a replay then adds a record twice"
-            ))
+            ),
+            _ => suggestion.to_owned(),
+        })
     }
 }
 
@@ -45,6 +56,7 @@ impl Checker<'_> {
             if top.explains_absence("exactly_once") {
                 return None;
             }
+            // Bolts come before sinks, so `add` is named only if `exactly_once: false` would be a way out.
             if let Some(implied) = drafts.iter().find_map(implied_by) {
                 return Some(implied);
             }
@@ -59,6 +71,10 @@ impl Checker<'_> {
     }
 
     fn check_without_batches(&mut self, draft: &Draft<'_>) {
+        if let Some(StateDraft { key, .. }) = draft.stateful {
+            let message = format!("`{key}` keeps state in the host, which needs `exactly_once`");
+            self.report.error(draft.place(&[key]), message, "remove `exactly_once: false`");
+        }
         match &draft.kind {
             Some(Kind::Bolt(bolt)) if bolt.shards.is_some() => {
                 let message = "a state commits batches, which need `exactly_once`";
@@ -73,10 +89,19 @@ impl Checker<'_> {
     }
 }
 
-/// A replay would add a record twice, so a sink that adds asks for batches.
-fn implied_by<'n>(sink: &Draft<'n>) -> Option<Batching<'n>> {
-    let Some(Connector::Sink(SinkConfig::Sql(sql))) = &sink.connector else { return None };
-    let node = sink.node.get("sql")?.get("add").filter(|_| !sql.add.is_empty())?;
-    let settings = CheckedMap::without_keys(Setting { key: "add", node }, &keys::EXACTLY_ONCE);
-    Some(Batching { settings, implied_by: Some(sink.what()) })
+/// A replay would count a record twice, so a bolt with state in the host asks for batches, as does a sink that adds.
+fn implied_by<'n>(draft: &Draft<'n>) -> Option<Batching<'n>> {
+    let (key, parent) = match (&draft.stateful, &draft.connector) {
+        (Some(state), _) => (state.key, draft.node),
+        (_, Some(Connector::Sink(SinkConfig::Sql(sql)))) if !sql.add.is_empty() => {
+            ("add", draft.node.get("sql")?)
+        }
+        _ => return None,
+    };
+    let setting = Setting { key, node: parent.get(key)? };
+    let settings = CheckedMap::without_keys(setting, &keys::EXACTLY_ONCE);
+    Some(Batching {
+        settings,
+        implied_by: Some(Cause { key: key.into(), component: draft.what() }),
+    })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Location, quote};
 use crate::keys::{self, MapSpec};
-use crate::limits::{MAX_DURATION, MAX_NAME};
+use crate::limits::{MAX_DURATION, MAX_NAME, MAX_SPAN};
 use crate::report::{DiagnosticList, either};
 use crate::units::parse_size;
 use crate::yaml::Node;
@@ -248,6 +248,19 @@ impl Checker<'_> {
             let (least, most) = (least.as_millis(), humantime::format_duration(MAX_DURATION));
             let error = setting.must_be(&format!("a duration from {least}ms to {most}"));
             error.suggest("write it with a unit, like `250ms`, `5s`, `10m` or `1h`")
+        })
+    }
+
+    /// A span of event time. It may be longer than other durations, and times have no unit below the millisecond.
+    pub fn span(&mut self, setting: Setting<'_>, least: Duration) -> Option<Duration> {
+        let fits = |span: &Duration| {
+            (least..=MAX_SPAN).contains(span) && span.subsec_nanos().is_multiple_of(1_000_000)
+        };
+        let span = setting.node.text().and_then(|text| humantime::parse_duration(text).ok());
+        self.or_report(span.filter(fits), || {
+            let (least, days) = (least.as_millis(), MAX_SPAN.as_secs() / (24 * 3600));
+            let wanted = format!("a duration from {least}ms to {days}days, in whole milliseconds");
+            setting.must_be(&wanted).suggest("write it with a unit, like `5s`, `10m` or `30days`")
         })
     }
 

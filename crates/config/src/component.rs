@@ -1,4 +1,4 @@
-//! Reads one component into a draft. Bolts are read here; spouts and sinks have files of their own.
+//! Reads one component into a draft. Bolts are read here; spouts, sinks and state have files of their own.
 
 use std::collections::HashSet;
 
@@ -29,6 +29,8 @@ impl Checker<'_> {
             inputs: Vec::new(),
             outputs: None,
             dead_letters: None,
+            stateful: None,
+            state: None,
         };
         if let Some(stub) = entry.node.get("stub") {
             self.stub(stub, &draft.what());
@@ -50,21 +52,43 @@ impl Checker<'_> {
 
     fn bolt<'n>(&mut self, draft: &mut Draft<'n>, inherited: &Inherited) {
         let map = self.checked_map(draft.node, draft.what(), &keys::BOLT);
-        let config = self.config(map.get("config"), &inherited.config);
-        let tick = map.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
-        let shards = self.shards(&map);
-        let tick = tick.or(config.tick).filter(|_| shards.is_none());
-        draft.parallelism = self.parallelism(&map, &config);
-        draft.outputs = self.streams(&map, Vec::new());
         draft.inputs = self.inputs(map.get("inputs"));
+        match self.exclusive(&map) {
+            Some(kind) if kind.key != "command" => self.built_in(&map, kind, draft),
+            _ => self.process_bolt(&map, draft, inherited),
+        }
         let inputs = map.get("inputs").map_or(0, |inputs| inputs.each().len());
         if inputs == 0 && !map.explains_absence("inputs") {
-            let message = format!("{} has no inputs, so no tuple reaches it", map.what);
-            self.report.warn(map.node.key_at, message, "add `inputs: [COMPONENT]`");
+            let (at, what) = (map.node.key_at, &map.what);
+            let message = format!("{what} has no inputs, so no tuple reaches it");
+            if draft.stateful.is_some() {
+                let suggestion = "add `inputs: [{from: COMPONENT, grouping: {fields: [FIELD]}}]`";
+                self.report.error(at, message, suggestion);
+            } else {
+                self.report.warn(at, message, "add `inputs: [COMPONENT]`");
+            }
         }
-        let mut process = self.process(&map, &config, &inherited.name);
+    }
+
+    fn process_bolt<'n>(
+        &mut self,
+        map: &CheckedMap<'n>,
+        draft: &mut Draft<'n>,
+        inherited: &Inherited,
+    ) {
+        let config = self.config(map.get("config"), &inherited.config);
+        draft.stateful = self.process_state(map);
+        let tick = map.get("tick").and_then(|tick| self.duration(tick, MILLISECOND));
+        let shards = self.shards(map).filter(|_| draft.stateful.is_none());
+        let tick = tick.or(config.tick).filter(|_| shards.is_none() && draft.stateful.is_none());
+        draft.parallelism = self.parallelism(map, &config);
+        draft.outputs = self.streams(map, Vec::new());
+        let mut process = self.process(map, &config, &inherited.name);
         process.conf.insert(storm::TICK.into(), tick.map(storm::seconds).into());
-        let pacing = self.pacing(&map, &config, draft, &mut process);
+        let mut pacing = self.pacing(map, &config, draft, &mut process);
+        if draft.stateful.is_some() {
+            (process.concurrency, pacing.auto_concurrency) = (1, false);
+        }
         draft.kind = Some(Kind::Bolt(BoltSpec { process, tick, shards, pacing }));
     }
 

@@ -3,7 +3,9 @@
 use polybolt_core::plan::{Component, Grouping, Input, Kind, Plan};
 use polybolt_core::{ComponentId, printable};
 
-use crate::{Connector, HopConfig, LetterStore, ReadFrom, SinkConfig, Topology, secrets};
+use crate::{
+    Connector, HopConfig, LetterStore, ReadFrom, SinkConfig, Topology, operator_in_words, secrets,
+};
 
 /// Draws the components in the order of their names.
 pub fn mermaid(topology: &Topology) -> String {
@@ -24,8 +26,9 @@ pub fn mermaid(topology: &Topology) -> String {
             Kind::Bolt(_) | Kind::BuiltIn => ("[", "]"),
             Kind::Sink(_) | Kind::DeadLetters(_) | Kind::Hop(_) => ("[(", ")]"),
         };
-        let text =
-            label(vec![component.name.clone(), detail(component, topology.connectors.get(id))]);
+        let state = component.state.as_ref().map(|state| operator_in_words(&state.operator));
+        let detail = detail(component, topology.connectors.get(id));
+        let text = label(vec![component.name.clone(), state.unwrap_or_default(), detail]);
         lines.push(format!("  n{to}{open}{text}{close}"));
         for input in &component.inputs {
             edges.push((number(input.from), to, format!("-->|{}|", label(carried(plan, input)))));

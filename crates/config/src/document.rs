@@ -63,7 +63,7 @@ impl Checker<'_> {
             return None;
         }
         self.distinct_names(&entries);
-        let mut drafts: Vec<Draft<'_>> = entries
+        let drafts: Vec<Draft<'_>> = entries
             .iter()
             .map(|&(component_type, entry)| self.component(component_type, entry, &inherited))
             .collect();
@@ -73,9 +73,16 @@ impl Checker<'_> {
             None => !top.explains_absence(key),
         });
         let batching = self.batching(&top, &drafts);
-        let (exactly_once, journal) =
+        let (mut exactly_once, journal) =
             batching.as_ref().map(|it| self.exactly_once(it, &inherited, &drafts)).unzip();
-        self.sql_sinks(&mut drafts);
+        let journal = journal.flatten();
+        let state = self.state_storage(
+            &top,
+            &inherited.name,
+            &drafts,
+            journal.as_ref(),
+            exactly_once.as_mut(),
+        );
         let cluster = self.cluster(&top, &inherited, &drafts, batching.as_ref());
         let Graph { components, mut connectors } = self.graph(drafts, all_sections_read)?;
         let mut plan = Plan {
@@ -93,8 +100,8 @@ impl Checker<'_> {
         Some(Topology {
             plan: Arc::new(plan),
             connectors,
-            journal: journal.flatten(),
-            state: None,
+            journal,
+            state,
             cluster,
             secrets: Vec::new(),
         })

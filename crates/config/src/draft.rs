@@ -1,10 +1,11 @@
 //! A component as it is written, before its inputs are joined to other components' streams.
 
-use polybolt_core::plan::{Grouping, Kind, Scope, Stream};
+use polybolt_core::plan::{Grouping, Kind, Scope, StateSpec, Stream};
 
 use crate::checker::Setting;
 use crate::connectors::{Connector, LetterStore};
 use crate::diagnostic::{Location, quote};
+use crate::state::StateDraft;
 use crate::yaml::Node;
 
 /// The section of the topology that a component is in.
@@ -37,12 +38,21 @@ pub(super) struct Draft<'n> {
     pub inputs: Vec<InputDraft<'n>>,
     pub outputs: Option<Vec<Stream>>,
     pub dead_letters: Option<LetterStore>,
+    /// Set for a bolt that asks the host to keep its state.
+    pub stateful: Option<StateDraft<'n>>,
+    /// Made from `stateful`, once every input is joined.
+    pub state: Option<StateSpec>,
 }
 
 impl Draft<'_> {
     /// How a message names it: "bolt `split`".
     pub fn what(&self) -> String {
         format!("{} {}", self.component_type.word(), quote(self.name))
+    }
+
+    /// The position of the input that is its table, if it is such a join.
+    pub fn table_input(&self) -> Option<usize> {
+        Some(self.state.as_ref()?.operator.table()?.0)
     }
 
     /// The place of the deepest of these nested keys that is written.

@@ -72,9 +72,15 @@ impl Checker<'_> {
         let default = EventTime::default();
         let Some(setting) = spout.get("event_time") else { return default };
         let map = self.nested_map(setting, &keys::EVENT_TIME);
-        let idle = map.get("idle").and_then(|span| self.duration(span, Duration::ZERO));
+        let idle = match map.get("idle") {
+            Some(idle) if idle.node.text() == Some("never") => None,
+            idle => idle.and_then(|span| self.duration(span, Duration::ZERO)).or(default.idle),
+        };
+        let lag = map.get("lag").and_then(|span| self.span(span, Duration::ZERO));
+        let max_skew = map.get("max_skew").and_then(|span| self.span(span, MILLISECOND));
         let field = map.get("field").and_then(|field| self.time_field(field, formats));
-        EventTime { field, idle: idle.or(default.idle), ..default }
+        let (lag, max_skew) = (lag.unwrap_or(default.lag), max_skew.unwrap_or(default.max_skew));
+        EventTime { field, lag, idle, max_skew }
     }
 
     fn time_field(&mut self, setting: Setting<'_>, formats: &Formats) -> Option<Pick> {
@@ -192,15 +198,21 @@ impl Checker<'_> {
         }
         let kafka = reader?.kafka.clone();
         let name = named.unwrap_or_else(|| format!("{}-journal", inherited.name));
-        if let Some(user) = kafka_uses.iter().find(|used| used.topics.contains(&name)) {
+        if let Some(user) = user_of_topic(drafts, &name) {
             let message =
-                format!("the journal's topic, {}, is used by {}", quote(&name), user.draft.what());
+                format!("the journal's topic, {}, is used by {}", quote(&name), user.what());
             let at = setting.map_or(map.node.key_at, |topic| topic.node.at);
             let suggestion = "give the journal its own with `exactly_once.topic`";
             self.report.add(batching.conflict(at, &message, suggestion));
         }
         Some(Topic { kafka, name })
     }
+}
+
+/// A component that reads or writes this topic.
+pub(super) fn user_of_topic<'d>(drafts: &'d [Draft<'d>], name: &str) -> Option<&'d Draft<'d>> {
+    let mut uses = drafts.iter().flat_map(uses_of_kafka);
+    uses.find(|used| used.topics.iter().any(|topic| topic == name)).map(|used| used.draft)
 }
 
 fn uses_of_kafka<'d>(draft: &'d Draft<'d>) -> impl Iterator<Item = KafkaUse<'d>> {

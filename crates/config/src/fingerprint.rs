@@ -5,7 +5,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use polybolt_core::plan::{BoltSpec, Component, Grouping, Input, Kind, Plan, Scope};
+use polybolt_core::plan::{
+    Aggregate, BoltSpec, Component, Grouping, Input, Kind, Operator, Partner, Plan, Scope,
+    TableVersion, Window, WindowShape,
+};
 use twox_hash::XxHash3_64;
 
 use crate::connectors::Subscription;
@@ -17,7 +20,7 @@ const ASPECTS: [&str; 6] = [
     "components",
     "streams and fields",
     "inputs and groupings",
-    "`exactly_once` and shards",
+    "`exactly_once`, shards and state",
     "`cluster.partitions`",
     "`cluster.topic_prefix`",
 ];
@@ -55,7 +58,7 @@ impl Fingerprint {
             hash(&|it| inputs(plan, it)),
             hash(&|it| match it.kind {
                 Kind::Bolt(BoltSpec { shards: Some(shards), .. }) => vec![vec![shards.to_string()]],
-                _ => Vec::new(),
+                _ => it.state.iter().map(|state| stored(&state.operator)).collect(),
             }) ^ u32::from(plan.exactly_once.is_some()),
             cluster.as_ref().map_or(0, |cluster| cluster.partitions),
             cluster.as_ref().map_or(0, |it| XxHash3_64::oneshot(it.topic_prefix.as_bytes()) as u32),
@@ -107,6 +110,42 @@ impl fmt::Display for Fingerprint {
         }
         write!(f, "{MARK}{}", self.aspects.map(|hash| format!("{hash:x}")).join("."))
     }
+}
+
+/// What decides how a bolt's state is stored.
+fn stored(operator: &Operator) -> Vec<String> {
+    let bounds = |window: &Window| match &window.shape {
+        WindowShape::Fixed { size, every, zone } => {
+            let zone = zone.as_ref().and_then(|zone| zone.iana_name()).unwrap_or_default();
+            format!("{} {} {zone}", size.as_millis(), every.as_millis())
+        }
+        WindowShape::Session(gap) => format!("gap {}", gap.as_millis()),
+    };
+    let (kind, aggregates) = match operator {
+        Operator::Total { aggregates, .. } => ("total".into(), &aggregates[..]),
+        Operator::Window(window, aggregates) => (bounds(window), &aggregates[..]),
+        Operator::WindowBolt(window) => (bounds(window), &[][..]),
+        Operator::Dedupe(_) => ("dedupe".into(), &[][..]),
+        Operator::Keyed { .. } => ("keyed".into(), &[][..]),
+        Operator::Join(join) => match join.partner {
+            Partner::Table(TableVersion::Latest) => ("table".into(), &[][..]),
+            Partner::Table(TableVersion::AsOf) => ("as_of".into(), &[][..]),
+            Partner::Stream(_) => ("streams".into(), &[][..]),
+        },
+    };
+    let words = aggregates.iter().map(|aggregate| match aggregate {
+        Aggregate::Count(_) => "count",
+        Aggregate::Sum(_) => "sum",
+        Aggregate::Mean(_) => "mean",
+        Aggregate::Min(_) => "min",
+        Aggregate::Max(_) => "max",
+        Aggregate::First(_) => "first",
+        Aggregate::Last(_) => "last",
+        Aggregate::Distinct(_) => "distinct",
+        Aggregate::Top(..) => "top",
+        Aggregate::Collect(..) => "collect",
+    });
+    [kind].into_iter().chain(words.map(str::to_owned)).collect()
 }
 
 fn inputs(plan: &Plan, component: &Component) -> Vec<Vec<String>> {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use polybolt_core::ComponentId;
 use polybolt_core::plan::{Component, DeadLetters, Grouping, Input, Kind, MAX_TASKS, number_tasks};
+use polybolt_core::{ComponentId, StreamId};
 
 use crate::Connector;
 use crate::checker::Checker;
 use crate::diagnostic::{Location, quote};
-use crate::draft::Draft;
+use crate::draft::{Draft, InputDraft};
 
 /// For each draft, the index of each draft that it reads, and the position of that input.
 pub(super) type Upstreams = Vec<Vec<(usize, Location)>>;
@@ -21,9 +21,24 @@ pub(super) struct Graph {
 
 impl Checker<'_> {
     /// Unless `all_sections_read`, an unknown name may be in a section that had an error, so it is not reported.
-    pub fn graph(&mut self, drafts: Vec<Draft<'_>>, all_sections_read: bool) -> Option<Graph> {
-        let (upstreams, inputs) = self.join_all(&drafts, all_sections_read);
+    pub fn graph(&mut self, mut drafts: Vec<Draft<'_>>, all_sections_read: bool) -> Option<Graph> {
+        let senders = self.senders(&drafts, all_sections_read);
+        let upstreams: Upstreams = (senders.iter().zip(&drafts))
+            .map(|(senders, reader)| {
+                let inputs = senders.iter().zip(&reader.inputs);
+                inputs.filter_map(|(&from, input)| Some((from?, input.from.node.at))).collect()
+            })
+            .collect();
         let order = self.order(&drafts, &upstreams);
+        let mut inputs = vec![Vec::new(); drafts.len()];
+        let mut first_readers = HashMap::new();
+        // A built-in bolt's outputs follow from its inputs, so each is joined before those that read it.
+        for &index in &order {
+            inputs[index] = self.join_inputs(&drafts, index, &senders[index], &mut first_readers);
+            self.resolve_state(&mut drafts, index, &inputs[index]);
+        }
+        self.check_states(&mut drafts, &inputs, &order);
+        self.sql_sinks(&mut drafts);
         self.conflicts(&drafts, &upstreams, &order);
         self.count_tasks(&drafts);
         if self.report.has_errors() {
@@ -32,50 +47,58 @@ impl Checker<'_> {
         assemble(drafts, inputs, &order)
     }
 
-    fn join_all(
+    /// For each input of each draft, the index of the draft that it names.
+    fn senders(
         &mut self,
         drafts: &[Draft<'_>],
         all_sections_read: bool,
-    ) -> (Upstreams, Vec<Vec<Input>>) {
+    ) -> Vec<Vec<Option<usize>>> {
         let names: Vec<&str> = drafts.iter().map(|draft| draft.name).collect();
         let indexes: HashMap<&str, usize> =
             names.iter().copied().zip(0..names.len()).rev().collect();
-        let mut upstreams = vec![Vec::new(); drafts.len()];
-        let mut inputs = vec![Vec::new(); drafts.len()];
-        let mut directness = HashMap::new();
-        for (index, reader) in drafts.iter().enumerate() {
-            let mut streams = HashSet::new();
-            for declared in &reader.inputs {
-                let node = declared.from.node;
-                let name = node.text().unwrap_or_default();
-                let Some(&from) = indexes.get(name) else {
-                    if all_sections_read {
-                        let message = format!("there is no spout or bolt named {}", node.shown());
-                        self.report.unknown(node.at, message, name, &names);
-                    }
-                    continue;
-                };
-                upstreams[index].push((from, node.at));
-                let Some(input) = self.join(declared, reader, from, drafts) else { continue };
-                let direct = input.grouping == Grouping::Direct;
-                let (first, first_is_direct) =
-                    *directness.entry((from, input.stream)).or_insert((reader, direct));
-                if !streams.insert((from, input.stream)) {
-                    let message = format!("{} reads this stream twice", reader.what());
-                    self.report.error(node.at, message, "keep one input for each stream");
-                } else if direct && matches!(drafts[from].kind, Some(Kind::Source(_))) {
-                    let message = "a Kafka or file spout cannot name a task, as `direct` needs";
-                    self.report.error(node.at, message, "choose another grouping");
-                } else if direct != first_is_direct {
-                    let (first, second) = (first.what(), reader.what());
-                    let message =
-                        format!("only one of {first} and {second} reads this stream with `direct`");
-                    self.report.error(node.at, message, "give the direct tuples their own stream");
-                }
-                inputs[index].push(input);
+        let mut sender = |input: &InputDraft<'_>| {
+            let node = input.from.node;
+            let name = node.text().unwrap_or_default();
+            if all_sections_read && !indexes.contains_key(name) {
+                let message = format!("there is no spout or bolt named {}", node.shown());
+                self.report.unknown(node.at, message, name, &names);
             }
+            indexes.get(name).copied()
+        };
+        drafts.iter().map(|reader| reader.inputs.iter().map(&mut sender).collect()).collect()
+    }
+
+    /// `first_readers` has the first reader of each stream, and whether its grouping is `direct`.
+    fn join_inputs(
+        &mut self,
+        drafts: &[Draft<'_>],
+        index: usize,
+        senders: &[Option<usize>],
+        first_readers: &mut HashMap<(usize, StreamId), (usize, bool)>,
+    ) -> Vec<Input> {
+        let reader = &drafts[index];
+        let (mut inputs, mut streams) = (Vec::new(), HashSet::new());
+        for (declared, &from) in reader.inputs.iter().zip(senders) {
+            let Some(from) = from else { continue };
+            let Some(input) = self.join(declared, reader, from, drafts) else { continue };
+            let (at, direct) = (declared.from.node.at, input.grouping == Grouping::Direct);
+            let (first, first_is_direct) =
+                *first_readers.entry((from, input.stream)).or_insert((index, direct));
+            if !streams.insert((from, input.stream)) {
+                let message = format!("{} reads this stream twice", reader.what());
+                self.report.error(at, message, "keep one input for each stream");
+            } else if direct && matches!(drafts[from].kind, Some(Kind::Source(_))) {
+                let message = "a Kafka or file spout cannot name a task, as `direct` needs";
+                self.report.error(at, message, "choose another grouping");
+            } else if direct != first_is_direct {
+                let (first, second) = (drafts[first].what(), reader.what());
+                let message =
+                    format!("only one of {first} and {second} reads this stream with `direct`");
+                self.report.error(at, message, "give the direct tuples their own stream");
+            }
+            inputs.push(input);
         }
-        (upstreams, inputs)
+        inputs
     }
 
     /// The drafts upstream first, and otherwise in the file's order. Each cycle is reported, and then broken.
@@ -170,6 +193,7 @@ fn assemble(drafts: Vec<Draft<'_>>, inputs: Vec<Vec<Input>>, order: &[usize]) ->
             parallelism: draft.parallelism as u32,
             inputs: inputs.into_iter().map(renumber).collect(),
             outputs: draft.outputs?,
+            state: draft.state,
             ..Component::new(draft.name.to_owned(), kind)
         });
     }

@@ -51,6 +51,7 @@ mod sink;
 mod spout;
 mod sql;
 mod stages;
+mod state;
 mod storm;
 mod substitute;
 #[cfg(any(test, feature = "testing"))]
@@ -74,5 +75,6 @@ pub use program::*;
 pub use read::read_text;
 pub use secrets::{is_secret_name, secrets_within};
 pub use sql::*;
+pub use state::operator_in_words;
 pub use topology::{Cluster, Endpoint, StateConfig, Topology};
 pub use units::{TimeError, parse_time};

@@ -41,9 +41,15 @@ pub const MAX_COUNT: usize = 100_000_000;
 pub const MAX_PENDING_BYTES: usize = 64 << 30;
 /// `max_frame_bytes`.
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
-/// `max_memory`.
+/// `max_memory` and `state_memory`.
 pub const MAX_MEMORY_BYTES: usize = 16 << 40;
-/// Any duration.
+/// `top.n` and `collect.limit`.
+pub const MAX_KEPT_VALUES: usize = 100_000;
+/// A window's `size`, divided by its `every`.
+pub const MAX_WINDOWS_OF_A_TUPLE: usize = 10_000;
+/// A span of event time, such as a window's `size` or a `ttl`.
+pub const MAX_SPAN: Duration = Duration::from_secs(36_500 * 24 * 3600);
+/// Any other duration.
 pub const MAX_DURATION: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The steps of a program's description.
 pub const MAX_STEPS: usize = 32_768;

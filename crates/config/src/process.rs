@@ -22,7 +22,7 @@ impl Checker<'_> {
         config: &StormConfig,
         topology: &str,
     ) -> ProcessSpec {
-        let command = self.required(map, "command").and_then(|command| self.command(command));
+        let command = map.get("command").and_then(|command| self.command(command));
         let mut env = config.env.clone();
         env.append(&mut self.environment(map.get("env")));
         let cwd = map.get("cwd").and_then(|cwd| self.path(cwd));

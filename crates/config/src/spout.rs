@@ -95,7 +95,7 @@ impl Checker<'_> {
             formats,
             conditions,
             skip_undecodable: skip.unwrap_or_default(),
-            required: Vec::new(),
+            ..Decoding::default()
         };
         draft.connector = Some(Connector::Source(SourceConfig { from, decoding }));
     }

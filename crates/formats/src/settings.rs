@@ -13,6 +13,8 @@ pub struct Decoding {
     pub conditions: Vec<Condition>,
     /// Whether a record that cannot be decoded is skipped, instead of becoming a dead letter.
     pub skip_undecodable: bool,
+    /// A record whose key passes `conditions`, but whose value does not, deletes its row from the table of a join.
+    pub deletes_misses: bool,
     /// Of each of these lists of paths, a value must have one. A sink would take a record without for a tombstone.
     pub required: Vec<Vec<Vec<PathSegment>>>,
 }

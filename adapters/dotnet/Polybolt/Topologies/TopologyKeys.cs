@@ -18,10 +18,16 @@ public sealed class TopologyKeys : Keys
     public Setting<long>? MaxFrameBytes { get; init; }
 
     /// <summary>
-    /// Runs the topology in batches that commit once. It is <c>true</c>, <c>false</c>, or its settings. Default: on if a sink has
-    /// <c>add</c>.
+    /// Runs the topology in batches that commit once. It is <c>true</c>, <c>false</c>, or its settings. Default: on with
+    /// <c>add</c>, or state.
     /// </summary>
     public ExactlyOnceKeys? ExactlyOnce { get; init; }
+
+    /// <summary>Holds the local copy of the state, which may be deleted at any time. Default: a folder of the user's.</summary>
+    public string? StateDir { get; init; }
+
+    /// <summary>The memory for that state. The rest is read from the local copy. Default: <c>256MiB</c>.</summary>
+    public Setting<long>? StateMemory { get; init; }
 
     /// <summary>Makes keyed inputs hold across hosts, through Kafka. It is <c>true</c>, or its settings. Default: off.</summary>
     public ClusterKeys? Cluster { get; init; }
@@ -134,7 +140,7 @@ public sealed class SpoutKeys : ProcessKeys
     /// </summary>
     public DeadLetterKeys? DeadLetters { get; init; }
 
-    /// <summary>What watermarks go by, under <c>exactly_once</c>.</summary>
+    /// <summary>When its records happened, for windows, joins and timers. It needs <c>exactly_once</c>.</summary>
     public EventTimeKeys? EventTime { get; init; }
 
     /// <summary>
@@ -177,6 +183,40 @@ public sealed class BoltKeys : ProcessKeys
 
     /// <summary>The bound of <c>concurrency: auto</c>. Default: <c>1024</c>.</summary>
     public Setting<long>? MaxConcurrency { get; init; }
+
+    /// <summary>
+    /// Aggregates by the name of the field that each gives: <c>{clicks: count, cents: {sum: cents}}</c>. With no <c>window</c> they
+    /// are running totals.
+    /// </summary>
+    public Dictionary<string, object?>? Aggregate { get; init; }
+
+    /// <summary>Passes on each key's first tuple.</summary>
+    public DedupeKeys? Dedupe { get; init; }
+
+    /// <summary>Joins a stream to a table, or two streams.</summary>
+    public JoinKeys? Join { get; init; }
+
+    /// <summary>
+    /// Puts tuples into windows of event time, for <c>aggregate</c> or for a <c>command</c> that is a <c>WindowBolt</c>.
+    /// </summary>
+    public WindowKeys? Window { get; init; }
+
+    /// <summary><c>true</c>, or its settings, for a <c>command</c> that is a <c>KeyedBolt</c>. Default: off.</summary>
+    public KeyedKeys? Keyed { get; init; }
+
+    /// <summary>A running total forgets a key this long after its latest tuple, in event time. Default: for ever.</summary>
+    public Setting<TimeSpan>? Ttl { get; init; }
+
+    /// <summary>
+    /// <c>final</c> emits a window once, when it closes. <c>updates</c> also emits it after each batch that changes it. Default:
+    /// <c>final</c>.
+    /// </summary>
+    public string? Emit { get; init; }
+
+    /// <summary>
+    /// <c>drop</c> discards late tuples, which are still counted. Default: the stream <c>late</c>, or dead letters.
+    /// </summary>
+    public string? Late { get; init; }
 }
 
 /// <summary>A sink's keys.</summary>
@@ -375,8 +415,16 @@ public sealed class EventTimeKeys : Keys
     /// </summary>
     public string? Field { get; init; }
 
-    /// <summary>How long the watermark waits for a quiet partition. Default: <c>1m</c>.</summary>
+    /// <summary>How far a record may be behind an earlier one of its partition, and not be late. Default: <c>0s</c>.</summary>
+    public Setting<TimeSpan>? Lag { get; init; }
+
+    /// <summary>
+    /// How long the watermark waits for a quiet partition. With <c>never</c> only records move it. Default: <c>1m</c>.
+    /// </summary>
     public Setting<TimeSpan>? Idle { get; init; }
+
+    /// <summary>A longer jump ahead moves the watermark only once the next record confirms it. Default: <c>1h</c>.</summary>
+    public Setting<TimeSpan>? MaxSkew { get; init; }
 }
 
 /// <summary>The keys under <c>state</c>.</summary>
@@ -387,6 +435,75 @@ public sealed class StateKeys : Keys
 
     /// <summary><c>true</c> is every default, and <c>false</c> is off.</summary>
     public static implicit operator StateKeys(bool on) => new() { IsOff = !on };
+}
+
+/// <summary>The keys under <c>dedupe</c>.</summary>
+public sealed class DedupeKeys : Keys
+{
+    /// <summary>How long a key's later tuples are dropped, in event time from its first.</summary>
+    public Setting<TimeSpan>? Within { get; init; }
+}
+
+/// <summary>The keys under <c>join</c>.</summary>
+public sealed class JoinKeys : Keys
+{
+    /// <summary>The input that is a table, by its <c>from</c>; or by its <c>stream</c>, if both have one <c>from</c>.</summary>
+    public string? Table { get; init; }
+
+    /// <summary>A tuple meets the table's row of its own time, and not the present one. Default: <c>false</c>.</summary>
+    public Setting<bool>? AsOf { get; init; }
+
+    /// <summary>In place of <c>table</c>: tuples of two streams match if their times are at most this far apart.</summary>
+    public Setting<TimeSpan>? Within { get; init; }
+
+    /// <summary>
+    /// <c>left</c> also emits a tuple that has no partner, with nils. <c>inner</c> drops it. Default: <c>left</c> for a table,
+    /// <c>inner</c> for streams.
+    /// </summary>
+    public string? Type { get; init; }
+}
+
+/// <summary>The keys under <c>window</c>.</summary>
+public sealed class WindowKeys : Keys
+{
+    /// <summary>The length of each window.</summary>
+    public Setting<TimeSpan>? Size { get; init; }
+
+    /// <summary>The time from one window's start to the next, so that they overlap. Default: <c>size</c>.</summary>
+    public Setting<TimeSpan>? Every { get; init; }
+
+    /// <summary>In place of <c>size</c>: a session ends this long after its last tuple.</summary>
+    public Setting<TimeSpan>? Gap { get; init; }
+
+    /// <summary>Where windows of whole days begin at midnight, such as <c>Europe/Berlin</c>. Default: <c>UTC</c>.</summary>
+    public string? TimeZone { get; init; }
+
+    /// <summary>
+    /// <c>final</c> emits a window once, when it closes. <c>updates</c> also emits it after each batch that changes it. Default:
+    /// <c>final</c>.
+    /// </summary>
+    public string? Emit { get; init; }
+
+    /// <summary>
+    /// <c>drop</c> discards late tuples, which are still counted. Default: the stream <c>late</c>, or dead letters.
+    /// </summary>
+    public string? Late { get; init; }
+}
+
+/// <summary>The keys under <c>keyed</c>.</summary>
+public sealed class KeyedKeys : Keys
+{
+    /// <summary>
+    /// <c>offset</c> gives a key's tuples as they are read. <c>time</c> gives its tuples and timers in the order of their times,
+    /// once the watermark has passed them. Default: <c>offset</c>.
+    /// </summary>
+    public string? Order { get; init; }
+
+    /// <summary>A key with no timer is forgotten this long after its latest tuple, in event time. Default: for ever.</summary>
+    public Setting<TimeSpan>? Ttl { get; init; }
+
+    /// <summary><c>true</c> is every default, and <c>false</c> is off.</summary>
+    public static implicit operator KeyedKeys(bool on) => new() { IsOff = !on };
 }
 
 /// <summary>The keys under the <c>kafka</c> of a sink or of dead letters.</summary>

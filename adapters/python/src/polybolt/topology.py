@@ -28,6 +28,8 @@ class TopologyKeys(TypedDict, total=False):
     drain_timeout: Duration
     max_frame_bytes: Count
     exactly_once: bool | Keys
+    state_dir: Path
+    state_memory: Count
     cluster: bool | Keys
 
 
@@ -80,6 +82,14 @@ class BoltKeys(TypedDict, total=False):
     rate_limit: str
     max_parallelism: Count
     max_concurrency: Count
+    aggregate: Keys
+    dedupe: Keys
+    join: Keys
+    window: Keys
+    keyed: bool | Keys
+    ttl: Duration
+    emit: str
+    late: str
 
 
 class SinkKeys(TypedDict, total=False):
@@ -142,7 +152,10 @@ class Topology:
     def bolt(
         self, name: str, cls: Callable[[], Component] | None = None, /, **keys: Unpack[BoltKeys]
     ) -> Part:
-        """Adds a bolt: a class or a function that makes one, or in any language a `command`."""
+        """Adds a bolt: a class or a function that makes one, or in any language a `command`.
+
+        With `aggregate`, `dedupe` or `join` it needs neither: the host runs it.
+        """
         return self._add("bolts", name, cls, keys)
 
     def sink(self, name: str, /, **keys: Unpack[SinkKeys]) -> Part:

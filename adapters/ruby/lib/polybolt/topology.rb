@@ -35,6 +35,7 @@ module Polybolt
     def spout(name, maker = nil, **keys, &block) = polybolt_add("spouts", name, maker, keys, block)
 
     # Adds a bolt: a class or a lambda that makes one, or in any language a `command`.
+    # With `aggregate`, `dedupe` or `join` it needs neither: the host runs it.
     # @return [Part]
     def bolt(name, maker = nil, **keys, &block) = polybolt_add("bolts", name, maker, keys, block)
 

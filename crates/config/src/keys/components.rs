@@ -5,6 +5,7 @@ use super::formats::{FORMATS, TEST};
 use super::spec::Presence::*;
 use super::spec::ValueType::{self, *};
 use super::spec::{KeyGroup, MapSpec, group, key, map};
+use super::state::{HOST_STATE, RESULTS};
 use crate::limits::{MAX_CONCURRENCY, MAX_COUNT, MAX_SHARDS, MAX_TASKS};
 
 pub(crate) const SPOUT: MapSpec = map("Spout", &[SPOUT_KINDS, EVERY_SPOUT, FORMATS, SOURCE, PROCESS]);
@@ -45,7 +46,8 @@ pub(crate) const SOURCE: KeyGroup = group("source", &[
         "Where records go that cannot succeed: a `file` or a `kafka` topic. Without it, a [dead \
          letter](dead-letters.md) stops the run with exit 1"),
     key("event_time", Map(&EVENT_TIME), Optional,
-        "What [watermarks](exactly-once.md#watermarks) go by, under `exactly_once`"),
+        "When its records happened, for [windows, joins and timers](state.md#event-time). It needs \
+         `exactly_once`"),
     key("ordered", Word(&["key", "none"]), DefaultIs("at sinks with a `key`"),
         "How far each key's records [keep their order](topology.md#order). `key` also keeps it in \
          bolts, with one unfinished record for each key. `none` keeps it nowhere"),
@@ -73,8 +75,12 @@ pub(crate) const EVENT_TIME: MapSpec = map("EventTime", &[group("event-time", &[
     key("field", Text, DefaultIs("`timestamp`"),
         "The pick that holds a record's time, such as `value.created_at`: epoch milliseconds or \
          RFC 3339 text. A record with neither cannot be decoded"),
-    key("idle", Duration, DefaultIs("`1m`"),
-        "How long the watermark waits for a quiet partition"),
+    key("lag", Duration, DefaultIs("`0s`"),
+        "How far a record may be behind an earlier one of its partition, and not be late"),
+    key("idle", AnyOf(&[Duration, Word(&["never"])]), DefaultIs("`1m`"),
+        "How long the watermark waits for a quiet partition. With `never` only records move it"),
+    key("max_skew", Duration, DefaultIs("`1h`"),
+        "A longer jump ahead moves the watermark only once the next record confirms it"),
 ])]);
 
 /// A bolt and a `command` spout take these.
@@ -114,10 +120,10 @@ pub(crate) const BATCH: MapSpec = map("Batch", &[group("batch", &[
 ])]);
 
 pub(crate) const BOLT: MapSpec =
-    MapSpec { takes_auto: true, ..map("Bolt", &[BOLT_COMMAND, PROCESS, EVERY_BOLT]) };
+    MapSpec { takes_auto: true, ..map("Bolt", &[BOLT_COMMAND, PROCESS, EVERY_BOLT, HOST_STATE, RESULTS]) };
 
 const BOLT_COMMAND: KeyGroup = group("command", &[
-    key("command", Command, Required,
+    key("command", Command, Exclusive,
         "The program and its arguments: a list, or a string that is split as a shell would. No \
          shell runs. In a string, a substituted value stays in its word, unless it is the whole \
          command"),

@@ -5,7 +5,7 @@
 //!
 //! To add a key:
 //!
-//! 1. Add its row to a group in `top_level.rs`, `components.rs`, `connectors.rs` or `formats.rs`.
+//! 1. Add its row to a group in `top_level.rs`, `components.rs`, `state.rs`, `connectors.rs` or `formats.rs`.
 //! 2. Read it in the checker. A test fails if the checker wants another type, word or limit than the row gives.
 //! 3. Run `make keys`, which rewrites the generated files. A test fails until then.
 
@@ -16,6 +16,8 @@ mod components;
 mod connectors;
 #[rustfmt::skip]
 mod formats;
+#[rustfmt::skip]
+mod state;
 #[rustfmt::skip]
 mod top_level;
 
@@ -29,4 +31,5 @@ pub(crate) use components::*;
 pub(crate) use connectors::*;
 pub(crate) use formats::*;
 pub(crate) use spec::{KeySpec, MapSpec, ValueType};
+pub(crate) use state::*;
 pub(crate) use top_level::*;

@@ -146,6 +146,7 @@ fn differences(topology: &'static MapSpec) -> Vec<String> {
     let differences = probes.into_iter().filter_map(|(path, Probe { mut demands, documents })| {
         // The checker tries these words first, and its errors name only the other form.
         demands.remove("words: auto");
+        demands.remove("words: never");
         if demands.iter().any(|demand| demand.starts_with("keys")) {
             demands.remove("a flag");
         }

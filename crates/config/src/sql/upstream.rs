@@ -11,11 +11,16 @@ use super::FieldTest;
 use crate::Connector;
 use crate::draft::Draft;
 
-/// The indexes of all that a component's tuples may come from.
+/// The indexes of all that a component's tuples may come from. Aggregates and a table's rows make no tuple of a record.
 pub fn upstream_of(drafts: &[Draft<'_>], component: usize) -> BTreeSet<usize> {
     let (mut found, mut ahead) = (BTreeSet::new(), vec![component]);
     while let Some(at) = ahead.pop() {
-        for input in &drafts[at].inputs {
+        let draft = &drafts[at];
+        let is_aggregate = draft.stateful.as_ref().is_some_and(|it| it.key == "aggregate");
+        for (position, input) in draft.inputs.iter().enumerate() {
+            if is_aggregate || draft.table_input() == Some(position) {
+                continue;
+            }
             let from = drafts.iter().position(|draft| Some(draft.name) == input.from.node.text());
             ahead.extend(from.filter(|&from| found.insert(from)));
         }

@@ -11,6 +11,7 @@ mod order;
 mod processes;
 mod spouts;
 mod sql;
+mod state;
 mod substitution;
 mod yaml;
 

@@ -32,6 +32,7 @@ pub struct Batcher {
     metadata: MetadataWriter,
     keeps_raws: bool,
     is_table: bool,
+    deletes_misses: bool,
     reads_headers: bool,
     skips_undecodable: bool,
     records: Records,
@@ -59,6 +60,7 @@ impl Batcher {
             decoder,
             metadata: MetadataWriter::new(source, takes_notes),
             is_table: source.table.is_some(),
+            deletes_misses: decoding.deletes_misses,
             keeps_raws: source.dead_letters.is_some(),
             reads_headers: source
                 .picks
@@ -180,8 +182,11 @@ impl Batcher {
     #[inline]
     fn decode(&mut self, record: &Record<'_>) -> Result<bool, DecodeError> {
         let admitted = self.decoder.admits(record, self.received_ms)?;
-        if admitted {
-            let is_tombstone = self.is_table && record.value.is_none();
+        let deletes = !admitted
+            && self.deletes_misses
+            && self.decoder.admits_key(record, self.received_ms)?;
+        if admitted || deletes {
+            let is_tombstone = deletes || (self.is_table && record.value.is_none());
             let event_time = match self.decoder.event_time(record) {
                 Err(_) if is_tombstone => Some(record.timestamp_ms),
                 found => found?,
@@ -196,7 +201,7 @@ impl Batcher {
                 self.records.tombstones.push(self.records.origins.len());
             }
         }
-        Ok(admitted)
+        Ok(admitted || deletes)
     }
 
     /// Takes the batch. `positions` says how far the source has read.

@@ -150,15 +150,36 @@ impl Decoder {
         if !self.needs_parsing {
             return Ok(true);
         }
-        if self.topic.as_ref().is_some_and(|topic| topic != record.topic) {
-            self.topic = Some(record.topic.to_owned());
-            self.readers().for_each(|reader| reader.set_topic(record.topic));
-        }
+        self.follow_topic(record);
         Ok(self.key.admits(&self.key_checks, record.key, record.headers)?
             && self.value.admits(&self.value_checks, record.value, record.headers)?
             && (self.type_checks.iter())
                 .all(|(side, check)| type_passes(check, self.type_name(*side, record)))
             && self.has_required(record.value)?)
+    }
+
+    /// As [`admits`](Self::admits), for a record that has a key, with no test of its value.
+    fn admits_key(&mut self, record: &Record<'_>, received_ms: i64) -> Result<bool, DecodeError> {
+        let passes = |(pick, check): &(Pick, Check)| {
+            matches!(pick, Pick::Value(_)) || check.passes(operand(pick, record, received_ms))
+        };
+        if record.key.is_none() || !self.early_checks.iter().all(passes) {
+            return Ok(false);
+        }
+        self.follow_topic(record);
+        Ok(self.key.admits(&self.key_checks, record.key, record.headers)?
+            && self.value.admits(&[], record.value, record.headers)?
+            && self.type_checks.iter().all(|(side, check)| {
+                *side == Side::Value || type_passes(check, self.type_name(*side, record))
+            }))
+    }
+
+    #[inline]
+    fn follow_topic(&mut self, record: &Record<'_>) {
+        if self.topic.as_ref().is_some_and(|topic| topic != record.topic) {
+            self.topic = Some(record.topic.to_owned());
+            self.readers().for_each(|reader| reader.set_topic(record.topic));
+        }
     }
 
     #[inline]

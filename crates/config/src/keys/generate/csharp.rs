@@ -149,7 +149,7 @@ fn type_name(map: &MapSpec, key: &KeySpec) -> String {
         (_, Text | Path | Word(_)) => "string",
         (_, Flag) => "Setting<bool>",
         (_, Count(_) | Size | AnyOf([Count(_), Word(_)])) => "Setting<long>",
-        (_, Duration) => "Setting<TimeSpan>",
+        (_, Duration | AnyOf([Duration, Word(_)])) => "Setting<TimeSpan>",
         (_, Command | ListOf(Text | Path | Word(_))) => "IReadOnlyList<string>",
         (_, MapOf(_)) => "Dictionary<string, object?>",
         (_, Anything | Nil | ListOf(_) | AnyOf(_)) => "object",
