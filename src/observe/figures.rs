@@ -6,6 +6,7 @@ use polybolt_core::{CustomMetric, Histogram, RecordStatus, TaskState, printable}
 use serde::Serialize;
 
 use super::human;
+use super::state::StateReport;
 use super::window::{self, ComponentWindow, Delta, finished, mean_of};
 
 #[derive(Debug, Serialize)]
@@ -17,6 +18,7 @@ pub(super) struct SpoutReport {
     pub failed: u64,
     pub dead: u64,
     skipped: u64,
+    pub skewed: u64,
     pub pending: usize,
     retrying: usize,
     pub state: &'static str,
@@ -72,6 +74,9 @@ pub(super) struct BoltReport {
     pub queue_ms: Option<f64>,
     pub queued: usize,
     pub busy: f64,
+    /// It has no process.
+    pub built_in: bool,
+    pub state: Option<StateReport>,
     #[serde(flatten)]
     pub processes: ProcessesReport,
 }
@@ -194,6 +199,7 @@ impl SpoutReport {
             failed: totals.failed,
             dead: totals.dead,
             skipped: totals.skipped,
+            skewed: totals.skewed,
             pending: spout.now.pending,
             retrying: spout.now.retrying,
             state,
@@ -235,6 +241,8 @@ impl BoltReport {
             queued: component.stats.now.queued,
             busy: (bolt.spent(|bolt| bolt.busy) / bolt.spent(|bolt| bolt.capacity).max(0.001))
                 .min(1.0),
+            built_in: component.is_built_in(),
+            state: StateReport::of(component),
             processes: ProcessesReport::of(component),
         })
     }

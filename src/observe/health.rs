@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use polybolt_core::{Phase, Role, TaskState};
 
-use super::human;
 use super::window::{ComponentWindow, Window};
+use super::{human, state};
 
 /// How long the host may make no progress, where no process's `timeout` applies.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -25,6 +25,9 @@ pub(super) fn why_unready(window: Window<'_>, sample_age: Duration) -> Option<St
         return Some("the run has failed".to_owned());
     }
     match window.now.snapshot.phase {
+        Phase::Starting | Phase::Running if state::restoring(window).is_some() => {
+            return Some("restoring its state".to_owned());
+        }
         Phase::Starting => return Some("starting".to_owned()),
         Phase::Ending => return Some("ending".to_owned()),
         Phase::Running => {}

@@ -47,9 +47,16 @@ pub(super) fn duration(duration: Duration) -> String {
 
 pub fn bytes(bytes: u64) -> String {
     match bytes as f64 / f64::from(1 << 20) {
+        _ if (1..1 << 20).contains(&bytes) => format!("{} KiB", bytes.div_ceil(1024)),
         mebibytes @ ..1024.0 => format!("{mebibytes:.0} MiB"),
         mebibytes => format!("{:.1} GiB", mebibytes / 1024.0),
     }
+}
+
+/// A time in UTC, to the second.
+pub(super) fn date(epoch_ms: i64) -> String {
+    jiff::Timestamp::from_millisecond(epoch_ms)
+        .map_or_else(|_| epoch_ms.to_string(), |time| format!("{time:.0}"))
 }
 
 /// Rising numbers, as in `0-3, 7`.

@@ -7,9 +7,9 @@ use polybolt_core::{
 };
 
 use super::exposition::{Exposition, Labels};
-use super::health;
 use super::report::role_name;
 use super::window::{ComponentWindow, Window};
+use super::{health, state};
 
 pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
     let mut out = Exposition::default();
@@ -34,6 +34,19 @@ pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
             txid as f64,
         );
     }
+    if window.plan.has_state() {
+        let restoring = state::restoring(window).unwrap_or_default();
+        let help = "Offsets of the state topic that the local copy lacks.";
+        out.add("restore_left_records", help, &labels, restoring.left as f64);
+        if let Some(time) = restoring.time_left {
+            out.add(
+                "restore_left_seconds",
+                "How long those may take.",
+                &labels,
+                time.as_secs_f64(),
+            );
+        }
+    }
     for component in window.components() {
         let labels = labels.and("component", component.name);
         out.add(
@@ -54,6 +67,7 @@ pub(super) fn exposition(window: Window<'_>, sample_age: Duration) -> String {
             Detail::Sink(snapshot) => sink(&mut out, &labels, &component, snapshot),
             Detail::None => {}
         }
+        bolt_state(&mut out, &labels, &component);
         tasks(&mut out, &labels, &component);
         custom_metrics(&mut out, &labels, &component);
     }
@@ -70,6 +84,7 @@ fn spout(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>,
         ("spout_failed_total", "Failures of records.", totals.failed as f64),
         ("spout_dead_total", "Records that became dead letters.", totals.dead as f64),
         ("spout_skipped_total", "Records that were passed over on purpose.", totals.skipped as f64),
+        ("spout_skewed_total", "Records whose time was too far ahead to move the watermark.", totals.skewed as f64),
         ("spout_pending_records", "Unfinished records.", spout.pending as f64),
         ("spout_retrying_records", "Records that wait for a retry.", spout.retrying as f64),
         ("spout_oldest_record_age_seconds", "Age of the oldest unfinished record.", oldest.unwrap_or_default().as_secs_f64()),
@@ -114,6 +129,25 @@ fn bolt(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>, 
         ("bolt_throttled_seconds_total", "Time held back by rate_limit.", bolt.throttled.as_secs_f64()),
     ]);
     out.histogram("bolt_handler_seconds", "Time in the handler for a tuple.", labels, &bolt.handler_time, -6..=1);
+}
+
+#[rustfmt::skip]
+fn bolt_state(out: &mut Exposition, labels: &Labels, component: &ComponentWindow<'_>) {
+    if component.plan.state.is_some() {
+        out.add("bolt_late_total", "Tuples that came too late.", labels, component.stats.now.totals.late as f64);
+    }
+    let Some(state) = &component.stats.now.state else { return };
+    add(out, labels, [
+        ("state_keys", "Keys that have state.", state.keys as f64),
+        ("state_bytes", "The size of its rows.", state.bytes as f64),
+        ("state_open", "Windows, timers and tuples that wait for the watermark.", state.open as f64),
+    ]);
+    if let Some(watermark) = state.watermark_ms {
+        out.add("state_watermark_seconds", "Its watermark, since the epoch.", labels, watermark as f64 / 1e3);
+    }
+    if let Some(lag) = state.lag_needed {
+        out.add("state_lag_needed_seconds", "The lag with which no tuple would have been late.", labels, lag.as_secs_f64());
+    }
 }
 
 #[rustfmt::skip]

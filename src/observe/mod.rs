@@ -11,6 +11,7 @@ mod metrics;
 mod notices;
 mod progress;
 mod report;
+mod state;
 mod store;
 mod summary;
 mod table;

@@ -8,6 +8,7 @@ use polybolt_core::{Phase, Role, printable_but};
 use serde::{Serialize, Serializer};
 
 use super::figures::{BoltReport, SinkReport, SpoutReport};
+use super::state::RestoreReport;
 use super::verdict::{Verdict, diagnose};
 use super::window::{ComponentWindow, Window};
 use super::{health, human};
@@ -46,6 +47,7 @@ pub(super) struct HostReport {
     pub unhealthy: Option<String>,
     unready: Option<String>,
     pub committed_txid: Option<u64>,
+    pub restoring: Option<RestoreReport>,
     pub cpu: f64,
     pub memory_bytes: u64,
 }
@@ -97,6 +99,7 @@ impl StatusReport {
             unhealthy: health::why_unhealthy(sample_age),
             unready: health::why_unready(window, sample_age),
             committed_txid: snapshot.committed_txid,
+            restoring: RestoreReport::of(window),
             cpu: window.share(usage.cpu),
             memory_bytes: usage.memory,
         };

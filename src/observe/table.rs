@@ -7,6 +7,7 @@ use polybolt_core::printable;
 use super::figures::{BoltReport, HistogramReport, PartitionReport, SinkReport, SpoutReport};
 use super::human::{self, bytes, count, percent, rate, time};
 use super::report::{HopReport, StatusReport};
+use super::state::{HeldByReport, StateReport};
 
 const MAX_ERRORS: usize = 5;
 const MAX_TOPICS: usize = 8;
@@ -32,6 +33,9 @@ impl Display for StatusReport {
         if let Some(txid) = host.committed_txid {
             write!(f, ", batch {txid} committed")?;
         }
+        if let Some(restoring) = &host.restoring {
+            write!(f, ", restoring its state ({})", restoring.in_words())?;
+        }
         let cpu = percent(host.cpu);
         let memory = bytes(host.memory_bytes);
         writeln!(f, ", {cpu} CPU, {memory}; over the last {}", time(self.window_seconds))?;
@@ -54,6 +58,11 @@ impl Display for StatusReport {
             "FAILED", "RESTARTS",
         ];
         table(f, headings, &self.bolts, bolt)?;
+        let states =
+            self.bolts.iter().filter_map(|(name, it)| Some((name.clone(), it.state.as_ref()?)));
+        let states = Vec::from_iter(states);
+        let headings = ["STATE", "KEYS", "SIZE", "OPEN", "WATERMARK", "HELD BY", "LATE"];
+        table(f, headings, &states, |name, it| state(name, it))?;
         table(f, ["SINK", "RATE", "WRITTEN", "WRITE", "UNWRITTEN"], &self.sinks, sink)?;
         table(f, ["HOP", "TOPIC", "LAG OF ALL HOSTS", "MAX LAG"], &self.hops, hop)?;
 
@@ -97,6 +106,15 @@ impl Display for StatusReport {
             }
             writeln!(f, ", {}.", oldest.whereabouts)?;
         }
+        for (name, spout) in self.spouts.iter().filter(|(_, spout)| spout.skewed > 0) {
+            let records = human::counted_with_commas(spout.skewed, "record");
+            writeln!(f, "Too far ahead to move the watermark of {name}: {records}.")?;
+        }
+        for (name, lag) in
+            states.iter().filter_map(|(name, it)| Some((name, it.lag_needed.as_ref()?)))
+        {
+            writeln!(f, "Late tuples of {name}: `lag: {lag}` would have covered them.")?;
+        }
         if let Some(why) = &host.unhealthy {
             writeln!(f, "Unhealthy: {why}.")?;
         }
@@ -134,18 +152,36 @@ fn bolt(name: &str, bolt: &BoltReport) -> [String; 11] {
     let at_once =
         if bolt.concurrency > 1 { format!(" × {}", bolt.concurrency) } else { String::new() };
     let auto = if bolt.auto_parallelism || bolt.auto_concurrency { " auto" } else { "" };
+    let of_processes = |figure: String| if bolt.built_in { UNKNOWN.to_owned() } else { figure };
     [
         name.to_owned(),
         rate(bolt.rate),
-        format!("{}{at_once}{auto}", bolt.parallelism),
-        percent(bolt.busy),
+        if bolt.built_in {
+            "built in".to_owned()
+        } else {
+            format!("{}{at_once}{auto}", bolt.parallelism)
+        },
+        of_processes(percent(bolt.busy)),
         or_unknown(bolt.handler_ms, |report| time(report.mean / 1e3)),
         or_unknown(bolt.queue_ms, |ms| time(ms / 1e3)),
         count(bolt.queued as u64),
-        percent(bolt.processes.cpu),
-        bytes(bolt.processes.memory_bytes),
+        of_processes(percent(bolt.processes.cpu)),
+        of_processes(bytes(bolt.processes.memory_bytes)),
         count(bolt.failed),
-        count(bolt.restarts),
+        of_processes(count(bolt.restarts)),
+    ]
+}
+
+fn state(name: &str, state: &StateReport) -> [String; 7] {
+    let holder = |it: &HeldByReport| it.partition.clone();
+    [
+        name.to_owned(),
+        or_unknown(state.keys, count),
+        or_unknown(state.bytes, bytes),
+        or_unknown(state.open, count),
+        or_unknown(state.watermark_ms, human::date),
+        or_unknown(state.held_by.as_ref(), holder),
+        count(state.late),
     ]
 }
 

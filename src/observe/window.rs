@@ -156,6 +156,11 @@ impl<'a> ComponentWindow<'a> {
         self.window.plan.is_internal(self.id)
     }
 
+    /// Whether it is a bolt with no process.
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.plan.kind, Kind::BuiltIn)
+    }
+
     pub fn reads_kafka(&self) -> bool {
         matches!(&self.plan.kind, Kind::Source(source) if source.kind == SourceKind::Kafka)
     }

@@ -8,7 +8,8 @@ import * as words from "./words.js";
 
 /** @type {(status: Status) => Child[]} */
 export function details(status) {
-  return [html("div.pair", partitions(status), errors(status)), spouts(status), bolts(status), html("div.pair", sinks(status), metrics(status))];
+  const components = [spouts(status), bolts(status), states(status)];
+  return [html("div.pair", partitions(status), errors(status)), ...components, html("div.pair", sinks(status), metrics(status))];
 }
 
 /** @type {(headings: string[], rows: Child[][]) => Element} */
@@ -61,17 +62,38 @@ function bolts(status) {
     nameOf(status, name),
     words.rate(bolt.rate),
     words.tasks(bolt),
-    gauge(words.percent(bolt.busy), bolt.busy),
+    bolt.built_in ? "–" : gauge(words.percent(bolt.busy), bolt.busy),
     words.milliseconds(bolt.handler_ms?.mean),
     words.milliseconds(bolt.queue_ms),
     words.count(bolt.queued),
-    words.percent(bolt.cpu),
-    words.bytes(bolt.memory_bytes),
+    words.percent(bolt.built_in ? null : bolt.cpu),
+    words.bytes(bolt.built_in ? null : bolt.memory_bytes),
     mishaps(bolt.failed),
     mishaps(bolt.restarts),
   ]);
   const headings = ["Name", "Rate", "Runs as", "Busy", "In handler", "In queue", "Queued", "CPU", "Memory", "Failed", "Restarts"];
   return rows.length > 0 && card("Bolts", table(headings, rows));
+}
+
+/** @type {(status: Status) => Child} */
+function states(status) {
+  const all = Object.entries(status.bolts).flatMap(([name, { state }]) => (state ? [{ name, ...state }] : []));
+  const rows = all.map((state) => [
+    nameOf(status, state.name),
+    state.kind,
+    words.count(state.keys),
+    words.bytes(state.bytes),
+    words.count(state.open),
+    words.date(state.watermark_ms),
+    state.held_by?.partition ?? "–",
+    mishaps(state.late),
+    state.lag_needed ?? "–",
+  ]);
+  const skewed = Object.entries(status.spouts).map(
+    ([name, { skewed }]) => skewed > 0 && html("p.aside", `Too far ahead to move the watermark of ${name}: ${words.counted(skewed, "record")}.`),
+  );
+  const headings = ["Name", "Kind", "Keys", "Size", "Open", "Watermark", "Held by", "Late", "Lag needed"];
+  return rows.length > 0 && card("State", table(headings, rows), ...skewed);
 }
 
 /** @type {(status: Status) => Child} */

@@ -30,6 +30,7 @@ function heading({ name, host }) {
     html("h1", name),
     html(`span.pill.${host.phase === "running" ? "good" : "calm"}`, host.phase),
     role ? html(`span.pill.${role[1]}`, role[0]) : null,
+    host.restoring && html("span.pill.slow", "restoring"),
     host.unhealthy && html("span.pill.bad", "unhealthy"),
     html("span.facts", facts.filter(Boolean).join(" · ")),
   ];

@@ -46,6 +46,9 @@ function faceOf(status, name) {
   }
   if (Object.hasOwn(status.bolts, name)) {
     const bolt = status.bolts[name];
+    if (bolt.built_in && bolt.state) {
+      return { kind: "bolt", name, detail: bolt.state.kind, rate: bolt.rate, note: `${words.short(bolt.state.keys)} keys`, loads: [] };
+    }
     const loads = bolt.tasks.length > MOST_TASK_BARS ? [bolt.busy] : bolt.tasks.map((task) => task.busy);
     return { kind: "bolt", name, detail: words.tasks(bolt), rate: bolt.rate, note: `${words.percent(bolt.busy)} busy`, loads };
   }

@@ -1,4 +1,4 @@
-// What the page uses of status.json (report.rs, figures.rs) and history.json (board.rs).
+// What the page uses of status.json (report.rs, figures.rs, state.rs) and history.json (board.rs).
 
 interface Status {
   name: string;
@@ -9,6 +9,7 @@ interface Status {
     uptime_seconds: number;
     unhealthy: string | null;
     committed_txid: number | null;
+    restoring: { left: number } | null;
     cpu: number;
     memory_bytes: number;
   };
@@ -41,6 +42,7 @@ interface Spout extends Processes {
   read: number;
   failed: number;
   dead: number;
+  skewed: number;
   pending: number;
   state: string;
   lag: number | null;
@@ -73,6 +75,19 @@ interface Bolt extends Processes {
   queue_ms: number | null;
   queued: number;
   busy: number;
+  built_in: boolean;
+  state: BoltState | null;
+}
+
+interface BoltState {
+  kind: string;
+  keys: number | null;
+  bytes: number | null;
+  open: number | null;
+  watermark_ms: number | null;
+  held_by: { spout: string; partition: string } | null;
+  late: number;
+  lag_needed: string | null;
 }
 
 interface Sink {

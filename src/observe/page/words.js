@@ -16,7 +16,11 @@ export const count = known((figure) => WHOLE.format(figure));
 export const short = known((figure) => SHORT.format(figure));
 export const rate = known((figure) => `${figure < 10 ? Number(figure.toFixed(1)) : short(Math.round(figure))}/s`);
 export const percent = known((share) => `${Math.round(share * 100)}%`);
-export const bytes = known((size) => (size < 2 ** 30 ? `${Math.round(size / 2 ** 20)} MiB` : `${short(size / 2 ** 30)} GiB`));
+export const bytes = known((size) => {
+  if (size > 0 && size < 2 ** 20) return `${Math.ceil(size / 2 ** 10)} KiB`;
+  return size < 2 ** 30 ? `${Math.round(size / 2 ** 20)} MiB` : `${short(size / 2 ** 30)} GiB`;
+});
+export const date = known((epochMs) => new Date(epochMs).toJSON()?.replace(/\.\d+/, "") ?? String(epochMs));
 export const seconds = known((figure) => milliseconds(figure * 1e3));
 
 /** @type {Wording} */
@@ -31,7 +35,8 @@ export const milliseconds = known((figure) => {
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @type {(bolt: Bolt) => string} */
-export function tasks({ parallelism, concurrency, auto_parallelism, auto_concurrency }) {
+export function tasks({ parallelism, concurrency, auto_parallelism, auto_concurrency, built_in }) {
+  if (built_in) return "built in";
   return `${counted(parallelism, "task")}${concurrency > 1 ? ` × ${concurrency}` : ""}${auto_parallelism || auto_concurrency ? ", auto" : ""}`;
 }
 
@@ -56,6 +61,7 @@ const KINDS = {
   none: ["Keeping up", "good"],
   idle: ["Idle", "good"],
   starting: ["Starting", "calm"],
+  restoring: ["Restoring", "slow"],
   standby: ["Standing by", "calm"],
   ending: ["Ending", "calm"],
   paused: ["Paused", "calm"],
@@ -69,6 +75,7 @@ const KINDS = {
   max_pending: ["At its limit", "slow"],
   host: ["Host", "slow"],
   later_stage: ["Later stage", "slow"],
+  late: ["Late tuples", "slow"],
   failing: ["Failing", "bad"],
   crashing: ["Crashing", "bad"],
   hung: ["Hung", "bad"],

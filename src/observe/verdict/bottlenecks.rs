@@ -112,6 +112,11 @@ fn load_score(component: &ComponentWindow<'_>, least_busy: f64) -> f64 {
 }
 
 fn slow_bolt(component: &ComponentWindow<'_>, bolt: &Delta<'_, BoltSnapshot>) -> Verdict {
+    if component.is_built_in() {
+        let advice = "The host runs it on one core. Give it fewer tuples with `where`, or raise `state_memory` if its state is larger than that.";
+        return Verdict::at(component, Cause::Host, "is the bottleneck.")
+            .advise("state_memory", advice);
+    }
     if bolt.share(|bolt| bolt.throttled) >= MOSTLY {
         let rate = human::rate(component.stats.rate(|stats| stats.totals.executed));
         let text = format_args!("is the bottleneck: its rate limit holds it to {rate}.");
@@ -146,6 +151,11 @@ fn slow_bolt(component: &ComponentWindow<'_>, bolt: &Delta<'_, BoltSnapshot>) ->
         );
         return verdict.advise("parallelism", advice);
     }
+    if component.plan.state.is_some() {
+        let advice =
+            format!("Raise its `parallelism` (now {tasks}): a task has one key at a time.");
+        return verdict.advise("parallelism", advice);
+    }
     let now = bolt.now.concurrency;
     let advice = if bolt.now.auto_concurrency {
         format!(
@@ -176,7 +186,14 @@ fn hot_key(component: &ComponentWindow<'_>, bolt: &BoltSnapshot, slots: usize) -
         percent(top.share),
         top.task
     );
-    let advice = "More tasks will not help. Change its `grouping` to `partial_key` or to a finer key, or combine that key's tuples upstream.";
+    let advice = match component.plan.state {
+        Some(_) => {
+            "More tasks will not help. Change its `grouping` to a finer key, or combine that key's tuples upstream."
+        }
+        None => {
+            "More tasks will not help. Change its `grouping` to `partial_key` or to a finer key, or combine that key's tuples upstream."
+        }
+    };
     Some(Verdict::at(component, Cause::HotKey, text).advise("grouping", advice))
 }
 

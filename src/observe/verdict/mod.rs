@@ -5,6 +5,7 @@
 
 mod bottlenecks;
 mod faults;
+mod state;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -22,10 +23,12 @@ pub(super) fn diagnose(window: Window<'_>) -> Verdict {
         run_phase,
         faults::outage,
         faults::crashes,
+        state::restoring,
         faults::breaker,
         faults::hung_task,
         faults::stuck_record,
         paused,
+        state::many_late,
         bottlenecks::capped_by_a_sink,
         bottlenecks::overloaded,
         bottlenecks::waiting_for_a_sink,
@@ -34,6 +37,7 @@ pub(super) fn diagnose(window: Window<'_>) -> Verdict {
         bottlenecks::starved,
         bottlenecks::later_stage,
         bottlenecks::falling_behind,
+        state::any_late,
     ];
     rules.into_iter().find_map(|rule| rule(window)).unwrap_or_else(|| no_bottleneck(window))
 }
@@ -57,12 +61,14 @@ fn run_phase(window: Window<'_>) -> Option<Verdict> {
                 "is still starting, and no record is read until it is ready.",
             )
         }
-        (Phase::Running, Role::Standby) => faults::outage(window).unwrap_or_else(|| {
-            Verdict::plain(
-                Cause::Standby,
-                "This host stands by, ready to take over from the active one.",
-            )
-        }),
+        (Phase::Running, Role::Standby) => {
+            faults::outage(window).or_else(|| state::restoring(window)).unwrap_or_else(|| {
+                Verdict::plain(
+                    Cause::Standby,
+                    "This host stands by, ready to take over from the active one.",
+                )
+            })
+        }
         (Phase::Running, _) => return None,
     })
 }

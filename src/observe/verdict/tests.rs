@@ -8,6 +8,7 @@ use polybolt_core::plan::Plan;
 use polybolt_core::*;
 
 use super::{Cause, diagnose};
+use crate::observe::report::StatusReport;
 use crate::observe::usage::Usage;
 use crate::observe::window::Window;
 use crate::observe::{Sample, health};
@@ -41,6 +42,19 @@ fn ago(seconds: u64) -> Time {
 
 impl Scenario {
     fn new() -> Self {
+        Self::of(TOPOLOGY)
+    }
+
+    /// `b` is a window.
+    fn with_state() -> Self {
+        let window = "inputs: [{from: a, grouping: global}], window: {size: 1m, late: drop}, aggregate: {n: count}";
+        let mut scenario =
+            Self::of(&TOPOLOGY.replace("command: b, inputs: [a], outputs: [x], tick: 60s", window));
+        scenario.component(B).tasks.clear();
+        scenario
+    }
+
+    fn of(topology: &str) -> Self {
         let mut before = Sample::default();
         let bolt = || Detail::Bolt(BoltSnapshot { concurrency: 1, ..BoltSnapshot::default() });
         let details =
@@ -71,7 +85,7 @@ impl Scenario {
         let mut now = before.clone();
         now.snapshot.at = NOW;
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, TOPOLOGY).unwrap();
+        fs::write(&file, topology).unwrap();
         Self { plan: load(file.path(), None).unwrap().plan, before, now }
     }
 
@@ -286,4 +300,40 @@ fn a_standby_is_healthy_and_ready_unless_its_thread_is_silent() {
     assert_eq!(health::why_unready(scenario.window(), Duration::ZERO), None);
     assert!(health::why_unready(scenario.window(), Duration::from_secs(31)).is_some());
     assert!(health::why_unhealthy(Duration::from_secs(31)).is_some());
+}
+
+#[test]
+fn a_restoring_host_is_healthy_and_not_ready() {
+    let mut scenario = Scenario::with_state();
+    let restoring =
+        state::Restoring { done: 40, left: 60, time_left: Some(Duration::from_secs(12)) };
+    for role in [Role::Active, Role::Standby] {
+        (scenario.now.snapshot.role, scenario.now.snapshot.restoring) = (role, Some(restoring));
+        scenario.expect(Cause::Restoring, None);
+        let report = StatusReport::of(scenario.window(), Duration::ZERO);
+        assert!(report.verdict.text.ends_with("40% done, 12.0 s left."), "{report}");
+        assert!(report.host.unhealthy.is_none() && !scenario.is_ready());
+    }
+    scenario.now.snapshot.restoring = Some(state::Restoring { left: 0, ..restoring });
+    assert!(scenario.is_ready());
+}
+
+#[test]
+fn a_few_late_tuples_do_not_hide_a_bottleneck() {
+    let mut scenario = Scenario::with_state();
+    let lag_needed = Some(Duration::from_millis(7200));
+    scenario.component(B).state = Some(StateSnapshot { lag_needed, ..StateSnapshot::default() });
+    scenario.component(B).totals = Totals { executed: 1000, late: 1, ..Totals::default() };
+    assert!(scenario.expect(Cause::Late, Some("b")).contains("`lag: 8s`"));
+    scenario.saturate(A, 0.98, 0.01);
+    scenario.expect(Cause::Cpu, Some("a"));
+    scenario.component(B).totals.late = 100;
+    scenario.expect(Cause::Late, Some("b"));
+}
+
+#[test]
+fn a_built_in_bolt_is_not_advised_to_have_more_tasks() {
+    let mut scenario = Scenario::with_state();
+    scenario.component(B).full = WINDOW;
+    assert!(!scenario.expect(Cause::Host, Some("b")).contains("parallelism"));
 }

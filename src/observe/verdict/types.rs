@@ -9,6 +9,7 @@ use crate::observe::window::ComponentWindow;
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Starting,
+    Restoring,
     Standby,
     Ending,
     Paused,
@@ -16,6 +17,7 @@ pub enum Cause {
     Crashing,
     Hung,
     Unacked,
+    Late,
     Cpu,
     Waiting,
     HotKey,

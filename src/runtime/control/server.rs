@@ -139,6 +139,13 @@ impl ControlServer {
     fn resolve(&self, request: Request) -> Result<ResolvedRequest, String> {
         let is_spout = |kind: &Kind| matches!(kind, Kind::Source(_) | Kind::Spout(_));
         let is_bolt = |kind: &Kind| matches!(kind, Kind::Bolt(_));
+        let has_tuples =
+            |kind: &Kind| is_spout(kind) || is_bolt(kind) || matches!(kind, Kind::BuiltIn);
+        if let Request::Scale { bolt, .. } | Request::Restart { bolt } = &request
+            && self.plan.iter().any(|(_, it)| it.name == *bolt && matches!(it.kind, Kind::BuiltIn))
+        {
+            return Err(format!("the bolt `{bolt}` is built in, and has no process"));
+        }
         let spout =
             |name: Option<String>| name.map(|name| self.find("spout", &name, is_spout)).transpose();
         Ok(ResolvedRequest::Command(match request {
@@ -152,8 +159,7 @@ impl ControlServer {
                 ControlCommand::Restart(self.find("bolt", &bolt, is_bolt)?)
             }
             Request::Tap { component: name, stream, count, per_second } => {
-                let component =
-                    self.find("spout or bolt", &name, |kind| is_spout(kind) || is_bolt(kind))?;
+                let component = self.find("spout or bolt", &name, has_tuples)?;
                 let streams = &self.plan.component(component).outputs;
                 let only =
                     streams.first().filter(|_| streams.len() == 1).map(|only| only.name.as_str());

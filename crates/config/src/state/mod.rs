@@ -149,7 +149,10 @@ impl Checker<'_> {
         bolt: &CheckedMap<'n>,
         window: Option<&CheckedMap<'n>>,
     ) -> Option<Setting<'n>> {
-        if window.is_none() && !bolt.explains_absence("window") {
+        if window.is_none()
+            && !bolt.explains_absence("window")
+            && bolt.get("emit").is_some_and(|emit| self.choice(emit, window::EMITS).is_some())
+        {
             self.refuse_keys(bolt, &["emit"], "a bolt with `window`", "remove it");
         }
         let late = self.on_bolt_or_window(bolt, window, "late")?;

@@ -8,6 +8,7 @@ use crate::checker::{CheckedMap, Checker, MILLISECOND, Setting};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_WINDOWS_OF_A_TUPLE;
 
+pub(super) const EMITS: &[(&str, bool)] = &[("final", false), ("updates", true)];
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// These are read as 30.44 and 365.25 days, which nobody means by a window.
 const CALENDAR_UNITS: &[&str] = &["M", "month", "months", "y", "yr", "yrs", "year", "years"];
@@ -19,8 +20,7 @@ impl Checker<'_> {
         map: &CheckedMap<'n>,
     ) -> Option<Window> {
         let emit = self.on_bolt_or_window(bolt, Some(map), "emit");
-        let mut updates = emit
-            .filter(|&it| self.choice(it, &[("final", false), ("updates", true)]) == Some(true));
+        let mut updates = emit.filter(|&it| self.choice(it, EMITS) == Some(true));
         let kind = self.exclusive(map)?;
         let shape = if kind.key == "gap" {
             self.refuse_keys(map, &["every", "time_zone"], "a window with `size`", "remove it");
