@@ -1,46 +1,42 @@
 name: join
 kafka:
   brokers: ${KAFKA_BROKERS:-localhost:9092}
-exactly_once: {batch_size: 10000, interval: 1s}
-config:
-  database: ${JOIN_DB:-join.db}
-  window_seconds: 600    # how far apart an order and its payment may be
-  grace_seconds: 60      # how far a record may lag behind an earlier one of its partition
 
 spouts:
   orders:
-    kafka:
-      topics: [orders]
+    kafka: {topics: [orders]}
     format: json
-    event_time: {field: value.ts, idle: 1m}
+    outputs: [value.order_id, value.user, value.cents]
+    event_time: {field: value.ts, lag: 1m}
     dead_letters: {file: {path: dead-orders.jsonl}}
   payments:
-    kafka:
-      topics: [payments]
+    kafka: {topics: [payments]}
     format: json
-    event_time: {field: value.ts, idle: 1m}
+    outputs: [value.order_id, {paid_cents: value.cents}]
+    event_time: {field: value.ts, lag: 1m}
     dead_letters: {file: {path: dead-payments.jsonl}}
+  users:
+    kafka: {topics: [users]}
+    format: json
+    outputs: [value.user, value.country]
+    dead_letters: {file: {path: dead-users.jsonl}}
 
 bolts:
-  keys:
-    command: [python3, keys.py]
-    inputs: [orders, payments]
-    outputs:
-      orders: [order_id, ts, record]
-      payments: [order_id, ts, record]
-  join:
-    command: [python3, join.py]
-    parallelism: 2
-    state: {shards: 8}
+  located:    # emits order_id, user, cents, country
     inputs:
-      - {from: keys, stream: orders, grouping: {fields: [order_id]}}
-      - {from: keys, stream: payments, grouping: {fields: [order_id]}}
-    outputs: [order_id, order, payment]
+      - {from: orders, grouping: {fields: [user]}}
+      - {from: users, grouping: {fields: [user]}}
+    join: {table: users}
+  paid:       # emits those, and paid_cents
+    inputs:
+      - {from: located, grouping: {fields: [order_id]}}
+      - {from: payments, grouping: {fields: [order_id]}}
+    join: {within: 10m}
 
 sinks:
-  paid:
-    inputs: [join]
+  topic:
+    inputs: [paid]
     kafka: {topic: paid-orders, key: order_id}
-  screen:    # Only for watching: a file sink may repeat a line after a crash.
-    inputs: [join]
+  screen:     # Only for watching: a file sink may repeat a line after a crash.
+    inputs: [paid]
     file: {path: "-"}

@@ -12,7 +12,7 @@ from tests.builders.shapes import PROGRAMS, SOURCES, plan_of, program, words
 pytestmark = pytest.mark.parametrize("language", SOURCES)
 
 
-@pytest.mark.parametrize("shape", ["batches", "hosts"])
+@pytest.mark.parametrize("shape", ["batches", "hosts", "state"])
 def test_a_program_gives_the_graph_and_the_plan_of_its_yaml(run_host, language, shape):
     written, built, env = PROGRAMS / f"{shape}.yaml", program(language), {"SHAPE": shape}
 

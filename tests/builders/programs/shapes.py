@@ -82,6 +82,43 @@ def hosts():
     return topology
 
 
+def state():
+    topology = Topology("state", state_memory="64MiB")
+    clicks = topology.spout(
+        "clicks",
+        kafka={"topics": ["clicks"]},
+        format="json",
+        outputs=["value.user", "value.cents"],
+        event_time={"lag": "5s", "idle": "never"},
+    )
+    users = topology.spout(
+        "users", kafka={"topics": ["users"]}, format="json", outputs=["value.user", "value.country"]
+    )
+    fresh = topology.bolt("fresh", inputs=clicks.fields("user"), dedupe={"within": timedelta(365)})
+    located = topology.bolt(
+        "located",
+        inputs=[fresh.fields("user"), users.fields("user")],
+        join={"table": users, "as_of": True, "type": "inner"},
+    )
+    best = {"top": {"n": 3, "by": "cents"}}
+    revenue = topology.bolt(
+        "revenue",
+        inputs=located.fields("country"),
+        window={"size": timedelta(days=1), "time_zone": "Europe/Berlin"},
+        late="drop",
+        aggregate={"clicks": "count", "cents": {"sum": "cents"}, "best": best},
+    )
+    everything = revenue.input(grouping="global")
+    topology.bolt("split", command=["node", "split.js"], inputs=everything, keyed=True)
+    topology.bolt(
+        "visits",
+        command=["node", "visits.js"],
+        inputs=clicks.fields("user"),
+        window={"gap": "30m", "late": "drop"},
+    )
+    return topology
+
+
 def words():
     topology = Topology("words", exactly_once=True)
     lines = topology.spout("lines", file={"path": "${WORK}/in.txt"})

@@ -55,6 +55,25 @@ when "hosts"
     sink :out, inputs: :split, kafka: { topic: :words, key: :word }
     sink :sums, inputs: :split, sql: { url: "sqlite:counts.db", table: :counts, key: :word, add: :count }
   end
+when "state"
+  by_user = ->(from) { { from:, grouping: { fields: %i[user] } } }
+  Polybolt::Topology.run "state", state_memory: "64MiB" do
+    spout :clicks, kafka: { topics: %w[clicks] }, format: :json do
+      outputs "value.user", "value.cents"
+      event_time lag: "5s", idle: :never
+    end
+    users = spout :users, kafka: { topics: %w[users] }, format: :json, outputs: %w[value.user value.country]
+    bolt :fresh, inputs: by_user[:clicks], dedupe: { within: "365days" }
+    bolt(:located, inputs: [by_user[:fresh], by_user[:users]]) { join table: users, as_of: true, type: :inner }
+    bolt :revenue do
+      inputs from: :located, grouping: { fields: %i[country] }
+      window size: "1day", time_zone: "Europe/Berlin"
+      late :drop
+      aggregate clicks: :count, cents: { sum: :cents }, best: { top: { n: 3, by: :cents } }
+    end
+    bolt(:split, command: %w[node split.js], inputs: { from: :revenue, grouping: :global }) { keyed }
+    bolt :visits, command: %w[node visits.js], inputs: by_user[:clicks], window: { gap: "30m", late: :drop }
+  end
 when "words"
   Polybolt::Topology.run "words" do
     exactly_once

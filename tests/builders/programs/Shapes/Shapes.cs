@@ -6,6 +6,7 @@ var shape = Environment.GetEnvironmentVariable("SHAPE") switch
 {
     "batches" => Batches(),
     "hosts" => Hosts(),
+    "state" => WithState(),
     "words" => Words(),
     "mistakes" => Mistakes(),
     _ => new Topology("unfit", new() { Config = new() { ["bytes"] = new byte[1] } }),
@@ -82,6 +83,54 @@ static Topology Hosts()
     {
         Inputs = [split],
         Sql = new() { Url = "sqlite:counts.db", Table = "counts", Key = ["word"], Add = ["count"] },
+    });
+    return topology;
+}
+
+static Topology WithState()
+{
+    var topology = new Topology("state", new() { StateMemory = "64MiB" });
+    var clicks = topology.Spout("clicks", new()
+    {
+        Kafka = new() { Topics = ["clicks"] },
+        Format = "json",
+        Outputs = ["value.user", "value.cents"],
+        EventTime = new() { Lag = TimeSpan.FromSeconds(5), Idle = "never" },
+    });
+    var users = topology.Spout("users", new()
+    {
+        Kafka = new() { Topics = ["users"] },
+        Format = "json",
+        Outputs = ["value.user", "value.country"],
+    });
+    var fresh = topology.Bolt("fresh", new()
+    {
+        Inputs = [clicks.Fields("user")],
+        Dedupe = new() { Within = TimeSpan.FromDays(365) },
+    });
+    var located = topology.Bolt("located", new()
+    {
+        Inputs = [fresh.Fields("user"), users.Fields("user")],
+        Join = new() { Table = "users", AsOf = true, Type = "inner" },
+    });
+    var revenue = topology.Bolt("revenue", new()
+    {
+        Inputs = [located.Fields("country")],
+        Window = new() { Size = TimeSpan.FromDays(1), TimeZone = "Europe/Berlin" },
+        Late = "drop",
+        Aggregate = new()
+        {
+            ["clicks"] = "count",
+            ["cents"] = new { Sum = "cents" },
+            ["best"] = new { Top = new { N = 3, By = "cents" } },
+        },
+    });
+    topology.Bolt("split", new() { Command = ["node", "split.js"], Inputs = [revenue.Grouping("global")], Keyed = true });
+    topology.Bolt("visits", new()
+    {
+        Command = ["node", "visits.js"],
+        Inputs = [clicks.Fields("user")],
+        Window = new() { Gap = "30m", Late = "drop" },
     });
     return topology;
 }
