@@ -69,3 +69,19 @@
   offer: {exactly_once: null}
   steps:
     - expect: {fatal: exactly_once}
+
+- name: final
+  rule: A batch is final only if its `begin` says so. (batches.md#a-share-of-a-batch)
+  subject: aggregator
+  dialect: framed
+  needs: final
+  steps:
+    - begin: {txid: 1}
+    - send: [[final, null]]
+    - complete
+    - begin: {txid: 2, final: true}
+    - send: [[final, null]]
+    - complete
+    - expect:
+        emits: [{value: [1, 1, 9, 5, j, [false]], anchors: [1]}, {value: [2, 1, 9, 5, j, [true]], anchors: [3]}]
+        acks: [0, 1, 2, 3]

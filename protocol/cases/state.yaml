@@ -190,3 +190,25 @@
   offer: {state: null}
   steps:
     - expect: {fatal: state}
+
+- name: final
+  rule: A batch is final only if its `begin` says so. (batches.md#a-share-of-a-batch)
+  subject: state
+  dialect: framed
+  needs: final
+  steps:
+    - begin: {shard: 0, txid: 1}
+    - send: [[final, null]]
+    - complete
+    - begin: {shard: 0, txid: 2, final: true}
+    - send: [[final, null]]
+    - complete
+    - expect:
+        emits:
+          - {value: [begin, 1, 0], anchors: [1]}
+          - {value: [update, [false]], anchors: [1]}
+          - {value: [commit, 0, 1, 1, 9, 5, j], anchors: [1]}
+          - {value: [begin, 1, 0], anchors: [3]}
+          - {value: [update, [true]], anchors: [3]}
+          - {value: [commit, 0, 2, 1, 9, 5, j], anchors: [3]}
+        acks: [0, 1, 2, 3]

@@ -12,7 +12,7 @@ PROTOCOL = ROOT / "protocol"
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "framed.md", "batches.md", "classic.md", "values.md"]
+    "page", ["README.md", "framed.md", "batches.md", "keyed.md", "classic.md", "values.md"]
 )
 def test_every_literal_message_is_json(page):
     text = (PROTOCOL / page).read_text()

@@ -11,6 +11,7 @@ use super::data::expand;
 use super::error::KitError;
 use super::expect::Expectation;
 use super::subject::Subject;
+use super::turns::Stored;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../protocol/cases");
 
@@ -101,6 +102,9 @@ pub enum CaseStep {
     /// Begins an exactly-once batch. These keys override the default ones.
     Begin(Map<String, Value>),
     Complete,
+    Turns(Vec<Value>),
+    /// What the key of each later turn begins with.
+    Stored(Stored),
     Tick,
     Heartbeat,
     Activate,

@@ -13,6 +13,7 @@ use super::expect::Expectation;
 use super::process::{SubjectCommand, SubjectProcess};
 use super::state::{SentInput, SubjectState};
 use super::subject::Subject;
+use super::turns::Turn;
 use super::{classic, framed, handshake};
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(15);
@@ -142,6 +143,14 @@ impl<'a> Conversation<'a> {
                 self.state.inputs.push(SentInput::Open(Value::Null));
                 self.connection.send(&[json!({"op": "complete", "id": id})]);
             }
+            CaseStep::Turns(turns) => {
+                for (id, turn) in (id as u64..).zip(turns) {
+                    self.state.inputs.push(SentInput::Open(Value::Null));
+                    self.state.turns.insert(id, Turn::new(turn, &self.state.stored));
+                }
+                self.send_marked(json!({"op": "turns", "id": id, "turns": turns}));
+            }
+            CaseStep::Stored(stored) => self.state.stored = stored.clone(),
             CaseStep::Tick => {
                 self.state.inputs.push(SentInput::Tick);
                 let classic = json!({"id": classic::id_text(id), "comp": "__system", "stream": "__tick", "task": -1, "tuple": [5]});
@@ -180,6 +189,14 @@ impl<'a> Conversation<'a> {
     fn send(&mut self, tuples: &[Value], with: &Map<String, Value>) {
         self.connection.send(&self.deliveries(tuples, with));
         self.state.inputs.extend(tuples.iter().cloned().map(SentInput::Open));
+    }
+
+    /// Sends a frame, which in JSON says whether it holds a decimal.
+    fn send_marked(&mut self, mut frame: Value) {
+        if self.connection.codec == CaseCodec::Json && holds_decimal(&frame) {
+            frame["decimals"] = true.into();
+        }
+        self.connection.send(&[frame]);
     }
 
     /// The frame, or the classic messages, that would carry these tuples next.
@@ -365,6 +382,10 @@ impl<'a> Conversation<'a> {
 
     fn record(&mut self, message: Value) -> Result<(), String> {
         let record = if self.connection.framed { framed::record } else { classic::record };
-        record(&mut self.state, message)
+        record(&mut self.state, message)?;
+        if let Some(answer) = self.state.answer.take() {
+            self.send_marked(json!({"op": "entries", "answer": answer}));
+        }
+        Ok(())
     }
 }

@@ -105,8 +105,8 @@ fn pack_map(entries: &Map<String, Value>, out: &mut Vec<u8>) {
 ///
 /// rmp-serde is too lenient for this: it reads text that is not UTF-8 as bytes, and the kit must refuse it.
 pub fn unpack(input: &mut &[u8]) -> Result<Value, ValueError> {
-    // A value is nested five deep in its message: report, list of runs, run, list of tuples, tuple.
-    unpack_within(input, MAX_DEPTH + 5)
+    // A value is nested at most six deep in its message: report, results, result, effects, effect, tuple.
+    unpack_within(input, MAX_DEPTH + 6)
 }
 
 fn unpack_within(input: &mut &[u8], levels: usize) -> Result<Value, ValueError> {

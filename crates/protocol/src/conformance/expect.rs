@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::data::{abbreviate, same};
 use super::state::{EmittedTuple, FailedInputs, LogEntry, Observed, SubjectState};
+use super::turns::TurnResult;
 
-/// Emits, acks and fails that are not listed must not happen; the rest is checked only if given.
+/// Emits, acks, results and fails that are not listed must not happen; the rest is checked only if given.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expectation {
@@ -27,6 +28,7 @@ pub struct Expectation {
     /// In each list, an id's emits all come before those of the next.
     in_turn: Vec<Vec<u64>>,
     fails: Vec<FailedInputs>,
+    results: Vec<TurnResult>,
     logs: Vec<LogEntry>,
     handled: Option<u64>,
     reports_at_least: usize,
@@ -64,8 +66,8 @@ impl Expectation {
     /// Returns `None` as soon as enough has arrived to pass or fail.
     pub fn awaited(&self, state: &SubjectState, progress: bool) -> Option<String> {
         let observed = &state.observed;
-        let expected = finished(&self.acks, &self.fails);
-        let got = finished(&observed.acks, &observed.fails);
+        let expected = finished(&self.acks, &self.fails) + self.results.len();
+        let got = finished(&observed.acks, &observed.fails) + observed.results.len();
         let expected_emits = self.emits.len()
             + 2 * self.spans.len()
             + self.counts.iter().map(|&(_, count)| count as usize).sum::<usize>();
@@ -76,6 +78,8 @@ impl Expectation {
             || observed.fatal.is_some()
         {
             None
+        } else if got < expected && !state.turns.is_empty() {
+            state.turns.keys().next().map(|id| format!("the result or the failure of turn {id}"))
         } else if got < expected {
             let ids = self.acks.iter().chain(self.fails.iter().flat_map(|fail| &fail.ids));
             let mut open = ids.filter(|id| {
@@ -136,6 +140,7 @@ impl Expectation {
             Some(size) => check_batches(&observed, size, state)?,
             None => self.check_emits(&observed)?,
         }
+        self.check_results(&observed)?;
         self.check_concurrency(&observed.emits)?;
         self.check_logs_and_metrics(&observed, state, framed)
     }
@@ -176,6 +181,9 @@ impl Expectation {
                     expected.transient
                 ));
             }
+            if let Some(call) = expected.call.filter(|_| seen.call != expected.call) {
+                return Err(format!("the failure of {ids:?} should have `call` {call}"));
+            }
             if seen.retry_after_ms != expected.retry_after_ms {
                 let wanted =
                     expected.retry_after_ms.map_or("no".into(), |ms| format!("{ms} as its"));
@@ -185,6 +193,20 @@ impl Expectation {
             }
         }
         Ok(())
+    }
+
+    fn check_results(&self, observed: &Observed) -> Result<(), String> {
+        let expected = Vec::from_iter(self.results.iter().map(|result| result.id));
+        let seen = Vec::from_iter(observed.results.iter().map(|(id, _)| *id));
+        if seen != expected {
+            return Err(format!(
+                "the subject gave results for the turns {seen:?}, not {expected:?}"
+            ));
+        }
+        self.results
+            .iter()
+            .zip(&observed.results)
+            .try_for_each(|(result, (_, turn))| result.check(turn))
     }
 
     fn check_emits(&self, observed: &Observed) -> Result<(), String> {

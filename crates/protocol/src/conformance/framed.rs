@@ -39,6 +39,7 @@ struct FailEntry {
     reject: Option<bool>,
     transient: Option<bool>,
     retry_after_ms: Option<u64>,
+    call: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -87,13 +88,18 @@ pub fn record(state: &mut SubjectState, mut report: Value) -> Result<(), String>
     for run in records(report, "emits")? {
         record_emits(state, run, handled_before)?;
     }
-    for FailEntry { ids, error, reject, transient, retry_after_ms } in records(report, "fails")? {
+    for result in take::<Vec<Vec<Value>>>(report, "results")?.unwrap_or_default() {
+        state.result(turn_id(state, &result)?, &result[1..])?;
+    }
+    for FailEntry { ids, error, reject, transient, retry_after_ms, call } in
+        records(report, "fails")?
+    {
         let error = error.unwrap_or_default();
         let reject = reject.unwrap_or_default();
         let transient = transient.unwrap_or_default();
         state.fail(
             &covered(state, &ids)?,
-            FailedInputs { error, reject, transient, retry_after_ms, ..FailedInputs::default() },
+            FailedInputs { error, reject, transient, retry_after_ms, call, ids: BTreeSet::new() },
         )?;
     }
     let acks = covered(state, &take(report, "acks")?.unwrap_or_default())?;
@@ -101,6 +107,9 @@ pub fn record(state: &mut SubjectState, mut report: Value) -> Result<(), String>
         state.ack(id)?;
     }
     state.observed.reports_with_acks += usize::from(!acks.is_empty());
+    if let Some(fetch) = take::<Vec<Value>>(report, "fetch")? {
+        state.fetch(turn_id(state, &fetch)?, &fetch[1..])?;
+    }
 
     for log in records::<LogEntry>(report, "logs")? {
         if !LEVELS.contains(&log.level.as_str()) {
@@ -117,6 +126,12 @@ pub fn record(state: &mut SubjectState, mut report: Value) -> Result<(), String>
     state.observed.busy_us += take::<f64>(report, "busy_us")?.unwrap_or_default();
     state.observed.extend_ms = take(report, "extend_ms")?.or(state.observed.extend_ms);
     state.observed.fatal = take(report, "fatal")?.or(state.observed.fatal.take());
+    let passed = state.turns.keys().next().filter(|&&id| id < state.handled);
+    if let Some(id) = passed.filter(|_| state.observed.fatal.is_none()) {
+        return Err(format!(
+            "the subject's `handled` passed turn {id}, which has no result and has not failed"
+        ));
+    }
     if take(report, "ready")? == Some(true) {
         state.ready = true;
         if let Some(kind) = state.subject.kind().filter(|&kind| report["kind"] != kind) {
@@ -173,6 +188,13 @@ fn covered(state: &SubjectState, ranges: &Ranges) -> Result<Vec<u64>, String> {
         ids.extend(first..=last);
     }
     Ok(ids)
+}
+
+/// The id with which a result or a fetch begins.
+fn turn_id(state: &SubjectState, items: &[Value]) -> Result<u64, String> {
+    let id = items.first().and_then(Value::as_u64);
+    let id = id.ok_or("a result or a fetch must begin with its turn's id")?;
+    covered(state, &vec![(id, 1)]).map(|_| id)
 }
 
 /// The anchors of a run with `from`: they start at `id`, and each null moves on to the next id.

@@ -52,8 +52,12 @@ pub fn request(case: &Case, mode: WireMode, pid_dir: &Path) -> Value {
         if case.subject.kind().is_some() {
             offer["exactly_once"] = true.into();
         }
-        if case.subject == Subject::State {
-            offer["state"] = json!({"shards": 4});
+        let senders = [["feeder", "default"], ["second", "side"]];
+        match case.subject {
+            Subject::State => offer["state"] = json!({"shards": 4}),
+            Subject::Keyed => offer["keyed"] = json!({"inputs": senders, "by_time": false}),
+            Subject::Window => offer["window"] = json!({"inputs": senders}),
+            _ => {}
         }
         if let Some(keys) = offer.as_object_mut() {
             keys.extend(case.offer.clone());

@@ -17,6 +17,7 @@ mod process;
 mod state;
 mod subject;
 mod suite;
+mod turns;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::data::abbreviate;
 use super::subject::Subject;
+use super::turns::{Stored, Turn};
 
 /// One emitted tuple, as seen or as expected.
 #[derive(Debug, Clone, Deserialize)]
@@ -59,6 +60,7 @@ pub struct FailedInputs {
     #[serde(default)]
     pub transient: bool,
     pub retry_after_ms: Option<u64>,
+    pub call: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -73,6 +75,8 @@ pub struct Observed {
     pub emits: Vec<EmittedTuple>,
     pub acks: BTreeSet<u64>,
     pub fails: Vec<FailedInputs>,
+    /// The turns that have their results, in the order of those.
+    pub results: Vec<(u64, Turn)>,
     pub logs: Vec<LogEntry>,
     pub reports_with_acks: usize,
     pub busy_us: f64,
@@ -109,6 +113,12 @@ pub struct SubjectState {
     pub spout_ids: Vec<Value>,
     pub awaiting_sync: bool,
     pub ended: bool,
+    /// What the key of a new turn begins with.
+    pub stored: Stored,
+    /// The turns that have neither a result nor a failure.
+    pub turns: BTreeMap<u64, Turn>,
+    /// The answer to a fetch, until it is sent.
+    pub answer: Option<Value>,
 }
 
 impl SubjectState {
@@ -136,12 +146,33 @@ impl SubjectState {
         Ok(())
     }
 
+    /// Records a turn's result, given less its id.
+    pub fn result(&mut self, id: u64, result: &[Value]) -> Result<(), String> {
+        self.finish(id, "gave a result for")?;
+        let mut turn =
+            self.turns.remove(&id).ok_or(format!("{id} has a result, but is no turn"))?;
+        turn.finish(result).map_err(|why| format!("the result of turn {id} is wrong: {why}"))?;
+        self.observed.results.push((id, turn));
+        Ok(())
+    }
+
+    /// Records a fetch, given less its id, and makes its answer.
+    pub fn fetch(&mut self, id: u64, fetch: &[Value]) -> Result<(), String> {
+        let turn =
+            self.turns.get_mut(&id).ok_or(format!("{id} has a fetch, but is no open turn"))?;
+        let answer =
+            turn.fetch(fetch).map_err(|why| format!("the fetch of turn {id} is wrong: {why}"))?;
+        self.answer = Some(answer);
+        Ok(())
+    }
+
     /// Records a failure of `ids`. `details` gives every other field.
     pub fn fail(&mut self, ids: &[u64], details: FailedInputs) -> Result<(), String> {
         let mut tuples = BTreeSet::new();
         for &id in ids {
             if self.finish(id, "failed")? {
                 tuples.insert(id);
+                self.turns.remove(&id);
             }
         }
         if !tuples.is_empty() {

@@ -14,6 +14,8 @@ pub enum Subject {
     Spout,
     Aggregator,
     State,
+    Keyed,
+    Window,
 }
 
 impl Subject {
@@ -27,11 +29,14 @@ impl Subject {
             Self::Spout => ("spout", Some("spout")),
             Self::Aggregator => ("aggregator", Some("aggregator")),
             Self::State => ("state", Some("state")),
+            Self::Keyed => ("keyed", Some("keyed")),
+            Self::Window => ("window", Some("window")),
         }
     }
 
     /// The `kind` that it must report with `ready`.
     pub fn kind(self) -> Option<&'static str> {
-        matches!(self, Self::Aggregator | Self::State).then(|| self.name_and_ability().0)
+        matches!(self, Self::Aggregator | Self::State | Self::Keyed | Self::Window)
+            .then(|| self.name_and_ability().0)
     }
 }

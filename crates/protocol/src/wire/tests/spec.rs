@@ -30,6 +30,20 @@ fn the_framed_pages_reports_are_understood() {
 }
 
 #[test]
+fn the_keyed_pages_reports_are_understood() {
+    let mut reports = literals(include_str!("../../../../../protocol/keyed.md"));
+    reports.retain(|literal| !literal.contains("\"op\""));
+    for codec in CODECS {
+        let messages = Peer::framed(codec, BOLT).sends(&reports);
+        let count = |is: fn(&ChildMessage) -> bool| messages.iter().filter(|it| is(it)).count();
+        assert_eq!(count(is_violation), 0, "{messages:?}");
+        assert_eq!(count(|it| matches!(it, ChildMessage::Results(_))), 2);
+        assert_eq!(count(|it| matches!(it, ChildMessage::Fetch(_))), 1);
+        assert_eq!(count(|it| matches!(it, ChildMessage::Fail(Failure { call: Some(2), .. }))), 1);
+    }
+}
+
+#[test]
 fn the_classic_pages_bolt_messages_are_understood() {
     let (bolts, _) =
         include_str!("../../../../../protocol/classic.md").split_once("## Spouts").unwrap();
