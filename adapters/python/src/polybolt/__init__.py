@@ -10,7 +10,8 @@ from ._tuple import Tuple  # noqa: E402
 from .bolt import BatchingBolt, Bolt, TicklessBatchingBolt  # noqa: E402
 from .component import Component  # noqa: E402
 from .exactly_once import Aggregator, Batch, State  # noqa: E402
-from .exceptions import Fatal, InvalidEmit, Reject, Retry  # noqa: E402
+from .exceptions import Fatal, InvalidEmit, InvalidState, Reject, Retry  # noqa: E402
+from .keyed import KeyedBolt, KeyState, Window, WindowBolt  # noqa: E402
 from .spout import ReliableSpout, Spout  # noqa: E402
 from .topology import Topology  # noqa: E402
 
@@ -24,6 +25,9 @@ __all__ = [
     "Component",
     "Fatal",
     "InvalidEmit",
+    "InvalidState",
+    "KeyState",
+    "KeyedBolt",
     "Origin",
     "Reject",
     "ReliableSpout",
@@ -33,5 +37,7 @@ __all__ = [
     "TicklessBatchingBolt",
     "Topology",
     "Tuple",
+    "Window",
+    "WindowBolt",
     "exact",
 ]

@@ -102,7 +102,7 @@ class ClassicLink(WireLink):
                     self.flush()
 
         if asks:
-            return self._inbox.ask(send)
+            return self._inbox.ask(send, lambda message: isinstance(message, list)) or []
         send()
         return [task] if need_task_ids and task is not None else None
 

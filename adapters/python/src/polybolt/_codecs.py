@@ -10,7 +10,8 @@ from typing import Any, Protocol
 
 from . import _decimals
 from ._decimals import digits_by_id, text_of
-from ._values import BINARY, MAX_DEPTH, MAX_INTEGER, MIN_INTEGER
+from ._values import BINARY, MAX_DEPTH, MAX_INTEGER, MIN_INTEGER, fault_in
+from .exceptions import InvalidState
 
 Message = dict[str, Any]
 
@@ -29,6 +30,11 @@ class Codec(Protocol):
     def pack(self, values: list[Any]) -> bytes:
         """Encodes a tuple."""
 
+    def pack_around(
+        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+    ) -> bytes:
+        """Encodes a few values, and among them a list whose items are encoded already."""
+
     def encode(self, message: Message) -> bytes:
         """Encodes a message that holds no user values, or only checked texts."""
 
@@ -40,6 +46,9 @@ class Codec(Protocol):
 
     def decode(self, data: bytes | bytearray | memoryview, values_key: str) -> Any:
         """Decodes a message that may have a list of user values under `values_key`."""
+
+    def first_item(self, encoded: bytes) -> Any:
+        """The number that an encoded list begins with. The rest may be anything."""
 
 
 _TAGS = frozenset({"$bytes", "$float", "$map"})
@@ -126,6 +135,12 @@ class JsonCodec:
             return f"[{encode_basestring(values[0])}]".encode()
         return _write_json(values, -1, self.has_decimals).encode()
 
+    def pack_around(
+        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+    ) -> bytes:
+        ending = b"," + self.pack(list(after))[1:] if after else b"]"
+        return b"%b,[%b]%b" % (self.pack(before)[:-1], b",".join(encoded), ending)
+
     def encode(self, message: Message) -> bytes:
         return self._encode(message).encode()
 
@@ -145,9 +160,12 @@ class JsonCodec:
             message = json.loads(text, parse_float=_read_json_float)
         may_have_tags = '"$' in text or '"\\u0024' in text
         if may_have_tags and isinstance(message, dict):
-            for key in message.keys() & {values_key, "origins"}:
+            for key in message.keys() & {values_key, "origins", "turns", "answer"}:
                 message[key] = _untag(message[key])
         return message
+
+    def first_item(self, encoded: bytes) -> Any:
+        return int(encoded[1 : encoded.index(b",")])
 
 
 _DECIMAL_EXT = 1
@@ -171,7 +189,7 @@ class MsgpackCodec:
         self._packer = msgpack.Packer()
         self._pack_any: Callable[[list[Any]], bytes] = msgpack.Packer(default=self._as_ext).pack
         self._ext_type = msgpack.ExtType
-        self._unpack = msgpack.unpackb
+        self._unpack, self._unpacker_type = msgpack.unpackb, msgpack.Unpacker
         self.is_native: bool = msgpack.Packer.__module__ != "msgpack.fallback"
         # With exact types alone the C packer runs no Python code, so threads cannot interleave.
         self._pack_plain: Callable[[list[Any]], bytes] = (
@@ -183,6 +201,17 @@ class MsgpackCodec:
 
     def pack(self, values: list[Any]) -> bytes:
         return self._pack_any(self._with_digits(values) if digits_by_id else values)
+
+    def pack_around(
+        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+    ) -> bytes:
+        # Up to 15 values have a header of one byte.
+        header = self._packer.pack_array_header
+        parts = [header(len(before) + 1 + len(after)), self.pack(before)[1:], header(len(encoded))]
+        parts += encoded
+        if after:
+            parts.append(self.pack(list(after))[1:])
+        return b"".join(parts)
 
     def encode(self, message: Message) -> bytes:
         data: bytes = self._packer.pack(message)
@@ -200,6 +229,12 @@ class MsgpackCodec:
         if digits_by_id:
             _decimals.forget_unused(len(data))
         return self._unpack(data, ext_hook=_read_ext)
+
+    def first_item(self, encoded: bytes) -> Any:
+        unpacker = self._unpacker_type()
+        unpacker.feed(encoded[:16])
+        unpacker.read_array_header()
+        return unpacker.unpack()
 
     def _pack_with_digits(self, values: list[Any]) -> bytes:
         return self._pack_plain(self._with_digits(values))
@@ -223,6 +258,19 @@ class MsgpackCodec:
     def _as_ext(self, value: object) -> object:
         number = _exact_form(value, self.has_decimals)
         return self._ext_type(_DECIMAL_EXT, number) if isinstance(number, bytes) else number
+
+
+def decode_list(codec: Codec, data: bytes) -> list[Any]:
+    """Reads a result or a fetch back, with the host's checks: msgpack packs any key and depth."""
+    try:
+        values: list[Any] = codec.decode(codec.encode_with({}, "tuple", data), "tuple")["tuple"]
+    except ValueError as error:
+        fault: str | None = f"a map whose keys are not text, or another bad value ({error})"
+    else:
+        fault = fault_in(values, codec.has_decimals, depth=-1)
+    if fault:
+        raise InvalidState(f"the state or an emit holds {fault}")
+    return values
 
 
 def choose_codec(offered: Sequence[str]) -> Codec | None:

@@ -1,6 +1,7 @@
 """The framed dialect's output: everything gathers into the next report."""
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any
 
 from ._codecs import Codec, Message
@@ -24,6 +25,7 @@ class FramedLink(WireLink):
         self._acks: list[int] = []
         self._metrics: dict[tuple[str, str], Message] = {}
         self._busy_seconds = 0.0
+        self._busy_since: float | None = None  # For a loop that does not time each handler.
         self._read = 0
         self._in_handlers: dict[int, None] = {}  # An ordered set, so the lowest id is first.
         self._reported = (0, 0)
@@ -126,8 +128,14 @@ class FramedLink(WireLink):
         self._gathered(len(ids))
 
     def _send_fails(self, ids: list[Any], fault: Fault) -> None:
+        self._gathered(self._note_failure(ids, fault))
+
+    def _note_failure(self, ids: list[Any], fault: Fault) -> int:
+        """Returns about how many bytes that adds to the report."""
         error = self._fit(fault.error or "failed by the bolt")
         failure: Message = {"ids": ranges(ids), "error": error}
+        if fault.call is not None:
+            failure["call"] = fault.call
         if fault.reject:
             failure["reject"] = True
         if fault.transient:
@@ -135,7 +143,18 @@ class FramedLink(WireLink):
         if fault.retry_ms is not None and self.host_can_retry:
             failure["retry_after_ms"] = fault.retry_ms
         self._report.setdefault("fails", []).append(failure)
-        self._gathered(len(failure["error"]))
+        return len(error)
+
+    def _count_busy_time(self) -> None:
+        if self._busy_since is not None:
+            now = perf_counter()
+            self._busy_seconds += now - self._busy_since
+            self._busy_since = now
+
+    def _write(self, data: bytes) -> None:
+        super()._write(data)
+        if self._busy_since is not None:
+            self._busy_since = perf_counter()  # Back-pressure is not the handler's time.
 
     def _collect(self) -> None:
         """Moves emits that were made without the lock into the runs."""

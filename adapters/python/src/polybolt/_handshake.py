@@ -5,10 +5,12 @@ from typing import Any
 
 from ._classic_link import ClassicLink
 from ._codecs import Codec, JsonCodec, Message, MsgpackCodec, choose_codec
+from ._framed_link import FramedLink
 from ._pipes import Inbox, write_all
 from ._readers import JSON_END, FrameReader, JsonLinesReader, MsgpackStreamReader, Reader
 from ._serial_link import SerialLink
 from ._tuple import Layouts
+from ._turn_link import TurnLink
 from ._wire_link import WireLink
 from .exceptions import ProtocolError
 
@@ -20,7 +22,9 @@ NOT_A_HOST = "a component talks to its host on stdin and stdout: start it with `
 class Connection:
     """All that the handshake settled."""
 
-    def __init__(self, input_descriptor: int, output_descriptor: int, role: str) -> None:
+    def __init__(
+        self, input_descriptor: int, output_descriptor: int, role: str, *, takes_turns: bool
+    ) -> None:
         self.inbox, greeting_codec, greeting = _read_greeting(input_descriptor)
         self.conf: dict[str, Any] = greeting["conf"]
         self.context: dict[str, Any] = greeting["context"]
@@ -46,13 +50,18 @@ class Connection:
         if codec:
             answer["polybolt"] = {"version": VERSION, "codec": codec.name}
             self.inbox.reader = FrameReader(codec)
-            self.link = SerialLink(codec, outputs, output_descriptor, max_bytes)
-            if offer.get("values") and codec.name == "msgpack":
-                answer["polybolt"]["values"] = self.link.host_takes_values = True
+            link: FramedLink
+            if takes_turns:
+                link = TurnLink(codec, outputs, output_descriptor, max_bytes, self.inbox)
+            else:
+                link = SerialLink(codec, outputs, output_descriptor, max_bytes)
+                if offer.get("values") and codec.name == "msgpack":
+                    answer["polybolt"]["values"] = link.host_takes_values = True
             if offer.get("decimals"):
                 answer["polybolt"]["decimals"] = codec.has_decimals = True
-            self.link.host_can_retry = bool(offer.get("retry"))
-            self.link.exactly_once = bool(offer.get("exactly_once"))
+            link.host_can_retry = bool(offer.get("retry"))
+            link.exactly_once = bool(offer.get("exactly_once"))
+            self.link = link
         else:
             self.link = ClassicLink(
                 greeting_codec, outputs, output_descriptor, max_bytes, self.inbox

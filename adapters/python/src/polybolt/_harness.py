@@ -21,6 +21,8 @@ Input = Mapping[str, Any] | Sequence[Any]
 
 
 class Harness(Record):
+    _link_type = RecordingLink
+
     def __init__(
         self,
         component: Component,
@@ -36,7 +38,7 @@ class Harness(Record):
             raise ValueError(f"the codec {codec!r} is unknown or not installed")
         chosen.has_decimals = True
         streams = {"default": outputs} if isinstance(outputs, Sequence) else outputs
-        self._link = RecordingLink(chosen, streams, self)
+        self._link = self._link_type(chosen, streams, self)
         self._link.exactly_once = bool(offer and offer.get("exactly_once"))
         self._component = component
         is_async = isinstance(component, Bolt) and has_async_hook(component)

@@ -26,6 +26,8 @@ class Fault(NamedTuple):
     reject: bool = False
     retry_ms: int | None = None
     transient: bool = False
+    call: int | None = None
+    """Of a turn, the index of the call that raised."""
 
 
 class Link(ABC):
@@ -192,3 +194,17 @@ class Link(ABC):
             refusal = error
         self._check(values, stream)
         raise InvalidEmit(f"cannot encode the tuple: {refusal}") from refusal
+
+
+class TurnTaker(Link):
+    """What a link must also do for a keyed bolt or a window bolt."""
+
+    results: list[bytes]
+    """Encoded. The loop adds the short ones itself."""
+
+    def add_result(self, result: bytes) -> None:
+        self.results.append(result)
+
+    @abstractmethod
+    def fetch(self, request: bytes) -> list[Any]:
+        """Returns the size, the entries and the cursor."""

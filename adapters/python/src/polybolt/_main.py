@@ -7,15 +7,19 @@ import sys
 import threading
 
 from . import _serial, _spout_loop, _stdio
+from ._driver import Driver
 from ._handshake import Connection
 from ._logging import carry_logs
 from ._outcomes import describe, has_async_hook, refuse_awaitable
 from ._serial_link import SerialLink
 from ._shares import ShareDriver, driver_for
+from ._turn_link import TurnLink
+from ._turns import KeyedDriver, TurnDriver, WindowDriver
 from .bolt import BatchingBolt, Bolt
 from .component import Component
 from .exactly_once import Aggregator, State
 from .exceptions import Fatal, ProtocolError
+from .keyed import KeyedBolt, WindowBolt
 from .spout import Spout
 
 EXIT_GRACE_SECONDS = 1
@@ -26,11 +30,19 @@ def run(component: Component) -> None:
     descriptors = _stdio.claim()
     if isinstance(component, (Aggregator, State)):
         component = driver_for(component)
+    elif isinstance(component, KeyedBolt):
+        component = KeyedDriver(component)
+    elif isinstance(component, WindowBolt):
+        component = WindowDriver(component)
     if not isinstance(component, (Bolt, Spout)):
-        raise TypeError(f"{type(component).__name__} must extend Bolt, Spout, Aggregator or State")
+        raise TypeError(
+            f"{type(component).__name__} must extend Bolt, Spout, Aggregator, State, KeyedBolt "
+            "or WindowBolt"
+        )
     status = 1
     try:
-        connection = Connection(*descriptors, "bolt" if isinstance(component, Bolt) else "spout")
+        role = "bolt" if isinstance(component, Bolt) else "spout"
+        connection = Connection(*descriptors, role, takes_turns=isinstance(component, TurnDriver))
         try:
             _serve(component, connection)
         except Fatal as error:
@@ -56,7 +68,7 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
     def on_ready() -> None:
         _tune_collector()
         _tune_allocator()
-        link.ready(component.kind if isinstance(component, ShareDriver) else None)
+        link.ready(component.kind if isinstance(component, Driver) else None)
         link.idle()
 
     link.busy()
@@ -70,6 +82,8 @@ def _serve(component: Bolt | Spout, connection: Connection) -> None:
     on_ready()
     if isinstance(component, Spout):
         _spout_loop.serve(component, link, connection.inbox)
+    elif isinstance(component, TurnDriver) and isinstance(link, TurnLink):
+        component.serve(link, connection.inbox.messages(shared=False))
     elif isinstance(link, SerialLink) and _is_simple(component, connection):
         frames = connection.inbox.messages(shared=False)
         if isinstance(component, ShareDriver):

@@ -23,7 +23,9 @@ def describe(error: BaseException) -> str:
     return f"{headline}\n{''.join(summary.format())}".rstrip() if trace else headline
 
 
-def settle_error(component: Component, ids: Sequence[TupleId], error: BaseException) -> None:
+def settle_error(
+    component: Component, ids: Sequence[TupleId], error: BaseException, call: int | None = None
+) -> None:
     """Fails the tuples that were being handled, or logs the error if there are none to fail."""
     error = _verdict_within(error)
     if isinstance(error, Fatal):
@@ -33,7 +35,7 @@ def settle_error(component: Component, ids: Sequence[TupleId], error: BaseExcept
     link = component._link
     is_verdict = isinstance(error, (Reject, Retry))
     may_fail = is_verdict or getattr(component, "auto_fail", False)
-    if not (may_fail and link.fail(ids, fault_of(component, error))):
+    if not (may_fail and link.fail(ids, fault_of(component, error)._replace(call=call))):
         link.error(describe(error))
     elif is_verdict:
         return
@@ -81,10 +83,12 @@ async def resolve(result: object) -> None:
 
 
 def has_async_hook(component: Component) -> bool:
-    for name in _HOOKS:
-        hook = getattr(component, name, None)
-        while hook is not None:
-            if hasattr(hook, "__code__") and hook.__code__.co_flags & _IS_COROUTINE:
-                return True
-            hook = getattr(hook, "__wrapped__", None)
+    return any(is_async(getattr(component, name, None)) for name in _HOOKS)
+
+
+def is_async(hook: object) -> bool:
+    while hook is not None:
+        if hasattr(hook, "__code__") and hook.__code__.co_flags & _IS_COROUTINE:
+            return True
+        hook = getattr(hook, "__wrapped__", None)
     return False

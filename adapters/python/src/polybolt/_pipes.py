@@ -28,7 +28,7 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 class Inbox:
-    """The host's messages. The main loop takes them; any thread may `ask` for task ids."""
+    """The host's messages. The main loop takes them; any thread may `ask` for an answer."""
 
     def __init__(self, descriptor: int, reader: Reader) -> None:
         self.descriptor = descriptor
@@ -95,19 +95,19 @@ class Inbox:
             os.read(self.alarm, 4096)
         self._woken = False
 
-    def ask(self, send: Callable[[], None]) -> list[int]:
-        """Sends an emit and returns its task ids, keeping the messages that arrive ahead."""
+    def ask(self, send: Callable[[], None], is_answer: Callable[[Any], bool]) -> Any:
+        """Sends a question and returns its answer, keeping the messages that arrive ahead."""
         with self._lock:
             send()
             try:
                 while (taken := self._parse()) or not self.ended:
                     if taken is None:
                         self._read()
-                    elif isinstance(taken[0], list):
+                    elif is_answer(taken[0]):
                         return taken[0]
                     else:
                         self._parked.append(taken)
-                return []  # An emit from the close hook: nobody is left to answer.
+                return None  # Nobody is left to answer, as in the close hook.
             finally:
                 self.wake()
 

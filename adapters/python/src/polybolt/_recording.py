@@ -56,12 +56,12 @@ class Record:
         return [emit.values for emit in self.emits if emit.stream == stream]
 
 
-def _with_decimals(sent: Any, got: Any, show: Callable[[Decimal], Any]) -> Any:
+def with_decimals(sent: Any, got: Any, show: Callable[[Decimal], Any]) -> Any:
     """Puts each decimal that was sent in its place in what came out. JSON makes floats of some."""
     if isinstance(got, list):
-        return [_with_decimals(*pair, show) for pair in zip(sent, got, strict=True)]
+        return [with_decimals(*pair, show) for pair in zip(sent, got, strict=True)]
     if isinstance(got, dict):
-        return dict(zip(got, _with_decimals(sent.values(), [*got.values()], show), strict=True))
+        return dict(zip(got, with_decimals(sent.values(), [*got.values()], show), strict=True))
     is_decimal = sent.is_finite() if isinstance(sent, Decimal) else id(sent) in digits_by_id
     return show(exact(sent)) if is_decimal else got
 
@@ -132,7 +132,7 @@ class RecordingLink(Link):
         self, values: list[Any], data: bytes, show: Callable[[Decimal], Any]
     ) -> list[Any]:
         message = self.codec.decode(self.codec.encode_with({}, "tuple", data), "tuple")
-        delivered: list[Any] = _with_decimals(values, message["tuple"], show)
+        delivered: list[Any] = with_decimals(values, message["tuple"], show)
         return delivered
 
     def _send_acks(self, ids: list[Any]) -> None:

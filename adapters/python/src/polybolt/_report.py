@@ -87,6 +87,10 @@ def frame(codec: Codec, runs: Sequence[Run], report: Message) -> bytes:
         body = codec.encode_listing(report, "emits", [run.encode(codec) for run in runs])
     else:
         body = codec.encode(report)
+    return with_length(body)
+
+
+def with_length(body: bytes) -> bytes:
     return len(body).to_bytes(4) + body
 
 

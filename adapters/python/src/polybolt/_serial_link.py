@@ -40,7 +40,6 @@ class SerialLink(FramedLink):
         self._handled = 0  # As of the start of the frame.
         self._acked_below = 0
         self._answered: set[int] = set()  # The gaps in the next ranges of automatic acks.
-        self._busy_since: float | None = None
 
     @property
     def running(self) -> int | None:
@@ -177,10 +176,7 @@ class SerialLink(FramedLink):
         read = self._read if running is None else max(self._read, running + 1)
         if self._auto_ack and handled > self._acked_below:
             self._ack_up_to(handled)
-        if self._busy_since is not None:
-            now = perf_counter()
-            self._busy_seconds += now - self._busy_since
-            self._busy_since = now
+        self._count_busy_time()
         return read, handled
 
     def _ack_up_to(self, handled: int) -> None:
@@ -191,8 +187,3 @@ class SerialLink(FramedLink):
             if gap > first:
                 self._report.setdefault("acks", []).append([first, gap - first])
             first = gap + 1
-
-    def _write(self, data: bytes) -> None:
-        super()._write(data)
-        if self._busy_since is not None:
-            self._busy_since = perf_counter()  # Back-pressure is not the handler's time.

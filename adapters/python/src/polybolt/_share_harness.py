@@ -53,14 +53,14 @@ class _ShareHarness(Harness):
         self._elapsed += seconds
         return self
 
-    def _run_next(self, watermark: int | None) -> tuple[Batch, Share, list[Emit]]:
+    def _run_next(self, watermark: int | None, final: bool) -> tuple[Batch, Share, list[Emit]]:
         """After an error the batch stays, and the next call replays it, as the host would."""
         batch = self._next
         if batch.attempt == 1:
             if watermark is not None and watermark < batch.watermark:
                 raise ValueError(f"the watermark cannot fall from {batch.watermark} to {watermark}")
             watermark = batch.watermark if watermark is None else watermark
-            batch = batch._replace(time=round(self.now * 1000), watermark=watermark)
+            batch = batch._replace(time=round(self.now * 1000), watermark=watermark, final=final)
         self._next = batch._replace(attempt=batch.attempt + 1)
         emits = self._run(batch, self._share)
         self.emits += emits
@@ -104,9 +104,9 @@ class AggregatorHarness(_ShareHarness):
     def __init__(self, aggregator: Aggregator, **options: Any) -> None:
         super().__init__(aggregator, None, **options)
 
-    def complete(self, *, watermark: int | None = None) -> Self:
+    def complete(self, *, watermark: int | None = None, final: bool = False) -> Self:
         """Runs what has been fed as one batch. The watermark stays where it was, unless given."""
-        self._run_next(watermark)
+        self._run_next(watermark, final)
         return self
 
 
@@ -130,15 +130,15 @@ class StateHarness(_ShareHarness):
         self._stored = stored
         self._commits: dict[int, tuple[Batch, Share, list[Emit]]] = {}
 
-    def commit(self, *, watermark: int | None = None) -> Self:
+    def commit(self, *, watermark: int | None = None, final: bool = False) -> Self:
         """Commits what has been fed as one batch. The watermark stays unless it is given."""
-        batch, _, _ = made = self._run_next(watermark)
+        batch, _, _ = made = self._run_next(watermark, final)
         self._commits[batch.txid] = made
         return self
 
-    def commit_twice(self, *, watermark: int | None = None) -> Self:
+    def commit_twice(self, *, watermark: int | None = None, final: bool = False) -> Self:
         """`commit`, then `replay` of it, as after a crash just before the host noted the commit."""
-        return self.commit(watermark=watermark).replay(len(self._commits))
+        return self.commit(watermark=watermark, final=final).replay(len(self._commits))
 
     def replay(self, txid: int) -> Self:
         """Runs a commit again in a new instance, and raises AssertionError if the store changes.

@@ -4,20 +4,16 @@ To the rest of the adapter a driver is a plain bolt, so it runs on the fast path
 changes as a share goes on, and the `complete` frame reaches it as one more tuple.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from ._codecs import Message
-from ._outcomes import describe, refuse_awaitable
+from ._driver import Driver
+from ._outcomes import describe
 from ._tuple import Tuple
-from .bolt import Bolt
 from .exactly_once import Aggregator, Batch, State, _refuse_emit
-from .exceptions import Fatal, ProtocolError
+from .exceptions import Fatal
 
-if TYPE_CHECKING:
-    import asyncio
-
-_Part = TypeVar("_Part", Aggregator, State)
 _AS_A_TUPLE = {"op": "tuples", "source": "", "stream": "", "task": -1, "tuples": [[]]}
 
 
@@ -25,16 +21,12 @@ def _outside_a_share(tup: Tuple) -> None:
     raise Fatal("the host sent a tuple or a `complete` with no `begin` before it")
 
 
-class ShareDriver(Bolt):
-    kind: str
+class ShareDriver(Driver):
     process: Callable[[Tuple], None]
 
     def __init__(self, component: Aggregator | State) -> None:
-        self.name = type(component).__name__
-        self.exit_on_exception = component.exit_on_exception
+        super().__init__(component)
         self.process = _outside_a_share
-        self._part = component  # Whose hooks ran last.
-        self._event_loop: asyncio.Runner | None = None
 
     def begin(self, batch: Batch) -> None:
         """Drops any unfinished share, and points `process` at the new one."""
@@ -46,10 +38,6 @@ class ShareDriver(Bolt):
 
     def forget(self) -> None:
         """Another host may have committed meanwhile."""
-
-    def close(self) -> None:
-        if self._event_loop:
-            self._event_loop.close()
 
     def as_tuples(self, frames: Iterable[Message]) -> Iterator[Message]:
         """Obeys the frames that take no id, and passes on the rest."""
@@ -68,42 +56,9 @@ class ShareDriver(Bolt):
                 case _:
                     yield frame
 
-    def _listed_errors(self) -> tuple[type[BaseException], ...]:
-        return self._part._listed_errors()
-
-    def _require(self, key: str, place: str) -> None:
-        text = f"the {self.kind} {self.name} needs `{key}` {place}"
-        if "polybolt" not in self.context:
-            raise ProtocolError(f"{text}, and runs only under polybolt")
-        offered = self.context["polybolt"].get(key)
-        if offered is None or offered is False:
-            raise Fatal(text)
-
-    def _start(self, part: _Part) -> _Part:
-        self._part = part
-        part._attach(self._link, self.storm_conf, self.context)
-        part._clock = self._clock
-        self._finish(part.initialize(self.storm_conf, self.context))
-        return part
-
-    def _finish(self, result: object) -> None:
-        """Sees a hook to its end, given what calling it returned."""
-        refuse_awaitable(self._awaited(result))
-
-    def _awaited(self, result: Any) -> Any:
-        if not isinstance(result, Awaitable):
-            return result
-        import asyncio
-
-        async def wait() -> Any:
-            return await result
-
-        self._event_loop = self._event_loop or asyncio.Runner()
-        return self._event_loop.run(wait())
-
 
 class AggregatorDriver(ShareDriver):
-    kind = "aggregator"
+    kind = title = "aggregator"
 
     def __init__(self, aggregator: Aggregator) -> None:
         super().__init__(aggregator)
@@ -159,7 +114,7 @@ class AggregatorDriver(ShareDriver):
 
 
 class StateDriver(ShareDriver):
-    kind = "state"
+    kind = title = "state"
 
     def __init__(self, pattern: State) -> None:
         super().__init__(pattern)

@@ -52,7 +52,7 @@ def named_values(fields: Iterable[str], values: Iterable[Any]) -> Values:
 class Tuple:
     """One input: `tup["word"]`, `tup.values[0]` and `tup.values.word` are the same value."""
 
-    __slots__ = ("_row", "component", "id", "origin", "stream", "task", "values")
+    __slots__ = ("_row", "component", "id", "origin", "stream", "task", "time", "values")
 
     id: TupleId
     component: str
@@ -61,6 +61,8 @@ class Tuple:
     values: Values
     origin: Origin | None
     """The record that it came from, if a spout upstream has `carry`."""
+    time: int
+    """Its event time, in epoch milliseconds. Only keyed bolts and window bolts get one."""
     _row: Sequence[Any]
 
     def __init__(
@@ -106,7 +108,8 @@ class Tuple:
         return hash(self.id)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tuple, (*self, self.origin)
+        time = (None, {"time": self.time}) if hasattr(self, "time") else None
+        return Tuple, (*self, self.origin), time
 
     def __repr__(self) -> str:
         return "Tuple(id={!r}, component={!r}, stream={!r}, task={!r}, values={!r})".format(*self)

@@ -22,7 +22,7 @@ def as_list(values: object) -> list[Any]:
 def check_values(values: Sequence[Any], fields: Sequence[str], has_decimals: bool) -> None:
     """Raises InvalidEmit, naming the field, if one of the values is outside the model."""
     for position, value in enumerate(values):
-        if fault := _fault(value, 0, has_decimals):
+        if fault := fault_in(value, has_decimals):
             field = repr(fields[position]) if position < len(fields) else position
             raise InvalidEmit(f"field {field} holds {fault}")
 
@@ -38,7 +38,8 @@ def _decimal_fault(number: Decimal | int, has_decimals: bool) -> str | None:
     return None
 
 
-def _fault(value: object, depth: int, has_decimals: bool) -> str | None:
+def fault_in(value: object, has_decimals: bool, depth: int = 0) -> str | None:
+    """What puts a value outside the model, if anything does."""
     if isinstance(value, str):
         try:
             value.encode()
@@ -67,6 +68,6 @@ def _fault(value: object, depth: int, has_decimals: bool) -> str | None:
     else:
         parts = value
     for part in parts:
-        if fault := _fault(part, depth + 1, has_decimals):
+        if fault := fault_in(part, has_decimals, depth + 1):
             return fault
     return None

@@ -118,6 +118,9 @@ class Component:
     def is_heartbeat(tup: Tuple) -> bool:
         return tup.task == -1 and tup.stream == "__heartbeat"
 
+    def _must_define(self, hook: str) -> Fatal:
+        return Fatal(f"{type(self).__name__} must define {hook}")
+
     def _listed_errors(self) -> tuple[type[BaseException], ...]:
         listed: Any = self.retry_on
         kinds = tuple(listed) if isinstance(listed, (tuple, list, set, frozenset)) else (listed,)

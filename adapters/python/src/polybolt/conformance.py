@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 import time
-from typing import Any
+from typing import Any, cast
 
 from . import (
     Aggregator,
@@ -17,16 +17,22 @@ from . import (
     Bolt,
     Component,
     Fatal,
+    InvalidEmit,
+    KeyedBolt,
+    KeyState,
     Reject,
     Retry,
     Spout,
     State,
     Tuple,
+    Window,
+    WindowBolt,
     exact,
 )
 
 ABILITIES = ["classic", "task_ids", "concurrency", "batching", "spout", "metrics", "decimals"]
 ABILITIES += ["aggregator", "state", "retry", "origin", "transient", "exactly_once", "is_new"]
+ABILITIES += ["keyed", "window", "final"]
 KINDS = {
     type(None): "nil",
     bool: "bool",
@@ -227,7 +233,7 @@ class Share:
 
     def __init__(self, batch: Batch) -> None:
         self.batch = [batch.txid, batch.attempt, batch.time, batch.watermark, batch.journal_id]
-        self.is_new = batch.is_new
+        self.is_new, self.is_final = batch.is_new, batch.final
         self.values: list[Any] = []
         self.last_error: str | None = None
 
@@ -245,6 +251,8 @@ class Share:
                 raise outage(tup["arg"])
             case "stored":
                 self.values.append(self.is_new(*tup["arg"]))
+            case "final":
+                self.values.append(self.is_final)
             case "fail_last":
                 self.last_error = tup["arg"]
 
@@ -301,6 +309,96 @@ class Numbered(State):
         raise_if(self.close_error)
 
 
+class Keyed(KeyedBolt):
+    retry_on = (ListedError,)
+
+    def initialize(self, conf: dict[str, Any], context: dict[str, Any]) -> None:
+        if conf.get("conformance.greet"):
+            try:
+                self.emit(["started"])
+            except InvalidEmit:
+                self.logger.warning("refused")
+
+    def process(self, tup: Tuple, state: KeyState) -> None:
+        match tup["do"], tup["arg"]:
+            case "whoami", _:
+                self.emit([[state.key, tup.component, tup.stream, tup.time]])
+            case "get", _:
+                self.emit([state.value])
+            case "set", value:
+                state.value = value
+            case "push", value:
+                state.value.append(value)
+            case "spoil", _:
+                state.value = 2**70
+            case "timer", [name, due, clock]:
+                state.set_timer(name, due, clock)
+            case "cancel", name:
+                state.cancel_timer(name)
+            case "clear", _:
+                state.clear()
+            case "append", [name, value]:
+                state.list(name).append(value)
+            case "put", [name, key, value]:
+                state.map(name)[key] = value
+            case "remove", [name, key]:
+                del state.map(name)[key]
+            case "lookup", [name, key]:
+                entries = state.map(name)
+                self.emit([[entries[key]] if key in entries else []])
+            case "read_list", name:
+                self.emit([list(state.list(name))])
+            case "read_map", name:
+                self.emit([list(state.map(name).items())])
+            case "count_list", name:
+                self.emit([len(state.list(name))])
+            case "count_map", name:
+                self.emit([len(state.map(name))])
+            case "drop_list", name:
+                state.list(name).clear()
+            case "drop_map", name:
+                state.map(name).clear()
+            case "reuse", value:
+                self.emit([reused := [value]])
+                state.list("log").append(reused)
+                state.map("latest")["k"] = reused
+                reused.append(value)
+            case _:
+                Scripted.obey(cast(Scripted, self), tup)
+
+    def on_timer(self, name: str, state: KeyState) -> None:
+        self.emit([[name, state.time, state.key, state.value]])
+        raise_if("timer failed" if name == "fail" else None)
+        if name == "again":
+            state.set_timer(name, state.time + 10)
+
+
+class Windowed(WindowBolt):
+    retry_on = (ListedError,)
+
+    def init(self) -> Any:
+        return ["init"]
+
+    def add(self, accumulator: Any, tup: Tuple) -> Any:
+        match tup["do"]:
+            case "add":
+                accumulator.append(tup["arg"])
+            case "whoami":
+                accumulator.append([tup.component, tup.stream, tup.time])
+            case "set":
+                return tup["arg"]
+            case _:
+                Scripted.obey(cast(Scripted, self), tup)
+        return accumulator
+
+    def merge(self, first: Any, second: Any) -> Any:
+        return [first, second]
+
+    def result(self, accumulator: Any, window: Window) -> None:
+        self.emit([[*window, accumulator]])
+        raise_if("result failed" if accumulator == "fail" else None)
+
+
 def main() -> None:
     subjects: dict[str, type[Component]] = {
         "bolt": Plain,
@@ -310,6 +408,8 @@ def main() -> None:
         "spout": Numbers,
         "aggregator": Gathering,
         "state": Numbered,
+        "keyed": Keyed,
+        "window": Windowed,
     }
     name = os.environ.get("POLYBOLT_SUBJECT", "bolt")
     if name not in subjects:

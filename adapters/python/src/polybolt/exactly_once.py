@@ -30,6 +30,8 @@ class _BatchFields(NamedTuple):
     """For a state, the last finished batch that gave this shard tuples; 0 if none has."""
     durable: bool = True
     """For a state, whether the journal outlives the run. With `--local` or files it does not."""
+    final: bool = False
+    """Whether the input has ended for good, so that no batch will follow."""
 
 
 class Batch(_BatchFields):
@@ -83,9 +85,6 @@ class _BatchComponent(Component):
     ) -> None:
         """Adds a list of values to the batch, or raises InvalidEmit."""
         self._emit(tup, stream, None, direct_task)
-
-    def _must_define(self, hook: str) -> Fatal:
-        return Fatal(f"{type(self).__name__} must define {hook}")
 
 
 class Aggregator(_BatchComponent):

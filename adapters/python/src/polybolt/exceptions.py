@@ -39,6 +39,10 @@ class InvalidEmit(PolyboltError, TypeError, ValueError):
     """`emit` was given something that cannot be delivered, and sent nothing."""
 
 
+class InvalidState(PolyboltError, TypeError, ValueError):
+    """A key's value, an entry or an accumulator is something that the host cannot keep."""
+
+
 class ProtocolError(PolyboltError):
     """The host's bytes make no sense, or its offer cannot be met."""
 

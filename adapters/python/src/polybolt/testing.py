@@ -11,14 +11,26 @@ from typing import Any, Self
 from . import _spout_loop
 from ._dispatch import Dispatcher, Job, Kind
 from ._harness import Harness, Input
+from ._keyed_harness import KeyedHarness, Timer
 from ._link import Outputs
 from ._recording import TICK_ID, Emit
 from ._share_harness import AggregatorHarness, StateHarness
 from ._tuple import Tuple, tick_tuple
+from ._window_harness import WindowHarness
 from .bolt import Bolt
 from .spout import Spout
 
-__all__ = ["AggregatorHarness", "BoltHarness", "Emit", "SpoutHarness", "StateHarness", "feed"]
+__all__ = [
+    "AggregatorHarness",
+    "BoltHarness",
+    "Emit",
+    "KeyedHarness",
+    "SpoutHarness",
+    "StateHarness",
+    "Timer",
+    "WindowHarness",
+    "feed",
+]
 
 
 class BoltHarness(Harness):
