@@ -14,6 +14,7 @@ from ._values import BINARY, MAX_DEPTH, MAX_INTEGER, MIN_INTEGER, fault_in
 from .exceptions import InvalidState
 
 Message = dict[str, Any]
+Packer = Callable[[list[Any]], bytes]
 
 
 class Codec(Protocol):
@@ -31,7 +32,7 @@ class Codec(Protocol):
         """Encodes a tuple."""
 
     def pack_around(
-        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+        self, pack: Packer, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
     ) -> bytes:
         """Encodes a few values, and among them a list whose items are encoded already."""
 
@@ -136,10 +137,10 @@ class JsonCodec:
         return _write_json(values, -1, self.has_decimals).encode()
 
     def pack_around(
-        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+        self, pack: Packer, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
     ) -> bytes:
-        ending = b"," + self.pack(list(after))[1:] if after else b"]"
-        return b"%b,[%b]%b" % (self.pack(before)[:-1], b",".join(encoded), ending)
+        ending = b"," + pack(list(after))[1:] if after else b"]"
+        return b"%b,[%b]%b" % (pack(before)[:-1], b",".join(encoded), ending)
 
     def encode(self, message: Message) -> bytes:
         return self._encode(message).encode()
@@ -203,15 +204,13 @@ class MsgpackCodec:
         return self._pack_any(self._with_digits(values) if digits_by_id else values)
 
     def pack_around(
-        self, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
+        self, pack: Packer, before: list[Any], encoded: Sequence[bytes], after: Sequence[Any]
     ) -> bytes:
-        # Up to 15 values have a header of one byte.
-        header = self._packer.pack_array_header
-        parts = [header(len(before) + 1 + len(after)), self.pack(before)[1:], header(len(encoded))]
-        parts += encoded
-        if after:
-            parts.append(self.pack(list(after))[1:])
-        return b"".join(parts)
+        # The items take the place of as many nils, each one byte long, as is a short list's header.
+        count = len(encoded)
+        whole = pack([*before, [None] * count, *after])
+        ending = pack(list(after))[1:] if after else b""
+        return whole[: len(whole) - len(ending) - count] + b"".join(encoded) + ending
 
     def encode(self, message: Message) -> bytes:
         data: bytes = self._packer.pack(message)

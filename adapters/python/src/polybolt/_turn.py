@@ -54,8 +54,8 @@ class Turn:
     def reset(self) -> None:
         self._effects.clear()
         self._timers.clear()
-        self.sizes.clear()
-        self.known.clear()
+        if self.sizes or self.known:
+            self.sizes, self.known = {}, {}
         self.is_plain, self.may_stop, self._was_cleared = True, False, False
         self._earliest, self._index = math.inf, 0
 
@@ -136,11 +136,20 @@ class Turn:
         self._pack = codec.quick_packer()
         return entries, cursor
 
-    def finish(self, what: str, value: object, done: int) -> None:
+    def finish(self, number: int, what: str, value: object, done: int) -> None:
         """Sends the long form of a result. `what` is the user's name for the value."""
-        for effect in self._timers.values():
-            self._add(effect)
-        self._link.add_result(self._encode(what, [self.id(), value, done], self._effects))
+        link, pack, effects, timers = self._link, self._pack, self._effects, self._timers
+        try:
+            if effects:
+                encoded = [*effects, *map(pack, timers.values())] if timers else effects
+                result = link.codec.pack_around(pack, [number, value, done], encoded, ())
+            else:
+                result = pack([number, value, done, [*timers.values()]])
+        except Exception:  # The long way knows more types, and names the fault.
+            for effect in timers.values():
+                self._add(effect)
+            result = self._encode(what, [number, value, done], effects)
+        link.add_result(result)
         self.reset()
 
     def _add(self, effect: list[Any]) -> None:
@@ -162,7 +171,7 @@ class Turn:
             with self._link.lock:
                 if effects is None:
                     return codec.pack(before)
-                return codec.pack_around(before, effects, after)
+                return codec.pack_around(codec.pack, before, effects, after)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             faults = (fault_in(each, codec.has_decimals) for each in [*before, *after])
             fault = next(filter(None, faults), f"what cannot be encoded: {error}")

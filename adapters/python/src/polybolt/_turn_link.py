@@ -45,7 +45,9 @@ class TurnLink(FramedLink, TurnTaker):
 
     def add_result(self, result: bytes) -> None:
         self.results.append(result)
-        self._gathered(len(result))
+        self.size += len(result)
+        if self.size >= self.limit:
+            self.flush()
 
     def fetch(self, request: bytes) -> list[Any]:
         if len(request) + ENVELOPE_BYTES > self._max_bytes:

@@ -86,9 +86,9 @@ class TurnDriver(Driver):
         self._turn.reset()
         settle_error(self, (self._turn.id(),), error, call)
 
-    def _end_turn(self, what: str, value: object, done: int) -> None:
+    def _end_turn(self, number: int, what: str, value: object, done: int) -> None:
         try:
-            self._turn.finish(what, value, done)
+            self._turn.finish(number, what, value, done)
         except ValueError as error:
             self._fail_turn(error, [], None)
 
@@ -146,9 +146,9 @@ class KeyedDriver(TurnDriver):
                     try:
                         add_result(pack([number, state.value]))
                     except Exception:  # The long way knows more types, and names the fault.
-                        self._end_turn("state.value", state.value, len(calls))
+                        self._end_turn(number, "state.value", state.value, len(calls))
                 else:
-                    self._end_turn("state.value", state.value, done or len(calls))
+                    self._end_turn(number, "state.value", state.value, done or len(calls))
             number += 1
             if getrefcount(state) != state_unshared:
                 state.__class__ = ExpiredState
@@ -198,9 +198,9 @@ class WindowDriver(TurnDriver):
                     try:
                         add_result(pack([number, [accumulator]]))
                     except Exception:  # The long way knows more types, and names the fault.
-                        self._end_turn("the accumulator", [accumulator], len(calls))
+                        self._end_turn(number, "the accumulator", [accumulator], len(calls))
                 else:
-                    self._end_turn("the accumulator", None, len(calls))
+                    self._end_turn(number, "the accumulator", None, len(calls))
             number += 1
 
     def _result(self, accumulator: object, window: Window) -> None:
