@@ -11,6 +11,8 @@ Component subject = Environment.GetEnvironmentVariable("POLYBOLT_SUBJECT") switc
     "spout" => new CountingSpout(),
     "aggregator" => new ScriptedAggregator(),
     "state" => new ScriptedState(),
+    "keyed" => new ScriptedKeyed(),
+    "window" => new ScriptedWindow(),
     var other => throw new ArgumentException($"POLYBOLT_SUBJECT is \"{other}\", which protocol/conformance.md does not list."),
 };
 await subject.RunAsync();

@@ -4,13 +4,13 @@ using System.Numerics;
 
 namespace Polybolt.Conformance;
 
-/// <summary>What the subjects <c>bolt</c> and <c>concurrent</c> have in common.</summary>
+/// <summary>What the subjects have in common.</summary>
 internal static class Script
 {
     private static readonly string[] Abilities =
     [
         "msgpack", "classic", "task_ids", "concurrency", "batching", "spout", "metrics", "aggregator", "state", "retry", "origin",
-        "transient", "exactly_once", "is_new", "decimals",
+        "transient", "exactly_once", "is_new", "decimals", "keyed", "window", "final",
     ];
 
     private static readonly string[] OriginKeys = ["topic", "partition", "offset", "headers"];
@@ -18,12 +18,25 @@ internal static class Script
     /// <summary>What the subjects name in <c>RetryOn</c>.</summary>
     public static IReadOnlyList<Type> Listed { get; } = [typeof(LockRecursionException)];
 
-    public static void EmitIfSet(BoltBase bolt, string key, string text)
+    public static void EmitIfSet(Component bolt, string key, string text)
     {
         if (bolt.Conf.Get(key, false)) bolt.Emit(text);
     }
 
     public static void Obey(BoltBase bolt, StreamTuple tuple)
+    {
+        switch (tuple.Get<string>("do"))
+        {
+            case "other": bolt.With(stream: "other").Emit(tuple["arg"]); break;
+            case "direct": bolt.With(stream: "direct", task: tuple.Get<int>("arg")).Emit("direct"); break;
+            case "loose": bolt.With(anchors: []).Emit(tuple["arg"]); break;
+            case "task_ids": bolt.Emit(bolt.With().EmitForTaskIds(tuple["arg"])); break;
+            case "whoami": bolt.Emit(WhoAmI(bolt, tuple)); break;
+            default: ObeyAsAnyBolt(bolt, tuple); break;
+        }
+    }
+
+    public static void ObeyAsAnyBolt(Component bolt, StreamTuple tuple)
     {
         switch (tuple.Get<string>("do"))
         {
@@ -36,11 +49,6 @@ internal static class Script
             case "many":
                 for (long i = 0, count = tuple.Get<long>("arg"); i < count; i++) bolt.Emit(i);
                 break;
-            case "other": bolt.With(stream: "other").Emit(tuple["arg"]); break;
-            case "direct": bolt.With(stream: "direct", task: tuple.Get<int>("arg")).Emit("direct"); break;
-            case "loose": bolt.With(anchors: []).Emit(tuple["arg"]); break;
-            case "task_ids": bolt.Emit(bolt.With().EmitForTaskIds(tuple["arg"])); break;
-            case "whoami": bolt.Emit(WhoAmI(bolt, tuple)); break;
             case "origin": bolt.Emit(tuple.Origin is { } origin ? PartsOf(origin) : null); break;
             case "unencodable": bolt.Emit(BigInteger.Pow(2, 70)); break;
             case "print": Print(tuple.Get<string>("arg")); break;

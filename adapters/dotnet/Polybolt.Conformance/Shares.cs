@@ -7,12 +7,13 @@ internal sealed class Gathered
 
     public List<object?> Values { get; } = [];
 
-    public void Obey(StreamTuple tuple)
+    public void Obey(StreamTuple tuple, Batch batch)
     {
         switch (tuple.Get<string>("do"))
         {
             case "add": Values.Add(tuple["arg"]); break;
             case "source": Values.Add(tuple.Source); break;
+            case "final": Values.Add(batch.IsFinal); break;
             case "fail_last": _lastError = tuple.Get<string>("arg"); break;
             default: throw Script.ErrorFor(tuple);
         }
@@ -34,7 +35,7 @@ internal sealed class ScriptedAggregator : Aggregator<Gathered>
     public override void Aggregate(Gathered accumulator, StreamTuple tuple)
     {
         if (tuple["do"] is "echo") Emit(tuple["arg"]);
-        else accumulator.Obey(tuple);
+        else accumulator.Obey(tuple, Batch);
     }
 
     public override void Complete(Gathered accumulator)
@@ -70,7 +71,7 @@ internal sealed class ScriptedState : State
         {
             if (tuple["do"] is "fail_close") _closeError = tuple.Get<string>("arg");
             else if (tuple["do"] is "stored") _share.Values.Add(IsNew(tuple.Get<List<object?>>("arg")));
-            else _share.Obey(tuple);
+            else _share.Obey(tuple, Batch);
         }
         Note("update", _share.Values);
     }

@@ -32,3 +32,15 @@ internal sealed class BatchLambda(Func<BatchingBolt, IReadOnlyList<StreamTuple>,
     public override Task ProcessBatchAsync(object? key, IReadOnlyList<StreamTuple> tuples, CancellationToken cancellationToken) =>
         process(this, tuples);
 }
+
+/// <summary>A timer emits its name and time. The one named "again" sets itself 10 ms later.</summary>
+internal sealed class KeyedLambda<T>(Action<KeyedBolt<T>, StreamTuple, KeyState<T>> process) : KeyedBolt<T>
+{
+    public override void Process(StreamTuple tuple, KeyState<T> state) => process(this, tuple, state);
+
+    public override void OnTimer(string name, KeyState<T> state)
+    {
+        Emit(name, state.Time);
+        if (name == "again") state.SetTimer(name, state.Time + 10);
+    }
+}

@@ -31,6 +31,17 @@ internal static class ReadmeTests
     {
         Check.Items((await Samples.Program.TestSplitAsync()).Acked, 0);
         Check.Items((await Samples.Program.TestTotalsAsync()).Acked, 0, 1);
+        Check.Items((await Samples.Program.TestVisitsAsync()).Keys);
+    }
+
+    public static async Task MeanPriceKeepsDecimalsExact()
+    {
+        var options = new HarnessOptions { Fields = ["shop", "price"], KeyFields = ["shop"], WindowSize = TimeSpan.FromMinutes(1) };
+        var harness = await WindowHarness.StartAsync(new MeanPrice(), options);
+        harness.Feed(60_000, "north", 0.10m);
+        harness.Feed(60_001, "north", 0.2);
+        harness.EndInput();
+        Check.Items(harness.Emitted, new Emitted("north", 60_000, 0.15m));
     }
 
     public static async Task SumTakesEachBatchOnceAndRefusesAnotherJournal()

@@ -43,6 +43,20 @@ static class Program
         return totals;
     }
 
+    public static async Task<KeyedHarness<Visit>> TestVisitsAsync()
+    {
+        var options = new HarnessOptions { Fields = ["user", "page"], KeyFields = ["user"], OrderByTime = true };
+        var visits = await KeyedHarness.StartAsync(new Visits(), options);
+        visits.Feed(2000, "ann", "/cart");
+        visits.Feed(1000, "ann", "/");
+        visits.AdvanceWatermark(3000);
+        Trace.Assert(visits.StateOf("ann") is { Value.Clicks: 2, Timers: [{ Name: "quiet", Time: 1_802_000 }] });
+        visits.AdvanceWatermark(2_000_000);
+        Trace.Assert(visits.Emitted is [{ Values: ["ann", 1000L, 2L, 2L] }]);
+
+        return visits;
+    }
+
     public static async Task<StateHarness> TestSumAsync(string folder)
     {
         var sums = new StateHarness(() => new Sum(folder), new() { Fields = ["count"] });
@@ -147,6 +161,39 @@ sealed class CountTags : Aggregator<Dictionary<string, long>>
     {
         foreach (var (tag, count) in accumulator) Emit(tag, count);
     }
+}
+
+sealed record Visit(long Start, long Clicks);
+
+sealed class Visits : KeyedBolt<Visit>
+{
+    public override void Process(StreamTuple tuple, KeyState<Visit> state)
+    {
+        var visit = state.Value ?? new(tuple.Time, 0);
+        state.Value = visit with { Clicks = visit.Clicks + 1 };
+        state.Map<string, long>("pages")[tuple.Get<string>("page")] = tuple.Time;
+        state.SetTimer("quiet", tuple.Time + 1_800_000);
+    }
+
+    public override void OnTimer(string name, KeyState<Visit> state)
+    {
+        Emit(state.Key[0], state.Value!.Start, state.Value.Clicks, state.Map<string, long>("pages").Count);
+        state.Clear();
+    }
+}
+
+sealed record Prices(decimal Sum, long Count);
+
+sealed class MeanPrice : WindowBolt<Prices>
+{
+    public override Prices Init() => new(0, 0);
+
+    public override Prices Add(Prices accumulator, StreamTuple tuple) => Merge(accumulator, new(tuple.Get<decimal>("price"), 1));
+
+    public override Prices Merge(Prices first, Prices second) => new(first.Sum + second.Sum, first.Count + second.Count);
+
+    public override void Result(Prices accumulator, TimeWindow window) =>
+        Emit(window.Key[0], window.Start, accumulator.Sum / accumulator.Count);
 }
 
 sealed record Saved(string? JournalId, long Txid, long Total);

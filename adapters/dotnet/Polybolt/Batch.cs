@@ -34,6 +34,9 @@ public sealed record Batch
     /// <summary>For a state, whether the journal outlives the run. With <c>--local</c> or file spouts it does not.</summary>
     public bool Durable { get; init; } = true;
 
+    /// <summary>Whether the input has ended for good, and this is the last batch. A signal never ends it so.</summary>
+    public bool IsFinal { get; init; }
+
     internal bool WasChecked => Checked.TryGetValue(this, out _);
 
     /// <summary>

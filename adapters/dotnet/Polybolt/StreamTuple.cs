@@ -9,9 +9,14 @@ public sealed class StreamTuple
 {
     private readonly Sender _sender;
     private readonly byte[] _encoded;
+    private readonly long _time;
+    private readonly bool _hasTime;
 
     internal StreamTuple(Sender sender, long id, byte[] encoded, byte[]? classicId) =>
         (_sender, Id, _encoded, ClassicId) = (sender, id, encoded, classicId);
+
+    internal StreamTuple(Sender sender, long id, byte[] encoded, long time) : this(sender, id, encoded, classicId: null) =>
+        (_time, _hasTime) = (time, true);
 
     /// <summary>The tuple's place in this process's input, counted from 0. A replay gets a new one.</summary>
     public long Id { get; }
@@ -22,8 +27,13 @@ public sealed class StreamTuple
     /// <summary>The stream that it came on.</summary>
     public string Stream => _sender.Stream;
 
-    /// <summary>The task that emitted it.</summary>
+    /// <summary>The task that emitted it. A keyed bolt or a window bolt is not told, and finds 0.</summary>
     public int SourceTask => _sender.Task;
+
+    /// <summary>Its event time, in epoch milliseconds.</summary>
+    /// <exception cref="InvalidOperationException">The bolt is not a keyed bolt or a window bolt.</exception>
+    public long Time =>
+        _hasTime ? _time : throw new InvalidOperationException("Only the tuples of a KeyedBolt or a WindowBolt have a time.");
 
     /// <summary>The names of its values.</summary>
     public IReadOnlyList<string> Fields => _sender.Fields.AsReadOnly();

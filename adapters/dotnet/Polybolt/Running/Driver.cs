@@ -10,9 +10,7 @@ internal sealed record Link(Handshake Handshake, Outbox Outbox, TimeProvider Clo
 /// <summary>Calls a component's hooks and takes its emits. It does no reading: a session or a harness feeds it.</summary>
 internal abstract class Driver(Component component, Link link)
 {
-    // Values are encoded outside the outbox's lock: a lazy sequence is user code, which may throw, block or emit.
-    [ThreadStatic]
-    private static ByteBuffer? _scratch;
+    private static readonly Sender Host = new("", "", 0, []);
 
     private readonly Outputs _outputs = link.Handshake.Outputs;
     private readonly Lock _asking = new();
@@ -26,6 +24,9 @@ internal abstract class Driver(Component component, Link link)
     public ClassicInbox? TaskIdSource { get; set; }
 
     public bool Halted => _halted;
+
+    /// <summary>What the report that says <c>ready</c> calls this bolt, if it is no ordinary one.</summary>
+    public virtual string? Kind => null;
 
     /// <summary>The errors that the bolt counts as transient, besides the usual ones.</summary>
     protected virtual IReadOnlyList<Type> RetryOn => [];
@@ -46,9 +47,8 @@ internal abstract class Driver(Component component, Link link)
     {
         var values = ValueEncoder.Arguments(arguments);
         var fields = _outputs.Check(route, values.Length);
-        // One that is not empty belongs to an emit further up the stack, or to one that threw.
-        var buffer = _scratch;
-        if (buffer is not { Length: 0 }) buffer = _scratch = new ByteBuffer();
+        // Values are encoded outside the outbox's lock: a lazy sequence is user code, which may throw, block or emit.
+        var buffer = ByteBuffer.Scratch();
         ValueEncoder.WriteTuple(buffer, values, fields, Link.Handshake.HasDecimals);
         Send(route, messageId, buffer.Written);
         buffer.Clear();
@@ -90,6 +90,17 @@ internal abstract class Driver(Component component, Link link)
         if (Cause(error) is FatalException fatal) Halt(fatal);
         else if (!Outbox.Fail(tuples, FaultOf(error))) Outbox.Log(Severity.Error, error.ToString());
     }
+
+    /// <summary>Stops the run, because the topology lacks what this kind of bolt needs.</summary>
+    protected Task Refuse(string why)
+    {
+        if (Link.Handshake.Context.IsClassic) Console.Error.WriteLine($"polybolt: {why}");
+        Report(new FatalException(why));
+        return Task.CompletedTask;
+    }
+
+    /// <summary>Stands for an id that is no tuple's, and is answered like one.</summary>
+    protected static StreamTuple StandIn(long id) => new(Host, id, [], classicId: null);
 
     /// <summary>Whether a hook returns at its first await, with its work undone.</summary>
     protected static bool IsAsyncVoid(Delegate hook) => hook.Method.IsDefined(typeof(AsyncStateMachineAttribute), inherit: false);

@@ -6,13 +6,20 @@ namespace Polybolt.Running;
 /// <summary>The main loop in polybolt's own dialect. A frame with an unknown op is ignored.</summary>
 internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox outbox) : Session(driver)
 {
-    protected override void Begin() => outbox.Ready((Driver as ShareDriver)?.Kind);
+    // What came while a turn waited for its entries.
+    private readonly Queue<Packed> _setAside = new();
+
+    protected override void Begin()
+    {
+        if (Driver is TurnDriver turns) turns.ReadAnswer = ReadAnswer;
+        outbox.Ready(Driver.Kind);
+    }
 
     protected override Packed? Read()
     {
         // Even if more input is at hand: the host refills the window while the next frame is handled.
         outbox.Rest();
-        return inbox.ReadFrame(Driver.Link.Handshake.Codec);
+        return _setAside.TryDequeue(out var frame) ? frame : inbox.ReadFrame(Driver.Link.Handshake.Codec);
     }
 
     protected override void Handle(PackedMap message)
@@ -20,7 +27,29 @@ internal sealed class FramedSession(Driver driver, Inbox inbox, FramedOutbox out
         var op = message.At("op").As<string?>();
         if (Driver is SpoutDriver spout) Handle(spout, op, message);
         else if (Driver is ShareDriver shares) Handle(shares, op, message);
+        else if (Driver is TurnDriver turns) Handle(turns, op, message);
         else Handle((BoltDriver)Driver, op, message);
+    }
+
+    private Packed? ReadAnswer()
+    {
+        while (inbox.ReadFrame(Driver.Link.Handshake.Codec) is { } frame)
+        {
+            var keys = frame.Entries();
+            if (keys.At("op").As<string?>() == "entries") return keys.At("answer").Copy();
+            _setAside.Enqueue(frame.Copy());
+        }
+        _setAside.Clear();
+        return null;
+    }
+
+    private static void Handle(TurnDriver turns, string? op, PackedMap frame)
+    {
+        switch (op)
+        {
+            case "turns": turns.Accept(frame); break;
+            case "tick": turns.Tick(frame.At("id").As<long>()); break;
+        }
     }
 
     private void Handle(BoltDriver bolt, string? op, PackedMap frame)

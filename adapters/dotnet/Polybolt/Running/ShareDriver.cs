@@ -7,16 +7,11 @@ namespace Polybolt.Running;
 /// <summary>Follows a task's shares of batches. The first error in a share is kept, and fails the share's end.</summary>
 internal abstract class ShareDriver(Component component, Link link) : Driver(component, link)
 {
-    private static readonly Sender Host = new("", "", 0, []);
-
     private Exception? _error;
     private volatile bool _mayEmit;
 
     /// <summary>The batch of the open share.</summary>
     public Batch? Batch { get; private set; }
-
-    /// <summary>What the report that says <c>ready</c> calls this bolt.</summary>
-    public abstract string Kind { get; }
 
     /// <summary>Whether a hook is running that has a tuple, or the share's end, to anchor its emits to.</summary>
     protected bool MayEmit { get => _mayEmit; set => _mayEmit = value; }
@@ -33,6 +28,7 @@ internal abstract class ShareDriver(Component component, Link link) : Driver(com
         Shard = batch.At("shard").As<int?>() ?? 0,
         LastWritten = batch.At("last_written").As<long?>() ?? 0,
         Durable = batch.At("durable").As<bool?>() ?? true,
+        IsFinal = batch.At("final").As<bool?>() ?? false,
     };
 
     public void Begin(Batch batch)
@@ -77,7 +73,7 @@ internal abstract class ShareDriver(Component component, Link link) : Driver(com
     {
         var batch = Batch ?? throw new ProtocolException("a batch was completed that had not begun");
         // It is answered like a tuple, and the hooks' emits are anchored to it.
-        var end = new StreamTuple(Host, id, [], classicId: null);
+        var end = StandIn(id);
         Outbox.Enter(end);
         StartTiming();
         try
@@ -112,14 +108,6 @@ internal abstract class ShareDriver(Component component, Link link) : Driver(com
     {
         if (!MayEmit) throw new EmitException("Cannot emit here: what Prepare, Init or Close emits belongs to no batch.");
         Outbox.Emit(route, tuple);
-    }
-
-    /// <summary>Stops the run, because the topology lacks what this kind of bolt needs.</summary>
-    protected Task Refuse(string why)
-    {
-        if (Link.Handshake.Context.IsClassic) Console.Error.WriteLine($"polybolt: {why}");
-        Report(new FatalException(why));
-        return Task.CompletedTask;
     }
 
     private void Keep(Exception error)

@@ -21,11 +21,12 @@ public abstract class Harness
     private readonly List<TimeSpan> _extensions = [];
     private volatile FatalException? _fatal;
 
-    private protected Harness(Component component, HarnessOptions options)
+    // The offer has keys that only one kind of bolt is given.
+    private protected Harness(Component component, HarnessOptions options, Map? offer = null)
     {
         ArgumentNullException.ThrowIfNull(component);
         Options = options;
-        var handshake = new Handshake(ValueEncoder.Pack(Greeting(options)), Codec.Msgpack);
+        var handshake = new Handshake(ValueEncoder.Pack(Greeting(options, offer ?? [])), Codec.Msgpack);
         var outbox = new FramedOutbox(Receive, Codec.Msgpack, handshake.MaxFrameBytes);
         Driver = component.Attach(new Link(handshake, outbox, Clock, fatal => _fatal ??= fatal));
     }
@@ -117,6 +118,8 @@ public abstract class Harness
         if (report.TryGetValue("extend_ms", out var time)) _extensions.Add(TimeSpan.FromMilliseconds(time.As<long>()));
     }
 
+    private protected void AddEmitted(Emitted tuple) => _emitted.Add(tuple);
+
     private protected static IEnumerable<Failure> FailuresIn(PackedMap report) =>
         from fail in report.At("fails").Items().Select(fail => fail.Entries())
         from id in fail["ids"].RangeIds()
@@ -126,7 +129,7 @@ public abstract class Harness
             Transient = !fail.At("transient").IsNil,
         };
 
-    private static Map Greeting(HarnessOptions options)
+    private static Map Greeting(HarnessOptions options, Map offer)
     {
         var inputs = options.OtherInputs.Append(new((BoltHarness.Source, Outputs.DefaultStream), [.. options.Fields]));
         var context = new Map
@@ -134,7 +137,7 @@ public abstract class Harness
             ["taskid"] = 1,
             ["task->component"] = options.Components
                 .ToDictionary(task => task.Key.ToString(CultureInfo.InvariantCulture), task => task.Value),
-            ["polybolt"] = new Map
+            ["polybolt"] = new Map(offer)
             {
                 ["versions"] = new List<int> { 1 },
                 ["codecs"] = new List<string> { "msgpack" },

@@ -6,7 +6,7 @@ public sealed record HarnessOptions
     /// <summary>The fields of a bolt's input.</summary>
     public IReadOnlyList<string> Fields { get; init; } = ["value"];
 
-    /// <summary>The fields that the input is grouped by. Tuples that agree in them run one at a time.</summary>
+    /// <summary>The fields that the input is grouped by. Tuples that agree in them run one at a time, or share state.</summary>
     public IReadOnlyList<string> KeyFields { get; init; } = [];
 
     /// <summary>The fields of each input stream but the one that <see cref="Fields"/> describes.</summary>
@@ -35,4 +35,22 @@ public sealed record HarnessOptions
 
     /// <summary>A state's <c>state.shards</c>.</summary>
     public int Shards { get; init; } = 1;
+
+    /// <summary>A keyed bolt's <c>order: time</c>.</summary>
+    public bool OrderByTime { get; init; }
+
+    /// <summary>A keyed bolt's <c>ttl</c>.</summary>
+    public TimeSpan? Ttl { get; init; }
+
+    /// <summary>A window bolt's <c>window.size</c>.</summary>
+    public TimeSpan? WindowSize { get; init; }
+
+    /// <summary>A window bolt's <c>window.every</c>, for hopping windows.</summary>
+    public TimeSpan? WindowEvery { get; init; }
+
+    /// <summary>A window bolt's <c>window.gap</c>, for sessions.</summary>
+    public TimeSpan? WindowGap { get; init; }
+
+    /// <summary>A window bolt's <c>emit: updates</c>. Each tuple counts as a batch.</summary>
+    public bool EmitUpdates { get; init; }
 }

@@ -10,11 +10,23 @@ internal sealed class ByteBuffer : IBufferWriter<byte>
     private const int InitialBytes = 256;
     private const int KeptBytes = 1 << 20;
 
+    [ThreadStatic]
+    private static ByteBuffer? _scratch;
+
     private byte[] _bytes = new byte[InitialBytes];
 
     public int Length { get; private set; }
 
     public Span<byte> Written => _bytes.AsSpan(0, Length);
+
+    /// <summary>An empty buffer of this thread's. Write to it before any user code runs, and clear it afterwards.</summary>
+    [MethodImpl(Hot.Inline)]
+    public static ByteBuffer Scratch()
+    {
+        // One that is not empty belongs to a caller further up the stack, or to one that threw.
+        var buffer = _scratch;
+        return buffer is { Length: 0 } ? buffer : _scratch = new ByteBuffer();
+    }
 
     /// <summary>The contents as one value, valid until the next change.</summary>
     public Packed AsPacked() => new(new ArraySegment<byte>(_bytes, 0, Length));

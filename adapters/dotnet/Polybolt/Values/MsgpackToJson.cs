@@ -13,14 +13,15 @@ internal static class MsgpackToJson
     private static readonly JsonWriterOptions Options =
         new() { Encoder = JavaScriptEncoder.UnsafeRelaxedJsonEscaping, SkipValidation = true };
 
-    public static void Transcode(ReadOnlySpan<byte> msgpack, ByteBuffer target)
+    /// <summary>With <paramref name="wrapMaps"/>, a map that looks like one of the <c>$</c> forms is wrapped.</summary>
+    public static void Transcode(ReadOnlySpan<byte> msgpack, ByteBuffer target, bool wrapMaps = true)
     {
         using var writer = new Utf8JsonWriter(target, Options);
         var reader = new MsgpackReader(msgpack);
-        CopyValue(ref reader, writer);
+        CopyValue(ref reader, writer, wrapMaps);
     }
 
-    private static void CopyValue(ref MsgpackReader reader, Utf8JsonWriter writer)
+    private static void CopyValue(ref MsgpackReader reader, Utf8JsonWriter writer, bool wrapMaps)
     {
         var header = reader.Read();
         switch (header.Kind)
@@ -31,7 +32,7 @@ internal static class MsgpackToJson
             case Kind.Unsigned: writer.WriteNumberValue((ulong)header.Number); break;
             case Kind.Float: WriteFloat(writer, header.Float); break;
             case Kind.Text: writer.WriteStringValue(reader.ReadBody(header)); break;
-            case Kind.Map: CopyMap(ref reader, writer, header.Number); break;
+            case Kind.Map: CopyMap(ref reader, writer, header.Number, wrapMaps); break;
             case Kind.Bytes:
                 writer.WriteStartObject();
                 writer.WriteBase64String("$bytes"u8, reader.ReadBody(header));
@@ -39,7 +40,7 @@ internal static class MsgpackToJson
                 break;
             case Kind.List:
                 writer.WriteStartArray();
-                for (var left = header.Number; left > 0; left--) CopyValue(ref reader, writer);
+                for (var left = header.Number; left > 0; left--) CopyValue(ref reader, writer, wrapMaps);
                 writer.WriteEndArray();
                 break;
             case Kind.Ext when reader.ReadBody(header) is [Decimals.ExtType, .. var text]:
@@ -62,15 +63,15 @@ internal static class MsgpackToJson
         writer.WriteEndObject();
     }
 
-    private static void CopyMap(ref MsgpackReader reader, Utf8JsonWriter writer, long count)
+    private static void CopyMap(ref MsgpackReader reader, Utf8JsonWriter writer, long count, bool wrapMaps)
     {
-        var wrapped = count == 1 && StartsWithDollarKey(reader);
+        var wrapped = wrapMaps && count == 1 && StartsWithDollarKey(reader);
         writer.WriteStartObject();
         if (wrapped) writer.WriteStartObject("$map"u8);
         for (; count > 0; count--)
         {
             writer.WritePropertyName(reader.ReadBody(reader.Read()));
-            CopyValue(ref reader, writer);
+            CopyValue(ref reader, writer, wrapMaps);
         }
         if (wrapped) writer.WriteEndObject();
         writer.WriteEndObject();

@@ -1,3 +1,4 @@
+using System.Globalization;
 using System.Runtime.CompilerServices;
 using System.Text;
 
@@ -6,6 +7,8 @@ namespace Polybolt.Values;
 /// <summary>Turns values into .NET objects that encode to the same values again.</summary>
 internal static class ValueDecoder
 {
+    private const NumberStyles NoExponent = NumberStyles.AllowLeadingSign | NumberStyles.AllowDecimalPoint;
+
     private static readonly UTF8Encoding StrictUtf8 = new(encoderShouldEmitUTF8Identifier: false, throwOnInvalidBytes: true);
 
     /// <summary>Reads the first value in <paramref name="data"/>. The common scalars are not boxed.</summary>
@@ -26,6 +29,7 @@ internal static class ValueDecoder
         }
         if (typeof(T) == typeof(double) && header.Kind == Kind.Float) return (T)(object)header.Float;
         if (typeof(T) == typeof(double) && header.Kind == Kind.Ext && NearestDouble(reader, header) is { } real) return (T)(object)real;
+        if (typeof(T) == typeof(decimal) && header.Kind == Kind.Ext && ShortDecimal(reader, header) is { } exact) return (T)(object)exact;
         return (T)Conversion.To(typeof(T), ReadObject(ref reader, header, depth: 0))!;
     }
 
@@ -62,6 +66,13 @@ internal static class ValueDecoder
     // The reader is a copy, so the caller's stays before the body.
     private static double? NearestDouble(MsgpackReader reader, Header header) =>
         reader.ReadBody(header) is [Decimals.ExtType, .. var text] && !Decimals.IsInteger(text) ? Decimals.Nearest(text) : null;
+
+    // A decimal holds any 28 digits, so these need no check for rounding.
+    private static decimal? ShortDecimal(MsgpackReader reader, Header header) =>
+        reader.ReadBody(header) is [Decimals.ExtType, .. { Length: <= 28 } text]
+        && decimal.TryParse(text, NoExponent, CultureInfo.InvariantCulture, out var number)
+            ? number
+            : null;
 
     private static List<object?> ReadList(ref MsgpackReader reader, long count, int depth)
     {

@@ -49,7 +49,7 @@ internal static class ValueEncoder
     }
 
     [MethodImpl(Hot.Path)]
-    private static void Write(ByteBuffer buffer, object? value, bool decimals, int depth = 0)
+    public static void Write(ByteBuffer buffer, object? value, bool decimals, int depth = 0)
     {
         switch (value)
         {
@@ -91,6 +91,8 @@ internal static class ValueEncoder
             case ReadOnlyMemory<byte> bytes: buffer.WriteBytes(bytes.Span); break;
             case Memory<byte> bytes: buffer.WriteBytes(bytes.Span); break;
             case ArraySegment<byte> bytes: buffer.WriteBytes(bytes); break;
+            case Packed { IsNil: true }: buffer.WriteNil(); break;
+            case Packed packed: buffer.Append(packed.Bytes); break;
             case JsonElement { ValueKind: not JsonValueKind.Undefined } json: Write(buffer, Decode(json), decimals, depth); break;
             case IEnumerable<KeyValuePair<string, object?>> pairs: WriteMap(buffer, Distinct(pairs), decimals, Deeper(depth)); break;
             case IEnumerable items and not Array { Rank: > 1 }: WriteList(buffer, items, decimals, Deeper(depth)); break;

@@ -27,7 +27,8 @@ internal sealed partial class FramedOutbox : Outbox
     protected override int WaitingBytes
     {
         [MethodImpl(Hot.Path)]
-        get => _frame.Length + _anchors.Length + _acks.Bytes + _fails.Buffer.Length + _logs.Buffer.Length + _metrics.Bytes;
+        get => _frame.Length + _anchors.Length + _acks.Bytes + _fails.Buffer.Length + _logs.Buffer.Length + _metrics.Bytes
+            + _results.Buffer.Length;
     }
 
     public void Ready(string? kind)
@@ -79,9 +80,10 @@ internal sealed partial class FramedOutbox : Outbox
     protected override void WriteFail(List<StreamTuple> tuples, Fault fault)
     {
         foreach (var tuple in tuples) _failedIds.Add(tuple.Id, tuple.Id + 1);
-        var entry = _fails.Add();
+        var entry = new MapWriter(_fails.Add());
         _failedIds.MoveTo(entry.Key("ids"u8));
         entry.Key("error"u8).WriteText(fault.Error, lossy: true);
+        if (fault.Call is { } call) entry.Key("call"u8).WriteInteger(call);
         if (fault.Reject) entry.Key("reject"u8).WriteBool(true);
         if (fault.Transient) entry.Key("transient"u8).WriteBool(true);
         if (fault.RetryAfterMs is { } wait) entry.Key("retry_after_ms"u8).WriteInteger(wait);
@@ -89,7 +91,7 @@ internal sealed partial class FramedOutbox : Outbox
 
     protected override void WriteLog(Severity severity, string text)
     {
-        var entry = _logs.Add();
+        var entry = new MapWriter(_logs.Add());
         entry.Key("level"u8).WriteText(Levels[(int)severity]);
         entry.Key("text"u8).WriteText(text, lossy: true);
     }
@@ -105,6 +107,7 @@ internal sealed partial class FramedOutbox : Outbox
     protected override ReadOnlySpan<byte> Seal()
     {
         CloseRun();
+        if (_results.Count > 0) _results.MoveTo(_report.Key("results"u8));
         if (_fails.Count > 0) _fails.MoveTo(_report.Key("fails"u8));
         if (_acks.Count > 0) _acks.MoveTo(_report.Key("acks"u8));
         if (_logs.Count > 0) _logs.MoveTo(_report.Key("logs"u8));
@@ -181,23 +184,34 @@ internal sealed partial class FramedOutbox : Outbox
         public bool IsPlain;
     }
 
-    /// <summary>A list of maps that waits for the report to be sealed.</summary>
+    /// <summary>A list that waits for the report to be sealed.</summary>
     private sealed class Entries
     {
         public ByteBuffer Buffer { get; } = new();
 
         public int Count { get; private set; }
 
-        public MapWriter Add()
+        /// <summary>Counts one more item, and returns the buffer for it.</summary>
+        public ByteBuffer Add()
         {
             Count++;
-            return new MapWriter(Buffer);
+            return Buffer;
+        }
+
+        public void CopyTo(ByteBuffer target)
+        {
+            target.WriteListHeader(Count);
+            target.Append(Buffer.Written);
         }
 
         public void MoveTo(ByteBuffer target)
         {
-            target.WriteListHeader(Count);
-            target.Append(Buffer.Written);
+            CopyTo(target);
+            Clear();
+        }
+
+        public void Clear()
+        {
             Buffer.Clear();
             Count = 0;
         }

@@ -40,6 +40,8 @@ internal sealed class Handshake
         Outputs = new Outputs(context, Context);
         AddInputs(context.At("source->stream->fields"));
         AddInputs(offer.At("inputs"));
+        Keyed = TurnOfferOf(offer.At("keyed"));
+        Window = TurnOfferOf(offer.At("window"));
     }
 
     /// <summary>The codec of everything after the handshake.</summary>
@@ -63,6 +65,12 @@ internal sealed class Handshake
 
     /// <summary>Null unless the topology says that this bolt is a state.</summary>
     public int? Shards { get; }
+
+    /// <summary>Null unless the topology says that this is a keyed bolt.</summary>
+    public TurnOffer? Keyed { get; }
+
+    /// <summary>Null unless the topology says that this is a window bolt.</summary>
+    public TurnOffer? Window { get; }
 
     public Conf Conf { get; }
 
@@ -105,6 +113,16 @@ internal sealed class Handshake
 
     private static long? Number(PackedMap map, string key) => map.At(key).IsNil ? null : map.At(key).As<long>();
 
+    private TurnOffer? TurnOfferOf(Packed offer)
+    {
+        if (offer.IsNil) return null;
+        var keys = offer.Entries();
+        var inputs = keys.At("inputs").Items().Select(input => input.Items() is [var source, var stream, ..]
+            ? SenderOf(source, stream, task: default)
+            : throw new ProtocolException("an input is not [component, stream]"));
+        return new TurnOffer([.. inputs], ByTime: keys.At("by_time").As<bool?>() ?? false);
+    }
+
     private void AddInputs(Packed fieldsBySource)
     {
         foreach (var (source, streams) in fieldsBySource.Entries())
@@ -113,6 +131,9 @@ internal sealed class Handshake
         }
     }
 }
+
+/// <summary>The inputs that calls name by their index, and whether a key's calls go by event time.</summary>
+internal sealed record TurnOffer(Sender[] Inputs, bool ByTime);
 
 /// <summary>Where a tuple came from, and its stream's field names. A frame's tuples share one, unless they have origins.</summary>
 internal sealed record Sender(string Source, string Stream, int Task, string[] Fields)

@@ -11,6 +11,9 @@ internal readonly record struct Fault(string Error)
     public bool Transient { get; init; }
 
     public long? RetryAfterMs { get; init; }
+
+    /// <summary>The index of the call at fault, in a turn.</summary>
+    public int? Call { get; init; }
 }
 
 /// <summary>
@@ -98,7 +101,7 @@ internal abstract class Outbox
     [MethodImpl(Hot.Path)]
     public void Emit(in Route route, ReadOnlySpan<byte> tuple)
     {
-        if (tuple.Length > FlushBytes) CheckSize(route.Stream, tuple);
+        if (tuple.Length > FlushBytes) CheckEmit(route.Stream, tuple);
         lock (Gate)
         {
             if (tuple.Length > FlushBytes) Flush();
@@ -259,22 +262,21 @@ internal abstract class Outbox
     [MethodImpl(Hot.Inline)]
     protected void Cover(StreamTuple tuple) => Read = Math.Max(Read, tuple.Id + 1);
 
+    protected void CheckEmit(string stream, ReadOnlySpan<byte> tuple) =>
+        CheckSize(tuple, $"Cannot emit on the stream \"{stream}\": the tuple");
+
     // A frame past the limit would get the process killed, and its other tuples with it.
-    private void CheckSize(string stream, ReadOnlySpan<byte> tuple)
+    protected void CheckSize(ReadOnlySpan<byte> value, string what)
     {
         const int EnvelopeBytes = 256;
-        var (size, limit) = (tuple.Length, _maxFrameBytes - EnvelopeBytes);
+        var (size, limit) = (value.Length, _maxFrameBytes - EnvelopeBytes);
         if (Codec == Codec.Json && size <= limit && (long)size * MsgpackToJson.MaxGrowth > limit)
         {
             var json = new ByteBuffer();
-            MsgpackToJson.Transcode(tuple, json);
+            MsgpackToJson.Transcode(value, json);
             size = json.Length;
         }
-        if (size > limit)
-        {
-            throw new EmitException(
-                $"Cannot emit on the stream \"{stream}\": the tuple takes {size} bytes, and max_frame_bytes is {_maxFrameBytes}.");
-        }
+        if (size > limit) throw new EmitException($"{what} takes {size} bytes, and max_frame_bytes is {_maxFrameBytes}.");
     }
 
     private string Shorten(string text)
