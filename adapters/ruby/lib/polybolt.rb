@@ -13,6 +13,8 @@ require_relative "polybolt/batching_bolt"
 require_relative "polybolt/spout"
 require_relative "polybolt/aggregator"
 require_relative "polybolt/state"
+require_relative "polybolt/keyed_bolt"
+require_relative "polybolt/window_bolt"
 
 # Bolts and spouts for polybolt and Apache Storm. Start at {Bolt}.
 module Polybolt

@@ -48,8 +48,15 @@ class ExactlyOnceTest < ProcessTest
     harness.feed({ tag: "a" }, { tag: "A" }).complete(watermark: 4000).advance(1.5).feed(tag: "a").complete.complete
 
     assert_equal [["a", 2], ["a", 1]], harness.emitted
-    assert_equal [3, 1, 6500, 4000, "j", nil, 0, true], count.batch.to_a
+    assert_equal [3, 1, 6500, 4000, "j", nil, 0, true, false], count.batch.to_a
     assert_raises(ArgumentError) { harness.complete(watermark: 3999) }
+  end
+
+  def test_only_the_last_batch_is_final
+    harness = AggregatorHarness.new(count = Count.new)
+
+    assert_equal([false, true], [false, true].map { |final| harness.complete(final:).then { count.batch.final? } })
+    assert_raises(ArgumentError) { harness.complete }
   end
 
   def test_a_failed_batch_emits_nothing_and_is_replayed
@@ -161,7 +168,8 @@ class ExactlyOnceTest < ProcessTest
   end
 
   def test_with_no_offer_it_names_what_it_needs_and_exits
-    { "Aggregator" => "exactly_once", "State" => "state" }.each do |base, key|
+    { "Aggregator" => "exactly_once", "State" => "state", "KeyedBolt" => "keyed",
+      "WindowBolt" => "window" }.each do |base, key|
       host = component("", base:, offer: nil, codec: "json")
 
       assert_equal 1, host.status.exitstatus

@@ -9,11 +9,12 @@ module Polybolt
   # partition has reached; 0 at first) are epoch milliseconds. `journal_id` is random for each journal.
   # `shard` is nil for an aggregator. `last_written` is the last finished batch that gave the shard tuples, or 0.
   # `durable` says whether the journal outlives the run; with `--local` or file spouts it does not.
-  Batch = Struct.new(:txid, :attempt, :time, :watermark, :journal_id, :shard, :last_written, :durable) do
+  # `final` says that the input has ended for good, and that no batch follows this one.
+  Batch = Struct.new(:txid, :attempt, :time, :watermark, :journal_id, :shard, :last_written, :durable, :final) do
     # @api private
     # @yield when {#new?} is called
     def self.from_frame(entries, &on_check)
-      entries = { "last_written" => 0, "durable" => true }.merge(entries)
+      entries = { "last_written" => 0, "durable" => true, "final" => false }.merge(entries)
       new(*members.map { |name| entries[name.name] }).tap { |batch| batch.polybolt_on_check = on_check }.freeze
     end
 
@@ -21,6 +22,7 @@ module Polybolt
     attr_writer :polybolt_on_check
 
     alias_method :durable?, :durable
+    alias_method :final?, :final
 
     # Whether a state must apply this batch, given what its shard stored with the last one.
     # Both are nil for an empty store. Read them inside the transaction that writes.

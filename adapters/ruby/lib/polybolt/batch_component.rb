@@ -4,7 +4,7 @@ require_relative "component"
 require_relative "transient"
 
 module Polybolt
-  # What aggregators and states have in common.
+  # What the kinds of bolt that need `exactly_once` have in common.
   class BatchComponent < Component
     extend Transient::Listing
 

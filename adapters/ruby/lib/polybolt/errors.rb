@@ -37,6 +37,9 @@ module Polybolt
   # `emit` was given something that cannot be delivered. Nothing of that tuple was sent.
   class EmitError < Error; end
 
+  # A key's state was given something that cannot be stored, or was used after its call.
+  class StateError < Error; end
+
   # The other end of the pipes does not speak the protocol, or has gone.
   class ProtocolError < Error; end
 

@@ -27,6 +27,7 @@ module Polybolt
       @codec = codec
       @setup = setup
       @streams = setup.streams
+      @max_frame_bytes = setup.max_frame_bytes
       @flush_bytes = [FLUSH_BYTES, setup.max_frame_bytes / 4].min
       @waiting_bytes = 0
       @lock = Mutex.new
@@ -74,6 +75,13 @@ module Polybolt
     # @return [#emit, nil] a faster way for this thread's plain emits, if the dialect and codec have one
     def lane(_hand, _fallback) = nil
 
+    def check_size(bytes, what = "a tuple")
+      limit = @max_frame_bytes
+      return if bytes + ENVELOPE_BYTES <= limit
+
+      raise EmitError, "#{what} of #{bytes} bytes does not fit in max_frame_bytes, which is #{limit}"
+    end
+
     private
 
     # Runs the block, which adds about that many bytes of output, with the lock held and once there is room.
@@ -95,13 +103,6 @@ module Polybolt
       @output.write(*parts)
     rescue Errno::EPIPE
       @gone ? exit(1) : abort(@gone = "polybolt: the host has gone")
-    end
-
-    def check_size(bytes)
-      limit = @setup.max_frame_bytes
-      return if bytes + ENVELOPE_BYTES <= limit
-
-      raise EmitError, "a tuple of #{bytes} bytes does not fit in max_frame_bytes, which is #{limit}"
     end
 
     # JSON may write six bytes for one.

@@ -97,7 +97,7 @@ module Polybolt
 
     def note_all(original, names)
       Places.each_entry(original) do |key, item|
-        note(item, original.is_a?(Hash) ? key : names&.[](key)&.name) if item.is_a?(Float) || item.is_a?(Digits)
+        note(item, original.is_a?(Hash) ? key.to_s : names&.[](key)&.name) if item.is_a?(Float) || item.is_a?(Digits)
       end
     end
 

@@ -21,9 +21,11 @@ module Polybolt
     # The codec and the checks of emits take decimals from now on.
     def agree_on_decimals(codec)
       codec.agree_on_decimals
+      @decimals = true
       @streams = Streams.new(context["stream->outputfields"], decimals: true)
     end
 
+    def decimals? = @decimals == true
     def concurrency = offer["concurrency"] || 1
     def max_frame_bytes = offer["max_frame_bytes"] || MAX_FRAME_BYTES
     def host_can_retry? = offer["retry"] == true

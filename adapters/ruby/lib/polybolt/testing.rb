@@ -5,6 +5,8 @@ require_relative "testing/bolt_harness"
 require_relative "testing/spout_harness"
 require_relative "testing/aggregator_harness"
 require_relative "testing/state_harness"
+require_relative "testing/keyed_harness"
+require_relative "testing/window_harness"
 
 module Polybolt
   # Runs a component inside a test, with no host. Values pass through the real codec and the host's checks.

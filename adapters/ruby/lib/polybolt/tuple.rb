@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "origin"
 require_relative "places"
 
 module Polybolt
@@ -78,5 +79,29 @@ module Polybolt
     private
 
     def as_sent(container, key, value) = (@places.at(container, key, value) if value.is_a?(Float)) || value
+  end
+
+  # An input of a keyed bolt or a window bolt. It has no {#id} and no {#task}.
+  class TimedTuple < DecimalTuple
+    # @api private
+    def initialize(call, delivery) # rubocop:disable Lint/MissingSuper -- it too has three instance variables
+      @values = call[2]
+      @call = call
+      @delivery = delivery
+    end
+
+    # @return [Integer] its event time, in epoch milliseconds
+    def time = @call[1]
+
+    def origin = @call[3] && Origin.new(@call[3])
+    def inspect = "#<#{Tuple} at #{time} from #{source}/#{stream} #{@values.inspect}>"
+
+    # Needed only if its frame has decimals.
+    # @api private
+    def take_decimals = @places = Places.of(@values, fields)
+
+    private
+
+    def as_sent(container, key, value) = @places ? super : value
   end
 end

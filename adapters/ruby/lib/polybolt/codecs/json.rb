@@ -51,13 +51,27 @@ module Polybolt
         splice(fields, "emits", runs.map { |run| splice(run.fields, "tuples", run.parts) })
       end
 
+      # @return [String] a list of items that are encoded already
+      def encode_list(items) = "[#{items.join(",")}]"
+
+      # @return [String] a list of values, with one encoded item among them
+      def encode_around(before, item, after = [])
+        encode_list([encode_tuple(before)[1...-1], item, *(encode_tuple(after)[1...-1] unless after.empty?)])
+      end
+
+      # @return [String] a map of the fields, and of entries whose values are encoded already
+      def encode_map(fields, encoded)
+        entries = encoded.map { |key, item| "\"#{key}\":#{item}" }
+        "#{@generator.generate(fields).chop}#{"," unless fields.empty?}#{entries.join(",")}}"
+      end
+
       # @return [Hash, Array] a frame or a message, with the values of its tuples restored.
       #   One that has `decimals` holds them as {Digits}
       def decode(text)
         message = parse(text.force_encoding(Encoding::UTF_8))
         return message unless message.is_a?(Hash) && (text.include?('"$') || text.include?('"\u0024'))
 
-        %w[tuple tuples origins].each { |key| unwrap(message[key]) }
+        %w[tuple tuples origins turns answer].each { |key| unwrap(message[key]) }
         message
       rescue JSON::ParserError
         # The parser's own message quotes the text, and a handshake may hold secrets.
@@ -87,9 +101,7 @@ module Polybolt
 
       def wrap(values) = values.map { |value| @forms.convert(value) }
 
-      def splice(fields, key, items)
-        "#{@generator.generate(fields).chop}#{"," unless fields.empty?}\"#{key}\":[#{items.join(",")}]}"
-      end
+      def splice(fields, key, items) = encode_map(fields, key => encode_list(items))
 
       def unwrap(value)
         case value

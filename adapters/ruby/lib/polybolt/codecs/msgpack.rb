@@ -7,6 +7,8 @@ module Polybolt
   module Codecs
     # msgpack, through the gem. It has its own packer, so an application's extension types do not apply.
     class Msgpack
+      NONE = [].freeze
+
       # Counts what an unpacker reads from the input.
       Meter = Struct.new(:input, :bytes) do
         def readpartial(...) = input.readpartial(...).tap { |chunk| self.bytes += chunk.bytesize }
@@ -62,6 +64,29 @@ module Polybolt
         parts = [head(fields, "emits", runs.size)]
         runs.each { |run| parts.push(head(run.fields, "tuples", run.size)).concat(run.parts) }
         parts.join
+      end
+
+      # @return [String] a list of items that are encoded already
+      def encode_list(items) = @packer.write_array_header(items.size).full_pack << items.join
+
+      # @param before [Array] values that {Values} has converted, like those `after`
+      # @return [String] a list of values, with one encoded item among them
+      def encode_around(before, item, after = NONE)
+        @packer.write_array_header(before.size + 1 + after.size)
+        before.each { |value| @packer.write(value) }
+        @packer.buffer << item
+        after.each { |value| @packer.write(value) }
+        @packer.full_pack
+      ensure
+        @packer.clear
+      end
+
+      # @return [String] a map of the fields, and of entries whose values are encoded already
+      def encode_map(fields, encoded)
+        @packer.write_map_header(fields.size + encoded.size)
+        fields.each { |name, value| @packer.write(name).write(value) }
+        encoded.each { |name, item| @packer.write(name).buffer << item }
+        @packer.full_pack
       end
 
       # @return [Hash] a frame. One that has `decimals` holds them as {Digits}

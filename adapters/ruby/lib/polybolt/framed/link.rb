@@ -18,6 +18,7 @@ module Polybolt
         @body = String.new
         @read = @handled = @busy_us = 0
         @stalled = 0.0
+        @set_aside = []
       end
 
       def concurrency = @setup.concurrency
@@ -55,10 +56,39 @@ module Polybolt
 
       def ack(ids) = add(ids.size * NUMBER_BYTES) { ids.each { |id| @report.ack(id, 1) } }
 
-      def fail_ids(ids, fault)
+      # @param call [Integer, nil] the call at fault, in a turn
+      def fail_ids(ids, fault, call = nil)
         error = clean(fault.error)
         sent = Fault.new(error, fault.rejected, (fault.retry_ms if @setup.host_can_retry?), fault.transient)
-        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) { @report.fail_ids(ids, sent) }
+        add(error.bytesize + (ids.size * NUMBER_BYTES) + ENVELOPE_BYTES) { @report.fail_ids(ids, sent, call) }
+      end
+
+      # Lends the codec, which the thread that writes reports uses too.
+      def with_codec = @lock.synchronize { yield @codec }
+
+      # @return [String] a tuple that a turn emits
+      def encode_emit(values, stream)
+        @streams.check_shape(stream, values)
+        encode(values, stream)
+      end
+
+      # @param result [String] a turn's, encoded
+      def result(result)
+        check_size(result.bytesize, "a turn's result")
+        add(result.bytesize + 1) { @report.results << result }
+      end
+
+      # Asks for a part of a list or a map, and sets other frames aside until the answer comes.
+      # Interrupts wait, since a `Timeout` in user code must not leave the answer for the next request.
+      # @param request [String] encoded
+      # @return [Hash] the `entries` frame
+      def fetch(request)
+        check_size(request.bytesize, "a turn's output")
+        Thread.handle_interrupt(Object => :never) do
+          add(request.bytesize) { @report.fetch = request }
+          flush
+          await_entries
+        end
       end
 
       def measure(kind, name, value) = add(NUMBER_BYTES) { @report.measure(kind, name, value) }
@@ -93,9 +123,22 @@ module Polybolt
         raise
       end
 
-      def read_frame(timeout)
-        return SILENCE if timeout && !@input.wait_readable(timeout)
+      def await_entries
+        while (frame = next_frame)
+          return frame if frame["op"] == "entries"
 
+          @set_aside << frame
+        end
+        raise ProtocolError, "the input ended before the answer to a fetch"
+      end
+
+      def read_frame(timeout)
+        return @set_aside.shift unless @set_aside.empty?
+
+        timeout && !@input.wait_readable(timeout) ? SILENCE : next_frame
+      end
+
+      def next_frame
         header = @input.read(4) or return
         @frame_bytes = header.unpack1("N")
         unless @frame_bytes && @input.read(@frame_bytes, @body)&.bytesize == @frame_bytes

@@ -15,8 +15,16 @@ module Polybolt
 
       attr_reader :runs
 
+      # @return [Array<String>] those of turns, encoded
+      attr_reader :results
+
+      # A turn's request, encoded.
+      attr_writer :fetch
+
       def initialize
         @runs = []
+        @results = []
+        @fetch = nil
         @fields = {}
         @metrics = {}
       end
@@ -38,9 +46,10 @@ module Polybolt
 
       def ack(first, count) = extend_ranges(@fields["acks"] ||= [], first, count)
 
-      def fail_ids(ids, fault)
+      def fail_ids(ids, fault, call)
         ranges = ids.each_with_object([]) { |id, list| extend_ranges(list, id, 1) }
         entry = { "ids" => ranges, "error" => fault.error }
+        entry["call"] = call if call
         entry["reject"] = true if fault.rejected
         entry["transient"] = true if fault.transient
         entry["retry_after_ms"] = fault.retry_ms if fault.retry_ms
@@ -56,11 +65,19 @@ module Polybolt
         end
       end
 
-      def empty? = @runs.empty? && @fields.empty?
+      def empty? = @runs.empty? && @fields.empty? && !turns?
 
-      def encode(codec) = codec.encode_report(@fields, @runs)
+      # A bolt that takes turns has no runs.
+      def encode(codec)
+        return codec.encode_report(@fields, @runs) unless turns?
+
+        results = codec.encode_list(@results) unless @results.empty?
+        codec.encode_map(@fields, { "results" => results, "fetch" => @fetch }.compact)
+      end
 
       private
+
+      def turns? = !(@results.empty? && @fetch.nil?)
 
       def extend_ranges(ranges, first, count)
         last = ranges.last

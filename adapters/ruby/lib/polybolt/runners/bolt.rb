@@ -57,6 +57,12 @@ module Polybolt
 
       private
 
+      def require_offer(key, place, what = kind)
+        text = "the #{what} #{@component.class} needs `#{key}` #{place}"
+        raise ProtocolError, "#{text}, and runs only under polybolt" if setup.offer.empty?
+        raise Fatal, text unless setup.offer[key]
+      end
+
       def delivery_of(frame)
         frame["decimals"] = true if @saw_decimals && mixes_tuples?
         Delivery.new(frame, layout(frame["source"], frame["stream"]))

@@ -12,7 +12,7 @@ module Polybolt
       def initialize(...)
         super
         @hand = new_hand
-        @lane = @link.lane(@hand, self)
+        @lane = new_lane
         @emitter = @lane || self
         @read = @handled = 0
         @timing = [0.0, nil]
@@ -27,6 +27,8 @@ module Polybolt
       end
 
       private
+
+      def new_lane = @link.lane(@hand, self)
 
       def handle_tuples(frame, delivery)
         first, rows = frame.values_at("id", "tuples")

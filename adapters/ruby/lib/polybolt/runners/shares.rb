@@ -27,12 +27,6 @@ module Polybolt
 
       private
 
-      def require_offer(key, place)
-        text = "the #{kind} #{@component.class} needs `#{key}` #{place}"
-        raise ProtocolError, "#{text}, and runs only under polybolt" if setup.offer.empty?
-        raise Fatal, text unless setup.offer[key]
-      end
-
       # Any hook may emit a value from anywhere in the share, whose decimals a subclass keeps in `@places`.
       def mixes_tuples? = true
       def places_in(_hand) = @places

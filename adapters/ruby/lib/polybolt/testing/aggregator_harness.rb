@@ -12,8 +12,9 @@ module Polybolt
 
       # Runs what has been fed as one batch, whose time is the fake clock's.
       # @param watermark [Integer, nil] in epoch milliseconds; it stays where it was, unless given
-      def complete(watermark: nil)
-        run_next(watermark)
+      # @param final [Boolean] whether the input ends with it
+      def complete(watermark: nil, final: false)
+        run_next(watermark, final)
         self
       end
     end

@@ -19,7 +19,7 @@ module Polybolt
         @clock = Clock.new(now)
         @setup = Setup.new(*JSON.parse(JSON.generate([conf, context])), clock: @clock)
         @setup.agree_on_decimals(codec = find_codec(codec))
-        @recorder = Recorder.new(codec, @setup.streams)
+        @recorder = new_recorder(codec)
         @runner = component.polybolt_runner_class(1).new(component, @setup, @recorder)
         @runner.start
       end
@@ -61,6 +61,8 @@ module Polybolt
       end
 
       private
+
+      def new_recorder(codec) = Recorder.new(codec, @setup.streams)
 
       def find_codec(name)
         return Codecs.find("msgpack") || Codecs.find("json") unless name

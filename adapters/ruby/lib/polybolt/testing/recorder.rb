@@ -3,7 +3,13 @@
 module Polybolt
   module Testing
     # One emit. `anchors` holds the values of the inputs that it is anchored to.
-    Emit = Struct.new(:values, :stream, :task, :anchors) # rubocop:disable Lint/StructNewOverride
+    Emit = Struct.new(:values, :stream, :task, :anchors) do # rubocop:disable Lint/StructNewOverride
+      # @return [Integer, nil] its event time, from a keyed bolt or a window bolt
+      attr_reader :time
+
+      # @api private
+      def at(time) = tap { @time = time }
+    end
 
     # One failed input: its values, the error with its trace, and whether it was rejected.
     Failure = Struct.new(:values, :error, :rejected) do # rubocop:disable Lint/StructNewOverride
@@ -60,7 +66,7 @@ module Polybolt
       def extend_timeout(milliseconds) = @extensions << milliseconds.fdiv(1000)
       def sync(_ended); end
 
-      def fail_ids(ids, fault)
+      def fail_ids(ids, fault, _call = nil)
         ids.each do |id|
           @failures << Failure.new(@inputs[id], clean(fault.error), fault.rejected)
           @failures.last.retry_after = fault.retry_ms&.fdiv(1000)

@@ -32,8 +32,8 @@ module Polybolt
       private
 
       # After an error the batch stays, and the next call replays it, as the host would.
-      def run_next(watermark)
-        batch = @next["attempt"] == 1 ? cut(watermark || @next["watermark"]) : @next
+      def run_next(watermark, final)
+        batch = @next["attempt"] == 1 ? cut(watermark || @next["watermark"], final) : @next
         @next = next_attempt(batch)
         run = Run.new(batch, @frames, run_share(batch, @frames))
         @recorder.emits.concat(run.emits)
@@ -43,11 +43,13 @@ module Polybolt
         run
       end
 
-      def cut(watermark)
+      def cut(watermark, final)
+        raise ArgumentError, "no batch follows the final one" if @next["final"]
+
         former = @next["watermark"]
         raise ArgumentError, "the watermark cannot fall from #{former} to #{watermark}" if watermark < former
 
-        @next.merge("time" => (@clock.now.to_r * 1000).round, "watermark" => watermark)
+        @next.merge("time" => (@clock.now.to_r * 1000).round, "watermark" => watermark, "final" => final)
       end
 
       def next_attempt(batch) = batch.merge("attempt" => batch["attempt"] + 1)

@@ -21,14 +21,15 @@ module Polybolt
 
       # Commits what has been fed as one batch, whose time is the fake clock's.
       # @param watermark [Integer, nil] in epoch milliseconds; it stays where it was, unless given
-      def commit(watermark: nil)
-        run = run_next(watermark)
+      # @param final [Boolean] whether the input ends with it
+      def commit(watermark: nil, final: false)
+        run = run_next(watermark, final)
         @commits[run.batch["txid"]] = run
         self
       end
 
       # {#commit}, then {#replay} of it, as after a crash just before the host noted the commit.
-      def commit_twice(watermark: nil) = commit(watermark:).replay(@commits.size)
+      def commit_twice(watermark: nil, final: false) = commit(watermark:, final:).replay(@commits.size)
 
       # Runs a commit again in a new instance, and checks that the store stays as it is. The latest commit must also
       # emit what it did the first time. An earlier one stands for a replaced host's, whose emits go nowhere.
