@@ -29,6 +29,12 @@ Metrics/AbcSize:
 Metrics/MethodLength:
   Max: 18
 
+# A topology is one block.
+Metrics/BlockLength:
+  Exclude:
+    - "**/*.gemspec"
+    - "examples/*/topology.rb"
+
 Metrics/ClassLength:
   Max: 200
 

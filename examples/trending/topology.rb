@@ -1,34 +1,46 @@
 # frozen_string_literal: true
 
 require "polybolt"
-require_relative "count"
+require_relative "chart"
 require_relative "hashtags"
 require_relative "mentions"
 require_relative "trends"
 
 Polybolt::Topology.run "trending" do
   kafka brokers: "${KAFKA_BROKERS:-localhost:9092}"
-  exactly_once batch_size: 10_000, interval: "1s"
-  config database: "${TRENDS_DB:-trends.db}"
 
   spout :tweets do
     kafka topics: %w[tweets]
     format :json
-    outputs "value.user", "value.text", "value.ts"
-    event_time field: "value.ts", idle: "1m"
+    outputs "value.user", "value.text"
+    event_time field: "value.ts", lag: "5s"
     dead_letters file: { path: "dead.jsonl" }
   end
 
-  bolt :hashtags, Hashtags, inputs: :tweets, outputs: %i[user tag ts]
+  bolt :hashtags, Hashtags, inputs: :tweets, outputs: %i[user tag]
 
-  bolt :mentions, Mentions, parallelism: 2, state: { shards: 8 } do
+  bolt :mentions, Mentions, parallelism: 2, keyed: { order: :time, ttl: "1h" } do
     inputs from: :hashtags, grouping: { fields: %i[user tag] }
-    outputs :tag, :step
+    outputs :tag
   end
 
-  bolt :count, Count, inputs: :mentions, outputs: %i[tag step count]
-
-  bolt :trends, Trends, parallelism: 2, state: { shards: 8 } do
-    inputs from: :count, grouping: { fields: %i[tag] }
+  bolt :counts, window: { size: "5s" } do
+    inputs from: :mentions, grouping: { fields: %i[tag] }
+    aggregate mentions: :count
   end
+
+  bolt :trends, Trends, keyed: { order: :time } do
+    inputs from: :counts, grouping: { fields: %i[tag] }
+    outputs :tag, :rate
+  end
+
+  bolt :top, window: { size: "1m" } do
+    inputs from: :trends, grouping: :global
+    aggregate tags: { top: { n: 3, by: :rate } }
+  end
+
+  bolt :chart, Chart, inputs: :top, outputs: %i[time top]
+
+  sink :topic, inputs: :top, kafka: { topic: "trending" }, format: :json
+  sink :screen, inputs: :chart, file: { path: "-" }
 end

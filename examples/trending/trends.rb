@@ -1,62 +1,36 @@
 # frozen_string_literal: true
 
-require_relative "store"
+require "polybolt"
 
-# Keeps each tag's mentions a minute, as an exponentially weighted moving average over 5-second steps.
-class Trends < Polybolt::State
-  # What is left of the average after one step; about a third is left after a minute.
-  DECAY = Math.exp(-1.0 / Steps::PER_MINUTE)
+# Keeps a tag's mentions a minute as an exponentially weighted moving average, and emits it as each minute ends.
+class Trends < Polybolt::KeyedBolt
+  MINUTE = 60_000
   STALE_RATE = 0.01
 
-  # The average as it stood after a tag's last step with mentions. Each later value is worked out from that one,
-  # so that not even its rounding depends on where the batches were cut.
-  Average = Struct.new(:step, :rate) do
-    def after(later)
-      decayed = rate * (DECAY**(later - step))
-      decayed < STALE_RATE ? 0.0 : decayed
-    end
-
-    def with(later, count) = Average.new(later, (after(later - 1) * DECAY) + (count * Steps::PER_MINUTE * (1 - DECAY)))
-  end
-  UNSEEN = Average.new(-1, 0.0).freeze
-
-  def prepare
-    @store = Store.new(conf["database"], "trends")
+  # The tuple is the count of one window, and has that window's last millisecond as its time.
+  def process(tuple, state)
+    length = tuple[:window_end] - tuple[:window_start]
+    added = tuple[:mentions] * MINUTE.fdiv(length) * (1 - decay(length))
+    state.set_timer(:report, end_of_minute(tuple.time)) unless state.value
+    state.value = { rate: rate(state) + added, time: tuple.time }
   end
 
-  # Several tasks of `count` may each have a part of one step.
-  def update(tuples)
-    @counts = Hash.new(0)
-    tuples.each { |tuple| @counts[[tuple[:step], tuple[:tag]]] += tuple[:count] }
-  end
+  def on_timer(_name, state)
+    rate = rate(state)
+    return state.clear if rate < STALE_RATE
 
-  # `mentions` lets only final steps through, so each comes whole, and in one batch.
-  def commit(batch)
-    @store.once(batch) do |was_open|
-      first_open = Steps.first_open(batch)
-      save(folded, first_open - 1) if first_open > was_open
-    end
+    emit [*state.key, rate]
+    state.set_timer(:report, state.time + MINUTE)
   end
-
-  def close = @store.close
 
   private
 
-  def folded
-    rows = @store.run("SELECT tag, last_step, last_rate FROM trends WHERE shard = ?", shard)
-    averages = rows.to_h { |tag, step, rate| [tag, Average.new(step, rate)] }
-    @counts.sort.each { |(step, tag), count| averages[tag] = averages.fetch(tag, UNSEEN).with(step, count) }
-    averages
-  end
+  def rate(state) = state.value ? state.value[:rate] * decay(state.time - state.value[:time]) : 0.0
 
-  def save(averages, step)
-    averages.each do |tag, average|
-      rate = average.after(step)
-      next @store.run("DELETE FROM trends WHERE shard = ? AND tag = ?", shard, tag) if rate.zero?
+  # What is left of the average after so many milliseconds: about a third after a minute.
+  def decay(length) = Math.exp(-length.fdiv(MINUTE))
 
-      @store.run("REPLACE INTO trends VALUES (?, ?, ?, ?, ?)", shard, tag, rate, average.step, average.rate)
-    end
-  end
+  def end_of_minute(time) = time - (time % MINUTE) + MINUTE - 1
 end
 
 Trends.run if $PROGRAM_NAME == __FILE__

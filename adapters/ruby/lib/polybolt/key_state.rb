@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "clock"
 require_relative "errors"
 require_relative "state_list"
 require_relative "state_map"
@@ -35,7 +36,7 @@ module Polybolt
     # @param clock [Symbol] `:event` for the watermark, or `:batch` for wall time
     def set_timer(name, time, clock: :event)
       kind = CLOCKS.fetch(clock) { raise ArgumentError, "clock: takes :event or :batch, not #{clock.inspect}" }
-      turn.set_timer(name_of("timer", name), milliseconds(time), kind)
+      turn.set_timer(name_of("timer", name), Clock.milliseconds(time), kind)
       nil
     end
 
@@ -77,13 +78,6 @@ module Polybolt
       text = -name.to_s
       text = text.dup.force_encoding(Encoding::UTF_8) if Text::UNLABELLED.include?(text.encoding)
       text.valid_encoding? ? text : raise(ArgumentError, "a #{kind}'s name is not valid UTF-8")
-    end
-
-    def milliseconds(time)
-      time = (time.to_r * 1000).floor if time.is_a?(Time)
-      return time if time.is_a?(Integer) && time.bit_length < 64
-
-      raise ArgumentError, "a timer's time is a Time, or an Integer of epoch milliseconds, not #{time.inspect}"
     end
   end
 end

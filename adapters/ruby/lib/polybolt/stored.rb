@@ -17,7 +17,7 @@ module Polybolt
       def read(value)
         case value
         when Array then value.map! { |item| read(item) }
-        when Hash then value.size == 1 && FORMS.include?(value.keys.first) ? read_form(value) : read_map(value)
+        when Hash then value.size == 1 && FORMS.include?(value.keys[0]) ? read_form(value) : read_map(value)
         else value
         end
       end
@@ -28,9 +28,9 @@ module Polybolt
 
       # State that was loaded from elsewhere may only look like a form.
       def read_form(form)
-        case form.first
+        case form.flatten
+        in ["$symbols", Hash => entries] then read_map(entries).transform_keys(&:to_sym)
         in ["$symbol", String => name] then name.to_sym
-        in ["$symbols", Hash => entries] then read_map(entries).transform_keys!(&:to_sym)
         in ["$decimal", String => text] then Digits.exact(text)
         in ["$hash", [Array => pairs, default]]
           pairs.each_with_object(Hash.new(read_plain(default))) { |(key, item), all| all[read_plain(key)] = read(item) }
@@ -44,6 +44,7 @@ module Polybolt
 
     def convert(value, depth = 0)
       case value
+      when Integer then integer(value)
       when Symbol then { "$symbol" => super }
       when Hash then hash_form(value, depth + 1)
       else super
@@ -63,7 +64,7 @@ module Polybolt
     end
 
     def plain_keys?(keys)
-      keys.all? { |key| key.is_a?(String) && key.encoding != Encoding::BINARY } &&
+      keys.all?(String) && keys.none? { |key| key.encoding == Encoding::BINARY } &&
         !(keys.size == 1 && FORMS.include?(keys.first))
     end
 

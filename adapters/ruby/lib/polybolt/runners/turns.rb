@@ -7,12 +7,9 @@ module Polybolt
   module Runners
     # What the runners of keyed bolts and window bolts share. The host keeps their state, and sends it in turns.
     #
-    # A subclass has `play(value, calls)`, which makes a turn's calls and keeps `@index` at the one under way,
+    # A subclass has `play(value, calls)`, which makes a turn's calls and keeps `@index` at the one under way;
     # and `final_value`, which is what the host is to store.
     class Turns < Serial
-      # Where an error is no one call's fault.
-      NO_CALL = nil
-
       def initialize(...)
         super
         @turn = Turn.new(@link, setup)
@@ -50,9 +47,9 @@ module Polybolt
       end
 
       def take_turn(id, value, calls)
-        @index = NO_CALL
+        @index = nil
         done = play(value, calls)
-        @turn.enter(@index = NO_CALL, nil, nil)
+        @turn.enter(@index = nil, nil, nil)
         @turn.finish(final_value, done, done == calls.size)
       rescue Fatal, ProtocolError
         raise

@@ -46,12 +46,12 @@ module Polybolt
         @accumulator = added
       end
 
-      # `counts[word] += 1` as a method's last line returns the count.
+      # `counts[word] += 1` as a method's last line returns the count, and the change in place would be lost.
       def check_returned(added)
-        return if !(@accumulator in Hash | Array) || added.is_a?(@accumulator.class)
+        return if !(@accumulator in Hash | Array) || (added in Hash | Array) || @accumulator == @component.init
 
         raise Fatal, "#{@component.class}#add must return the accumulator, " \
-                     "but it returned #{added.class} where init returned #{@accumulator.class}"
+                     "but it changed the #{@accumulator.class} in place and returned #{added.class}"
       end
 
       def close(window)

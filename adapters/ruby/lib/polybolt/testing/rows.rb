@@ -14,13 +14,13 @@ module Polybolt
         case value
         when Array then value.map { |item| canonical(item) }
         when Hash then value.transform_values { |item| canonical(item) }.sort_by(&:first).to_h
-        when Digits then whole(Digits.exact(value)) || canonical(value.float)
-        when Float then whole(value) || value
+        when Digits then whole(Digits.exact(value)) { canonical(value.float) }
+        when Float then whole(value) { value }
         else value
         end
       end
 
-      def self.whole(number) = (number.to_i if Values::INTEGERS.cover?(number) && number == number.to_i)
+      def self.whole(number) = Values::INTEGERS.cover?(number) && number == number.to_i ? number.to_i : yield
       private_class_method :whole
 
       attr_accessor :value

@@ -73,11 +73,7 @@ module Polybolt
 
       def check_open = @watermark == Float::INFINITY && raise(ArgumentError, "the input has ended")
 
-      def milliseconds(time)
-        return (time.to_r * 1000).floor if time.is_a?(Time)
-
-        time.is_a?(Integer) ? time : raise(ArgumentError, "a time is a Time or epoch milliseconds, not #{time.inspect}")
-      end
+      def milliseconds(time) = Polybolt::Clock.milliseconds(time)
 
       def span(name, seconds)
         length = (seconds * 1000).round if seconds.is_a?(Numeric)
