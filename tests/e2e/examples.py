@@ -25,7 +25,8 @@ def on_broker(example, kafka, **topics):
     for name, spout in topology["spouts"].items():
         spout["kafka"]["topics"] = [topics[name]]
     for bolt in topology["bolts"].values():
-        bolt["cwd"] = folder
+        if "command" in bolt:
+            bolt["cwd"] = folder
     return topology
 
 

@@ -73,7 +73,7 @@ def test_a_backlog_gives_the_same_charts_as_live_tweets_with_a_crash(kafka, star
 
     def charts(example):
         written = kafka.consume(example["sinks"]["topic"]["kafka"]["topic"])
-        return [json.loads(record.value) for record in written]
+        return [json.loads(record.value()) for record in written]
 
     live = topology("live", batch_size=170, interval="200ms")
     host = start_host(live)

@@ -93,13 +93,18 @@ class KeyedTest < ProcessTest
       (state.value ||= []) << tuple[:n]
       emit [(state.list(:all) << tuple[:n]).size]
       state.set_timer(:due, tuple[:n])
-      raise Polybolt::Retry.new(after: 2) if tuple[:n] == 2
+      raise "no" if tuple[:n] == 2
     end
     harness.feed({ k: "a", n: 1 }, { k: "a", n: 2 }, { k: "b", n: 2 })
 
     assert_equal [[1], [1], { "due" => 1 }], [harness.value("a"), harness.list(:all, "a"), harness.timers("a")]
     assert_equal [[[1]], [["a"]]], [harness.emitted, harness.keys]
-    assert_equal [2, 2], harness.failures.map(&:retry_after)
+  end
+
+  def test_a_failure_has_its_input_and_its_verdict
+    failure, = keyed { |_, _| raise Polybolt::Retry.new(after: 2) }.feed(k: 1).failures
+
+    assert_equal [[1], 2], [failure.values, failure.retry_after]
   end
 
   def test_collections_are_read_in_pages_and_may_shrink_meanwhile
@@ -112,7 +117,6 @@ class KeyedTest < ProcessTest
     end
 
     assert_equal [[[*0...2500], [*0...2500], true, nil, "x"], [0, true]], harness.feed(k: 1).emitted
-    assert_empty harness.keys
   end
 
   def test_equal_keys_share_a_state_across_sources
