@@ -37,7 +37,9 @@ internal sealed class ScriptedKeyed : KeyedBolt<object>
             case ("append", List<object?> and [string name, var value]): state.List<object?>(name).Add(value); break;
             case ("put", List<object?> and [string name, var key, var value]): Map(name)[key] = value; break;
             case ("remove", List<object?> and [string name, var key]): Map(name).Remove(key); break;
-            case ("lookup", List<object?> and [string name, var key]): Note(Map(name).TryGetValue(key, out var found) ? [found] : []); break;
+            case ("lookup", List<object?> and [string name, var key]):
+                Note(Map(name).TryGetValue(key, out var found) ? [found] : []);
+                break;
             case ("read_list", string name): Emit(state.List<object?>(name)); break;
             case ("read_map", string name): Emit(Map(name).Select(entry => new[] { entry.Key, entry.Value })); break;
             case ("count_list", string name): Emit(state.List<object?>(name).Count); break;

@@ -120,7 +120,10 @@ internal static class KeyedTests
             bolt.Emit("tuple", tuple.Time);
             if (tuple["arg"] is long time) state.SetTimer("due", time);
         });
-        foreach (var (time, arg) in new (long, long?)[] { (30, null), (10, 20), (20, null), (40, 41) }) harness.Feed(time, "a", arg);
+        foreach (var (time, arg) in new (long, long?)[] { (30, null), (10, 20), (20, null), (40, 41) })
+        {
+            harness.Feed(time, "a", arg);
+        }
         Check.Items(harness.Emitted);
         harness.AdvanceWatermark(40);
         Check.Items(harness.Emitted, new("tuple", 10), new("tuple", 20), new("due", 20), new("tuple", 30));
@@ -217,9 +220,10 @@ internal static class KeyedTests
     private static object[] Call(string action, object arg) => [0, 0, new[] { action, arg }];
 
     private static Map Turns(params object[][][] calls) =>
-        new() { ["op"] = "turns", ["id"] = 0, ["turns"] = calls.Select((turn, key) => new object?[] { new[] { key }, null, turn }) };
+        new() { ["op"] = "turns", ["id"] = 0, ["turns"] = calls.Select((turn, n) => new object?[] { new[] { n }, null, turn }) };
 
-    private static Task<KeyedHarness<T>> StartAsync<T>(HarnessOptions options, Action<KeyedBolt<T>, StreamTuple, KeyState<T>> process) =>
+    private static Task<KeyedHarness<T>> StartAsync<T>(
+        HarnessOptions options, Action<KeyedBolt<T>, StreamTuple, KeyState<T>> process) =>
         KeyedHarness.StartAsync(new KeyedLambda<T>(process), options);
 
     private sealed class Hasty : KeyedBolt<long>

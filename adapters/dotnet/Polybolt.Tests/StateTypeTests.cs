@@ -66,9 +66,21 @@ internal static class StateTypeTests
         Check.Throws<ValueException>("JsonDerivedType", () => Store<Base>(new Derived(1)));
     }
 
+    public static void ACollectionWithAComparerOfItsOwnIsRefused()
+    {
+        Same(new SortedSet<int> { 2, 1 });
+        Same(new[] { new Point(1, 2) });
+        Same(new Dictionary<string, int>(StringComparer.Ordinal) { ["a"] = 1 });
+        var blind = new Dictionary<string, int>(StringComparer.OrdinalIgnoreCase);
+        Check.Throws<ValueException>("comparer", () => Store(blind));
+        Check.Throws<ValueException>("comparer", () => Store(new List<Dictionary<string, int>> { blind }));
+        Check.Throws<ValueException>("comparer", () => Store((1, new SortedSet<int>(Comparer<int>.Create((a, b) => b - a)))));
+    }
+
     public static async Task ATypeThatWouldLoseDataIsRefusedAtTheStart()
     {
         await RefusedAsync<Stack<int>>("Stack");
+        await RefusedAsync<Labelled>("Labelled");
         await RefusedAsync<List<(int, PriorityQueue<int, int>)>>("PriorityQueue");
 
         static Task RefusedAsync<T>(string name) =>
@@ -107,6 +119,11 @@ internal static class StateTypeTests
     private abstract record Shape;
 
     private sealed record Circle(int Radius) : Shape;
+
+    private sealed class Labelled : List<int>
+    {
+        public string? Label { get; set; }
+    }
 
     private record Base;
 

@@ -21,7 +21,8 @@ internal sealed class WindowDriver<T>(WindowBolt<T> bolt, Link link) : TurnDrive
     protected override void BeginTurn(Packed value)
     {
         if (value.IsNil) _accumulator.Remove();
-        else _accumulator.Load(value.Items() is [var only] ? only : throw new ProtocolException("a part is not wrapped"), exists: true);
+        else if (value.Items() is [var only]) _accumulator.Load(only, exists: true);
+        else throw new ProtocolException("an accumulator is not wrapped in a list");
     }
 
     [MethodImpl(Hot.Path)]

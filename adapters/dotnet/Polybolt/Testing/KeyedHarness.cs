@@ -38,10 +38,10 @@ public sealed class KeyedHarness<TValue> : TurnHarness
         var values = ValueEncoder.Arguments(key);
         return values.Length == Options.KeyFields.Count
             ? new(Stored(CanonicalKey.Of(values)))
-            : throw new ArgumentException($"{values.Length} value(s) were given for the key [{string.Join(", ", Options.KeyFields)}].");
+            : throw new ArgumentException($"{values.Length} value(s) for the key [{string.Join(", ", Options.KeyFields)}].");
     }
 
-    /// <summary>Moves the <see cref="Harness.Clock"/> on, and fires the timers of <see cref="TimerClock.Batch"/> below it.</summary>
+    /// <summary>Moves the <see cref="Harness.Clock"/> on, and fires the <see cref="TimerClock.Batch"/> timers below it.</summary>
     public void AdvanceClock(TimeSpan time)
     {
         CheckOpen();
@@ -68,7 +68,7 @@ public sealed class KeyedHarness<TValue> : TurnHarness
             if (tupleIsDue && (timer is not { Clock: TimerClock.Event } || tuple!.Time <= timer.Time)) Process(_held.Dequeue());
             else if (timer is null) break;
             else if (++fired <= MaxTimersAtOnce) Fire(key, timer);
-            else throw new InvalidOperationException($"{MaxTimersAtOnce} timers have fired in one step, and \"{timer.Name}\" is due.");
+            else throw new InvalidOperationException($"{MaxTimersAtOnce} timers fired at once, and \"{timer.Name}\" is due.");
         }
         foreach (var key in _keys.Values.Where(key => HasExpired(key, Watermark)).ToList()) _keys.Remove(key.Key.Id);
     }
@@ -78,7 +78,9 @@ public sealed class KeyedHarness<TValue> : TurnHarness
         var now = Clock.GetUtcNow().ToUnixTimeMilliseconds();
         var due = _keys.Values.SelectMany(key => key.Timers.Values, (key, timer) => (Key: key, Timer: timer))
             .Where(it => it.Timer.Clock == TimerClock.Batch ? it.Timer.Time < now : HasEnded || it.Timer.Time < Watermark);
-        return due.OrderBy(it => (it.Timer.Clock, it.Timer.Time)).ThenBy(it => it.Timer.Name, StringComparer.Ordinal).FirstOrDefault();
+        return due.OrderBy(it => (it.Timer.Clock, it.Timer.Time))
+            .ThenBy(it => it.Timer.Name, StringComparer.Ordinal)
+            .FirstOrDefault();
     }
 
     private void Process(FedTuple tuple)

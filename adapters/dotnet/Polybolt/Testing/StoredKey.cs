@@ -1,6 +1,7 @@
 using System.Collections.Immutable;
 using Polybolt.Values;
-using Rows = System.Collections.Immutable.ImmutableSortedDictionary<string, (Polybolt.Values.Packed Key, Polybolt.Values.Packed Value)>;
+using Rows = System.Collections.Immutable.ImmutableSortedDictionary<
+    string, (Polybolt.Values.Packed Key, Polybolt.Values.Packed Value)>;
 
 namespace Polybolt.Testing;
 
@@ -57,7 +58,8 @@ internal sealed record StoredKey(CanonicalKey Key)
     private static PendingTimer TimerOf(string name, Packed time, Packed clock) =>
         new(name, time.As<long>(), Enum.Parse<TimerClock>(clock.As<string>(), ignoreCase: true));
 
-    private StoredKey Put(string name, CanonicalKey key, Packed value) => With(name, RowsOf(name).SetItem(key.Id, (key.Value, value)));
+    private StoredKey Put(string name, CanonicalKey key, Packed value) =>
+        With(name, RowsOf(name).SetItem(key.Id, (key.Value, value)));
 
     private StoredKey With(string name, Rows rows) => this with { Collections = Collections.SetItem(name, rows) };
 }

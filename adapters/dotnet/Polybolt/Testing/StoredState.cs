@@ -21,7 +21,8 @@ public sealed class StoredState<TValue>
         [.. _stored.Timers.Values.OrderBy(timer => timer.Time).ThenBy(timer => timer.Name, StringComparer.Ordinal)];
 
     /// <summary>The entries of a list.</summary>
-    public IReadOnlyList<T> List<T>(string name) => [.. _stored.RowsOf(name).Values.Select(row => StateCodec<T>.Read(row.Value, name))];
+    public IReadOnlyList<T> List<T>(string name) =>
+        [.. _stored.RowsOf(name).Values.Select(row => StateCodec<T>.Read(row.Value, name))];
 
     /// <summary>The entries of a map.</summary>
     public IReadOnlyDictionary<TKey, T> Map<TKey, T>(string name) where TKey : notnull => _stored.RowsOf(name).Values

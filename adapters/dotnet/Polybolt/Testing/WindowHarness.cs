@@ -19,7 +19,9 @@ public sealed class WindowHarness : TurnHarness
         _gap = (long?)options.WindowGap?.TotalMilliseconds;
         _size = (long?)options.WindowSize?.TotalMilliseconds ?? 0;
         _every = (long?)options.WindowEvery?.TotalMilliseconds ?? _size;
-        var isValid = _gap is null ? _every > 0 && _every <= _size : _gap > 0 && (_size, _every, options.EmitUpdates) == (0, 0, false);
+        var isValid = _gap is null
+            ? _every > 0 && _every <= _size
+            : _gap > 0 && (_size, _every, options.EmitUpdates) == (0, 0, false);
         if (!isValid) throw new ArgumentException("Set WindowSize, with a WindowEvery that is no longer; or WindowGap alone.");
     }
 

@@ -7,6 +7,7 @@ namespace Polybolt.Values;
 internal static class StateCodec<T>
 {
     private static readonly bool IsPlain = ReadsBack(typeof(T));
+    private static readonly bool HasDictionaries = IsPlain && Comparers.MayHaveOne(typeof(T));
 
     /// <summary>Throws if no <typeparamref name="T"/> could be stored.</summary>
     public static void Check()
@@ -34,6 +35,7 @@ internal static class StateCodec<T>
     {
         try
         {
+            if (HasDictionaries) Comparers.CheckWithin(value, typeof(T));
             if (typeof(T) == typeof(long)) target.WriteInteger((long)(object)value!);
             else if (IsPlain) ValueEncoder.Write(target, value, decimals);
             else StateJson.Write(target, value);
@@ -54,7 +56,8 @@ internal static class StateCodec<T>
     {
         type = Nullable.GetUnderlyingType(type) ?? type;
         if (type.IsEnum) return false;
-        if (Type.GetTypeCode(type) is TypeCode.Boolean or TypeCode.String or (>= TypeCode.SByte and <= TypeCode.Decimal)) return true;
+        var code = Type.GetTypeCode(type);
+        if (code is TypeCode.Boolean or TypeCode.String or (>= TypeCode.SByte and <= TypeCode.Decimal)) return true;
         if (type.IsSZArray) return ReadsBack(type.GetElementType()!);
         return type.GenericTypeArguments switch
         {

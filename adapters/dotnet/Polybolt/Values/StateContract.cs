@@ -11,19 +11,24 @@ namespace Polybolt.Values;
 /// </summary>
 internal static class StateContract
 {
-    private const BindingFlags Own = BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
+    private const BindingFlags Own =
+        BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.DeclaredOnly;
 
     public static void KeepEverything(JsonTypeInfo contract)
     {
         var type = contract.Type;
-        if (Nullable.GetUnderlyingType(type) is not null) return;
-        if (IsRuntimes(type))
+        if (contract.Kind == JsonTypeInfoKind.None || Nullable.GetUnderlyingType(type) is not null) return;
+        if (contract.Kind != JsonTypeInfoKind.Object)
         {
-            var isPair = type.IsAssignableTo(typeof(ITuple)) || type.Name == typeof(KeyValuePair<,>).Name;
-            var isLossy = contract.Kind == JsonTypeInfoKind.Object ? !isPair : type.Name.Contains("Stack", StringComparison.Ordinal);
-            if (isLossy) throw new NotSupportedException($"a {type} would not be read back as it was");
+            // Of a collection, only the items are written.
+            if (FieldsOf(type).Count > 0 || type.Name.Contains("Stack`", StringComparison.Ordinal)) throw Lossy(type);
+            contract.OnSerializing += Comparers.Check;
         }
-        else if (contract.Kind == JsonTypeInfoKind.Object)
+        else if (IsRuntimes(type))
+        {
+            if (!type.IsAssignableTo(typeof(ITuple)) && type.Name != typeof(KeyValuePair<,>).Name) throw Lossy(type);
+        }
+        else
         {
             KeepFields(contract);
             if (!type.IsAbstract && contract.CreateObject is null && !CanConstruct(contract))
@@ -36,11 +41,14 @@ internal static class StateContract
 
     private static bool IsRuntimes(Type type) => type.Namespace?.Split('.')[0] == nameof(System);
 
+    private static NotSupportedException Lossy(Type type) => new($"a {type} would not be read back as it was");
+
+    private static List<FieldInfo> FieldsOf(Type? type) =>
+        type is null || IsRuntimes(type) ? [] : [.. type.GetFields(Own), .. FieldsOf(type.BaseType)];
+
     private static void KeepFields(JsonTypeInfo contract)
     {
-        var fields = new List<FieldInfo>();
-        for (var type = contract.Type; type is not null && !IsRuntimes(type); type = type.BaseType) fields.AddRange(type.GetFields(Own));
-
+        var fields = FieldsOf(contract.Type);
         foreach (var property in contract.Properties.ToList())
         {
             var name = (property.AttributeProvider as MemberInfo)?.Name;

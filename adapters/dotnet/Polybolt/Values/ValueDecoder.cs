@@ -29,7 +29,10 @@ internal static class ValueDecoder
         }
         if (typeof(T) == typeof(double) && header.Kind == Kind.Float) return (T)(object)header.Float;
         if (typeof(T) == typeof(double) && header.Kind == Kind.Ext && NearestDouble(reader, header) is { } real) return (T)(object)real;
-        if (typeof(T) == typeof(decimal) && header.Kind == Kind.Ext && ShortDecimal(reader, header) is { } exact) return (T)(object)exact;
+        if (typeof(T) == typeof(decimal) && header.Kind == Kind.Ext && ShortDecimal(reader, header) is { } exact)
+        {
+            return (T)(object)exact;
+        }
         return (T)Conversion.To(typeof(T), ReadObject(ref reader, header, depth: 0))!;
     }
 
