@@ -103,7 +103,9 @@ def wire(job, partitions, tasks):
     number = process("Number", outputs=["id", "number"], parallelism=parallelism)
     job.bolt("numbers", clicks, keyed={"order": "time"}, late="drop", **number)
     for kind in ("left", "inner"):
-        job.bolt(f"{kind} table", clicks, by("users", "user"), join={"table": "users", "type": kind})
+        job.bolt(
+            f"{kind} table", clicks, by("users", "user"), join={"table": "users", "type": kind}
+        )
         as_of = {"table": "versions", "as_of": True, "type": kind}
         job.bolt(f"{kind} as of", by("versions", "user"), clicks, join=as_of)
         streams = {"within": f"{WITHIN}ms", "type": kind}

@@ -197,7 +197,9 @@ def test_timers_and_expiry_outlast_a_restart(kafka, start_host, run_host, tmp_pa
     for bolt in ("reminders", "totals", "fresh"):
         await_state(host, bolt, lambda state: state["keys"] == 2, f"the expiry in {bolt}")
     host.stop()
-    assert sorted(job.rows("reminders")) == sorted([f"user-{n}", START + MINUTE] for n in range(100))
+    assert sorted(job.rows("reminders")) == sorted(
+        [f"user-{n}", START + MINUTE] for n in range(100)
+    )
     assert [total for user, total in job.rows("totals") if user == "user-0"] == [1, 1]
     assert len(job.rows("fresh")) == 102
 

@@ -272,3 +272,25 @@ sinks:
     assert_eq!(Vec::from_iter(decoded.undecodable.iter().map(|it| it.origin.offset)), [3, 4]);
     assert_eq!(decoded.tuples.len(), 4);
 }
+
+#[test]
+fn a_tables_record_whose_value_misses_where_is_a_tombstone() {
+    let text = "spouts:
+  in: {kafka: {topics: [t]}, format: json, outputs: [key], where: {value.on: true, key: [a, b, c]}}
+  other: {kafka: {topics: [o]}}
+bolts:
+  joined:
+    inputs: [{from: other, grouping: {fields: [value]}}, {from: in, grouping: {fields: [key]}}]
+    join: {table: in}";
+    let topology = topology(text, Path::new("/"));
+    let mut batcher = topology.batcher(id_of(&topology, "in")).unwrap();
+    let (on, off) = (Some(&br#"{"on": true}"#[..]), Some(&br#"{"on": false}"#[..]));
+    let records = [("a", on), ("b", off), ("c", None), ("d", off), ("d", None)]
+        .map(|(key, value)| Record { key: Some(key.as_bytes()), value, ..Record::default() });
+
+    let decoded = decode_with(&mut batcher, &records);
+
+    let tuples = Vec::from_iter(decoded.tuples.iter().map(shown));
+    assert_eq!(tuples, [r#"["a"]"#, r#"["b"]"#, r#"["c"]"#]);
+    assert_eq!((decoded.tombstones, decoded.skipped), (vec![1, 2], 2));
+}

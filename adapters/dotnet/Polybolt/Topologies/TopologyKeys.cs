@@ -23,7 +23,7 @@ public sealed class TopologyKeys : Keys
     /// </summary>
     public ExactlyOnceKeys? ExactlyOnce { get; init; }
 
-    /// <summary>Holds the local copy of the state, which may be deleted at any time. Default: a folder of the user's.</summary>
+    /// <summary>Holds the local copy of the state, which may be deleted at any time. Default: in <c>~/.cache</c>.</summary>
     public string? StateDir { get; init; }
 
     /// <summary>The memory for that state. The rest is read from the local copy. Default: <c>256MiB</c>.</summary>

@@ -29,8 +29,8 @@ pub(crate) const TOPOLOGY: MapSpec = map("Topology", &[group("topology", &[
     key("exactly_once", AnyOf(&[Flag, Map(&EXACTLY_ONCE)]), DefaultIs("on with `add`, or [state](state.md)"),
         "Runs the topology in batches that commit once. It is `true`, `false`, or [its \
          settings](topology.md#exactly-once)"),
-    key("state_dir", Path, DefaultIs("[a folder of the user's](state-storage.md)"),
-        "Holds the local copy of the [state](state.md), which may be deleted at any time"),
+    key("state_dir", Path, DefaultIs("in `~/.cache`"),
+        "Holds the [local copy](state-storage.md) of the state, which may be deleted at any time"),
     key("state_memory", Size, DefaultIs("`256MiB`"),
         "The memory for that state. The rest is read from the local copy"),
     key("cluster", AnyOf(&[Flag, Map(&CLUSTER)]), DefaultIs("off"),
