@@ -139,7 +139,8 @@ def test_a_late_tuple_never_vanishes(kafka, start_host, tmp_path):
     host.stop()
     assert job.rows("counts", "late") == [["bob", START + MINUTE - 1]]
     (letter,) = json_lines(tmp_path / "dead.jsonl")
-    assert letter["component"] == "lettered" and "late" in letter["error"]
+    assert letter["component"] == "lettered"
+    assert "late" in letter["error"]
     assert "dropping: late 1, dropped" in host.log
 
 
@@ -270,7 +271,8 @@ def test_a_backfill_writes_its_last_sessions_at_flush(kafka, run_host, tmp_path)
 
     first = run_host(job.topology, "--until-end")
     assert len(job.rows("sessions")) == 1090
-    assert "1090" in first.log.replace(",", "") and "--flush" in first.log
+    assert "1090" in first.log.replace(",", "")
+    assert "--flush" in first.log
     run_host(job.topology, *TO_THE_END)
 
     sessions = Counter((start - START, clicks) for _, start, _, clicks in job.rows("sessions"))
