@@ -1,24 +1,16 @@
-"""Counts words. The fields grouping sends every copy of a word to the same task."""
+"""Counts words. The host keeps each word's total."""
 
-from collections import Counter
-
-from polybolt import Bolt, Tuple
+from polybolt import KeyedBolt, KeyState, Tuple
 
 
-class Count(Bolt):
-    def __init__(self) -> None:
-        self.totals: Counter[str] = Counter()
-        self.since_tick: dict[str, int] = {}
+class Count(KeyedBolt):
+    def process(self, tup: Tuple, state: KeyState) -> None:
+        state.value = (state.value or 0) + 1
+        # A timer in the past fires after the batch's tuples, so a word is reported once a batch.
+        state.set_timer("report", 0, clock="batch")
 
-    def process(self, tup: Tuple) -> None:
-        word = tup["word"]
-        self.since_tick[word] = self.since_tick.get(word, 0) + 1
-
-    def process_tick(self, tup: Tuple) -> None:
-        self.totals.update(self.since_tick)
-        for word in self.since_tick:
-            self.emit([word, self.totals[word]])
-        self.since_tick.clear()
+    def on_timer(self, name: str, state: KeyState) -> None:
+        self.emit([state.key[0], state.value])
 
 
 if __name__ == "__main__":

@@ -17,16 +17,16 @@ bolts:
   count:
     command: [python3, count.py]
     parallelism: 2
+    keyed: true
     inputs:
       - {from: split, grouping: {fields: [word]}}
     outputs: [word, count]
-    tick: 1s
   top:
     command: [dotnet, top/bin/Release/net10.0/Top.dll]
+    keyed: true
     inputs:
       - {from: count, grouping: global}
     outputs: [word, count]
-    tick: 1s
 
 sinks:
   ranking:

@@ -5,8 +5,8 @@ import random
 from collections import Counter
 
 import pytest
-import yaml
 
+from tests.e2e.examples import on_broker
 from tests.e2e.topologies import BOLTS, group_of
 from tests.support import ROOT, dotnet_command
 
@@ -20,12 +20,9 @@ def _built():
 
 def example(kafka, topic):
     """The example's own topology, on a test's topic, with every word in its ranking."""
-    topology = yaml.safe_load((EXAMPLE / "topology.yaml").read_text())
-    topology["kafka"]["brokers"] = kafka.address
+    topology = on_broker("wordcount", kafka, sentences=topic)
     topology["config"]["top"] = 1_000_000
-    topology["spouts"]["sentences"]["kafka"] = {"topics": [topic], "group": group_of(topic)}
-    for bolt in topology["bolts"].values():
-        bolt["cwd"] = EXAMPLE
+    topology["spouts"]["sentences"]["kafka"]["group"] = group_of(topic)
     return topology
 
 
@@ -52,23 +49,27 @@ def test_the_demo_prints_the_top_words(run_host):
     assert ranking(host) == sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:10]
 
 
-def test_a_million_sentences_are_counted_exactly_and_only_once(kafka, run_host):
+def test_the_totals_survive_a_kill_and_count_each_sentence_once(kafka, start_host, run_host):
     topic = kafka.new_topic(16)
-    sentences = random_sentences(1_000_000)
-    kafka.produce(topic, sentences)
+    sentences = random_sentences(200_000)
+    topology = example(kafka, topic)
+    kafka.produce(topic, sentences[:40_000])
+    first = start_host(topology)
+    first.wait_until(lambda: kafka.lag(group_of(topic), topic) == 0, "the first commits")
+    logged = first.log.count("top words")
+    kafka.produce(topic, sentences[40_000:])
+    first.wait_until(lambda: first.log.count("top words") > logged, "a further batch")
+    first.kill()
 
-    first = run_host(example(kafka, topic), "--until-end", timeout=300)
+    second = run_host(topology, "--until-end", timeout=300)
 
-    assert dict(ranking(first)) == count_words(sentences)
-    spout = first.summary["spouts"]["sentences"]
-    assert (spout["read"], spout["acked"], spout["failed"]) == (1_000_000, 1_000_000, 0)
-    assert kafka.committed(group_of(topic), topic) == dict.fromkeys(range(16), 62_500)
-    assert kafka.lag(group_of(topic), topic) == 0
-
-    second = run_host(example(kafka, topic), "--until-end")
-
-    assert second.summary["spouts"]["sentences"]["read"] == 0
     assert ranking(second) == []
+    assert kafka.committed(group_of(topic), topic) == dict.fromkeys(range(16), 12_500)
+
+    last = run_host(topology, "--until-end", "--flush")
+
+    assert last.summary["spouts"]["sentences"]["read"] == 0
+    assert dict(ranking(last)) == count_words(sentences)
 
 
 def test_a_pystorm_bolt_works_between_framed_ones(kafka, run_host):
@@ -84,7 +85,7 @@ def test_a_pystorm_bolt_works_between_framed_ones(kafka, run_host):
         "outputs": ["word"],
     }
 
-    host = run_host(topology, "--until-end")
+    host = run_host(topology, "--until-end", "--flush")
 
     assert dict(ranking(host)) == count_words(map(str.upper, sentences))
     assert host.summary["bolts"]["shout"]["restarts"] == 0

@@ -57,6 +57,8 @@ def test_an_aggregator_starts_each_batch_afresh():
     assert count.batch == Batch(3, 1, 6500, 4000, "j", None)
     with pytest.raises(ValueError, match="cannot fall"):
         harness.complete(watermark=3999)
+    harness.complete(final=True)
+    assert count.batch.final
 
 
 def test_a_failed_batch_emits_nothing_and_is_replayed():

@@ -261,8 +261,9 @@ class MsgpackCodec:
 
 def decode_list(codec: Codec, data: bytes) -> list[Any]:
     """Reads a result or a fetch back, with the host's checks: msgpack packs any key and depth."""
+    message = codec.encode_with({"decimals": True}, "tuple", data)
     try:
-        values: list[Any] = codec.decode(codec.encode_with({}, "tuple", data), "tuple")["tuple"]
+        values: list[Any] = codec.decode(message, "tuple")["tuple"]
     except ValueError as error:
         fault: str | None = f"a map whose keys are not text, or another bad value ({error})"
     else:

@@ -106,9 +106,13 @@ class KeyedHarness(TurnHarness):
         else:
             raise AssertionError(f"timers are still due after {MOST_FIRINGS} have fired")
         for name, state in [*self._keys.items()]:
-            if self._ttl and state.latest is not None and not state.kept.timers:  # noqa: SIM102
-                if self._has_passed(state.latest + self._ttl):
-                    del self._keys[name]
+            if self._has_expired(state, self.watermark):
+                del self._keys[name]
+
+    def _has_expired(self, state: _Key, reached: int | None) -> bool:
+        if self._ttl is None or state.latest is None or reached is None or state.kept.timers:
+            return False
+        return reached >= state.latest + self._ttl
 
     def _first_due_timer(self) -> Timer | None:
         now = round(self.now * 1000)
@@ -122,9 +126,8 @@ class KeyedHarness(TurnHarness):
 
     def _process(self, arrival: Arrival) -> None:
         state = self._find(arrival.key)
-        if self._ttl and state.latest is not None and not state.kept.timers:  # noqa: SIM102
-            if state.latest + self._ttl < arrival.time:
-                state = _Key(state.key)
+        if self._by_time and self._has_expired(state, arrival.time):
+            state = _Key(state.key)
         if self._call_with(state, arrival.fed, arrival.call):
             state.latest = max(arrival.time, arrival.time if state.latest is None else state.latest)
         self._keep(state)

@@ -102,6 +102,16 @@ impl TupleRun {
         if self.bad_tuples.len() > MAX_RUNS { Err(MessageError::TooManyRuns) } else { Ok(()) }
     }
 
+    /// Takes the last tuple back if one of its values is bad, and returns that value's index and fault.
+    #[inline]
+    pub fn pop_bad_value(&mut self) -> Option<(usize, ValueError)> {
+        let popped = self.bad_tuples.pop_if(|(_, bad)| matches!(bad, BadTuple::Value { .. }));
+        let (_, BadTuple::Value { field, cause }) = popped? else { return None };
+        self.ends.pop();
+        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
+        Some((field, cause))
+    }
+
     /// The lists under `key`, which are no tuples of a stream.
     pub fn into_valid(self, key: &'static str) -> Result<Tuples, MessageError> {
         if !self.bad_tuples.is_empty() {

@@ -55,7 +55,7 @@ impl ReportFrame {
             "emits" => reader.list("emits", |reader| emit(reader, component, &mut self.emits))?,
             "results" => {
                 let mut run = TupleRun::default();
-                reader.list("results", |reader| reader.tuple(&mut run))?;
+                reader.list("results", |reader| result(reader, &mut run, &mut self.fails))?;
                 self.results = Some(run.into_valid("results")?);
             }
             "fetch" => {
@@ -106,6 +106,32 @@ impl ReportFrame {
         messages.extend(self.kind.map(ChildMessage::Kind));
         messages.extend(self.ready.then_some(ChildMessage::Ready));
     }
+}
+
+/// A bad value fails its own turn, as it fails an emit's anchors: msgpack libraries write any key and any depth.
+#[inline]
+fn result<'a, R: MessageReader<'a>>(
+    reader: &mut R,
+    run: &mut TupleRun,
+    fails: &mut Vec<ChildMessage>,
+) -> Result<(), MessageError> {
+    let start = reader.rest();
+    reader.tuple(run)?;
+    let Some((field, cause)) = run.pop_bad_value() else { return Ok(()) };
+    if fails.len() >= MAX_RUNS {
+        return Err(MessageError::TooManyRuns);
+    }
+    let mut ids = Vec::new();
+    R::new(start).list("results", |reader| match ids.is_empty() {
+        true => reader.id("results").map(|id| ids.push(id..id + 1)),
+        false => reader.skip(),
+    })?;
+    let place = if field == 1 { "the state" } else { "an emit, a list or a map" };
+    let error = Some(format!("put a bad value in {place}: {cause}"));
+    let failure =
+        Failure { ids, error, reject: false, transient: false, call: None, continues: false };
+    fails.push(ChildMessage::Fail(failure));
+    Ok(())
 }
 
 fn kind(name: &str) -> Result<BoltKind, MessageError> {

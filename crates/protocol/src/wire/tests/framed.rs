@@ -317,3 +317,18 @@ fn bare_values_are_checked_as_tuples_are() {
     let mut peer = Peer::framed(Codec::Json, BOLT);
     assert_mentions(&peer.error_message(&peer.encode(&[report])), &["values", "only in msgpack"]);
 }
+
+#[test]
+fn a_result_with_a_bad_value_fails_its_own_turn() {
+    // `{"results": [[6, 1], [7, {1: 2}], [8, 3]]}`
+    let packed = b"\x81\xa7results\x93\x92\x06\x01\x92\x07\x81\x01\x02\x92\x08\x03";
+    let text = br#"{"results": [[6, 1], [7, {"$bytes": 2}], [8, 3]]}"#;
+    for (codec, body) in [(Codec::Msgpack, &packed[..]), (Codec::Json, text)] {
+        let mut peer = Peer::framed(codec, BOLT);
+        let messages = peer.writes(&peer.wrap(body)).unwrap();
+        let [results, ChildMessage::Fail(failure)] = &messages[..] else { panic!("{messages:?}") };
+        assert_eq!(*results, ChildMessage::Results(tuples(&["[6, 1]", "[8, 3]"])));
+        assert_eq!((&failure.ids[..], failure.call), (&[7..8][..], None));
+        assert_mentions(failure.error.as_deref().unwrap(), &["bad value in the state"]);
+    }
+}
