@@ -1,8 +1,10 @@
 """Each broken adapter is caught by the case meant for it, and for the right reason."""
 
+import sys
+
 import pytest
 
-from tests.conformance.kit import assert_none_failed, having, reference, results
+from tests.conformance.kit import SUBJECTS, assert_none_failed, having, reference, results
 
 FRAMED_FAULTS = [
     ("second_ack", "bolt/emit-then-ack", "acked 0, which it had already acked"),
@@ -75,6 +77,18 @@ HANGS = [
     ("starts_unoffered", "state/not-offered", "timed out waiting for `fatal`"),
     ("no_exit", "life/end-of-input", "did not exit"),
 ]
+TURN_FAULTS = [
+    ("never_stops", "keyed/stopping-early", "`done` of turn 0 should be 3"),
+    ("stops_at_a_tie", "keyed/stopping-early", "but the subject gave 2"),
+    ("loses_cancels", "keyed/timers", "the timers of turn 1"),
+    ("sends_effects_twice", "keyed/reading-a-list", "the emits of turn 0"),
+    ("keeps_a_failed_turn", "keyed/a-failure-drops-the-turn", "lost"),
+    ("drops_frames", "keyed/frames-set-aside", "turn 3"),
+    ("reads_to_append", "keyed/writes-make-no-read", "which only writes"),
+    ("one_page", "keyed/reading-a-list", "the emits of turn 0"),
+    ("names_no_call", "window/a-failure-drops-the-turn", "should have `call` 1"),
+    ("swaps_parts", "window/merge-and-result", "the emits of turn 0"),
+]
 CLASSIC_FAULTS = [
     ("id_as_a_number", "bolt/emit-then-ack", "not the text of any tuple's id"),
     ("sync_after_each_tuple", "bolt/heartbeats", "answers no heartbeat"),
@@ -101,6 +115,14 @@ def test_the_reference_passes_when_it_has_no_fault(flags, least):
 @pytest.mark.parametrize(("fault", "case", "words"), FRAMED_FAULTS)
 def test_a_framed_fault_is_caught(fault, case, words):
     assert_caught(results(reference(fault), "--only", case), case, words)
+
+
+@pytest.mark.parametrize(("fault", "case", "words"), TURN_FAULTS)
+def test_a_fault_in_a_turn_is_caught(fault, case, words):
+    # Without site-packages it has no msgpack, and so runs the case once.
+    subject = [sys.executable, "-S", SUBJECTS / "broken_turns.py", fault]
+    timeout = "1500ms" if fault == "drops_frames" else "60s"
+    assert_caught(results(subject, "--only", case, timeout=timeout), case, words)
 
 
 @pytest.mark.parametrize(("fault", "case", "words"), HANGS)
