@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use polybolt_core::StreamId;
-use polybolt_core::plan::{Grouping, Input, Kind, Late, Operator, TableVersion};
+use polybolt_core::plan::{Grouping, Input, Late, Operator, TableVersion};
 
 use super::LATE;
 use crate::checker::Checker;
@@ -18,6 +18,8 @@ impl Checker<'_> {
         inputs: &[Vec<Input>],
         order: &[usize],
     ) {
+        // An input that has an error may have been meant for a stream of late tuples.
+        let is_whole = !self.report.has_errors();
         let mut spouts = vec![BTreeSet::new(); drafts.len()];
         for &index in order {
             let above = inputs[index].iter().flat_map(|input| &spouts[input.from.0]).copied();
@@ -25,7 +27,11 @@ impl Checker<'_> {
             spouts[index] = above.chain(own).collect();
             if drafts[index].state.is_some() {
                 self.check_subscribers(drafts, index, inputs);
-                self.check_spouts(drafts, &drafts[index], &spouts[index]);
+                let spouts = Vec::from_iter(spouts[index].iter().map(|&spout| &drafts[spout]));
+                self.check_times(&drafts[index], &spouts);
+                if let Some(first) = spouts.first().filter(|_| is_whole) {
+                    self.check_place_for_late(&drafts[index], first);
+                }
             }
         }
         self.check_tables(drafts, inputs);
@@ -59,15 +65,12 @@ impl Checker<'_> {
         }
     }
 
-    fn check_spouts(&mut self, drafts: &[Draft<'_>], bolt: &Draft<'_>, spouts: &BTreeSet<usize>) {
+    /// `first` is the first spout upstream, whose dead letters the bolt uses.
+    fn check_place_for_late(&mut self, bolt: &Draft<'_>, first: &Draft<'_>) {
         let Some(state) = &bolt.state else { return };
         if matches!(state.operator, Operator::Window(..) | Operator::WindowBolt(_))
             && state.late == Late::DeadLetters
-            && let Some(first) = spouts.first().map(|&index| &drafts[index])
-            && matches!(first.kind, Some(Kind::Source(_)))
-            && first.node.get("dead_letters").is_none()
-            // An input that has an error may have been meant for the stream.
-            && !self.report.has_errors()
+            && first.dead_letters.is_none()
         {
             let message = format!("{} has no place for tuples that come late", bolt.what());
             let suggestion = format!(
@@ -76,9 +79,13 @@ impl Checker<'_> {
             );
             self.report.error(bolt.place(&["window"]), message, suggestion);
         }
+    }
+
+    fn check_times(&mut self, bolt: &Draft<'_>, spouts: &[&Draft<'_>]) {
+        let Some(state) = &bolt.state else { return };
         let is_as_of = matches!(state.operator.table(), Some((_, TableVersion::AsOf)));
         if state.operator.has_late_tuples() || is_as_of {
-            for spout in spouts.iter().map(|&index| &drafts[index]).filter(|it| has_no_times(it)) {
+            for spout in spouts.iter().filter(|it| has_no_times(it)) {
                 let message =
                     "a file's lines have no timestamps, so their event time is when they are read";
                 let suggestion = "add `event_time: {field: value.FIELD}`";
