@@ -71,7 +71,7 @@ def test_raising_undoes_a_call_even_in_place(codec):
 def test_a_timer_is_due_once_its_clock_has_passed_it():
     bolt = harness(remind, note, now=1).feed(ANN | {"at": 50}, ANN | {"at": 70.0}, time=10)
     bolt.feed({"user": "bob", "at": 2000, "clock": "batch"}, time=20)
-    assert len(bolt.advance_watermark(70).advance(1).emitted) == 3
+    assert len(bolt.advance_watermark(70).advance(0.999).emitted) == 3
     assert bolt.advance_watermark(9000).emitted[3:] == [["due", 70]]
     assert bolt.emits[3].anchors == [Timer(["ann"], "due", 70)]
     assert bolt.advance(0.001).emitted[4:] == [["due", 2000]]
@@ -96,6 +96,12 @@ def test_a_timer_that_sets_itself_again_stops_at_the_end():
     assert [time for _, time in bolt.emitted[1:]] == [10, 20, 30]
     with pytest.raises(RuntimeError, match="ended for good"):
         bolt.feed(ANN)
+
+
+def test_a_timer_cannot_set_itself_for_its_own_time():
+    bolt = harness(remind, lambda self, name, state: state.set_timer(name, state.time))
+    assert bolt.feed(ANN | {"at": 10}).advance_watermark(11).rejected == [Timer(["ann"], "due", 10)]
+    assert bolt.keys == []
 
 
 def test_a_key_expires_unless_it_has_a_timer():
@@ -152,6 +158,7 @@ def test_state_comes_back_as_plain_values_with_its_digits(codec):
         ("state.list('log').append(object())", "the append of 'log' holds a value of type object"),
         ("state.map('m')['k'] = {1: 2}; len(state.map('m'))", "key"),
         ("state.map('m').get({1})", "a key of 'm' holds a value of type set"),
+        ("state.list('x').append(1); state.map('x')[1] = 2", "both a list and a map"),
         ("state.map(5)", "is text, not 5"),
         ("state.set_timer('due', 1.5)", "whole epoch milliseconds"),
         ("state.set_timer('due', 2**63)", "within 2^62 ms"),
@@ -233,20 +240,6 @@ def test_what_a_bolt_keeps_is_not_refilled_for_the_next_turn(start, codec):
     kept = [[0, 0, "a"], [0, 1, "b"], [1, 0, "fail"], [2, 0, "stale"], [3, 0, "c"]]
     assert host.all_of("results") == [[0, kept[:2]], [3, kept]]
     assert "call has returned" in host.errors[1]
-
-
-def test_a_timer_that_an_earlier_call_has_undone_does_not_fire(start):
-    code = """
-        def process(self, tup, state):
-            state.cancel_timer("due") if tup["value"] == "cancel" else state.clear()
-
-        def on_timer(self, name, state):
-            state.value = name
-    """
-    both = [["other", 5], ["due", 5]]
-    turns = [[[1], None, calls("cancel") + both], [[2], None, calls("clear") + both]]
-    results = take_turns(start, code, *turns).finish().all_of("results")
-    assert [result[:3] for result in results] == [[0, "other", 3], [1, None, 3]]
 
 
 def test_a_turn_asks_the_host_for_nothing_that_it_knows(start):

@@ -95,11 +95,11 @@ class KeyedHarness(TurnHarness):
 
     def _fire(self) -> None:
         for _ in range(MOST_FIRINGS + len(self._held)):
-            timer, held = self._first_due_timer(), self._held
+            timer, held = self._first_due_timer("event"), self._held
             is_due = held and (self._has_ended or self._has_passed(held[0].time))
             if is_due and (timer is None or held[0].time <= timer.time):
                 self._process(held.pop(0))
-            elif timer is not None:
+            elif timer := timer or self._first_due_timer("batch"):
                 self._on_timer(timer)
             else:
                 break
@@ -114,32 +114,38 @@ class KeyedHarness(TurnHarness):
             return False
         return reached >= state.latest + self._ttl
 
-    def _first_due_timer(self) -> Timer | None:
-        now = round(self.now * 1000)
-        due = (
+    def _first_due_timer(self, clock: str) -> Timer | None:
+        timers = (
             Timer(state.key, name, time)
             for state in self._keys.values()
-            for name, (time, clock) in state.kept.timers.items()
-            if (time < now if clock == "batch" else self._has_ended or self._has_passed(time))
+            for name, (time, its_clock) in state.kept.timers.items()
+            if its_clock == clock
         )
-        return min(due, key=lambda timer: (timer.time, timer.name), default=None)
+        first = min(timers, key=lambda timer: timer.time, default=None)
+        if first and clock == "batch":
+            return first if first.time <= round(self.now * 1000) else None
+        return first if first and (self._has_ended or self._has_passed(first.time)) else None
 
     def _process(self, arrival: Arrival) -> None:
         state = self._find(arrival.key)
-        if self._by_time and self._has_expired(state, arrival.time):
+        is_behind = not self._by_time and self._has_passed(arrival.time)
+        reached = self.watermark or 0 if is_behind else arrival.time
+        if self._has_expired(state, reached):
             state = _Key(state.key)
         if self._call_with(state, arrival.fed, arrival.call):
-            state.latest = max(arrival.time, arrival.time if state.latest is None else state.latest)
+            state.latest = reached if state.latest is None else max(reached, state.latest)
         self._keep(state)
 
     def _on_timer(self, timer: Timer) -> None:
         state = self._find(timer.key)
-        del state.kept.timers[timer.name]
+        state.kept.firing = (timer.name, *state.kept.timers.pop(timer.name))
         before = dict(state.kept.timers)
         self._call_with(state, timer, [timer.name, timer.time])
+        state.kept.firing = None
         if self._has_ended:  # A timer that sets itself again would otherwise never stop.
             for name, new in [*state.kept.timers.items()]:
-                if new is not before.get(name) and not self._has_passed(new[0]):
+                is_new = new is not before.get(name) and new[1] == "event"
+                if is_new and not self._has_passed(new[0]):
                     del state.kept.timers[name]
         self._keep(state)
 

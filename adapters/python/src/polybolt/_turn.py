@@ -18,8 +18,7 @@ class Turn:
 
     __slots__ = (
         "_by_time", "_earliest", "_effects", "_index", "_link", "_pack", "_thread", "_timers",
-        "_was_cleared", "_widths", "call", "calls", "is_plain", "known", "may_stop", "place",
-        "sizes",
+        "_widths", "call", "calls", "is_plain", "known", "may_stop", "place", "sizes",
     )  # fmt: skip
 
     call: list[Any]
@@ -40,7 +39,7 @@ class Turn:
         """Some entries of each map."""
         self.is_plain = True
         """Whether the short form of a result says all."""
-        self.may_stop = self._was_cleared = False
+        self.may_stop = False
         self._earliest: float = math.inf  # No `event` timer that the turn has set is earlier.
         self._index = 0
 
@@ -56,7 +55,7 @@ class Turn:
         self._timers.clear()
         if self.sizes or self.known:
             self.sizes, self.known = {}, {}
-        self.is_plain, self.may_stop, self._was_cleared = True, False, False
+        self.is_plain, self.may_stop = True, False
         self._earliest, self._index = math.inf, 0
 
     def id(self) -> int:
@@ -103,15 +102,11 @@ class Turn:
         self._timers[name] = ["cancel", name]
 
     def clear(self) -> None:
-        self.is_plain, self._was_cleared = False, True
+        self.is_plain = False
         self._effects.append(self._pack(["clear"]))
         self._timers.clear()
         self.sizes.clear()
         self.known.clear()
-
-    def has_undone(self, timer: str) -> bool:
-        """Whether an earlier call has cancelled or replaced a timer that the host sent as due."""
-        return self._was_cleared or timer in self._timers
 
     def would_overtake(self, time: int) -> bool:
         """Whether a call at this time must wait for a timer that the turn has set."""

@@ -1,7 +1,7 @@
 """What the harnesses of keyed bolts and window bolts share: the host's part in a turn."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,7 @@ from ._recording import Emit, RecordingLink, with_decimals
 from ._tuple import Layout
 from ._turns import NO_TASK, TurnDriver
 from ._values import MAX_INTEGER, MIN_INTEGER
-from .exceptions import InvalidState
+from .exceptions import InvalidState, Reject
 
 MAX_VALUE_BYTES = 1_000_000
 """About what the state topic takes, at Kafka's default settings."""
@@ -60,9 +60,14 @@ class Kept:
 
     timers: dict[str, tuple[int, str]] = field(default_factory=dict)
     collections: dict[str, Entries] = field(default_factory=dict)
+    lists: frozenset[str] = frozenset()
+    """Which of the collections are lists."""
+    firing: tuple[str, int, str] | None = None
+    """The name, time and clock of the timer whose turn it is."""
 
     def copy(self) -> "Kept":
-        return Kept(dict(self.timers), {name: {**each} for name, each in self.collections.items()})
+        collections = {name: {**each} for name, each in self.collections.items()}
+        return replace(self, timers={**self.timers}, collections=collections)
 
     def entries(self, name: str) -> list[tuple[Any, Any]]:
         def order(entry: tuple[Any, Any]) -> tuple[bool, Any]:
@@ -74,19 +79,30 @@ class Kept:
     def apply(self, effect: list[Any]) -> None:
         match effect:
             case ["timer", name, time, clock]:
+                if self.firing and self.firing[::2] == (name, clock) and time <= self.firing[1]:
+                    raise Reject(f"the timer {name!r} sets itself again, for no later time")
+                self.timers.pop(name, None)  # Of equal times, the one that was set first is first.
                 self.timers[name] = time, clock
             case ["cancel", name]:
                 self.timers.pop(name, None)
             case ["append", name, value]:
-                self.apply(["put", name, len(self.collections.get(name, ())), value])
+                entries = self._open(name, is_list=True)
+                entries[identity(len(entries))] = len(entries), value
             case ["put", name, key, value]:
-                self.collections.setdefault(name, {})[identity(key)] = canonical(key), value
+                self._open(name, is_list=False)[identity(key)] = canonical(key), value
             case ["remove", name, key]:
-                self.collections.get(name, {}).pop(identity(key), None)
+                self._open(name, is_list=False).pop(identity(key), None)
             case ["drop", name]:
                 self.collections.pop(name, None)
             case ["clear"]:
                 self.timers, self.collections = {}, {}
+
+    def _open(self, name: str, *, is_list: bool) -> Entries:
+        entries = self.collections.setdefault(name, {})
+        if entries and is_list != (name in self.lists):
+            raise Reject(f"{name!r} cannot be both a list and a map")
+        self.lists = self.lists | {name} if is_list else self.lists - {name}
+        return entries
 
 
 class _HarnessLink(RecordingLink, TurnTaker):
@@ -99,7 +115,13 @@ class _HarnessLink(RecordingLink, TurnTaker):
     def apply(self, effects: list[list[Any]]) -> None:
         self.effects += effects
         for effect in effects:
+            if effect[0] in ("append", "put"):
+                self.check_size(effect[-1])
             self.kept.apply(effect)
+
+    def check_size(self, value: object) -> None:
+        if (size := len(self.codec.pack([value]))) > MAX_VALUE_BYTES:
+            raise Reject(f"a value of {size} bytes is too large for the state topic")
 
     def fetch(self, request: bytes) -> list[Any]:
         _, effects, name, kind, argument = decode_list(self.codec, request)
@@ -228,14 +250,10 @@ class TurnHarness(Harness):
             return None
         try:
             _, value, *more = decode_list(link.codec, link.results[0])
-        except InvalidState as error:
-            link.fail((number,), Fault(str(error)))
-            return None
-        link.apply(more[1] if more else [])
-        written = [value, *(each[-1] for each in link.effects if each[0] in ("append", "put"))]
-        if (size := max(len(link.codec.pack([each])) for each in written)) > MAX_VALUE_BYTES:
-            why = f"a value of {size} bytes is too large for the state topic"
-            link.fail((number,), Fault(why, reject=True))
+            link.check_size(value)
+            link.apply(more[1] if more else [])
+        except (InvalidState, Reject) as error:
+            link.fail((number,), Fault(str(error), reject=isinstance(error, Reject)))
             return None
         for _, _, stream, values in (each for each in link.effects if each[0] == "emit"):
             self.emits.append(Emit(shown(values), stream, [cause]))

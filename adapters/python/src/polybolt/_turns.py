@@ -135,8 +135,6 @@ class KeyedDriver(TurnDriver):
                     elif len(call) > 3:
                         if (result := process(self._with_origin(call), state)) is not None:
                             self._finish(result)
-                    elif turn.has_undone(call[0]):
-                        continue
                     elif (result := on_timer(call[0], state)) is not None:
                         self._finish(result)
             except Exception as error:
