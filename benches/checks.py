@@ -1,9 +1,13 @@
 """What must hold before a run's time counts."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from array import array
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from benches.records import Totals
+
+Row = tuple[object, ...]
 
 
 class RunFailed(Exception):
@@ -22,9 +26,29 @@ def check_equal(what: str, seen: int, wanted: int) -> None:
         raise RunFailed(f"{what}: {seen:,}, not {wanted:,}")
 
 
+def check_each_total(stored: Iterable[tuple[int, int]], wanted: Sequence[int]) -> None:
+    """`stored` has users with their totals. `wanted` is by user, and 0 for one who has none."""
+    left = array("q", wanted)
+    for user, total in stored:
+        if not 0 <= user < len(left) or total != left[user] or total == 0:
+            raise RunFailed(f"the total of user {user} is wrong, or is stored twice: {total:,}")
+        left[user] = 0
+    check_equal("users whose total is missing", len(left) - left.count(0), 0)
+
+
+def check_rows(written: Counter[Row], wanted: Counter[Row]) -> None:
+    missing, wrong = list(wanted - written), list(written - wanted)
+    if missing or wrong:
+        raise RunFailed(
+            f"of {wanted.total():,} rows {len(missing):,} are missing: {missing[:3]}; "
+            f"{len(wrong):,} are wrong or repeated: {wrong[:3]}"
+        )
+
+
 def check_summary(summary: Mapping[str, Any], records: int, emitted: Mapping[str, int]) -> None:
     """polybolt acked each record at its first attempt, and its bolts emitted what they should."""
-    (spout,) = summary["spouts"].values()
+    counts = ("read", "failed", "dead", "acked", "skipped")
+    spout = {count: sum(each[count] for each in summary["spouts"].values()) for count in counts}
     check_equal("records read", spout["read"], records)
     check_equal("records failed", spout["failed"], 0)
     check_equal("records dead", spout["dead"], 0)

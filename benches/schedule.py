@@ -1,6 +1,7 @@
 """Runs the workloads one after another, with their contenders taking turns."""
 
 import contextlib
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,7 +47,8 @@ class Schedule:
         cells = self._results.workloads[workload.name] = {e.name: Cell() for e in workload.entries}
         if workload.logic == "latency":
             measure(self._stage, workload, Entry("bare"), 0, BROKER_WARM_UP_SECONDS)
-        for round_number in range(1, self._results.runs + 1):
+        runs = math.ceil(self._results.runs / (3 if workload.is_long else 1))
+        for round_number in range(1, runs + 1):
             for entry in workload.entries:
                 cell = cells[entry.name]
                 if cell.failure or (round_number == 2 and _loses(entry, cells)):
@@ -54,7 +56,7 @@ class Schedule:
                 if len(cell.runs) == round_number - 1:
                     started = time.monotonic()
                     self._take_turn(workload, entry, cell)
-                    label = f"{workload.name} {round_number}/{self._results.runs} {entry.name}"
+                    label = f"{workload.name} {round_number}/{runs} {entry.name}"
                     print(run_line(label, workload, cell, time.monotonic() - started), flush=True)
                     self._results.save(self._file)
 
@@ -101,6 +103,7 @@ class Schedule:
         for key in self._storms.keys() - needed:
             self._close_storm(key)
         if remaining:
+            self._stage.drop_shared()
             self._stage.drop_backlogs(
                 keep={(w.records.name, e.partitions) for w in remaining for e in w.entries}
             )

@@ -12,16 +12,23 @@ from pathlib import Path
 import psutil
 
 from benches.contenders.bolts import CSHARP_PROJECT
+from benches.contenders.java import JAVA_PEERS
 from benches.contenders.libraries import PEERS
 from benches.stage import librdkafka_program
 from tests.support import ROOT, dotnet_command, polybolt_binary
 
 PACKAGES = {"quix": "quixstreams", "bytewax": "bytewax", "pathway": "pathway"}
+JARS = {
+    "Kafka": "kafka/lib/kafka_2*",
+    "Storm": "storm/lib/storm-server-*",
+    "Kafka Streams": "streams/lib/kafka-streams-*",
+    "Flink": "flink/lib/flink-runtime-*",
+}
 
 
 def prepare(systems: Collection[str]) -> None:
     """A peer that cannot be installed fails at its turn, and the others still run."""
-    for peer in ("storm", *PEERS):
+    for peer in ("storm", *JAVA_PEERS, *PEERS):
         if any(system.startswith(peer) for system in systems):
             subprocess.run([ROOT / "scripts/install.sh", peer], check=False)
     librdkafka_program()
@@ -45,7 +52,7 @@ def versions() -> dict[str, str]:
         "Java": _output("java", "--version").split()[1],
         **{package: metadata.version(package) for package in ("confluent-kafka", "pystorm")},
     }
-    for name, jars in {"Kafka": "kafka/lib/kafka_2*", "Storm": "storm/lib/storm-server-*"}.items():
+    for name, jars in JARS.items():
         for jar in (ROOT / ".tools").glob(jars):
             setting[name] = jar.stem.rpartition("-")[2]
     for peer, package in PACKAGES.items():

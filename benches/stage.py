@@ -5,9 +5,12 @@ import json
 import math
 import os
 import subprocess
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from benches.checks import RunFailed, check_equal
 from benches.programs.job import Job, Logic
@@ -15,11 +18,22 @@ from benches.programs.logic import MARKS_VARIABLE
 from benches.records import CYCLE, Records
 from tests.support import ROOT, Kafka, wait_until
 
+T = TypeVar("T")
+
 BROKER_FOLDER = "broker"
 PARTITIONS = 16
 MAX_BACKLOG_BYTES = 1_500_000_000
 # A topic grows by this much more than is asked, so that it seldom has to grow again.
 HEADROOM = 1.15
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The sizes that do not follow from --seconds."""
+
+    users: int = 200_000
+    keys: int = 20_000_000
+    events: int = 2_000_000
 
 
 @cache
@@ -70,10 +84,13 @@ def _cache_end(file: Path, share: float) -> None:
 
 
 class Stage:
-    def __init__(self, kafka: Kafka, folder: Path) -> None:
+    def __init__(self, kafka: Kafka, folder: Path, sizes: Sizes) -> None:
         """The broker keeps its files in `folder / BROKER_FOLDER`."""
         self.kafka = kafka
+        self.sizes = sizes
         self._folder = folder
+        self._shared: dict[object, Any] = {}
+        self._shared_topics: set[str] = set()
         self._serial = itertools.count()
         self._cycles_loaded: dict[tuple[str, int], int] = {}
 
@@ -84,7 +101,7 @@ class Stage:
 
     def empty_job(self, logic: Logic, partitions: int, processes: int = 1) -> Job:
         """A job on a new topic."""
-        return self._job(logic, self.kafka.new_topic(partitions), partitions, 0, processes)
+        return self.job(logic, self.kafka.new_topic(partitions), partitions, 0, processes)
 
     def backlog_job(
         self, logic: Logic, records: Records, cycles: int, partitions: int, processes: int = 1
@@ -101,18 +118,51 @@ class Stage:
             self._cycles_loaded[key] += more
             # Otherwise the kernel writes the topic out in the middle of someone's run.
             os.sync()
-        for segment in (self._folder / BROKER_FOLDER).glob(f"*/{topic}-*/*.log"):
-            _cache_end(segment, cycles / self._cycles_loaded[key])
+        self.warm(topic, cycles / self._cycles_loaded[key])
         start = (self._cycles_loaded[key] - cycles) * CYCLE // partitions
-        return self._job(logic, topic, partitions, start, processes)
+        return self.job(logic, topic, partitions, start, processes)
 
     def load(self, topic: str, partitions: int, records: Records, cycles: int) -> None:
         lines = self._folder / f"{records.name}.txt"
         if not lines.exists():
             lines.write_text("\n".join(records.cycle))
-        before = self._size(topic)
-        run_librdkafka("load", self.kafka.address, topic, partitions, lines, cycles)
-        check_equal("records loaded", self._size(topic) - before, cycles * CYCLE)
+        self._load_file(topic, partitions, lines, cycles, cycles * CYCLE)
+
+    def load_once(self, topic: str, partitions: int, records: Iterable[str]) -> None:
+        """For records that do not repeat."""
+        lines, rest = self._folder / "records.txt", iter(records)
+        while part := list(itertools.islice(rest, 1_000_000)):
+            lines.write_text("\n".join(part))
+            self._load_file(topic, partitions, lines, 1, len(part))
+
+    def shared(self, make: Callable[["Stage"], T]) -> T:
+        """What `make` gave at its first call in this workload. Its topics last as long."""
+        if make not in self._shared:
+            before = self._topics()
+            self._shared[make] = make(self)
+            self._shared_topics |= self._topics() - before
+            os.sync()
+        return cast(T, self._shared[make])
+
+    def drop_shared(self) -> None:
+        self._shared.clear()
+        while self._shared_topics:
+            self.kafka.delete_topic(self._shared_topics.pop())
+
+    @contextmanager
+    def scratch_topics(self) -> Iterator[None]:
+        """Deletes the topics that are made meanwhile, such as a contender's changelogs."""
+        before = self._topics()
+        try:
+            yield
+        finally:
+            for topic in self._topics() - before:
+                self.kafka.delete_topic(topic)
+
+    def warm(self, topic: str, share: float = 1) -> None:
+        """Brings that share of a topic, from its end, into the page cache."""
+        for segment in (self._folder / BROKER_FOLDER).glob(f"*/{topic}-*/*.log"):
+            _cache_end(segment, share)
 
     def check_output(self, job: Job, records: Records, cycles: int) -> None:
         """The job's output topic holds those records, and no others."""
@@ -132,11 +182,21 @@ class Stage:
             self.kafka.delete_topic(_backlog_topic(*key))
             del self._cycles_loaded[key]
 
-    def _job(self, logic: Logic, topic: str, partitions: int, start: int, processes: int) -> Job:
+    def job(self, logic: Logic, topic: str, partitions: int, start: int, processes: int) -> Job:
+        """A job with a new group, which has committed `start` in every partition."""
         group = f"group-{next(self._serial)}"
         self.kafka.commit(group, topic, dict.fromkeys(range(partitions), start))
         job = Job(logic, self.kafka.address, topic, partitions, start, group, processes=processes)
         return replace(job, output=self.kafka.new_topic(PARTITIONS)) if logic == "copy" else job
+
+    def _load_file(self, topic: str, partitions: int, lines: Path, cycles: int, count: int) -> None:
+        before = self._size(topic)
+        run_librdkafka("load", self.kafka.address, topic, partitions, lines, cycles)
+        check_equal("records loaded", self._size(topic) - before, count)
+
+    def _topics(self) -> set[str]:
+        names = self.kafka.admin.list_topics(timeout=60).topics
+        return {name for name in names if not name.startswith("__")}
 
     def _size(self, topic: str) -> int:
         return sum(self.kafka.end_offsets(topic).values())

@@ -54,6 +54,8 @@ class Workload:
     """For columns that only this workload has."""
     method: str = ""
     """Markdown that stands above its table."""
+    is_long: bool = False
+    """A run takes so long that it gets a third of --runs."""
 
 
 def _entries(guesses: dict[str, float], doubled: Sequence[str] = ()) -> list[Entry]:

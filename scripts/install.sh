@@ -26,6 +26,8 @@ usage: scripts/install.sh PART...
   all      all of these
   storm    Java, and Apache Storm's jars with Flux in .tools/storm/lib
   debezium Java, and the jars of Kafka Connect and Debezium in .tools/debezium/lib
+  streams, flink
+           Java's compiler, and the jars of a peer that the benchmarks compare, under .tools
   quix, bytewax, pathway
            a peer that the benchmarks compare, in a virtual environment of its own under .tools
 System packages come from apt-get, which needs root or a sudo that asks for no password.
@@ -200,6 +202,20 @@ install_debezium() {
         give_up "please put the jars that scripts/debezium-pom.xml lists in .tools/debezium/lib, and copy that file to .tools/debezium/made-from"
 }
 
+fetch_java_peer() { maven_install "$peer" "$title"; }
+
+# java_peer NAME WHAT: the benchmarks run its programs from their source files.
+java_peer() {
+    local peer=$1 title=$2
+    need "Java's compiler" default-jdk-headless have javac
+    need "Java 17 or later" default-jdk-headless have_java
+    locked "$peer" refresh "$peer" "$scripts/$peer-pom.xml" fetch_java_peer ||
+        give_up "please put the jars that scripts/$peer-pom.xml lists in .tools/$peer/lib, and copy that file to .tools/$peer/made-from"
+}
+
+install_streams() { java_peer streams "Kafka Streams"; }
+install_flink() { java_peer flink "Apache Flink"; }
+
 fetch_storm() {
     local jar maven=(mvn --batch-mode --file "$tools/storm/pom.xml" -DoutputDirectory=lib)
     need Maven maven have mvn
@@ -361,7 +377,7 @@ for part in "$@"; do
         rust | python3 | python | ruby | dotnet | kafka | lint | node | clients | all) ;;
         browser | promtool | databases) ;;
         apicurio | azurite | embed | namespaces) ;;
-        storm | debezium | quix | bytewax | pathway) ;;
+        storm | debezium | streams | flink | quix | bytewax | pathway) ;;
         *) say "no part is named '$part'"; usage ;;
     esac
 done

@@ -33,6 +33,8 @@ def steps(logic: Logic, language: str) -> list[Step]:
             return [Step(first, ["word"], language), Step("Count", [], language, by_word=True)]
         case "filter":
             return [Step("Filter", ["user", "amount"], language)]
+        case "totals":
+            return [Step("Total", [], language)]
         case "slow":
             return [Step("Slow", [], language)]
         case "relay" | "copy":
@@ -44,7 +46,7 @@ def steps(logic: Logic, language: str) -> list[Step]:
 def command(step: Step) -> list[str]:
     match step.language:
         case "python":
-            module = "async_bolts" if step.name == "Wait" else "bolts"
+            module = {"Wait": "async_bolts", "Total": "keyed_bolts"}.get(step.name, "bolts")
             return [sys.executable, "-m", "polybolt", f"benches.programs.{module}.{step.name}"]
         case "pystorm":
             return [sys.executable, "-m", "benches.programs.pystorm_bolts", step.name]

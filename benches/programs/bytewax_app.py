@@ -1,17 +1,21 @@
-"""Bytewax, with no recovery store: one worker a process, and one call for each batch."""
+"""Bytewax: one worker a process, and one call for each batch. Only totals have a recovery store."""
 
 import json
 import sys
 from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
+import orjson
 from bytewax import operators as op
 from bytewax.connectors.kafka import KafkaSink, KafkaSinkMessage, KafkaSource
 from bytewax.dataflow import Dataflow
+from bytewax.recovery import RecoveryConfig
 from bytewax.run import cli_main
 from bytewax.testing import TestingSink
 
-from benches.programs.job import CONSUMER_TUNING, PRODUCER_TUNING, Job
+from benches.programs.job import COMMIT_SECONDS, CONSUMER_TUNING, PRODUCER_TUNING, Job
 from benches.programs.logic import KEPT_TYPE, Delays, Tally
 
 BATCH_SIZE = 1000
@@ -67,6 +71,30 @@ def count(messages: Any, tally: Tally, processes: int) -> Any:
     return op.stateful_flat_map("count", keyed, count_one)
 
 
+class Total(op.StatefulBatchLogic):  # type: ignore[misc]
+    def __init__(self, total: int | None) -> None:
+        self.total = total or 0
+
+    def on_batch(self, amounts: list[int]) -> tuple[tuple[()], bool]:
+        self.total += sum(amounts)
+        return (), False
+
+    def snapshot(self) -> int:
+        return self.total
+
+
+def keep_totals(messages: Any, tally: Tally) -> Any:
+    def parse(batch: list[Any]) -> list[tuple[str, int]]:
+        amounts = []
+        for message in batch:
+            payment = orjson.loads(message.value)
+            tally.purchase(payment["user"], payment["amount"])
+            amounts.append((message.key.decode(), payment["amount"]))
+        return amounts
+
+    return op.stateful_batch("totals", op.flat_map_batch("parse", messages, parse), Total)
+
+
 def main(job: Job, addresses: list[str]) -> None:
     flow = Dataflow("bench")
     source = KafkaSource(
@@ -79,6 +107,7 @@ def main(job: Job, addresses: list[str]) -> None:
     messages = op.input("in", flow, source)
     # A dataflow must end in a sink. Nothing reaches this one.
     sink = TestingSink([])
+    recovery: dict[str, Any] = {}
     match job.logic:
         case "relay":
             results = op.flat_map_batch("relay", messages, relay(Tally()))
@@ -88,12 +117,16 @@ def main(job: Job, addresses: list[str]) -> None:
             results = op.flat_map_batch("filter", messages, parse_and_filter(Tally()))
         case "count":
             results = count(messages, Tally(), job.processes)
+        case "totals":
+            results = keep_totals(messages, Tally())
+            recovery["recovery_config"] = RecoveryConfig(Path.cwd())
+            recovery["epoch_interval"] = timedelta(seconds=COMMIT_SECONDS)
         case "copy":
             results = op.flat_map_batch("copy", messages, copy(Tally()))
             sink = KafkaSink([job.brokers], job.output, add_config=PRODUCER_TUNING)
     op.output("out", results, sink)
     cluster = {"process_id": job.index, "addresses": addresses} if job.processes > 1 else {}
-    cli_main(flow, **cluster)
+    cli_main(flow, **cluster, **recovery)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,13 @@ import sys
 from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
-Logic = Literal["relay", "filter", "count", "copy", "latency", "wait", "slow", "fan-out"]
+Logic = Literal["relay", "filter", "count", "copy", "latency", "wait", "slow", "fan-out", "totals"]
 
 # Without it a librdkafka consumer that outruns its prefetch sits idle for a second.
 CONSUMER_TUNING = {"fetch.queue.backoff.ms": "10"}
 PRODUCER_TUNING = {"acks": "all", "linger.ms": "20"}
+# The longest that a contender with state may go without a commit.
+COMMIT_SECONDS = 5
 
 
 @dataclass(frozen=True)

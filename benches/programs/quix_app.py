@@ -29,6 +29,15 @@ def count(sentences: Any, tally: Tally) -> None:
     words.update(tally.word)
 
 
+def keep_totals(payments: Any, tally: Tally) -> None:
+    def add(payment: dict[str, int], state: Any) -> None:
+        amount = payment["amount"]
+        tally.purchase(payment["user"], amount)
+        state.set("total", state.get("total", 0) + amount)
+
+    payments.update(add, stateful=True)
+
+
 def main(job: Job) -> None:
     tuning = dict(CONSUMER_TUNING)
     if job.logic == "count":
@@ -43,7 +52,7 @@ def main(job: Job) -> None:
         processing_guarantee="exactly-once" if job.batch_size else "at-least-once",
         loglevel="WARNING",
     )
-    decoder = "json" if job.logic == "filter" else "str"
+    decoder = "json" if job.logic in ("filter", "totals") else "str"
     records = app.dataframe(app.topic(job.topic, value_deserializer=decoder))
     match job.logic:
         case "relay":
@@ -54,6 +63,8 @@ def main(job: Job) -> None:
             parse_and_filter(records, Tally())
         case "count":
             count(records, Tally())
+        case "totals":
+            keep_totals(records, Tally())
         case "copy":
             records.apply(Tally().relay).to_topic(app.topic(job.output, value_serializer="str"))
     app.run()

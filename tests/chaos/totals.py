@@ -10,11 +10,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import TopicPartition
-
 from tests.chaos.order import key_of
 from tests.chaos.report import faults_in
-from tests.support import Kafka, dotnet_command, wait_until
+from tests.support import Kafka, dotnet_command
 
 BOLTS = Path(__file__).parent / "bolts"
 SCHEMA = """
@@ -112,11 +110,4 @@ class Totals:
 
 def committed_values(kafka: Kafka, topic: str) -> list[bytes]:
     """What a `read_committed` reader sees once every transaction in the topic has ended."""
-    with closing(kafka.consumer("reader")) as reader:
-
-        def is_decided() -> bool:
-            ends = [(TopicPartition(topic, p), end) for p, end in kafka.end_offsets(topic).items()]
-            return all(reader.get_watermark_offsets(at, 60)[1] == end for at, end in ends)
-
-        wait_until(is_decided, f"the transactions in {topic} to end")
-    return [message.value() or b"" for message in kafka.consume(topic)]
+    return [message.value() or b"" for message in kafka.consume_decided(topic)]

@@ -143,6 +143,17 @@ class Kafka:
         finally:
             consumer.close()
 
+    def consume_decided(self, topic: str) -> Iterator[Message]:
+        """The same, once every transaction in the topic has ended."""
+        with closing(self.consumer("reader")) as reader:
+
+            def is_decided() -> bool:
+                ends = [(TopicPartition(topic, p), at) for p, at in self.end_offsets(topic).items()]
+                return all(reader.get_watermark_offsets(p, TIMEOUT)[1] == at for p, at in ends)
+
+            wait_until(is_decided, f"the transactions in {topic} to end")
+        return self.consume(topic)
+
     def consumer(self, group: str, settings: Mapping[str, object] | None = None) -> Consumer:
         """A consumer that commits nothing by itself. The caller closes it."""
         return Consumer(
