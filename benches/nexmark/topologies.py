@@ -42,7 +42,7 @@ def _q4() -> tuple[Part, Part, Part]:
     spouts = {"auction": _spout("id", "category", "expires"), "bid": _spout("auction", "price")}
     inputs = (_by("auction", "id"), _by("bid", "auction"))
     bolts = {
-        # The `ttl` forgets the bids that came after their auction had closed.
+        # The `ttl` forgets the bids for an auction that has closed, or never opens.
         "won": _keyed("WinningBid", ["category", "price"], *inputs, keyed={"ttl": "1s"}),
         "answers": {"inputs": [_by("won", "category")], "aggregate": {"price": {"mean": "price"}}},
     }

@@ -16,11 +16,16 @@ from tests.chaos.batches import PROGRAMS, BatchChaos, BatchReport
 from tests.chaos.brokers import Brokers, LoneBroker, ThreeBrokers
 from tests.chaos.report import Report
 from tests.chaos.run import Chaos, plan_kills
+from tests.chaos.state import VICTIMS, StateChaos
 from tests.support import Broker
 from tests.support.cluster import Cluster
 
 # Kills and records.
-SIZES = {"at-least-once": (200, 5_000_000), "exactly-once": (100, 2_000_000)}
+SIZES = {
+    "at-least-once": (200, 5_000_000),
+    "exactly-once": (100, 2_000_000),
+    "state": (100, 2_000_000),
+}
 BROKERS = {1: "one broker", 3: "three brokers"}
 
 
@@ -34,7 +39,7 @@ def positive(text: str) -> int:
 def running(nodes: int, folder: Path, guarantee: str) -> Iterator[Brokers]:
     if nodes == 1:
         with Broker(folder) as broker:
-            yield LoneBroker(broker, fenced=guarantee == "exactly-once")
+            yield LoneBroker(broker, fenced=guarantee != "at-least-once")
     else:
         with Cluster(folder) as cluster:
             yield ThreeBrokers(cluster)
@@ -44,7 +49,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--only", choices=SIZES, help="default: one run of each")
     parser.add_argument("--brokers", type=int, choices=BROKERS, help="default: runs on each")
-    parser.add_argument("--kills", type=positive, help="default: 200, and 100 for exactly-once")
+    parser.add_argument("--kills", type=positive, help="default: 200 for at-least-once, else 100")
     parser.add_argument("--records", type=positive, help="default: 5,000,000, and 2,000,000")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: random")
     args = parser.parse_args()
@@ -62,6 +67,8 @@ def main() -> int:
                 setting = (brokers, place, args.seed, math.ceil(records / kills))
                 if guarantee == "exactly-once":
                     report = BatchChaos(*setting).run(plan_kills(kills, brokers, PROGRAMS))
+                elif guarantee == "state":
+                    report = StateChaos(*setting).run(plan_kills(kills, brokers, VICTIMS))
                 else:
                     report = Chaos(*setting).run(plan_kills(kills, brokers))
             title = f"{guarantee}, on {BROKERS[nodes]}"

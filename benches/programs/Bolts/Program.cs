@@ -10,6 +10,8 @@ Component bolt = args[0] switch
     "Top" => new Top(),
     "Wait" => new Wait(),
     "Latency" => new Latency(),
+    "Sellers" => new Sellers(),
+    "WinningBid" => new WinningBid(),
     var name => throw new ArgumentException($"no bolt is named {name}"),
 };
 await bolt.RunAsync();

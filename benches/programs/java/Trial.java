@@ -35,8 +35,8 @@ final class Trial {
     static void run(Job job) {
         try {
             warmUp(job);
+            new Thread(Trial::keepMarking).start();
             job.start(setting("group"), System.getProperty("trial.output"));
-            keepMarking();
         } catch (Exception error) {
             fail(error);
         }
@@ -58,7 +58,7 @@ final class Trial {
         System.gc();
     }
 
-    private static void keepMarking() throws Exception {
+    private static void keepMarking() {
         var file = Path.of(System.getenv("BENCH_MARKS"), ProcessHandle.current().pid() + ".marks");
         try (var marks = new PrintWriter(file.toFile())) {
             for (var marked = "0 0"; ; Thread.sleep(MARK_MS)) {
@@ -68,6 +68,8 @@ final class Trial {
                 marks.println(System.nanoTime() + " " + totals);
                 marks.flush();
             }
+        } catch (Exception error) {
+            fail(error);
         }
     }
 }
