@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Finished:
     file: Path
     launched: float
     began: float
-    """When its first batch was opened."""
+    """When a spout got its partitions, and had yet to fetch."""
     exited: float
     usage: Usage
 
@@ -55,7 +56,7 @@ class Finished:
             raise RunFailed(f"`polybolt state dump` exited with {dump.returncode}")
 
 
-def run_to_end(kafka: Kafka, folder: Path, plan: Mapping[str, Any], records: int) -> Finished:
+def run_to_end(folder: Path, plan: Mapping[str, Any], records: int) -> Finished:
     launched = time.time()
     with Hosted(folder, plan, "--until-end") as running:
         usage, discovery_due = Usage(running.pids), 0.0
@@ -66,11 +67,7 @@ def run_to_end(kafka: Kafka, folder: Path, plan: Mapping[str, Any], records: int
             time.sleep(SAMPLE_SECONDS)
         exited = time.time()
         check_summary(running.host.finish(timeout=1).summary, records, {})
-    began = min(at for at in _batch_times(kafka, f"{plan['name']}-journal") if at > launched)
+    if not (assigned := re.search(r"^(\S+) .* is assigned ", running.log, re.MULTILINE)):
+        raise RunFailed(f"its log does not say when it began to read\n{running.log[-3000:]}")
+    began = datetime.fromisoformat(assigned[1]).timestamp()
     return Finished(running.host.topology, launched, began, exited, usage)
-
-
-def _batch_times(kafka: Kafka, journal: str) -> Iterator[float]:
-    for record in kafka.consume(journal):
-        for milliseconds in re.findall(rb'"time": ?(\d+)', record.value() or b""):
-            yield int(milliseconds) / 1000

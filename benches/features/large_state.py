@@ -28,7 +28,7 @@ QUIET_SECONDS = 2
 
 METHOD = """\
 The Python `KeyedBolt` of `state` runs with the default `state_memory` of 256 MiB. A first run \
-gives every key a total, in a scattered order. The second is timed, from its first batch to its \
+gives every key a total, in a scattered order. The second is timed, from its first fetch to its \
 exit, on keys that are drawn uniformly. Two more runs get one record for each partition, and are \
 timed from their start to their exit: one with the state's folder intact, and one without it. \
 librdkafka alone then reads the state topic, and its time is also given as keys a second. Memory \
@@ -59,7 +59,7 @@ class Ledger:
         kafka, before = self._stage.kafka, self._sent
         self._stage.load_once(self.job.topic, PARTITIONS, self._payments(users))
         os.sync()
-        return run_to_end(kafka, self.folder, totals_topology(kafka, self.job), self._sent - before)
+        return run_to_end(self.folder, totals_topology(kafka, self.job), self._sent - before)
 
     def _payments(self, users: Iterable[int]) -> Iterator[str]:
         for user, amount in zip(users, itertools.cycle(AMOUNTS)):

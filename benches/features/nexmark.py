@@ -104,7 +104,7 @@ class Race:
     def of_polybolt(self) -> Figures:
         topology = parts(self._query, self._inputs, self._output)
         plan = stateful_topology(self._group, self._kafka, topology)
-        run = run_to_end(self._kafka, self._folder, plan, self._records)
+        run = run_to_end(self._folder, plan, self._records)
         return run.figures(self._records, self._checked_end())
 
     def of_peer(self, peer: str, warm_up_seconds: float) -> Figures:

@@ -37,7 +37,7 @@ METHOD = f"""\
 JSON records of about 65 bytes, keyed by user over {PARTITIONS} partitions, add to the totals of \
 200,000 users who are drawn uniformly. Each contender starts with no state, and commits at least \
 every {COMMIT_SECONDS} s. `{PYTHON}` is a `KeyedBolt` and `{BUILT_IN}` the built-in `aggregate`, \
-with `batch_size: {BATCHES["batch_size"]}`; they are timed from their first batch until the host \
+with `batch_size: {BATCHES["batch_size"]}`; they are timed from their first fetch until the host \
 has exited. The peers are timed over their steady part only. Kafka Streams and Quix Streams run \
 exactly once. Bytewax keeps snapshots in local files, and writes nothing to Kafka. Every user's \
 total is then read back: by `polybolt state dump`, from the changelog, or from the snapshots."""
@@ -93,7 +93,7 @@ def trial(stage: Stage, entry: Entry, seconds: float) -> Figures:
     with stage.scratch_topics():
         if entry.system in (PYTHON, BUILT_IN):
             plan = totals_topology(stage.kafka, backlog.job, built_in=entry.system == BUILT_IN)
-            run = run_to_end(stage.kafka, folder, plan, count)
+            run = run_to_end(folder, plan, count)
             check_each_total(dumped_totals(run), backlog.totals)
             return run.figures(count, run.exited)
         with _start_peer(stage, entry.system, backlog.job, folder, seconds) as running:
