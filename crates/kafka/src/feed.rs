@@ -2,7 +2,7 @@
 //!
 //! So a feed stays a bounded distance ahead of the slowest spout that reads its topic.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, Thread};
 
@@ -39,6 +39,8 @@ pub struct Feed {
 
 /// Shared by the feeds and the spouts: how far each spout has read, and whether the feeds are done.
 pub struct Feeds {
+    /// The spouts that fill a join's table.
+    tables: BTreeSet<ComponentId>,
     state: Mutex<FeedProgress>,
     progress: Condvar,
 }
@@ -46,17 +48,22 @@ pub struct Feeds {
 struct FeedProgress {
     /// Each spout and topic, with the next offset to be read there.
     readers: Vec<(ComponentId, String, i64)>,
-    running: usize,
+    /// The topics whose feeds have not ended.
+    running: BTreeSet<String>,
     failure: Option<Arc<KafkaError>>,
     /// The spouts' threads.
     waiters: Vec<Thread>,
 }
 
 impl Feeds {
-    pub fn new(running: usize, readers: Vec<(ComponentId, String)>) -> Self {
+    pub fn new(
+        running: BTreeSet<String>,
+        readers: Vec<(ComponentId, String)>,
+        tables: BTreeSet<ComponentId>,
+    ) -> Self {
         let readers = readers.into_iter().map(|(spout, topic)| (spout, topic, 0)).collect();
         let state = FeedProgress { readers, running, failure: None, waiters: Vec::new() };
-        Self { state: Mutex::new(state), progress: Condvar::new() }
+        Self { tables, state: Mutex::new(state), progress: Condvar::new() }
     }
 
     /// Unparks the calling thread whenever a feed ends.
@@ -64,12 +71,16 @@ impl Feeds {
         lock(&self.state).waiters.push(thread::current());
     }
 
-    /// Whether every line is in its topic.
-    pub fn are_done(&self) -> Result<bool> {
+    /// Whether every line is in its topic. A table goes by its own topics, since a stream's feed waits for it.
+    pub fn are_done(&self, spout: ComponentId) -> Result<bool> {
         let state = lock(&self.state);
+        let mut own = state.readers.iter().filter(|reader| reader.0 == spout);
         match &state.failure {
             Some(error) => Err(FeedError::Stopped(error.clone()).into()),
-            None => Ok(state.running == 0),
+            None if self.tables.contains(&spout) => {
+                Ok(own.all(|it| !state.running.contains(&it.1)))
+            }
+            None => Ok(state.running.is_empty()),
         }
     }
 
@@ -86,9 +97,10 @@ impl Feeds {
     /// Writes the files to the topic, one after another.
     pub fn run(&self, mut writer: Writer, feed: Feed) {
         writer.wake_this_thread();
+        let topic = feed.topic.clone();
         let fed = self.feed(&writer, feed);
         let mut state = lock(&self.state);
-        state.running -= 1;
+        state.running.remove(&topic);
         if let Err(error) = fed {
             state.failure = Some(Arc::new(error));
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use polybolt_config::{Endpoint, FileOrStdio, Kafka, Start, Subscription, Topic, Topology};
 use polybolt_connector::spawn;
 use polybolt_core::ComponentId;
+use polybolt_core::plan::Kind;
 use polybolt_formats::FeedEncoder;
 
 use crate::error::{FeedError, KafkaError, Result};
@@ -58,7 +59,10 @@ impl LocalBroker {
         }
         tracing::info!("the local broker is at {}", broker.address());
 
-        let shared = Arc::new(Feeds::new(fed.len(), readers));
+        let is_table = |kind: &Kind| matches!(kind, Kind::Source(it) if it.table.is_some());
+        let tables = topology.plan.iter().filter(|(_, it)| is_table(&it.kind)).map(|it| it.0);
+        let running = fed.iter().copied().cloned().collect();
+        let shared = Arc::new(Feeds::new(running, readers, tables.collect()));
         let local = Self { broker, feeds: (!fed.is_empty()).then(|| shared.clone()) };
         for topic in fed {
             let files =

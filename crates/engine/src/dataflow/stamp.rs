@@ -29,6 +29,12 @@ impl Stamp {
         Self { record: key.map_or(0, |key| (key.get() & !Self::TOMBSTONE).max(2)), ..self }
     }
 
+    /// For what a bolt makes of its own state, which replaces no row that the record's key has written.
+    #[inline]
+    pub fn without_key(self) -> Self {
+        Self { record: 0, ..self }
+    }
+
     pub fn as_tombstone(self) -> Self {
         Self { record: self.record | Self::TOMBSTONE, ..self }
     }

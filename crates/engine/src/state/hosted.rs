@@ -174,7 +174,7 @@ impl Hosted {
             value::exact(value::fields(tuple.tuple).nth(field).unwrap_or(NIL), key);
         }
         let mut rows = Rows::of_key(table, &mut self.rows, key);
-        let of_table = intake.table.filter(|table| table.input == tuple.input);
+        let of_table = intake.table.as_mut().filter(|table| table.input == tuple.input);
         let stored = if intake.stores_tuples || of_table.is_some() {
             tuple.tuple.len() + tuple.origin.len()
         } else {

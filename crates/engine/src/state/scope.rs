@@ -16,7 +16,7 @@ pub struct Horizon {
     pub event: i64,
     /// The limit for what is forgotten. Unlike `event` it does not run on at the end of the input.
     pub expiry: i64,
-    /// Once the input has ended: the limit for the timers that timers set.
+    /// Once the input has ended: its last watermark. Timers from there on fire only because of the end.
     pub last: Option<i64>,
     pub batch_ms: i64,
 }

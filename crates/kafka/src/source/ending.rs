@@ -56,8 +56,8 @@ impl Reader {
 
     /// Reports the end once every partition is read to its end here, or committed to its end by the group.
     pub(super) fn look_for_end(&mut self, is_tick: bool) -> Result<()> {
-        if let (End::Fed(feeds, _), None) = (&self.spec.end, &self.ends)
-            && feeds.are_done()?
+        if let (End::Fed(feeds, spout), None) = (&self.spec.end, &self.ends)
+            && feeds.are_done(*spout)?
         {
             let partitions = self.partitions()?;
             let ends = self.highs(&partitions)?;

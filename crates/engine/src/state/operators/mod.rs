@@ -1,6 +1,7 @@
 //! The bolts that the host runs itself. Each is shown one key at a time.
 
 mod dedupe;
+mod record_keys;
 mod stream_join;
 mod table_join;
 mod total;
@@ -12,8 +13,8 @@ use polybolt_core::plan::{Component, Join, Operator, Partner, Plan};
 use polybolt_core::value::{self, write};
 
 use self::dedupe::Dedupe;
+pub use self::record_keys::RecordKeys;
 use self::stream_join::StreamJoin;
-pub use self::table_join::RecordKeys;
 use self::table_join::TableJoin;
 use self::total::Total;
 use self::window::Windows;

@@ -3,15 +3,15 @@
 
 use std::ops::ControlFlow;
 
-use polybolt_core::plan::{Component, Kind, Pick, Plan, TableVersion};
+use polybolt_core::plan::TableVersion;
 use polybolt_core::value::write;
 
-use super::{BuiltIn, Pairs, has_nil};
+use super::{BuiltIn, Pairs};
 use crate::state::agenda::Queue;
-use crate::state::arrivals::{Arrival, Arrivals};
+use crate::state::arrivals::Arrival;
 use crate::state::encoding::{NIL, Reader, sortable, write_time};
 use crate::state::head::Due;
-use crate::state::rows::{RECORD, Rows, VERSION};
+use crate::state::rows::{Rows, VERSION};
 use crate::state::scope::Scope;
 use crate::state::timeline::{Timeline, Waiting};
 
@@ -131,56 +131,4 @@ fn version_at(rows: &mut Rows<'_>, time: i64) -> Vec<u8> {
         ControlFlow::Break(())
     });
     found
-}
-
-/// Finds the key of the row that a table's record replaces or deletes. A tombstone has only its record key, so where
-/// the join's key comes from the value, a row for each record key says which that was.
-#[derive(Debug, Clone, Copy)]
-pub struct RecordKeys {
-    pub input: usize,
-    is_join_key: bool,
-}
-
-impl RecordKeys {
-    pub fn new(plan: &Plan, bolt: &Component, input: usize) -> Self {
-        let table = &bolt.inputs[input];
-        let is_join_key = match &plan.component(table.from).kind {
-            Kind::Source(spout) => {
-                let mut picks = table.grouping.key().iter().map(|&field| spout.picks.get(field));
-                picks.all(|pick| matches!(pick, Some(Pick::Key | Pick::DecodedKey(_))))
-            }
-            _ => false,
-        };
-        Self { input, is_join_key }
-    }
-
-    /// Adds a table's tuple under its key, and a deletion under any other key that its record key had.
-    pub fn add(self, rows: &mut Rows<'_>, key: &[u8], tuple: Arrival<'_>, arrivals: &mut Arrivals) {
-        let (record, mut old) = (tuple.stamp.record_key(), Vec::new());
-        if !self.is_join_key && record != 0 {
-            let (mut rows, name) = (rows.of_kind(RECORD), record.to_be_bytes());
-            let new = if tuple.stamp.is_tombstone() || has_nil(key) { &[] } else { key };
-            rows.read(&name, &mut old);
-            if old != new {
-                rows.write(&name, new, old.len());
-            }
-        }
-        if !old.is_empty() && old != key {
-            arrivals.add(&old, Arrival { stamp: tuple.stamp.as_tombstone(), ..tuple });
-        }
-        if !has_nil(key) {
-            arrivals.add(key, tuple);
-        }
-    }
-
-    /// Notes the record key of a row that is loaded, and not read from a record.
-    pub fn restore(self, rows: &mut Rows<'_>, body: &[u8]) {
-        let (key, mut parts, mut old) = (rows.key, Reader::new(body), Vec::new());
-        let (row, record) = (parts.raw(), parts.uint());
-        if !self.is_join_key && row != NIL && record != 0 {
-            let mut rows = rows.of_kind(RECORD);
-            rows.read(&record.to_be_bytes(), &mut old);
-            rows.write(&record.to_be_bytes(), key, old.len());
-        }
-    }
 }

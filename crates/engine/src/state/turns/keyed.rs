@@ -279,7 +279,7 @@ impl KeyedRun {
                 .then(|| self.calls[self.next + of_call[0].0.call].tuple(scope.arrivals));
             let stamp = tuple.map_or_else(
                 || Stamp::at(self.timer.as_ref().map_or(0, |it| it.time)),
-                |it| it.stamp,
+                |it| it.stamp.without_key(),
             );
             // A returned timer's origin is none of the next bolt's business.
             let origin = tuple
@@ -327,8 +327,8 @@ impl KeyedRun {
                 state.cancel(name);
                 // Or a timer that sets the next would never let the input end.
                 let is_after_end = queue == Queue::Event
-                    && scope.horizon.last.is_some_and(|last| timer.time >= last);
-                state.timers.extend((firing.is_none() || !is_after_end).then_some(timer));
+                    && firing.zip(scope.horizon.last).is_some_and(|(it, last)| it.time >= last);
+                state.timers.extend((!is_after_end).then_some(timer));
             }
             Effect::Cancel(name) => state.cancel(name),
             Effect::Append(name, value) => state.collections.append(rows, undo, name, value)?,
