@@ -24,7 +24,7 @@
   rule: A call's tuple has the input of that index in the offer, and the call's time. (keyed.md#turns)
   subject: keyed
   dialect: framed
-  offer: {keyed: {inputs: [[second, side], [feeder, default]], by_time: false}}
+  offer: {keyed: {inputs: [[second, side], [feeder, default]]}}
   steps:
     - turns:
         - [[a, 1, {$bytes: AP8=}], null, [[1, 1767225600000, [whoami, null]], [0, -5, [whoami, null]], [1, 0, [whoami, null]]]]
@@ -90,10 +90,9 @@
           - {id: 1, value: 6, timers: {due: [5, event]}, lists: {log: [b]}, maps: {}}
 
 - name: stopping-early
-  rule: Under `by_time` a turn ends before a call that is later than an `event` timer that the turn has set. (keyed.md#results)
+  rule: A turn ends before a call that is later than an `event` timer that the turn has set. (keyed.md#results)
   subject: keyed
   dialect: framed
-  offer: {keyed: {inputs: [[feeder, default]], by_time: true}}
   steps:
     - turns:
         - [[a], null, [[0, 1, [timer, [due, 5, event]]], [0, 2, [timer, [later, 50, event]]], [0, 5, [set, 1]], [0, 6, [set, 2]]]]
@@ -113,18 +112,9 @@
   rule: A timer still ends its turn early when a fetch has carried it to the host. (keyed.md#results, keyed.md#reading-lists-and-maps)
   subject: keyed
   dialect: framed
-  offer: {keyed: {inputs: [[feeder, default]], by_time: true}}
   steps:
     - turns: [[[a], null, [[0, 1, [timer, [due, 5, event]]], [0, 2, [lookup, [seen, x]]], [0, 6, [set, 2]]]]]
     - expect: {results: [{id: 0, done: 2, reads: true, emits: [[1, default, []]], timers: {due: [5, event]}}]}
-
-- name: no-stopping-in-arrival-order
-  rule: Without `by_time` a turn makes all its calls. (keyed.md#results)
-  subject: keyed
-  dialect: framed
-  steps:
-    - turns: [[[a], null, [[0, 1, [timer, [due, 5, event]]], [0, 6, [set, 2]]]]]
-    - expect: {results: [{id: 0, value: 2, timers: {due: [5, event]}}]}
 
 - name: a-failure-drops-the-turn
   rule: A call that raises fails its turn, names itself in `call`, and leaves nothing for the next turn. (keyed.md#failures)

@@ -68,7 +68,7 @@ def test_status_names_the_partition_that_holds_the_watermark(kafka, start_host, 
     assert (state["watermark_ms"], state["keys"], counts(job)) == (START + SECOND, 3, [])
     shown = command(host, "status", job.topology["name"])
     assert all(part in shown for part in ("built in", "2025-03-28T00:00:01Z", partition)), shown
-    assert "no process" in command(host, "scale", job.topology["name"], "counts", 2, code=1)
+    assert "no process" in command(host, "scale", job.topology["name"], "counts", 2, code=2)
     job.send("clicks", [click("bob", 2 * MINUTE, 1)])
     host.wait_until(lambda: counts(job) == [("ann", 0, 1), ("cy", 0, 1)], "the quiet keys")
 

@@ -79,6 +79,21 @@ def test_a_timer_fires_once_unless_it_is_replaced_or_removed(run, program):
     assert values(host, "cleared")[-1] == [7]
 
 
+@pytest.mark.parametrize("batch_size", [1, 1000])
+def test_a_timer_comes_before_what_is_read_after_its_time_at_any_batch_size(run, batch_size):
+    topology = keyed("python")
+    topology["exactly_once"] = {"batch_size": batch_size}
+    host = run(
+        topology,
+        *[(k, 1, "timer", 50) for k in ("in order", "behind")],
+        ("other", 100, "add", 1),
+        ("in order", 101, "cancel"),
+        ("behind", 2, "cancel"),
+    )
+    assert calls(host, "in order") == [("tuple", 1), ("timer", 50), ("tuple", 101)]
+    assert calls(host, "behind") == [("tuple", 1), ("timer", 50), ("tuple", 2)]
+
+
 @pytest.mark.parametrize("batch_size", [2, 1000])
 def test_by_time_tuples_and_timers_come_in_order(run, program, batch_size):
     host = run(

@@ -13,7 +13,7 @@ import pytest
 from polybolt import Fatal, InvalidEmit, KeyedBolt, Reject, Retry, exact
 from polybolt.testing import KeyedHarness, Timer
 
-OFFER = {"exactly_once": True, "keyed": {"inputs": [["source", "default"]], "by_time": False}}
+OFFER = {"exactly_once": True, "keyed": {"inputs": [["source", "default"]]}}
 ANN = {"user": "ann"}
 
 

@@ -24,7 +24,7 @@ class KeyedTest < ProcessTest
   def turns(host, *turns) = host.tell("op" => "turns", "id" => 0, "turns" => turns).then { host }
 
   def child(body, codec, **offer)
-    terms = { "inputs" => [%w[source default]], "by_time" => false }
+    terms = { "inputs" => [%w[source default]] }
     component(body, base: "KeyedBolt", codec:, offer: { "keyed" => terms, **offer })
   end
 

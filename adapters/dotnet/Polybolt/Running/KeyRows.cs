@@ -8,9 +8,8 @@ namespace Polybolt.Running;
 internal sealed class KeyRows(TurnDriver driver)
 {
     private readonly bool _decimals = driver.Link.Handshake.HasDecimals;
-    private readonly bool _byTime = driver.Link.Handshake.Keyed is { ByTime: true };
 
-    // Those that this turn has set, where calls go by time.
+    // Those that this turn has set.
     private readonly Dictionary<string, long> _eventTimers = [];
     private StateKey? _key;
 
@@ -32,7 +31,7 @@ internal sealed class KeyRows(TurnDriver driver)
         effect.WriteInteger(time);
         effect.WriteUtf8(clock == TimerClock.Event ? "event"u8 : "batch"u8);
         Add(effect);
-        if (_byTime && clock == TimerClock.Event) _eventTimers[name] = time;
+        if (clock == TimerClock.Event) _eventTimers[name] = time;
         else _eventTimers.Remove(name);
     }
 

@@ -77,7 +77,7 @@ public sealed class KeyedHarness<TValue> : TurnHarness
     {
         var now = Clock.GetUtcNow().ToUnixTimeMilliseconds();
         var due = _keys.Values.SelectMany(key => key.Timers.Values, (key, timer) => (Key: key, Timer: timer))
-            .Where(it => it.Timer.Clock == TimerClock.Batch ? it.Timer.Time < now : HasEnded || it.Timer.Time < Watermark);
+            .Where(it => it.Timer.Clock == TimerClock.Batch ? it.Timer.Time <= now : HasEnded || it.Timer.Time < Watermark);
         return due.OrderBy(it => (it.Timer.Clock, it.Timer.Time))
             .ThenBy(it => it.Timer.Name, StringComparer.Ordinal)
             .FirstOrDefault();
@@ -95,7 +95,7 @@ public sealed class KeyedHarness<TValue> : TurnHarness
         key = key with { Timers = key.Timers.Remove(timer.Name) };
         var after = Call(key, timer.Name, timer.Time) ?? key;
         // Or a timer that sets itself again would keep the input from ending.
-        var dropped = after.Timers.Values.Where(set => HasEnded && set.Clock == TimerClock.Event && set.Time >= Watermark
+        var dropped = after.Timers.Values.Where(set => HasEnded && set.Clock == TimerClock.Event
             && set != key.Timers.GetValueOrDefault(set.Name));
         Keep(after with { Timers = after.Timers.RemoveRange(dropped.Select(set => set.Name)) });
     }

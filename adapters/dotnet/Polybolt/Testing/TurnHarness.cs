@@ -111,7 +111,7 @@ public abstract class TurnHarness : Harness
     private static Map Offer(HarnessOptions options, string kind)
     {
         var inputs = Inputs(options).Select(input => new[] { input.Source, input.Stream });
-        return new() { [kind] = new Map { ["inputs"] = inputs, ["by_time"] = options.OrderByTime } };
+        return new() { [kind] = new Map { ["inputs"] = inputs } };
     }
 
     private StoredKey ApplyEffects(Packed effects)

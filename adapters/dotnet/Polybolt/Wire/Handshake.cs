@@ -120,7 +120,7 @@ internal sealed class Handshake
         var inputs = keys.At("inputs").Items().Select(input => input.Items() is [var source, var stream, ..]
             ? SenderOf(source, stream, task: default)
             : throw new ProtocolException("an input is not [component, stream]"));
-        return new TurnOffer([.. inputs], ByTime: keys.At("by_time").As<bool?>() ?? false);
+        return new TurnOffer([.. inputs]);
     }
 
     private void AddInputs(Packed fieldsBySource)
@@ -132,8 +132,8 @@ internal sealed class Handshake
     }
 }
 
-/// <summary>The inputs that calls name by their index, and whether a key's calls go by event time.</summary>
-internal sealed record TurnOffer(Sender[] Inputs, bool ByTime);
+/// <summary>The inputs that calls name by their index.</summary>
+internal sealed record TurnOffer(Sender[] Inputs);
 
 /// <summary>Where a tuple came from, and its stream's field names. A frame's tuples share one, unless they have origins.</summary>
 internal sealed record Sender(string Source, string Stream, int Task, string[] Fields)

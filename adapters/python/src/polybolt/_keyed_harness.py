@@ -52,7 +52,7 @@ class KeyedHarness(TurnHarness):
         self._ttl = None if ttl is None else milliseconds("ttl", ttl)
         self._keys: dict[str, _Key] = {}
         self._held: list[Arrival] = []
-        super().__init__(KeyedDriver(bolt), key, {"by_time": self._by_time}, **options)
+        super().__init__(KeyedDriver(bolt), key, **options)
 
     @property
     def held(self) -> list[Any]:
@@ -144,8 +144,7 @@ class KeyedHarness(TurnHarness):
         state.kept.firing = None
         if self._has_ended:  # A timer that sets itself again would otherwise never stop.
             for name, new in [*state.kept.timers.items()]:
-                is_new = new is not before.get(name) and new[1] == "event"
-                if is_new and not self._has_passed(new[0]):
+                if new is not before.get(name) and new[1] == "event":
                     del state.kept.timers[name]
         self._keep(state)
 

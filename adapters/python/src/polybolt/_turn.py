@@ -17,7 +17,7 @@ class Turn:
     """One object serves every turn. A turn that only changes its value never touches it."""
 
     __slots__ = (
-        "_by_time", "_earliest", "_effects", "_index", "_link", "_pack", "_thread", "_timers",
+        "_earliest", "_effects", "_index", "_link", "_pack", "_thread", "_timers",
         "_widths", "call", "calls", "is_plain", "known", "may_stop", "place", "sizes",
     )  # fmt: skip
 
@@ -26,8 +26,8 @@ class Turn:
     place: tuple[int, Iterable[Any]]
     """The frame's last id, and the turns that come after this one."""
 
-    def __init__(self, link: TurnTaker, *, by_time: bool) -> None:
-        self._link, self._by_time = link, by_time
+    def __init__(self, link: TurnTaker) -> None:
+        self._link = link
         self._widths = {stream: len(fields) for stream, fields in (link._outputs or {}).items()}
         self._pack = link.codec.quick_packer()
         self._thread: int | None = None
@@ -94,7 +94,7 @@ class Turn:
     def set_timer(self, name: str, time: int, clock: str) -> None:
         self.is_plain = False
         self._timers[name] = ["timer", name, time, clock]
-        if self._by_time and clock == "event" and time < self._earliest:
+        if clock == "event" and time < self._earliest:
             self._earliest, self.may_stop = time, True
 
     def cancel_timer(self, name: str) -> None:

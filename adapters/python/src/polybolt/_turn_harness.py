@@ -150,14 +150,13 @@ class TurnHarness(Harness):
         self,
         driver: TurnDriver,
         key: Sequence[str] | str,
-        offered: dict[str, Any],
         *,
         conf: Mapping[str, Any] | None = None,
         outputs: Sequence[str] | Outputs | None = None,
         codec: str | None = None,
         now: float = 0.0,
     ) -> None:
-        offer = {"exactly_once": True, "inputs": {}, driver.kind: {"inputs": [], **offered}}
+        offer = {"exactly_once": True, "inputs": {}, driver.kind: {"inputs": []}}
         super().__init__(driver, conf, outputs, codec, now, offer)
         self._driver = driver
         self._key_fields = [key] if isinstance(key, str) else list(key)

@@ -36,7 +36,7 @@ class TurnDriver(Driver):
             Layout(source, stream, NO_TASK, fields[source][stream])
             for source, stream in offered["inputs"]
         ]
-        self._turn = Turn(self._link, by_time=bool(offered.get("by_time")))
+        self._turn = Turn(self._link)
         self._start(self._part)
 
     def serve(self, link: TurnLink, frames: Iterable[Message]) -> None:

@@ -47,7 +47,7 @@ class WindowHarness(TurnHarness):
             raise ValueError("`every` cannot be longer than `size`")
         self._parts: dict[str, tuple[list[Any], list[_Part]]] = {}
         self._closed_up_to: float = -math.inf
-        super().__init__(WindowDriver(bolt), key, {}, **options)
+        super().__init__(WindowDriver(bolt), key, **options)
 
     @property
     def open_windows(self) -> list[Window]:

@@ -21,6 +21,9 @@ pub enum Rejection {
         "it set the timer `{0}` again for a time that is not later, so that would fire for ever"
     )]
     Loop(String),
+    /// The turn is made again with so many calls, and is not charged.
+    #[error("it set a timer that is due after {0} of its calls")]
+    Overtaken(usize),
     #[error("it used `{0}` both as a list and as a map")]
     TwoKinds(String),
     #[error("it emitted on the stream `{0}`, which is not among its declared `outputs`")]

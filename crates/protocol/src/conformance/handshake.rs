@@ -55,7 +55,7 @@ pub fn request(case: &Case, mode: WireMode, pid_dir: &Path) -> Value {
         let senders = [["feeder", "default"], ["second", "side"]];
         match case.subject {
             Subject::State => offer["state"] = json!({"shards": 4}),
-            Subject::Keyed => offer["keyed"] = json!({"inputs": senders, "by_time": false}),
+            Subject::Keyed => offer["keyed"] = json!({"inputs": senders}),
             Subject::Window => offer["window"] = json!({"inputs": senders}),
             _ => {}
         }

@@ -141,12 +141,8 @@ fn offer(plan: &Plan, component: &Component, process: &ProcessSpec, inputs: Valu
             [&from.name, &from.outputs[input.stream.0].name]
         };
         let inputs = Vec::from_iter(component.inputs.iter().map(names));
-        match state.operator {
-            Operator::Keyed { by_time, .. } => {
-                offer["keyed"] = json!({"inputs": inputs, "by_time": by_time})
-            }
-            _ => offer["window"] = json!({"inputs": inputs}),
-        }
+        let is_keyed = matches!(state.operator, Operator::Keyed { .. });
+        offer[if is_keyed { "keyed" } else { "window" }] = json!({"inputs": inputs});
     }
     if let Some(size) = process.batch_size {
         offer["batch"]["size"] = json!(size);

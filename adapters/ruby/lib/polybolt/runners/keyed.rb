@@ -11,7 +11,6 @@ module Polybolt
 
       def start
         require_offer("keyed", "in its part of the topology, such as `keyed: true`", "keyed bolt")
-        @by_time = setup.offer["keyed"]["by_time"]
         super
       end
 
@@ -23,7 +22,7 @@ module Polybolt
         @turn.value = @turn.load(value)
         @may_emit = true
         @index = 0
-        while (call = calls[@index]) && !(@by_time && @turn.timer_before?(call[1]))
+        while (call = calls[@index]) && !@turn.timer_before?(call[1])
           make(call, KeyState.new(@turn))
           @index += 1
         end

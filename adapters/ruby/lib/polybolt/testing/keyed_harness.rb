@@ -20,7 +20,7 @@ module Polybolt
         @rows = {}
         @latest = {}
         @held = []
-        super(bolt, key:, kind: "keyed", terms: { "by_time" => @by_time }, **options)
+        super(bolt, key:, kind: "keyed", **options)
       end
 
       # Moves the fake clock on, and fires the `batch` timers that it passes.

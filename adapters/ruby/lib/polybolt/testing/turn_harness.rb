@@ -14,12 +14,12 @@ module Polybolt
       attr_reader :watermark
 
       # @param key [Symbol, Array<Symbol>, Hash] the fields of the grouping, or those by source; `[]` for `global`
-      def initialize(bolt, key:, kind:, terms: {}, **options)
+      def initialize(bolt, key:, kind:, **options)
         @key = key.is_a?(Hash) ? key.transform_keys(&:to_s) : Hash.new(key)
         @time = 0
         @watermark = -Float::INFINITY
         @late = []
-        super(bolt, offer: { "inputs" => {}, "exactly_once" => true, kind => { "inputs" => [], **terms } }, **options)
+        super(bolt, offer: { "inputs" => {}, "exactly_once" => true, kind => { "inputs" => [] } }, **options)
         @inputs = @setup.offer[kind]["inputs"]
       end
 

@@ -17,7 +17,7 @@ use crate::state::rows::Rows;
 use crate::state::scope::Scope;
 use crate::state::timeline::Waiting;
 
-/// A key's further timers wait for the next batch, so that a chain of them cannot hold one up for good.
+/// After so many in a row a key's timers wait for the next batch, so that a chain of them cannot hold one up for good.
 const MAX_TIMERS_FIRED: u32 = 10_000;
 
 #[derive(Debug)]
@@ -60,6 +60,8 @@ impl Call {
 struct Tentative {
     before: KeyedState,
     rows: Undo,
+    /// The earliest event-time timer that it has set.
+    earliest_timer: i64,
     /// The emits that came with fetches.
     emits: Vec<Vec<u8>>,
 }
@@ -73,6 +75,10 @@ pub struct KeyedRun {
     /// The timer of the last turn, if that was for one. It is in the state until the turn has an effect or a result.
     timer: Option<Box<Timer>>,
     fired: u32,
+    /// How many tuples the timers just before the next call have emitted, which take that call's place.
+    placed: u32,
+    /// For each call, the least watermark that it or a later one carries. It is filled when a timer needs it.
+    watermarks: Vec<i64>,
     /// The time of the last call that was ordered by its time.
     reached: i64,
     tentative: Option<Box<Tentative>>,
@@ -88,7 +94,8 @@ impl KeyedRun {
             calls.extend(waited.into_iter().map(|waiting| Call::Waited(Box::new(waiting))));
             calls.sort_by_cached_key(|call| call.rank(arrivals));
         }
-        Self { state, calls, next: 0, timer: None, fired: 0, reached: i64::MIN, tentative: None }
+        let (timer, watermarks, tentative) = Default::default();
+        Self { state, calls, next: 0, timer, fired: 0, placed: 0, watermarks, reached: i64::MIN, tentative }
     }
 
     pub fn is_on_timer(&self) -> bool {
@@ -104,9 +111,11 @@ impl KeyedRun {
         out: &mut Vec<u8>,
     ) -> usize {
         let (horizon, arrivals) = (scope.horizon, scope.arrivals);
-        let timer = self.state.earliest(Queue::Event);
+        let earliest = self.state.earliest(Queue::Event).map(|timer| timer.time);
         // Tuples come before a timer of the same time.
-        let until = timer.map_or(horizon.event, |timer| horizon.event.min(timer.time + 1));
+        let until = earliest.map_or(horizon.event, |time| horizon.event.min(time + 1));
+        let most = earliest.map_or(most, |time| most.min(self.calls_before(program, scope, time)));
+        let timer = self.state.earliest(Queue::Event);
         let mut tuples = (self.calls[self.next..].iter().map(|call| call.tuple(arrivals)))
             .take_while(|tuple| !program.by_time || tuple.stamp.time < until)
             .take(most);
@@ -228,6 +237,24 @@ impl KeyedRun {
         self.state.write(program.ttl, body)
     }
 
+    /// How many of the next calls come before an event-time timer, unless they go by their times.
+    ///
+    /// The others were read after the watermark had passed it. In smaller batches they would follow it, so they do here.
+    fn calls_before(&mut self, program: &Program, scope: &Scope<'_>, time: i64) -> usize {
+        if program.by_time || time >= scope.horizon.event || self.fired >= MAX_TIMERS_FIRED {
+            return usize::MAX;
+        }
+        if self.watermarks.is_empty() {
+            let least = |least: &mut i64, call: &Call| {
+                *least = scope.horizon.watermark_of(call.tuple(scope.arrivals).stamp).min(*least);
+                Some(*least)
+            };
+            self.watermarks = self.calls.iter().rev().scan(i64::MAX, least).collect();
+            self.watermarks.reverse();
+        }
+        self.watermarks[self.next..].partition_point(|&watermark| watermark <= time)
+    }
+
     /// Goes past so many tuples. With `renews`, the key's `ttl` counts from them.
     #[inline]
     fn pass(&mut self, renews: bool, scope: &mut Scope<'_>, count: usize) {
@@ -242,7 +269,7 @@ impl KeyedRun {
                 self.state.waiting.remove(&mut scope.rows, waiting);
             }
         }
-        self.next += count;
+        (self.next, self.fired, self.placed) = (self.next + count, 0, 0);
     }
 
     /// Applies a result's effects. Nothing is emitted unless all are sound.
@@ -262,7 +289,11 @@ impl KeyedRun {
                 effect => self.apply(scope, effect)?,
             }
         }
-        if self.tentative.is_some() {
+        if let Some(time) = self.tentative.as_ref().map(|it| it.earliest_timer) {
+            // A bolt stops by its calls' own times, which may be behind the watermark.
+            if let calls = self.calls_before(program, scope, time).max(1) && calls < done {
+                return Err(Rejection::Overtaken(calls));
+            }
             Rejection::check_size(
                 "the timers of its key",
                 self.state.listing_bytes(),
@@ -287,8 +318,13 @@ impl KeyedRun {
                 .filter(|it| returned_call(it).is_none())
                 .unwrap_or_default();
             for (index, (emit, stream)) in (0..).zip(of_call) {
-                let order = match tuple.filter(|_| !program.by_time) {
-                    Some(tuple) => tuple.order.then(index),
+                let at = self.calls.get(self.next + emit.call).filter(|_| !program.by_time);
+                let order = match at.map(|call| call.tuple(scope.arrivals).order) {
+                    Some(order) if emit.call > 0 => order.then(index),
+                    Some(order) => {
+                        self.placed += 1;
+                        order.then(self.placed - 1)
+                    }
                     None => {
                         self.reached = self.reached.max(stamp.time);
                         scope.firing.next(self.reached)
@@ -306,7 +342,8 @@ impl KeyedRun {
         let tentative = self.tentative.get_or_insert_with(|| {
             let before = state.checkpoint();
             timer.iter().for_each(|timer| state.cancel(&timer.name));
-            Box::new(Tentative { before, rows: Undo::new(), emits: Vec::new() })
+            let (rows, emits) = Default::default();
+            Box::new(Tentative { before, rows, earliest_timer: i64::MAX, emits })
         });
         (tentative, state)
     }
@@ -323,6 +360,9 @@ impl KeyedRun {
                     (&*it.name, it.queue) == (name, queue) && timer.time <= it.time
                 }) {
                     return Err(Rejection::Loop(timer.name));
+                }
+                if queue == Queue::Event {
+                    tentative.earliest_timer = tentative.earliest_timer.min(timer.time);
                 }
                 state.cancel(name);
                 // Or a timer that sets the next would never let the input end.

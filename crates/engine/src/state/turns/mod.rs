@@ -184,10 +184,18 @@ impl Turns {
                     else {
                         continue;
                     };
-                    if let Err(why) = self.finish_turn(cx, program, workspace, judge, index, result)
-                    {
-                        cx.totals[self.bolt.0].failed += 1;
-                        self.failed.push((index, self.cause(answers.task, &why)));
+                    match self.finish_turn(cx, program, workspace, judge, index, result) {
+                        Ok(()) => {}
+                        Err(Rejection::Overtaken(calls)) => {
+                            let slot = &mut self.slots[index];
+                            slot.run.undo(&mut workspace.scope(slot.number, &mut slot.firing));
+                            slot.retries.get_or_insert_default().most = calls;
+                            self.ready.push_front(index);
+                        }
+                        Err(why) => {
+                            cx.totals[self.bolt.0].failed += 1;
+                            self.failed.push((index, self.cause(answers.task, &why)));
+                        }
                     }
                 }
             }
