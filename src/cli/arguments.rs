@@ -8,6 +8,7 @@ use polybolt_subprocess::GUARD_COMMAND;
 use tracing::level_filters::LevelFilter;
 
 use super::control::ControlSubcommand;
+use super::state::StateSubcommand;
 use crate::observe::LogFormat;
 
 /// Runs Storm-style topologies over Kafka, with bolts in any language.
@@ -90,6 +91,9 @@ pub(super) enum Command {
         #[arg(long)]
         abandon_batches: bool,
     },
+    /// Read or move the state that the host keeps for a bolt
+    #[command(subcommand)]
+    State(StateSubcommand),
     /// Test an adapter against the protocol
     Conformance(polybolt_protocol::conformance::ConformanceArgs),
     /// Print a Flux file or a streamparse project as a polybolt topology

@@ -9,6 +9,7 @@ use polybolt_connector::RunOptions;
 use polybolt_core::printable;
 
 use super::arguments::MonitoringArgs;
+use super::state::StateCommandError;
 use super::summary_file;
 use crate::observe::{self, Logger, PageToken, WebServer};
 use crate::runtime::{self, ConnectorError, ControlError, LoadError, Monitoring, RunError};
@@ -26,6 +27,8 @@ pub(super) enum CommandError {
     Control(#[from] ControlError),
     #[error(transparent)]
     Scaffold(#[from] ScaffoldError),
+    #[error(transparent)]
+    State(#[from] StateCommandError),
     #[error("cannot listen at {0}: {1}")]
     Listen(String, #[source] io::Error),
     #[error("cannot make the summary {}: {}", .0.display(), .1)]
@@ -45,6 +48,7 @@ impl CommandError {
             Self::Load(_) | Self::SummaryPath(..) | Self::NoSuchSpout { .. } => true,
             Self::Connector(error) | Self::Run(RunError::Connector(error)) => error.is_usage(),
             Self::Control(error) => matches!(error, ControlError::BadRequest(_)),
+            Self::State(error) => error.is_usage(),
             Self::Scaffold(error) => matches!(error, ScaffoldError::AlreadyExists(_)),
             Self::Listen(..) | Self::Run(_) | Self::Summary(..) | Self::Failed(_) => false,
         }

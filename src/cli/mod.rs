@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod control;
 mod help;
+mod state;
 mod summary_file;
 
 use std::process::ExitCode;
@@ -45,6 +46,7 @@ pub fn main(page_token: Option<PageToken>) -> ExitCode {
         Command::Seek { file, spout, to, abandon_batches } => {
             commands::seek(&file, &spout, &to, abandon_batches)
         }
+        Command::State(command) => state::run(command).map_err(Into::into),
         Command::Conformance(options) => return polybolt_protocol::conformance::run(options),
         Command::Import(options) => return polybolt_config::import::run(options),
         Command::New(options) => commands::new(&options),

@@ -64,7 +64,7 @@ class Host:
             arguments = (*arguments, "--summary", self.files / "summary.json")
         with (self.files / "stdout").open("wb") as out, (self.files / "stderr").open("wb") as err:
             self.process = subprocess.Popen(
-                [*DIE_WITH_PARENT, *wrapper, binary, command, self.topology, *arguments],
+                [*DIE_WITH_PARENT, *wrapper, binary, *command.split(), self.topology, *arguments],
                 cwd=folder,
                 env={**os.environ, "POLYBOLT_RUNTIME_DIR": str(self.runtime_dir), **(env or {})},
                 stdin=stdin,

@@ -120,6 +120,9 @@ impl Follower {
         if let Some(changes) = self.unwritten.take_if(|_| is_due && copy.is_idle()) {
             let checkpoint = serde_json::to_vec(&self.progress.checkpoint);
             copy.write(vec![Arc::new(changes)], checkpoint.map_err(JournalError::from)?, || ());
+            if let Some(end) = self.end {
+                tracing::debug!("the local copy has caught up with {} at offset {end}", self.topic);
+            }
             return Ok(true);
         }
         Ok(count > 0)

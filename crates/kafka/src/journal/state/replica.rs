@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use polybolt_core::JournalEvent;
 use polybolt_core::state::Changes;
+use polybolt_core::{JournalEvent, counted};
 use polybolt_store::{CopyError, LocalCopy, Place};
 
 use super::follower::Follower;
@@ -73,10 +73,10 @@ impl Replica {
         admin: &Member,
         control: &mut JournalControl,
     ) -> Result<i64> {
-        let (began, tp) = (Instant::now(), (self.topic.topic.name.clone(), 0));
+        let tp = (self.topic.topic.name.clone(), 0);
         let ends = |timeout| admin.latest(std::slice::from_ref(&tp), timeout);
         let end = control.retry_request(admin.health(), ends)?[&tp];
-        let mut moved_at = began;
+        let mut moved_at = Instant::now();
         loop {
             control.check()?;
             let has_read = self.step(control)?;
@@ -120,11 +120,9 @@ impl Replica {
         if let Some(Follower { progress, rows_read, .. }) = self.follower.take() {
             self.checkpoint = progress.checkpoint;
             if rows_read > 0 && !goal.may_pass {
-                let took = Duration::from_millis(began.elapsed().as_millis() as u64);
-                let folder = self.copy.folder().display();
-                tracing::info!(
-                    "restored {rows_read} rows of state to {folder}, and waited {took:?} for that"
-                );
+                let (rows, folder) =
+                    (counted(rows_read as usize, "row"), self.copy.folder().display());
+                tracing::info!("restored {rows} of state to {folder}");
             }
         }
         Ok(end)
