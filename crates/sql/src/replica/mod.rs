@@ -41,10 +41,13 @@ pub struct Replica {
     table: TableName,
     dialect: SqlDialect,
     decimals: Option<DecimalText>,
+    is_redrive: bool,
     /// The tuple's fields.
     fields: Vec<String>,
     /// By a column's name, its binding. A generated column has none.
     bindings: HashMap<String, Option<usize>>,
+    /// The columns that a new row must have a value for.
+    needed: Vec<String>,
     /// By a column's name, the unit that `cast` gives its timestamps.
     units: HashMap<String, TimeUnit>,
     last_origin: Mutex<values::Origin>,
@@ -52,7 +55,12 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub fn mapping(sink: &SqlConfig, table: &SqlTable, fields: &[String]) -> Result<RowMapping> {
+    pub fn mapping(
+        sink: &SqlConfig,
+        table: &SqlTable,
+        fields: &[String],
+        is_redrive: bool,
+    ) -> Result<RowMapping> {
         let column = |name: &String| table.column(name).ok_or_else(|| table.lacks(name));
         let others = fields.iter().filter(|name| ![KEY_FIELD, CHANGE_FIELD].contains(&&***name));
         let casts = sink.casts.iter().map(|(name, _)| name);
@@ -89,12 +97,14 @@ impl Replica {
             table: table.name.clone(),
             dialect: SqlDialect::of(&sink.database),
             decimals: sink.decimals,
+            is_redrive,
             fields: fields.to_vec(),
             bindings: table
                 .columns
                 .iter()
                 .map(|it| (it.name.clone(), binding_of(&it.name)))
                 .collect(),
+            needed: table.needed_columns().map(|it| it.name.clone()).collect(),
             units,
             last_origin: Mutex::new(values::Origin::UNKNOWN),
             left_out: Mutex::default(),

@@ -48,16 +48,17 @@ enum ValueError {
 pub struct Origin {
     types: Types,
     is_mysql: bool,
+    is_known: bool,
 }
 
 impl Origin {
-    /// Assumes nothing. It serves for a tombstone that comes before any event.
-    pub const UNKNOWN: Self = Self { types: Types::Json, is_mysql: false };
+    /// It serves for a tombstone that comes before any event, as one may after a restart.
+    pub const UNKNOWN: Self = Self { types: Types::Json, is_mysql: false, is_known: false };
 
     fn of(event: &[u8]) -> Self {
         let connector = part(event, "source").and_then(|source| part(source, "connector"));
         let is_mysql = matches!(connector.map(Value::of), Some(Value::Text("mysql" | "mariadb")));
-        Self { types: Types::of(event), is_mysql }
+        Self { types: Types::of(event), is_mysql, is_known: true }
     }
 }
 
@@ -169,6 +170,10 @@ impl<'a> Caster<'a> {
                     coarse_unit(*count, *digits)?
                 })
             }
+            // SQLite has no type for a time of day, nor a limit to its digits.
+            (Any { .. }, Value::Int(_)) if is_time(&binding.column.declared) => {
+                return self.written_as(binding, &Duration { digits: 6 }, value);
+            }
             (Interval(_), Value::Int(_)) => ConnectType::Duration(TimeUnit::Micros),
             (Bits { .. } | BitField { .. }, Value::Text(_) | Value::Bytes(_)) => ConnectType::Bits,
             (Bytes { .. }, Value::Text(_)) if is_json => ConnectType::Bytes,
@@ -177,8 +182,13 @@ impl<'a> Caster<'a> {
                 match (self.replica.decimals, kind) {
                     (Some(DecimalText::Digits), _) => return Ok(None),
                     _ if from_base64(text).is_none() => return Ok(None),
+                    // Without `decimals`, no event with such a key in base64 has been applied.
+                    (None, _) if !self.origin.is_known => return Ok(None),
                     (None, _) => return Err(ValueError::Decimal),
                     (_, Decimal { digits: Some((_, scale)), .. }) => ConnectType::Decimal(*scale),
+                    (_, Number) if let Some(scale) = declared_scale(&binding.column.declared) => {
+                        ConnectType::Decimal(scale)
+                    }
                     _ => return Err(ValueError::NoScale),
                 }
             }
@@ -221,6 +231,16 @@ impl<'a> Caster<'a> {
         }
         Some(())
     }
+}
+
+fn is_time(declared: &str) -> bool {
+    declared.split(['(', ' ']).next().is_some_and(|name| name.eq_ignore_ascii_case("time"))
+}
+
+/// The scale in `NUMERIC(12, 2)` or `NUMERIC(12)`, which SQLite itself ignores.
+fn declared_scale(declared: &str) -> Option<i64> {
+    let sizes = declared.split_once('(')?.1.strip_suffix(')')?;
+    sizes.split_once(',').map_or("0", |(_, scale)| scale).trim().parse().ok()
 }
 
 /// The unit of a count that could be either. Debezium uses milliseconds for a column that has no finer digits.
