@@ -138,6 +138,21 @@ fn a_file_spout_numbers_its_lines_and_sends_only_with_credit() {
 }
 
 #[test]
+fn a_held_file_sends_nothing_until_it_is_let_go() {
+    let (folder, topology) = project();
+    fs::write(folder.path().join("in.txt"), "a\nb\n").unwrap();
+    let source = spout(&topology, "in");
+    source.handle.send(SourceCommand::Hold(vec![polybolt_core::AssignmentId(0)]));
+    source.handle.send(SourceCommand::Credit(1));
+
+    // It passes over any records before the end's report.
+    source.await_end(1..10);
+    source.handle.send(SourceCommand::Hold(Vec::new()));
+
+    assert_eq!(source.drain().tuples.len(), 2);
+}
+
+#[test]
 fn a_pipe_delivers_lines_as_they_come_and_closes_while_silent() {
     let (folder, topology) = project();
     let path = folder.path().join("in.txt");

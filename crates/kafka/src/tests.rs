@@ -1,6 +1,7 @@
 //! What the mock broker can show. Transactions, rebalances and outages are tested against real Kafka, in `tests/e2e`.
 
 mod faults;
+mod holding;
 mod order;
 
 use std::fs;

@@ -3,8 +3,8 @@ use std::path::Path;
 use polybolt_config::testing;
 use polybolt_core::plan::Plan;
 use polybolt_core::{
-    Batch, ComponentId, Exclusion, JournalEntry, LastWritten, OffsetRange, Partition, Secret,
-    TupleExclusion,
+    Batch, ComponentId, Ending, Exclusion, JournalEntry, LastWritten, OffsetRange, Partition,
+    Secret, TupleExclusion,
 };
 
 use super::contents::Contents;
@@ -166,6 +166,24 @@ fn abandoning_keeps_the_seal_and_expects_nothing_more_of_a_store() {
 
     let emptied = JournalEntry { ranges: vec![], exclusions: vec![], ..entry_with_a_tuple("no") };
     assert_eq!((recovery.pending, recovery.last_written), (vec![emptied], last_written()));
+}
+
+#[test]
+fn event_time_and_the_end_of_the_input_come_back_for_finished_and_pending_batches() {
+    let (plan, mut contents) = (plan(ONE, 8), stored());
+    let times = r#"{"s":{"watermark":5,"partitions":{"in/3":{"highest":9,"heard_at":1}}}}"#;
+    let times = std::sync::Arc::new(serde_json::from_str(times).unwrap());
+    let finished = Batch { times, ..batch(7, 2) };
+    let firing = Batch { txid: 8, ending: Ending::Firing, ..finished.clone() };
+    contents.add_entry(&plan, &JournalEntry { batch: firing.clone(), ..entry(8, 1, 0) });
+    contents.finish(&finished, LastWritten::new());
+
+    let contents = Contents::decode(&contents.encode().unwrap()).unwrap();
+
+    let recovery = contents.recovery(&plan, true, |_, _| true).unwrap();
+    assert_eq!((&recovery.finished, &recovery.pending[0].batch), (&finished, &firing));
+    assert!(contents.check_runnable(&plan, true).is_ok());
+    assert!(contents.check_runnable(&plan, false).is_err());
 }
 
 #[test]

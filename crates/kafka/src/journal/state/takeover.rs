@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use polybolt_config::{StateConfig, Topic};
 use polybolt_core::ComponentId;
-use polybolt_core::plan::{ExactlyOnce, Kind};
+use polybolt_core::plan::Kind;
 use polybolt_store::{LocalCopy, Place};
 
 use super::replica::{Goal, Replica};
@@ -21,8 +21,7 @@ impl Journal {
         let Some(StateConfig { topic, dir }) = self.spec.state.clone() else { return Ok(()) };
         let plan = self.spec.plan.clone();
         // The engine's cache has the other half.
-        let memory =
-            plan.exactly_once.clone().unwrap_or_else(ExactlyOnce::default).state_memory / 2;
+        let memory = plan.exactly_once.clone().unwrap_or_default().state_memory / 2;
         let home = match topic.zip(self.spec.topic.as_ref().map(topic::standby_group)) {
             Some((topic, group)) => {
                 let found = self.find_state_topic(&topic, stored)?;

@@ -102,7 +102,7 @@ fn only_changes_that_would_misread_or_orphan_state_are_refused() {
     let window = format!(
         "w: {{inputs: [{A}], late: drop, window: {{size: 1day}}, aggregate: {{n: count, s: {{sum: x}}}}}}"
     );
-    let changed = |from, to| refusal(&window, &window.replace(from, to));
+    let changed = |from: &str, to: &str| refusal(&window, &window.replace(from, to));
     assert_eq!(changed("n: count", "total: count"), None);
     assert_eq!(changed(A, &format!("{B}, {A}")), None);
     assert_eq!(changed("1day", "2days").unwrap(), "window");

@@ -46,6 +46,7 @@ impl Purpose {
 
 /// What the election, the engine or Kafka has said.
 #[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "one is made at a time")]
 pub enum Input {
     Elected,
     Fenced,

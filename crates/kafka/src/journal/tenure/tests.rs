@@ -139,7 +139,7 @@ impl Host {
                 Input::Failed(failure(Code::Fenced))
             }
             Task::Commit { is_new } => {
-                let contents = &self.tenure.proposal().unwrap().contents;
+                let contents = self.tenure.proposal().unwrap().contents.clone();
                 let Recovery { finished, pending, .. } =
                     contents.recovery(&self.tenure.plan, true, |_, _| true).unwrap();
                 let (txid, is_pending) = broker.progress;
