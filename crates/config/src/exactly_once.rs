@@ -12,7 +12,9 @@ use crate::diagnostic::{Location, quote};
 use crate::draft::Draft;
 use crate::inherited::Inherited;
 use crate::limits::{MAX_COUNT, MAX_PENDING_BYTES, MAX_SHARDS};
-use crate::{Connector, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic, keys};
+use crate::{
+    Connector, FileOrStdio, Kafka, LetterStore, ReadFrom, SinkConfig, SourceConfig, Topic, keys,
+};
 
 const SHARDS: usize = 64;
 
@@ -97,13 +99,17 @@ impl Checker<'_> {
     }
 
     fn check_under_exactly_once(&mut self, batching: &Batching<'_>, draft: &Draft<'_>) {
+        let is_printed = matches!(
+            draft.connector,
+            Some(Connector::Sink(SinkConfig::File(FileOrStdio::Standard)))
+        );
         match &draft.kind {
             Some(Kind::Spout(_)) => self.report.add(batching.conflict(
                 draft.place(&["command"]),
                 "`exactly_once` must read a batch again, which a `command` spout cannot do",
                 "let it write to a topic, and read that with a Kafka spout",
             )),
-            Some(Kind::Sink(SinkKind::File)) => self.report.warn(
+            Some(Kind::Sink(SinkKind::File)) if !is_printed => self.report.warn(
                 draft.place(&["file"]),
                 "a `file` sink is at-least-once: a commit that is repeated writes its lines again",
                 "for exact results, use a `kafka` or `sql` sink, or a state",

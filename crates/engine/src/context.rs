@@ -135,9 +135,7 @@ impl Context {
         }
         if !outcomes.is_empty() {
             self.failed.push((cause, outcomes));
-        } else if !matches!(cause.kind, FailureKind::Suspect | FailureKind::Bystander)
-            && trees.contains(&Tree::UNTRACKED)
-        {
+        } else if cause.kind.is_own() && trees.contains(&Tree::UNTRACKED) {
             let text = format!("an untracked tuple failed, and is not retried: {}", cause.error);
             self.log(Level::Warn, LogCategory::Failure, cause.at, Some(cause.task), text);
         }

@@ -21,6 +21,13 @@ pub enum FailureKind {
     Bystander,
 }
 
+impl FailureKind {
+    /// Whether it is known to be of this tuple, and of no other.
+    pub fn is_own(self) -> bool {
+        !matches!(self, Self::Suspect | Self::Bystander)
+    }
+}
+
 /// Where and why tuples failed. All the records that the failure hits share it.
 #[derive(Debug, Clone)]
 pub struct FailureCause {

@@ -279,7 +279,7 @@ impl Engine {
                 sink.feed(cx);
             }
         }
-        let has_unjudged = self.sources().any(|source| source.records().has_unjudged());
+        let has_unjudged = self.sources().any(SourceState::has_unjudged);
         has_unjudged || self.cx.sequencer.all_waiting() != waited
     }
 

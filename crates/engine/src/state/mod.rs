@@ -27,4 +27,4 @@ pub(crate) use self::hosted::Hosted;
 pub(crate) use self::output::Output;
 pub(crate) use self::pass::Pass;
 pub(crate) use self::table::Table;
-pub(crate) use self::turns::{Answer, Answers, Judge};
+pub(crate) use self::turns::{Answer, Answers, Exclusions, Judge};

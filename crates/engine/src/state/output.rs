@@ -39,6 +39,11 @@ impl Letter {
             attempts: 1,
         }
     }
+
+    /// As an earlier host has given it up.
+    pub fn excluded_by(self, why: TupleExclusion) -> Self {
+        Self { error: why.error, attempts: why.attempts, ..self }
+    }
 }
 
 #[derive(Debug, Default)]

@@ -1,9 +1,7 @@
 //! One batch's way through one bolt: its tuples are gathered, the keys that are due are added, and each key is worked on.
 
-use std::collections::HashMap;
-
 use polybolt_core::state::Changes;
-use polybolt_core::{Batch, ComponentId, Ending, TupleExclusion};
+use polybolt_core::{Batch, ComponentId, Ending};
 
 use super::agenda::{Agenda, Queue};
 use super::arrivals::{Arrival, Arrivals};
@@ -14,7 +12,7 @@ use super::output::Output;
 use super::rows::{BoltRows, Rows};
 use super::scope::{Firing, Horizon, Scope};
 use super::table::Table;
-use super::turns::{Judge, Turns};
+use super::turns::{Exclusions, Judge, Turns};
 use crate::context::Context;
 use crate::dataflow::BatchId;
 use crate::time::Mark;
@@ -96,13 +94,12 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// `exclusions` are the calls that an earlier host has given up, by their hashes.
     pub fn new(
         hosted: &mut Hosted,
         bolt: ComponentId,
         id: BatchId,
         batch: &Batch,
-        exclusions: HashMap<u64, TupleExclusion>,
+        exclusions: Exclusions,
     ) -> Self {
         hosted.rows.begin(batch.txid);
         let (arrivals, turns) = (Arrivals::new(batch.txid), Turns::new(bolt, id, exclusions));

@@ -74,7 +74,7 @@ module Polybolt
           fire(:event, call[1])
           process(key, call)
         end
-        nil while fire(:event, @watermark) | fire(:batch, milliseconds(@clock.now))
+        nil while fire(:event, @watermark) | fire(:batch, milliseconds(@clock.now) + 1)
         expire if @ttl
       end
 
@@ -107,9 +107,7 @@ module Polybolt
       end
 
       # A timer that sets itself again would otherwise keep the final firing going.
-      def past_the_end?(timer)
-        @watermark == Float::INFINITY && timer.clock == :event && !(@last_watermark && timer.time < @last_watermark)
-      end
+      def past_the_end?(timer) = @watermark == Float::INFINITY && timer.clock == :event
 
       def expire
         return unless @last_watermark

@@ -482,6 +482,6 @@ impl Batches {
     fn retire(&mut self, cx: &mut Context, components: &mut [ComponentState]) {
         self.leave(cx, components, 0);
         self.cutter.stop_leading();
-        (self.elected, self.is_retired) = (None, true);
+        (self.elected, self.state.table, self.is_retired) = (None, None, true);
     }
 }

@@ -15,7 +15,7 @@ use crate::context::{Context, Halt};
 use crate::dataflow::{Address, Load, Span, Stamp, Tag, Target};
 use crate::failure::{FailureCause, FailureKind};
 use crate::input::{Supply, tuple_letter};
-use crate::state::{Arrival, Judge, Output, Pass, Table};
+use crate::state::{Arrival, Exclusions, Judge, Output, Pass, Table};
 use crate::time::Marks;
 
 /// What is gathered before the engine turns to its other work.
@@ -83,13 +83,7 @@ impl Passage {
         }
         let (pass, cursor) = self.pass.get_or_insert_with(|| {
             let own = flight.cut.tuple_exclusions.iter().filter(|it| it.receiver == cx.name(bolt));
-            let pass = Pass::new(
-                hosted,
-                bolt,
-                flight.id,
-                &flight.batch,
-                own.map(|it| (it.hash, it.clone())).collect(),
-            );
+            let pass = Pass::new(hosted, bolt, flight.id, &flight.batch, Exclusions::new(own));
             (pass, Cursor::open(flight.staging.get(StageId::Input(bolt)), 0))
         });
         let mut has_more = false;

@@ -95,7 +95,17 @@ impl KeyedRun {
             calls.sort_by_cached_key(|call| call.rank(arrivals));
         }
         let (timer, watermarks, tentative) = Default::default();
-        Self { state, calls, next: 0, timer, fired: 0, placed: 0, watermarks, reached: i64::MIN, tentative }
+        Self {
+            state,
+            calls,
+            next: 0,
+            timer,
+            fired: 0,
+            placed: 0,
+            watermarks,
+            reached: i64::MIN,
+            tentative,
+        }
     }
 
     pub fn is_on_timer(&self) -> bool {
@@ -291,7 +301,9 @@ impl KeyedRun {
         }
         if let Some(time) = self.tentative.as_ref().map(|it| it.earliest_timer) {
             // A bolt stops by its calls' own times, which may be behind the watermark.
-            if let calls = self.calls_before(program, scope, time).max(1) && calls < done {
+            if let calls = self.calls_before(program, scope, time).max(1)
+                && calls < done
+            {
                 return Err(Rejection::Overtaken(calls));
             }
             Rejection::check_size(

@@ -4,13 +4,14 @@
 
 mod collections;
 mod effects;
+mod exclusions;
 mod keyed;
 mod keyed_state;
 mod program;
 mod retries;
 mod windowed;
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use polybolt_core::value::{Tuples, write};
@@ -20,6 +21,7 @@ use polybolt_core::{
 use slab::Slab;
 
 pub use self::collections::Collections;
+pub use self::exclusions::Exclusions;
 pub use self::keyed_state::{KeyedState, Timer};
 use self::program::KeyRun;
 pub use self::program::{Program, returned_call};
@@ -92,15 +94,11 @@ pub struct Turns {
     waiting: BTreeSet<(Time, usize)>,
     failed: Vec<(usize, Rc<FailureCause>)>,
     last_failure: Option<Rc<FailureCause>>,
-    exclusions: HashMap<u64, TupleExclusion>,
+    exclusions: Exclusions,
 }
 
 impl Turns {
-    pub fn new(
-        bolt: ComponentId,
-        batch: BatchId,
-        exclusions: HashMap<u64, TupleExclusion>,
-    ) -> Self {
+    pub fn new(bolt: ComponentId, batch: BatchId, exclusions: Exclusions) -> Self {
         let (slots, ready, waiting, failed) = Default::default();
         Self { bolt, batch, slots, ready, waiting, failed, last_failure: None, exclusions }
     }
@@ -267,6 +265,15 @@ impl Turns {
         let what = slot.run.describe_first_call(&scope);
         slot.run.undo(&mut scope);
         let tuples = if slot.run.is_divisible(&scope) { slot.calls } else { 1 };
+        if cause.kind.is_own()
+            && tuples == 1
+            && let Some(why) = self.exclusions.take_alike(hash)
+        {
+            scope.output.letters.push(letter.excluded_by(why));
+            slot.run.skip_first_call(program, &mut scope);
+            slot.retries = None;
+            return self.ready.push_back(index);
+        }
         match judge.judge(
             cx,
             slot.retries.get_or_insert_default(),
@@ -398,10 +405,9 @@ impl Turns {
             if slot.calls == 0 || self.exclusions.is_empty() {
                 return slot.calls > 0;
             }
-            let (hash, mut letter) = slot.run.first_call(program, &mut scope);
-            let Some(why) = self.exclusions.get(&hash) else { return true };
-            (letter.error, letter.attempts) = (why.error.clone(), why.attempts);
-            scope.output.letters.push(letter);
+            let (hash, letter) = slot.run.first_call(program, &mut scope);
+            let Some(why) = self.exclusions.take(hash) else { return true };
+            scope.output.letters.push(letter.excluded_by(why));
             slot.run.skip_first_call(program, &mut scope);
         }
     }

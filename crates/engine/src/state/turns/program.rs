@@ -3,8 +3,8 @@
 use polybolt_core::plan::{Operator, Plan, Stream};
 use polybolt_core::value::{Value, json, write};
 use polybolt_core::{Carried, ComponentId, cut, notes};
-use twox_hash::XxHash3_64;
 
+use super::exclusions::hash;
 use super::keyed::KeyedRun;
 use super::windowed::WindowRun;
 use crate::dataflow::{Order, Stamp};
@@ -83,13 +83,13 @@ impl Program {
             partition: 0,
             txid: 0,
         };
-        (XxHash3_64::oneshot(&[key, turn].concat()), Letter::of(stand_in, String::new()))
+        (hash(&[key, turn], &[]), Letter::of(stand_in, String::new()))
     }
 }
 
 /// The hash and the letter of a tuple's call.
 pub fn letter_of_tuple(key: &[u8], tuple: Arrival<'_>, rank: Rank) -> (u64, Letter) {
-    (XxHash3_64::oneshot(&[key, &rank].concat()), Letter::of(tuple, String::new()))
+    (hash(&[key, tuple.tuple], &rank), Letter::of(tuple, String::new()))
 }
 
 /// The value and the calls of the turn that a redriven letter stands for, if it is not for a tuple.

@@ -78,7 +78,7 @@ impl Judge<'_> {
         (key, calls): (usize, usize),
         what: &str,
     ) -> Decision {
-        let is_own = !matches!(cause.kind, FailureKind::Suspect | FailureKind::Bystander);
+        let is_own = cause.kind.is_own();
         retries.hints.merge(&cause.hints);
         if is_own && calls > 1 && cause.call != Some(0) {
             retries.most = cause.call.filter(|&call| call < calls).unwrap_or(calls / 2);

@@ -131,19 +131,23 @@ impl BoltTask {
         cx.fail(trees, FailureCause { hints, ..self.cause(error, kind) });
     }
 
-    /// Puts unread tuples back. Shuffled ones go to the shared queue, so that they need not wait
+    /// Puts unread tuples back. Turns and shuffled tuples go to the shared queue, so that they need not wait
     /// for this task's restart.
     fn requeue(&self, cx: &mut Context, span: Span) {
-        if cx.router.is_stateful(self.child.component) || cx.tallies.is_over(span.batch) {
+        let takes_turns = cx.plan.component(self.child.component).state.is_some();
+        if cx.router.is_stateful(self.child.component) && !takes_turns
+            || cx.tallies.is_over(span.batch)
+        {
             // A share is begun again from its start.
             let cause = self.cause("its task ended".to_owned(), FailureKind::Bystander);
             return cx.fail(&span.trees().collect::<Vec<_>>(), cause);
         }
         let mut inputs = cx.plan.component(self.child.component).inputs.iter();
-        let shuffled = inputs.any(|input| {
-            (input.from, input.stream, &input.grouping)
-                == (span.sender.component, span.sender.stream, &Grouping::Shuffle)
-        });
+        let shuffled = takes_turns
+            || inputs.any(|input| {
+                (input.from, input.stream, &input.grouping)
+                    == (span.sender.component, span.sender.stream, &Grouping::Shuffle)
+            });
         let inbox = cx.router.inbox_mut(self.child.component);
         let lane = Some(self.lane).filter(|_| !shuffled || inbox.lanes() == 1);
         inbox.queue_mut(span.batch, lane).push_front(span);

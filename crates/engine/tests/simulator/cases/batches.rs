@@ -1,7 +1,7 @@
 //! Cutting, journalling and committing batches.
 
 use polybolt_core::plan::SinkKind;
-use polybolt_core::{ComponentId, ControlCommand, Reply};
+use polybolt_core::{Batch, ComponentId, ControlCommand, Reply};
 
 use super::*;
 use crate::ms;
@@ -57,7 +57,7 @@ fn batches_shrink_until_they_fit_their_transaction() {
 }
 
 #[test]
-fn the_watermark_follows_the_slowest_partition_and_then_the_time() {
+fn the_watermark_follows_the_slowest_partition_and_then_the_quiet_time() {
     let calm = counting(900, first(Role::Plain));
     let scenario =
         Scenario { input: Input::Live, lasts: ms(10_000), keys: None, partitions: 3, ..calm };
@@ -69,7 +69,8 @@ fn the_watermark_follows_the_slowest_partition_and_then_the_time() {
     // The partitions fall idle one by one.
     let idle = &later[later.partition_point(|it| it.watermark_ms <= event_time(899).epoch_ms())..];
     assert!(idle.len() > 10, "an idle input gives empty batches");
-    assert!(idle.iter().all(|batch| batch.watermark_ms == batch.time_ms - 5000));
+    let behind = |batch: &Batch| batch.time_ms - batch.watermark_ms;
+    assert!(idle.iter().all(|batch| behind(batch).abs_diff(behind(&idle[0])) <= 1), "{idle:?}");
 }
 
 #[test]

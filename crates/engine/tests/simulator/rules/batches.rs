@@ -126,6 +126,14 @@ impl Batches {
         }
     }
 
+    /// The state topic has these values for a keyed bolt, once a batch is finished.
+    pub fn check_state(&self, node: usize, stored: &Totals, verdict: &mut Verdict) {
+        let due = self.totals.get(&node);
+        verdict.require(due == Some(stored), Rule::ExactResults, || {
+            format!("the state of bolt{node} is {stored:?}, and not {due:?}")
+        });
+    }
+
     fn check_store(
         &mut self,
         scenario: &Scenario,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use polybolt_core::plan::Grouping;
 
 use super::{End, Rule, Verdict};
-use crate::scenario::{SPOUT, Scenario};
+use crate::scenario::{Role, SPOUT, Scenario};
 use crate::tuple::{Place, Tuple, mix};
 
 /// Tuples that must never go back.
@@ -52,6 +52,8 @@ struct Lane {
     end: End,
     key: u64,
     is_derived: bool,
+    /// A keyed bolt's tuples go by their own numbers, and not by batches.
+    keyed: Option<usize>,
     /// Nothing orders two topics, so tuples must have come through the same hops.
     hops: u64,
     epoch: u64,
@@ -73,7 +75,9 @@ impl KeyOrder {
         let is_derived = tuple.id.is_derived();
         let key = if is_derived { tuple.id.key } else { scenario.tuple_of(record).key };
         let hops = hops_passed(scenario, tuple, node);
-        let line = self.lines.entry(Lane { end, key, is_derived, hops, epoch: tuple.epoch });
+        let first = tuple.id.steps().next().map(|(node, _)| node);
+        let keyed = first.filter(|&node| scenario.nodes[node].role == Role::Keyed);
+        let line = self.lines.entry(Lane { end, key, is_derived, keyed, hops, epoch: tuple.epoch });
         match line.or_default().overtaker(scenario, (0, record), tuple) {
             Some(other) => Err(format!("{end:?} got {tuple:?} after {other:?}, of key {key}")),
             None => Ok(()),

@@ -11,7 +11,7 @@ use crate::tuple::Identity;
 /// Where a tuple leaves the stateless bolts of its stage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum End {
-    /// A sink, an aggregator or a state.
+    /// A sink or a stateful bolt.
     Node(usize),
     /// The repartition topic of this node.
     Hop(usize),
@@ -52,6 +52,9 @@ impl<'a> Run<'a> {
             let share = self.arrivals.entry(End::Node(index)).or_default();
             let results = if node.role == Role::Aggregator {
                 node.aggregate(txid, share)
+            } else if node.role == Role::Keyed {
+                let totals = totals.entry(index).or_default();
+                share.iter().map(|&it| Node::count(totals.entry(it.key).or_default(), it)).collect()
             } else {
                 let totals = totals.entry(index).or_default();
                 Node::update(totals, share);

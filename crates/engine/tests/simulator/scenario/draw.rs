@@ -41,6 +41,7 @@ impl Scenario {
             max_lag: pick(rng, &[10, 1_000_000]),
             batch_size: pick(rng, &[3, 20, 50, 1000]),
             staging_bytes: pick(rng, &[1024, 4000, 1 << 20]),
+            state_memory: pick(rng, &[0, 2000, 1 << 20]),
             chances: if rng.bool() { chances(&mut rng.fork()) } else { Chances::default() },
             ..Self::calm(guarantee, records, Vec::new())
         };
@@ -78,12 +79,17 @@ impl Scenario {
 
     fn add_flaws(&mut self, rng: &mut Rng) {
         let mut follows_state = vec![false; self.nodes.len()];
+        let mut follows_sharing = follows_state.clone();
         for (index, node) in self.nodes.iter_mut().enumerate().skip(1) {
+            follows_sharing[index] = matches!(node.role, Role::Batching | Role::Joining)
+                || node.inputs.iter().any(|(from, _)| follows_sharing[*from]);
             let gets_derived = node.inputs.iter().any(|(from, _)| follows_state[*from]);
             follows_state[index] = gets_derived || node.is_stateful();
             let mut flaws = match node.role {
                 _ if node.is_drain() => vec![],
                 Role::State(_) => vec![],
+                // The field `place` then differs in a replay, so that is another tuple.
+                Role::Keyed if follows_sharing[index] => vec![],
                 Role::Sink(_) => vec![Flaw::Reject],
                 Role::Aggregator => vec![Flaw::Fail, Flaw::Fail, Flaw::Crash],
                 _ => vec![Flaw::Fail, Flaw::Fail, Flaw::Reject, Flaw::Crash, Flaw::Hang],
@@ -96,7 +102,7 @@ impl Scenario {
                 let is_slow = matches!(flaw, Flaw::Crash | Flaw::Hang);
                 // A store may have committed before such an aggregator runs, and then it is too
                 // late to leave a record out.
-                let only_derived = gets_derived && node.role == Role::Aggregator;
+                let only_derived = gets_derived && node.is_stateful();
                 if only_derived || gets_derived && rng.bool() {
                     let key = Self::key_field(self.keys, self.partitions, rng);
                     node.flaws.extend((!is_slow).then_some((DERIVED + key, flaw)));

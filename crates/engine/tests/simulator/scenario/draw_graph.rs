@@ -46,10 +46,10 @@ pub fn draw(rng: &mut Rng, guarantee: Guarantee, cluster: bool, flood: bool) -> 
 }
 
 fn bolt(rng: &mut Rng, earlier: &[Node], guarantee: Guarantee, cluster: bool) -> Node {
-    use Role::{Aggregator, Batching, Classic, Joining, Keeping, Plain, State};
+    use Role::{Aggregator, Batching, Classic, Joining, Keeping, Keyed, Plain, State};
     let stateless = pick(rng, &[Plain, Plain, Plain, Classic, Batching, Keeping, Joining]);
     let shards = pick(rng, &[1, 3, 8]);
-    let stateful = pick(rng, &[Aggregator, State(shards)]);
+    let stateful = pick(rng, &[Aggregator, State(shards), Keyed]);
     let is_stateful = one_in(rng, 3) && guarantee == Guarantee::ExactlyOnce;
     let role = if is_stateful { stateful } else { stateless };
     let from = if rng.bool() { earlier.len() - 1 } else { rng.usize(..earlier.len()) };
@@ -61,7 +61,7 @@ fn bolt(rng: &mut Rng, earlier: &[Node], guarantee: Guarantee, cluster: bool) ->
         per_tick: ms(pick(rng, &[0, 0, 10, 300])),
         ..Node::new(role, from)
     };
-    let input = |from| (from, grouping(rng, role, from, cluster));
+    let input = |from: usize| (from, grouping(rng, role, earlier[from].role, cluster));
     bolt.inputs = [Some(from), other].into_iter().flatten().map(input).collect();
     if !is_stateful {
         bolt.auto = one_in(rng, 8) && may_scale(&bolt);
@@ -75,17 +75,17 @@ pub fn may_scale(bolt: &Node) -> bool {
     !bolt.inputs.iter().any(|(_, how)| matches!(how, Grouping::All | Grouping::Direct))
 }
 
-fn grouping(rng: &mut Rng, role: Role, from: usize, cluster: bool) -> Grouping {
+fn grouping(rng: &mut Rng, role: Role, from: Role, cluster: bool) -> Grouping {
     let by_key = Grouping::Fields(vec![KEY_FIELD]);
     // A hop keeps the order of its own key, so that is the source's key here.
     let field = if cluster { KEY_FIELD } else { pick(rng, &[RECORD_FIELD, NOISE_FIELD]) };
     match (role, rng.u8(..9)) {
-        (Role::State(_), _) | (_, 0..2) | (Role::Aggregator, 5..) => by_key,
+        (Role::State(_) | Role::Keyed, _) | (_, 0..2) | (Role::Aggregator, 5..) => by_key,
         (_, 2) => Grouping::Global,
         (_, 3) => Grouping::Fields(vec![field]),
         (_, 5) if rng.bool() => Grouping::All,
         (_, 5) => Grouping::PartialKey(vec![KEY_FIELD]),
-        (_, 6) if from != SPOUT => Grouping::Direct,
+        (_, 6) if !matches!(from, Role::Spout | Role::Keyed) => Grouping::Direct,
         _ => Grouping::Shuffle,
     }
 }

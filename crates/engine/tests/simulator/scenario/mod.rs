@@ -76,6 +76,7 @@ pub struct Scenario {
     pub dead_letters: bool,
     pub batch_size: usize,
     pub staging_bytes: usize,
+    pub state_memory: usize,
 
     pub chances: Chances,
     pub faults: Vec<(Duration, Fault)>,
@@ -120,6 +121,7 @@ impl Scenario {
             dead_letters: true,
             batch_size: 100,
             staging_bytes: 1 << 20,
+            state_memory: 1 << 20,
             chances: Chances::default(),
             faults: Vec::new(),
             broken_replacements: Duration::ZERO..Duration::ZERO,

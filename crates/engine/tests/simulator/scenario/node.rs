@@ -31,6 +31,8 @@ pub enum Role {
     Aggregator,
     /// With this many shards.
     State(u32),
+    /// The host keeps its state. It emits each tuple's number within its key.
+    Keyed,
     Sink(SinkKind),
 }
 
@@ -92,7 +94,7 @@ impl Node {
     }
 
     pub fn is_stateful(&self) -> bool {
-        matches!(self.role, Role::Aggregator | Role::State(_))
+        matches!(self.role, Role::Aggregator | Role::State(_) | Role::Keyed)
     }
 
     pub fn is_drain(&self) -> bool {
@@ -131,6 +133,12 @@ impl Node {
     /// A state's commit.
     pub fn update(totals: &mut Totals, share: &[Identity]) {
         add(totals, share);
+    }
+
+    /// A keyed bolt's call. The value has the number of the key's tuples, above the sum of their digests.
+    pub fn count(value: &mut u64, tuple: Identity) -> Identity {
+        *value += (1 << 48) + tuple.digest();
+        Identity::derived(*value >> 48, tuple.key, 0)
     }
 
     /// The total of each key in the share.

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use polybolt_core::plan::builder::{PlanBuilder, input};
 use polybolt_core::plan::{
-    self, BoltSpec, Component, DeadLetters, EventTime, ExactlyOnce, Grouping, Hop, Kind, Ordered,
-    Pacing, PathSegment, PendingLimit, Pick, Plan, ProcessSpec, RateLimit, Retry, Scope, SinkKind,
-    SourceKind, SourceSpec, Stream,
+    self, BoltSpec, Component, DeadLetters, EventTime, ExactlyOnce, Grouping, Hop, Kind, Late,
+    Operator, Ordered, Pacing, PathSegment, PendingLimit, Pick, Plan, ProcessSpec, RateLimit,
+    Retry, Scope, SinkKind, SourceKind, SourceSpec, StateSpec, Stream,
 };
 use polybolt_core::{ComponentId, StreamId, TaskId};
 
@@ -37,7 +37,11 @@ impl Scenario {
             };
             let inputs = node.inputs.iter().map(|(from, how)| self.wire(*from, how, node));
             let tasks = if node.auto { 1 } else { node.parallelism };
-            builder.add(&self.name(index), kind, tasks, inputs.collect(), outputs);
+            let id = builder.add(&self.name(index), kind, tasks, inputs.collect(), outputs);
+            if node.role == Role::Keyed {
+                let operator = Operator::Keyed { by_time: false, ttl: None };
+                builder.state(id, StateSpec { operator, late: Late::Drop });
+            }
         }
         if self.dead_letters {
             builder.dead_letters(ComponentId(SPOUT), SinkKind::Kafka);
@@ -46,6 +50,7 @@ impl Scenario {
             batch_size: self.batch_size,
             interval: ms(200),
             staging_bytes: self.staging_bytes,
+            state_memory: self.state_memory,
             ..ExactlyOnce::default()
         });
         let mut plan = Plan { clustered: self.cluster, ..builder.build(batches, DRAIN_TIMEOUT) };

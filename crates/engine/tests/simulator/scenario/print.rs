@@ -20,7 +20,7 @@ impl Display for Scenario {
         write!(f, "\n  records:")?;
         fields!(f, self, input, records, partitions, keys, arrival, skipped, undecodable, flood);
         write!(f, "\n   ")?;
-        fields!(f, self, ordered, carry, attempts, breaker, max_pending);
+        fields!(f, self, ordered, carry, attempts, breaker, max_pending, state_memory);
         for (index, node) in self.nodes.iter().enumerate().skip(1) {
             write!(f, "\n  {}: {node}", self.name(index))?;
         }

@@ -1,9 +1,11 @@
 //! What is to happen later.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use polybolt_core::{Action, ComponentId};
+use polybolt_core::state::Changes;
+use polybolt_core::{Action, ComponentId, Txid};
 
 use crate::scenario::Fault;
 
@@ -14,6 +16,13 @@ pub enum Job {
         host: usize,
         life: u32,
         action: Action,
+    },
+    /// A batch reaches a host's local copy.
+    Store {
+        host: usize,
+        life: u32,
+        txid: Txid,
+        changes: Vec<Arc<Changes>>,
     },
     Fault(Fault),
     /// A new host takes this place.
@@ -34,6 +43,7 @@ pub enum Thread {
     Connector(ComponentId),
     /// A host's journal, which also writes for its Kafka sinks.
     Journal(usize),
+    Store(usize),
 }
 
 #[derive(Debug, Default)]

@@ -9,6 +9,7 @@ use polybolt_core::{
 };
 
 use super::handler::Turn;
+use super::keyed::Calls;
 use crate::ms;
 use crate::scenario::Role;
 use crate::tuple::Tuple;
@@ -23,6 +24,7 @@ pub type Held = (TupleId, Tuple);
 #[derive(Debug)]
 enum Input {
     Tuple(Held),
+    Calls(TupleId, Calls),
     Command(ChildCommand),
     End,
 }
@@ -83,6 +85,7 @@ impl Child {
         let kind = match role {
             Role::Aggregator => Some(ChildMessage::Kind(BoltKind::Aggregator)),
             Role::State(_) => Some(ChildMessage::Kind(BoltKind::State)),
+            Role::Keyed => Some(ChildMessage::Kind(BoltKind::Keyed)),
             _ => None,
         };
         let greeting = [Some(ChildMessage::Handshake(dialect)), kind, Some(ChildMessage::Ready)];
@@ -98,6 +101,12 @@ impl Child {
     pub fn receive_tuple(&mut self, held: Held) {
         self.open.insert(held.0, held.1);
         self.input.push_back(Input::Tuple(held));
+    }
+
+    /// Only the first call of a turn can be charged.
+    pub fn receive_calls(&mut self, id: TupleId, calls: Calls) {
+        self.open.insert(id, calls.tuples[0]);
+        self.input.push_back(Input::Calls(id, calls));
     }
 
     pub fn receive(&mut self, command: ChildCommand) {
@@ -166,6 +175,11 @@ impl Child {
             }
             match self.input.pop_front() {
                 Some(Input::Tuple(held)) => self.take(held, turn),
+                Some(Input::Calls(id, calls)) => {
+                    self.read = id + 1;
+                    self.busy_until += turn.node(self).per_tuple;
+                    self.make_calls(id, calls, turn);
+                }
                 Some(Input::Command(command)) => self.obey(command, turn),
                 Some(Input::End) => {
                     self.handle_batch(turn);

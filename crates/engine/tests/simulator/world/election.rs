@@ -22,14 +22,15 @@ impl World<'_> {
                 && !host.has_left_election
                 && host.events.is_empty()
                 && self.agenda.busy_until(Thread::Journal(at)) < self.now
+                && self.agenda.busy_until(Thread::Store(at)) < self.now
         };
         let candidates: Vec<_> = (0..self.hosts.len()).filter(is_candidate).collect();
         self.leader = self.rng.choice(candidates);
         let Some(at) = self.leader else { return self.call_election() };
-        let host = &mut self.hosts[at];
+        let (state, host) = (self.restore(at), &mut self.hosts[at]);
         host.believes_it_leads = true;
         host.events.push(match self.scenario.is_exactly_once() {
-            true => Event::Journal(JournalEvent::Active(self.stores.recovery())),
+            true => Event::Journal(JournalEvent::Active(self.stores.recovery(state))),
             false => Event::LeaderState(LeaderState::Leader),
         });
     }

@@ -33,7 +33,7 @@ pub struct Turn<'a> {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Trouble {
+pub(super) enum Trouble {
     Flaw(Flaw),
     Transient,
 }
@@ -48,7 +48,7 @@ impl<'a> Turn<'a> {
     }
 
     /// What is sure to go wrong in this call.
-    fn trouble(&self, child: &Child, tuples: &[Tuple]) -> Option<Trouble> {
+    pub(super) fn trouble(&self, child: &Child, tuples: &[Tuple]) -> Option<Trouble> {
         let node = self.node(child);
         match node.outage.contains(&self.now) {
             true if node.outage_is_transient => Some(Trouble::Transient),
@@ -57,7 +57,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn bad_luck(&mut self, chance: f64, flaw: Flaw, tuples: &[Tuple]) -> Option<Trouble> {
+    pub(super) fn bad_luck(
+        &mut self,
+        chance: f64,
+        flaw: Flaw,
+        tuples: &[Tuple],
+    ) -> Option<Trouble> {
         (self.happens(chance) && self.luck.affords(self.scenario, tuples))
             .then_some(Trouble::Flaw(flaw))
     }
@@ -83,7 +88,7 @@ impl Child {
             .or_else(|| turn.bad_luck(chances.hang, Flaw::Hang, &tuples));
         if let Some(trouble) = trouble {
             self.note(group, Outcome::Failed);
-            self.suffer(trouble, &ids, &tuples, turn);
+            self.suffer(trouble, &ids, None, &tuples, turn);
         } else if !self.is_classic && turn.happens(chances.postpone) {
             let wait = ms(turn.rng.u64(200..2000));
             self.note(group, Outcome::Postponed(wait));
@@ -156,7 +161,7 @@ impl Child {
         match before.or_else(|| turn.bad_luck(mishap, Flaw::Fail, at_stake)) {
             Some(trouble) => {
                 self.outcomes.extend(share.iter().map(|&tuple| ((id, tuple), Outcome::Failed)));
-                self.suffer(trouble, &[id], &share, turn);
+                self.suffer(trouble, &[id], None, &share, turn);
             }
             None => self.ack(&[id]),
         }
@@ -183,7 +188,14 @@ impl Child {
         self.flooding = Some((held, left - 1));
     }
 
-    fn suffer(&mut self, trouble: Trouble, ids: &[TupleId], tuples: &[Tuple], turn: &mut Turn) {
+    pub(super) fn suffer(
+        &mut self,
+        trouble: Trouble,
+        ids: &[TupleId],
+        call: Option<usize>,
+        tuples: &[Tuple],
+        turn: &mut Turn,
+    ) {
         tuples.iter().for_each(|tuple| turn.letters.note_failure(tuple.id));
         let failure = match trouble {
             Trouble::Flaw(Flaw::Crash) => return self.die(ExitCause::Signal("SIGSEGV")),
@@ -191,7 +203,7 @@ impl Child {
             Trouble::Flaw(flaw) => Failure { reject: flaw == Flaw::Reject, ..failure(ids) },
             Trouble::Transient => Failure { transient: true, ..failure(ids) },
         };
-        self.output.push(ChildMessage::Fail(failure));
+        self.output.push(ChildMessage::Fail(Failure { call, ..failure }));
         self.exit = self.is_classic.then_some(ExitCause::Status(1));
     }
 

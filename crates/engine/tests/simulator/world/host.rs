@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use polybolt_core::state::Changes;
 use polybolt_core::{
     Action, Batch, ComponentId, Delivery, Event, LeaderState, Reply, RequestId, Spill, SpillId,
     TaskId,
@@ -14,6 +15,7 @@ use polybolt_engine::{Engine, RunMode};
 use super::agenda::Job;
 use super::child::Child;
 use super::reader::Reader;
+use super::state::LocalCopy;
 use super::topic::Topic;
 use super::{EPOCH, World, trace};
 use crate::rules::{Pace, Rule, Streaks, Tasks};
@@ -42,6 +44,8 @@ pub struct Host {
     /// What was written in the open Kafka transaction, and in that of each SQL sink.
     pub produced: Option<Vec<(ComponentId, Delivery)>>,
     pub inserted: BTreeMap<ComponentId, (Batch, Vec<Tuple>)>,
+    pub changes: Vec<Arc<Changes>>,
+    pub copy: Arc<LocalCopy>,
     files: BTreeMap<SpillId, Vec<u8>>,
 
     pub pace: Pace,
@@ -92,6 +96,8 @@ impl World<'_> {
             readers: self.topics.keys().map(|&id| (id, Reader::new(!elects))).collect(),
             produced: None,
             inserted: BTreeMap::new(),
+            changes: Vec::new(),
+            copy: Arc::default(),
             files: BTreeMap::new(),
             pace: Pace::default(),
             streaks: Streaks::default(),

@@ -16,14 +16,15 @@ impl World<'_> {
     pub(super) fn tell_journal(&mut self, at: usize, command: JournalCommand) {
         let host = &mut self.hosts[at];
         let answer = match command {
-            JournalCommand::Write(_) => return,
             JournalCommand::Close => {
                 (host.has_left_election, host.produced) = (true, None);
                 self.depose(at);
                 JournalEvent::Closed
             }
             _ if self.leader != Some(at) => return,
+            JournalCommand::Write(changes) => return host.changes.push(changes),
             JournalCommand::Begin => {
+                host.changes.clear();
                 let is_first = host.produced.replace(Vec::new()).is_none();
                 let how = || "a transaction began within another".to_owned();
                 return self.verdict.require(is_first, Rule::Conversations, how);
@@ -35,7 +36,9 @@ impl World<'_> {
                 if fault == Some(Fault::Abort) || size > self.scenario.transaction_limit {
                     JournalEvent::Aborted("it expired".into())
                 } else {
+                    let txid = finished.as_ref().map(|finished| finished.batch.txid);
                     self.commit_transaction(entries, finished, produced);
+                    txid.into_iter().for_each(|txid| self.commit_state(at, txid));
                     if fault == Some(Fault::LostAnswer) {
                         return self.replace_leader();
                     }

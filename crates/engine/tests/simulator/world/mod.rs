@@ -8,11 +8,13 @@ mod handler;
 mod history;
 mod host;
 mod journal;
+mod keyed;
 mod luck;
 mod processes;
 mod reader;
 mod sinks;
 mod sources;
+mod state;
 mod stores;
 mod topic;
 mod trace;
@@ -137,8 +139,10 @@ impl<'a> World<'a> {
     fn turn(&mut self) {
         while let Some(job) = self.agenda.take_due(self.now) {
             match job {
-                Job::Order { host, life, .. } if !self.hosts[host].is_in(life) => {}
+                Job::Order { host, life, .. } | Job::Store { host, life, .. }
+                    if !self.hosts[host].is_in(life) => {}
                 Job::Order { host, action, .. } => self.carry_out(host, action),
+                Job::Store { host, txid, changes, .. } => self.store(host, txid, &changes),
                 Job::Fault(fault) => self.strike(fault),
                 Job::Boot(_) if self.is_ending => {}
                 Job::Boot(host) => self.hosts[host] = self.new_host(),
@@ -160,6 +164,7 @@ impl<'a> World<'a> {
     fn look(&mut self) {
         self.agenda.add(self.now + ms(500), Job::Look);
         self.report_lags();
+        self.report_ends();
         self.operate();
         let may_end = self.scenario.input == Input::Live && self.now >= self.scenario.lasts;
         if may_end && self.is_all_committed() {

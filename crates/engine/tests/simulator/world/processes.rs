@@ -6,6 +6,7 @@ use polybolt_core::{ChildCommand, ComponentId, Event, Exit, ExitCause, TaskId};
 use super::World;
 use super::child::{Child, Outcome};
 use super::handler::Turn;
+use super::keyed::Calls;
 use crate::rules::Rule;
 use crate::scenario::Role;
 use crate::tuple::Tuple;
@@ -40,16 +41,22 @@ impl World<'_> {
     }
 
     pub(super) fn send(&mut self, at: usize, task: TaskId, command: ChildCommand) {
-        use ChildCommand::{Carrying, Tick, Tuples};
+        use ChildCommand::{Carrying, Tick, Tuples, Turns};
         let host = &mut self.hosts[at];
         let child = host.children.get_mut(&task).expect("a process to write to");
-        if matches!(command, Tuples(_) | Carrying(..) | Tick(_)) && !host.believes_it_leads {
+        if matches!(command, Tuples(_) | Carrying(..) | Turns(_) | Tick(_))
+            && !host.believes_it_leads
+        {
             let what = if matches!(command, Tick(_)) { "a tick" } else { "tuples" };
             self.verdict.broke(Rule::OnlyLeaderSends, || format!("h{at} sent task {task} {what}"));
         }
         let (delivery, origins) = match command {
             Tuples(delivery) => (delivery, Vec::new()),
             Carrying(delivery, origins) => (delivery, origins),
+            Turns(turns) => {
+                let turns = turns.ids.clone().zip(turns.tuples().map(Calls::decode));
+                return turns.for_each(|(id, calls)| child.receive_calls(id, calls));
+            }
             other => return child.receive(other),
         };
         let to = (child.node, child.process);

@@ -106,13 +106,21 @@ impl Reader {
         self.owned.iter().map(|owned| owned.assignment).collect()
     }
 
+    pub fn ends(&self, topic: &Topic) -> SourceEvent {
+        let end = |it: &Owned| Position {
+            assignment: it.assignment,
+            offset: topic.logs[it.partition].end,
+        };
+        SourceEvent::Ends(self.owned.iter().map(end).collect())
+    }
+
     fn assign(
         &mut self,
         topic: &mut Topic,
         numbers: Vec<usize>,
         ranges: &[(Partition, Range<i64>)],
     ) -> [SourceEvent; 3] {
-        let (mut assigned, mut starts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut assigned, mut starts) = (Vec::new(), Vec::new());
         for number in numbers {
             let (assignment, name) = (topic.new_assignment(), topic.partition(number));
             let log = &topic.logs[number];
@@ -122,10 +130,9 @@ impl Reader {
             self.owned.push(Owned { partition: number, assignment, position, bound });
             assigned.push((assignment, name));
             starts.push(Position { assignment, offset: position });
-            ends.push(Position { assignment, offset: log.end });
         }
         self.has_ended = false;
-        [SourceEvent::Assigned(assigned), SourceEvent::Starts(starts), SourceEvent::Ends(ends)]
+        [SourceEvent::Assigned(assigned), SourceEvent::Starts(starts), self.ends(topic)]
     }
 
     fn limit(&self, owned: &Owned) -> i64 {

@@ -79,6 +79,14 @@ impl World<'_> {
         }
     }
 
+    pub(super) fn report_ends(&mut self) {
+        for host in self.hosts.iter_mut().filter(|host| host.is_alive) {
+            for (&id, reader) in host.readers.iter().filter(|it| !it.1.owned.is_empty()) {
+                host.events.push(Event::Source(id, reader.ends(&self.topics[&id])));
+            }
+        }
+    }
+
     pub(super) fn report_lags(&mut self) {
         for (writer, hop) in self.plan.hops() {
             let lag = self.topics[&hop.reader].lag() as u64;

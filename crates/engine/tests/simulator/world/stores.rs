@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use polybolt_core::state::Restored;
 use polybolt_core::{Batch, JournalEntry, LastWritten, Recovery, Txid};
 
+use super::state::Rows;
 use crate::rules::{Batches, Store, Verdict};
 use crate::scenario::{Node, Totals};
 use crate::tuple::{Identity, Tuple};
@@ -13,6 +15,8 @@ pub struct Stores {
     pub finished: Vec<Batch>,
     pub pending: BTreeMap<Txid, JournalEntry>,
     pub last_written: LastWritten,
+    /// The state topic, compacted.
+    pub rows: Rows,
     /// It keeps what each store has committed.
     pub batches: Batches,
     totals: BTreeMap<Store, Totals>,
@@ -24,9 +28,9 @@ impl Stores {
         self.finished.last().cloned().unwrap_or_else(none)
     }
 
-    pub fn recovery(&self) -> Recovery {
+    pub fn recovery(&self, state: Option<Restored>) -> Recovery {
         Recovery {
-            state: None,
+            state,
             finished: self.last_finished(),
             pending: self.pending.values().cloned().collect(),
             last_written: self.last_written.clone(),

@@ -9,6 +9,7 @@ use polybolt_core::{
     SinkStep, SourceEvent, Spill, TaskId,
 };
 
+use super::keyed::Calls;
 use crate::tuple::Tuple;
 
 /// The most tuples shown on a line.
@@ -19,6 +20,9 @@ pub fn event(plan: &Plan, now: Duration, host: usize, event: &Event) {
         Event::Child(task, ChildMessage::Emit(emit)) => {
             let (tuples, anchors) = (list(emit.tuples.iter()), &emit.anchors);
             format!("{} emits {tuples} on {} for {anchors:?}", named(plan, *task), emit.stream.0)
+        }
+        Event::Child(task, ChildMessage::Results(results)) => {
+            format!("{} gives {} results", named(plan, *task), results.len())
         }
         Event::Child(task, message) => format!("{} {message:?}", named(plan, *task)),
         Event::Exited(task, exit) => format!("{} {}", named(plan, *task), exit.cause),
@@ -40,6 +44,10 @@ pub fn action(plan: &Plan, now: Duration, host: usize, action: &Action) {
     let text = match action {
         Action::Send(task, ChildCommand::Tuples(given) | ChildCommand::Carrying(given, _)) => {
             format!("{} gets {}", named(plan, *task), delivery(given))
+        }
+        Action::Send(task, ChildCommand::Turns(given)) => {
+            let turns: Vec<_> = given.tuples().take(SHOWN).map(Calls::decode).collect();
+            format!("{} gets {:?} {turns:?}", named(plan, *task), given.ids)
         }
         Action::Send(task, command) => format!("{} {command:?}", named(plan, *task)),
         Action::Write(id, given) if matches!(plan.component(*id).kind, Kind::DeadLetters(_)) => {
