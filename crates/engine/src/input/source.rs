@@ -125,12 +125,12 @@ impl SourceState {
         }
     }
 
-    /// Judges failures, and releases revoked partitions. `is_full` says that no batch takes more.
     /// Whether [`supervise`](Self::supervise) has failures to judge. Once it is closed they are left.
     pub fn has_unjudged(&self) -> bool {
         self.is_open() && self.records.has_unjudged()
     }
 
+    /// Judges failures, and releases revoked partitions. `is_full` says that no batch takes more.
     pub fn supervise(&mut self, cx: &mut Context, is_full: bool) {
         if !self.is_open() {
             return;
