@@ -44,7 +44,6 @@ struct Backlog {
     since: Instant,
     from: i64,
     report_at: Instant,
-    is_reported: bool,
 }
 
 impl Follower {
@@ -85,11 +84,11 @@ impl Follower {
             && !is_full(&self.unwritten)
             && let Some(message) = self.records.advance()
         {
-            count += 1;
             let (offset, key, value) = (message.offset(), message.key(), message.value());
             let fault = |fault| StateError::Unfit { topic: self.topic.clone(), fault };
             match message.error() {
                 None => {
+                    count += 1;
                     let (key, now) = (key.unwrap_or_default(), super::now_ms);
                     let is_row = self.progress.note(offset, (key, value), now).map_err(fault)?;
                     let unwritten = self.unwritten.get_or_insert_default();
@@ -133,18 +132,18 @@ impl Follower {
         self.unwritten.is_none() && copy.is_idle()
     }
 
-    /// How far it is behind, if that is due to be told.
+    /// How far it is behind, if that is due to be told or it has just caught up.
     pub fn report(&mut self) -> Option<Restoring> {
         let (backlog, now) = (self.backlog.as_mut()?, Instant::now());
         let at = self.progress.checkpoint.as_ref()?.offset;
         let done = u64::try_from(at - backlog.from).unwrap_or(0);
         if self.end.is_some() {
-            let last = Restoring { done, left: 0, time_left: Some(Duration::ZERO) };
-            return self.backlog.take()?.is_reported.then_some(last);
+            self.backlog = None;
+            return Some(Restoring { done, left: 0, time_left: Some(Duration::ZERO) });
         } else if now < backlog.report_at {
             return None;
         }
-        (backlog.report_at, backlog.is_reported) = (now + REPORT_PERIOD, true);
+        backlog.report_at = now + REPORT_PERIOD;
         let high = self.records.high_watermark(&self.topic, 0).unwrap_or(at);
         let left = u64::try_from(high - at).unwrap_or(0).max(1);
         let seconds = (now - backlog.since).as_secs_f64() * left as f64 / done as f64;
@@ -155,6 +154,6 @@ impl Follower {
 impl Backlog {
     fn new(from: i64) -> Self {
         let since = Instant::now();
-        Self { since, from, report_at: since + FIRST_REPORT, is_reported: false }
+        Self { since, from, report_at: since + FIRST_REPORT }
     }
 }

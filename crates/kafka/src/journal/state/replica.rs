@@ -31,6 +31,8 @@ pub struct Replica {
     follower: Option<Follower>,
     /// The copy began empty and has yet to catch up, so a fault can only be the topic's.
     is_new: bool,
+    /// The engine has been told that the copy is behind.
+    is_behind: bool,
 }
 
 /// The state that a restore is to arrive at.
@@ -56,7 +58,17 @@ impl Replica {
             copy = LocalCopy::empty(&place, memory)?;
         }
         let is_new = checkpoint.is_none();
-        Ok(Self { topic, group, place, memory, copy, checkpoint, follower: None, is_new })
+        Ok(Self {
+            topic,
+            group,
+            place,
+            memory,
+            copy,
+            checkpoint,
+            follower: None,
+            is_new,
+            is_behind: false,
+        })
     }
 
     /// For a standby: reads what the active host has written. Returns whether there may be more at once.
@@ -163,7 +175,8 @@ impl Replica {
             }
         };
         let stepped = follower.step(&self.copy);
-        if let Some(restoring) = follower.report() {
+        if let Some(restoring) = follower.report().filter(|it| it.left > 0 || self.is_behind) {
+            self.is_behind = restoring.left > 0;
             control.events.send(JournalEvent::Restoring(restoring));
         }
         match stepped {
