@@ -64,8 +64,9 @@ pub struct Sequencer {
     holds: BTreeSet<(Key, Place)>,
     /// Waiters that may have become free.
     woken: BTreeSet<Place>,
-    /// By source: its waiters that have settled.
+    /// By source: its waiters that have settled, and those that have not.
     waiting: BTreeMap<ComponentId, usize>,
+    unsettled: BTreeMap<ComponentId, usize>,
 }
 
 impl Sequencer {
@@ -102,6 +103,7 @@ impl Sequencer {
             && mem::replace(&mut turn.standing, Standing::Settled) != Standing::Settled
         {
             *self.waiting.entry(turn.source).or_default() += 1;
+            *self.unsettled.entry(turn.source).or_default() -= 1;
             self.woken.insert(place);
         }
     }
@@ -127,6 +129,11 @@ impl Sequencer {
     /// How many records of a source only wait for an earlier record of their key.
     pub fn waiting(&self, source: ComponentId) -> usize {
         self.waiting.get(&source).copied().unwrap_or(0)
+    }
+
+    /// How many records of a source hold their keys, because they are slow or have failed.
+    pub fn holding(&self, source: ComponentId) -> usize {
+        self.unsettled.get(&source).copied().unwrap_or(0)
     }
 
     pub fn all_waiting(&self) -> usize {
@@ -259,7 +266,8 @@ impl Sequencer {
             }
             keys.push(turn.key);
             keys.retain(|&key| self.holds.insert((key, self.passed)));
-            *self.waiting.entry(turn.source).or_default() += usize::from(is_settled);
+            let count = if is_settled { &mut self.waiting } else { &mut self.unsettled };
+            *count.entry(turn.source).or_default() += 1;
             self.waiters.insert(self.passed, Waiter { turn, keys, tuples: Vec::new() });
         }
         self.overtaking.take_if(|&mut (_, place)| place <= self.passed);

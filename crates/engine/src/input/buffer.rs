@@ -194,7 +194,10 @@ impl RecordBuffer {
     /// How many of its records are in the topology now, and can finish without a retry.
     pub fn in_flight(&self, cx: &Context) -> usize {
         let waiting = self.detached.waiting() + self.key_queues.waiting();
-        self.load().tuples.saturating_sub(waiting + cx.sequencer.waiting(self.sender.component))
+        // Some that wait for their turn have finished, and must not hide the record that they wait for.
+        let own = self.sender.component;
+        let unsettled = self.load().tuples.saturating_sub(cx.sequencer.waiting(own));
+        unsettled.max(cx.sequencer.holding(own)).saturating_sub(waiting)
     }
 
     /// The memory that its records hold.

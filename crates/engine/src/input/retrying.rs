@@ -48,6 +48,7 @@ impl RecordBuffer {
     /// batch takes more records.
     pub fn supervise(&mut self, cx: &mut Context, mut supply: Supply, is_full: bool) {
         supply.has_backlog |= self.pages.has_unsent();
+        supply.is_bounded |= supply.has_ended;
         let mut unjudged = mem::take(&mut self.unjudged);
         unjudged.retain(|&(index, number)| self.detached.has(index, number));
         let causes = unjudged.iter().filter_map(|it| self.detached.get(it.0).last_failure.as_ref());

@@ -8,6 +8,7 @@ use polybolt_core::{ComponentId, Level, LogCategory, Txid, counted};
 
 use super::stateful::Stateful;
 use crate::context::{Context, Halt};
+use crate::input::FailurePolicy;
 use crate::state::{Hosted, Table};
 
 #[derive(Debug, Default)]
@@ -47,6 +48,7 @@ impl HostState {
                 .and_then(|table| table.restored().ids.get(cx.name(bolt)).copied());
             match (&mut self.table, id, stateful.get_mut(&bolt)) {
                 (Some(table), Some(id), Some(stateful)) => {
+                    stateful.policy = FailurePolicy::new(bolt, stateful.policy.retry());
                     stateful.hosted = Some(Hosted::open(&plan, bolt, spec, table, id, is_redrive))
                 }
                 _ => cx.fail_run(Halt::Abort, bolt, "the journal has no state for it"),
