@@ -6,6 +6,7 @@
 mod copy;
 mod error;
 mod folder;
+mod recent;
 mod rows;
 mod sorted;
 #[cfg(test)]

@@ -11,7 +11,6 @@ use polybolt_core::state::Changes;
 
 use crate::error::{CopyError, Result};
 use crate::rows::Rows;
-use crate::sorted::sorted;
 
 /// What a row takes beside its bytes, in `Changes` and while it is sorted.
 const ROW_OVERHEAD: usize = 64;
@@ -73,8 +72,6 @@ pub fn compact(shared: &Shared) {
 pub struct Writer {
     shared: Arc<Shared>,
     compactor: Thread,
-    /// The memory that the recent rows take.
-    used: usize,
     /// The last checkpoint, unless the tree has it.
     unsaved: Option<Vec<u8>>,
     unsaved_weight: usize,
@@ -84,7 +81,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(shared: Arc<Shared>, compactor: Thread) -> Self {
         let saved_at = Instant::now();
-        Self { shared, compactor, used: 0, unsaved: None, unsaved_weight: 0, saved_at }
+        Self { shared, compactor, unsaved: None, unsaved_weight: 0, saved_at }
     }
 
     /// Returns when the channel is closed, or at a failure.
@@ -100,7 +97,7 @@ impl Writer {
         loop {
             match writes.recv_timeout(CHECKPOINT_PERIOD) {
                 Ok(Write { changes, checkpoint, done }) => {
-                    self.write(changes, checkpoint)?;
+                    self.write(changes, checkpoint);
                     done();
                     if self.shared.waiting.fetch_sub(1, Ordering::SeqCst) == 1 {
                         self.shared.owner.unpark();
@@ -112,27 +109,18 @@ impl Writer {
             }
             let is_due = self.unsaved_weight >= CHECKPOINT_WEIGHT
                 || self.saved_at.elapsed() >= CHECKPOINT_PERIOD;
-            if self.used >= self.shared.rows.limit || (is_lasting && is_due) {
+            if self.shared.rows.is_full() || (is_lasting && is_due) {
                 self.flush()?;
             }
         }
     }
 
-    fn write(&mut self, changes: Vec<Arc<Changes>>, checkpoint: Vec<u8>) -> Result<()> {
-        if let [changes] = &changes[..]
-            && weight(changes) >= self.shared.rows.limit / 2
-        {
-            self.flush()?;
-            self.shared.rows.tree.add(sorted(changes), &checkpoint)?;
-            self.saved();
-            return Ok(());
-        }
+    fn write(&mut self, changes: Vec<Arc<Changes>>, checkpoint: Vec<u8>) {
         for changes in changes {
-            self.used = self.used.saturating_add_signed(self.shared.rows.add(sorted(&changes)));
+            self.shared.rows.add(&changes);
             self.unsaved_weight += weight(&changes);
         }
         self.unsaved = Some(checkpoint);
-        Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -144,7 +132,7 @@ impl Writer {
     }
 
     fn saved(&mut self) {
-        (self.used, self.unsaved_weight, self.saved_at) = (0, 0, Instant::now());
+        (self.unsaved_weight, self.saved_at) = (0, Instant::now());
         self.compactor.unpark();
         while self.shared.rows.tree.unmerged_runs() >= MOST_RUNS && !self.shared.is_over() {
             thread::sleep(MERGE_POLL);

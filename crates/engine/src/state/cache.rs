@@ -5,23 +5,38 @@
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use polybolt_core::Txid;
+use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
 
-/// A slot in a half-full table, and the allocator's rounding.
-const ROW_OVERHEAD: usize = 64;
+/// A row of this size needs no allocation, and so no second wait for memory.
+const INLINE_BYTES: usize = 24;
+/// A slot in a table that is two thirds full.
+const SLOT_BYTES: usize = 64;
 
 #[derive(Debug)]
 struct Cached {
     hash: u32,
     key_bytes: u32,
     /// The key, and then the value, which is empty if the row is deleted.
-    bytes: Box<[u8]>,
+    bytes: SmallVec<[u8; INLINE_BYTES]>,
 }
 
 impl Cached {
     #[inline]
+    fn new(hash: u32, key: &[u8], value: &[u8]) -> Self {
+        let mut bytes = SmallVec::from_elem(0, key.len() + value.len());
+        bytes[..key.len()].copy_from_slice(key);
+        bytes[key.len()..].copy_from_slice(value);
+        Self { hash, key_bytes: key.len() as u32, bytes }
+    }
+
+    #[inline]
     fn parts(&self) -> (&[u8], &[u8]) {
         self.bytes.split_at(self.key_bytes as usize)
+    }
+
+    fn size(&self) -> usize {
+        SLOT_BYTES + if self.bytes.spilled() { self.bytes.len().next_multiple_of(16) } else { 0 }
     }
 }
 
@@ -58,21 +73,38 @@ impl Cache {
     pub fn put(&mut self, key: &[u8], value: &[u8], txid: Txid) {
         let (young, hash) = (&mut self.young, hash(key));
         young.newest = young.newest.max(txid);
-        let new =
-            || Cached { hash, key_bytes: key.len() as u32, bytes: [key, value].concat().into() };
         match young.rows.entry(spread(hash), |row| row.parts().0 == key, |row| spread(row.hash)) {
             Entry::Occupied(row) if row.get().parts().1.len() == value.len() => {
                 row.into_mut().bytes[key.len()..].copy_from_slice(value)
             }
-            Entry::Occupied(row) => {
-                young.bytes = young.bytes + value.len() - row.get().parts().1.len();
-                *row.into_mut() = new();
+            Entry::Occupied(mut row) => {
+                let old = std::mem::replace(row.get_mut(), Cached::new(hash, key, value));
+                young.bytes = young.bytes + row.get().size() - old.size();
             }
             Entry::Vacant(place) => {
-                young.bytes += key.len() + value.len() + ROW_OVERHEAD;
-                place.insert(new());
+                young.bytes += place.insert(Cached::new(hash, key, value)).get().size()
             }
         }
+    }
+
+    /// Forgets a row. Call it only before the first [`trim`](Self::trim).
+    pub fn remove(&mut self, key: &[u8]) {
+        if let Ok(row) = self.young.rows.find_entry(spread(hash(key)), |row| row.parts().0 == key) {
+            self.young.bytes -= row.remove().0.size();
+        }
+    }
+
+    /// Reads the slots of the rows with this start and these ends. In so short a loop the waits for memory overlap.
+    pub fn warm<'k>(&self, start: &[u8], ends: impl Iterator<Item = &'k [u8]>) {
+        let mut key = start.to_vec();
+        let hash_of = |end| {
+            key.truncate(start.len());
+            key.extend_from_slice(end);
+            spread(hash(&key))
+        };
+        let hashes: SmallVec<[u64; 64]> = ends.map(hash_of).collect();
+        let first = |hash| self.young.rows.iter_hash(hash).next().map_or(0, |row| row.hash);
+        std::hint::black_box(hashes.into_iter().fold(0, |all, hash| all ^ first(hash)));
     }
 
     /// Drops what it can to fit in `most` bytes, given that the local copy has the batches up to `stored`.

@@ -69,6 +69,8 @@ pub struct Hosted {
     intake: Intake,
     /// Its last batch left something that was due.
     pub(super) is_behind: bool,
+    /// How many keys that batch had.
+    pub(super) keys_in_batch: usize,
     lag: Duration,
     /// By how much the latest of its late tuples missed.
     worst_miss: Option<Duration>,
@@ -120,6 +122,7 @@ impl Hosted {
             worker: Worker::new(plan, bolt, spec),
             intake,
             is_behind: false,
+            keys_in_batch: 0,
             lag: settings_upstream(plan, bolt)
                 .map_or(Duration::ZERO, |(_, spout)| spout.event_time.lag),
             worst_miss: None,

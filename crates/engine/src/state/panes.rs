@@ -1,7 +1,8 @@
 //! A key's open windows, as panes.
 //!
 //! A tuple is added to one pane, however many windows it is in, and a window's result merges its panes. So a session
-//! that a tuple joins to another needs no merge before it closes. The head row lists the panes, and each has a row.
+//! that a tuple joins to another needs no merge before it closes. The head row lists the panes, and holds the small
+//! ones. Any other has a row.
 
 use std::collections::VecDeque;
 
@@ -9,12 +10,16 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use polybolt_core::plan::WindowShape;
 use polybolt_core::value::write;
+use smallvec::SmallVec;
 
 use super::agenda::Queue;
 use super::encoding::Reader;
 use super::head::Due;
 use super::rows::{PANE, Rows};
 use crate::time::millis;
+
+/// A pane of up to this size is kept in the head row.
+const INLINE_BYTES: usize = 32;
 
 /// A window's shape in milliseconds. Fixed windows are numbered from the epoch.
 #[derive(Debug, Clone)]
@@ -88,6 +93,8 @@ pub struct Pane<T> {
     pub id: u64,
     /// It is read from its row when it is first needed.
     content: Option<T>,
+    /// What the head row has of it, in place of that row.
+    inline: SmallVec<[u8; INLINE_BYTES]>,
     /// The size of that row, once it is read.
     stored: usize,
     is_changed: bool,
@@ -98,6 +105,9 @@ impl<T> Pane<T> {
     #[inline]
     pub fn content(&mut self, rows: &mut Rows<'_>, read: impl FnOnce(&[u8]) -> T) -> &mut T {
         self.content.get_or_insert_with(|| {
+            if !self.inline.is_empty() {
+                return read(&self.inline);
+            }
             let mut row = Vec::new();
             rows.read(&name(self.id), &mut row);
             self.stored = row.len();
@@ -137,10 +147,11 @@ impl<T> Panes<T> {
         let next_id = parts.uint();
         let pane = |_| {
             let (first, last) = (parts.int().unwrap_or(0), parts.int().unwrap_or(0));
-            Pane { first, last, id: parts.uint(), content: None, stored: 0, is_changed: false }
+            let (id, inline) = (parts.uint(), SmallVec::from_slice(parts.bytes()));
+            Pane { first, last, id, content: None, inline, stored: 0, is_changed: false }
         };
         Self {
-            panes: (0..Reader::new(body).len() / 3).map(pane).collect(),
+            panes: (0..Reader::new(body).len() / 4).map(pane).collect(),
             next_id,
             updated_to: i64::MIN,
         }
@@ -157,7 +168,7 @@ impl<T> Panes<T> {
         if self.panes.is_empty() {
             return Due::default();
         }
-        write::list(body, 1 + 3 * self.panes.len());
+        write::list(body, 1 + 4 * self.panes.len());
         write::uint(body, self.next_id);
         let (mut row, mut open, mut counted_to) = (Vec::new(), 0, i64::MIN);
         for pane in &mut self.panes {
@@ -167,8 +178,14 @@ impl<T> Panes<T> {
             if let Some(content) = pane.content.as_mut().filter(|_| pane.is_changed) {
                 row.clear();
                 encode(rows, pane.id, content, &mut row);
-                rows.write(&name(pane.id), &row, pane.stored);
+                let (inline, own) =
+                    row.split_at(if row.len() <= INLINE_BYTES { row.len() } else { 0 });
+                pane.inline = SmallVec::from_slice(inline);
+                if !own.is_empty() || pane.stored > 0 {
+                    rows.write(&name(pane.id), own, pane.stored);
+                }
             }
+            write::bytes(body, &pane.inline);
             let (windows, end) = match shape {
                 Shape::Fixed { .. } => (pane.last + 1 - pane.first.max(counted_to), pane.last + 1),
                 Shape::Session { gap } => (i64::from(pane.first >= counted_to), pane.last + gap),
@@ -204,9 +221,10 @@ impl<T> Panes<T> {
     }
 
     pub fn insert(&mut self, index: usize, (first, last): (i64, i64), content: T) {
-        let (id, content) = (self.next_id, Some(content));
+        let (id, content, inline) = (self.next_id, Some(content), SmallVec::new());
         self.next_id += 1;
-        self.panes.insert(index, Pane { first, last, id, content, stored: 0, is_changed: true });
+        self.panes
+            .insert(index, Pane { first, last, id, content, inline, stored: 0, is_changed: true });
     }
 
     /// Notes that tuples of this extent have been added to a pane.

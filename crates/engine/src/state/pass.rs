@@ -4,7 +4,7 @@ use polybolt_core::state::Changes;
 use polybolt_core::{Batch, ComponentId, Ending};
 
 use super::agenda::{Agenda, Queue};
-use super::arrivals::{Arrival, Arrivals};
+use super::arrivals::{Arrival, Arrivals, WARMED_KEYS};
 use super::head::{Due, HeadRow};
 use super::hosted::{Hosted, Worker};
 use super::operators::BuiltIn;
@@ -51,6 +51,16 @@ impl Workspace<'_> {
         }
     }
 
+    /// Call it before each key is taken up.
+    #[inline]
+    pub fn warm(&mut self, number: usize) {
+        if number.is_multiple_of(WARMED_KEYS) {
+            let numbers = number..self.arrivals.keys().min(number + WARMED_KEYS);
+            self.arrivals.warm(numbers.clone());
+            self.rows.warm(self.table, numbers.map(|number| self.arrivals.key(number).0));
+        }
+    }
+
     #[inline]
     pub fn save(&mut self, number: usize, head: &HeadRow, body: &[u8], due: Due) {
         let (key, group) = self.arrivals.key(number);
@@ -63,6 +73,7 @@ impl Workspace<'_> {
         let (arrivals, mut work) = (self.arrivals, 0);
         let (mut head, mut tuples, mut body) = (HeadRow::default(), Vec::new(), Vec::new());
         while *next < arrivals.keys() && work + self.output.len() < SLICE {
+            self.warm(*next);
             tuples.clear();
             tuples.extend(arrivals.of(arrivals.key(*next).1).map(|index| arrivals.get(index)));
             body.clear();
@@ -102,7 +113,8 @@ impl Pass {
         exclusions: Exclusions,
     ) -> Self {
         hosted.rows.begin(batch.txid);
-        let (arrivals, turns) = (Arrivals::new(batch.txid), Turns::new(bolt, id, exclusions));
+        let (arrivals, turns) =
+            (Arrivals::new(batch.txid, hosted.keys_in_batch), Turns::new(bolt, id, exclusions));
         Self { arrivals, output: Output::default(), limits: None, next: 0, turns }
     }
 
@@ -141,6 +153,7 @@ impl Pass {
             agenda.take_due(rows, queue, limit, most, |key, _| _ = arrivals.add_due(key, queue));
         }
         arrivals.sort();
+        hosted.keys_in_batch = arrivals.keys();
         let horizon = Horizon {
             previous,
             event: left.unwrap_or(watermark),

@@ -67,6 +67,11 @@ impl BoltRows {
         self.txid = txid;
     }
 
+    /// Says that the head rows of these keys are about to be read.
+    pub fn warm<'k>(&self, table: &Table, keys: impl Iterator<Item = &'k [u8]>) {
+        table.warm(&prefix(self.id, KEY), keys);
+    }
+
     /// Ends a batch, and returns what it has written.
     pub fn end(&mut self, table: &mut Table) -> Changes {
         if self.summary != std::mem::replace(&mut self.saved, self.summary) {

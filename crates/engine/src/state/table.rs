@@ -20,13 +20,28 @@ struct Listed {
     value: Box<[u8]>,
 }
 
+/// How many of the rows are in memory. State that begins empty and stays small never needs the local copy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Coverage {
+    /// All, so a deleted one is simply forgotten.
+    Whole,
+    /// All, and too many. None may go until the local copy has this batch, and so the forgotten deletions.
+    WholeUntil(Txid),
+    Partial,
+}
+
 #[derive(Debug)]
 pub struct Table {
+    coverage: Coverage,
+    /// The last batch that has begun.
+    newest: Txid,
     restored: Restored,
     memory: usize,
     cache: Cache,
     listed: BTreeMap<Box<[u8]>, Listed>,
     listed_bytes: usize,
+    /// The listed rows up to this batch have been dropped.
+    swept: Txid,
     /// The last batch that the local copy has, and the sizes of the changes after it.
     stored: Txid,
     unstored: VecDeque<(Txid, usize)>,
@@ -37,7 +52,25 @@ pub struct Table {
 impl Table {
     pub fn new(restored: Restored, stored: Txid, memory: usize) -> Self {
         let (cache, listed, unstored) = Default::default();
-        Self { restored, memory, cache, listed, listed_bytes: 0, stored, unstored, failure: None }
+        let (coverage, newest) = (Coverage::Partial, stored);
+        Self {
+            coverage,
+            newest,
+            restored,
+            memory,
+            cache,
+            listed,
+            listed_bytes: 0,
+            swept: 0,
+            stored,
+            unstored,
+            failure: None,
+        }
+    }
+
+    /// Call it before the first batch, if no bolt has a row.
+    pub fn note_empty(&mut self) {
+        self.coverage = Coverage::Whole;
     }
 
     pub fn restored(&self) -> &Restored {
@@ -58,7 +91,8 @@ impl Table {
 
     /// Whether this batch may begin. If memory is short, it waits until the local copy has the batches before it.
     pub fn admits(&mut self, txid: Txid) -> bool {
-        self.cache.trim(self.memory.saturating_sub(self.listed_bytes), self.stored);
+        self.newest = self.newest.max(txid);
+        self.trim();
         self.bytes() <= self.memory || self.stored + 1 >= txid
     }
 
@@ -69,10 +103,12 @@ impl Table {
     pub fn note_stored(&mut self, txid: Txid) {
         self.stored = self.stored.max(txid);
         self.unstored.retain(|it| it.0 > txid);
-        for (key, row) in self.listed.extract_if(.., |_, row| row.txid <= txid) {
-            self.listed_bytes -= key.len() + row.value.len() + LISTED_OVERHEAD;
-        }
-        self.cache.trim(self.memory, self.stored);
+        self.trim();
+    }
+
+    /// Says that the rows with this start and these ends are about to be read.
+    pub fn warm<'k>(&self, start: &[u8], ends: impl Iterator<Item = &'k [u8]>) {
+        self.cache.warm(start, ends);
     }
 
     /// Replaces `out` with a row that is only ever read by its key.
@@ -88,7 +124,10 @@ impl Table {
     /// Writes such a row. With the txid 0 it is unchanged, and only to be kept at hand.
     #[inline]
     pub fn write(&mut self, key: &[u8], value: &[u8], txid: Txid) {
-        self.cache.put(key, value, txid);
+        match value {
+            [] if self.coverage == Coverage::Whole => self.cache.remove(key),
+            _ => self.cache.put(key, value, txid),
+        }
     }
 
     pub fn read_listed(&mut self, key: &[u8]) -> Vec<u8> {
@@ -101,8 +140,13 @@ impl Table {
     }
 
     pub fn write_listed(&mut self, key: &[u8], value: &[u8], txid: Txid) {
-        self.listed_bytes += key.len() + value.len() + LISTED_OVERHEAD;
-        if let Some(old) = self.listed.insert(key.into(), Listed { txid, value: value.into() }) {
+        let old = if value.is_empty() && self.coverage == Coverage::Whole {
+            self.listed.remove(key)
+        } else {
+            self.listed_bytes += key.len() + value.len() + LISTED_OVERHEAD;
+            self.listed.insert(key.into(), Listed { txid, value: value.into() })
+        };
+        if let Some(old) = old {
             self.listed_bytes -= key.len() + old.value.len() + LISTED_OVERHEAD;
         }
     }
@@ -133,18 +177,43 @@ impl Table {
             }
             show(key, value)
         };
-        let scanned = self.restored.store.scan(from..to, &mut |key, value| {
-            flow = merge(key, value);
-            flow
-        });
+        let scanned = match self.coverage {
+            Coverage::Partial => self.restored.store.scan(from..to, &mut |key, value| {
+                flow = merge(key, value);
+                flow
+            }),
+            _ => Ok(()),
+        };
         if flow.is_continue() {
             let _ = newer.try_for_each(|(key, row)| show(key, &row.value));
         }
         self.failure = self.failure.take().or(scanned.err());
     }
 
+    /// Drops from memory what it may, and what it must.
+    fn trim(&mut self) {
+        self.coverage = match self.coverage {
+            Coverage::Whole if self.cache.bytes() + self.listed_bytes > self.memory / 2 => {
+                Coverage::WholeUntil(self.newest)
+            }
+            Coverage::WholeUntil(txid) if txid <= self.stored => Coverage::Partial,
+            same => same,
+        };
+        if self.coverage != Coverage::Partial {
+            return;
+        }
+        if std::mem::replace(&mut self.swept, self.stored) < self.stored {
+            for (key, row) in self.listed.extract_if(.., |_, row| row.txid <= self.stored) {
+                self.listed_bytes -= key.len() + row.value.len() + LISTED_OVERHEAD;
+            }
+        }
+        self.cache.trim(self.memory.saturating_sub(self.listed_bytes), self.stored);
+    }
+
     fn read_stored(&mut self, key: &[u8], out: &mut Vec<u8>) {
-        if let Err(error) = self.restored.store.get(key, out) {
+        if self.coverage == Coverage::Partial
+            && let Err(error) = self.restored.store.get(key, out)
+        {
             self.failure.get_or_insert(error);
         }
     }

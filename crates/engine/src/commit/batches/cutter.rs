@@ -49,6 +49,8 @@ pub struct Cutter {
     mode: RunMode,
     /// A bolt's state has more that is due than its last batch took.
     pub is_behind: bool,
+    /// It has a window, a timer or a tuple that waits for the watermark.
+    pub has_open: bool,
     /// Whether something is to be told that the input has ended, and whether a batch has been closed since it did.
     tells_end: bool,
     has_closed_end: bool,
@@ -83,6 +85,7 @@ impl Cutter {
             mode,
             unsent: BTreeSet::new(),
             is_behind: false,
+            has_open: false,
             tells_end: false,
             has_closed_end: false,
             has_hosted: cx.plan.has_state(),
@@ -200,7 +203,11 @@ impl Cutter {
             return self.close_replay(cx, has_unsent);
         }
         self.unsent = self.spouts.keys().copied().filter(|&spout| has_unsent(spout)).collect();
-        if self.lead.as_mut().is_some_and(|lead| lead.pace(cx, &self.spouts, &has_unsent)) {
+        if self
+            .lead
+            .as_mut()
+            .is_some_and(|lead| lead.pace(cx, &self.spouts, &has_unsent, self.has_open))
+        {
             return true;
         }
         let Some(lead) = &self.lead else { return false };

@@ -54,6 +54,10 @@ impl HostState {
                 _ => cx.fail_run(Halt::Abort, bolt, "the journal has no state for it"),
             }
         }
+        let mut all = stateful.values().filter_map(|it| it.hosted.as_ref());
+        if all.all(|hosted| hosted.snapshot().bytes == 0) {
+            self.table.iter_mut().for_each(Table::note_empty);
+        }
     }
 }
 

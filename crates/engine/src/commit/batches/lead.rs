@@ -94,6 +94,7 @@ impl Lead {
         cx: &mut Context,
         spouts: &Spouts,
         has_unsent: impl Fn(ComponentId) -> bool,
+        has_open: bool,
     ) -> bool {
         let is_loaded = |table| {
             // The end of a file or a feed is not known before it comes.
@@ -106,9 +107,11 @@ impl Lead {
         };
         let has_started = self.pacing.review_tables(is_loaded);
         let is_paced = spouts.keys().any(|&spout| self.pacing.has_peers(spout));
-        if is_paced && (self.paced.0 >= PACING_RECORDS || cx.due(self.paced.1 + PACING_PERIOD)) {
+        // The slowest may have come to its end, and then only those that wait have more.
+        let most = if self.pacing.holds_any() { 1 } else { PACING_RECORDS };
+        if is_paced && (self.paced.0 >= most || cx.due(self.paced.1 + PACING_PERIOD)) {
             self.paced = (0, cx.now);
-            self.pacing.review_leads(cx, &mut self.inlets);
+            self.pacing.review_leads(cx, &mut self.inlets, has_open);
         }
         has_started
     }

@@ -294,7 +294,8 @@ impl Batches {
 
     fn note_backlog(&mut self) {
         let is_behind = self.hosted().any(Hosted::is_behind);
-        self.cutter.is_behind = is_behind;
+        let has_open = self.hosted().any(|hosted| hosted.snapshot().open > 0);
+        (self.cutter.is_behind, self.cutter.has_open) = (is_behind, has_open);
     }
 
     fn total_supply(&self, components: &[ComponentState]) -> Supply {

@@ -16,12 +16,14 @@ pub struct Pacing {
     tables: BTreeMap<ComponentId, Spouts>,
     /// By spout: those that feed the same windows, timers or joins, itself included.
     peers: BTreeMap<ComponentId, Spouts>,
+    /// Only keyed bolts with no `ttl` go by time, and so only while they have timers.
+    may_be_timeless: bool,
     held: BTreeMap<ComponentId, Vec<AssignmentId>>,
 }
 
 impl Pacing {
     pub fn new(plan: &Plan) -> Self {
-        let mut pacing = Self::default();
+        let mut pacing = Self { may_be_timeless: true, ..Self::default() };
         for (bolt, state) in plan.states() {
             let inputs = &plan.component(bolt).inputs;
             let of_input = |index: usize| spouts_above(plan, inputs[index].from);
@@ -41,6 +43,8 @@ impl Pacing {
                 (Operator::Total { ttl, .. }, _) => ttl.is_some(),
                 (_, table) => table.is_none_or(|(_, version)| version == TableVersion::AsOf),
             };
+            pacing.may_be_timeless &= !goes_by_time
+                || matches!(state.operator, Operator::Keyed { by_time: false, ttl: None });
             for &spout in streams.iter().filter(|_| goes_by_time) {
                 pacing.peers.entry(spout).or_default().extend(&streams);
             }
@@ -59,8 +63,8 @@ impl Pacing {
         self.tables.contains_key(&spout)
     }
 
-    /// Tells the sources which of their partitions are to wait.
-    pub fn review_leads(&mut self, cx: &mut Context, inlets: &mut Inlets) {
+    /// Tells the sources which of their partitions are to wait. `has_open` says whether anything waits for the watermark.
+    pub fn review_leads(&mut self, cx: &mut Context, inlets: &mut Inlets, has_open: bool) {
         let reached = |inlet: &Inlet| inlet.clock.highest.unwrap_or(i64::MIN);
         let is_read =
             |spout: &&ComponentId| !cx.permits.must_wait(**spout) && !self.waits_for_table(**spout);
@@ -75,6 +79,7 @@ impl Pacing {
                 .filter_map(|peer| slowest.get(peer))
                 .min()
                 .copied()
+                .filter(|_| has_open || !self.may_be_timeless)
                 .unwrap_or(i64::MAX);
             let ahead = inlets
                 .of_mut(spout)
@@ -85,6 +90,10 @@ impl Pacing {
                 cx.actions.push(Action::Source(spout, SourceCommand::Hold(ahead)));
             }
         }
+    }
+
+    pub fn holds_any(&self) -> bool {
+        self.held.values().any(|held| !held.is_empty())
     }
 
     pub fn has_peers(&self, spout: ComponentId) -> bool {

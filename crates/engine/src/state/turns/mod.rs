@@ -365,6 +365,7 @@ impl Turns {
             return None;
         }
         *next += 1;
+        workspace.warm(number);
         let (mut head, mut firing) = (HeadRow::default(), Firing::new(number));
         let mut scope = workspace.scope(number, &mut firing);
         head.load(&mut scope.rows);
