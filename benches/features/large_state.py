@@ -27,12 +27,13 @@ CACHE_MB = 256 * 2**20 / 1e6
 QUIET_SECONDS = 2
 
 METHOD = """\
-The Python `KeyedBolt` of `state` runs with the default `state_memory` of 256 MiB. A first run \
-gives every key a total, in a scattered order. The second is timed, from its first fetch to its \
-exit, on keys that are drawn uniformly. Two more runs get one record for each partition, and are \
-timed from their start to their exit: one with the state's folder intact, and one without it. \
-librdkafka alone then reads the state topic, and its time is also given as keys a second. Memory \
-is the highest of the four runs. At the end `polybolt state dump` must give every key's total."""
+The Python `KeyedBolt` of `state` runs with default settings, and so a `state_memory` of 256 \
+MiB. A first run gives every key a total, in a scattered order. The second is timed, from its \
+first fetch to its exit, on keys that are drawn uniformly. Two more runs get one record for each \
+partition, and are timed from their start to their exit: one with the state's folder intact, and \
+one without it. librdkafka alone then reads the state topic, and its time is also given as keys \
+a second. Memory is the highest of the four runs. At the end `polybolt state dump` must give \
+every key's total."""
 
 
 class Ledger:
@@ -59,7 +60,8 @@ class Ledger:
         kafka, before = self._stage.kafka, self._sent
         self._stage.load_once(self.job.topic, PARTITIONS, self._payments(users))
         os.sync()
-        return run_to_end(self.folder, totals_topology(kafka, self.job), self._sent - before)
+        plan = totals_topology(kafka, self.job) | {"exactly_once": True}
+        return run_to_end(self.folder, plan, self._sent - before)
 
     def _payments(self, users: Iterable[int]) -> Iterator[str]:
         for user, amount in zip(users, itertools.cycle(AMOUNTS)):
@@ -118,7 +120,7 @@ WORKLOADS = [
         "State that outgrows the cache",
         method=METHOD,
         trial=trial,
-        entries=[Entry("polybolt", 500_000, variant=variant) for variant in ("few", "many")],
+        entries=[Entry("polybolt", 300_000, variant=variant) for variant in ("few", "many")],
         columns=("keys", "rate", "host_memory", "restart", "restored", "delivered"),
         headings={
             "keys": "Keys",

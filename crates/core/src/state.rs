@@ -61,6 +61,9 @@ pub type StoreError = Box<dyn Error + Send + Sync>;
 /// Is shown a row's key and value, and says whether to go on.
 pub type Visit<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>;
 
+/// Rows in the order asked for, some at a time: each key, and then its value or nothing. It may end early, as at an error.
+pub type Ahead = Box<dyn Iterator<Item = Tuples>>;
+
 /// The local copy of the committed rows. Another thread adds batches to it while it is read.
 pub trait Store: fmt::Debug + Send + Sync {
     /// Appends a row's value to `out`, and returns whether there is such a row.
@@ -68,6 +71,9 @@ pub trait Store: fmt::Debug + Send + Sync {
 
     /// Shows the rows of a range, in the order of their keys' bytes.
     fn scan(&self, keys: Range<&[u8]>, visit: Visit<'_>) -> Result<(), StoreError>;
+
+    /// Begins to read these rows, while the caller does other work.
+    fn read_ahead(self: Arc<Self>, keys: Tuples) -> Ahead;
 }
 
 /// The state as of the last finished batch.

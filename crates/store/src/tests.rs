@@ -98,6 +98,10 @@ fn it_reads_like_a_map_through_flushes_merges_and_restarts() {
             assert_eq!(checkpoint, Some(vec![round]));
             assert_eq!(all(&*copy.store()), model);
         }
+        let keys: Vec<_> = (0..900).map(|_| key(&mut rng)).collect();
+        let pages: Vec<_> = copy.store().read_ahead(keys.iter().collect()).collect();
+        let rows = keys.iter().flat_map(|key| [&key[..], model.get(key).map_or(&[][..], |it| it)]);
+        assert!(pages.iter().flat_map(|page| page.iter()).eq(rows));
         for _ in 0..20 {
             let (from, to, most, mut value) =
                 (key(&mut rng), key(&mut rng), rng.usize(1..60), vec![]);

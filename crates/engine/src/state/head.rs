@@ -38,7 +38,7 @@ pub struct HeadRow {
 impl HeadRow {
     #[inline]
     pub fn load(&mut self, rows: &mut Rows<'_>) {
-        rows.read(&[], &mut self.bytes);
+        rows.read_head(&mut self.bytes);
         let mut row = Reader::new(&self.bytes);
         self.due = Due { times: [row.int(), row.int(), row.int()], open: row.uint() };
         (self.row_bytes, self.body_at) = (self.bytes.len(), self.bytes.len() - row.rest().len());

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod aggregates;
+mod ahead;
 mod arrivals;
 mod cache;
 mod encoding;

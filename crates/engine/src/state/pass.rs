@@ -154,6 +154,7 @@ impl Pass {
         }
         arrivals.sort();
         hosted.keys_in_batch = arrivals.keys();
+        hosted.rows.read_ahead(table, (0..arrivals.keys()).map(|number| arrivals.key(number).0));
         let horizon = Horizon {
             previous,
             event: left.unwrap_or(watermark),

@@ -6,6 +6,7 @@ use polybolt_core::Txid;
 use polybolt_core::state::{Changes, StateId};
 use polybolt_core::value::write;
 
+use super::ahead::RowsAhead;
 use super::encoding::{Reader, after};
 use super::table::Table;
 
@@ -40,6 +41,7 @@ pub struct BoltRows {
     saved: Summary,
     txid: Txid,
     changes: Changes,
+    ahead: RowsAhead,
     /// The key of the row that is being read or written.
     name: Vec<u8>,
 }
@@ -60,11 +62,17 @@ impl BoltRows {
         let mut row = Reader::new(row);
         let watermark = row.int().unwrap_or(i64::MIN);
         let summary = Summary { watermark, keys: row.uint(), bytes: row.uint(), open: row.uint() };
-        Self { id, summary, saved: summary, txid: 0, changes: Changes::default(), name: Vec::new() }
+        let (changes, ahead, name) = Default::default();
+        Self { id, summary, saved: summary, txid: 0, changes, ahead, name }
     }
 
     pub fn begin(&mut self, txid: Txid) {
         self.txid = txid;
+    }
+
+    /// Says that the head rows of these keys will be read, once each and in this order, before they are written.
+    pub fn read_ahead<'k>(&mut self, table: &Table, keys: impl Iterator<Item = &'k [u8]>) {
+        self.ahead = table.read_ahead(&prefix(self.id, KEY), keys);
     }
 
     /// Says that the head rows of these keys are about to be read.
@@ -130,6 +138,15 @@ impl<'a> Rows<'a> {
     pub fn read(&mut self, name: &[u8], out: &mut Vec<u8>) {
         self.name(name);
         self.table.read(&self.bolt.name, out);
+    }
+
+    #[inline]
+    pub fn read_head(&mut self, out: &mut Vec<u8>) {
+        self.name(&[]);
+        out.clear();
+        if !self.bolt.ahead.take(&self.bolt.name, out) {
+            self.table.read(&self.bolt.name, out);
+        }
     }
 
     #[inline]

@@ -8,7 +8,9 @@ use std::ops::{Bound, ControlFlow};
 
 use polybolt_core::Txid;
 use polybolt_core::state::{Restored, StoreError};
+use polybolt_core::value::Tuples;
 
+use super::ahead::RowsAhead;
 use super::cache::Cache;
 
 const LISTED_OVERHEAD: usize = 96;
@@ -109,6 +111,19 @@ impl Table {
     /// Says that the rows with this start and these ends are about to be read.
     pub fn warm<'k>(&self, start: &[u8], ends: impl Iterator<Item = &'k [u8]>) {
         self.cache.warm(start, ends);
+    }
+
+    /// Begins to read those of the rows with this start and these ends that are not in memory.
+    pub fn read_ahead<'k>(&self, start: &[u8], ends: impl Iterator<Item = &'k [u8]>) -> RowsAhead {
+        let (mut keys, mut key) = (Tuples::default(), start.to_vec());
+        for end in ends.take_while(|_| self.coverage == Coverage::Partial) {
+            key.truncate(start.len());
+            key.extend_from_slice(end);
+            if self.cache.get(&key).is_none() {
+                keys.push(&key);
+            }
+        }
+        RowsAhead::start(&self.restored.store, keys)
     }
 
     /// Replaces `out` with a row that is only ever read by its key.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 use std::sync::{Arc, Mutex};
 
-use polybolt_core::state::{Changes, Restored, StateId, Store, StoreError, Visit};
+use polybolt_core::state::{Ahead, Changes, Restored, StateId, Store, StoreError, Visit};
+use polybolt_core::value::Tuples;
 use polybolt_core::{Event, JournalEvent, Txid, value};
 
 use super::World;
@@ -26,6 +27,14 @@ impl Store for LocalCopy {
             (self.0.lock().unwrap(), (Bound::Included(keys.start), Bound::Excluded(keys.end)));
         let _ = rows.range::<[u8], _>(range).try_for_each(|(key, value)| visit(key, value));
         Ok(())
+    }
+
+    fn read_ahead(self: Arc<Self>, keys: Tuples) -> Ahead {
+        Box::new((0..keys.len()).map(move |index| {
+            let mut value = Vec::new();
+            self.get(keys.get(index), &mut value).unwrap();
+            [keys.get(index), &value].into_iter().collect()
+        }))
     }
 }
 
