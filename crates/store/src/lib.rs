@@ -3,6 +3,7 @@
 //! The state topic is its write-ahead log. So nothing is written for each batch, and after a kill the copy opens at its
 //! last checkpoint. `docs/state-storage.md` has the behaviour.
 
+mod ahead;
 mod copy;
 mod error;
 mod folder;

@@ -2,19 +2,16 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 
-use polybolt_connector::{lock, spawn};
+use polybolt_connector::lock;
 use polybolt_core::state::{Ahead, Changes, Store, StoreError, Visit};
 use polybolt_core::value::Tuples;
 
+use crate::ahead;
 use crate::error::Result;
 use crate::recent::Recent;
 use crate::tree::Tree;
-
-/// How much is read ahead.
-const PAGE_BYTES: usize = 8 << 10;
-const PAGES_AHEAD: usize = 32;
 
 /// Only one thread may add and flush.
 pub struct Rows {
@@ -86,23 +83,7 @@ impl Store for Rows {
     }
 
     fn read_ahead(self: Arc<Self>, keys: Tuples) -> Ahead {
-        let (pages, read) = mpsc::sync_channel(PAGES_AHEAD);
-        let reader = move || {
-            let (mut page, mut value) = (Tuples::default(), Vec::new());
-            for key in keys.iter() {
-                value.clear();
-                self.get(key, &mut value).ok()?;
-                page.push(key);
-                page.push(&value);
-                if page.size() >= PAGE_BYTES {
-                    pages.send(std::mem::take(&mut page)).ok()?;
-                }
-            }
-            pages.send(page).ok()
-        };
-        // What it leaves unread is asked for again, and that reports any error.
-        spawn("state reader", move || _ = reader()).ok();
-        Box::new(read.into_iter())
+        ahead::start(self, keys)
     }
 }
 
