@@ -10,6 +10,14 @@ class Relay(Bolt):
         self.emit(list(tup.values))
 
 
+class Members(Bolt):
+    """Makes a row of each member of a team. A tombstone has none, and is passed on as nils."""
+
+    def process(self, tup):
+        for member in tup["members"] or [None]:
+            self.emit([member, tup["team"]])
+
+
 class Ids(WindowBolt):
     def init(self):
         return []
