@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.state.wiring import HOUR, MINUTE, START, Wiring, by, process, record
+from tests.state.wiring import HOUR, MINUTE, SECOND, START, Wiring, by, process, record
 from tests.support import Record
 
 
@@ -94,3 +94,20 @@ def test_a_live_stream_starts_though_its_table_has_nothing_new(kafka, start_host
         host.stop()
 
     assert job.rows("joined") == [["ann", "gold"]] * 2
+
+
+def test_results_of_two_bolts_that_tie_in_time_and_order_both_wait(run_host, tmp_path):
+    job, fields = Wiring(tmp_path, batch_size=2), ["user", "window_start", "window_end", "value"]
+    job.spout("clicks", ["user", "cents", "ts"])
+    for name, column in {"counts": "count", "sums": {"sum": "cents"}}.items():
+        keys = {"window": {"size": "1m"}, "aggregate": {"value": column}, "late": "drop"}
+        job.bolt(name, by("clicks", "user"), written=(), **keys)
+    job.bolt("both", "counts", "sums", written=(), **process("Relay", outputs=fields))
+    job.bolt("pairs", by("both", "user"), by("clicks", "user"), join={"within": "1h"})
+    times = [START + n * 10 * SECOND for n in range(4)] + [START + n * MINUTE for n in range(2, 9)]
+    job.send("clicks", [record({"user": "ann", "cents": 5, "ts": ts}) for ts in times])
+
+    run_host(job.topology)
+
+    of_first = [(value, ts) for _, start, _, value, _, ts in job.rows("pairs") if start == START]
+    assert sorted(of_first) == [(value, ts) for value in (4, 20) for ts in times]

@@ -16,8 +16,10 @@ const TAG_BYTES: usize = 12;
 /// The tuples of so many keys are brought into the processor's cache together.
 pub const WARMED_KEYS: usize = 64;
 
-/// Sorts tuples by time, input, partition and then order, whichever batches they came in.
-pub type Rank = [u8; 38];
+/// Sorts tuples by time, input, partition and then order, whichever batches they came in. No two have the same.
+pub type Rank = [u8; RANK_PLACE_BYTES + 4];
+/// A replay gives a rank the same start. The rest parts tuples of one order, such as the results of two bolts.
+pub const RANK_PLACE_BYTES: usize = 38;
 
 /// A tuple for a bolt with state.
 #[derive(Debug, Clone, Copy)]
@@ -30,19 +32,22 @@ pub struct Arrival<'a> {
     /// Its partition's position among all, or `u32::MAX` if it comes from no one record.
     pub partition: u32,
     pub txid: Txid,
+    /// Its index among its batch's tuples, once it is gathered.
+    pub index: u32,
 }
 
 impl Arrival<'_> {
     pub fn rank(&self) -> Rank {
         let order =
             if self.partition == u32::MAX { self.order } else { self.order.within_partition() };
-        let mut rank = [0; 38];
+        let mut rank = [0; size_of::<Rank>()];
         rank[..8].copy_from_slice(&sortable(self.stamp.time));
         rank[8..10].copy_from_slice(&(self.input as u16).to_be_bytes());
         rank[10..14].copy_from_slice(&self.partition.to_be_bytes());
         rank[14..22].copy_from_slice(&self.txid.to_be_bytes());
-        rank[22..].copy_from_slice(&order.to_bytes());
-        rank[22..].reverse();
+        rank[22..RANK_PLACE_BYTES].copy_from_slice(&order.to_bytes());
+        rank[22..RANK_PLACE_BYTES].reverse();
+        rank[RANK_PLACE_BYTES..].copy_from_slice(&self.index.to_be_bytes());
         rank
     }
 }
@@ -182,7 +187,8 @@ impl Arrivals {
             self.items[index as usize];
         let (tuple, rest) = self.bytes[start..].split_at(tuple_bytes as usize);
         let (origin, order) = (&rest[..origin_bytes as usize], Order::from_bytes(order));
-        Arrival { input: input as usize, tuple, origin, stamp, order, partition, txid: self.txid }
+        let (input, txid) = (input as usize, self.txid);
+        Arrival { input, tuple, origin, stamp, order, partition, txid, index }
     }
 
     /// No key begins with another, so short ones are equal if their tags are. A long one's tag is a hash.

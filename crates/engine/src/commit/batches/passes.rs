@@ -102,6 +102,7 @@ impl Passage {
                     order,
                     partition,
                     txid,
+                    index: 0,
                 };
                 (late, taken) = (late + u64::from(pass.add(hosted, table, tuple)), taken + 1);
             });

@@ -42,6 +42,7 @@ impl Call {
                     order,
                     partition: 0,
                     txid: 0,
+                    index: 0,
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::exclusions::hash;
 use super::keyed::KeyedRun;
 use super::windowed::WindowRun;
 use crate::dataflow::{Order, Stamp};
-use crate::state::arrivals::{Arrival, Group, Rank};
+use crate::state::arrivals::{Arrival, Group, RANK_PLACE_BYTES, Rank};
 use crate::state::encoding::{NIL, Reader};
 use crate::state::head::Due;
 use crate::state::output::Letter;
@@ -82,6 +82,7 @@ impl Program {
             order,
             partition: 0,
             txid: 0,
+            index: 0,
         };
         (hash(&[key, turn], &[]), Letter::of(stand_in, String::new()))
     }
@@ -89,7 +90,7 @@ impl Program {
 
 /// The hash and the letter of a tuple's call.
 pub fn letter_of_tuple(key: &[u8], tuple: Arrival<'_>, rank: Rank) -> (u64, Letter) {
-    (hash(&[key, tuple.tuple], &rank), Letter::of(tuple, String::new()))
+    (hash(&[key, tuple.tuple], &rank[..RANK_PLACE_BYTES]), Letter::of(tuple, String::new()))
 }
 
 /// The value and the calls of the turn that a redriven letter stands for, if it is not for a tuple.
