@@ -111,3 +111,18 @@ def test_results_of_two_bolts_that_tie_in_time_and_order_both_wait(run_host, tmp
 
     of_first = [(value, ts) for _, start, _, value, _, ts in job.rows("pairs") if start == START]
     assert sorted(of_first) == [(value, ts) for value in (4, 20) for ts in times]
+
+
+def test_a_timer_comes_first_though_more_are_due_than_a_batch_takes(run_host, tmp_path):
+    job, users = Wiring(tmp_path, batch_size=10_000), 60_000
+    job.spout("clicks", ["user", "ts"])
+    remind = process("Remind", outputs=["user", "at"])
+    job.bolt("reminders", by("clicks", "user"), keyed=True, **remind)
+    last = users - 1
+    clicks = [(n, n // 2) for n in range(users)] + [("ann", 5 * MINUTE), (last, 5 * MINUTE)]
+    job.send("clicks", [record({"user": user, "ts": START + after}) for user, after in clicks])
+
+    run_host(job.topology)
+
+    times = [at - START for user, at in job.rows("reminders") if user == last]
+    assert times == [last // 2 + MINUTE, 6 * MINUTE]

@@ -157,6 +157,7 @@ impl Pass {
         hosted.rows.read_ahead(table, (0..arrivals.keys()).map(|number| arrivals.key(number).0));
         let horizon = Horizon {
             previous,
+            watermark,
             event: left.unwrap_or(watermark),
             expiry,
             last,

@@ -12,7 +12,9 @@ use crate::dataflow::{Order, Stamp};
 pub struct Horizon {
     /// The bolt's watermark before this batch.
     pub previous: i64,
-    /// The limit for what emits.
+    /// And after it.
+    pub watermark: i64,
+    /// The limit for what emits. It is below the watermark while more is due than one batch takes.
     pub event: i64,
     /// The limit for what is forgotten. Unlike `event` it does not run on at the end of the input.
     pub expiry: i64,

@@ -131,7 +131,9 @@ impl KeyedRun {
             .take_while(|tuple| !program.by_time || tuple.stamp.time < until)
             .take(most);
         let Some(first) = tuples.next() else {
-            let timer = timer.filter(|timer| timer.time < horizon.event);
+            // A timer that a tuple must follow cannot be left to a later batch.
+            let is_awaited = !program.by_time && self.next < self.calls.len();
+            let timer = timer.filter(|timer| is_awaited || timer.time < horizon.event);
             let timer = timer.or(self
                 .state
                 .earliest(Queue::Batch)
@@ -252,7 +254,7 @@ impl KeyedRun {
     ///
     /// The others were read after the watermark had passed it. In smaller batches they would follow it, so they do here.
     fn calls_before(&mut self, program: &Program, scope: &Scope<'_>, time: i64) -> usize {
-        if program.by_time || time >= scope.horizon.event || self.fired >= MAX_TIMERS_FIRED {
+        if program.by_time || time >= scope.horizon.watermark || self.fired >= MAX_TIMERS_FIRED {
             return usize::MAX;
         }
         if self.watermarks.is_empty() {
