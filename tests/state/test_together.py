@@ -54,6 +54,14 @@ def test_a_long_feed_waits_for_its_table(run_host, tmp_path):
     assert sorted(job.rows("joined")) == [[n, n % 50, f"c{n % 50}"] for n in range(6000)]
 
 
+def test_a_long_feed_that_would_wait_for_itself_is_refused(run_host, tmp_path):
+    job, arguments = long_feed(tmp_path, "orders")
+
+    host = run_host(job.topology, *arguments, code=1)
+
+    assert "give the table a topic of its own" in host.log
+
+
 def test_the_least_memory_gives_right_answers_across_a_restart(kafka, run_host, tmp_path):
     job, users = Wiring(tmp_path, kafka, batch_size=700), 1000
     job.topology["state_memory"] = "1KiB"

@@ -41,6 +41,8 @@ pub struct Feed {
 pub struct Feeds {
     /// The spouts that fill a join's table.
     tables: BTreeSet<ComponentId>,
+    /// The topics with a spout that waits until another has read them to their end.
+    awaited: BTreeSet<String>,
     state: Mutex<FeedProgress>,
     progress: Condvar,
 }
@@ -60,10 +62,11 @@ impl Feeds {
         running: BTreeSet<String>,
         readers: Vec<(ComponentId, String)>,
         tables: BTreeSet<ComponentId>,
+        awaited: BTreeSet<String>,
     ) -> Self {
         let readers = readers.into_iter().map(|(spout, topic)| (spout, topic, 0)).collect();
         let state = FeedProgress { readers, running, failure: None, waiters: Vec::new() };
-        Self { tables, state: Mutex::new(state), progress: Condvar::new() }
+        Self { tables, awaited, state: Mutex::new(state), progress: Condvar::new() }
     }
 
     /// Unparks the calling thread whenever a feed ends.
@@ -163,6 +166,9 @@ impl Feeds {
             while unread.iter().map(|&(_, size)| size).sum::<usize>() + size > UNREAD_BYTES
                 && let Some((end, _)) = unread.pop_front()
             {
+                if self.awaited.contains(topic) {
+                    return Err(FeedError::AwaitsItself(topic.to_owned()).into());
+                }
                 self.await_readers(topic, end);
             }
             unread.push_back((send(writer, run.drain(..))?, size));

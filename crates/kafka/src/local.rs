@@ -7,7 +7,7 @@ use std::sync::Arc;
 use polybolt_config::{Endpoint, FileOrStdio, Kafka, Start, Subscription, Topic, Topology};
 use polybolt_connector::spawn;
 use polybolt_core::ComponentId;
-use polybolt_core::plan::Kind;
+use polybolt_core::plan::{Kind, Plan};
 use polybolt_formats::FeedEncoder;
 
 use crate::error::{FeedError, KafkaError, Result};
@@ -62,7 +62,8 @@ impl LocalBroker {
         let is_table = |kind: &Kind| matches!(kind, Kind::Source(it) if it.table.is_some());
         let tables = topology.plan.iter().filter(|(_, it)| is_table(&it.kind)).map(|it| it.0);
         let running = fed.iter().copied().cloned().collect();
-        let shared = Arc::new(Feeds::new(running, readers, tables.collect()));
+        let awaited = awaited_topics(&topology.plan, &readers);
+        let shared = Arc::new(Feeds::new(running, readers, tables.collect(), awaited));
         let local = Self { broker, feeds: (!fed.is_empty()).then(|| shared.clone()) };
         for topic in fed {
             let files =
@@ -144,4 +145,20 @@ fn check_feed(
         FileOrStdio::Path(path) => polybolt_files::check_readable(&path)
             .map_err(|source| FeedError::Unreadable { path: path.display().to_string(), source }),
     }
+}
+
+/// The topics that one spout reads for a join's table, and another for the stream that waits for it.
+fn awaited_topics(plan: &Plan, readers: &[(ComponentId, String)]) -> BTreeSet<String> {
+    let mut awaited = BTreeSet::new();
+    for (join, spec) in plan.states() {
+        let Some((table, _)) = spec.operator.table() else { continue };
+        let above = |input: usize| plan.upstream_of([plan.component(join).inputs[input].from]);
+        let (tables, streams) = (above(table), above(1 - table));
+        let topics_of = |spouts: &BTreeSet<ComponentId>| -> BTreeSet<String> {
+            readers.iter().filter(|it| spouts.contains(&it.0)).map(|it| it.1.clone()).collect()
+        };
+        // A spout that is on both sides waits for nothing.
+        awaited.extend(&topics_of(&(&tables - &streams)) & &topics_of(&streams));
+    }
+    awaited
 }

@@ -18,6 +18,11 @@ pub enum FeedError {
     File(#[from] FileError),
     #[error("{place}: {source}")]
     Line { place: String, source: LineError },
+    #[error(
+        "the topic {0:?} holds both a join's table and its stream, so at most 3 MiB can be fed to it; \
+         give the table a topic of its own"
+    )]
+    AwaitsItself(String),
     #[error("a feed stopped: {0}")]
     Stopped(#[source] Arc<KafkaError>),
 }
