@@ -64,10 +64,9 @@ def test_a_changed_bolt_is_refused_until_its_state_is_dropped(stopped, run_host)
     assert job.totals() == {**job.expected, "user-0": 2, "user-1": 1}
 
 
-def test_the_state_of_the_last_bolt_that_had_any_can_be_dropped(stopped, run_host, monkeypatch):
+def test_the_state_of_the_last_bolt_that_had_any_can_be_dropped(stopped, run_host):
     job = stopped
     del job.topology["bolts"], job.topology["state_dir"]
-    monkeypatch.setenv("XDG_CACHE_HOME", str(job.folder / "cache"))
     job.topology["sinks"]["out"]["inputs"] = ["orders"]
 
     assert "polybolt state drop FILE totals" in run_host(job.topology, code=1).log
@@ -76,7 +75,7 @@ def test_the_state_of_the_last_bolt_that_had_any_can_be_dropped(stopped, run_hos
 
     run_host(job.topology, "--until-end")
     assert rows_in(job) == []
-    assert (job.folder / "cache/polybolt/state" / job.name).is_dir()
+    assert (job.folder / ".cache/polybolt/state" / job.name).is_dir()
 
 
 def test_a_new_join_is_refused_until_its_table_is_read_from_the_beginning(job, run_host):

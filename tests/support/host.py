@@ -39,7 +39,8 @@ class Host:
 
     `topology` is a mapping or YAML text, which is written into `folder`, or an existing file.
     `run` gets `--summary`. `wrapper` is a command that the binary runs under. Each host has a
-    runtime folder of its own, unless `env` names POLYBOLT_RUNTIME_DIR.
+    runtime folder of its own, unless `env` names POLYBOLT_RUNTIME_DIR. Its cache folder, which
+    holds its state unless there is a `state_dir`, is `.cache` in `folder`.
     Use it in a `with`, or call `close`. It dies with the thread that started it.
     """
 
@@ -60,13 +61,17 @@ class Host:
         self.topology = self._write(topology)
         # Not under `folder`, whose path may be too long for a socket.
         self.runtime_dir = Path(tempfile.mkdtemp(prefix="polybolt-"))
+        folders = {
+            "POLYBOLT_RUNTIME_DIR": str(self.runtime_dir),
+            "XDG_CACHE_HOME": str(folder.absolute() / ".cache"),
+        }
         if command == "run":
             arguments = (*arguments, "--summary", self.files / "summary.json")
         with (self.files / "stdout").open("wb") as out, (self.files / "stderr").open("wb") as err:
             self.process = subprocess.Popen(
                 [*DIE_WITH_PARENT, *wrapper, binary, *command.split(), self.topology, *arguments],
                 cwd=folder,
-                env={**os.environ, "POLYBOLT_RUNTIME_DIR": str(self.runtime_dir), **(env or {})},
+                env={**os.environ, **folders, **(env or {})},
                 stdin=stdin,
                 stdout=out,
                 stderr=err,
