@@ -134,3 +134,34 @@ def test_a_timer_comes_first_though_more_are_due_than_a_batch_takes(run_host, tm
 
     times = [at - START for user, at in job.rows("reminders") if user == last]
     assert times == [last // 2 + MINUTE, 6 * MINUTE]
+
+
+def test_a_mean_goes_past_64_bits(run_host, tmp_path):
+    job = Wiring(tmp_path, batch_size=7)
+    job.spout("spans", ["nanos"])
+    job.bolt("typical", by("spans"), aggregate={"nanos": {"mean": "nanos"}})
+    job.send("spans", [record({"nanos": 2**62 + n % 2 * 2**61}) for n in range(40)])
+
+    run_host(job.topology)
+
+    assert job.rows("typical")[-1] == [2**62 + 2**60]
+
+
+def test_a_wrong_first_time_makes_nothing_late_though_it_is_alone_in_its_batch(run_host, tmp_path):
+    job = Wiring(tmp_path, batch_size=1)
+    job.spout("clicks", ["ts"])
+    job.bolt("counts", by("clicks"), window={"size": "1m"}, aggregate={"n": "count"}, late="drop")
+    job.send("clicks", [record({"ts": START + after}) for after in (900 * HOUR, 0, SECOND)])
+
+    run_host(job.topology)
+
+    assert [(start - START, n) for start, _, n in job.rows("counts")] == [(0, 2), (900 * HOUR, 1)]
+
+
+def test_times_that_look_like_seconds_are_pointed_out(run_host, tmp_path):
+    job = Wiring(tmp_path)
+    job.spout("clicks", ["ts"])
+    job.bolt("counts", by("clicks"), window={"size": "1m"}, aggregate={"n": "count"}, late="drop")
+    job.send("clicks", [record({"ts": START // 1000})])
+
+    assert "as if `event_time.field` were in seconds" in run_host(job.topology).log

@@ -11,10 +11,10 @@ class Relay(Bolt):
 
 
 class Members(Bolt):
-    """Makes a row of each member of a team. A tombstone has none, and is passed on as nils."""
+    """Makes a row of each member of a team. A tombstone has none."""
 
     def process(self, tup):
-        for member in tup["members"] or [None]:
+        for member in tup["members"] or []:
             self.emit([member, tup["team"]])
 
 

@@ -29,7 +29,7 @@ impl Stamp {
         Self { record: key.map_or(0, |key| (key.get() & !Self::TOMBSTONE).max(2)), ..self }
     }
 
-    /// For what a bolt makes of its own state, which replaces no row that the record's key has written.
+    /// For a tuple that replaces no row that its record's key has written.
     #[inline]
     pub fn without_key(self) -> Self {
         Self { record: 0, ..self }

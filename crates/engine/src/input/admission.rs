@@ -43,7 +43,7 @@ pub trait Admit {
         &mut self,
         cx: &mut Context,
         spout: ComponentId,
-        batch: BatchId,
+        first: (BatchId, Place),
         at: AssignmentId,
         stamps: &mut [Stamp],
     );

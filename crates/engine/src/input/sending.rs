@@ -113,15 +113,13 @@ impl RecordBuffer {
         }
         let first_place = gate.as_mut().map(|gate| {
             let page = self.pages.page_mut(first.page);
+            let (origins, bytes) = (&page.origins[range.clone()], page.payload_of(range.clone()));
+            let place = gate.admit(self.spout, batch, origins, bytes);
             if !is_odd {
-                gate.stamp(cx, self.spout, batch, next.assignment, page.stamps_mut(range.clone()));
+                let stamps = page.stamps_mut(range.clone());
+                gate.stamp(cx, self.spout, (batch, place), next.assignment, stamps);
             }
-            gate.admit(
-                self.spout,
-                batch,
-                &page.origins[range.clone()],
-                page.payload_of(range.clone()),
-            )
+            place
         });
         if self.is_source() {
             cx.tallies.add_open(batch, range.len());

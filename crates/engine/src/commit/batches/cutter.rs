@@ -18,6 +18,7 @@ use super::flight::Flight;
 use super::layout::{Durability, durability};
 use super::lead::{Lead, Spouts};
 use super::sizer::Sizer;
+use super::tombstones::Tombstones;
 use crate::RunMode;
 use crate::context::{Context, Halt};
 use crate::dataflow::{BatchId, Load, Place, Stamp};
@@ -43,6 +44,7 @@ pub struct Cutter {
     has_cut: bool,
     lead: Option<Lead>,
     spouts: Spouts,
+    tombstones: Tombstones,
     /// The spouts that have records which no batch holds, as of the last round.
     unsent: BTreeSet<ComponentId>,
     interval: Duration,
@@ -81,6 +83,7 @@ impl Cutter {
             has_cut: false,
             lead: None,
             spouts: spouts.collect(),
+            tombstones: Tombstones::new(&cx.plan),
             interval: settings.interval,
             mode,
             unsent: BTreeSet::new(),
@@ -464,7 +467,7 @@ impl Admit for Cutter {
         &mut self,
         cx: &mut Context,
         spout: ComponentId,
-        batch: BatchId,
+        (batch, place): (BatchId, Place),
         at: AssignmentId,
         stamps: &mut [Stamp],
     ) {
@@ -472,6 +475,9 @@ impl Admit for Cutter {
             (&mut self.lead, self.spouts.get(&spout), cx.tallies.get(batch))
         {
             lead.stamp(cx, (spout, spec), at, tally.time_ms, stamps);
+        }
+        if let Some(flight) = self.flights.iter_mut().rfind(|flight| flight.id == batch) {
+            self.tombstones.stage(&mut flight.staging, spout, place, stamps);
         }
     }
 

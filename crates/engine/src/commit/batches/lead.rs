@@ -1,6 +1,7 @@
 //! One spell as the active host: what its sources have said, and the time that its batches have reached.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,9 @@ use crate::time::{self, Mark, millis};
 /// Partitions are compared after this many records, or this long.
 const PACING_RECORDS: usize = 8192;
 const PACING_PERIOD: Duration = Duration::from_millis(250);
+
+/// The seconds from 2001 to 2096. As milliseconds they are in the first weeks of 1970.
+const EPOCH_SECONDS: Range<i64> = 1_000_000_000..4_000_000_000;
 
 pub type Spouts = BTreeMap<ComponentId, SourceSpec>;
 
@@ -130,6 +134,18 @@ impl Lead {
             return;
         };
         let settings = (millis(spec.event_time.lag), millis(spec.event_time.max_skew));
+        let is_first = inlet.clock.highest.or(inlet.clock.unconfirmed).is_none();
+        if let Some(first) =
+            stamps.first().filter(|it| is_first && EPOCH_SECONDS.contains(&it.time))
+            && spec.event_time.field.is_some()
+        {
+            let text = format!(
+                "the first record of {} has the time {}, as if `event_time.field` were in seconds; a number counts as milliseconds",
+                inlet.partition,
+                time::shown(first.time)
+            );
+            cx.log(Level::Warn, LogCategory::Failure, spout, None, text);
+        }
         let (mut skewed, mut last_wrong) = (0, None);
         for stamp in stamps.iter_mut() {
             let (watermark, wrong) =

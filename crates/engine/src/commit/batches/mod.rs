@@ -22,6 +22,7 @@ mod sizer;
 mod stage;
 mod staging;
 mod stateful;
+mod tombstones;
 mod transactions;
 mod watermarks;
 

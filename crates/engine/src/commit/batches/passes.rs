@@ -104,7 +104,8 @@ impl Passage {
                     txid,
                     index: 0,
                 };
-                (late, taken) = (late + u64::from(pass.add(hosted, table, tuple)), taken + 1);
+                taken += u64::from(!row.tuple.is_empty());
+                late += u64::from(pass.add(hosted, table, tuple));
             });
             let totals = &mut cx.totals[bolt.0];
             let handled = if plan.component(bolt).process().is_some() { late } else { taken };

@@ -55,7 +55,11 @@ impl Watermarks {
         before: Option<i64>,
     ) -> SpoutTime {
         let Reading { spec, now, batch_ms, .. } = reading;
-        let of = |inlet: &Inlet| watermark(&inlet.clock, &spec.event_time, batch_ms);
+        // A first record waits for the second to confirm it, if there is one.
+        let of = |inlet: &Inlet| {
+            let counts = inlet.clock.highest.is_some() || reading.is_over || inlet.is_at_end();
+            watermark(&inlet.clock, &spec.event_time, batch_ms).filter(|_| counts)
+        };
         let slowest =
             inlets.clone().filter(|inlet| !reading.is_idle(inlet)).min_by_key(|inlet| of(inlet));
         let counted = self.counted.entry(spout).or_default();

@@ -99,8 +99,11 @@ impl Ledger {
         for more in trees.iter().filter_map(|tree| self.hints.get(tree)) {
             inherited.merge(more);
         }
-        let stamp =
-            trees.iter().filter_map(|&tree| self.stamp(tree)).max_by_key(|stamp| stamp.time);
+        // What several records have made is no one record key's row of a table.
+        let stamp = trees.iter().filter_map(|&tree| self.stamp(tree)).reduce(|one, other| {
+            let later = if one.time > other.time { one } else { other };
+            if one.record_key() == other.record_key() { later } else { later.without_key() }
+        });
         let joined = self.insert_join(Join { parents: trees.into(), bolt, was_born_void }, number);
         self.set_stamp(joined, stamp);
         self.add_hints(joined, &inherited);

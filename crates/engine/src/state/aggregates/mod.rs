@@ -165,7 +165,7 @@ impl Columns {
                 (Cell::Sum(sum), value) => {
                     let addend = Addend::of(value)
                         .ok_or_else(|| self.wrong_type(column, value, "a finite number"))?;
-                    if sum.overflows_with(&addend) {
+                    if matches!(aggregate, Aggregate::Sum(_)) && sum.overflows_with(&addend) {
                         return Err(Rejection::Overflow(self.names[column].clone()));
                     }
                     bytes += sum::MAX_BYTES;

@@ -92,6 +92,10 @@ impl Sum {
     pub fn add(&mut self, addend: Addend) {
         self.count += 1;
         match addend {
+            // Only a mean goes on past 64 bits.
+            Addend::Whole(more) if self.overflows_with(&addend) => {
+                self.add_rest(&more.into(), Kind::Decimal)
+            }
             Addend::Whole(more) => self.whole += more,
             Addend::Millionths(more) => {
                 (self.millionths, self.kind) = (self.millionths + more, self.kind.max(Kind::Float))

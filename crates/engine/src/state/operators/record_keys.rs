@@ -37,7 +37,8 @@ impl RecordKeys {
         Self { input, is_join_key, last: None }
     }
 
-    /// Adds a table's tuple under its key, and a deletion under any other key that its record key had.
+    /// Adds a table's tuple under its key, and a deletion under any other key that its record key had. A tombstone
+    /// that has bypassed the bolts is an empty tuple.
     pub fn add(
         &mut self,
         rows: &mut Rows<'_>,
@@ -57,7 +58,7 @@ impl RecordKeys {
                 others.filter(|old| old != key).for_each(|old| arrivals.add(&old, deletion));
             }
         }
-        if !has_nil(key) {
+        if !has_nil(key) && !tuple.tuple.is_empty() {
             arrivals.add(key, tuple);
         }
     }
