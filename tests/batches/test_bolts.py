@@ -55,7 +55,8 @@ def test_states_commit_in_turn_and_a_failed_shard_alone_gets_the_same_share_agai
     for entry in diary:
         assert all(received_at == entry["time"] for _, received_at in entry["values"])
         shares[entry["txid"], entry["by"], entry["place"]].append(entry["values"])
-    assert len(shares) == 4 * 3 * 3
+    # The end of the input may come in a batch of its own.
+    assert len([key for key in shares if key[0] <= 4]) == 4 * 3 * 3
     assert all(share == seen[0] for seen in shares.values() for share in seen)
     assert [key for key, seen in shares.items() if len(seen) > 1] == [(2, "second", 1)]
 

@@ -81,7 +81,7 @@ def test_a_timer_fires_once_unless_it_is_replaced_or_removed(run, program):
 
 @pytest.mark.parametrize("batch_size", [1, 1000])
 def test_a_timer_comes_before_what_is_read_after_its_time_at_any_batch_size(run, batch_size):
-    topology = keyed("python")
+    topology = keyed(PYTHON)
     topology["exactly_once"] = {"batch_size": batch_size}
     host = run(
         topology,

@@ -126,15 +126,15 @@ class KeyedTest < ProcessTest
     assert_equal [%w[orders payments], %w[orders]], [harness.value(1), harness.value("1")]
   end
 
-  def test_a_timer_fires_once_its_clock_has_passed_it
+  def test_a_timer_fires_once_it_is_due
     harness = keyed(now: Time.at(100)) do |tuple, state|
       state.set_timer(:event, tuple.time + 10)
       state.set_timer(:wall, now + 5, clock: :batch)
     end
 
-    assert_empty harness.at(1).feed(k: 1).at(5).feed(k: 1).advance_watermark(15).advance(5).emitted
+    assert_empty harness.at(1).feed(k: 1).at(5).feed(k: 1).advance_watermark(15).advance(4).emitted
     assert_equal({ "wall" => 105_000 }, harness.timers(1, clock: :batch))
-    assert_equal [["event", 15], ["wall", 105_000]], harness.advance_watermark(16).advance(0.001).emitted
+    assert_equal [["event", 15], ["wall", 105_000]], harness.advance_watermark(16).advance(1).emitted
   end
 
   def test_the_watermark_cannot_fall

@@ -29,6 +29,7 @@ mod time;
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use polybolt_core::plan::Plan;
 use polybolt_core::{Action, Event, Time, Totals};
@@ -43,6 +44,9 @@ use self::measure::Meters;
 use self::ownership::Ownership;
 use self::shutdown::Shutdown;
 use self::stalls::StallMonitor;
+
+/// A step that comes this late shows that the host has stood still, as under SIGSTOP or in a paused machine.
+const STANDSTILL: Duration = Duration::from_millis(100);
 
 /// What a run is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,6 +120,11 @@ impl Engine {
         events: impl IntoIterator<Item = Event>,
     ) -> impl Iterator<Item = Action> {
         self.meters.elapse(&self.cx, &mut self.components, &self.committer, now);
+        if self.cx.wake.is_some_and(|wake| now > wake.max(self.cx.now) + STANDSTILL) {
+            for component in &mut self.components {
+                component.each_child(|child| child.excuse(now - self.cx.now));
+            }
+        }
         self.cx.now = now;
         for event in events {
             self.apply(event);

@@ -90,9 +90,10 @@ pub struct Arrivals {
 }
 
 impl Arrivals {
-    /// With room for about so many keys.
-    pub fn new(txid: Txid, keys: usize) -> Self {
-        Self { txid, index: HashTable::with_capacity(keys), ..Self::default() }
+    /// With room for about so many keys and tuples.
+    pub fn new(txid: Txid, keys: usize, tuples: usize) -> Self {
+        let (items, by_key) = (Vec::with_capacity(tuples), Vec::with_capacity(tuples));
+        Self { txid, items, by_key, index: HashTable::with_capacity(keys), ..Self::default() }
     }
 
     #[inline]

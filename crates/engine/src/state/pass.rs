@@ -110,11 +110,14 @@ impl Pass {
         bolt: ComponentId,
         id: BatchId,
         batch: &Batch,
+        tuples: usize,
         exclusions: Exclusions,
     ) -> Self {
         hosted.rows.begin(batch.txid);
-        let (arrivals, turns) =
-            (Arrivals::new(batch.txid, hosted.keys_in_batch), Turns::new(bolt, id, exclusions));
+        let (arrivals, turns) = (
+            Arrivals::new(batch.txid, hosted.keys_in_batch, tuples),
+            Turns::new(bolt, id, exclusions),
+        );
         Self { arrivals, output: Output::default(), limits: None, next: 0, turns }
     }
 

@@ -45,6 +45,11 @@ impl Cursor {
         Self { heads: heads.collect(), readers }
     }
 
+    /// How many of the rows that are left are in memory.
+    pub fn rows_at_hand(&self) -> usize {
+        self.readers.iter().map(|reader| reader.rows.len()).sum()
+    }
+
     pub fn is_at_end(&self) -> bool {
         self.heads.is_empty()
     }

@@ -83,8 +83,9 @@ impl Passage {
         }
         let (pass, cursor) = self.pass.get_or_insert_with(|| {
             let own = flight.cut.tuple_exclusions.iter().filter(|it| it.receiver == cx.name(bolt));
-            let pass = Pass::new(hosted, bolt, flight.id, &flight.batch, Exclusions::new(own));
-            (pass, Cursor::open(flight.staging.get(StageId::Input(bolt)), 0))
+            let cursor = Cursor::open(flight.staging.get(StageId::Input(bolt)), 0);
+            let (tuples, exclusions) = (cursor.rows_at_hand(), Exclusions::new(own));
+            (Pass::new(hosted, bolt, flight.id, &flight.batch, tuples, exclusions), cursor)
         });
         let mut has_more = false;
         if !cursor.is_at_end() {

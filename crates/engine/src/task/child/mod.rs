@@ -167,6 +167,13 @@ impl Child {
         Time(0) + (self.reads_paused_since.unwrap_or(cx.now) - (Time(0) + self.reads_paused_for))
     }
 
+    /// Takes this span off its own clock, as the host may have left it unread or unfed all that while.
+    pub fn excuse(&mut self, span: Duration) {
+        if self.reads_paused_since.is_none() {
+            self.reads_paused_for += span;
+        }
+    }
+
     /// Whether `time` has come on its own clock.
     pub fn clock_reached(&self, cx: &mut Context, time: Time) -> bool {
         self.reads_paused_since.is_none() && cx.due(time + self.reads_paused_for)
