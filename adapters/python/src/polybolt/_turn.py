@@ -32,7 +32,7 @@ class Turn:
         self._pack = link.codec.quick_packer()
         self._thread: int | None = None
         self._effects: list[bytes] = []
-        self._timers: dict[str, list[Any]] = {}  # The last effect on each. Only that one is sent.
+        self._timers: dict[str, int] = {}  # The `event` timers that the turn has set.
         self.sizes: dict[str, int] = {}
         """Of the lists and maps that have been read, until they are written."""
         self.known: dict[str, dict[Any, Any]] = {}
@@ -93,13 +93,18 @@ class Turn:
 
     def set_timer(self, name: str, time: int, clock: str) -> None:
         self.is_plain = False
-        self._timers[name] = ["timer", name, time, clock]
-        if clock == "event" and time < self._earliest:
+        self._add(["timer", name, time, clock])
+        if clock != "event":
+            self._timers.pop(name, None)
+            return
+        self._timers[name] = time
+        if time < self._earliest:
             self._earliest, self.may_stop = time, True
 
     def cancel_timer(self, name: str) -> None:
         self.is_plain = False
-        self._timers[name] = ["cancel", name]
+        self._add(["cancel", name])
+        self._timers.pop(name, None)
 
     def clear(self) -> None:
         self.is_plain = False
@@ -112,8 +117,7 @@ class Turn:
         """Whether a call at this time must wait for a timer that the turn has set."""
         if time <= self._earliest:
             return False
-        times = [effect[2] for effect in self._timers.values() if effect[3:] == ["event"]]
-        self._earliest = min(times, default=math.inf)
+        self._earliest = min(self._timers.values(), default=math.inf)
         return time > self._earliest
 
     def fetch(self, name: str, request: str, argument: object) -> tuple[list[Any], object]:
@@ -133,17 +137,11 @@ class Turn:
 
     def finish(self, number: int, what: str, value: object, done: int) -> None:
         """Sends the long form of a result. `what` is the user's name for the value."""
-        link, pack, effects, timers = self._link, self._pack, self._effects, self._timers
+        link, head = self._link, [number, value, done]
         try:
-            if effects:
-                encoded = [*effects, *map(pack, timers.values())] if timers else effects
-                result = link.codec.pack_around(pack, [number, value, done], encoded, ())
-            else:
-                result = pack([number, value, done, [*timers.values()]])
+            result = link.codec.pack_around(self._pack, head, self._effects, ())
         except Exception:  # The long way knows more types, and names the fault.
-            for effect in timers.values():
-                self._add(effect)
-            result = self._encode(what, [number, value, done], effects)
+            result = self._encode(what, head, self._effects)
         link.add_result(result)
         self.reset()
 
