@@ -28,6 +28,10 @@ impl Run {
         self.0.len() / 2
     }
 
+    fn bytes(&self) -> usize {
+        self.0.size() + ROW_OVERHEAD * self.len()
+    }
+
     #[inline]
     fn row(&self, index: usize) -> Option<Row<'_>> {
         (index < self.len()).then(|| (self.0.get(2 * index), self.0.get(2 * index + 1)))
@@ -47,21 +51,23 @@ impl Run {
 
 #[derive(Clone)]
 pub struct Recent {
-    /// Oldest first. Each has over twice the rows of the next.
+    /// Oldest first. Each has over twice the rows of the next, or is full.
     runs: Vec<Arc<Run>>,
     /// A bit for the hash of each key, which spares most reads the search.
     hashes: Arc<[AtomicU64]>,
+    /// A run of this size is full, as a merge takes its memory twice.
+    run_bytes: usize,
 }
 
 impl Recent {
     /// For rows that take up to so much memory.
     pub fn new(limit: usize) -> Self {
         let hashes = (0..=limit / BYTES_PER_WORD).map(|_| AtomicU64::new(0)).collect();
-        Self { runs: Vec::new(), hashes }
+        Self { runs: Vec::new(), hashes, run_bytes: limit / 4 }
     }
 
     pub fn bytes(&self) -> usize {
-        self.runs.iter().map(|run| run.0.size() + ROW_OVERHEAD * run.len()).sum()
+        self.runs.iter().map(|run| run.bytes()).sum()
     }
 
     pub fn add(&mut self, changes: &Changes) {
@@ -72,6 +78,7 @@ impl Recent {
         self.runs.push(Arc::new(Run::of(sorted(changes), changes.len(), changes.size())));
         while let Some(pair @ [older, newer]) = self.runs.last_chunk()
             && older.len() <= 2 * newer.len()
+            && older.bytes() < self.run_bytes
         {
             let (most, bytes) = (older.len() + newer.len(), older.0.size() + newer.0.size());
             let run = Run::of(merged(pair, &[]), most, bytes);

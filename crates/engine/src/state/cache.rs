@@ -10,8 +10,6 @@ use twox_hash::XxHash3_64;
 
 /// A row of this size needs no allocation, and so no second wait for memory.
 const INLINE_BYTES: usize = 24;
-/// A slot in a table that is two thirds full.
-const SLOT_BYTES: usize = 64;
 
 #[derive(Debug)]
 struct Cached {
@@ -35,17 +33,31 @@ impl Cached {
         self.bytes.split_at(self.key_bytes as usize)
     }
 
+    /// What it takes beside its slot.
     fn size(&self) -> usize {
-        SLOT_BYTES + if self.bytes.spilled() { self.bytes.len().next_multiple_of(16) } else { 0 }
+        if self.bytes.spilled() { self.bytes.len().next_multiple_of(16) } else { 0 }
     }
 }
 
 #[derive(Debug, Default)]
 struct Generation {
     rows: HashTable<Cached>,
+    /// Those of the rows that are not inline.
     bytes: usize,
     /// The last batch that wrote to it.
     newest: Txid,
+}
+
+impl Generation {
+    fn size(&self) -> usize {
+        self.bytes + self.rows.allocation_size()
+    }
+
+    /// Its size once a table that is nearly full has doubled.
+    fn next_size(&self) -> usize {
+        let is_filling = self.rows.len() > self.rows.capacity() / 8 * 7;
+        self.size() + if is_filling { self.rows.allocation_size() } else { 0 }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -56,7 +68,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn bytes(&self) -> usize {
-        self.young.bytes + self.old.bytes
+        self.young.next_size() + self.old.size()
     }
 
     /// A row's value, which is empty if it is deleted.
@@ -109,7 +121,9 @@ impl Cache {
 
     /// Drops what it can to fit in `most` bytes, given that the local copy has the batches up to `stored`.
     pub fn trim(&mut self, most: usize, stored: Txid) {
-        while (self.young.bytes > most / 2 || self.bytes() > most) && self.old.newest <= stored {
+        while (self.young.next_size() > most / 2 || self.bytes() > most)
+            && self.old.newest <= stored
+        {
             self.old = std::mem::take(&mut self.young);
         }
     }
